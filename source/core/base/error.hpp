@@ -1,0 +1,49 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "core/base/text.hpp"
+
+namespace minnow::impl {
+
+/// The numbers are those of `minnow_status`.
+enum class Fault { InvalidArgument = 1, InvalidModel, Unsupported, Io, Device, OutOfMemory, Internal };
+
+class Error : public std::runtime_error {
+public:
+    Error(Fault fault, const std::string& message) : std::runtime_error(message), fault_(fault) {}
+    Fault fault() const { return fault_; }
+
+private:
+    Fault fault_;
+};
+
+template <class... Args>
+[[noreturn]] void fail(Fault fault, fmt::format_string<const Args&...> pattern, const Args&... args) {
+    throw Error(fault, formatted(pattern, args...));
+}
+
+/// The model breaks a rule.
+template <class... Args>
+[[noreturn]] void invalid(fmt::format_string<const Args&...> pattern, const Args&... args) {
+    fail(Fault::InvalidModel, pattern, args...);
+}
+
+/// The model is valid, and Minnow lacks what it needs.
+template <class... Args>
+[[noreturn]] void unsupported(fmt::format_string<const Args&...> pattern, const Args&... args) {
+    fail(Fault::Unsupported, pattern, args...);
+}
+
+/// Runs `body`, and puts `subject` before the message of any Error that leaves it.
+template <class Body>
+auto about(std::string_view subject, Body body) {
+    try {
+        return body();
+    } catch (const Error& error) {
+        fail(error.fault(), "{}: {}", subject, error.what());
+    }
+}
+
+}  // namespace minnow::impl

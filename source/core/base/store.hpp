@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+namespace minnow::impl {
+
+/// Values that are made once and then shared by all threads. Different keys are made in parallel.
+template <class Key, class Value>
+class Store {
+public:
+    /// The value under `key`, made by `make` if there is none. If `make` throws, the next call tries again.
+    template <class Make>
+    const Value& get(const Key& key, Make make) {
+        Entry& found = entry(key);
+        const std::scoped_lock lock(found.mutex);
+        if (!found.value) found.value.emplace(make());
+        return *found.value;
+    }
+
+    bool contains(const Key& key) {
+        Entry& found = entry(key);
+        const std::scoped_lock lock(found.mutex);
+        return found.value.has_value();
+    }
+
+private:
+    struct Entry {
+        std::mutex mutex;
+        std::optional<Value> value;
+    };
+
+    Entry& entry(const Key& key) {
+        const std::scoped_lock lock(mutex_);
+        return entries_[key];
+    }
+
+    std::mutex mutex_;
+    std::map<Key, Entry> entries_;
+};
+
+}  // namespace minnow::impl

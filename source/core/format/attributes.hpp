@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/ops/ops.hpp"
+#include "model_generated.h"
+
+namespace minnow::impl {
+
+/// An op's attributes as the schema holds them, and back. An If's branches are the caller's to carry.
+schema::OpUnion storeAttributes(Op op);
+Op loadAttributes(const schema::OpUnion& stored);
+
+DataType loadType(schema::DataType stored);
+
+}  // namespace minnow::impl

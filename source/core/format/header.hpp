@@ -1,0 +1,22 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace minnow::impl {
+
+/// The first 64 bytes of a .minnow file. The FlatBuffer follows them.
+struct FileHeader {
+    static constexpr std::array<char, 8> kMagic = {'M', 'I', 'N', 'N', 'O', 'W', '\r', '\n'};
+    static constexpr uint64_t kVersion = 1;
+
+    std::array<char, 8> magic = kMagic;
+    uint64_t version = kVersion;
+    uint64_t graphBytes = 0;
+    uint64_t weightsOffset = 0;
+    uint64_t weightsBytes = 0;
+    std::array<uint64_t, 3> reserved{};
+};
+static_assert(sizeof(FileHeader) == 64);
+
+}  // namespace minnow::impl

@@ -1,0 +1,117 @@
+#include <cstring>
+
+#include "core/base/error.hpp"
+#include "core/format/attributes.hpp"
+#include "core/format/header.hpp"
+#include "core/format/model_file.hpp"
+#include "core/graph/builder.hpp"
+
+namespace minnow::impl {
+namespace {
+
+FileHeader readHeader(const Bytes& file) {
+    if (file.size == 0) invalid("the file is empty");
+    FileHeader header;
+    std::memcpy(static_cast<void*>(&header), file.data.get(), std::min(file.size, sizeof header));
+    if (header.magic != FileHeader::kMagic) invalid("it is not a .minnow file (`minnow convert` makes one)");
+    if (header.version != FileHeader::kVersion) {
+        unsupported("it has format version {}, and this release reads version {}", header.version,
+                    FileHeader::kVersion);
+    }
+    if (file.size < sizeof header || header.weightsOffset > file.size ||
+        header.weightsBytes > file.size - header.weightsOffset) {
+        invalid("the file is cut off after {} bytes", file.size);
+    }
+    if (header.weightsOffset < sizeof header || header.weightsOffset % Tensor::kAlignment != 0 ||
+        header.graphBytes > header.weightsOffset - sizeof header || header.graphBytes >= FLATBUFFERS_MAX_BUFFER_SIZE) {
+        invalid("the file's header is damaged");
+    }
+    return header;
+}
+
+TensorType typeOf(const schema::InputT& input) {
+    TensorType type{loadType(input.type), {}};
+    Sizes fixed;
+    for (const auto& dim : input.shape) {
+        if (dim->name.starts_with('?')) invalid("the name of a size may not start with \"?\"");
+        if (dim->name.empty()) fixed.push_back(dim->size);
+        type.shape.push_back(dim->name.empty() ? Dim(dim->size) : Dim::symbol(dim->name));
+    }
+    countOf(fixed);
+    return type;
+}
+
+/// Replays a stored graph through a GraphBuilder, which checks what each node means.
+class Reader {
+public:
+    Reader(const Bytes& file, const FileHeader& header, GraphBuilder builder)
+        : file_(file), header_(header), builder_(std::move(builder)) {}
+
+    Graph read(const schema::GraphT& graph, const std::vector<TensorType>& inputTypes) {
+        if (graph.inputs.size() != inputTypes.size()) invalid("a branch does not take its node's arguments");
+        for (size_t i = 0; i < inputTypes.size(); ++i) {
+            values_.push_back(builder_.input(graph.inputs[i]->name, inputTypes[i]));
+        }
+        for (const auto& constant : graph.constants) values_.push_back(builder_.constant(tensorOf(*constant)));
+        for (const auto& node : graph.nodes) readNode(*node);
+        for (const auto& output : graph.outputs) builder_.output(output->name, valueAt(output->value));
+        return builder_.finish();
+    }
+
+private:
+    ValueId valueAt(uint32_t number) const {
+        if (number >= values_.size()) invalid("value {} is used before it is defined", number);
+        return values_[number];
+    }
+
+    Tensor tensorOf(const schema::ConstantT& constant) const {
+        const DataType type = loadType(constant.type);
+        const uint64_t bytes = bytesFor(type, countOf(constant.sizes));
+        if (constant.sizes.size() > kMaxRank || constant.offset % Tensor::kAlignment != 0 ||
+            constant.offset > header_.weightsBytes || bytes > header_.weightsBytes - constant.offset) {
+            invalid("a constant of shape {} lies outside the weights", toText(constant.sizes));
+        }
+        const std::byte* start = file_.data.get() + header_.weightsOffset + constant.offset;
+        return Tensor::borrowing(type, constant.sizes, {file_.data, start}, file_.mapped);
+    }
+
+    void readNode(const schema::NodeT& node) {
+        std::vector<ValueId> inputs;
+        inputs.reserve(node.inputs.size());
+        for (const uint32_t number : node.inputs) inputs.push_back(valueAt(number));
+        Op op = loadAttributes(node.op);
+        if (isA<If>(op)) {
+            if (node.graphs.size() != 2) invalid("an If needs two branches");
+            op = If{readBranch(*node.graphs[0], inputs), readBranch(*node.graphs[1], inputs)};
+        }
+        builder_.setNames(node.names);
+        for (const ValueId output : builder_.addNode(std::move(op), std::move(inputs))) values_.push_back(output);
+    }
+
+    std::shared_ptr<const Graph> readBranch(const schema::GraphT& graph, const std::vector<ValueId>& inputs) {
+        std::vector<TensorType> types;
+        for (size_t i = 1; i < inputs.size(); ++i) types.push_back(builder_[inputs[i]]);
+        return std::make_shared<const Graph>(Reader(file_, header_, builder_.branch()).read(graph, types));
+    }
+
+    const Bytes& file_;
+    const FileHeader& header_;
+    GraphBuilder builder_;
+    std::vector<ValueId> values_;
+};
+
+}  // namespace
+
+Graph readModel(const Bytes& file) {
+    const FileHeader header = readHeader(file);
+    const auto* start = reinterpret_cast<const uint8_t*>(file.data.get()) + sizeof header;
+    flatbuffers::Verifier verifier(start, header.graphBytes);
+    if (!schema::VerifyModelBuffer(verifier)) invalid("the file's graph is damaged");
+
+    const std::unique_ptr<schema::ModelT> model = schema::UnPackModel(start);
+    std::vector<TensorType> inputTypes;
+    for (const auto& input : model->graph->inputs) inputTypes.push_back(typeOf(*input));
+    return Reader(file, header, {}).read(*model->graph, inputTypes);
+}
+
+}  // namespace minnow::impl

@@ -1,0 +1,101 @@
+#include <cstring>
+#include <unordered_map>
+
+#include "core/base/integers.hpp"
+#include "core/format/attributes.hpp"
+#include "core/format/header.hpp"
+#include "core/format/model_file.hpp"
+
+namespace minnow::impl {
+namespace {
+
+template <class Table>
+Table& append(std::vector<std::unique_ptr<Table>>& tables) {
+    return *tables.emplace_back(std::make_unique<Table>());
+}
+
+class Writer {
+public:
+    std::string write(const Graph& graph) {
+        schema::ModelT model;
+        model.graph = tableOf(graph, false);
+        flatbuffers::FlatBufferBuilder builder;
+        builder.Finish(schema::Model::Pack(builder, &model));
+
+        FileHeader header;
+        header.graphBytes = builder.GetSize();
+        header.weightsOffset = roundUp(static_cast<int64_t>(sizeof header + header.graphBytes), Tensor::kAlignment);
+        header.weightsBytes = weightsBytes_;
+        std::string file(header.weightsOffset + header.weightsBytes, '\0');
+        std::memcpy(file.data(), &header, sizeof header);
+        std::memcpy(file.data() + sizeof header, builder.GetBufferPointer(), header.graphBytes);
+        for (const auto& [tensor, offset] : offsets_) {
+            std::memcpy(file.data() + header.weightsOffset + offset, tensor->data(), tensor->bytes());
+        }
+        return file;
+    }
+
+private:
+    /// A tensor that several graphs use is stored once.
+    uint64_t offsetOf(const Tensor& tensor) {
+        const auto [entry, isNew] = offsets_.try_emplace(&tensor, weightsBytes_);
+        if (isNew) weightsBytes_ += roundUp(static_cast<int64_t>(tensor.bytes()), Tensor::kAlignment);
+        return entry->second;
+    }
+
+    static void describeInput(const Value& value, schema::InputT& input) {
+        input.type = static_cast<schema::DataType>(value.type);
+        for (const Dim& size : value.shape) {
+            schema::DimT& dim = append(input.shape);
+            if (const std::string* name = size.symbolName()) {
+                dim.name = *name;
+            } else {
+                dim.size = size.number();
+            }
+        }
+    }
+
+    std::unique_ptr<schema::GraphT> tableOf(const Graph& graph, bool isBranch) {
+        auto table = std::make_unique<schema::GraphT>();
+        std::vector<uint32_t> numbers(graph.values.size());
+        uint32_t next = 0;
+        for (const Port& port : graph.inputs) {
+            schema::InputT& input = append(table->inputs);
+            input.name = port.name;
+            if (!isBranch) describeInput(graph.values[port.value], input);
+            numbers[port.value] = next++;
+        }
+        for (size_t id = 0; id < graph.values.size(); ++id) {
+            const Constant& tensor = graph.values[id].constant;
+            if (!tensor) continue;
+            schema::ConstantT& constant = append(table->constants);
+            constant.type = static_cast<schema::DataType>(tensor->type());
+            constant.sizes = tensor->sizes();
+            constant.offset = offsetOf(*tensor);
+            numbers[id] = next++;
+        }
+        for (const Node& node : graph.nodes) {
+            schema::NodeT& stored = append(table->nodes);
+            stored.names = node.names;
+            stored.op = storeAttributes(node.op);
+            for (const auto& body : subgraphsOf(node.op)) stored.graphs.push_back(tableOf(*body, true));
+            for (const ValueId input : node.inputs) stored.inputs.push_back(numbers[input]);
+            for (const ValueId output : node.outputs) numbers[output] = next++;
+        }
+        for (const Port& port : graph.outputs) {
+            schema::OutputT& output = append(table->outputs);
+            output.name = port.name;
+            output.value = numbers[port.value];
+        }
+        return table;
+    }
+
+    std::unordered_map<const Tensor*, uint64_t> offsets_;
+    uint64_t weightsBytes_ = 0;
+};
+
+}  // namespace
+
+std::string writeModel(const Graph& graph) { return Writer().write(graph); }
+
+}  // namespace minnow::impl

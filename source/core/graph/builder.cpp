@@ -1,0 +1,102 @@
+#include "core/graph/builder.hpp"
+
+#include <algorithm>
+
+#include "core/base/error.hpp"
+#include "core/graph/symbolic_elements.hpp"
+#include "core/reference/reference.hpp"
+
+namespace minnow::impl {
+namespace {
+
+/// A size whose expression is longer gets a symbol instead, or a chain of slices would grow it without bound.
+constexpr size_t kLongestExpression = 160;
+
+bool isSmall(const Shape& shape) { return isStatic(shape) && product(shape).number() <= kMaxShapeElements; }
+
+}  // namespace
+
+GraphBuilder GraphBuilder::branch() {
+    GraphBuilder child;
+    child.scope_ = freshName() + ".";
+    return child;
+}
+
+std::string GraphBuilder::freshName() { return formatted("{}{}", scope_, symbols_++); }
+
+ValueId GraphBuilder::input(std::string name, TensorType type) {
+    if (type.shape.size() > kMaxRank) unsupported("input \"{}\" has a rank of more than {}", name, kMaxRank);
+    const auto id = static_cast<ValueId>(graph_.values.size());
+    graph_.values.push_back({{std::move(type)}});
+    graph_.inputs.push_back({std::move(name), id});
+    return id;
+}
+
+ValueId GraphBuilder::scalar(double value, DataType type) { return constant(Tensor::ofReals(type, {}, {value})); }
+
+ValueId GraphBuilder::integers(const Sizes& values) {
+    return constant(Tensor::ofIntegers(DataType::Int64, {std::ssize(values)}, values));
+}
+
+/// Gives a symbol to each element that the node's shape rule will read and that nothing yet describes.
+void GraphBuilder::nameShapeInputs(const Node& node) {
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+        Value& value = graph_.values[node.inputs[i]];
+        if (!isShapeInput(node.op, i) || value.elements || isFloat(value.type)) continue;
+        if (!isSmall(value.shape)) {
+            unsupported("{}: input {} must be a short list of fixed length, not {}", describe(node), i,
+                        toText(value.shape));
+        }
+        std::vector<Dim> elements(product(value.shape).number());
+        std::ranges::generate(elements, [&] { return Dim::element(freshName()); });
+        value.elements = std::move(elements);
+    }
+}
+
+/// The node's result if its inputs are constant, unless that would blow up the model.
+Constant GraphBuilder::fold(const Node& node, const TensorType& result) const {
+    constexpr int64_t kFreeGrowth = 1 << 16;
+    if (isA<If>(node.op)) return nullptr;
+    std::vector<const Tensor*> inputs;
+    int64_t count = 0;
+    for (const ValueId input : node.inputs) {
+        inputs.push_back(graph_.values[input].constant.get());
+        if (!inputs.back()) return nullptr;
+        count += inputs.back()->count();
+    }
+    if (countOf(evaluate(result.shape)) > count + kFreeGrowth) return nullptr;
+    return std::make_shared<const Tensor>(about(describe(node), [&] { return reference::compute(node.op, inputs); }));
+}
+
+bool GraphBuilder::isShapeArithmetic(const Node& node, const TensorType& result) const {
+    if (isA<ShapeOf>(node.op)) return true;
+    return !isShapedByRunning(node.op) && isSmall(result.shape) && std::ranges::all_of(node.inputs, [&](ValueId id) {
+        return graph_.values[id].constant || graph_.values[id].isShapeArithmetic;
+    });
+}
+
+std::vector<ValueId> GraphBuilder::addNode(Op op, std::vector<ValueId> inputs) {
+    Node node{names_, std::move(op), std::move(inputs), {}};
+    if (node.names.empty()) node.names = {formatted("{}{}", nameOf(node.op), graph_.nodes.size())};
+    nameShapeInputs(node);
+    std::vector<TensorType> results = inferTypes(node, graph_.operandsOf(node));
+    if (results.empty()) invalid("{}: it has no output", describe(node));
+    if (Constant folded = fold(node, results[0])) return {constant(std::move(folded))};
+
+    for (TensorType& result : results) {
+        for (Dim& size : result.shape) {
+            if (size == unknownSize() || size.text().size() > kLongestExpression) size = Dim::symbol(freshName());
+        }
+        Value value{{result}, nullptr, isShapeArithmetic(node, result)};
+        if (value.isShapeArithmetic) value.elements = symbolicElements(node.op, graph_.operandsOf(node), result);
+        if (value.elements && isStatic(*value.elements)) {
+            return {constant(Tensor::ofIntegers(result.type, evaluate(result.shape), evaluate(*value.elements)))};
+        }
+        node.outputs.push_back(static_cast<ValueId>(graph_.values.size()));
+        graph_.values.push_back(std::move(value));
+    }
+    graph_.nodes.push_back(std::move(node));
+    return graph_.nodes.back().outputs;
+}
+
+}  // namespace minnow::impl

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace minnow::impl {
+
+/// The numbers are those of the file format and of `minnow_type`.
+enum class DataType : uint8_t {
+    Float32,
+    Float16,
+    BFloat16,
+    Float64,
+    Bool,
+    Int8,
+    UInt8,
+    Int16,
+    UInt16,
+    Int32,
+    UInt32,
+    Int64,
+    UInt64,
+    Int4,  ///< Two to a byte, the first in the low bits.
+    UInt4,
+};
+constexpr DataType kLastDataType = DataType::UInt4;
+
+std::string_view nameOf(DataType type);
+int bitsOf(DataType type);
+bool isFloat(DataType type);
+bool isSigned(DataType type);
+int64_t bytesFor(DataType type, int64_t count);
+
+// Typed loads and stores: element `index` of an array of `type`, widened or narrowed as a C cast would. A real
+// number saturates at the ends of int64 on its way to an integer, and NaN becomes 0. A uint64 keeps its bits.
+double loadReal(DataType type, const void* array, int64_t index);
+int64_t loadInteger(DataType type, const void* array, int64_t index);
+void storeReal(DataType type, void* array, int64_t index, double value);
+void storeInteger(DataType type, void* array, int64_t index, int64_t value);
+
+}  // namespace minnow::impl

@@ -1,0 +1,49 @@
+#include "core/graph/graph.hpp"
+
+#include "core/base/error.hpp"
+
+namespace minnow::impl {
+
+ValueId Graph::addConstant(Constant tensor) {
+    Operand operand = toOperand(*tensor, tensor->count() <= kMaxShapeElements);
+    values.push_back({std::move(operand), std::move(tensor)});
+    return static_cast<ValueId>(values.size() - 1);
+}
+
+std::vector<const Operand*> Graph::operandsOf(const Node& node) const {
+    std::vector<const Operand*> operands;
+    operands.reserve(node.inputs.size());
+    for (const ValueId input : node.inputs) operands.push_back(&values[input]);
+    return operands;
+}
+
+Uses::Uses(const Graph& graph)
+    : producers_(graph.values.size(), kNoNode), consumers_(graph.values.size()), outputs_(graph.values.size()) {
+    for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+        for (const ValueId input : graph.nodes[id].inputs) consumers_[input].push_back(id);
+        for (const ValueId output : graph.nodes[id].outputs) producers_[output] = id;
+    }
+    for (const Port& output : graph.outputs) outputs_[output.value] = true;
+}
+
+std::string describe(const Node& node) {
+    const auto* elementwise = std::get_if<Elementwise>(&node.op);
+    return formatted("node \"{}\" ({})", node.names[0],
+                     elementwise ? infoOf(elementwise->function).name : nameOf(node.op));
+}
+
+std::vector<TensorType> inferTypes(const Node& node, Operands inputs) {
+    try {
+        return inferTypes(node.op, inputs);
+    } catch (const Error& error) {
+        fail(error.fault(), "{}: {} (input {})", describe(node), error.what(),
+             joined(inputs, ", ", [](const Operand* input) { return toText(input->shape); }));
+    }
+}
+
+bool computes(const Node& node, Function function) {
+    const auto* elementwise = std::get_if<Elementwise>(&node.op);
+    return elementwise && elementwise->function == function;
+}
+
+}  // namespace minnow::impl

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/graph/tensor.hpp"
+#include "core/ops/shape_rules.hpp"
+
+namespace minnow::impl {
+
+using ValueId = int32_t;
+using NodeId = int32_t;
+constexpr NodeId kNoNode = -1;
+
+struct Value : Operand {
+    Constant constant{};
+    /// It follows from shapes and constants alone, so a resize computes it and no run does.
+    bool isShapeArithmetic = false;
+};
+
+struct Node {
+    /// The nodes of the source model that this one does the work of. There is at least one.
+    std::vector<std::string> names;
+    Op op;
+    std::vector<ValueId> inputs;
+    std::vector<ValueId> outputs;
+};
+
+struct Port {
+    std::string name;
+    ValueId value;
+};
+
+/// The nodes are in an order in which they can run. GraphBuilder makes one, and infers every value's type.
+struct Graph {
+    std::vector<Value> values;
+    std::vector<Node> nodes;
+    std::vector<Port> inputs;
+    std::vector<Port> outputs;
+
+    ValueId addConstant(Constant tensor);
+    std::vector<const Operand*> operandsOf(const Node& node) const;
+    const Value& resultOf(const Node& node) const { return values[node.outputs[0]]; }
+    bool isShapeArithmetic(const Node& node) const { return resultOf(node).isShapeArithmetic; }
+};
+
+/// Who writes and who reads each value.
+class Uses {
+public:
+    explicit Uses(const Graph& graph);
+
+    NodeId producer(ValueId value) const { return producers_[value]; }
+    /// Once for each input that it is, in the graph's order.
+    const std::vector<NodeId>& consumers(ValueId value) const { return consumers_[value]; }
+    bool isOutput(ValueId value) const { return outputs_[value]; }
+    bool isUsedOnce(ValueId value) const { return !isOutput(value) && consumers(value).size() == 1; }
+
+private:
+    std::vector<NodeId> producers_;
+    std::vector<std::vector<NodeId>> consumers_;
+    std::vector<bool> outputs_;
+};
+
+/// Such as: node "stage2/conv" (Conv)
+std::string describe(const Node& node);
+
+/// inferTypes(), with an error that names the node and the shapes of its inputs.
+std::vector<TensorType> inferTypes(const Node& node, Operands inputs);
+
+/// Whether the node is an Elementwise of this function.
+bool computes(const Node& node, Function function);
+
+}  // namespace minnow::impl

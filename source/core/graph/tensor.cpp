@@ -1,0 +1,99 @@
+#include "core/graph/tensor.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <new>
+
+#include "core/base/error.hpp"
+#include "core/base/integers.hpp"
+
+namespace minnow::impl {
+
+int64_t countOf(std::span<const int64_t> sizes) {
+    constexpr int64_t kMaxElements = int64_t{1} << 40;
+    int64_t count = 1;
+    int64_t bound = 1;  // As if no size were 0, so that strides cannot overflow either.
+    for (const int64_t size : sizes) {
+        if (size < 0 || size > kMaxElements / bound) {
+            invalid("{} is no possible shape", toText(Sizes(sizes.begin(), sizes.end())));
+        }
+        count *= size;
+        bound *= std::max<int64_t>(size, 1);
+    }
+    return count;
+}
+
+Tensor::Tensor(DataType type, std::span<const int64_t> sizes) : type_(type) { resize(sizes); }
+
+Tensor Tensor::borrowing(DataType type, const Sizes& sizes, std::shared_ptr<const std::byte> memory, bool mapped) {
+    Tensor tensor(type);
+    tensor.setSizes(sizes);
+    tensor.memory_ = std::const_pointer_cast<std::byte>(std::move(memory));
+    tensor.mapped_ = mapped;
+    return tensor;
+}
+
+Tensor Tensor::ofReals(DataType type, const Sizes& sizes, const std::vector<double>& values) {
+    Tensor tensor(type, sizes);
+    for (int64_t i = 0; i < tensor.count(); ++i) tensor.setReal(i, values.at(i));
+    return tensor;
+}
+
+Tensor Tensor::ofIntegers(DataType type, const Sizes& sizes, const Sizes& values) {
+    Tensor tensor(type, sizes);
+    for (int64_t i = 0; i < tensor.count(); ++i) tensor.setInteger(i, values.at(i));
+    return tensor;
+}
+
+std::vector<double> Tensor::reals() const {
+    std::vector<double> values(count_);
+    for (int64_t i = 0; i < count_; ++i) values[i] = real(i);
+    return values;
+}
+
+Sizes Tensor::integers() const {
+    Sizes values(count_);
+    for (int64_t i = 0; i < count_; ++i) values[i] = integer(i);
+    return values;
+}
+
+void Tensor::setSizes(std::span<const int64_t> sizes) {
+    count_ = countOf(sizes);
+    if (sizes.data() != sizes_.data() || sizes.size() != sizes_.size()) sizes_.assign(sizes.begin(), sizes.end());
+}
+
+void Tensor::resize(std::span<const int64_t> sizes) {
+    const size_t needed = roundUp(std::max<int64_t>(bytesFor(type_, countOf(sizes)), 1), kAlignment);
+    if (needed > capacity_) {
+        constexpr std::align_val_t kAligned{kAlignment};
+        memory_.reset(static_cast<std::byte*>(::operator new(needed, kAligned)),
+                      [](std::byte* memory) { ::operator delete(memory, kAligned); });
+        std::memset(memory_.get(), 0, needed);
+        capacity_ = needed;
+        mapped_ = false;
+    }
+    setSizes(sizes);
+}
+
+void Tensor::assign(const Tensor& other) {
+    resize(other.sizes_);
+    std::memcpy(data(), other.data(), bytes());
+}
+
+void Tensor::borrow(const Tensor& other) {
+    setSizes(other.sizes_);
+    memory_ = other.memory_;
+    capacity_ = 0;
+}
+
+void Tensor::releasePages() const {
+    if (!mapped_) return;
+    const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+    const size_t lead = reinterpret_cast<uintptr_t>(data()) % page;
+    madvise(memory_.get() - lead, lead + bytes(), MADV_DONTNEED);
+}
+
+}  // namespace minnow::impl

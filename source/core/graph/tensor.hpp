@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "core/graph/data_type.hpp"
+#include "core/graph/dim.hpp"
+
+namespace minnow::impl {
+
+/// A dense, row-major array in host memory, which it owns or borrows.
+class Tensor {
+public:
+    static constexpr size_t kAlignment = 64;
+
+    /// Has no memory until resize() is called.
+    explicit Tensor(DataType type = DataType::Float32) : type_(type) {}
+    /// Filled with zeros.
+    Tensor(DataType type, std::span<const int64_t> sizes);
+    Tensor(DataType type, std::initializer_list<int64_t> sizes) : Tensor(type, std::span(sizes)) {}
+
+    /// Over memory that it only reads, and keeps alive. `mapped` says that a file backs the pages.
+    static Tensor borrowing(DataType type, const Sizes& sizes, std::shared_ptr<const std::byte> memory, bool mapped);
+    static Tensor ofReals(DataType type, const Sizes& sizes, const std::vector<double>& values);
+    static Tensor ofIntegers(DataType type, const Sizes& sizes, const Sizes& values);
+
+    Tensor(Tensor&&) = default;
+    Tensor& operator=(Tensor&&) = default;
+    Tensor(const Tensor&) = delete;
+    Tensor& operator=(const Tensor&) = delete;
+    ~Tensor() = default;
+
+    DataType type() const { return type_; }
+    const Sizes& sizes() const { return sizes_; }
+    int64_t count() const { return count_; }
+    size_t bytes() const { return bytesFor(type_, count_); }
+
+    template <class T = std::byte>
+    T* data() {
+        return reinterpret_cast<T*>(memory_.get());
+    }
+    template <class T = std::byte>
+    const T* data() const {
+        return reinterpret_cast<const T*>(memory_.get());
+    }
+
+    double real(int64_t index) const { return loadReal(type_, data(), index); }
+    int64_t integer(int64_t index) const { return loadInteger(type_, data(), index); }
+    void setReal(int64_t index, double value) { storeReal(type_, data(), index, value); }
+    void setInteger(int64_t index, int64_t value) { storeInteger(type_, data(), index, value); }
+    std::vector<double> reals() const;
+    Sizes integers() const;
+
+    /// Changes the sizes and leaves the memory alone.
+    void setSizes(std::span<const int64_t> sizes);
+    /// Changes the sizes and makes room for them. The memory only grows, and holds zeros after it has.
+    void resize(std::span<const int64_t> sizes);
+    /// Takes the sizes and a copy of the elements of `other`, which has our type.
+    void assign(const Tensor& other);
+    /// Takes the sizes of `other` and reads its memory from now on.
+    void borrow(const Tensor& other);
+    /// Lets the system drop the pages if a file backs them. They come back when they are read.
+    void releasePages() const;
+
+private:
+    DataType type_;
+    Sizes sizes_;
+    int64_t count_ = 1;
+    std::shared_ptr<std::byte> memory_;
+    size_t capacity_ = 0;  ///< 0 for borrowed memory.
+    bool mapped_ = false;
+};
+
+using Constant = std::shared_ptr<const Tensor>;
+
+/// The product of the sizes. A negative size or an absurd product is an error.
+int64_t countOf(std::span<const int64_t> sizes);
+
+}  // namespace minnow::impl

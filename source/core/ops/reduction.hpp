@@ -1,0 +1,32 @@
+#pragma once
+
+#include <limits>
+
+#include "core/ops/ops.hpp"
+
+namespace minnow::impl {
+
+/// A Reduce folds its elements into `start` with `combine`. A mean then divides by their count.
+struct Reduction {
+    std::string_view name;
+    Function combine;
+    float start;
+};
+
+constexpr Reduction reductionOf(Reduce::Kind kind) {
+    constexpr float kInfinity = std::numeric_limits<float>::infinity();
+    constexpr Reduction kReductions[] = {
+        {"sum", Function::Add, 0},         {"mean", Function::Add, 0},    {"max", Function::Max, -kInfinity},
+        {"min", Function::Min, kInfinity}, {"product", Function::Mul, 1},
+    };
+    return kReductions[static_cast<int>(kind)];
+}
+
+/// The axes of x that a Reduce keeps, with the shape of its result.
+inline Layout keptAxes(const Reduce& op, const Layout& x) {
+    Layout kept = x;
+    for (const int64_t axis : op.axes) kept.shape[axis] = 1;
+    return op.keepDims ? kept : kept.selected(axesOf(x.rank(), op.axes));
+}
+
+}  // namespace minnow::impl

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+
+/// Every scalar function: ROW(enumerator, name, arity, signature, formula).
+///
+/// The formula is the function's one definition. It is compiled as C++ on doubles (the reference) and on SIMD
+/// vectors (the CPU), and printed as GLSL and OpenCL C on 4-vectors. So it may use only its arguments a, b and c,
+/// the four operators, and what all of those provide:
+///
+///     real(literal)             minimum(x, y), maximum(x, y): NaN if either is
+///     ifLess(x, y, yes, no)     ifEqual(x, y, yes, no)
+///     fabs floor ceil rint sqrt exp expm1 log log1p tanh erf power
+///
+/// The name is what a model file stores, and never changes.
+// clang-format off
+#define MINNOW_SCALAR_FUNCTIONS(ROW)                                                                                  \
+    ROW(Identity,    "identity",    1, Uniform,   a)                                                                  \
+    ROW(Cast,        "cast",        1, Cast,      a)                                                                  \
+    ROW(Add,         "add",         2, Uniform,   a + b)                                                              \
+    ROW(Sub,         "sub",         2, Uniform,   a - b)                                                              \
+    ROW(Mul,         "mul",         2, Uniform,   a * b)                                                              \
+    ROW(Div,         "div",         2, Uniform,   a / b)                                                              \
+    ROW(Pow,         "pow",         2, Uniform,   power(a, b))                                                        \
+    ROW(Min,         "min",         2, Uniform,   minimum(a, b))                                                      \
+    ROW(Max,         "max",         2, Uniform,   maximum(a, b))                                                      \
+    ROW(Neg,         "neg",         1, Uniform,   -a)                                                                 \
+    ROW(Abs,         "abs",         1, Uniform,   fabs(a))                                                            \
+    ROW(Floor,       "floor",       1, Uniform,   floor(a))                                                           \
+    ROW(Ceil,        "ceil",        1, Uniform,   ceil(a))                                                            \
+    ROW(Round,       "round",       1, Uniform,   rint(a))                                                            \
+    ROW(Sqrt,        "sqrt",        1, Uniform,   sqrt(a))                                                            \
+    ROW(Exp,         "exp",         1, Uniform,   exp(a))                                                             \
+    ROW(Log,         "log",         1, Uniform,   log(a))                                                             \
+    ROW(Erf,         "erf",         1, Uniform,   erf(a))                                                             \
+    ROW(Tanh,        "tanh",        1, Uniform,   tanh(a))                                                            \
+    ROW(Sigmoid,     "sigmoid",     1, Uniform,   real(1.0) / (real(1.0) + exp(-a)))                                  \
+    ROW(Silu,        "silu",        1, Uniform,   a / (real(1.0) + exp(-a)))                                          \
+    ROW(Relu,        "relu",        1, Uniform,   ifLess(a, real(0.0), real(0.0), a))                                 \
+    ROW(Clip,        "clip",        3, Uniform,   minimum(maximum(a, b), c))                                          \
+    ROW(LeakyRelu,   "leaky_relu",  2, Uniform,   ifLess(a, real(0.0), a * b, a))                                     \
+    ROW(Elu,         "elu",         2, Uniform,   ifLess(a, real(0.0), b * expm1(a), a))                              \
+    ROW(Softplus,    "softplus",    1, Uniform,   maximum(a, real(0.0)) + log1p(exp(-fabs(a))))                       \
+    ROW(HardSigmoid, "hardsigmoid", 3, Uniform,   minimum(maximum(a * b + c, real(0.0)), real(1.0)))                  \
+    ROW(HardSwish,   "hardswish",   1, Uniform,   a * minimum(maximum(a * real(1.0 / 6.0) + real(0.5), real(0.0)),    \
+                                                              real(1.0)))                                             \
+    ROW(Gelu,        "gelu",        1, Uniform,   real(0.5) * a * (real(1.0) + erf(a * real(0.7071067811865476))))    \
+    ROW(GeluTanh,    "gelu_tanh",   1, Uniform,   a / (real(1.0) + exp(a * real(-1.5957691216057308) *                \
+                                                                       (real(1.0) + real(0.044715) * a * a))))        \
+    ROW(Equal,       "equal",       2, Predicate, ifEqual(a, b, real(1.0), real(0.0)))                                \
+    ROW(Less,        "less",        2, Predicate, ifLess(a, b, real(1.0), real(0.0)))                                 \
+    ROW(LessOrEqual, "less_equal",  2, Predicate, ifLess(a, b, real(1.0), ifEqual(a, b, real(1.0), real(0.0))))       \
+    ROW(Not,         "not",         1, Predicate, ifEqual(a, real(0.0), real(1.0), real(0.0)))                        \
+    ROW(Select,      "select",      3, Select,    ifEqual(a, real(0.0), c, b))
+// clang-format on
+
+namespace minnow::impl {
+
+enum class Function : uint8_t {
+#define ROW(enumerator, ...) enumerator,
+    MINNOW_SCALAR_FUNCTIONS(ROW)
+#undef ROW
+};
+
+enum class Signature : uint8_t {
+    Uniform,    ///< The arguments and the result have one type.
+    Predicate,  ///< The arguments have one type, and the result is bool.
+    Select,     ///< A bool, then two arguments of the result's type.
+    Cast,       ///< The result has the type that the op names.
+};
+
+struct FunctionInfo {
+    const char* name;
+    int arity;
+    Signature signature;
+    const char* formula;
+};
+
+/// Indexed by Function.
+inline constexpr FunctionInfo kFunctions[] = {
+#define ROW(enumerator, name, arity, signature, formula) {name, arity, Signature::signature, #formula},
+    MINNOW_SCALAR_FUNCTIONS(ROW)
+#undef ROW
+};
+constexpr int kFunctionCount = sizeof(kFunctions) / sizeof(FunctionInfo);
+
+constexpr const FunctionInfo& infoOf(Function function) { return kFunctions[static_cast<int>(function)]; }
+
+}  // namespace minnow::impl

@@ -1,0 +1,312 @@
+#include "core/ops/shape_rules.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/base/error.hpp"
+#include "core/graph/graph.hpp"
+#include "core/ops/window.hpp"
+
+namespace minnow::impl {
+namespace {
+
+/// Expressions that are spelled differently may yet be equal. The check is repeated on numbers at each resize.
+bool differ(const Dim& a, const Dim& b) { return a.isNumber() && b.isNumber() && a != b; }
+
+void expectCount(Operands inputs, size_t count) {
+    if (inputs.size() != count) invalid("it takes {} inputs, not {}", count, inputs.size());
+}
+
+void expectOneType(Operands inputs) {
+    for (const Operand* input : inputs) {
+        if (input->type != inputs[0]->type) {
+            invalid("the types {} and {} differ", nameOf(inputs[0]->type), nameOf(input->type));
+        }
+    }
+}
+
+void expectAxes(Axes axes, const Shape& shape) {
+    std::ranges::sort(axes);
+    const bool inRange = axes.empty() || (axes.front() >= 0 && axes.back() < std::ssize(shape));
+    if (!inRange || std::ranges::adjacent_find(axes) != axes.end()) {
+        invalid("the axes {} are not distinct axes of a tensor of rank {}", toText(axes), shape.size());
+    }
+}
+
+const std::vector<Dim>& listOf(const Operand& operand) {
+    if (!operand.elements || operand.shape.size() != 1) invalid("sizes must come as a list of integers");
+    return *operand.elements;
+}
+
+/// A size that a list gave. One that was computed from data is only known once the data is.
+Dim sizeFrom(const Dim& element) { return element.dependsOnElements() ? unknownSize() : element; }
+
+TensorType rule(const Elementwise& op, Operands inputs) {
+    const FunctionInfo& info = infoOf(op.function);
+    expectCount(inputs, info.arity);
+    const bool selects = info.signature == Signature::Select;
+    if (selects && inputs[0]->type != DataType::Bool) invalid("the condition must be bool");
+    expectOneType(inputs.subspan(selects ? 1 : 0));
+
+    TensorType result{inputs.back()->type, {}};
+    if (info.signature == Signature::Predicate) result.type = DataType::Bool;
+    if (info.signature == Signature::Cast) result.type = op.castTo;
+    for (const Operand* input : inputs) result.shape = broadcastShapes(result.shape, input->shape);
+    return result;
+}
+
+/// The product of `total` over that of `known`. Equal sizes cancel first, which spares dividing polynomials.
+Dim remainingSize(Shape total, const Shape& known) {
+    Dim divisor = 1;
+    for (const Dim& size : known) {
+        if (size == unknownSize()) return size;
+        const auto same = std::ranges::find(total, size);
+        if (same != total.end()) {
+            total.erase(same);
+        } else {
+            divisor = divisor * size;
+        }
+    }
+    return product(total) / divisor;
+}
+
+TensorType rule(const Reshape& op, Operands inputs) {
+    expectCount(inputs, 2);
+    const Shape& from = inputs[0]->shape;
+    const std::vector<Dim>& wanted = listOf(*inputs[1]);
+    Shape shape;
+    for (const Dim& size : wanted) {
+        const bool keeps = op.zeroKeepsSize && size == 0 && shape.size() < from.size();
+        shape.push_back(keeps ? from[shape.size()] : sizeFrom(size));
+    }
+    if (const auto rest = std::ranges::find(shape, Dim(-1)); rest != shape.end()) {
+        Shape known = shape;
+        if (std::erase(known, Dim(-1)) > 1) invalid("the shape {} has more than one -1", toText(wanted));
+        *rest = remainingSize(from, known);
+    }
+    if (differ(product(from), product(shape))) invalid("{} cannot be reshaped to {}", toText(from), toText(wanted));
+    return {inputs[0]->type, shape};
+}
+
+Layout view(const Transpose& op, Operands inputs, const Layout& x) {
+    expectCount(inputs, 1);
+    expectAxes(op.permutation, x.shape);
+    if (op.permutation.size() != x.rank()) invalid("the permutation {} leaves out an axis", toText(op.permutation));
+    return x.selected(op.permutation);
+}
+
+/// Python's reading of an index: a negative one counts from the end, and the result is held to [least, most].
+Dim clampIndex(const Dim& index, const Dim& size, const Dim& least, const Dim& most) {
+    constexpr int64_t kOpenEnd = std::numeric_limits<int32_t>::max();
+    if (index.isNumber() && index.number() >= kOpenEnd) return most;
+    if (index.isNumber() && index.number() <= -kOpenEnd) return least;
+    const Dim isNegative = min(max(index * -1, Dim(0)), Dim(1));
+    return min(max(index + isNegative * size, least), most);
+}
+
+Layout view(const Slice& op, Operands inputs, const Layout& x) {
+    expectCount(inputs, 3);
+    expectAxes(op.axes, x.shape);
+    const std::vector<Dim>& starts = listOf(*inputs[1]);
+    const std::vector<Dim>& ends = listOf(*inputs[2]);
+    if (starts.size() != op.axes.size() || ends.size() != op.axes.size() || op.steps.size() != op.axes.size()) {
+        invalid("each of the {} axes needs one start, end and step", op.axes.size());
+    }
+    Layout result = x;
+    for (size_t i = 0; i < op.axes.size(); ++i) {
+        const int64_t step = op.steps[i];
+        if (step == 0) invalid("a step is 0");
+        const Dim& size = x.shape[op.axes[i]];
+        const Dim most = step > 0 ? size : size - 1;
+        const Dim start = clampIndex(starts[i], size, 0, most);
+        const Dim end = clampIndex(ends[i], size, step > 0 ? 0 : -1, most);
+        const Dim count = step > 0 ? (end - start - 1) / step + 1 : (end - start + 1) / step + 1;
+        result = result.sliced(op.axes[i], start, max(count, Dim(0)), step);
+    }
+    return result;
+}
+
+Layout view(const Expand& /*op*/, Operands inputs, const Layout& x) {
+    expectCount(inputs, 2);
+    return x.broadcast(broadcastShapes(x.shape, listOf(*inputs[1])));
+}
+
+template <class View>
+    requires requires(View op, Operands inputs, Layout x) { view(op, inputs, x); }
+TensorType rule(const View& op, Operands inputs) {
+    return {inputs[0]->type, view(op, inputs, Layout::dense(inputs[0]->shape)).shape};
+}
+
+TensorType rule(const Concat& op, Operands inputs) {
+    expectOneType(inputs);
+    Shape shape = inputs[0]->shape;
+    expectAxes({op.axis}, shape);
+    for (const Operand* part : inputs.subspan(1)) {
+        if (part->shape.size() != shape.size()) invalid("the parts differ in rank");
+        for (const int64_t axis : axesOf(shape.size(), {op.axis})) {
+            if (differ(shape[axis], part->shape[axis])) invalid("the parts differ on axis {}", axis);
+            if (part->shape[axis].isNumber()) shape[axis] = part->shape[axis];
+        }
+        shape[op.axis] = shape[op.axis] + part->shape[op.axis];
+    }
+    return {inputs[0]->type, shape};
+}
+
+TensorType rule(const Pad& op, Operands inputs) {
+    expectCount(inputs, 3);
+    Shape shape = inputs[0]->shape;
+    const std::vector<Dim>& pads = listOf(*inputs[1]);
+    if (pads.size() != 2 * shape.size()) invalid("it needs {} pads, not {}", 2 * shape.size(), pads.size());
+    if (inputs[2]->type != inputs[0]->type || product(inputs[2]->shape) != 1) {
+        invalid("the fill must be one {}", nameOf(inputs[0]->type));
+    }
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+        const Dim padded = shape[axis] + pads[axis] + pads[shape.size() + axis];
+        if (op.mode != Pad::Mode::Fill && shape[axis] == 0 && padded != 0) invalid("an empty axis has no edge");
+        shape[axis] = sizeFrom(padded);
+    }
+    return {inputs[0]->type, shape};
+}
+
+TensorType rule(const Gather& op, Operands inputs) {
+    expectCount(inputs, 2);
+    Shape shape = inputs[0]->shape;
+    expectAxes({op.axis}, shape);
+    if (isFloat(inputs[1]->type)) invalid("the indices must be integers");
+    shape.insert(shape.erase(shape.begin() + op.axis), inputs[1]->shape.begin(), inputs[1]->shape.end());
+    return {inputs[0]->type, shape};
+}
+
+TensorType rule(const Reduce& op, Operands inputs) {
+    expectCount(inputs, 1);
+    Shape shape = inputs[0]->shape;
+    expectAxes(op.axes, shape);
+    if (!std::ranges::is_sorted(op.axes)) invalid("the axes {} must ascend", toText(op.axes));
+    for (auto axis = op.axes.rbegin(); axis != op.axes.rend(); ++axis) {
+        shape[*axis] = 1;
+        if (!op.keepDims) shape.erase(shape.begin() + *axis);
+    }
+    return {inputs[0]->type, shape};
+}
+
+TensorType rule(const MatMul& /*op*/, Operands inputs) {
+    expectCount(inputs, 2);
+    expectOneType(inputs);
+    const Shape& a = inputs[0]->shape;
+    const Shape& b = inputs[1]->shape;
+    if (a.size() < 2 || b.size() < 2) invalid("both inputs must be matrices");
+    if (differ(a.back(), b.end()[-2])) invalid("{} columns meet {} rows", a.back().text(), b.end()[-2].text());
+    Shape shape = broadcastShapes({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
+    shape.insert(shape.end(), {a.end()[-2], b.back()});
+    return {inputs[0]->type, shape};
+}
+
+TensorType slidOver(const Operand& x, const Window& window, const Sizes& kernel) {
+    if (!isFloat(x.type)) unsupported("{} is not supported here, only floats", nameOf(x.type));
+    const std::vector<WindowAxis> axes = slide(window, kernel, x.shape);
+    const Axes order = channelsLastOrder(window);
+    TensorType result{x.type, x.shape};
+    for (size_t i = 0; i < axes.size(); ++i) result.shape[order[i + 1]] = axes[i].output;
+    return result;
+}
+
+TensorType rule(const Conv& op, Operands inputs) {
+    expectCount(inputs, 2);
+    expectOneType(inputs);
+    const Shape& weights = inputs[1]->shape;
+    TensorType result = slidOver(*inputs[0], op.window, kernelOf(weights));
+    if (op.groups < 1 || !weights[0].isMultipleOf(op.groups)) {
+        invalid("{} output channels do not make {} groups", weights[0].text(), op.groups);
+    }
+    Dim& channels = result.shape[channelAxis(op.window)];
+    if (differ(channels, weights[1] * op.groups)) {
+        invalid("the input has {} channels, but the weights expect {}", channels.text(),
+                (weights[1] * op.groups).text());
+    }
+    channels = weights[0];
+    return result;
+}
+
+TensorType rule(const Pool& op, Operands inputs) {
+    expectCount(inputs, 1);
+    return slidOver(*inputs[0], op.window, op.kernel);
+}
+
+TensorType rule(const ShapeOf& /*op*/, Operands inputs) {
+    expectCount(inputs, 1);
+    return {DataType::Int64, {std::ssize(inputs[0]->shape)}};
+}
+
+TensorType rule(const NonZero& /*op*/, Operands inputs) {
+    expectCount(inputs, 1);
+    return {DataType::Int64, {std::ssize(inputs[0]->shape), unknownSize()}};
+}
+
+std::vector<TensorType> rule(const If& op, Operands inputs) {
+    if (inputs[0]->type != DataType::Bool || differ(product(inputs[0]->shape), 1)) {
+        invalid("the condition must be one bool");
+    }
+    const Graph& yes = *op.thenBranch;
+    const Graph& no = *op.elseBranch;
+    if (yes.outputs.size() != no.outputs.size()) invalid("the branches differ in their number of outputs");
+    std::vector<TensorType> results;
+    for (size_t i = 0; i < yes.outputs.size(); ++i) {
+        TensorType result = static_cast<const TensorType&>(yes.values[yes.outputs[i].value]);
+        const TensorType& other = no.values[no.outputs[i].value];
+        if (result.type != other.type) invalid("the branches differ in the type of output {}", i);
+        if (result.shape.size() != other.shape.size()) unsupported("the branches differ in the rank of output {}", i);
+        for (size_t axis = 0; axis < result.shape.size(); ++axis) {
+            if (result.shape[axis] != other.shape[axis]) result.shape[axis] = unknownSize();
+        }
+        results.push_back(result);
+    }
+    return results;
+}
+
+}  // namespace
+
+Operand toOperand(const Tensor& tensor, bool withElements) {
+    Operand operand{{tensor.type(), toShape(tensor.sizes())}};
+    if (withElements && !isFloat(tensor.type())) operand.elements = toShape(tensor.integers());
+    return operand;
+}
+
+Dim unknownSize() { return Dim::symbol("?"); }
+
+Shape broadcastShapes(const Shape& a, const Shape& b) {
+    Shape result = a.size() >= b.size() ? a : b;
+    const Shape& shorter = a.size() >= b.size() ? b : a;
+    for (size_t i = 0; i < shorter.size(); ++i) {
+        Dim& size = result[result.size() - shorter.size() + i];
+        const Dim& other = shorter[i];
+        if (other == 1 || other == size) continue;
+        if (size != 1 && differ(size, other)) invalid("{} and {} do not broadcast", toText(a), toText(b));
+        if (size == 1 || other.isNumber()) {
+            size = other;
+        } else if (!size.isNumber()) {
+            size = unknownSize();
+        }
+    }
+    return result;
+}
+
+std::vector<TensorType> inferTypes(const Op& op, Operands inputs) {
+    if (inputs.empty()) invalid("it has no input");
+    auto results = std::visit([&](const auto& kind) { return std::vector<TensorType>{rule(kind, inputs)}; }, op);
+    for (const TensorType& result : results) {
+        if (result.shape.size() > kMaxRank) unsupported("a rank of {} is more than {}", result.shape.size(), kMaxRank);
+        Sizes fixed;
+        for (const Dim& size : result.shape) fixed.push_back(size.isNumber() ? size.number() : 1);
+        countOf(fixed);
+    }
+    return results;
+}
+
+Layout viewLayout(const Op& op, Operands inputs, const Shape& result, const Layout& x) {
+    if (isA<Expand>(op)) return x.broadcast(result);
+    Layout layout = isA<Slice>(op) ? view(std::get<Slice>(op), inputs, x) : view(std::get<Transpose>(op), inputs, x);
+    layout.shape = result;
+    return layout;
+}
+
+}  // namespace minnow::impl

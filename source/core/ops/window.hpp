@@ -1,0 +1,41 @@
+#pragma once
+
+#include "core/ops/ops.hpp"
+
+namespace minnow::impl {
+
+/// One spatial axis of a Conv or Pool: output o reads the inputs o * stride - before + k * dilation, for k < kernel.
+struct WindowAxis {
+    Dim input = 1;
+    Dim output = 1;
+    Dim before = 0;
+    Dim after = 0;
+    int64_t kernel = 1;
+    int64_t stride = 1;
+    int64_t dilation = 1;
+};
+
+/// The window of a Conv or Pool, else null.
+const Window* windowOf(const Op& op);
+
+int64_t channelAxis(const Window& window);
+
+/// Batch, the spatial axes, then channels.
+Axes channelsLastOrder(const Window& window);
+
+/// Checks the attributes, and works out the padding and the output's size on each spatial axis of `x`.
+std::vector<WindowAxis> slide(const Window& window, const Sizes& kernel, const Shape& x);
+
+/// The spatial sizes of a Conv's weights.
+Sizes kernelOf(const Shape& weights);
+
+/// Fast kernels know only pictures: [batch, height, width, channels], where one spatial axis is a height of 1.
+Layout asPicture(const Layout& layout, const Window& window);
+
+struct PictureWindow {
+    WindowAxis down;
+    WindowAxis across;
+};
+PictureWindow slideOverPicture(const Window& window, const Sizes& kernel, const Shape& x);
+
+}  // namespace minnow::impl

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "core/graph/graph.hpp"
+
+namespace minnow::impl {
+
+/// Conv(x, w) * s = Conv(x, w * s), and likewise through a bias: a batch norm disappears into the Conv before it.
+void foldScalesIntoConv(Graph& graph);
+
+/// x * sigmoid(x) = silu(x), and x * hardsigmoid(x) = hardswish(x).
+void matchGatedActivations(Graph& graph);
+
+/// Drops the nodes that no output needs.
+void removeDeadNodes(Graph& graph);
+
+/// All of the above. None of it depends on a device, so the converter runs it once.
+inline Graph simplified(Graph graph) {
+    removeDeadNodes(graph);
+    foldScalesIntoConv(graph);
+    matchGatedActivations(graph);
+    removeDeadNodes(graph);
+    return graph;
+}
+
+}  // namespace minnow::impl

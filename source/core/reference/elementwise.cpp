@@ -1,0 +1,98 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/reference/kernels.hpp"
+
+namespace minnow::impl::reference {
+namespace {
+
+// What the formulas of the scalar table are written in.
+using std::ceil, std::erf, std::exp, std::expm1, std::fabs, std::floor, std::log, std::log1p, std::rint, std::sqrt,
+    std::tanh;
+double real(double x) { return x; }
+double power(double x, double y) { return std::pow(x, y); }
+double minimum(double x, double y) { return x < y || std::isnan(x) ? x : y; }
+double maximum(double x, double y) { return x > y || std::isnan(x) ? x : y; }
+double ifLess(double x, double y, double yes, double no) { return x < y ? yes : no; }
+double ifEqual(double x, double y, double yes, double no) { return x == y ? yes : no; }
+
+uint64_t wrappingPower(uint64_t base, uint64_t exponent) {
+    uint64_t result = 1;
+    for (; exponent > 0; exponent /= 2, base *= base) {
+        if (exponent % 2 == 1) result *= base;
+    }
+    return result;
+}
+
+/// Exact where a double would round. T is int64_t or uint64_t, and sums and products wrap.
+template <class T>
+uint64_t applyExactly(Function function, T a, T b, T c) {
+    const auto x = static_cast<uint64_t>(a);
+    const auto y = static_cast<uint64_t>(b);
+    switch (function) {
+        case Function::Identity:
+        case Function::Cast:
+        case Function::Floor:
+        case Function::Ceil:
+        case Function::Round: return x;
+        case Function::Add: return x + y;
+        case Function::Sub: return x - y;
+        case Function::Mul: return x * y;
+        case Function::Div: return b == 0 || (b < 1 && b + 1 == 0) ? x * y : a / b;
+        case Function::Min: return std::min(a, b);
+        case Function::Max: return std::max(a, b);
+        case Function::Neg: return -x;
+        case Function::Abs: return a > 0 ? x : -x;
+        case Function::Relu: return std::max<T>(a, 0);
+        case Function::Clip: return std::min(std::max(a, b), c);
+        case Function::Equal: return a == b ? 1 : 0;
+        case Function::Less: return a < b ? 1 : 0;
+        case Function::LessOrEqual: return a <= b ? 1 : 0;
+        case Function::Select: return a != 0 ? b : c;
+        default: break;
+    }
+    if (function == Function::Pow && b > 0) return wrappingPower(x, y);
+    const double result =
+        applyToReals(function, static_cast<double>(a), static_cast<double>(b), static_cast<double>(c));
+    return loadInteger(DataType::Float64, &result, 0);
+}
+
+}  // namespace
+
+double applyToReals(Function function, double a, double b, double c) {
+    using Formula = double (*)(double, double, double);
+    static constexpr Formula kFormulas[] = {
+#define ROW(enumerator, name, arity, signature, formula) \
+    [](double a, [[maybe_unused]] double b, [[maybe_unused]] double c) { return formula; },
+        MINNOW_SCALAR_FUNCTIONS(ROW)
+#undef ROW
+    };
+    return kFormulas[static_cast<int>(function)](a, b, c);
+}
+
+int64_t applyToIntegers(Function function, DataType type, int64_t a, int64_t b, int64_t c) {
+    return static_cast<int64_t>(type == DataType::UInt64 ? applyExactly<uint64_t>(function, a, b, c)
+                                                         : applyExactly<int64_t>(function, a, b, c));
+}
+
+void kernel(const Elementwise& op, Inputs inputs, Tensor& y) {
+    // A function of fewer than three arguments gets its last one again, and ignores it.
+    std::array<const Tensor*, 3> x{};
+    std::array<Sizes, 3> at;
+    for (size_t i = 0; i < x.size(); ++i) {
+        x[i] = inputs[std::min(i, inputs.size() - 1)];
+        at[i] = i < inputs.size() ? layoutOf(*x[i]).broadcast(toShape(y.sizes())).offsets() : at[i - 1];
+    }
+    const DataType type = inputs.back()->type();
+    for (int64_t i = 0; i < y.count(); ++i) {
+        if (isFloat(type) || isFloat(y.type())) {
+            y.setReal(i, applyToReals(op.function, x[0]->real(at[0][i]), x[1]->real(at[1][i]), x[2]->real(at[2][i])));
+        } else {
+            y.setInteger(i, applyToIntegers(op.function, type, x[0]->integer(at[0][i]), x[1]->integer(at[1][i]),
+                                            x[2]->integer(at[2][i])));
+        }
+    }
+}
+
+}  // namespace minnow::impl::reference

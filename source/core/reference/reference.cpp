@@ -1,0 +1,46 @@
+#include "core/base/error.hpp"
+#include "core/ops/shape_rules.hpp"
+#include "core/reference/kernels.hpp"
+
+namespace minnow::impl::reference {
+namespace {
+
+template <class Body>
+auto withOperands(const Op& op, Inputs inputs, Body body) {
+    std::vector<Operand> operands;
+    operands.reserve(inputs.size());
+    std::vector<const Operand*> pointers;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        pointers.push_back(&operands.emplace_back(toOperand(*inputs[i], isShapeInput(op, i))));
+    }
+    return body(pointers);
+}
+
+}  // namespace
+
+void run(const Op& op, Inputs inputs, Tensor& y) {
+    if (isStridedView(op)) {
+        withOperands(op, inputs, [&](Operands operands) {
+            copyView(*inputs[0], viewLayout(op, operands, toShape(y.sizes()), layoutOf(*inputs[0])), y);
+        });
+        return;
+    }
+    std::visit(
+        [&](const auto& kind) {
+            if constexpr (requires { kernel(kind, inputs, y); }) {
+                kernel(kind, inputs, y);
+            } else {
+                fail(Fault::Internal, "{} has no reference kernel", nameOf(op));
+            }
+        },
+        op);
+}
+
+Tensor compute(const Op& op, Inputs inputs) {
+    const TensorType type = withOperands(op, inputs, [&](Operands operands) { return inferTypes(op, operands)[0]; });
+    Tensor y(type.type, evaluate(type.shape));
+    run(op, inputs, y);
+    return y;
+}
+
+}  // namespace minnow::impl::reference

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <algorithm>
+
+#include "core/session/backend.hpp"
+
+namespace minnow::impl {
+
+/// A row of a backend's constant table: the kernel family for one op and type. `Create` is the backend's own.
+template <class Create>
+struct Creator {
+    std::string_view op;
+    DataType type;
+    Create* create;
+    /// What the family cannot do within its op and type. May be null.
+    Refusal (*declines)(const Graph& graph, const Node& node) = nullptr;
+};
+
+template <class Create>
+using Creators = std::span<const Creator<Create>* const>;
+
+/// A view that has to be copied is copied by the Elementwise family.
+template <class Create>
+const Creator<Create>* findCreator(Creators<Create> table, const Op& op, DataType type) {
+    const std::string_view name = isStridedView(op) ? Elementwise::kName : nameOf(op);
+    const auto found =
+        std::ranges::find_if(table, [&](const auto* row) { return row->op == name && row->type == type; });
+    return found == table.end() ? nullptr : *found;
+}
+
+/// Why no row of the table takes the node, if none does.
+template <class Create>
+Refusal noCreator(Creators<Create> table, const Graph& graph, const Node& node) {
+    const DataType type = graph.resultOf(node).type;
+    const Creator<Create>* creator = findCreator(table, node.op, type);
+    if (!creator) return formatted("no {} kernel for {}", nameOf(node.op), nameOf(type));
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+        const DataType input = graph.values[node.inputs[i]].type;
+        if (input != type && !isShapeInput(node.op, i)) {
+            return formatted("no {} kernel from {} to {}", nameOf(node.op), nameOf(input), nameOf(type));
+        }
+    }
+    return creator->declines ? creator->declines(graph, node) : std::nullopt;
+}
+
+/// What a family for Conv or Pool declines if it knows only pictures.
+inline Refusal declineBeyondPictures(const Graph& graph, const Node& node) {
+    if (graph.resultOf(node).shape.size() > 4) return "more than two spatial axes";
+    if (isA<Conv>(node.op) && !isStatic(graph.values[node.inputs[1]].shape)) return "the weights' shape is dynamic";
+    return std::nullopt;
+}
+
+}  // namespace minnow::impl

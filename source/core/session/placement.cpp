@@ -1,0 +1,99 @@
+#include "core/session/placement.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace minnow::impl {
+namespace {
+
+/// Hands out the nodes whose inputs have all been handed out.
+class ReadyNodes {
+public:
+    ReadyNodes(const Graph& graph, const Uses& uses) : graph_(graph), uses_(uses), missing_(graph.nodes.size()) {
+        for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+            missing_[id] = std::ranges::count_if(graph.nodes[id].inputs,
+                                                 [&](ValueId input) { return uses.producer(input) != kNoNode; });
+            if (missing_[id] == 0) ready_.insert(id);
+        }
+    }
+
+    const std::set<NodeId>& nodes() const { return ready_; }
+
+    void take(NodeId id) {
+        ready_.erase(id);
+        for (const ValueId output : graph_.nodes[id].outputs) {
+            for (const NodeId consumer : uses_.consumers(output)) {
+                if (--missing_[consumer] == 0) ready_.insert(consumer);
+            }
+        }
+    }
+
+private:
+    const Graph& graph_;
+    const Uses& uses_;
+    std::vector<int64_t> missing_;
+    std::set<NodeId> ready_;
+};
+
+/// Whether the node's shape rule needs a value that running `segment` (ascending) computes.
+bool waitsFor(const Graph& graph, const Uses& uses, const Node& node, const std::vector<NodeId>& segment) {
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+        if (!isShapeInput(node.op, i) || graph.values[node.inputs[i]].isShapeArithmetic) continue;
+        if (std::ranges::binary_search(segment, uses.producer(node.inputs[i]))) return true;
+    }
+    return false;
+}
+
+}  // namespace
+
+Placement::Placement(const Graph& graph, Backends backends, const Bindings& hints)
+    : graph_(graph), backends_(backends), hints_(hints), choices_(graph.nodes.size()), reasons_(graph.nodes.size()) {
+    for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) settle(id);
+}
+
+bool Placement::isHostOnly(NodeId node) const {
+    return graph_.isShapeArithmetic(graph_.nodes[node]) || isShapedByRunning(graph_.nodes[node].op);
+}
+
+void Placement::settle(NodeId node) {
+    if (isHostOnly(node)) {
+        choices_[node] = backends_.size();
+    } else if (choices_[node] < backends_.size()) {
+        const Refusal refusal = backends_[choices_[node]]->declines(graph_, graph_.nodes[node], hints_);
+        if (refusal) decline(node, *refusal);
+    }
+}
+
+void Placement::decline(NodeId node, const std::string& reason) {
+    if (reasons_[node].empty()) reasons_[node] = formatted("{}: {}", backends_[choices_[node]]->name(), reason);
+    ++choices_[node];
+    settle(node);
+}
+
+bool Placement::fellBack(NodeId node) const { return backends_.size() > 1 && choices_[node] > 0 && !isHostOnly(node); }
+
+std::vector<Segment> Placement::segments(const Uses& uses) const {
+    std::vector<Segment> segments;
+    ReadyNodes ready(graph_, uses);
+    while (!ready.nodes().empty()) {
+        // The least preferred work goes first, so that as much as can be is ready when the preferred backend starts.
+        const NodeId first = *std::ranges::max_element(ready.nodes(), {}, [&](NodeId id) { return choices_[id]; });
+        const size_t choice = choices_[first];
+        Segment segment{choice < backends_.size() ? backends_[choice] : nullptr, {first}};
+        ready.take(first);
+        for (auto next = ready.nodes().begin(); segment.backend && next != ready.nodes().end();) {
+            const NodeId id = *next;
+            const Node& node = graph_.nodes[id];
+            if (graph_.isShapeArithmetic(node) ||
+                (choices_[id] == choice && !waitsFor(graph_, uses, node, segment.nodes))) {
+                segment.nodes.insert(std::ranges::upper_bound(segment.nodes, id), id);
+                ready.take(id);
+            }
+            next = ready.nodes().upper_bound(id);
+        }
+        segments.push_back(std::move(segment));
+    }
+    return segments;
+}
+
+}  // namespace minnow::impl

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "core/session/placement.hpp"
+
+namespace minnow::impl {
+
+struct KernelReport {
+    std::string backend;
+    std::string name;
+    std::vector<std::string> nodes;
+    std::string reason;  ///< Why it is not on the first backend's own kernels, if it is not.
+    bool fellBack = false;
+};
+
+/// A graph, placed and compiled: a list of steps that pass values to each other through host tensors.
+class Plan {
+public:
+    /// `bindings` holds the hinted sizes now, and the real ones at each resize. It and the rest outlive the plan.
+    Plan(const Graph& graph, Backends backends, Bindings& bindings);
+    ~Plan();
+
+    /// The host tensor of an input or output. It stays at its address.
+    Tensor& tensor(ValueId value) { return tensors_[value]; }
+
+    /// Follows the inputs' sizes as far as they lead without a run.
+    void resize();
+    /// Resizes whatever is stale as it gets there.
+    void run();
+
+    std::vector<KernelReport> kernels() const;
+    Usage usage() const;
+
+private:
+    class Step;
+
+    void build(const Uses& uses, const std::vector<bool>& unfused);
+
+    const Graph& graph_;
+    Backends backends_;
+    Bindings& bindings_;
+    Placement placement_;
+    std::vector<Tensor> tensors_;  ///< By value. Each has its sizes; only those that visit the host have memory.
+    std::vector<std::unique_ptr<Step>> steps_;
+};
+
+}  // namespace minnow::impl

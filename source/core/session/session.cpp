@@ -1,0 +1,124 @@
+#include "core/session/session.hpp"
+
+#include <algorithm>
+
+namespace minnow::impl {
+namespace {
+
+void checkInputShape(const Graph& graph, const Port& input, const Sizes& sizes) {
+    const Shape& shape = graph.values[input.value].shape;
+    const auto fits = [](const Dim& size, int64_t given) { return size.isNumber() ? size == given : given >= 0; };
+    if (!std::ranges::equal(shape, sizes, fits)) {
+        fail(Fault::InvalidArgument, "input \"{}\" must have the shape {}, not {}", input.name, toText(shape),
+             toText(sizes));
+    }
+}
+
+/// Binds the named sizes of one input. Those that `bindings` already has must agree.
+void bindInput(const Graph& graph, const Port& input, const Sizes& sizes, Bindings& bindings) {
+    const Shape& shape = graph.values[input.value].shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+        const std::string* name = shape[axis].symbolName();
+        if (!name) continue;
+        const int64_t bound = bindings.try_emplace(*name, sizes[axis]).first->second;
+        if (bound != sizes[axis]) {
+            fail(Fault::InvalidArgument, "input \"{}\" has the shape {} for {}, but {} is {} elsewhere", input.name,
+                 toText(sizes), toText(shape), *name, bound);
+        }
+    }
+}
+
+/// The sizes that the user named. A leading size that nobody named is taken for a batch of 1.
+Bindings hintsFor(const Graph& graph, const SessionOptions& options) {
+    Bindings hints;
+    for (const auto& [name, sizes] : options.shapes) {
+        const Port& input = graph.inputs[findPort(graph.inputs, name.c_str(), "input")];
+        checkInputShape(graph, input, sizes);
+        bindInput(graph, input, sizes, hints);
+    }
+    for (const Port& input : graph.inputs) {
+        const Shape& shape = graph.values[input.value].shape;
+        if (const std::string* name = shape.empty() ? nullptr : shape[0].symbolName()) hints.try_emplace(*name, 1);
+    }
+    return hints;
+}
+
+std::vector<Backend*> pointersTo(const std::vector<std::unique_ptr<Backend>>& backends) {
+    std::vector<Backend*> pointers(backends.size());
+    std::ranges::transform(backends, pointers.begin(), &std::unique_ptr<Backend>::get);
+    return pointers;
+}
+
+void refuseFallbacks(const std::vector<KernelReport>& kernels) {
+    std::string list;
+    for (const KernelReport& kernel : kernels) {
+        if (kernel.fellBack) list += formatted("\n  {} ({})", joined(kernel.nodes), kernel.reason);
+    }
+    if (!list.empty()) unsupported("strict mode is on, and these nodes would fall back to the CPU:{}", list);
+}
+
+}  // namespace
+
+size_t findPort(const std::vector<Port>& ports, const char* name, std::string_view kind) {
+    if (ports.empty()) fail(Fault::InvalidArgument, "the model has no {}s", kind);
+    const auto found = name ? std::ranges::find(ports, name, &Port::name) : ports.begin();
+    if (found == ports.end()) {
+        fail(Fault::InvalidArgument, "the model has no {} \"{}\"; it has {}", kind, name,
+             joined(ports, ", ", [](const Port& port) { return '"' + port.name + '"'; }));
+    }
+    return found - ports.begin();
+}
+
+Session::Session(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr<Backend>> backends,
+                 const SessionOptions& options)
+    : graph_(std::move(graph)),
+      backends_(std::move(backends)),
+      backendList_(pointersTo(backends_)),
+      bindings_(hintsFor(*graph_, options)),
+      plan_(*graph_, backendList_, bindings_) {
+    if (options.strict) refuseFallbacks(kernels());
+    bool guessed = false;
+    for (size_t i = 0; i < graph_->inputs.size(); ++i) {
+        const Shape& shape = graph_->values[graph_->inputs[i].value].shape;
+        guessed = guessed || !(isStatic(shape) || options.shapes.contains(graph_->inputs[i].name));
+        resizeInput(i, evaluate(shape, bindings_));
+    }
+    try {
+        resize();
+    } catch (const Error& error) {
+        // Our guess need not suit the model. The error comes again at the first run unless the user resizes.
+        if (!guessed || error.fault() != Fault::InvalidModel) throw;
+    }
+}
+
+void Session::resizeInput(size_t index, const Sizes& sizes) {
+    checkInputShape(*graph_, graph_->inputs[index], sizes);
+    input(index).resize(sizes);
+    inputsChanged_ = true;
+}
+
+void Session::bindInputs() {
+    if (!inputsChanged_) return;
+    Bindings named;
+    for (size_t i = 0; i < graph_->inputs.size(); ++i) bindInput(*graph_, graph_->inputs[i], input(i).sizes(), named);
+    for (const auto& [name, size] : named) bindings_[name] = size;
+    inputsChanged_ = false;
+}
+
+void Session::resize() {
+    bindInputs();
+    plan_.resize();
+}
+
+void Session::run() {
+    bindInputs();
+    plan_.run();
+}
+
+Usage Session::usage() const {
+    Usage total = plan_.usage();
+    for (const auto& backend : backends_) total += backend->usage();
+    return total;
+}
+
+}  // namespace minnow::impl

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "core/graph/graph.hpp"
+
+namespace minnow::impl {
+
+/// Records the numbers that the symbols among `symbolic` now stand for, and checks the other sizes against them.
+void bindSymbols(const std::vector<Dim>& symbolic, const Sizes& actual, Bindings& bindings);
+
+/// Works out the sizes of a segment's values from those that enter it, by the shape rules on numbers.
+class Sizer {
+public:
+    Sizer(const Graph& graph, std::span<const NodeId> nodes);
+
+    /// Whether its sizes wait for a run of the segments before it.
+    bool needsData() const { return needsData_; }
+
+    /// Whether anything that the sizes follow from has changed since confirm(). Allocates nothing if not.
+    bool isStale(std::span<const Tensor> tensors);
+    /// Sets the sizes of the nodes' outputs in `tensors`, does their shape arithmetic, and binds their symbols. A
+    /// tensor that has memory keeps enough.
+    void update(std::span<Tensor> tensors, Bindings& bindings);
+    /// Says that everything has been brought up to the last update().
+    void confirm() { confirmed_ = true; }
+
+private:
+    void updateNode(const Node& node, std::span<Tensor> tensors, Bindings& bindings) const;
+
+    const Graph& graph_;
+    std::vector<NodeId> nodes_;
+    std::vector<ValueId> shapesRead_;
+    std::vector<ValueId> elementsRead_;
+    Sizes seen_;
+    Sizes now_;
+    bool needsData_ = false;
+    bool confirmed_ = false;
+};
+
+}  // namespace minnow::impl
