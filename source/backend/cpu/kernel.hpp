@@ -1,0 +1,67 @@
+#pragma once
+
+#include "backend/cpu/microkernels.hpp"
+#include "core/base/store.hpp"
+#include "core/session/creator.hpp"
+
+namespace minnow::impl::cpu {
+
+/// Where each storage is in this run, by StorageId.
+using Addresses = float* const*;
+
+/// Weights in a kernel's own order, by the constant that they came from and a description of that order.
+using PackedWeights = Store<std::pair<Constant, std::string>, Tensor>;
+
+/// One region's work, cut into tasks that write apart. A kernel knows nothing of threads.
+class Kernel {
+public:
+    struct Work {
+        int64_t tasks;
+        int64_t scratch;  ///< The floats that a task needs for itself.
+    };
+
+    explicit Kernel(std::string name) : name_(std::move(name)) {}
+    virtual ~Kernel() = default;
+
+    const std::string& name() const { return name_; }
+
+    /// The output is not empty. The tasks should suit `parts` workers.
+    virtual Work resize(const Bindings& bindings, int parts) = 0;
+    virtual void run(int64_t task, Addresses addresses, float* scratch) const = 0;
+
+private:
+    std::string name_;
+};
+
+/// What a creator works from. All of it outlives the kernel.
+struct Site {
+    const Region& region;
+    const Schedule& schedule;
+    const Microkernels& microkernels;
+    PackedWeights& weights;
+
+    /// The constant behind an input whose place never changes, else null.
+    Constant constantOf(const Placed& input) const {
+        return input.layout.isStatic() ? schedule.storages[input.storage].constant : nullptr;
+    }
+
+    /// `count` floats, zeros at first, that pack(from, to) fills once for all sessions.
+    template <class Pack>
+    const float* packed(const Placed& input, std::string_view order, int64_t count, Pack pack) const {
+        const Constant constant = constantOf(input);
+        const Layout& layout = input.layout;
+        const std::string key = formatted("{} {} {} {} {}", microkernels.name, order, toText(layout.shape),
+                                          toText(layout.strides), layout.offset.text());
+        const Tensor& result = weights.get({constant, key}, [&] {
+            Tensor tensor(DataType::Float32, {count});
+            pack(constant->data<float>() + layout.offset.number(), tensor.data<float>());
+            constant->releasePages();
+            return tensor;
+        });
+        return result.data<float>();
+    }
+};
+
+using Create = std::unique_ptr<Kernel>(const Site&);
+
+}  // namespace minnow::impl::cpu

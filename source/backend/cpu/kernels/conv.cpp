@@ -1,0 +1,144 @@
+#include <numeric>
+
+#include "backend/cpu/kernels/creators.hpp"
+#include "backend/cpu/kernels/picture.hpp"
+#include "backend/cpu/kernels/product.hpp"
+#include "core/base/integers.hpp"
+
+namespace minnow::impl::cpu {
+namespace {
+
+/// Convolution as a product whose rows are the windows, read where they lie. If windows reach into the padding, a
+/// task first copies the band of input rows that it needs, with the zeros round it, and reads them there.
+class ConvKernel final : public Kernel {
+public:
+    explicit ConvKernel(const Site& site)
+        : Kernel(site.region.name("conv")),
+          region_(site.region),
+          microkernels_(site.microkernels),
+          output_(site, true),
+          product_(site.microkernels) {
+        const Layout weights = pictureWeights(region_);
+        const Sizes sizes = evaluate(weights.shape);
+        const Sizes strides = evaluate(weights.strides);
+        const int64_t groups = std::get<Conv>(region_.op).groups;
+        depth_ = sizes[1];
+        product_.setMatrix(depth_ * sizes[2] * sizes[3], sizes[0] / groups, groups);
+        const auto pack = [&](const float* from, float* to) {
+            for (const Product::Panel& panel : product_.panels()) {
+                for (int64_t tap = 0; tap < sizes[2] * sizes[3]; ++tap) {
+                    const float* start = from + tap / sizes[3] * strides[2] + tap % sizes[3] * strides[3];
+                    product_.pack(panel, {start, strides[1], strides[0]}, tap * depth_, depth_, to);
+                }
+            }
+        };
+        packed_ =
+            site.packed(region_.inputs[1], formatted("panels in {} groups", groups), product_.packedCount(), pack);
+    }
+
+    Work resize(const Bindings& bindings, int parts) override {
+        output_.resize(bindings);
+        x_ = Picture(region_, kernelOf(region_.inputs[1].layout.shape), bindings);
+        const auto& [down, across] = std::tie(x_.down, x_.across);
+        copiesBand_ = down.leavesInput() || across.leavesInput();
+        pixelStep_ = copiesBand_ ? x_.channels : across.step;
+        rowStep_ = copiesBand_ ? across.span(across.output) * pixelStep_ : down.step;
+
+        std::vector<Run> runs;
+        for (int64_t tap = 0; tap < down.kernel * across.kernel; ++tap) {
+            const int64_t offset =
+                tap / across.kernel * down.dilation * rowStep_ + tap % across.kernel * across.dilation * pixelStep_;
+            if (!runs.empty() && runs.back().offset + runs.back().length == offset) {
+                runs.back().length += depth_;
+            } else {
+                runs.push_back({offset, depth_});
+            }
+        }
+        product_.setRuns(runs);
+
+        // A band belongs to one picture.
+        const Walk& rows = output_.rows();
+        const int64_t stretch = copiesBand_ ? std::gcd(rows.stretch(), down.output * across.output) : rows.stretch();
+        const int64_t tasks = product_.cut(rows.count(), stretch, parts);
+        const int64_t lines = divideUp(product_.tallestBlock() - 1, across.output) + 1;
+        return {tasks, output_.scratch() + (copiesBand_ ? down.span(std::min(lines, down.output)) * rowStep_ : 0)};
+    }
+
+    void run(int64_t index, Addresses addresses, float* scratch) const override {
+        const Product::Task task = product_.task(index);
+        const int64_t line = task.rows.row / x_.across.output;
+        int64_t column = task.rows.row % x_.across.output;
+        int64_t row = line % x_.down.output;
+        const float* x = addresses[region_.inputs[0].storage] + x_.offset + line / x_.down.output * x_.batchStep;
+        if (copiesBand_) {
+            float* band = scratch + output_.scratch();
+            copyBand(x, row, column, task.rows.rows, band);
+            x = band;
+            row = 0;
+        }
+
+        int64_t offsets[Product::kMostRows];
+        for (int64_t r = 0, picture = 0; r < task.rows.rows; ++r) {
+            offsets[r] = picture + row * x_.down.stride * rowStep_ + column * x_.across.stride * pixelStep_;
+            if (++column < x_.across.output) continue;
+            column = 0;
+            if (++row < x_.down.output) continue;
+            row = 0;
+            picture += x_.batchStep;
+        }
+        product_.run(task, {x, offsets, depth_}, packed_, output_, addresses, scratch);
+    }
+
+private:
+    /// Fills in what `pixels` outputs, from the one at (row, column) on, read.
+    void copyBand(const float* x, int64_t row, int64_t column, int64_t pixels, float* band) const {
+        const auto& [down, across] = std::tie(x_.down, x_.across);
+        const int64_t lines = (column + pixels - 1) / across.output + 1;
+        const int64_t first = lines == 1 ? column * across.stride : 0;
+        const int64_t end = across.span(lines == 1 ? column + pixels : across.output);
+        for (int64_t r = 0; r < down.span(lines); ++r, band += rowStep_) {
+            const int64_t source = down.start(row) + r;
+            const bool inside = source >= 0 && source < down.input;
+            const int64_t left = inside ? std::clamp(across.before, first, end) : end;
+            const int64_t right = std::clamp(across.before + across.input, left, end);
+            std::fill(band + first * pixelStep_, band + left * pixelStep_, 0.0F);
+            std::fill(band + right * pixelStep_, band + end * pixelStep_, 0.0F);
+            if (left == right) continue;
+            const float* from = x + source * down.step + (left - across.before) * across.step;
+            if (across.step == pixelStep_) {
+                std::copy_n(from, (right - left) * pixelStep_, band + left * pixelStep_);
+            } else {
+                microkernels_.copy(
+                    {{{from, across.step, 1}}, band + left * pixelStep_, pixelStep_, right - left, x_.channels});
+            }
+        }
+    }
+
+    const Region& region_;
+    const Microkernels& microkernels_;
+    Output output_;
+    Product product_;
+    const float* packed_;
+    int64_t depth_;  ///< The input channels of a group.
+    Picture x_;
+    bool copiesBand_ = false;
+    int64_t pixelStep_ = 0;
+    int64_t rowStep_ = 0;
+};
+
+Refusal declines(const Graph& graph, const Node& node) {
+    if (!graph.values[node.inputs[1]].constant) return "the weights are not constant";
+    return declineBeyondPictures(graph, node);
+}
+
+std::unique_ptr<Kernel> create(const Site& site) {
+    const Shape& weights = site.region.inputs[1].layout.shape;
+    if (weights[1] == 1 && weights[0] == std::get<Conv>(site.region.op).groups) return createDepthwise(site);
+    return std::make_unique<ConvKernel>(site);
+}
+
+}  // namespace
+
+const Creator<Create> kConv{Conv::kName, DataType::Float32, create, declines};
+
+}  // namespace minnow::impl::cpu

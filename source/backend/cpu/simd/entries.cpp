@@ -1,0 +1,11 @@
+#include "backend/cpu/simd/entries.hpp"
+
+#define MINNOW_QUOTE(name) #name
+#define MINNOW_NAME_OF(name) MINNOW_QUOTE(name)
+
+namespace minnow::impl::cpu::MINNOW_ISA {
+
+const Microkernels kMicrokernels{
+    MINNOW_NAME_OF(MINNOW_ISA), kLanes, kPanelVectors, gemm, depthwise, maxPool, sumPool, map, copy, fold};
+
+}  // namespace minnow::impl::cpu::MINNOW_ISA

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "backend/cpu/simd/vec.hpp"
+
+namespace minnow::impl::cpu::MINNOW_ISA {
+
+constexpr int kPanelVectors = kRegisters == 32 ? 4 : 2;
+
+void gemm(const GemmBlock& block);
+void depthwise(const WindowRow& row);
+void maxPool(const WindowRow& row);
+void sumPool(const WindowRow& row);
+void map(Function function, const MapBlock& block);
+void copy(const MapBlock& block);
+void fold(Function function, const FoldBlock& block);
+
+}  // namespace minnow::impl::cpu::MINNOW_ISA

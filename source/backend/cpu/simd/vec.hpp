@@ -1,0 +1,142 @@
+#pragma once
+
+#include <cstdint>
+
+#if defined(__SSE2__)
+#include <immintrin.h>
+#endif
+
+#include "backend/cpu/microkernels.hpp"
+
+// The widest vector of the instruction set that this file is compiled for. MINNOW_ISA names its namespace.
+
+#define MINNOW_INLINE [[gnu::always_inline]] inline
+#define MINNOW_UNROLL _Pragma("GCC unroll 32")
+
+namespace minnow::impl::cpu::MINNOW_ISA {
+
+#if defined(__AVX512F__)
+constexpr int kLanes = 16;
+constexpr int kRegisters = 32;
+#elif defined(__AVX2__)
+constexpr int kLanes = 8;
+constexpr int kRegisters = 16;
+#elif defined(__aarch64__)
+constexpr int kLanes = 4;
+constexpr int kRegisters = 32;
+#else
+constexpr int kLanes = 4;
+constexpr int kRegisters = 16;
+#endif
+
+template <class T, int N>
+struct VecOf {
+    using Type [[gnu::vector_size(N * sizeof(T))]] = T;
+};
+template <class T, int N = kLanes>
+using Vec = typename VecOf<T, N>::Type;
+using Floats = Vec<float>;
+using Ints = Vec<int32_t>;
+
+MINNOW_INLINE int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
+
+MINNOW_INLINE Floats splat(float x) { return x - Floats{}; }
+MINNOW_INLINE Ints bitsOf(Floats x) { return __builtin_bit_cast(Ints, x); }
+MINNOW_INLINE Floats fromBits(Ints x) { return __builtin_bit_cast(Floats, x); }
+
+MINNOW_INLINE Floats load(const float* from) {
+    Floats v;
+    __builtin_memcpy(&v, from, sizeof v);
+    return v;
+}
+MINNOW_INLINE void store(float* to, Floats v) { __builtin_memcpy(to, &v, sizeof v); }
+
+/// The first `count` lanes of a vector. Loads give 0 in the others, and no access touches their memory.
+class Lanes {
+public:
+#if defined(__AVX512F__)
+    MINNOW_INLINE explicit Lanes(int64_t count) : mask_((1U << lesser(count, kLanes)) - 1) {}
+    MINNOW_INLINE Floats load(const float* from) const { return _mm512_maskz_loadu_ps(mask_, from); }
+    MINNOW_INLINE void store(float* to, Floats v) const { _mm512_mask_storeu_ps(to, mask_, v); }
+
+private:
+    __mmask16 mask_;
+#else
+    MINNOW_INLINE explicit Lanes(int64_t count) : count_(static_cast<int>(lesser(count, kLanes))) {}
+
+    MINNOW_INLINE Floats load(const float* from) const {
+        if (count_ == kLanes) [[likely]]
+            return MINNOW_ISA::load(from);
+#if defined(__AVX2__)
+        return _mm256_maskload_ps(from, __builtin_bit_cast(__m256i, Ints{0, 1, 2, 3, 4, 5, 6, 7} < count_));
+#else
+        return Floats{from[0], count_ > 1 ? from[1] : 0, count_ > 2 ? from[2] : 0, 0};
+#endif
+    }
+
+    MINNOW_INLINE void store(float* to, Floats v) const {
+        if (count_ == kLanes) [[likely]]
+            return MINNOW_ISA::store(to, v);
+        storeSome(to, v, count_);
+    }
+
+private:
+    [[gnu::noinline]] static void storeSome(float* to, Floats v, int count) {
+        MINNOW_UNROLL
+        for (int i = 0; i < kLanes - 1; ++i) {
+            if (i < count) to[i] = v[i];
+        }
+    }
+
+    int count_;
+#endif
+};
+
+/// Lanes' interface for a whole vector.
+struct AllLanes {
+    MINNOW_INLINE static Floats load(const float* from) { return MINNOW_ISA::load(from); }
+    MINNOW_INLINE static void store(float* to, Floats v) { MINNOW_ISA::store(to, v); }
+};
+
+/// Calls body(first, lanes) for each vector of `count` floats.
+template <class Body>
+MINNOW_INLINE void forEachVector(int64_t count, Body body) {
+    int64_t first = 0;
+    for (; first + kLanes <= count; first += kLanes) body(first, AllLanes());
+    if (first < count) body(first, Lanes(count - first));
+}
+
+/// NaN in x stays NaN.
+MINNOW_INLINE Floats clamp(Floats x, Floats low, Floats high) {
+    x = low > x ? low : x;
+    return high < x ? high : x;
+}
+
+/// A Tail's work on the vectors of one column.
+template <class L>
+class ColumnTail {
+public:
+    MINNOW_INLINE ColumnTail(const Tail& tail, int64_t column, L lanes)
+        : lanes_(lanes),
+          bias_(tail.bias ? lanes.load(tail.bias + column) : splat(-0.0F)),
+          low_(splat(tail.low)),
+          high_(splat(tail.high)),
+          residual_(tail.residual ? tail.residual + column : nullptr),
+          residualStride_(tail.residualStride) {}
+
+    MINNOW_INLINE Floats operator()(Floats sum, int64_t row) const {
+        sum += bias_;
+        if (residual_) sum += lanes_.load(residual_ + row * residualStride_);
+        return clamp(sum, low_, high_);
+    }
+
+private:
+    L lanes_;
+    Floats bias_;
+    Floats low_;
+    Floats high_;
+    const float* residual_;
+    int64_t residualStride_;
+};
+
+}  // namespace minnow::impl::cpu::MINNOW_ISA

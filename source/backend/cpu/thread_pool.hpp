@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace minnow::impl::cpu {
+
+/// The cores that this process may run on.
+int usableCores();
+
+/// Threads that share the tasks of one stage after another. They spin between stages, and sleep when none comes.
+class ThreadPool {
+public:
+    /// The caller counts as one of the `threads`.
+    explicit ThreadPool(int threads);
+    ~ThreadPool();
+
+    int threads() const { return static_cast<int>(shares_.size()); }
+
+    /// The right to call run(). It is not granted while another session has it.
+    std::unique_lock<std::mutex> tryAcquire() { return {owner_, std::try_to_lock}; }
+
+    /// Calls body(task, thread) for each task, and returns when all are done. A thread starts on its own share, which
+    /// is the same part of each stage and so tends to be in its cache, then helps the others.
+    template <class Body>
+    void run(int64_t tasks, const Body& body) {
+        dispatch(tasks, &body, [](const void* erased, int64_t task, int thread) {
+            (*static_cast<const Body*>(erased))(task, thread);
+        });
+    }
+
+private:
+    using Call = void (*)(const void* body, int64_t task, int thread);
+
+    /// The tasks [next, end), as end << 32 | next.
+    struct alignas(64) Share {
+        std::atomic<uint64_t> range{0};
+    };
+
+    void dispatch(int64_t tasks, const void* body, Call call);
+    void work(int thread);
+    void serve(int thread);
+    void stop();
+
+    std::vector<Share> shares_;
+    alignas(64) std::atomic<int64_t> unfinished_{0};
+    alignas(64) std::atomic<uint64_t> stage_{0};
+    const void* body_ = nullptr;
+    Call call_ = nullptr;
+    std::atomic<int> sleepers_{0};
+    std::atomic<bool> stopping_{false};
+    std::mutex owner_;
+    std::mutex sleepMutex_;
+    std::condition_variable wake_;
+    std::vector<std::thread> workers_;
+};
+
+}  // namespace minnow::impl::cpu
