@@ -1,0 +1,110 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+// What the shared GPU code needs from an API. Every failure is an Error, and any thread may call anything.
+
+namespace minnow::impl::gpu {
+
+using Workgroup = std::array<int, 3>;
+
+struct Limits {
+    int64_t invocations = 0;  ///< In one workgroup.
+    Workgroup workgroup{};
+    int64_t sharedBytes = 0;
+    int64_t bufferBytes = 0;  ///< That one binding can reach.
+    int64_t buffers = 0;      ///< That one kernel can bind.
+    int64_t images = 0;       ///< That one kernel can read. 0 if the device has none.
+    int64_t imageWidth = 0;
+    int64_t imageHeight = 0;
+};
+
+struct DeviceInfo {
+    enum class Kind : uint8_t { Discrete, Integrated, Software };  ///< In order of preference.
+    std::string name;
+    Kind kind = Kind::Integrated;
+    int64_t computeUnits = 1;
+    bool prefersImages = false;
+    Limits limits;
+};
+
+/// A buffer, or an image of four floats a texel.
+class Memory {
+public:
+    virtual ~Memory() = default;
+};
+
+/// A kernel, compiled for one workgroup size.
+class Pipeline {
+public:
+    virtual ~Pipeline() = default;
+};
+
+/// A kernel in the language that GLSL and OpenCL C share. The API adds its prelude, and declares the bindings as b0,
+/// b1, ..., the arguments as the ints a0, a1, ..., and `scratch`, the workgroup's shared array of vec4.
+struct Source {
+    struct Binding {
+        bool isImage = false;
+        bool read = false;
+        bool written = false;
+    };
+    std::vector<Binding> bindings;
+    size_t arguments = 0;
+    int sharedVectors = 0;  ///< For each invocation.
+    std::string definitions;
+    std::string_view body;
+};
+
+struct Launch {
+    const Pipeline* pipeline;
+    int64_t groups;  ///< A kernel does nothing in a group past these, so an API may launch more.
+    std::vector<const Memory*> bindings;
+    std::vector<int32_t> arguments;
+};
+
+/// Bytes of a buffer that go to or come from the host. Never empty.
+struct Transfer {
+    const Memory* buffer;
+    int64_t offset;
+    int64_t bytes;
+};
+
+/// Each launch sees the results of those before it.
+struct Recording {
+    std::vector<Transfer> uploads;
+    std::vector<Launch> launches;
+    std::vector<Transfer> downloads;
+};
+
+class Commands {
+public:
+    virtual ~Commands() = default;
+    /// Takes a host address for each upload and each download, and returns when all is done.
+    virtual void run(std::span<std::byte* const> uploads, std::span<std::byte* const> downloads) = 0;
+};
+
+class Device {
+public:
+    virtual ~Device() = default;
+
+    virtual const DeviceInfo& info() const = 0;
+
+    /// `contents`, if not empty, fills the start of the buffer.
+    virtual std::unique_ptr<Memory> createBuffer(int64_t bytes, std::span<const std::byte> contents) = 0;
+    virtual std::unique_ptr<Memory> createImage(int64_t width, int64_t height) = 0;
+    /// The device keeps the result, and gives it again for the same arguments.
+    virtual const Pipeline& compile(const Source& source, const Workgroup& workgroup) = 0;
+
+    virtual std::unique_ptr<Commands> record(const Recording& recording) = 0;
+    /// Runs the launches one by one, and gives the nanoseconds of each by the device's own clock.
+    virtual std::vector<double> time(const std::vector<Launch>& launches) = 0;
+};
+
+/// The device that the user asked for, or the first of the best kind if `index` is negative.
+size_t chooseDevice(const std::vector<DeviceInfo>& devices, int index);
+
+}  // namespace minnow::impl::gpu

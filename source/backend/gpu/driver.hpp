@@ -1,0 +1,26 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include <span>
+
+#include "core/base/error.hpp"
+
+namespace minnow::impl::gpu {
+
+/// Opens the first of the libraries that exists. It stays loaded, since drivers leave threads and exit handlers behind.
+inline void* openDriver(std::span<const char* const> names) {
+    for (const char* name : names) {
+        if (void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL)) return library;
+    }
+    fail(Fault::Device, "no driver is installed ({} cannot be loaded)", names[0]);
+}
+
+/// Sets `function` to `address`, which the driver gave for `name`.
+template <class Function, class Address>
+void setEntry(Function& function, Address address, const char* name) {
+    if (!address) fail(Fault::Device, "the driver lacks {}", name);
+    function = reinterpret_cast<Function>(address);
+}
+
+}  // namespace minnow::impl::gpu

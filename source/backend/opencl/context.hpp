@@ -1,0 +1,39 @@
+#pragma once
+
+#include "backend/opencl/driver.hpp"
+
+namespace minnow::impl::opencl {
+
+struct Memory final : gpu::Memory {
+    explicit Memory(Owned<cl_mem> memory) : handle(std::move(memory)) {}
+    Owned<cl_mem> handle;
+};
+
+/// One device, and a context on it. It outlives everything that is made from it.
+class Context : public Driver {
+public:
+    explicit Context(int deviceIndex) : context_(nullptr, clReleaseContext) {
+        const std::vector<gpu::DeviceInfo> infos = describeDevices();
+        const size_t chosen = gpu::chooseDevice(infos, deviceIndex);
+        info_ = infos[chosen];
+        device_ = devices().at(chosen);
+        context_ = create(clCreateContext, clReleaseContext, "clCreateContext", nullptr, 1, &device_, nullptr, nullptr);
+    }
+
+    cl_device_id device() const { return device_; }
+    cl_context handle() const { return context_.get(); }
+    const gpu::DeviceInfo& info() const { return info_; }
+
+    /// In order. `properties` may ask for profiling.
+    Owned<cl_command_queue> createQueue(cl_command_queue_properties properties) const {
+        return create(clCreateCommandQueue, clReleaseCommandQueue, "clCreateCommandQueue", handle(), device_,
+                      properties);
+    }
+
+private:
+    gpu::DeviceInfo info_;
+    cl_device_id device_{};
+    Owned<cl_context> context_;
+};
+
+}  // namespace minnow::impl::opencl

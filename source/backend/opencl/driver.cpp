@@ -1,0 +1,102 @@
+#include "backend/opencl/driver.hpp"
+
+#include <algorithm>
+
+#include "backend/gpu/driver.hpp"
+
+namespace minnow::impl::opencl {
+namespace {
+
+/// Android's vendors each have a name of their own.
+constexpr const char* kLibraries[] = {"libOpenCL.so.1", "libOpenCL.so", "libGLES_mali.so",
+                                      "libmali.so",     "libPVROCL.so", "libOpenCL-pixel.so"};
+
+class Query {
+public:
+    Query(const Driver& driver, cl_device_id device) : driver_(driver), device_(device) {}
+
+    template <class T>
+    std::vector<T> list(cl_device_info name) const {
+        size_t bytes = 0;
+        check(driver_.clGetDeviceInfo(device_, name, 0, nullptr, &bytes), "clGetDeviceInfo");
+        std::vector<T> values(bytes / sizeof(T) + 1);
+        check(driver_.clGetDeviceInfo(device_, name, bytes, values.data(), nullptr), "clGetDeviceInfo");
+        return values;
+    }
+
+    template <class T>
+    int64_t number(cl_device_info name) const {
+        return static_cast<int64_t>(list<T>(name)[0]);
+    }
+
+private:
+    const Driver& driver_;
+    cl_device_id device_;
+};
+
+gpu::DeviceInfo describe(const Query& query) {
+    using Kind = gpu::DeviceInfo::Kind;
+    gpu::DeviceInfo info;
+    info.name = query.list<char>(CL_DEVICE_NAME).data();
+    info.kind = query.number<cl_bool>(CL_DEVICE_HOST_UNIFIED_MEMORY) != 0 ? Kind::Integrated : Kind::Discrete;
+    if ((query.number<cl_device_type>(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0) info.kind = Kind::Software;
+    info.computeUnits = std::max<int64_t>(query.number<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS), 1);
+    info.prefersImages = true;
+
+    gpu::Limits& limits = info.limits;
+    limits.invocations = query.number<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE);
+    std::ranges::copy_n(query.list<size_t>(CL_DEVICE_MAX_WORK_ITEM_SIZES).begin(), 3, limits.workgroup.begin());
+    limits.sharedBytes = query.number<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE);
+    limits.bufferBytes = query.number<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+    // Half of the room for parameters is left to the images and the ints.
+    limits.buffers = query.number<size_t>(CL_DEVICE_MAX_PARAMETER_SIZE) / 16;
+    if (query.number<cl_bool>(CL_DEVICE_IMAGE_SUPPORT) != 0) {
+        limits.images = query.number<cl_uint>(CL_DEVICE_MAX_READ_IMAGE_ARGS);
+        limits.imageWidth = query.number<size_t>(CL_DEVICE_IMAGE2D_MAX_WIDTH);
+        limits.imageHeight = query.number<size_t>(CL_DEVICE_IMAGE2D_MAX_HEIGHT);
+    }
+    return info;
+}
+
+}  // namespace
+
+void check(cl_int status, const char* call) {
+    if (status == CL_OUT_OF_HOST_MEMORY || status == CL_MEM_OBJECT_ALLOCATION_FAILURE) {
+        fail(Fault::OutOfMemory, "{} ran out of memory", call);
+    }
+    if (status != CL_SUCCESS) fail(Fault::Device, "{} failed with error {}", call, status);
+}
+
+Driver::Driver() {
+    void* library = gpu::openDriver(kLibraries);
+    // A Pixel's library must be switched on, and then hands out its functions itself.
+    if (const auto enable = reinterpret_cast<void (*)()>(dlsym(library, "enableOpenCL"))) enable();
+    const auto pixelFind = reinterpret_cast<void* (*)(const char*)>(dlsym(library, "loadOpenCLPointer"));
+#define F(name) gpu::setEntry(name, pixelFind ? pixelFind(#name) : dlsym(library, #name), #name);
+    MINNOW_OPENCL_FUNCTIONS(F)
+#undef F
+}
+
+std::vector<cl_device_id> Driver::devices() const {
+    cl_uint count = 0;
+    if (clGetPlatformIDs(0, nullptr, &count) != CL_SUCCESS || count == 0) {
+        fail(Fault::Device, "no driver is installed (the OpenCL loader finds no platform)");
+    }
+    std::vector<cl_platform_id> platforms(count);
+    check(clGetPlatformIDs(count, platforms.data(), nullptr), "clGetPlatformIDs");
+    std::vector<cl_device_id> all;
+    for (cl_platform_id platform : platforms) {
+        if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count) != CL_SUCCESS || count == 0) continue;
+        all.resize(all.size() + count);
+        check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, &all[all.size() - count], nullptr), "clGetDeviceIDs");
+    }
+    return all;
+}
+
+std::vector<gpu::DeviceInfo> Driver::describeDevices() const {
+    std::vector<gpu::DeviceInfo> infos;
+    for (cl_device_id device : devices()) infos.push_back(describe({*this, device}));
+    return infos;
+}
+
+}  // namespace minnow::impl::opencl

@@ -1,0 +1,52 @@
+#pragma once
+
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+
+#include <memory>
+#include <type_traits>
+
+#include "backend/gpu/device.hpp"
+
+// clang-format off
+#define MINNOW_OPENCL_FUNCTIONS(F)                                                                                     \
+    F(clGetPlatformIDs) F(clGetDeviceIDs) F(clGetDeviceInfo) F(clCreateContext) F(clReleaseContext)                    \
+    F(clCreateCommandQueue) F(clReleaseCommandQueue) F(clCreateBuffer) F(clCreateImage) F(clReleaseMemObject)          \
+    F(clCreateProgramWithSource) F(clBuildProgram) F(clGetProgramBuildInfo) F(clReleaseProgram) F(clCreateKernel)      \
+    F(clReleaseKernel) F(clSetKernelArg) F(clGetKernelWorkGroupInfo) F(clEnqueueNDRangeKernel) F(clEnqueueWriteBuffer) \
+    F(clEnqueueReadBuffer) F(clFinish) F(clGetEventProfilingInfo) F(clReleaseEvent)
+// clang-format on
+
+namespace minnow::impl::opencl {
+
+/// Throws unless `status` is success. `call` is for the message.
+void check(cl_int status, const char* call);
+
+/// An OpenCL object, and the function that releases it.
+template <class Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cl_int (*)(Handle)>;
+
+/// Calls one of the clCreate functions, whose last parameter takes a status.
+template <class Handle, class Make, class... Args>
+Owned<Handle> create(Make make, cl_int (*release)(Handle), const char* call, Args... args) {
+    cl_int status = CL_SUCCESS;
+    Owned<Handle> made(make(args..., &status), release);
+    check(status, call);
+    return made;
+}
+
+/// The OpenCL library, opened at run time.
+class Driver {
+public:
+    Driver();
+
+#define F(name) decltype(&::name) name = nullptr;
+    MINNOW_OPENCL_FUNCTIONS(F)
+#undef F
+
+    /// Of every platform.
+    std::vector<cl_device_id> devices() const;
+    std::vector<gpu::DeviceInfo> describeDevices() const;
+};
+
+}  // namespace minnow::impl::opencl

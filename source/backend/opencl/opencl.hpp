@@ -1,0 +1,12 @@
+#pragma once
+
+#include "backend/gpu/gpu_backend.hpp"
+
+namespace minnow::impl::opencl {
+
+std::vector<gpu::DeviceInfo> listDevices();
+
+/// `index` is into listDevices(), or negative for the best.
+std::shared_ptr<gpu::Shared> openDevice(int index);
+
+}  // namespace minnow::impl::opencl

@@ -1,0 +1,115 @@
+#include "backend/vulkan/context.hpp"
+
+#include <algorithm>
+
+#include "backend/gpu/driver.hpp"
+
+namespace minnow::impl::vulkan {
+namespace {
+
+gpu::DeviceInfo describe(const VkPhysicalDeviceProperties& properties) {
+    const VkPhysicalDeviceLimits& limits = properties.limits;
+    gpu::DeviceInfo info;
+    info.name = properties.deviceName;
+    if (properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) info.kind = gpu::DeviceInfo::Kind::Discrete;
+    if (properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU) info.kind = gpu::DeviceInfo::Kind::Software;
+    // Core Vulkan does not tell. The number only orders the variants that the tuner tries.
+    info.computeUnits = info.kind == gpu::DeviceInfo::Kind::Discrete ? 96 : 4;
+    info.limits = {.invocations = limits.maxComputeWorkGroupInvocations,
+                   .sharedBytes = limits.maxComputeSharedMemorySize,
+                   .bufferBytes = limits.maxStorageBufferRange,
+                   .buffers = limits.maxPerStageDescriptorStorageBuffers};
+    std::ranges::copy(limits.maxComputeWorkGroupSize, info.limits.workgroup.begin());
+    return info;
+}
+
+}  // namespace
+
+void check(VkResult result, const char* call) {
+    switch (result) {
+        case VK_SUCCESS: return;
+        case VK_ERROR_OUT_OF_HOST_MEMORY:
+        case VK_ERROR_OUT_OF_DEVICE_MEMORY: fail(Fault::OutOfMemory, "{} ran out of memory", call);
+        case VK_ERROR_DEVICE_LOST: fail(Fault::Device, "the device was lost in {}", call);
+        case VK_ERROR_INCOMPATIBLE_DRIVER: fail(Fault::Device, "no driver is installed that offers Vulkan 1.1");
+        default: fail(Fault::Device, "{} failed with error {}", call, static_cast<int>(result));
+    }
+}
+
+Instance::Instance() {
+    constexpr const char* kNames[] = {"libvulkan.so.1", "libvulkan.so"};
+    PFN_vkGetInstanceProcAddr find = nullptr;
+    gpu::setEntry(find, dlsym(gpu::openDriver(kNames), "vkGetInstanceProcAddr"), "vkGetInstanceProcAddr");
+    PFN_vkCreateInstance createInstance = nullptr;
+    gpu::setEntry(createInstance, find(nullptr, "vkCreateInstance"), "vkCreateInstance");
+
+    const VkApplicationInfo application{
+        .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "Minnow", .apiVersion = VK_API_VERSION_1_1};
+    const VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
+    VkInstance instance{};
+    check(createInstance(&info, nullptr, &instance), "vkCreateInstance");
+    instance_ = {instance, [this](VkInstance owned) {
+                     if (vkDestroyInstance) vkDestroyInstance(owned, nullptr);
+                 }};
+#define F(name) gpu::setEntry(name, find(instance, #name), #name);
+    MINNOW_VULKAN_FUNCTIONS(F)
+#undef F
+}
+
+std::vector<VkPhysicalDevice> Instance::physicalDevices() const {
+    uint32_t count = 0;
+    // The loader's answer when its drivers found no hardware.
+    if (vkEnumeratePhysicalDevices(*instance_, &count, nullptr) == VK_ERROR_INITIALIZATION_FAILED) return {};
+    std::vector<VkPhysicalDevice> devices(count);
+    check(vkEnumeratePhysicalDevices(*instance_, &count, devices.data()), "vkEnumeratePhysicalDevices");
+    return devices;
+}
+
+std::vector<gpu::DeviceInfo> Instance::describeDevices() const {
+    std::vector<gpu::DeviceInfo> infos;
+    for (VkPhysicalDevice device : physicalDevices()) {
+        VkPhysicalDeviceProperties properties;
+        vkGetPhysicalDeviceProperties(device, &properties);
+        infos.push_back(describe(properties));
+    }
+    return infos;
+}
+
+Context::Context(int deviceIndex) {
+    const size_t chosen = gpu::chooseDevice(describeDevices(), deviceIndex);
+    VkPhysicalDevice physical = physicalDevices().at(chosen);
+    vkGetPhysicalDeviceProperties(physical, &properties_);
+    vkGetPhysicalDeviceMemoryProperties(physical, &memory_);
+    info_ = describe(properties_);
+
+    uint32_t count = 0;
+    vkGetPhysicalDeviceQueueFamilyProperties(physical, &count, nullptr);
+    std::vector<VkQueueFamilyProperties> families(count);
+    vkGetPhysicalDeviceQueueFamilyProperties(physical, &count, families.data());
+    const auto family =
+        std::ranges::find_if(families, [](const auto& f) { return (f.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0; });
+    if (family == families.end()) fail(Fault::Device, "{} has no compute queue", info_.name);
+    queueFamily_ = family - families.begin();
+    timestampBits_ = family->timestampValidBits;
+
+    const float priority = 1;
+    const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                        .queueFamilyIndex = queueFamily_,
+                                        .queueCount = 1,
+                                        .pQueuePriorities = &priority};
+    const VkDeviceCreateInfo info{
+        .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .queueCreateInfoCount = 1, .pQueueCreateInfos = &queue};
+    VkDevice device{};
+    check(vkCreateDevice(physical, &info, nullptr, &device), "vkCreateDevice");
+    device_ = {device, [this](VkDevice owned) { vkDestroyDevice(owned, nullptr); }};
+    vkGetDeviceQueue(device, queueFamily_, 0, &queue_);
+}
+
+void Context::submit(VkCommandBuffer commands, VkFence fence) {
+    const VkSubmitInfo info{
+        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
+    const std::scoped_lock lock(queueMutex_);
+    check(vkQueueSubmit(queue_, 1, &info, fence), "vkQueueSubmit");
+}
+
+}  // namespace minnow::impl::vulkan

@@ -1,0 +1,118 @@
+#pragma once
+
+#define VK_NO_PROTOTYPES
+#include <vulkan/vulkan_core.h>
+
+#include <functional>
+#include <mutex>
+#include <utility>
+
+#include "backend/gpu/device.hpp"
+
+// clang-format off
+#define MINNOW_VULKAN_FUNCTIONS(F)                                                                                     \
+    F(vkDestroyInstance) F(vkEnumeratePhysicalDevices) F(vkGetPhysicalDeviceProperties)                                \
+    F(vkGetPhysicalDeviceMemoryProperties) F(vkGetPhysicalDeviceQueueFamilyProperties) F(vkCreateDevice)               \
+    F(vkDestroyDevice) F(vkGetDeviceQueue) F(vkQueueSubmit) F(vkAllocateMemory) F(vkFreeMemory) F(vkMapMemory)         \
+    F(vkCreateBuffer) F(vkDestroyBuffer) F(vkGetBufferMemoryRequirements) F(vkBindBufferMemory)                        \
+    F(vkCreateShaderModule) F(vkDestroyShaderModule) F(vkCreateDescriptorSetLayout) F(vkDestroyDescriptorSetLayout)    \
+    F(vkCreatePipelineLayout) F(vkDestroyPipelineLayout) F(vkCreateComputePipelines) F(vkDestroyPipeline)              \
+    F(vkCreateDescriptorPool) F(vkDestroyDescriptorPool) F(vkAllocateDescriptorSets) F(vkUpdateDescriptorSets)         \
+    F(vkCreateCommandPool) F(vkDestroyCommandPool) F(vkAllocateCommandBuffers) F(vkBeginCommandBuffer)                 \
+    F(vkEndCommandBuffer) F(vkCmdBindPipeline) F(vkCmdBindDescriptorSets) F(vkCmdDispatch) F(vkCmdCopyBuffer)          \
+    F(vkCmdPipelineBarrier) F(vkCreateFence) F(vkDestroyFence) F(vkResetFences) F(vkWaitForFences)                     \
+    F(vkCreateQueryPool) F(vkDestroyQueryPool) F(vkCmdResetQueryPool) F(vkCmdWriteTimestamp) F(vkGetQueryPoolResults)
+// clang-format on
+
+namespace minnow::impl::vulkan {
+
+/// Throws unless `result` is success. `call` is for the message.
+void check(VkResult result, const char* call);
+
+/// A Vulkan object, and what destroys it.
+template <class Handle>
+class Owned {
+public:
+    Owned() = default;
+    Owned(Handle handle, std::function<void(Handle)> destroy) : handle_(handle), destroy_(std::move(destroy)) {}
+    Owned(Owned&& other) noexcept { *this = std::move(other); }
+    Owned& operator=(Owned&& other) noexcept {
+        std::swap(handle_, other.handle_);
+        std::swap(destroy_, other.destroy_);
+        return *this;
+    }
+    Owned(const Owned&) = delete;
+    Owned& operator=(const Owned&) = delete;
+    ~Owned() {
+        if (handle_) destroy_(handle_);
+    }
+
+    const Handle& operator*() const { return handle_; }
+
+private:
+    Handle handle_{};
+    std::function<void(Handle)> destroy_;
+};
+
+/// The loader, opened at run time, with an instance and its functions.
+class Instance {
+public:
+    Instance();
+
+#define F(name) PFN_##name name = nullptr;
+    MINNOW_VULKAN_FUNCTIONS(F)
+#undef F
+
+    std::vector<VkPhysicalDevice> physicalDevices() const;
+    std::vector<gpu::DeviceInfo> describeDevices() const;
+
+private:
+    Owned<VkInstance> instance_;
+};
+
+/// One device with one compute queue. It outlives everything that is made from it.
+class Context : public Instance {
+public:
+    explicit Context(int deviceIndex);
+
+    VkDevice device() const { return *device_; }
+    const gpu::DeviceInfo& info() const { return info_; }
+    const VkPhysicalDeviceLimits& limits() const { return properties_.limits; }
+    const VkPhysicalDeviceMemoryProperties& memory() const { return memory_; }
+    uint32_t queueFamily() const { return queueFamily_; }
+    uint32_t timestampBits() const { return timestampBits_; }
+
+    void submit(VkCommandBuffer commands, VkFence fence);
+
+    /// Calls one of the vkCreate functions.
+    template <class Info, class Handle>
+    Owned<Handle> create(VkResult (*make)(VkDevice, const Info*, const VkAllocationCallbacks*, Handle*),
+                         void (*destroy)(VkDevice, Handle, const VkAllocationCallbacks*),
+                         const std::type_identity_t<Info>& info, const char* call) const {
+        Handle handle{};
+        check(make(device(), &info, nullptr, &handle), call);
+        return own(handle, destroy);
+    }
+
+    template <class Handle>
+    Owned<Handle> own(Handle handle, void (*destroy)(VkDevice, Handle, const VkAllocationCallbacks*)) const {
+        return {handle, [destroy, parent = device()](Handle owned) { destroy(parent, owned, nullptr); }};
+    }
+
+private:
+    gpu::DeviceInfo info_;
+    VkPhysicalDeviceProperties properties_{};
+    VkPhysicalDeviceMemoryProperties memory_{};
+    uint32_t queueFamily_ = 0;
+    uint32_t timestampBits_ = 0;
+    Owned<VkDevice> device_;
+    VkQueue queue_{};
+    std::mutex queueMutex_;
+};
+
+/// vkCreateThing, with the info's type filled in: MINNOW_VK_CREATE(context, Fence, FENCE, .flags = 0).
+#define MINNOW_VK_CREATE(context, Thing, THING, ...)                        \
+    (context).create((context).vkCreate##Thing, (context).vkDestroy##Thing, \
+                     {.sType = VK_STRUCTURE_TYPE_##THING##_CREATE_INFO, __VA_ARGS__}, "vkCreate" #Thing)
+
+}  // namespace minnow::impl::vulkan

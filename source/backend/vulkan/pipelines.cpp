@@ -1,0 +1,82 @@
+#include "backend/vulkan/pipelines.hpp"
+
+#include "backend/vulkan/spirv.hpp"
+#include "core/base/text.hpp"
+#include "embedded/prelude_glsl.hpp"
+
+namespace minnow::impl::vulkan {
+namespace {
+
+// A buffer is declared once for each way in which it is used. No launch reads what it writes, so that is safe, and
+// it lets a driver take the reads through its read-only cache.
+std::string toGlsl(const gpu::Source& source) {
+    std::string text(embedded::prelude_glsl);
+    if (source.arguments > 0) {
+        text += "layout(binding = 0) uniform Arguments {";
+        for (size_t i = 0; i < source.arguments; ++i) text += formatted(" int a{};", i);
+        text += " };\n";
+    }
+    for (size_t i = 0; i < source.bindings.size(); ++i) {
+        const auto declare = [&](const char* access, const char* suffix) {
+            for (const auto& [type, kind] : {std::pair("float", "floats"), {"vec4", "vectors"}}) {
+                text += formatted("layout(binding = {0}) restrict {1} buffer B{2}{3}_{4} {{ {5} b{2}{3}_{4}[]; }};\n",
+                                  i + 1, access, i, suffix, kind, type);
+            }
+        };
+        if (source.bindings[i].read) declare("readonly", "");
+        if (source.bindings[i].written) declare("writeonly", "_out");
+    }
+    if (source.sharedVectors > 0) text += "shared vec4 scratch[SCRATCH_VECTORS];\n";
+    return formatted("{}{}void main() {{\n{}}}\n", text, source.definitions, source.body);
+}
+
+}  // namespace
+
+const Pipeline& Pipelines::get(const gpu::Source& source, const gpu::Workgroup& workgroup) {
+    const std::string glsl = toGlsl(source);
+    const Program& program = programs_.get(glsl, [&] { return createProgram(glsl, source.bindings.size()); });
+    return *pipelines_.get({&program, workgroup},
+                           [&] { return createPipeline(program, workgroup, source.sharedVectors); });
+}
+
+Program Pipelines::createProgram(const std::string& glsl, size_t buffers) const {
+    const std::vector<uint32_t> spirv = compileToSpirv(glsl);
+    std::vector<VkDescriptorSetLayoutBinding> bindings;
+    for (uint32_t i = 0; i <= buffers; ++i) {
+        bindings.push_back({i, i == 0 ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1,
+                            VK_SHADER_STAGE_COMPUTE_BIT, nullptr});
+    }
+    Program program;
+    program.module = MINNOW_VK_CREATE(context_, ShaderModule, SHADER_MODULE,
+                                      .codeSize = spirv.size() * sizeof(uint32_t), .pCode = spirv.data());
+    program.setLayout =
+        MINNOW_VK_CREATE(context_, DescriptorSetLayout, DESCRIPTOR_SET_LAYOUT,
+                         .bindingCount = static_cast<uint32_t>(bindings.size()), .pBindings = bindings.data());
+    program.layout = MINNOW_VK_CREATE(context_, PipelineLayout, PIPELINE_LAYOUT, .setLayoutCount = 1,
+                                      .pSetLayouts = &*program.setLayout);
+    return program;
+}
+
+std::unique_ptr<Pipeline> Pipelines::createPipeline(const Program& program, const gpu::Workgroup& workgroup,
+                                                    int sharedVectors) const {
+    const auto [x, y, z] = workgroup;
+    const int32_t constants[] = {x, y, z, std::max(x * y * z * sharedVectors, 1)};
+    constexpr VkSpecializationMapEntry kEntries[] = {{0, 0, 4}, {1, 4, 4}, {2, 8, 4}, {3, 12, 4}};
+    const VkSpecializationInfo specialization{std::size(kEntries), kEntries, sizeof constants, constants};
+    const VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                           .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                                                     .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                                                     .module = *program.module,
+                                                     .pName = "main",
+                                                     .pSpecializationInfo = &specialization},
+                                           .layout = *program.layout};
+    auto pipeline = std::make_unique<Pipeline>();
+    VkPipeline handle{};
+    check(context_.vkCreateComputePipelines(context_.device(), {}, 1, &info, nullptr, &handle),
+          "vkCreateComputePipelines");
+    pipeline->program = &program;
+    pipeline->handle = context_.own(handle, context_.vkDestroyPipeline);
+    return pipeline;
+}
+
+}  // namespace minnow::impl::vulkan

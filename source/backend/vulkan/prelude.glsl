@@ -1,0 +1,84 @@
+// What makes GLSL speak the kernels' language. opencl/prelude.cl does the same for OpenCL C.
+#version 450
+#extension GL_EXT_control_flow_attributes : require
+
+layout(local_size_x_id = 0, local_size_y_id = 1, local_size_z_id = 2) in;
+layout(constant_id = 3) const int SCRATCH_VECTORS = 1;
+
+// Groups past the limit of one axis go on along the next.
+#define GROUP int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)
+#define THREAD_X int(gl_LocalInvocationID.x)
+#define THREAD_Y int(gl_LocalInvocationID.y)
+#define THREAD_Z int(gl_LocalInvocationID.z)
+#define SIZE_X int(gl_WorkGroupSize.x)
+#define SIZE_Y int(gl_WorkGroupSize.y)
+#define SIZE_Z int(gl_WorkGroupSize.z)
+#define synchronize() barrier()
+#define UNROLL [[unroll]]
+#define UNROLL_SOME
+#define PARAMETERS
+#define ARGUMENTS
+
+#define readFloat(binding, index) binding##_floats[index]
+#define readVector(binding, index) binding##_vectors[index]
+#define writeFloat(binding, index, value) binding##_out_floats[index] = value
+#define writeVector(binding, index, value) binding##_out_vectors[index] = value
+
+#define splat(x) vec4(x)
+#define real(x) vec4(x)
+#define vectorOf(x, y, z, w) vec4(x, y, z, w)
+#define toFloat(x) float(x)
+#define floatFromBits(bits) uintBitsToFloat(bits)
+
+int divideUp(int a, int b) { return (a + b - 1) / b; }
+float laneOf(vec4 v, int lane) { return lane == 0 ? v.x : lane == 1 ? v.y : lane == 2 ? v.z : v.w; }
+
+#define fabs abs
+#define rint roundEven
+#define NOT_A_NUMBER splat(floatFromBits(0x7fc00000u))
+#define INFINITE splat(floatFromBits(0x7f800000u))
+
+vec4 ifLess(vec4 x, vec4 y, vec4 yes, vec4 no) { return mix(no, yes, lessThan(x, y)); }
+vec4 ifEqual(vec4 x, vec4 y, vec4 yes, vec4 no) { return mix(no, yes, equal(x, y)); }
+vec4 keepingNan(vec4 x, vec4 otherwise) { return mix(otherwise, x, isnan(x)); }
+vec4 minimum(vec4 x, vec4 y) { return keepingNan(x, keepingNan(y, min(x, y))); }
+vec4 maximum(vec4 x, vec4 y) { return keepingNan(x, keepingNan(y, max(x, y))); }
+
+// GLSL leaves log and pow undefined at 0 and below, lacks erf, expm1 and log1p, and lets tanh overflow into NaN.
+
+vec4 wholeLog(vec4 x) {
+    return keepingNan(x, ifLess(x, real(0.0), NOT_A_NUMBER, ifEqual(x, real(0.0), -INFINITE, mix(log(x), x, isinf(x)))));
+}
+#define log wholeLog
+
+vec4 expm1(vec4 x) {
+    const vec4 near = x * (1.0 + x * (1.0 / 2.0 + x * (1.0 / 6.0 + x * (1.0 / 24.0 + x * (1.0 / 120.0 + x / 720.0)))));
+    return ifLess(abs(x), real(0.25), near, exp(x) - 1.0);
+}
+
+vec4 log1p(vec4 x) {
+    const vec4 s = x / (2.0 + x);
+    const vec4 t = s * s;
+    return ifLess(abs(x), real(0.25), s * (2.0 + t * (2.0 / 3.0 + t * (2.0 / 5.0 + t * (2.0 / 7.0)))), log(1.0 + x));
+}
+
+vec4 boundedTanh(vec4 x) {
+    const vec4 t = expm1(-2.0 * abs(x));
+    return keepingNan(x, -sign(x) * t / (t + 2.0));
+}
+#define tanh boundedTanh
+
+// Taylor's series near 0, and formula 7.1.26 of Abramowitz and Stegun beyond.
+vec4 erf(vec4 x) {
+    const vec4 s = x * x;
+    const vec4 near = 1.12837917 * x * (1.0 + s * (-1.0 / 3.0 + s * (1.0 / 10.0 + s * (-1.0 / 42.0 + s / 216.0))));
+    const vec4 t = 1.0 / (1.0 + 0.3275911 * abs(x));
+    const vec4 tail = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))));
+    return keepingNan(x, ifLess(abs(x), real(0.5), near, sign(x) * (1.0 - tail * exp(-s))));
+}
+
+vec4 power(vec4 x, vec4 y) {
+    const vec4 size = ifEqual(abs(x), real(1.0), real(1.0), exp(y * log(abs(x))));
+    const vec4 ofNegative = ifEqual(y, floor(y), ifEqual(y * 0.5, floor(y * 0.5), size, -size), mix(NOT_A_NUMBER, size, isinf(x)));
+    return ifEqual(y, real(0.0), real(1.0), ifLess(x, real(0.0), ofNegative, size));
+}

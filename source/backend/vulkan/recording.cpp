@@ -1,0 +1,171 @@
+#include "backend/vulkan/recording.hpp"
+
+#include <cstring>
+
+#include "backend/vulkan/command_buffer.hpp"
+#include "backend/vulkan/pipelines.hpp"
+#include "core/base/integers.hpp"
+
+namespace minnow::impl::vulkan {
+namespace {
+
+VkBuffer handleOf(const gpu::Memory* memory) { return *static_cast<const Buffer*>(memory)->handle; }
+const Pipeline& pipelineOf(const gpu::Launch& launch) { return *static_cast<const Pipeline*>(launch.pipeline); }
+
+/// The descriptor sets of a list of launches, and one uniform buffer with all their arguments.
+class Descriptors {
+public:
+    Descriptors(Context& context, Allocator& allocator, const std::vector<gpu::Launch>& launches) : context_(context) {
+        if (launches.empty()) return;
+        const auto alignment =
+            std::max<int64_t>(static_cast<int64_t>(context.limits().minUniformBufferOffsetAlignment), 16) / 4;
+        std::vector<int32_t> arguments;
+        std::vector<VkDeviceSize> starts{0};
+        std::vector<VkDescriptorSetLayout> layouts;
+        uint32_t buffers = 0;
+        for (const gpu::Launch& launch : launches) {
+            arguments.insert(arguments.end(), launch.arguments.begin(), launch.arguments.end());
+            arguments.resize(roundUp(std::ssize(arguments) + 1, alignment));
+            starts.push_back(arguments.size() * sizeof(int32_t));
+            layouts.push_back(*pipelineOf(launch).program->setLayout);
+            buffers += launch.bindings.size();
+        }
+        arguments_ = allocator.createOnDevice(static_cast<int64_t>(starts.back()), std::as_bytes(std::span(arguments)));
+
+        const auto count = static_cast<uint32_t>(launches.size());
+        const VkDescriptorPoolSize sizes[] = {{VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, count},
+                                              {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, buffers}};
+        pool_ = MINNOW_VK_CREATE(context, DescriptorPool, DESCRIPTOR_POOL, .maxSets = count, .poolSizeCount = 2,
+                                 .pPoolSizes = sizes);
+        const VkDescriptorSetAllocateInfo info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
+                                               .descriptorPool = *pool_,
+                                               .descriptorSetCount = count,
+                                               .pSetLayouts = layouts.data()};
+        sets_.resize(count);
+        check(context.vkAllocateDescriptorSets(context.device(), &info, sets_.data()), "vkAllocateDescriptorSets");
+        for (size_t i = 0; i < count; ++i) {
+            write(i, 0, {*arguments_->handle, starts[i], starts[i + 1] - starts[i]});
+            for (uint32_t b = 0; b < launches[i].bindings.size(); ++b)
+                write(i, b + 1, {handleOf(launches[i].bindings[b]), 0, VK_WHOLE_SIZE});
+        }
+    }
+
+    /// Records the launch that had this index.
+    void dispatch(CommandBuffer& commands, const gpu::Launch& launch, size_t index) const {
+        constexpr int64_t kMostGroups = 65535;  // On one axis, on any device.
+        const Pipeline& pipeline = pipelineOf(launch);
+        const int64_t rows = divideUp(launch.groups, kMostGroups);
+        context_.vkCmdBindPipeline(*commands, VK_PIPELINE_BIND_POINT_COMPUTE, *pipeline.handle);
+        context_.vkCmdBindDescriptorSets(*commands, VK_PIPELINE_BIND_POINT_COMPUTE, *pipeline.program->layout, 0, 1,
+                                         &sets_[index], 0, nullptr);
+        context_.vkCmdDispatch(*commands, divideUp(launch.groups, rows), rows, 1);
+    }
+
+private:
+    void write(size_t set, uint32_t binding, const VkDescriptorBufferInfo& buffer) const {
+        const VkWriteDescriptorSet write{
+            .sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+            .dstSet = sets_[set],
+            .dstBinding = binding,
+            .descriptorCount = 1,
+            .descriptorType = binding == 0 ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+            .pBufferInfo = &buffer};
+        context_.vkUpdateDescriptorSets(context_.device(), 1, &write, 0, nullptr);
+    }
+
+    Context& context_;
+    std::unique_ptr<Buffer> arguments_;
+    Owned<VkDescriptorPool> pool_;
+    std::vector<VkDescriptorSet> sets_;
+};
+
+class Replay final : public gpu::Commands {
+public:
+    Replay(Context& context, Allocator& allocator, const gpu::Recording& recording)
+        : descriptors_(context, allocator, recording.launches), commands_(context) {
+        int64_t bytes = 0;
+        const auto stage = [&](const gpu::Transfer& transfer) {
+            const Staged staged{bytes, transfer.bytes};
+            bytes += roundUp(transfer.bytes, 64);
+            return staged;
+        };
+        for (const gpu::Transfer& upload : recording.uploads) uploads_.push_back(stage(upload));
+        for (const gpu::Transfer& download : recording.downloads) downloads_.push_back(stage(download));
+        staging_ = allocator.createStaging(bytes);
+
+        commands_.barrier(CommandBuffer::kCompute, CommandBuffer::kTransfer);
+        for (size_t i = 0; i < uploads_.size(); ++i) {
+            const gpu::Transfer& to = recording.uploads[i];
+            commands_.copy(*staging_->handle, uploads_[i].offset, handleOf(to.buffer), to.offset, to.bytes);
+        }
+        for (size_t i = 0; i < recording.launches.size(); ++i) {
+            commands_.barrier(i == 0 ? CommandBuffer::kTransfer : CommandBuffer::kCompute, CommandBuffer::kCompute);
+            descriptors_.dispatch(commands_, recording.launches[i], i);
+        }
+        commands_.barrier(CommandBuffer::kCompute, CommandBuffer::kTransfer);
+        for (size_t i = 0; i < downloads_.size(); ++i) {
+            const gpu::Transfer& from = recording.downloads[i];
+            commands_.copy(handleOf(from.buffer), from.offset, *staging_->handle, downloads_[i].offset, from.bytes);
+        }
+        commands_.barrier(CommandBuffer::kTransfer, CommandBuffer::kHost);
+        commands_.end();
+    }
+
+    void run(std::span<std::byte* const> uploads, std::span<std::byte* const> downloads) override {
+        for (size_t i = 0; i < uploads.size(); ++i)
+            std::memcpy(staging_->mapped + uploads_[i].offset, uploads[i], uploads_[i].bytes);
+        commands_.run();
+        for (size_t i = 0; i < downloads.size(); ++i)
+            std::memcpy(downloads[i], staging_->mapped + downloads_[i].offset, downloads_[i].bytes);
+    }
+
+private:
+    struct Staged {
+        int64_t offset;
+        int64_t bytes;
+    };
+
+    Descriptors descriptors_;
+    std::vector<Staged> uploads_;
+    std::vector<Staged> downloads_;
+    std::unique_ptr<Buffer> staging_;
+    CommandBuffer commands_;
+};
+
+}  // namespace
+
+std::unique_ptr<gpu::Commands> record(Context& context, Allocator& allocator, const gpu::Recording& recording) {
+    return std::make_unique<Replay>(context, allocator, recording);
+}
+
+// A queue without a clock gives equal times, and the first candidate stands.
+std::vector<double> timeLaunches(Context& context, Allocator& allocator, const std::vector<gpu::Launch>& launches) {
+    std::vector<double> times(launches.size());
+    if (context.timestampBits() == 0) return times;
+    const Descriptors descriptors(context, allocator, launches);
+    const auto count = static_cast<uint32_t>(2 * launches.size());
+    const Owned<VkQueryPool> queries =
+        MINNOW_VK_CREATE(context, QueryPool, QUERY_POOL, .queryType = VK_QUERY_TYPE_TIMESTAMP, .queryCount = count);
+    CommandBuffer commands(context);
+    context.vkCmdResetQueryPool(*commands, *queries, 0, count);
+    for (uint32_t i = 0; i < launches.size(); ++i) {
+        commands.barrier(CommandBuffer::kCompute, CommandBuffer::kCompute);
+        context.vkCmdWriteTimestamp(*commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, *queries, 2 * i);
+        descriptors.dispatch(commands, launches[i], i);
+        context.vkCmdWriteTimestamp(*commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, *queries, 2 * i + 1);
+    }
+    commands.end();
+    commands.run();
+
+    std::vector<uint64_t> ticks(count);
+    check(context.vkGetQueryPoolResults(context.device(), *queries, 0, count, count * sizeof(uint64_t), ticks.data(),
+                                        sizeof(uint64_t), VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
+          "vkGetQueryPoolResults");
+    const uint64_t mask = UINT64_MAX >> (64 - context.timestampBits());
+    for (size_t i = 0; i < times.size(); ++i) {
+        times[i] = static_cast<double>((ticks[2 * i + 1] - ticks[2 * i]) & mask) * context.limits().timestampPeriod;
+    }
+    return times;
+}
+
+}  // namespace minnow::impl::vulkan

@@ -1,0 +1,32 @@
+#include "backend/vulkan/spirv.hpp"
+
+#include <glslang/Public/ResourceLimits.h>
+#include <glslang/Public/ShaderLang.h>
+#include <glslang/SPIRV/GlslangToSpv.h>
+
+#include "core/base/error.hpp"
+
+namespace minnow::impl::vulkan {
+
+std::vector<uint32_t> compileToSpirv(const std::string& glsl) {
+    static const bool kReady = glslang::InitializeProcess();
+    if (!kReady) fail(Fault::Internal, "glslang did not start");
+
+    constexpr auto kMessages = static_cast<EShMessages>(EShMsgSpvRules | EShMsgVulkanRules);
+    const char* text = glsl.c_str();
+    glslang::TShader shader(EShLangCompute);
+    shader.setStrings(&text, 1);
+    shader.setEnvInput(glslang::EShSourceGlsl, EShLangCompute, glslang::EShClientVulkan, 100);
+    shader.setEnvClient(glslang::EShClientVulkan, glslang::EShTargetVulkan_1_0);
+    shader.setEnvTarget(glslang::EShTargetSpv, glslang::EShTargetSpv_1_0);
+    if (!shader.parse(GetDefaultResources(), 450, false, kMessages)) fail(Fault::Internal, "{}", shader.getInfoLog());
+
+    glslang::TProgram program;
+    program.addShader(&shader);
+    if (!program.link(kMessages)) fail(Fault::Internal, "{}", program.getInfoLog());
+    std::vector<uint32_t> spirv;
+    glslang::GlslangToSpv(*program.getIntermediate(EShLangCompute), spirv);
+    return spirv;
+}
+
+}  // namespace minnow::impl::vulkan
