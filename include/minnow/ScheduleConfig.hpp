@@ -1,0 +1,86 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "minnow/Error.hpp"
+
+namespace minnow {
+
+enum class Backend : uint8_t { Cpu = MINNOW_CPU, OpenCL = MINNOW_OPENCL, Vulkan = MINNOW_VULKAN };
+enum class Precision : uint8_t { High = MINNOW_PRECISION_HIGH, Low = MINNOW_PRECISION_LOW };
+enum class Storage : uint8_t {
+    Auto = MINNOW_STORAGE_AUTO,
+    Image = MINNOW_STORAGE_IMAGE,
+    Buffer = MINNOW_STORAGE_BUFFER
+};
+enum class Tuning : uint8_t {
+    Auto = MINNOW_TUNING_AUTO,
+    None = MINNOW_TUNING_NONE,
+    Fast = MINNOW_TUNING_FAST,
+    Wide = MINNOW_TUNING_WIDE,
+    Heavy = MINNOW_TUNING_HEAVY,
+};
+
+inline const char* nameOf(Backend backend) { return minnow_backend_name(static_cast<minnow_backend>(backend)); }
+
+struct ScheduleConfig {
+    /// The first that this machine has runs the model, and Session::warnings() names each one skipped. It is an error
+    /// if there is none. Whatever a GPU declines runs on the CPU, listed or not.
+    std::vector<Backend> backends{Backend::Cpu};
+    /// An index from listDevices(). -1 prefers a discrete GPU, then an integrated one, then a software driver.
+    int device = -1;
+    /// For the CPU. No more are started than there are cores.
+    int numThread = 4;
+    Precision precision = Precision::High;
+    /// Fail to create the session rather than let a node fall back from a GPU to the CPU.
+    bool strict = false;
+    Tuning tuning = Tuning::Auto;
+    Storage storage = Storage::Auto;
+    /// "avx512", "avx2", "baseline", or "reference" for the plain kernels. Empty for the fastest.
+    std::string instructionSet{};
+    /// The first shapes of dynamic inputs, by name. GPU kernels are tuned for them.
+    std::map<std::string, std::vector<int64_t>> shapes{};
+};
+
+struct Device {
+    Backend backend;
+    int index;         ///< -1 if the backend cannot be used.
+    std::string name;  ///< Or why the backend cannot be used.
+    bool isSoftware;
+};
+
+/// Every backend has at least one entry.
+inline std::vector<Device> listDevices() {
+    const auto list = detail::create(minnow_devices_create, minnow_devices_destroy);
+    std::vector<Device> devices;
+    while (const minnow_device_info* info = minnow_devices_get(list.get(), devices.size())) {
+        devices.push_back({static_cast<Backend>(info->backend), info->index, info->name, info->is_software != 0});
+    }
+    return devices;
+}
+
+namespace detail {
+
+inline Handle<minnow_config> toHandle(const ScheduleConfig& config) {
+    auto handle = create(minnow_config_create, minnow_config_destroy);
+    std::vector<minnow_backend> backends;
+    backends.reserve(config.backends.size());
+    for (const Backend backend : config.backends) backends.push_back(static_cast<minnow_backend>(backend));
+    check(minnow_config_set_backends(handle.get(), backends.data(), backends.size()));
+    check(minnow_config_set_device(handle.get(), config.device));
+    check(minnow_config_set_threads(handle.get(), config.numThread));
+    check(minnow_config_set_precision(handle.get(), static_cast<minnow_precision>(config.precision)));
+    check(minnow_config_set_strict(handle.get(), config.strict ? 1 : 0));
+    check(minnow_config_set_tuning(handle.get(), static_cast<minnow_tuning>(config.tuning)));
+    check(minnow_config_set_storage(handle.get(), static_cast<minnow_storage>(config.storage)));
+    check(minnow_config_set_instruction_set(handle.get(), config.instructionSet.c_str()));
+    for (const auto& [name, shape] : config.shapes) {
+        check(minnow_config_set_shape(handle.get(), name.c_str(), shape.data(), shape.size()));
+    }
+    return handle;
+}
+
+}  // namespace detail
+}  // namespace minnow

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+
+#include "minnow/ScheduleConfig.hpp"
+#include "minnow/Tensor.hpp"
+
+namespace minnow {
+
+/// A model placed on backends, with tensors of its own. One thread at a time may use it. It keeps its model alive.
+class Session {
+public:
+    struct Info {
+        Backend backend;  ///< The one that was chosen.
+        std::string device;
+        Precision precision;  ///< What the kernels really use.
+        int64_t weightBytes;
+        int64_t activationBytes;
+        int64_t variantsTimed;  ///< By the GPU tuner, for this session.
+    };
+
+    struct Kernel {
+        Backend backend;
+        std::string name;
+        std::vector<std::string> nodes;  ///< None for a transfer or a change of layout.
+        std::string reason;              ///< Why the chosen backend's fast kernels do not run it, or empty.
+    };
+
+    explicit Session(detail::Handle<minnow_session> handle) : handle_(std::move(handle)) {}
+
+    Info info() const {
+        const minnow_session_info& info = *minnow_session_describe(handle());
+        return {static_cast<Backend>(info.backend),
+                info.device,
+                static_cast<Precision>(info.precision),
+                info.weight_bytes,
+                info.activation_bytes,
+                info.variants_timed};
+    }
+
+    /// In the order in which they run.
+    std::vector<Kernel> kernels() const {
+        std::vector<Kernel> list;
+        while (const minnow_kernel_info* info = minnow_session_kernel(handle(), list.size())) {
+            list.push_back({static_cast<Backend>(info->backend),
+                            info->name,
+                            {info->nodes, info->nodes + info->node_count},
+                            info->reason});
+        }
+        return list;
+    }
+
+    /// Each way in which the session differs from what was asked for: a skipped backend, a fallback.
+    std::vector<std::string> warnings() const {
+        std::vector<std::string> list;
+        while (const char* warning = minnow_session_warning(handle(), list.size())) list.emplace_back(warning);
+        return list;
+    }
+
+    minnow_session* handle() const { return handle_.get(); }
+
+private:
+    friend class Interpreter;
+
+    Tensor* find(minnow_status (*lookUp)(minnow_session*, const char*, minnow_tensor**), const char* name) {
+        minnow_tensor* tensor = nullptr;
+        detail::check(lookUp(handle(), name, &tensor));
+        return &tensors_.try_emplace(tensor, Tensor(Tensor::Borrowed(), tensor)).first->second;
+    }
+
+    detail::Handle<minnow_session> handle_;
+    std::map<minnow_tensor*, Tensor> tensors_;
+};
+
+}  // namespace minnow

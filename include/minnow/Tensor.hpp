@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "minnow/Error.hpp"
+
+namespace minnow {
+
+enum class DataType : uint8_t {
+    Float32 = MINNOW_FLOAT32,
+    Float16 = MINNOW_FLOAT16,
+    BFloat16 = MINNOW_BFLOAT16,
+    Float64 = MINNOW_FLOAT64,
+    Bool = MINNOW_BOOL,
+    Int8 = MINNOW_INT8,
+    UInt8 = MINNOW_UINT8,
+    Int16 = MINNOW_INT16,
+    UInt16 = MINNOW_UINT16,
+    Int32 = MINNOW_INT32,
+    UInt32 = MINNOW_UINT32,
+    Int64 = MINNOW_INT64,
+    UInt64 = MINNOW_UINT64,
+    Int4 = MINNOW_INT4,
+    UInt4 = MINNOW_UINT4,
+};
+
+inline const char* nameOf(DataType type) { return minnow_type_name(static_cast<minnow_type>(type)); }
+
+/// The DataType of a C++ arithmetic type.
+template <class T>
+constexpr DataType typeOf() {
+    static_assert(std::is_arithmetic_v<T> && sizeof(T) <= 8);
+    if (std::is_same_v<T, bool>) return DataType::Bool;
+    if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? DataType::Float32 : DataType::Float64;
+    if (sizeof(T) == 1) return std::is_signed_v<T> ? DataType::Int8 : DataType::UInt8;
+    if (sizeof(T) == 2) return std::is_signed_v<T> ? DataType::Int16 : DataType::UInt16;
+    if (sizeof(T) == 4) return std::is_signed_v<T> ? DataType::Int32 : DataType::UInt32;
+    return std::is_signed_v<T> ? DataType::Int64 : DataType::UInt64;
+}
+
+/// A dense, row-major array in host memory: one of the app's own, or an input or output of a session.
+class Tensor {
+public:
+    /// Filled with zeros.
+    explicit Tensor(const std::vector<int64_t>& shape, DataType type = DataType::Float32)
+        : handle_(detail::create(minnow_tensor_create, minnow_tensor_destroy, static_cast<minnow_type>(type),
+                                 shape.data(), shape.size())) {}
+
+    DataType type() const { return static_cast<DataType>(minnow_tensor_type(handle())); }
+    std::vector<int64_t> shape() const {
+        const int64_t* sizes = minnow_tensor_sizes(handle());
+        return {sizes, sizes + minnow_tensor_rank(handle())};
+    }
+    /// The number of elements.
+    int64_t elementSize() const {
+        int64_t count = 1;
+        for (size_t axis = 0; axis < minnow_tensor_rank(handle()); ++axis) count *= minnow_tensor_sizes(handle())[axis];
+        return count;
+    }
+    /// The number of bytes.
+    size_t size() const { return minnow_tensor_bytes(handle()); }
+
+    /// The elements, until the shape changes. T must be their type, or void.
+    template <class T>
+    T* host() const {
+        if constexpr (!std::is_void_v<T>) {
+            constexpr DataType kWanted = typeOf<std::remove_cv_t<T>>();
+            if (type() != kWanted) {
+                throw Error(MINNOW_INVALID_ARGUMENT,
+                            std::string("the tensor holds ") + nameOf(type()) + ", not " + nameOf(kWanted));
+            }
+        }
+        return static_cast<T*>(minnow_tensor_data(handle()));
+    }
+
+    /// The two must have the same type and shape.
+    void copyFromHostTensor(const Tensor* from) { detail::check(minnow_tensor_copy(handle(), handleOf(from))); }
+    void copyToHostTensor(Tensor* to) const { detail::check(minnow_tensor_copy(handleOf(to), handle())); }
+
+    minnow_tensor* handle() const { return handle_.get(); }
+    static minnow_tensor* handleOf(const Tensor* tensor) { return tensor ? tensor->handle() : nullptr; }
+
+private:
+    friend class Session;
+    struct Borrowed {};
+    Tensor(Borrowed /*tag*/, minnow_tensor* handle) : handle_(handle, [](minnow_tensor* /*unowned*/) {}) {}
+
+    detail::Handle<minnow_tensor> handle_;
+};
+
+}  // namespace minnow

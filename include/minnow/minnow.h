@@ -1,0 +1,193 @@
+/* Minnow's C ABI. It is only ever appended to. Interpreter.hpp is the C++ API over it.
+ *
+ * A function that returns a status leaves its results untouched on failure, and minnow_last_error() says why.
+ * Handles may be destroyed in any order: each keeps alive what it needs. An interpreter may be used from any number
+ * of threads, and a session from one at a time. An `info` struct belongs to its handle, and may gain fields at its end.
+ */
+#ifndef MINNOW_MINNOW_H
+#define MINNOW_MINNOW_H
+
+/* NOLINTBEGIN(modernize-*,readability-identifier-naming,performance-enum-size): this is C */
+#include <stddef.h>
+#include <stdint.h>
+
+#define MINNOW_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum minnow_status {
+    MINNOW_OK = 0,
+    MINNOW_INVALID_ARGUMENT = 1,
+    MINNOW_INVALID_MODEL = 2, /* The file is damaged, or its ops do not fit their inputs. */
+    MINNOW_UNSUPPORTED = 3,   /* The model is valid, and Minnow lacks what it needs. */
+    MINNOW_IO_ERROR = 4,
+    MINNOW_DEVICE_ERROR = 5, /* A driver is missing, or has failed. */
+    MINNOW_OUT_OF_MEMORY = 6,
+    MINNOW_INTERNAL_ERROR = 7
+} minnow_status;
+
+typedef enum minnow_type {
+    MINNOW_FLOAT32 = 0,
+    MINNOW_FLOAT16 = 1,
+    MINNOW_BFLOAT16 = 2,
+    MINNOW_FLOAT64 = 3,
+    MINNOW_BOOL = 4,
+    MINNOW_INT8 = 5,
+    MINNOW_UINT8 = 6,
+    MINNOW_INT16 = 7,
+    MINNOW_UINT16 = 8,
+    MINNOW_INT32 = 9,
+    MINNOW_UINT32 = 10,
+    MINNOW_INT64 = 11,
+    MINNOW_UINT64 = 12,
+    MINNOW_INT4 = 13, /* Two to a byte, the first in the low bits. */
+    MINNOW_UINT4 = 14
+} minnow_type;
+
+/* The numbers are MNN's forward types. */
+typedef enum minnow_backend { MINNOW_CPU = 0, MINNOW_OPENCL = 3, MINNOW_VULKAN = 7 } minnow_backend;
+
+/* High is fp32. Low allows a narrower type where a backend has kernels for one. */
+typedef enum minnow_precision { MINNOW_PRECISION_HIGH = 0, MINNOW_PRECISION_LOW = 1 } minnow_precision;
+
+/* How many variants of each GPU kernel are timed: 0, 4, 16 or 64. Auto is fast, or none on a software driver. */
+typedef enum minnow_tuning {
+    MINNOW_TUNING_AUTO = 0,
+    MINNOW_TUNING_NONE = 1,
+    MINNOW_TUNING_FAST = 2,
+    MINNOW_TUNING_WIDE = 3,
+    MINNOW_TUNING_HEAVY = 4
+} minnow_tuning;
+
+/* Where OpenCL keeps activations. One that does not fit an image is in a buffer whatever this says. */
+typedef enum minnow_storage {
+    MINNOW_STORAGE_AUTO = 0,
+    MINNOW_STORAGE_IMAGE = 1,
+    MINNOW_STORAGE_BUFFER = 2
+} minnow_storage;
+
+typedef struct minnow_interpreter minnow_interpreter;
+typedef struct minnow_config minnow_config;
+typedef struct minnow_session minnow_session;
+typedef struct minnow_tensor minnow_tensor;
+typedef struct minnow_devices minnow_devices;
+
+MINNOW_API const char* minnow_version(void);
+/* A sentence about the last failure on this thread. */
+MINNOW_API const char* minnow_last_error(void);
+/* Such as "float32" and "vulkan". NULL for a number that means nothing. */
+MINNOW_API const char* minnow_type_name(minnow_type type);
+MINNOW_API const char* minnow_backend_name(minnow_backend backend);
+
+/* ---- Devices ---- */
+
+typedef struct minnow_device_info {
+    minnow_backend backend;
+    int index;        /* For minnow_config_set_device(). -1 if the backend cannot be used. */
+    const char* name; /* Or why the backend cannot be used. */
+    int is_software;  /* A GPU driver that runs on the CPU. */
+} minnow_device_info;
+
+MINNOW_API minnow_status minnow_devices_create(minnow_devices** devices);
+MINNOW_API void minnow_devices_destroy(minnow_devices* devices);
+/* NULL past the last. Every backend has at least one entry. */
+MINNOW_API const minnow_device_info* minnow_devices_get(const minnow_devices* devices, size_t index);
+
+/* ---- Interpreters: a model, and the devices, threads and packed weights that its sessions share ---- */
+
+typedef struct minnow_port_info {
+    const char* name;
+    minnow_type type;
+    size_t rank;
+    const int64_t* sizes;          /* -1 where dynamic. */
+    const char* const* size_texts; /* Such as "3", "batch" or "2*batch". */
+} minnow_port_info;
+
+/* The file is mapped, and must not change while it is in use. */
+MINNOW_API minnow_status minnow_interpreter_create_from_file(const char* path, minnow_interpreter** interpreter);
+/* The bytes are copied. */
+MINNOW_API minnow_status minnow_interpreter_create_from_buffer(const void* data, size_t size,
+                                                               minnow_interpreter** interpreter);
+MINNOW_API void minnow_interpreter_destroy(minnow_interpreter* interpreter);
+/* In the source model's order. NULL past the last. */
+MINNOW_API const minnow_port_info* minnow_interpreter_input(const minnow_interpreter* interpreter, size_t index);
+MINNOW_API const minnow_port_info* minnow_interpreter_output(const minnow_interpreter* interpreter, size_t index);
+
+/* ---- Options. ScheduleConfig.hpp says what each does. ---- */
+
+MINNOW_API minnow_status minnow_config_create(minnow_config** config);
+MINNOW_API void minnow_config_destroy(minnow_config* config);
+MINNOW_API minnow_status minnow_config_set_backends(minnow_config* config, const minnow_backend* backends,
+                                                    size_t count);
+MINNOW_API minnow_status minnow_config_set_device(minnow_config* config, int device);
+MINNOW_API minnow_status minnow_config_set_threads(minnow_config* config, int threads);
+MINNOW_API minnow_status minnow_config_set_precision(minnow_config* config, minnow_precision precision);
+MINNOW_API minnow_status minnow_config_set_strict(minnow_config* config, int strict);
+MINNOW_API minnow_status minnow_config_set_tuning(minnow_config* config, minnow_tuning tuning);
+MINNOW_API minnow_status minnow_config_set_storage(minnow_config* config, minnow_storage storage);
+MINNOW_API minnow_status minnow_config_set_instruction_set(minnow_config* config, const char* name);
+MINNOW_API minnow_status minnow_config_set_shape(minnow_config* config, const char* input, const int64_t* sizes,
+                                                 size_t rank);
+
+/* ---- Sessions ---- */
+
+typedef struct minnow_session_info {
+    minnow_backend backend; /* The one that was chosen. */
+    const char* device;
+    minnow_precision precision; /* What the kernels really use. */
+    int64_t weight_bytes;
+    int64_t activation_bytes; /* At the present sizes. */
+    int64_t variants_timed;   /* By the GPU tuner, for this session. */
+} minnow_session_info;
+
+typedef struct minnow_kernel_info {
+    minnow_backend backend;
+    const char* name;
+    size_t node_count; /* 0 for a transfer or a change of layout. */
+    const char* const* nodes;
+    const char* reason; /* Why the chosen backend's fast kernels do not run it, or "". */
+} minnow_kernel_info;
+
+/* `config` may be NULL for the defaults. */
+MINNOW_API minnow_status minnow_session_create(minnow_interpreter* interpreter, const minnow_config* config,
+                                               minnow_session** session);
+MINNOW_API void minnow_session_destroy(minnow_session* session);
+/* The tensor belongs to the session. A NULL name means the first. */
+MINNOW_API minnow_status minnow_session_input(minnow_session* session, const char* name, minnow_tensor** tensor);
+MINNOW_API minnow_status minnow_session_output(minnow_session* session, const char* name, minnow_tensor** tensor);
+/* Plans for the inputs' present sizes. A run does so itself if it has to. */
+MINNOW_API minnow_status minnow_session_resize(minnow_session* session);
+/* Returns when the outputs are ready. */
+MINNOW_API minnow_status minnow_session_run(minnow_session* session);
+
+MINNOW_API const minnow_session_info* minnow_session_describe(minnow_session* session);
+/* In the order in which they run. NULL past the last. */
+MINNOW_API const minnow_kernel_info* minnow_session_kernel(const minnow_session* session, size_t index);
+/* Each way in which the session differs from what was asked for: a skipped backend, a fallback. NULL past the last. */
+MINNOW_API const char* minnow_session_warning(const minnow_session* session, size_t index);
+
+/* ---- Tensors: dense, row-major, in host memory, with the source model's shape and type ---- */
+
+/* Filled with zeros. Destroy only the tensors that were created so. */
+MINNOW_API minnow_status minnow_tensor_create(minnow_type type, const int64_t* sizes, size_t rank,
+                                              minnow_tensor** tensor);
+MINNOW_API void minnow_tensor_destroy(minnow_tensor* tensor);
+MINNOW_API minnow_type minnow_tensor_type(const minnow_tensor* tensor);
+MINNOW_API size_t minnow_tensor_rank(const minnow_tensor* tensor);
+MINNOW_API size_t minnow_tensor_bytes(const minnow_tensor* tensor);
+/* Both addresses last until the tensor's sizes change. */
+MINNOW_API const int64_t* minnow_tensor_sizes(const minnow_tensor* tensor);
+MINNOW_API void* minnow_tensor_data(minnow_tensor* tensor);
+/* For any tensor but an output. Its elements are unspecified afterwards. */
+MINNOW_API minnow_status minnow_tensor_resize(minnow_tensor* tensor, const int64_t* sizes, size_t rank);
+/* The two must have the same type and sizes. */
+MINNOW_API minnow_status minnow_tensor_copy(minnow_tensor* to, const minnow_tensor* from);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*,readability-identifier-naming,performance-enum-size) */
+
+#endif

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/base/error.hpp"
+#include "minnow/minnow.h"
+
+// The edge of the C ABI: exceptions become status codes, and pointers are checked.
+
+namespace minnow::impl {
+
+/// Keeps the message of the exception in flight for minnow_last_error(), and returns its status.
+minnow_status recordError() noexcept;
+
+template <class Body>
+minnow_status guarded(Body body) noexcept {
+    try {
+        body();
+        return MINNOW_OK;
+    } catch (...) {
+        return recordError();
+    }
+}
+
+template <class T>
+T* required(T* pointer, const char* name) {
+    if (!pointer) fail(Fault::InvalidArgument, "the {} is null", name);
+    return pointer;
+}
+
+template <class T>
+std::span<const T> listOf(const T* items, size_t count) {
+    return {count > 0 ? required(items, "list") : items, count};
+}
+
+/// `value`, if it is from 0 to `last`.
+template <class To, class From>
+To checkedEnum(From value, From last, const char* name) {
+    if (static_cast<unsigned>(value) > static_cast<unsigned>(last)) {
+        fail(Fault::InvalidArgument, "{} is no {}", static_cast<int>(value), name);
+    }
+    return static_cast<To>(value);
+}
+
+/// The C view of the `index`-th item, or null past the last.
+template <class Item>
+auto infoAt(const std::vector<Item>& items, size_t index) {
+    return index < items.size() ? &items[index].info : nullptr;
+}
+
+}  // namespace minnow::impl

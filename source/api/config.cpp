@@ -1,0 +1,76 @@
+#include "api/handles.hpp"
+
+using namespace minnow::impl;
+
+namespace {
+
+template <class Change>
+minnow_status edit(minnow_config* config, Change change) {
+    return guarded([&] { change(*required(config, "config")); });
+}
+
+}  // namespace
+
+minnow_status minnow_config_create(minnow_config** config) {
+    return guarded([&] {
+        required(config, "result");
+        *config = new minnow_config();
+    });
+}
+
+void minnow_config_destroy(minnow_config* config) { delete config; }
+
+minnow_status minnow_config_set_backends(minnow_config* config, const minnow_backend* backends, size_t count) {
+    return edit(config, [&](Config& edited) {
+        if (count == 0) fail(Fault::InvalidArgument, "the list of backends is empty");
+        for (const minnow_backend backend : listOf(backends, count)) {
+            if (!minnow_backend_name(backend))
+                fail(Fault::InvalidArgument, "{} is no backend", static_cast<int>(backend));
+        }
+        edited.backends.assign(backends, backends + count);
+    });
+}
+
+minnow_status minnow_config_set_device(minnow_config* config, int device) {
+    return edit(config, [&](Config& edited) { edited.device = std::max(device, -1); });
+}
+
+minnow_status minnow_config_set_threads(minnow_config* config, int threads) {
+    return edit(config, [&](Config& edited) {
+        if (threads < 1) fail(Fault::InvalidArgument, "the number of threads must be at least 1, not {}", threads);
+        edited.cpu.threads = threads;
+    });
+}
+
+minnow_status minnow_config_set_precision(minnow_config* config, minnow_precision precision) {
+    return edit(config, [&](Config& edited) {
+        edited.precision = checkedEnum<minnow_precision>(precision, MINNOW_PRECISION_LOW, "precision");
+    });
+}
+
+minnow_status minnow_config_set_strict(minnow_config* config, int strict) {
+    return edit(config, [&](Config& edited) { edited.session.strict = strict != 0; });
+}
+
+minnow_status minnow_config_set_tuning(minnow_config* config, minnow_tuning tuning) {
+    return edit(config, [&](Config& edited) {
+        edited.gpu.tuning = checkedEnum<gpu::Options::Tuning>(tuning, MINNOW_TUNING_HEAVY, "level of tuning");
+    });
+}
+
+minnow_status minnow_config_set_storage(minnow_config* config, minnow_storage storage) {
+    return edit(config, [&](Config& edited) {
+        edited.gpu.storage = checkedEnum<gpu::Options::Storage>(storage, MINNOW_STORAGE_BUFFER, "kind of storage");
+    });
+}
+
+minnow_status minnow_config_set_instruction_set(minnow_config* config, const char* name) {
+    return edit(config, [&](Config& edited) { edited.cpu.instructionSet = required(name, "name"); });
+}
+
+minnow_status minnow_config_set_shape(minnow_config* config, const char* input, const int64_t* sizes, size_t rank) {
+    return edit(config, [&](Config& edited) {
+        const auto shape = listOf(sizes, rank);
+        edited.session.shapes[required(input, "name")].assign(shape.begin(), shape.end());
+    });
+}

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "api/boundary.hpp"
+#include "api/runtime.hpp"
+
+// What the C ABI's opaque types are.
+
+struct minnow_config : minnow::impl::Config {};
+
+struct minnow_interpreter {
+    /// Moving one keeps `info` valid: it points into the graph and into vectors.
+    struct Port {
+        minnow::impl::Sizes sizes;
+        std::vector<std::string> texts;
+        std::vector<const char*> textPointers;
+        minnow_port_info info;
+    };
+
+    std::shared_ptr<const minnow::impl::Graph> graph;
+    minnow::impl::Runtime runtime;
+    std::vector<Port> inputs;
+    std::vector<Port> outputs;
+};
+
+struct minnow_tensor {
+    minnow::impl::Tensor* tensor = nullptr;
+    std::string label = "the tensor";               ///< Or: input "x".
+    std::unique_ptr<minnow::impl::Tensor> owned{};  ///< For one of the app's own.
+    minnow::impl::Session* inputOf = nullptr;
+    size_t inputIndex = 0;
+};

@@ -1,0 +1,58 @@
+#include "api/handles.hpp"
+#include "core/format/model_file.hpp"
+
+using namespace minnow::impl;
+
+namespace {
+
+std::vector<minnow_interpreter::Port> describePorts(const Graph& graph, const std::vector<Port>& ports) {
+    std::vector<minnow_interpreter::Port> result(ports.size());
+    for (size_t i = 0; i < ports.size(); ++i) {
+        auto& [sizes, texts, textPointers, info] = result[i];
+        const Value& value = graph.values[ports[i].value];
+        for (const Dim& size : value.shape) {
+            sizes.push_back(size.isNumber() ? size.number() : -1);
+            texts.push_back(size.text().find('?') == std::string::npos ? size.text() : "?");
+        }
+        for (const std::string& text : texts) textPointers.push_back(text.c_str());
+        info = {ports[i].name.c_str(), static_cast<minnow_type>(value.type), sizes.size(), sizes.data(),
+                textPointers.data()};
+    }
+    return result;
+}
+
+minnow_interpreter* load(const Bytes& file) {
+    auto interpreter = std::make_unique<minnow_interpreter>();
+    interpreter->graph = std::make_shared<const Graph>(readModel(file));
+    interpreter->inputs = describePorts(*interpreter->graph, interpreter->graph->inputs);
+    interpreter->outputs = describePorts(*interpreter->graph, interpreter->graph->outputs);
+    return interpreter.release();
+}
+
+}  // namespace
+
+minnow_status minnow_interpreter_create_from_file(const char* path, minnow_interpreter** interpreter) {
+    return guarded([&] {
+        required(interpreter, "result");
+        const Bytes file = Bytes::map(required(path, "path"));
+        *interpreter = about(formatted("cannot load \"{}\"", path), [&] { return load(file); });
+    });
+}
+
+minnow_status minnow_interpreter_create_from_buffer(const void* data, size_t size, minnow_interpreter** interpreter) {
+    return guarded([&] {
+        required(interpreter, "result");
+        const Bytes file = Bytes::copy(listOf(static_cast<const std::byte*>(data), size));
+        *interpreter = about("cannot load the model", [&] { return load(file); });
+    });
+}
+
+void minnow_interpreter_destroy(minnow_interpreter* interpreter) { delete interpreter; }
+
+const minnow_port_info* minnow_interpreter_input(const minnow_interpreter* interpreter, size_t index) {
+    return interpreter ? infoAt(interpreter->inputs, index) : nullptr;
+}
+
+const minnow_port_info* minnow_interpreter_output(const minnow_interpreter* interpreter, size_t index) {
+    return interpreter ? infoAt(interpreter->outputs, index) : nullptr;
+}

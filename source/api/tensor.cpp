@@ -1,0 +1,62 @@
+#include <cstring>
+
+#include "api/handles.hpp"
+
+using namespace minnow::impl;
+
+namespace {
+
+Sizes checkedSizes(const int64_t* sizes, size_t rank) {
+    const auto list = listOf(sizes, rank);
+    try {
+        countOf(list);
+    } catch (const Error& error) {
+        fail(Fault::InvalidArgument, "{}", error.what());
+    }
+    return {list.begin(), list.end()};
+}
+
+}  // namespace
+
+minnow_status minnow_tensor_create(minnow_type type, const int64_t* sizes, size_t rank, minnow_tensor** tensor) {
+    return guarded([&] {
+        required(tensor, "result");
+        auto handle = std::make_unique<minnow_tensor>();
+        handle->owned =
+            std::make_unique<Tensor>(checkedEnum<DataType>(type, MINNOW_UINT4, "type"), checkedSizes(sizes, rank));
+        handle->tensor = handle->owned.get();
+        *tensor = handle.release();
+    });
+}
+
+void minnow_tensor_destroy(minnow_tensor* tensor) {
+    if (tensor && tensor->owned) delete tensor;
+}
+
+minnow_type minnow_tensor_type(const minnow_tensor* tensor) { return static_cast<minnow_type>(tensor->tensor->type()); }
+size_t minnow_tensor_rank(const minnow_tensor* tensor) { return tensor->tensor->sizes().size(); }
+size_t minnow_tensor_bytes(const minnow_tensor* tensor) { return tensor->tensor->bytes(); }
+const int64_t* minnow_tensor_sizes(const minnow_tensor* tensor) { return tensor->tensor->sizes().data(); }
+void* minnow_tensor_data(minnow_tensor* tensor) { return tensor->tensor->data(); }
+
+minnow_status minnow_tensor_resize(minnow_tensor* tensor, const int64_t* sizes, size_t rank) {
+    return guarded([&] {
+        const Sizes shape = checkedSizes(sizes, rank);
+        if (required(tensor, "tensor")->inputOf) return tensor->inputOf->resizeInput(tensor->inputIndex, shape);
+        if (!tensor->owned) fail(Fault::InvalidArgument, "{} takes its shape from the inputs", tensor->label);
+        *tensor->owned = Tensor(tensor->owned->type(), shape);
+    });
+}
+
+minnow_status minnow_tensor_copy(minnow_tensor* to, const minnow_tensor* from) {
+    return guarded([&] {
+        Tensor& target = *required(to, "target")->tensor;
+        const Tensor& source = *required(from, "source")->tensor;
+        if (target.type() != source.type() || target.sizes() != source.sizes()) {
+            fail(Fault::InvalidArgument, "cannot copy {}, which is {} {}, to {}, which is {} {}", from->label,
+                 nameOf(source.type()), toText(source.sizes()), to->label, nameOf(target.type()),
+                 toText(target.sizes()));
+        }
+        std::memmove(target.data(), source.data(), source.bytes());
+    });
+}
