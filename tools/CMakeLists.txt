@@ -1,0 +1,32 @@
+set(Protobuf_USE_STATIC_LIBS ON)
+find_package(Protobuf REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_library(STB_LIBRARY NAMES libstb.a stb REQUIRED)
+find_library(EXIF_LIBRARY exif REQUIRED)
+
+# Files of arrays, pictures and text.
+file(GLOB io_sources CONFIGURE_DEPENDS io/*.cpp)
+add_library(minnow_io STATIC ${io_sources})
+target_include_directories(minnow_io PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(minnow_io PUBLIC minnow_internals minnow_static PRIVATE ${STB_LIBRARY} ${EXIF_LIBRARY})
+
+protobuf_generate_cpp(onnx_source onnx_header converter/onnx/onnx.proto)
+file(GLOB_RECURSE converter_sources CONFIGURE_DEPENDS converter/*.cpp)
+add_library(minnow_converter STATIC ${converter_sources} ${onnx_source} ${onnx_header})
+target_include_directories(minnow_converter SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(minnow_converter PUBLIC minnow_io PRIVATE protobuf::libprotobuf-lite)
+
+add_library(minnow_front_end STATIC cli/front_end.cpp)
+target_link_libraries(minnow_front_end PUBLIC minnow_converter CLI11::CLI11)
+
+add_executable(minnow_cli cli/main.cpp cli/convert.cpp cli/devices.cpp cli/inspect.cpp cli/run.cpp)
+target_link_libraries(minnow_cli PRIVATE minnow_front_end nlohmann_json::nlohmann_json)
+set_target_properties(minnow_cli PROPERTIES OUTPUT_NAME minnow)
+
+add_executable(minnow_benchmark benchmark/main.cpp)
+target_link_libraries(minnow_benchmark PRIVATE minnow_front_end)
+set_target_properties(minnow_benchmark PROPERTIES OUTPUT_NAME benchmark.out)
+
+# Parsing a command line needs no speed, and CLI11 compiles in a third of the time so.
+set_source_files_properties(cli/main.cpp cli/inspect.cpp benchmark/main.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,0 +1,122 @@
+#include <algorithm>
+#include <numeric>
+
+#include "cli/flags.hpp"
+#include "converter/converter.hpp"
+#include "io/files.hpp"
+
+namespace minnow::impl::cli {
+namespace {
+
+struct Options {
+    std::string folder;
+    int loops = 10;
+    int warmup = 10;
+    ScheduleConfig config{.precision = Precision::Low};
+};
+
+std::vector<std::filesystem::path> modelsIn(const std::string& folder) {
+    std::error_code error;
+    std::vector<std::filesystem::path> paths;
+    for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+        const bool isModel = io::hasExtension(entry, ".minnow") || converter::isSourceModel(entry);
+        if (isModel && !entry.is_directory() && !entry.path().filename().string().starts_with('.'))
+            paths.push_back(entry);
+    }
+    if (error) fail(Fault::Io, "cannot read the folder \"{}\": {}", folder, error.message());
+    if (paths.empty()) fail(Fault::InvalidArgument, "the folder \"{}\" holds no .minnow or .onnx file", folder);
+    std::ranges::sort(paths);
+    return paths;
+}
+
+/// The milliseconds of each timed loop: copying the inputs in, running, and copying the outputs out.
+std::vector<double> timeLoops(const Interpreter& net, const SessionPointer& session, const Options& options) {
+    using Pairs = std::vector<std::pair<minnow::Tensor*, minnow::Tensor>>;
+    const auto withHostCopy = [](Pairs& pairs, minnow::Tensor* tensor) -> minnow::Tensor& {
+        return pairs.emplace_back(tensor, minnow::Tensor(tensor->shape(), tensor->type())).second;
+    };
+    Pairs inputs;
+    Pairs outputs;
+    for (const Interpreter::Port& port : net.inputs()) {
+        const auto seed = static_cast<uint32_t>(inputs.size());
+        fillSeeded(withHostCopy(inputs, net.getSessionInput(session, port.name.c_str())), seed);
+    }
+    const auto loop = [&] {
+        for (auto& [input, host] : inputs) input->copyFromHostTensor(&host);
+        net.runSession(session);
+        for (auto& [output, host] : outputs) output->copyToHostTensor(&host);
+    };
+    loop();  // Only a run tells the shape of some outputs.
+    for (const Interpreter::Port& port : net.outputs())
+        withHostCopy(outputs, net.getSessionOutput(session, port.name.c_str()));
+    for (int i = 1; i < options.warmup; ++i) loop();
+    std::vector<double> times(options.loops);
+    std::ranges::generate(times, [&] { return millisecondsOf(loop); });
+    return times;
+}
+
+int benchmark(Options options) {
+    const std::vector<std::filesystem::path> models = modelsIn(options.folder);
+    ScheduleConfig& config = options.config;
+    if (config.backends[0] != minnow::Backend::Cpu && config.tuning == Tuning::Auto) {
+        for (const Device& device : minnow::listDevices()) {
+            if (device.backend != config.backends[0]) continue;
+            if (device.index < 0)
+                fail(Fault::Device, "{} cannot be used: {}", minnow::nameOf(device.backend), device.name);
+            if (!device.isSoftware && (config.device < 0 || config.device == device.index))
+                config.tuning = Tuning::Wide;
+        }
+    }
+
+    std::set<std::string> said;
+    int status = 0;
+    for (const std::filesystem::path& path : models) {
+        status |= reportFailures([&] {
+            const std::unique_ptr<Interpreter> net = openModel(path);
+            const SessionPointer session = net->createSession(config);
+            const std::string heading =
+                formatted("device: {}, precision: {}, loops: {}, warmup: {}", deviceOf(*session),
+                          session->info().precision == Precision::High ? "high" : "low", options.loops, options.warmup);
+            if (said.insert(heading).second) printLine(heading);
+            for (const std::string& warning : session->warnings()) {
+                if (said.insert(warning).second) warn(warning);
+            }
+            const std::vector<double> times = timeLoops(*net, session, options);
+            printLine(formatted("[ - ] {:<24}    max = {:8.3f} ms  min = {:8.3f} ms  avg = {:8.3f} ms",
+                                path.filename().string(), std::ranges::max(times), std::ranges::min(times),
+                                std::reduce(times.begin(), times.end()) / options.loops));
+            return 0;
+        });
+    }
+    return status;
+}
+
+int runCommandLine(int argc, char** argv) {
+    CLI::App app("Times each .minnow and .onnx model in a folder: upload, run and download, on seeded inputs.",
+                 "benchmark.out");
+    Options options;
+    ScheduleConfig& config = options.config;
+    std::vector<std::string> further;
+    app.add_option("DIR", options.folder, "The folder of models")->required();
+    addCount(app, "loops", options.loops, 1, "Timed runs (default: 10)");
+    addCount(app, "warmup", options.warmup, 0, "Runs before those (default: 10, and never fewer than 1)");
+    addChoice(app, "forward", config.backends[0],
+              {{"0", minnow::Backend::Cpu}, {"3", minnow::Backend::OpenCL}, {"7", minnow::Backend::Vulkan}},
+              "CPU (the default), OpenCL or Vulkan. A real GPU is tuned as by --tune wide");
+    addCount(app, "threads", config.numThread, 1, "CPU threads (default: 4)");
+    addChoice(app, "precision", config.precision,
+              {{"0", Precision::High}, {"1", Precision::High}, {"2", Precision::Low}},
+              "High, high or low (the default)");
+    app.add_option("further", further, "MNN's further arguments, which have no effect");
+    addDeviceFlags(app, config);
+    app.footer("Example: benchmark.out models 50 10 7");
+    return parseCommandLine(app, argc, argv) ? benchmark(options) : 0;
+}
+
+}  // namespace
+}  // namespace minnow::impl::cli
+
+int main(int argc, char** argv) {
+    using namespace minnow::impl::cli;
+    return reportFailures([&] { return runCommandLine(argc, argv); });
+}

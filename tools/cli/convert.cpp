@@ -1,0 +1,16 @@
+#include "cli/commands.hpp"
+#include "converter/converter.hpp"
+#include "io/files.hpp"
+
+namespace minnow::impl::cli {
+
+void convert(const ConvertOptions& options) {
+    std::error_code ignored;
+    if (std::filesystem::equivalent(options.model, options.output, ignored))
+        throw UsageError("the output would replace the model");
+    const std::string bytes = converter::convert(options.model);
+    io::writeFile(options.output, bytes);
+    printLine(formatted("wrote {} ({:.1f} MB)", options.output, static_cast<double>(bytes.size()) / 1e6));
+}
+
+}  // namespace minnow::impl::cli

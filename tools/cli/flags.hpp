@@ -1,0 +1,62 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "cli/front_end.hpp"
+
+// CLI11 is slow to compile, so only the two files with a main() include this.
+
+namespace minnow::impl::cli {
+
+/// An option whose value is one of some words.
+template <class T>
+void addChoice(CLI::App& app, const std::string& name, T& target, const std::vector<std::pair<std::string, T>>& choices,
+               const std::string& help) {
+    const std::string words = joined(choices, "|", [](const auto& choice) { return choice.first; });
+    const auto choose = [=, &target](const std::string& given) {
+        const auto found = std::ranges::find(choices, given, &std::pair<std::string, T>::first);
+        if (found == choices.end()) throw UsageError(formatted("{} takes {}, not \"{}\"", name, words, given));
+        target = found->second;
+    };
+    app.add_option_function<std::string>(name, choose, help)->type_name(words);
+}
+
+inline void addCount(CLI::App& app, const std::string& name, int& target, int least, const std::string& help) {
+    const auto set = [=, &target](int given) {
+        if (given < least) throw UsageError(formatted("{} must be at least {}, not {}", name, least, given));
+        target = given;
+    };
+    app.add_option_function<int>(name, set, help)->type_name("N");
+}
+
+/// The flags that every program which creates a session has.
+inline void addDeviceFlags(CLI::App& app, ScheduleConfig& config) {
+    addCount(app, "--device", config.device, 0, "A number from `minnow devices` (default: the best GPU)");
+    app.add_flag("--strict", config.strict, "Fail if any node would fall back from the GPU to the CPU");
+    addChoice(app, "--tune", config.tuning,
+              {{"none", Tuning::None}, {"fast", Tuning::Fast}, {"wide", Tuning::Wide}, {"heavy", Tuning::Heavy}},
+              "Time 0, 4, 16 or 64 variants of each GPU kernel");
+    addChoice(app, "--storage", config.storage,
+              {{"auto", minnow::Storage::Auto}, {"image", minnow::Storage::Image}, {"buffer", minnow::Storage::Buffer}},
+              "Where OpenCL keeps activations");
+    addChoice<std::string>(
+        app, "--isa", config.instructionSet,
+        {{"avx512", "avx512"}, {"avx2", "avx2"}, {"baseline", "baseline"}, {"reference", "reference"}},
+        "The CPU's kernels (default: the fastest)");
+}
+
+/// Returns false if it printed the help or the version.
+inline bool parseCommandLine(CLI::App& app, int argc, char** argv) {
+    app.set_version_flag("--version", minnow_version());
+    try {
+        app.parse(argc, argv);
+        return true;
+    } catch (const CLI::Success& success) {
+        app.exit(success);
+        return false;
+    } catch (const CLI::ParseError& error) {
+        throw UsageError(error.what());
+    }
+}
+
+}  // namespace minnow::impl::cli

@@ -1,0 +1,76 @@
+#include "cli/front_end.hpp"
+
+#include <chrono>
+#include <cstdio>
+#include <cstring>
+#include <random>
+
+#include "converter/converter.hpp"
+
+namespace minnow::impl::cli {
+namespace {
+
+void writeLine(FILE* stream, std::string_view line) {
+    std::fprintf(stream, "%.*s\n", static_cast<int>(line.size()), line.data());
+    std::fflush(stream);
+}
+
+}  // namespace
+
+void printLine(std::string_view line) { writeLine(stdout, line); }
+void warn(std::string_view message) { writeLine(stderr, formatted("warning: {}", message)); }
+
+int reportFailures(const std::function<int()>& body) {
+    try {
+        return body();
+    } catch (const UsageError& error) {
+        writeLine(stderr, formatted("error: {} (see --help)", error.what()));
+        return 2;
+    } catch (const std::bad_alloc&) {
+        writeLine(stderr, "error: out of memory");
+    } catch (const std::exception& error) {
+        writeLine(stderr, formatted("error: {}", error.what()));
+    }
+    return 1;
+}
+
+std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path) {
+    if (!converter::isSourceModel(path)) return Interpreter::createFromFile(path);
+    const std::string bytes = converter::convert(path);
+    return Interpreter::createFromBuffer(bytes.data(), bytes.size());
+}
+
+void fillSeeded(minnow::Tensor& tensor, uint32_t seed) {
+    const auto type = static_cast<DataType>(tensor.type());
+    void* data = tensor.host<void>();
+    std::mt19937 random(seed);
+    for (int64_t i = 0, count = tensor.elementSize(); i < count; ++i) {
+        const auto bits = static_cast<double>(random());
+        storeReal(type, data, i, isFloat(type) ? bits * 0x1p-31 - 1 : std::floor(bits * 0x1p-31));
+    }
+}
+
+minnow::Tensor toPublic(const Tensor& tensor) {
+    minnow::Tensor result(tensor.sizes(), static_cast<minnow::DataType>(tensor.type()));
+    std::memcpy(result.host<void>(), tensor.data(), tensor.bytes());
+    return result;
+}
+
+Tensor toInternal(const minnow::Tensor& tensor) {
+    Tensor result(static_cast<DataType>(tensor.type()), tensor.shape());
+    std::memcpy(result.data(), tensor.host<void>(), result.bytes());
+    return result;
+}
+
+std::string deviceOf(const minnow::Session& session) {
+    const minnow::Session::Info info = session.info();
+    return formatted("{} ({})", minnow::nameOf(info.backend), info.device);
+}
+
+double millisecondsOf(const std::function<void()>& work) {
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+}
+
+}  // namespace minnow::impl::cli

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+
+#include "core/base/error.hpp"
+#include "core/graph/tensor.hpp"
+#include "minnow/Interpreter.hpp"
+
+// What `minnow` and `benchmark.out` share.
+
+namespace minnow::impl::cli {
+
+using SessionPointer = Interpreter::SessionPointer;
+
+/// A mistake in the command line that its parser cannot see.
+struct UsageError : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+void printLine(std::string_view line);
+void warn(std::string_view message);
+
+/// Runs a program's body, and turns what it throws into a line on stderr and an exit status.
+int reportFailures(const std::function<int()>& body);
+
+/// Opens a .minnow file, or converts a source model in memory.
+std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path);
+
+/// Fills a tensor with values that depend only on `seed`: floats from -1 to 1, and integers of 0 or 1.
+void fillSeeded(minnow::Tensor& tensor, uint32_t seed);
+
+minnow::Tensor toPublic(const Tensor& tensor);
+Tensor toInternal(const minnow::Tensor& tensor);
+
+/// Such as "vulkan (NVIDIA H100)".
+std::string deviceOf(const minnow::Session& session);
+
+double millisecondsOf(const std::function<void()>& work);
+
+}  // namespace minnow::impl::cli

@@ -1,0 +1,73 @@
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.hpp"
+
+namespace minnow::impl::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// A fixed size is a number, and a dynamic one is its text.
+Json toJson(const std::vector<Interpreter::Port>& ports) {
+    Json list = Json::array();
+    for (const Interpreter::Port& port : ports) {
+        Json shape = Json::array();
+        for (size_t i = 0; i < port.shape.size(); ++i)
+            shape.push_back(port.shape[i] < 0 ? Json(port.shapeText[i]) : Json(port.shape[i]));
+        list.push_back({{"name", port.name}, {"type", minnow::nameOf(port.type)}, {"shape", shape}});
+    }
+    return list;
+}
+
+void printJson(const Interpreter& net, const minnow::Session& session) {
+    Json kernels = Json::array();
+    for (const minnow::Session::Kernel& kernel : session.kernels()) {
+        kernels.push_back(
+            {{"backend", minnow::nameOf(kernel.backend)}, {"name", kernel.name}, {"nodes", kernel.nodes}});
+        if (!kernel.reason.empty()) kernels.back()["reason"] = kernel.reason;
+    }
+    const minnow::Session::Info info = session.info();
+    const Json report{
+        {"backend", minnow::nameOf(info.backend)},
+        {"device", info.device},
+        {"inputs", toJson(net.inputs())},
+        {"outputs", toJson(net.outputs())},
+        {"memory", {{"weight_bytes", info.weightBytes}, {"activation_bytes", info.activationBytes}}},
+        {"variants_timed", info.variantsTimed},
+        {"kernels", kernels},
+    };
+    printLine(report.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+void printText(const Interpreter& net, const minnow::Session& session) {
+    const minnow::Session::Info info = session.info();
+    printLine(formatted("device   {}", deviceOf(session)));
+    for (const auto& [kind, ports] : {std::pair("input", net.inputs()), {"output", net.outputs()}}) {
+        for (const Interpreter::Port& port : ports) {
+            printLine(
+                formatted("{:<8} {}: {} [{}]", kind, port.name, minnow::nameOf(port.type), joined(port.shapeText)));
+        }
+    }
+    printLine(formatted("memory   {:.2f} MB of weights, {:.2f} MB of activations",
+                        static_cast<double>(info.weightBytes) / 1e6, static_cast<double>(info.activationBytes) / 1e6));
+    if (info.variantsTimed > 0) printLine(formatted("tuning   {} variants timed", info.variantsTimed));
+    const std::vector<minnow::Session::Kernel> kernels = session.kernels();
+    printLine(formatted("kernels  {}", kernels.size()));
+    for (const minnow::Session::Kernel& kernel : kernels) {
+        std::string line =
+            formatted("  {:<6} {:<24} {}", minnow::nameOf(kernel.backend), kernel.name, joined(kernel.nodes));
+        if (!kernel.reason.empty()) line += formatted("  <- {}", kernel.reason);
+        printLine(line.substr(0, line.find_last_not_of(' ') + 1));
+    }
+}
+
+}  // namespace
+
+void inspect(const InspectOptions& options) {
+    const std::unique_ptr<Interpreter> net = openModel(options.model);
+    const SessionPointer session = net->createSession(options.config);
+    for (const std::string& warning : session->warnings()) warn(warning);
+    (options.json ? printJson : printText)(*net, *session);
+}
+
+}  // namespace minnow::impl::cli

@@ -1,0 +1,108 @@
+#include "converter/onnx/source_node.hpp"
+
+#include <algorithm>
+
+#include "converter/onnx/scope.hpp"
+#include "converter/onnx/tensors.hpp"
+#include "onnx.pb.h"
+
+namespace minnow::impl::onnx {
+namespace {
+
+/// ONNX's numbers for the types of attributes.
+enum AttributeType : uint8_t { Real = 1, Integer = 2, Text = 3, OneTensor = 4, OneGraph = 5, Reals = 6, Integers = 7 };
+
+}  // namespace
+
+int64_t SourceNode::opset() const { return scope_.model().opset; }
+GraphBuilder& SourceNode::builder() const { return scope_.builder(); }
+
+std::optional<Var> SourceNode::optional(int index) const {
+    if (index >= proto_.input_size() || proto_.input(index).empty()) return std::nullopt;
+    return scope_.find(proto_.input(index));
+}
+
+Var SourceNode::operator[](int index) const {
+    const std::optional<Var> input = optional(index);
+    if (!input) invalid("input {} is missing", index);
+    return *input;
+}
+
+Vars SourceNode::inputs() const {
+    Vars all{(*this)[0]};
+    for (int i = 1; i < proto_.input_size(); ++i) all.push_back((*this)[i]);
+    return all;
+}
+
+int SourceNode::outputCount() const { return proto_.output_size(); }
+bool SourceNode::wantsOutput(int index) const { return index < outputCount() && !proto_.output(index).empty(); }
+
+bool SourceNode::has(std::string_view name) const {
+    return std::ranges::any_of(proto_.attribute(),
+                               [&](const AttributeProto& attribute) { return attribute.name() == name; });
+}
+
+const AttributeProto* SourceNode::find(std::string_view name, int type, bool required) {
+    asked_.emplace(name);
+    for (const AttributeProto& attribute : proto_.attribute()) {
+        if (attribute.name() != name) continue;
+        if (attribute.has_type() && attribute.type() != type) invalid("the attribute \"{}\" has the wrong type", name);
+        return &attribute;
+    }
+    if (required) invalid("the attribute \"{}\" is missing", name);
+    return nullptr;
+}
+
+int64_t SourceNode::integer(std::string_view name, std::optional<int64_t> fallback) {
+    const AttributeProto* attribute = find(name, Integer, !fallback);
+    return attribute ? attribute->i() : fallback.value_or(0);
+}
+
+bool SourceNode::flag(std::string_view name, bool fallback) {
+    const int64_t value = integer(name, fallback ? 1 : 0);
+    if (value != 0 && value != 1) invalid("the attribute \"{}\" must be 0 or 1, not {}", name, value);
+    return value == 1;
+}
+
+double SourceNode::real(std::string_view name, double fallback) {
+    const AttributeProto* attribute = find(name, Real, false);
+    return attribute ? attribute->f() : fallback;
+}
+
+std::string SourceNode::text(std::string_view name, std::string_view fallback) {
+    const AttributeProto* attribute = find(name, Text, false);
+    return attribute ? attribute->s() : std::string(fallback);
+}
+
+Sizes SourceNode::integers(std::string_view name, std::optional<Sizes> fallback) {
+    const AttributeProto* attribute = find(name, Integers, !fallback);
+    return attribute ? Sizes(attribute->ints().begin(), attribute->ints().end())
+                     : std::move(fallback).value_or(Sizes{});
+}
+
+std::vector<double> SourceNode::reals(std::string_view name) {
+    const auto& values = find(name, Reals, true)->floats();
+    return {values.begin(), values.end()};
+}
+
+Tensor SourceNode::tensor(std::string_view name) {
+    return toTensor(find(name, OneTensor, true)->t(), scope_.model().folder);
+}
+
+const GraphProto& SourceNode::graph(std::string_view name) { return find(name, OneGraph, true)->g(); }
+
+std::optional<Sizes> SourceNode::integersOrInput(std::string_view name, int index) {
+    if (has(name)) return integers(name);
+    const std::optional<Var> input = optional(index);
+    if (!input) return std::nullopt;
+    if (!input->constant()) unsupported("the {} must be constant", name);
+    return input->constant()->integers();
+}
+
+void SourceNode::checkAllAsked() const {
+    for (const AttributeProto& attribute : proto_.attribute()) {
+        if (!asked_.contains(attribute.name())) unsupported("the attribute \"{}\" is not supported", attribute.name());
+    }
+}
+
+}  // namespace minnow::impl::onnx

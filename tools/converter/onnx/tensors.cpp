@@ -1,0 +1,90 @@
+#include "converter/onnx/tensors.hpp"
+
+#include <charconv>
+#include <cstring>
+#include <map>
+
+#include "core/base/error.hpp"
+#include "core/format/bytes.hpp"
+#include "onnx.pb.h"
+
+namespace minnow::impl::onnx {
+namespace {
+
+Tensor fromBytes(DataType type, const Sizes& sizes, const void* data, size_t bytes) {
+    const size_t needed = bytesFor(type, countOf(sizes));
+    if (bytes != needed) invalid("{} {} takes {} bytes, and it has {}", nameOf(type), toText(sizes), needed, bytes);
+    Tensor tensor(type, sizes);
+    if (bytes > 0) std::memcpy(tensor.data(), data, bytes);
+    return tensor;
+}
+
+/// A typed list holds one element, or for 4-bit types one byte, in the low bits of each entry.
+template <class Entry>
+Tensor fromList(DataType type, const Sizes& sizes, const google::protobuf::RepeatedField<Entry>& list) {
+    const size_t width = std::min<size_t>(bytesFor(type, 1), sizeof(Entry));
+    std::string bytes;
+    for (const Entry& entry : list) bytes.append(reinterpret_cast<const char*>(&entry), width);
+    return fromBytes(type, sizes, bytes.data(), bytes.size());
+}
+
+Tensor fromFile(DataType type, const Sizes& sizes, const TensorProto& proto, const std::filesystem::path& folder) {
+    std::map<std::string, std::string> entries;
+    for (const auto& entry : proto.external_data()) entries[entry.key()] = entry.value();
+    const std::filesystem::path location = std::filesystem::path(entries["location"]).lexically_normal();
+    if (location.empty() || location.is_absolute() || *location.begin() == "..") {
+        invalid("its data is at \"{}\", which is not in the model's folder", location.string());
+    }
+    const Bytes file = Bytes::map(folder / location);
+    const std::string& text = entries["offset"];
+    size_t offset = 0;
+    if (!text.empty() && std::from_chars(text.data(), text.data() + text.size(), offset).ec != std::errc()) {
+        invalid("its offset, \"{}\", is no number", text);
+    }
+    const size_t bytes = bytesFor(type, countOf(sizes));
+    if (offset > file.size || bytes > file.size - offset)
+        invalid("\"{}\" is cut off after {} bytes", location.string(), file.size);
+    return fromBytes(type, sizes, file.data.get() + offset, bytes);
+}
+
+}  // namespace
+
+DataType toDataType(int64_t number) {
+    switch (number) {
+        case 1: return DataType::Float32;
+        case 2: return DataType::UInt8;
+        case 3: return DataType::Int8;
+        case 4: return DataType::UInt16;
+        case 5: return DataType::Int16;
+        case 6: return DataType::Int32;
+        case 7: return DataType::Int64;
+        case 8: unsupported("tensors of strings are not supported");
+        case 9: return DataType::Bool;
+        case 10: return DataType::Float16;
+        case 11: return DataType::Float64;
+        case 12: return DataType::UInt32;
+        case 13: return DataType::UInt64;
+        case 16: return DataType::BFloat16;
+        case 21: return DataType::UInt4;
+        case 22: return DataType::Int4;
+        default: unsupported("ONNX's data type {} is not supported", number);
+    }
+}
+
+Tensor toTensor(const TensorProto& proto, const std::filesystem::path& folder) {
+    const DataType type = toDataType(proto.data_type());
+    const Sizes sizes(proto.dims().begin(), proto.dims().end());
+    if (sizes.size() > kMaxRank) unsupported("a rank of {} is more than {}", sizes.size(), kMaxRank);
+    if (proto.data_location() == 1) return fromFile(type, sizes, proto, folder);
+    if (proto.has_raw_data()) return fromBytes(type, sizes, proto.raw_data().data(), proto.raw_data().size());
+    switch (type) {
+        case DataType::Float32: return fromList(type, sizes, proto.float_data());
+        case DataType::Float64: return fromList(type, sizes, proto.double_data());
+        case DataType::Int64: return fromList(type, sizes, proto.int64_data());
+        case DataType::UInt32:
+        case DataType::UInt64: return fromList(type, sizes, proto.uint64_data());
+        default: return fromList(type, sizes, proto.int32_data());
+    }
+}
+
+}  // namespace minnow::impl::onnx

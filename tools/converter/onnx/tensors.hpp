@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+
+#include "core/graph/tensor.hpp"
+
+namespace minnow::impl::onnx {
+
+class TensorProto;
+
+/// From ONNX's number for a type.
+DataType toDataType(int64_t number);
+
+/// `folder` is the model's, and holds any external data.
+Tensor toTensor(const TensorProto& proto, const std::filesystem::path& folder);
+
+}  // namespace minnow::impl::onnx

@@ -1,0 +1,27 @@
+#include "converter/var.hpp"
+
+#include "core/base/error.hpp"
+
+namespace minnow::impl::converter {
+
+int64_t Var::axis(int64_t axis, int64_t extra) const {
+    const int64_t count = rank() + extra;
+    if (axis < -count || axis >= count) invalid("a tensor of rank {} has no axis {}", count, axis);
+    return axis < 0 ? axis + count : axis;
+}
+
+Var Var::sizes(int64_t first, int64_t end) const {
+    return add(Slice{{0}, {1}}, {add(ShapeOf{}, {*this}), integers({first}), integers({end})});
+}
+
+Var add(Op op, const Vars& inputs) {
+    if (inputs.empty()) invalid("it has no input");
+    std::vector<ValueId> ids;
+    ids.reserve(inputs.size());
+    for (const Var& input : inputs) ids.push_back(input.id());
+    return {inputs[0].builder(), inputs[0].builder().add(std::move(op), std::move(ids))};
+}
+
+Var cast(Var x, DataType type) { return x.type() == type ? x : add(Elementwise{Function::Cast, type}, {x}); }
+
+}  // namespace minnow::impl::converter

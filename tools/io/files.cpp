@@ -1,0 +1,52 @@
+#include "io/files.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <fstream>
+#include <sstream>
+
+#include "core/base/error.hpp"
+#include "core/format/bytes.hpp"
+
+namespace minnow::impl::io {
+
+bool hasExtension(const std::filesystem::path& path, std::string_view extension) {
+    return std::ranges::equal(path.extension().string(), extension, {},
+                              [](unsigned char c) { return std::tolower(c); });
+}
+
+std::string readFile(const std::filesystem::path& path) {
+    const Bytes file = Bytes::map(path);
+    return {reinterpret_cast<const char*>(file.data.get()), file.size};
+}
+
+void writeFile(const std::filesystem::path& path, std::string_view bytes) {
+    // A rename would replace a device such as /dev/null.
+    const bool inPlace = std::filesystem::is_other(path);
+    const std::filesystem::path written = inPlace ? path.string() : formatted("{}.{}.part", path.string(), getpid());
+    std::ofstream file(written, std::ios::binary);
+    file.write(bytes.data(), std::ssize(bytes));
+    file.close();
+    std::error_code error(file ? 0 : errno, std::generic_category());
+    if (!error && !inPlace) std::filesystem::rename(written, path, error);
+    if (!error) return;
+    std::error_code ignored;
+    if (!inPlace) std::filesystem::remove(written, ignored);
+    fail(Fault::Io, "cannot write \"{}\": {}", path.string(), error.message());
+}
+
+std::vector<std::string> readLines(const std::filesystem::path& path) {
+    std::string text = readFile(path);
+    if (text.find('\0') != std::string::npos) fail(Fault::InvalidArgument, "\"{}\" is not UTF-8 text", path.string());
+    if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+    std::erase(text, '\r');
+    std::istringstream stream(text);
+    std::vector<std::string> lines;
+    for (std::string line; std::getline(stream, line);) lines.push_back(line);
+    while (!lines.empty() && lines.back().empty()) lines.pop_back();
+    return lines;
+}
+
+}  // namespace minnow::impl::io

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+
+#include "core/graph/tensor.hpp"
+
+namespace minnow::impl::io {
+
+/// Reads a NumPy array of any header version, byte order and memory order.
+Tensor readNpy(const std::filesystem::path& path);
+
+/// A type that NumPy lacks is widened: bfloat16 to float32, and 4 bits to 8.
+void writeNpy(const std::filesystem::path& path, const Tensor& tensor);
+
+}  // namespace minnow::impl::io
