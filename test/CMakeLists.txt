@@ -1,0 +1,22 @@
+find_package(GTest REQUIRED)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(minnow_tests ${test_sources})
+target_include_directories(minnow_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(minnow_tests PRIVATE minnow_converter GTest::gmock_main)
+# The work is in the library, and the tests compile in a third of the time so.
+target_compile_options(minnow_tests PRIVATE -O0)
+target_precompile_headers(minnow_tests PRIVATE <gmock/gmock.h>)
+
+add_executable(minnow_c_test api/c_test.c)
+target_link_libraries(minnow_c_test PRIVATE minnow::minnow)
+add_test(NAME c_abi COMMAND minnow_c_test)
+
+# One process a driver, since opening one is slow. A test whose name holds "vulkan" runs under the validation layers.
+add_test(NAME host COMMAND minnow_tests --gtest_brief=1 --gtest_filter=-*vulkan*:*opencl*)
+foreach(target vulkan opencl_image opencl_buffer)
+  add_test(NAME ${target} COMMAND minnow_tests --gtest_brief=1 --gtest_filter=*${target}*)
+endforeach()
+set(validation VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
+               VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
+set_tests_properties(vulkan PROPERTIES ENVIRONMENT "${validation}" FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)")

@@ -1,0 +1,60 @@
+#include "core/format/header.hpp"
+#include "core/format/model_file.hpp"
+#include "support/targets.hpp"
+
+namespace minnow::impl::test {
+namespace {
+
+Graph read(const std::string& file) { return readModel(Bytes::copy(std::as_bytes(std::span(file)))); }
+
+std::shared_ptr<const Graph> variedGraph() {
+    Net net;
+    const Var x = net.input({Dim::symbol("n"), 4, 6, 6});
+    const Var pooled = add(Pool{Pool::Kind::Average, {2, 2}, window(2, 1)}, {conv(net, x, 4, 3, 1, 2)});
+    const Var padded = add(Pad{Pad::Mode::Reflect}, {pooled, x.integers({0, 0, 1, 0, 0, 0, 0, 2}), x.scalar(0)});
+    const Var picked = add(Gather{1}, {transpose(concat({padded, padded}, 1), {0, 1, 3, 2}), x.integers({7, 0})});
+    return net.finish(branch(
+        reduce(Reduce::Kind::Max, x, {0, 1, 2, 3}) < 5, {picked},
+        [](Net& inner, const Vars& in) { return Vars{matmul(in[0], inner.weights({5, 3}))}; },
+        [](Net& /*inner*/, const Vars& in) { return in; }));
+}
+
+TEST(Format, AModelComesBackWhole) {
+    const auto graph = variedGraph();
+    const std::string file = writeModel(*graph);
+    const auto again = std::make_shared<const Graph>(read(file));
+    EXPECT_EQ(toText(again->values[again->inputs[0].value].shape), "[n, 4, 6, 6]");
+    Session before(graph, {});
+    Session after(again, {});
+    runOn(before, inputsFor(*graph, {{"n", 2}}));
+    runOn(after, inputsFor(*graph, {{"n", 2}}));
+    expectClose(after.output(0), before.output(0), 0);
+}
+
+TEST(Format, EachKindOfWrongFileIsNamed) {
+    const std::string file = writeModel(*variedGraph());
+    std::string newer = file;
+    newer[offsetof(FileHeader, version)] = 9;
+    EXPECT_THAT([] { read(""); }, failsWith("empty"));
+    EXPECT_THAT([] { read("<!DOCTYPE html>"); }, failsWith("not a .minnow file"));
+    EXPECT_THAT([&] { read(file.substr(0, file.size() - 1)); }, failsWith("cut off"));
+    EXPECT_THAT([&] { read(newer); }, failsWith("format version 9"));
+}
+
+TEST(Format, ADamagedByteGivesAnErrorOrAModel) {
+    const std::string file = writeModel(*variedGraph());
+    int refused = 0;
+    for (size_t i = 0; i < file.size(); ++i) {
+        std::string damaged = file;
+        damaged[i] = static_cast<char>(damaged[i] ^ (1 << i % 8));
+        try {
+            read(damaged);
+        } catch (const Error&) {
+            ++refused;
+        }
+    }
+    EXPECT_GT(refused, file.size() / 4);
+}
+
+}  // namespace
+}  // namespace minnow::impl::test

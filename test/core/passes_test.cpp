@@ -1,0 +1,40 @@
+#include "core/passes/passes.hpp"
+#include "support/targets.hpp"
+
+namespace minnow::impl::test {
+namespace {
+
+using testing::ElementsAre;
+
+/// Simplifies the graph, checks that it computes the same, and gives its kernels on the CPU.
+std::vector<std::string> simplifiedKernels(const std::shared_ptr<const Graph>& graph) {
+    Session before(graph, {});
+    Session after(std::make_shared<const Graph>(simplified(*graph)), backendsFor("baseline"));
+    runOn(before, inputsFor(*graph));
+    runOn(after, inputsFor(*graph));
+    for (size_t i = 0; i < graph->outputs.size(); ++i) expectClose(after.output(i), before.output(i));
+    return kernelNames(after);
+}
+
+TEST(Passes, ABatchNormDisappearsIntoItsConv) {
+    Net net;
+    const auto channels = [&] { return net.weights({4, 1, 1}); };
+    const Var y = (conv(net, net.input({1, 3, 4, 4}), 4, 3) + channels()) * channels() + channels();
+    EXPECT_THAT(simplifiedKernels(net.finish({y})), ElementsAre("conv_add"));
+}
+
+TEST(Passes, AScaleAlongAnotherAxisStays) {
+    Net net;
+    const Var y = conv(net, net.input({1, 3, 4, 4}), 4) * net.weights({4});
+    EXPECT_THAT(simplifiedKernels(net.finish({y})), ElementsAre("conv_mul"));
+}
+
+TEST(Passes, AGateBecomesOneFunctionAndDeadNodesGo) {
+    Net net;
+    const Var x = net.input({9});
+    exp(x);
+    EXPECT_THAT(simplifiedKernels(net.finish({x * call(Function::Sigmoid, {x})})), ElementsAre("silu"));
+}
+
+}  // namespace
+}  // namespace minnow::impl::test

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include "converter/lowerings.hpp"
+#include "core/base/error.hpp"
+
+namespace minnow::impl::test {
+
+using namespace converter;
+
+/// Floats from -1 to 1, or integers from 0 to 4, that depend only on the seed.
+Tensor seeded(const Sizes& sizes, uint32_t seed, DataType type = DataType::Float32);
+
+/// A graph under construction.
+class Net {
+public:
+    Net() = default;
+    explicit Net(GraphBuilder builder) : builder_(std::move(builder)) {}
+
+    GraphBuilder& builder() { return builder_; }
+    /// The inputs are named "x0", "x1", ...
+    Var input(Shape shape, DataType type = DataType::Float32);
+    Var constant(Tensor tensor) { return {builder_, builder_.constant(std::move(tensor))}; }
+    Var weights(const Sizes& sizes) { return constant(seeded(sizes, ++seed_)); }
+    /// The outputs are named "y0", "y1", ...
+    std::shared_ptr<const Graph> finish(const Vars& outputs);
+
+private:
+    GraphBuilder builder_;
+    int inputs_ = 0;
+    uint32_t seed_ = 100;
+};
+
+/// Square, over two axes.
+Window window(int64_t stride = 1, int64_t pad = 0, int64_t dilation = 1);
+/// With seeded weights, and the padding that keeps the size.
+Var conv(Net& net, Var x, int64_t outputs, int64_t kernel = 1, int64_t stride = 1, int64_t groups = 1);
+inline Var relu(Var x) { return call(Function::Relu, {x}); }
+/// If `condition`, yes(arguments), else no(arguments).
+using Body = std::function<Vars(Net&, const Vars&)>;
+Vars branch(Var condition, const Vars& arguments, const Body& yes, const Body& no);
+
+inline auto failsWith(const std::string& text) { return testing::ThrowsMessage<Error>(testing::HasSubstr(text)); }
+
+}  // namespace minnow::impl::test

@@ -1,0 +1,131 @@
+#include "support/targets.hpp"
+
+#include <cmath>
+
+#include "backend/cpu/cpu_backend.hpp"
+#include "backend/cpu/instruction_sets.hpp"
+#include "backend/opencl/opencl.hpp"
+#include "backend/vulkan/vulkan.hpp"
+
+namespace minnow::impl::test {
+namespace {
+
+/// Closes the devices before the drivers' own exit handlers run.
+class Devices : public testing::Environment {
+public:
+    void TearDown() override { open.clear(); }
+    std::map<std::string, std::shared_ptr<gpu::Shared>> open;
+};
+
+Devices* const kDevices = static_cast<Devices*>(testing::AddGlobalTestEnvironment(new Devices));
+
+std::string nameOfTest(const testing::TestParamInfo<std::string>& info) { return info.param; }
+
+}  // namespace
+
+std::vector<std::string> cpuTargets() {
+    std::vector<std::string> names;
+    for (const cpu::Microkernels* microkernels : cpu::availableMicrokernels()) names.emplace_back(microkernels->name);
+    return names;
+}
+
+std::vector<std::string> gpuTargets() { return {"vulkan", "opencl_image", "opencl_buffer"}; }
+
+std::string backendOf(const std::string& target) {
+    if (target.starts_with("opencl")) return "opencl";
+    return target == "vulkan" ? target : "cpu";
+}
+
+std::shared_ptr<gpu::Shared> deviceFor(const std::string& target) {
+    std::shared_ptr<gpu::Shared>& device = kDevices->open[backendOf(target)];
+    if (!device) device = target == "vulkan" ? vulkan::openDevice(-1) : opencl::openDevice(-1);
+    return device;
+}
+
+std::vector<std::unique_ptr<Backend>> backendsFor(const std::string& target, gpu::Options options) {
+    std::vector<std::unique_ptr<Backend>> backends;
+    const bool isCpu = backendOf(target) == "cpu";
+    options.storage = target == "opencl_image" ? gpu::Options::Storage::Image : gpu::Options::Storage::Buffer;
+    if (!isCpu) backends.push_back(gpu::createBackend(deviceFor(target), options));
+    backends.push_back(cpu::createBackend(std::make_shared<cpu::Shared>(), {3, isCpu ? target : ""}));
+    return backends;
+}
+
+std::vector<Tensor> inputsFor(const Graph& graph, const Bindings& sizes) {
+    std::vector<Tensor> inputs;
+    for (const Port& port : graph.inputs) {
+        const Value& value = graph.values[port.value];
+        inputs.push_back(seeded(evaluate(value.shape, sizes), inputs.size(), value.type));
+    }
+    return inputs;
+}
+
+void runOn(Session& session, const std::vector<Tensor>& inputs) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        session.resizeInput(i, inputs[i].sizes());
+        session.input(i).assign(inputs[i]);
+    }
+    session.run();
+}
+
+void expectClose(const Tensor& actual, const Tensor& expected, double tolerance) {
+    ASSERT_EQ(actual.type(), expected.type());
+    ASSERT_EQ(actual.sizes(), expected.sizes());
+    if (!isFloat(expected.type())) {
+        EXPECT_EQ(actual.integers(), expected.integers());
+        return;
+    }
+    double largest = 0;
+    for (const double value : expected.reals()) largest = std::max(largest, std::isfinite(value) ? std::abs(value) : 0);
+    for (int64_t i = 0; i < expected.count(); ++i) {
+        const double x = actual.real(i);
+        const double y = expected.real(i);
+        if (x == y || (std::isnan(x) && std::isnan(y)) || std::abs(x - y) <= tolerance * largest) continue;
+        FAIL() << "element " << i << " of " << toText(expected.sizes()) << " is " << x << ", not " << y;
+    }
+}
+
+void expectRight(Session& session, const std::vector<Tensor>& inputs) {
+    Session reference({std::shared_ptr<void>(), &session.graph()}, {});
+    runOn(reference, inputs);
+    runOn(session, inputs);
+    for (size_t i = 0; i < session.graph().outputs.size(); ++i) {
+        SCOPED_TRACE(formatted("output {}", i));
+        expectClose(session.output(i), reference.output(i));
+    }
+}
+
+std::vector<std::string> kernelNames(const Session& session) {
+    std::vector<std::string> names;
+    for (const KernelReport& kernel : session.kernels()) {
+        if (!kernel.nodes.empty()) names.push_back(kernel.name);
+    }
+    return names;
+}
+
+std::unique_ptr<Session> EveryBackend::open(std::shared_ptr<const Graph> graph, const gpu::Options& options) {
+    return std::make_unique<Session>(std::move(graph), backendsFor(GetParam(), options));
+}
+
+void EveryBackend::expectAllOnTarget(const Session& session) {
+    for (const KernelReport& kernel : session.kernels()) {
+        if (kernel.name.starts_with("host ")) continue;
+        EXPECT_EQ(kernel.backend, backendOf(GetParam())) << kernel.name;
+        EXPECT_EQ(kernel.reason, "") << kernel.name;
+    }
+}
+
+std::vector<std::string> EveryBackend::expectMatchesReference(const std::shared_ptr<const Graph>& graph,
+                                                              const std::vector<Bindings>& sizes) {
+    const std::unique_ptr<Session> session = open(graph);
+    expectAllOnTarget(*session);
+    for (const Bindings& bindings : sizes) expectRight(*session, inputsFor(*graph, bindings));
+    return kernelNames(*session);
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, EveryBackend, testing::ValuesIn(cpuTargets()), nameOfTest);
+INSTANTIATE_TEST_SUITE_P(Gpu, EveryBackend, testing::ValuesIn(gpuTargets()), nameOfTest);
+INSTANTIATE_TEST_SUITE_P(Gpu, EveryGpu, testing::ValuesIn(gpuTargets()), nameOfTest);
+INSTANTIATE_TEST_SUITE_P(Cpu, EveryInstructionSet, testing::ValuesIn(cpuTargets()), nameOfTest);
+
+}  // namespace minnow::impl::test
