@@ -36,7 +36,7 @@
     ROW(Tanh,        "tanh",        1, Uniform,   tanh(a))                                                            \
     ROW(Sigmoid,     "sigmoid",     1, Uniform,   real(1.0) / (real(1.0) + exp(-a)))                                  \
     ROW(Silu,        "silu",        1, Uniform,   a / (real(1.0) + exp(-a)))                                          \
-    ROW(Relu,        "relu",        1, Uniform,   ifLess(a, real(0.0), real(0.0), a))                                 \
+    ROW(Relu,        "relu",        1, Uniform,   maximum(a, real(0.0)))                                              \
     ROW(Clip,        "clip",        3, Uniform,   minimum(maximum(a, b), c))                                          \
     ROW(LeakyRelu,   "leaky_relu",  2, Uniform,   ifLess(a, real(0.0), a * b, a))                                     \
     ROW(Elu,         "elu",         2, Uniform,   ifLess(a, real(0.0), b * expm1(a), a))                              \

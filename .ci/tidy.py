@@ -1,0 +1,55 @@
+"""Runs clang-tidy on each file of the build. A file passes at once if it and its headers have passed before."""
+
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+CACHE = Path.home() / ".cache" / "minnow-tidy"
+TIDY = "clang-tidy-19"
+
+
+def flags_of(command: str) -> list[str]:
+    """What bears on the meaning of the code. GCC's precompiled headers are of no use to Clang."""
+    words = shlex.split(command.replace("-isystem ", "-isystem"))
+    return [word for word in words if word.startswith(("-I", "-D", "-isystem", "-std", "-m"))]
+
+
+def passes(entry: dict[str, str]) -> bool:
+    file = Path(entry["file"])
+    flags = flags_of(entry["command"])
+    rule = subprocess.run(["cc", "-MM", file, *flags], check=True, capture_output=True, text=True).stdout
+    read = [Path(word) for word in shlex.split(rule.replace("\\\n", " "))[1:]]
+    settings = [folder / ".clang-tidy" for folder in file.parents if (folder / ".clang-tidy").exists()]
+    digest = hashlib.sha256(" ".join([TIDY, *flags]).replace(str(ROOT), "").encode())
+    for path in read + settings:
+        digest.update(path.read_bytes())
+    stamp = CACHE / digest.hexdigest()
+    if stamp.exists():
+        return True
+    result = subprocess.run([TIDY, "--quiet", file, "--", *flags], capture_output=True, text=True)
+    if result.returncode == 0:
+        stamp.touch()
+    else:
+        print(result.stdout or result.stderr, flush=True)
+    return result.returncode == 0
+
+
+def main() -> int:
+    CACHE.mkdir(parents=True, exist_ok=True)
+    entries = json.loads((ROOT / "build" / "compile_commands.json").read_text())
+    # A file that is built for several instruction sets is checked as the last of them.
+    own = {entry["file"]: entry for entry in entries if ROOT / "build" not in Path(entry["file"]).parents}
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        failed = list(pool.map(passes, own.values())).count(False)
+    print(f"clang-tidy: {failed} of {len(own)} files fail")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

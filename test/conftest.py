@@ -1,0 +1,35 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = Path(os.environ.get("MINNOW_BUILD", ROOT / "build"))
+
+
+def program(name):
+    def call(*arguments, status=0, env=None):
+        result = subprocess.run(
+            [BUILD / name, *map(str, arguments)], capture_output=True, text=True, env=os.environ | (env or {})
+        )
+        assert result.returncode == status, result.stderr
+        assert status == 0 or "error: " in result.stderr
+        return result
+
+    return call
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli():
+    return program("minnow")
+
+
+@pytest.fixture
+def benchmark():
+    return program("benchmark.out")

@@ -1,0 +1,33 @@
+"""Small ONNX models for the tests, written in ONNX's text syntax."""
+
+import numpy as np
+import onnx
+import onnx.parser
+
+
+def seeded(*shape, dtype=np.float32):
+    return np.random.default_rng(sum(shape)).uniform(-1, 1, shape).astype(dtype)
+
+
+def parse(text, opset=21, **weights):
+    """`text` is a graph without its name, and perhaps functions after it."""
+    domains = f'"" : {opset}, "com.microsoft" : 1, "local" : 1'
+    model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{domains}]> graph {text}")
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(np.asarray(v), name) for name, v in weights.items())
+    return model
+
+
+def save(text, path="m.onnx", opset=21, **weights):
+    onnx.save(parse(text, opset, **weights), path)
+    return path
+
+
+def classifier(path="m.onnx"):
+    """Scores six classes: how red, green, blue, cyan, magenta and yellow a picture is."""
+    colours = np.concatenate([np.eye(3), 1 - np.eye(3)]).astype(np.float32) * 10 - 5
+    text = """(float[1,3,8,8] x) => (float[1,6] y) {
+        [conv1] a = Conv(x, w)
+        [relu1] b = Relu(a)
+        c = GlobalAveragePool(b)
+        y = Flatten(c) }"""
+    return save(text, path, w=colours.reshape(6, 3, 1, 1))

@@ -1,0 +1,46 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from models import classifier, save, seeded
+from PIL import Image, ImageOps
+
+LABELS = ["red", "green", "blue", "cyan", "magenta", "yellow"]
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("code", ["<f4", ">f4"])
+@pytest.mark.parametrize("version", [(1, 0), (3, 0)])
+def test_any_npy_layout_gives_the_same_array(cli, order, code, version):
+    x = seeded(2, 3, 4)
+    with Path("x.npy").open("wb") as file:
+        np.lib.format.write_array(file, x.astype(code, order=order), version)
+    cli("run", save("(float[2,3,4] x) => (float[2,3,4] y) { y = Identity(x) }"), "--input", "x=x.npy")
+    np.testing.assert_array_equal(np.load("output_0.npy"), x)
+
+
+@pytest.mark.parametrize(("name", "mode"), [("a.jpg", "RGB"), ("b.PNG", "RGBA"), ("c d é.png", "P")])
+def test_a_picture_is_classified(cli, name, mode):
+    Image.new("RGB", (30, 20), "magenta").convert(mode).save(name)
+    Path("labels.txt").write_bytes("\r\n".join(LABELS).encode("utf-8-sig"))
+    lines = cli("run", classifier(), "--input", name, "--labels", "labels.txt").stdout.splitlines()
+    assert lines[-5].endswith("%  magenta")
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_photo_is_turned_upright_and_normalized(cli, orientation):
+    picture = Image.fromarray(np.arange(16 * 24, dtype=np.float32).reshape(16, 24) / 2).convert("RGB")
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    picture.save("p.jpg", exif=exif, quality=100)
+    save("(float[1,3,h,w] x) => (float[1,3,h,w] y) { y = Identity(x) }")
+    cli("run", "m.onnx", "--input", "p.jpg", "--mean", "0.5,0.25,0", "--std", "0.5")
+    upright = np.asarray(ImageOps.exif_transpose(Image.open("p.jpg"))) / 255
+    expected = ((upright - [0.5, 0.25, 0]) / 0.5).transpose(2, 0, 1)[None]
+    np.testing.assert_allclose(np.load("output_0.npy"), expected, atol=0.02)
+
+
+def test_a_cut_off_file_is_named(cli):
+    np.save("x.npy", seeded(1, 3, 8, 8))
+    Path("x.npy").write_bytes(Path("x.npy").read_bytes()[:-1])
+    assert '"x.npy": the file is cut off' in cli("run", classifier(), "--input", "x.npy", status=1).stderr

@@ -1,0 +1,25 @@
+# Sourced by the other scripts, from the repository's root. Each function installs only what is missing.
+# shellcheck shell=bash
+
+BUILD_PACKAGES=(g++ cmake ninja-build libflatbuffers-dev flatbuffers-compiler libfmt-dev libvulkan-dev glslang-dev
+    glslang-tools spirv-tools opencl-c-headers libprotobuf-dev protobuf-compiler libcli11-dev nlohmann-json3-dev
+    libstb-dev libexif-dev python3-venv)
+# lavapipe and PoCL run GPU kernels on the CPU, so that every backend has a device.
+DRIVER_PACKAGES=(mesa-vulkan-drivers ocl-icd-libopencl1 pocl-opencl-icd)
+
+install_packages() {
+    local missing=() package as_root=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) == *"ok installed" ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" apt-get update -q
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends "${missing[@]}"
+}
+
+# Takes pip's arguments. The environment is build/venv.
+install_python() {
+    [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
+    build/venv/bin/pip install -q --disable-pip-version-check "$@"
+}
