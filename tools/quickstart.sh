@@ -8,12 +8,13 @@ source tools/install.sh
 
 install_packages "${BUILD_PACKAGES[@]}" "${DRIVER_PACKAGES[@]}"
 install_python onnx==1.21.0 huggingface_hub safetensors
-install_python --no-deps scikit-image==0.25.2 timm==1.0.22 # For a photo and the labels. Neither is imported.
+# For a photo and the labels. Neither is imported.
+install_python --no-deps --no-compile --upgrade --target build/quickstart/packages scikit-image==0.25.2 timm==1.0.22
 cmake --preset release
 cmake --build build --target minnow_cli minnow_benchmark
 
 folder=build/quickstart
-build/venv/bin/python tools/quickstart/fetch.py $folder
+PYTHONPATH=$folder/packages build/venv/bin/python tools/quickstart/fetch.py $folder
 build/minnow convert $folder/resnet18.onnx -o $folder/models/resnet18.minnow
 
 devices=$(build/minnow devices)

@@ -44,3 +44,13 @@ def test_a_cut_off_file_is_named(cli):
     np.save("x.npy", seeded(1, 3, 8, 8))
     Path("x.npy").write_bytes(Path("x.npy").read_bytes()[:-1])
     assert '"x.npy": the file is cut off' in cli("run", classifier(), "--input", "x.npy", status=1).stderr
+
+
+@pytest.mark.parametrize("size", [(451, 300), (300, 451), (225, 224), (1000, 299), (31, 17), (4032, 3024)])
+def test_a_picture_of_any_size_is_scaled_and_cropped_to_its_middle(cli, size):
+    ramps = np.stack([*np.meshgrid(*(np.linspace(0, 255, count) for count in size)), np.zeros(size[::-1])], -1)
+    picture = Image.fromarray(ramps.astype(np.uint8))
+    picture.save("p.png", compress_level=1)
+    cli("run", save("(float[1,224,224,3] x) => (float[1,224,224,3] y) { y = Identity(x) }"), "--input", "p.png")
+    expected = np.asarray(ImageOps.fit(picture, (224, 224), Image.Resampling.BILINEAR)) / 255
+    np.testing.assert_allclose(np.load("output_0.npy")[0], expected, atol=0.02)

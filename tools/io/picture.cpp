@@ -5,6 +5,7 @@
 #include <stb/stb_image_resize.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/base/error.hpp"
 #include "core/format/bytes.hpp"
@@ -63,13 +64,14 @@ Pixels decode(const std::string& file, int channels) {
 Pixels cover(Pixels from, int height, int width, int channels) {
     if (from.height == height && from.width == width) return from;
     const double scale = std::max(1.0 * height / from.height, 1.0 * width / from.width);
-    const auto top = static_cast<float>((1 - height / scale / from.height) / 2);
-    const auto left = static_cast<float>((1 - width / scale / from.width) / 2);
+    const int rows = std::clamp(static_cast<int>(std::lround(height / scale)), 1, from.height);
+    const int columns = std::clamp(static_cast<int>(std::lround(width / scale)), 1, from.width);
+    const int64_t corner = int64_t{(from.height - rows) / 2} * from.width + (from.width - columns) / 2;
     Pixels to{height, width, std::vector<float>(static_cast<size_t>(height) * width * channels)};
-    stbir_resize_region(from.values.data(), from.width, from.height, 0, to.values.data(), width, height, 0,
-                        STBIR_TYPE_FLOAT, channels, STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP, STBIR_EDGE_CLAMP,
-                        STBIR_FILTER_TRIANGLE, STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR, nullptr,
-                        std::max(left, 0.0F), std::max(top, 0.0F), std::min(1 - left, 1.0F), std::min(1 - top, 1.0F));
+    stbir_resize_float_generic(&from.values[corner * channels], columns, rows,
+                               from.width * channels * int{sizeof(float)}, to.values.data(), width, height, 0, channels,
+                               STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP, STBIR_FILTER_TRIANGLE,
+                               STBIR_COLORSPACE_LINEAR, nullptr);
     return to;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <stdexcept>
 #include <string>
 
@@ -8,7 +9,7 @@
 namespace minnow::impl {
 
 /// The numbers are those of `minnow_status`.
-enum class Fault { InvalidArgument = 1, InvalidModel, Unsupported, Io, Device, OutOfMemory, Internal };
+enum class Fault : uint8_t { InvalidArgument = 1, InvalidModel, Unsupported, Io, Device, OutOfMemory, Internal };
 
 class Error : public std::runtime_error {
 public:
