@@ -68,9 +68,10 @@ Pixels cover(Pixels from, int height, int width, int channels) {
     const int columns = std::clamp(static_cast<int>(std::lround(width / scale)), 1, from.width);
     const int64_t corner = int64_t{(from.height - rows) / 2} * from.width + (from.width - columns) / 2;
     Pixels to{height, width, std::vector<float>(static_cast<size_t>(height) * width * channels)};
-    stbir_resize_float_generic(&from.values[corner * channels], columns, rows,
+    // stb's triangle filter aborts at some ratios.
+stbir_resize_float_generic(&from.values[corner * channels], columns, rows,
                                from.width * channels * int{sizeof(float)}, to.values.data(), width, height, 0, channels,
-                               STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP, STBIR_FILTER_TRIANGLE,
+                               STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP, STBIR_FILTER_CATMULLROM,
                                STBIR_COLORSPACE_LINEAR, nullptr);
     return to;
 }
@@ -105,7 +106,7 @@ Tensor toInput(const std::string& file, DataType type, Sizes shape, const Normal
     Tensor tensor(type, shape);
     size_t i = 0;
     for (const int64_t offset : Layout::dense(toShape(shape)).selected(axes).offsets()) {
-        const double value = pixels.values[i];
+        const double value = std::clamp(pixels.values[i], 0.0F, 1.0F);
         tensor.setReal(offset, isFloat(type) ? (value * white - mean[i % mean.size()]) / deviation[i % deviation.size()]
                                              : value * 255 + 0.5);
         ++i;
