@@ -1,8 +1,7 @@
-set(Protobuf_USE_STATIC_LIBS ON)
 find_package(Protobuf REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_library(STB_LIBRARY NAMES libstb.a stb REQUIRED)
+find_library(STB_LIBRARY stb REQUIRED)
 find_library(EXIF_LIBRARY exif REQUIRED)
 
 # Files of arrays, pictures and text.
@@ -20,8 +19,14 @@ target_link_libraries(minnow_converter PUBLIC minnow_io PRIVATE protobuf::libpro
 add_library(minnow_front_end STATIC cli/front_end.cpp)
 target_link_libraries(minnow_front_end PUBLIC minnow_converter CLI11::CLI11)
 
-add_executable(minnow_cli cli/main.cpp cli/convert.cpp cli/devices.cpp cli/inspect.cpp cli/run.cpp)
-target_link_libraries(minnow_cli PRIVATE minnow_front_end nlohmann_json::nlohmann_json)
+# The commands, which the Python package has too.
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
+list(FILTER command_sources EXCLUDE REGEX "/(main|front_end).cpp$")
+add_library(minnow_commands STATIC ${command_sources})
+target_link_libraries(minnow_commands PUBLIC minnow_front_end PRIVATE nlohmann_json::nlohmann_json)
+
+add_executable(minnow_cli cli/main.cpp)
+target_link_libraries(minnow_cli PRIVATE minnow_commands)
 set_target_properties(minnow_cli PROPERTIES OUTPUT_NAME minnow)
 
 add_executable(minnow_benchmark benchmark/main.cpp)
@@ -29,4 +34,4 @@ target_link_libraries(minnow_benchmark PRIVATE minnow_front_end)
 set_target_properties(minnow_benchmark PROPERTIES OUTPUT_NAME benchmark.out)
 
 # Parsing a command line needs no speed, and CLI11 compiles in a third of the time so.
-set_source_files_properties(cli/main.cpp cli/inspect.cpp benchmark/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(cli/command_line.cpp cli/inspect.cpp benchmark/main.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "minnow/CustomOp.hpp"
 #include "minnow/Error.hpp"
 
 namespace minnow {
@@ -42,6 +43,8 @@ struct ScheduleConfig {
     std::string instructionSet{};
     /// The first shapes of dynamic inputs, by name. GPU kernels are tuned for them.
     std::map<std::string, std::vector<int64_t>> shapes{};
+    /// By name, such as "com.example.Scale".
+    std::map<std::string, CustomOp> customOps{};
 };
 
 struct Device {
@@ -79,6 +82,7 @@ inline Handle<minnow_config> toHandle(const ScheduleConfig& config) {
     for (const auto& [name, shape] : config.shapes) {
         check(minnow_config_set_shape(handle.get(), name.c_str(), shape.data(), shape.size()));
     }
+    for (const auto& [name, op] : config.customOps) addOp(handle.get(), name, op);
     return handle;
 }
 

@@ -76,6 +76,11 @@ public:
         return static_cast<T*>(minnow_tensor_data(handle()));
     }
 
+    /// For any tensor but a session's output. The elements are unspecified afterwards.
+    void resize(const std::vector<int64_t>& shape) {
+        detail::check(minnow_tensor_resize(handle(), shape.data(), shape.size()));
+    }
+
     /// The two must have the same type and shape.
     void copyFromHostTensor(const Tensor* from) { detail::check(minnow_tensor_copy(handle(), handleOf(from))); }
     void copyToHostTensor(Tensor* to) const { detail::check(minnow_tensor_copy(handleOf(to), handle())); }
@@ -85,6 +90,7 @@ public:
 
 private:
     friend class Session;
+    friend struct OpCall;
     struct Borrowed {};
     Tensor(Borrowed /*tag*/, minnow_tensor* handle) : handle_(handle, [](minnow_tensor* /*unowned*/) {}) {}
 

@@ -131,6 +131,29 @@ MINNOW_API minnow_status minnow_config_set_instruction_set(minnow_config* config
 MINNOW_API minnow_status minnow_config_set_shape(minnow_config* config, const char* input, const int64_t* sizes,
                                                  size_t rank);
 
+/* ---- Custom ops: an app's own CPU kernels, for nodes that `minnow convert --allow-custom-ops` has kept ---- */
+
+/* One node's tensors, for the length of a call. An attribute is a float32 or int64 scalar or list, a tensor, or the
+ * uint8 bytes of a text. */
+typedef struct minnow_op_call {
+    size_t input_count;
+    minnow_tensor* const* inputs; /* Only to be read, as are the attributes. */
+    size_t output_count;
+    minnow_tensor* const* outputs;
+    size_t attribute_count;
+    minnow_tensor* const* attributes;
+    const char* const* attribute_names;
+} minnow_op_call;
+
+/* Returns NULL, or a sentence that says what is wrong. It is copied at once. */
+typedef const char* (*minnow_op_callback)(void* user, const minnow_op_call* call);
+
+/* `name` is "domain.Op". `resize` is the shape rule: it calls minnow_tensor_resize() on each output, and may read the
+ * attributes and the inputs' sizes. `run` fills the outputs. Sessions on several threads may call them at once.
+ * `release`, which may be NULL, is called once when nothing needs `user` any more, or if this fails. */
+MINNOW_API minnow_status minnow_config_add_op(minnow_config* config, const char* name, minnow_op_callback resize,
+                                              minnow_op_callback run, void* user, void (*release)(void* user));
+
 /* ---- Sessions ---- */
 
 typedef struct minnow_session_info {
@@ -180,7 +203,7 @@ MINNOW_API size_t minnow_tensor_bytes(const minnow_tensor* tensor);
 /* Both addresses last until the tensor's sizes change. */
 MINNOW_API const int64_t* minnow_tensor_sizes(const minnow_tensor* tensor);
 MINNOW_API void* minnow_tensor_data(minnow_tensor* tensor);
-/* For any tensor but an output. Its elements are unspecified afterwards. */
+/* For any tensor but a session's output. Its elements are unspecified afterwards. */
 MINNOW_API minnow_status minnow_tensor_resize(minnow_tensor* tensor, const int64_t* sizes, size_t rank);
 /* The two must have the same type and sizes. */
 MINNOW_API minnow_status minnow_tensor_copy(minnow_tensor* to, const minnow_tensor* from);

@@ -28,4 +28,5 @@ struct minnow_tensor {
     std::unique_ptr<minnow::impl::Tensor> owned{};  ///< For one of the app's own.
     minnow::impl::Session* inputOf = nullptr;
     size_t inputIndex = 0;
+    bool isResizable = false;  ///< For an output of a custom op, in its shape rule.
 };

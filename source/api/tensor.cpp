@@ -43,6 +43,7 @@ minnow_status minnow_tensor_resize(minnow_tensor* tensor, const int64_t* sizes, 
     return guarded([&] {
         const Sizes shape = checkedSizes(sizes, rank);
         if (required(tensor, "tensor")->inputOf) return tensor->inputOf->resizeInput(tensor->inputIndex, shape);
+        if (tensor->isResizable) return tensor->tensor->resize(shape);
         if (!tensor->owned) fail(Fault::InvalidArgument, "{} takes its shape from the inputs", tensor->label);
         *tensor->owned = Tensor(tensor->owned->type(), shape);
     });

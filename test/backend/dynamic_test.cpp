@@ -40,8 +40,9 @@ TEST_P(EveryBackend, IfInTheMiddle) {
     const Var condition = net.input({}, DataType::Bool);
     const Var x = conv(net, net.input({1, 3, 6, 6}), 4);
     const Vars y = branch(
-        condition, {x}, [](Net& inner, const Vars& in) { return Vars{conv(inner, in[0], 4, 3, 2)}; },
-        [](Net& /*inner*/, const Vars& in) { return Vars{exp(in[0])}; });
+        condition,
+        [&](Subgraph& inner) { return Vars{add(Conv{window(2, 1)}, {inner(x), inner(net.weights({4, 4, 3, 3}))})}; },
+        [&](Subgraph& inner) { return Vars{exp(inner(x))}; });
     const auto graph = net.finish({relu(y[0])});
     const auto session = open(graph);
     expectAllOnTarget(*session);

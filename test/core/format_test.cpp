@@ -14,9 +14,9 @@ std::shared_ptr<const Graph> variedGraph() {
     const Var padded = add(Pad{Pad::Mode::Reflect}, {pooled, x.integers({0, 0, 1, 0, 0, 0, 0, 2}), x.scalar(0)});
     const Var picked = add(Gather{1}, {transpose(concat({padded, padded}, 1), {0, 1, 3, 2}), x.integers({7, 0})});
     return net.finish(branch(
-        reduce(Reduce::Kind::Max, x, {0, 1, 2, 3}) < 5, {picked},
-        [](Net& inner, const Vars& in) { return Vars{matmul(in[0], inner.weights({5, 3}))}; },
-        [](Net& /*inner*/, const Vars& in) { return in; }));
+        reduce(Reduce::Kind::Max, x, {0, 1, 2, 3}) < 5,
+        [&](Subgraph& inner) { return Vars{matmul(inner(picked), inner(net.weights({5, 3})))}; },
+        [&](Subgraph& inner) { return Vars{inner(picked)}; }));
 }
 
 TEST(Format, AModelComesBackWhole) {

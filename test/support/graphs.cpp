@@ -33,19 +33,4 @@ Var conv(Net& net, Var x, int64_t outputs, int64_t kernel, int64_t stride, int64
     return add(Conv{window(stride, kernel / 2), groups}, {x, weights});
 }
 
-Vars branch(Var condition, const Vars& arguments, const Body& yes, const Body& no) {
-    GraphBuilder& builder = condition.builder();
-    const auto build = [&](const Body& body) {
-        Net net(builder.branch());
-        Vars inputs;
-        for (const Var& argument : arguments) inputs.push_back(net.input(argument.shape(), argument.type()));
-        return net.finish(body(net, inputs));
-    };
-    std::vector<ValueId> inputs{condition.id()};
-    for (const Var& argument : arguments) inputs.push_back(argument.id());
-    Vars results;
-    for (const ValueId id : builder.addNode(If{build(yes), build(no)}, inputs)) results.emplace_back(builder, id);
-    return results;
-}
-
 }  // namespace minnow::impl::test

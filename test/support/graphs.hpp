@@ -2,7 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "converter/lowerings.hpp"
+#include "converter/lowering/algebra.hpp"
+#include "converter/lowering/control_flow.hpp"
 #include "core/base/error.hpp"
 
 namespace minnow::impl::test {
@@ -15,9 +16,6 @@ Tensor seeded(const Sizes& sizes, uint32_t seed, DataType type = DataType::Float
 /// A graph under construction.
 class Net {
 public:
-    Net() = default;
-    explicit Net(GraphBuilder builder) : builder_(std::move(builder)) {}
-
     GraphBuilder& builder() { return builder_; }
     /// The inputs are named "x0", "x1", ...
     Var input(Shape shape, DataType type = DataType::Float32);
@@ -37,9 +35,6 @@ Window window(int64_t stride = 1, int64_t pad = 0, int64_t dilation = 1);
 /// With seeded weights, and the padding that keeps the size.
 Var conv(Net& net, Var x, int64_t outputs, int64_t kernel = 1, int64_t stride = 1, int64_t groups = 1);
 inline Var relu(Var x) { return call(Function::Relu, {x}); }
-/// If `condition`, yes(arguments), else no(arguments).
-using Body = std::function<Vars(Net&, const Vars&)>;
-Vars branch(Var condition, const Vars& arguments, const Body& yes, const Body& no);
 
 inline auto failsWith(const std::string& text) { return testing::ThrowsMessage<Error>(testing::HasSubstr(text)); }
 

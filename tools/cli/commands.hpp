@@ -1,21 +1,29 @@
 #pragma once
 
 #include "cli/front_end.hpp"
-#include "io/picture.hpp"
+#include "cli/inputs.hpp"
+#include "converter/options.hpp"
 
 namespace minnow::impl::cli {
 
 struct ConvertOptions {
     std::string model;
     std::string output;
+    converter::Options converter;
 };
 
 struct RunOptions {
     std::string model;
-    std::vector<std::string> inputs;  ///< NAME=FILE, or FILE for the first input.
+    InputOptions inputs;
     std::string outputFolder = ".";
-    io::Normalization normalization;
     std::string labels;
+    ScheduleConfig config;
+};
+
+struct CheckOptions {
+    std::string model;  ///< Or a folder in the layout of ONNX's tests.
+    InputOptions inputs;
+    std::optional<double> tolerance;
     ScheduleConfig config;
 };
 
@@ -25,9 +33,17 @@ struct InspectOptions {
     ScheduleConfig config;
 };
 
+/// Returns the size of the file.
+size_t convertFile(const ConvertOptions& options);
 void convert(const ConvertOptions& options);
 void run(const RunOptions& options);
+void check(const CheckOptions& options);
 void inspect(const InspectOptions& options);
 void listDevices();
+
+/// From flags such as "--backend=vulkan".
+ScheduleConfig parseSessionFlags(std::vector<std::string> flags);
+/// The whole program. Returns its exit status.
+int runCommandLine(int argc, char** argv);
 
 }  // namespace minnow::impl::cli

@@ -4,13 +4,17 @@
 
 namespace minnow::impl::cli {
 
-void convert(const ConvertOptions& options) {
+size_t convertFile(const ConvertOptions& options) {
     std::error_code ignored;
     if (std::filesystem::equivalent(options.model, options.output, ignored))
         throw UsageError("the output would replace the model");
-    const std::string bytes = converter::convert(options.model);
+    const std::string bytes = converter::convert(options.model, options.converter);
     io::writeFile(options.output, bytes);
-    printLine(formatted("wrote {} ({:.1f} MB)", options.output, static_cast<double>(bytes.size()) / 1e6));
+    return bytes.size();
+}
+
+void convert(const ConvertOptions& options) {
+    printLine(formatted("wrote {} ({:.1f} MB)", options.output, static_cast<double>(convertFile(options)) / 1e6));
 }
 
 }  // namespace minnow::impl::cli

@@ -4,7 +4,7 @@
 
 #include "cli/front_end.hpp"
 
-// CLI11 is slow to compile, so only the two files with a main() include this.
+// CLI11 is slow to compile, so only the two files that parse a command line include this.
 
 namespace minnow::impl::cli {
 

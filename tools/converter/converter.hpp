@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+#include "converter/options.hpp"
 
 namespace minnow::impl::converter {
 
@@ -9,6 +10,6 @@ namespace minnow::impl::converter {
 bool isSourceModel(const std::filesystem::path& path);
 
 /// The bytes of the .minnow file for a model. One error lists every node that cannot be converted.
-std::string convert(const std::filesystem::path& path);
+std::string convert(const std::filesystem::path& path, const Options& options = {});
 
 }  // namespace minnow::impl::converter

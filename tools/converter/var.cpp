@@ -11,15 +11,22 @@ int64_t Var::axis(int64_t axis, int64_t extra) const {
 }
 
 Var Var::sizes(int64_t first, int64_t end) const {
+    if (first >= 0 && first <= end && end <= rank()) {
+        const Shape part(value().shape.begin() + first, value().shape.begin() + end);
+        if (isStatic(part)) return integers(evaluate(part));
+    }
     return add(Slice{{0}, {1}}, {add(ShapeOf{}, {*this}), integers({first}), integers({end})});
 }
 
-Var add(Op op, const Vars& inputs) {
+Vars addNode(Op op, const Vars& inputs) {
     if (inputs.empty()) invalid("it has no input");
     std::vector<ValueId> ids;
     ids.reserve(inputs.size());
     for (const Var& input : inputs) ids.push_back(input.id());
-    return {inputs[0].builder(), inputs[0].builder().add(std::move(op), std::move(ids))};
+    GraphBuilder& builder = inputs[0].builder();
+    Vars results;
+    for (const ValueId id : builder.addNode(std::move(op), std::move(ids))) results.emplace_back(builder, id);
+    return results;
 }
 
 Var cast(Var x, DataType type) { return x.type() == type ? x : add(Elementwise{Function::Cast, type}, {x}); }

@@ -26,9 +26,12 @@ public:
     Var sizes() const { return sizes(0, rank()); }
     Var size(int64_t index) const { return sizes(axis(index), axis(index) + 1); }
 
-    /// Constants in the same graph: a scalar of this one's type, and an int64 list.
+    /// Constants in the same graph: a scalar of this one's type, an int64 list, and an int64 scalar.
     Var scalar(double number) const { return {*builder_, builder_->scalar(number, type())}; }
     Var integers(const Sizes& numbers) const { return {*builder_, builder_->integers(numbers)}; }
+    Var integer(int64_t number) const {
+        return {*builder_, builder_->constant(Tensor::ofIntegers(DataType::Int64, {}, {number}))};
+    }
 
 private:
     const Value& value() const { return (*builder_)[id_]; }
@@ -39,24 +42,50 @@ private:
 
 using Vars = std::vector<Var>;
 
-Var add(Op op, const Vars& inputs);
+Vars addNode(Op op, const Vars& inputs);
+inline Var add(Op op, const Vars& inputs) { return addNode(std::move(op), inputs)[0]; }
 inline Var call(Function function, const Vars& inputs) { return add(Elementwise{function}, inputs); }
 Var cast(Var x, DataType type);
 
-#define MINNOW_OPERATOR(symbol, function)                                                 \
-    inline Var operator symbol(Var a, Var b) { return call(Function::function, {a, b}); } \
-    inline Var operator symbol(Var a, double b) { return a symbol a.scalar(b); }          \
-    inline Var operator symbol(double a, Var b) { return b.scalar(a) symbol b; }
-MINNOW_OPERATOR(+, Add)
-MINNOW_OPERATOR(-, Sub)
-MINNOW_OPERATOR(*, Mul)
-MINNOW_OPERATOR(/, Div)
-MINNOW_OPERATOR(<, Less)
-#undef MINNOW_OPERATOR
+// A number takes the type of the Var beside it.
+#define MINNOW_BINARY(name, function)                                          \
+    inline Var name(Var a, Var b) { return call(Function::function, {a, b}); } \
+    inline Var name(Var a, double b) { return name(a, a.scalar(b)); }          \
+    inline Var name(double a, Var b) { return name(b.scalar(a), b); }
+MINNOW_BINARY(operator+, Add)
+MINNOW_BINARY(operator-, Sub)
+MINNOW_BINARY(operator*, Mul)
+MINNOW_BINARY(operator/, Div)
+MINNOW_BINARY(operator%, Mod)
+MINNOW_BINARY(operator<, Less)
+MINNOW_BINARY(operator<=, LessOrEqual)
+MINNOW_BINARY(operator&&, Min)
+MINNOW_BINARY(operator||, Max)
+MINNOW_BINARY(equal, Equal)
+MINNOW_BINARY(minimum, Min)
+MINNOW_BINARY(maximum, Max)
+MINNOW_BINARY(pow, Pow)
+#undef MINNOW_BINARY
 
+inline Var operator-(Var x) { return call(Function::Neg, {x}); }
+inline Var operator!(Var x) { return call(Function::Not, {x}); }
+inline Var abs(Var x) { return call(Function::Abs, {x}); }
+inline Var floor(Var x) { return call(Function::Floor, {x}); }
+inline Var ceil(Var x) { return call(Function::Ceil, {x}); }
+/// Ties go to the even number.
+inline Var round(Var x) { return call(Function::Round, {x}); }
 inline Var exp(Var x) { return call(Function::Exp, {x}); }
 inline Var log(Var x) { return call(Function::Log, {x}); }
 inline Var sqrt(Var x) { return call(Function::Sqrt, {x}); }
+inline Var cos(Var x) { return call(Function::Cos, {x}); }
+inline Var tanh(Var x) { return call(Function::Tanh, {x}); }
+inline Var sigmoid(Var x) { return call(Function::Sigmoid, {x}); }
+inline Var clip(Var x, Var low, Var high) { return call(Function::Clip, {x, low, high}); }
+inline Var clip(Var x, double low, double high) { return clip(x, x.scalar(low), x.scalar(high)); }
 inline Var select(Var condition, Var yes, Var no) { return call(Function::Select, {condition, yes, no}); }
+inline Var select(Var condition, Var yes, double no) { return select(condition, yes, yes.scalar(no)); }
+inline Var toInteger(Var x) { return cast(x, DataType::Int64); }
+inline Var plus(Var x, const std::optional<Var>& other) { return other ? x + *other : x; }
+inline Var times(Var x, double factor) { return factor == 1 ? x : x * factor; }
 
 }  // namespace minnow::impl::converter

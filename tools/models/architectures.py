@@ -130,6 +130,7 @@ ARCHITECTURES = {
         num_heads=4,
         num_layers=2,
         feed_forward_proj="gated-gelu",
+        attn_implementation="eager",  # The dynamo exporter fails on its fused attention.
         use_cache=False,
     ),
     "deberta_v2": transformers(
@@ -157,12 +158,7 @@ ARCHITECTURES = {
     "wav2vec2": transformers(
         "Wav2Vec2ForCTC", {"input_values": (8000,)}, "logits", conv_dim=[32] * 7, num_conv_pos_embeddings=16, **SMALL
     ),
-    "encodec": Architecture(
-        transformers("EncodecModel", {}, hidden_size=16, num_filters=4, codebook_size=64).build,
-        {"input_values": (1, 3200)},
-        ["audio_values"],
-        lambda model, x: [model.decoder(model.encoder(x))],  # Without the quantizer, where a near tie flips a code.
-    ),
+    "conformer": transformers("Wav2Vec2BertForCTC", {"input_features": (40, 160)}, "logits", vocab_size=32, **SMALL),
     "hifigan": Architecture(
         transformers(
             "SpeechT5HifiGan", {}, upsample_initial_channel=64, upsample_rates=[4, 4], upsample_kernel_sizes=[8, 8]

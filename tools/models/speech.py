@@ -10,7 +10,7 @@ from trial import Array, Runner, Trial, require
 RATE = 16000
 PIPER_RATE = 22050
 SENTENCE = "The quick brown fox jumps over the lazy dog."
-PHONEMES = "ðə kwˈɪk bɹˈaʊn fˈɑːks dʒˈʌmps ˌoʊvɚ ðə lˈeɪzi dˈɑːɡ."  # noqa: RUF001 (IPA, as espeak-ng writes it)
+PHONEMES = "ðə kwˈɪk bɹˈaʊn fˈɒks dʒˈʌmps ˌəʊvə ðə lˈeɪzi dˈɒɡ."  # noqa: RUF001 (IPA, as espeak-ng writes it)
 
 
 def synthesize(run: Runner, config: Path, phonemes: str) -> Array:

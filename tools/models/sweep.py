@@ -31,9 +31,9 @@ def exported(folder: Path, name: str, exporter: str) -> Path:
         with torch.no_grad():
             tensors |= zip(architecture.outputs, model(*tensors.values()), strict=True)
         stored |= {f"{batch}/{key}": tensor.numpy() for key, tensor in tensors.items()}
-    np.savez(path.with_suffix(".npz"), **stored)
     inputs = {key: (tensor, {0: "batch"}) for key, tensor in samples(architecture, TRACED_BATCH).items()}
     with staged(path) as draft:
+        np.savez(draft.with_suffix(".npz"), **stored)
         export(model, draft, inputs, architecture.outputs, dynamo=exporter == "dynamo")
     return path
 

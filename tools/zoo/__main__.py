@@ -1,9 +1,11 @@
-"""Exports the zoo from PyTorch, checks it on each backend, and times it beside ONNX Runtime."""
+"""Exports the zoo from PyTorch, checks it on each backend, times it beside ONNX Runtime, and times a resize."""
 
 import argparse
 import subprocess
 import sys
 from pathlib import Path
+
+RESIZABLE = "minilm_l6.dynamic.onnx"
 
 
 def parse() -> tuple[argparse.Namespace, list[str]]:
@@ -15,11 +17,17 @@ def parse() -> tuple[argparse.Namespace, list[str]]:
     compare = commands.add_parser("compare", help="time the CPU beside ONNX Runtime")
     compare.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     compare.add_argument("--turns", type=int, default=10)
+    resize = commands.add_parser("resize", help="time Session.resize on MiniLM")
+    resize.add_argument("--backend", default="cpu")
+    resize.add_argument("--turns", type=int, default=3)
+    resize.add_argument("--model", type=Path, help=f"another export of BERT; default: the folder's {RESIZABLE}")
     build = Path(__file__).resolve().parents[2] / "build"
-    for command in (export, check, compare):
+    for command in (export, check, compare, resize):
         command.add_argument("folder", type=Path, nargs="?", default=build / "zoo")
+    for command in (export, check, compare):
         command.add_argument("--models", nargs="+", help="default: all")
-        command.add_argument("--build", type=Path, default=build, help="where minnow and libminnow.so are")
+    for command in (export, check):
+        command.add_argument("--build", type=Path, default=build, help="where the minnow program is")
     arguments, further = parser.parse_known_args()
     if further and arguments.command != "check":
         parser.error(f"unrecognized arguments: {' '.join(further)}")
@@ -30,14 +38,25 @@ def main() -> int:
     """Each command imports only what it needs: `check` works without PyTorch."""
     arguments, further = parse()
     folder: Path = arguments.folder
-    minnow: Path = arguments.build / "minnow"
     if arguments.command == "export":
         import models
 
+        minnow = arguments.build / "minnow"
         folder.mkdir(parents=True, exist_ok=True)
-        for name in arguments.models or models.NAMES:
+        for name in arguments.models or models.MODELS:
             models.export(name, folder)
             subprocess.run([minnow, "convert", folder / f"{name}.onnx", "-o", folder / f"{name}.minnow"], check=True)
+            if name == "minilm_l6":
+                models.export_resizable(folder / RESIZABLE)
+        return 0
+
+    if arguments.command == "resize":
+        import resize
+
+        model = arguments.model or folder / RESIZABLE
+        if not model.exists():
+            sys.exit(f"error: there is no {model}; run `tools/zoo export` first")
+        resize.resize(model, arguments.backend, arguments.turns)
         return 0
 
     paths = [folder / f"{name}.minnow" for name in arguments.models or []] or sorted(folder.glob("*.minnow"))
@@ -46,11 +65,11 @@ def main() -> int:
     if arguments.command == "check":
         import check
 
-        return 0 if check.check(minnow, paths, arguments.backends, further) else 1
+        return 0 if check.check(arguments.build / "minnow", paths, arguments.backends, further) else 1
 
     import compare
 
-    compare.compare(arguments.build / "libminnow.so", paths, arguments.threads, arguments.turns)
+    compare.compare(paths, arguments.threads, arguments.turns)
     return 0
 
 

@@ -5,16 +5,21 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import minnow
 import numpy as np
 import numpy.typing as npt
 import onnxruntime
 from check import TOLERANCE, error_of
-from library import Session
 
-Runner = Callable[[npt.NDArray[np.float32]], npt.NDArray[np.float32]]
+Runner = Callable[[npt.NDArray[np.generic]], npt.NDArray[np.float32]]
 
 RUNS_A_TURN = 8
 REST_SECONDS = 0.15  # Long enough for the idle threads of the last runtime to stop spinning.
+
+
+def minnow_runtime(model: Path, threads: int) -> Runner:
+    session = minnow.Session(model, backend="cpu", threads=threads)
+    return lambda x: np.asarray(session.run({"input": x})["output"])
 
 
 def onnx_runtime(model: Path, threads: int) -> Runner:
@@ -42,14 +47,12 @@ def median_times(runners: list[Runner], model: Path, turns: int) -> list[float]:
     return [statistics.median(own) for own in times]
 
 
-def compare(library: Path, models: list[Path], thread_counts: list[int], turns: int) -> None:
+def compare(models: list[Path], thread_counts: list[int], turns: int) -> None:
     for threads in thread_counts:
         print(f"{threads} thread(s){'':9}  Minnow ms   ONNX Runtime {onnxruntime.__version__} ms   ratio")
         ratios = []
         for model in models:
-            ours, theirs = median_times(
-                [Session(library, model, threads).run, onnx_runtime(model, threads)], model, turns
-            )
+            ours, theirs = median_times([minnow_runtime(model, threads), onnx_runtime(model, threads)], model, turns)
             ratios.append(ours / theirs)
             print(f"{model.stem:20} {ours:10.2f} {theirs:24.2f} {ratios[-1]:7.2f}", flush=True)
         print(f"{'geometric mean':56} {statistics.geometric_mean(ratios):7.2f}\n")

@@ -1,38 +1,76 @@
+# mypy: allow-subclassing-any
 """The zoo's architectures, with seeded weights under which every layer shows in the output."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 import torchvision
+from timm.models.vision_transformer import VisionTransformer, vit_small_patch16_224
 from torch import nn
-
-NAMES = {
-    "mobilenet_v2": "mobilenet_v2",
-    "mobilenet_v3_large": "mobilenet_v3_large",
-    "squeezenet1_1": "squeezenet1_1",
-    "shufflenet_v2": "shufflenet_v2_x1_0",
-    "efficientnet_b0": "efficientnet_b0",
-    "resnet18": "resnet18",
-    "resnet50": "resnet50",
-}
+from transformers import BertConfig, BertModel
+from yolo import Yolo11n
 
 
-def pictures(count: int) -> torch.Tensor:
+def pictures(count: int, side: int = 224) -> torch.Tensor:
     """Noise with structure at every scale. Plain noise would look the same to any global pool."""
-    layers = (torch.randn(count, 3, size, size) for size in (1, 4, 16, 56, 224))
-    return torch.stack([nn.functional.interpolate(layer, size=224, mode="bilinear") for layer in layers]).sum(0) / 2
+    layers = (torch.randn(count, 3, size, size) for size in (1, 4, 16, side // 4, side))
+    return torch.stack([nn.functional.interpolate(layer, size=side, mode="bilinear") for layer in layers]).sum(0) / 2
+
+
+def tokens(count: int) -> torch.Tensor:
+    return torch.randint(BertConfig().vocab_size, (count, 128))
+
+
+class MiniLm(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        config = BertConfig(hidden_size=384, num_hidden_layers=6, num_attention_heads=12, intermediate_size=1536)
+        self.bert = BertModel(config, add_pooling_layer=False)
+
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        """Takes the tokens, and perhaps their mask and their types."""
+        return self.bert(*inputs).last_hidden_state
+
+
+class Model(NamedTuple):
+    build: Callable[[], nn.Module]
+    sample: Callable[[int], torch.Tensor] = pictures  # An input of that batch size.
+    gain: float = 1  # On He's initial weights.
+
+
+MODELS = {
+    "mobilenet_v2": Model(torchvision.models.mobilenet_v2),
+    "mobilenet_v3_large": Model(torchvision.models.mobilenet_v3_large),
+    "squeezenet1_1": Model(torchvision.models.squeezenet1_1),
+    "shufflenet_v2": Model(torchvision.models.shufflenet_v2_x1_0),
+    "efficientnet_b0": Model(torchvision.models.efficientnet_b0),
+    "resnet18": Model(torchvision.models.resnet18),
+    "resnet50": Model(torchvision.models.resnet50),
+    "vit_s16": Model(vit_small_patch16_224),
+    "minilm_l6": Model(MiniLm, tokens, gain=0.5),  # Any more, and attention makes all tokens alike.
+    "yolo11n": Model(partial(Yolo11n, 640), partial(pictures, side=640)),
+}
 
 
 def seeded(name: str) -> nn.Module:
     torch.manual_seed(0)
-    model: nn.Module = torchvision.models.get_model(NAMES[name], weights=None)
+    model = MODELS[name].build()
     norms = [module for module in model.modules() if isinstance(module, nn.BatchNorm2d)]
     for module in model.modules():
         if isinstance(module, nn.Conv2d | nn.Linear):
-            nn.init.kaiming_normal_(module.weight)
+            nn.init.kaiming_normal_(module.weight).data.mul_(MODELS[name].gain)
             if module.bias is not None:
                 nn.init.normal_(module.bias, std=0.1)
+        elif isinstance(module, nn.LayerNorm):
+            nn.init.uniform_(module.weight, 0.5, 1.5)
+            nn.init.normal_(module.bias, std=0.3)
+        elif isinstance(module, VisionTransformer):
+            nn.init.normal_(module.cls_token)
+            nn.init.normal_(module.pos_embed)
     model.eval()
     for norm in norms:
         nn.init.uniform_(norm.weight, 0.5, 1.5)
@@ -41,23 +79,39 @@ def seeded(name: str) -> nn.Module:
         norm.momentum = None  # The plain mean of the batches that it sees.
         norm.train()
     with torch.no_grad():
-        model(pictures(16))
+        model(MODELS[name].sample(16))
     return model.eval()
 
 
 def export(name: str, folder: Path) -> None:
     """Writes NAME.onnx, an input, and PyTorch's output for it."""
     model = seeded(name)
-    picture = pictures(1)
+    x = MODELS[name].sample(1)
     with torch.no_grad():
-        np.save(folder / f"{name}.output.npy", model(picture).numpy())
-    np.save(folder / f"{name}.input.npy", picture.numpy())
+        np.save(folder / f"{name}.output.npy", model(x).numpy())
+    np.save(folder / f"{name}.input.npy", x.numpy())
     torch.onnx.export(
         model,
-        (picture,),
+        (x,),
         folder / f"{name}.onnx",
         input_names=["input"],
         output_names=["output"],
+        opset_version=17,
+        dynamo=False,
+    )
+
+
+def export_resizable(path: Path) -> None:
+    """MiniLM as it is published: with a mask and token types, and any batch size and length."""
+    model, ids = seeded("minilm_l6"), tokens(2)
+    inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids), "token_type_ids": torch.zeros_like(ids)}
+    torch.onnx.export(
+        model,
+        tuple(inputs.values()),
+        path,
+        input_names=list(inputs),
+        output_names=["output"],
+        dynamic_axes={name: {0: "batch", 1: "length"} for name in inputs},
         opset_version=17,
         dynamo=False,
     )

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backend/cpu/kernel.hpp"
-#include "backend/cpu/walk.hpp"
+#include "core/graph/walk.hpp"
 
 namespace minnow::impl::cpu {
 

@@ -82,3 +82,39 @@ vec4 power(vec4 x, vec4 y) {
     const vec4 ofNegative = ifEqual(y, floor(y), ifEqual(y * 0.5, floor(y * 0.5), size, -size), mix(NOT_A_NUMBER, size, isinf(x)));
     return ifEqual(y, real(0.0), real(1.0), ifLess(x, real(0.0), ofNegative, size));
 }
+
+// Vulkan's own sin and cos may be off by 2^-11, and by anything beyond pi. This is sin(x + quarters * pi / 2), with
+// pi / 2 in parts whose products with a count of up to 2^16 are exact.
+vec4 shiftedSin(vec4 x, int quarters) {
+    const vec4 n = roundEven(x * 0.636619772);
+    precise vec4 r = (((x - n * 1.5703125) - n * 4.825592041015625e-4) - n * 1.2665987014770508e-6) - n * 9.920936e-10;
+    const vec4 s = r * r;
+    const vec4 sine = r * (1.0 + s * (-1.0 / 6.0 + s * (1.0 / 120.0 + s * (-1.0 / 5040.0 + s / 362880.0))));
+    const vec4 cosine = 1.0 + s * (-0.5 + s * (1.0 / 24.0 + s * (-1.0 / 720.0 + s / 40320.0)));
+    const ivec4 quadrant = ivec4(n) + quarters;
+    return mix(sine, cosine, bvec4(quadrant & 1)) * vec4(1 - (quadrant & 2));
+}
+#define sin(x) shiftedSin(x, 0)
+#define cos(x) shiftedSin(x, 1)
+
+// Vulkan's atan may be off by 4096 ulp. This halves the angle, takes Taylor's series, and mirrors it above 1.
+vec4 closeAtan(vec4 x) {
+    const vec4 a = ifLess(abs(x), real(1.0), abs(x), 1.0 / abs(x));
+    const vec4 t = a / (1.0 + sqrt(1.0 + a * a));
+    const vec4 s = t * t;
+    const vec4 tail = 1.0 / 7.0 - s * (1.0 / 9.0 - s * (1.0 / 11.0 - s / 13.0));
+    const vec4 angle = 2.0 * t * (1.0 - s * (1.0 / 3.0 - s * (1.0 / 5.0 - s * tail)));
+    return keepingNan(x, sign(x) * ifLess(abs(x), real(1.0), angle, 1.57079633 - angle));
+}
+#define atan closeAtan
+
+// Long division in binary, in which every subtraction is exact.
+float fmod(float x, float y) {
+    if (isnan(x) || isnan(y) || isinf(x) || y == 0.0) return NOT_A_NUMBER.x;
+    float rest = abs(x);
+    float part = abs(y);
+    while (part <= 0.5 * rest) part *= 2.0;
+    for (; rest >= abs(y); part *= 0.5) rest -= rest >= part ? part : 0.0;
+    return x < 0.0 ? -rest : rest;
+}
+vec4 fmod(vec4 x, vec4 y) { return vec4(fmod(x.x, y.x), fmod(x.y, y.y), fmod(x.z, y.z), fmod(x.w, y.w)); }

@@ -10,7 +10,9 @@ namespace {
 /// The schema's table for each alternative of Op, in the order of both.
 using Tables = std::tuple<schema::ElementwiseT, schema::ReshapeT, schema::TransposeT, schema::SliceT, schema::ExpandT,
                           schema::ConcatT, schema::PadT, schema::GatherT, schema::ReduceT, schema::MatMulT,
-                          schema::ConvT, schema::PoolT, schema::ShapeOfT, schema::NonZeroT, schema::IfT>;
+                          schema::ConvT, schema::PoolT, schema::ShapeOfT, schema::NonZeroT, schema::IfT,
+                          schema::ScatterT, schema::RangeT, schema::ArgReduceT, schema::CumulateT, schema::TopKT,
+                          schema::RankRowsT, schema::SuppressBoxesT, schema::DftT, schema::LoopT, schema::CustomT>;
 static_assert(std::tuple_size_v<Tables> == std::variant_size_v<Op>);
 static_assert(static_cast<int>(schema::DataType::MAX) == static_cast<int>(kLastDataType));
 
@@ -57,6 +59,45 @@ void link(auto copy, Pool& op, schema::PoolT& table) {
     copy(op.kernel, table.kernel);
 }
 
+void link(auto copy, Scatter& op, schema::ScatterT& table) {
+    copy(op.axis, table.axis);
+    copy(op.combine, table.combine);
+}
+
+void link(auto copy, ArgReduce& op, schema::ArgReduceT& table) {
+    copy(op.axis, table.axis);
+    copy(op.largest, table.largest);
+    copy(op.last, table.last);
+}
+
+void link(auto copy, Cumulate& op, schema::CumulateT& table) {
+    copy(op.axis, table.axis);
+    copy(op.multiplies, table.multiplies);
+    copy(op.exclusive, table.exclusive);
+}
+
+void link(auto copy, TopK& op, schema::TopKT& table) {
+    copy(op.axis, table.axis);
+    copy(op.largest, table.largest);
+}
+
+void link(auto copy, Loop& op, schema::LoopT& table) {
+    copy(op.varying, table.varying);
+    copy(op.scanned, table.scanned);
+}
+
+void link(auto copy, Custom& op, schema::CustomT& table) {
+    copy(op.name, table.name);
+    copy(op.attributes, table.attributes);
+    while (table.outputs.size() < op.outputs.size()) table.outputs.push_back(std::make_unique<schema::CustomOutputT>());
+    op.outputs.resize(table.outputs.size());
+    for (size_t i = 0; i < op.outputs.size(); ++i) {
+        copy(op.outputs[i].type, table.outputs[i]->type);
+        copy(op.outputs[i].sizes, table.outputs[i]->sizes);
+    }
+}
+
+void link(auto copy, Dft& op, schema::DftT& table) { copy(op.inverse, table.inverse); }
 void link(auto copy, Reshape& op, schema::ReshapeT& table) { copy(op.zeroKeepsSize, table.zero_keeps_size); }
 void link(auto copy, Transpose& op, schema::TransposeT& table) { copy(op.permutation, table.permutation); }
 void link(auto copy, Concat& op, schema::ConcatT& table) { copy(op.axis, table.axis); }

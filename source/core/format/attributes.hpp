@@ -5,7 +5,7 @@
 
 namespace minnow::impl {
 
-/// An op's attributes as the schema holds them, and back. An If's branches are the caller's to carry.
+/// An op's attributes as the schema holds them, and back. Subgraphs are the caller's to carry.
 schema::OpUnion storeAttributes(Op op);
 Op loadAttributes(const schema::OpUnion& stored);
 

@@ -1,10 +1,12 @@
 #include <cstring>
+#include <numeric>
 
 #include "core/base/error.hpp"
 #include "core/format/attributes.hpp"
 #include "core/format/header.hpp"
 #include "core/format/model_file.hpp"
 #include "core/graph/builder.hpp"
+#include "core/passes/passes.hpp"
 
 namespace minnow::impl {
 namespace {
@@ -47,15 +49,17 @@ public:
     Reader(const Bytes& file, const FileHeader& header, GraphBuilder builder)
         : file_(file), header_(header), builder_(std::move(builder)) {}
 
-    Graph read(const schema::GraphT& graph, const std::vector<TensorType>& inputTypes) {
-        if (graph.inputs.size() != inputTypes.size()) invalid("a branch does not take its node's arguments");
-        for (size_t i = 0; i < inputTypes.size(); ++i) {
-            values_.push_back(builder_.input(graph.inputs[i]->name, inputTypes[i]));
-        }
+    /// The builder has the graph's inputs already.
+    Graph read(const schema::GraphT& graph) {
+        values_.resize(builder_.inputCount());
+        std::iota(values_.begin(), values_.end(), 0);
         for (const auto& constant : graph.constants) values_.push_back(builder_.constant(tensorOf(*constant)));
         for (const auto& node : graph.nodes) readNode(*node);
         for (const auto& output : graph.outputs) builder_.output(output->name, valueAt(output->value));
-        return builder_.finish();
+        Graph result = builder_.finish();
+        result.failure = graph.failure;
+        removeDeadNodes(result);  // And with them the steps on the way to each widened weight.
+        return result;
     }
 
 private:
@@ -80,18 +84,15 @@ private:
         inputs.reserve(node.inputs.size());
         for (const uint32_t number : node.inputs) inputs.push_back(valueAt(number));
         Op op = loadAttributes(node.op);
-        if (isA<If>(op)) {
-            if (node.graphs.size() != 2) invalid("an If needs two branches");
-            op = If{readBranch(*node.graphs[0], inputs), readBranch(*node.graphs[1], inputs)};
-        }
+        if (node.graphs.size() != subgraphsOf(op).size()) invalid("{} has the wrong number of graphs", nameOf(op));
+        const auto subgraph = [&](size_t i) {
+            return std::make_shared<const Graph>(
+                Reader(file_, header_, builder_.subgraph(op, inputs)).read(*node.graphs[i]));
+        };
+        if (isA<If>(op)) op = If{subgraph(0), subgraph(1)};
+        if (auto* loop = std::get_if<Loop>(&op)) loop->body = subgraph(0);
         builder_.setNames(node.names);
         for (const ValueId output : builder_.addNode(std::move(op), std::move(inputs))) values_.push_back(output);
-    }
-
-    std::shared_ptr<const Graph> readBranch(const schema::GraphT& graph, const std::vector<ValueId>& inputs) {
-        std::vector<TensorType> types;
-        for (size_t i = 1; i < inputs.size(); ++i) types.push_back(builder_[inputs[i]]);
-        return std::make_shared<const Graph>(Reader(file_, header_, builder_.branch()).read(graph, types));
     }
 
     const Bytes& file_;
@@ -109,9 +110,9 @@ Graph readModel(const Bytes& file) {
     if (!schema::VerifyModelBuffer(verifier)) invalid("the file's graph is damaged");
 
     const std::unique_ptr<schema::ModelT> model = schema::UnPackModel(start);
-    std::vector<TensorType> inputTypes;
-    for (const auto& input : model->graph->inputs) inputTypes.push_back(typeOf(*input));
-    return Reader(file, header, {}).read(*model->graph, inputTypes);
+    GraphBuilder builder;
+    for (const auto& input : model->graph->inputs) builder.input(input->name, typeOf(*input));
+    return Reader(file, header, std::move(builder)).read(*model->graph);
 }
 
 }  // namespace minnow::impl

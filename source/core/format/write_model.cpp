@@ -29,21 +29,21 @@ public:
         std::string file(header.weightsOffset + header.weightsBytes, '\0');
         std::memcpy(file.data(), &header, sizeof header);
         std::memcpy(file.data() + sizeof header, builder.GetBufferPointer(), header.graphBytes);
-        for (const auto& [tensor, offset] : offsets_) {
-            std::memcpy(file.data() + header.weightsOffset + offset, tensor->data(), tensor->bytes());
-        }
+        for (const auto& [bytes, offset] : offsets_)
+            bytes.copy(file.data() + header.weightsOffset + offset, bytes.size());
         return file;
     }
 
 private:
-    /// A tensor that several graphs use is stored once.
+    /// Equal bytes are stored once.
     uint64_t offsetOf(const Tensor& tensor) {
-        const auto [entry, isNew] = offsets_.try_emplace(&tensor, weightsBytes_);
+        const auto [entry, isNew] = offsets_.try_emplace({tensor.data<char>(), tensor.bytes()}, weightsBytes_);
         if (isNew) weightsBytes_ += roundUp(static_cast<int64_t>(tensor.bytes()), Tensor::kAlignment);
         return entry->second;
     }
 
-    static void describeInput(const Value& value, schema::InputT& input) {
+    static void describeInput(const std::string& inputName, const Value& value, schema::InputT& input) {
+        input.name = inputName;
         input.type = static_cast<schema::DataType>(value.type);
         for (const Dim& size : value.shape) {
             schema::DimT& dim = append(input.shape);
@@ -55,14 +55,12 @@ private:
         }
     }
 
-    std::unique_ptr<schema::GraphT> tableOf(const Graph& graph, bool isBranch) {
+    std::unique_ptr<schema::GraphT> tableOf(const Graph& graph, bool isSubgraph) {
         auto table = std::make_unique<schema::GraphT>();
         std::vector<uint32_t> numbers(graph.values.size());
         uint32_t next = 0;
         for (const Port& port : graph.inputs) {
-            schema::InputT& input = append(table->inputs);
-            input.name = port.name;
-            if (!isBranch) describeInput(graph.values[port.value], input);
+            if (!isSubgraph) describeInput(port.name, graph.values[port.value], append(table->inputs));
             numbers[port.value] = next++;
         }
         for (size_t id = 0; id < graph.values.size(); ++id) {
@@ -87,10 +85,11 @@ private:
             output.name = port.name;
             output.value = numbers[port.value];
         }
+        table->failure = graph.failure;
         return table;
     }
 
-    std::unordered_map<const Tensor*, uint64_t> offsets_;
+    std::unordered_map<std::string_view, uint64_t> offsets_;
     uint64_t weightsBytes_ = 0;
 };
 

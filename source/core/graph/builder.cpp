@@ -14,12 +14,31 @@ constexpr size_t kLongestExpression = 160;
 
 bool isSmall(const Shape& shape) { return isStatic(shape) && product(shape).number() <= kMaxShapeElements; }
 
+/// A few numbers for each position along one dynamic axis, such as the indices and weights of a Resize.
+bool isTable(const Shape& shape) {
+    constexpr int64_t kWidest = 8;
+    Shape fixed;
+    std::ranges::copy_if(shape, std::back_inserter(fixed), &Dim::isNumber);
+    return fixed.size() + 1 == shape.size() && product(fixed).number() <= kWidest;
+}
+
 }  // namespace
 
-GraphBuilder GraphBuilder::branch() {
-    GraphBuilder child;
+GraphBuilder GraphBuilder::subgraph(const Op& op, const std::vector<ValueId>& inputs) {
+    GraphBuilder child(weights_);
     child.scope_ = freshName() + ".";
+    child.names_ = names_;
+    for (TensorType& type : subgraphInputs(op, graph_.operandsOf(inputs))) {
+        child.nameUnknownSizes(type.shape);
+        child.input("", std::move(type));
+    }
     return child;
+}
+
+void GraphBuilder::nameUnknownSizes(Shape& shape) {
+    for (Dim& size : shape) {
+        if (size == unknownSize() || size.text().size() > kLongestExpression) size = Dim::symbol(freshName());
+    }
 }
 
 std::string GraphBuilder::freshName() { return formatted("{}{}", scope_, symbols_++); }
@@ -56,7 +75,9 @@ void GraphBuilder::nameShapeInputs(const Node& node) {
 /// The node's result if its inputs are constant, unless that would blow up the model.
 Constant GraphBuilder::fold(const Node& node, const TensorType& result) const {
     constexpr int64_t kFreeGrowth = 1 << 16;
-    if (isA<If>(node.op)) return nullptr;
+    constexpr int64_t kFreeWidening = 1024;
+    constexpr int64_t kGrowthInMemory = 8;
+    if (needsPlan(node.op)) return nullptr;
     std::vector<const Tensor*> inputs;
     int64_t count = 0;
     for (const ValueId input : node.inputs) {
@@ -64,15 +85,30 @@ Constant GraphBuilder::fold(const Node& node, const TensorType& result) const {
         if (!inputs.back()) return nullptr;
         count += inputs.back()->count();
     }
-    if (countOf(evaluate(result.shape)) > count + kFreeGrowth) return nullptr;
-    return std::make_shared<const Tensor>(about(describe(node), [&] { return reference::compute(node.op, inputs); }));
+    const int64_t factor = weights_ == Weights::KeepNarrow ? 1 : kGrowthInMemory;
+    if (countOf(evaluate(result.shape)) > count * factor + kFreeGrowth) return nullptr;
+    const bool widens = computes(node, Function::Cast) && bitsOf(result.type) > bitsOf(inputs[0]->type());
+    if (widens && count > kFreeWidening && weights_ == Weights::KeepNarrow) return nullptr;
+    return std::make_shared<const Tensor>(about(node, [&] { return reference::compute(node.op, inputs); }));
 }
 
 bool GraphBuilder::isShapeArithmetic(const Node& node, const TensorType& result) const {
     if (isA<ShapeOf>(node.op)) return true;
-    return !isShapedByRunning(node.op) && isSmall(result.shape) && std::ranges::all_of(node.inputs, [&](ValueId id) {
-        return graph_.values[id].constant || graph_.values[id].isShapeArithmetic;
-    });
+    return !isHostOp(node.op) && (isSmall(result.shape) || isTable(result.shape)) &&
+           std::ranges::all_of(node.inputs, [&](ValueId id) {
+               return graph_.values[id].constant || graph_.values[id].isShapeArithmetic;
+           });
+}
+
+/// What is known of the result's elements, if anything is. The others get symbols.
+std::optional<std::vector<Dim>> GraphBuilder::elementsOf(const Node& node, const TensorType& result) {
+    std::vector<Dim> elements = symbolicElements(node.op, graph_.operandsOf(node), result);
+    if (std::ranges::count(elements, unknownElement()) == std::ssize(elements) && !isA<ShapeOf>(node.op))
+        return std::nullopt;
+    for (Dim& element : elements) {
+        if (element == unknownElement()) element = Dim::element(freshName());
+    }
+    return elements;
 }
 
 std::vector<ValueId> GraphBuilder::addNode(Op op, std::vector<ValueId> inputs) {
@@ -84,15 +120,19 @@ std::vector<ValueId> GraphBuilder::addNode(Op op, std::vector<ValueId> inputs) {
     if (Constant folded = fold(node, results[0])) return {constant(std::move(folded))};
 
     for (TensorType& result : results) {
-        for (Dim& size : result.shape) {
-            if (size == unknownSize() || size.text().size() > kLongestExpression) size = Dim::symbol(freshName());
-        }
+        nameUnknownSizes(result.shape);
         Value value{{result}, nullptr, isShapeArithmetic(node, result)};
-        if (value.isShapeArithmetic) value.elements = symbolicElements(node.op, graph_.operandsOf(node), result);
+        if (isSmall(result.shape)) value.elements = elementsOf(node, result);
         if (value.elements && isStatic(*value.elements)) {
             return {constant(Tensor::ofIntegers(result.type, evaluate(result.shape), evaluate(*value.elements)))};
         }
-        node.outputs.push_back(static_cast<ValueId>(graph_.values.size()));
+        const auto id = static_cast<ValueId>(graph_.values.size());
+        if (value.elements && value.isShapeArithmetic) {
+            const std::string key =
+                formatted("{}{}{}", nameOf(value.type), toText(value.shape), toText(*value.elements));
+            if (const auto [entry, isNew] = shapeValues_.try_emplace(key, id); !isNew) return {entry->second};
+        }
+        node.outputs.push_back(id);
         graph_.values.push_back(std::move(value));
     }
     graph_.nodes.push_back(std::move(node));

@@ -7,11 +7,19 @@ namespace minnow::impl {
 /// Builds a graph node by node. It checks each, infers its outputs' types, and folds it if its result is constant.
 class GraphBuilder {
 public:
-    /// A builder for a branch of an If of this graph. Their symbols do not clash.
-    GraphBuilder branch();
+    /// The converter keeps fp16 and quantized weights as they are, to keep the file small. Loading widens them.
+    enum class Weights : uint8_t { Widen, KeepNarrow };
+
+    GraphBuilder() = default;
+    explicit GraphBuilder(Weights weights) : weights_(weights) {}
+
+    /// A builder for a branch or body of a node that is about to be added. Its first values are its inputs.
+    GraphBuilder subgraph(const Op& op, const std::vector<ValueId>& inputs);
+    size_t inputCount() const { return graph_.inputs.size(); }
 
     /// The names that nodes get from now on.
     void setNames(std::vector<std::string> names) { names_ = std::move(names); }
+    const std::vector<std::string>& names() const { return names_; }
 
     ValueId input(std::string name, TensorType type);
     void output(std::string name, ValueId value) { graph_.outputs.push_back({std::move(name), value}); }
@@ -35,11 +43,15 @@ public:
 
 private:
     std::string freshName();
+    void nameUnknownSizes(Shape& shape);
     void nameShapeInputs(const Node& node);
+    std::optional<std::vector<Dim>> elementsOf(const Node& node, const TensorType& result);
     Constant fold(const Node& node, const TensorType& result) const;
     bool isShapeArithmetic(const Node& node, const TensorType& result) const;
 
     Graph graph_;
+    Weights weights_ = Weights::Widen;
+    std::unordered_map<std::string, ValueId> shapeValues_;  ///< By their elements: exporters compute each many times.
     std::vector<std::string> names_;
     std::string scope_ = "?";
     int symbols_ = 0;

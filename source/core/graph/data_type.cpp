@@ -43,8 +43,9 @@ const Traits& traitsOf(DataType type) { return kTraits[static_cast<size_t>(type)
 uint64_t loadBits(int bits, const void* array, int64_t index) {
     const auto* bytes = static_cast<const uint8_t*>(array);
     if (bits == 4) return (bytes[index / 2] >> (index % 2 * 4)) & 15;
+
     uint64_t value = 0;
-    std::memcpy(&value, bytes + index * (bits / 8), bits / 8);
+    withWidth(bits, [&](auto width) { std::memcpy(&value, bytes + index * width, width); });
     return value;
 }
 
@@ -54,7 +55,7 @@ void storeBits(int bits, void* array, int64_t index, uint64_t value) {
         const int64_t shift = index % 2 * 4;
         bytes[index / 2] = static_cast<uint8_t>((bytes[index / 2] & ~(15U << shift)) | (value & 15) << shift);
     } else {
-        std::memcpy(bytes + index * (bits / 8), &value, bits / 8);
+        withWidth(bits, [&](auto width) { std::memcpy(bytes + index * width, &value, width); });
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <type_traits>
 
 namespace minnow::impl {
 
@@ -28,8 +29,18 @@ constexpr DataType kLastDataType = DataType::UInt4;
 std::string_view nameOf(DataType type);
 int bitsOf(DataType type);
 bool isFloat(DataType type);
+inline bool isShortFloat(DataType type) { return type == DataType::Float16 || type == DataType::BFloat16; }
 bool isSigned(DataType type);
 int64_t bytesFor(DataType type, int64_t count);
+
+/// Calls body(the bytes of an element of 8 bits or more) with a constant, so that copying one is one instruction.
+template <class Body>
+void withWidth(int bits, Body body) {
+    if (bits == 32) return body(std::integral_constant<int64_t, 4>());
+    if (bits == 64) return body(std::integral_constant<int64_t, 8>());
+    if (bits == 16) return body(std::integral_constant<int64_t, 2>());
+    return body(std::integral_constant<int64_t, 1>());
+}
 
 // Typed loads and stores: element `index` of an array of `type`, widened or narrowed as a C cast would. A real
 // number saturates at the ends of int64 on its way to an integer, and NaN becomes 0. A uint64 keeps its bits.

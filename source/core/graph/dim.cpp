@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <map>
 
 #include "core/base/error.hpp"
 
@@ -29,7 +30,7 @@ int64_t divideDown(int64_t a, int64_t b) {
 
 /// A variable of the polynomial. Two with the same text are the same.
 struct Dim::Atom {
-    enum class Kind { Size, Element, Quotient, Min, Max };
+    enum class Kind { Size, Element, Quotient, Min, Max, Broadcast };
 
     Kind kind;
     std::string text;
@@ -43,7 +44,7 @@ struct Dim::Atom {
     bool isSymbol() const { return kind == Kind::Size || kind == Kind::Element; }
 
     bool isNonNegative() const {
-        if (isSymbol()) return kind == Kind::Size;
+        if (isSymbol() || kind == Kind::Broadcast) return kind != Kind::Element;
         return kind == Kind::Max ? a.isNonNegative() || b.isNonNegative() : a.isNonNegative() && b.isNonNegative();
     }
 
@@ -55,6 +56,7 @@ struct Dim::Atom {
         const int64_t x = a.evaluate(bindings);
         const int64_t y = b.evaluate(bindings);
         if (kind == Kind::Quotient) return divideDown(x, y);
+        if (kind == Kind::Broadcast) return x == 1 ? y : x;
         return kind == Kind::Min ? std::min(x, y) : std::max(x, y);
     }
 };
@@ -97,10 +99,15 @@ int64_t Dim::number() const {
     return constant_;
 }
 
-const std::string* Dim::symbolName() const {
+const Dim::Atom* Dim::asAtom() const {
     if (constant_ != 0 || terms().size() != 1) return nullptr;
     const auto& [coefficient, factors] = terms()[0];
-    return coefficient == 1 && factors.size() == 1 && factors[0]->isSymbol() ? &factors[0]->text : nullptr;
+    return coefficient == 1 && factors.size() == 1 ? factors[0].get() : nullptr;
+}
+
+const std::string* Dim::symbolName() const {
+    const Atom* atom = asAtom();
+    return atom && atom->isSymbol() ? &atom->text : nullptr;
 }
 
 bool Dim::isNonNegative() const {
@@ -219,6 +226,31 @@ Dim max(const Dim& a, const Dim& b) {
     if (least == a) return b;
     if (least == b) return a;
     return Dim(Dim::Atom{Dim::Atom::Kind::Max, formatted("max({}, {})", a.text(), b.text()), a, b});
+}
+
+// The sizes are kept as a sorted set, so that meeting one of them again changes nothing. Otherwise each layer of a
+// transformer would give its residual a new size, and fuse with nothing.
+Dim broadcast(const Dim& a, const Dim& b) {
+    using Kind = Dim::Atom::Kind;
+    std::map<std::string, Dim> sizes;
+    for (const Dim* rest : {&a, &b}) {
+        for (; rest->asAtom() && rest->asAtom()->kind == Kind::Broadcast; rest = &rest->asAtom()->a) {
+            sizes.emplace(rest->asAtom()->b.text(), rest->asAtom()->b);
+        }
+        sizes.emplace(rest->text(), *rest);
+    }
+    std::optional<Dim> result;
+    for (const auto& [text, size] : sizes) {
+        // min(length, 512), as from a table of positions, is 1 only where the length is.
+        const Dim::Atom* atom = size.asAtom();
+        if (atom && atom->kind == Kind::Min && (atom->b - 2).isNonNegative() && sizes.contains(atom->a.text()))
+            continue;
+        result =
+            result
+                ? Dim(Dim::Atom{Kind::Broadcast, formatted("broadcast({}, {})", result->text(), text), *result, size})
+                : size;
+    }
+    return *result;
 }
 
 Dim divideUp(const Dim& a, const Dim& b) { return (a + b - 1) / b; }

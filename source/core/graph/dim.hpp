@@ -13,7 +13,7 @@ namespace minnow::impl {
 /// The value of each symbol.
 using Bindings = std::unordered_map<std::string, int64_t>;
 
-/// A number, or an expression of symbols: a polynomial whose variables are symbols, quotients, minima and maxima.
+/// A number, or an expression of symbols: a polynomial whose variables are symbols, quotients, extremes and broadcasts.
 /// It is kept in a normal form, so `==` means "equal whatever the symbols are", and `!=` means "not known to be".
 /// Overflow is an error.
 class Dim {
@@ -47,6 +47,8 @@ public:
     friend Dim operator/(const Dim& a, const Dim& b);
     friend Dim min(const Dim& a, const Dim& b);
     friend Dim max(const Dim& a, const Dim& b);
+    /// The size that two sizes broadcast to, given that they do.
+    friend Dim broadcast(const Dim& a, const Dim& b);
     friend Dim operator-(const Dim& a, const Dim& b) { return a + b * -1; }
 
 private:
@@ -57,6 +59,7 @@ private:
     Dim(int64_t constant, Terms terms);
     explicit Dim(Atom atom);
     std::span<const Term> terms() const;
+    const Atom* asAtom() const;
     std::optional<Dim> exactQuotient(const Dim& divisor) const;
 
     int64_t constant_;

@@ -10,10 +10,10 @@ ValueId Graph::addConstant(Constant tensor) {
     return static_cast<ValueId>(values.size() - 1);
 }
 
-std::vector<const Operand*> Graph::operandsOf(const Node& node) const {
+std::vector<const Operand*> Graph::operandsOf(const std::vector<ValueId>& ids) const {
     std::vector<const Operand*> operands;
-    operands.reserve(node.inputs.size());
-    for (const ValueId input : node.inputs) operands.push_back(&values[input]);
+    operands.reserve(ids.size());
+    for (const ValueId id : ids) operands.push_back(&values[id]);
     return operands;
 }
 
@@ -27,9 +27,10 @@ Uses::Uses(const Graph& graph)
 }
 
 std::string describe(const Node& node) {
-    const auto* elementwise = std::get_if<Elementwise>(&node.op);
-    return formatted("node \"{}\" ({})", node.names[0],
-                     elementwise ? infoOf(elementwise->function).name : nameOf(node.op));
+    std::string_view kind = nameOf(node.op);
+    if (const auto* elementwise = std::get_if<Elementwise>(&node.op)) kind = infoOf(elementwise->function).name;
+    if (const auto* custom = std::get_if<Custom>(&node.op)) kind = custom->name;
+    return formatted("node \"{}\" ({})", node.names[0], kind);
 }
 
 std::vector<TensorType> inferTypes(const Node& node, Operands inputs) {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/error.hpp"
 #include "core/graph/tensor.hpp"
 #include "core/ops/shape_rules.hpp"
 
@@ -37,9 +38,12 @@ struct Graph {
     std::vector<Node> nodes;
     std::vector<Port> inputs;
     std::vector<Port> outputs;
+    /// For a branch that can run at no size, and so has no nodes: the error that taking it gives.
+    std::string failure{};
 
     ValueId addConstant(Constant tensor);
-    std::vector<const Operand*> operandsOf(const Node& node) const;
+    std::vector<const Operand*> operandsOf(const Node& node) const { return operandsOf(node.inputs); }
+    std::vector<const Operand*> operandsOf(const std::vector<ValueId>& ids) const;
     const Value& resultOf(const Node& node) const { return values[node.outputs[0]]; }
     bool isShapeArithmetic(const Node& node) const { return resultOf(node).isShapeArithmetic; }
 };
@@ -63,6 +67,16 @@ private:
 
 /// Such as: node "stage2/conv" (Conv)
 std::string describe(const Node& node);
+
+/// Runs `body`, and names the node in any Error that leaves it.
+template <class Body>
+auto about(const Node& node, Body body) {
+    try {
+        return body();
+    } catch (const Error& error) {
+        fail(error.fault(), "{}: {}", describe(node), error.what());
+    }
+}
 
 /// inferTypes(), with an error that names the node and the shapes of its inputs.
 std::vector<TensorType> inferTypes(const Node& node, Operands inputs);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <string_view>
 #include <variant>
 
@@ -58,10 +59,24 @@ struct Pad {
     Mode mode = Mode::Fill;
 };
 
-/// (x, indices). y[o, j, i] = x[o, indices[j], i], where a negative index counts from the end.
+/// (x, indices...). y[o, j, i] = x[o, first[j], second[j], ..., i]: the indices are broadcast against each other, and
+/// pick along as many axes from `axis` on. A negative index counts from the end, and one out of range is an error.
 struct Gather {
     static constexpr std::string_view kName = "Gather";
     int64_t axis = 0;
+};
+
+/// (x, updates, indices...). x, in which each element that a Gather would pick is combined with its update, in
+/// order. Identity replaces it. The updates are broadcast.
+struct Scatter {
+    static constexpr std::string_view kName = "Scatter";
+    int64_t axis = 0;
+    Function combine = Function::Identity;
+};
+
+/// (a list of one count). 0, 1, ..., count - 1, as int64.
+struct Range {
+    static constexpr std::string_view kName = "Range";
 };
 
 /// (x). `axes` ascend. Max and Min propagate NaN.
@@ -71,6 +86,30 @@ struct Reduce {
     Kind kind = Kind::Sum;
     Axes axes;
     bool keepDims = true;
+};
+
+/// (x). y[o, 0, i] = the first r, or the last, at which x[o, r, i] is largest, or least. NaN beats every number.
+struct ArgReduce {
+    static constexpr std::string_view kName = "ArgReduce";
+    int64_t axis = 0;
+    bool largest = true;
+    bool last = false;
+};
+
+/// (x). y[o, r, i] = the sum or product of x[o, k, i] over k <= r, or over k < r if `exclusive`.
+struct Cumulate {
+    static constexpr std::string_view kName = "Cumulate";
+    int64_t axis = 0;
+    bool multiplies = false;
+    bool exclusive = false;
+};
+
+/// (x, a list of one k). The int64 indices of the k largest, or least, along the axis, in that order. Equals keep
+/// their order, and NaN is larger than any number.
+struct TopK {
+    static constexpr std::string_view kName = "TopK";
+    int64_t axis = 0;
+    bool largest = true;
 };
 
 /// (a [..., M, K], b [..., K, N]), with the leading axes broadcast.
@@ -100,7 +139,7 @@ struct Conv {
 /// (x). AveragePadded counts the padding's cells in the divisor, but none beyond it.
 struct Pool {
     static constexpr std::string_view kName = "Pool";
-    enum class Kind : uint8_t { Max, Average, AveragePadded };
+    enum class Kind : uint8_t { Max, Average, AveragePadded, Sum };
     Kind kind = Kind::Max;
     Sizes kernel;
     Window window;
@@ -116,6 +155,24 @@ struct NonZero {
     static constexpr std::string_view kName = "NonZero";
 };
 
+/// (x [rows, columns]). For each row, how many distinct rows sort before it, as int64.
+struct RankRows {
+    static constexpr std::string_view kName = "RankRows";
+};
+
+/// (boxes [batch, count, 4], scores [batch, classes, count], most, overlap, least). For each class, takes up to `most`
+/// boxes that score above `least`, the best first, skipping one whose IoU with a box taken is above `overlap`. A box
+/// is two opposite corners. The result has an int64 row (batch, class, box) for each.
+struct SuppressBoxes {
+    static constexpr std::string_view kName = "SuppressBoxes";
+};
+
+/// (x [..., n, 2]). The discrete Fourier transform of each run of n complex numbers. The inverse divides by n.
+struct Dft {
+    static constexpr std::string_view kName = "Dft";
+    bool inverse = false;
+};
+
 /// (condition, arguments...). Both branches take the arguments as their inputs.
 struct If {
     static constexpr std::string_view kName = "If";
@@ -123,8 +180,32 @@ struct If {
     std::shared_ptr<const Graph> elseBranch;
 };
 
+/// (trips, condition, carried..., scanned..., arguments...). Runs the body while the condition holds, at most `trips`
+/// times. The body takes (the trip's number, carried..., that slice of each scanned..., arguments...), and gives
+/// (condition, carried..., stacked...). The outputs are the last carried values, then the stacks.
+struct Loop {
+    static constexpr std::string_view kName = "Loop";
+    /// One entry for each carried value, whose bit k says that the size of axis k may change from trip to trip.
+    Sizes varying;
+    int64_t scanned = 0;
+    std::shared_ptr<const Graph> body{};
+};
+
+/// (inputs..., a constant for each of `attributes`). An op that the app supplies.
+struct Custom {
+    static constexpr std::string_view kName = "Custom";
+    struct Output {
+        DataType type = DataType::Float32;
+        Sizes sizes;  ///< -1 where only the app's shape rule tells.
+    };
+    std::string name;
+    std::vector<std::string> attributes;
+    std::vector<Output> outputs;
+};
+
 using Op = std::variant<Elementwise, Reshape, Transpose, Slice, Expand, Concat, Pad, Gather, Reduce, MatMul, Conv, Pool,
-                        ShapeOf, NonZero, If>;
+                        ShapeOf, NonZero, If, Scatter, Range, ArgReduce, Cumulate, TopK, RankRows, SuppressBoxes, Dft,
+                        Loop, Custom>;
 
 template <class... Kinds>
 bool isA(const Op& op) {
@@ -137,18 +218,25 @@ inline std::string_view nameOf(const Op& op) {
 
 inline std::vector<std::shared_ptr<const Graph>> subgraphsOf(const Op& op) {
     if (const auto* branches = std::get_if<If>(&op)) return {branches->thenBranch, branches->elseBranch};
+    if (const auto* loop = std::get_if<Loop>(&op)) return {loop->body};
     return {};
 }
 
 /// Its result is its first input under other strides.
 inline bool isStridedView(const Op& op) { return isA<Transpose, Slice, Expand>(op); }
 
-/// Only running it tells the shape of its result, so it runs on the host.
-inline bool isShapedByRunning(const Op& op) { return isA<NonZero, If>(op); }
+/// Only running it tells the shape of its result.
+inline bool isShapedByRunning(const Op& op) { return isA<NonZero, SuppressBoxes, If, Loop>(op); }
+
+/// It has no reference kernel, and may have several outputs: a Plan runs it.
+inline bool needsPlan(const Op& op) { return isA<If, Loop, Custom>(op); }
+
+/// No backend is expected to have a kernel for it.
+inline bool isHostOp(const Op& op) { return isShapedByRunning(op) || isA<RankRows, Dft, Custom>(op); }
 
 /// The shape rule reads the elements of this input, and no fast kernel does.
 inline bool isShapeInput(const Op& op, size_t input) {
-    return isA<Reshape, Slice, Expand>(op) ? input > 0 : isA<Pad>(op) && input == 1;
+    return isA<Reshape, Slice, Expand, TopK>(op) ? input > 0 : isA<Range>(op) || (isA<Pad>(op) && input == 1);
 }
 
 }  // namespace minnow::impl

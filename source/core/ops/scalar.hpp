@@ -10,7 +10,7 @@
 ///
 ///     real(literal)             minimum(x, y), maximum(x, y): NaN if either is
 ///     ifLess(x, y, yes, no)     ifEqual(x, y, yes, no)
-///     fabs floor ceil rint sqrt exp expm1 log log1p tanh erf power
+///     fabs floor ceil rint sqrt exp expm1 log log1p sin cos atan tanh erf power fmod
 ///
 /// The name is what a model file stores, and never changes.
 // clang-format off
@@ -24,6 +24,9 @@
     ROW(Pow,         "pow",         2, Uniform,   power(a, b))                                                        \
     ROW(Min,         "min",         2, Uniform,   minimum(a, b))                                                      \
     ROW(Max,         "max",         2, Uniform,   maximum(a, b))                                                      \
+    ROW(Fmod,        "fmod",        2, Uniform,   fmod(a, b))                                                         \
+    ROW(Mod,         "mod",         2, Uniform,   fmod(a, b) + ifLess(fmod(a, b) * b, real(0.0), b, real(0.0)))       \
+    ROW(Sign,        "sign",        1, Uniform,   ifLess(a, real(0.0), real(-1.0), ifLess(real(0.0), a, real(1.0), a)))\
     ROW(Neg,         "neg",         1, Uniform,   -a)                                                                 \
     ROW(Abs,         "abs",         1, Uniform,   fabs(a))                                                            \
     ROW(Floor,       "floor",       1, Uniform,   floor(a))                                                           \
@@ -32,6 +35,11 @@
     ROW(Sqrt,        "sqrt",        1, Uniform,   sqrt(a))                                                            \
     ROW(Exp,         "exp",         1, Uniform,   exp(a))                                                             \
     ROW(Log,         "log",         1, Uniform,   log(a))                                                             \
+    ROW(Expm1,       "expm1",       1, Uniform,   expm1(a))                                                           \
+    ROW(Log1p,       "log1p",       1, Uniform,   log1p(a))                                                           \
+    ROW(Sin,         "sin",         1, Uniform,   sin(a))                                                             \
+    ROW(Cos,         "cos",         1, Uniform,   cos(a))                                                             \
+    ROW(Atan,        "atan",        1, Uniform,   atan(a))                                                            \
     ROW(Erf,         "erf",         1, Uniform,   erf(a))                                                             \
     ROW(Tanh,        "tanh",        1, Uniform,   tanh(a))                                                            \
     ROW(Sigmoid,     "sigmoid",     1, Uniform,   real(1.0) / (real(1.0) + exp(-a)))                                  \
@@ -51,6 +59,12 @@
     ROW(Less,        "less",        2, Predicate, ifLess(a, b, real(1.0), real(0.0)))                                 \
     ROW(LessOrEqual, "less_equal",  2, Predicate, ifLess(a, b, real(1.0), ifEqual(a, b, real(1.0), real(0.0))))       \
     ROW(Not,         "not",         1, Predicate, ifEqual(a, real(0.0), real(1.0), real(0.0)))                        \
+    ROW(BitAnd,      "bit_and",     2, Bits,      a)                                                                  \
+    ROW(BitOr,       "bit_or",      2, Bits,      a)                                                                  \
+    ROW(BitXor,      "bit_xor",     2, Bits,      a)                                                                  \
+    ROW(ShiftLeft,   "shift_left",  2, Bits,      a)                                                                  \
+    ROW(ShiftRight,  "shift_right", 2, Bits,      a)                                                                  \
+    ROW(BitCast,     "bit_cast",    1, Cast,      a)                                                                  \
     ROW(Select,      "select",      3, Select,    ifEqual(a, real(0.0), c, b))
 // clang-format on
 
@@ -64,6 +78,7 @@ enum class Function : uint8_t {
 
 enum class Signature : uint8_t {
     Uniform,    ///< The arguments and the result have one type.
+    Bits,       ///< The same, for integers alone. The reference kernel defines it, and not the formula.
     Predicate,  ///< The arguments have one type, and the result is bool.
     Select,     ///< A bool, then two arguments of the result's type.
     Cast,       ///< The result has the type that the op names.

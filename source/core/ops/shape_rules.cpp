@@ -4,42 +4,12 @@
 #include <limits>
 
 #include "core/base/error.hpp"
-#include "core/graph/graph.hpp"
+
+#include "core/ops/rules.hpp"
 #include "core/ops/window.hpp"
 
 namespace minnow::impl {
 namespace {
-
-/// Expressions that are spelled differently may yet be equal. The check is repeated on numbers at each resize.
-bool differ(const Dim& a, const Dim& b) { return a.isNumber() && b.isNumber() && a != b; }
-
-void expectCount(Operands inputs, size_t count) {
-    if (inputs.size() != count) invalid("it takes {} inputs, not {}", count, inputs.size());
-}
-
-void expectOneType(Operands inputs) {
-    for (const Operand* input : inputs) {
-        if (input->type != inputs[0]->type) {
-            invalid("the types {} and {} differ", nameOf(inputs[0]->type), nameOf(input->type));
-        }
-    }
-}
-
-void expectAxes(Axes axes, const Shape& shape) {
-    std::ranges::sort(axes);
-    const bool inRange = axes.empty() || (axes.front() >= 0 && axes.back() < std::ssize(shape));
-    if (!inRange || std::ranges::adjacent_find(axes) != axes.end()) {
-        invalid("the axes {} are not distinct axes of a tensor of rank {}", toText(axes), shape.size());
-    }
-}
-
-const std::vector<Dim>& listOf(const Operand& operand) {
-    if (!operand.elements || operand.shape.size() != 1) invalid("sizes must come as a list of integers");
-    return *operand.elements;
-}
-
-/// A size that a list gave. One that was computed from data is only known once the data is.
-Dim sizeFrom(const Dim& element) { return element.dependsOnElements() ? unknownSize() : element; }
 
 TensorType rule(const Elementwise& op, Operands inputs) {
     const FunctionInfo& info = infoOf(op.function);
@@ -51,6 +21,9 @@ TensorType rule(const Elementwise& op, Operands inputs) {
     TensorType result{inputs.back()->type, {}};
     if (info.signature == Signature::Predicate) result.type = DataType::Bool;
     if (info.signature == Signature::Cast) result.type = op.castTo;
+    if (info.signature == Signature::Bits && isFloat(result.type)) invalid("it takes integers");
+    if (op.function == Function::BitCast && bitsOf(result.type) != bitsOf(inputs[0]->type))
+        invalid("{} and {} differ in width", nameOf(inputs[0]->type), nameOf(result.type));
     for (const Operand* input : inputs) result.shape = broadcastShapes(result.shape, input->shape);
     return result;
 }
@@ -168,15 +141,6 @@ TensorType rule(const Pad& op, Operands inputs) {
     return {inputs[0]->type, shape};
 }
 
-TensorType rule(const Gather& op, Operands inputs) {
-    expectCount(inputs, 2);
-    Shape shape = inputs[0]->shape;
-    expectAxes({op.axis}, shape);
-    if (isFloat(inputs[1]->type)) invalid("the indices must be integers");
-    shape.insert(shape.erase(shape.begin() + op.axis), inputs[1]->shape.begin(), inputs[1]->shape.end());
-    return {inputs[0]->type, shape};
-}
-
 TensorType rule(const Reduce& op, Operands inputs) {
     expectCount(inputs, 1);
     Shape shape = inputs[0]->shape;
@@ -187,6 +151,12 @@ TensorType rule(const Reduce& op, Operands inputs) {
         if (!op.keepDims) shape.erase(shape.begin() + *axis);
     }
     return {inputs[0]->type, shape};
+}
+
+TensorType rule(const Cumulate& op, Operands inputs) {
+    expectCount(inputs, 1);
+    expectAxes({op.axis}, inputs[0]->shape);
+    return {inputs[0]->type, inputs[0]->shape};
 }
 
 TensorType rule(const MatMul& /*op*/, Operands inputs) {
@@ -237,30 +207,11 @@ TensorType rule(const ShapeOf& /*op*/, Operands inputs) {
     return {DataType::Int64, {std::ssize(inputs[0]->shape)}};
 }
 
-TensorType rule(const NonZero& /*op*/, Operands inputs) {
+TensorType rule(const Dft& /*op*/, Operands inputs) {
     expectCount(inputs, 1);
-    return {DataType::Int64, {std::ssize(inputs[0]->shape), unknownSize()}};
-}
-
-std::vector<TensorType> rule(const If& op, Operands inputs) {
-    if (inputs[0]->type != DataType::Bool || differ(product(inputs[0]->shape), 1)) {
-        invalid("the condition must be one bool");
-    }
-    const Graph& yes = *op.thenBranch;
-    const Graph& no = *op.elseBranch;
-    if (yes.outputs.size() != no.outputs.size()) invalid("the branches differ in their number of outputs");
-    std::vector<TensorType> results;
-    for (size_t i = 0; i < yes.outputs.size(); ++i) {
-        TensorType result = static_cast<const TensorType&>(yes.values[yes.outputs[i].value]);
-        const TensorType& other = no.values[no.outputs[i].value];
-        if (result.type != other.type) invalid("the branches differ in the type of output {}", i);
-        if (result.shape.size() != other.shape.size()) unsupported("the branches differ in the rank of output {}", i);
-        for (size_t axis = 0; axis < result.shape.size(); ++axis) {
-            if (result.shape[axis] != other.shape[axis]) result.shape[axis] = unknownSize();
-        }
-        results.push_back(result);
-    }
-    return results;
+    const Operand& x = *inputs[0];
+    if (!isFloat(x.type) || x.shape.size() < 2 || x.shape.back() != 2) invalid("it takes pairs of floats");
+    return {x.type, x.shape};
 }
 
 }  // namespace
@@ -284,7 +235,7 @@ Shape broadcastShapes(const Shape& a, const Shape& b) {
         if (size == 1 || other.isNumber()) {
             size = other;
         } else if (!size.isNumber()) {
-            size = unknownSize();
+            size = broadcast(size, other);
         }
     }
     return result;

@@ -33,6 +33,9 @@ Dim unknownSize();
 /// Checks the op against its inputs, and gives the types of its outputs. The sizes may be numbers or expressions.
 std::vector<TensorType> inferTypes(const Op& op, Operands inputs);
 
+/// The types of the inputs of an If's branches or a Loop's body.
+std::vector<TensorType> subgraphInputs(const Op& op, Operands inputs);
+
 /// The layout of a strided view's result, given its shape and the layout of the first input.
 Layout viewLayout(const Op& op, Operands inputs, const Shape& result, const Layout& x);
 

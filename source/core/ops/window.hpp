@@ -38,4 +38,10 @@ struct PictureWindow {
 };
 PictureWindow slideOverPicture(const Window& window, const Sizes& kernel, const Shape& x);
 
+/// For a kernel's name.
+inline const char* familyOf(const Pool& op) {
+    if (op.kind == Pool::Kind::Max) return "max_pool";
+    return op.kind == Pool::Kind::Sum ? "sum_pool" : "average_pool";
+}
+
 }  // namespace minnow::impl

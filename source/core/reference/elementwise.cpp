@@ -1,15 +1,17 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 
+#include "core/graph/walk.hpp"
 #include "core/reference/kernels.hpp"
 
 namespace minnow::impl::reference {
 namespace {
 
 // What the formulas of the scalar table are written in.
-using std::ceil, std::erf, std::exp, std::expm1, std::fabs, std::floor, std::log, std::log1p, std::rint, std::sqrt,
-    std::tanh;
+using std::atan, std::cos, std::fmod, std::sin, std::ceil, std::erf, std::exp, std::expm1, std::fabs, std::floor,
+    std::log, std::log1p, std::rint, std::sqrt, std::tanh;
 double real(double x) { return x; }
 double power(double x, double y) { return std::pow(x, y); }
 double minimum(double x, double y) { return x < y || std::isnan(x) ? x : y; }
@@ -23,6 +25,12 @@ uint64_t wrappingPower(uint64_t base, uint64_t exponent) {
         if (exponent % 2 == 1) result *= base;
     }
     return result;
+}
+
+/// With the sign of a. It is 0 where b is, or where the quotient would overflow.
+template <class T>
+T remainderOf(T a, T b) {
+    return b == 0 || (b < 1 && b + 1 == 0) ? 0 : a % b;
 }
 
 /// Exact where a double would round. T is int64_t or uint64_t, and sums and products wrap.
@@ -40,6 +48,13 @@ uint64_t applyExactly(Function function, T a, T b, T c) {
         case Function::Sub: return x - y;
         case Function::Mul: return x * y;
         case Function::Div: return b == 0 || (b < 1 && b + 1 == 0) ? x * y : a / b;
+        case Function::Fmod: return remainderOf(a, b);
+        case Function::Mod: return remainderOf(a, b) + (remainderOf(a, b) != 0 && (a > 0) != (b > 0) ? y : 0);
+        case Function::BitAnd: return x & y;
+        case Function::BitOr: return x | y;
+        case Function::BitXor: return x ^ y;
+        case Function::ShiftLeft: return y < 64 ? x << y : 0;
+        case Function::ShiftRight: return y < 64 ? a >> y : a >> 63 >> 1;
         case Function::Min: return std::min(a, b);
         case Function::Max: return std::max(a, b);
         case Function::Neg: return -x;
@@ -77,21 +92,27 @@ int64_t applyToIntegers(Function function, DataType type, int64_t a, int64_t b, 
 }
 
 void kernel(const Elementwise& op, Inputs inputs, Tensor& y) {
-    // A function of fewer than three arguments gets its last one again, and ignores it.
-    std::array<const Tensor*, 3> x{};
-    std::array<Sizes, 3> at;
-    for (size_t i = 0; i < x.size(); ++i) {
-        x[i] = inputs[std::min(i, inputs.size() - 1)];
-        at[i] = i < inputs.size() ? layoutOf(*x[i]).broadcast(toShape(y.sizes())).offsets() : at[i - 1];
-    }
-    const DataType type = inputs.back()->type();
-    for (int64_t i = 0; i < y.count(); ++i) {
-        if (isFloat(type) || isFloat(y.type())) {
-            y.setReal(i, applyToReals(op.function, x[0]->real(at[0][i]), x[1]->real(at[1][i]), x[2]->real(at[2][i])));
-        } else {
-            y.setInteger(i, applyToIntegers(op.function, type, x[0]->integer(at[0][i]), x[1]->integer(at[1][i]),
-                                            x[2]->integer(at[2][i])));
+    if (op.function == Function::BitCast) return kernel(Reshape{}, inputs, y);
+    std::vector<Layout> layouts;
+    for (const Tensor* input : inputs) layouts.push_back(layoutOf(*input).broadcast(toShape(y.sizes())));
+    const Walk walk(layouts, axesOf(y.sizes().size()), {});
+    const auto map = [&](auto load, auto store) {
+        std::array<int64_t, 3> at{};
+        std::array<decltype(load(y, 0)), 3> x{};
+        for (int64_t start = 0; start < y.count(); start += walk.stretch()) {
+            for (size_t k = 0; k < inputs.size(); ++k) at[k] = walk.offset(k, start);
+            for (int64_t i = 0; i < walk.stretch(); ++i) {
+                for (size_t k = 0; k < inputs.size(); ++k) x[k] = load(*inputs[k], at[k] + i * walk.stride(k));
+                store(start + i, x[0], x[1], x[2]);
+            }
         }
+    };
+    const DataType type = inputs.back()->type();
+    if (isFloat(type) || isFloat(y.type())) {
+        map(std::mem_fn(&Tensor::real), [&](int64_t i, auto... x) { y.setReal(i, applyToReals(op.function, x...)); });
+    } else {
+        map(std::mem_fn(&Tensor::integer),
+            [&](int64_t i, auto... x) { y.setInteger(i, applyToIntegers(op.function, type, x...)); });
     }
 }
 

@@ -9,6 +9,14 @@ void kernel(const Reshape& op, Inputs inputs, Tensor& y);
 void kernel(const Concat& op, Inputs inputs, Tensor& y);
 void kernel(const Pad& op, Inputs inputs, Tensor& y);
 void kernel(const Gather& op, Inputs inputs, Tensor& y);
+void kernel(const Scatter& op, Inputs inputs, Tensor& y);
+void kernel(const Range& op, Inputs inputs, Tensor& y);
+void kernel(const ArgReduce& op, Inputs inputs, Tensor& y);
+void kernel(const Cumulate& op, Inputs inputs, Tensor& y);
+void kernel(const TopK& op, Inputs inputs, Tensor& y);
+void kernel(const RankRows& op, Inputs inputs, Tensor& y);
+void kernel(const SuppressBoxes& op, Inputs inputs, Tensor& y);
+void kernel(const Dft& op, Inputs inputs, Tensor& y);
 void kernel(const ShapeOf& op, Inputs inputs, Tensor& y);
 void kernel(const NonZero& op, Inputs inputs, Tensor& y);
 void kernel(const Reduce& op, Inputs inputs, Tensor& y);
@@ -16,13 +24,30 @@ void kernel(const MatMul& op, Inputs inputs, Tensor& y);
 void kernel(const Conv& op, Inputs inputs, Tensor& y);
 void kernel(const Pool& op, Inputs inputs, Tensor& y);
 
-/// y = the elements of x that `from` picks, in row-major order.
-void copyView(const Tensor& x, const Layout& from, Tensor& y);
+/// Copies the elements of x that `from` picks to the places in y that `to` picks.
+void copyView(const Tensor& x, const Layout& from, Tensor& y, const Layout& to);
+/// For i < count, y[to + i * toStride] = x[from + i * fromStride].
+void copyRun(const Tensor& x, int64_t from, int64_t fromStride, Tensor& y, int64_t to, int64_t toStride, int64_t count);
 
 /// One application of a scalar function. Integer arithmetic wraps.
 double applyToReals(Function function, double a, double b = 0, double c = 0);
 int64_t applyToIntegers(Function function, DataType type, int64_t a, int64_t b = 0, int64_t c = 0);
 
 inline Layout layoutOf(const Tensor& tensor) { return Layout::dense(toShape(tensor.sizes())); }
+
+/// A tensor seen as [outer, size, inner] round one axis. A line is the elements along that axis.
+struct Lines {
+    Lines(const Tensor& x, int64_t axis)
+        : outer(countOf(std::span(x.sizes()).first(axis))),
+          size(x.sizes()[axis]),
+          inner(countOf(std::span(x.sizes()).subspan(axis + 1))) {}
+
+    int64_t count() const { return outer * inner; }
+    int64_t at(int64_t line, int64_t index) const { return (line / inner * size + index) * inner + line % inner; }
+
+    int64_t outer;
+    int64_t size;
+    int64_t inner;
+};
 
 }  // namespace minnow::impl::reference

@@ -18,13 +18,15 @@ void multiply(Inputs inputs, const Tensor& y, const std::vector<Element>& a, con
     const int64_t depth = inputs[0]->sizes().back();
     const Sizes aStarts = matrixStarts(*inputs[0], y);
     const Sizes bStarts = matrixStarts(*inputs[1], y);
-    for (int64_t i = 0; i < y.count(); ++i) {
-        const int64_t matrix = i / columns / rows;
-        const int64_t row = aStarts[matrix] + i / columns % rows * depth;
-        const int64_t column = bStarts[matrix] + i % columns;
-        Sum sum = 0;
-        for (int64_t k = 0; k < depth; ++k) sum += static_cast<Sum>(a[row + k]) * b[column + k * columns];
-        store(i, sum);
+    std::vector<Sum> sums;
+    for (int64_t row = 0; row * columns < y.count(); ++row) {
+        sums.assign(columns, 0);
+        const Element* left = a.data() + aStarts[row / rows] + row % rows * depth;
+        const Element* right = b.data() + bStarts[row / rows];
+        for (int64_t k = 0; k < depth; ++k) {
+            for (int64_t c = 0; c < columns; ++c) sums[c] += static_cast<Sum>(left[k]) * right[k * columns + c];
+        }
+        for (int64_t c = 0; c < columns; ++c) store(row * columns + c, sums[c]);
     }
 }
 

@@ -37,4 +37,24 @@ void kernel(const Reduce& op, Inputs inputs, Tensor& y) {
     }
 }
 
+void kernel(const Cumulate& op, Inputs inputs, Tensor& y) {
+    const Tensor& x = *inputs[0];
+    const Function combine = op.multiplies ? Function::Mul : Function::Add;
+    const Lines lines(x, op.axis);
+    const int64_t lag = op.exclusive ? 1 : 0;
+    for (int64_t line = 0; line < lines.count(); ++line) {
+        int64_t integer = op.multiplies ? 1 : 0;
+        auto real = static_cast<double>(integer);
+        for (int64_t r = 0; r < lines.size; ++r) {
+            if (isFloat(x.type())) {
+                if (r >= lag) real = applyToReals(combine, real, x.real(lines.at(line, r - lag)));
+                y.setReal(lines.at(line, r), real);
+            } else {
+                if (r >= lag) integer = applyToIntegers(combine, x.type(), integer, x.integer(lines.at(line, r - lag)));
+                y.setInteger(lines.at(line, r), integer);
+            }
+        }
+    }
+}
+
 }  // namespace minnow::impl::reference

@@ -21,7 +21,7 @@ auto withOperands(const Op& op, Inputs inputs, Body body) {
 void run(const Op& op, Inputs inputs, Tensor& y) {
     if (isStridedView(op)) {
         withOperands(op, inputs, [&](Operands operands) {
-            copyView(*inputs[0], viewLayout(op, operands, toShape(y.sizes()), layoutOf(*inputs[0])), y);
+            copyView(*inputs[0], viewLayout(op, operands, toShape(y.sizes()), layoutOf(*inputs[0])), y, layoutOf(y));
         });
         return;
     }

@@ -11,7 +11,7 @@ namespace minnow::impl::reference {
 
 using Inputs = std::span<const Tensor* const>;
 
-/// Runs any op but If. `y` has the result's type and sizes, and memory, unless the op isShapedByRunning().
+/// Runs any op that needs no Plan. `y` has the result's type and sizes, and memory, unless the op isShapedByRunning().
 void run(const Op& op, Inputs inputs, Tensor& y);
 
 /// Checks the op against its inputs, and runs it into a new tensor.

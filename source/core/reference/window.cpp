@@ -1,6 +1,7 @@
 #include "core/ops/window.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "core/reference/kernels.hpp"
 
@@ -53,16 +54,16 @@ void kernel(const Conv& op, Inputs inputs, Tensor& y) {
     const int64_t area = countOf(kernel);
     const int64_t outputs = inputs[1]->sizes()[0];
     const int64_t depth = inputs[1]->sizes()[1];
+    std::vector<double> cells;  // [channel, kernel...], as the weights are.
     forEachPatch(op.window, kernel, *inputs[0], y, [&](const Patch& patch, int64_t xChannel, int64_t yChannel) {
+        cells.assign(op.groups * depth * area, 0);
+        for (int64_t c = 0; c < op.groups * depth; ++c) {
+            for (const Patch::Tap& tap : patch.taps) cells[c * area + tap.kernel] = x[tap.input + c * xChannel];
+        }
         for (int64_t o = 0; o < outputs; ++o) {
-            const int64_t first = o / (outputs / op.groups) * depth;
-            double sum = 0;
-            for (int64_t c = 0; c < depth; ++c) {
-                for (const Patch::Tap& tap : patch.taps) {
-                    sum += x[tap.input + (first + c) * xChannel] * weights[(o * depth + c) * area + tap.kernel];
-                }
-            }
-            y.setReal(patch.output + o * yChannel, sum);
+            const double* group = cells.data() + o / (outputs / op.groups) * depth * area;
+            y.setReal(patch.output + o * yChannel,
+                      std::transform_reduce(group, group + depth * area, weights.data() + o * depth * area, 0.0));
         }
     });
 }
@@ -77,7 +78,8 @@ void kernel(const Pool& op, Inputs inputs, Tensor& y) {
             for (const Patch::Tap& tap : patch.taps) {
                 result = applyToReals(isMax ? Function::Max : Function::Add, result, x.real(tap.input + c * xChannel));
             }
-            y.setReal(patch.output + c * yChannel, isMax ? result : result / static_cast<double>(count));
+            y.setReal(patch.output + c * yChannel,
+                      isMax || op.kind == Pool::Kind::Sum ? result : result / static_cast<double>(count));
         }
     });
 }

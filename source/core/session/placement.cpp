@@ -52,7 +52,7 @@ Placement::Placement(const Graph& graph, Backends backends, const Bindings& hint
 }
 
 bool Placement::isHostOnly(NodeId node) const {
-    return graph_.isShapeArithmetic(graph_.nodes[node]) || isShapedByRunning(graph_.nodes[node].op);
+    return graph_.isShapeArithmetic(graph_.nodes[node]) || isHostOp(graph_.nodes[node].op);
 }
 
 void Placement::settle(NodeId node) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/reference/reference.hpp"
+#include "core/session/host_work.hpp"
 #include "core/session/sizer.hpp"
 
 namespace minnow::impl {
@@ -19,17 +19,15 @@ public:
         if (backend_) {
             std::vector<NodeId> nodes = segment.nodes;
             std::erase_if(nodes, [&](NodeId id) { return graph_.isShapeArithmetic(graph_.nodes[id]); });
-            Schedule schedule = makeSchedule({graph_, uses, nodes, unfused, backend_->lanes()});
+            Schedule schedule =
+                makeSchedule({graph_, uses, nodes, unfused, backend_->lanes(), plan.context_.observer != nullptr});
             for (const Storage& storage : schedule.storages) {
                 if (storage.kind == Storage::Kind::Output) results_.push_back(storage.value);
             }
-            executable_ = backend_->compile(std::move(schedule), plan.bindings_);
+            executable_ = backend_->compile(std::move(schedule), plan.context_.bindings);
         } else {
-            for (const ValueId input : node().inputs) inputs_.push_back(&plan.tensor(input));
             results_ = node().outputs;
-            for (const auto& branch : subgraphsOf(node().op)) {
-                branches_.push_back(std::make_unique<Plan>(*branch, plan.backends_, plan.bindings_));
-            }
+            host_ = HostWork::create(plan, node());
         }
         for (const ValueId result : results_) plan.tensor(result).resize(plan.tensor(result).sizes());
     }
@@ -38,62 +36,46 @@ public:
 
     void resize() {
         if (!sizer_.isStale(plan_.tensors_)) return;
-        sizer_.update(plan_.tensors_, plan_.bindings_);
-        if (executable_) executable_->resize(plan_.bindings_);
+        sizer_.update(plan_.tensors_, plan_.context_.bindings);
+        if (executable_) executable_->resize(plan_.context_.bindings);
+        if (host_) about(node(), [&] { host_->resize(); });
         sizer_.confirm();
     }
 
     void run() {
         resize();
-        if (executable_) return executable_->run(plan_.tensors_);
-        if (graph_.isShapeArithmetic(node())) return;
-        try {
-            runOnHost();
-        } catch (const Error& error) {
-            fail(error.fault(), "{}: {}", describe(node()), error.what());
+        if (executable_) {
+            executable_->run(plan_.tensors_);
+        } else if (!graph_.isShapeArithmetic(node())) {
+            about(node(), [&] { host_->run(); });
         }
+        if (!plan_.context_.observer) return;
+        for (const ValueId result : results_) plan_.context_.observer(graph_, result, plan_.tensor(result));
     }
 
     void report(std::vector<KernelReport>& reports) const {
         if (executable_) {
             for (const auto& kernel : executable_->kernels()) reports.push_back(reportOn(backend_->name(), kernel));
         } else if (!graph_.isShapeArithmetic(node())) {
-            const char* kind = isShapedByRunning(node().op) ? "host" : "reference";
+            const char* kind = isHostOp(node().op) ? "host" : "reference";
             reports.push_back(reportOn("cpu", {formatted("{} {}", kind, nameOf(node().op)), {first_}}));
         }
-        for (const auto& branch : branches_) std::ranges::move(branch->kernels(), std::back_inserter(reports));
+        for (const auto& child : children()) std::ranges::move(child->kernels(), std::back_inserter(reports));
     }
 
     Usage usage() const {
         Usage total = executable_ ? executable_->usage() : Usage{};
         for (const ValueId result : results_) total += {static_cast<int64_t>(plan_.tensor(result).bytes())};
-        for (const auto& branch : branches_) total += branch->usage();
+        for (const auto& child : children()) total += child->usage();
         return total;
     }
 
 private:
     const Node& node() const { return graph_.nodes[first_]; }
 
-    void runOnHost() {
-        if (branches_.empty()) {
-            reference::run(node().op, inputs_, plan_.tensor(node().outputs[0]));
-        } else {
-            if (inputs_[0]->count() != 1) invalid("the condition has the shape {}", toText(inputs_[0]->sizes()));
-            runBranch(*branches_[inputs_[0]->integer(0) != 0 ? 0 : 1]);
-        }
-        if (!isShapedByRunning(node().op)) return;
-        for (const ValueId output : node().outputs) {
-            bindSymbols(graph_.values[output].shape, plan_.tensor(output).sizes(), plan_.bindings_);
-        }
-    }
-
-    void runBranch(Plan& branch) {
-        for (size_t i = 1; i < inputs_.size(); ++i)
-            branch.tensor(branch.graph_.inputs[i - 1].value).borrow(*inputs_[i]);
-        branch.run();
-        for (size_t i = 0; i < node().outputs.size(); ++i) {
-            plan_.tensor(node().outputs[i]).assign(branch.tensor(branch.graph_.outputs[i].value));
-        }
+    std::span<const std::unique_ptr<Plan>> children() const {
+        if (!host_) return {};
+        return host_->children();
     }
 
     KernelReport reportOn(std::string_view backend, const KernelSummary& kernel) const {
@@ -115,12 +97,11 @@ private:
     Sizer sizer_;
     std::vector<ValueId> results_;  ///< The host tensors that it needs room in.
     std::unique_ptr<Executable> executable_;
-    std::vector<const Tensor*> inputs_;
-    std::vector<std::unique_ptr<Plan>> branches_;
+    std::unique_ptr<HostWork> host_;
 };
 
-Plan::Plan(const Graph& graph, Backends backends, Bindings& bindings)
-    : graph_(graph), backends_(backends), bindings_(bindings), placement_(graph, backends, bindings) {
+Plan::Plan(const Graph& graph, PlanContext& context)
+    : graph_(graph), context_(context), placement_(graph, context.backends, context.bindings) {
     tensors_.reserve(graph.values.size());
     for (const Value& value : graph.values) {
         tensors_.emplace_back(value.type);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/session/placement.hpp"
+#include "core/session/plan_context.hpp"
 
 namespace minnow::impl {
 
@@ -15,12 +16,16 @@ struct KernelReport {
 /// A graph, placed and compiled: a list of steps that pass values to each other through host tensors.
 class Plan {
 public:
-    /// `bindings` holds the hinted sizes now, and the real ones at each resize. It and the rest outlive the plan.
-    Plan(const Graph& graph, Backends backends, Bindings& bindings);
+    /// Both outlive the plan.
+    Plan(const Graph& graph, PlanContext& context);
     ~Plan();
 
-    /// The host tensor of an input or output. It stays at its address.
+    const Graph& graph() const { return graph_; }
+    PlanContext& context() const { return context_; }
+    /// The host tensor of a value. It stays at its address.
     Tensor& tensor(ValueId value) { return tensors_[value]; }
+    Tensor& input(size_t index) { return tensor(graph_.inputs[index].value); }
+    Tensor& output(size_t index) { return tensor(graph_.outputs[index].value); }
 
     /// Follows the inputs' sizes as far as they lead without a run.
     void resize();
@@ -36,8 +41,7 @@ private:
     void build(const Uses& uses, const std::vector<bool>& unfused);
 
     const Graph& graph_;
-    Backends backends_;
-    Bindings& bindings_;
+    PlanContext& context_;
     Placement placement_;
     std::vector<Tensor> tensors_;  ///< By value. Each has its sizes; only those that visit the host have memory.
     std::vector<std::unique_ptr<Step>> steps_;

@@ -29,7 +29,7 @@ public:
             } else if (!concats_.innermost.contains(group.front())) {
                 compute(group);
             }
-            if (request_.escapes(result)) deliver(result);
+            if (request_.showsAll || request_.escapes(result)) deliver(result);
         }
         return std::move(schedule_);
     }

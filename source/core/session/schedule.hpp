@@ -81,6 +81,8 @@ struct SegmentRequest {
     const std::vector<bool>& unfused;  ///< By node: it must have a kernel of its own.
     /// A kernel writes this many elements of the innermost axis at once, so that axis is padded to a multiple.
     int64_t lanes;
+    /// Copy what each kernel writes to the host as well. Fusion and layouts stay as they are.
+    bool showsAll = false;
 
     bool contains(NodeId node) const;
     /// The nodes that read the value's elements, and not only its shape.

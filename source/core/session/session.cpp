@@ -5,37 +5,9 @@
 namespace minnow::impl {
 namespace {
 
-void checkInputShape(const Graph& graph, const Port& input, const Sizes& sizes) {
-    const Shape& shape = graph.values[input.value].shape;
-    const auto fits = [](const Dim& size, int64_t given) { return size.isNumber() ? size == given : given >= 0; };
-    if (!std::ranges::equal(shape, sizes, fits)) {
-        fail(Fault::InvalidArgument, "input \"{}\" must have the shape {}, not {}", input.name, toText(shape),
-             toText(sizes));
-    }
-}
-
-/// Binds the named sizes of one input. Those that `bindings` already has must agree.
-void bindInput(const Graph& graph, const Port& input, const Sizes& sizes, Bindings& bindings) {
-    const Shape& shape = graph.values[input.value].shape;
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-        const std::string* name = shape[axis].symbolName();
-        if (!name) continue;
-        const int64_t bound = bindings.try_emplace(*name, sizes[axis]).first->second;
-        if (bound != sizes[axis]) {
-            fail(Fault::InvalidArgument, "input \"{}\" has the shape {} for {}, but {} is {} elsewhere", input.name,
-                 toText(sizes), toText(shape), *name, bound);
-        }
-    }
-}
-
 /// The sizes that the user named. A leading size that nobody named is taken for a batch of 1.
 Bindings hintsFor(const Graph& graph, const SessionOptions& options) {
-    Bindings hints;
-    for (const auto& [name, sizes] : options.shapes) {
-        const Port& input = graph.inputs[findPort(graph.inputs, name.c_str(), "input")];
-        checkInputShape(graph, input, sizes);
-        bindInput(graph, input, sizes, hints);
-    }
+    Bindings hints = bindInputShapes(graph, options.shapes);
     for (const Port& input : graph.inputs) {
         const Shape& shape = graph.values[input.value].shape;
         if (const std::string* name = shape.empty() ? nullptr : shape[0].symbolName()) hints.try_emplace(*name, 1);
@@ -59,29 +31,18 @@ void refuseFallbacks(const std::vector<KernelReport>& kernels) {
 
 }  // namespace
 
-size_t findPort(const std::vector<Port>& ports, const char* name, std::string_view kind) {
-    if (ports.empty()) fail(Fault::InvalidArgument, "the model has no {}s", kind);
-    const auto found = name ? std::ranges::find(ports, name, &Port::name) : ports.begin();
-    if (found == ports.end()) {
-        fail(Fault::InvalidArgument, "the model has no {} \"{}\"; it has {}", kind, name,
-             joined(ports, ", ", [](const Port& port) { return '"' + port.name + '"'; }));
-    }
-    return found - ports.begin();
-}
-
 Session::Session(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr<Backend>> backends,
                  const SessionOptions& options)
     : graph_(std::move(graph)),
       backends_(std::move(backends)),
-      backendList_(pointersTo(backends_)),
-      bindings_(hintsFor(*graph_, options)),
-      plan_(*graph_, backendList_, bindings_) {
+      context_{pointersTo(backends_), hintsFor(*graph_, options), options.customOps, options.observer},
+      plan_(*graph_, context_) {
     if (options.strict) refuseFallbacks(kernels());
     bool guessed = false;
     for (size_t i = 0; i < graph_->inputs.size(); ++i) {
         const Shape& shape = graph_->values[graph_->inputs[i].value].shape;
         guessed = guessed || !(isStatic(shape) || options.shapes.contains(graph_->inputs[i].name));
-        resizeInput(i, evaluate(shape, bindings_));
+        resizeInput(i, evaluate(shape, context_.bindings));
     }
     try {
         resize();
@@ -101,7 +62,7 @@ void Session::bindInputs() {
     if (!inputsChanged_) return;
     Bindings named;
     for (size_t i = 0; i < graph_->inputs.size(); ++i) bindInput(*graph_, graph_->inputs[i], input(i).sizes(), named);
-    for (const auto& [name, size] : named) bindings_[name] = size;
+    for (const auto& [name, size] : named) context_.bindings[name] = size;
     inputsChanged_ = false;
 }
 

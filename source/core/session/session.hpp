@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "core/graph/input_shapes.hpp"
 #include "core/session/plan.hpp"
 
 namespace minnow::impl {
@@ -10,7 +11,9 @@ struct SessionOptions {
     /// Refuse to run any node on a backend but the first.
     bool strict = false;
     /// The first shapes of dynamic inputs, by name. Kernels are tuned for them.
-    std::map<std::string, Sizes, std::less<>> shapes;
+    InputShapes shapes;
+    CustomOps customOps;
+    Observer observer;
 };
 
 /// A model with tensors of its own, ready to run on one thread at a time.
@@ -21,9 +24,9 @@ public:
             const SessionOptions& options = {});
 
     const Graph& graph() const { return *graph_; }
-    Backends backends() const { return backendList_; }
-    Tensor& input(size_t index) { return plan_.tensor(graph_->inputs[index].value); }
-    Tensor& output(size_t index) { return plan_.tensor(graph_->outputs[index].value); }
+    Backends backends() const { return context_.backends; }
+    Tensor& input(size_t index) { return plan_.input(index); }
+    Tensor& output(size_t index) { return plan_.output(index); }
 
     /// The input's elements are unspecified afterwards, unless its sizes stay the same.
     void resizeInput(size_t index, const Sizes& sizes);
@@ -39,13 +42,9 @@ private:
 
     std::shared_ptr<const Graph> graph_;
     std::vector<std::unique_ptr<Backend>> backends_;
-    std::vector<Backend*> backendList_;
-    Bindings bindings_;
+    PlanContext context_;
     Plan plan_;
     bool inputsChanged_ = true;
 };
-
-/// The index of the port with this name, or of the first for null. `kind` is "input" or "output", for the error.
-size_t findPort(const std::vector<Port>& ports, const char* name, std::string_view kind);
 
 }  // namespace minnow::impl

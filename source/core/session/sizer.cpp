@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include <algorithm>
 #include "core/base/error.hpp"
 #include "core/reference/reference.hpp"
 
@@ -11,7 +12,9 @@ void bindSymbols(const std::vector<Dim>& symbolic, const Sizes& actual, Bindings
     for (size_t i = 0; i < symbolic.size(); ++i) {
         const std::string* name = symbolic[i].symbolName();
         if (name && name->starts_with('?')) {
-            bindings[*name] = actual[i];
+            // Beyond any size, yet small enough to calculate with: a slice may end at the largest integer.
+            constexpr int64_t kFar = int64_t{1} << 41;
+            bindings[*name] = std::clamp(actual[i], -kFar, kFar);
         } else if (symbolic[i].evaluate(bindings) != actual[i]) {
             unsupported("a shape that was planned as {} turned out as {}", toText(symbolic), toText(actual));
         }
@@ -59,7 +62,7 @@ void Sizer::update(std::span<Tensor> tensors, Bindings& bindings) {
 }
 
 void Sizer::updateNode(const Node& node, std::span<Tensor> tensors, Bindings& bindings) const {
-    if (isShapedByRunning(node.op)) return;
+    if (isShapedByRunning(node.op) || needsPlan(node.op)) return;
     std::vector<const Tensor*> inputs;
     std::vector<Operand> operands;
     operands.reserve(node.inputs.size());
@@ -76,7 +79,7 @@ void Sizer::updateNode(const Node& node, std::span<Tensor> tensors, Bindings& bi
     } else {
         result.setSizes(sizes);
     }
-    about(describe(node), [&] {
+    about(node, [&] {
         for (size_t i = 0; i < node.inputs.size(); ++i) {
             const auto& elements = graph_.values[node.inputs[i]].elements;
             if (isShapeInput(node.op, i) && elements) bindSymbols(*elements, inputs[i]->integers(), bindings);

@@ -5,6 +5,7 @@
 
 #include "converter/onnx/scope.hpp"
 #include "converter/onnx/tensors.hpp"
+#include "core/graph/input_shapes.hpp"
 #include "core/passes/passes.hpp"
 #include "onnx.pb.h"
 
@@ -36,45 +37,76 @@ Dim toDim(const TensorShapeProto::Dimension& dim, const std::string& input, int 
     return Dim::symbol(name);
 }
 
-TensorType typeOf(const ValueInfoProto& input) {
+Shape shapeOf(const ValueInfoProto& input, const Options& options) {
     if (!input.type().has_tensor_type()) unsupported("only tensors are supported");
     const TypeProto::Tensor& tensor = input.type().tensor_type();
-    if (!tensor.has_shape()) unsupported("its rank is not given");
-    TensorType type{toDataType(tensor.elem_type()), {}};
-    for (int axis = 0; axis < tensor.shape().dim_size(); ++axis)
-        type.shape.push_back(toDim(tensor.shape().dim(axis), input.name(), axis));
-    return type;
+    if (!tensor.has_shape()) {
+        if (!options.shapes.contains(input.name())) unsupported("its rank is not given, so it needs --shape");
+        return toShape(options.shapes.at(input.name()));
+    }
+    Shape shape;
+    for (const auto& dim : tensor.shape().dim())
+        shape.push_back(toDim(dim, input.name(), static_cast<int>(shape.size())));
+    return shape;
+}
+
+void defineInputs(const GraphProto& graph, const Options& options, Scope& scope) {
+    std::set<std::string> initialized;
+    for (const TensorProto& tensor : graph.initializer()) initialized.insert(tensor.name());
+    GraphBuilder declared;
+    for (const ValueInfoProto& input : graph.input()) {
+        if (initialized.contains(input.name())) continue;
+        declared.input(input.name(), about(formatted("input \"{}\"", input.name()), [&]() -> TensorType {
+                           const Shape shape = shapeOf(input, options);
+                           return {toDataType(input.type().tensor_type().elem_type()), shape};
+                       }));
+    }
+    const Graph inputs = declared.finish();
+    const Bindings fixed = bindInputShapes(inputs, {options.shapes.begin(), options.shapes.end()});
+    for (const Port& port : inputs.inputs) {
+        TensorType type = inputs.values[port.value];
+        for (Dim& size : type.shape) {
+            if (size.symbolName() && fixed.contains(*size.symbolName())) size = size.evaluate(fixed);
+        }
+        scope.define(port.name, Var(scope.builder(), scope.builder().input(port.name, type)));
+    }
+}
+
+/// 16-bit floats are computed as float32, so such an output is narrowed again.
+void defineOutput(const ValueInfoProto& output, Var value) {
+    if (const int32_t declared = output.type().tensor_type().elem_type(); declared != 0 && isFloat(value.type())) {
+        if (isShortFloat(toDataType(declared))) value = cast(value, toDataType(declared));
+    }
+    value.builder().output(output.name(), value.id());
 }
 
 }  // namespace
 
-Graph importModel(const Bytes& file, const std::filesystem::path& folder) {
+Graph importModel(const Bytes& file, const std::filesystem::path& folder, const Options& options) {
     const ModelProto proto = parse(file);
-    ModelState model{.folder = folder};
-    for (const OperatorSetIdProto& opset : proto.opset_import()) {
-        if (opset.domain().empty() || opset.domain() == "ai.onnx") model.opset = opset.version();
-    }
     if (proto.opset_import().empty()) invalid("it names no opset, so it may be cut off");
-
-    GraphBuilder builder;
-    Scope scope(model, builder);
-    const GraphProto& graph = proto.graph();
-    std::set<std::string> initialized;
-    for (const TensorProto& tensor : graph.initializer()) initialized.insert(tensor.name());
-    for (const ValueInfoProto& input : graph.input()) {
-        if (initialized.contains(input.name())) continue;
-        const TensorType type = about(formatted("input \"{}\"", input.name()), [&] { return typeOf(input); });
-        scope.define(input.name(), {builder, builder.input(input.name(), type)});
+    ModelState model{folder, options.allowCustomOps};
+    for (const FunctionProto& function : proto.functions()) {
+        model.functions[{function.domain(), function.name(), function.overload()}] = &function;
     }
+
+    GraphBuilder builder(GraphBuilder::Weights::KeepNarrow);
+    Scope scope(model, builder, defaultOpset(proto.opset_import(), 0));
+    const GraphProto& graph = proto.graph();
+    defineInputs(graph, options, scope);
     try {
-        const Vars outputs = scope.lower(graph);
-        for (int i = 0; i < graph.output_size(); ++i) builder.output(graph.output(i).name(), outputs[i].id());
+        const Items outputs = scope.lower(graph);
+        for (int i = 0; i < graph.output_size(); ++i) {
+            about(formatted("output \"{}\"", graph.output(i).name()),
+                  [&] { defineOutput(graph.output(i), outputs[i].tensor()); });
+        }
     } catch (const Scope::Spoiled&) {  // NOLINT(bugprone-empty-catch): its cause is among the problems
     }
-    if (model.problems.size() == 1) fail(model.fault, "{}", model.problems[0]);
-    if (!model.problems.empty())
-        fail(model.fault, "{} nodes are in the way:\n  {}", model.problems.size(), joined(model.problems, "\n  "));
-    return simplified(builder.finish());
+    if (model.problems.empty()) return simplified(builder.finish());
+    const Fault fault = std::ranges::min(model.problems, {}, &Error::fault).fault();
+    const std::string list = joined(model.problems, "\n  ", [](const Error& problem) { return problem.what(); });
+    if (model.problems.size() == 1) fail(fault, "{}", list);
+    fail(fault, "{} nodes are in the way:\n  {}", model.problems.size(), list);
 }
 
 }  // namespace minnow::impl::onnx

@@ -1,7 +1,6 @@
 #include "converter/onnx/scope.hpp"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "converter/onnx/ops/ops.hpp"
 #include "converter/onnx/tensors.hpp"
@@ -10,105 +9,217 @@
 namespace minnow::impl::onnx {
 namespace {
 
+constexpr int kDeepestNesting = 64;
+constexpr int kMostForks = 64;
+
 const Lowering* findLowering(const NodeProto& node) {
-    if (!node.domain().empty() && node.domain() != "ai.onnx") return nullptr;
-    for (const auto table : {elementwiseOps, movementOps, reductionOps, networkOps, controlOps}) {
-        const auto found = std::ranges::find(table(), node.op_type(), &Lowering::op);
+    const std::string op = qualifiedOp(node);
+    for (const auto table : kOpFamilies) {
+        const auto found = std::ranges::find(table(), op, &Lowering::op);
         if (found != table().end()) return &*found;
     }
     return nullptr;
 }
 
-/// A nameless node takes its first output's name.
-std::string nameOf(const NodeProto& node) {
-    return node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name();
-}
-
-std::string describe(const NodeProto& node) {
-    return formatted("node \"{}\" ({}{}{})", nameOf(node), node.domain(), node.domain().empty() ? "" : ".",
-                     node.op_type());
-}
-
-/// For a node that is never lowered: the ops in its graphs must be reported all the same.
-void listUnknownOpsInside(const NodeProto& node, std::vector<std::string>& problems) {
-    for (const AttributeProto& attribute : node.attribute()) {
-        for (const NodeProto& inner : attribute.g().node()) {
-            const std::string problem = describe(inner) + ": the op is not supported";
-            if (!findLowering(inner) && std::ranges::count(problems, problem) == 0) problems.push_back(problem);
-            listUnknownOpsInside(inner, problems);
+/// Gives each attribute that refers to one of a function's its value, and drops those that have none.
+void resolveAttributes(GraphProto& graph, const std::map<std::string, const AttributeProto*>& given) {
+    for (NodeProto& node : *graph.mutable_node()) {
+        google::protobuf::RepeatedPtrField<AttributeProto> attributes;
+        attributes.Swap(node.mutable_attribute());
+        for (AttributeProto& attribute : attributes) {
+            if (attribute.has_g()) resolveAttributes(*attribute.mutable_g(), given);
+            const std::string& reference = attribute.ref_attr_name();
+            if (!reference.empty() && !given.contains(reference)) continue;
+            (*node.add_attribute() = reference.empty() ? attribute : *given.at(reference)).set_name(attribute.name());
         }
     }
 }
 
 }  // namespace
 
-Var Scope::find(const std::string& name) const {
-    if (const auto found = values_.find(name); found != values_.end()) {
-        const std::optional<Var>& value = found->second;
-        if (!value) throw Spoiled{};
-        return *value;
+Scope::Scope(const Scope& parent, Subgraph& graph)
+    : model_(parent.model_),
+      builder_(graph.builder()),
+      opset_(parent.opset_),
+      parent_(&parent),
+      graph_(&graph),
+      prefix_(parent.prefix_),
+      depth_(parent.depth_ + 1) {}
+
+void Scope::define(const std::string& name, Item item) {
+    for (Var& part : item.parts) {
+        if (isShortFloat(part.type())) part = cast(part, DataType::Float32);
     }
-    if (!parent_) invalid("nothing before it defines \"{}\"", name);
-    const Var outer = parent_->find(name);
-    return &outer.builder() == &builder_ ? outer : Var(builder_, builder_.constant(outer.constant()));
+    items_.insert_or_assign(name, std::move(item));
 }
 
-Vars Scope::lower(const GraphProto& graph) {
+Item Scope::find(const std::string& name) const {
+    if (name.empty()) return {};
+    if (const auto found = items_.find(name); found != items_.end()) {
+        if (!found->second) throw Spoiled{};
+        return *found->second;
+    }
+    if (!parent_) invalid("nothing before it defines \"{}\"", name);
+    Item item = parent_->find(name);
+    std::ranges::transform(item.parts, item.parts.begin(), std::ref(*graph_));
+    return item;
+}
+
+const ValueInfoProto* Scope::declaration(const std::string& name) const {
+    if (const auto found = declarations_.find(name); found != declarations_.end()) return found->second;
+    return parent_ ? parent_->declaration(name) : nullptr;
+}
+
+Items Scope::lower(const GraphProto& graph, const Items& arguments) {
+    if (depth_ > kDeepestNesting) unsupported("graphs and functions nest more than {} deep", kDeepestNesting);
+    if (std::ssize(arguments) > graph.input_size())
+        invalid("its graph takes {} inputs, not {}", graph.input_size(), arguments.size());
+    for (const auto* infos : {&graph.value_info(), &graph.output()}) {
+        for (const ValueInfoProto& info : *infos) declarations_[info.name()] = &info;
+    }
     for (const TensorProto& tensor : graph.initializer()) {
         Tensor value =
             about(formatted("initializer \"{}\"", tensor.name()), [&] { return toTensor(tensor, model_.folder); });
-        define(tensor.name(), {builder_, builder_.constant(std::move(value))});
+        builder_.setNames({tensor.name()});
+        define(tensor.name(), Var(builder_, builder_.constant(std::move(value))));
     }
-    for (const NodeProto& node : graph.node()) {
+    for (int i = 0; i < std::ssize(arguments); ++i) define(graph.input(i).name(), arguments[i]);
+    return lowerFrom(graph, 0);
+}
+
+Items Scope::lowerFrom(const GraphProto& graph, int first) {
+    for (int i = first; i < graph.node_size(); ++i) {
+        const NodeProto& node = graph.node(i);
+        const auto withRest = [&](const Arm& arm) {
+            return [&](Scope& scope) {
+                scope.defineOutputs(node, arm(scope));
+                return scope.lowerFrom(graph, i + 1);
+            };
+        };
         try {
-            lowerNode(node);
-            continue;
+            try {
+                defineOutputs(node, lowerNode(node));
+                continue;
+            } catch (const Fork& fork) {
+                if (++model_.forks > kMostForks) throw RanksDiffer();
+                return branch(fork.condition, withRest(fork.yes), withRest(fork.no));
+            }
         } catch (const Error& error) {
-            // The builder names a node itself.
-            const std::string_view message = error.what();
-            model_.problems.push_back(message.starts_with("node \"") ? std::string(message)
-                                                                     : formatted("{}: {}", describe(node), message));
-            if (error.fault() != Fault::Unsupported) model_.fault = error.fault();
+            report(node, error);
         } catch (const Spoiled&) {  // NOLINT(bugprone-empty-catch): its cause is among the problems
         }
-        listUnknownOpsInside(node, model_.problems);
-        for (const std::string& output : node.output()) values_.insert_or_assign(output, std::nullopt);
+        reportUnknownOpsInside(node);
+        for (const std::string& output : node.output()) items_.insert_or_assign(output, std::nullopt);
     }
-    Vars outputs;
+    Items outputs;
     for (const ValueInfoProto& output : graph.output()) {
         outputs.push_back(about(formatted("output \"{}\"", output.name()), [&] { return find(output.name()); }));
     }
     return outputs;
 }
 
-void Scope::lowerNode(const NodeProto& node) {
-    const Lowering* lowering = findLowering(node);
-    if (!lowering) unsupported("the op is not supported");
+Items Scope::branch(Var condition, const Arm& yes, const Arm& no) const {
+    // An If passes only tensors, so a sequence crosses it part by part.
+    std::optional<Items> form;
+    const auto bodyOf = [&](const Arm& arm) {
+        return [&](Subgraph& graph) {
+            std::vector<Error>& problems = model_.problems;
+            const auto known = std::ssize(problems);
+            Items outputs;
+            try {
+                Scope scope(*this, graph);
+                outputs = arm(scope);
+            } catch (const Spoiled&) {
+                const auto own = std::span(problems).subspan(known);
+                if (own.empty() || std::ranges::count(own, Fault::InvalidModel, &Error::fault) < std::ssize(own)) throw;
+                const std::string cause = own[0].what();
+                problems.erase(problems.begin() + known, problems.end());
+                invalid("{}", cause);
+            }
+            const auto lengthOf = [](const Item& item) { return std::pair(item.kind, item.parts.size()); };
+            if (form && form->size() == outputs.size() && !std::ranges::equal(*form, outputs, {}, lengthOf, lengthOf))
+                throw RanksDiffer();
+            form = outputs;
+            Vars parts;
+            for (const Item& item : outputs) parts.insert(parts.end(), item.parts.begin(), item.parts.end());
+            return parts;
+        };
+    };
+    const Vars parts = converter::branch(condition, bodyOf(yes), bodyOf(no));
+    auto next = parts.begin();
+    for (Item& item : *form) std::ranges::generate(item.parts, [&] { return *next++; });
+    return *form;
+}
+
+Items Scope::lowerNode(const NodeProto& node) {
     builder_.setNames({nameOf(node)});
+    const Lowering* lowering = findLowering(node);
+    if (const FunctionProto* function = findFunction(node)) return inlineFunction(node, *function);
+    if (!lowering && !model_.allowCustomOps) unsupported("the op is not supported");
     SourceNode source(node, *this);
-    const Results results = lowering->lower(source);
+    Items results = lowering ? lowering->lower(source) : keepAsCustom(source);
     source.checkAllAsked();
+    return results;
+}
+
+Items Scope::inlineFunction(const NodeProto& call, const FunctionProto& function) const {
+    GraphProto graph;
+    *graph.mutable_node() = function.node();
+    for (const std::string& name : function.output()) graph.add_output()->set_name(name);
+    Items arguments;
+    for (const std::string& name : function.input()) {
+        arguments.push_back(graph.input_size() < call.input_size() ? find(call.input(graph.input_size())) : Item());
+        graph.add_input()->set_name(name);
+    }
+    std::map<std::string, const AttributeProto*> given;
+    for (const auto* attributes : {&function.attribute_proto(), &call.attribute()}) {
+        for (const AttributeProto& attribute : *attributes) given[attribute.name()] = &attribute;
+    }
+    resolveAttributes(graph, given);
+
+    Scope scope(model_, builder_, defaultOpset(function.opset_import(), opset_));
+    scope.prefix_ = nameOf(call) + "/";
+    scope.depth_ = depth_ + 1;
+    return scope.lower(graph, arguments);
+}
+
+void Scope::defineOutputs(const NodeProto& node, const Items& results) {
     for (int i = 0; i < node.output_size(); ++i) {
-        if (!source.wantsOutput(i)) continue;
+        if (node.output(i).empty()) continue;
         if (i >= std::ssize(results)) unsupported("output {} is not supported", i);
         define(node.output(i), results[i]);
     }
 }
 
-void collectFreeNames(const GraphProto& graph, std::vector<std::string>& names) {
-    std::unordered_set<std::string> own{""};
-    for (const ValueInfoProto& input : graph.input()) own.insert(input.name());
-    for (const TensorProto& tensor : graph.initializer()) own.insert(tensor.name());
-    std::vector<std::string> used;
-    for (const NodeProto& node : graph.node()) {
-        own.insert(node.output().begin(), node.output().end());
-        used.insert(used.end(), node.input().begin(), node.input().end());
-        for (const AttributeProto& attribute : node.attribute()) collectFreeNames(attribute.g(), used);
+void Scope::report(const NodeProto& node, const Error& error) const {
+    // The builder names a node itself.
+    std::string message = error.what();
+    if (!message.starts_with("node \""))
+        message = formatted("node \"{}\" ({}): {}", nameOf(node), qualifiedOp(node), message);
+    if (std::ranges::count(model_.problems, message, &Error::what) == 0)
+        model_.problems.emplace_back(error.fault(), message);
+}
+
+/// For a node that is never lowered: the ops in its graphs must be reported all the same.
+void Scope::reportUnknownOpsInside(const NodeProto& node) const {
+    for (const AttributeProto& attribute : node.attribute()) {
+        for (const NodeProto& inner : attribute.g().node()) {
+            if (!findLowering(inner) && !findFunction(inner) && !model_.allowCustomOps) {
+                report(inner, Error(Fault::Unsupported, "the op is not supported"));
+            }
+            reportUnknownOpsInside(inner);
+        }
     }
-    for (const ValueInfoProto& output : graph.output()) used.push_back(output.name());
-    for (const std::string& name : used) {
-        if (!own.contains(name) && std::ranges::count(names, name) == 0) names.push_back(name);
-    }
+}
+
+const FunctionProto* Scope::findFunction(const NodeProto& node) const {
+    const auto found = model_.functions.find({node.domain(), node.op_type(), node.overload()});
+    return found == model_.functions.end() ? nullptr : found->second;
+}
+
+/// A nameless node takes its first output's name.
+std::string Scope::nameOf(const NodeProto& node) const {
+    return prefix_ + (node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name());
 }
 
 }  // namespace minnow::impl::onnx

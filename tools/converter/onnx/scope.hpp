@@ -1,50 +1,90 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <unordered_map>
 
-#include "converter/onnx/source_node.hpp"
+#include "converter/lowering/control_flow.hpp"
+#include "converter/onnx/item.hpp"
 
 namespace minnow::impl::onnx {
 
+class FunctionProto;
+class GraphProto;
+class NodeProto;
+class ValueInfoProto;
+
 /// What all graphs of one model share while it is imported.
 struct ModelState {
-    int64_t opset = 0;
     std::filesystem::path folder;
-    std::vector<std::string> problems;
-    Fault fault = Fault::Unsupported;
+    bool allowCustomOps = false;
+    std::map<std::array<std::string, 3>, const FunctionProto*> functions{};  ///< By domain, name and overload.
+    std::vector<Error> problems{};
+    int forks = 0;
 };
+
+/// The version of the default domain among these imports.
+int64_t defaultOpset(const auto& imports, int64_t otherwise) {
+    for (const auto& opset : imports) {
+        if (opset.domain().empty() || opset.domain() == "ai.onnx") return opset.version();
+    }
+    return otherwise;
+}
 
 /// The names of one ONNX graph, as it is lowered into a builder. Names that it lacks are looked up in its parent's.
 class Scope {
 public:
-    Scope(ModelState& model, GraphBuilder& builder, const Scope* parent = nullptr)
-        : model_(model), builder_(builder), parent_(parent) {}
+    Scope(ModelState& model, GraphBuilder& builder, int64_t opset) : model_(model), builder_(builder), opset_(opset) {}
+    /// For a graph inside one of the parent's nodes.
+    Scope(const Scope& parent, Subgraph& graph);
 
     ModelState& model() const { return model_; }
     GraphBuilder& builder() const { return builder_; }
+    int64_t opset() const { return opset_; }
 
-    void define(const std::string& name, Var value) { values_.insert_or_assign(name, value); }
-    /// A constant of another graph is brought into this one.
-    Var find(const std::string& name) const;
+    /// 16-bit floats are widened to float32 here, so no lowering meets them.
+    void define(const std::string& name, Item item);
+    Item find(const std::string& name) const;
+    /// What the model declares of a value, or null.
+    const ValueInfoProto* declaration(const std::string& name) const;
 
-    /// Lowers the initializers and nodes, and gives the outputs. A node that fails is added to the model's problems,
-    /// and the rest go on, so that all are reported at once.
-    Vars lower(const GraphProto& graph);
+    /// Lowers the initializers and nodes, and gives the outputs. `arguments` are its first inputs. A node that fails is
+    /// added to the model's problems, and the rest go on, so that all are reported at once.
+    Items lower(const GraphProto& graph, const Items& arguments = {});
 
     /// Thrown for a value whose node has failed already.
     struct Spoiled {};
 
+    using Arm = std::function<Items(Scope&)>;
+    /// Thrown by the lowering of a node whose ranks depend on a condition. The rest of the graph is then lowered twice,
+    /// once after each arm.
+    struct Fork {
+        Var condition;
+        Arm yes;
+        Arm no;
+    };
+    /// An If of the two arms. One that is invalid at these ranks and sizes is no problem until a run takes it.
+    Items branch(Var condition, const Arm& yes, const Arm& no) const;
+
 private:
-    void lowerNode(const NodeProto& node);
+    Items lowerFrom(const GraphProto& graph, int first);
+    Items lowerNode(const NodeProto& node);
+    Items inlineFunction(const NodeProto& call, const FunctionProto& function) const;
+    void defineOutputs(const NodeProto& node, const Items& results);
+    void report(const NodeProto& node, const Error& error) const;
+    void reportUnknownOpsInside(const NodeProto& node) const;
+    const FunctionProto* findFunction(const NodeProto& node) const;
+    std::string nameOf(const NodeProto& node) const;
 
     ModelState& model_;
     GraphBuilder& builder_;
-    const Scope* parent_;
-    std::unordered_map<std::string, std::optional<Var>> values_;
+    int64_t opset_;
+    const Scope* parent_ = nullptr;
+    Subgraph* graph_ = nullptr;
+    std::string prefix_;  ///< Inside a function: the name of the node that calls it, and a slash.
+    int depth_ = 0;
+    std::unordered_map<std::string, std::optional<Item>> items_;
+    std::unordered_map<std::string, const ValueInfoProto*> declarations_;
 };
-
-/// The names that a graph takes from the graphs round it, added to `names` if they are new.
-void collectFreeNames(const GraphProto& graph, std::vector<std::string>& names);
 
 }  // namespace minnow::impl::onnx

@@ -10,16 +10,22 @@ namespace minnow::impl::onnx {
 namespace {
 
 /// ONNX's numbers for the types of attributes.
-enum AttributeType : uint8_t { Real = 1, Integer = 2, Text = 3, OneTensor = 4, OneGraph = 5, Reals = 6, Integers = 7 };
+enum AttributeType : uint8_t { Any, Real, Integer, Text, OneTensor, OneGraph, Reals, Integers, Texts };
 
 }  // namespace
 
-int64_t SourceNode::opset() const { return scope_.model().opset; }
+std::string qualifiedOp(const NodeProto& node) {
+    return node.domain().empty() || node.domain() == "ai.onnx" ? node.op_type() : node.domain() + "." + node.op_type();
+}
+
+int64_t SourceNode::opset() const { return scope_.opset(); }
 GraphBuilder& SourceNode::builder() const { return scope_.builder(); }
 
+Item SourceNode::item(int index) const { return index < inputCount() ? scope_.find(proto_.input(index)) : Item(); }
+
 std::optional<Var> SourceNode::optional(int index) const {
-    if (index >= proto_.input_size() || proto_.input(index).empty()) return std::nullopt;
-    return scope_.find(proto_.input(index));
+    const Item input = item(index);
+    return input.kind == Item::Kind::Nothing ? std::nullopt : std::optional(input.tensor());
 }
 
 Var SourceNode::operator[](int index) const {
@@ -34,6 +40,13 @@ Vars SourceNode::inputs() const {
     return all;
 }
 
+void SourceNode::expectNoInputFrom(int index) const {
+    for (; index < inputCount(); ++index) {
+        if (optional(index)) unsupported("input {} is not supported", index);
+    }
+}
+
+int SourceNode::inputCount() const { return proto_.input_size(); }
 int SourceNode::outputCount() const { return proto_.output_size(); }
 bool SourceNode::wantsOutput(int index) const { return index < outputCount() && !proto_.output(index).empty(); }
 
@@ -46,7 +59,8 @@ const AttributeProto* SourceNode::find(std::string_view name, int type, bool req
     asked_.emplace(name);
     for (const AttributeProto& attribute : proto_.attribute()) {
         if (attribute.name() != name) continue;
-        if (attribute.has_type() && attribute.type() != type) invalid("the attribute \"{}\" has the wrong type", name);
+        if (type != Any && attribute.has_type() && attribute.type() != type)
+            invalid("the attribute \"{}\" has the wrong type", name);
         return &attribute;
     }
     if (required) invalid("the attribute \"{}\" is missing", name);
@@ -69,9 +83,19 @@ double SourceNode::real(std::string_view name, double fallback) {
     return attribute ? attribute->f() : fallback;
 }
 
-std::string SourceNode::text(std::string_view name, std::string_view fallback) {
-    const AttributeProto* attribute = find(name, Text, false);
-    return attribute ? attribute->s() : std::string(fallback);
+std::string SourceNode::text(std::string_view name, std::optional<std::string_view> fallback) {
+    const AttributeProto* attribute = find(name, Text, !fallback);
+    return attribute ? attribute->s() : std::string(*fallback);
+}
+
+std::vector<std::string> SourceNode::texts(std::string_view name) {
+    const auto& values = find(name, Texts, true)->strings();
+    return {values.begin(), values.end()};
+}
+
+DataType SourceNode::type(std::string_view name, std::optional<DataType> fallback) {
+    const int64_t number = integer(name, fallback ? std::optional(0) : std::nullopt);
+    return number == 0 && fallback ? *fallback : toDataType(number);
 }
 
 Sizes SourceNode::integers(std::string_view name, std::optional<Sizes> fallback) {
@@ -86,17 +110,26 @@ std::vector<double> SourceNode::reals(std::string_view name) {
 }
 
 Tensor SourceNode::tensor(std::string_view name) {
-    return toTensor(find(name, OneTensor, true)->t(), scope_.model().folder);
+    const AttributeProto& given = *find(name, Any, true);
+    switch (given.type()) {
+        case Real: return Tensor::ofReals(DataType::Float32, {}, {given.f()});
+        case Integer: return Tensor::ofIntegers(DataType::Int64, {}, {given.i()});
+        case Text:
+            return Tensor::ofIntegers(DataType::UInt8, {std::ssize(given.s())}, {given.s().begin(), given.s().end()});
+        case Reals: return Tensor::ofReals(DataType::Float32, {given.floats_size()}, reals(name));
+        case Integers: return Tensor::ofIntegers(DataType::Int64, {given.ints_size()}, integers(name));
+        default: break;
+    }
+    if (!given.has_t()) unsupported("the attribute \"{}\" is not supported", name);
+    return toTensor(given.t(), scope_.model().folder);
 }
 
 const GraphProto& SourceNode::graph(std::string_view name) { return find(name, OneGraph, true)->g(); }
 
-std::optional<Sizes> SourceNode::integersOrInput(std::string_view name, int index) {
-    if (has(name)) return integers(name);
+std::optional<Var> SourceNode::integersOrInput(std::string_view name, int index) {
+    if (has(name)) return Var(builder(), builder().integers(integers(name)));
     const std::optional<Var> input = optional(index);
-    if (!input) return std::nullopt;
-    if (!input->constant()) unsupported("the {} must be constant", name);
-    return input->constant()->integers();
+    return input ? std::optional(toList(toInteger(*input))) : std::nullopt;
 }
 
 void SourceNode::checkAllAsked() const {

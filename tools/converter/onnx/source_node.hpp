@@ -3,23 +3,26 @@
 #include <optional>
 #include <set>
 
-#include "converter/lowerings.hpp"
+#include "converter/lowering/algebra.hpp"
+#include "converter/onnx/item.hpp"
 #include "core/base/error.hpp"
 
 namespace minnow::impl::onnx {
-
-using namespace converter;
 
 class AttributeProto;
 class GraphProto;
 class NodeProto;
 class Scope;
 
+/// Such as "Relu" or "com.microsoft.Gelu".
+std::string qualifiedOp(const NodeProto& node);
+
 /// An ONNX node as its lowering sees it. An attribute that the lowering never asks for is an error.
 class SourceNode {
 public:
     SourceNode(const NodeProto& proto, Scope& scope) : proto_(proto), scope_(scope) {}
 
+    const NodeProto& proto() const { return proto_; }
     int64_t opset() const;
     Scope& scope() const { return scope_; }
     GraphBuilder& builder() const;
@@ -28,7 +31,11 @@ public:
     /// An input, which must be there.
     Var operator[](int index) const;
     std::optional<Var> optional(int index) const;
+    Item item(int index) const;
     Vars inputs() const;
+    int inputCount() const;
+    /// Refuses the inputs from `index` on.
+    void expectNoInputFrom(int index) const;
     int outputCount() const;
     bool wantsOutput(int index) const;
 
@@ -39,6 +46,10 @@ public:
     double real(std::string_view name, double fallback);
     Sizes integers(std::string_view name, std::optional<Sizes> fallback = std::nullopt);
     std::vector<double> reals(std::string_view name);
+    std::string text(std::string_view name, std::optional<std::string_view> fallback = std::nullopt);
+    std::vector<std::string> texts(std::string_view name);
+    DataType type(std::string_view name, std::optional<DataType> fallback = std::nullopt);
+    /// An attribute of any kind that holds numbers. A text is its bytes.
     Tensor tensor(std::string_view name);
     const GraphProto& graph(std::string_view name);
     /// The value beside the attribute's text. The first is the default.
@@ -50,8 +61,8 @@ public:
         }
         unsupported("the {} \"{}\" is not supported", name, given);
     }
-    /// A list that older opsets give as an attribute, and newer ones as a constant input.
-    std::optional<Sizes> integersOrInput(std::string_view name, int index);
+    /// A list that older opsets give as an attribute, and newer ones as an input.
+    std::optional<Var> integersOrInput(std::string_view name, int index);
     /// For an attribute that has no effect on inference.
     void ignore(std::string_view name) { asked_.emplace(name); }
 
@@ -59,22 +70,15 @@ public:
 
 private:
     const AttributeProto* find(std::string_view name, int type, bool required);
-    std::string text(std::string_view name, std::string_view fallback);
 
     const NodeProto& proto_;
     Scope& scope_;
     std::set<std::string, std::less<>> asked_;
 };
 
-/// What a lowering returns: the node's outputs.
-struct Results : Vars {
-    Results(Var only) : Vars{only} {}                    // NOLINT(google-explicit-constructor)
-    Results(Vars several) : Vars(std::move(several)) {}  // NOLINT(google-explicit-constructor)
-};
-
 struct Lowering {
     std::string_view op;
-    Results (*lower)(SourceNode& node);
+    Items (*lower)(SourceNode& node);
 };
 
 }  // namespace minnow::impl::onnx

@@ -87,4 +87,14 @@ Tensor toTensor(const TensorProto& proto, const std::filesystem::path& folder) {
     }
 }
 
+Tensor readTensor(const std::filesystem::path& path) {
+    const Bytes file = Bytes::map(path);
+    return about(formatted("cannot read \"{}\"", path.string()), [&] {
+        TensorProto proto;
+        if (file.size > INT32_MAX || !proto.ParseFromArray(file.data.get(), static_cast<int>(file.size)))
+            invalid("it is not an ONNX tensor");
+        return toTensor(proto, path.parent_path());
+    });
+}
+
 }  // namespace minnow::impl::onnx

@@ -45,7 +45,9 @@ public:
     }
 
 private:
-    bool averages() const { return microkernel_ == microkernels_.sumPool; }
+    bool averages() const {
+        return microkernel_ == microkernels_.sumPool && std::get<Pool>(region_.op).kind != Pool::Kind::Sum;
+    }
 
     void runLine(const Block& block, Addresses addresses) const {
         const auto& [down, across] = std::tie(x_.down, x_.across);
@@ -101,9 +103,8 @@ private:
 std::unique_ptr<Kernel> createPool(const Site& site) {
     const auto& op = std::get<Pool>(site.region.op);
     const bool isMax = op.kind == Pool::Kind::Max;
-    return std::make_unique<ChannelwiseKernel>(site, isMax ? "max_pool" : "average_pool",
-                                               isMax ? site.microkernels.maxPool : site.microkernels.sumPool,
-                                               op.kernel);
+    return std::make_unique<ChannelwiseKernel>(
+        site, familyOf(op), isMax ? site.microkernels.maxPool : site.microkernels.sumPool, op.kernel);
 }
 
 }  // namespace

@@ -18,14 +18,29 @@ MINNOW_INLINE Floats withSignOf(Floats size, Floats sign) {
     return fromBits(bitsOf(size) | (bitsOf(sign) & INT32_MIN));
 }
 
-MINNOW_INLINE Floats sqrt(Floats x) {
-    for (int i = 0; i < kLanes; ++i) x[i] = __builtin_sqrtf(x[i]);
+template <class Scalar, class... Others>
+MINNOW_INLINE Floats eachLane(Scalar scalar, Floats x, Others... others) {
+    for (int i = 0; i < kLanes; ++i) x[i] = scalar(x[i], others[i]...);
     return x;
 }
 
+MINNOW_INLINE Floats sqrt(Floats x) {
+    return eachLane([](float a) { return __builtin_sqrtf(a); }, x);
+}
+MINNOW_INLINE Floats sin(Floats x) {
+    return eachLane([](float a) { return __builtin_sinf(a); }, x);
+}
+MINNOW_INLINE Floats cos(Floats x) {
+    return eachLane([](float a) { return __builtin_cosf(a); }, x);
+}
+MINNOW_INLINE Floats atan(Floats x) {
+    return eachLane([](float a) { return __builtin_atanf(a); }, x);
+}
 MINNOW_INLINE Floats power(Floats x, Floats y) {
-    for (int i = 0; i < kLanes; ++i) x[i] = __builtin_powf(x[i], y[i]);
-    return x;
+    return eachLane([](float a, float b) { return __builtin_powf(a, b); }, x, y);
+}
+MINNOW_INLINE Floats fmod(Floats x, Floats y) {
+    return eachLane([](float a, float b) { return __builtin_fmodf(a, b); }, x, y);
 }
 
 /// Adding 2^23 leaves no room for a fraction, so the hardware's rounding does the work.

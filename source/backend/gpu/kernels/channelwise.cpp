@@ -45,12 +45,12 @@ Design createPool(Generator& generator, const Hints& hints) {
     generator.defineText("START", Generator::literal(isMax ? -INFINITY : 0));
     generator.defineText("TAP(a, b, w)", generator.scalarFunction(isMax ? Function::Max : Function::Add) + "(a, b, w)");
     generator.defineText("load_w(ky, kx, c, o)", "START");
-    generator.define("AVERAGES", isMax ? 0 : 1);
+    generator.define("AVERAGES", isMax || op.kind == Pool::Kind::Sum ? 0 : 1);
     for (const auto& [suffix, axis] : {std::pair("Y", window.down), {"X", window.across}}) {
         generator.define(formatted("FROM_{}", suffix), countsPadding ? axis.before * -1 : 0);
         generator.define(formatted("TO_{}", suffix), countsPadding ? axis.input + axis.after : axis.input);
     }
-    return finish(generator, isMax ? "max_pool" : "average_pool", window, x[channelAxis(op.window)], 1, hints);
+    return finish(generator, familyOf(op), window, x[channelAxis(op.window)], 1, hints);
 }
 
 }  // namespace

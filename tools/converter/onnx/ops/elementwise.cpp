@@ -1,126 +1,207 @@
+#include <algorithm>
+#include <cmath>
+
 #include "converter/onnx/ops/ops.hpp"
-#include "converter/onnx/tensors.hpp"
 
 namespace minnow::impl::onnx {
 namespace {
 
 template <Function F>
-Results direct(SourceNode& n) {
+Items direct(SourceNode& n) {
     return call(F, n.inputs());
 }
 
-template <Function F>
-Results swapped(SourceNode& n) {
-    return call(F, {n[1], n[0]});
-}
+Var atan(Var x) { return call(Function::Atan, {x}); }
+Var expm1(Var x) { return call(Function::Expm1, {x}); }
+Var log1p(Var x) { return call(Function::Log1p, {x}); }
+Var elu(Var x, double alpha) { return call(Function::Elu, {x, x.scalar(alpha)}); }
 
-template <Function F>
-Var folded(const Vars& inputs) {
+Var folded(Function function, const Vars& inputs) {
     Var result = inputs[0];
-    for (size_t i = 1; i < inputs.size(); ++i) result = call(F, {result, inputs[i]});
+    for (size_t i = 1; i < inputs.size(); ++i) result = call(function, {result, inputs[i]});
     return result;
 }
 
-template <Function F>
-Results variadic(SourceNode& n) {
-    return folded<F>(n.inputs());
+Items activation(SourceNode& n) {
+    const auto given = [&](std::string_view name) {
+        return n.has(name) ? std::vector{n.real(name, 0)} : std::vector<double>();
+    };
+    std::vector<double> alphas = given("alpha");
+    std::vector<double> betas = given("beta");
+    return activate(qualifiedOp(n.proto()), n[0], alphas, betas);
 }
 
-Results clip(SourceNode& n) {
+Items clipOp(SourceNode& n) {
     const Var x = n[0];
-    const auto bound = [&](std::string_view name, int index) -> std::optional<Var> {
+    const auto bound = [&](std::string_view name, int index) {
         return n.has(name) ? x.scalar(n.real(name, 0)) : n.optional(index);
     };
     const std::optional<Var> low = bound("min", 1);
     const std::optional<Var> high = bound("max", 2);
-    if (low && high) return call(Function::Clip, {x, *low, *high});
-    if (low) return call(Function::Max, {x, *low});
-    return high ? call(Function::Min, {x, *high}) : x;
+    if (low && high) return clip(x, *low, *high);
+    if (low) return maximum(x, *low);
+    return high ? minimum(x, *high) : x;
 }
 
-Results castOp(SourceNode& n) {
+Items castOp(SourceNode& n) {
     n.ignore("saturate");  // Both are for 8-bit floats alone.
     n.ignore("round_mode");
-    return cast(n[0], n.has("to") ? toDataType(n.integer("to")) : n[1].type());
+    return cast(n[0], n.has("to") ? n.type("to") : n[1].type());
 }
 
-Results dropout(SourceNode& n) {
-    n.ignore("ratio");
-    n.ignore("seed");
-    n.ignore("is_test");
+Items dropout(SourceNode& n) {
+    for (const char* name : {"ratio", "seed", "is_test"}) n.ignore(name);
     if (const auto training = n.optional(2);
         training && (!training->constant() || training->constant()->integer(0) != 0)) {
         unsupported("training is not supported");
     }
-    return Vars{n[0], add(Expand{}, {cast(n[0].scalar(1), DataType::Bool), n[0].sizes()})};
+    return Vars{n[0], expand(cast(n[0].scalar(1), DataType::Bool), {n[0].sizes()})};
 }
 
-Results pow(SourceNode& n) {
-    const Constant exponent = n[1].constant();
-    if (exponent && n[1].rank() == 0 && exponent->real(0) == 2) return n[0] * n[0];
-    const DataType type = isFloat(n[0].type()) || !isFloat(n[1].type()) ? n[0].type() : DataType::Float64;
-    return cast(call(Function::Pow, {cast(n[0], type), cast(n[1], type)}), n[0].type());
+Items powOp(SourceNode& n) {
+    const Var x = n[0];
+    if (const Constant exponent = n[1].constant(); exponent && exponent->count() == 1 && n[1].rank() <= x.rank()) {
+        if (exponent->real(0) == 2) return x * x;
+        if (exponent->real(0) == 3) return x * x * x;
+    }
+    const DataType type = isFloat(x.type()) || !isFloat(n[1].type()) ? x.type() : DataType::Float64;
+    return cast(pow(cast(x, type), cast(n[1], type)), x.type());
+}
+
+/// log(a + sqrt(a^2 + 1)), in a form that neither cancels near 0 nor overflows far from it.
+Items asinh(SourceNode& n) {
+    const Var a = abs(n[0]);
+    return call(Function::Sign, {n[0]}) * log1p(a + a / (1 / a + sqrt(1 + 1 / (a * a))));
+}
+
+Items celu(SourceNode& n) {
+    const double alpha = n.real("alpha", 1);
+    return select(n[0] < 0, alpha * expm1(n[0] / alpha), n[0]);
+}
+
+Items shrink(SourceNode& n) {
+    const Var x = isFloat(n[0].type()) ? n[0] : cast(n[0], DataType::Float64);
+    const double bias = n.real("bias", 0);
+    const double limit = n.real("lambd", 0.5);
+    return cast(select(x < -limit, x + bias, select(limit < x, x - bias, 0)), n[0].type());
+}
+
+Items isInf(SourceNode& n) {
+    return equal(n[0], n.flag("detect_positive", true) ? INFINITY : NAN) ||
+           equal(n[0], n.flag("detect_negative", true) ? -INFINITY : NAN);
 }
 
 constexpr Lowering kLowerings[] = {
     {"Abs", direct<Function::Abs>},
+    {"Acos", [](SourceNode& n) -> Items { return 2 * atan(sqrt((1 - n[0]) / (1 + n[0]))); }},
+    {"Acosh", [](SourceNode& n) -> Items { return log1p(n[0] - 1 + sqrt(n[0] - 1) * sqrt(n[0] + 1)); }},
     {"Add", direct<Function::Add>},
     {"And", direct<Function::Min>},
+    {"Asin", [](SourceNode& n) -> Items { return 2 * atan(n[0] / (1 + sqrt((1 - n[0]) * (1 + n[0])))); }},
+    {"Asinh", asinh},
+    {"Atan", direct<Function::Atan>},
+    {"Atanh", [](SourceNode& n) -> Items { return (log1p(n[0]) - log1p(-n[0])) * 0.5; }},
+    {"BitCast", [](SourceNode& n) -> Items { return add(Elementwise{Function::BitCast, n.type("to")}, {n[0]}); }},
+    {"BitShift",
+     [](SourceNode& n) -> Items {
+         return call(n.choice<Function>("direction", {{"LEFT", Function::ShiftLeft}, {"RIGHT", Function::ShiftRight}}),
+                     n.inputs());
+     }},
+    {"BitwiseAnd", direct<Function::BitAnd>},
+    {"BitwiseNot",
+     [](SourceNode& n) -> Items { return call(Function::BitXor, {n[0], cast(n[0].integer(-1), n[0].type())}); }},
+    {"BitwiseOr", direct<Function::BitOr>},
+    {"BitwiseXor", direct<Function::BitXor>},
     {"Cast", castOp},
     {"CastLike", castOp},
     {"Ceil", direct<Function::Ceil>},
-    {"Clip", clip},
+    {"Celu", celu},
+    {"Clip", clipOp},
+    {"Cos", direct<Function::Cos>},
+    {"Cosh", [](SourceNode& n) -> Items { return (exp(n[0]) + exp(-n[0])) * 0.5; }},
     {"Div", direct<Function::Div>},
     {"Dropout", dropout},
-    {"Elu", [](SourceNode& n) -> Results { return call(Function::Elu, {n[0], n[0].scalar(n.real("alpha", 1))}); }},
+    {"Elu", activation},
     {"Equal", direct<Function::Equal>},
     {"Erf", direct<Function::Erf>},
     {"Exp", direct<Function::Exp>},
     {"Floor", direct<Function::Floor>},
     {"Gelu",
-     [](SourceNode& n) -> Results {
+     [](SourceNode& n) -> Items {
          return call(n.choice<Function>("approximate", {{"none", Function::Gelu}, {"tanh", Function::GeluTanh}}),
                      {n[0]});
      }},
-    {"Greater", swapped<Function::Less>},
-    {"GreaterOrEqual", swapped<Function::LessOrEqual>},
-    {"HardSigmoid",
-     [](SourceNode& n) -> Results {
-         return call(Function::HardSigmoid,
-                     {n[0], n[0].scalar(n.real("alpha", 0.2)), n[0].scalar(n.real("beta", 0.5))});
-     }},
+    {"Greater", [](SourceNode& n) -> Items { return n[1] < n[0]; }},
+    {"GreaterOrEqual", [](SourceNode& n) -> Items { return n[1] <= n[0]; }},
+    {"HardSigmoid", activation},
     {"HardSwish", direct<Function::HardSwish>},
-    {"Identity", [](SourceNode& n) -> Results { return n[0]; }},
-    {"LeakyRelu",
-     [](SourceNode& n) -> Results { return call(Function::LeakyRelu, {n[0], n[0].scalar(n.real("alpha", 0.01))}); }},
+    {"Identity", [](SourceNode& n) -> Items { return n.item(0); }},
+    {"IsInf", isInf},
+    {"IsNaN", [](SourceNode& n) -> Items { return !equal(n[0], n[0]); }},
+    {"LeakyRelu", activation},
     {"Less", direct<Function::Less>},
     {"LessOrEqual", direct<Function::LessOrEqual>},
     {"Log", direct<Function::Log>},
-    {"Max", variadic<Function::Max>},
-    {"Mean",
-     [](SourceNode& n) -> Results {
-         return folded<Function::Add>(n.inputs()) / static_cast<double>(n.inputs().size());
-     }},
-    {"Min", variadic<Function::Min>},
+    {"Max", [](SourceNode& n) -> Items { return folded(Function::Max, n.inputs()); }},
+    {"Mean", [](SourceNode& n) -> Items { return folded(Function::Add, n.inputs()) / n.inputCount(); }},
+    {"Min", [](SourceNode& n) -> Items { return folded(Function::Min, n.inputs()); }},
+    {"Mish", [](SourceNode& n) -> Items { return n[0] * tanh(call(Function::Softplus, {n[0]})); }},
+    {"Mod", [](SourceNode& n) -> Items { return call(n.flag("fmod") ? Function::Fmod : Function::Mod, n.inputs()); }},
     {"Mul", direct<Function::Mul>},
     {"Neg", direct<Function::Neg>},
     {"Not", direct<Function::Not>},
     {"Or", direct<Function::Max>},
     {"PRelu", direct<Function::LeakyRelu>},
-    {"Pow", pow},
-    {"Reciprocal", [](SourceNode& n) -> Results { return 1 / n[0]; }},
+    {"Pow", powOp},
+    {"Reciprocal", [](SourceNode& n) -> Items { return 1 / n[0]; }},
     {"Relu", direct<Function::Relu>},
     {"Round", direct<Function::Round>},
+    {"Selu",
+     [](SourceNode& n) -> Items {
+         return elu(n[0], n.real("alpha", 1.6732632423543772)) * n.real("gamma", 1.0507009873554805);
+     }},
+    {"Shrink", shrink},
     {"Sigmoid", direct<Function::Sigmoid>},
+    {"Sign", direct<Function::Sign>},
+    {"Sin", direct<Function::Sin>},
+    {"Sinh", [](SourceNode& n) -> Items { return (expm1(n[0]) - expm1(-n[0])) * 0.5; }},
     {"Softplus", direct<Function::Softplus>},
+    {"Softsign", activation},
     {"Sqrt", direct<Function::Sqrt>},
     {"Sub", direct<Function::Sub>},
-    {"Sum", variadic<Function::Add>},
+    {"Sum", [](SourceNode& n) -> Items { return folded(Function::Add, n.inputs()); }},
+    {"Swish", [](SourceNode& n) -> Items { return n[0] * sigmoid(times(n[0], n.real("alpha", 1))); }},
+    {"Tan", [](SourceNode& n) -> Items { return call(Function::Sin, {n[0]}) / cos(n[0]); }},
     {"Tanh", direct<Function::Tanh>},
+    {"ThresholdedRelu", activation},
     {"Where", direct<Function::Select>},
+    {"Xor", [](SourceNode& n) -> Items { return !equal(n[0], n[1]); }},
 };
 
 }  // namespace
+
+Var activate(std::string name, Var x, std::vector<double>& alphas, std::vector<double>& betas) {
+    const auto take = [&](std::vector<double>& list, double fallback) {
+        if (list.empty()) return x.scalar(fallback);
+        const Var first = x.scalar(list[0]);
+        list.erase(list.begin());
+        return first;
+    };
+    std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+    if (name == "relu") return call(Function::Relu, {x});
+    if (name == "tanh") return tanh(x);
+    if (name == "sigmoid") return sigmoid(x);
+    if (name == "softplus") return call(Function::Softplus, {x});
+    if (name == "softsign") return x / (1 + abs(x));
+    if (name == "elu") return call(Function::Elu, {x, take(alphas, 1)});
+    if (name == "leakyrelu") return call(Function::LeakyRelu, {x, take(alphas, 0.01)});
+    if (name == "thresholdedrelu") return select(take(alphas, 1) < x, x, 0);
+    if (name == "hardsigmoid") return call(Function::HardSigmoid, {x, take(alphas, 0.2), take(betas, 0.5)});
+    if (name == "clip") return clip(x, take(alphas, -INFINITY), take(betas, INFINITY));
+    if (name == "affine") return x * take(alphas, 1) + take(betas, 0);
+    if (name == "scaledtanh") return take(alphas, 1) * tanh(x * take(betas, 1));
+    unsupported("the activation \"{}\" is not supported", name);
+}
 
 Lowerings elementwiseOps() { return kLowerings; }
 

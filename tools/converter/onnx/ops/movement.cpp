@@ -1,128 +1,182 @@
 #include <algorithm>
 
+#include "converter/lowering/control_flow.hpp"
 #include "converter/onnx/ops/ops.hpp"
 
 namespace minnow::impl::onnx {
 namespace {
 
-Results constant(SourceNode& n) {
-    if (n.has("value_float")) return n.constant(Tensor::ofReals(DataType::Float32, {}, {n.real("value_float", 0)}));
-    if (n.has("value_int")) return n.constant(Tensor::ofIntegers(DataType::Int64, {}, {n.integer("value_int")}));
-    if (n.has("value_ints")) return Var(n.builder(), n.builder().integers(n.integers("value_ints")));
-    if (n.has("value_floats")) {
-        const std::vector<double> values = n.reals("value_floats");
-        return n.constant(Tensor::ofReals(DataType::Float32, {std::ssize(values)}, values));
+Items constant(SourceNode& n) {
+    for (const char* name : {"value_float", "value_int", "value_floats", "value_ints"}) {
+        if (n.has(name)) return n.constant(n.tensor(name));
     }
     if (!n.has("value")) n.checkAllAsked();
     return n.constant(n.tensor("value"));
 }
 
-Results constantOfShape(SourceNode& n) {
-    const Var value = n.constant(n.has("value") ? n.tensor("value") : Tensor(DataType::Float32, {1}));
-    return add(Expand{}, {reshape(value, {}), n[0]});
+Items constantOfShape(SourceNode& n) {
+    const Var value = toScalar(n.constant(n.has("value") ? n.tensor("value") : Tensor(DataType::Float32, {1})));
+    return expand(isShortFloat(value.type()) ? cast(value, DataType::Float32) : value, {n[0]});
 }
 
-Results shape(SourceNode& n) { return n[0].sizes(n.integer("start", 0), n.integer("end", n[0].rank())); }
-
-Results flattenOp(SourceNode& n) {
+Items flattenOp(SourceNode& n) {
     const int64_t axis = n.integer("axis", 1);
     return flatten(n[0], axis == n[0].rank() ? axis : n[0].axis(axis));
 }
 
-Results squeezeOp(SourceNode& n) {
-    if (const auto axes = n.integersOrInput("axes", 1)) return squeeze(n[0], *axes);
-    if (!isStatic(n[0].shape())) unsupported("it needs axes, since the shape {} is dynamic", toText(n[0].shape()));
-    Axes ones = axesOf(n[0].rank());
-    std::erase_if(ones, [&](int64_t axis) { return n[0].shape()[axis] != 1; });
-    return squeeze(n[0], ones);
+/// The rank must be known, so a dynamic axis stays. A run in which its size is 1 is refused.
+Var squeezeOnes(Var x) {
+    Axes ones;
+    Var isRight = cast(x.integers({1}), DataType::Bool);
+    for (const int64_t axis : axesOf(x.rank())) {
+        if (x.shape()[axis] == 1) ones.push_back(axis);
+        if (!x.shape()[axis].isNumber()) isRight = isRight && !equal(x.size(axis), 1);
+    }
+    return branch(
+        isRight, [&](Subgraph& graph) { return Vars{squeeze(graph(x), ones)}; },
+        [&](Subgraph& /*graph*/) -> Vars {
+            invalid("it needs axes, or a fixed shape, to squeeze a dynamic axis of {}", toText(x.shape()));
+        })[0];
 }
 
-Results unsqueezeOp(SourceNode& n) {
-    const auto axes = n.integersOrInput("axes", 1);
+Items squeezeOp(SourceNode& n) {
+    const std::optional<Var> axes = n.integersOrInput("axes", 1);
+    return axes && axes->shape()[0] != 0 ? dropAxes(n[0], *axes) : squeezeOnes(n[0]);
+}
+
+Items unsqueezeOp(SourceNode& n) {
+    const Var x = n[0];
+    const std::optional<Var> axes = n.integersOrInput("axes", 1);
     if (!axes) invalid("the axes are missing");
-    return unsqueeze(n[0], *axes);
+    if (axes->constant()) return unsqueeze(x, axes->constant()->integers());
+    const Var kept = unnamed(*axes, x.rank() + axes->shape()[0].number());
+    return reshape(x, {gather(concat({x.integers({1}), x.sizes()}), 0, {add(Cumulate{}, {kept}) * kept})});
 }
 
-Results transposeOp(SourceNode& n) {
+Items transposeOp(SourceNode& n) {
     Axes reversed = axesOf(n[0].rank());
     std::ranges::reverse(reversed);
     return transpose(n[0], n.integers("perm", reversed));
 }
 
-Results sliceOp(SourceNode& n) {
-    const Var x = n[0];
-    const Var starts = n.has("starts") ? x.integers(n.integers("starts")) : n[1];
-    const Var ends = n.has("ends") ? x.integers(n.integers("ends")) : n[2];
-    Axes axes = n.integersOrInput("axes", 3).value_or(axesOf(product(starts.shape()).number()));
-    for (int64_t& axis : axes) axis = x.axis(axis);
-    return add(Slice{axes, n.integersOrInput("steps", 4).value_or(Sizes(axes.size(), 1))}, {x, starts, ends});
+/// A slice whose step is known only in the run.
+Var gatherSlice(Var x, int64_t axis, Var start, Var end, Var step) {
+    const Var size = x.size(axis);
+    const Var backwards = toInteger(step < 0);
+    const auto place = [&](Var index, Var least) {
+        return clip(select(index < 0, index + size, index), least, size - backwards);
+    };
+    start = place(start, x.integer(0));
+    const Var count = maximum((place(end, -backwards) - start + step - call(Function::Sign, {step})) / step, 0);
+    return gather(x, axis, {start + iota(count) * step});
 }
 
-Results split(SourceNode& n) {
-    const Var x = n[0];
+Items sliceOp(SourceNode& n) {
+    Var x = n[0];
+    const Var starts = n.has("starts") ? x.integers(n.integers("starts")) : toList(toInteger(n[1]));
+    const Var ends = n.has("ends") ? x.integers(n.integers("ends")) : toList(toInteger(n[2]));
+    const int64_t count = starts.shape()[0].number();
+    const Var axes = normalAxes(n.integersOrInput("axes", 3).value_or(x.integers(axesOf(count))), x.rank());
+    const Var steps = n.integersOrInput("steps", 4).value_or(x.integers(Sizes(count, 1)));
+    if (axes.constant() && steps.constant())
+        return add(Slice{axes.constant()->integers(), steps.constant()->integers()}, {x, starts, ends});
+    for (const int64_t axis : axes.constant() ? axes.constant()->integers() : axesOf(x.rank())) {
+        const auto own = [&](Var list, int64_t fallback) {
+            return at(onAxes(x.integers(Sizes(x.rank(), fallback)), axes, list), axis);
+        };
+        x = gatherSlice(x, axis, own(starts, 0), own(ends, kEnd), own(steps, 1));
+    }
+    return x;
+}
+
+Items splitOp(SourceNode& n) {
     const int64_t axis = n.integer("axis", 0);
     const int64_t count = n.integer("num_outputs", n.outputCount());
     if (count != n.outputCount() || count < 1) invalid("it has {} outputs, not {}", n.outputCount(), count);
-    const std::optional<Var> sizes = n.has("split") ? x.integers(n.integers("split")) : n.optional(1);
+    const std::optional<Var> sizes = n.integersOrInput("split", 1);
     if (sizes && sizes->shape() != Shape{count}) invalid("it needs {} sizes, not {}", count, toText(sizes->shape()));
-    Vars parts;
-    Var start = x.integers({0});
-    for (int64_t i = 0; i < count; ++i) {
-        const Var end = start + (sizes ? slice(*sizes, 0, x.integers({i}), x.integers({i + 1}))
-                                       : (x.size(axis) + x.integers({count - 1})) / x.integers({count}));
-        parts.push_back(slice(x, axis, start, end));
-        start = end;
-    }
-    const Dim total = x.shape()[x.axis(axis)];
-    if (sizes && start.constant() && total.isNumber() && total != start.constant()->integer(0)) {
-        invalid("the parts add up to {}, and the axis has the size {}", start.constant()->integer(0), total.text());
-    }
-    return parts;
+    return sizes ? split(n[0], axis, *sizes) : chunks(n[0], axis, count);
 }
 
-Results pad(SourceNode& n) {
+Items padOp(SourceNode& n) {
     using Mode = Pad::Mode;
     const Var x = n[0];
     const Mode mode = n.choice<Mode>(
         "mode", {{"constant", Mode::Fill}, {"edge", Mode::Edge}, {"reflect", Mode::Reflect}, {"wrap", Mode::Wrap}});
     Var pads = n.has("pads") ? x.integers(n.integers("pads")) : n[1];
-    if (const auto axes = n.integersOrInput("axes", 3)) {
-        // An axis that is not named takes the 0 that is put after the given pads.
-        const int64_t count = std::ssize(*axes);
-        Sizes sources(2 * x.rank(), 2 * count);
-        for (int64_t i = 0; i < count; ++i) {
-            sources[x.axis((*axes)[i])] = i;
-            sources[x.rank() + x.axis((*axes)[i])] = count + i;
-        }
-        pads = add(Gather{0}, {concat({pads, x.integers({0})}), x.integers(sources)});
+    if (const std::optional<Var> given = n.integersOrInput("axes", 3)) {
+        const Var axes = normalAxes(*given, x.rank());
+        pads = onAxes(x.integers(Sizes(2 * x.rank(), 0)), concat({axes, axes + x.integer(x.rank())}), pads);
     }
-    if (pads.constant() && pads.constant()->integers() == Sizes(2 * x.rank(), 0)) {
-        n.ignore("value");
-        return x;
+    return pad(x, pads, n.optional(2).value_or(x.scalar(n.real("value", 0))), mode);
+}
+
+Items centerCropPad(SourceNode& n) {
+    const Var x = n[0];
+    const Var growth = onAxes(x.sizes(), x.integers(n.integers("axes", axesOf(x.rank()))), n[1]) - x.sizes();
+    return pad(x, concat({growth / 2, growth - growth / 2}), x.scalar(0));
+}
+
+Items tile(SourceNode& n) {
+    Var x = n[0];
+    if (n[1].shape() != Shape{x.rank()}) invalid("it needs {} repeats, not {}", x.rank(), toText(n[1].shape()));
+    for (const int64_t axis : axesOf(x.rank())) {
+        const Var times = at(n[1], axis);
+        if (times.constant() && times.constant()->integer(0) == 1) continue;
+        x = x.rank() == kMaxRank
+                ? gather(x, axis, {iota(x.size(axis) * times) % x.size(axis)})
+                : mergeAxes(expand(unsqueeze(x, {axis}), {times, x.sizes(axis, x.rank())}), axis, axis + 2);
     }
-    return add(Pad{mode}, {x, pads, n.optional(2).value_or(x.scalar(n.real("value", 0)))});
+    return x;
+}
+
+int64_t blockSize(SourceNode& n) {
+    const int64_t size = n.integer("blocksize");
+    if (size < 1 || n[0].rank() != 4) invalid("it takes a positive blocksize and an input of rank 4");
+    return size;
+}
+
+Items depthToSpace(SourceNode& n) {
+    const int64_t b = blockSize(n);
+    const Var blocks = n.choice<bool>("mode", {{"DCR", true}, {"CRD", false}})
+                           ? transpose(splitAxis(n[0], 1, {b, b, -1}), {0, 3, 4, 1, 5, 2})
+                           : transpose(splitAxis(n[0], 1, {-1, b, b}), {0, 1, 4, 2, 5, 3});
+    return reshape(blocks, {blocks.sizes(0, 2), n[0].sizes(2, 4) * blocks.integer(b)});
+}
+
+Items spaceToDepth(SourceNode& n) {
+    const int64_t b = blockSize(n);
+    return mergeAxes(transpose(splitAxis(splitAxis(n[0], 3, {-1, b}), 2, {-1, b}), {0, 3, 5, 1, 2, 4}), 1, 4);
 }
 
 constexpr Lowering kLowerings[] = {
-    {"Concat", [](SourceNode& n) -> Results { return concat(n.inputs(), n.integer("axis")); }},
+    {"CenterCropPad", centerCropPad},
+    {"Concat", [](SourceNode& n) -> Items { return concat(n.inputs(), n.integer("axis")); }},
     {"Constant", constant},
     {"ConstantOfShape", constantOfShape},
-    {"Expand", [](SourceNode& n) -> Results { return add(Expand{}, n.inputs()); }},
+    {"DepthToSpace", depthToSpace},
+    {"Expand", [](SourceNode& n) -> Items { return expand(n[0], {n[1]}); }},
     {"Flatten", flattenOp},
-    {"Gather", [](SourceNode& n) -> Results { return add(Gather{n[0].axis(n.integer("axis", 0))}, n.inputs()); }},
-    {"NonZero", [](SourceNode& n) -> Results { return add(NonZero{}, n.inputs()); }},
-    {"Pad", pad},
-    {"Reshape", [](SourceNode& n) -> Results { return add(Reshape{!n.flag("allowzero")}, n.inputs()); }},
-    {"Shape", shape},
-    {"Size", [](SourceNode& n) -> Results { return reshape(productOf(n[0].sizes()), {}); }},
+    {"Pad", padOp},
+    {"Reshape", [](SourceNode& n) -> Items { return add(Reshape{!n.flag("allowzero")}, n.inputs()); }},
+    {"Shape", [](SourceNode& n) -> Items { return n[0].sizes(n.integer("start", 0), n.integer("end", n[0].rank())); }},
+    {"Size", [](SourceNode& n) -> Items { return toScalar(productOf(n[0].sizes())); }},
     {"Slice", sliceOp},
-    {"Split", split},
+    {"SpaceToDepth", spaceToDepth},
+    {"Split", splitOp},
     {"Squeeze", squeezeOp},
+    {"Tile", tile},
     {"Transpose", transposeOp},
     {"Unsqueeze", unsqueezeOp},
 };
 
 }  // namespace
+
+Var dropAxes(Var x, Var axes) {
+    if (axes.constant()) return squeeze(x, axes.constant()->integers());
+    const Var kept = add(TopK{}, {unnamed(axes, x.rank()), x.integers({x.rank() - axes.shape()[0].number()})});
+    return reshape(x, {gather(x.sizes(), 0, {kept})});
+}
 
 Lowerings movementOps() { return kLowerings; }
 

@@ -1,17 +1,65 @@
 #pragma once
 
+#include <span>
+
 #include "converter/onnx/source_node.hpp"
 
-// The lowerings of ONNX's ops, one table a family. docs/ops.md lists them.
-
 namespace minnow::impl::onnx {
+
+// The lowerings of ONNX's ops, one table a family. docs/ops.md lists them.
 
 using Lowerings = std::span<const Lowering>;
 
 Lowerings elementwiseOps();
 Lowerings movementOps();
+Lowerings indexingOps();
 Lowerings reductionOps();
-Lowerings networkOps();
+Lowerings windowOps();
+Lowerings normalizationOps();
+Lowerings resampleOps();
+Lowerings recurrentOps();
+Lowerings attentionOps();
+Lowerings microsoftOps();
+Lowerings quantizeOps();
+Lowerings signalOps();
+Lowerings randomOps();
+Lowerings lossOps();
+Lowerings ngramOps();
+Lowerings sequenceOps();
 Lowerings controlOps();
+
+inline constexpr Lowerings (*kOpFamilies[])() = {
+    elementwiseOps, movementOps,  indexingOps,  reductionOps, windowOps,   normalizationOps,
+    resampleOps,    recurrentOps, attentionOps, microsoftOps, quantizeOps, signalOps,
+    randomOps,      lossOps,      ngramOps,     sequenceOps,  controlOps};
+
+/// For an op that no table has.
+Items keepAsCustom(SourceNode& n);
+
+// What several families share.
+
+/// The strides, dilations and padding of a window over `axes` spatial axes.
+Window readWindow(SourceNode& n, int64_t axes);
+/// Without a bias.
+Var convolve(SourceNode& n, Var x, Var weights);
+/// With a bias for each channel, if there is one.
+inline Var withBias(Var y, const std::optional<Var>& bias) { return bias ? y + alongAxis(*bias, 1, y.rank()) : y; }
+Var gemm(SourceNode& n);
+/// The activation with ONNX's name for it, in any case. It takes its parameters from the fronts of the lists.
+Var activate(std::string name, Var x, std::vector<double>& alphas, std::vector<double>& betas);
+/// A list of axes that may be known only in the run, counted from 0. One out of range is an error.
+inline Var normalAxes(Var axes, int64_t rank) { return gather(axes.integers(axesOf(rank)), 0, {axes}); }
+/// `all`, a list with an entry for each axis, with `values` in the place of those of `axes`.
+inline Var onAxes(Var all, const std::optional<Var>& axes, Var values) {
+    return axes ? scatter(all, 0, {*axes}, cast(values, all.type())) : cast(values, all.type());
+}
+
+/// 1 for each of `rank` axes that is not among `axes`, else 0.
+inline Var unnamed(Var axes, int64_t rank) { return onAxes(axes.integers(Sizes(rank, 1)), axes, axes.integer(0)); }
+/// Squeezes axes that may be known only in the run.
+Var dropAxes(Var x, Var axes);
+
+/// A cast to a narrow integer type, which stops at the ends of its range.
+Var saturate(Var x, DataType type);
 
 }  // namespace minnow::impl::onnx

@@ -1,3 +1,6 @@
+#include <limits>
+
+#include "converter/lowering/control_flow.hpp"
 #include "converter/onnx/ops/ops.hpp"
 
 namespace minnow::impl::onnx {
@@ -5,27 +8,56 @@ namespace {
 
 using Kind = Reduce::Kind;
 
-Axes axesToReduce(SourceNode& n) {
+/// Axes that are known only in the run are reduced one by one.
+Var reduceOver(SourceNode& n, Kind kind, Var x, bool keepDims = true) {
     const bool emptyMeansNone = n.flag("noop_with_empty_axes");
-    const Axes axes = n.integersOrInput("axes", 1).value_or(Axes{});
-    return axes.empty() && !emptyMeansNone ? axesOf(n[0].rank()) : axes;
+    const std::optional<Var> axes = n.integersOrInput("axes", 1);
+    if (!axes || axes->shape()[0] == 0) return reduce(kind, x, emptyMeansNone ? Axes{} : axesOf(x.rank()), keepDims);
+    if (axes->constant()) return reduce(kind, x, axes->constant()->integers(), keepDims);
+    for (int64_t i = 0; i < axes->shape()[0].number(); ++i) {
+        x = forAxis(at(*axes, i), x.rank(), {x},
+                    [&](const Vars& own, int64_t axis) { return reduce(kind, own[0], {axis}); });
+    }
+    return keepDims ? x : dropAxes(x, *axes);
 }
 
-Var reduced(SourceNode& n, Kind kind, Var x) { return reduce(kind, x, axesToReduce(n), n.flag("keepdims", true)); }
+Var reduced(SourceNode& n, Kind kind, Var x) { return reduceOver(n, kind, x, n.flag("keepdims", true)); }
 
 template <Kind K>
-Results plain(SourceNode& n) {
+Items plain(SourceNode& n) {
     return reduced(n, K, n[0]);
 }
 
-template <Kind K>
-Results globalPool(SourceNode& n) {
-    return reduce(K, n[0], axesOf(n[0].rank(), {0, 1}));
+Items logSumExp(SourceNode& n) {
+    const Var x = isFloat(n[0].type()) ? n[0] : cast(n[0], DataType::Float64);
+    const Var most = reduceOver(n, Kind::Max, x);
+    const Var shift = select(abs(most) < std::numeric_limits<double>::infinity(), most, 0);
+    const Var total = reduced(n, Kind::Sum, exp(x - shift));
+    return cast(log(total) + reshape(shift, {total.sizes()}), n[0].type());
 }
+
+template <bool Largest>
+Items argReduce(SourceNode& n) {
+    const int64_t axis = n[0].axis(n.integer("axis", 0));
+    const Var y = add(ArgReduce{axis, Largest, n.flag("select_last_index")}, {n[0]});
+    return n.flag("keepdims", true) ? y : squeeze(y, {axis});
+}
+
+template <bool Multiplies>
+Items cumulate(SourceNode& n) {
+    const bool exclusive = n.flag("exclusive");
+    const bool reverse = n.flag("reverse");
+    return forAxis(n[1], n[0].rank(), {n[0]}, [&](const Vars& x, int64_t axis) {
+        const Var y = add(Cumulate{axis, Multiplies, exclusive}, {reverse ? flip(x[0], axis) : x[0]});
+        return reverse ? flip(y, axis) : y;
+    });
+}
+
+Var hardmax(Var x, int64_t axis) { return cast(equal(add(ArgReduce{axis}, {x}), positions(x, axis)), x.type()); }
 
 /// Before opset 13, all the axes from `axis` on count as one.
 template <Var (*Normalize)(Var, int64_t)>
-Results normalized(SourceNode& n) {
+Items normalized(SourceNode& n) {
     const Var x = n[0];
     const int64_t axis = x.axis(n.integer("axis", n.opset() < 13 ? 1 : -1));
     if (n.opset() >= 13 || axis == x.rank() - 1) return Normalize(x, axis);
@@ -33,21 +65,38 @@ Results normalized(SourceNode& n) {
 }
 
 constexpr Lowering kLowerings[] = {
-    {"GlobalAveragePool", globalPool<Kind::Mean>},
-    {"GlobalMaxPool", globalPool<Kind::Max>},
+    {"ArgMax", argReduce<true>},
+    {"ArgMin", argReduce<false>},
+    {"CumProd", cumulate<true>},
+    {"CumSum", cumulate<false>},
+    {"Det", [](SourceNode& n) -> Items { return determinant(n[0]); }},
+    {"Einsum", [](SourceNode& n) -> Items { return einsum(n.text("equation"), n.inputs()); }},
+    {"Gemm", [](SourceNode& n) -> Items { return gemm(n); }},
+    {"Hardmax", normalized<hardmax>},
     {"LogSoftmax", normalized<logSoftmax>},
-    {"ReduceL1", [](SourceNode& n) -> Results { return reduced(n, Kind::Sum, call(Function::Abs, {n[0]})); }},
-    {"ReduceL2", [](SourceNode& n) -> Results { return sqrt(reduced(n, Kind::Sum, n[0] * n[0])); }},
+    {"MatMul", [](SourceNode& n) -> Items { return matmul(n[0], n[1]); }},
+    {"ReduceL1", [](SourceNode& n) -> Items { return reduced(n, Kind::Sum, abs(n[0])); }},
+    {"ReduceL2", [](SourceNode& n) -> Items { return sqrt(reduced(n, Kind::Sum, n[0] * n[0])); }},
+    {"ReduceLogSum", [](SourceNode& n) -> Items { return log(reduced(n, Kind::Sum, n[0])); }},
+    {"ReduceLogSumExp", logSumExp},
     {"ReduceMax", plain<Kind::Max>},
     {"ReduceMean", plain<Kind::Mean>},
     {"ReduceMin", plain<Kind::Min>},
     {"ReduceProd", plain<Kind::Product>},
     {"ReduceSum", plain<Kind::Sum>},
-    {"ReduceSumSquare", [](SourceNode& n) -> Results { return reduced(n, Kind::Sum, n[0] * n[0]); }},
+    {"ReduceSumSquare", [](SourceNode& n) -> Items { return reduced(n, Kind::Sum, n[0] * n[0]); }},
     {"Softmax", normalized<softmax>},
 };
 
 }  // namespace
+
+Var gemm(SourceNode& n) {
+    const Var a = n.flag("transA") ? transpose(n[0], {1, 0}) : n[0];
+    const Var b = n.flag("transB") ? transpose(n[1], {1, 0}) : n[1];
+    const Var y = times(add(MatMul{}, {a, b}), n.real("alpha", 1));
+    const double beta = n.real("beta", 1);
+    return beta != 0 && n.optional(2) ? y + times(n[2], beta) : y;
+}
 
 Lowerings reductionOps() { return kLowerings; }
 

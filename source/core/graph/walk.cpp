@@ -1,8 +1,8 @@
-#include "backend/cpu/walk.hpp"
+#include "core/graph/walk.hpp"
 
 #include <algorithm>
 
-namespace minnow::impl::cpu {
+namespace minnow::impl {
 
 Walk::Walk(const std::vector<Layout>& layouts, const Axes& axes, const Bindings& bindings) {
     axes_.push_back({1, Sizes(layouts.size())});
@@ -38,4 +38,4 @@ Walk Walk::outer() const {
     return result;
 }
 
-}  // namespace minnow::impl::cpu
+}  // namespace minnow::impl

@@ -2,7 +2,7 @@
 
 #include "core/graph/layout.hpp"
 
-namespace minnow::impl::cpu {
+namespace minnow::impl {
 
 /// Several tensors of one shape, visited together in row-major order. Axes that all of them step through evenly are
 /// merged, so that the innermost stretch is as long as it can be.
@@ -30,4 +30,4 @@ private:
     int64_t count_ = 1;
 };
 
-}  // namespace minnow::impl::cpu
+}  // namespace minnow::impl

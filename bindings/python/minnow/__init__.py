@@ -1,0 +1,24 @@
+"""Minnow runs neural networks on the CPU, Vulkan and OpenCL.
+
+session = minnow.Session("model.onnx", backend="vulkan")
+outputs = session.run({"input": array})
+"""
+
+from ._check import Divergence, Report, check
+from ._native import Error, version
+from ._runtime import FallbackWarning, Interpreter, Kernel, Options, Port, Session, convert
+
+__version__ = version()
+__all__ = [
+    "Divergence",
+    "Error",
+    "FallbackWarning",
+    "Interpreter",
+    "Kernel",
+    "Options",
+    "Port",
+    "Report",
+    "Session",
+    "check",
+    "convert",
+]

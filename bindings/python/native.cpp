@@ -1,0 +1,200 @@
+// The thin layer under the minnow package. minnow/_native.pyi has its types.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
+
+#include <cstring>
+#include <mutex>
+
+#include "cli/commands.hpp"
+#include "cli/comparison.hpp"
+#include "core/reference/reference.hpp"
+
+namespace nb = nanobind;
+
+namespace minnow::impl::python {
+namespace {
+
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using Shapes = std::map<std::string, Sizes>;
+/// An array as it crosses over: the name of its type, its shape and its bytes.
+using Array = std::tuple<std::string, Sizes, nb::ndarray<const uint8_t, nb::c_contig, nb::device::cpu>>;
+
+/// Names and messages may hold a model's own bytes.
+nb::str toText(std::string_view bytes) {
+    return nb::steal<nb::str>(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
+}
+
+/// The type that stands in for one that NumPy lacks.
+DataType numpyType(DataType type) {
+    if (type == DataType::Int4 || type == DataType::UInt4) return isSigned(type) ? DataType::Int8 : DataType::UInt8;
+    return type == DataType::BFloat16 ? DataType::Float32 : type;
+}
+
+Tensor converted(Tensor tensor, DataType type) {
+    const Tensor* input = &tensor;
+    return tensor.type() == type ? std::move(tensor)
+                                 : reference::compute(Elementwise{Function::Cast, type}, {&input, 1});
+}
+
+/// Over the array's own memory, unless its type stands in for the port's.
+Tensor toTensor(const Array& array, const Interpreter::Port& port) {
+    const auto& [name, sizes, bytes] = array;
+    const auto type = static_cast<DataType>(port.type);
+    if (name != nameOf(numpyType(type)))
+        fail(Fault::InvalidArgument, "\"{}\" must be {}, not {}", port.name, nameOf(numpyType(type)), name);
+    const auto* data = reinterpret_cast<const std::byte*>(bytes.data());
+    return converted(Tensor::borrowing(numpyType(type), sizes, {std::shared_ptr<void>(), data}, false), type);
+}
+
+std::vector<Tensor> toTensors(const std::vector<Array>& arrays, const std::vector<Interpreter::Port>& ports) {
+    std::vector<Tensor> tensors;
+    for (size_t i = 0; i < arrays.size(); ++i) tensors.push_back(toTensor(arrays[i], ports.at(i)));
+    return tensors;
+}
+
+nb::list toArrays(std::vector<Tensor> tensors) {
+    nb::list arrays;
+    for (Tensor& tensor : tensors) {
+        const DataType type = numpyType(tensor.type());
+        auto* owned = new Tensor(converted(std::move(tensor), type));
+        const nb::capsule owner(owned, [](void* pointer) noexcept { delete static_cast<Tensor*>(pointer); });
+        const nb::ndarray<nb::numpy, uint8_t> bytes(owned->data(), {owned->bytes()}, owner);
+        arrays.append(nb::make_tuple(std::string(nameOf(type)), owned->sizes(), bytes));
+    }
+    return arrays;
+}
+
+/// Threads take turns at a session.
+struct LockedSession {
+    LockedSession(const Interpreter& net, const ScheduleConfig& config)
+        : net(net), session(net.createSession(config)) {}
+
+    void resize(const Shapes& shapes) {
+        const std::scoped_lock lock(mutex);
+        for (const auto& [name, sizes] : shapes) net.getSessionInput(session, name.c_str())->resize(sizes);
+        net.resizeSession(session);
+    }
+
+    std::vector<Tensor> run(const std::vector<Array>& arrays) {
+        const nb::gil_scoped_release released;
+        const std::scoped_lock lock(mutex);
+        for (size_t i = 0; i < inputs.size(); ++i) {
+            const Tensor given = toTensor(arrays.at(i), inputs[i]);
+            minnow::Tensor& input = *net.getSessionInput(session, inputs[i].name.c_str());
+            if (input.shape() != given.sizes()) input.resize(given.sizes());
+            std::memcpy(input.host<void>(), given.data(), given.bytes());
+        }
+        net.runSession(session);
+        std::vector<Tensor> results;
+        for (const Interpreter::Port& port : outputs)
+            results.push_back(cli::toInternal(*net.getSessionOutput(session, port.name.c_str())));
+        return results;
+    }
+
+    const Interpreter& net;
+    std::vector<Interpreter::Port> inputs = net.inputs();
+    std::vector<Interpreter::Port> outputs = net.outputs();
+    Interpreter::SessionPointer session;
+    std::mutex mutex;
+};
+
+nb::list describe(const std::vector<Interpreter::Port>& ports) {
+    nb::list list;
+    for (const Interpreter::Port& port : ports) {
+        list.append(nb::make_tuple(toText(port.name), std::string(nameOf(numpyType(static_cast<DataType>(port.type)))),
+                                   port.shapeText));
+    }
+    return list;
+}
+
+void bindSessions(nb::module_& module) {
+    nb::class_<ScheduleConfig>(module, "Config")
+        .def("__init__", [](ScheduleConfig* config, const std::vector<std::string>& flags, const Shapes& shapes) {
+            new (config) ScheduleConfig(cli::parseSessionFlags(flags));
+            config->shapes = shapes;
+        });
+    nb::class_<Interpreter>(module, "Model")
+        .def_static("open", cli::openModel, WithoutGil())
+        .def_static("load",
+                    [](const nb::bytes& bytes) { return Interpreter::createFromBuffer(bytes.data(), bytes.size()); })
+        .def("inputs", [](const Interpreter& net) { return describe(net.inputs()); })
+        .def("outputs", [](const Interpreter& net) { return describe(net.outputs()); });
+    nb::class_<LockedSession>(module, "Session")
+        .def(nb::init<const Interpreter&, const ScheduleConfig&>(), nb::keep_alive<1, 2>(), WithoutGil())
+        .def("resize", &LockedSession::resize, WithoutGil())
+        .def("run", [](LockedSession& self, const std::vector<Array>& inputs) { return toArrays(self.run(inputs)); })
+        .def(
+            "device",
+            [](LockedSession& self) {
+                const std::scoped_lock lock(self.mutex);
+                return cli::deviceOf(*self.session);
+            },
+            WithoutGil())
+        .def("warnings", [](const LockedSession& self) { return self.session->warnings(); })
+        .def("kernels", [](const LockedSession& self) {
+            nb::list list;
+            for (const auto& kernel : self.session->kernels())
+                list.append(nb::make_tuple(minnow::nameOf(kernel.backend), kernel.name, kernel.nodes, kernel.reason));
+            return list;
+        });
+}
+
+void bindTools(nb::module_& module) {
+    module.def(
+        "convert",
+        [](const std::filesystem::path& source, const std::filesystem::path& output, const Shapes& shapes,
+           bool allowCustomOps) { cli::convertFile({source, output, {shapes, allowCustomOps}}); },
+        WithoutGil());
+    module.def("seeded_inputs", [](const Interpreter& net, const ScheduleConfig& config) {
+        return toArrays(cli::completeInputs(net, config, {}));
+    });
+    module.def(
+        "compare",
+        [](const Interpreter& net, const ScheduleConfig& config, const std::vector<Array>& inputs,
+           const std::vector<Array>& expected, std::optional<double> tolerance) {
+            const nb::gil_scoped_release released;
+            const cli::Report report = cli::compare(net, config, toTensors(inputs, net.inputs()),
+                                                    toTensors(expected, net.outputs()), tolerance);
+            const cli::Divergence first = report.divergence.value_or(cli::Divergence{});
+            return std::tuple(report.device, report.tolerance, report.errors, first.node, first.kernel, first.error);
+        },
+        nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+    module.def("main", [](std::vector<nb::bytes> arguments) {
+        std::vector<char*> argv;
+        for (nb::bytes& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));
+        return cli::runCommandLine(static_cast<int>(argv.size()), argv.data());
+    });
+    module.def("version", minnow_version);
+}
+
+void translateErrors(const std::exception_ptr& thrown, void* type) {
+    try {
+        std::rethrow_exception(thrown);
+    } catch (const cli::UsageError& error) {
+        PyErr_SetObject(PyExc_ValueError, toText(error.what()).ptr());
+    } catch (const std::runtime_error& error) {
+        PyErr_SetObject(static_cast<PyObject*>(type), toText(error.what()).ptr());
+    }
+}
+
+}  // namespace
+}  // namespace minnow::impl::python
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro's
+NB_MODULE(_native, module) {
+    using namespace minnow::impl::python;
+    PyObject* error = PyErr_NewException("minnow.Error", PyExc_RuntimeError, nullptr);
+    module.attr("Error") = nb::handle(error);
+    nb::register_exception_translator(translateErrors, error);
+    bindSessions(module);
+    bindTools(module);
+}

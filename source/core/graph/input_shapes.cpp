@@ -1,0 +1,49 @@
+#include "core/graph/input_shapes.hpp"
+
+#include <algorithm>
+
+namespace minnow::impl {
+
+size_t findPort(const std::vector<Port>& ports, const char* name, std::string_view kind) {
+    if (ports.empty()) fail(Fault::InvalidArgument, "the model has no {}s", kind);
+    const auto found = name ? std::ranges::find(ports, name, &Port::name) : ports.begin();
+    if (found == ports.end()) {
+        fail(Fault::InvalidArgument, "the model has no {} \"{}\"; it has {}", kind, name,
+             joined(ports, ", ", [](const Port& port) { return '"' + port.name + '"'; }));
+    }
+    return found - ports.begin();
+}
+
+void checkInputShape(const Graph& graph, const Port& input, const Sizes& sizes) {
+    const Shape& shape = graph.values[input.value].shape;
+    const auto fits = [](const Dim& size, int64_t given) { return size.isNumber() ? size == given : given >= 0; };
+    if (!std::ranges::equal(shape, sizes, fits)) {
+        fail(Fault::InvalidArgument, "input \"{}\" must have the shape {}, not {}", input.name, toText(shape),
+             toText(sizes));
+    }
+}
+
+void bindInput(const Graph& graph, const Port& input, const Sizes& sizes, Bindings& bindings) {
+    const Shape& shape = graph.values[input.value].shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+        const std::string* name = shape[axis].symbolName();
+        if (!name) continue;
+        const int64_t bound = bindings.try_emplace(*name, sizes[axis]).first->second;
+        if (bound != sizes[axis]) {
+            fail(Fault::InvalidArgument, "input \"{}\" has the shape {} for {}, but {} is {} elsewhere", input.name,
+                 toText(sizes), toText(shape), *name, bound);
+        }
+    }
+}
+
+Bindings bindInputShapes(const Graph& graph, const InputShapes& shapes) {
+    Bindings bindings;
+    for (const auto& [name, sizes] : shapes) {
+        const Port& input = graph.inputs[findPort(graph.inputs, name.c_str(), "input")];
+        checkInputShape(graph, input, sizes);
+        bindInput(graph, input, sizes, bindings);
+    }
+    return bindings;
+}
+
+}  // namespace minnow::impl

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <algorithm>
+
+#include "core/base/error.hpp"
+#include "core/ops/shape_rules.hpp"
+
+// What the files of shape rules share.
+namespace minnow::impl {
+
+/// Expressions that are spelled differently may yet be equal. The check is repeated on numbers at each resize.
+inline bool differ(const Dim& a, const Dim& b) { return a.isNumber() && b.isNumber() && a != b; }
+
+inline void expectCount(Operands inputs, size_t count) {
+    if (inputs.size() != count) invalid("it takes {} inputs, not {}", count, inputs.size());
+}
+
+inline void expectOneType(Operands inputs) {
+    for (const Operand* input : inputs) {
+        if (input->type != inputs[0]->type) {
+            invalid("the types {} and {} differ", nameOf(inputs[0]->type), nameOf(input->type));
+        }
+    }
+}
+
+inline void expectAxes(Axes axes, const Shape& shape) {
+    std::ranges::sort(axes);
+    const bool inRange = axes.empty() || (axes.front() >= 0 && axes.back() < std::ssize(shape));
+    if (!inRange || std::ranges::adjacent_find(axes) != axes.end()) {
+        invalid("the axes {} are not distinct axes of a tensor of rank {}", toText(axes), shape.size());
+    }
+}
+
+inline const std::vector<Dim>& listOf(const Operand& operand) {
+    if (!operand.elements || operand.shape.size() != 1) invalid("sizes must come as a list of integers");
+    return *operand.elements;
+}
+
+/// A size that a list gave. One that was computed from data is only known once the data is.
+inline Dim sizeFrom(const Dim& element) { return element.dependsOnElements() ? unknownSize() : element; }
+
+inline void expectOne(const Operand& operand, DataType type, std::string_view name) {
+    if (operand.type != type || differ(product(operand.shape), 1)) invalid("the {} must be one {}", name, nameOf(type));
+}
+
+TensorType rule(const Gather& op, Operands inputs);
+TensorType rule(const Scatter& op, Operands inputs);
+TensorType rule(const Range& op, Operands inputs);
+TensorType rule(const ArgReduce& op, Operands inputs);
+TensorType rule(const TopK& op, Operands inputs);
+TensorType rule(const NonZero& op, Operands inputs);
+TensorType rule(const RankRows& op, Operands inputs);
+TensorType rule(const SuppressBoxes& op, Operands inputs);
+
+std::vector<TensorType> rule(const If& op, Operands inputs);
+std::vector<TensorType> rule(const Loop& op, Operands inputs);
+std::vector<TensorType> rule(const Custom& op, Operands inputs);
+
+}  // namespace minnow::impl

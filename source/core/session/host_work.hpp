@@ -1,0 +1,30 @@
+#pragma once
+
+#include "core/session/plan.hpp"
+
+namespace minnow::impl {
+
+/// One node at work on host tensors: a reference kernel, an If, a Loop or an app's own op.
+class HostWork {
+public:
+    static std::unique_ptr<HostWork> create(Plan& plan, const Node& node);
+    HostWork(Plan& plan, const Node& node);
+    virtual ~HostWork() = default;
+
+    /// For an op whose shape rule is not Minnow's.
+    virtual void resize() {}
+    virtual void run() = 0;
+    /// The plans of the node's graphs.
+    const std::vector<std::unique_ptr<Plan>>& children() const { return children_; }
+
+protected:
+    void bindOutputs();
+
+    Plan& plan_;
+    const Node& node_;
+    std::vector<const Tensor*> inputs_;
+    std::vector<Tensor*> outputs_;
+    std::vector<std::unique_ptr<Plan>> children_;
+};
+
+}  // namespace minnow::impl

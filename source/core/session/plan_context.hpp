@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "core/reference/reference.hpp"
+#include "core/session/backend.hpp"
+
+namespace minnow::impl {
+
+/// What an app supplies for a Custom node. The inputs end with the attributes.
+struct CustomOp {
+    using Callback = std::function<void(const Custom& op, reference::Inputs inputs, std::span<Tensor* const> outputs)>;
+    Callback resize;  ///< Resizes the outputs, given the inputs' sizes.
+    Callback run;
+};
+using CustomOps = std::map<std::string, CustomOp, std::less<>>;
+
+/// Sees each value that a kernel has written, in the graph or in one inside it.
+using Observer = std::function<void(const Graph& graph, ValueId value, const Tensor& tensor)>;
+
+/// What a session's plan shares with the plans of its branches and loops.
+struct PlanContext {
+    std::vector<Backend*> backends;
+    Bindings bindings;  ///< The hinted sizes at first, and the real ones from each resize on.
+    CustomOps customOps;
+    Observer observer;
+};
+
+}  // namespace minnow::impl

@@ -1,0 +1,156 @@
+#include <charconv>
+#include "cli/commands.hpp"
+#include "cli/flags.hpp"
+
+namespace minnow::impl::cli {
+namespace {
+
+void addShapes(CLI::App& command, std::map<std::string, Sizes>& shapes, const std::string& help) {
+    const auto parse = [&shapes](const std::vector<std::string>& arguments) {
+        for (const std::string& argument : arguments) {
+            const size_t equals = argument.rfind('=');
+            const auto refuse = [&] {
+                throw UsageError(formatted("--shape takes NAME=1x3x640x640, not \"{}\"", argument));
+            };
+            if (equals == std::string::npos || argument.ends_with('x')) refuse();
+            Sizes sizes;
+            std::istringstream list(argument.substr(equals + 1));
+            for (std::string size; std::getline(list, size, 'x');) {
+                const auto [end, error] = std::from_chars(size.data(), size.data() + size.size(), sizes.emplace_back());
+                if (error != std::errc() || *end != '\0' || sizes.back() < 0) refuse();
+            }
+            shapes[argument.substr(0, equals)] = sizes;
+        }
+    };
+    command.add_option_function<std::vector<std::string>>("--shape", parse, help)
+        ->type_name("NAME=1x3x640x640")
+        ->allow_extra_args(false);
+}
+
+void addInputFlags(CLI::App& command, InputOptions& options) {
+    command
+        .add_option("--input", options.files,
+                    "A .npy, JPEG or PNG file, once for each input. An input left out gets seeded values")
+        ->type_name("NAME=FILE")
+        ->allow_extra_args(false);
+    command
+        .add_option("--mean", options.normalization.mean,
+                    "Subtracted from a picture's pixels, which run from 0 to 1, or to 255 if a value here or in --std "
+                    "is above 1")
+        ->delimiter(',')
+        ->type_name("R,G,B");
+    command.add_option("--std", options.normalization.deviation, "What the pixels are then divided by")
+        ->delimiter(',')
+        ->type_name("R,G,B")
+        ->check(CLI::PositiveNumber.description(""));
+}
+
+void addSessionFlags(CLI::App& command, ScheduleConfig& config) {
+    const auto setBackends = [&config](const std::string& list) {
+        config.backends.clear();
+        for (const std::string& name : CLI::detail::split(list, ',')) {
+            constexpr std::array kAll{minnow::Backend::Cpu, minnow::Backend::Vulkan, minnow::Backend::OpenCL};
+            const auto* found =
+                std::ranges::find(kAll, name, [](minnow::Backend backend) { return minnow::nameOf(backend); });
+            if (found == kAll.end())
+                throw UsageError(formatted("--backend takes cpu, vulkan or opencl, not \"{}\"", name));
+            config.backends.push_back(*found);
+        }
+    };
+    command
+        .add_option_function<std::string>("--backend", setBackends,
+                                          "Default: cpu. Of a list such as vulkan,cpu the first that works is used")
+        ->type_name("cpu|vulkan|opencl");
+    addChoice(command, "--precision", config.precision, {{"high", Precision::High}, {"low", Precision::Low}},
+              "Default: high, which is fp32");
+    addCount(command, "--threads", config.numThread, 1, "CPU threads (default: 4, or as many as there are cores)");
+    addShapes(command, config.shapes, "The shape of a dynamic input, once for each");
+    addDeviceFlags(command, config);
+}
+
+void addConvert(CLI::App& app, ConvertOptions& options) {
+    CLI::App& command = *app.add_subcommand("convert", "Convert an ONNX model to a .minnow file");
+    command.add_option("model", options.model, "The .onnx file")->required();
+    command.add_option("-o,--output", options.output, "The .minnow file to write")->required()->type_name("FILE");
+    addShapes(command, options.converter.shapes, "Fix the shape of an input, and every size of the same name");
+    command.add_flag("--allow-custom-ops", options.converter.allowCustomOps, "Keep unknown ops, for the app to supply");
+    command.footer("Example: minnow convert resnet.onnx -o resnet.minnow");
+    command.callback([&] { convert(options); });
+}
+
+void addRun(CLI::App& app, RunOptions& options) {
+    CLI::App& command = *app.add_subcommand("run", "Run a model once, and write output_0.npy, output_1.npy, ...");
+    command.add_option("model", options.model, "A .minnow or .onnx file")->required();
+    addInputFlags(command, options.inputs);
+    command.add_option("--output-dir", options.outputFolder, "Created if need be (default: the current folder)")
+        ->type_name("DIR");
+    command.add_option("--labels", options.labels, "A text file with a line for each class, to name the top five")
+        ->type_name("FILE");
+    addSessionFlags(command, options.config);
+    command.footer(
+        "Example: minnow run resnet.minnow --input cat.jpg --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 --labels "
+        "labels.txt");
+    command.callback([&] { run(options); });
+}
+
+void addCheck(CLI::App& app, CheckOptions& options) {
+    CLI::App& command = *app.add_subcommand(
+        "check", "Compare a backend with the reference kernels, and name the first node where they part");
+    command.add_option("model", options.model, "A .minnow or .onnx file, or a folder in the layout of ONNX's tests")
+        ->required();
+    addInputFlags(command, options.inputs);
+    command
+        .add_option("--tolerance", options.tolerance,
+                    "As a share of an output's largest value (default: 0.001, or 0.02 at low precision)")
+        ->type_name("SHARE")
+        ->check(CLI::NonNegativeNumber.description(""));
+    addSessionFlags(command, options.config);
+    command.footer("Example: minnow check resnet.minnow --backend vulkan");
+    command.callback([&] { check(options); });
+}
+
+void addInspect(CLI::App& app, InspectOptions& options) {
+    CLI::App& command =
+        *app.add_subcommand("inspect", "Show a model's inputs, outputs and memory, and where each kernel runs");
+    command.add_option("model", options.model, "A .minnow or .onnx file")->required();
+    command.add_flag("--json", options.json, "Print JSON");
+    addSessionFlags(command, options.config);
+    command.footer("Example: minnow inspect resnet.minnow --backend vulkan");
+    command.callback([&] { inspect(options); });
+}
+
+int dispatch(int argc, char** argv) {
+    CLI::App app("Minnow runs neural networks on the CPU, Vulkan and OpenCL.", "minnow");
+    ConvertOptions convertOptions;
+    RunOptions runOptions;
+    CheckOptions checkOptions;
+    InspectOptions inspectOptions;
+    addConvert(app, convertOptions);
+    addRun(app, runOptions);
+    addCheck(app, checkOptions);
+    addInspect(app, inspectOptions);
+    app.add_subcommand("devices", "List each backend's devices, or why it has none")->callback(listDevices);
+    app.require_subcommand(0, 1);
+    if (parseCommandLine(app, argc, argv) && app.get_subcommands().empty()) throw UsageError("a command is needed");
+    return 0;
+}
+
+}  // namespace
+
+ScheduleConfig parseSessionFlags(std::vector<std::string> flags) {
+    CLI::App app;
+    ScheduleConfig config;
+    addSessionFlags(app, config);
+    try {
+        app.parse(flags);
+    } catch (const CLI::ParseError& error) {
+        throw UsageError(error.what());
+    }
+    return config;
+}
+
+int runCommandLine(int argc, char** argv) {
+    return reportFailures([&] { return dispatch(argc, argv); });
+}
+
+}  // namespace minnow::impl::cli

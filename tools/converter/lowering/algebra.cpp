@@ -1,0 +1,59 @@
+#include "converter/lowering/algebra.hpp"
+
+#include "converter/lowering/control_flow.hpp"
+
+namespace minnow::impl::converter {
+
+Var reduce(Reduce::Kind kind, Var x, Axes axes, bool keepDims) {
+    return axes.empty() ? x : add(Reduce{kind, sortedAxes(x, std::move(axes)), keepDims}, {x});
+}
+
+Axes axesFrom(Var x, int64_t first) { return axesOf(x.rank(), axesOf(x.axis(first))); }
+
+Var matmul(Var a, Var b) {
+    if (a.rank() == 1) return squeeze(matmul(unsqueeze(a, {0}), b), {b.rank() == 1 ? -1 : -2});
+    if (b.rank() == 1) return squeeze(matmul(a, unsqueeze(b, {1})), {-1});
+    return add(MatMul{}, {a, b});
+}
+
+// Gaussian elimination, in which trip k takes the largest of what is left of column k as its pivot.
+Var determinant(Var x) {
+    const Var ones = expand(x.scalar(1), {x.sizes(0, x.axis(-2)), x.integers({1, 1})});
+    const Vars results = repeat(x.size(-1), {x, ones}, {}, [](Subgraph& body) -> Vars {
+        const Var k = body.input(0);
+        const Var rows = positions(body.input(1), -2);
+        const Var sizes = abs(gather(body.input(1), -1, {toList(k)}));
+        const Var best = add(ArgReduce{sizes.axis(-2)}, {select(k <= rows, sizes, -1)});
+        const Var order = select(equal(rows, k), best, select(equal(rows, best), k, rows));
+        const Var a = gather(body.input(1), 0, elementIndices(expand(order, {body.input(1).sizes()}), -2));
+        const Var row = gather(a, -2, {toList(k)});
+        const Var pivot = gather(row, -1, {toList(k)});
+        const Var factors = select(!equal(pivot, 0), gather(a, -1, {toList(k)}) / pivot, 0);
+        return {a - factors * row, body.input(2) * select(equal(best, k), pivot, -pivot)};
+    });
+    return squeeze(results[1], {-2, -1});
+}
+
+Var softmax(Var x, int64_t axis) {
+    const Var powers = exp(x - largest(x, {axis}));
+    return powers / sum(powers, {axis});
+}
+
+Var logSoftmax(Var x, int64_t axis) {
+    const Var shifted = x - largest(x, {axis});
+    return shifted - log(sum(exp(shifted), {axis}));
+}
+
+Normalized normalize(Var x, const Axes& axes, double epsilon, bool centers) {
+    const Var center = centers ? mean(x, axes) : x.scalar(0);
+    if (centers) x = x - center;
+    const Var inverse = 1 / sqrt(mean(x * x, axes) + epsilon);
+    return {x * inverse, center, inverse};
+}
+
+Var normalizeGroups(Var x, int64_t groups, double epsilon) {
+    const Var grouped = splitAxis(x, 1, {groups, -1});
+    return reshape(normalize(grouped, axesFrom(grouped, 2), epsilon).y, {x.sizes()});
+}
+
+}  // namespace minnow::impl::converter

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "converter/lowering/algebra.hpp"
+
+namespace minnow::impl::converter {
+
+// The parts of attention, on tensors [batch, heads, positions, depth]. Several query heads may share a key head.
+
+/// From [batch, positions, heads * depth], and back.
+inline Var splitHeads(Var x, int64_t heads) { return moveAxis(splitAxis(x, 2, {heads, -1}), 2, 1); }
+inline Var joinHeads(Var x) { return mergeAxes(moveAxis(x, 1, 2), 2, 4); }
+
+/// [batch, heads, queries, keys]. A scale of 0 means 1 / sqrt(depth).
+Var attentionScores(Var queries, Var keys, double scale);
+/// Each query's sum of the values, under these weights.
+Var attend(Var weights, Var values);
+/// A cap of 0 means none.
+inline Var softCap(Var scores, double cap) { return cap > 0 ? tanh(scores / cap) * cap : scores; }
+
+/// Turns the first pairs of each head by angles whose cosines and sines are [batch, positions, pairs]. A pair is two
+/// neighbours if `interleaved`, else one of each half.
+Var rotate(Var x, Var cosines, Var sines, bool interleaved);
+
+}  // namespace minnow::impl::converter

@@ -1,0 +1,61 @@
+#include "converter/lowering/conv_transpose.hpp"
+
+#include <algorithm>
+
+#include "core/base/integers.hpp"
+#include "core/ops/window.hpp"
+
+namespace minnow::impl::converter {
+
+// With a stride s, the outputs p, p + s, p + 2s, ... are a plain convolution of x with every s-th weight. So one Conv
+// computes all s phases as further output channels, and a transpose interleaves them.
+Var convTranspose(Var x, Var weights, const Window& window, int64_t groups, const Vars& starts, const Vars& sizes) {
+    const Sizes kernel = kernelOf(weights.shape());
+    const int64_t count = std::ssize(kernel);
+    const int64_t area = countOf(kernel);
+    Window plain{Sizes(count, 1), Sizes(count, 1), Sizes(2 * count, 0)};
+    Sizes taps;
+    std::vector<Sizes> table{{0}};  // By phase and tap: the place in the kernel, or `area` or more for none.
+    for (int64_t i = 0; i < count; ++i) {
+        const int64_t stride = window.strides[i];
+        const int64_t spread = stride == 1 ? 1 : window.dilations[i];
+        plain.dilations[i] = window.dilations[i] / spread;
+        taps.push_back(divideUp((kernel[i] - 1) * spread + 1, stride));
+        plain.pads[i] = plain.pads[count + i] = (taps[i] - 1) * plain.dilations[i];
+        std::vector<Sizes> finer;
+        for (const Sizes& places : table) {
+            for (int64_t phase = 0; phase < stride; ++phase) {
+                Sizes& row = finer.emplace_back();
+                for (const int64_t place : places) {
+                    for (int64_t cell = phase + (taps[i] - 1) * stride; cell >= 0; cell -= stride) {
+                        const bool exists = cell % spread == 0 && cell / spread < kernel[i];
+                        row.push_back(exists ? std::min(place * kernel[i] + cell / spread, area) : area);
+                    }
+                }
+            }
+        }
+        table = std::move(finer);
+    }
+
+    Vars rows;
+    for (const Sizes& places : table) rows.push_back(x.integers(places));
+    const int64_t phases = std::ssize(table);
+    Var w = splitAxis(fitAxis(mergeAxes(weights, 2, weights.rank()), 2, x.integers({area + 1})), 0, {groups, -1});
+    w = transpose(gather(w, 3, {stack(rows, 0)}), {0, 3, 2, 1, 4});  // [group, phase, output, input, tap]
+    Var y = add(Conv{plain, groups}, {x, splitAxis(mergeAxes(w, 0, 3), 2, taps)});
+
+    y = splitAxis(mergeAxes(moveAxis(splitAxis(y, 1, {groups, phases, -1}), 2, 3), 1, 3), 2, window.strides);
+    Axes order{0, 1};
+    Vars shape{y.sizes(0, 2)};
+    Vars before{x.integers({0, 0})};
+    Vars after = before;
+    for (int64_t i = 0; i < count; ++i) {
+        order.insert(order.end(), {2 + count + i, 2 + i});
+        shape.push_back(y.size(2 + count + i) * y.size(2 + i));
+        before.push_back(-starts[i]);
+        after.push_back(starts[i] + sizes[i] - shape.back());
+    }
+    return pad(reshape(transpose(y, order), shape), concat({concat(before), concat(after)}), x.scalar(0));
+}
+
+}  // namespace minnow::impl::converter

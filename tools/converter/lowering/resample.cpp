@@ -1,0 +1,87 @@
+#include "converter/lowering/resample.hpp"
+
+namespace minnow::impl::converter {
+namespace {
+
+Var nearest(Var coordinate, Filter::Rounding rounding) {
+    switch (rounding) {
+        case Filter::Rounding::HalfDown: return ceil(coordinate - 0.5);
+        case Filter::Rounding::HalfUp: return floor(coordinate + 0.5);
+        case Filter::Rounding::Down: return floor(coordinate);
+        case Filter::Rounding::Up: return ceil(coordinate);
+        default: return round(coordinate);
+    }
+}
+
+int radiusOf(const Filter& filter) { return filter.kind == Filter::Kind::Cubic ? 2 : 1; }
+
+Var weightAt(Var offset, const Filter& filter) {
+    const Var d = abs(offset);
+    if (filter.kind == Filter::Kind::Linear) return maximum(1 - d, 0);
+    const double a = filter.cubic;
+    return select(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, select(d < 2, a * (((d - 5) * d + 8) * d - 4), 0));
+}
+
+Var clamped(Var cell, Var size) { return toInteger(clip(cell, cell.scalar(0), size - 1)); }
+
+struct Tap {
+    Vars indices;
+    Var weight;
+};
+
+Tap withCell(Tap tap, Var cell, Var weight, Var size, Border border) {
+    if (border == Border::Zeros) weight = select(0 <= cell && cell < size, weight, 0);
+    if (border == Border::Reflect || border == Border::Symmetric) {
+        const Var period = border == Border::Reflect ? maximum(2 * size - 2, 1) : 2 * size;
+        cell = cell % period;
+        cell = minimum(cell, (border == Border::Reflect ? period : period - 1) - cell);
+    }
+    tap.indices.push_back(clamped(cell, size));
+    return {tap.indices, tap.weight * weight};
+}
+
+}  // namespace
+
+Var resampleAxis(Var x, int64_t axis, Var coordinates, const Filter& filter, const std::optional<Var>& shrink) {
+    axis = x.axis(axis);
+    const Var size = cast(x.size(axis), coordinates.type());
+    if (filter.kind == Filter::Kind::Nearest)
+        return gather(x, axis, {clamped(nearest(coordinates, filter.rounding), size)});
+
+    // The tables are [outputs, taps].
+    const Var scale = shrink.value_or(coordinates.scalar(1));
+    const Var reach = ceil(radiusOf(filter) / scale);
+    const Var centers = unsqueeze(coordinates, {1});
+    const Var cells = floor(centers) + (cast(iota(2 * reach), coordinates.type()) + 1 - reach);
+    Var weights = weightAt((cells - centers) * scale, filter);
+    if (filter.excludesOutside) weights = select(0 <= cells && cells < size, weights, 0);
+    weights = cast(weights / sum(weights, {1}), x.type());
+    const Var shaped = reshape(weights, {weights.sizes(), x.integers(Sizes(x.rank() - axis - 1, 1))});
+    return sum(gather(x, axis, {clamped(cells, size)}) * shaped, {axis + 1}, false);
+}
+
+Var sample(Var x, Var picture, const Vars& coordinates, const Filter& filter, Border border, Function combine) {
+    std::vector<Tap> taps{{{picture}, coordinates.at(0).scalar(1)}};
+    for (int64_t i = 0; i < std::ssize(coordinates); ++i) {
+        const Var at = coordinates[i];
+        const Var size = toScalar(cast(x.size(1 + i), at.type()));
+        std::vector<Tap> finer;
+        const auto addCell = [&](Var cell, Var weight) {
+            for (const Tap& tap : taps) finer.push_back(withCell(tap, cell, weight, size, border));
+        };
+        if (filter.kind == Filter::Kind::Nearest) addCell(nearest(at, filter.rounding), at.scalar(1));
+        for (int k = 1 - radiusOf(filter); filter.kind != Filter::Kind::Nearest && k <= radiusOf(filter); ++k) {
+            const Var cell = floor(at) + k;
+            addCell(cell, weightAt(cell - at, filter));
+        }
+        taps = std::move(finer);
+    }
+    std::optional<Var> result;
+    for (const Tap& tap : taps) {
+        const Var part = gather(x, 0, tap.indices) * unsqueeze(cast(tap.weight, x.type()), {-1});
+        result = result ? call(combine, {*result, part}) : part;
+    }
+    return *result;
+}
+
+}  // namespace minnow::impl::converter

@@ -1,0 +1,64 @@
+#include <cmath>
+
+#include "converter/lowering/attention.hpp"
+#include "converter/onnx/ops/ops.hpp"
+
+namespace minnow::impl::onnx {
+namespace {
+
+Items attention(SourceNode& n) {
+    const bool isFlat = n[0].rank() == 3;
+    const auto inHeads = [&](int index, std::string_view count) {
+        n.ignore(count);  // At rank 4 it repeats the shape.
+        return isFlat ? splitHeads(n[index], n.integer(count)) : n[index];
+    };
+    const auto withPast = [&](Var now, int index) { return n.optional(index) ? concat({n[index], now}, 2) : now; };
+    const Var keys = withPast(inHeads(1, "kv_num_heads"), 4);
+    const Var values = withPast(inHeads(2, "kv_num_heads"), 5);
+    const Var scores = attentionScores(inHeads(0, "q_num_heads"), keys, n.real("scale", 0));
+
+    Var masked = scores;
+    const auto allow = [&](Var seen) { masked = masked + select(seen, scores.scalar(0), -INFINITY); };
+    if (const std::optional<Var> mask = n.optional(3)) {
+        const Var bias =
+            mask->type() == DataType::Bool ? select(*mask, scores.scalar(0), -INFINITY) : cast(*mask, scores.type());
+        masked =
+            masked + (bias.rank() == 0 || bias.shape().back() == 1 ? bias : fitAxis(bias, -1, keys.size(2), -INFINITY));
+    }
+    if (n.flag("is_causal"))
+        allow(positions(scores, 3) <= positions(scores, 2) + (n.optional(4) ? n[4].size(2) : keys.integer(0)));
+    if (n.optional(6)) allow(positions(scores, 3) < alongAxis(n[6], 0, 4));
+
+    const Var capped = softCap(masked, n.real("softcap", 0));
+    const DataType precision = n.type("softmax_precision", scores.type());
+    const Var weights =
+        cast(softmax(cast(capped, isShortFloat(precision) ? scores.type() : precision), -1), scores.type());
+    const int64_t shown = n.integer("qk_matmul_output_mode", 0);
+    if (shown < 0 || shown > 3) unsupported("the qk_matmul_output_mode {} is not supported", shown);
+    const Var y = cast(attend(weights, values), scores.type());
+    return Vars{isFlat ? joinHeads(y) : y, keys, values, Vars{scores, masked, capped, weights}[shown]};
+}
+
+Items rotaryEmbedding(SourceNode& n) {
+    const bool isFlat = n[0].rank() == 3;
+    n.ignore("num_heads");
+    const Var x = isFlat ? splitHeads(n[0], n.integer("num_heads")) : n[0];
+    const int64_t width = n.integer("rotary_embedding_dim", 0);
+    const auto table = [&](int index) {
+        const Var rows = n.optional(3) ? gather(n[index], 0, {n[3]}) : n[index];
+        return width > 0 ? slice(rows, -1, 0, width / 2) : rows;
+    };
+    const Var y = rotate(x, table(1), table(2), n.flag("interleaved"));
+    return isFlat ? joinHeads(y) : y;
+}
+
+constexpr Lowering kLowerings[] = {
+    {"Attention", attention},
+    {"RotaryEmbedding", rotaryEmbedding},
+};
+
+}  // namespace
+
+Lowerings attentionOps() { return kLowerings; }
+
+}  // namespace minnow::impl::onnx

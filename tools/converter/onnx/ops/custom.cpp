@@ -1,0 +1,30 @@
+#include "converter/onnx/ops/ops.hpp"
+#include "converter/onnx/scope.hpp"
+#include "converter/onnx/tensors.hpp"
+#include "onnx.pb.h"
+
+namespace minnow::impl::onnx {
+
+// An output has the type and rank that the model declares, else those of the first input.
+Items keepAsCustom(SourceNode& n) {
+    Custom op{qualifiedOp(n.proto())};
+    Vars inputs;
+    for (int i = 0; i < n.inputCount(); ++i)
+        inputs.push_back(n.optional(i).value_or(n.constant(Tensor(DataType::Float32, {0}))));
+    for (const std::string& name : n.proto().output()) {
+        const ValueInfoProto* info = n.scope().declaration(name);
+        const TypeProto::Tensor& declared = (info ? *info : ValueInfoProto::default_instance()).type().tensor_type();
+        const DataType type = declared.elem_type() != 0 ? toDataType(declared.elem_type()) : n[0].type();
+        Sizes sizes(declared.has_shape() ? 0 : n[0].rank(), -1);
+        for (const auto& dim : declared.shape().dim())
+            sizes.push_back(dim.has_dim_value() && dim.dim_value() >= 0 ? dim.dim_value() : -1);
+        op.outputs.push_back({isShortFloat(type) ? DataType::Float32 : type, sizes});
+    }
+    for (const AttributeProto& attribute : n.proto().attribute()) {
+        op.attributes.push_back(attribute.name());
+        inputs.push_back(n.constant(n.tensor(attribute.name())));
+    }
+    return addNode(op, inputs);
+}
+
+}  // namespace minnow::impl::onnx

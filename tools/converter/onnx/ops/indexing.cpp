@@ -1,0 +1,149 @@
+#include <cmath>
+
+#include "converter/onnx/ops/ops.hpp"
+
+namespace minnow::impl::onnx {
+namespace {
+
+Var gatherElements(Var x, Var indices, int64_t axis) {
+    if (x.rank() != indices.rank())
+        invalid("the indices {} need the rank of {}", toText(indices.shape()), toText(x.shape()));
+    return gather(x, 0, elementIndices(indices, axis));
+}
+
+/// The last axis of `tuples` holds an index for each axis of x after the first `batchAxes`.
+Vars tupleIndices(Var tuples, int64_t batchAxes) {
+    Vars indices;
+    for (int64_t i = 0; i < tuples.shape()[tuples.axis(-1)].number(); ++i) indices.push_back(pick(tuples, -1, i));
+    if (indices.empty()) invalid("the indices are empty tuples");
+    for (int64_t axis = 0; axis < batchAxes; ++axis)
+        indices.insert(indices.begin() + axis, positions(indices.back(), axis));
+    return indices;
+}
+
+Function combination(SourceNode& n) {
+    return n.choice<Function>("reduction", {{"none", Function::Identity},
+                                            {"add", Function::Add},
+                                            {"mul", Function::Mul},
+                                            {"max", Function::Max},
+                                            {"min", Function::Min}});
+}
+
+Items scatterElements(SourceNode& n) {
+    if (n[0].rank() != n[1].rank())
+        invalid("the indices {} need the rank of {}", toText(n[1].shape()), toText(n[0].shape()));
+    return scatter(n[0], 0, elementIndices(n[1], n.integer("axis", 0)), n[2], combination(n));
+}
+
+Items tensorScatter(SourceNode& n) {
+    const int64_t axis = n[0].axis(n.integer("axis", -2));
+    const Var leading = expand(n[0].integer(0), {n[1].sizes(0, axis + 1)});
+    Var places = leading + positions(leading, axis);
+    if (const std::optional<Var> starts = n.optional(2)) places = places + alongAxis(*starts, 0, axis + 1);
+    if (n.choice<bool>("mode", {{"linear", false}, {"circular", true}})) places = places % n[0].size(axis);
+    return scatter(n[0], 0, elementIndices(places, axis), n[1]);
+}
+
+Items range(SourceNode& n) {
+    const auto wide = [&](int i) { return cast(toScalar(n[i]), DataType::Float64); };
+    const bool counts = !isFloat(n[0].type()) && n[2].constant() && n[2].constant()->integers() == Sizes{1};
+    const Var count = counts ? toInteger(n[1]) - toInteger(n[0]) : toInteger(ceil((wide(1) - wide(0)) / wide(2)));
+    const Var steps = cast(iota(maximum(count, 0)), n[0].type());
+    return (counts ? steps : steps * toScalar(n[2])) + toScalar(n[0]);
+}
+
+Items oneHot(SourceNode& n) {
+    const Var depth = toScalar(toInteger(n[1]));
+    const int64_t axis = n[0].axis(n.integer("axis", -1), 1);
+    const Var index = unsqueeze(toInteger(n[0]), {axis});
+    const Var hot = equal(select(index < 0, index + depth, index), alongAxis(iota(depth), axis, index.rank()));
+    return select(hot, pick(n[2], 0, 1), pick(n[2], 0, 0));
+}
+
+/// How far each element is above the main diagonal.
+Var diagonals(Var x) { return positions(x, -1) - positions(x, -2); }
+
+Items trilu(SourceNode& n) {
+    const Var k = toScalar(n.optional(1).value_or(n[0].integer(0)));
+    return select(n.flag("upper", true) ? k <= diagonals(n[0]) : diagonals(n[0]) <= k, n[0], 0);
+}
+
+Items nonZero(SourceNode& n) { return add(NonZero{}, {n[0]}); }
+
+Items compress(SourceNode& n) {
+    const Var chosen = toList(add(NonZero{}, {toList(n[1])}));
+    return n.has("axis") ? gather(n[0], n.integer("axis"), {chosen}) : gather(toList(n[0]), 0, {chosen});
+}
+
+Items reverseSequence(SourceNode& n) {
+    const int64_t time = n.integer("time_axis", 0);
+    const int64_t batch = n.integer("batch_axis", 1);
+    if (time + batch != 1 || time * batch != 0) invalid("the time and batch axes must be 0 and 1");
+    const Var lengths = alongAxis(n[1], batch, 2);
+    const Var steps = alongAxis(iota(n[0].size(time)), time, 2);
+    return gather(n[0], 0, elementIndices(select(steps < lengths, lengths - 1 - steps, steps), time));
+}
+
+Items topK(SourceNode& n) {
+    n.flag("sorted");  // Sorted is one of the orders that 0 allows.
+    const int64_t axis = n[0].axis(n.integer("axis", -1));
+    const Var k = n.has("k") ? n[0].integers({n.integer("k")}) : toList(n[1]);
+    const Var indices = add(TopK{axis, n.flag("largest", true)}, {n[0], k});
+    return Vars{gatherElements(n[0], indices, axis), indices};
+}
+
+Items unique(SourceNode& n) {
+    const Var x = n.has("axis") ? n[0] : toList(n[0]);
+    const int64_t axis = n.integer("axis", 0);
+    Var inverse = add(RankRows{}, {flatten(moveAxis(x, axis, 0), 1)});
+    const Var count = maximum(largest(inverse, {0}), -1) + 1;
+    Var first = scatter(expand(x.size(axis), {count}), 0, {inverse}, positions(inverse, 0), Function::Min);
+    const Var zeros = expand(x.integer(0), {first.sizes()});
+    if (!n.flag("sorted", true)) {
+        const Var order = add(TopK{0, false}, {first, first.sizes()});
+        inverse = gather(scatter(zeros, 0, {order}, positions(order, 0)), 0, {inverse});
+        first = gather(first, 0, {order});
+    }
+    return Vars{gather(x, axis, {first}), first, inverse, scatter(zeros, 0, {inverse}, x.integer(1), Function::Add)};
+}
+
+Items nonMaxSuppression(SourceNode& n) {
+    Var boxes = n[0];
+    if (n.flag("center_point_box")) {
+        const Vars halves = chunks(boxes, -1, 2);
+        boxes = concat({halves[0] - halves[1] * 0.5, halves[0] + halves[1] * 0.5}, -1);
+    }
+    return add(SuppressBoxes{},
+               {boxes, n[1], n.optional(2).value_or(boxes.integer(0)), n.optional(3).value_or(n[1].scalar(0)),
+                n.optional(4).value_or(n[1].scalar(-INFINITY))});
+}
+
+constexpr Lowering kLowerings[] = {
+    {"Compress", compress},
+    {"EyeLike",
+     [](SourceNode& n) -> Items {
+         return cast(equal(diagonals(n[0]), n[0].integer(n.integer("k", 0))), n.type("dtype", n[0].type()));
+     }},
+    {"Gather", [](SourceNode& n) -> Items { return gather(n[0], n.integer("axis", 0), {n[1]}); }},
+    {"GatherElements", [](SourceNode& n) -> Items { return gatherElements(n[0], n[1], n.integer("axis", 0)); }},
+    {"GatherND",
+     [](SourceNode& n) -> Items { return gather(n[0], 0, tupleIndices(n[1], n.integer("batch_dims", 0))); }},
+    {"NonMaxSuppression", nonMaxSuppression},
+    {"NonZero", nonZero},
+    {"OneHot", oneHot},
+    {"Range", range},
+    {"ReverseSequence", reverseSequence},
+    {"Scatter", scatterElements},
+    {"ScatterElements", scatterElements},
+    {"ScatterND", [](SourceNode& n) -> Items { return scatter(n[0], 0, tupleIndices(n[1], 0), n[2], combination(n)); }},
+    {"TensorScatter", tensorScatter},
+    {"TopK", topK},
+    {"Trilu", trilu},
+    {"Unique", unique},
+};
+
+}  // namespace
+
+Lowerings indexingOps() { return kLowerings; }
+
+}  // namespace minnow::impl::onnx

@@ -1,0 +1,251 @@
+#include <cmath>
+
+#include "converter/lowering/control_flow.hpp"
+#include "converter/lowering/resample.hpp"
+#include "converter/onnx/ops/ops.hpp"
+
+namespace minnow::impl::onnx {
+namespace {
+
+using Kind = Filter::Kind;
+using Rounding = Filter::Rounding;
+
+enum class Mapping : uint8_t { HalfPixel, Symmetric, PyTorch, Corners, Asymmetric, Crop, TensorFlowNearest };
+
+Var wide(Var x) { return cast(x, DataType::Float64); }
+
+Kind filterKind(SourceNode& n, Kind fallback) {
+    if (!n.has("mode")) return fallback;
+    return n.choice<Kind>("mode", {{"nearest", Kind::Nearest},
+                                   {"linear", Kind::Linear},
+                                   {"bilinear", Kind::Linear},
+                                   {"cubic", Kind::Cubic},
+                                   {"bicubic", Kind::Cubic}});
+}
+
+/// One axis of a Resize. It grows by top / bottom, a fraction so that a ratio of sizes stays exact.
+struct Stretch {
+    Var size;
+    Var top;
+    Var bottom;
+};
+
+std::optional<Var> nonEmpty(const std::optional<Var>& list) {
+    return list && product(list->shape()) != 0 ? list : std::nullopt;
+}
+
+std::vector<Stretch> stretchesOf(SourceNode& n, const Axes& axes, bool isOld) {
+    const Var x = n[0];
+    std::optional<Var> scales = n.has("scales") ? n.constant(n.tensor("scales")) : nonEmpty(n.optional(isOld ? 1 : 2));
+    const std::optional<Var> sizes = nonEmpty(n.optional(3));
+    if (scales.has_value() == sizes.has_value()) invalid("it needs either scales or sizes");
+    if (const Shape shape = (sizes ? sizes : scales)->shape(); shape != Shape{std::ssize(axes)}) {
+        invalid("it needs {} scales or sizes, not {}", axes.size(), toText(shape));
+    }
+    const auto fit = n.choice<std::optional<Reduce::Kind>>(
+        "keep_aspect_ratio_policy",
+        {{"stretch", std::nullopt}, {"not_larger", Reduce::Kind::Min}, {"not_smaller", Reduce::Kind::Max}});
+    std::vector<Stretch> stretches;
+    for (int64_t i = 0; i < std::ssize(axes); ++i) {
+        const Var old = x.size(axes[i]);
+        if (sizes && fit) {
+            const Var scale = reduce(*fit, wide(*sizes) / wide(gather(x.sizes(), 0, {x.integers(axes)})), {0});
+            stretches.push_back({toInteger(scale * wide(old) + 0.5), scale, scale.scalar(1)});
+        } else if (sizes) {
+            stretches.push_back({at(*sizes, i), wide(at(*sizes, i)), wide(old)});
+        } else {
+            const Var scale = at(*scales, i);
+            const bool isWhole = scale.constant() && std::fmod(scale.constant()->real(0), 1) == 0;
+            const Var size = isWhole ? old * toInteger(scale) : toInteger(scale * cast(old, scale.type()));
+            stretches.push_back({size, wide(scale), wide(x.integer(1))});
+        }
+    }
+    return stretches;
+}
+
+/// Where each output lies among the `old` inputs.
+Var sourcesOf(Mapping mapping, Var old, const Stretch& stretch) {
+    const Var size = wide(stretch.size);
+    const Var outputs = wide(iota(stretch.size));
+    const auto unscaled = [&](Var x) { return x * stretch.bottom / stretch.top; };
+    switch (mapping) {
+        case Mapping::Symmetric: return unscaled(outputs + 0.5) - 0.5 + (old - unscaled(size)) / 2;
+        case Mapping::PyTorch: return select(1 < size, unscaled(outputs + 0.5) - 0.5, 0);
+        case Mapping::Corners: return outputs * (old - 1) / maximum(size - 1, 1);
+        case Mapping::Crop: return select(1 < size, outputs * (old - 1) / (size - 1), (old - 1) / 2);
+        case Mapping::Asymmetric: return unscaled(outputs);
+        case Mapping::TensorFlowNearest: return unscaled(outputs + 0.5);
+        default: return unscaled(outputs + 0.5) - 0.5;
+    }
+}
+
+/// The whole factor by which the axis is known to grow, else 0.
+int64_t wholeFactor(Var x, int64_t axis, const Stretch& stretch) {
+    const auto& elements = x.builder()[stretch.size.id()].elements;
+    if (!elements) return 0;
+    const Dim factor = elements->at(0) / x.shape()[axis];
+    if (!factor.isNumber() || factor * x.shape()[axis] != elements->at(0)) return 0;
+    const auto& [top, bottom] = std::pair(stretch.top.constant(), stretch.bottom.constant());
+    return !top || !bottom || top->real(0) == bottom->real(0) * static_cast<double>(factor.number()) ? factor.number()
+                                                                                                     : 0;
+}
+
+Items resize(SourceNode& n) {
+    const bool isOld = n.opset() < 11 || qualifiedOp(n.proto()) == "Upsample";
+    Filter filter{filterKind(n, Kind::Nearest), Rounding::Down, n.real("cubic_coeff_a", -0.75),
+                  n.flag("exclude_outside")};
+    Mapping mapping = Mapping::Asymmetric;
+    if (!isOld) {
+        filter.rounding = n.choice<Rounding>("nearest_mode", {{"round_prefer_floor", Rounding::HalfDown},
+                                                              {"round_prefer_ceil", Rounding::HalfUp},
+                                                              {"floor", Rounding::Down},
+                                                              {"ceil", Rounding::Up}});
+        mapping =
+            n.choice<Mapping>("coordinate_transformation_mode", {{"half_pixel", Mapping::HalfPixel},
+                                                                 {"half_pixel_symmetric", Mapping::Symmetric},
+                                                                 {"pytorch_half_pixel", Mapping::PyTorch},
+                                                                 {"align_corners", Mapping::Corners},
+                                                                 {"asymmetric", Mapping::Asymmetric},
+                                                                 {"tf_crop_and_resize", Mapping::Crop},
+                                                                 {"tf_half_pixel_for_nn", Mapping::TensorFlowNearest}});
+    }
+    const bool antialiases = n.flag("antialias");
+    const double outside = n.real("extrapolation_value", 0);
+    const Axes axes = n.integers("axes", axesOf(n[0].rank()));
+    const std::vector<Stretch> stretches = stretchesOf(n, axes, isOld);
+    const bool isNearest = filter.kind == Kind::Nearest;
+    const bool repeats = isNearest && (mapping == Mapping::Asymmetric
+                                           ? filter.rounding == Rounding::Down
+                                           : mapping == Mapping::HalfPixel && filter.rounding <= Rounding::HalfUp);
+
+    Var y = isNearest || isFloat(n[0].type()) ? n[0] : cast(n[0], DataType::Float32);
+    Vars inside;
+    for (int64_t i = std::ssize(axes); i-- > 0;) {
+        const int64_t axis = y.axis(axes[i]);
+        const Stretch& stretch = stretches[i];
+        const int64_t factor = mapping < Mapping::Crop ? wholeFactor(y, axis, stretch) : 0;
+        if (factor == 1) continue;
+        if (factor > 1 && repeats && y.rank() < kMaxRank) {
+            y = mergeAxes(expand(unsqueeze(y, {axis + 1}), {y.integers({factor}), y.sizes(axis + 1, y.rank())}), axis,
+                          axis + 2);
+            continue;
+        }
+        const Var old = wide(y.size(axis));
+        Var sources = sourcesOf(mapping, old, stretch);
+        if (mapping == Mapping::Crop) {
+            const Var start = wide(at(n[1], i));
+            sources = start * (old - 1) + sources * (wide(at(n[1], std::ssize(axes) + i)) - start);
+            inside.push_back(alongAxis(0 <= sources && sources <= old - 1, axis, y.rank()));
+        }
+        // A scale is a float32, and at that precision 6 / 1.2 is 5.
+        if (isNearest) sources = wide(cast(sources, DataType::Float32));
+        y = resampleAxis(y, axis, sources, filter,
+                         antialiases ? std::optional(minimum(stretch.top / stretch.bottom, 1)) : std::nullopt);
+    }
+    for (const Var& isInside : inside) y = select(isInside, y, outside);
+    return y.type() == n[0].type() ? y : saturate(round(y), n[0].type());
+}
+
+Items gridSample(SourceNode& n) {
+    const Var x = moveAxis(isFloat(n[0].type()) ? n[0] : cast(n[0], DataType::Float32), 1, -1);
+    const bool corners = n.flag("align_corners");
+    const auto border =
+        n.choice<Border>("padding_mode", {{"zeros", Border::Zeros},
+                                          {"border", Border::Edge},
+                                          {"reflection", corners ? Border::Reflect : Border::Symmetric}});
+    const int64_t count = x.rank() - 2;
+    if (count < 1 || n[1].rank() != x.rank() || n[1].shape().back() != count) {
+        invalid("the grid {} does not fit the input {}", toText(n[1].shape()), toText(n[0].shape()));
+    }
+    Vars coordinates;
+    for (int64_t i = 0; i < count; ++i) {
+        const Var share = pick(n[1], -1, count - 1 - i) + 1;
+        const Var size = cast(x.size(1 + i), share.type());
+        coordinates.push_back(corners ? share * ((size - 1) / 2) : (share * size - 1) / 2);
+    }
+    const Var y = sample(x, positions(coordinates[0], 0), coordinates, {filterKind(n, Kind::Linear)}, border);
+    return cast(moveAxis(y, -1, 1), n[0].type());
+}
+
+Items affineGrid(SourceNode& n) {
+    const Var theta = n[0];
+    const bool corners = n.flag("align_corners");
+    const Var sizes = slice(n[1], 0, 2, kEnd);
+    const int64_t count = sizes.shape()[0].number();
+    Vars planes{expand(theta.scalar(1), {sizes})};
+    for (int64_t i = 0; i < count; ++i) {
+        const Var size = cast(at(sizes, i), theta.type());
+        const Var cells = cast(iota(at(sizes, i)), theta.type());
+        const Var shares = corners ? 2 * cells / maximum(size - 1, 1) - 1 : (2 * cells + 1) / size - 1;
+        planes.insert(planes.begin(), expand(alongAxis(shares, i, count), {sizes}));
+    }
+    const Var points = matmul(mergeAxes(stack(planes, -1), 0, count), moveAxis(theta, -1, -2));
+    return reshape(points, {theta.size(0), sizes, theta.integers({count})});
+}
+
+/// `box` is one region's [x1, y1, x2, y2], and the result [height, width, channels].
+Var alignRegion(SourceNode& n, Var x, Var picture, Var box) {
+    const bool halfPixel =
+        n.has("coordinate_transformation_mode")
+            ? n.choice<bool>("coordinate_transformation_mode", {{"half_pixel", true}, {"output_half_pixel", false}})
+            : n.opset() >= 16;
+    const bool isMax = n.choice<bool>("mode", {{"avg", false}, {"max", true}});
+    const int64_t ratio = n.integer("sampling_ratio", 0);
+    box = box * n.real("spatial_scale", 1) - (halfPixel ? 0.5 : 0);
+    Vars coordinates;
+    Var inside = cast(x.scalar(1), DataType::Bool);
+    for (int64_t i = 0; i < 2; ++i) {
+        const int64_t bins = n.integer(i == 0 ? "output_height" : "output_width", 1);
+        const Var length = at(box, 3 - i) - at(box, 1 - i);
+        const Var bin = (halfPixel ? length : maximum(length, 1)) / static_cast<double>(bins);
+        const Var samples = ratio > 0 ? x.scalar(static_cast<double>(ratio)) : maximum(ceil(bin), 1);
+        const auto steps = [&](Var count, int64_t axis) { return alongAxis(cast(iota(count), x.type()), axis, 4); };
+        const Var place = at(box, 1 - i) + (steps(x.integer(bins), 2 + i) + (steps(samples, i) + 0.5) / samples) * bin;
+        const Var size = cast(x.size(1 + i), x.type());
+        inside = inside && -1 <= place && place <= size && (ratio > 0 ? inside : 0 < bin);
+        coordinates.push_back(clip(place, x.scalar(0), size - 1));
+    }
+    const Var samples =
+        select(unsqueeze(inside, {-1}),
+               sample(x, picture, coordinates, {}, Border::Edge, isMax ? Function::Max : Function::Add), 0);
+    return isMax ? largest(samples, {0, 1}, false) : mean(samples, {0, 1}, false);
+}
+
+Items roiAlign(SourceNode& n) {
+    const Var x = moveAxis(n[0], 1, -1);
+    const Vars regions = repeat(n[1].size(0), {}, {n[2], n[1]}, [&](Subgraph& body) {
+        return Vars{alignRegion(n, body(x), body.input(1), body.input(2))};
+    });
+    return moveAxis(regions[0], -1, 1);
+}
+
+Items maxRoiPool(SourceNode& n) {
+    const Sizes bins = n.integers("pooled_shape");
+    if (bins.size() != 2) invalid("the pooled_shape must be two numbers");
+    const double scale = n.real("spatial_scale", 1);
+    return repeat(n[1].size(0), {}, {n[1]}, [&](Subgraph& body) {
+        const Var box = floor(body.input(1) * scale + 0.5);
+        Var y = gather(body(n[0]), 0, {toInteger(pick(body.input(1), 0, 0))});
+        for (int64_t i = 0; i < 2; ++i) {
+            const Var start = at(box, 2 - i);
+            const Var bin = maximum(at(box, 4 - i) - start + 1, 1) / static_cast<double>(bins[i]);
+            y = unsqueeze(y, {1 + i});
+            const Var cells = cast(positions(y, 2 + i), y.type()) - start;
+            const Var index = alongAxis(cast(iota(y.integer(bins[i])), y.type()), 1 + i, 4);
+            y = largest(select(floor(index * bin) <= cells && cells < ceil((index + 1) * bin), y, -INFINITY), {2 + i},
+                        false);
+        }
+        return Vars{select(-INFINITY < y, y, 0)};
+    });
+}
+
+constexpr Lowering kLowerings[] = {
+    {"AffineGrid", affineGrid}, {"GridSample", gridSample}, {"MaxRoiPool", maxRoiPool},
+    {"Resize", resize},         {"RoiAlign", roiAlign},     {"Upsample", resize},
+};
+
+}  // namespace
+
+Lowerings resampleOps() { return kLowerings; }
+
+}  // namespace minnow::impl::onnx

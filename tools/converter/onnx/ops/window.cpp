@@ -1,0 +1,211 @@
+#include <algorithm>
+
+#include "converter/lowering/conv_transpose.hpp"
+#include "converter/lowering/resample.hpp"
+#include "converter/onnx/ops/ops.hpp"
+#include "core/ops/window.hpp"
+
+namespace minnow::impl::onnx {
+namespace {
+
+using Padding = Window::Padding;
+
+Axes spatialAxes(Var x) { return axesOf(x.rank(), {0, 1}); }
+
+Sizes kernelOfWeights(SourceNode& n, Var weights) {
+    const Sizes kernel = kernelOf(weights.shape());
+    if (const Sizes given = n.integers("kernel_shape", kernel); given != kernel) {
+        invalid("the kernel_shape {} is not the weights' {}", toText(given), toText(kernel));
+    }
+    return kernel;
+}
+
+/// For the ops whose windows no Conv or Pool checks.
+Window checkedWindow(SourceNode& n, const Sizes& kernel) {
+    Window window = readWindow(n, std::ssize(kernel));
+    slide(window, kernel, Shape(kernel.size() + 2, unknownSize()));
+    return window;
+}
+
+/// The part of `total` that a "same" padding puts first.
+Var paddingBefore(Var total, Padding padding) {
+    return (maximum(total, 0) + (padding == Padding::SameAfter ? 0 : 1)) / 2;
+}
+
+/// cells[k, o]: where tap k of window o lies on spatial axis i of `count`, in a tensor [kernel..., windows...].
+Var cellsOf(const Window& window, int64_t i, int64_t count, Var kernel, Var windows) {
+    return alongAxis(iota(kernel) * kernel.integer(window.dilations[i]), i, 2 * count) +
+           alongAxis(iota(windows) * kernel.integer(window.strides[i]), count + i, 2 * count);
+}
+
+Items convTransposeOp(SourceNode& n) {
+    const Var x = n[0];
+    const Sizes kernel = kernelOfWeights(n, n[1]);
+    const int64_t count = std::ssize(kernel);
+    const Window window = checkedWindow(n, kernel);
+    const Sizes extra = n.integers("output_padding", Sizes(count, 0));
+    const Sizes wanted = n.integers("output_shape", Sizes{});
+    const int64_t groups = n.integer("group", 1);
+    if (x.rank() != count + 2 || std::ssize(extra) != count || (!wanted.empty() && std::ssize(wanted) < count) ||
+        groups < 1) {
+        invalid("the attributes do not fit the input {} and the weights {}", toText(x.shape()), toText(n[1].shape()));
+    }
+    Vars starts;
+    Vars sizes;
+    for (int64_t i = 0; i < count; ++i) {
+        const Var scaled = x.size(2 + i) * x.integer(window.strides[i]);
+        const Var full = scaled + x.integer((kernel[i] - 1) * window.dilations[i] + 1 + extra[i] - window.strides[i]);
+        if (wanted.empty() && window.padding == Padding::Explicit) {
+            starts.push_back(x.integers({window.pads[i]}));
+            sizes.push_back(full - x.integer(window.pads[i] + window.pads[count + i]));
+        } else {
+            sizes.push_back(wanted.empty() ? scaled : x.integers({wanted.end()[i - count]}));
+            starts.push_back(paddingBefore(full - sizes.back(), window.padding));
+        }
+    }
+    return withBias(convTranspose(x, n[1], window, groups, starts, sizes), n.optional(2));
+}
+
+/// Samples each tap where its offset says, then multiplies by the weights.
+Items deformConv(SourceNode& n) {
+    const Sizes kernel = kernelOfWeights(n, n[1]);
+    const int64_t count = std::ssize(kernel);
+    const Window window = checkedWindow(n, kernel);
+    const int64_t groups = n.integer("group", 1);
+    const int64_t offsetGroups = n.integer("offset_group", 1);
+    const Var windows = n[2].sizes(2, n[2].rank());
+    const auto byGroup = [](Var x, int64_t parts) { return mergeAxes(splitAxis(x, 1, {parts, -1}), 0, 2); };
+    const Var x = moveAxis(byGroup(n[0], offsetGroups), 1, -1);
+    const Var offsets = splitAxis(byGroup(n[2], offsetGroups), 1, {-1, count});
+    const Vars taps{x.size(0), x.integers(kernel), windows};
+
+    Vars coordinates;
+    for (int64_t i = 0; i < count; ++i) {
+        const Var cells =
+            cellsOf(window, i, count, x.integers({kernel[i]}), at(windows, i)) - x.integer(window.pads[i]);
+        coordinates.push_back(reshape(pick(offsets, 2, i), taps) + cast(cells, x.type()));
+    }
+    Var columns = sample(x, positions(coordinates[0], 0), coordinates, {}, Border::Zeros);
+    if (const std::optional<Var> mask = n.optional(4)) columns = columns * unsqueeze(reshape(*mask, taps), {-1});
+    const Var weights = splitAxis(flatten(n[1], 1), 0, {groups, -1});
+    columns = reshape(moveAxis(columns, -1, 1), {n[0].size(0), weights.size(0), weights.size(2), productOf(windows)});
+    return withBias(reshape(matmul(weights, columns), {n[0].size(0), n[1].size(0), windows}), n.optional(3));
+}
+
+Items col2Im(SourceNode& n) {
+    const Var x = n[0];
+    const int64_t count = product(n[1].shape()).number();
+    const Window window = checkedWindow(n, Sizes(count, 1));
+    const Vars pads = chunks(x.integers(window.pads), 0, 2);
+    const Var padded = n[1] + pads[0] + pads[1];
+    const Var windows = (padded - (n[2] - 1) * x.integers(window.dilations) - 1) / x.integers(window.strides) + 1;
+    Vars cells;
+    for (int64_t i = 0; i < count; ++i) cells.push_back(cellsOf(window, i, count, at(n[2], i), at(windows, i)));
+    const Var leading = concat({x.size(0), x.size(1) / productOf(n[2])});
+    const Var y =
+        scatter(expand(x.scalar(0), {leading, padded}), 2, cells, reshape(x, {leading, n[2], windows}), Function::Add);
+    return pad(y, -concat({x.integers({0, 0}), pads[0], x.integers({0, 0}), pads[1]}), x.scalar(0));
+}
+
+Var pool(SourceNode& n, Pool::Kind kind, Var x) {
+    Window window = readWindow(n, x.rank() - 2);
+    window.roundUp = n.flag("ceil_mode");
+    return add(Pool{kind, n.integers("kernel_shape"), std::move(window)}, {x});
+}
+
+/// The first place in x, in row-major order, at which each window has its maximum.
+Var placesOfMaxima(SourceNode& n, Var x, Var maxima) {
+    const Sizes kernel = n.integers("kernel_shape");
+    const int64_t count = std::ssize(kernel);
+    const Window window = readWindow(n, count);
+    Vars cells;
+    Var inside = cast(x.scalar(1), DataType::Bool);
+    for (int64_t i = 0; i < count; ++i) {
+        const Var size = x.size(2 + i);
+        const Var span = (maxima.size(2 + i) - 1) * x.integer(window.strides[i]) +
+                         x.integer((kernel[i] - 1) * window.dilations[i] + 1);
+        const Var before = window.padding == Padding::Explicit ? x.integer(window.pads[i])
+                                                               : paddingBefore(span - size, window.padding);
+        const Var cell = cellsOf(window, i, count, x.integers({kernel[i]}), maxima.size(2 + i)) - before;
+        inside = inside && 0 <= cell && cell < size;
+        cells.push_back(clip(cell, x.integer(0), size - 1));
+    }
+    const Axes taps = axesOf(count + 2, {0, 1});
+    const Var values = gather(x, 2, cells);
+    const Var total = productOf(x.sizes());
+    const Var wins = inside && (equal(values, unsqueeze(maxima, taps)) || !equal(values, values));
+    return least(select(wins, gather(reshape(iota(total), {x.sizes()}), 2, cells), total), taps, false);
+}
+
+Items maxPool(SourceNode& n) {
+    const Var x = isFloat(n[0].type()) ? n[0] : cast(n[0], DataType::Float32);
+    const Var maxima = pool(n, Pool::Kind::Max, x);
+    const bool isColumnMajor = n.flag("storage_order");
+    if (!n.wantsOutput(1)) return cast(maxima, n[0].type());
+    Var places = placesOfMaxima(n, x, maxima);
+    if (isColumnMajor) {
+        Axes order = axesOf(x.rank());
+        std::reverse(order.begin() + 2, order.end());
+        const Var numbers = reshape(iota(productOf(x.sizes())), {transpose(x, order).sizes()});
+        places = gather(toList(transpose(numbers, order)), 0, {places});
+    }
+    return Vars{cast(maxima, n[0].type()), places};
+}
+
+Items maxUnpool(SourceNode& n) {
+    const Var x = n[0];
+    const Sizes kernel = n.integers("kernel_shape");
+    const Window window = checkedWindow(n, kernel);
+    const Vars pads = chunks(x.integers(window.pads), 0, 2);
+    const Var spatial =
+        (x.sizes(2, x.rank()) - 1) * x.integers(window.strides) + x.integers(kernel) - pads[0] - pads[1];
+    // As in ONNX Runtime, the indices count in the shape that is asked for.
+    const Var shape = n.optional(2).value_or(concat({x.sizes(0, 2), spatial}));
+    return reshape(scatter(expand(x.scalar(0), {productOf(shape)}), 0, {n[1]}, x), {shape});
+}
+
+template <bool IsGlobal>
+Items lpPool(SourceNode& n) {
+    const auto p = static_cast<double>(n.integer("p", 2));
+    const Var powers = pow(abs(n[0]), p);
+    return pow(IsGlobal ? sum(powers, spatialAxes(powers)) : pool(n, Pool::Kind::Sum, powers), 1 / p);
+}
+
+constexpr Lowering kLowerings[] = {
+    {"AveragePool",
+     [](SourceNode& n) -> Items {
+         return pool(n, n.flag("count_include_pad") ? Pool::Kind::AveragePadded : Pool::Kind::Average, n[0]);
+     }},
+    {"Col2Im", col2Im},
+    {"Conv", [](SourceNode& n) -> Items { return withBias(convolve(n, n[0], n[1]), n.optional(2)); }},
+    {"ConvTranspose", convTransposeOp},
+    {"DeformConv", deformConv},
+    {"GlobalAveragePool", [](SourceNode& n) -> Items { return mean(n[0], spatialAxes(n[0])); }},
+    {"GlobalLpPool", lpPool<true>},
+    {"GlobalMaxPool", [](SourceNode& n) -> Items { return largest(n[0], spatialAxes(n[0])); }},
+    {"LpPool", lpPool<false>},
+    {"MaxPool", maxPool},
+    {"MaxUnpool", maxUnpool},
+};
+
+}  // namespace
+
+Window readWindow(SourceNode& n, int64_t axes) {
+    axes = std::max<int64_t>(axes, 0);
+    return {.strides = n.integers("strides", Sizes(axes, 1)),
+            .dilations = n.integers("dilations", Sizes(axes, 1)),
+            .pads = n.integers("pads", Sizes(2 * axes, 0)),
+            .padding = n.choice<Padding>("auto_pad", {{"NOTSET", Padding::Explicit},
+                                                      {"", Padding::Explicit},
+                                                      {"VALID", Padding::Explicit},
+                                                      {"SAME_UPPER", Padding::SameAfter},
+                                                      {"SAME_LOWER", Padding::SameBefore}})};
+}
+
+Var convolve(SourceNode& n, Var x, Var weights) {
+    return add(Conv{readWindow(n, std::ssize(kernelOfWeights(n, weights))), n.integer("group", 1)}, {x, weights});
+}
+
+Lowerings windowOps() { return kLowerings; }
+
+}  // namespace minnow::impl::onnx
