@@ -158,7 +158,14 @@ ARCHITECTURES = {
     "wav2vec2": transformers(
         "Wav2Vec2ForCTC", {"input_values": (8000,)}, "logits", conv_dim=[32] * 7, num_conv_pos_embeddings=16, **SMALL
     ),
-    "conformer": transformers("Wav2Vec2BertForCTC", {"input_features": (40, 160)}, "logits", vocab_size=32, **SMALL),
+    "conformer": transformers(
+        "Wav2Vec2BertForCTC",
+        {"input_features": (40, 160)},
+        "logits",
+        vocab_size=32,
+        attn_implementation="eager",
+        **SMALL,
+    ),
     "hifigan": Architecture(
         transformers(
             "SpeechT5HifiGan", {}, upsample_initial_channel=64, upsample_rates=[4, 4], upsample_kernel_sizes=[8, 8]

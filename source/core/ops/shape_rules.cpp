@@ -72,7 +72,7 @@ Layout view(const Transpose& op, Operands inputs, const Layout& x) {
 Dim clampIndex(const Dim& index, const Dim& size, const Dim& least, const Dim& most) {
     constexpr int64_t kOpenEnd = std::numeric_limits<int32_t>::max();
     if (index.isNumber() && index.number() >= kOpenEnd) return most;
-    if (index.isNumber() && index.number() <= -kOpenEnd) return least;
+    if (index.isNumber() && index.number() <= -kOpenEnd) return min(least, most);
     const Dim isNegative = min(max(index * -1, Dim(0)), Dim(1));
     return min(max(index + isNegative * size, least), most);
 }

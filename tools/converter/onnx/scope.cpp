@@ -70,7 +70,7 @@ const ValueInfoProto* Scope::declaration(const std::string& name) const {
     return parent_ ? parent_->declaration(name) : nullptr;
 }
 
-Items Scope::lower(const GraphProto& graph, const Items& arguments) {
+Items Scope::lower(const GraphProto& graph, const Items& arguments, const Sequel& sequel) {
     if (depth_ > kDeepestNesting) unsupported("graphs and functions nest more than {} deep", kDeepestNesting);
     if (std::ssize(arguments) > graph.input_size())
         invalid("its graph takes {} inputs, not {}", graph.input_size(), arguments.size());
@@ -84,17 +84,18 @@ Items Scope::lower(const GraphProto& graph, const Items& arguments) {
         define(tensor.name(), Var(builder_, builder_.constant(std::move(value))));
     }
     for (int i = 0; i < std::ssize(arguments); ++i) define(graph.input(i).name(), arguments[i]);
-    return lowerFrom(graph, 0);
+    return lowerFrom(graph, 0, sequel);
 }
 
-Items Scope::lowerFrom(const GraphProto& graph, int first) {
+Items Scope::lowerFrom(const GraphProto& graph, int first, const Sequel& sequel) {
     for (int i = first; i < graph.node_size(); ++i) {
         const NodeProto& node = graph.node(i);
-        const auto withRest = [&](const Arm& arm) {
-            return [&](Scope& scope) {
-                scope.defineOutputs(node, arm(scope));
-                return scope.lowerFrom(graph, i + 1);
-            };
+        const auto rest = [&](Scope& scope, const Items& results) {
+            scope.defineOutputs(node, results);
+            return scope.lowerFrom(graph, i + 1, sequel);
+        };
+        const auto withRest = [&](const GraphProto* arm) {
+            return [&, arm](Scope& scope) { return scope.lower(*arm, {}, rest); };
         };
         try {
             try {
@@ -104,6 +105,9 @@ Items Scope::lowerFrom(const GraphProto& graph, int first) {
                 if (++model_.forks > kMostForks) throw RanksDiffer();
                 return branch(fork.condition, withRest(fork.yes), withRest(fork.no));
             }
+        } catch (const RanksDiffer& error) {
+            if (parent_) throw;  // The ranks may meet again in the graph round this one.
+            report(node, error);
         } catch (const Error& error) {
             report(node, error);
         } catch (const Spoiled&) {  // NOLINT(bugprone-empty-catch): its cause is among the problems
@@ -115,7 +119,7 @@ Items Scope::lowerFrom(const GraphProto& graph, int first) {
     for (const ValueInfoProto& output : graph.output()) {
         outputs.push_back(about(formatted("output \"{}\"", output.name()), [&] { return find(output.name()); }));
     }
-    return outputs;
+    return sequel ? sequel(*this, outputs) : outputs;
 }
 
 Items Scope::branch(Var condition, const Arm& yes, const Arm& no) const {

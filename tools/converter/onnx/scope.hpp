@@ -48,9 +48,11 @@ public:
     /// What the model declares of a value, or null.
     const ValueInfoProto* declaration(const std::string& name) const;
 
+    /// What is lowered after a graph, in the scope where that ends. It gives other outputs for the graph's.
+    using Sequel = std::function<Items(Scope&, const Items&)>;
     /// Lowers the initializers and nodes, and gives the outputs. `arguments` are its first inputs. A node that fails is
     /// added to the model's problems, and the rest go on, so that all are reported at once.
-    Items lower(const GraphProto& graph, const Items& arguments = {});
+    Items lower(const GraphProto& graph, const Items& arguments = {}, const Sequel& sequel = {});
 
     /// Thrown for a value whose node has failed already.
     struct Spoiled {};
@@ -60,14 +62,14 @@ public:
     /// once after each arm.
     struct Fork {
         Var condition;
-        Arm yes;
-        Arm no;
+        const GraphProto* yes;
+        const GraphProto* no;
     };
     /// An If of the two arms. One that is invalid at these ranks and sizes is no problem until a run takes it.
     Items branch(Var condition, const Arm& yes, const Arm& no) const;
 
 private:
-    Items lowerFrom(const GraphProto& graph, int first);
+    Items lowerFrom(const GraphProto& graph, int first, const Sequel& sequel);
     Items lowerNode(const NodeProto& node);
     Items inlineFunction(const NodeProto& call, const FunctionProto& function) const;
     void defineOutputs(const NodeProto& node, const Items& results);

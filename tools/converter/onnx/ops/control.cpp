@@ -9,12 +9,10 @@ namespace minnow::impl::onnx {
 namespace {
 
 Items ifOp(SourceNode& n) {
-    const auto armOf = [&](std::string_view name) {
-        return [graph = &n.graph(name)](Scope& scope) { return scope.lower(*graph); };
-    };
-    const Scope::Fork arms{n[0], armOf("then_branch"), armOf("else_branch")};
+    const auto armOf = [](const GraphProto* graph) { return [graph](Scope& scope) { return scope.lower(*graph); }; };
+    const Scope::Fork arms{n[0], &n.graph("then_branch"), &n.graph("else_branch")};
     try {
-        return n.scope().branch(arms.condition, arms.yes, arms.no);
+        return n.scope().branch(arms.condition, armOf(arms.yes), armOf(arms.no));
     } catch (const RanksDiffer&) {
         throw Scope::Fork(arms);
     }

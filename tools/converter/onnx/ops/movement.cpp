@@ -108,7 +108,10 @@ Items padOp(SourceNode& n) {
         const Var axes = normalAxes(*given, x.rank());
         pads = onAxes(x.integers(Sizes(2 * x.rank(), 0)), concat({axes, axes + x.integer(x.rank())}), pads);
     }
-    return pad(x, pads, n.optional(2).value_or(x.scalar(n.real("value", 0))), mode);
+    const Var fill = n.optional(2).value_or(x.scalar(n.real("value", 0)));
+    if (mode == Mode::Fill) return pad(x, pads, fill);
+    // The border is made of what is left after cropping.
+    return pad(pad(x, minimum(pads, 0), fill), maximum(pads, 0), fill, mode);
 }
 
 Items centerCropPad(SourceNode& n) {

@@ -139,6 +139,8 @@ Items resize(SourceNode& n) {
         }
         // A scale is a float32, and at that precision 6 / 1.2 is 5.
         if (isNearest) sources = wide(cast(sources, DataType::Float32));
+        // Before opset 11, a shrinking axis rounds up.
+        if (isNearest && isOld) sources = select(stretch.top < stretch.bottom, ceil(sources), sources);
         y = resampleAxis(y, axis, sources, filter,
                          antialiases ? std::optional(minimum(stretch.top / stretch.bottom, 1)) : std::nullopt);
     }
