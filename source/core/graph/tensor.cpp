@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <new>
 
@@ -68,10 +69,12 @@ void Tensor::setSizes(std::span<const int64_t> sizes) {
 void Tensor::resize(std::span<const int64_t> sizes) {
     const size_t needed = roundUp(std::max<int64_t>(bytesFor(type_, countOf(sizes)), 1), kAlignment);
     if (needed > capacity_) {
-        constexpr std::align_val_t kAligned{kAlignment};
-        memory_.reset(static_cast<std::byte*>(::operator new(needed, kAligned)),
-                      [](std::byte* memory) { ::operator delete(memory, kAligned); });
-        std::memset(memory_.get(), 0, needed);
+        // calloc leaves fresh pages untouched, so a large tensor costs nothing until it is used.
+        size_t room = needed + kAlignment;
+        void* start = std::calloc(room, 1);
+        if (!start) throw std::bad_alloc();
+        const std::shared_ptr<void> owner(start, std::free);
+        memory_ = {owner, static_cast<std::byte*>(std::align(kAlignment, needed, start, room))};
         capacity_ = needed;
         mapped_ = false;
     }
