@@ -79,6 +79,12 @@ Items celu(SourceNode& n) {
     return select(n[0] < 0, alpha * expm1(n[0] / alpha), n[0]);
 }
 
+/// Before opset 7, a list of slopes has one for each channel.
+Items prelu(SourceNode& n) {
+    const bool isPerChannel = n.opset() < 7 && n[1].rank() == 1 && n[0].rank() > 2;
+    return call(Function::LeakyRelu, {n[0], isPerChannel ? alongAxis(n[1], 1, n[0].rank()) : n[1]});
+}
+
 Items shrink(SourceNode& n) {
     const Var x = isFloat(n[0].type()) ? n[0] : cast(n[0], DataType::Float64);
     const double bias = n.real("bias", 0);
@@ -151,7 +157,7 @@ constexpr Lowering kLowerings[] = {
     {"Neg", direct<Function::Neg>},
     {"Not", direct<Function::Not>},
     {"Or", direct<Function::Max>},
-    {"PRelu", direct<Function::LeakyRelu>},
+    {"PRelu", prelu},
     {"Pow", powOp},
     {"Reciprocal", [](SourceNode& n) -> Items { return 1 / n[0]; }},
     {"Relu", direct<Function::Relu>},
