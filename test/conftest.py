@@ -33,3 +33,13 @@ def cli():
 @pytest.fixture
 def benchmark():
     return program("benchmark.out")
+
+
+@pytest.fixture
+def manual():
+    return lambda page: (ROOT / "docs" / page).read_text()
+
+
+@pytest.fixture(params=["cpu", "vulkan", "opencl"])
+def backend(request):
+    return request.param

@@ -31,3 +31,13 @@ def classifier(path="m.onnx"):
         c = GlobalAveragePool(b)
         y = Flatten(c) }"""
     return save(text, path, w=colours.reshape(6, 3, 1, 1))
+
+
+def cancelling(path="m.onnx"):
+    """The node "sum" adds 1e9, x and -1e9 in turn. That loses x in float32, but not in the reference kernels."""
+    text = """(float[1,1] x) => (float[1,2] y) {
+        [before] a = Exp(x)
+        b = Concat <axis = 1> (large, a, large)
+        [sum] c = MatMul(b, signs)
+        [after] y = Concat <axis = 1> (c, a) }"""
+    return save(text, path, large=np.float32([[1e9]]), signs=np.float32([[1], [1], [-1]]))

@@ -9,7 +9,6 @@ from models import classifier, save, seeded
 NO_DRIVERS = {"VK_DRIVER_FILES": "/absent.json", "VK_ICD_FILENAMES": "/absent.json", "OCL_ICD_VENDORS": "/absent"}
 
 
-@pytest.mark.parametrize("backend", ["cpu", "vulkan", "opencl"])
 def test_convert_then_run_writes_each_output_in_order(cli, backend):
     save("(float[n,3] a, float[3] b) => (float[n,3] z, float[n,3] y) { y = Add(a, b) z = Relu(y) }")
     cli("convert", "m.onnx", "-o", "m.minnow")
@@ -87,7 +86,7 @@ def test_wrong_usage_exits_with_2(cli, arguments):
     assert cli(*arguments.split(), status=2).stdout == ""
 
 
-@pytest.mark.parametrize("command", ["convert", "run", "inspect"])
+@pytest.mark.parametrize("command", ["convert", "run", "check", "inspect"])
 def test_help_has_an_example(cli, command):
     assert f"Example: minnow {command}" in cli(command, "--help").stdout
 
@@ -99,3 +98,9 @@ def test_the_benchmark_takes_mnns_arguments_and_prints_its_line(benchmark, forwa
     heading, line = benchmark(".", 2, 1, forward, 2, 1, 0.0, 1).stdout.splitlines()
     assert heading.startswith(f"device: {backend} (")
     assert re.fullmatch(r"\[ - \] m\.onnx {22}max = [ \d.]{8} ms  min = [ \d.]{8} ms  avg = [ \d.]{8} ms", line)
+
+
+def test_custom_ops_are_kept_when_allowed_and_need_the_app(cli):
+    save("(float[3] x) => (float[3] y) { [own] y = local.Foo <gain = 2.0> (x) }")
+    cli("convert", "m.onnx", "-o", "m.minnow", "--allow-custom-ops")
+    assert 'node "own" (local.Foo): the app has not registered' in cli("run", "m.minnow", status=1).stderr

@@ -20,10 +20,10 @@ def test_the_proto_subset_has_onnxs_field_numbers():
     assert checked > 40
 
 
-def test_the_op_table_lists_what_the_importer_lowers():
+def test_the_op_table_lists_what_the_importer_lowers(manual):
     tables = (
         re.findall(r"Lowering kLowerings\[\] = (.*?)\};\n\n", p.read_text(), re.S) for p in ONNX.glob("ops/*.cpp")
     )
-    lowered = {name for table in tables for name in re.findall(r'\{"([A-Z][\w.]*|com\.[\w.]+)",', "".join(table))}
-    rows = [line.split("|")[2] for line in (ROOT / "docs" / "ops.md").read_text().splitlines() if line.startswith("|")]
+    lowered = {name for table in tables for name in re.findall(r'\{"([\w.]+)",\s+(?:\[\]|[a-z])', "".join(table))}
+    rows = [line.split("|")[2] for line in manual("ops.md").split("## Limits")[0].splitlines() if line.startswith("|")]
     assert {name for row in rows for name in re.findall(r"`([\w.]+)`", row)} == lowered

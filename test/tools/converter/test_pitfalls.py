@@ -1,0 +1,76 @@
+"""What runtimes often get wrong, on every backend. Falling back to the CPU is allowed."""
+
+import numpy as np
+import pytest
+from models import parse, seeded
+from single_ops import build, case, expect_equal, open_session
+
+pytestmark = pytest.mark.filterwarnings("ignore::minnow.FallbackWarning")
+
+INF = np.inf
+TIES = np.float32([np.arange(600) % 250 == 70])
+RANK5 = seeded(2, 3, 5, 7, 4)
+TALL = np.arange(40000 * 2, dtype=np.float32).reshape(-1, 2)
+ONES = np.ones((1, 1, 3, 3), np.float32)
+
+
+def floats(*values):
+    return np.float32(values)
+
+
+def gives(expected, *arguments, **attributes):
+    node = case(*arguments, **attributes)
+    return pytest.param(*node.values, expected, id=node.id)
+
+
+# fmt: off
+CASES = [
+    gives(np.int64([70]), "ArgMax", TIES, axis=1, keepdims=0),
+    gives(np.int64([570]), "ArgMax", TIES, axis=1, keepdims=0, select_last_index=1),
+    gives(np.int64(0), "ArgMax", floats(-INF, -INF, -INF), keepdims=0),
+    gives(np.int64(2), "ArgMin", np.int32([3, -(2**30), -(2**30) - 1, 0]), keepdims=0),
+    gives(floats(-INF), "ReduceMax", floats(-INF, -INF)),
+    gives(floats(INF), "ReduceMin", floats(INF, INF)),
+    gives(RANK5.mean((1, 3)), "ReduceMean", RANK5, [1, 3], keepdims=0),
+    gives(floats(0), "ReduceSum", floats()),
+    gives(floats(1), "ReduceProd", floats()),
+    gives(floats(1, 2), "Concat", floats(), floats(1, 2), axis=0),
+    gives(floats(0, 0, 12, 1e4), "Gelu", floats(-1e4, -12, 12, 1e4), approximate="tanh"),
+    gives(floats(0, np.log(2), 100, 1e30), "Softplus", floats(-200, 0, 100, 1e30)),
+    gives(floats(0, 0.5, 0.5), "Softmax", floats(-1e4, 1e4, 1e4)),
+    gives(floats(-3, -1, 1, 3) / 5**0.5, "LayerNormalization", floats(0, 1, 2, 3) + 40000, [1.0] * 4),
+    gives(floats([0, 2, 4, 6, 8, 10, 12]), "Resize", floats([0, 4, 8, 12]), None, None, [1, 7], mode="linear",
+          coordinate_transformation_mode="align_corners"),
+    gives(floats([[[1, 1, 3, 2], [1, 1, 3, 2], [4, 4, 10, 6], [3, 3, 7, 4]]]), "ConvTranspose",
+          floats([[[1, 2], [3, 4]]]), ONES, strides=[2, 2], auto_pad="SAME_UPPER"),
+    gives(floats([[1, 0, 2, 0]]), "ConvTranspose", floats([[1, 2]]), [[[1.0]]], strides=[2], auto_pad="SAME_UPPER"),
+    gives(floats([[12, 123, 230]]), "ConvTranspose", floats([[1, 2, 3]]), [[[1.0, 10, 100]]], pads=[1, 1]),
+    gives(floats([[2, 3, 1.5]]), "AveragePool", floats([[3, 3, 3, 3]]), kernel_shape=[3], strides=[2], pads=[1, 1],
+          ceil_mode=1, count_include_pad=1),
+    gives(floats(4, 2, 0), "Slice", floats(0, 1, 2, 3, 4), [-1], [-(2**63)], [0], [-2]),
+    gives(floats([[11, 22], [31, 42]]), "Add", floats([[1, 2], [1, 2]]), [[10.0, 20], [30, 40]]),
+    gives(floats([[-1, -1], [-2, -2]]), "PRelu", floats([[-1, -1], [-1, -1]]), [1.0, 2], opset=6),
+    gives(TALL[[0, 16384, 39999, -2]], "Gather", TALL, np.int64([0, 16384, 39999, -2])),
+    gives(np.int64([-(2**40), 2**33 + 1, 2**60 + 1]), "Clip", np.int64([-(2**62), 2**33 + 1, 2**62]),
+          np.int64(-(2**40)), np.int64(2**60 + 1)),
+    gives(np.int8([-128, -2, 0, 2, 2, 127]), "QuantizeLinear", floats(-999, -2.5, 0.5, 1.5, 2.5, 999), np.float32(1),
+          np.int8(0)),
+]
+# fmt: on
+
+
+@pytest.mark.parametrize(("node", "expected"), CASES)
+def test_a_node_gives_the_right_value(backend, node, expected):
+    model, feeds = build(node, dynamic=False)
+    expect_equal(open_session(model, backend=backend).run(feeds), [expected])
+
+
+def test_a_sum_may_pass_the_range_of_fp16_at_low_precision(backend):
+    model, feeds = build(case("GlobalAveragePool", np.full((1, 1, 112, 112), 30, np.float32)).values[0], dynamic=False)
+    np.testing.assert_allclose(open_session(model, backend=backend, precision="low").run(feeds)["y0"], 30, 5e-3)
+
+
+def test_an_output_that_another_op_reads_keeps_its_value(backend):
+    model = parse("(float[4] x) => (float[4] a, float[1] c) { a = Add(x, x) b = Relu(a) c = ReduceSum(b) }")
+    outputs = open_session(model, backend=backend).run({"x": [-1, 2, -3, 4]})
+    expect_equal(outputs, [floats(-2, 4, -6, 8), floats(12)])
