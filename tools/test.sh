@@ -6,7 +6,9 @@ source tools/install.sh
 
 install_packages "${BUILD_PACKAGES[@]}" "${DRIVER_PACKAGES[@]}" ccache libgtest-dev libgmock-dev vulkan-validationlayers
 install_python -r test/requirements.txt
-cmake --preset test
+cmake --preset test -D MINNOW_BUILD_PYTHON=ON -D Python_EXECUTABLE="$PWD/build/venv/bin/python"
 cmake --build build
 ctest --test-dir build -j "$(nproc)" --output-on-failure
+# The package is made from the same build, so nothing compiles twice.
+install_python --no-build-isolation --no-deps . -C build-dir=build
 build/venv/bin/pytest -q test

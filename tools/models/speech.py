@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from generation import generate
-from trial import Array, Runner, Trial, require
+from trial import Array, Runner, Tensors, Trial, require
 
 RATE = 16000
 PIPER_RATE = 22050
@@ -17,7 +17,11 @@ def synthesize(run: Runner, config: Path, phonemes: str) -> Array:
     """Both noise scales are 0, so that every runtime must give the same sound."""
     table = json.loads(config.read_text(encoding="utf-8"))["phoneme_id_map"]
     ids = np.array([[table[symbol][0] for symbol in "_".join(f"^{phonemes}$")]], np.int64)
-    inputs = {"input": ids, "input_lengths": np.array([ids.size], np.int64), "scales": np.array([0, 1, 0], np.float32)}
+    inputs: Tensors = {
+        "input": ids,
+        "input_lengths": np.array([ids.size], np.int64),
+        "scales": np.array([0, 1, 0], np.float32),
+    }
     return run(inputs)["output"].ravel()
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from architectures import ARCHITECTURES
@@ -25,7 +26,7 @@ def exported(folder: Path, name: str, exporter: str) -> Path:
 
     architecture = ARCHITECTURES[name]
     model = seeded(architecture)
-    stored = {}
+    stored: dict[str, Any] = {}
     for batch in BATCHES:
         tensors = samples(architecture, batch)
         with torch.no_grad():

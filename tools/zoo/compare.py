@@ -5,11 +5,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import minnow
 import numpy as np
 import numpy.typing as npt
 import onnxruntime
 from check import TOLERANCE, error_of
+
+import minnow
 
 Runner = Callable[[npt.NDArray[np.generic]], npt.NDArray[np.float32]]
 

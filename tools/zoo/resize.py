@@ -5,8 +5,9 @@ import time
 from itertools import permutations
 from pathlib import Path
 
-import minnow
 import numpy as np
+
+import minnow
 
 INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 SHAPES = ((1, 8), (1, 128), (2, 256), (4, 33), (8, 64))

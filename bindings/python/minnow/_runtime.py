@@ -126,7 +126,7 @@ def to_raw(ports: list[Port], arrays: Mapping[str, npt.ArrayLike]) -> list[Raw]:
         dtype = np.dtype(np.float32) if array.dtype.name == "bfloat16" else array.dtype
         if dtype.type is not port.dtype.type and dtype != port.dtype:
             raise _native.Error(f'"{port.name}" must be {port.dtype}, not {array.dtype}')
-        flat = np.require(array, port.dtype, "CA").reshape(-1)
+        flat = np.require(array, port.dtype, ("C", "A")).reshape(-1)
         raw.append((port.dtype.name, list(array.shape), flat.view(np.uint8)))
     return raw
 
