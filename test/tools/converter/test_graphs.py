@@ -41,6 +41,11 @@ GRAPHS = {
         all = Loop(three, "", empty) <body = b (int64 i, bool go, seq(float[?,2]) c) => (bool on, seq(float[?,2]) d) {
             on = Identity(go) f = Cast <to = 1> (i) e = Mul(x, f) d = SequenceInsert(c, e) }>
         y = ConcatFromSequence <axis = 1> (all)""",
+    "a slice whose bounds a loop slices out of a list": """
+        y = Loop(three, "") <body = b (int64[1] i, bool go) => (bool on, float s) {
+            on = Identity(go) rows = Constant <value_ints = [1, 0, 2]> () one = Constant <value_ints = [1]> ()
+            j = Add(i, one) start = Slice(rows, i, j) end = Add(start, one)
+            part = Slice(x, start, end, first) s = ReduceSum <keepdims = 0> (part) }>""",
     "a size that values decide": """
         above = Greater(x, zero) places = NonZero(above) rows = Transpose(places) z = GatherND(x, rows) y = Exp(z)""",
 }

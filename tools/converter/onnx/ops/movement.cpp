@@ -73,10 +73,15 @@ Var gatherSlice(Var x, int64_t axis, Var start, Var end, Var step) {
 
 Items sliceOp(SourceNode& n) {
     Var x = n[0];
-    const Var starts = n.has("starts") ? x.integers(n.integers("starts")) : toList(toInteger(n[1]));
-    const Var ends = n.has("ends") ? x.integers(n.integers("ends")) : toList(toInteger(n[2]));
-    const int64_t count = starts.shape()[0].number();
-    const Var axes = normalAxes(n.integersOrInput("axes", 3).value_or(x.integers(axesOf(count))), x.rank());
+    Var starts = n.has("starts") ? x.integers(n.integers("starts")) : toList(toInteger(n[1]));
+    Var ends = n.has("ends") ? x.integers(n.integers("ends")) : toList(toInteger(n[2]));
+    const std::optional<Var> given = n.integersOrInput("axes", 3);
+    // A list that was itself sliced by data has no fixed length, but must be as long as the axes.
+    const int64_t count = given.value_or(starts).shape()[0].number();
+    for (Var* list : {&starts, &ends}) {
+        if (!list->shape()[0].isNumber()) *list = reshape(*list, {x.integers({count})});
+    }
+    const Var axes = normalAxes(given.value_or(x.integers(axesOf(count))), x.rank());
     const Var steps = n.integersOrInput("steps", 4).value_or(x.integers(Sizes(count, 1)));
     if (axes.constant() && steps.constant())
         return add(Slice{axes.constant()->integers(), steps.constant()->integers()}, {x, starts, ends});
