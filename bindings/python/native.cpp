@@ -29,7 +29,7 @@ using Shapes = std::map<std::string, Sizes>;
 using Array = std::tuple<std::string, Sizes, nb::ndarray<const uint8_t, nb::c_contig, nb::device::cpu>>;
 
 /// Names and messages may hold a model's own bytes.
-nb::str toText(std::string_view bytes) {
+nb::str toText(const std::string& bytes) {
     return nb::steal<nb::str>(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
 }
 
@@ -168,9 +168,9 @@ void bindTools(nb::module_& module) {
             return std::tuple(report.device, report.tolerance, report.errors, first.node, first.kernel, first.error);
         },
         nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
-    module.def("main", [](std::vector<nb::bytes> arguments) {
+    module.def("main", [](const std::vector<nb::bytes>& arguments) {
         std::vector<char*> argv;
-        for (nb::bytes& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));
+        for (const nb::bytes& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));
         return cli::runCommandLine(static_cast<int>(argv.size()), argv.data());
     });
     module.def("version", minnow_version);
