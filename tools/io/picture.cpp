@@ -69,7 +69,7 @@ Pixels cover(Pixels from, int height, int width, int channels) {
     const int64_t corner = int64_t{(from.height - rows) / 2} * from.width + (from.width - columns) / 2;
     Pixels to{height, width, std::vector<float>(static_cast<size_t>(height) * width * channels)};
     // stb's triangle filter aborts at some ratios.
-stbir_resize_float_generic(&from.values[corner * channels], columns, rows,
+    stbir_resize_float_generic(&from.values[corner * channels], columns, rows,
                                from.width * channels * int{sizeof(float)}, to.values.data(), width, height, 0, channels,
                                STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP, STBIR_FILTER_CATMULLROM,
                                STBIR_COLORSPACE_LINEAR, nullptr);
