@@ -6,18 +6,21 @@ find_package(SPIRV-Tools-link REQUIRED)
 find_package(glslang REQUIRED)
 find_program(FLATC flatc REQUIRED)
 # Of these we use only headers.
-foreach(header fmt/format.h flatbuffers/flatbuffers.h vulkan/vulkan_core.h CL/cl.h)
+foreach(header fmt/format.h flatbuffers/flatbuffers.h vulkan/vulkan_core.h CL/cl.h xxhash.h)
   string(MAKE_C_IDENTIFIER MINNOW_${header} variable)
   find_path(${variable} ${header} REQUIRED)
   list(APPEND header_directories ${${variable}})
 endforeach()
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
-add_custom_command(
-  OUTPUT ${generated}/model_generated.h
-  COMMAND ${FLATC} --cpp --cpp-std c++17 --scoped-enums --gen-object-api -o ${generated}
-          ${PROJECT_SOURCE_DIR}/schema/model.fbs
-  DEPENDS ${PROJECT_SOURCE_DIR}/schema/model.fbs)
+foreach(schema model cache)
+  list(APPEND schema_headers ${generated}/${schema}_generated.h)
+  add_custom_command(
+    OUTPUT ${generated}/${schema}_generated.h
+    COMMAND ${FLATC} --cpp --cpp-std c++17 --scoped-enums --gen-object-api -o ${generated}
+            ${PROJECT_SOURCE_DIR}/schema/${schema}.fbs
+    DEPENDS ${PROJECT_SOURCE_DIR}/schema/${schema}.fbs)
+endforeach()
 file(GLOB_RECURSE kernel_texts CONFIGURE_DEPENDS *.kernel *.glsl *.cl)
 minnow_embed(${generated} ${kernel_texts})
 
@@ -29,9 +32,10 @@ target_include_directories(minnow_internals SYSTEM INTERFACE ${generated} ${head
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB simd_sources CONFIGURE_DEPENDS backend/cpu/simd/*.cpp)
 list(REMOVE_ITEM sources ${simd_sources})
-add_library(minnow_objects OBJECT ${sources} ${generated}/model_generated.h)
+add_library(minnow_objects OBJECT ${sources} ${schema_headers})
 target_link_libraries(minnow_objects PRIVATE minnow_internals glslang::glslang)
-set_source_files_properties(api/library.cpp PROPERTIES COMPILE_DEFINITIONS MINNOW_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(api/library.cpp backend/gpu/cache.cpp
+                            PROPERTIES COMPILE_DEFINITIONS MINNOW_VERSION="${PROJECT_VERSION}")
 set(objects $<TARGET_OBJECTS:minnow_objects>)
 
 # The microkernels, once for each instruction set.

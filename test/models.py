@@ -11,7 +11,7 @@ def seeded(*shape, dtype=np.float32):
 
 def parse(text, opset=21, **weights):
     """`text` is a graph without its name, and perhaps functions after it."""
-    domains = f'"" : {opset}, "com.microsoft" : 1, "local" : 1'
+    domains = f'"" : {opset}, "com.microsoft" : 1, "minnow" : 1, "local" : 1'
     model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{domains}]> graph {text}")
     model.graph.initializer.extend(onnx.numpy_helper.from_array(np.asarray(v), name) for name, v in weights.items())
     return model

@@ -1,5 +1,14 @@
-"""ONNX's own node tests, from the onnx package: those on plain tensors, in the default domain."""
+"""ONNX's own node tests, from the onnx package: those on plain tensors, in the default domain.
 
+As a program it runs them all on one backend: python test/onnx_suite.py vulkan
+"""
+
+import argparse
+import sys
+import warnings
+from collections import Counter, namedtuple
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +30,22 @@ OUT_OF_SCOPE = (
     "String",
     "Image",
 )
+WRAPS = "expects -236 to wrap to 20, where the specification saturates"
+CORNERS = "expects the corners to align with a fractional size, not with the output's"
+NOISE = "expects a float32 rounding error of 1.9e-7 where the value is 0"
+KNOWN_FAILURES = {
+    "test_qlinearmatmul_2D_int8_float16": WRAPS,
+    "test_qlinearmatmul_2D_int8_float32": WRAPS,
+    "test_qlinearmatmul_3D_int8_float16": WRAPS,
+    "test_qlinearmatmul_3D_int8_float32": WRAPS,
+    "test_resize_downsample_scales_cubic_align_corners": CORNERS,
+    "test_resize_downsample_scales_linear_align_corners": CORNERS,
+    "test_maxunpool_export_with_output_shape": "expects the indices to count in the inferred shape, not the given one",
+    "test_dft_inverse": NOISE,
+    "test_dft_inverse_opset19": NOISE,
+}
+
+Outcome = namedtuple("Outcome", "failure fallbacks device")
 
 
 def nodes_of(graph):
@@ -59,3 +84,35 @@ def run_case(folder, rtol=1e-3, atol=1e-7, **options):
             else:
                 np.testing.assert_array_equal(actual, expected, strict=True)
     return session
+
+
+def outcome_of(folder, **options):
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            session = run_case(folder, threads=1, **options)
+    except (AssertionError, minnow.Error) as error:
+        return Outcome(" ".join(str(error).split())[:300], set(), "")
+    return Outcome("", {kernel.reason for kernel in session.kernels if kernel.reason}, session.device)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("backend", choices=["cpu", "vulkan", "opencl"])
+    parser.add_argument("--storage", choices=["auto", "image", "buffer"], default="auto")
+    folders = [folder for folder in cases() if folder.name not in KNOWN_FAILURES]
+    with ProcessPoolExecutor() as pool:
+        outcomes = list(pool.map(partial(outcome_of, tune="none", **vars(parser.parse_args())), folders))
+    for folder, outcome in zip(folders, outcomes, strict=True):
+        if outcome.failure:
+            print(f"FAILED {folder.name}: {outcome.failure}")
+    for reason, count in Counter(reason for outcome in outcomes for reason in outcome.fallbacks).most_common():
+        print(f"{count:4} fell back: {reason}")
+    passed = [outcome for outcome in outcomes if not outcome.failure]
+    whole = sum(not outcome.fallbacks for outcome in passed)
+    devices = ", ".join({outcome.device for outcome in passed})
+    print(f"{len(passed)} of {len(folders)} pass on {devices}, {whole} with no fallback")
+    return 0 if len(passed) == len(folders) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -4,7 +4,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source tools/install.sh
 
-install_packages "${BUILD_PACKAGES[@]}" "${DRIVER_PACKAGES[@]}" ccache libgtest-dev libgmock-dev vulkan-validationlayers
+install_packages "${BUILD_PACKAGES[@]}" "${DRIVER_PACKAGES[@]}" ccache libgtest-dev libgmock-dev \
+    vulkan-validationlayers clang-19
 install_python -r test/requirements.txt
 cmake --preset test -D MINNOW_BUILD_PYTHON=ON -D Python_EXECUTABLE="$PWD/build/venv/bin/python"
 cmake --build build

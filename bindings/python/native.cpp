@@ -123,7 +123,7 @@ void bindSessions(nb::module_& module) {
             config->shapes = shapes;
         });
     nb::class_<Interpreter>(module, "Model")
-        .def_static("open", cli::openModel, WithoutGil())
+        .def_static("open", nb::overload_cast<const std::filesystem::path&>(cli::openModel), WithoutGil())
         .def_static("load",
                     [](const nb::bytes& bytes) { return Interpreter::createFromBuffer(bytes.data(), bytes.size()); })
         .def("inputs", [](const Interpreter& net) { return describe(net.inputs()); })

@@ -47,6 +47,16 @@ public:
     std::vector<Port> inputs() const { return ports(minnow_interpreter_input); }
     std::vector<Port> outputs() const { return ports(minnow_interpreter_output); }
 
+    /// Later sessions take GPU programs and tuning results from this file. One that is missing, stale or damaged is
+    /// empty.
+    void setCacheFile(const std::string& path) const {
+        detail::check(minnow_interpreter_set_cache_file(handle(), path.c_str()));
+    }
+    /// Replaces the file, atomically, if any session has added anything.
+    void updateCacheFile(const SessionPointer& /*session*/ = nullptr) const {
+        detail::check(minnow_interpreter_update_cache_file(handle()));
+    }
+
     /// Places, compiles and tunes. The session is ready to run.
     SessionPointer createSession(const ScheduleConfig& config = {}) const {
         return std::make_shared<Session>(

@@ -38,6 +38,10 @@ struct ScheduleConfig {
     /// Fail to create the session rather than let a node fall back from a GPU to the CPU.
     bool strict = false;
     Tuning tuning = Tuning::Auto;
+    /// After this long, no further kernel is tuned. Negative for the level's own time.
+    double tuningSeconds = -1;
+    /// If it is not empty, createSession() calls setCacheFile() before it starts and updateCacheFile() at its end.
+    std::string cacheFile{};
     Storage storage = Storage::Auto;
     /// "avx512", "avx2", "baseline", or "reference" for the plain kernels. Empty for the fastest.
     std::string instructionSet{};
@@ -77,6 +81,8 @@ inline Handle<minnow_config> toHandle(const ScheduleConfig& config) {
     check(minnow_config_set_precision(handle.get(), static_cast<minnow_precision>(config.precision)));
     check(minnow_config_set_strict(handle.get(), config.strict ? 1 : 0));
     check(minnow_config_set_tuning(handle.get(), static_cast<minnow_tuning>(config.tuning)));
+    check(minnow_config_set_tuning_seconds(handle.get(), config.tuningSeconds));
+    check(minnow_config_set_cache_file(handle.get(), config.cacheFile.c_str()));
     check(minnow_config_set_storage(handle.get(), static_cast<minnow_storage>(config.storage)));
     check(minnow_config_set_instruction_set(handle.get(), config.instructionSet.c_str()));
     for (const auto& [name, shape] : config.shapes) {

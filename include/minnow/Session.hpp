@@ -16,7 +16,13 @@ public:
         Precision precision;  ///< What the kernels really use.
         int64_t weightBytes;
         int64_t activationBytes;
-        int64_t variantsTimed;  ///< By the GPU tuner, for this session.
+        int64_t variantsTimed;  ///< By the GPU tuner, for this session. minnow_session_info explains the rest.
+        int64_t variantsDropped;
+        int64_t cacheHits;
+        int64_t cacheMisses;
+        double compileMs;
+        double tuneMs;
+        double packMs;
     };
 
     struct Kernel {
@@ -35,7 +41,13 @@ public:
                 static_cast<Precision>(info.precision),
                 info.weight_bytes,
                 info.activation_bytes,
-                info.variants_timed};
+                info.variants_timed,
+                info.variants_dropped,
+                info.cache_hits,
+                info.cache_misses,
+                info.compile_ms,
+                info.tune_ms,
+                info.pack_ms};
     }
 
     /// In the order in which they run.

@@ -52,7 +52,8 @@ typedef enum minnow_backend { MINNOW_CPU = 0, MINNOW_OPENCL = 3, MINNOW_VULKAN =
 /* High is fp32. Low allows a narrower type where a backend has kernels for one. */
 typedef enum minnow_precision { MINNOW_PRECISION_HIGH = 0, MINNOW_PRECISION_LOW = 1 } minnow_precision;
 
-/* How many variants of each GPU kernel are timed: 0, 4, 16 or 64. Auto is fast, or none on a software driver. */
+/* How many variants of each GPU kernel are timed: 0, 4, 16 or 64, for at most 15, 60 or 600 seconds. Auto is fast for
+ * one second, or none on a software driver. */
 typedef enum minnow_tuning {
     MINNOW_TUNING_AUTO = 0,
     MINNOW_TUNING_NONE = 1,
@@ -111,6 +112,11 @@ MINNOW_API minnow_status minnow_interpreter_create_from_file(const char* path, m
 MINNOW_API minnow_status minnow_interpreter_create_from_buffer(const void* data, size_t size,
                                                                minnow_interpreter** interpreter);
 MINNOW_API void minnow_interpreter_destroy(minnow_interpreter* interpreter);
+/* Later sessions take GPU programs and tuning results from this file. One that is missing, stale or damaged is empty.
+ */
+MINNOW_API minnow_status minnow_interpreter_set_cache_file(minnow_interpreter* interpreter, const char* path);
+/* Replaces the file, atomically, if sessions have added anything. */
+MINNOW_API minnow_status minnow_interpreter_update_cache_file(minnow_interpreter* interpreter);
 /* In the source model's order. NULL past the last. */
 MINNOW_API const minnow_port_info* minnow_interpreter_input(const minnow_interpreter* interpreter, size_t index);
 MINNOW_API const minnow_port_info* minnow_interpreter_output(const minnow_interpreter* interpreter, size_t index);
@@ -126,6 +132,8 @@ MINNOW_API minnow_status minnow_config_set_threads(minnow_config* config, int th
 MINNOW_API minnow_status minnow_config_set_precision(minnow_config* config, minnow_precision precision);
 MINNOW_API minnow_status minnow_config_set_strict(minnow_config* config, int strict);
 MINNOW_API minnow_status minnow_config_set_tuning(minnow_config* config, minnow_tuning tuning);
+MINNOW_API minnow_status minnow_config_set_tuning_seconds(minnow_config* config, double seconds);
+MINNOW_API minnow_status minnow_config_set_cache_file(minnow_config* config, const char* path);
 MINNOW_API minnow_status minnow_config_set_storage(minnow_config* config, minnow_storage storage);
 MINNOW_API minnow_status minnow_config_set_instruction_set(minnow_config* config, const char* name);
 MINNOW_API minnow_status minnow_config_set_shape(minnow_config* config, const char* input, const int64_t* sizes,
@@ -163,6 +171,12 @@ typedef struct minnow_session_info {
     int64_t weight_bytes;
     int64_t activation_bytes; /* At the present sizes. */
     int64_t variants_timed;   /* By the GPU tuner, for this session. */
+    int64_t variants_dropped; /* They won, and gave another result than the plain variant. */
+    int64_t cache_hits;       /* Programs and tuning results that were found, and that had to be made. */
+    int64_t cache_misses;
+    double compile_ms; /* Of the kernels in use, after tuning. */
+    double tune_ms;    /* With the compiling of candidates. */
+    double pack_ms;    /* Of weights, with their upload. */
 } minnow_session_info;
 
 typedef struct minnow_kernel_info {
@@ -186,7 +200,8 @@ MINNOW_API minnow_status minnow_session_resize(minnow_session* session);
 MINNOW_API minnow_status minnow_session_run(minnow_session* session);
 
 MINNOW_API const minnow_session_info* minnow_session_describe(minnow_session* session);
-/* In the order in which they run. NULL past the last. */
+/* In the order in which they run. NULL past the last. These and the warnings last until the next resize or run, in
+ * which a tensor may outgrow a GPU. */
 MINNOW_API const minnow_kernel_info* minnow_session_kernel(const minnow_session* session, size_t index);
 /* Each way in which the session differs from what was asked for: a skipped backend, a fallback. NULL past the last. */
 MINNOW_API const char* minnow_session_warning(const minnow_session* session, size_t index);

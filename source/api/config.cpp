@@ -44,7 +44,7 @@ minnow_status minnow_config_set_threads(minnow_config* config, int threads) {
 
 minnow_status minnow_config_set_precision(minnow_config* config, minnow_precision precision) {
     return edit(config, [&](Config& edited) {
-        edited.precision = checkedEnum<minnow_precision>(precision, MINNOW_PRECISION_LOW, "precision");
+        edited.gpu.isLowPrecision = checkedEnum<bool>(precision, MINNOW_PRECISION_LOW, "precision");
     });
 }
 
@@ -56,6 +56,14 @@ minnow_status minnow_config_set_tuning(minnow_config* config, minnow_tuning tuni
     return edit(config, [&](Config& edited) {
         edited.gpu.tuning = checkedEnum<gpu::Options::Tuning>(tuning, MINNOW_TUNING_HEAVY, "level of tuning");
     });
+}
+
+minnow_status minnow_config_set_tuning_seconds(minnow_config* config, double seconds) {
+    return edit(config, [&](Config& edited) { edited.gpu.tuningSeconds = seconds; });
+}
+
+minnow_status minnow_config_set_cache_file(minnow_config* config, const char* path) {
+    return edit(config, [&](Config& edited) { edited.cacheFile = required(path, "path"); });
 }
 
 minnow_status minnow_config_set_storage(minnow_config* config, minnow_storage storage) {

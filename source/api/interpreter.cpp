@@ -47,6 +47,14 @@ minnow_status minnow_interpreter_create_from_buffer(const void* data, size_t siz
     });
 }
 
+minnow_status minnow_interpreter_set_cache_file(minnow_interpreter* interpreter, const char* path) {
+    return guarded([&] { required(interpreter, "interpreter")->runtime.setCacheFile(required(path, "path")); });
+}
+
+minnow_status minnow_interpreter_update_cache_file(minnow_interpreter* interpreter) {
+    return guarded([&] { required(interpreter, "interpreter")->runtime.updateCacheFile(); });
+}
+
 void minnow_interpreter_destroy(minnow_interpreter* interpreter) { delete interpreter; }
 
 const minnow_port_info* minnow_interpreter_input(const minnow_interpreter* interpreter, size_t index) {

@@ -12,7 +12,7 @@ constexpr std::string_view kReference = "reference";
 struct GpuApi {
     minnow_backend backend;
     std::vector<gpu::DeviceInfo> (*list)();
-    std::shared_ptr<gpu::Shared> (*open)(int index);
+    std::shared_ptr<gpu::Shared> (*open)(int index, const std::shared_ptr<gpu::Cache>& cache);
 };
 constexpr GpuApi kGpuApis[] = {
     {MINNOW_VULKAN, vulkan::listDevices, vulkan::openDevice},
@@ -22,12 +22,13 @@ constexpr GpuApi kGpuApis[] = {
 }  // namespace
 
 BackendChoice Runtime::choose(const Config& config) {
+    if (!config.cacheFile.empty()) setCacheFile(config.cacheFile);
     BackendChoice choice;
     const auto opens = [&](minnow_backend backend) {
         const auto* api = std::ranges::find(kGpuApis, backend, &GpuApi::backend);
         if (api == std::end(kGpuApis)) return true;
         try {
-            const auto& shared = gpus_.get({backend, config.device}, [&] { return api->open(config.device); });
+            const auto& shared = gpus_.get({backend, config.device}, [&] { return api->open(config.device, cache_); });
             choice.backends.push_back(gpu::createBackend(shared, config.gpu));
             return true;
         } catch (const Error& error) {
@@ -48,11 +49,17 @@ BackendChoice Runtime::choose(const Config& config) {
         fail(Fault::InvalidArgument, "the reference kernels are for the CPU backend");
     }
     choice.device = choice.backends.empty() ? kReference : choice.backends[0]->deviceName();
-    if (config.precision == MINNOW_PRECISION_LOW) {
-        choice.warnings.push_back(
-            formatted("{} has no low-precision kernels, and runs in fp32", minnow_backend_name(*chosen)));
+    if (config.gpu.isLowPrecision && choice.chosen == MINNOW_CPU) {
+        choice.warnings.emplace_back("cpu has no low-precision kernels, and runs in fp32");
+    } else if (config.gpu.isLowPrecision) {
+        choice.precision = MINNOW_PRECISION_LOW;
     }
     return choice;
+}
+
+void Runtime::updateCacheFile() {
+    gpus_.forEach([](const std::shared_ptr<gpu::Shared>& shared) { shared->tuner.save(); });
+    cache_->save();
 }
 
 std::vector<DeviceEntry> Runtime::listDevices() {

@@ -10,7 +10,7 @@ namespace minnow::impl {
 struct Config {
     std::vector<minnow_backend> backends{MINNOW_CPU};
     int device = -1;
-    minnow_precision precision = MINNOW_PRECISION_HIGH;
+    std::string cacheFile;
     cpu::Options cpu;
     gpu::Options gpu;
     SessionOptions session;
@@ -20,6 +20,7 @@ struct Config {
 struct BackendChoice {
     minnow_backend chosen = MINNOW_CPU;
     std::string device;
+    minnow_precision precision = MINNOW_PRECISION_HIGH;
     std::vector<std::unique_ptr<Backend>> backends;
     std::vector<std::string> warnings;
 };
@@ -37,9 +38,13 @@ public:
     /// Takes the first backend of the list that this machine has, with the CPU behind it.
     BackendChoice choose(const Config& config);
 
+    void setCacheFile(const std::string& path) { cache_->open(path); }
+    void updateCacheFile();
+
     static std::vector<DeviceEntry> listDevices();
 
 private:
+    std::shared_ptr<gpu::Cache> cache_ = std::make_shared<gpu::Cache>();
     std::shared_ptr<cpu::Shared> cpu_ = std::make_shared<cpu::Shared>();
     Store<std::pair<minnow_backend, int>, std::shared_ptr<gpu::Shared>> gpus_;
 };

@@ -1,3 +1,4 @@
+#include <utility>
 #include "api/handles.hpp"
 
 using namespace minnow::impl;
@@ -48,9 +49,8 @@ struct minnow_session {
     minnow_session(const std::shared_ptr<const Graph>& graph, BackendChoice choice, const SessionOptions& options)
         : session(graph, std::move(choice.backends), options),
           device(std::move(choice.device)),
-          reports(session.kernels()),
-          warnings(std::move(choice.warnings)),
-          info{choice.chosen, device.c_str(), MINNOW_PRECISION_HIGH, weightBytesOf(*graph), 0, 0} {
+          notes(std::move(choice.warnings)),
+          info{choice.chosen, device.c_str(), choice.precision, weightBytesOf(*graph)} {
         for (size_t i = 0; i < graph->inputs.size(); ++i) {
             inputs.push_back(
                 {&session.input(i), formatted("input \"{}\"", graph->inputs[i].name), nullptr, &session, i});
@@ -58,10 +58,18 @@ struct minnow_session {
         for (size_t i = 0; i < graph->outputs.size(); ++i) {
             outputs.push_back({&session.output(i), formatted("output \"{}\"", graph->outputs[i].name)});
         }
+    }
+
+    /// Brings the kernels and warnings up to the session's placement.
+    void describe() {
+        if (std::exchange(placements, session.placements()) == session.placements()) return;
+        reports = session.kernels();
+        warnings = notes;
+        kernels.clear();
         for (const KernelReport& report : reports) {
             Kernel& kernel = kernels.emplace_back();
             for (const std::string& node : report.nodes) kernel.nodes.push_back(node.c_str());
-            kernel.info = {report.backend == "cpu" ? MINNOW_CPU : choice.chosen, report.name.c_str(),
+            kernel.info = {report.backend == "cpu" ? MINNOW_CPU : info.backend, report.name.c_str(),
                            kernel.nodes.size(), kernel.nodes.data(), report.reason.c_str()};
         }
         std::ranges::move(fallbackWarnings(reports), std::back_inserter(warnings));
@@ -69,6 +77,8 @@ struct minnow_session {
 
     Session session;
     std::string device;
+    std::vector<std::string> notes;  ///< The warnings that no placement changes.
+    int placements = 0;
     std::vector<KernelReport> reports;
     std::vector<std::string> warnings;
     minnow_session_info info;
@@ -83,7 +93,14 @@ minnow_status minnow_session_create(minnow_interpreter* interpreter, const minno
         required(session, "result");
         const Config chosen = config ? *config : minnow_config();
         BackendChoice choice = required(interpreter, "interpreter")->runtime.choose(chosen);
-        *session = new minnow_session(interpreter->graph, std::move(choice), chosen.session);
+        auto made = std::make_unique<minnow_session>(interpreter->graph, std::move(choice), chosen.session);
+        try {
+            if (!chosen.cacheFile.empty()) interpreter->runtime.updateCacheFile();
+        } catch (const Error& error) {
+            made->notes.push_back(formatted("the cache is not kept: {}", error.what()));
+        }
+        made->describe();
+        *session = made.release();
     });
 }
 
@@ -104,11 +121,17 @@ minnow_status minnow_session_output(minnow_session* session, const char* name, m
 }
 
 minnow_status minnow_session_resize(minnow_session* session) {
-    return guarded([&] { required(session, "session")->session.resize(); });
+    return guarded([&] {
+        required(session, "session")->session.resize();
+        session->describe();
+    });
 }
 
 minnow_status minnow_session_run(minnow_session* session) {
-    return guarded([&] { required(session, "session")->session.run(); });
+    return guarded([&] {
+        required(session, "session")->session.run();
+        session->describe();
+    });
 }
 
 const minnow_session_info* minnow_session_describe(minnow_session* session) {
@@ -116,6 +139,12 @@ const minnow_session_info* minnow_session_describe(minnow_session* session) {
     const Usage usage = session->session.usage();
     session->info.activation_bytes = usage.activationBytes;
     session->info.variants_timed = usage.variantsTimed;
+    session->info.variants_dropped = usage.variantsDropped;
+    session->info.cache_hits = usage.cacheHits;
+    session->info.cache_misses = usage.cacheMisses;
+    session->info.compile_ms = usage.compileSeconds * 1e3;
+    session->info.tune_ms = usage.tuneSeconds * 1e3;
+    session->info.pack_ms = usage.packSeconds * 1e3;
     return &session->info;
 }
 

@@ -4,7 +4,7 @@
 #include <minnow/Interpreter.hpp>
 
 #include "converter/converter.hpp"
-#include "io/files.hpp"
+#include "core/format/bytes.hpp"
 
 namespace minnow {
 namespace {
@@ -32,7 +32,7 @@ std::unique_ptr<Interpreter> repeater() {
                               field(1, node("Neg", "own", "z")) + field(11, field(1, "x") + list) +
                               field(12, field(1, "z"));
     const std::string path = testing::TempDir() + "custom" + std::to_string(getpid()) + ".onnx";
-    impl::io::writeFile(path, field(7, graph) + field(8, field(2, 21)));
+    impl::writeFile(path, field(7, graph) + field(8, field(2, 21)));
     const std::string file = impl::converter::convert(path, {.allowCustomOps = true});
     std::filesystem::remove(path);
     return Interpreter::createFromBuffer(file.data(), file.size());

@@ -1,4 +1,5 @@
-#include "support/targets.hpp"
+#include "backend/gpu/pieces.hpp"
+#include "support/rig.hpp"
 
 namespace minnow::impl::test {
 namespace {
@@ -10,78 +11,6 @@ std::shared_ptr<const Graph> smallNetwork(const Dim& size = 9) {
     Net net;
     const Var x = relu(conv(net, net.input({1, 5, size, size}), 12, 3));
     return net.finish({reduce(Reduce::Kind::Mean, conv(net, x, 12, 3, 1, 12) + x, {2, 3})});
-}
-
-/// The real device, with a clock that favours the last variant, and a compiler that refuses texts with a word.
-class Rigged final : public gpu::Device {
-public:
-    Rigged(gpu::Device& real, std::string refused) : real_(real), refused_(std::move(refused)) {}
-    const gpu::DeviceInfo& info() const override { return real_.info(); }
-    std::unique_ptr<gpu::Memory> createBuffer(int64_t bytes, std::span<const std::byte> contents) override {
-        return real_.createBuffer(bytes, contents);
-    }
-    std::unique_ptr<gpu::Memory> createImage(int64_t width, int64_t height) override {
-        ++images;
-        return real_.createImage(width, height);
-    }
-    const gpu::Pipeline& compile(const gpu::Source& source, const gpu::Workgroup& workgroup) override {
-        ++compiles;
-        if (source.definitions.find(refused_) != std::string::npos) fail(Fault::Device, "refused");
-        return real_.compile(source, workgroup);
-    }
-    std::unique_ptr<gpu::Commands> record(const gpu::Recording& recording) override {
-        ++recordings;
-        recorded = recording.launches;
-        return real_.record(recording);
-    }
-    std::vector<double> time(const std::vector<gpu::Launch>& launches) override {
-        std::vector<double> times = real_.time(launches);
-        EXPECT_THAT(times, testing::Each(testing::Gt(0)));
-        times.back() = 0;
-        fastest = launches.back().pipeline;
-        return times;
-    }
-
-    std::atomic<int> compiles = 0;
-    int images = 0;
-    int recordings = 0;
-    std::vector<gpu::Launch> recorded;
-    const gpu::Pipeline* fastest = nullptr;
-
-private:
-    gpu::Device& real_;
-    std::string refused_;
-};
-
-struct Rig {
-    explicit Rig(const std::string& target, const std::string& refused = "no such word") : target(target) {
-        const auto real = deviceFor(target);
-        auto rigged = std::make_unique<Rigged>(*real->device, refused);
-        device = rigged.get();
-        shared = std::make_shared<gpu::Shared>(real->api, real->creators, std::move(rigged));
-    }
-
-    Session open(std::shared_ptr<const Graph> graph, gpu::Options::Tuning tuning = gpu::Options::Tuning::None) const {
-        using Storage = gpu::Options::Storage;
-        auto backends = backendsFor(target);
-        backends[0] = gpu::createBackend(shared, {tuning, target == "opencl_image" ? Storage::Image : Storage::Buffer});
-        return {std::move(graph), std::move(backends)};
-    }
-
-    std::string target;
-    Rigged* device;
-    std::shared_ptr<gpu::Shared> shared;
-};
-
-TEST_P(EveryGpu, TheTunerKeepsTheFastestVariantAndRemembersIt) {
-    const Rig rig(GetParam());
-    Net net;
-    const auto graph = net.finish({conv(net, net.input({1, 24, 7, 7}), 20, 3)});
-    Session first = rig.open(graph, gpu::Options::Tuning::Fast);
-    EXPECT_GE(first.usage().variantsTimed, 4);
-    EXPECT_EQ(rig.device->recorded.back().pipeline, rig.device->fastest);
-    expectRight(first, inputsFor(*graph));
-    EXPECT_EQ(rig.open(graph, gpu::Options::Tuning::Fast).usage().variantsTimed, 0);
 }
 
 TEST_P(EveryGpu, AResizeRecordsAgainAndCompilesNothing) {
@@ -97,7 +26,8 @@ TEST_P(EveryGpu, AResizeRecordsAgainAndCompilesNothing) {
 }
 
 TEST_P(EveryGpu, ARegionThatDoesNotCompileIsSplitAndPlacedAgain) {
-    const Rig rig(GetParam(), "scalar_tanh");
+    const Rig rig(GetParam());
+    rig.device->refused = "scalar_tanh";
     Net net;
     const auto graph = net.finish({call(Function::Tanh, {conv(net, net.input({1, 3, 4, 4}), 4)})});
     Session session = rig.open(graph);
@@ -136,14 +66,61 @@ TEST_P(EveryGpu, ASmallDeviceIsEnough) {
 }
 
 TEST_P(EveryGpu, AFusionIsSplitAtTheBindingLimit) {
+    // Each tensor fills a buffer of its own.
     gpu::Limits limits = deviceFor(GetParam())->device->info().limits;
-    limits.buffers = 2;
+    limits.bufferBytes = 4096;
     Net net;
-    const auto graph = net.finish({net.input({7}) * net.weights({7}) + net.weights({7})});
+    const auto graph = net.finish({net.input({1000}) * net.input({1000}) + net.input({1000})});
+    for (const int64_t buffers : {4, 3}) {
+        limits.buffers = buffers;
+        const auto session = open(graph, {.limits = limits});
+        expectAllOnTarget(*session);
+        EXPECT_EQ(joined(kernelNames(*session)), buffers == 4 ? "mul_add" : "mul, add");
+        expectRight(*session, inputsFor(*graph));
+    }
+}
+
+TEST_P(EveryGpu, ATensorThatOutgrowsABindingMovesToTheCpuAndSaysSo) {
+    gpu::Limits limits = deviceFor(GetParam())->device->info().limits;
+    limits.bufferBytes = 4096;
+    Net net;
+    const auto graph = net.finish({relu(net.input({Dim::symbol("n"), 8}))});
     const auto session = open(graph, {.limits = limits});
     expectAllOnTarget(*session);
-    EXPECT_THAT(kernelNames(*session), ElementsAre("mul", "add"));
-    expectRight(*session, inputsFor(*graph));
+    expectRight(*session, inputsFor(*graph, {{"n", 200}}));
+    EXPECT_THAT(session->kernels().back().reason, HasSubstr("[200, 8] is larger than a buffer can be"));
+
+    Session strict(graph, backendsFor(GetParam(), {.limits = limits}), {.strict = true});
+    EXPECT_THAT([&] { runOn(strict, inputsFor(*graph, {{"n", 200}})); }, failsWith("strict mode is on"));
+    expectRight(strict, inputsFor(*graph, {{"n", 3}}));
+}
+
+TEST_P(EveryGpu, AFailedVariantYieldsToAPlainerOne) {
+    const Rig rig(GetParam());
+    rig.device->refused = "SLICED 1";
+    Net net;
+    const auto graph = net.finish({sum(net.input({2, 5000}), {1})});
+    Session session = rig.open(graph);
+    EXPECT_GT(rig.device->compiles, rig.device->compiled);
+    expectAllOnTarget(session);
+    expectRight(session, inputsFor(*graph));
+}
+
+TEST_P(EveryGpu, SlowWorkGoesInPiecesAndIsStillRight) {
+    const Rig rig(GetParam());
+    rig.device->slowdown = 1e5;
+    const auto graph = smallNetwork(20);
+    Session session = rig.open(graph);
+    expectRight(session, inputsFor(*graph));
+}
+
+TEST(Pieces, NoneHasTooManyGroupsAndNoSubmissionTakesLong) {
+    const auto launch = [](int64_t groups, double share) {
+        return gpu::Launch{nullptr, groups, {}, {}, share * gpu::kSubmissionCycles};
+    };
+    EXPECT_THAT(gpu::cutIntoPieces(std::array{launch(150, 0.3), launch(9, 0.3), launch(0, 0), launch(10, 1.8)}, 100),
+                ElementsAre(gpu::Piece{0, 0, 75, false}, gpu::Piece{0, 75, 75, false}, gpu::Piece{1, 0, 9, false},
+                            gpu::Piece{3, 0, 5, true}, gpu::Piece{3, 5, 5, true}));
 }
 
 }  // namespace

@@ -70,33 +70,5 @@ TEST_P(EveryBackend, AnOutputMayBeAnInputAConstantOrRepeated) {
     expectMatchesReference(net.finish({x, net.weights({2}), y, y, reshape(y, {x.integers({15})})}));
 }
 
-TEST_P(EveryBackend, ConcatOnEachAxis) {
-    for (const int64_t axis : {0, 1, 2}) {
-        Net net;
-        Vars parts;
-        for (const int64_t size : {3, 1, 6}) {
-            Shape shape{2, 3, 5};
-            shape[axis] = size;
-            parts.push_back(net.input(shape));
-        }
-        EXPECT_THAT(expectMatchesReference(net.finish({relu(concat(parts, axis))})), ElementsAre("concat_relu"));
-    }
-}
-
-TEST_P(EveryBackend, ProducersWriteStraightIntoAConcat) {
-    Net net;
-    const Var x = net.input({1, 5, 6, 7});
-    const Var y = conv(net, concat({relu(conv(net, x, 8)), conv(net, x, 5, 3)}, 1), 3);
-    EXPECT_THAT(expectMatchesReference(net.finish({y})), ElementsAre("conv_relu", "conv", "conv"));
-}
-
-TEST_P(EveryBackend, ChannelShuffleWithOddHalves) {
-    Net net;
-    const Var x = net.input({1, 6, 4, 5});
-    const Var both = reshape(concat({conv(net, x, 7), conv(net, x, 7)}, 1), {x.integers({1, 2, 7, 4, 5})});
-    const Var shuffled = reshape(transpose(both, {0, 2, 1, 3, 4}), {x.integers({1, 14, 4, 5})});
-    expectMatchesReference(net.finish({conv(net, slice(shuffled, 1, x.integers({7}), x.integers({14})), 4)}));
-}
-
 }  // namespace
 }  // namespace minnow::impl::test

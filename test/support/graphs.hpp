@@ -36,6 +36,9 @@ Window window(int64_t stride = 1, int64_t pad = 0, int64_t dilation = 1);
 Var conv(Net& net, Var x, int64_t outputs, int64_t kernel = 1, int64_t stride = 1, int64_t groups = 1);
 inline Var relu(Var x) { return call(Function::Relu, {x}); }
 
+/// A view of all of x, so that nothing fuses across it and x is stored: in an image, or in 16 bits, where it may be.
+inline Var stored(Var x) { return add(Slice{{0}, {1}}, {x, x.integers({0}), x.integers({kEnd})}); }
+
 inline auto failsWith(const std::string& text) { return testing::ThrowsMessage<Error>(testing::HasSubstr(text)); }
 
 }  // namespace minnow::impl::test

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include <cstdlib>
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/cpu/instruction_sets.hpp"
 #include "backend/opencl/opencl.hpp"
@@ -23,30 +24,45 @@ std::string nameOfTest(const testing::TestParamInfo<std::string>& info) { return
 
 }  // namespace
 
+bool isExhaustive() { return std::getenv("MINNOW_EXHAUSTIVE") != nullptr; }
+
 std::vector<std::string> cpuTargets() {
     std::vector<std::string> names;
     for (const cpu::Microkernels* microkernels : cpu::availableMicrokernels()) names.emplace_back(microkernels->name);
     return names;
 }
 
-std::vector<std::string> gpuTargets() { return {"vulkan", "opencl_image", "opencl_buffer"}; }
+std::vector<std::string> gpuTargets() { return {"vulkan", "vulkan_baseline", "opencl_image", "opencl_buffer"}; }
 
 std::string backendOf(const std::string& target) {
     if (target.starts_with("opencl")) return "opencl";
-    return target == "vulkan" ? target : "cpu";
+    return target.starts_with("vulkan") ? "vulkan" : "cpu";
 }
 
 std::shared_ptr<gpu::Shared> deviceFor(const std::string& target) {
     std::shared_ptr<gpu::Shared>& device = kDevices->open[backendOf(target)];
-    if (!device) device = target == "vulkan" ? vulkan::openDevice(-1) : opencl::openDevice(-1);
+    if (!device)
+        device = backendOf(target) == "vulkan" ? vulkan::openDevice(-1, std::make_shared<gpu::Cache>())
+                                               : opencl::openDevice(-1, std::make_shared<gpu::Cache>());
     return device;
+}
+
+gpu::Options optionsFor(const std::string& target, gpu::Options options) {
+    options.storage = target == "opencl_image" ? gpu::Options::Storage::Image : gpu::Options::Storage::Buffer;
+    if (target == "vulkan_baseline" && !options.limits) {
+        options.limits = {.invocations = 128,
+                          .workgroup = {128, 128, 64},
+                          .sharedBytes = 16 << 10,
+                          .bufferBytes = 128 << 20,
+                          .buffers = 4};
+    }
+    return options;
 }
 
 std::vector<std::unique_ptr<Backend>> backendsFor(const std::string& target, gpu::Options options) {
     std::vector<std::unique_ptr<Backend>> backends;
     const bool isCpu = backendOf(target) == "cpu";
-    options.storage = target == "opencl_image" ? gpu::Options::Storage::Image : gpu::Options::Storage::Buffer;
-    if (!isCpu) backends.push_back(gpu::createBackend(deviceFor(target), options));
+    if (!isCpu) backends.push_back(gpu::createBackend(deviceFor(target), optionsFor(target, options)));
     backends.push_back(cpu::createBackend(std::make_shared<cpu::Shared>(), {3, isCpu ? target : ""}));
     return backends;
 }
@@ -72,7 +88,8 @@ void expectClose(const Tensor& actual, const Tensor& expected, double tolerance)
     ASSERT_EQ(actual.type(), expected.type());
     ASSERT_EQ(actual.sizes(), expected.sizes());
     if (!isFloat(expected.type())) {
-        EXPECT_EQ(actual.integers(), expected.integers());
+        for (int64_t i = 0; i < expected.count(); ++i)
+            ASSERT_EQ(actual.integer(i), expected.integer(i)) << "element " << i << " of " << toText(expected.sizes());
         return;
     }
     double largest = 0;
@@ -85,13 +102,13 @@ void expectClose(const Tensor& actual, const Tensor& expected, double tolerance)
     }
 }
 
-void expectRight(Session& session, const std::vector<Tensor>& inputs) {
+void expectRight(Session& session, const std::vector<Tensor>& inputs, double tolerance) {
     Session reference({std::shared_ptr<void>(), &session.graph()}, {});
     runOn(reference, inputs);
     runOn(session, inputs);
     for (size_t i = 0; i < session.graph().outputs.size(); ++i) {
         SCOPED_TRACE(formatted("output {}", i));
-        expectClose(session.output(i), reference.output(i));
+        expectClose(session.output(i), reference.output(i), tolerance);
     }
 }
 
@@ -121,6 +138,20 @@ std::vector<std::string> EveryBackend::expectMatchesReference(const std::shared_
     expectAllOnTarget(*session);
     for (const Bindings& bindings : sizes) expectRight(*session, inputsFor(*graph, bindings));
     return kernelNames(*session);
+}
+
+std::vector<std::string> EveryBackend::expectMatchesInBothPrecisions(const std::shared_ptr<const Graph>& graph,
+                                                                     std::vector<Tensor> inputs) {
+    if (inputs.empty()) inputs = inputsFor(*graph);
+    std::vector<std::string> names;
+    for (const bool isLow : {true, false}) {
+        SCOPED_TRACE(isLow ? "low precision" : "high precision");
+        const std::unique_ptr<Session> session = open(graph, {.isLowPrecision = isLow});
+        expectAllOnTarget(*session);
+        expectRight(*session, inputs, isLow && isGpu() ? kLowTolerance : kTolerance);
+        names = kernelNames(*session);
+    }
+    return names;
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, EveryBackend, testing::ValuesIn(cpuTargets()), nameOfTest);

@@ -6,7 +6,15 @@
 
 namespace minnow::impl::test {
 
-// A target is an instruction set of the CPU, "vulkan", "opencl_image" or "opencl_buffer".
+// A target is an instruction set of the CPU, "vulkan", "opencl_image", "opencl_buffer", or "vulkan_baseline", which has
+// only the limits and features that Android Baseline 2021 promises.
+
+/// The share of an output's largest value by which it may be off.
+constexpr double kTolerance = 1e-5;
+constexpr double kLowTolerance = 5e-3;
+
+/// Whether MINNOW_EXHAUSTIVE is set, which has the slow tests try all cases and not a sample.
+bool isExhaustive();
 
 std::vector<std::string> cpuTargets();
 std::vector<std::string> gpuTargets();
@@ -14,6 +22,8 @@ std::vector<std::string> gpuTargets();
 std::string backendOf(const std::string& target);
 /// The target's backend, and for a GPU the CPU behind it.
 std::vector<std::unique_ptr<Backend>> backendsFor(const std::string& target, gpu::Options options = {});
+/// `options`, with the storage and limits of a GPU target.
+gpu::Options optionsFor(const std::string& target, gpu::Options options);
 /// The device that all tests of a GPU target share.
 std::shared_ptr<gpu::Shared> deviceFor(const std::string& target);
 
@@ -21,9 +31,9 @@ std::shared_ptr<gpu::Shared> deviceFor(const std::string& target);
 std::vector<Tensor> inputsFor(const Graph& graph, const Bindings& sizes = {});
 void runOn(Session& session, const std::vector<Tensor>& inputs);
 /// Integers, infinities and NaN must be equal, and the rest within `tolerance` of the largest finite value.
-void expectClose(const Tensor& actual, const Tensor& expected, double tolerance = 1e-5);
+void expectClose(const Tensor& actual, const Tensor& expected, double tolerance = kTolerance);
 /// Runs the session and the reference kernels, and compares their outputs.
-void expectRight(Session& session, const std::vector<Tensor>& inputs);
+void expectRight(Session& session, const std::vector<Tensor>& inputs, double tolerance = kTolerance);
 /// The names of the kernels that do the work of some node.
 std::vector<std::string> kernelNames(const Session& session);
 
@@ -34,7 +44,11 @@ protected:
     /// Every kernel must be a fast one of the target. Returns their names.
     static std::vector<std::string> expectMatchesReference(const std::shared_ptr<const Graph>& graph,
                                                            const std::vector<Bindings>& sizes = {{}});
+    /// The same on these inputs, or on seeded ones, in high and in low precision.
+    static std::vector<std::string> expectMatchesInBothPrecisions(const std::shared_ptr<const Graph>& graph,
+                                                                  std::vector<Tensor> inputs = {});
     static void expectAllOnTarget(const Session& session);
+    static bool isGpu() { return backendOf(GetParam()) != "cpu"; }
 };
 
 class EveryGpu : public EveryBackend {};

@@ -9,7 +9,7 @@ size_t convertFile(const ConvertOptions& options) {
     if (std::filesystem::equivalent(options.model, options.output, ignored))
         throw UsageError("the output would replace the model");
     const std::string bytes = converter::convert(options.model, options.converter);
-    io::writeFile(options.output, bytes);
+    writeFile(options.output, bytes);
     return bytes.size();
 }
 

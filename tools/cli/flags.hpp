@@ -35,7 +35,12 @@ inline void addDeviceFlags(CLI::App& app, ScheduleConfig& config) {
     app.add_flag("--strict", config.strict, "Fail if any node would fall back from the GPU to the CPU");
     addChoice(app, "--tune", config.tuning,
               {{"none", Tuning::None}, {"fast", Tuning::Fast}, {"wide", Tuning::Wide}, {"heavy", Tuning::Heavy}},
-              "Time 0, 4, 16 or 64 variants of each GPU kernel");
+              "Time 0, 4, 16 or 64 variants of each GPU kernel, for up to 0, 15, 60 or 600 s (default: 4, for 1 s)");
+    app.add_option("--tune-seconds", config.tuningSeconds, "Tune no further kernel after this long")
+        ->type_name("S")
+        ->check(CLI::NonNegativeNumber.description(""));
+    app.add_option("--cache", config.cacheFile, "Keep GPU programs and tuning results here, for a quick start")
+        ->type_name("FILE");
     addChoice(app, "--storage", config.storage,
               {{"auto", minnow::Storage::Auto}, {"image", minnow::Storage::Image}, {"buffer", minnow::Storage::Buffer}},
               "Where OpenCL keeps activations");

@@ -40,6 +40,13 @@ std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path) {
     return Interpreter::createFromBuffer(bytes.data(), bytes.size());
 }
 
+std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path, const ScheduleConfig& config) {
+    std::error_code ignored;
+    if (std::filesystem::equivalent(path, config.cacheFile, ignored))
+        throw UsageError("the cache would replace the model");
+    return openModel(path);
+}
+
 void fillSeeded(minnow::Tensor& tensor, uint32_t seed) {
     const auto type = static_cast<DataType>(tensor.type());
     void* data = tensor.host<void>();
@@ -65,6 +72,15 @@ Tensor toInternal(const minnow::Tensor& tensor) {
 std::string deviceOf(const minnow::Session& session) {
     const minnow::Session::Info info = session.info();
     return formatted("{} ({})", minnow::nameOf(info.backend), info.device);
+}
+
+std::string startUpOf(const minnow::Session& session) {
+    const minnow::Session::Info info = session.info();
+    return formatted(
+        "{:.0f} ms compiling, {:.0f} ms packing, {:.0f} ms tuning ({} variants timed, {} dropped); cache: {} hits, {} "
+        "misses",
+        info.compileMs, info.packMs, info.tuneMs, info.variantsTimed, info.variantsDropped, info.cacheHits,
+        info.cacheMisses);
 }
 
 double millisecondsOf(const std::function<void()>& work) {

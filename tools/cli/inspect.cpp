@@ -33,7 +33,11 @@ void printJson(const Interpreter& net, const minnow::Session& session) {
         {"inputs", toJson(net.inputs())},
         {"outputs", toJson(net.outputs())},
         {"memory", {{"weight_bytes", info.weightBytes}, {"activation_bytes", info.activationBytes}}},
+        {"precision", info.precision == Precision::High ? "high" : "low"},
         {"variants_timed", info.variantsTimed},
+        {"variants_dropped", info.variantsDropped},
+        {"cache", {{"hits", info.cacheHits}, {"misses", info.cacheMisses}}},
+        {"milliseconds", {{"compiling", info.compileMs}, {"tuning", info.tuneMs}, {"packing", info.packMs}}},
         {"kernels", kernels},
     };
     printLine(report.dump(2, ' ', false, Json::error_handler_t::replace));
@@ -50,7 +54,7 @@ void printText(const Interpreter& net, const minnow::Session& session) {
     }
     printLine(formatted("memory   {:.2f} MB of weights, {:.2f} MB of activations",
                         static_cast<double>(info.weightBytes) / 1e6, static_cast<double>(info.activationBytes) / 1e6));
-    if (info.variantsTimed > 0) printLine(formatted("tuning   {} variants timed", info.variantsTimed));
+    if (info.backend != minnow::Backend::Cpu) printLine(formatted("start    {}", startUpOf(session)));
     const std::vector<minnow::Session::Kernel> kernels = session.kernels();
     printLine(formatted("kernels  {}", kernels.size()));
     for (const minnow::Session::Kernel& kernel : kernels) {
@@ -64,7 +68,7 @@ void printText(const Interpreter& net, const minnow::Session& session) {
 }  // namespace
 
 void inspect(const InspectOptions& options) {
-    const std::unique_ptr<Interpreter> net = openModel(options.model);
+    const std::unique_ptr<Interpreter> net = openModel(options.model, options.config);
     const SessionPointer session = net->createSession(options.config);
     for (const std::string& warning : session->warnings()) warn(warning);
     (options.json ? printJson : printText)(*net, *session);

@@ -38,7 +38,7 @@ void printTopFive(const Tensor& output, const std::vector<std::string>& labels) 
 
 void run(const RunOptions& options) {
     ScheduleConfig config = options.config;
-    const std::unique_ptr<Interpreter> net = openModel(options.model);
+    const std::unique_ptr<Interpreter> net = openModel(options.model, options.config);
     const Inputs inputs = readInputs(*net, options.inputs, config);
     const std::vector<std::string> labels =
         options.labels.empty() ? std::vector<std::string>() : io::readLines(options.labels);
@@ -50,6 +50,7 @@ void run(const RunOptions& options) {
     const double running = millisecondsOf([&] { net->runSession(session); });
     printLine(formatted("ran on {}: {:.1f} ms to create the session, {:.2f} ms for its first run", deviceOf(*session),
                         creating, running));
+    if (session->info().backend != minnow::Backend::Cpu) printLine(formatted("start: {}", startUpOf(*session)));
 
     std::error_code error;
     std::filesystem::create_directories(options.outputFolder, error);

@@ -1,10 +1,7 @@
 #include "io/files.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cctype>
-#include <fstream>
 #include <sstream>
 
 #include "core/base/error.hpp"
@@ -20,21 +17,6 @@ bool hasExtension(const std::filesystem::path& path, std::string_view extension)
 std::string readFile(const std::filesystem::path& path) {
     const Bytes file = Bytes::map(path);
     return {reinterpret_cast<const char*>(file.data.get()), file.size};
-}
-
-void writeFile(const std::filesystem::path& path, std::string_view bytes) {
-    // A rename would replace a device such as /dev/null.
-    const bool inPlace = std::filesystem::is_other(path);
-    const std::filesystem::path written = inPlace ? path.string() : formatted("{}.{}.part", path.string(), getpid());
-    std::ofstream file(written, std::ios::binary);
-    file.write(bytes.data(), std::ssize(bytes));
-    file.close();
-    std::error_code error(file ? 0 : errno, std::generic_category());
-    if (!error && !inPlace) std::filesystem::rename(written, path, error);
-    if (!error) return;
-    std::error_code ignored;
-    if (!inPlace) std::filesystem::remove(written, ignored);
-    fail(Fault::Io, "cannot write \"{}\": {}", path.string(), error.message());
 }
 
 std::vector<std::string> readLines(const std::filesystem::path& path) {

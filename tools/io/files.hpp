@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 #include <vector>
+#include "core/format/bytes.hpp"
 
 namespace minnow::impl::io {
 
@@ -10,9 +11,6 @@ namespace minnow::impl::io {
 bool hasExtension(const std::filesystem::path& path, std::string_view extension);
 
 std::string readFile(const std::filesystem::path& path);
-
-/// Writes beside the file and then renames, so that a failure leaves what was there.
-void writeFile(const std::filesystem::path& path, std::string_view bytes);
 
 /// Without their line ends, or a byte-order mark.
 std::vector<std::string> readLines(const std::filesystem::path& path);

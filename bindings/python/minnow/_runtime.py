@@ -30,6 +30,8 @@ class Options(TypedDict, total=False):
     precision: Literal["high", "low"]
     strict: bool
     tune: Literal["none", "fast", "wide", "heavy"]
+    tune_seconds: float
+    cache: Path | None
     storage: Literal["auto", "image", "buffer"]
     isa: str
     shapes: Shapes | None
@@ -112,7 +114,8 @@ def to_config(options: Options) -> _native.Config:
         if name not in Options.__annotations__:
             raise TypeError(f"there is no option {name!r}; there are {', '.join(Options.__annotations__)}")
         if name != "shapes" and value is not None:
-            flags.append(f"--{name}={','.join(value) if isinstance(value, list | tuple) else value}")
+            text = ",".join(value) if isinstance(value, list | tuple) else value
+            flags.append(f"--{name.replace('_', '-')}={text}")
     return _native.Config(flags, as_lists(options.get("shapes")))
 
 

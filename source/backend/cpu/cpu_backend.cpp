@@ -3,6 +3,7 @@
 #include "backend/cpu/instruction_sets.hpp"
 #include "backend/cpu/kernels/creators.hpp"
 #include "core/base/integers.hpp"
+#include "core/base/stopwatch.hpp"
 #include "core/session/memory_plan.hpp"
 
 namespace minnow::impl::cpu {
@@ -39,6 +40,8 @@ public:
     Usage usage() const override { return {arena_.bytes() + scratch_.bytes()}; }
 
     Refusal declines(const Graph& graph, const Node& node, const Bindings& /*hints*/) const override {
+        const auto lacks = [](DataType type) { return type == DataType::Float64 || bitsOf(type) < 8; };
+        if (Refusal refusal = declineTypes(graph, node, lacks)) return refusal;
         return noCreator<Create>(kCreators, graph, node);
     }
 
@@ -59,11 +62,12 @@ class Executor final : public Executable {
 public:
     Executor(CpuBackend& backend, Schedule schedule)
         : backend_(backend), schedule_(std::move(schedule)), addresses_(schedule_.storages.size()) {
+        const Stopwatch watch;
         for (const Region& region : schedule_.regions) {
-            const DataType type = schedule_.storages[region.output.storage].type;
             const Site site{region, schedule_, backend.microkernels_, backend.shared_->weights};
-            stages_.push_back({findCreator<Create>(kCreators, region.op, type)->create(site)});
+            stages_.push_back({findCreator<Create>(kCreators, region.op, region.type)->create(site)});
         }
+        packSeconds_ = watch.seconds();
     }
 
     void resize(const Bindings& bindings) override {
@@ -86,34 +90,43 @@ public:
         backend_.scratch_.reserve(scratchPerThread_ * threads);
     }
 
-    void run(std::span<Tensor> tensors) override {
+    void run(std::span<Tensor> tensors, bool isTimed) override {
         for (size_t i = 0; i < addresses_.size(); ++i) {
             const Storage& storage = schedule_.storages[i];
             addresses_[i] = storage.kind == Storage::Kind::Scratch
-                                ? backend_.arena_.data() + plan_.places[i].offset / kFloatBytes
-                                : tensors[storage.value].data<float>();
+                                ? reinterpret_cast<std::byte*>(backend_.arena_.data()) + plan_.places[i].offset
+                                : tensors[storage.value].data();
         }
         // While another session has the pool, this one runs on its caller's thread alone.
         ThreadPool& pool = *backend_.pool_;
         const auto ownership = pool.tryAcquire();
-        for (const Stage& stage : stages_) {
+        for (Stage& stage : stages_) {
+            std::optional<Stopwatch> watch;
+            if (isTimed) watch.emplace();
             const auto body = [&](int64_t task, int thread) {
-                stage.kernel->run(task, addresses_.data(), backend_.scratch_.data() + thread * scratchPerThread_);
+                stage.kernel->run(task, {addresses_.data()}, backend_.scratch_.data() + thread * scratchPerThread_);
             };
             if (ownership && pool.threads() > 1 && stage.tasks > 1) {
                 pool.run(stage.tasks, body);
             } else {
                 for (int64_t task = 0; task < stage.tasks; ++task) body(task, 0);
             }
+            if (watch) stage.seconds += watch->seconds();
         }
     }
 
-    std::vector<KernelSummary> kernels() const override {
+    std::vector<KernelSummary> kernels(const Bindings& bindings) const override {
         std::vector<KernelSummary> list;
-        for (size_t i = 0; i < stages_.size(); ++i)
-            list.push_back({stages_[i].kernel->name(), schedule_.regions[i].nodes});
+        const auto typeOf = [&](StorageId id) { return schedule_.storages[id].type; };
+        for (size_t i = 0; i < stages_.size(); ++i) {
+            const Region& region = schedule_.regions[i];
+            list.push_back(
+                {stages_[i].kernel->name(), region.nodes, stages_[i].seconds, region.load(bindings, typeOf)});
+        }
         return list;
     }
+
+    Usage usage() const override { return {.packSeconds = packSeconds_}; }
 
 private:
     static constexpr int64_t kFloatBytes = sizeof(float);
@@ -121,13 +134,15 @@ private:
     struct Stage {
         std::unique_ptr<Kernel> kernel;
         int64_t tasks = 0;
+        double seconds = 0;
     };
 
     CpuBackend& backend_;
     Schedule schedule_;
     std::vector<Stage> stages_;
     MemoryPlan plan_;
-    std::vector<float*> addresses_;
+    std::vector<std::byte*> addresses_;
+    double packSeconds_ = 0;
     int64_t scratchPerThread_ = 0;
 };
 

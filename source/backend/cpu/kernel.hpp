@@ -7,7 +7,11 @@
 namespace minnow::impl::cpu {
 
 /// Where each storage is in this run, by StorageId.
-using Addresses = float* const*;
+struct Addresses {
+    std::byte* const* bytes;
+
+    float* operator[](StorageId storage) const { return reinterpret_cast<float*>(bytes[storage]); }
+};
 
 /// Weights in a kernel's own order, by the constant that they came from and a description of that order.
 using PackedWeights = Store<std::pair<Constant, std::string>, Tensor>;

@@ -98,7 +98,7 @@ struct Microkernels {
     void (*map)(Function, const MapBlock&);
     /// The first argument, under any strides.
     void (*copy)(const MapBlock&);
-    /// For Add, Mul, Min and Max.
+    /// For Add, Mul, Min, Max and LogAddExp.
     void (*fold)(Function, const FoldBlock&);
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/cpu/evaluator.hpp"
 #include "backend/cpu/kernel.hpp"
 #include "core/graph/walk.hpp"
 
@@ -18,32 +19,32 @@ struct Block {
 class Output {
 public:
     /// `hasTail` says that the kernel applies a Tail.
-    Output(const Site& site, bool hasTail);
+    Output(const Site& site, bool hasTail) : Output(site, site.region.output, site.region.epilogue, hasTail) {}
+    Output(const Site& site, const Placed& output, const Expression& epilogue, bool hasTail = false);
 
-    /// The output, then the epilogue's operands.
-    const std::vector<Layout>& layouts() const { return layouts_; }
+    /// Adds a tensor of the output's shape, and returns its number for matrix().
+    size_t follow(const Placed& tensor);
+    const Layout& layout() const { return layouts_[0]; }
 
     /// The columns are the output's innermost axis, and the rows are the others in order.
     void resize(const Bindings& bindings);
-    /// `layouts` are those of layouts(), perhaps seen otherwise, and may be followed by more. The columns are the
-    /// innermost stretch of them all.
-    void resizeFlat(const std::vector<Layout>& layouts, const Axes& order, const Bindings& bindings);
+    /// The columns are the innermost stretch of all the tensors, with the axes in the order of the output's memory.
+    void resizeFlat(const Bindings& bindings);
 
     const Walk& rows() const { return rows_; }
     int64_t columns() const { return columns_; }
     int64_t rowStride() const { return rows_.stride(0); }
     /// The floats that finish() needs.
-    int64_t scratch() const;
+    int64_t scratch() const { return evaluator_.scratch(); }
 
-    /// The block of the `tensor`-th layout, which lies in `storage`.
-    Source source(size_t tensor, const float* storage, const Block& block) const;
+    Matrix matrix(size_t tensor, Addresses addresses, const Block& block) const;
     float* at(Addresses addresses, const Block& block) const;
     Tail tail(Addresses addresses, const Block& block) const;
 
     /// Applies the epilogue, less the tail, in place.
     void finish(Addresses addresses, const Block& block, float* scratch) const;
     /// Writes the epilogue of `anchor`.
-    void finish(Addresses addresses, const Block& block, const Source& anchor, float* scratch) const;
+    void finish(Addresses addresses, const Block& block, const Matrix& anchor, float* scratch) const;
 
 private:
     /// The steps that a Tail stands for: the first `steps`.
@@ -54,15 +55,14 @@ private:
         Tail bounds{};
     };
 
-    TailPlan matchTail() const;
-    void placeLayouts(const std::vector<Layout>& layouts, const Bindings& bindings);
-    Source operand(Addresses addresses, int index, const Block& block) const;
-    void interpret(Addresses addresses, const Block& piece, const Source& anchor, float* scratch) const;
+    static TailPlan matchTail(const Expression& epilogue, int64_t innermost);
+    void placeLayouts(const Bindings& bindings);
 
-    const Region& region_;
-    const Microkernels& microkernels_;
-    std::vector<Layout> layouts_;
+    const Site site_;
     TailPlan tail_;
+    Evaluator evaluator_;
+    std::vector<Layout> layouts_;  ///< The output, the epilogue's operands, then those that it follows.
+    std::vector<StorageId> storages_;
     Walk rows_;
     int64_t columns_ = 0;
     Sizes offsets_;

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <vector>
+#include "core/graph/data_type.hpp"
 
 // What the shared GPU code needs from an API. Every failure is an Error, and any thread may call anything.
 
@@ -21,11 +22,14 @@ struct Limits {
     int64_t images = 0;       ///< That one kernel can read. 0 if the device has none.
     int64_t imageWidth = 0;
     int64_t imageHeight = 0;
+    bool hasHalfArithmetic = false;
 };
 
 struct DeviceInfo {
     enum class Kind : uint8_t { Discrete, Integrated, Software };  ///< In order of preference.
+    std::string api;
     std::string name;
+    std::string driver;  ///< Changes whenever what it compiles might.
     Kind kind = Kind::Integrated;
     int64_t computeUnits = 1;
     bool prefersImages = false;
@@ -45,7 +49,7 @@ public:
 };
 
 /// A kernel in the language that GLSL and OpenCL C share. The API adds its prelude, and declares the bindings as b0,
-/// b1, ..., the arguments as the ints a0, a1, ..., and `scratch`, the workgroup's shared array of vec4.
+/// b1, ..., the arguments as the ints a0, a1, ..., and `scratch`, the workgroup's shared array of uvec4.
 struct Source {
     struct Binding {
         bool isImage = false;
@@ -54,23 +58,27 @@ struct Source {
     };
     std::vector<Binding> bindings;
     size_t arguments = 0;
-    int sharedVectors = 0;  ///< For each invocation.
+    int sharedVectors = 0;    ///< For each invocation.
+    bool usesHalves = false;  ///< It calculates on `hvec4`.
     std::string definitions;
     std::string_view body;
 };
 
 struct Launch {
     const Pipeline* pipeline;
-    int64_t groups;  ///< A kernel does nothing in a group past these, so an API may launch more.
+    int64_t groups;
     std::vector<const Memory*> bindings;
     std::vector<int32_t> arguments;
+    double cycles = 0;  ///< A guess at its time.
 };
 
-/// Bytes of a buffer that go to or come from the host. Never empty.
+/// Bytes that go to or come from the host. Never empty.
 struct Transfer {
-    const Memory* buffer;
+    const Memory* memory;
     int64_t offset;
     int64_t bytes;
+    int64_t width = 0;  ///< For an image: the texels of its top left corner.
+    int64_t height = 0;
 };
 
 /// Each launch sees the results of those before it.
@@ -93,15 +101,22 @@ public:
 
     virtual const DeviceInfo& info() const = 0;
 
-    /// `contents`, if not empty, fills the start of the buffer.
-    virtual std::unique_ptr<Memory> createBuffer(int64_t bytes, std::span<const std::byte> contents) = 0;
-    virtual std::unique_ptr<Memory> createImage(int64_t width, int64_t height) = 0;
+    virtual std::unique_ptr<Memory> createBuffer(int64_t bytes) = 0;
+    /// Of Float32 or Float16.
+    virtual std::unique_ptr<Memory> createImage(int64_t width, int64_t height, DataType type) = 0;
     /// The device keeps the result, and gives it again for the same arguments.
     virtual const Pipeline& compile(const Source& source, const Workgroup& workgroup) = 0;
+    /// Puts in the cache what makes compiling these quick.
+    virtual void save(std::span<const Pipeline* const> pipelines) = 0;
 
     virtual std::unique_ptr<Commands> record(const Recording& recording) = 0;
     /// Runs the launches one by one, and gives the nanoseconds of each by the device's own clock.
     virtual std::vector<double> time(const std::vector<Launch>& launches) = 0;
+
+    void write(const Transfer& to, const void* from) {
+        auto* address = static_cast<std::byte*>(const_cast<void*>(from));
+        record({.uploads = {to}})->run({&address, 1}, {});
+    }
 };
 
 /// The device that the user asked for, or the first of the best kind if `index` is negative.

@@ -12,12 +12,14 @@ struct Variant {
     Dim groups;
     int sharedVectors = 0;  ///< For each invocation.
     double cost = 0;        ///< A guess at its time, by which the tuner picks those worth timing.
+    bool usesHalves = false;
 };
 
 struct Design {
     std::string family;  ///< For the kernel's name.
     std::string_view body;
-    std::vector<Variant> variants;  ///< Those that the device's limits rule out are dropped later.
+    /// The first is the plain one, which any device can run, and which the others must agree with.
+    std::vector<Variant> variants;
 };
 
 /// What a guess at a cost goes by.
@@ -26,15 +28,33 @@ struct Hints {
     int64_t computeUnits;
 };
 
-/// Defines what the family's kernel text needs, and lists its variants.
-using Create = Design(Generator& generator, const Hints& hints);
+/// Defines what a kernel's text needs, and lists its variants.
+using Designer = std::function<Design(Generator& generator, const Hints& hints)>;
 
-extern const Creator<Create> kElementwise;
-extern const Creator<Create> kReshape;
-extern const Creator<Create> kConcat;
-extern const Creator<Create> kReduce;
-extern const Creator<Create> kMatMul;
-extern const Creator<Create> kConv;
-extern const Creator<Create> kPool;
+/// A segment as the device runs it: each region has become one launch or a few.
+struct Stages {
+    Schedule schedule;
+    std::vector<Designer> designers;  ///< One for each region.
+    Hints hints;
+
+    void add(Region region, Designer designer) {
+        schedule.append(std::move(region));
+        designers.push_back(std::move(designer));
+    }
+    /// Memory for one stage to hand to the next.
+    Placed temporary(const TensorType& tensor, int64_t innermost, int64_t lanes = kLanes) {
+        return schedule.add(Storage::Kind::Scratch, tensor, -1, innermost, lanes);
+    }
+    /// Adds a stage that computes the region's op into `y`, and one that takes it from there through the epilogue.
+    void addThrough(const Placed& y, const Region& region, Designer designer);
+};
+
+/// Adds the region's stages.
+using Create = void(Stages& stages, const Region& region);
+
+template <Design (*Make)(Generator&, const Hints&)>
+void oneStage(Stages& stages, const Region& region) {
+    stages.add(region, Make);
+}
 
 }  // namespace minnow::impl::gpu

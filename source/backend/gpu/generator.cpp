@@ -1,11 +1,10 @@
 #include "backend/gpu/generator.hpp"
-
 #include <algorithm>
-#include <bit>
-
-#include "core/base/error.hpp"
+#include "embedded/integers_kernel.hpp"
+#include "embedded/words_kernel.hpp"
 
 namespace minnow::impl::gpu {
+
 namespace {
 
 /// "c0, c1, c2", each with `type` before it.
@@ -13,52 +12,13 @@ std::string coordinateList(size_t count, std::string_view type = "") {
     return joined(axesOf(count), ", ", [&](int64_t i) { return formatted("{}c{}", type, i); });
 }
 
-/// Whether each access is one whole, aligned vector of the storage.
-bool isWholeVectors(const Coordinates& coordinates, const Dim& offset) {
-    std::vector<Dim> multiples{offset};
-    for (const Layout& coordinate : coordinates) {
-        multiples.insert(multiples.end(), coordinate.strides.begin(), coordinate.strides.end());
-    }
-    if (const Layout& last = coordinates.back(); last.rank() > 0) {
-        if (last.strides.back() != 1) return false;
-        multiples.back() = last.rank() > 1 ? last.shape.back() : 0;
-    }
-    return std::ranges::all_of(multiples, [](const Dim& value) { return value.isMultipleOf(kLanes); });
-}
-
-/// Splits an offset in vectors into a texel's column and row, if no column can spill over into the next row.
-std::optional<std::pair<Coordinates, Coordinates>> splitAt(const Coordinates& coordinates, const Dim& offset,
-                                                           const Dim& width) {
-    if (!width.isNumber() || !offset.isNumber()) return std::nullopt;
-    Coordinates across = coordinates;
-    Coordinates down = coordinates;
-    Dim reach = offset.number() % width.number();
-    for (size_t i = 0; i < coordinates.size(); ++i) {
-        for (size_t axis = 0; axis < coordinates[i].rank(); ++axis) {
-            const Dim& stride = coordinates[i].strides[axis];
-            if (!stride.isNonNegative()) return std::nullopt;
-            const bool wholeRows = stride.isMultipleOf(width.number());
-            across[i].strides[axis] = wholeRows ? 0 : stride;
-            down[i].strides[axis] = wholeRows ? stride / width : 0;
-            reach = reach + across[i].strides[axis] * (coordinates[i].shape[axis] - 1);
-        }
-    }
-    if (!reach.isNumber() || reach.number() >= width.number()) return std::nullopt;
-    return std::pair(across, down);
-}
-
-}  // namespace
-
-Coordinates eachAxis(const Layout& layout) {
-    Coordinates coordinates;
-    for (const int64_t axis : axesOf(layout.rank())) coordinates.push_back(layout.selected({axis}));
+Coordinates mergedCoordinates(const Layout& layout, const Mapping& mapping) {
+    Coordinates coordinates = mapping(layout);
+    for (Layout& coordinate : coordinates) coordinate = coordinate.merged();
     return coordinates;
 }
 
-Coordinates rowsAndColumns(const Layout& layout, int64_t innermost) {
-    return {layout.selected(axesOf(layout.rank(), {innermost})),
-            innermost < 0 ? Layout{} : layout.selected({innermost})};
-}
+}  // namespace
 
 std::string Generator::text(const Dim& value) {
     if (value.isNumber()) return value.number() < 0 ? formatted("({})", value.number()) : value.text();
@@ -68,31 +28,36 @@ std::string Generator::text(const Dim& value) {
     return formatted("a{}", found - arguments_.begin());
 }
 
-std::string Generator::literal(float value) {
-    return formatted("splat(floatFromBits({:#x}u))", std::bit_cast<uint32_t>(value));
-}
-
 void Generator::defineText(std::string_view name, std::string_view text) {
     source_.definitions += formatted("#define {} {}\n", name, text);
 }
 
 // OpenCL has no global bindings, so a macro of the function's name passes them all along.
 void Generator::function(std::string_view result, std::string_view name, size_t coordinates, std::string_view body,
-                         bool takesValue) {
-    source_.definitions += formatted("{} {}_with(PARAMETERS {}{}) {{\n{}}}\n", result, name,
-                                     coordinateList(coordinates, "int "), takesValue ? ", vec4 value" : "", body);
+                         std::string_view valueKind) {
+    const bool takesValue = !valueKind.empty();
+    source_.definitions +=
+        formatted("FUNCTION {} {}_with(PARAMETERS {}{}) {{\n{}}}\n", result, name, coordinateList(coordinates, "int "),
+                  takesValue ? formatted(", {} value", valueKind) : "", body);
     const std::string list = coordinateList(coordinates) + (takesValue ? ", value" : "");
     defineText(formatted("{}({})", name, list), formatted("{}_with(ARGUMENTS {})", name, list));
 }
 
-std::string Generator::scalarFunction(Function function) {
-    std::string name = formatted("scalar_{}", infoOf(function).name);
-    if (std::ranges::count(functions_, function) == 0) {
-        functions_.push_back(function);
-        source_.definitions +=
-            formatted("vec4 {}(vec4 a, vec4 b, vec4 c) {{ return {}; }}\n", name, infoOf(function).formula);
+Lanes Generator::apply(Function function, DataType result, const std::vector<Lanes>& arguments) {
+    return applied({function, result, {{.type = arguments.back().type}}}, arguments, formulas_);
+}
+
+Source Generator::source(std::string_view body) const {
+    Source source = source_;
+    source.body = body;
+    std::string libraries(embedded::words_kernel);
+    if (source.definitions.find("Long") != std::string::npos) libraries += embedded::integers_kernel;
+    for (const Function function : formulas_) {
+        libraries += formatted("FUNCTION vec4 scalar_{}(vec4 a, vec4 b, vec4 c) {{ return {}; }}\n",
+                               infoOf(function).name, infoOf(function).formula);
     }
-    return name;
+    source.definitions.insert(0, libraries);
+    return source;
 }
 
 std::string Generator::address(const Coordinates& coordinates, const Dim& offset) {
@@ -113,28 +78,37 @@ std::string Generator::address(const Coordinates& coordinates, const Dim& offset
     return sum;
 }
 
-Generator::Access Generator::bind(const Resource& resource, const Layout& layout, const Mapping& mapping, bool writes) {
-    const Home home = resource.constant ? Home{} : homes_[resource.storage];
+std::string Generator::bindingOf(const Resource& resource, bool writes) {
+    const bool isImage = !resource.fixed && site_.homes[resource.storage].isImage();
     auto found = std::ranges::find_if(resources_, [&](const Resource& other) {
-        if (resource.constant || other.constant) return resource.constant == other.constant;
-        return home.isImage() ? other.storage == resource.storage : homes_[other.storage] == home;
+        if (resource.fixed || other.fixed) return resource.fixed == other.fixed;
+        const Home& home = site_.homes[other.storage];
+        return isImage || home.isImage() ? other.storage == resource.storage
+                                         : home.buffer == site_.homes[resource.storage].buffer;
     });
     if (found == resources_.end()) {
         found = resources_.insert(found, resource);
-        source_.bindings.push_back({.isImage = home.isImage()});
+        source_.bindings.push_back({.isImage = isImage});
     }
     const auto index = found - resources_.begin();
     (writes ? source_.bindings[index].written : source_.bindings[index].read) = true;
+    return formatted("b{}", index);
+}
 
-    const Dim start = resource.constant || home.isImage() ? 0 : Homes::startOf(resource.storage);
-    Access access{formatted("b{}", index), home.imageWidth, start + layout.offset, mapping(layout)};
-    for (Layout& coordinate : access.coordinates) coordinate = coordinate.merged();
-    return access;
+Generator::Access Generator::bind(const Weights::Place& place, const Layout& layout, const Mapping& mapping) {
+    return {bindingOf({place.buffer}, false),
+            {place.type},
+            site_.homes.pinned(place.start) * kLanes + layout.offset,
+            mergedCoordinates(layout, mapping)};
 }
 
 Generator::Access Generator::bind(const Placed& tensor, const Mapping& mapping, bool writes) {
-    const Constant& constant = schedule_.storages[tensor.storage].constant;
-    return bind({constant ? &weights_.plain(constant) : nullptr, tensor.storage}, tensor.layout, mapping, writes);
+    const Constant& constant = site_.schedule.storages[tensor.storage].constant;
+    if (constant) return bind(site_.weights.plain(constant, site_.demand), tensor.layout, mapping);
+    const Home& home = site_.homes[tensor.storage];
+    const Dim start = home.isImage() ? 0 : Homes::startOf(tensor.storage);
+    return {bindingOf({nullptr, tensor.storage}, writes), home, start + tensor.layout.offset,
+            mergedCoordinates(tensor.layout, mapping)};
 }
 
 /// Statements that set `v` to a vector's index in its buffer, or `x` and `y` to its texel.
@@ -148,7 +122,7 @@ std::string Generator::vectorPlace(const Access& access) {
         last.strides.back() = 1;
     }
     const Dim offset = access.offset / kLanes;
-    const Dim& width = access.imageWidth;
+    const Dim& width = access.home.imageWidth;
     std::string code = formatted("    c{} >>= 2;\n", inVectors.size() - 1);
     if (const auto split = width != 0 ? splitAt(inVectors, offset, width) : std::nullopt) {
         code += formatted("    int x = {};\n", address(split->first, offset - offset / width * width));
@@ -158,96 +132,115 @@ std::string Generator::vectorPlace(const Access& access) {
     return width == 0 ? code : code + formatted("    int x = v % {0};\n    int y = v / {0};\n", text(width));
 }
 
-void Generator::defineElementLoad(std::string_view name, const Access& access) {
-    std::string body = formatted("    int e = {};\n", address(access.coordinates, access.offset));
-    body += access.imageWidth == 0
-                ? formatted("    return readFloat({}, e);\n", access.binding)
-                : formatted("    return laneOf(readTexel({0}, (e >> 2) % {1}, (e >> 2) / {1}), e & 3);\n",
-                            access.binding, text(access.imageWidth));
-    function("float", name, access.coordinates.size(), body);
-}
-
 void Generator::defineLoad(std::string_view name, const Access& access) {
-    const size_t count = access.coordinates.size();
-    const Layout& last = access.coordinates.back();
-    if (isWholeVectors(access.coordinates, access.offset)) {
-        const std::string read = access.imageWidth == 0
-                                     ? formatted("    return readVector({}, v);\n", access.binding)
-                                     : formatted("    return readTexel({}, x, y);\n", access.binding);
-        return function("vec4", name, count, vectorPlace(access) + read);
+    const auto& [binding, home, offset, coordinates] = access;
+    const char* kind = kindOf(home.type);
+    const size_t count = coordinates.size();
+    const Layout& last = coordinates.back();
+    if (last.rank() > 0 && isWholeVectors(coordinates, offset)) {
+        const std::string read =
+            home.isImage() ? formatted("readTexel({}, x, y)", binding) : readVector(binding, "v", home.type).text;
+        return function(kind, name, count, formatted("{}    return {};\n", vectorPlace(access), read));
     }
-    const std::string element = formatted("{}_element", name);
-    defineElementLoad(element, access);
-    const std::string first = formatted("{}({})", element, coordinateList(count));
-    if (std::ranges::all_of(last.strides, [](const Dim& stride) { return stride == 0; })) {
-        return function("vec4", name, count, formatted("    return splat({});\n", first));
-    }
-    const std::string lanes = joined(Axes{1, 2, 3}, ", ", [&](int64_t lane) {
-        return formatted("{}({}{}min(c{} + {}, {}))", element, coordinateList(count - 1), count > 1 ? ", " : "",
+    const std::string read = home.isImage()
+                                 ? formatted("splat(laneOf(readTexel({0}, (e >> 2) % {1}, (e >> 2) / {1}), e & 3))",
+                                             binding, text(home.imageWidth))
+                                 : readElement(binding, "e", home.type).text;
+    const std::string body = formatted("    int e = {};\n    return {};\n", address(coordinates, offset), read);
+    if (std::ranges::all_of(last.strides, [](const Dim& stride) { return stride == 0; }))
+        return function(kind, name, count, body);
+    function(kind, formatted("{}_element", name), count, body);
+    const std::string lanes = joined(axesOf(kLanes), ", ", [&](int64_t lane) {
+        return formatted("{}_element({}{}min(c{} + {}, {}))", name, coordinateList(count - 1), count > 1 ? ", " : "",
                          count - 1, lane, text(product(last.shape) - 1));
     });
-    function("vec4", name, count, formatted("    return vectorOf({}, {});\n", first, lanes));
+    function(kind, name, count, formatted("    return {}_lanes({}, 0);\n", kind, lanes));
 }
 
-void Generator::load(std::string_view name, const Placed& tensor, const Mapping& mapping) {
-    defineLoad(name, bind(tensor, mapping, false));
+/// Adds the expression's statements to `code`, and gives the name of its result.
+Lanes Generator::evaluate(const Expression& expression, const Lanes& anchor, std::string_view name,
+                          const Mapping& mapping, std::string& code) {
+    std::vector<Lanes> operands;
+    std::vector<Lanes> steps;
+    const auto declare = [&](std::vector<Lanes>& list, std::string_view role, const Lanes& value) {
+        list.push_back({formatted("{}{}", role, list.size()), value.type});
+        code += formatted("    {} {} = {};\n", kindOf(value.type), list.back().text, value.text);
+    };
+    for (const Placed& operand : expression.operands) {
+        const std::string load = formatted("{}_operand{}", name, operands.size());
+        const Access access = bind(operand, mapping, false);
+        defineLoad(load, access);
+        declare(operands, "operand",
+                {formatted("{}({})", load, coordinateList(access.coordinates.size())), site_.schedule.typeOf(operand)});
+    }
+    for (const Expression::Step& step : expression.steps) {
+        std::vector<Lanes> arguments;
+        for (const Expression::Argument& argument : step.arguments) {
+            using Kind = Expression::Argument::Kind;
+            if (argument.kind == Kind::Anchor) arguments.push_back(anchor);
+            if (argument.kind == Kind::Literal) arguments.push_back(literal(argument));
+            if (argument.kind == Kind::Step) arguments.push_back(steps[argument.index]);
+            if (argument.kind == Kind::Operand) arguments.push_back(operands[argument.index]);
+        }
+        declare(steps, "step", applied(step, arguments, formulas_));
+    }
+    return steps.empty() ? anchor : steps.back();
 }
 
-void Generator::loadElement(std::string_view name, const Placed& tensor, const Mapping& mapping) {
-    defineElementLoad(name, bind(tensor, mapping, false));
+void Generator::load(std::string_view name, const Input& input, const Mapping& mapping) {
+    const Access access = bind(input, mapping, false);
+    if (input.prologue.steps.empty()) return defineLoad(name, access);
+    const size_t count = access.coordinates.size();
+    defineLoad(formatted("{}_anchor", name), access);
+    const Lanes anchor{"value", site_.schedule.storages[input.storage].type};
+    std::string code = formatted("    {} value = {}_anchor({});\n", kindOf(anchor.type), name, coordinateList(count));
+    const Lanes result = evaluate(input.prologue, anchor, name, mapping, code);
+    function(kindOf(result.type), name, count, formatted("{}    return {};\n", code, result.text));
 }
 
 void Generator::loadWeights(std::string_view name, const Placed& tensor, const Axes& order, const Mapping& mapping) {
     const Layout from = tensor.layout.selected(order);
-    const Constant& constant = schedule_.storages[tensor.storage].constant;
-    if (!constant || !from.isStatic()) return load(name, {tensor.storage, from}, mapping);
+    const Constant& constant = site_.schedule.storages[tensor.storage].constant;
+    if (!constant || !from.isStatic()) return load(name, {{tensor.storage, from}}, mapping);
     const Layout to = Layout::packed(from.shape, axesOf(from.rank()), kLanes);
-    defineLoad(name, bind({&weights_.repacked(constant, from)}, to, mapping, false));
+    defineLoad(name, bind(site_.weights.repacked(constant, from, site_.options.narrows, site_.demand), to, mapping));
 }
 
-/// Statements that turn `value` into the epilogue's result.
-std::string Generator::epilogue(const Mapping& mapping, size_t coordinates) {
-    const Epilogue& epilogue = region_.epilogue;
-    std::string code;
-    for (size_t i = 0; i < epilogue.operands.size(); ++i) {
-        load(formatted("load_operand{}", i), epilogue.operands[i], mapping);
-        code += formatted("    vec4 operand{0} = load_operand{0}({1});\n", i, coordinateList(coordinates));
-    }
-    const auto nameOf = [](const Epilogue::Argument& argument) -> std::string {
-        switch (argument.kind) {
-            case Epilogue::Argument::Kind::Step: return formatted("step{}", argument.index);
-            case Epilogue::Argument::Kind::Operand: return formatted("operand{}", argument.index);
-            case Epilogue::Argument::Kind::Literal: return literal(argument.literal);
-            default: return "value";
-        }
-    };
-    for (size_t i = 0; i < epilogue.steps.size(); ++i) {
-        std::vector<Epilogue::Argument> arguments = epilogue.steps[i].arguments;
-        arguments.resize(3);
-        code += formatted("    vec4 step{} = {}({});\n", i, scalarFunction(epilogue.steps[i].function),
-                          joined(arguments, ", ", nameOf));
-    }
-    return epilogue.steps.empty() ? code : code + formatted("    value = step{};\n", epilogue.steps.size() - 1);
-}
-
-// The schedule pads whatever lives in an image, so only a dense buffer can need its lanes written one by one.
-void Generator::store(const Mapping& mapping) {
+// The schedule pads whatever lives in an image or is narrower than a word. Only the rest may be written lane by lane.
+void Generator::store(const Mapping& mapping, bool isElement) {
     const Access access = bind(region_.output, mapping, true);
-    const size_t count = access.coordinates.size();
-    std::string body = epilogue(mapping, count);
-    if (isWholeVectors(access.coordinates, access.offset)) {
-        body += vectorPlace(access);
-        body += access.imageWidth == 0 ? formatted("    writeVector({}, v, value);\n", access.binding)
-                                       : formatted("    writeTexel({}, x, y, value);\n", access.binding);
-    } else if (access.imageWidth == 0) {
-        const std::string end = text(product(access.coordinates.back().shape));
-        body +=
-            formatted("    for (int i = 0; i < 4 && c{0} < {1}; ++i, ++c{0}) writeFloat({2}, {3}, laneOf(value, i));\n",
-                      count - 1, end, access.binding, address(access.coordinates, access.offset));
+    const auto& [binding, home, offset, coordinates] = access;
+    const size_t count = coordinates.size();
+    std::string code;
+    const Lanes y{evaluate(region_.epilogue, {"value", region_.type}, "store_y", mapping, code).text, home.type};
+    if (!isElement && isWholeVectors(coordinates, offset)) {
+        code += vectorPlace(access);
+        code += formatted("    {}\n", home.isImage() ? formatted("writeTexel({}, x, y, {});", binding, y.text)
+                                                     : writeVector(binding, "v", y));
+    } else if (!home.isImage() && bitsOf(home.type) >= 32) {
+        code += formatted(
+            "    UNROLL for (int i = 0; i < 4; ++i, ++c{0}) {{\n        {1} lane = {1}_lanes({2}, {2}, {2}, {2}, i);\n "
+            "       if (c{0} < {3}) {4}\n    }}\n",
+            count - 1, kindOf(y.type), y.text, text(product(coordinates.back().shape)),
+            writeElement(binding, address(coordinates, offset), {"lane", y.type}));
     } else {
-        fail(Fault::Internal, "a kernel would write part of a texel");
+        fail(Fault::Internal, "a kernel would write part of a texel or a word");
     }
-    function("void", "store_y", count, body, true);
+    function("void", "store_y", count, code, kindOf(region_.type));
+}
+
+void Generator::exchange(std::string_view name, const Placed& tensor) {
+    const Access access = bind(tensor, [](const Layout& layout) { return Coordinates{layout}; }, true);
+    function("uint", name, 1,
+             formatted("    return exchangeWord({}, {}, value);\n", access.binding,
+                       address(access.coordinates, access.offset)),
+             "uint");
+}
+
+void Generator::faults() {
+    const Dim number = site_.homes.pinned(1 + (&region_ - site_.schedule.regions.data()));
+    defineText("reportFault()",
+               formatted("writeWord({}, 0, toWord({}))", bindingOf({site_.faultWord()}, true), text(number)));
 }
 
 }  // namespace minnow::impl::gpu

@@ -1,65 +1,67 @@
 #pragma once
 
-#include <functional>
-
 #include "backend/gpu/homes.hpp"
+#include "backend/gpu/values.hpp"
 #include "backend/gpu/weights.hpp"
 
 namespace minnow::impl::gpu {
 
-/// How a kernel names the elements of a tensor: one integer for each entry, which counts in row-major order through
-/// that layout's axes. The last coordinate is a multiple of 4, and an access covers it and the next three.
-using Coordinates = std::vector<Layout>;
-
-/// Gives a tensor's coordinates from its layout. The layout's offset is added for it.
-using Mapping = std::function<Coordinates(const Layout&)>;
-
-/// Each axis is a coordinate.
-Coordinates eachAxis(const Layout& layout);
-
-/// (row, column): `column` is the axis `innermost`, and `row` runs over the others.
-Coordinates rowsAndColumns(const Layout& layout, int64_t innermost);
+/// What the kernels of one segment are generated against.
+struct Site {
+    const Schedule& schedule;
+    const HomeOptions& options;
+    Homes& homes;
+    Weights& weights;
+    Weights::Demand& demand;
+    /// Gives a word for the kernels to report a fault in.
+    std::function<const Memory*()> faultWord;
+};
 
 /// Writes the part of one region's kernel that is not in its file: its sizes, and the accessors through which alone
-/// it reaches tensors. They hold the storage, the view, the broadcast and the epilogue.
+/// it reaches tensors. They hold the storage, the type, the view, the broadcast, the prologue and the epilogue.
 class Generator {
 public:
-    /// What a binding is: a constant's buffer, or else wherever a storage lives at the time.
+    /// What a binding is: a buffer that stays, or else wherever a storage lives at the time.
     struct Resource {
-        const Memory* constant = nullptr;
+        const Memory* fixed = nullptr;
         StorageId storage = -1;
     };
 
-    Generator(const Region& region, const Schedule& schedule, const Homes& homes, Weights& weights)
-        : region_(region), schedule_(schedule), homes_(homes), weights_(weights) {}
+    Generator(const Region& region, const Site& site) : region_(region), site_(site) {}
 
     const Region& region() const { return region_; }
+    DataType typeOf(const Input& input) const { return site_.schedule.typeOf(input); }
+    /// Whether the device has 16-bit arithmetic, and the output is kept in 16 bits anyway.
+    bool mayUseHalves() const {
+        return site_.options.limits.hasHalfArithmetic && site_.homes[region_.output.storage].type == DataType::Float16;
+    }
 
     /// A fixed size is compiled in, and any other becomes an argument.
     std::string text(const Dim& value);
-    /// A vec4 of exactly this value.
-    static std::string literal(float value);
-    void define(std::string_view name, const Dim& value) { defineText(name, text(value)); }
-    void defineText(std::string_view name, std::string_view text);
-    /// `result name(int c0, int c1, ...) { body }`, which may use the accessors before it.
-    void function(std::string_view result, std::string_view name, size_t coordinates, std::string_view body,
-                  bool takesValue = false);
-    /// The name of a function of three vec4, which it defines on first use.
-    std::string scalarFunction(Function function);
-
-    /// `vec4 name(coordinates...)`. Lanes past the end of the last coordinate hold anything.
-    void load(std::string_view name, const Placed& tensor, const Mapping& mapping);
-    /// The same for weights, whose axes are taken in `order`. A constant is repacked so, to be read in whole vectors.
-    void loadWeights(std::string_view name, const Placed& tensor, const Axes& order, const Mapping& mapping);
-    /// `float name(coordinates...)`, where the last coordinate may be any.
-    void loadElement(std::string_view name, const Placed& tensor, const Mapping& mapping);
-    /// `void store_y(coordinates..., vec4 value)`, which writes the epilogue of the value.
-    void store(const Mapping& mapping);
-
     /// The offset of (c0, c1, ...), as an expression.
     std::string address(const Coordinates& coordinates, const Dim& offset);
+    Lanes apply(Function function, DataType result, const std::vector<Lanes>& arguments);
 
-    const Source& source() const { return source_; }
+    void define(std::string_view name, const Dim& value) { defineText(name, text(value)); }
+    void defineText(std::string_view name, std::string_view text);
+    /// `result name(int c0, int c1, ...[, `valueKind` value]) { body }`, which may use the accessors before it.
+    void function(std::string_view result, std::string_view name, size_t coordinates, std::string_view body,
+                  std::string_view valueKind = "");
+
+    /// `name(coordinates...)`, which gives the prologue of the tensor. Lanes past the end of the last coordinate hold
+    /// anything.
+    void load(std::string_view name, const Input& input, const Mapping& mapping);
+    /// The same for weights, whose axes are taken in `order`. A constant is repacked so, to be read in whole vectors.
+    void loadWeights(std::string_view name, const Placed& tensor, const Axes& order, const Mapping& mapping);
+    /// `store_y(coordinates..., value)`, which writes the epilogue of the value, or only its first lane if `isElement`.
+    void store(const Mapping& mapping, bool isElement = false);
+    /// `name(index, word)`, which swaps the word with that element of a dense int32 tensor, atomically.
+    void exchange(std::string_view name, const Placed& tensor);
+    /// `reportFault()`, which makes the run fail with this region's name.
+    void faults();
+
+    /// With the libraries that the definitions and `body` need.
+    Source source(std::string_view body) const;
     const std::vector<Resource>& resources() const { return resources_; }
     const std::vector<Dim>& arguments() const { return arguments_; }
 
@@ -67,26 +69,25 @@ private:
     /// A tensor as an accessor sees it.
     struct Access {
         std::string binding;
-        Dim imageWidth;
+        Home home;
         Dim offset;
         Coordinates coordinates;
     };
 
-    Access bind(const Resource& resource, const Layout& layout, const Mapping& mapping, bool writes);
+    std::string bindingOf(const Resource& resource, bool writes);
+    Access bind(const Weights::Place& place, const Layout& layout, const Mapping& mapping);
     Access bind(const Placed& tensor, const Mapping& mapping, bool writes);
     std::string vectorPlace(const Access& access);
-    void defineElementLoad(std::string_view name, const Access& access);
     void defineLoad(std::string_view name, const Access& access);
-    std::string epilogue(const Mapping& mapping, size_t coordinates);
+    Lanes evaluate(const Expression& expression, const Lanes& anchor, std::string_view name, const Mapping& mapping,
+                   std::string& code);
 
     const Region& region_;
-    const Schedule& schedule_;
-    const Homes& homes_;
-    Weights& weights_;
+    const Site& site_;
     Source source_;
     std::vector<Resource> resources_;
     std::vector<Dim> arguments_;
-    std::vector<Function> functions_;
+    std::vector<Function> formulas_;
 };
 
 }  // namespace minnow::impl::gpu

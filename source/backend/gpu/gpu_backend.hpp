@@ -6,11 +6,10 @@ namespace minnow::impl::gpu {
 
 /// A device, with what all sessions on it share.
 struct Shared {
-    Shared(std::string_view api, Creators<Create> creators, std::unique_ptr<Device> opened)
-        : api(api), creators(creators), device(std::move(opened)), weights(*device), tuner(*device) {}
+    Shared(std::unique_ptr<Device> opened, std::shared_ptr<Cache> kept)
+        : cache(std::move(kept)), device(std::move(opened)), weights(*device), tuner(*device, *cache) {}
 
-    std::string_view api;
-    Creators<Create> creators;
+    std::shared_ptr<Cache> cache;
     std::unique_ptr<Device> device;
     Weights weights;
     Tuner tuner;
@@ -23,8 +22,12 @@ struct Options {
 
     Tuning tuning = Tuning::Auto;
     Storage storage = Storage::Auto;
+    bool isLowPrecision = false;
+    double tuningSeconds = -1;  ///< Negative for the level's own.
     /// In place of the device's own, to try what a lesser device would do.
     std::optional<Limits> limits{};
+    /// The variant that an untuned kernel takes, counted round from the most promising, so that a test can try each.
+    size_t candidate = 0;
 };
 
 std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Options& options);

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include <set>
 #include "core/base/error.hpp"
 #include "core/base/integers.hpp"
+#include "core/session/backend.hpp"
 #include "core/session/memory_plan.hpp"
 
 namespace minnow::impl::gpu {
@@ -15,27 +17,44 @@ std::string symbolOf(StorageId storage) { return formatted("{}{}", kStart, stora
 
 }  // namespace
 
-// A row of the image is one step along some axis, so that neighbours in the tensor are neighbours in the image. The
-// axis that makes it most nearly square serves the texture cache best, and leaves the most room to grow.
-Homes::Homes(Device& device, const Limits& limits, const Schedule& schedule, bool useImages, const Bindings& hints)
+Homes::Homes(Device& device, const HomeOptions& options, const Schedule& schedule, const Bindings& hints)
     : device_(device),
-      limits_(limits),
+      limits_(options.limits),
       schedule_(schedule),
       homes_(schedule.storages.size()),
-      memories_(homes_.size()) {
-    for (size_t id = 0; useImages && id < homes_.size(); ++id) {
+      places_(homes_.size()) {
+    for (StorageId id = 0; id < std::ssize(homes_); ++id) {
         const Storage& storage = schedule.storages[id];
-        if (storage.kind != Storage::Kind::Scratch) continue;
-        std::vector<Dim> steps = storage.layout.strides;
-        steps.push_back(storage.count);
-        int64_t best = INT64_MAX;
-        for (const Dim& step : steps) {
-            const auto extent = step.isMultipleOf(kLanes) ? extentOf(storage, step / kLanes, hints) : std::nullopt;
-            if (!extent || std::max(extent->width, extent->height) >= best) continue;
-            best = std::max(extent->width, extent->height);
-            homes_[id].imageWidth = step / kLanes;
+        homes_[id].type = options.narrows && storage.mayNarrow ? DataType::Float16 : storage.type;
+        if (options.usesImages && storage.kind == Storage::Kind::Scratch && storage.type == DataType::Float32)
+            chooseImage(id, hints);
+    }
+    for (const Region& region : schedule.regions) {
+        std::set<StorageId> images;
+        for (const Placed* read : region.reads()) {
+            if (homes_[read->storage].isImage()) images.insert(read->storage);
+            if (std::ssize(images) > limits_.images) homes_[images.extract(read->storage).value()].imageWidth = 0;
         }
     }
+}
+
+// A row of the image is one step along some axis, so that neighbours in the tensor are neighbours in the image. The
+// axis that makes it most nearly square serves the texture cache best, and leaves the most room to grow.
+void Homes::chooseImage(StorageId id, const Bindings& hints) {
+    const Storage& storage = schedule_.storages[id];
+    std::vector<Dim> steps = storage.layout.strides;
+    steps.push_back(storage.count);
+    int64_t best = INT64_MAX;
+    for (const Dim& step : steps) {
+        const auto extent = step.isMultipleOf(kLanes) ? extentOf(storage, step / kLanes, hints) : std::nullopt;
+        if (!extent || std::max(extent->width, extent->height) >= best) continue;
+        best = std::max(extent->width, extent->height);
+        homes_[id].imageWidth = step / kLanes;
+    }
+}
+
+Dim Homes::pinned(int64_t number) {
+    return Dim::symbol(pinned_.try_emplace(formatted("{}={}", kStart, number), number).first->first);
 }
 
 Dim Homes::startOf(StorageId storage) { return Dim::symbol(symbolOf(storage)) * kLanes; }
@@ -54,11 +73,13 @@ void Homes::place(Bindings& bindings) {
     placeBuffers(bindings);
 }
 
-// Storages are numbered in the order in which they are first written.
 void Homes::placeImages(const Bindings& bindings) {
     for (Image& image : images_) image.busyUntil = -1;
-    for (size_t id = 0; id < homes_.size(); ++id) {
+    Sizes order = axesOf(homes_.size());
+    std::ranges::stable_sort(order, {}, [&](int64_t id) { return schedule_.storages[id].firstRegion; });
+    for (const int64_t id : order) {
         if (!homes_[id].isImage()) continue;
+        const DataType type = homes_[id].type;
         const Storage& storage = schedule_.storages[id];
         const std::optional<Extent> extent = extentOf(storage, homes_[id].imageWidth, bindings);
         if (!extent) {
@@ -66,14 +87,15 @@ void Homes::placeImages(const Bindings& bindings) {
             continue;
         }
         auto image = std::ranges::find_if(images_, [&](const Image& pooled) {
-            return pooled.busyUntil < storage.firstRegion && pooled.extent.width >= extent->width &&
-                   pooled.extent.height >= extent->height;
+            return pooled.type == type && pooled.busyUntil < storage.firstRegion &&
+                   pooled.extent.width >= extent->width && pooled.extent.height >= extent->height;
         });
         if (image == images_.end()) {
-            image = images_.insert(image, {device_.createImage(extent->width, extent->height), *extent, 0});
+            image = images_.insert(image, {device_.createImage(extent->width, extent->height, type), *extent, type, 0});
         }
         image->busyUntil = storage.lastRegion;
-        memories_[id] = image->memory.get();
+        places_[id] = {image->memory.get(), 0, bytesFor(type, extent->width * extent->height * kLanes), extent->width,
+                       extent->height};
     }
     std::erase_if(images_, [](const Image& image) { return image.busyUntil < 0; });
 }
@@ -84,10 +106,11 @@ void Homes::placeBuffers(Bindings& bindings) {
     for (StorageId id = 0; id < std::ssize(homes_); ++id) {
         const Storage& storage = schedule_.storages[id];
         if (storage.kind == Storage::Kind::Constant || homes_[id].isImage()) continue;
-        const int64_t bytes = std::max(bytesFor(storage.type, storage.count.evaluate(bindings)), kVectorBytes);
+        const int64_t bytes =
+            bytesFor(homes_[id].type, roundUp(std::max<int64_t>(storage.count.evaluate(bindings), 1), kLanes));
         if (roundUp(bytes, MemoryPlan::kAlignment) > limits_.bufferBytes) {
-            unsupported("a tensor of shape {} is larger than the {} bytes that a buffer of {} can hold",
-                        toText(evaluate(storage.layout.shape, bindings)), limits_.bufferBytes, device_.info().name);
+            throw Declined(formatted("a tensor of shape {} is larger than a buffer can be",
+                                     toText(evaluate(storage.layout.shape, bindings))));
         }
         ids.push_back(id);
         lifetimes.push_back({bytes, storage.kind == Storage::Kind::Input ? -1 : storage.firstRegion,
@@ -99,19 +122,19 @@ void Homes::placeBuffers(Bindings& bindings) {
     for (size_t i = 0; i < plan.blockBytes.size(); ++i) {
         if (plan.blockBytes[i] <= buffers_[i].bytes) continue;
         buffers_[i] = {};
-        buffers_[i] = {device_.createBuffer(plan.blockBytes[i], {}), plan.blockBytes[i]};
+        buffers_[i] = {device_.createBuffer(plan.blockBytes[i]), plan.blockBytes[i]};
     }
     for (size_t i = 0; i < ids.size(); ++i) {
         homes_[ids[i]].buffer = plan.places[i].block;
-        memories_[ids[i]] = buffers_[plan.places[i].block].memory.get();
-        bindings[symbolOf(ids[i])] = plan.places[i].offset / kVectorBytes;
+        places_[ids[i]] = {buffers_[plan.places[i].block].memory.get(), plan.places[i].offset, lifetimes[i].bytes};
+        bindings[symbolOf(ids[i])] = plan.places[i].offset / bytesFor(homes_[ids[i]].type, kLanes);
     }
 }
 
 int64_t Homes::bytes() const {
     int64_t total = 0;
     for (const Buffer& buffer : buffers_) total += buffer.bytes;
-    for (const Image& image : images_) total += image.extent.width * image.extent.height * kVectorBytes;
+    for (const Image& image : images_) total += bytesFor(image.type, image.extent.width * image.extent.height * kLanes);
     return total;
 }
 

@@ -1,16 +1,16 @@
 #pragma once
 
+#include "backend/gpu/coordinates.hpp"
 #include "backend/gpu/device.hpp"
 #include "core/session/schedule.hpp"
 
 namespace minnow::impl::gpu {
 
-/// Kernels move this many floats at once. It is also the size of a texel.
-constexpr int64_t kLanes = 4;
 constexpr int64_t kVectorBytes = kLanes * sizeof(float);
 
 /// What a kernel's text must know of where a storage lives.
 struct Home {
+    DataType type = DataType::Float32;  ///< As it is stored.
     /// Vector v of the storage is the texel (v % imageWidth, v / imageWidth). 0 for a place in a buffer.
     Dim imageWidth = 0;
     int buffer = 0;
@@ -19,11 +19,17 @@ struct Home {
     bool operator==(const Home&) const = default;
 };
 
+struct HomeOptions {
+    Limits limits;
+    bool usesImages = false;
+    bool narrows = false;  ///< Whether what may be kept in 16 bits is.
+};
+
 /// The device memory of one segment, constants aside: a few large buffers, and a pool of images.
 class Homes {
 public:
-    /// Gives an image to each scratch storage that fits one at the hinted sizes, if `useImages`.
-    Homes(Device& device, const Limits& limits, const Schedule& schedule, bool useImages, const Bindings& hints);
+    /// Gives an image to each scratch storage that fits one at the hinted sizes, if it uses any.
+    Homes(Device& device, const HomeOptions& options, const Schedule& schedule, const Bindings& hints);
 
     /// Plans and allocates for these sizes, and binds each storage's startOf(). A Home changes only when a limit
     /// of the device is crossed.
@@ -31,9 +37,16 @@ public:
 
     const std::vector<Home>& all() const { return homes_; }
     const Home& operator[](StorageId storage) const { return homes_[storage]; }
-    const Memory* memoryOf(StorageId storage) const { return memories_[storage]; }
-    /// The storage's first float in its buffer, as a symbol.
+    const Memory* memoryOf(StorageId storage) const { return places_[storage].memory; }
+    /// All of the storage, padding included.
+    const Transfer& placeOf(StorageId storage) const { return places_[storage]; }
+    /// The storage's first element in its buffer, as a symbol.
     static Dim startOf(StorageId storage);
+    /// A symbol that bindPinned() binds to this number. As an argument, it lets kernels that differ in it share a
+    /// program.
+    Dim pinned(int64_t number);
+    void bindPinned(Bindings& bindings) const { bindings.insert(pinned_.begin(), pinned_.end()); }
+    /// Whether it involves either kind of symbol.
     static bool isStart(const Dim& value);
     int64_t bytes() const;
 
@@ -49,10 +62,12 @@ private:
     struct Image {
         std::unique_ptr<Memory> memory;
         Extent extent;
+        DataType type;
         int busyUntil;  ///< The last region that uses it.
     };
 
     std::optional<Extent> extentOf(const Storage& storage, const Dim& width, const Bindings& bindings) const;
+    void chooseImage(StorageId id, const Bindings& hints);
     void placeImages(const Bindings& bindings);
     void placeBuffers(Bindings& bindings);
 
@@ -60,7 +75,8 @@ private:
     const Limits& limits_;
     const Schedule& schedule_;
     std::vector<Home> homes_;
-    std::vector<const Memory*> memories_;
+    std::vector<Transfer> places_;
+    Bindings pinned_;
     std::vector<Buffer> buffers_;
     std::vector<Image> images_;
 };

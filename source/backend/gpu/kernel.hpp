@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include "backend/gpu/family.hpp"
 
 namespace minnow::impl::gpu {
@@ -7,25 +8,39 @@ namespace minnow::impl::gpu {
 /// One region on a device: its generated text, the variants that it could run as, and the one that it does.
 struct Kernel {
     const Region* region;
+    size_t stage;
     std::string name;
     Source source;
     std::vector<Generator::Resource> resources;
     std::vector<Dim> arguments;
     std::vector<Variant> variants;  ///< The most promising first.
+    size_t plain = 0;
     size_t chosen = 0;
     const Pipeline* pipeline = nullptr;
+    double hintedItems = 1;  ///< The elements that it touches at the sizes that the costs are for.
+
+    double items(const Bindings& bindings) const {
+        int64_t most = std::max<int64_t>(product(region->output.layout.shape).evaluate(bindings), 1);
+        if (!region->inputs.empty()) most = std::max(most, product(region->inputs[0].layout.shape).evaluate(bindings));
+        return static_cast<double>(most);
+    }
 
     const Pipeline& compile(Device& device, size_t variant) const {
         Source full = source;
         full.definitions += variants[variant].definitions;
         full.sharedVectors = variants[variant].sharedVectors;
+        full.usesHalves = variants[variant].usesHalves;
         return device.compile(full, variants[variant].workgroup);
     }
 
     Launch launch(const Pipeline& compiled, size_t variant, const Homes& homes, const Bindings& bindings) const {
-        Launch result{&compiled, variants[variant].groups.evaluate(bindings), {}, {}};
-        for (const auto& [constant, storage] : resources)
-            result.bindings.push_back(constant ? constant : homes.memoryOf(storage));
+        Launch result{&compiled,
+                      variants[variant].groups.evaluate(bindings),
+                      {},
+                      {},
+                      variants[variant].cost * items(bindings) / hintedItems};
+        for (const auto& [fixed, storage] : resources)
+            result.bindings.push_back(fixed ? fixed : homes.memoryOf(storage));
         for (const Dim& argument : arguments)
             result.arguments.push_back(static_cast<int32_t>(argument.evaluate(bindings)));
         return result;

@@ -1,29 +1,34 @@
 #include "backend/gpu/tuner.hpp"
-
 #include <atomic>
+#include <cmath>
 #include <future>
-#include <map>
-#include <set>
+#include <sstream>
 #include <thread>
+#include "core/base/stopwatch.hpp"
 
 namespace minnow::impl::gpu {
+
 namespace {
 
-constexpr int kSamples = 5;
+std::string nameOf(const Variant& variant) { return joined(variant.workgroup, "x") + variant.definitions; }
 
 /// Everything that a kernel's speed depends on. Where its storages start is not among that.
-std::string keyOf(const Kernel& kernel, size_t breadth, const Bindings& sizes) {
-    std::string key = formatted("{} {} {}", kernel.name, breadth, kernel.source.definitions);
+std::string keyOf(const Kernel& kernel, const Bindings& sizes) {
+    std::string key = formatted("tuning {}{}", kernel.source.definitions, kernel.source.body);
     for (const Dim& argument : kernel.arguments) {
         if (!Homes::isStart(argument)) key += formatted(" {}", argument.evaluate(sizes));
     }
-    return key + joined(kernel.variants, " ", [](const Variant& variant) { return joined(variant.workgroup, "x"); });
+    return key;
 }
+
+size_t workers() { return std::max(std::thread::hardware_concurrency(), 1U); }
 
 }  // namespace
 
 // The guess is better at telling workgroups apart than tiles, so each further variant of one tile is marked down.
-void rankVariants(std::vector<Variant>& variants, const Limits& limits) {
+void rankVariants(Kernel& kernel, const Limits& limits) {
+    std::vector<Variant>& variants = kernel.variants;
+    const std::string plain = nameOf(variants[0]);
     std::erase_if(variants, [&](const Variant& variant) {
         const auto [x, y, z] = variant.workgroup;
         const int64_t invocations = int64_t{x} * y * z;
@@ -34,82 +39,141 @@ void rankVariants(std::vector<Variant>& variants, const Limits& limits) {
     std::map<std::string, int> seen;
     for (Variant& variant : variants) variant.cost *= 1 + 0.05 * seen[variant.definitions]++;
     std::ranges::stable_sort(variants, {}, &Variant::cost);
+    kernel.plain = std::ranges::find(variants, plain, nameOf) - variants.begin();
+    if (kernel.plain == variants.size()) throw Declined(*kernel.region, "the device's workgroups are too small");
 }
 
-int64_t Tuner::tune(std::span<Kernel> kernels, size_t breadth, const Homes& homes, const Bindings& sizes) {
-    std::vector<std::string> keys;
-    std::set<std::string> listed;
-    std::vector<Candidate> candidates;
-    for (const Kernel& kernel : kernels) {
-        keys.push_back(keyOf(kernel, breadth, sizes));
-        if (winners_.contains(keys.back()) || !listed.insert(keys.back()).second) continue;
-        const bool isEmpty = kernel.variants[0].groups.evaluate(sizes) == 0;
-        for (size_t i = 0; i < std::min(isEmpty ? 1 : breadth, kernel.variants.size()); ++i)
-            candidates.push_back({&kernel, i});
-    }
-    compileAll(candidates);
-    std::erase_if(candidates, [](const Candidate& candidate) { return !candidate.pipeline; });
-
-    int64_t timed = 0;
-    for (size_t i = 0; i < kernels.size(); ++i) {
-        Kernel& kernel = kernels[i];
-        kernel.chosen = winners_.get(keys[i], [&] {
-            const std::span<const Candidate> own =
-                std::ranges::equal_range(candidates, &kernel, {}, &Candidate::kernel);
-            if (own.size() < 2) return firstThatCompiles(kernel);
-            timed += std::ssize(own);
-            return fastest(own, homes, sizes);
-        });
-        kernel.pipeline = &kernel.compile(device_, kernel.chosen);
-    }
-    return timed;
+/// Chooses what won before. Returns whether more tuning would be no better than that was.
+bool Tuner::recall(Kernel& kernel, const std::string& key, const Budget& budget) {
+    const bool tunes = budget.breadth > 1 && kernel.variants.size() > 1;
+    std::istringstream record(cache_.find(device_.info(), key, tunes).value_or(""));
+    Budget before{0, 0};
+    std::string name;
+    std::getline(record >> before.breadth >> before.seconds >> std::ws, name, '\0');
+    const auto found = std::ranges::find(kernel.variants, name, nameOf);
+    if (found == kernel.variants.end()) return !tunes;
+    kernel.chosen = found - kernel.variants.begin();
+    return !tunes || (before.breadth >= budget.breadth && (before.seconds < 0 || before.seconds >= budget.seconds));
 }
 
-void Tuner::compileAll(std::span<Candidate> candidates) {
+/// A kernel that the time did not reach is remembered too, with that time, so that the next start is quick.
+void Tuner::remember(const Kernel& kernel, const std::string& key, const Budget& budget, bool wasTimed) {
+    cache_.put(
+        device_.info(), key,
+        formatted("{} {} {}", budget.breadth, wasTimed ? -1 : budget.seconds, nameOf(kernel.variants[kernel.chosen])));
+}
+
+Usage Tuner::tune(std::span<Kernel> kernels, Budget& budget, const Schedule& schedule, const Homes& homes,
+                  const Bindings& sizes) {
+    Usage usage;
+    std::map<std::string, std::vector<Kernel*>> alike;
+    for (Kernel& kernel : kernels) alike[keyOf(kernel, sizes)].push_back(&kernel);
+    std::vector<decltype(alike)::const_iterator> open;
+    for (auto entry = alike.begin(); entry != alike.end(); ++entry) {
+        Kernel& first = *entry->second[0];
+        if (!recall(first, entry->first, budget) && first.variants[0].groups.evaluate(sizes) > 0)
+            open.emplace_back(entry);
+    }
+    std::ranges::stable_sort(open, std::greater(), [](auto entry) {
+        return entry->second[0]->variants[0].cost * static_cast<double>(entry->second.size());
+    });
+
+    for (auto next = open.begin(); next != open.end();) {
+        const Stopwatch watch;
+        const auto first = next;
+        const bool hasTime = budget.spent < budget.seconds;
+        std::vector<Job> jobs;
+        for (; next != open.end() && jobs.size() < 4 * workers(); ++next) {
+            const Kernel& kernel = *(*next)->second[0];
+            for (size_t i = 0; hasTime && i < kernel.variants.size(); ++i) {
+                if (i < budget.breadth || i == kernel.plain) jobs.push_back({&kernel, {i, nullptr}});
+            }
+        }
+        compileAll(jobs);
+        for (const auto entry : std::span(first, next)) {
+            Kernel& kernel = *entry->second[0];
+            if (hasTime) choose(kernel, jobs, budget.breadth, Trial(device_, schedule, homes, sizes, kernel), usage);
+            remember(kernel, entry->first, budget, hasTime);
+        }
+        budget.spent += watch.seconds();
+        usage.tuneSeconds += watch.seconds();
+    }
+
+    const Stopwatch watch;
+    std::vector<Job> jobs;
+    for (const auto& [key, same] : alike) jobs.push_back({same[0], {same[0]->chosen, nullptr}});
+    compileAll(jobs);
+    for (const auto& [key, same] : alike) {
+        for (Kernel* kernel : same) {
+            kernel->chosen = same[0]->chosen;
+            settle(*kernel);
+        }
+    }
+    usage.compileSeconds = watch.seconds();
+    return usage;
+}
+
+void Tuner::choose(Kernel& kernel, std::span<const Job> jobs, size_t breadth, Trial trial, Usage& usage) {
+    std::vector<Trial::Entrant> entrants;
+    std::optional<Trial::Entrant> plain;
+    for (const auto& [owner, entrant] : jobs) {
+        if (owner != &kernel || !entrant.pipeline) continue;
+        if (entrant.variant < breadth) entrants.push_back(entrant);
+        if (entrant.variant == kernel.plain) plain = entrant;
+    }
+    if (!plain || entrants.empty()) return;
+    usage.variantsTimed += std::ssize(entrants);
+    kernel.chosen = kernel.plain;
+    for (const Trial::Entrant& entrant : trial.ranked(entrants)) {
+        if (entrant.variant == kernel.plain || trial.agrees(entrant, *plain)) {
+            kernel.chosen = entrant.variant;
+            return;
+        }
+        ++usage.variantsDropped;
+    }
+}
+
+void Tuner::compileAll(std::span<Job> jobs) {
     // Neighbours often share a program, and would wait for each other. So each worker takes one variant of each kernel.
-    std::vector<Candidate*> queue;
-    for (Candidate& candidate : candidates) queue.push_back(&candidate);
-    std::ranges::stable_sort(queue, {}, &Candidate::variant);
+    std::vector<Job*> queue;
+    for (Job& job : jobs) queue.push_back(&job);
+    std::ranges::stable_sort(queue, {}, [](const Job* job) { return job->entrant.variant; });
     std::atomic<size_t> next = 0;
     const auto work = [&] {
         for (size_t i = next++; i < queue.size(); i = next++) {
             try {
-                queue[i]->pipeline = &queue[i]->kernel->compile(device_, queue[i]->variant);
-            } catch (const Error&) {  // NOLINT(bugprone-empty-catch): firstThatCompiles() reports it if it matters
+                queue[i]->entrant.pipeline = &queue[i]->kernel->compile(device_, queue[i]->entrant.variant);
+            } catch (const Error&) {  // NOLINT(bugprone-empty-catch): settle() reports it if it matters
             }
         }
     };
     std::vector<std::future<void>> helpers;
-    while (helpers.size() + 1 < std::min<size_t>(std::thread::hardware_concurrency(), queue.size())) {
+    while (helpers.size() + 1 < std::min(workers(), queue.size()))
         helpers.push_back(std::async(std::launch::async, work));
-    }
     work();
     for (std::future<void>& helper : helpers) helper.get();
 }
 
-// The samples are interleaved, so that a device whose clock is still rising favours nobody.
-size_t Tuner::fastest(std::span<const Candidate> candidates, const Homes& homes, const Bindings& sizes) {
-    std::vector<Launch> launches;
-    for (int sample = 0; sample < kSamples; ++sample) {
-        for (const auto& [kernel, variant, pipeline] : candidates)
-            launches.push_back(kernel->launch(*pipeline, variant, homes, sizes));
-    }
-    const std::vector<double> times = device_.time(launches);
-    return candidates[(std::ranges::min_element(times) - times.begin()) % candidates.size()].variant;
-}
-
-size_t Tuner::firstThatCompiles(const Kernel& kernel) {
-    constexpr size_t kAttempts = 8;
+void Tuner::settle(Kernel& kernel) {
     std::string reason;
-    for (size_t i = 0; i < std::min(kAttempts, kernel.variants.size()); ++i) {
+    for (const size_t variant : {kernel.chosen, size_t{1}, size_t{2}, kernel.plain}) {
+        if (variant >= kernel.variants.size()) continue;
         try {
-            kernel.compile(device_, i);
-            return i;
+            kernel.pipeline = &kernel.compile(device_, variant);
+            kernel.chosen = variant;
+            const std::scoped_lock lock(mutex_);
+            used_.insert(kernel.pipeline);
+            return;
         } catch (const Error& error) {
-            if (reason.empty()) reason = error.what();
+            reason = error.what();
         }
     }
-    throw RegionDeclined(*kernel.region, formatted("the kernel {} does not compile: {}", kernel.name, reason));
+    throw Declined(*kernel.region, formatted("the kernel {} does not compile: {}", kernel.name, reason));
+}
+
+void Tuner::save() {
+    const std::scoped_lock lock(mutex_);
+    device_.save(std::vector(used_.begin(), used_.end()));
 }
 
 }  // namespace minnow::impl::gpu

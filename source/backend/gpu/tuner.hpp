@@ -1,35 +1,52 @@
 #pragma once
 
-#include "backend/gpu/kernel.hpp"
+#include <set>
+#include "backend/gpu/cache.hpp"
+#include "backend/gpu/trial.hpp"
+#include "core/session/backend.hpp"
 
 namespace minnow::impl::gpu {
 
-/// Chooses each kernel's variant by timing the most promising ones on the device. It remembers what won, so layers
-/// and sessions with the same kernel at the same sizes are timed once.
+/// How hard a session tunes.
+struct Budget {
+    size_t breadth;  ///< The variants of a kernel that are timed.
+    double seconds;
+    double spent = 0;
+};
+
+/// Chooses each kernel's variant by timing the most promising ones on the device. What won goes into the cache, so
+/// layers and sessions with the same kernel at the same sizes are timed once.
 class Tuner {
 public:
-    explicit Tuner(Device& device) : device_(device) {}
+    Tuner(Device& device, Cache& cache) : device_(device), cache_(cache) {}
 
-    /// Compiles up to `breadth` variants of each kernel, in parallel, and leaves the fastest chosen. One that fails to
-    /// compile yields to the next. Returns the number of variants that it timed.
-    int64_t tune(std::span<Kernel> kernels, size_t breadth, const Homes& homes, const Bindings& sizes);
+    /// Leaves each kernel compiled. The costliest are tuned first, until the time is up. A variant that fails to
+    /// compile, or whose result differs from the plain one's, yields to the next.
+    Usage tune(std::span<Kernel> kernels, Budget& budget, const Schedule& schedule, const Homes& homes,
+               const Bindings& sizes);
+    /// Compiles the chosen variant, or else chooses one that compiles.
+    void settle(Kernel& kernel);
+    /// Puts the programs that sessions have used in the cache.
+    void save();
 
 private:
-    struct Candidate {
+    struct Job {
         const Kernel* kernel;
-        size_t variant;
-        const Pipeline* pipeline = nullptr;
+        Trial::Entrant entrant;
     };
 
-    void compileAll(std::span<Candidate> candidates);
-    size_t fastest(std::span<const Candidate> candidates, const Homes& homes, const Bindings& sizes);
-    size_t firstThatCompiles(const Kernel& kernel);
+    bool recall(Kernel& kernel, const std::string& key, const Budget& budget);
+    void remember(const Kernel& kernel, const std::string& key, const Budget& budget, bool wasTimed);
+    void compileAll(std::span<Job> jobs);
+    static void choose(Kernel& kernel, std::span<const Job> jobs, size_t breadth, Trial trial, Usage& usage);
 
     Device& device_;
-    Store<std::string, size_t> winners_;
+    Cache& cache_;
+    std::mutex mutex_;
+    std::set<const Pipeline*> used_;
 };
 
 /// Drops the variants that pass a limit, and puts the others in the order in which they are worth timing.
-void rankVariants(std::vector<Variant>& variants, const Limits& limits);
+void rankVariants(Kernel& kernel, const Limits& limits);
 
 }  // namespace minnow::impl::gpu

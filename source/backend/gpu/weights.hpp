@@ -1,25 +1,48 @@
 #pragma once
 
+#include <map>
+#include <mutex>
 #include "backend/gpu/device.hpp"
-#include "core/base/store.hpp"
 #include "core/graph/layout.hpp"
 #include "core/graph/tensor.hpp"
 
 namespace minnow::impl::gpu {
 
-/// The constants on one device. Each is uploaded once for all sessions.
+/// The constants on one device, in a few large buffers, since a kernel may bind as few as four. Each is uploaded
+/// once for all sessions.
 class Weights {
 public:
+    struct Place {
+        const Memory* buffer;
+        int64_t start;  ///< In vectors.
+        DataType type;
+    };
+
+    /// What a segment's constants are expected to take, so that a new buffer has room for those still to come.
+    struct Demand {
+        int64_t bytes;
+        int64_t bufferLimit;
+        double seconds = 0;  ///< Spent on them so far.
+    };
+
     explicit Weights(Device& device) : device_(device) {}
 
     /// The constant as it is.
-    const Memory& plain(const Constant& constant);
-    /// The elements that `from` picks, in its row-major order, with the last axis padded to whole vectors.
-    const Memory& repacked(const Constant& constant, const Layout& from);
+    Place plain(const Constant& constant, Demand& demand);
+    /// The floats that `from` picks, in its row-major order, with the last axis padded to whole vectors. If `narrows`,
+    /// they are in 16 bits unless one is too large.
+    Place repacked(const Constant& constant, const Layout& from, bool narrows, Demand& demand);
 
 private:
+    template <class Make>
+    Place place(const Constant& constant, const std::string& form, Demand& demand, Make make);
+
     Device& device_;
-    Store<std::pair<Constant, std::string>, std::unique_ptr<Memory>> buffers_;
+    std::mutex mutex_;
+    std::map<std::pair<Constant, std::string>, Place> places_;
+    std::vector<std::unique_ptr<Memory>> buffers_;
+    int64_t used_ = 0;  ///< Of the last buffer.
+    int64_t capacity_ = 0;
 };
 
 }  // namespace minnow::impl::gpu

@@ -29,6 +29,8 @@ public:
         return static_cast<int64_t>(list<T>(name)[0]);
     }
 
+    std::string text(cl_device_info name) const { return list<char>(name).data(); }
+
 private:
     const Driver& driver_;
     cl_device_id device_;
@@ -37,7 +39,9 @@ private:
 gpu::DeviceInfo describe(const Query& query) {
     using Kind = gpu::DeviceInfo::Kind;
     gpu::DeviceInfo info;
-    info.name = query.list<char>(CL_DEVICE_NAME).data();
+    info.api = "opencl";
+    info.name = query.text(CL_DEVICE_NAME);
+    info.driver = query.text(CL_DEVICE_VERSION) + query.text(CL_DRIVER_VERSION);
     info.kind = query.number<cl_bool>(CL_DEVICE_HOST_UNIFIED_MEMORY) != 0 ? Kind::Integrated : Kind::Discrete;
     if ((query.number<cl_device_type>(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0) info.kind = Kind::Software;
     info.computeUnits = std::max<int64_t>(query.number<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS), 1);
@@ -46,6 +50,7 @@ gpu::DeviceInfo describe(const Query& query) {
     gpu::Limits& limits = info.limits;
     limits.invocations = query.number<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE);
     std::ranges::copy_n(query.list<size_t>(CL_DEVICE_MAX_WORK_ITEM_SIZES).begin(), 3, limits.workgroup.begin());
+    limits.hasHalfArithmetic = query.text(CL_DEVICE_EXTENSIONS).find("cl_khr_fp16") != std::string::npos;
     limits.sharedBytes = query.number<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE);
     limits.bufferBytes = query.number<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE);
     // Half of the room for parameters is left to the images and the ints.

@@ -5,9 +5,6 @@
 namespace minnow::impl::opencl {
 namespace {
 
-constexpr const Creator<gpu::Create>* kCreators[] = {&gpu::kElementwise, &gpu::kReshape, &gpu::kConcat, &gpu::kReduce,
-                                                     &gpu::kMatMul,      &gpu::kConv,    &gpu::kPool};
-
 cl_mem handleOf(const gpu::Memory* memory) { return static_cast<const Memory*>(memory)->handle.get(); }
 
 /// Runs `enqueue` and waits for the queue, after a failure too: the queue may still hold the caller's memory.
@@ -22,66 +19,71 @@ void runToEnd(const Context& context, cl_command_queue queue, Enqueue enqueue) {
     check(context.clFinish(queue), "clFinish");
 }
 
+std::vector<BoundKernel> bindAll(const Context& context, const std::vector<gpu::Launch>& launches) {
+    std::vector<BoundKernel> kernels;
+    kernels.reserve(launches.size());
+    for (const gpu::Launch& launch : launches) kernels.emplace_back(context, launch);
+    return kernels;
+}
+
 /// OpenCL 1.2 cannot record, so this keeps each kernel with its arguments set and queues them all again.
 class Replay final : public gpu::Commands {
 public:
     Replay(const Context& context, cl_command_queue queue, const gpu::Recording& recording)
-        : context_(context), queue_(queue), uploads_(recording.uploads), downloads_(recording.downloads) {
-        for (const gpu::Launch& launch : recording.launches) kernels_.emplace_back(context, launch);
-    }
+        : context_(context),
+          queue_(queue),
+          uploads_(recording.uploads),
+          downloads_(recording.downloads),
+          kernels_(bindAll(context, recording.launches)),
+          pieces_(gpu::cutIntoPieces(recording.launches, INT32_MAX)) {}
 
     void run(std::span<std::byte* const> uploads, std::span<std::byte* const> downloads) override {
         runToEnd(context_, queue_, [&] {
-            for (size_t i = 0; i < uploads.size(); ++i) {
-                const auto& [buffer, offset, bytes] = uploads_[i];
-                check(context_.clEnqueueWriteBuffer(queue_, handleOf(buffer), CL_FALSE, offset, bytes, uploads[i], 0,
-                                                    nullptr, nullptr),
-                      "clEnqueueWriteBuffer");
-            }
-            for (const BoundKernel& kernel : kernels_) kernel.enqueue(queue_);
-            for (size_t i = 0; i < downloads.size(); ++i) {
-                const auto& [buffer, offset, bytes] = downloads_[i];
-                const cl_bool waits = i + 1 == downloads.size() ? CL_TRUE : CL_FALSE;
-                check(context_.clEnqueueReadBuffer(queue_, handleOf(buffer), waits, offset, bytes, downloads[i], 0,
-                                                   nullptr, nullptr),
-                      "clEnqueueReadBuffer");
-            }
+            for (size_t i = 0; i < uploads.size(); ++i)
+                transfer(context_.clEnqueueWriteBuffer, context_.clEnqueueWriteImage, uploads_[i], uploads[i], false);
+            for (const gpu::Piece& piece : pieces_) kernels_[piece.launch].enqueue(queue_, piece);
+            for (size_t i = 0; i < downloads.size(); ++i)
+                transfer(context_.clEnqueueReadBuffer, context_.clEnqueueReadImage, downloads_[i], downloads[i],
+                         i + 1 == downloads.size());
         });
     }
 
 private:
+    void transfer(auto ofBuffer, auto ofImage, const gpu::Transfer& place, std::byte* host, bool waits) const {
+        const size_t corner[] = {0, 0, 0};
+        const size_t extent[] = {static_cast<size_t>(place.width), static_cast<size_t>(place.height), 1};
+        cl_mem memory = handleOf(place.memory);
+        check(place.width > 0 ? ofImage(queue_, memory, waits, corner, extent, 0, 0, host, 0, nullptr, nullptr)
+                              : ofBuffer(queue_, memory, waits, place.offset, place.bytes, host, 0, nullptr, nullptr),
+              "a transfer");
+    }
+
     const Context& context_;
     cl_command_queue queue_;
     std::vector<gpu::Transfer> uploads_;
     std::vector<gpu::Transfer> downloads_;
     std::vector<BoundKernel> kernels_;
+    std::vector<gpu::Piece> pieces_;
 };
 
 class Device final : public gpu::Device {
 public:
-    explicit Device(int index)
+    Device(int index, gpu::Cache& cache)
         : context_(index),
           queue_(context_.createQueue(0)),
           timedQueue_(context_.createQueue(CL_QUEUE_PROFILING_ENABLE)),
-          programs_(context_) {}
+          programs_(context_, cache) {}
 
     const gpu::DeviceInfo& info() const override { return context_.info(); }
 
-    std::unique_ptr<gpu::Memory> createBuffer(int64_t bytes, std::span<const std::byte> contents) override {
-        auto buffer =
-            std::make_unique<Memory>(create(context_.clCreateBuffer, context_.clReleaseMemObject, "clCreateBuffer",
-                                            context_.handle(), CL_MEM_READ_WRITE, bytes, nullptr));
-        if (contents.empty()) return buffer;
-        runToEnd(context_, queue_.get(), [&] {
-            check(context_.clEnqueueWriteBuffer(queue_.get(), buffer->handle.get(), CL_FALSE, 0, contents.size(),
-                                                contents.data(), 0, nullptr, nullptr),
-                  "clEnqueueWriteBuffer");
-        });
-        return buffer;
+    std::unique_ptr<gpu::Memory> createBuffer(int64_t bytes) override {
+        return std::make_unique<Memory>(create(context_.clCreateBuffer, context_.clReleaseMemObject, "clCreateBuffer",
+                                               context_.handle(), CL_MEM_READ_WRITE, bytes, nullptr));
     }
 
-    std::unique_ptr<gpu::Memory> createImage(int64_t width, int64_t height) override {
-        const cl_image_format format{CL_RGBA, CL_FLOAT};
+    std::unique_ptr<gpu::Memory> createImage(int64_t width, int64_t height, DataType type) override {
+        const cl_image_format format{
+            CL_RGBA, static_cast<cl_channel_type>(type == DataType::Float16 ? CL_HALF_FLOAT : CL_FLOAT)};
         const cl_image_desc shape{.image_type = CL_MEM_OBJECT_IMAGE2D,
                                   .image_width = static_cast<size_t>(width),
                                   .image_height = static_cast<size_t>(height)};
@@ -93,28 +95,28 @@ public:
         return programs_.get(source, workgroup);
     }
 
+    void save(std::span<const gpu::Pipeline* const> pipelines) override { programs_.save(pipelines); }
+
     std::unique_ptr<gpu::Commands> record(const gpu::Recording& recording) override {
         return std::make_unique<Replay>(context_, queue_.get(), recording);
     }
 
     std::vector<double> time(const std::vector<gpu::Launch>& launches) override {
-        std::vector<BoundKernel> kernels;
-        kernels.reserve(launches.size());
-        for (const gpu::Launch& launch : launches) kernels.emplace_back(context_, launch);
+        const std::vector<BoundKernel> kernels = bindAll(context_, launches);
+        const std::vector<gpu::Piece> pieces = gpu::cutIntoPieces(launches, INT32_MAX);
         std::vector<Owned<cl_event>> events;
-        events.reserve(kernels.size());
+        events.reserve(pieces.size());
         runToEnd(context_, timedQueue_.get(), [&] {
-            for (const BoundKernel& kernel : kernels) {
+            for (const gpu::Piece& piece : pieces) {
                 cl_event event{};
-                kernel.enqueue(timedQueue_.get(), &event);
+                kernels[piece.launch].enqueue(timedQueue_.get(), piece, &event);
                 events.emplace_back(event, context_.clReleaseEvent);
             }
         });
-        std::vector<double> times;
-        times.reserve(events.size());
-        for (const Owned<cl_event>& event : events) {
-            times.push_back(
-                static_cast<double>(stamp(event, CL_PROFILING_COMMAND_END) - stamp(event, CL_PROFILING_COMMAND_START)));
+        std::vector<double> times(launches.size());
+        for (size_t i = 0; i < pieces.size(); ++i) {
+            times[pieces[i].launch] += static_cast<double>(stamp(events[i], CL_PROFILING_COMMAND_END) -
+                                                           stamp(events[i], CL_PROFILING_COMMAND_START));
         }
         return times;
     }
@@ -137,8 +139,8 @@ private:
 
 std::vector<gpu::DeviceInfo> listDevices() { return Driver().describeDevices(); }
 
-std::shared_ptr<gpu::Shared> openDevice(int index) {
-    return std::make_shared<gpu::Shared>("opencl", kCreators, std::make_unique<Device>(index));
+std::shared_ptr<gpu::Shared> openDevice(int index, const std::shared_ptr<gpu::Cache>& cache) {
+    return std::make_shared<gpu::Shared>(std::make_unique<Device>(index, *cache), cache);
 }
 
 }  // namespace minnow::impl::opencl

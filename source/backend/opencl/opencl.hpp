@@ -7,6 +7,6 @@ namespace minnow::impl::opencl {
 std::vector<gpu::DeviceInfo> listDevices();
 
 /// `index` is into listDevices(), or negative for the best.
-std::shared_ptr<gpu::Shared> openDevice(int index);
+std::shared_ptr<gpu::Shared> openDevice(int index, const std::shared_ptr<gpu::Cache>& cache);
 
 }  // namespace minnow::impl::opencl

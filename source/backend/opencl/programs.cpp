@@ -9,28 +9,6 @@
 namespace minnow::impl::opencl {
 namespace {
 
-// The parameters are each binding, once to read and once to write as it is used, then the arguments, then the scratch.
-// No launch reads what it writes, so two pointers to one buffer may be `restrict`.
-std::string toOpenClC(const gpu::Source& source) {
-    std::vector<std::pair<const char*, std::string>> parameters;
-    for (size_t i = 0; i < source.bindings.size(); ++i) {
-        const auto [isImage, read, written] = source.bindings[i];
-        if (read)
-            parameters.emplace_back(isImage ? "__read_only image2d_t" : "const __global float4* restrict",
-                                    formatted("b{}", i));
-        if (written)
-            parameters.emplace_back(isImage ? "__write_only image2d_t" : "__global float4* restrict",
-                                    formatted("b{}_out", i));
-    }
-    for (size_t i = 0; i < source.arguments; ++i) parameters.emplace_back("int", formatted("a{}", i));
-    const std::string declared =
-        joined(parameters, ", ", [](const auto& p) { return formatted("{} {}", p.first, p.second); });
-    const std::string passed = joined(parameters, ", ", [](const auto& p) { return p.second; });
-    return formatted("{0}#define PARAMETERS {1},\n#define ARGUMENTS {2},\n{3}__kernel void run({1}{4}) {{\n{5}}}\n",
-                     embedded::prelude_cl, declared, passed, source.definitions,
-                     source.sharedVectors > 0 ? ", __local float4* scratch" : "", source.body);
-}
-
 Owned<cl_kernel> createKernel(const Context& context, cl_program program) {
     return create(context.clCreateKernel, context.clReleaseKernel, "clCreateKernel", program, "run");
 }
@@ -39,16 +17,40 @@ const Pipeline& pipelineOf(const gpu::Launch& launch) { return *static_cast<cons
 
 }  // namespace
 
+// The parameters are each binding, once to read and once to write as it is used, then the arguments, then the scratch.
+// No launch reads what it writes, so two pointers to one buffer may be `restrict`.
+std::string toOpenClC(const gpu::Source& source) {
+    std::vector<std::pair<const char*, std::string>> parameters;
+    for (size_t i = 0; i < source.bindings.size(); ++i) {
+        const auto [isImage, read, written] = source.bindings[i];
+        if (read)
+            parameters.emplace_back(isImage ? "__read_only image2d_t" : "const __global uint4* restrict",
+                                    formatted("b{}", i));
+        if (written)
+            parameters.emplace_back(isImage ? "__write_only image2d_t" : "__global uint4* restrict",
+                                    formatted("b{}_out", i));
+    }
+    for (size_t i = 0; i < source.arguments; ++i) parameters.emplace_back("int", formatted("a{}", i));
+    const std::string declared =
+        joined(parameters, ", ", [](const auto& p) { return formatted("{} {}", p.first, p.second); });
+    const std::string passed = joined(parameters, ", ", [](const auto& p) { return p.second; });
+    return formatted("{0}#define PARAMETERS {1},\n#define ARGUMENTS {2},\n{3}__kernel void run({1}{4}) {{\n{5}}}\n",
+                     std::string(source.usesHalves ? "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" : "")
+                         .append(embedded::prelude_cl),
+                     declared, passed, source.definitions, source.sharedVectors > 0 ? ", __local uint4* scratch" : "",
+                     source.body);
+}
+
 const Pipeline& Programs::get(const gpu::Source& source, const gpu::Workgroup& workgroup) {
     const std::string text = toOpenClC(source);
-    const Program& program = programs_.get(text, [&] { return build(text); });
+    const Program& program = programs_.get(text, [&] { return create(text); });
     const auto invocations = static_cast<size_t>(workgroup[0]) * workgroup[1] * workgroup[2];
     if (invocations > program.mostInvocations) {
         fail(Fault::Device, "its workgroups can have at most {} invocations", program.mostInvocations);
     }
-    return pipelines_.get({program.handle.get(), workgroup}, [&] {
+    return pipelines_.get({&program, workgroup}, [&] {
         Pipeline pipeline;
-        pipeline.program = program.handle.get();
+        pipeline.program = &program;
         pipeline.bindings = source.bindings;
         pipeline.workgroup = workgroup;
         pipeline.sharedBytes = invocations * source.sharedVectors * gpu::kVectorBytes;
@@ -56,11 +58,43 @@ const Pipeline& Programs::get(const gpu::Source& source, const gpu::Workgroup& w
     });
 }
 
-Programs::Program Programs::build(const std::string& text) const {
+Program Programs::create(const std::string& text) const {
+    if (const std::optional<std::string> binary = cache_.find(context_.info(), text)) {
+        try {
+            cl_device_id device = context_.device();
+            const size_t size = binary->size();
+            const auto* bytes = reinterpret_cast<const unsigned char*>(binary->data());
+            return build(opencl::create(context_.clCreateProgramWithBinary, context_.clReleaseProgram,
+                                        "clCreateProgramWithBinary", context_.handle(), 1, &device, &size, &bytes,
+                                        nullptr));
+        } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a driver may refuse its own binary
+        }
+    }
     const char* lines = text.c_str();
-    Program program{create(context_.clCreateProgramWithSource, context_.clReleaseProgram, "clCreateProgramWithSource",
-                           context_.handle(), 1, &lines, nullptr),
-                    0};
+    Program program = build(opencl::create(context_.clCreateProgramWithSource, context_.clReleaseProgram,
+                                           "clCreateProgramWithSource", context_.handle(), 1, &lines, nullptr));
+    program.text = text;
+    return program;
+}
+
+void Programs::save(std::span<const gpu::Pipeline* const> pipelines) {
+    for (const gpu::Pipeline* pipeline : pipelines) {
+        const Program& program = *static_cast<const Pipeline*>(pipeline)->program;
+        if (program.text.empty()) continue;
+        size_t size = 0;
+        check(context_.clGetProgramInfo(program.handle.get(), CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr),
+              "clGetProgramInfo");
+        std::string binary(size, '\0');
+        char* bytes = binary.data();
+        check(context_.clGetProgramInfo(program.handle.get(), CL_PROGRAM_BINARIES, sizeof bytes,
+                                        static_cast<void*>(&bytes), nullptr),
+              "clGetProgramInfo");
+        if (size > 0) cache_.put(context_.info(), program.text, binary);
+    }
+}
+
+Program Programs::build(Owned<cl_program> handle) const {
+    Program program{std::move(handle)};
     cl_device_id device = context_.device();
     const cl_int status =
         context_.clBuildProgram(program.handle.get(), 1, &device, "-w -cl-single-precision-constant", nullptr, nullptr);
@@ -80,7 +114,7 @@ Programs::Program Programs::build(const std::string& text) const {
 }
 
 BoundKernel::BoundKernel(const Context& context, const gpu::Launch& launch)
-    : context_(context), kernel_(createKernel(context, pipelineOf(launch).program)) {
+    : context_(context), kernel_(createKernel(context, pipelineOf(launch).program->handle.get())) {
     const Pipeline& pipeline = pipelineOf(launch);
     cl_uint next = 0;
     const auto set = [&](size_t bytes, const void* value) {
@@ -95,12 +129,13 @@ BoundKernel::BoundKernel(const Context& context, const gpu::Launch& launch)
     for (const int32_t argument : launch.arguments) set(sizeof argument, &argument);
     if (pipeline.sharedBytes > 0) set(pipeline.sharedBytes, nullptr);
     std::ranges::copy(pipeline.workgroup, local_.begin());
-    global_ = {local_[0] * launch.groups, local_[1], local_[2]};
 }
 
-void BoundKernel::enqueue(cl_command_queue queue, cl_event* event) const {
-    check(context_.clEnqueueNDRangeKernel(queue, kernel_.get(), 3, nullptr, global_.data(), local_.data(), 0, nullptr,
-                                          event),
+void BoundKernel::enqueue(cl_command_queue queue, const gpu::Piece& piece, cl_event* event) const {
+    if (piece.startsSubmission) check(context_.clFlush(queue), "clFlush");
+    const size_t first[] = {local_[0] * piece.firstGroup, 0, 0};
+    const size_t global[] = {local_[0] * piece.groups, local_[1], local_[2]};
+    check(context_.clEnqueueNDRangeKernel(queue, kernel_.get(), 3, first, global, local_.data(), 0, nullptr, event),
           "clEnqueueNDRangeKernel");
 }
 

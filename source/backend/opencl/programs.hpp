@@ -1,12 +1,22 @@
 #pragma once
 
+#include "backend/gpu/cache.hpp"
+#include "backend/gpu/pieces.hpp"
 #include "backend/opencl/context.hpp"
 #include "core/base/store.hpp"
 
 namespace minnow::impl::opencl {
 
+std::string toOpenClC(const gpu::Source& source);
+
+struct Program {
+    Owned<cl_program> handle;
+    size_t mostInvocations = 0;
+    std::string text{};  ///< Empty if it came from the cache.
+};
+
 struct Pipeline final : gpu::Pipeline {
-    cl_program program{};
+    const Program* program = nullptr;
     std::vector<gpu::Source::Binding> bindings;
     gpu::Workgroup workgroup{};
     size_t sharedBytes = 0;
@@ -15,32 +25,31 @@ struct Pipeline final : gpu::Pipeline {
 /// Builds each text once. The workgroup's size is given at the launch.
 class Programs {
 public:
-    explicit Programs(const Context& context) : context_(context) {}
+    Programs(const Context& context, gpu::Cache& cache) : context_(context), cache_(cache) {}
     const Pipeline& get(const gpu::Source& source, const gpu::Workgroup& workgroup);
 
+    void save(std::span<const gpu::Pipeline* const> pipelines);
+
 private:
-    struct Program {
-        Owned<cl_program> handle;
-        size_t mostInvocations;
-    };
-    Program build(const std::string& text) const;
+    Program create(const std::string& text) const;
+    Program build(Owned<cl_program> handle) const;
 
     const Context& context_;
+    gpu::Cache& cache_;
     Store<std::string, Program> programs_;
-    Store<std::pair<cl_program, gpu::Workgroup>, Pipeline> pipelines_;
+    Store<std::pair<const Program*, gpu::Workgroup>, Pipeline> pipelines_;
 };
 
 /// A launch with its arguments set, ready to be queued any number of times.
 class BoundKernel {
 public:
     BoundKernel(const Context& context, const gpu::Launch& launch);
-    void enqueue(cl_command_queue queue, cl_event* event = nullptr) const;
+    void enqueue(cl_command_queue queue, const gpu::Piece& piece, cl_event* event = nullptr) const;
 
 private:
     const Context& context_;
     Owned<cl_kernel> kernel_;
     std::array<size_t, 3> local_{};
-    std::array<size_t, 3> global_{};
 };
 
 }  // namespace minnow::impl::opencl

@@ -6,30 +6,40 @@ CommandBuffer::CommandBuffer(Context& context)
     : context_(context),
       pool_(MINNOW_VK_CREATE(context, CommandPool, COMMAND_POOL, .queueFamilyIndex = context.queueFamily())),
       fence_(MINNOW_VK_CREATE(context, Fence, FENCE, .flags = 0)) {
+    begin();
+}
+
+void CommandBuffer::split() {
+    end();
+    begin();
+}
+
+void CommandBuffer::begin() {
     const VkCommandBufferAllocateInfo info{
         .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = *pool_, .commandBufferCount = 1};
-    check(context.vkAllocateCommandBuffers(context.device(), &info, &commands_), "vkAllocateCommandBuffers");
+    check(context_.vkAllocateCommandBuffers(context_.device(), &info, &submissions_.emplace_back()),
+          "vkAllocateCommandBuffers");
     const VkCommandBufferBeginInfo begin{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
-    check(context.vkBeginCommandBuffer(commands_, &begin), "vkBeginCommandBuffer");
+    check(context_.vkBeginCommandBuffer(**this, &begin), "vkBeginCommandBuffer");
 }
 
 void CommandBuffer::copy(VkBuffer from, int64_t fromOffset, VkBuffer to, int64_t toOffset, int64_t bytes) {
     const VkBufferCopy region{static_cast<VkDeviceSize>(fromOffset), static_cast<VkDeviceSize>(toOffset),
                               static_cast<VkDeviceSize>(bytes)};
-    context_.vkCmdCopyBuffer(commands_, from, to, 1, &region);
+    context_.vkCmdCopyBuffer(**this, from, to, 1, &region);
 }
 
 void CommandBuffer::barrier(const Stage& from, const Stage& to) {
     const VkMemoryBarrier barrier{
         .sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER, .srcAccessMask = from.writes, .dstAccessMask = to.reads | to.writes};
-    context_.vkCmdPipelineBarrier(commands_, from.stage, to.stage, 0, 1, &barrier, 0, nullptr, 0, nullptr);
+    context_.vkCmdPipelineBarrier(**this, from.stage, to.stage, 0, 1, &barrier, 0, nullptr, 0, nullptr);
 }
 
-void CommandBuffer::end() { check(context_.vkEndCommandBuffer(commands_), "vkEndCommandBuffer"); }
+void CommandBuffer::end() { check(context_.vkEndCommandBuffer(**this), "vkEndCommandBuffer"); }
 
 void CommandBuffer::run() {
     check(context_.vkResetFences(context_.device(), 1, &*fence_), "vkResetFences");
-    context_.submit(commands_, *fence_);
+    context_.submit(submissions_, *fence_);
     check(context_.vkWaitForFences(context_.device(), 1, &*fence_, VK_TRUE, UINT64_MAX), "vkWaitForFences");
 }
 

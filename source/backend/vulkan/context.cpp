@@ -10,7 +10,10 @@ namespace {
 gpu::DeviceInfo describe(const VkPhysicalDeviceProperties& properties) {
     const VkPhysicalDeviceLimits& limits = properties.limits;
     gpu::DeviceInfo info;
+    info.api = "vulkan";
     info.name = properties.deviceName;
+    info.driver =
+        formatted("{} {} {}", properties.deviceID, properties.driverVersion, joined(properties.pipelineCacheUUID, "."));
     if (properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) info.kind = gpu::DeviceInfo::Kind::Discrete;
     if (properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU) info.kind = gpu::DeviceInfo::Kind::Software;
     // Core Vulkan does not tell. The number only orders the variants that the tuner tries.
@@ -97,19 +100,41 @@ Context::Context(int deviceIndex) {
                                         .queueFamilyIndex = queueFamily_,
                                         .queueCount = 1,
                                         .pQueuePriorities = &priority};
-    const VkDeviceCreateInfo info{
-        .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .queueCreateInfoCount = 1, .pQueueCreateInfos = &queue};
+    // Without 16-bit arithmetic, the structure that asks for it is left out.
+    const char* const halves = VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME;
+    VkPhysicalDeviceShaderFloat16Int8Features arithmetic{
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES};
+    VkPhysicalDeviceFeatures2 features{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &arithmetic};
+    if (hasExtension(physical, halves)) vkGetPhysicalDeviceFeatures2(physical, &features);
+    info_.limits.hasHalfArithmetic = arithmetic.shaderFloat16 != 0;
+    arithmetic.shaderInt8 = VK_FALSE;
+    const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                  .pNext = info_.limits.hasHalfArithmetic ? &arithmetic : nullptr,
+                                  .queueCreateInfoCount = 1,
+                                  .pQueueCreateInfos = &queue,
+                                  .enabledExtensionCount = arithmetic.shaderFloat16,
+                                  .ppEnabledExtensionNames = &halves};
     VkDevice device{};
     check(vkCreateDevice(physical, &info, nullptr, &device), "vkCreateDevice");
     device_ = {device, [this](VkDevice owned) { vkDestroyDevice(owned, nullptr); }};
     vkGetDeviceQueue(device, queueFamily_, 0, &queue_);
 }
 
-void Context::submit(VkCommandBuffer commands, VkFence fence) {
-    const VkSubmitInfo info{
-        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
+bool Context::hasExtension(VkPhysicalDevice physical, std::string_view name) const {
+    uint32_t count = 0;
+    vkEnumerateDeviceExtensionProperties(physical, nullptr, &count, nullptr);
+    std::vector<VkExtensionProperties> extensions(count);
+    vkEnumerateDeviceExtensionProperties(physical, nullptr, &count, extensions.data());
+    return std::ranges::any_of(extensions, [&](const auto& extension) { return name == extension.extensionName; });
+}
+
+void Context::submit(std::span<const VkCommandBuffer> commands, VkFence fence) {
     const std::scoped_lock lock(queueMutex_);
-    check(vkQueueSubmit(queue_, 1, &info, fence), "vkQueueSubmit");
+    for (const VkCommandBuffer& one : commands) {
+        const VkSubmitInfo info{
+            .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &one};
+        check(vkQueueSubmit(queue_, 1, &info, &one == &commands.back() ? fence : VkFence{}), "vkQueueSubmit");
+    }
 }
 
 }  // namespace minnow::impl::vulkan

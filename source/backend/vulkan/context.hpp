@@ -21,7 +21,9 @@
     F(vkCreateCommandPool) F(vkDestroyCommandPool) F(vkAllocateCommandBuffers) F(vkBeginCommandBuffer)                 \
     F(vkEndCommandBuffer) F(vkCmdBindPipeline) F(vkCmdBindDescriptorSets) F(vkCmdDispatch) F(vkCmdCopyBuffer)          \
     F(vkCmdPipelineBarrier) F(vkCreateFence) F(vkDestroyFence) F(vkResetFences) F(vkWaitForFences)                     \
-    F(vkCreateQueryPool) F(vkDestroyQueryPool) F(vkCmdResetQueryPool) F(vkCmdWriteTimestamp) F(vkGetQueryPoolResults)
+    F(vkCreateQueryPool) F(vkDestroyQueryPool) F(vkCmdResetQueryPool) F(vkCmdWriteTimestamp) F(vkGetQueryPoolResults) \
+    F(vkCreatePipelineCache) F(vkDestroyPipelineCache) F(vkGetPipelineCacheData) F(vkCmdPushConstants)                 \
+    F(vkEnumerateDeviceExtensionProperties) F(vkGetPhysicalDeviceFeatures2)
 // clang-format on
 
 namespace minnow::impl::vulkan {
@@ -82,7 +84,8 @@ public:
     uint32_t queueFamily() const { return queueFamily_; }
     uint32_t timestampBits() const { return timestampBits_; }
 
-    void submit(VkCommandBuffer commands, VkFence fence);
+    /// Each is a submission of its own, and the fence follows the last.
+    void submit(std::span<const VkCommandBuffer> commands, VkFence fence);
 
     /// Calls one of the vkCreate functions.
     template <class Info, class Handle>
@@ -100,6 +103,8 @@ public:
     }
 
 private:
+    bool hasExtension(VkPhysicalDevice physical, std::string_view name) const;
+
     gpu::DeviceInfo info_;
     VkPhysicalDeviceProperties properties_{};
     VkPhysicalDeviceMemoryProperties memory_{};

@@ -7,10 +7,14 @@
 namespace minnow::impl::vulkan {
 namespace {
 
+constexpr std::string_view kDriverCacheKey = "vulkan pipelines";
+
 // A buffer is declared once for each way in which it is used. No launch reads what it writes, so that is safe, and
 // it lets a driver take the reads through its read-only cache.
 std::string toGlsl(const gpu::Source& source) {
-    std::string text(embedded::prelude_glsl);
+    std::string text = "#version 450\n";
+    if (source.usesHalves) text += "#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require\n";
+    text += embedded::prelude_glsl;
     if (source.arguments > 0) {
         text += "layout(binding = 0) uniform Arguments {";
         for (size_t i = 0; i < source.arguments; ++i) text += formatted(" int a{};", i);
@@ -18,15 +22,15 @@ std::string toGlsl(const gpu::Source& source) {
     }
     for (size_t i = 0; i < source.bindings.size(); ++i) {
         const auto declare = [&](const char* access, const char* suffix) {
-            for (const auto& [type, kind] : {std::pair("float", "floats"), {"vec4", "vectors"}}) {
+            for (const auto& [type, kind] : {std::pair("uint", "words"), {"uvec2", "pairs"}, {"uvec4", "vectors"}}) {
                 text += formatted("layout(binding = {0}) restrict {1} buffer B{2}{3}_{4} {{ {5} b{2}{3}_{4}[]; }};\n",
                                   i + 1, access, i, suffix, kind, type);
             }
         };
         if (source.bindings[i].read) declare("readonly", "");
-        if (source.bindings[i].written) declare("writeonly", "_out");
+        if (source.bindings[i].written) declare("", "_out");
     }
-    if (source.sharedVectors > 0) text += "shared vec4 scratch[SCRATCH_VECTORS];\n";
+    if (source.sharedVectors > 0) text += "shared uvec4 scratch[SCRATCH_VECTORS];\n";
     return formatted("{}{}void main() {{\n{}}}\n", text, source.definitions, source.body);
 }
 
@@ -39,26 +43,53 @@ const Pipeline& Pipelines::get(const gpu::Source& source, const gpu::Workgroup& 
                            [&] { return createPipeline(program, workgroup, source.sharedVectors); });
 }
 
+// Some drivers crash on a size of 0 with a pointer.
+VkPipelineCache Pipelines::driverCache() {
+    std::call_once(opened_, [&] {
+        const std::string kept = cache_.find(context_.info(), kDriverCacheKey, false).value_or("");
+        savedBytes_ = kept.size();
+        driverCache_ = MINNOW_VK_CREATE(context_, PipelineCache, PIPELINE_CACHE, .initialDataSize = kept.size(),
+                                        .pInitialData = kept.empty() ? nullptr : kept.data());
+    });
+    return *driverCache_;
+}
+
+void Pipelines::save(std::span<const gpu::Pipeline* const> pipelines) {
+    for (const gpu::Pipeline* pipeline : pipelines) {
+        const Program& program = *static_cast<const Pipeline*>(pipeline)->program;
+        cache_.put(gpu::Cache::kAnyDevice, program.glsl, program.spirv);
+    }
+    size_t bytes = 0;
+    check(context_.vkGetPipelineCacheData(context_.device(), driverCache(), &bytes, nullptr), "vkGetPipelineCacheData");
+    if (bytes == savedBytes_) return;
+    std::string data(bytes, '\0');
+    if (context_.vkGetPipelineCacheData(context_.device(), driverCache(), &bytes, data.data()) != VK_SUCCESS) return;
+    cache_.put(context_.info(), kDriverCacheKey, data.substr(0, bytes));
+    savedBytes_ = bytes;
+}
+
 Program Pipelines::createProgram(const std::string& glsl, size_t buffers) const {
-    const std::vector<uint32_t> spirv = compileToSpirv(glsl);
+    const std::optional<std::string> kept = cache_.find(gpu::Cache::kAnyDevice, glsl);
     std::vector<VkDescriptorSetLayoutBinding> bindings;
     for (uint32_t i = 0; i <= buffers; ++i) {
         bindings.push_back({i, i == 0 ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1,
                             VK_SHADER_STAGE_COMPUTE_BIT, nullptr});
     }
-    Program program;
-    program.module = MINNOW_VK_CREATE(context_, ShaderModule, SHADER_MODULE,
-                                      .codeSize = spirv.size() * sizeof(uint32_t), .pCode = spirv.data());
+    Program program{glsl, kept ? *kept : compileToSpirv(glsl)};
+    program.module = MINNOW_VK_CREATE(context_, ShaderModule, SHADER_MODULE, .codeSize = program.spirv.size(),
+                                      .pCode = reinterpret_cast<const uint32_t*>(program.spirv.data()));
     program.setLayout =
         MINNOW_VK_CREATE(context_, DescriptorSetLayout, DESCRIPTOR_SET_LAYOUT,
                          .bindingCount = static_cast<uint32_t>(bindings.size()), .pBindings = bindings.data());
+    const VkPushConstantRange firstGroup{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(int32_t)};
     program.layout = MINNOW_VK_CREATE(context_, PipelineLayout, PIPELINE_LAYOUT, .setLayoutCount = 1,
-                                      .pSetLayouts = &*program.setLayout);
+                                      .pSetLayouts = &*program.setLayout, .pushConstantRangeCount = 1,
+                                      .pPushConstantRanges = &firstGroup);
     return program;
 }
 
 std::unique_ptr<Pipeline> Pipelines::createPipeline(const Program& program, const gpu::Workgroup& workgroup,
-                                                    int sharedVectors) const {
+                                                    int sharedVectors) {
     const auto [x, y, z] = workgroup;
     const int32_t constants[] = {x, y, z, std::max(x * y * z * sharedVectors, 1)};
     constexpr VkSpecializationMapEntry kEntries[] = {{0, 0, 4}, {1, 4, 4}, {2, 8, 4}, {3, 12, 4}};
@@ -72,7 +103,7 @@ std::unique_ptr<Pipeline> Pipelines::createPipeline(const Program& program, cons
                                            .layout = *program.layout};
     auto pipeline = std::make_unique<Pipeline>();
     VkPipeline handle{};
-    check(context_.vkCreateComputePipelines(context_.device(), {}, 1, &info, nullptr, &handle),
+    check(context_.vkCreateComputePipelines(context_.device(), driverCache(), 1, &info, nullptr, &handle),
           "vkCreateComputePipelines");
     pipeline->program = &program;
     pipeline->handle = context_.own(handle, context_.vkDestroyPipeline);

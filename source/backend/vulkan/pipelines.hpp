@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/gpu/cache.hpp"
 #include "backend/vulkan/context.hpp"
 #include "core/base/store.hpp"
 
@@ -7,6 +8,8 @@ namespace minnow::impl::vulkan {
 
 /// A compiled text. Binding 0 is the uniform buffer of its arguments, and its storage buffers follow.
 struct Program {
+    std::string glsl;
+    std::string spirv;
     Owned<VkShaderModule> module;
     Owned<VkDescriptorSetLayout> setLayout;
     Owned<VkPipelineLayout> layout;
@@ -20,15 +23,22 @@ struct Pipeline final : gpu::Pipeline {
 /// Compiles each text once. The workgroup's size is a specialization constant.
 class Pipelines {
 public:
-    explicit Pipelines(const Context& context) : context_(context) {}
+    Pipelines(const Context& context, gpu::Cache& cache) : context_(context), cache_(cache) {}
     const Pipeline& get(const gpu::Source& source, const gpu::Workgroup& workgroup);
 
+    void save(std::span<const gpu::Pipeline* const> pipelines);
+
 private:
+    VkPipelineCache driverCache();
     Program createProgram(const std::string& glsl, size_t buffers) const;
     std::unique_ptr<Pipeline> createPipeline(const Program& program, const gpu::Workgroup& workgroup,
-                                             int sharedVectors) const;
+                                             int sharedVectors);
 
     const Context& context_;
+    gpu::Cache& cache_;
+    std::once_flag opened_;
+    Owned<VkPipelineCache> driverCache_;
+    size_t savedBytes_ = 0;
     Store<std::string, Program> programs_;
     Store<std::pair<const Program*, gpu::Workgroup>, std::unique_ptr<Pipeline>> pipelines_;
 };

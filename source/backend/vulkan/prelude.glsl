@@ -1,12 +1,12 @@
 // What makes GLSL speak the kernels' language. opencl/prelude.cl does the same for OpenCL C.
-#version 450
 #extension GL_EXT_control_flow_attributes : require
 
 layout(local_size_x_id = 0, local_size_y_id = 1, local_size_z_id = 2) in;
 layout(constant_id = 3) const int SCRATCH_VECTORS = 1;
 
-// Groups past the limit of one axis go on along the next.
-#define GROUP int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)
+layout(push_constant) uniform Piece { int firstGroup; };
+
+#define GROUP (firstGroup + int(gl_WorkGroupID.x))
 #define THREAD_X int(gl_LocalInvocationID.x)
 #define THREAD_Y int(gl_LocalInvocationID.y)
 #define THREAD_Z int(gl_LocalInvocationID.z)
@@ -16,27 +16,58 @@ layout(constant_id = 3) const int SCRATCH_VECTORS = 1;
 #define synchronize() barrier()
 #define UNROLL [[unroll]]
 #define UNROLL_SOME
+#define FUNCTION
+#define RECORD(name) struct name
 #define PARAMETERS
 #define ARGUMENTS
 
-#define readFloat(binding, index) binding##_floats[index]
+#define readWord(binding, index) binding##_words[index]
+#define readPair(binding, index) binding##_pairs[index]
 #define readVector(binding, index) binding##_vectors[index]
-#define writeFloat(binding, index, value) binding##_out_floats[index] = value
+#define writeWord(binding, index, value) binding##_out_words[index] = value
+#define writePair(binding, index, value) binding##_out_pairs[index] = value
 #define writeVector(binding, index, value) binding##_out_vectors[index] = value
+#define exchangeWord(binding, index, value) atomicExchange(binding##_out_words[index], value)
 
 #define splat(x) vec4(x)
 #define real(x) vec4(x)
 #define vectorOf(x, y, z, w) vec4(x, y, z, w)
 #define toFloat(x) float(x)
-#define floatFromBits(bits) uintBitsToFloat(bits)
+#define toInt(x) int(x)
+#define toWord(x) uint(x)
+#define splatWord(x) uvec4(x)
+#define wordsOf(x, y, z, w) uvec4(x, y, z, w)
+#define pairOf(x, y) uvec2(x, y)
+#define asWords(v) floatBitsToUint(v)
+#define asReals(v) uintBitsToFloat(v)
+#define wordsToReals(v) vec4(v)
+#define signedToReals(v) vec4(ivec4(v))
+#define realsToWords(v) uvec4(v)
+#define shiftSigned(v, bits) uvec4(ivec4(v) >> (bits))
+#define below(a, b) mix(uvec4(0u), uvec4(~0u), lessThan(a, b))
+#define same(a, b) mix(uvec4(0u), uvec4(~0u), equal(a, b))
+#define anyOf(v) any(bvec4(v))
+#define hvec4 f16vec4
+#define toHalves(v) f16vec4(v)
+#define fromHalves(v) vec4(v)
+#define laneOf(v, lane) ((lane) == 0 ? (v).x : (lane) == 1 ? (v).y : (lane) == 2 ? (v).z : (v).w)
+
+vec4 unpackHalves(uvec2 pair) { return vec4(unpackHalf2x16(pair.x), unpackHalf2x16(pair.y)); }
+uvec2 packHalves(vec4 v) { return uvec2(packHalf2x16(v.xy), packHalf2x16(v.zw)); }
+uvec4 highProduct(uvec4 a, uvec4 b) {
+    uvec4 high;
+    uvec4 low;
+    umulExtended(a, b, high, low);
+    return high;
+}
 
 int divideUp(int a, int b) { return (a + b - 1) / b; }
-float laneOf(vec4 v, int lane) { return lane == 0 ? v.x : lane == 1 ? v.y : lane == 2 ? v.z : v.w; }
+
 
 #define fabs abs
 #define rint roundEven
-#define NOT_A_NUMBER splat(floatFromBits(0x7fc00000u))
-#define INFINITE splat(floatFromBits(0x7f800000u))
+#define NOT_A_NUMBER asReals(splatWord(0x7fc00000u))
+#define INFINITE asReals(splatWord(0x7f800000u))
 
 vec4 ifLess(vec4 x, vec4 y, vec4 yes, vec4 no) { return mix(no, yes, lessThan(x, y)); }
 vec4 ifEqual(vec4 x, vec4 y, vec4 yes, vec4 no) { return mix(no, yes, equal(x, y)); }

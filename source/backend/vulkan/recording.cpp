@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "backend/gpu/pieces.hpp"
 #include "backend/vulkan/command_buffer.hpp"
 #include "backend/vulkan/pipelines.hpp"
 #include "core/base/integers.hpp"
@@ -50,15 +51,27 @@ public:
         }
     }
 
-    /// Records the launch that had this index.
-    void dispatch(CommandBuffer& commands, const gpu::Launch& launch, size_t index) const {
-        constexpr int64_t kMostGroups = 65535;  // On one axis, on any device.
-        const Pipeline& pipeline = pipelineOf(launch);
-        const int64_t rows = divideUp(launch.groups, kMostGroups);
-        context_.vkCmdBindPipeline(*commands, VK_PIPELINE_BIND_POINT_COMPUTE, *pipeline.handle);
-        context_.vkCmdBindDescriptorSets(*commands, VK_PIPELINE_BIND_POINT_COMPUTE, *pipeline.program->layout, 0, 1,
-                                         &sets_[index], 0, nullptr);
-        context_.vkCmdDispatch(*commands, divideUp(launch.groups, rows), rows, 1);
+    /// Records the launches, each after those before it. mark(n) follows launch n / 2 if n is odd, and else precedes
+    /// it.
+    void dispatch(CommandBuffer& commands, const std::vector<gpu::Launch>& launches,
+                  const std::function<void(uint32_t)>& mark = {}) const {
+        for (const auto& [index, first, groups, startsSubmission] :
+             gpu::cutIntoPieces(launches, context_.limits().maxComputeWorkGroupCount[0])) {
+            if (startsSubmission) commands.split();
+            if (first == 0)
+                commands.barrier(index == 0 ? CommandBuffer::kDevice : CommandBuffer::kCompute,
+                                 CommandBuffer::kCompute);
+            if (first == 0 && mark) mark(2 * index);
+            const Pipeline& pipeline = pipelineOf(launches[index]);
+            const auto firstGroup = static_cast<int32_t>(first);
+            context_.vkCmdBindPipeline(*commands, VK_PIPELINE_BIND_POINT_COMPUTE, *pipeline.handle);
+            context_.vkCmdBindDescriptorSets(*commands, VK_PIPELINE_BIND_POINT_COMPUTE, *pipeline.program->layout, 0, 1,
+                                             &sets_[index], 0, nullptr);
+            context_.vkCmdPushConstants(*commands, *pipeline.program->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
+                                        sizeof firstGroup, &firstGroup);
+            context_.vkCmdDispatch(*commands, groups, 1, 1);
+            if (first + groups == launches[index].groups && mark) mark(2 * index + 1);
+        }
     }
 
 private:
@@ -93,19 +106,16 @@ public:
         for (const gpu::Transfer& download : recording.downloads) downloads_.push_back(stage(download));
         staging_ = allocator.createStaging(bytes);
 
-        commands_.barrier(CommandBuffer::kCompute, CommandBuffer::kTransfer);
+        commands_.barrier(CommandBuffer::kDevice, CommandBuffer::kTransfer);
         for (size_t i = 0; i < uploads_.size(); ++i) {
             const gpu::Transfer& to = recording.uploads[i];
-            commands_.copy(*staging_->handle, uploads_[i].offset, handleOf(to.buffer), to.offset, to.bytes);
+            commands_.copy(*staging_->handle, uploads_[i].offset, handleOf(to.memory), to.offset, to.bytes);
         }
-        for (size_t i = 0; i < recording.launches.size(); ++i) {
-            commands_.barrier(i == 0 ? CommandBuffer::kTransfer : CommandBuffer::kCompute, CommandBuffer::kCompute);
-            descriptors_.dispatch(commands_, recording.launches[i], i);
-        }
-        commands_.barrier(CommandBuffer::kCompute, CommandBuffer::kTransfer);
+        descriptors_.dispatch(commands_, recording.launches);
+        commands_.barrier(CommandBuffer::kDevice, CommandBuffer::kTransfer);
         for (size_t i = 0; i < downloads_.size(); ++i) {
             const gpu::Transfer& from = recording.downloads[i];
-            commands_.copy(handleOf(from.buffer), from.offset, *staging_->handle, downloads_[i].offset, from.bytes);
+            commands_.copy(handleOf(from.memory), from.offset, *staging_->handle, downloads_[i].offset, from.bytes);
         }
         commands_.barrier(CommandBuffer::kTransfer, CommandBuffer::kHost);
         commands_.end();
@@ -141,19 +151,16 @@ std::unique_ptr<gpu::Commands> record(Context& context, Allocator& allocator, co
 // A queue without a clock gives equal times, and the first candidate stands.
 std::vector<double> timeLaunches(Context& context, Allocator& allocator, const std::vector<gpu::Launch>& launches) {
     std::vector<double> times(launches.size());
-    if (context.timestampBits() == 0) return times;
+    if (context.timestampBits() == 0 || launches.empty()) return times;
     const Descriptors descriptors(context, allocator, launches);
     const auto count = static_cast<uint32_t>(2 * launches.size());
     const Owned<VkQueryPool> queries =
         MINNOW_VK_CREATE(context, QueryPool, QUERY_POOL, .queryType = VK_QUERY_TYPE_TIMESTAMP, .queryCount = count);
     CommandBuffer commands(context);
     context.vkCmdResetQueryPool(*commands, *queries, 0, count);
-    for (uint32_t i = 0; i < launches.size(); ++i) {
-        commands.barrier(CommandBuffer::kCompute, CommandBuffer::kCompute);
-        context.vkCmdWriteTimestamp(*commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, *queries, 2 * i);
-        descriptors.dispatch(commands, launches[i], i);
-        context.vkCmdWriteTimestamp(*commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, *queries, 2 * i + 1);
-    }
+    descriptors.dispatch(commands, launches, [&](uint32_t query) {
+        context.vkCmdWriteTimestamp(*commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, *queries, query);
+    });
     commands.end();
     commands.run();
 

@@ -4,7 +4,7 @@
 
 namespace minnow::impl::vulkan {
 
-/// One command buffer that holds the uploads, the launches and the downloads.
+/// Command buffers that hold the uploads, the launches and the downloads.
 std::unique_ptr<gpu::Commands> record(Context& context, Allocator& allocator, const gpu::Recording& recording);
 
 /// See gpu::Device::time().

@@ -8,7 +8,7 @@
 
 namespace minnow::impl::vulkan {
 
-std::vector<uint32_t> compileToSpirv(const std::string& glsl) {
+std::string compileToSpirv(const std::string& glsl) {
     static const bool kReady = glslang::InitializeProcess();
     if (!kReady) fail(Fault::Internal, "glslang did not start");
 
@@ -26,7 +26,7 @@ std::vector<uint32_t> compileToSpirv(const std::string& glsl) {
     if (!program.link(kMessages)) fail(Fault::Internal, "{}", program.getInfoLog());
     std::vector<uint32_t> spirv;
     glslang::GlslangToSpv(*program.getIntermediate(EShLangCompute), spirv);
-    return spirv;
+    return {reinterpret_cast<const char*>(spirv.data()), spirv.size() * sizeof(uint32_t)};
 }
 
 }  // namespace minnow::impl::vulkan

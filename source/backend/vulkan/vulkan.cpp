@@ -6,24 +6,21 @@
 namespace minnow::impl::vulkan {
 namespace {
 
-constexpr const Creator<gpu::Create>* kCreators[] = {&gpu::kElementwise, &gpu::kReshape, &gpu::kConcat, &gpu::kReduce,
-                                                     &gpu::kMatMul,      &gpu::kConv,    &gpu::kPool};
-
 class Device final : public gpu::Device {
 public:
-    explicit Device(int index) : context_(index), allocator_(context_), pipelines_(context_) {}
+    Device(int index, gpu::Cache& cache) : context_(index), allocator_(context_), pipelines_(context_, cache) {}
 
     const gpu::DeviceInfo& info() const override { return context_.info(); }
 
-    std::unique_ptr<gpu::Memory> createBuffer(int64_t bytes, std::span<const std::byte> contents) override {
-        return allocator_.createOnDevice(bytes, contents);
-    }
-    std::unique_ptr<gpu::Memory> createImage(int64_t /*width*/, int64_t /*height*/) override {
+    std::unique_ptr<gpu::Memory> createBuffer(int64_t bytes) override { return allocator_.createOnDevice(bytes, {}); }
+    std::unique_ptr<gpu::Memory> createImage(int64_t /*width*/, int64_t /*height*/, DataType /*type*/) override {
         fail(Fault::Internal, "the Vulkan backend uses no images");
     }
     const gpu::Pipeline& compile(const gpu::Source& source, const gpu::Workgroup& workgroup) override {
         return pipelines_.get(source, workgroup);
     }
+    void save(std::span<const gpu::Pipeline* const> pipelines) override { pipelines_.save(pipelines); }
+
     std::unique_ptr<gpu::Commands> record(const gpu::Recording& recording) override {
         return vulkan::record(context_, allocator_, recording);
     }
@@ -41,8 +38,8 @@ private:
 
 std::vector<gpu::DeviceInfo> listDevices() { return Instance().describeDevices(); }
 
-std::shared_ptr<gpu::Shared> openDevice(int index) {
-    return std::make_shared<gpu::Shared>("vulkan", kCreators, std::make_unique<Device>(index));
+std::shared_ptr<gpu::Shared> openDevice(int index, const std::shared_ptr<gpu::Cache>& cache) {
+    return std::make_shared<gpu::Shared>(std::make_unique<Device>(index, *cache), cache);
 }
 
 }  // namespace minnow::impl::vulkan

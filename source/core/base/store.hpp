@@ -20,10 +20,13 @@ public:
         return *found.value;
     }
 
-    bool contains(const Key& key) {
-        Entry& found = entry(key);
-        const std::scoped_lock lock(found.mutex);
-        return found.value.has_value();
+    template <class Visit>
+    void forEach(Visit visit) {
+        const std::scoped_lock lock(mutex_);
+        for (auto& [key, found] : entries_) {
+            const std::scoped_lock own(found.mutex);
+            if (found.value) visit(*found.value);
+        }
     }
 
 private:

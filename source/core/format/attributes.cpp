@@ -8,11 +8,12 @@ namespace minnow::impl {
 namespace {
 
 /// The schema's table for each alternative of Op, in the order of both.
-using Tables = std::tuple<schema::ElementwiseT, schema::ReshapeT, schema::TransposeT, schema::SliceT, schema::ExpandT,
-                          schema::ConcatT, schema::PadT, schema::GatherT, schema::ReduceT, schema::MatMulT,
-                          schema::ConvT, schema::PoolT, schema::ShapeOfT, schema::NonZeroT, schema::IfT,
-                          schema::ScatterT, schema::RangeT, schema::ArgReduceT, schema::CumulateT, schema::TopKT,
-                          schema::RankRowsT, schema::SuppressBoxesT, schema::DftT, schema::LoopT, schema::CustomT>;
+using Tables =
+    std::tuple<schema::ElementwiseT, schema::ReshapeT, schema::TransposeT, schema::SliceT, schema::ExpandT,
+               schema::ConcatT, schema::PadT, schema::GatherT, schema::ReduceT, schema::MatMulT, schema::ConvT,
+               schema::PoolT, schema::ShapeOfT, schema::NonZeroT, schema::IfT, schema::ScatterT, schema::RangeT,
+               schema::ArgReduceT, schema::CumulateT, schema::TopKT, schema::RankRowsT, schema::SuppressBoxesT,
+               schema::DftT, schema::LoopT, schema::CustomT, schema::BucketizeT>;
 static_assert(std::tuple_size_v<Tables> == std::variant_size_v<Op>);
 static_assert(static_cast<int>(schema::DataType::MAX) == static_cast<int>(kLastDataType));
 
@@ -97,6 +98,7 @@ void link(auto copy, Custom& op, schema::CustomT& table) {
     }
 }
 
+void link(auto copy, Bucketize& op, schema::BucketizeT& table) { copy(op.right, table.right); }
 void link(auto copy, Dft& op, schema::DftT& table) { copy(op.inverse, table.inverse); }
 void link(auto copy, Reshape& op, schema::ReshapeT& table) { copy(op.zeroKeepsSize, table.zero_keeps_size); }
 void link(auto copy, Transpose& op, schema::TransposeT& table) { copy(op.permutation, table.permutation); }

@@ -8,6 +8,9 @@
 #include <cstdio>
 #include <system_error>
 
+#include <filesystem>
+#include <fstream>
+#include <random>
 #include "core/base/error.hpp"
 #include "core/graph/tensor.hpp"
 
@@ -33,6 +36,21 @@ Bytes Bytes::copy(std::span<const std::byte> bytes) {
     const auto owner = std::make_shared<Tensor>(DataType::UInt8, Sizes{std::ssize(bytes)});
     std::ranges::copy(bytes, owner->data());
     return {{owner, owner->data()}, bytes.size(), false};
+}
+
+void writeFile(const std::string& path, std::string_view bytes) {
+    // A rename would replace a device such as /dev/null.
+    const bool inPlace = std::filesystem::is_other(path);
+    const std::string written = inPlace ? path : formatted("{}.{:x}.part", path, std::random_device()());
+    std::ofstream file(written, std::ios::binary);
+    file.write(bytes.data(), std::ssize(bytes));
+    file.close();
+    std::error_code error(file ? 0 : errno, std::generic_category());
+    if (!error && !inPlace) std::filesystem::rename(written, path, error);
+    if (!error) return;
+    std::error_code ignored;
+    if (!inPlace) std::filesystem::remove(written, ignored);
+    fail(Fault::Io, "cannot write \"{}\": {}", path, error.message());
 }
 
 }  // namespace minnow::impl

@@ -15,6 +15,11 @@ struct Bytes {
 
     static Bytes map(const std::string& path);
     static Bytes copy(std::span<const std::byte> bytes);
+
+    std::string_view text() const { return {reinterpret_cast<const char*>(data.get()), size}; }
 };
+
+/// Writes beside the file and then renames, so that a failure leaves what was there.
+void writeFile(const std::string& path, std::string_view bytes);
 
 }  // namespace minnow::impl

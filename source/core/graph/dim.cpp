@@ -50,7 +50,8 @@ struct Dim::Atom {
 
     int64_t evaluate(const Bindings& bindings) const {
         if (isSymbol()) {
-            const auto found = bindings.find(text);
+            auto found = bindings.find(text);
+            if (found == bindings.end()) found = bindings.find(kUnbound);
             return found == bindings.end() ? kHint : found->second;
         }
         const int64_t x = a.evaluate(bindings);

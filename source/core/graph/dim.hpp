@@ -20,6 +20,8 @@ class Dim {
 public:
     /// What a symbol counts as until it is bound: kernels are chosen and tuned at this size.
     static constexpr int64_t kHint = 64;
+    /// A binding of this name replaces kHint.
+    static constexpr const char* kUnbound = "?";
 
     Dim(int64_t number = 0) : constant_(number) {}  // NOLINT(google-explicit-constructor): a number is a Dim
 

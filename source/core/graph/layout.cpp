@@ -64,6 +64,13 @@ Layout Layout::withAxis(int64_t axis) const {
     return result;
 }
 
+Layout Layout::withAxesReplaced(int64_t first, int64_t count, const Shape& to) const {
+    Layout result{to, std::vector<Dim>(to.size()), offset};
+    std::copy_n(strides.begin(), first, result.strides.begin());
+    std::copy_backward(strides.begin() + first + count, strides.end(), result.strides.end());
+    return result;
+}
+
 Layout Layout::split(int64_t axis, const Dim& outer, const Dim& inner) const {
     Layout result = withAxis(axis);
     result.shape[axis] = outer;

@@ -35,6 +35,8 @@ struct Layout {
     Layout broadcast(const Shape& to) const;
     /// With an axis of size 1 before `axis`.
     Layout withAxis(int64_t axis) const;
+    /// Seen in the shape `to`, which has other axes in the place of `count` from `first` on. Those get strides of 0.
+    Layout withAxesReplaced(int64_t first, int64_t count, const Shape& to) const;
     /// With `axis` cut into the two axes [outer, inner].
     Layout split(int64_t axis, const Dim& outer, const Dim& inner) const;
     /// The same elements in the same row-major order, in the fewest axes.

@@ -48,6 +48,13 @@ TensorType rule(const Range& /*op*/, Operands inputs) {
     return {DataType::Int64, {sizeFrom(countFrom(*inputs[0]))}};
 }
 
+TensorType rule(const Bucketize& /*op*/, Operands inputs) {
+    expectCount(inputs, 2);
+    expectOneType(inputs);
+    if (inputs[1]->shape.size() != 1) invalid("the boundaries must be a list");
+    return {DataType::Int32, inputs[0]->shape};
+}
+
 TensorType rule(const ArgReduce& op, Operands inputs) {
     expectCount(inputs, 1);
     Shape shape = inputs[0]->shape;

@@ -79,10 +79,17 @@ struct Range {
     static constexpr std::string_view kName = "Range";
 };
 
-/// (x). `axes` ascend. Max and Min propagate NaN.
+/// (x, ascending boundaries of its type). As int32, the first i with x <= b[i], or with x < b[i] if `right`; else, as
+/// for NaN, the number of boundaries.
+struct Bucketize {
+    static constexpr std::string_view kName = "Bucketize";
+    bool right = false;
+};
+
+/// (x). `axes` ascend. Max and Min propagate NaN. LogSumExp is for floats.
 struct Reduce {
     static constexpr std::string_view kName = "Reduce";
-    enum class Kind : uint8_t { Sum, Mean, Max, Min, Product };
+    enum class Kind : uint8_t { Sum, Mean, Max, Min, Product, LogSumExp };
     Kind kind = Kind::Sum;
     Axes axes;
     bool keepDims = true;
@@ -205,7 +212,7 @@ struct Custom {
 
 using Op = std::variant<Elementwise, Reshape, Transpose, Slice, Expand, Concat, Pad, Gather, Reduce, MatMul, Conv, Pool,
                         ShapeOf, NonZero, If, Scatter, Range, ArgReduce, Cumulate, TopK, RankRows, SuppressBoxes, Dft,
-                        Loop, Custom>;
+                        Loop, Custom, Bucketize>;
 
 template <class... Kinds>
 bool isA(const Op& op) {

@@ -16,8 +16,9 @@ struct Reduction {
 constexpr Reduction reductionOf(Reduce::Kind kind) {
     constexpr float kInfinity = std::numeric_limits<float>::infinity();
     constexpr Reduction kReductions[] = {
-        {"sum", Function::Add, 0},         {"mean", Function::Add, 0},    {"max", Function::Max, -kInfinity},
-        {"min", Function::Min, kInfinity}, {"product", Function::Mul, 1},
+        {"sum", Function::Add, 0},          {"mean", Function::Add, 0},
+        {"max", Function::Max, -kInfinity}, {"min", Function::Min, kInfinity},
+        {"product", Function::Mul, 1},      {"log_sum_exp", Function::LogAddExp, -kInfinity},
     };
     return kReductions[static_cast<int>(kind)];
 }
@@ -28,5 +29,8 @@ inline Layout keptAxes(const Reduce& op, const Layout& x) {
     for (const int64_t axis : op.axes) kept.shape[axis] = 1;
     return op.keepDims ? kept : kept.selected(axesOf(x.rank(), op.axes));
 }
+
+/// For a kernel's name.
+inline const char* familyOf(const ArgReduce& op) { return op.largest ? "argmax" : "argmin"; }
 
 }  // namespace minnow::impl

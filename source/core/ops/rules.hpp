@@ -46,6 +46,7 @@ inline void expectOne(const Operand& operand, DataType type, std::string_view na
 TensorType rule(const Gather& op, Operands inputs);
 TensorType rule(const Scatter& op, Operands inputs);
 TensorType rule(const Range& op, Operands inputs);
+TensorType rule(const Bucketize& op, Operands inputs);
 TensorType rule(const ArgReduce& op, Operands inputs);
 TensorType rule(const TopK& op, Operands inputs);
 TensorType rule(const NonZero& op, Operands inputs);

@@ -49,6 +49,7 @@
     ROW(LeakyRelu,   "leaky_relu",  2, Uniform,   ifLess(a, real(0.0), a * b, a))                                     \
     ROW(Elu,         "elu",         2, Uniform,   ifLess(a, real(0.0), b * expm1(a), a))                              \
     ROW(Softplus,    "softplus",    1, Uniform,   maximum(a, real(0.0)) + log1p(exp(-fabs(a))))                       \
+    ROW(LogAddExp,   "log_add_exp", 2, Uniform,   maximum(a, b) + log1p(exp(ifEqual(a, b, real(0.0), -fabs(a - b))))) \
     ROW(HardSigmoid, "hardsigmoid", 3, Uniform,   minimum(maximum(a * b + c, real(0.0)), real(1.0)))                  \
     ROW(HardSwish,   "hardswish",   1, Uniform,   a * minimum(maximum(a * real(1.0 / 6.0) + real(0.5), real(0.0)),    \
                                                               real(1.0)))                                             \

@@ -145,6 +145,7 @@ TensorType rule(const Reduce& op, Operands inputs) {
     expectCount(inputs, 1);
     Shape shape = inputs[0]->shape;
     expectAxes(op.axes, shape);
+    if (op.kind == Reduce::Kind::LogSumExp && !isFloat(inputs[0]->type)) invalid("it takes floats");
     if (!std::ranges::is_sorted(op.axes)) invalid("the axes {} must ascend", toText(op.axes));
     for (auto axis = op.axes.rbegin(); axis != op.axes.rend(); ++axis) {
         shape[*axis] = 1;

@@ -83,8 +83,9 @@ Layout asPicture(const Layout& layout, const Window& window) {
 }
 
 PictureWindow slideOverPicture(const Window& window, const Sizes& kernel, const Shape& x) {
-    const std::vector<WindowAxis> axes = slide(window, kernel, x);
-    return {axes.size() == 2 ? axes[0] : WindowAxis{}, axes.back()};
+    std::vector<WindowAxis> axes = slide(window, kernel, x);
+    if (axes.size() == 1) axes.emplace(axes.begin());
+    return {axes.end()[-2], axes.back(), {axes.begin(), axes.end() - 2}};
 }
 
 }  // namespace minnow::impl

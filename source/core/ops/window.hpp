@@ -29,12 +29,13 @@ std::vector<WindowAxis> slide(const Window& window, const Sizes& kernel, const S
 /// The spatial sizes of a Conv's weights.
 Sizes kernelOf(const Shape& weights);
 
-/// Fast kernels know only pictures: [batch, height, width, channels], where one spatial axis is a height of 1.
+/// Fast kernels know pictures: [batch, further axes..., height, width, channels]. One spatial axis has a height of 1.
 Layout asPicture(const Layout& layout, const Window& window);
 
 struct PictureWindow {
     WindowAxis down;
     WindowAxis across;
+    std::vector<WindowAxis> further{};  ///< The spatial axes before the last two.
 };
 PictureWindow slideOverPicture(const Window& window, const Sizes& kernel, const Shape& x);
 

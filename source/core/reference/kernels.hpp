@@ -11,6 +11,7 @@ void kernel(const Pad& op, Inputs inputs, Tensor& y);
 void kernel(const Gather& op, Inputs inputs, Tensor& y);
 void kernel(const Scatter& op, Inputs inputs, Tensor& y);
 void kernel(const Range& op, Inputs inputs, Tensor& y);
+void kernel(const Bucketize& op, Inputs inputs, Tensor& y);
 void kernel(const ArgReduce& op, Inputs inputs, Tensor& y);
 void kernel(const Cumulate& op, Inputs inputs, Tensor& y);
 void kernel(const TopK& op, Inputs inputs, Tensor& y);

@@ -21,6 +21,16 @@ uint64_t keyOf(const Tensor& x, int64_t index) {
 
 }  // namespace
 
+void kernel(const Bucketize& op, Inputs inputs, Tensor& y) {
+    std::vector<uint64_t> boundaries(inputs[1]->count());
+    for (int64_t i = 0; i < inputs[1]->count(); ++i) boundaries[i] = keyOf(*inputs[1], i);
+    for (int64_t i = 0; i < y.count(); ++i) {
+        const auto equal = std::ranges::equal_range(boundaries, keyOf(*inputs[0], i));
+        const auto place = op.right ? equal.end() : equal.begin();
+        y.setInteger(i, std::isnan(inputs[0]->real(i)) ? std::ssize(boundaries) : place - boundaries.begin());
+    }
+}
+
 void kernel(const ArgReduce& op, Inputs inputs, Tensor& y) {
     const Tensor& x = *inputs[0];
     const Lines lines(x, op.axis);

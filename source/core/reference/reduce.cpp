@@ -16,6 +16,12 @@ int64_t integerStart(float start, DataType type) {
 
 }  // namespace
 
+Tensor startOf(Reduce::Kind kind, DataType type) {
+    const float start = reductionOf(kind).start;
+    return isFloat(type) ? Tensor::ofReals(type, {}, {start})
+                         : Tensor::ofIntegers(type, {}, {integerStart(start, type)});
+}
+
 void kernel(const Reduce& op, Inputs inputs, Tensor& y) {
     const Tensor& x = *inputs[0];
     const Reduction reduction = reductionOf(op.kind);

@@ -17,4 +17,7 @@ void run(const Op& op, Inputs inputs, Tensor& y);
 /// Checks the op against its inputs, and runs it into a new tensor.
 Tensor compute(const Op& op, Inputs inputs);
 
+/// The scalar that a reduction of this type folds its elements into.
+Tensor startOf(Reduce::Kind kind, DataType type);
+
 }  // namespace minnow::impl::reference

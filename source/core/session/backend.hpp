@@ -16,15 +16,29 @@ using Refusal = std::optional<std::string>;
 struct KernelSummary {
     std::string name;
     std::vector<NodeId> nodes;
+    double seconds = 0;  ///< In all timed runs.
+    Load load{};
 };
 
 struct Usage {
     int64_t activationBytes = 0;
     int64_t variantsTimed = 0;
+    int64_t variantsDropped = 0;  ///< Those that won, and gave another result than the plain one.
+    int64_t cacheHits = 0;
+    int64_t cacheMisses = 0;
+    double compileSeconds = 0;
+    double tuneSeconds = 0;
+    double packSeconds = 0;
 
     Usage& operator+=(const Usage& other) {
         activationBytes += other.activationBytes;
         variantsTimed += other.variantsTimed;
+        variantsDropped += other.variantsDropped;
+        cacheHits += other.cacheHits;
+        cacheMisses += other.cacheMisses;
+        compileSeconds += other.compileSeconds;
+        tuneSeconds += other.tuneSeconds;
+        packSeconds += other.packSeconds;
         return *this;
     }
 };
@@ -33,25 +47,33 @@ struct Usage {
 class Executable {
 public:
     virtual ~Executable() = default;
-    /// Plans memory and records work for these sizes.
+    /// Plans memory and records work for these sizes. May throw Declined.
     virtual void resize(const Bindings& bindings) = 0;
     /// `tensors` is indexed by ValueId. It holds the Input storages, and has room for the Output ones.
-    virtual void run(std::span<Tensor> tensors) = 0;
+    virtual void run(std::span<Tensor> tensors, bool isTimed) = 0;
     /// In the order in which they run, transfers included.
-    virtual std::vector<KernelSummary> kernels() const = 0;
+    virtual std::vector<KernelSummary> kernels(const Bindings& bindings) const = 0;
     virtual Usage usage() const { return {}; }
 };
 
-/// A backend's one way to take back its word on a region, as when the driver will not compile it. The nodes are
-/// placed again: apart if there are several, else on the next backend.
-class RegionDeclined : public Error {
+/// A backend's one way to take back its word.
+class Declined : public Error {
 public:
-    RegionDeclined(const Region& region, const std::string& reason)
-        : Error(Fault::Device, reason), nodes_(region.nodes) {}
-    const std::vector<NodeId>& nodes() const { return nodes_; }
+    /// On a region, as when the driver will not compile it. Its nodes are placed again: apart if there are several,
+    /// else on the next backend.
+    Declined(const Region& region, const std::string& reason) : Error(Fault::Device, reason), nodes(region.nodes) {}
+    /// On the whole segment, as when a tensor has outgrown the device.
+    explicit Declined(const std::string& reason) : Error(Fault::Device, reason) {}
 
-private:
-    std::vector<NodeId> nodes_;
+    std::vector<NodeId> nodes;
+};
+
+/// What a run throws for data that a region cannot take.
+struct RegionFailed : Error {
+    RegionFailed(const Region& region, const std::string& reason)
+        : Error(Fault::InvalidModel, reason), node(region.nodes.at(0)) {}
+
+    NodeId node;
 };
 
 /// A device, as one session uses it.
@@ -63,11 +85,12 @@ public:
     virtual std::string deviceName() const = 0;
     /// See SegmentRequest::lanes.
     virtual int64_t lanes() const = 0;
+
     /// What all of the session's segments here share.
     virtual Usage usage() const { return {}; }
 
     virtual Refusal declines(const Graph& graph, const Node& node, const Bindings& hints) const = 0;
-    /// Creates and tunes the kernels at the hinted sizes. They must be right at any size. May throw RegionDeclined.
+    /// Creates and tunes the kernels at the hinted sizes. They must be right at any size. May throw Declined.
     virtual std::unique_ptr<Executable> compile(Schedule schedule, const Bindings& hints) = 0;
 };
 

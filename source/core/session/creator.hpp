@@ -10,7 +10,7 @@ namespace minnow::impl {
 template <class Create>
 struct Creator {
     std::string_view op;
-    DataType type;
+    std::optional<DataType> type;  ///< Of the result and all inputs, or none for any mixture.
     Create* create;
     /// What the family cannot do within its op and type. May be null.
     Refusal (*declines)(const Graph& graph, const Node& node) = nullptr;
@@ -23,8 +23,8 @@ using Creators = std::span<const Creator<Create>* const>;
 template <class Create>
 const Creator<Create>* findCreator(Creators<Create> table, const Op& op, DataType type) {
     const std::string_view name = isStridedView(op) ? Elementwise::kName : nameOf(op);
-    const auto found =
-        std::ranges::find_if(table, [&](const auto* row) { return row->op == name && row->type == type; });
+    const auto found = std::ranges::find_if(
+        table, [&](const auto* row) { return row->op == name && row->type.value_or(type) == type; });
     return found == table.end() ? nullptr : *found;
 }
 
@@ -34,7 +34,7 @@ Refusal noCreator(Creators<Create> table, const Graph& graph, const Node& node) 
     const DataType type = graph.resultOf(node).type;
     const Creator<Create>* creator = findCreator(table, node.op, type);
     if (!creator) return formatted("no {} kernel for {}", nameOf(node.op), nameOf(type));
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
+    for (size_t i = 0; creator->type && i < node.inputs.size(); ++i) {
         const DataType input = graph.values[node.inputs[i]].type;
         if (input != type && !isShapeInput(node.op, i)) {
             return formatted("no {} kernel from {} to {}", nameOf(node.op), nameOf(input), nameOf(type));
@@ -43,10 +43,15 @@ Refusal noCreator(Creators<Create> table, const Graph& graph, const Node& node) 
     return creator->declines ? creator->declines(graph, node) : std::nullopt;
 }
 
-/// What a family for Conv or Pool declines if it knows only pictures.
-inline Refusal declineBeyondPictures(const Graph& graph, const Node& node) {
-    if (graph.resultOf(node).shape.size() > 4) return "more than two spatial axes";
-    if (isA<Conv>(node.op) && !isStatic(graph.values[node.inputs[1]].shape)) return "the weights' shape is dynamic";
+/// Declines a node if `lacks` the type of its result or of an input.
+template <class Lacks>
+Refusal declineTypes(const Graph& graph, const Node& node, Lacks lacks) {
+    std::vector<ValueId> touched = node.inputs;
+    touched.push_back(node.outputs[0]);
+    for (const ValueId id : touched) {
+        const DataType type = graph.values[id].type;
+        if (lacks(type)) return formatted("no {} kernel for {}", nameOf(node.op), nameOf(type));
+    }
     return std::nullopt;
 }
 

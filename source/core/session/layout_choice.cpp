@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <set>
+#include "core/ops/reduction.hpp"
 #include "core/ops/window.hpp"
 
 namespace minnow::impl {
@@ -60,6 +62,20 @@ int64_t naturalAxis(const Layout& layout) {
     return chosen;
 }
 
+int64_t naturalAxisOfResult(const Region& region, const Shape& result) {
+    if (region.inputs.empty()) return naturalAxis(Layout::dense(result));
+    Layout x = region.inputs[0].layout;
+    if (const auto* reduce = std::get_if<Reduce>(&region.op)) x = keptAxes(*reduce, x);
+    if (const auto* gather = std::get_if<Gather>(&region.op)) {
+        x = x.withAxesReplaced(gather->axis, std::ssize(region.inputs) - 1, result);
+    }
+    x.shape = result;
+    // A list that is broadcast says nothing about the order of the axes.
+    const auto varies = [&](int64_t axis) { return result[axis] != 1 && x.strides[axis] != 0; };
+    const bool isList = isA<Elementwise>(region.op) && std::ranges::count_if(axesOf(x.rank()), varies) < 2;
+    return naturalAxis(isList ? Layout::dense(result) : x);
+}
+
 Layout layoutAround(const Shape& shape, int64_t innermost, int64_t lanes) {
     Axes order = axesOf(shape.size(), {innermost});
     if (!shape.empty()) order.push_back(innermost);
@@ -70,12 +86,17 @@ ConcatViews findConcatViews(const SegmentRequest& request, const std::vector<Gro
     const Graph& graph = request.graph;
     ConcatViews views;
     Movable movable;
+    std::set<ValueId> chains;
     for (const Group& group : groups) {
         const Node& anchor = graph.nodes[group.front()];
         if (isStridedView(anchor.op) || isA<Reshape>(anchor.op)) continue;
         std::optional<int64_t> axis = requiredAxis(anchor.op, graph.resultOf(anchor).shape);
         const auto* concat = std::get_if<Concat>(&anchor.op);
-        if (concat && group.size() == 1) axis = sharedAxis(request, anchor, movable);
+        if (canBePrologue(request, group)) chains.insert(graph.nodes[group.back()].outputs[0]);
+        // If every part is a pointwise chain, one kernel does them all.
+        const bool fuses =
+            group.size() > 1 || std::ranges::all_of(anchor.inputs, [&](ValueId part) { return chains.contains(part); });
+        if (concat && !fuses) axis = sharedAxis(request, anchor, movable);
         if (concat && axis) {
             views.innermost[group.front()] = *axis;
             Dim start = 0;

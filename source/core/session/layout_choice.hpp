@@ -18,6 +18,9 @@ std::optional<int64_t> wantedAxis(const SegmentRequest& request, ValueId value);
 /// The axis along which a layout is contiguous, else its last that is longer than 1.
 int64_t naturalAxis(const Layout& layout);
 
+/// The axis of the region's result along which it reads its first input in order.
+int64_t naturalAxisOfResult(const Region& region, const Shape& result);
+
 Layout layoutAround(const Shape& shape, int64_t innermost, int64_t lanes);
 
 /// The Concats that need no kernel, since their parts are written straight into place.

@@ -65,6 +65,7 @@ void Placement::settle(NodeId node) {
 }
 
 void Placement::decline(NodeId node, const std::string& reason) {
+    if (choices_[node] == backends_.size()) return;
     if (reasons_[node].empty()) reasons_[node] = formatted("{}: {}", backends_[choices_[node]]->name(), reason);
     ++choices_[node];
     settle(node);

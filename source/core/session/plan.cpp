@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "core/base/stopwatch.hpp"
 #include "core/session/host_work.hpp"
+#include "core/session/narrowing.hpp"
+#include "core/session/scheduler.hpp"
 #include "core/session/sizer.hpp"
 
 namespace minnow::impl {
@@ -10,7 +13,7 @@ namespace minnow::impl {
 /// A segment at work: on a backend, or one node on the host.
 class Plan::Step {
 public:
-    Step(Plan& plan, const Segment& segment, const Uses& uses, const std::vector<bool>& unfused)
+    Step(Plan& plan, const Segment& segment, const Uses& uses, const std::vector<bool>& narrowable)
         : plan_(plan),
           graph_(plan.graph_),
           backend_(segment.backend),
@@ -19,8 +22,8 @@ public:
         if (backend_) {
             std::vector<NodeId> nodes = segment.nodes;
             std::erase_if(nodes, [&](NodeId id) { return graph_.isShapeArithmetic(graph_.nodes[id]); });
-            Schedule schedule =
-                makeSchedule({graph_, uses, nodes, unfused, backend_->lanes(), plan.context_.observer != nullptr});
+            Schedule schedule = makeSchedule(
+                {graph_, uses, nodes, plan.unfused_, narrowable, backend_->lanes(), plan.context_.observer != nullptr});
             for (const Storage& storage : schedule.storages) {
                 if (storage.kind == Storage::Kind::Output) results_.push_back(storage.value);
             }
@@ -45,9 +48,12 @@ public:
     void run() {
         resize();
         if (executable_) {
-            executable_->run(plan_.tensors_);
+            executable_->run(plan_.tensors_, plan_.context_.isTimed);
         } else if (!graph_.isShapeArithmetic(node())) {
+            std::optional<Stopwatch> watch;
+            if (plan_.context_.isTimed && children().empty()) watch.emplace();
             about(node(), [&] { host_->run(); });
+            if (watch) seconds_ += watch->seconds();
         }
         if (!plan_.context_.observer) return;
         for (const ValueId result : results_) plan_.context_.observer(graph_, result, plan_.tensor(result));
@@ -55,10 +61,11 @@ public:
 
     void report(std::vector<KernelReport>& reports) const {
         if (executable_) {
-            for (const auto& kernel : executable_->kernels()) reports.push_back(reportOn(backend_->name(), kernel));
+            for (const auto& kernel : executable_->kernels(plan_.context_.bindings))
+                reports.push_back(reportOn(backend_->name(), kernel));
         } else if (!graph_.isShapeArithmetic(node())) {
             const char* kind = isHostOp(node().op) ? "host" : "reference";
-            reports.push_back(reportOn("cpu", {formatted("{} {}", kind, nameOf(node().op)), {first_}}));
+            reports.push_back(reportOn("cpu", {formatted("{} {}", kind, nameOf(node().op)), {first_}, seconds_}));
         }
         for (const auto& child : children()) std::ranges::move(child->kernels(), std::back_inserter(reports));
     }
@@ -78,8 +85,9 @@ private:
         return host_->children();
     }
 
-    KernelReport reportOn(std::string_view backend, const KernelSummary& kernel) const {
-        KernelReport report{std::string(backend), kernel.name, {}, {}};
+    KernelReport reportOn(std::string_view backend, KernelSummary kernel) const {
+        std::ranges::sort(kernel.nodes);
+        KernelReport report{std::string(backend), kernel.name, {}, {}, false, kernel.seconds, kernel.load};
         for (const NodeId id : kernel.nodes) {
             for (const std::string& name : graph_.nodes[id].names) {
                 if (std::ranges::count(report.nodes, name) == 0) report.nodes.push_back(name);
@@ -98,10 +106,32 @@ private:
     std::vector<ValueId> results_;  ///< The host tensors that it needs room in.
     std::unique_ptr<Executable> executable_;
     std::unique_ptr<HostWork> host_;
+    double seconds_ = 0;
 };
 
+template <class Each>
+void Plan::forEachStep(Each each) {
+    for (;;) {
+        try {
+            if (!isBuilt_) build();
+            for (size_t i = 0; i < steps_.size(); ++i) {
+                current_ = &segments_[i].nodes;
+                if (!each(*steps_[i])) break;
+            }
+            return;
+        } catch (const Declined& declined) {
+            placeAgain(declined);
+        } catch (const RegionFailed& failed) {
+            fail(failed.fault(), "{}: {}", describe(graph_.nodes[failed.node]), failed.what());
+        }
+    }
+}
+
 Plan::Plan(const Graph& graph, PlanContext& context)
-    : graph_(graph), context_(context), placement_(graph, context.backends, context.bindings) {
+    : graph_(graph),
+      context_(context),
+      placement_(graph, context.backends, context.bindings),
+      unfused_(graph.nodes.size(), !context.fuses) {
     tensors_.reserve(graph.values.size());
     for (const Value& value : graph.values) {
         tensors_.emplace_back(value.type);
@@ -114,38 +144,48 @@ Plan::Plan(const Graph& graph, PlanContext& context)
         if (value.constant) tensor(output.value).assign(*value.constant);
     }
 
-    const Uses uses(graph);
-    std::vector<bool> unfused(graph.nodes.size());
-    for (;;) {
-        try {
-            build(uses, unfused);
-            return;
-        } catch (const RegionDeclined& declined) {
-            if (declined.nodes().empty()) fail(declined.fault(), "{}", declined.what());
-            if (declined.nodes().size() == 1) placement_.decline(declined.nodes()[0], declined.what());
-            for (const NodeId id : declined.nodes()) unfused[id] = true;
-        }
-    }
+    forEachStep([](Step& /*step*/) { return false; });
 }
 
 Plan::~Plan() = default;
 
-void Plan::build(const Uses& uses, const std::vector<bool>& unfused) {
+void Plan::build() {
+    const Uses uses(graph_);
+    const std::vector<bool> narrowable = narrowableValues(graph_);
     steps_.clear();
-    for (const Segment& segment : placement_.segments(uses)) {
-        steps_.push_back(std::make_unique<Step>(*this, segment, uses, unfused));
+    segments_ = placement_.segments(uses);
+    for (const Segment& segment : segments_) {
+        current_ = &segment.nodes;
+        steps_.push_back(std::make_unique<Step>(*this, segment, uses, narrowable));
     }
+    isBuilt_ = true;
+    ++context_.placements;
+}
+
+void Plan::placeAgain(const Declined& declined) {
+    const bool splits = declined.nodes.size() > 1;
+    if (context_.isStrict && !splits)
+        unsupported("strict mode is on, and nodes would fall back to the CPU: {}", declined.what());
+    for (const NodeId id : declined.nodes) unfused_[id] = true;
+    if (!splits) {
+        for (const NodeId id : declined.nodes.empty() ? *current_ : declined.nodes)
+            placement_.decline(id, declined.what());
+    }
+    isBuilt_ = false;
 }
 
 void Plan::resize() {
-    for (const auto& step : steps_) {
-        if (!step->canResizeAhead()) return;
-        step->resize();
-    }
+    forEachStep([](Step& step) {
+        if (step.canResizeAhead()) step.resize();
+        return step.canResizeAhead();
+    });
 }
 
 void Plan::run() {
-    for (const auto& step : steps_) step->run();
+    forEachStep([](Step& step) {
+        step.run();
+        return true;
+    });
 }
 
 std::vector<KernelReport> Plan::kernels() const {

@@ -11,6 +11,8 @@ struct KernelReport {
     std::vector<std::string> nodes;
     std::string reason;  ///< Why it is not on the first backend's own kernels, if it is not.
     bool fellBack = false;
+    double seconds = 0;  ///< In all timed runs.
+    Load load{};
 };
 
 /// A graph, placed and compiled: a list of steps that pass values to each other through host tensors.
@@ -38,11 +40,20 @@ public:
 private:
     class Step;
 
-    void build(const Uses& uses, const std::vector<bool>& unfused);
+    /// Calls each(step) in order while it returns true. If a backend declines, it places the nodes anew and starts
+    /// over.
+    template <class Each>
+    void forEachStep(Each each);
+    void build();
+    void placeAgain(const Declined& declined);
 
     const Graph& graph_;
     PlanContext& context_;
     Placement placement_;
+    std::vector<bool> unfused_;  ///< By node.
+    bool isBuilt_ = false;
+    const std::vector<NodeId>* current_ = nullptr;  ///< The nodes of the segment at work.
+    std::vector<Segment> segments_;
     std::vector<Tensor> tensors_;  ///< By value. Each has its sizes; only those that visit the host have memory.
     std::vector<std::unique_ptr<Step>> steps_;
 };

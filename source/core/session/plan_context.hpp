@@ -25,6 +25,10 @@ struct PlanContext {
     Bindings bindings;  ///< The hinted sizes at first, and the real ones from each resize on.
     CustomOps customOps;
     Observer observer;
+    bool fuses = true;
+    bool isStrict = false;  ///< A backend may no longer decline what it has taken.
+    bool isTimed = false;
+    int placements = 0;  ///< Counts the times that a plan was built.
 };
 
 }  // namespace minnow::impl

@@ -3,11 +3,11 @@
 #include <array>
 #include <span>
 
+#include <functional>
 #include "core/graph/graph.hpp"
+#include "core/session/expression.hpp"
 
 namespace minnow::impl {
-
-using StorageId = int32_t;
 
 /// A piece of a backend's memory.
 struct Storage {
@@ -23,62 +23,68 @@ struct Storage {
     Dim count;      ///< Elements, padding included.
     ValueId value;
     Constant constant{};
+    bool mayNarrow = false;  ///< Low precision may keep its floats in 16 bits.
     int firstRegion = -1;
     int lastRegion = -1;
 };
 
-struct Placed {
-    StorageId storage = -1;
-    Layout layout;
+/// The op reads the prologue of the tensor. Only an op that takesPrologue() has one.
+struct Input : Placed {
+    Expression prologue{};
 };
 
-/// The scalar expression that follows a region's anchor. The last step is the result; with no steps, the anchor is.
-struct Epilogue {
-    struct Argument {
-        enum class Kind : uint8_t { Anchor, Step, Operand, Literal };
-        Kind kind = Kind::Anchor;
-        int index = 0;
-        float literal = 0;
-    };
-    struct Step {
-        Function function;
-        std::vector<Argument> arguments;
-    };
-    std::vector<Step> steps;
-    std::vector<Placed> operands;  ///< Each is broadcast to the output's shape.
+/// The least that one run of a kernel must do.
+struct Load {
+    double flops = 0;  ///< Of products alone.
+    double bytes = 0;  ///< Each element that it touches, once.
 };
 
-/// What one kernel does: output = epilogue(op(inputs)).
+/// What one kernel does: output = epilogue(op(prologues(inputs))). The inputs that only give a shape are left out.
 ///
 /// An Elementwise op is the identity of its one input, which is broadcast to the output's shape; the epilogue does
 /// the work, and without one it is a copy. The first input of a Conv or Pool is contiguous along its channels, and that
 /// of a MatMul along its last axis.
 struct Region {
     Op op;
-    std::vector<Placed> inputs;
+    DataType type;  ///< Of the op's result.
+    std::vector<Input> inputs;
     Placed output;
     /// The output is contiguous along this axis: channels for Conv and Pool, the last for MatMul. -1 at rank 0.
     int64_t innermost = -1;
-    Epilogue epilogue{};
-    std::vector<NodeId> nodes{};  ///< None for a change of layout.
+    Expression epilogue{};
+    std::vector<NodeId> nodes{};  ///< The anchor is first. None for a change of layout.
 
-    /// The inputs, then the epilogue's operands.
+    std::vector<Dim> pads{};  ///< A Pad's.
+
+    /// The inputs, and all operands.
     std::vector<const Placed*> reads() const;
-    /// `family`, then the epilogue's functions: "conv_add_relu".
+    /// The prologues' functions, `family`, then the epilogue's: "relu_exp_concat_tanh".
     std::string name(std::string_view family) const;
+    Load load(const Bindings& bindings, const std::function<DataType(StorageId)>& storedType) const;
 };
 
 /// One segment of a graph, ready for a backend: fused, with every tensor placed, at any size.
 struct Schedule {
     std::vector<Storage> storages;
     std::vector<Region> regions;
+
+    /// For a tensor in row-major order, except that `innermost` comes last and is padded to a multiple of `lanes`.
+    Placed add(Storage::Kind kind, const TensorType& tensor, ValueId value, int64_t innermost, int64_t lanes);
+    /// Extends the lives of the storages that it touches.
+    void append(Region region);
+    DataType typeOf(const Placed& placed) const { return storages[placed.storage].type; }
+    /// After its prologue.
+    DataType typeOf(const Input& input) const {
+        return input.prologue.steps.empty() ? storages[input.storage].type : input.prologue.steps.back().type;
+    }
 };
 
 struct SegmentRequest {
     const Graph& graph;
     const Uses& uses;
-    std::span<const NodeId> nodes;     ///< Ascending, without shape arithmetic.
-    const std::vector<bool>& unfused;  ///< By node: it must have a kernel of its own.
+    std::span<const NodeId> nodes;        ///< Ascending, without shape arithmetic.
+    const std::vector<bool>& unfused;     ///< By node: it must have a kernel of its own.
+    const std::vector<bool>& narrowable;  ///< By value.
     /// A kernel writes this many elements of the innermost axis at once, so that axis is padded to a multiple.
     int64_t lanes;
     /// Copy what each kernel writes to the host as well. Fusion and layouts stay as they are.
@@ -90,7 +96,5 @@ struct SegmentRequest {
     /// Whether anything outside the segment reads the value's elements.
     bool escapes(ValueId value) const;
 };
-
-Schedule makeSchedule(const SegmentRequest& request);
 
 }  // namespace minnow::impl

@@ -1,19 +1,10 @@
 #include "core/session/session.hpp"
 
 #include <algorithm>
+#include "core/session/hints.hpp"
 
 namespace minnow::impl {
 namespace {
-
-/// The sizes that the user named. A leading size that nobody named is taken for a batch of 1.
-Bindings hintsFor(const Graph& graph, const SessionOptions& options) {
-    Bindings hints = bindInputShapes(graph, options.shapes);
-    for (const Port& input : graph.inputs) {
-        const Shape& shape = graph.values[input.value].shape;
-        if (const std::string* name = shape.empty() ? nullptr : shape[0].symbolName()) hints.try_emplace(*name, 1);
-    }
-    return hints;
-}
 
 std::vector<Backend*> pointersTo(const std::vector<std::unique_ptr<Backend>>& backends) {
     std::vector<Backend*> pointers(backends.size());
@@ -35,9 +26,11 @@ Session::Session(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr
                  const SessionOptions& options)
     : graph_(std::move(graph)),
       backends_(std::move(backends)),
-      context_{pointersTo(backends_), hintsFor(*graph_, options), options.customOps, options.observer},
+      context_{pointersTo(backends_), hintsFor(*graph_, options.shapes), options.customOps, options.observer,
+               options.fuses},
       plan_(*graph_, context_) {
     if (options.strict) refuseFallbacks(kernels());
+    context_.isStrict = options.strict && backends_.size() > 1;
     bool guessed = false;
     for (size_t i = 0; i < graph_->inputs.size(); ++i) {
         const Shape& shape = graph_->values[graph_->inputs[i].value].shape;
@@ -73,6 +66,13 @@ void Session::resize() {
 
 void Session::run() {
     bindInputs();
+    context_.isTimed = false;
+    plan_.run();
+}
+
+void Session::runTimed() {
+    bindInputs();
+    context_.isTimed = true;
     plan_.run();
 }
 

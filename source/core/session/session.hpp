@@ -14,6 +14,8 @@ struct SessionOptions {
     InputShapes shapes;
     CustomOps customOps;
     Observer observer;
+    /// Without fusion each node has a kernel of its own, which is for tests and benchmarks.
+    bool fuses = true;
 };
 
 /// A model with tensors of its own, ready to run on one thread at a time.
@@ -33,8 +35,12 @@ public:
     /// Brings everything up to the inputs' sizes. A run does so too, if need be.
     void resize();
     void run();
+    /// A run that adds to each kernel's `seconds`.
+    void runTimed();
 
     std::vector<KernelReport> kernels() const { return plan_.kernels(); }
+    /// It changes when kernels() does, as when a tensor has outgrown a device.
+    int placements() const { return context_.placements; }
     Usage usage() const;
 
 private:

@@ -1,20 +1,9 @@
+import random
+
 import onnx_suite
 import pytest
+from onnx_suite import KNOWN_FAILURES
 
-WRAPS = "expects -236 to wrap to 20, where the specification saturates"
-CORNERS = "expects the corners to align with a fractional size, not with the output's"
-NOISE = "expects a float32 rounding error of 1.9e-7 where the value is 0"
-KNOWN_FAILURES = {
-    "test_qlinearmatmul_2D_int8_float16": WRAPS,
-    "test_qlinearmatmul_2D_int8_float32": WRAPS,
-    "test_qlinearmatmul_3D_int8_float16": WRAPS,
-    "test_qlinearmatmul_3D_int8_float32": WRAPS,
-    "test_resize_downsample_scales_cubic_align_corners": CORNERS,
-    "test_resize_downsample_scales_linear_align_corners": CORNERS,
-    "test_maxunpool_export_with_output_shape": "expects the indices to count in the inferred shape, not the given one",
-    "test_dft_inverse": NOISE,
-    "test_dft_inverse_opset19": NOISE,
-}
 CASES = onnx_suite.cases()
 
 
@@ -27,6 +16,14 @@ def marked(folder):
 @pytest.mark.parametrize("folder", [marked(folder) for folder in CASES])
 def test_a_node_test_passes(folder):
     onnx_suite.run_case(folder, threads=1)
+
+
+@pytest.mark.parametrize(("backend", "count"), [("vulkan", 150), ("opencl", 20)])
+def test_a_sample_passes_on_a_gpu_and_most_of_it_stays_there(backend, count):
+    sample = random.Random(0).sample([folder for folder in CASES if folder.name not in KNOWN_FAILURES], count)
+    outcomes = {folder.name: onnx_suite.outcome_of(folder, backend=backend) for folder in sample}
+    assert {name: outcome.failure for name, outcome in outcomes.items() if outcome.failure} == {}
+    assert sum(not outcome.fallbacks for outcome in outcomes.values()) >= 0.9 * count
 
 
 def test_the_manual_has_the_result(manual):

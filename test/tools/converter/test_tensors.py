@@ -61,7 +61,7 @@ def test_any_rank_and_empty_tensors_run(backend, shape, dynamic):
         t = Transpose(x) e = Exp(t) y = Add(e, t) total = ReduceSum <keepdims = 0> (y) }}"""
     x = seeded(*shape)
     y = np.exp(x.T) + x.T
-    expect_equal(open_session(parse(text), backend=backend, shapes={"x": shape}).run({"x": x}), [y, y.sum()])
+    expect_equal(open_session(parse(text), backend=backend).run({"x": x}), [y, y.sum()])
 
 
 def test_a_product_over_nothing_is_zero(backend):

@@ -85,6 +85,10 @@ void defineOutput(const ValueInfoProto& output, Var value) {
 Graph importModel(const Bytes& file, const std::filesystem::path& folder, const Options& options) {
     const ModelProto proto = parse(file);
     if (proto.opset_import().empty()) invalid("it names no opset, so it may be cut off");
+    for (const auto& opset : proto.opset_import()) {
+        if (opset.domain() == "minnow" && opset.version() != 1)
+            unsupported("the domain minnow has only version 1, not {}", opset.version());
+    }
     ModelState model{folder, options.allowCustomOps};
     for (const FunctionProto& function : proto.functions()) {
         model.functions[{function.domain(), function.name(), function.overload()}] = &function;

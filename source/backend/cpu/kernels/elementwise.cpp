@@ -12,35 +12,36 @@ public:
 
     /// see(layout) gives the part of the output, or of an operand, that has the input's shape.
     template <class See>
-    void addPart(const Site& site, const Placed& input, See see) {
-        Part part{Output(site, false), input.storage};
-        for (const Layout& layout : part.output.layouts()) part.layouts.push_back(see(layout));
-        part.layouts.push_back(input.layout);
-        parts_.push_back(std::move(part));
+    void addPart(const Site& site, const Input& input, See see) {
+        Expression epilogue = site.region.epilogue;
+        for (Placed& operand : epilogue.operands) operand.layout = see(operand.layout);
+        Output output(site, {site.region.output.storage, see(site.region.output.layout)},
+                      input.prologue.then(epilogue));
+        const size_t followed = output.follow(input);
+        parts_.push_back({std::move(output), followed});
     }
 
     Work resize(const Bindings& bindings, int /*parts*/) override {
         constexpr int64_t kTaskFloats = 8192;
         int64_t tasks = 0;
+        int64_t scratch = 0;
         for (Part& part : parts_) {
-            const Sizes strides = evaluate(part.layouts[0].strides, bindings);
-            Axes order = axesOf(strides.size());
-            std::ranges::stable_sort(order, std::greater(), [&](int64_t axis) { return strides[axis]; });
-            part.output.resizeFlat(part.layouts, order, bindings);
+            part.output.resizeFlat(bindings);
+            scratch = std::max(scratch, part.output.scratch());
             part.firstTask = tasks;
 
             const Walk& rows = part.output.rows();
             const int64_t columns = part.output.columns();
             if (rows.count() * columns == 0) continue;
             // A transpose takes several rows at once, so as to use all of each cache line.
-            const bool transposes = rows.stride(part.layouts.size() - 1) == 1;
+            const bool transposes = rows.stride(part.input) == 1;
             part.width = std::min(columns, transposes ? kTaskFloats / 16 : kTaskFloats);
             part.blocks = RowBlocks(rows.count(), rows.stretch(), kTaskFloats / part.width);
             part.pieces = part.blocks.count() * divideUp(columns, part.width);
             part.piecesPerTask = std::max<int64_t>(1, kTaskFloats / (part.blocks.tallest() * part.width));
             tasks += divideUp(part.pieces, part.piecesPerTask);
         }
-        return {tasks, parts_[0].output.scratch()};
+        return {tasks, scratch};
     }
 
     void run(int64_t task, Addresses addresses, float* scratch) const override {
@@ -51,16 +52,14 @@ public:
             Block block = part.blocks[piece / across];
             block.column = piece % across * part.width;
             block.columns = std::min(part.width, part.output.columns() - block.column);
-            const Source x = part.output.source(part.layouts.size() - 1, addresses[part.input], block);
-            part.output.finish(addresses, block, x, scratch);
+            part.output.finish(addresses, block, part.output.matrix(part.input, addresses, block), scratch);
         }
     }
 
 private:
     struct Part {
         Output output;
-        StorageId input;
-        std::vector<Layout> layouts{};  ///< Those of the Output, then the input's.
+        size_t input;
         RowBlocks blocks{};
         int64_t width = 0;
         int64_t pieces = 0;
@@ -77,11 +76,11 @@ std::unique_ptr<Kernel> createElementwise(const Site& site) {
 }
 
 std::unique_ptr<Kernel> createReshape(const Site& site) {
-    const Placed& x = site.region.inputs[0];
+    const Input& x = site.region.inputs[0];
     auto kernel = std::make_unique<PartsKernel>("reshape");
     kernel->addPart(site, x, [&](const Layout& y) {
         const std::optional<Layout> seen = y.reshaped(x.layout.shape);
-        if (!seen) throw RegionDeclined(site.region, "the output cannot be seen in the input's shape");
+        if (!seen) throw Declined(site.region, "the output cannot be seen in the input's shape");
         return *seen;
     });
     return kernel;
@@ -91,7 +90,7 @@ std::unique_ptr<Kernel> createConcat(const Site& site) {
     const int64_t axis = std::get<Concat>(site.region.op).axis;
     auto kernel = std::make_unique<PartsKernel>(site.region.name("concat"));
     Dim start = 0;
-    for (const Placed& part : site.region.inputs) {
+    for (const Input& part : site.region.inputs) {
         const Dim& size = part.layout.shape[axis];
         kernel->addPart(site, part, [&](const Layout& layout) { return layout.sliced(axis, start, size); });
         start = start + size;
@@ -101,8 +100,8 @@ std::unique_ptr<Kernel> createConcat(const Site& site) {
 
 }  // namespace
 
-const Creator<Create> kElementwise{Elementwise::kName, DataType::Float32, createElementwise};
-const Creator<Create> kReshape{Reshape::kName, DataType::Float32, createReshape};
-const Creator<Create> kConcat{Concat::kName, DataType::Float32, createConcat};
+const Creator<Create> kElementwise{Elementwise::kName, std::nullopt, createElementwise};
+const Creator<Create> kReshape{Reshape::kName, std::nullopt, createReshape};
+const Creator<Create> kConcat{Concat::kName, std::nullopt, createConcat};
 
 }  // namespace minnow::impl::cpu

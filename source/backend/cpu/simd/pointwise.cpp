@@ -123,6 +123,7 @@ void copy(const MapBlock& block) {
 
 void fold(Function function, const FoldBlock& block) {
     switch (function) {
+        case Function::LogAddExp: return foldRows<Function::LogAddExp>(block);
         case Function::Mul: return foldRows<Function::Mul>(block);
         case Function::Min: return foldRows<Function::Min>(block);
         case Function::Max: return foldRows<Function::Max>(block);

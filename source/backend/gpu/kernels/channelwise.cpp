@@ -12,20 +12,24 @@ Design finish(Generator& generator, std::string family, const PictureWindow& win
               const Dim& depth, const Hints& hints) {
     const Region& region = generator.region();
     const Window& attributes = *windowOf(region.op);
-    const Shape y = asPicture(region.output.layout, attributes).shape;
+    const Mapping pictures = [&](const Layout& layout) { return pictureCoordinates(asPicture(layout, attributes)); };
+    Shape y;
+    for (const Layout& coordinate : pictures(region.output.layout)) y.push_back(product(coordinate.shape));
     defineWindow(generator, window);
     generator.define("PICTURES", y[0]);
     generator.define("COLUMNS", y[3]);
     generator.define("DEPTH", depth);
     generator.load("load_x", region.inputs[0], [&](const Layout& layout) {
-        const Layout x = asPicture(layout, attributes).split(3, groups, depth);
-        const Layout outputs = x.selected({3}).withAxis(1).broadcast({groups, y[3] == groups ? 1 : y[3] / groups});
-        return Coordinates{x.selected({0}), x.selected({1}), x.selected({2}), x.selected({4}), outputs};
+        const Coordinates x = pictures(layout);
+        const Layout channels = x[3].split(0, groups, depth);
+        const Layout outputs =
+            channels.selected({0}).withAxis(1).broadcast({groups, y[3] == groups ? 1 : y[3] / groups});
+        return Coordinates{x[0], x[1], x[2], channels.selected({1}), outputs};
     });
-    generator.store([&](const Layout& layout) { return eachAxis(asPicture(layout, attributes)); });
+    generator.store(pictures);
 
     Design design{std::move(family), embedded::channelwise_kernel, {}};
-    const auto rows = static_cast<double>(window.down.kernel * depth.evaluate(hints.sizes));
+    const auto rows = static_cast<double>(furtherTaps(window) * window.down.kernel * depth.evaluate(hints.sizes));
     for (const int tile : {1, 2, 4}) {
         const auto loads = static_cast<double>(2 * window.across.kernel + (tile - 1) * window.across.stride);
         const Dim items = y[0] * y[1] * divideUp(y[2], tile) * divideUp(y[3], kLanes);
@@ -35,37 +39,41 @@ Design finish(Generator& generator, std::string family, const PictureWindow& win
     return design;
 }
 
-Design createPool(Generator& generator, const Hints& hints) {
+Design designPool(Generator& generator, const Hints& hints) {
     const Region& region = generator.region();
     const auto& op = std::get<Pool>(region.op);
     const Shape& x = region.inputs[0].layout.shape;
     const PictureWindow window = slideOverPicture(op.window, op.kernel, x);
     const bool isMax = op.kind == Pool::Kind::Max;
     const bool countsPadding = op.kind == Pool::Kind::AveragePadded;
-    generator.defineText("START", Generator::literal(isMax ? -INFINITY : 0));
-    generator.defineText("TAP(a, b, w)", generator.scalarFunction(isMax ? Function::Max : Function::Add) + "(a, b, w)");
+    generator.defineText("START", literal(isMax ? -INFINITY : 0).text);
+    generator.defineText(
+        "TAP(a, b, w)",
+        generator.apply(isMax ? Function::Max : Function::Add, region.type, {{"a", region.type}, {"b", region.type}})
+            .text);
     generator.defineText("load_w(ky, kx, c, o)", "START");
     generator.define("AVERAGES", isMax || op.kind == Pool::Kind::Sum ? 0 : 1);
     for (const auto& [suffix, axis] : {std::pair("Y", window.down), {"X", window.across}}) {
         generator.define(formatted("FROM_{}", suffix), countsPadding ? axis.before * -1 : 0);
         generator.define(formatted("TO_{}", suffix), countsPadding ? axis.input + axis.after : axis.input);
     }
+    defineSourcePicture(generator, "countedPicture", window, countsPadding);
     return finish(generator, familyOf(op), window, x[channelAxis(op.window)], 1, hints);
 }
 
 }  // namespace
 
-Design createChannelwiseConv(Generator& generator, const Hints& hints) {
+Design designChannelwiseConv(Generator& generator, const Hints& hints) {
     const Region& region = generator.region();
     const Dim& depth = region.inputs[1].layout.shape[1];
-    generator.defineText("START", Generator::literal(0));
+    generator.defineText("START", literal(0.0F).text);
     generator.defineText("TAP(sum, x, w)", "sum + (x) * w");
     generator.define("AVERAGES", 0);
-    loadConvWeights(generator, eachAxis);
+    loadConvWeights(generator, pictureCoordinates);
     return finish(generator, depth == 1 ? "depthwise" : "grouped_conv", convWindow(region),
                   std::get<Conv>(region.op).groups, depth, hints);
 }
 
-const Creator<Create> kPool{Pool::kName, DataType::Float32, createPool, declineBeyondPictures};
+const Creator<Create> kPool{Pool::kName, DataType::Float32, oneStage<designPool>};
 
 }  // namespace minnow::impl::gpu

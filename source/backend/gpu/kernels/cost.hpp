@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/gpu/family.hpp"
+#include "backend/gpu/kernels/creators.hpp"
 #include "core/base/integers.hpp"
 
 namespace minnow::impl::gpu {
@@ -29,9 +29,9 @@ inline double estimateCost(const Variant& variant, const Effort& effort, const H
 /// The variants of a kernel whose `items` invocations have nothing to do with each other.
 inline void addFlatVariants(Design& design, const std::string& definitions, const Dim& items, const Effort& effort,
                             const Hints& hints) {
-    for (const int size : {128, 64, 256, 16}) {
+    for (const int size : {64, 128, 256, 16}) {
         Variant variant{definitions, {size, 1, 1}, divideUp(items, size)};
-        variant.cost = estimateCost(variant, effort, hints);
+        variant.cost = estimateCost(variant, effort, hints) * (size == 128 ? 1 : 1.01);
         design.variants.push_back(std::move(variant));
     }
 }

@@ -1,95 +1,199 @@
-#include "backend/gpu/kernels/cost.hpp"
+#include "backend/gpu/kernels/pointwise.hpp"
+#include <algorithm>
+#include "embedded/bucketize_kernel.hpp"
 #include "embedded/pointwise_kernel.hpp"
 
 namespace minnow::impl::gpu {
+
 namespace {
 
-/// Completes a kernel whose load_x(row, column) is defined.
-Design finish(Generator& generator, std::string family, const Mapping& mapping, const Hints& hints) {
-    const Coordinates y = mapping(generator.region().output.layout);
-    generator.define("ROWS", product(y[0].shape));
-    generator.define("COLUMNS", product(y[1].shape));
-    generator.store(mapping);
-    Design design{std::move(family), embedded::pointwise_kernel, {}};
-    addFlatVariants(design, "", product(y[0].shape) * divideUp(product(y[1].shape), kLanes), {1, 16}, hints);
-    return design;
-}
-
-Mapping byInnermost(const Region& region) {
-    return [&region](const Layout& layout) { return rowsAndColumns(layout, region.innermost); };
-}
-
-/// load_x from `element(row, column)`, one lane at a time.
-void gatherLanes(Generator& generator) {
-    const Region& region = generator.region();
-    const Dim last = product(rowsAndColumns(region.output.layout, region.innermost)[1].shape) - 1;
-    const std::string lanes = joined(axesOf(kLanes), ", ", [&](int64_t lane) {
-        return formatted("element(c0, min(c1 + {}, {}))", lane, generator.text(last));
-    });
-    generator.function("vec4", "load_x", 2, formatted("    return vectorOf({});\n", lanes));
-}
-
-Design createElementwise(Generator& generator, const Hints& hints) {
-    const Region& region = generator.region();
-    generator.load("load_x", region.inputs[0], byInnermost(region));
-    return finish(generator, "copy", byInnermost(region), hints);
+/// The innermost axis. A dense output whose rows are no whole vectors takes in further axes until they are.
+Axes columnAxes(const Region& region) {
+    const Layout& y = region.output.layout;
+    if (region.innermost < 0) return {};
+    if (!y.isDense() || y.shape[region.innermost].isMultipleOf(kLanes)) return {region.innermost};
+    Axes axes;
+    for (auto axis = std::ssize(y.shape); axis-- > 0 && !product(y.selected(axes).shape).isMultipleOf(kLanes);)
+        axes.insert(axes.begin(), axis);
+    return axes;
 }
 
 /// An element has the same row-major index on both sides.
-Design createReshape(Generator& generator, const Hints& hints) {
+Design designReshape(Generator& generator, const Hints& hints) {
     const Region& region = generator.region();
-    generator.loadElement("load_flat", region.inputs[0], [](const Layout& layout) { return Coordinates{layout}; });
-    const std::string index = generator.address(byInnermost(region)(Layout::dense(region.output.layout.shape)), 0);
-    generator.function("float", "element", 2, formatted("    return load_flat({});\n", index));
-    gatherLanes(generator);
-    return finish(generator, "reshape", byInnermost(region), hints);
+    const Layout dense = Layout::dense(region.output.layout.shape);
+    Pointwise kernel(generator, axesOf(dense.rank()));
+    generator.load("load_x", region.inputs[0], [](const Layout& x) { return Coordinates{x, {}}; });
+    return kernel.finish("reshape", formatted("    return load_x({}, 0);\n", kernel.position(dense.strides)), hints);
 }
 
-/// Across the vectors, each lane picks its part. On any other axis, which is then the fastest of the rows, a whole
-/// vector does.
-Design createConcat(Generator& generator, const Hints& hints) {
+/// Each part is seen in the output's shape, shifted to its place, and read only there.
+Design designConcat(Generator& generator, const Hints& hints) {
     const Region& region = generator.region();
     const int64_t axis = std::get<Concat>(region.op).axis;
-    const int64_t innermost = region.innermost;
-    const bool byLane = axis == innermost;
-    const Axes outer = axesOf(region.output.layout.rank(), {axis, innermost});
-
-    std::string body;
-    if (!byLane) {
-        body = formatted("    int at = c0 % {0};\n    c0 /= {0};\n", generator.text(region.output.layout.shape[axis]));
-    }
+    const bool isInVectors = std::all_of(region.inputs.begin(), region.inputs.end() - 1, [&](const Input& part) {
+        return part.layout.shape[axis].isMultipleOf(kLanes);
+    });
+    Pointwise kernel(generator, {axis}, isInVectors ? std::optional(axis) : std::nullopt);
+    std::string body = formatted("    int at = {};\n", kernel.position(axis));
     Dim start = 0;
     for (size_t i = 0; i < region.inputs.size(); ++i) {
-        const std::string name = formatted("load_part{}", i);
-        const Dim end = start + region.inputs[i].layout.shape[axis];
-        if (byLane) {
-            generator.loadElement(name, region.inputs[i], byInnermost(region));
-        } else {
-            generator.load(name, region.inputs[i], [&](const Layout& part) {
-                return Coordinates{part.selected(outer), part.selected({axis}), part.selected({innermost})};
-            });
-        }
-        const char* at = byLane ? "c1" : "at";
-        body += i + 1 < region.inputs.size() ? formatted("    if ({} < {}) ", at, generator.text(end)) : "    ";
-        body += formatted("return {}(c0, {} - {}{});\n", name, at, generator.text(start), byLane ? "" : ", c1");
+        Input part = region.inputs[i];
+        const Dim end = start + part.layout.shape[axis];
+        const auto shift = [&](Layout& layout) {
+            layout.offset = layout.offset - start * layout.strides[axis];
+            layout.shape = region.output.layout.shape;
+        };
+        shift(part.layout);
+        for (Placed& operand : part.prologue.operands) shift(operand.layout);
+        kernel.load(formatted("load_part{}", i), part);
+        body += formatted("    {}return load_part{}(HERE);\n",
+                          i + 1 < region.inputs.size() ? formatted("if (at < {}) ", generator.text(end)) : "", i);
         start = end;
     }
-    if (byLane) {
-        generator.function("float", "element", 2, body);
-        gatherLanes(generator);
-        return finish(generator, "concat", byInnermost(region), hints);
+    return kernel.finish("concat", body, hints);
+}
+
+Design designPad(Generator& generator, const Hints& hints) {
+    const Region& region = generator.region();
+    const Shape& shape = region.inputs[0].layout.shape;
+    Axes axes = axesOf(shape.size());
+    std::erase_if(axes, [&](int64_t axis) { return region.pads[axis] == 0 && region.pads[shape.size() + axis] == 0; });
+    Pointwise kernel(generator, axes);
+    kernel.load("load_x", region.inputs[0], [&](Layout x) {
+        Coordinates seen{x};
+        for (const int64_t axis : axes) {
+            seen.push_back(x.selected({axis}));
+            seen[0].strides[axis] = 0;
+        }
+        seen[0].shape = region.output.layout.shape;
+        return seen;
+    });
+    // What becomes of the position {0} on an axis of the size {1}. A period is at least 1, and no dividend is negative.
+    constexpr const char* kModes[] = {
+        "if ({0} < 0 || {0} >= {1}) return load_fill(0);",
+        "{0} = max(min({0}, {1} - 1), 0);",
+        "{0} = max({0}, -{0}) % max(2 * {1} - 2, 1); {0} = min({0}, 2 * {1} - 2 - {0});",
+        "{0} = {0} < 0 ? {1} - 1 - (-1 - {0}) % max({1}, 1) : {0} % max({1}, 1);",
+    };
+    const Pad::Mode mode = std::get<Pad>(region.op).mode;
+    if (mode == Pad::Mode::Fill)
+        generator.load("load_fill", region.inputs[1], [](const Layout& /*fill*/) { return Coordinates{{}}; });
+    std::string body;
+    std::string indices;
+    for (const int64_t axis : axes) {
+        const std::string name = formatted("i{}", axis);
+        body +=
+            formatted("    int {} = {} - {};\n    {}\n", name, kernel.position(axis), generator.text(region.pads[axis]),
+                      formatted(fmt::runtime(kModes[static_cast<int>(mode)]), name, generator.text(shape[axis])));
+        indices += name + ", ";
     }
-    generator.function("vec4", "load_x", 2, body);
-    Axes rows = outer;
-    rows.push_back(axis);
-    const Mapping mapping = [&](const Layout& y) { return Coordinates{y.selected(rows), y.selected({innermost})}; };
-    return finish(generator, "concat", mapping, hints);
+    return kernel.finish("pad", formatted("{}    return load_x({}HERE);\n", body, indices), hints);
+}
+
+Design designRange(Generator& generator, const Hints& hints) {
+    return Pointwise(generator).finish("range", "    return longs(countingFrom(c1), ZEROS);\n", hints);
+}
+
+Design designBucketize(Generator& generator, const Hints& hints) {
+    const Region& region = generator.region();
+    const DataType type = generator.typeOf(region.inputs[0]);
+    const Dim& count = region.inputs[1].layout.shape[0];
+    Pointwise kernel(generator);
+    kernel.load("load_x", region.inputs[0]);
+    generator.load("load_boundary", region.inputs[1], [](const Layout& list) { return Coordinates{list, {}}; });
+    generator.define("COUNT", count);
+    generator.defineText("VALUE", kindOf(type));
+    const Function comparison = std::get<Bucketize>(region.op).right ? Function::Less : Function::LessOrEqual;
+    generator.defineText("STOPS(a, b)", generator.apply(comparison, DataType::Bool, {{"a", type}, {"b", type}}).text);
+    return kernel.finish("bucketize", embedded::bucketize_kernel, hints, 2);
+}
+
+Refusal declineFunctions(const Graph& graph, const Node& node) {
+    const auto* op = std::get_if<Elementwise>(&node.op);
+    const DataType type = graph.values[node.inputs.back()].type;
+    if (!op || hasFunction(op->function, type)) return std::nullopt;
+    return formatted("no {} kernel for {}", infoOf(op->function).name, nameOf(type));
 }
 
 }  // namespace
 
-const Creator<Create> kElementwise{Elementwise::kName, DataType::Float32, createElementwise};
-const Creator<Create> kReshape{Reshape::kName, DataType::Float32, createReshape};
-const Creator<Create> kConcat{Concat::kName, DataType::Float32, createConcat};
+Pointwise::Pointwise(Generator& generator, const Axes& jumps, std::optional<int64_t> steps)
+    : generator_(generator), region_(generator.region()), columns_(columnAxes(region_)) {
+    rows_ = axesOf(region_.output.layout.rank(), columns_);
+    isByLane_ = std::ranges::find_first_of(columns_, jumps) != columns_.end() && (!steps || columns_ != Axes{*steps});
+    generator.defineText("HERE", isByLane_ ? "c0, c1, 0" : "c0, c1");
+}
+
+void Pointwise::load(std::string_view name, const Input& input, const Mapping& see) {
+    size_t count = 0;
+    generator_.load(formatted("{}_at", name), input, [&](const Layout& layout) {
+        Coordinates coordinates = see(layout);
+        std::ranges::copy(split(coordinates[0]), std::back_inserter(coordinates));
+        coordinates.erase(coordinates.begin());
+        if (isByLane_) coordinates.emplace_back();
+        count = coordinates.size();
+        return coordinates;
+    });
+    // By way of a second macro, so that HERE is spread into its coordinates.
+    const std::string indices =
+        joined(axesOf(count - (isByLane_ ? 3 : 2)), "", [](int64_t i) { return formatted("i{}, ", i); });
+    generator_.defineText(formatted("{}({}here)", name, indices),
+                          formatted("{}_at_with(ARGUMENTS {}here)", name, indices));
+}
+
+std::string Pointwise::position(const std::vector<Dim>& strides) {
+    Coordinates coordinates = split({region_.output.layout.shape, strides});
+    for (Layout& coordinate : coordinates) coordinate = coordinate.merged();
+    return formatted("({})", generator_.address(coordinates, 0));
+}
+
+std::string Pointwise::position(int64_t axis) {
+    std::vector<Dim> strides(region_.output.layout.rank());
+    strides[axis] = 1;
+    return position(strides);
+}
+
+Design Pointwise::finish(std::string family, std::string_view body, const Hints& hints, double trips) {
+    const Dim rows = product(split(region_.output.layout)[0].shape);
+    const Dim columns = product(split(region_.output.layout)[1].shape);
+    const char* kind = kindOf(region_.type);
+    generator_.define("ROWS", rows);
+    generator_.define("COLUMNS", columns);
+    generator_.function(kind, isByLane_ ? "compute_lane" : "compute", 2, body);
+    if (isByLane_) {
+        const std::string lanes = joined(axesOf(kLanes), ", ", [](int64_t lane) {
+            return formatted("compute_lane(c0, min(c1 + {}, COLUMNS - 1))", lane);
+        });
+        generator_.function(kind, "compute", 2, formatted("    return {}_lanes({}, 0);\n", kind, lanes));
+    }
+    generator_.store([&](const Layout& layout) { return split(layout); });
+    Design design{std::move(family), embedded::pointwise_kernel, {}};
+    generator_.defineText("RESULT", kind);
+    for (const int tile : {1, 4}) {
+        addFlatVariants(design, formatted("#define TILE {}\n", tile), divideUp(rows * divideUp(columns, kLanes), tile),
+                        {trips * (tile == 1 ? 1 : 2), 16 * trips * tile}, hints);
+    }
+    return design;
+}
+
+Design designCopy(Generator& generator, const Hints& hints) {
+    Pointwise kernel(generator);
+    kernel.load("load_x", generator.region().inputs[0]);
+    return kernel.finish("copy", "    return load_x(HERE);\n", hints);
+}
+
+void Stages::addThrough(const Placed& y, const Region& region, Designer designer) {
+    add({region.op, region.type, region.inputs, y, -1, {}, region.nodes}, std::move(designer));
+    add({Elementwise{}, region.type, {{y}}, region.output, region.innermost, region.epilogue, region.nodes},
+        designCopy);
+}
+
+const Creator<Create> kElementwise{Elementwise::kName, std::nullopt, oneStage<designCopy>, declineFunctions};
+const Creator<Create> kReshape{Reshape::kName, std::nullopt, oneStage<designReshape>};
+const Creator<Create> kConcat{Concat::kName, std::nullopt, oneStage<designConcat>};
+const Creator<Create> kPad{Pad::kName, std::nullopt, oneStage<designPad>};
+const Creator<Create> kRange{Range::kName, std::nullopt, oneStage<designRange>};
+const Creator<Create> kBucketize{Bucketize::kName, std::nullopt, oneStage<designBucketize>};
 
 }  // namespace minnow::impl::gpu

@@ -20,22 +20,24 @@ struct Tile {
     int vectors;
 };
 
-Variant makeVariant(const Problem& problem, Tile tile, Workgroup workgroup, const Hints& hints) {
+Variant makeVariant(const Problem& problem, Tile tile, Workgroup workgroup, bool usesHalves, const Hints& hints) {
     const auto [across, down, slices] = workgroup;
     const Dim pixels = problem.pictures * problem.window.down.output * problem.window.across.output;
-    Variant variant{formatted("#define TILE_M {}\n#define TILE_N {}\n#define SLICED {}\n", tile.pixels, tile.vectors,
-                              slices > 1 ? 1 : 0),
+    Variant variant{formatted("#define TILE_M {}\n#define TILE_N {}\n#define SLICED {}\n#define HALVES {}\n",
+                              tile.pixels, tile.vectors, slices > 1 ? 1 : 0, usesHalves ? 1 : 0),
                     workgroup,
                     problem.batches * divideUp(pixels, int64_t{down} * tile.pixels) *
                         divideUp(problem.columns, kLanes * across * tile.vectors),
                     slices > 1 ? tile.pixels * tile.vectors : 0};
 
-    const auto taps = static_cast<double>(problem.window.down.kernel * problem.window.across.kernel);
+    variant.usesHalves = usesHalves;
+    const auto taps =
+        static_cast<double>(furtherTaps(problem.window) * problem.window.down.kernel * problem.window.across.kernel);
     const double steps = taps * static_cast<double>(divideUp(problem.depth.evaluate(hints.sizes), kLanes * slices));
     const double loads = tile.pixels + 4.0 * tile.vectors;
     const double sums = tile.pixels * tile.vectors;
-    const double issue =
-        steps * std::max(4 * sums + loads, 3 * loads) + sums * (slices > 1 ? 12 : 8) + 10 * tile.pixels + 20;
+    const double issue = steps * std::max((usesHalves ? 2.5 : 4) * sums + loads, 3 * loads) +
+                         sums * (slices > 1 ? 12 : 8) + 10 * tile.pixels + 20;
     const double bytes =
         steps * slices * kVectorBytes * (down * tile.pixels / std::sqrt(taps) + 4.0 * across * tile.vectors);
     variant.cost = estimateCost(variant, {2 + steps * (0.4 + loads / 16) + slices / 32.0, issue, bytes}, hints);
@@ -51,7 +53,9 @@ Design finish(Generator& generator, std::string family, const Problem& problem, 
     generator.define("RAGGED_DEPTH", problem.depth.isMultipleOf(kLanes) ? 0 : 1);
     generator.define("COLUMNS", problem.columns);
 
-    Design design{std::move(family), embedded::product_kernel, {}};
+    generator.define("HALF_STEPS",
+                     std::max<int64_t>(8 / (problem.window.down.kernel * problem.window.across.kernel), 1));
+    Design design{std::move(family), embedded::product_kernel, {makeVariant(problem, {1, 1}, {8, 8, 1}, false, hints)}};
     const int64_t depth = divideUp(problem.depth.evaluate(hints.sizes), kLanes);
     for (const Tile tile : {Tile{1, 1}, {2, 1}, {4, 1}, {8, 1}, {2, 2}, {4, 2}, {8, 2}}) {
         for (const int across : {2, 4, 8, 16, 32}) {
@@ -59,7 +63,9 @@ Design finish(Generator& generator, std::string family, const Problem& problem, 
                 for (const int invocations : {16, 64, 128, 256}) {
                     const int down = invocations / across / slices;
                     if (down < 1 || (slices > 1 && (slices >= 2 * depth || invocations < 64))) continue;
-                    design.variants.push_back(makeVariant(problem, tile, {across, down, slices}, hints));
+                    design.variants.push_back(makeVariant(problem, tile, {across, down, slices}, false, hints));
+                    if (generator.mayUseHalves())
+                        design.variants.push_back(makeVariant(problem, tile, {across, down, slices}, true, hints));
                 }
             }
         }
@@ -78,17 +84,19 @@ std::string insideTest(const PictureWindow& window) {
     return test + ")";
 }
 
-Design createConv(Generator& generator, const Hints& hints) {
+Design designConv(Generator& generator, const Hints& hints) {
     const Region& region = generator.region();
     const auto& op = std::get<Conv>(region.op);
     const Shape& weights = region.inputs[1].layout.shape;
     const Dim columns = weights[0] / op.groups;
     if (op.groups > 1 && (weights[1] == 1 || !columns.isMultipleOf(kLanes)))
-        return createChannelwiseConv(generator, hints);
+        return designChannelwiseConv(generator, hints);
 
-    // From [a, b, c, groups * size] to (group, a, b, c, size).
-    const auto byGroup = [&](const Layout& layout, const Dim& size) {
-        return eachAxis(layout.split(3, op.groups, size).selected({3, 0, 1, 2, 4}));
+    // From a picture with groups * size channels to (group, picture, y, x, size).
+    const auto byGroup = [&](const Layout& picture, const Dim& size) {
+        const Coordinates all = pictureCoordinates(picture);
+        const Layout channels = all[3].split(0, op.groups, size);
+        return Coordinates{channels.selected({0}), all[0], all[1], all[2], channels.selected({1})};
     };
     generator.load("load_x", region.inputs[0],
                    [&](const Layout& x) { return byGroup(asPicture(x, op.window), weights[1]); });
@@ -96,10 +104,15 @@ Design createConv(Generator& generator, const Hints& hints) {
     generator.store([&](const Layout& y) { return byGroup(asPicture(y, op.window), columns); });
     const PictureWindow window = convWindow(region);
     generator.defineText("IS_INSIDE(y, x)", insideTest(window));
-    return finish(generator, "conv", {op.groups, region.output.layout.shape[0], window, weights[1], columns}, hints);
+    const Dim pictures = product(pictureCoordinates(asPicture(region.output.layout, op.window))[0].shape);
+    return finish(generator, "conv", {op.groups, pictures, window, weights[1], columns}, hints);
 }
 
-Design createMatMul(Generator& generator, const Hints& hints) {
+Refusal declineDynamicWeights(const Graph& graph, const Node& node) {
+    return isStatic(graph.values[node.inputs[1]].shape) ? std::nullopt : Refusal("the weights' shape is dynamic");
+}
+
+Design designMatMul(Generator& generator, const Hints& hints) {
     const Region& region = generator.region();
     const Shape& shape = region.output.layout.shape;
     const Placed& b = region.inputs[1];
@@ -131,7 +144,7 @@ Design createMatMul(Generator& generator, const Hints& hints) {
 
 }  // namespace
 
-const Creator<Create> kConv{Conv::kName, DataType::Float32, createConv, declineBeyondPictures};
-const Creator<Create> kMatMul{MatMul::kName, DataType::Float32, createMatMul};
+const Creator<Create> kConv{Conv::kName, DataType::Float32, oneStage<designConv>, declineDynamicWeights};
+const Creator<Create> kMatMul{MatMul::kName, DataType::Float32, oneStage<designMatMul>};
 
 }  // namespace minnow::impl::gpu

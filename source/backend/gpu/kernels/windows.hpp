@@ -1,11 +1,45 @@
 #pragma once
 
-#include "backend/gpu/family.hpp"
+#include <algorithm>
+#include "backend/gpu/kernels/cost.hpp"
 #include "core/ops/window.hpp"
 
 namespace minnow::impl::gpu {
 
-/// Defines IN, OUT, PAD, KERNEL, STRIDE and DILATION, each with _Y and _X, and UNROLL_TAPS.
+/// (picture, y, x, channel) of a tensor that is seen as a picture. The batch and any further spatial axes count
+/// pictures.
+inline Coordinates pictureCoordinates(const Layout& picture) {
+    const int64_t last = std::ssize(picture.shape) - 1;
+    return {picture.selected(axesOf(last - 2)), picture.selected({last - 2}), picture.selected({last - 1}),
+            picture.selected({last})};
+}
+
+/// `name(picture, kz)`: the input picture that tap kz of an output picture reads, or -1 if there is none. With
+/// `countsPadding`, only the sign means anything, and the padding counts as there.
+inline void defineSourcePicture(Generator& generator, std::string_view name, const PictureWindow& window,
+                                bool countsPadding = false) {
+    std::string body = "    int picture = 0;\n    int at;\n";
+    Dim scale = 1;
+    for (auto axis = window.further.rbegin(); axis != window.further.rend(); scale = scale * axis++->input) {
+        body += formatted(
+            "    at = c0 % {0} * {1} - {2} + c1 % {3} * {4};\n    if (at < {5} || at >= {6}) return -1;\n    picture "
+            "+= max(at, 0) * {7};\n    c0 /= {0};\n    c1 /= {3};\n",
+            generator.text(axis->output), axis->stride, generator.text(axis->before), axis->kernel, axis->dilation,
+            generator.text(countsPadding ? axis->before * -1 : 0),
+            generator.text(countsPadding ? axis->input + axis->after : axis->input), generator.text(scale));
+    }
+    generator.function("int", name, 2, formatted("{}    return picture + c0 * {};\n", body, generator.text(scale)));
+}
+
+/// The taps of the further spatial axes.
+inline int64_t furtherTaps(const PictureWindow& window) {
+    int64_t taps = 1;
+    for (const WindowAxis& axis : window.further) taps *= axis.kernel;
+    return taps;
+}
+
+/// Defines IN, OUT, PAD, KERNEL, STRIDE and DILATION, each with _Y and _X; UNROLL_TAPS; and KERNEL_Z, IS_DEEP and
+/// sourcePicture() for the further spatial axes.
 inline void defineWindow(Generator& generator, const PictureWindow& window) {
     for (const auto& [suffix, axis] : {std::pair("Y", window.down), {"X", window.across}}) {
         generator.define(formatted("IN_{}", suffix), axis.input);
@@ -16,6 +50,9 @@ inline void defineWindow(Generator& generator, const PictureWindow& window) {
         generator.define(formatted("DILATION_{}", suffix), axis.dilation);
     }
     generator.defineText("UNROLL_TAPS", std::max(window.down.kernel, window.across.kernel) <= 7 ? "UNROLL" : "");
+    generator.define("KERNEL_Z", furtherTaps(window));
+    generator.defineText("IS_DEEP", window.further.empty() ? "false" : "true");
+    defineSourcePicture(generator, "sourcePicture", window);
 }
 
 /// The window of a Conv's region.
@@ -24,15 +61,16 @@ inline PictureWindow convWindow(const Region& region) {
                             region.inputs[0].layout.shape);
 }
 
-/// Defines load_w over a Conv's weights, which `mapping` gets as [kernel height, kernel width, channels, outputs].
+/// Defines load_w over a Conv's weights, which `mapping` gets as a picture: [kernel..., channels, outputs].
 inline void loadConvWeights(Generator& generator, const Mapping& mapping) {
     const Placed& weights = generator.region().inputs[1];
-    const Layout& layout = weights.layout;
-    generator.loadWeights("load_w", {weights.storage, layout.rank() == 3 ? layout.withAxis(2) : layout}, {2, 3, 1, 0},
-                          mapping);
+    const Layout layout = weights.layout.rank() == 3 ? weights.layout.withAxis(2) : weights.layout;
+    Axes order = axesOf(layout.rank(), {0, 1});
+    order.insert(order.end(), {1, 0});
+    generator.loadWeights("load_w", {weights.storage, layout}, order, mapping);
 }
 
 /// A Conv of any groups, one output vector at a time. It suits small groups.
-Design createChannelwiseConv(Generator& generator, const Hints& hints);
+Design designChannelwiseConv(Generator& generator, const Hints& hints);
 
 }  // namespace minnow::impl::gpu

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include <algorithm>
 #include "converter/onnx/ops/ops.hpp"
 
 namespace minnow::impl::onnx {
@@ -118,6 +119,25 @@ Items nonMaxSuppression(SourceNode& n) {
                 n.optional(4).value_or(n[1].scalar(-INFINITY))});
 }
 
+/// The type in which PyTorch would compare the two.
+DataType commonType(DataType a, DataType b) {
+    if (a == b) return a;
+    if (isFloat(a) || isFloat(b))
+        return a == DataType::Float64 || b == DataType::Float64 ? DataType::Float64 : DataType::Float32;
+    if (a != DataType::UInt64 && b != DataType::UInt64) return DataType::Int64;
+    if (isSigned(a) || isSigned(b)) unsupported("{} and {} have no common type", nameOf(a), nameOf(b));
+    return DataType::UInt64;
+}
+
+Items bucketize(SourceNode& n) {
+    n.expectNoInputFrom(2);
+    const DataType type = commonType(n[0].type(), n[1].type());
+    const Var boundaries = cast(n[1], type);
+    if (const Constant known = boundaries.constant(); known && !std::ranges::is_sorted(known->reals()))
+        invalid("the boundaries must ascend");
+    return add(Bucketize{n.flag("right")}, {cast(n[0], type), boundaries});
+}
+
 constexpr Lowering kLowerings[] = {
     {"Compress", compress},
     {"EyeLike",
@@ -140,6 +160,7 @@ constexpr Lowering kLowerings[] = {
     {"TopK", topK},
     {"Trilu", trilu},
     {"Unique", unique},
+    {"minnow.Bucketize", bucketize},
 };
 
 }  // namespace

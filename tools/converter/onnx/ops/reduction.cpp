@@ -30,10 +30,7 @@ Items plain(SourceNode& n) {
 
 Items logSumExp(SourceNode& n) {
     const Var x = isFloat(n[0].type()) ? n[0] : cast(n[0], DataType::Float64);
-    const Var most = reduceOver(n, Kind::Max, x);
-    const Var shift = select(abs(most) < std::numeric_limits<double>::infinity(), most, 0);
-    const Var total = reduced(n, Kind::Sum, exp(x - shift));
-    return cast(log(total) + reshape(shift, {total.sizes()}), n[0].type());
+    return cast(reduced(n, Kind::LogSumExp, x), n[0].type());
 }
 
 template <bool Largest>

@@ -1,0 +1,79 @@
+#include "backend/cpu/evaluator.hpp"
+#include <algorithm>
+#include "core/reference/kernels.hpp"
+
+namespace minnow::impl::cpu {
+
+using Kind = Expression::Argument::Kind;
+
+Evaluator::Evaluator(const Microkernels& microkernels, Expression expression, int done)
+    : microkernels_(microkernels), expression_(std::move(expression)), done_(done) {
+    const auto count = static_cast<int>(expression_.steps.size());
+    std::vector<int> lastUses(count);
+    for (int i = 0; i < count; ++i) {
+        for (const Expression::Argument& argument : expression_.steps[i].arguments) {
+            if (argument.kind == Kind::Step) lastUses[argument.index] = i;
+        }
+    }
+    std::vector<int> busyUntil;
+    for (int i = 0; i < count; ++i) {
+        auto free = std::ranges::find_if(busyUntil, [&](int last) { return last < i; });
+        if (free == busyUntil.end()) free = busyUntil.emplace(free);
+        *free = lastUses[i];
+        registers_.push_back(kArguments + static_cast<int>(free - busyUntil.begin()));
+    }
+    registerCount_ = static_cast<int>(busyUntil.size());
+}
+
+Matrix Evaluator::valueOf(const Expression::Argument& argument, const Matrix& anchor, const Piece& piece) const {
+    if (argument.kind == Kind::Anchor || (argument.kind == Kind::Step && argument.index < done_)) return anchor;
+    const DataType type = heldType(argument.type);
+    if (argument.kind == Kind::Step) return piece.room(registers_[argument.index], type);
+    return type == DataType::Float32 ? Matrix::over(&argument.real, type, 0, 0)
+                                     : Matrix::over(&argument.integer, type, 0, 0);
+}
+
+Matrix Evaluator::as(DataType type, const Matrix& x, int room, const Piece& piece) const {
+    if (x.type == type && (x.columnStride == 0 || x.columnStride == 1)) return x;
+    convert(microkernels_, x, piece.room(room, type), piece.rows, piece.columns);
+    return piece.room(room, type);
+}
+
+void Evaluator::apply(int index, const Matrix* arguments, const Matrix& y, const Piece& piece) const {
+    const Expression::Step& step = expression_.steps[index];
+    const auto [rows, columns, scratch] = piece;
+    const Matrix target =
+        index + 1 == std::ssize(expression_.steps) ? y : piece.room(registers_[index], heldType(step.type));
+    Matrix result = arguments[0];
+    if (step.function == Function::BitCast) {
+        result = as(step.arguments[0].type, result, 0, piece);
+        result.type = step.type;
+    } else if (step.function != Function::Cast) {
+        const DataType type = step.workingType();
+        Matrix x[kArguments];
+        const auto arity = static_cast<int>(step.arguments.size());
+        for (int k = 0; k < kArguments; ++k) x[k] = k < arity ? as(type, arguments[k], k, piece) : x[0];
+        // A comparison gives 0 or 1 as it is.
+        const bool isFinal =
+            target.type == type && (step.type == type || infoOf(step.function).signature == Signature::Predicate);
+        result = isFinal ? target : piece.room(0, type);
+        if (type == DataType::Float32) {
+            microkernels_.map(step.function, {{x[0].floats(), x[1].floats(), x[2].floats()},
+                                              &result.at<float>(0, 0),
+                                              result.rowStride,
+                                              rows,
+                                              columns});
+        }
+        for (int64_t r = 0; type != DataType::Float32 && r < rows; ++r) {
+            for (int64_t c = 0; c < columns; ++c) {
+                result.at<int64_t>(r, c) = reference::applyToIntegers(step.function, type, x[0].at<int64_t>(r, c),
+                                                                      x[1].at<int64_t>(r, c), x[2].at<int64_t>(r, c));
+            }
+        }
+        if (isFinal) return;
+    }
+    // By way of the step's own type, which rounds or wraps.
+    convert(microkernels_, target.type == step.type ? result : as(step.type, result, 1, piece), target, rows, columns);
+}
+
+}  // namespace minnow::impl::cpu

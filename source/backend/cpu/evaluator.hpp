@@ -1,0 +1,64 @@
+#pragma once
+
+#include "backend/cpu/matrix.hpp"
+#include "core/session/expression.hpp"
+
+namespace minnow::impl::cpu {
+
+/// Interprets an expression, a step at a time, over a piece small enough to stay in the first-level cache.
+class Evaluator {
+public:
+    /// The most elements of a piece.
+    static constexpr int64_t kPiece = 2048;
+    /// The floats that hold a piece of any type.
+    static constexpr int64_t kRoom = 2 * kPiece;
+
+    /// The anchor stands for the result of the first `done` steps.
+    Evaluator(const Microkernels& microkernels, Expression expression, int done = 0);
+
+    const Expression& expression() const { return expression_; }
+    bool isEmpty() const { return done_ == std::ssize(expression_.steps); }
+    int64_t scratch() const { return (kArguments + registerCount_) * kRoom; }
+
+    /// y = the expression of `anchor` and of each operand(index). y may be the anchor.
+    template <class Operand>
+    void run(int64_t rows, int64_t columns, const Matrix& anchor, const Operand& operand, const Matrix& y,
+             float* scratch) const {
+        const Piece piece{rows, columns, scratch};
+        if (isEmpty()) return convert(microkernels_, anchor, y, rows, columns);
+        for (int i = done_; i < std::ssize(expression_.steps); ++i) {
+            Matrix arguments[kArguments];
+            for (int k = 0; const Expression::Argument& argument : expression_.steps[i].arguments) {
+                arguments[k++] = argument.kind == Expression::Argument::Kind::Operand
+                                     ? operand(argument.index)
+                                     : valueOf(argument, anchor, piece);
+            }
+            apply(i, arguments, y, piece);
+        }
+    }
+
+private:
+    static constexpr int kArguments = 3;
+
+    struct Piece {
+        int64_t rows;
+        int64_t columns;
+        float* scratch;
+
+        /// The scratch has room for each argument of a step, should it need converting, and then for the registers.
+        Matrix room(int index, DataType type) const { return Matrix::over(scratch + index * kRoom, type, columns); }
+    };
+
+    Matrix valueOf(const Expression::Argument& argument, const Matrix& anchor, const Piece& piece) const;
+    /// `x` as `type`, in the room of an argument if it is not so already.
+    Matrix as(DataType type, const Matrix& x, int room, const Piece& piece) const;
+    void apply(int index, const Matrix* arguments, const Matrix& y, const Piece& piece) const;
+
+    const Microkernels& microkernels_;
+    Expression expression_;
+    int done_;
+    std::vector<int> registers_;  ///< By step.
+    int registerCount_ = 0;
+};
+
+}  // namespace minnow::impl::cpu

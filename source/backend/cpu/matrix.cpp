@@ -1,0 +1,72 @@
+#include "backend/cpu/matrix.hpp"
+#include <array>
+
+namespace minnow::impl::cpu {
+
+namespace {
+
+/// Calls body(a value of the C++ type), if there is one.
+template <class Body>
+bool withNativeType(DataType type, Body body) {
+    switch (type) {
+        case DataType::Bool: body(bool{}); return true;
+        case DataType::Int8: body(int8_t{}); return true;
+        case DataType::UInt8: body(uint8_t{}); return true;
+        case DataType::Int32: body(int32_t{}); return true;
+        case DataType::Int64: body(int64_t{}); return true;
+        default: return false;
+    }
+}
+
+template <class From, class To>
+void convertNatively(const Matrix from, const Matrix to, int64_t rows, int64_t columns) {
+    for (int64_t r = 0; r < rows; ++r) {
+        for (int64_t c = 0; c < columns; ++c) {
+            // An app's bool may be any byte.
+            using Stored = std::conditional_t<std::is_same_v<From, bool>, uint8_t, From>;
+            to.at<To>(r, c) = static_cast<To>(
+                static_cast<From>(from.at<Stored>(r, c)));  // NOLINT(bugprone-signed-char-misuse): it is a number
+        }
+    }
+}
+
+/// For the common pairs whose conversion C++ defines.
+bool tryNatively(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {
+    const auto run = [&]<class From, class To>(From /*from*/, To /*to*/) {
+        convertNatively<From, To>(from, to, rows, columns);
+    };
+    if (to.type == DataType::Float32) return withNativeType(from.type, [&](auto type) { run(type, float{}); });
+    if (to.type == DataType::Int64) return withNativeType(from.type, [&](auto type) { run(type, int64_t{}); });
+    if (from.type == DataType::Int64) return withNativeType(to.type, [&](auto type) { run(int64_t{}, type); });
+    if (from.type != DataType::Float32 || to.type != DataType::Bool) return false;
+    run(float{}, bool{});
+    return true;
+}
+
+}  // namespace
+
+void convert(const Microkernels& microkernels, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {
+    if (from.type == DataType::Float32 && to.type == DataType::Float32) {
+        return microkernels.copy({{from.floats()}, &to.at<float>(0, 0), to.rowStride, rows, columns});
+    }
+    if (from.type == to.type) {
+        return withWidth(bitsOf(to.type), [&](auto width) {
+            using Bits = std::array<std::byte, width>;
+            convertNatively<Bits, Bits>(from, to, rows, columns);
+        });
+    }
+    if (tryNatively(from, to, rows, columns)) return;
+    const bool isReal = isFloat(from.type) || isFloat(to.type);
+    for (int64_t r = 0; r < rows; ++r) {
+        for (int64_t c = 0; c < columns; ++c) {
+            const int64_t source = r * from.rowStride + c * from.columnStride;
+            if (isReal) {
+                storeReal(to.type, to.data, r * to.rowStride + c, loadReal(from.type, from.data, source));
+            } else {
+                storeInteger(to.type, to.data, r * to.rowStride + c, loadInteger(from.type, from.data, source));
+            }
+        }
+    }
+}
+
+}  // namespace minnow::impl::cpu

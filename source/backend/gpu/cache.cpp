@@ -1,0 +1,101 @@
+#include "backend/gpu/cache.hpp"
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <filesystem>
+
+#include "cache_generated.h"
+#include "core/base/error.hpp"
+#include "core/format/bytes.hpp"
+#include "core/format/header.hpp"
+
+namespace minnow::impl::gpu {
+
+namespace {
+
+constexpr std::string_view kMagic = "MNWCACHE";
+constexpr size_t kHeaderBytes = 16;
+
+std::string version() { return formatted("{} {}", MINNOW_VERSION, sizeof(void*)); }
+
+std::string headerFor(std::string_view body) {
+    const XXH64_hash_t checksum = XXH3_64bits(body.data(), body.size());
+    return std::string(kMagic).append(reinterpret_cast<const char*>(&checksum), sizeof checksum);
+}
+
+std::string nameOf(const DeviceInfo& owner) { return owner.api + owner.name; }
+
+std::string hashOf(const DeviceInfo& owner, std::string_view key) {
+    const std::string name = nameOf(owner);
+    const XXH128_hash_t hash = XXH3_128bits_withSeed(key.data(), key.size(), XXH3_64bits(name.data(), name.size()));
+    return {reinterpret_cast<const char*>(&hash), sizeof hash};
+}
+
+}  // namespace
+
+void Cache::open(const std::string& path) {
+    if (path.empty()) fail(Fault::InvalidArgument, "the cache file has no name");
+    const std::scoped_lock lock(mutex_);
+    if (path == path_) return;
+    const bool hadEntries = !entries_.empty();
+    hasNews_ = !merge(path) || hadEntries;
+    path_ = path;
+}
+
+bool Cache::merge(const std::string& path) {
+    if (std::error_code ignored; !std::filesystem::exists(path, ignored)) return false;
+    const Bytes file = Bytes::map(path);
+    if (file.text().starts_with({FileHeader::kMagic.data(), FileHeader::kMagic.size()})) {
+        fail(Fault::InvalidArgument, "\"{}\" is a model, not a cache", path);
+    }
+    const std::string_view body = file.text().substr(std::min(file.size, kHeaderBytes));
+    if (!file.text().starts_with(headerFor(body)) || body.size() >= FLATBUFFERS_MAX_BUFFER_SIZE) return false;
+    flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(body.data()), body.size());
+    if (!schema::VerifyCacheBuffer(verifier) || schema::GetCache(body.data())->version()->str() != version())
+        return false;
+    for (const schema::CacheEntry* entry : *schema::GetCache(body.data())->entries()) {
+        entries_.try_emplace(entry->key()->str(),
+                             Entry{entry->device()->str(), entry->driver()->str(), entry->data()->str()});
+    }
+    return true;
+}
+
+void Cache::save() {
+    const std::scoped_lock lock(mutex_);
+    if (path_.empty()) fail(Fault::InvalidArgument, "no cache file is set");
+    if (!hasNews_) return;
+    merge(path_);
+    flatbuffers::FlatBufferBuilder builder;
+    std::vector<flatbuffers::Offset<schema::CacheEntry>> entries;
+    for (const auto& [key, entry] : entries_) {
+        if (drivers_.contains(entry.device) && drivers_[entry.device] != entry.driver) continue;
+        entries.push_back(
+            schema::CreateCacheEntry(builder, builder.CreateString(key), builder.CreateSharedString(entry.device),
+                                     builder.CreateSharedString(entry.driver), builder.CreateString(entry.data)));
+    }
+    builder.Finish(schema::CreateCacheDirect(builder, version().c_str(), &entries));
+    const std::string_view body(reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize());
+    writeFile(path_, headerFor(body).append(body));
+    hasNews_ = false;
+}
+
+std::optional<std::string> Cache::find(const DeviceInfo& owner, std::string_view key, bool isNeeded) {
+    const std::string hash = hashOf(owner, key);
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = entries_.find(hash); found != entries_.end() && found->second.driver == owner.driver) {
+        ++hits_;
+        return found->second.data;
+    }
+    if (isNeeded) ++misses_;
+    return std::nullopt;
+}
+
+void Cache::put(const DeviceInfo& owner, std::string_view key, std::string_view data) {
+    const std::scoped_lock lock(mutex_);
+    Entry& entry = entries_[hashOf(owner, key)];
+    hasNews_ = hasNews_ || entry.driver != owner.driver || entry.data != data;
+    entry = {nameOf(owner), owner.driver, std::string(data)};
+    drivers_[entry.device] = owner.driver;
+}
+
+}  // namespace minnow::impl::gpu

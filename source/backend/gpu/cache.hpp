@@ -1,0 +1,50 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include "backend/gpu/device.hpp"
+
+namespace minnow::impl::gpu {
+
+/// What is slow to make and worth keeping: tuning results and compiled programs. Any thread may use it.
+class Cache {
+public:
+    /// The owner of what serves any device.
+    static inline const DeviceInfo kAnyDevice{};
+
+    /// Takes in the file's entries. One that is missing, damaged or from another release has none.
+    void open(const std::string& path);
+
+    /// Replaces the file if there is anything new, and keeps what others have added to it meanwhile.
+    void save();
+
+    /// What another driver left is not found. It counts as a hit, or if `isNeeded` as a miss.
+    std::optional<std::string> find(const DeviceInfo& owner, std::string_view key, bool isNeeded = true);
+    void put(const DeviceInfo& owner, std::string_view key, std::string_view data);
+
+    int64_t hits() const { return hits_; }
+    int64_t misses() const { return misses_; }
+
+private:
+    struct Entry {
+        std::string device;
+        std::string driver;
+        std::string data;
+    };
+
+    /// Returns whether the file is whole.
+    bool merge(const std::string& path);
+
+    std::mutex mutex_;
+    std::string path_;
+    std::map<std::string, Entry> entries_;
+    std::map<std::string, std::string> drivers_;  ///< Of the devices in use.
+    bool hasNews_ = false;
+    std::atomic<int64_t> hits_ = 0;
+    std::atomic<int64_t> misses_ = 0;
+};
+
+}  // namespace minnow::impl::gpu

@@ -1,0 +1,97 @@
+#include <filesystem>
+#include <fstream>
+#include "backend/opencl/opencl.hpp"
+#include "backend/vulkan/vulkan.hpp"
+#include "core/format/bytes.hpp"
+#include "support/rig.hpp"
+
+namespace minnow::impl::test {
+
+namespace {
+
+const gpu::DeviceInfo kPhone{"vulkan", "phone", "1.0"};
+
+std::string freshPath() {
+    const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
+    std::string name = test.name();
+    std::ranges::replace(name, '/', '_');
+    std::filesystem::remove(testing::TempDir() + name);
+    return testing::TempDir() + name;
+}
+
+void keep(const std::string& path, const gpu::DeviceInfo& owner, std::string_view key) {
+    gpu::Cache cache;
+    cache.open(path);
+    cache.put(owner, key, "data");
+    cache.save();
+}
+
+bool holds(const std::string& path, const gpu::DeviceInfo& owner, std::string_view key) {
+    gpu::Cache cache;
+    cache.open(path);
+    return cache.find(owner, key) == "data";
+}
+
+TEST(Cache, AnEntryIsForOneDeviceAndDriverOrForAny) {
+    const std::string path = freshPath();
+    keep(path, kPhone, "binary");
+    keep(path, gpu::Cache::kAnyDevice, "spirv");
+    EXPECT_TRUE(holds(path, kPhone, "binary"));
+    EXPECT_FALSE(holds(path, {"vulkan", "tablet", "1.0"}, "binary"));
+    const gpu::DeviceInfo updated{"vulkan", "phone", "1.1"};
+    EXPECT_FALSE(holds(path, updated, "binary"));
+    keep(path, updated, "other");
+    EXPECT_FALSE(holds(path, kPhone, "binary"));
+    EXPECT_TRUE(holds(path, gpu::Cache::kAnyDevice, "spirv"));
+}
+
+TEST(Cache, ADamagedFileIsRebuilt) {
+    const std::string path = freshPath();
+    keep(path, kPhone, "key");
+    const std::string whole(Bytes::map(path).text());
+    for (size_t i = 0; i < whole.size(); ++i) {
+        std::string flipped = whole;
+        flipped[i] ^= 4;
+        for (const std::string& damaged : {flipped, whole.substr(0, i)}) {
+            std::ofstream(path, std::ios::binary) << damaged;
+            ASSERT_FALSE(holds(path, kPhone, "key")) << i;
+        }
+    }
+    keep(path, kPhone, "key");
+    EXPECT_TRUE(holds(path, kPhone, "key"));
+}
+
+TEST(Cache, TwoWritersKeepEachOthersEntries) {
+    const std::string path = freshPath();
+    gpu::Cache slow;
+    slow.open(path);
+    slow.put(kPhone, "slow", "data");
+    keep(path, kPhone, "quick");
+    slow.save();
+    EXPECT_TRUE(holds(path, kPhone, "slow"));
+    EXPECT_TRUE(holds(path, kPhone, "quick"));
+}
+
+TEST_P(EveryGpu, AWarmStartMissesNothingAndTunesNothing) {
+    const std::string path = freshPath();
+    Net net;
+    const auto graph = net.finish({relu(net.input({9, 5}))});
+    for (const bool isWarm : {false, true}) {
+        const auto cache = std::make_shared<gpu::Cache>();
+        cache->open(path);
+        const auto shared = (backendOf(GetParam()) == "vulkan" ? vulkan::openDevice : opencl::openDevice)(-1, cache);
+        std::vector<std::unique_ptr<Backend>> backends;
+        backends.push_back(gpu::createBackend(shared, optionsFor(GetParam(), {.tuning = gpu::Options::Tuning::Fast})));
+        Session session(graph, std::move(backends));
+        expectRight(session, inputsFor(*graph));
+        EXPECT_EQ(session.usage().cacheMisses, isWarm ? 0 : 2);
+        EXPECT_EQ(session.usage().cacheHits >= 2, isWarm);
+        EXPECT_EQ(session.usage().variantsTimed == 0, isWarm);
+        shared->tuner.save();
+        cache->save();
+    }
+}
+
+}  // namespace
+
+}  // namespace minnow::impl::test

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <atomic>
+#include <set>
+#include "support/targets.hpp"
+
+namespace minnow::impl::test {
+
+/// Commands of which one run launches nothing.
+class Flaky final : public gpu::Commands {
+public:
+    Flaky(std::unique_ptr<Commands> whole, std::unique_ptr<Commands> transfers, int& runsUntilFailure)
+        : whole_(std::move(whole)), transfers_(std::move(transfers)), runsUntilFailure_(runsUntilFailure) {}
+
+    void run(std::span<std::byte* const> uploads, std::span<std::byte* const> downloads) override {
+        (--runsUntilFailure_ == 0 ? transfers_ : whole_)->run(uploads, downloads);
+    }
+
+private:
+    std::unique_ptr<Commands> whole_;
+    std::unique_ptr<Commands> transfers_;
+    int& runsUntilFailure_;
+};
+
+/// The real device, with a clock that favours the last variant, a compiler that refuses texts with a word, and
+/// launches that may do nothing.
+class Rigged final : public gpu::Device {
+public:
+    explicit Rigged(gpu::Device& real) : real_(real), described(real.info()) {}
+    const gpu::DeviceInfo& info() const override { return described; }
+    std::unique_ptr<gpu::Memory> createBuffer(int64_t bytes) override { return real_.createBuffer(bytes); }
+    std::unique_ptr<gpu::Memory> createImage(int64_t width, int64_t height, DataType type) override {
+        ++images;
+        return real_.createImage(width, height, type);
+    }
+    const gpu::Pipeline& compile(const gpu::Source& source, const gpu::Workgroup& workgroup) override {
+        ++compiles;
+        if (onCompile) onCompile(source, workgroup);
+        if (source.definitions.find(refused) != std::string::npos) fail(Fault::Device, "refused");
+        const gpu::Pipeline& pipeline = real_.compile(source, workgroup);
+        ++compiled;
+        return pipeline;
+    }
+    void save(std::span<const gpu::Pipeline* const> /*pipelines*/) override {}
+    std::unique_ptr<gpu::Commands> record(const gpu::Recording& given) override {
+        gpu::Recording recording = given;
+        if (!recording.launches.empty()) {
+            ++recordings;
+            recorded = recording.launches;
+        }
+        for (gpu::Launch& launch : recording.launches) launch.cycles *= slowdown;
+        if (recording.launches.empty() || recorded[0].pipeline != fastest) return real_.record(recording);
+        return std::make_unique<Flaky>(real_.record(recording), real_.record({given.uploads, {}, given.downloads}),
+                                       failingRun);
+    }
+    std::vector<double> time(const std::vector<gpu::Launch>& launches) override {
+        std::vector<double> times = real_.time(launches);
+        times.back() = -1;
+        fastest = launches.back().pipeline;
+        return times;
+    }
+
+private:
+    gpu::Device& real_;
+
+public:
+    gpu::DeviceInfo described;
+    std::string refused = "no such word";
+    std::function<void(const gpu::Source&, const gpu::Workgroup&)> onCompile;
+    int failingRun = 0;   ///< The run of the fastest variant that does nothing.
+    double slowdown = 1;  ///< Of the guesses by which work is cut into submissions.
+
+    std::atomic<int> compiles = 0;
+    std::atomic<int> compiled = 0;
+    int images = 0;
+    int recordings = 0;
+
+    std::vector<gpu::Launch> recorded;
+    const gpu::Pipeline* fastest = nullptr;
+};
+
+/// A target's device, rigged, with weights and tuning results of its own.
+struct Rig {
+    explicit Rig(const std::string& target)
+        : target(target),
+          device(new Rigged(*deviceFor(target)->device)),
+          shared(std::make_shared<gpu::Shared>(std::unique_ptr<Rigged>(device), std::make_shared<gpu::Cache>())) {}
+
+    Session open(std::shared_ptr<const Graph> graph,
+                 const gpu::Options& options = {.tuning = gpu::Options::Tuning::None}) const {
+        auto backends = backendsFor(target);
+        backends[0] = gpu::createBackend(shared, optionsFor(target, options));
+        return {std::move(graph), std::move(backends)};
+    }
+
+    std::string target;
+    Rigged* device;
+    std::shared_ptr<gpu::Shared> shared;
+};
+
+}  // namespace minnow::impl::test
