@@ -1,0 +1,35 @@
+#!/bin/bash
+# The GPU checks that are too slow for CI. Run tools/test.sh first. The arguments choose among them; the default is all.
+#   candidates  every variant of each kernel, and 30 times the random graphs
+#   nodes       all of ONNX's node tests, on Vulkan and on OpenCL
+#   oclgrind    the op suite, looking for races and for accesses out of bounds
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source tools/install.sh
+
+candidates() {
+    MINNOW_EXHAUSTIVE=1 build/minnow_tests --gtest_brief=1 --gtest_filter='*EveryCandidate*:*RandomGraphs*'
+}
+
+nodes() {
+    build/venv/bin/python test/onnx_suite.py vulkan
+    build/venv/bin/python test/onnx_suite.py opencl
+}
+
+# Oclgrind's own launcher misses a driver that is opened at run time, and it exits with 0 after an error.
+oclgrind() {
+    install_packages oclgrind
+    mkdir -p build/oclgrind
+    dpkg -L oclgrind | grep -m1 'liboclgrind-rt-icd.so$' >build/oclgrind/oclgrind.icd
+    OCL_ICD_VENDORS=$PWD/build/oclgrind OCLGRIND_DATA_RACES=1 OCLGRIND_LOG=build/oclgrind/log \
+        build/minnow_tests --gtest_brief=1 --gtest_filter='*opencl*'
+    ! grep -m 50 . build/oclgrind/log
+}
+
+(($#)) || set -- candidates nodes oclgrind
+for check in "$@"; do
+    case $check in
+    candidates | nodes | oclgrind) $check ;;
+    *) echo "error: there is no check named $check" >&2 && exit 2 ;;
+    esac
+done
