@@ -63,4 +63,19 @@ TEST_P(EveryGpu, LowPrecisionHalvesTheActivations) {
 
 }  // namespace
 
+TEST_P(EveryGpu, LowPrecisionKeepsTheRangeOfSquaresMasksAndEpsilons) {
+    const std::function<Var(Net&, Var)> builds[] = {
+        [](Net& /*net*/, Var x) { return x / sqrt(add(Pool{Pool::Kind::Sum, {3, 3}, window(1, 1)}, {stored(x * x)})); },
+        [](Net& /*net*/, Var x) { return sqrt(mean(reshape(x * x, {x.integers({2, -1})}), {1})); },
+        [](Net& /*net*/, Var x) { return sqrt(abs(stored(matmul(x, moveAxis(x, 2, 3))))); },
+        [](Net& net, Var x) { return stored(select(net.input({5}, Bool), x, x.scalar(-1e9))) * net.input({5}); },
+        [](Net& /*net*/, Var x) { return 1 / stored(call(Function::Max, {-abs(x), x.scalar(1e-10)})); },
+    };
+    for (const auto& build : builds) {
+        Net net;
+        const auto graph = net.finish({build(net, stored(conv(net, net.input({1, 1, 4, 5}), 6) * 900))});
+        expectRight(*open(graph, {.isLowPrecision = true}), inputsFor(*graph), kLowTolerance);
+    }
+}
+
 }  // namespace minnow::impl::test

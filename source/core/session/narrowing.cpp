@@ -1,17 +1,58 @@
 #include "core/session/narrowing.hpp"
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 namespace minnow::impl {
 
 namespace {
 
+bool computesAny(const Node& node, std::initializer_list<Function> functions) {
+    return std::ranges::any_of(functions, [&](Function function) { return computes(node, function); });
+}
+
+/// Whether its result may be far larger or smaller than its inputs.
+bool stretches(const Graph& graph, const Node& node) {
+    const auto isComputed = [&](ValueId input) { return !graph.values[input].constant; };
+    if (isA<MatMul>(node.op)) return std::ranges::all_of(node.inputs, isComputed);
+    return (computes(node, Function::Mul) && node.inputs[0] == node.inputs[1]) ||
+           computesAny(node, {Function::Pow, Function::Exp});
+}
+
+/// Whether it needs all the digits of its inputs.
 bool isDelicate(const Graph& graph, const Node& node) {
-    if (computes(node, Function::Mul)) return node.inputs[0] == node.inputs[1];
-    if (isA<Bucketize>(node.op) || (computes(node, Function::Cast) && !isFloat(graph.resultOf(node).type))) return true;
     using enum Function;
-    return std::ranges::any_of(std::array{Pow, Exp, Floor, Ceil, Round, Mod, Fmod, Sin, Cos},
-                               [&](Function function) { return computes(node, function); });
+    if (isA<Bucketize>(node.op) || (computes(node, Cast) && !isFloat(graph.resultOf(node).type))) return true;
+    return stretches(graph, node) || computesAny(node, {Log, Floor, Ceil, Round, Mod, Fmod, Sin, Cos});
+}
+
+/// A mask's -1e9, or an epsilon.
+bool holdsExtreme(const Value& value) {
+    if (!value.constant || value.type != DataType::Float32) return false;
+    const std::span<const float> numbers(value.constant->data<float>(), value.constant->count());
+    if (numbers.size() == 1 && numbers[0] != 0 && std::abs(numbers[0]) < 0x1p-14F) return true;
+    return std::ranges::any_of(numbers, [](float number) { return std::abs(number) > 65504; });
+}
+
+/// By value: whether it may pass the range of 16 bits. That lasts until a bounded function, a division by it, or one
+/// step past a layer of weights.
+std::vector<bool> extremeValues(const Graph& graph) {
+    std::vector<bool> extreme(graph.values.size());
+    std::vector<bool> passesOn(graph.values.size());
+    for (const Node& node : graph.nodes) {
+        const bool hasWeights = isA<Conv, MatMul, Gather>(node.op);
+        const auto isExtreme = [&](ValueId id) {
+            return passesOn[id] || (!hasWeights && holdsExtreme(graph.values[id]));
+        };
+        const bool inherits = computes(node, Function::Div) ? isExtreme(node.inputs[0])
+                                                            : !computesAny(node, {Function::Tanh, Function::Sigmoid}) &&
+                                                                  std::ranges::any_of(node.inputs, isExtreme);
+        for (const ValueId output : node.outputs) {
+            extreme[output] = stretches(graph, node) || inherits;
+            passesOn[output] = stretches(graph, node) || (inherits && !isA<Conv, MatMul>(node.op));
+        }
+    }
+    return extreme;
 }
 
 bool widensHalves(const Graph& graph, const Node& node) {
@@ -21,6 +62,7 @@ bool widensHalves(const Graph& graph, const Node& node) {
 }  // namespace
 
 std::vector<bool> narrowableValues(const Graph& graph) {
+    const std::vector<bool> extreme = extremeValues(graph);
     std::vector<bool> narrow(graph.values.size());
     for (const Port& input : graph.inputs) narrow[input.value] = graph.values[input.value].type == DataType::Float32;
     for (const Node& node : graph.nodes) {
@@ -30,7 +72,7 @@ std::vector<bool> narrowableValues(const Graph& graph) {
                                                    : std::ranges::any_of(node.inputs, isActivation);
         for (const ValueId output : node.outputs) {
             narrow[output] = graph.values[output].type == DataType::Float32 && !isA<Reduce, Cumulate>(node.op) &&
-                             (inherits || isA<Conv, MatMul>(node.op) || widensHalves(graph, node));
+                             !extreme[output] && (inherits || isA<Conv, MatMul>(node.op) || widensHalves(graph, node));
         }
     }
 
