@@ -70,5 +70,11 @@ TEST_P(EveryBackend, AnOutputMayBeAnInputAConstantOrRepeated) {
     expectMatchesReference(net.finish({x, net.weights({2}), y, y, reshape(y, {x.integers({15})})}));
 }
 
+TEST_P(EveryBackend, SineAndCosineOfLargePhases) {
+    Net net;
+    const Var x = net.input({501}) * 0x1p23;
+    expectMatchesReference(net.finish({call(Function::Sin, {x}), call(Function::Cos, {x / 1024})}));
+}
+
 }  // namespace
 }  // namespace minnow::impl::test

@@ -115,10 +115,14 @@ vec4 power(vec4 x, vec4 y) {
 }
 
 // Vulkan's own sin and cos may be off by 2^-11, and by anything beyond pi. This is sin(x + quarters * pi / 2), with
-// pi / 2 in parts whose products with a count of up to 2^16 are exact.
+// pi / 2 in parts whose products with a count of 16 bits are exact. The count is in two parts too, which serves to
+// about 2e7.
 vec4 shiftedSin(vec4 x, int quarters) {
-    const vec4 n = roundEven(x * 0.636619772);
-    precise vec4 r = (((x - n * 1.5703125) - n * 4.825592041015625e-4) - n * 1.2665987014770508e-6) - n * 9.920936e-10;
+    const vec3 parts = vec3(1.5703125, 4.825592041015625e-4, 1.2665987014770508e-6);
+    const vec4 m = roundEven(x * (0.636619772 / 4096.0)) * 4096.0;
+    precise vec4 r = (x - m * parts.x) - m * parts.y;
+    const vec4 n = roundEven((r - m * parts.z) * 0.636619772);
+    r = ((((r - n * parts.x) - n * parts.y) - m * parts.z) - n * parts.z) - (m + n) * 9.920936e-10;
     const vec4 s = r * r;
     const vec4 sine = r * (1.0 + s * (-1.0 / 6.0 + s * (1.0 / 120.0 + s * (-1.0 / 5040.0 + s / 362880.0))));
     const vec4 cosine = 1.0 + s * (-0.5 + s * (1.0 / 24.0 + s * (-1.0 / 720.0 + s / 40320.0)));
