@@ -16,13 +16,15 @@ nodes() {
     build/venv/bin/python test/onnx_suite.py opencl
 }
 
-# Oclgrind's own launcher misses a driver that is opened at run time, and it exits with 0 after an error.
+# Oclgrind's own launcher misses a driver that is opened at run time, and it exits with 0 after an error. It misreads
+# some optimized code, and cannot build two programs at once, so it gets one core.
 oclgrind() {
     install_packages oclgrind
     mkdir -p build/oclgrind
     dpkg -L oclgrind | grep -m1 'liboclgrind-rt-icd.so$' >build/oclgrind/oclgrind.icd
     OCL_ICD_VENDORS=$PWD/build/oclgrind OCLGRIND_DATA_RACES=1 OCLGRIND_LOG=build/oclgrind/log \
-        build/minnow_tests --gtest_brief=1 --gtest_filter='*opencl*'
+        OCLGRIND_BUILD_OPTIONS=-cl-opt-disable OCLGRIND_NUM_THREADS=1 \
+        taskset -c 0 build/minnow_tests --gtest_brief=1 --gtest_filter='*opencl*'
     ! grep -m 50 . build/oclgrind/log
 }
 

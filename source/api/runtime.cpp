@@ -3,6 +3,7 @@
 #include "backend/cpu/instruction_sets.hpp"
 #include "backend/opencl/opencl.hpp"
 #include "backend/vulkan/vulkan.hpp"
+#include "core/base/cores.hpp"
 
 namespace minnow::impl {
 namespace {
@@ -57,13 +58,13 @@ BackendChoice Runtime::choose(const Config& config) {
     return choice;
 }
 
-void Runtime::updateCacheFile() {
+std::string Runtime::updateCacheFile() {
     gpus_.forEach([](const std::shared_ptr<gpu::Shared>& shared) { shared->tuner.save(); });
-    cache_->save();
+    return cache_->save();
 }
 
 std::vector<DeviceEntry> Runtime::listDevices() {
-    const int cores = cpu::usableCores();
+    const size_t cores = usableCores().size();
     std::vector<DeviceEntry> entries{
         {MINNOW_CPU, 0, formatted("{}, {} core{}", cpu::findMicrokernels("").name, cores, cores == 1 ? "" : "s"),
          false}};

@@ -39,7 +39,8 @@ public:
     BackendChoice choose(const Config& config);
 
     void setCacheFile(const std::string& path) { cache_->open(path); }
-    void updateCacheFile();
+    /// See Cache::save().
+    std::string updateCacheFile();
 
     static std::vector<DeviceEntry> listDevices();
 

@@ -95,7 +95,9 @@ minnow_status minnow_session_create(minnow_interpreter* interpreter, const minno
         BackendChoice choice = required(interpreter, "interpreter")->runtime.choose(chosen);
         auto made = std::make_unique<minnow_session>(interpreter->graph, std::move(choice), chosen.session);
         try {
-            if (!chosen.cacheFile.empty()) interpreter->runtime.updateCacheFile();
+            const std::string kept = chosen.cacheFile.empty() ? "" : interpreter->runtime.updateCacheFile();
+            if (!kept.empty())
+                made->notes.push_back(formatted("the cache file held something else, which is now \"{}\"", kept));
         } catch (const Error& error) {
             made->notes.push_back(formatted("the cache is not kept: {}", error.what()));
         }

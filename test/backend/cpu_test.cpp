@@ -29,7 +29,7 @@ TEST_P(EveryInstructionSet, VectorMathsKeepsItsErrorBound) {
 }
 
 TEST(ThreadPool, RunsEachTaskOnceAlsoAfterItsThreadsHaveSlept) {
-    cpu::ThreadPool pool(4);
+    cpu::ThreadPool pool({4, 500});
     for (int stage = 0; stage < 300; ++stage) {
         if (stage % 100 == 99) std::this_thread::sleep_for(std::chrono::milliseconds(5));
         std::vector<int> counts(stage);

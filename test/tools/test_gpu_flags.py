@@ -35,9 +35,16 @@ def test_tuning_needs_time(cli):
 def test_a_cache_never_replaces_a_model(cli):
     cli("convert", classifier(), "-o", "m.minnow")
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    assert "replace the model" in cli("run", "m.onnx", "--backend", "vulkan", "--cache", "m.onnx", status=2).stderr
-    assert "is a model" in cli("run", "m.onnx", "--backend", "vulkan", "--cache", "m.minnow", status=1).stderr
+    for model in ("m.onnx", "m.minnow"):
+        assert "is a model" in cli("run", "m.onnx", "--backend", "vulkan", "--cache", model, status=1).stderr
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_what_else_a_cache_file_held_is_kept(cli):
+    Path("notes").write_text("mine")
+    assert 'is now "notes.kept"' in cli("run", classifier(), "--backend", "vulkan", "--cache", "notes").stderr
+    assert Path("notes.kept").read_text() == "mine"
+    assert inspect(cli, "--cache", "notes")["cache"]["misses"] == 0
 
 
 def test_a_cache_that_cannot_be_written_is_a_warning(cli):

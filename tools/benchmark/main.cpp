@@ -72,7 +72,7 @@ int benchmark(Options options) {
     int status = 0;
     for (const std::filesystem::path& path : models) {
         status |= reportFailures([&] {
-            const std::unique_ptr<Interpreter> net = openModel(path, config);
+            const std::unique_ptr<Interpreter> net = openModel(path);
             const SessionPointer session = net->createSession(config);
             const std::string heading =
                 formatted("device: {}, precision: {}, loops: {}, warmup: {}", deviceOf(*session),

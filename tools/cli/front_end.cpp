@@ -40,13 +40,6 @@ std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path) {
     return Interpreter::createFromBuffer(bytes.data(), bytes.size());
 }
 
-std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path, const ScheduleConfig& config) {
-    std::error_code ignored;
-    if (std::filesystem::equivalent(path, config.cacheFile, ignored))
-        throw UsageError("the cache would replace the model");
-    return openModel(path);
-}
-
 void fillSeeded(minnow::Tensor& tensor, uint32_t seed) {
     const auto type = static_cast<DataType>(tensor.type());
     void* data = tensor.host<void>();

@@ -26,8 +26,6 @@ int reportFailures(const std::function<int()>& body);
 
 /// Opens a .minnow file, or converts a source model in memory.
 std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path);
-/// The same, unless the cache file of `config` would replace it.
-std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path, const ScheduleConfig& config);
 
 /// Fills a tensor with values that depend only on `seed`: floats from -1 to 1, and integers of 0 or 1.
 void fillSeeded(minnow::Tensor& tensor, uint32_t seed);

@@ -68,7 +68,7 @@ void printText(const Interpreter& net, const minnow::Session& session) {
 }  // namespace
 
 void inspect(const InspectOptions& options) {
-    const std::unique_ptr<Interpreter> net = openModel(options.model, options.config);
+    const std::unique_ptr<Interpreter> net = openModel(options.model);
     const SessionPointer session = net->createSession(options.config);
     for (const std::string& warning : session->warnings()) warn(warning);
     (options.json ? printJson : printText)(*net, *session);

@@ -38,7 +38,7 @@ void printTopFive(const Tensor& output, const std::vector<std::string>& labels) 
 
 void run(const RunOptions& options) {
     ScheduleConfig config = options.config;
-    const std::unique_ptr<Interpreter> net = openModel(options.model, options.config);
+    const std::unique_ptr<Interpreter> net = openModel(options.model);
     const Inputs inputs = readInputs(*net, options.inputs, config);
     const std::vector<std::string> labels =
         options.labels.empty() ? std::vector<std::string>() : io::readLines(options.labels);

@@ -2,6 +2,7 @@
 
 #include "backend/cpu/instruction_sets.hpp"
 #include "backend/cpu/kernels/creators.hpp"
+#include "core/base/cores.hpp"
 #include "core/base/integers.hpp"
 #include "core/base/stopwatch.hpp"
 #include "core/session/memory_plan.hpp"
@@ -28,8 +29,10 @@ class CpuBackend final : public Backend {
 public:
     CpuBackend(std::shared_ptr<Shared> shared, const Options& options)
         : shared_(std::move(shared)), microkernels_(findMicrokernels(options.instructionSet)) {
-        const int threads = std::min(options.threads, usableCores());
-        pool_ = shared_->pools.get(threads, [&] { return std::make_unique<ThreadPool>(threads); }).get();
+        const int threads = std::min<int>(options.threads, usableCores().size());
+        pool_ = shared_->pools
+                    .get(threads, [&] { return std::make_unique<ThreadPool>(ThreadPool::Settings{threads, 500}); })
+                    .get();
     }
 
     std::string_view name() const override { return "cpu"; }

@@ -1,15 +1,12 @@
 #include "backend/cpu/thread_pool.hpp"
 
-#include <sched.h>
-
 #include <chrono>
 
+#include "core/base/cores.hpp"
 #include "core/base/integers.hpp"
 
 namespace minnow::impl::cpu {
 namespace {
-
-constexpr auto kSpinBeforeSleep = std::chrono::microseconds(500);
 
 /// One turn of a wait. Now and then it offers the core to a thread that may be the one that we wait for.
 void relax(int turn) {
@@ -23,17 +20,9 @@ void relax(int turn) {
 
 }  // namespace
 
-int usableCores() {
-#if defined(__linux__)
-    cpu_set_t cores;
-    if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-#endif
-    return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
-}
-
-ThreadPool::ThreadPool(int threads) : shares_(threads) {
+ThreadPool::ThreadPool(const Settings& settings) : settings_(settings), shares_(settings.threads) {
     try {
-        for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { serve(thread); });
+        for (int thread = 1; thread < threads(); ++thread) workers_.emplace_back([this, thread] { serve(thread); });
     } catch (...) {
         stop();
         throw;
@@ -84,8 +73,9 @@ void ThreadPool::work(int thread) {
 }
 
 void ThreadPool::serve(int thread) {
+    if (!settings_.cores.empty()) stayOn(settings_.cores);
     for (uint64_t seen = 0; !stopping_;) {
-        const auto deadline = std::chrono::steady_clock::now() + kSpinBeforeSleep;
+        const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(settings_.spinMicroseconds);
         for (int turn = 0; stage_ == seen; ++turn) {
             relax(turn);
             if (turn % 64 != 63 || std::chrono::steady_clock::now() < deadline) continue;

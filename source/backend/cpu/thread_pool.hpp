@@ -8,14 +8,18 @@
 
 namespace minnow::impl::cpu {
 
-/// The cores that this process may run on.
-int usableCores();
-
 /// Threads that share the tasks of one stage after another. They spin between stages, and sleep when none comes.
 class ThreadPool {
 public:
-    /// The caller counts as one of the `threads`.
-    explicit ThreadPool(int threads);
+    struct Settings {
+        int threads = 1;  ///< The caller counts as one.
+        int spinMicroseconds = 0;
+        std::vector<int> cores{};  ///< Where the others stay, or none for anywhere.
+
+        auto operator<=>(const Settings&) const = default;
+    };
+
+    explicit ThreadPool(const Settings& settings);
     ~ThreadPool();
 
     int threads() const { return static_cast<int>(shares_.size()); }
@@ -45,6 +49,7 @@ private:
     void serve(int thread);
     void stop();
 
+    Settings settings_;
     std::vector<Share> shares_;
     alignas(64) std::atomic<int64_t> unfinished_{0};
     alignas(64) std::atomic<uint64_t> stage_{0};

@@ -23,6 +23,19 @@ std::string headerFor(std::string_view body) {
     return std::string(kMagic).append(reinterpret_cast<const char*>(&checksum), sizeof checksum);
 }
 
+bool isForeign(std::string_view file) { return !kMagic.starts_with(file.substr(0, kMagic.size())); }
+
+/// A file that does not start as a cache does may be a damaged one, or the user's own. Returns its new name, if any.
+std::string keepIfForeign(const std::string& path) {
+    std::error_code error;
+    if (!std::filesystem::is_regular_file(path, error) || !isForeign(Bytes::map(path).text())) return "";
+    std::string kept = path + ".kept";
+    while (std::filesystem::exists(kept, error)) kept += ".kept";
+    std::filesystem::rename(path, kept, error);
+    if (error) fail(Fault::Io, "cannot rename \"{}\": {}", path, error.message());
+    return kept;
+}
+
 std::string nameOf(const DeviceInfo& owner) { return owner.api + owner.name; }
 
 std::string hashOf(const DeviceInfo& owner, std::string_view key) {
@@ -45,7 +58,8 @@ void Cache::open(const std::string& path) {
 bool Cache::merge(const std::string& path) {
     if (std::error_code ignored; !std::filesystem::exists(path, ignored)) return false;
     const Bytes file = Bytes::map(path);
-    if (file.text().starts_with({FileHeader::kMagic.data(), FileHeader::kMagic.size()})) {
+    if (isForeign(file.text()) &&
+        (file.text().starts_with({FileHeader::kMagic.data(), FileHeader::kMagic.size()}) || path.ends_with(".onnx"))) {
         fail(Fault::InvalidArgument, "\"{}\" is a model, not a cache", path);
     }
     const std::string_view body = file.text().substr(std::min(file.size, kHeaderBytes));
@@ -60,10 +74,10 @@ bool Cache::merge(const std::string& path) {
     return true;
 }
 
-void Cache::save() {
+std::string Cache::save() {
     const std::scoped_lock lock(mutex_);
     if (path_.empty()) fail(Fault::InvalidArgument, "no cache file is set");
-    if (!hasNews_) return;
+    if (!hasNews_) return "";
     merge(path_);
     flatbuffers::FlatBufferBuilder builder;
     std::vector<flatbuffers::Offset<schema::CacheEntry>> entries;
@@ -75,8 +89,10 @@ void Cache::save() {
     }
     builder.Finish(schema::CreateCacheDirect(builder, version().c_str(), &entries));
     const std::string_view body(reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize());
+    std::string kept = keepIfForeign(path_);
     writeFile(path_, headerFor(body).append(body));
     hasNews_ = false;
+    return kept;
 }
 
 std::optional<std::string> Cache::find(const DeviceInfo& owner, std::string_view key, bool isNeeded) {

@@ -19,7 +19,8 @@ public:
     void open(const std::string& path);
 
     /// Replaces the file if there is anything new, and keeps what others have added to it meanwhile.
-    void save();
+    /// If the file held something else, that gets another name, which is returned.
+    std::string save();
 
     /// What another driver left is not found. It counts as a hit, or if `isNeeded` as a miss.
     std::optional<std::string> find(const DeviceInfo& owner, std::string_view key, bool isNeeded = true);

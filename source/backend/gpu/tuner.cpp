@@ -3,7 +3,7 @@
 #include <cmath>
 #include <future>
 #include <sstream>
-#include <thread>
+#include "core/base/cores.hpp"
 #include "core/base/stopwatch.hpp"
 
 namespace minnow::impl::gpu {
@@ -21,7 +21,7 @@ std::string keyOf(const Kernel& kernel, const Bindings& sizes) {
     return key;
 }
 
-size_t workers() { return std::max(std::thread::hardware_concurrency(), 1U); }
+size_t workers() { return usableCores().size(); }
 
 }  // namespace
 

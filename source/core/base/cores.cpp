@@ -1,0 +1,42 @@
+#include "core/base/cores.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <fstream>
+#include <map>
+#include <ranges>
+
+namespace minnow::impl {
+
+std::vector<int> usableCores() {
+    cpu_set_t set;
+    if (sched_getaffinity(0, sizeof set, &set) != 0) return {0};
+    std::vector<int> cores;
+    for (int core = 0; core < CPU_SETSIZE; ++core) {
+        if (CPU_ISSET(core, &set)) cores.push_back(core);
+    }
+    return cores;
+}
+
+// The scheduler's own measure comes first. Like cores may differ in their clocks by a few percent.
+std::vector<int> bigCores(std::vector<int> cores, const std::filesystem::path& folder) {
+    for (const char* file : {"cpu_capacity", "cpufreq/cpuinfo_max_freq"}) {
+        std::map<int, double> speeds;
+        for (const int core : cores) std::ifstream(folder / ("cpu" + std::to_string(core)) / file) >> speeds[core];
+        const double slowest = std::ranges::min(speeds | std::views::values);
+        if (slowest == 0 || slowest > 0.85 * std::ranges::max(speeds | std::views::values)) continue;
+        std::erase_if(cores, [&](int core) { return speeds[core] < 1.05 * slowest; });
+        break;
+    }
+    return cores;
+}
+
+void stayOn(const std::vector<int>& cores) {
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    for (const int core : cores) CPU_SET(core, &set);
+    sched_setaffinity(0, sizeof set, &set);
+}
+
+}  // namespace minnow::impl

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+namespace minnow::impl {
+
+/// The numbers of the cores that this process may run on.
+std::vector<int> usableCores();
+
+/// All of `cores` but the slowest cluster, if that is much slower than the fastest. `folder` has Linux's cpuN folders.
+std::vector<int> bigCores(std::vector<int> cores, const std::filesystem::path& folder = "/sys/devices/system/cpu");
+
+/// Keeps the calling thread on these cores, if the system allows it.
+void stayOn(const std::vector<int>& cores);
+
+}  // namespace minnow::impl
