@@ -31,7 +31,7 @@ target_include_directories(minnow_internals SYSTEM INTERFACE ${generated} ${head
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB simd_sources CONFIGURE_DEPENDS backend/cpu/simd/*.cpp)
-list(REMOVE_ITEM sources ${simd_sources})
+list(FILTER sources EXCLUDE REGEX "/backend/cpu/simd/")
 add_library(minnow_objects OBJECT ${sources} ${schema_headers})
 target_link_libraries(minnow_objects PRIVATE minnow_internals glslang::glslang)
 set_source_files_properties(api/library.cpp backend/gpu/cache.cpp
@@ -39,17 +39,29 @@ set_source_files_properties(api/library.cpp backend/gpu/cache.cpp
 set(objects $<TARGET_OBJECTS:minnow_objects>)
 
 # The microkernels, once for each instruction set.
-macro(minnow_add_microkernels name)
-  add_library(minnow_${name} OBJECT ${simd_sources})
+macro(minnow_add_microkernels name files)
+  add_library(minnow_${name} OBJECT ${files})
   target_link_libraries(minnow_${name} PRIVATE minnow_internals)
   target_compile_definitions(minnow_${name} PRIVATE MINNOW_ISA=${name})
   target_compile_options(minnow_${name} PRIVATE -O3 -ffp-contract=fast -fno-math-errno ${ARGN})
   list(APPEND objects $<TARGET_OBJECTS:minnow_${name}>)
 endmacro()
-minnow_add_microkernels(baseline)
+minnow_add_microkernels(baseline "${simd_sources}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  minnow_add_microkernels(avx2 -mavx2 -mfma)
-  minnow_add_microkernels(avx512 -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma)
+  set(avx512 -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma)
+  minnow_add_microkernels(avx2 "${simd_sources}" -mavx2 -mfma)
+  minnow_add_microkernels(avx512 "${simd_sources}" ${avx512})
+  minnow_add_microkernels(avx512_bf16 backend/cpu/simd/narrow/gemm.cpp ${avx512} -mavx512bf16)
+  # GCC interleaves independent chains on x86 only if asked.
+  set_source_files_properties(backend/cpu/simd/pointwise.cpp PROPERTIES
+                              COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  minnow_add_microkernels(neon_fp16 backend/cpu/simd/narrow/gemm.cpp -march=armv8.2-a+fp16)
+  # Without these GCC spills a tile's sums, as `tools/arm.sh loops` shows.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    set_property(SOURCE backend/cpu/simd/gemm.cpp PROPERTY COMPILE_OPTIONS -fno-schedule-insns -fira-region=one)
+    set_property(SOURCE backend/cpu/simd/narrow/gemm.cpp PROPERTY COMPILE_OPTIONS -fno-schedule-insns)
+  endif()
 endif()
 
 add_library(minnow SHARED ${objects})

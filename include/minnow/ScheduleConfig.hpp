@@ -10,6 +10,7 @@
 namespace minnow {
 
 enum class Backend : uint8_t { Cpu = MINNOW_CPU, OpenCL = MINNOW_OPENCL, Vulkan = MINNOW_VULKAN };
+enum class Cores : uint8_t { Big = MINNOW_CORES_BIG, All = MINNOW_CORES_ALL };
 enum class Precision : uint8_t { High = MINNOW_PRECISION_HIGH, Low = MINNOW_PRECISION_LOW };
 enum class Storage : uint8_t {
     Auto = MINNOW_STORAGE_AUTO,
@@ -34,6 +35,10 @@ struct ScheduleConfig {
     int device = -1;
     /// For the CPU. No more are started than there are cores.
     int numThread = 4;
+    /// Where a CPU's cores differ, the big ones are all but the slowest cluster.
+    Cores cores = Cores::Big;
+    /// How long an idle thread waits for work before it sleeps.
+    int spinMicroseconds = 500;
     Precision precision = Precision::High;
     /// Fail to create the session rather than let a node fall back from a GPU to the CPU.
     bool strict = false;
@@ -43,7 +48,8 @@ struct ScheduleConfig {
     /// If it is not empty, createSession() calls setCacheFile() before it starts and updateCacheFile() at its end.
     std::string cacheFile{};
     Storage storage = Storage::Auto;
-    /// "avx512", "avx2", "baseline", or "reference" for the plain kernels. Empty for the fastest.
+    /// "avx512_bf16", "avx512", "avx2", "neon_fp16", "baseline", or "reference" for the plain kernels. Empty for the
+    /// fastest.
     std::string instructionSet{};
     /// The first shapes of dynamic inputs, by name. GPU kernels are tuned for them.
     std::map<std::string, std::vector<int64_t>> shapes{};
@@ -78,6 +84,8 @@ inline Handle<minnow_config> toHandle(const ScheduleConfig& config) {
     check(minnow_config_set_backends(handle.get(), backends.data(), backends.size()));
     check(minnow_config_set_device(handle.get(), config.device));
     check(minnow_config_set_threads(handle.get(), config.numThread));
+    check(minnow_config_set_cores(handle.get(), static_cast<minnow_cores>(config.cores)));
+    check(minnow_config_set_spin_microseconds(handle.get(), config.spinMicroseconds));
     check(minnow_config_set_precision(handle.get(), static_cast<minnow_precision>(config.precision)));
     check(minnow_config_set_strict(handle.get(), config.strict ? 1 : 0));
     check(minnow_config_set_tuning(handle.get(), static_cast<minnow_tuning>(config.tuning)));

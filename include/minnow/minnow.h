@@ -49,6 +49,9 @@ typedef enum minnow_type {
 /* The numbers are MNN's forward types. */
 typedef enum minnow_backend { MINNOW_CPU = 0, MINNOW_OPENCL = 3, MINNOW_VULKAN = 7 } minnow_backend;
 
+/* Where the cores of a CPU differ, the big ones are all but the slowest cluster. */
+typedef enum minnow_cores { MINNOW_CORES_BIG = 0, MINNOW_CORES_ALL = 1 } minnow_cores;
+
 /* High is fp32. Low allows a narrower type where a backend has kernels for one. */
 typedef enum minnow_precision { MINNOW_PRECISION_HIGH = 0, MINNOW_PRECISION_LOW = 1 } minnow_precision;
 
@@ -129,6 +132,9 @@ MINNOW_API minnow_status minnow_config_set_backends(minnow_config* config, const
                                                     size_t count);
 MINNOW_API minnow_status minnow_config_set_device(minnow_config* config, int device);
 MINNOW_API minnow_status minnow_config_set_threads(minnow_config* config, int threads);
+MINNOW_API minnow_status minnow_config_set_cores(minnow_config* config, minnow_cores cores);
+/* How long an idle thread waits for work before it sleeps. */
+MINNOW_API minnow_status minnow_config_set_spin_microseconds(minnow_config* config, int microseconds);
 MINNOW_API minnow_status minnow_config_set_precision(minnow_config* config, minnow_precision precision);
 MINNOW_API minnow_status minnow_config_set_strict(minnow_config* config, int strict);
 MINNOW_API minnow_status minnow_config_set_tuning(minnow_config* config, minnow_tuning tuning);

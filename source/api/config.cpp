@@ -42,9 +42,23 @@ minnow_status minnow_config_set_threads(minnow_config* config, int threads) {
     });
 }
 
+minnow_status minnow_config_set_cores(minnow_config* config, minnow_cores cores) {
+    return edit(config, [&](Config& edited) {
+        edited.cpu.usesAllCores = checkedEnum<bool>(cores, MINNOW_CORES_ALL, "choice of cores");
+    });
+}
+
+minnow_status minnow_config_set_spin_microseconds(minnow_config* config, int microseconds) {
+    return edit(config, [&](Config& edited) {
+        if (microseconds < 0) fail(Fault::InvalidArgument, "the time to spin must be at least 0, not {}", microseconds);
+        edited.cpu.spinMicroseconds = microseconds;
+    });
+}
+
 minnow_status minnow_config_set_precision(minnow_config* config, minnow_precision precision) {
     return edit(config, [&](Config& edited) {
-        edited.gpu.isLowPrecision = checkedEnum<bool>(precision, MINNOW_PRECISION_LOW, "precision");
+        edited.cpu.isLowPrecision = edited.gpu.isLowPrecision =
+            checkedEnum<bool>(precision, MINNOW_PRECISION_LOW, "precision");
     });
 }
 

@@ -22,6 +22,9 @@ struct minnow_interpreter {
     std::vector<Port> outputs;
 };
 
+/// For the tools.
+minnow::impl::Session& sessionOf(minnow_session* session);
+
 struct minnow_tensor {
     minnow::impl::Tensor* tensor = nullptr;
     std::string label = "the tensor";               ///< Or: input "x".

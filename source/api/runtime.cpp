@@ -50,8 +50,9 @@ BackendChoice Runtime::choose(const Config& config) {
         fail(Fault::InvalidArgument, "the reference kernels are for the CPU backend");
     }
     choice.device = choice.backends.empty() ? kReference : choice.backends[0]->deviceName();
-    if (config.gpu.isLowPrecision && choice.chosen == MINNOW_CPU) {
-        choice.warnings.emplace_back("cpu has no low-precision kernels, and runs in fp32");
+    const bool cpuNarrows = !choice.backends.empty() && cpu::findMicrokernels(config.cpu.instructionSet).narrow;
+    if (config.gpu.isLowPrecision && choice.chosen == MINNOW_CPU && !cpuNarrows) {
+        choice.warnings.emplace_back("this cpu has no faster arithmetic in 16 bits, and runs in fp32");
     } else if (config.gpu.isLowPrecision) {
         choice.precision = MINNOW_PRECISION_LOW;
     }

@@ -87,6 +87,8 @@ struct minnow_session {
     std::vector<Kernel> kernels;
 };
 
+Session& sessionOf(minnow_session* session) { return session->session; }
+
 minnow_status minnow_session_create(minnow_interpreter* interpreter, const minnow_config* config,
                                     minnow_session** session) {
     return guarded([&] {

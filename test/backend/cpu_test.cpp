@@ -1,32 +1,16 @@
-#include <atomic>
-#include <cmath>
+#include <unistd.h>
+#include <fstream>
 #include <thread>
 
 #include "backend/cpu/instruction_sets.hpp"
 #include "backend/cpu/thread_pool.hpp"
-#include "core/reference/kernels.hpp"
+#include "core/base/cores.hpp"
 #include "support/targets.hpp"
 
 namespace minnow::impl::test {
 namespace {
 
-TEST_P(EveryInstructionSet, VectorMathsKeepsItsErrorBound) {
-    std::vector<float> x{0, -0.0F, INFINITY, -INFINITY, NAN};
-    for (int i = -20000; i < 20000; ++i) {
-        const auto size = static_cast<float>(std::exp2(i < 0 ? i / 160.0 : i / 2500.0));
-        x.insert(x.end(), {size, -size});
-    }
-    std::vector<float> y(x.size());
-    for (const Function function : {Function::Exp, Function::Log, Function::Tanh, Function::Erf, Function::Sigmoid,
-                                    Function::Softplus, Function::Round, Function::Floor, Function::Ceil}) {
-        cpu::findMicrokernels(GetParam()).map(function, {{{x.data(), 0, 1}}, y.data(), 0, 1, std::ssize(x)});
-        for (size_t i = 0; i < x.size(); ++i) {
-            const auto exact = static_cast<float>(reference::applyToReals(function, x[i]));
-            if (y[i] == exact || (std::isnan(exact) && std::isnan(y[i]))) continue;
-            ASSERT_NEAR(y[i], exact, 1e-6 * std::abs(exact) + 0x1p-126) << infoOf(function).name << " of " << x[i];
-        }
-    }
-}
+using testing::ElementsAre;
 
 TEST(ThreadPool, RunsEachTaskOnceAlsoAfterItsThreadsHaveSlept) {
     cpu::ThreadPool pool({4, 500});
@@ -40,6 +24,41 @@ TEST(ThreadPool, RunsEachTaskOnceAlsoAfterItsThreadsHaveSlept) {
 
 TEST(InstructionSets, AnUnknownOneIsRefusedByName) {
     EXPECT_THAT([] { cpu::findMicrokernels("mmx"); }, failsWith("no instruction set \"mmx\""));
+}
+
+TEST(ThreadPool, OthersTakeOverTheShareOfAThreadThatIsHeldUp) {
+    cpu::ThreadPool pool({2, 500});
+    std::atomic<int> done = 0;
+    // Whichever thread has the first task keeps it until the rest of its share is done too.
+    pool.run(8, [&](int64_t task, int /*thread*/) {
+        while (task == 0 && done < 7) std::this_thread::yield();
+        ++done;
+    });
+    EXPECT_EQ(done, 8);
+}
+
+std::vector<int> bigCoresOf(const std::string& file, const std::vector<int>& speeds) {
+    const auto folder = std::filesystem::path(testing::TempDir()) / formatted("minnow-cores-{}", getpid());
+    std::vector<int> cores;
+    for (const int speed : speeds) {
+        const std::filesystem::path path = folder / formatted("cpu{}", cores.size()) / file;
+        std::filesystem::create_directories(path.parent_path());
+        std::ofstream(path) << speed << '\n';
+        cores.push_back(static_cast<int>(cores.size()));
+    }
+    cores = bigCores(cores, folder);
+    std::filesystem::remove_all(folder);
+    return cores;
+}
+
+TEST(Cores, TheBigOnesAreAllButTheSlowestCluster) {
+    EXPECT_THAT(bigCoresOf("cpu_capacity", {280, 280, 850, 850, 1024}), ElementsAre(2, 3, 4));
+    EXPECT_THAT(bigCoresOf("cpufreq/cpuinfo_max_freq", {2'400'000, 1'800'000}), ElementsAre(0));
+}
+
+TEST(Cores, AllAreBigIfTheyDifferLittleOrNobodyKnows) {
+    EXPECT_THAT(bigCoresOf("cpufreq/cpuinfo_max_freq", {4'600'000, 4'900'000}), ElementsAre(0, 1));
+    EXPECT_THAT(bigCoresOf("online", {1, 1}), ElementsAre(0, 1));
 }
 
 }  // namespace

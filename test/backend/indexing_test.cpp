@@ -7,7 +7,7 @@ namespace {
 
 using enum DataType;
 
-TEST_P(EveryGpu, GatherOnEachAxis) {
+TEST_P(EveryBackend, GatherOnEachAxis) {
     for (const int64_t axis : {0, 1, 2}) {
         Net net;
         const Var indices = net.input({2, 3}, Int64) - 2;
@@ -15,13 +15,13 @@ TEST_P(EveryGpu, GatherOnEachAxis) {
     }
 }
 
-TEST_P(EveryGpu, GatherByTuplesOfBytes) {
+TEST_P(EveryBackend, GatherByTuplesOfBytes) {
     Net net;
     expectMatchesReference(
         net.finish({gather(net.input({3, 5, 6}, UInt8), 1, {net.input({7, 1}, Int32), net.input({3}, Int64)})}));
 }
 
-TEST_P(EveryGpu, AnIndexOutOfRangeIsAnErrorAndTheSessionGoesOn) {
+TEST_P(EveryBackend, AnIndexOutOfRangeIsAnErrorAndTheSessionGoesOn) {
     for (const bool scatters : {false, true}) {
         Net net;
         const Var x = net.input({5, 3});
@@ -39,7 +39,7 @@ TEST_P(EveryGpu, AnIndexOutOfRangeIsAnErrorAndTheSessionGoesOn) {
     }
 }
 
-TEST_P(EveryGpu, ScatterWithRepeatedIndices) {
+TEST_P(EveryBackend, ScatterWithRepeatedIndices) {
     for (const auto& [axis, combine] :
          {std::pair(0, Function::Identity), {1, Function::Add}, {1, Function::Identity}}) {
         Net net;
@@ -49,7 +49,7 @@ TEST_P(EveryGpu, ScatterWithRepeatedIndices) {
     }
 }
 
-TEST_P(EveryGpu, EachModeOfPadding) {
+TEST_P(EveryBackend, EachModeOfPadding) {
     for (const Pad::Mode mode : {Pad::Mode::Fill, Pad::Mode::Edge, Pad::Mode::Reflect, Pad::Mode::Wrap}) {
         Net net;
         const Var x = net.input({2, 4, 5});
@@ -57,7 +57,7 @@ TEST_P(EveryGpu, EachModeOfPadding) {
     }
 }
 
-TEST_P(EveryGpu, CumulativeSumsAndProducts) {
+TEST_P(EveryBackend, CumulativeSumsAndProducts) {
     for (const Cumulate& op : {Cumulate{0, false, false}, {1, false, true}, {1, true, false}}) {
         Net net;
         expectMatchesReference(net.finish({add(op, {net.input({5, 150})}) + 1}));
@@ -66,7 +66,7 @@ TEST_P(EveryGpu, CumulativeSumsAndProducts) {
     expectMatchesReference(net.finish({add(Cumulate{}, {net.input({99}, Int64)})}));
 }
 
-TEST_P(EveryGpu, TopKKeepsTheOrderOfEquals) {
+TEST_P(EveryBackend, TopKKeepsTheOrderOfEquals) {
     Net net;
     const Var x = net.input({3, 50}, Int32);
     const Var y = net.input({21, 2});

@@ -28,6 +28,40 @@ TEST_P(EveryBackend, ConvWhosePaddingPassesItsKernel) {
     expectConv(expectMatchesReference, {1, 4, 1, 2}, {3, 4, 2, 2}, window(1, 3));
 }
 
+TEST_P(EveryBackend, DilatedConvWithTapsThatNeverReachTheInput) {
+    expectConv(expectMatchesReference, {2, 9, 5, 14}, {11, 9, 3, 3}, window(1, 12, 12));
+    expectConv(expectMatchesReference, {1, 3, 1, 1}, {4, 3, 2, 2}, window(1, 2, 4));
+}
+
+TEST_P(EveryInstructionSet, WinogradTilesCoverRaggedEdges) {
+    const auto expectTiles = [](const char* name, const Shape& x, int64_t outputs, const Window& attributes) {
+        Net net;
+        const Var y = add(Conv{attributes}, {net.input(x), net.weights({outputs, x[1].number(), 3, 3})});
+        const Var z = call(Function::Silu, {y + net.weights({outputs, 1, 1}) + net.input(y.shape())});
+        EXPECT_THAT(expectMatchesReference(net.finish({z})), ElementsAre(testing::StartsWith(name))) << toText(x);
+    };
+    expectTiles("conv_winograd4", {2, 19, 23, 30}, 21, window(1, 1));
+    expectTiles("conv_winograd4", {1, 16, 18, 13}, 70, {{1, 1}, {1, 1}, {0, 3, 2, 0}});
+    expectTiles("conv_winograd2", {1, 33, 7, 7}, 130, window(1, 1));
+}
+
+TEST_P(EveryInstructionSet, WinogradServesSizesItWasNotChosenFor) {
+    Net net;
+    const Var y = relu(conv(net, net.input({Dim::symbol("n"), 16, Dim::symbol("h"), Dim::symbol("w")}), 24, 3));
+    EXPECT_THAT(
+        expectMatchesReference(net.finish({y}), {{{"n", 3}, {"h", 1}, {"w", 2}}, {{"n", 1}, {"h", 5}, {"w", 281}}}),
+        ElementsAre("conv_winograd4_relu"));
+}
+
+TEST_P(EveryBackend, ConvsInBothPrecisions) {
+    for (const int64_t kernel : {1, 3}) {
+        Net net;
+        const Var x = stored(net.input({2, 37, 6, 9}));
+        expectMatchesInBothPrecisions(
+            net.finish({stored(relu(conv(net, x, 67, kernel, 2) + net.weights({67, 1, 1})))}));
+    }
+}
+
 TEST_P(EveryBackend, ConvOverOneAxisWithChannelsLast) {
     expectConv(expectMatchesReference, {2, 31, 6}, {10, 6, 4},
                {{3}, {1}, {0, 0}, Window::Padding::SameBefore, false, true});

@@ -36,5 +36,14 @@ TEST(Passes, AGateBecomesOneFunctionAndDeadNodesGo) {
     EXPECT_THAT(simplifiedKernels(net.finish({x * call(Function::Sigmoid, {x})})), ElementsAre("silu"));
 }
 
+TEST(Passes, AnExportersGeluBecomesOneFunctionUnlessAConstantDiffers) {
+    for (const double half : {0.5, 0.51}) {
+        Net net;
+        const Var x = net.input({9});
+        const Var y = x * (call(Function::Erf, {x / std::sqrt(2.0)}) + 1) * half;
+        EXPECT_THAT(simplifiedKernels(net.finish({y})), ElementsAre(half == 0.5 ? "gelu" : "div_erf_add_mul_mul"));
+    }
+}
+
 }  // namespace
 }  // namespace minnow::impl::test

@@ -63,7 +63,11 @@ std::vector<std::unique_ptr<Backend>> backendsFor(const std::string& target, gpu
     std::vector<std::unique_ptr<Backend>> backends;
     const bool isCpu = backendOf(target) == "cpu";
     if (!isCpu) backends.push_back(gpu::createBackend(deviceFor(target), optionsFor(target, options)));
-    backends.push_back(cpu::createBackend(std::make_shared<cpu::Shared>(), {3, isCpu ? target : ""}));
+    backends.push_back(
+        cpu::createBackend(std::make_shared<cpu::Shared>(), {.threads = 3,
+                                                             .instructionSet = isCpu ? target : "",
+                                                             .isLowPrecision = isCpu && options.isLowPrecision,
+                                                             .sharesAll = true}));
     return backends;
 }
 
@@ -148,7 +152,8 @@ std::vector<std::string> EveryBackend::expectMatchesInBothPrecisions(const std::
         SCOPED_TRACE(isLow ? "low precision" : "high precision");
         const std::unique_ptr<Session> session = open(graph, {.isLowPrecision = isLow});
         expectAllOnTarget(*session);
-        expectRight(*session, inputs, isLow && isGpu() ? kLowTolerance : kTolerance);
+        expectRight(*session, inputs,
+                    isLow && (isGpu() || cpu::findMicrokernels(GetParam()).narrow) ? kLowTolerance : kTolerance);
         names = kernelNames(*session);
     }
     return names;

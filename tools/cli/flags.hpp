@@ -44,10 +44,14 @@ inline void addDeviceFlags(CLI::App& app, ScheduleConfig& config) {
     addChoice(app, "--storage", config.storage,
               {{"auto", minnow::Storage::Auto}, {"image", minnow::Storage::Image}, {"buffer", minnow::Storage::Buffer}},
               "Where OpenCL keeps activations");
-    addChoice<std::string>(
-        app, "--isa", config.instructionSet,
-        {{"avx512", "avx512"}, {"avx2", "avx2"}, {"baseline", "baseline"}, {"reference", "reference"}},
-        "The CPU's kernels (default: the fastest)");
+    addChoice(app, "--cores", config.cores, {{"big", Cores::Big}, {"all", Cores::All}},
+              "Where a CPU's cores differ (default: big)");
+    addCount(app, "--spin-microseconds", config.spinMicroseconds, 0,
+             "How long an idle thread waits before it sleeps (default: 500)");
+    std::vector<std::pair<std::string, std::string>> sets;
+    for (const char* name : {"avx512_bf16", "avx512", "avx2", "neon_fp16", "baseline", "reference"})
+        sets.emplace_back(name, name);
+    addChoice(app, "--isa", config.instructionSet, sets, "The CPU's kernels (default: the fastest)");
 }
 
 /// Returns false if it printed the help or the version.

@@ -27,6 +27,8 @@ class Options(TypedDict, total=False):
     backend: str | Sequence[str]
     device: int
     threads: int
+    cores: Literal["big", "all"]
+    spin_microseconds: int
     precision: Literal["high", "low"]
     strict: bool
     tune: Literal["none", "fast", "wide", "heavy"]

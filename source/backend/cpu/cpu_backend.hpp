@@ -8,14 +8,21 @@ namespace minnow::impl::cpu {
 /// What the sessions of a runtime share.
 struct Shared {
     PackedWeights weights;
-    Store<int, std::unique_ptr<ThreadPool>> pools;  ///< By number of threads.
+    Store<ThreadPool::Settings, std::unique_ptr<ThreadPool>> pools;
 };
 
 struct Options {
     int threads = 4;             ///< Never more than there are cores.
     std::string instructionSet;  ///< Empty for the fastest.
+    bool isLowPrecision = false;
+    bool usesAllCores = false;   ///< And not only the big ones.
+    int spinMicroseconds = 500;  ///< That an idle thread waits before it sleeps.
+    bool sharesAll = false;      ///< Even work too small to gain from threads, which is for tests.
 };
 
 std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Options& options);
+
+/// The floating-point operations a second of a loop that only multiplies and adds, on all of these threads.
+double measurePeak(const Options& options);
 
 }  // namespace minnow::impl::cpu

@@ -16,6 +16,16 @@ struct Addresses {
 /// Weights in a kernel's own order, by the constant that they came from and a description of that order.
 using PackedWeights = Store<std::pair<Constant, std::string>, Tensor>;
 
+/// Some positions of a tensor, counted in row-major order over all of its axes but the innermost.
+struct Rows {
+    int64_t first = 0;
+    int64_t end = 0;
+
+    bool isEmpty() const { return end <= first; }
+};
+
+class RowKernel;
+
 /// One region's work, cut into tasks that write apart. A kernel knows nothing of threads.
 class Kernel {
 public:
@@ -27,6 +37,9 @@ public:
     explicit Kernel(std::string name) : name_(std::move(name)) {}
     virtual ~Kernel() = default;
 
+    /// Null if it cannot run by rows.
+    virtual const RowKernel* byRows() const { return nullptr; }
+
     const std::string& name() const { return name_; }
 
     /// The output is not empty. The tasks should suit `parts` workers.
@@ -37,12 +50,29 @@ private:
     std::string name_;
 };
 
-/// What a creator works from. All of it outlives the kernel.
+/// A kernel that can also compute any rows of its output, and so can be part of a Chain. Each result of a Reduce is
+/// a row.
+class RowKernel : public Kernel {
+public:
+    using Kernel::Kernel;
+
+    const RowKernel* byRows() const override { return this; }
+    /// `before` is what the last call with this scratch computed, whose leavings are still there.
+    virtual void runRows(Rows rows, Rows before, Addresses addresses, float* scratch) const = 0;
+    /// The rows of the first input that these read.
+    virtual Rows reach(Rows rows) const { return rows; }
+    /// It is best to compute a multiple of this many.
+    virtual int64_t grain() const { return 1; }
+};
+
+/// What a creator works from.
 struct Site {
     const Region& region;
     const Schedule& schedule;
     const Microkernels& microkernels;
     PackedWeights& weights;
+    const Bindings& hints;  ///< Lasts only while it creates.
+    bool isLowPrecision;
 
     /// The constant behind an input whose place never changes, else null.
     Constant constantOf(const Placed& input) const {

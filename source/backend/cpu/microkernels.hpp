@@ -37,7 +37,45 @@ struct GemmBlock {
     int64_t yStride;
     bool accumulate;
     Tail tail;
-    const float* nextB;  ///< What to bring into the cache meanwhile.
+    const float* nextB;  ///< What to bring into the cache meanwhile: as much as `b` has.
+};
+
+/// Products of 16-bit floats. Two neighbours in k make one word, which GemmBlock counts as one float.
+struct Narrow {
+    void (*convert)(const float* from, uint16_t* to, int64_t count);
+    void (*gemm)(const GemmBlock&);
+    bool isHalf;  ///< The factors and the sums of one call are fp16. Else the factors are bfloat16, and the sums fp32.
+};
+
+/// Neighbouring tiles of a picture, each `size` outputs square, on their way into Winograd's products. Point p of tile
+/// t is the row at points + p * pointStride + t * tileStride.
+struct TileRun {
+    int64_t size;  ///< 2 or 4. A tile has (size + 2)^2 points.
+    int64_t tiles;
+    int64_t channels;
+    float* points;
+    int64_t pointStride;
+    int64_t tileStride;
+};
+
+/// What the tiles read: the first starts at (top, left), and what lies outside the picture is 0.
+struct TileInput {
+    const float* x;
+    int64_t rowStride;
+    int64_t pixelStride;
+    int64_t height;
+    int64_t width;
+    int64_t top;
+    int64_t left;
+};
+
+/// Where the tiles go: the first `rows` lines of `pixels` each.
+struct TileOutput {
+    float* y[4];
+    Tail tails[4];
+    int64_t pixelStride;
+    int64_t rows;
+    int64_t pixels;
 };
 
 /// A stretch of one output row of a depthwise convolution or a pool, over all channels. `x` is the first input row
@@ -100,8 +138,19 @@ struct Microkernels {
     void (*copy)(const MapBlock&);
     /// For Add, Mul, Min, Max and LogAddExp.
     void (*fold)(Function, const FoldBlock&);
+    void (*toPoints)(const TileRun&, const TileInput&);
+    void (*fromPoints)(const TileRun&, const TileOutput&);
+    /// Does nothing but multiply and add, as fast as the core can. Returns how many operations that was.
+    double (*spin)(int64_t rounds);
+    const Narrow* narrow = nullptr;
 };
 
+namespace avx512_bf16 {
+extern const Narrow kNarrow;
+}
+namespace neon_fp16 {
+extern const Narrow kNarrow;
+}
 namespace baseline {
 extern const Microkernels kMicrokernels;
 }

@@ -96,7 +96,11 @@ Matrix Output::matrix(size_t tensor, Addresses addresses, const Block& block) co
     const StorageId id = storages_[tensor];
     const Matrix whole{addresses.bytes[id], site_.schedule.storages[id].type, rows_.stride(tensor),
                        columnStrides_[tensor]};
-    return whole.advanced(offsets_[tensor] + rows_.offset(tensor, block.row) + block.column * columnStrides_[tensor]);
+    return whole.advanced(offset(tensor, block));
+}
+
+int64_t Output::offset(size_t tensor, const Block& block) const {
+    return offsets_[tensor] + rows_.offset(tensor, block.row) + block.column * columnStrides_[tensor];
 }
 
 float* Output::at(Addresses addresses, const Block& block) const {

@@ -2,6 +2,7 @@
 
 #include "backend/cpu/evaluator.hpp"
 #include "backend/cpu/kernel.hpp"
+#include "core/base/integers.hpp"
 #include "core/graph/walk.hpp"
 
 namespace minnow::impl::cpu {
@@ -34,10 +35,27 @@ public:
     const Walk& rows() const { return rows_; }
     int64_t columns() const { return columns_; }
     int64_t rowStride() const { return rows_.stride(0); }
+    /// Calls body(block) for the elements [first, end), in as few blocks as will do.
+    template <class Body>
+    void forEachBlock(int64_t first, int64_t end, Body body) const {
+        while (first < end) {
+            const int64_t row = first / columns_;
+            const int64_t column = first % columns_;
+            const int64_t rows =
+                column > 0 ? 0 : std::min((end - first) / columns_, rows_.stretch() - row % rows_.stretch());
+            const Block block{row, std::max<int64_t>(rows, 1), column, std::min(columns_ - column, end - first)};
+            body(block);
+            first += block.rows * block.columns;
+        }
+    }
+
     /// The floats that finish() needs.
     int64_t scratch() const { return evaluator_.scratch(); }
 
     Matrix matrix(size_t tensor, Addresses addresses, const Block& block) const;
+    /// The offset of the block in a tensor that it follows.
+    int64_t offset(size_t tensor, const Block& block) const;
+    int64_t columnStride(size_t tensor) const { return columnStrides_[tensor]; }
     float* at(Addresses addresses, const Block& block) const;
     Tail tail(Addresses addresses, const Block& block) const;
 
@@ -69,6 +87,17 @@ private:
     Sizes columnStrides_;
 };
 
+/// Calls body(block) for nearly equal blocks of the rows, of at most `most`, none of which leaves its stretch.
+template <class Body>
+void forEachRowBlock(Rows rows, int64_t stretch, int64_t most, Body body) {
+    while (!rows.isEmpty()) {
+        const int64_t left = std::min(rows.end - rows.first, stretch - rows.first % stretch);
+        const int64_t count = divideUp(left, divideUp(left, most));
+        body(Block{rows.first, count, 0, 0});
+        rows.first += count;
+    }
+}
+
 /// Cuts `rows` into blocks of nearly equal height, at most `most`, none of which leaves its stretch.
 class RowBlocks {
 public:
@@ -77,6 +106,7 @@ public:
 
     int64_t count() const { return count_; }
     int64_t tallest() const;
+    int64_t stretch() const { return stretch_; }
     /// With no columns.
     Block operator[](int64_t index) const;
 

@@ -13,6 +13,18 @@
 
 namespace minnow::impl {
 
+namespace {
+
+/// They come with far fewer faults, and spare a stream of weights its misses in the page table.
+void adviseHugePages([[maybe_unused]] void* start, [[maybe_unused]] size_t bytes) {
+#if defined(MADV_HUGEPAGE)
+    constexpr size_t kHugePage = 2 << 20;
+    if (std::align(kHugePage, kHugePage, start, bytes)) madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+#endif
+}
+
+}  // namespace
+
 int64_t countOf(std::span<const int64_t> sizes) {
     constexpr int64_t kMaxElements = int64_t{1} << 40;
     int64_t count = 1;
@@ -75,6 +87,7 @@ void Tensor::resize(std::span<const int64_t> sizes) {
         if (!start) throw std::bad_alloc();
         const std::shared_ptr<void> owner(start, std::free);
         memory_ = {owner, static_cast<std::byte*>(std::align(kAlignment, needed, start, room))};
+        adviseHugePages(memory_.get(), needed);
         capacity_ = needed;
         mapped_ = false;
     }

@@ -10,6 +10,9 @@ void foldScalesIntoConv(Graph& graph);
 /// x * sigmoid(x) = silu(x), and x * hardsigmoid(x) = hardswish(x).
 void matchGatedActivations(Graph& graph);
 
+/// x * 0.5 * (1 + erf(x / sqrt 2)) = gelu(x).
+void matchGelu(Graph& graph);
+
 /// Drops the nodes that no output needs.
 void removeDeadNodes(Graph& graph);
 
@@ -18,6 +21,7 @@ inline Graph simplified(Graph graph) {
     removeDeadNodes(graph);
     foldScalesIntoConv(graph);
     matchGatedActivations(graph);
+    matchGelu(graph);
     removeDeadNodes(graph);
     return graph;
 }

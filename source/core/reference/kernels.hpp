@@ -51,4 +51,7 @@ struct Lines {
     int64_t inner;
 };
 
+/// Which of `size` elements stands at `index`, or -1 for the fill.
+int64_t padSource(Pad::Mode mode, int64_t index, int64_t size);
+
 }  // namespace minnow::impl::reference

@@ -6,9 +6,7 @@
 #include "core/reference/kernels.hpp"
 
 namespace minnow::impl::reference {
-namespace {
 
-/// Which of `size` elements stands at `index`, or -1 for the fill.
 int64_t padSource(Pad::Mode mode, int64_t index, int64_t size) {
     if (index >= 0 && index < size) return index;
     if (mode == Pad::Mode::Fill) return -1;
@@ -17,8 +15,6 @@ int64_t padSource(Pad::Mode mode, int64_t index, int64_t size) {
     const int64_t phase = (index % period + period) % period;
     return phase < size ? phase : period - phase;
 }
-
-}  // namespace
 
 void copyRun(const Tensor& x, int64_t from, int64_t fromStride, Tensor& y, int64_t to, int64_t toStride,
              int64_t count) {

@@ -44,9 +44,9 @@ std::optional<int64_t> requiredAxis(const Op& op, const Shape& shape) {
 std::optional<int64_t> wantedAxis(const SegmentRequest& request, ValueId value) {
     for (const NodeId id : request.readers(value)) {
         const Node& node = request.graph.nodes[id];
-        if (!request.contains(id) || node.inputs[0] != value) continue;
-        const auto axis = isA<Slice>(node.op) ? wantedAxis(request, node.outputs[0])
-                                              : requiredAxis(node.op, request.graph.values[value].shape);
+        if (!request.contains(id) || (node.inputs[0] != value && !isA<Concat>(node.op))) continue;
+        const auto axis = isA<Slice, Concat>(node.op) ? wantedAxis(request, node.outputs[0])
+                                                      : requiredAxis(node.op, request.graph.values[value].shape);
         if (axis) return axis;
     }
     return std::nullopt;

@@ -86,8 +86,9 @@ private:
     }
 
     KernelReport reportOn(std::string_view backend, KernelSummary kernel) const {
+        const std::string_view op = kernel.nodes.empty() ? "" : nameOf(graph_.nodes[kernel.nodes[0]].op);
         std::ranges::sort(kernel.nodes);
-        KernelReport report{std::string(backend), kernel.name, {}, {}, false, kernel.seconds, kernel.load};
+        KernelReport report{std::string(backend), kernel.name, {}, {}, false, kernel.seconds, kernel.load, op};
         for (const NodeId id : kernel.nodes) {
             for (const std::string& name : graph_.nodes[id].names) {
                 if (std::ranges::count(report.nodes, name) == 0) report.nodes.push_back(name);

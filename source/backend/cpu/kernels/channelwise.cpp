@@ -9,13 +9,13 @@ namespace minnow::impl::cpu {
 namespace {
 
 /// A window over each channel by itself, one output row at a time: a depthwise convolution or a pool.
-class ChannelwiseKernel final : public Kernel {
+class ChannelwiseKernel final : public RowKernel {
 public:
     using Microkernel = void (*)(const WindowRow&);
 
     ChannelwiseKernel(const Site& site, std::string_view family, Microkernel microkernel, Sizes kernel,
                       const float* weights = nullptr)
-        : Kernel(site.region.name(family)),
+        : RowKernel(site.region.name(family)),
           region_(site.region),
           microkernels_(site.microkernels),
           microkernel_(microkernel),
@@ -28,21 +28,27 @@ public:
         output_.resize(bindings);
         x_ = Picture(region_, kernel_, bindings);
         const int64_t stretch = std::gcd(output_.rows().stretch(), x_.across.output);
-        lines_ = RowBlocks(output_.rows().count(), stretch, kTaskFloats);
+        lines_ = RowBlocks(output_.rows().count(), stretch, std::max<int64_t>(kTaskFloats / output_.columns(), 224));
         const int64_t floats = output_.rows().count() * output_.columns();
         tasks_ = std::min(lines_.count(), roundUp(divideUp(floats, kTaskFloats), parts));
         return {tasks_, output_.scratch()};
     }
 
     void run(int64_t task, Addresses addresses, float* scratch) const override {
-        for (int64_t i = partStart(lines_.count(), tasks_, task); i < partStart(lines_.count(), tasks_, task + 1);
-             ++i) {
-            Block block = lines_[i];
+        const Block last = lines_[partStart(lines_.count(), tasks_, task + 1) - 1];
+        runRows({lines_[partStart(lines_.count(), tasks_, task)].row, last.row + last.rows}, {}, addresses, scratch);
+    }
+
+    void runRows(Rows rows, Rows /*before*/, Addresses addresses, float* scratch) const override {
+        forEachRowBlock(rows, lines_.stretch(), lines_.tallest(), [&](Block block) {
             block.columns = output_.columns();
             runLine(block, addresses);
             output_.finish(addresses, block, scratch);
-        }
+        });
     }
+
+    Rows reach(Rows rows) const override { return x_.reach(rows); }
+    int64_t grain() const override { return x_.across.output; }
 
 private:
     bool averages() const {

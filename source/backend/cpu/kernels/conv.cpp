@@ -10,10 +10,10 @@ namespace {
 
 /// Convolution as a product whose rows are the windows, read where they lie. If windows reach into the padding, a
 /// task first copies the band of input rows that it needs, with the zeros round it, and reads them there.
-class ConvKernel final : public Kernel {
+class ConvKernel final : public RowKernel {
 public:
     explicit ConvKernel(const Site& site)
-        : Kernel(site.region.name("conv")),
+        : RowKernel(site.region.name("conv")),
           region_(site.region),
           microkernels_(site.microkernels),
           output_(site, true),
@@ -24,34 +24,36 @@ public:
         const int64_t groups = std::get<Conv>(region_.op).groups;
         depth_ = sizes[1];
         product_.setMatrix(depth_ * sizes[2] * sizes[3], sizes[0] / groups, groups);
-        const auto pack = [&](const float* from, float* to) {
-            for (const Product::Panel& panel : product_.panels()) {
+        packed_ = product_.packWeights(site, [&](const float* from, float* to) {
+            for (const Panel& panel : product_.panels()) {
                 for (int64_t tap = 0; tap < sizes[2] * sizes[3]; ++tap) {
                     const float* start = from + tap / sizes[3] * strides[2] + tap % sizes[3] * strides[3];
                     product_.pack(panel, {start, strides[1], strides[0]}, tap * depth_, depth_, to);
                 }
             }
-        };
-        packed_ =
-            site.packed(region_.inputs[1], formatted("panels in {} groups", groups), product_.packedCount(), pack);
+        });
     }
 
     Work resize(const Bindings& bindings, int parts) override {
         output_.resize(bindings);
-        x_ = Picture(region_, kernelOf(region_.inputs[1].layout.shape), bindings);
+        const Sizes kernel = kernelOf(region_.inputs[1].layout.shape);
+        x_ = Picture(region_, kernel, bindings);
         const auto& [down, across] = std::tie(x_.down, x_.across);
+        const int64_t firstDown = down.trim();
+        const int64_t firstAcross = across.trim();
         copiesBand_ = down.leavesInput() || across.leavesInput();
         pixelStep_ = copiesBand_ ? x_.channels : across.step;
         rowStep_ = copiesBand_ ? across.span(across.output) * pixelStep_ : down.step;
 
-        std::vector<Run> runs;
-        for (int64_t tap = 0; tap < down.kernel * across.kernel; ++tap) {
-            const int64_t offset =
-                tap / across.kernel * down.dilation * rowStep_ + tap % across.kernel * across.dilation * pixelStep_;
-            if (!runs.empty() && runs.back().offset + runs.back().length == offset) {
-                runs.back().length += depth_;
-            } else {
-                runs.push_back({offset, depth_});
+        std::vector<Product::Stretch> runs;
+        for (int64_t ky = 0; ky < down.kernel; ++ky) {
+            for (int64_t kx = 0; kx < across.kernel; ++kx) {
+                const int64_t offset = ky * down.dilation * rowStep_ + kx * across.dilation * pixelStep_;
+                if (kx > 0 && runs.back().offset + runs.back().length == offset) {
+                    runs.back().length += depth_;
+                } else {
+                    runs.push_back({{offset, depth_}, ((firstDown + ky) * kernel.back() + firstAcross + kx) * depth_});
+                }
             }
         }
         product_.setRuns(runs);
@@ -60,21 +62,35 @@ public:
         const Walk& rows = output_.rows();
         const int64_t stretch = copiesBand_ ? std::gcd(rows.stretch(), down.output * across.output) : rows.stretch();
         const int64_t tasks = product_.cut(rows.count(), stretch, parts);
-        const int64_t lines = divideUp(product_.tallestBlock() - 1, across.output) + 1;
-        return {tasks, output_.scratch() + (copiesBand_ ? down.span(std::min(lines, down.output)) * rowStep_ : 0)};
+        const int64_t lines = divideUp(product_.blocks().tallest() - 1, across.output) + 1;
+        return {tasks, output_.scratch() + product_.scratch() +
+                           (copiesBand_ ? down.span(std::min(lines, down.output)) * rowStep_ : 0)};
     }
 
     void run(int64_t index, Addresses addresses, float* scratch) const override {
-        const Product::Task task = product_.task(index);
+        runTask(product_.task(index), addresses, scratch);
+    }
+
+    void runRows(Rows rows, Rows /*before*/, Addresses addresses, float* scratch) const override {
+        product_.forEachTask(rows, [&](const Product::Task& task) { runTask(task, addresses, scratch); });
+    }
+
+    Rows reach(Rows rows) const override { return x_.reach(rows); }
+    int64_t grain() const override { return x_.across.output; }
+
+private:
+    void runTask(const Product::Task& task, Addresses addresses, float* scratch) const {
         const int64_t line = task.rows.row / x_.across.output;
         int64_t column = task.rows.row % x_.across.output;
         int64_t row = line % x_.down.output;
         const float* x = addresses[region_.inputs[0].storage] + x_.offset + line / x_.down.output * x_.batchStep;
         if (copiesBand_) {
-            float* band = scratch + output_.scratch();
+            float* band = scratch + output_.scratch() + product_.scratch();
             copyBand(x, row, column, task.rows.rows, band);
             x = band;
             row = 0;
+        } else {
+            x += x_.down.start(0) * rowStep_ + x_.across.start(0) * pixelStep_;
         }
 
         int64_t offsets[Product::kMostRows];
@@ -89,7 +105,6 @@ public:
         product_.run(task, {x, offsets, depth_}, packed_, output_, addresses, scratch);
     }
 
-private:
     /// Fills in what `pixels` outputs, from the one at (row, column) on, read.
     void copyBand(const float* x, int64_t row, int64_t column, int64_t pixels, float* band) const {
         const auto& [down, across] = std::tie(x_.down, x_.across);
@@ -97,6 +112,7 @@ private:
         const int64_t first = lines == 1 ? column * across.stride : 0;
         const int64_t end = across.span(lines == 1 ? column + pixels : across.output);
         for (int64_t r = 0; r < down.span(lines); ++r, band += rowStep_) {
+            if (r % down.dilation > (lines - 1) * down.stride) continue;  // It lies between the taps.
             const int64_t source = down.start(row) + r;
             const bool inside = source >= 0 && source < down.input;
             const int64_t left = inside ? std::clamp(across.before, first, end) : end;
@@ -134,6 +150,7 @@ Refusal declines(const Graph& graph, const Node& node) {
 std::unique_ptr<Kernel> create(const Site& site) {
     const Shape& weights = site.region.inputs[1].layout.shape;
     if (weights[1] == 1 && weights[0] == std::get<Conv>(site.region.op).groups) return createDepthwise(site);
+    if (auto winograd = createWinograd(site)) return winograd;
     return std::make_unique<ConvKernel>(site);
 }
 

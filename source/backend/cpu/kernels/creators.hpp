@@ -7,6 +7,12 @@ namespace minnow::impl::cpu {
 extern const Creator<Create> kElementwise;
 extern const Creator<Create> kReshape;
 extern const Creator<Create> kConcat;
+extern const Creator<Create> kPad;
+extern const Creator<Create> kGather;
+extern const Creator<Create> kScatter;
+extern const Creator<Create> kRange;
+extern const Creator<Create> kCumulate;
+extern const Creator<Create> kTopK;
 extern const Creator<Create> kReduce;
 extern const Creator<Create> kArgReduce;
 extern const Creator<Create> kBucketize;
@@ -14,8 +20,9 @@ extern const Creator<Create> kMatMul;
 extern const Creator<Create> kConv;
 extern const Creator<Create> kPool;
 
-inline constexpr const Creator<Create>* kCreators[] = {&kElementwise, &kReshape, &kConcat, &kReduce, &kArgReduce,
-                                                       &kBucketize,   &kMatMul,  &kConv,   &kPool};
+inline constexpr const Creator<Create>* kCreators[] = {&kElementwise, &kReshape,   &kConcat,   &kPad,  &kGather,
+                                                       &kScatter,     &kRange,     &kCumulate, &kTopK, &kReduce,
+                                                       &kArgReduce,   &kBucketize, &kMatMul,   &kConv, &kPool};
 
 /// What the families for Conv and Pool decline.
 inline Refusal declineBeyondPictures(const Graph& graph, const Node& node) {
@@ -24,5 +31,15 @@ inline Refusal declineBeyondPictures(const Graph& graph, const Node& node) {
 
 /// For a Conv in which each channel is a group of its own.
 std::unique_ptr<Kernel> createDepthwise(const Site& site);
+
+/// Null unless it suits the Conv.
+std::unique_ptr<Kernel> createWinograd(const Site& site);
+
+/// The position on an axis that an index of a Gather or Scatter stands for.
+inline int64_t positionOf(const Region& region, int64_t index, int64_t size) {
+    if (index < -size || index >= size)
+        throw RegionFailed(region, formatted("the index {} is outside an axis of size {}", index, size));
+    return index < 0 ? index + size : index;
+}
 
 }  // namespace minnow::impl::cpu

@@ -6,9 +6,9 @@ namespace minnow::impl::cpu {
 namespace {
 
 /// Each part of the output is the epilogue of one input. That is an Elementwise, a copy, a Reshape or a Concat.
-class PartsKernel final : public Kernel {
+class PartsKernel final : public RowKernel {
 public:
-    using Kernel::Kernel;
+    PartsKernel(const Region& region, std::string name) : RowKernel(std::move(name)), region_(region) {}
 
     /// see(layout) gives the part of the output, or of an operand, that has the input's shape.
     template <class See>
@@ -23,6 +23,7 @@ public:
 
     Work resize(const Bindings& bindings, int /*parts*/) override {
         constexpr int64_t kTaskFloats = 8192;
+        rowLength_ = region_.innermost < 0 ? 1 : region_.output.layout.shape[region_.innermost].evaluate(bindings);
         int64_t tasks = 0;
         int64_t scratch = 0;
         for (Part& part : parts_) {
@@ -56,6 +57,15 @@ public:
         }
     }
 
+    const RowKernel* byRows() const override { return parts_.size() == 1 ? this : nullptr; }
+
+    void runRows(Rows rows, Rows /*before*/, Addresses addresses, float* scratch) const override {
+        const Output& output = parts_[0].output;
+        output.forEachBlock(rows.first * rowLength_, rows.end * rowLength_, [&](const Block& block) {
+            output.finish(addresses, block, output.matrix(parts_[0].input, addresses, block), scratch);
+        });
+    }
+
 private:
     struct Part {
         Output output;
@@ -66,18 +76,20 @@ private:
         int64_t piecesPerTask = 0;
         int64_t firstTask = 0;
     };
+    const Region& region_;
     std::vector<Part> parts_;
+    int64_t rowLength_ = 1;
 };
 
 std::unique_ptr<Kernel> createElementwise(const Site& site) {
-    auto kernel = std::make_unique<PartsKernel>(site.region.name("copy"));
+    auto kernel = std::make_unique<PartsKernel>(site.region, site.region.name("copy"));
     kernel->addPart(site, site.region.inputs[0], [](const Layout& layout) { return layout; });
     return kernel;
 }
 
 std::unique_ptr<Kernel> createReshape(const Site& site) {
     const Input& x = site.region.inputs[0];
-    auto kernel = std::make_unique<PartsKernel>("reshape");
+    auto kernel = std::make_unique<PartsKernel>(site.region, "reshape");
     kernel->addPart(site, x, [&](const Layout& y) {
         const std::optional<Layout> seen = y.reshaped(x.layout.shape);
         if (!seen) throw Declined(site.region, "the output cannot be seen in the input's shape");
@@ -88,7 +100,7 @@ std::unique_ptr<Kernel> createReshape(const Site& site) {
 
 std::unique_ptr<Kernel> createConcat(const Site& site) {
     const int64_t axis = std::get<Concat>(site.region.op).axis;
-    auto kernel = std::make_unique<PartsKernel>(site.region.name("concat"));
+    auto kernel = std::make_unique<PartsKernel>(site.region, site.region.name("concat"));
     Dim start = 0;
     for (const Input& part : site.region.inputs) {
         const Dim& size = part.layout.shape[axis];

@@ -7,22 +7,25 @@ namespace minnow::impl::cpu {
 namespace {
 
 /// A constant matrix b is packed once. Any other b is packed by each task, which takes the panels that it needs.
-class MatMulKernel final : public Kernel {
+class MatMulKernel final : public RowKernel {
 public:
     explicit MatMulKernel(const Site& site)
-        : Kernel(site.region.name("matmul")), region_(site.region), output_(site, true), product_(site.microkernels) {
+        : RowKernel(site.region.name("matmul")),
+          region_(site.region),
+          output_(site, true),
+          product_(site.microkernels) {
         const Placed& b = region_.inputs[1];
         if (!site.constantOf(b) || product(std::span(b.layout.shape).first(b.layout.rank() - 2)) != 1) return;
         setMatrix({});
-        packed_ = site.packed(b, "panels", product_.packedCount(), [&](const float* from, float* to) {
-            for (const Product::Panel& panel : product_.panels()) pack(panel, from, to);
+        packed_ = product_.packWeights(site, [&](const float* from, float* to) {
+            for (const Panel& panel : product_.panels()) pack(panel, from, to);
         });
     }
 
     Work resize(const Bindings& bindings, int parts) override {
         output_.resize(bindings);
         setMatrix(bindings);
-        product_.setRuns({{0, depth_}});
+        product_.setRuns({{{0, depth_}, 0}});
 
         // Both inputs, seen with the output's rows as their own.
         const Layout& a = region_.inputs[0].layout;
@@ -38,25 +41,36 @@ public:
         int64_t stretch = std::gcd(output_.rows().stretch(), inputRows_.stretch());
         if (inputRows_.stride(1) != 0) stretch = 1;
         const int64_t tasks = product_.cut(inputRows_.count(), stretch, parts);
-        return {tasks, output_.scratch() + (packed_ ? 0 : product_.packedCount())};
+        return {tasks, output_.scratch() + (packed_ ? product_.scratch() : product_.packedCount())};
     }
 
     void run(int64_t index, Addresses addresses, float* scratch) const override {
-        const Product::Task task = product_.task(index);
-        const float* packed = packed_;
-        if (!packed) {
-            float* own = scratch + output_.scratch();
+        runTask(product_.task(index), false, addresses, scratch);
+    }
+
+    void runRows(Rows rows, Rows before, Addresses addresses, float* scratch) const override {
+        product_.forEachTask(rows, [&](const Product::Task& task) {
+            const bool isPacked =
+                !before.isEmpty() && inputRows_.offset(1, before.end - 1) == inputRows_.offset(1, task.rows.row);
+            runTask(task, isPacked, addresses, scratch);
+            before = {task.rows.row, task.rows.row + task.rows.rows};
+        });
+    }
+
+private:
+    /// `isPacked` says that the scratch still has the task's panels.
+    void runTask(const Product::Task& task, bool isPacked, Addresses addresses, float* scratch) const {
+        float* const own = scratch + output_.scratch();
+        if (!packed_ && !isPacked) {
             const float* b = addresses[region_.inputs[1].storage] + bOffset_ + inputRows_.offset(1, task.rows.row);
             for (int64_t i = task.firstPanel; i < task.endPanel; ++i) pack(product_.panels()[i], b, own);
-            packed = own;
         }
         int64_t offsets[Product::kMostRows];
         for (int64_t r = 0; r < task.rows.rows; ++r) offsets[r] = r * inputRows_.stride(0);
         const float* a = addresses[region_.inputs[0].storage] + aOffset_ + inputRows_.offset(0, task.rows.row);
-        product_.run(task, {a, offsets}, packed, output_, addresses, scratch);
+        product_.run(task, {a, offsets}, packed_ ? packed_ : own, output_, addresses, scratch);
     }
 
-private:
     void setMatrix(const Bindings& bindings) {
         const Layout& b = region_.inputs[1].layout;
         depth_ = b.shape.end()[-2].evaluate(bindings);
@@ -65,7 +79,7 @@ private:
         product_.setMatrix(depth_, b.shape.back().evaluate(bindings));
     }
 
-    void pack(const Product::Panel& panel, const float* b, float* packed) const {
+    void pack(const Panel& panel, const float* b, float* packed) const {
         product_.pack(panel, {b, bRowStride_, bColumnStride_}, 0, depth_, packed);
     }
 

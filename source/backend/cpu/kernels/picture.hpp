@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/cpu/kernel.hpp"
 #include "core/ops/window.hpp"
 #include "core/session/schedule.hpp"
 
@@ -21,8 +22,15 @@ struct Picture {
 
         /// The inputs from the start of the first of `outputs` windows to the end of the last.
         int64_t span(int64_t outputs) const { return (outputs - 1) * stride + (kernel - 1) * dilation + 1; }
-        bool leavesInput() const { return before > 0 || span(output) > input; }
+        bool leavesInput() const { return before > 0 || span(output) - before > input; }
         int64_t start(int64_t position) const { return position * stride - before; }
+        /// Leaves out the taps at both ends that no window has inside the input. Returns the first that stays.
+        int64_t trim() {
+            const int64_t first = std::min(tapsBefore(output - 1, 0), kernel - 1);
+            kernel = std::max<int64_t>(tapsBefore(0, input) - first, 1);
+            before -= first * dilation;
+            return first;
+        }
         /// How many taps of the window at `position` lie before the input `limit`.
         int64_t tapsBefore(int64_t position, int64_t limit) const {
             return std::clamp<int64_t>((limit - start(position) + dilation - 1) / dilation, 0, kernel);
@@ -44,6 +52,16 @@ struct Picture {
         offset = x.offset.evaluate(bindings);
         batchStep = x.strides[0].evaluate(bindings);
         channels = x.shape[3].evaluate(bindings);
+    }
+
+    /// The whole lines of the input that these outputs read.
+    Rows reach(Rows outputs) const {
+        const auto rowOf = [&](int64_t output, int64_t beyond) {
+            const int64_t line = output / across.output;
+            const int64_t inPicture = std::clamp<int64_t>(down.start(line % down.output) + beyond, 0, down.input);
+            return (line / down.output * down.input + inPicture) * across.input;
+        };
+        return {rowOf(outputs.first, 0), rowOf(outputs.end - 1, down.span(1))};
     }
 
     Axis down;

@@ -12,10 +12,10 @@ namespace minnow::impl::cpu {
 namespace {
 
 /// Takes the elements of x, a piece at a time, into a run of results.
-class FoldKernel : public Kernel {
+class FoldKernel : public RowKernel {
 public:
     FoldKernel(const Site& site, std::string_view family, const Reduce& op)
-        : Kernel(site.region.name(family)), x_(site, site.region.inputs[0]), axes_(op.axes), output_(site, false) {
+        : RowKernel(site.region.name(family)), x_(site, site.region.inputs[0]), axes_(op.axes), output_(site, false) {
         for (const Placed& tensor : x_.tensors())
             followed_.push_back(output_.follow({tensor.storage, keptAxes(op, tensor.layout)}));
     }
@@ -37,7 +37,21 @@ public:
     void run(int64_t task, Addresses addresses, float* scratch) const final {
         const int64_t across = divideUp(output_.columns(), width_);
         const int64_t column = task % across * width_;
-        const Block block{task / across, 1, column, std::min(width_, output_.columns() - column)};
+        runBlock({task / across, 1, column, std::min(width_, output_.columns() - column)}, addresses, scratch);
+    }
+
+    void runRows(Rows rows, Rows /*before*/, Addresses addresses, float* scratch) const final {
+        forEachRowBlock(rows, output_.columns(), kLongest, [&](const Block& run) {
+            runBlock({run.row / output_.columns(), 1, run.row % output_.columns(), run.rows}, addresses, scratch);
+        });
+    }
+
+protected:
+    /// Of a run, and of a piece's rows: short partial sums keep the rounding error of a long axis small.
+    static constexpr int64_t kLongest = 1024;
+
+private:
+    void runBlock(const Block& block, Addresses addresses, float* scratch) const {
         const Matrix results = Matrix::over(std::exchange(scratch, scratch + Evaluator::kRoom), x_.type());
         start(results, block.columns);
         // A prologue runs along whichever side is contiguous.
@@ -63,11 +77,6 @@ public:
         output_.finish(addresses, block, finish(results, block.columns, reduced_.count()), scratch);
     }
 
-protected:
-    /// Of a run, and of a piece's rows: short partial sums keep the rounding error of a long axis small.
-    static constexpr int64_t kLongest = 1024;
-
-private:
     /// `results` has room for two runs of 64-bit values.
     virtual void start(const Matrix& results, int64_t columns) const = 0;
     /// Takes in the rows from `first` on, for the results from `column` on.

@@ -5,7 +5,18 @@
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 
-const Microkernels kMicrokernels{
-    MINNOW_NAME_OF(MINNOW_ISA), kLanes, kPanelVectors, gemm, depthwise, maxPool, sumPool, map, copy, fold};
+const Microkernels kMicrokernels{MINNOW_NAME_OF(MINNOW_ISA),
+                                 kLanes,
+                                 kPanelVectors,
+                                 gemm,
+                                 depthwise,
+                                 maxPool,
+                                 sumPool,
+                                 map,
+                                 copy,
+                                 fold,
+                                 toPoints,
+                                 fromPoints,
+                                 spin};
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

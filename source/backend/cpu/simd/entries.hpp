@@ -4,7 +4,7 @@
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 
-constexpr int kPanelVectors = kRegisters == 32 ? 4 : 2;
+constexpr int kPanelVectors = kRegisters == 32 ? 4 : 3;
 
 void gemm(const GemmBlock& block);
 void depthwise(const WindowRow& row);
@@ -13,5 +13,8 @@ void sumPool(const WindowRow& row);
 void map(Function function, const MapBlock& block);
 void copy(const MapBlock& block);
 void fold(Function function, const FoldBlock& block);
+void toPoints(const TileRun& run, const TileInput& input);
+void fromPoints(const TileRun& run, const TileOutput& output);
+double spin(int64_t rounds);
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

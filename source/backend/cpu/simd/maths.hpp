@@ -11,8 +11,8 @@ MINNOW_INLINE Floats real(double x) { return splat(static_cast<float>(x)); }
 MINNOW_INLINE Floats ifLess(Floats x, Floats y, Floats yes, Floats no) { return x < y ? yes : no; }
 MINNOW_INLINE Floats ifEqual(Floats x, Floats y, Floats yes, Floats no) { return x == y ? yes : no; }
 MINNOW_INLINE Floats keepingNan(Floats x, Floats otherwise) { return ifEqual(x, x, otherwise, x); }
-MINNOW_INLINE Floats minimum(Floats x, Floats y) { return keepingNan(y, y < x ? y : x); }
-MINNOW_INLINE Floats maximum(Floats x, Floats y) { return keepingNan(y, y > x ? y : x); }
+MINNOW_INLINE Floats minimum(Floats x, Floats y) { return keepingNan(y, atMost(x, y)); }
+MINNOW_INLINE Floats maximum(Floats x, Floats y) { return keepingNan(y, atLeast(x, y)); }
 MINNOW_INLINE Floats fabs(Floats x) { return fromBits(bitsOf(x) & INT32_MAX); }
 MINNOW_INLINE Floats withSignOf(Floats size, Floats sign) {
     return fromBits(bitsOf(size) | (bitsOf(sign) & INT32_MIN));
@@ -26,18 +26,6 @@ MINNOW_INLINE Floats eachLane(Scalar scalar, Floats x, Others... others) {
 
 MINNOW_INLINE Floats sqrt(Floats x) {
     return eachLane([](float a) { return __builtin_sqrtf(a); }, x);
-}
-MINNOW_INLINE Floats sin(Floats x) {
-    return eachLane([](float a) { return __builtin_sinf(a); }, x);
-}
-MINNOW_INLINE Floats cos(Floats x) {
-    return eachLane([](float a) { return __builtin_cosf(a); }, x);
-}
-MINNOW_INLINE Floats atan(Floats x) {
-    return eachLane([](float a) { return __builtin_atanf(a); }, x);
-}
-MINNOW_INLINE Floats power(Floats x, Floats y) {
-    return eachLane([](float a, float b) { return __builtin_powf(a, b); }, x, y);
 }
 MINNOW_INLINE Floats fmod(Floats x, Floats y) {
     return eachLane([](float a, float b) { return __builtin_fmodf(a, b); }, x, y);
@@ -58,28 +46,23 @@ MINNOW_INLINE Floats polynomial(Floats x, double first, Rest... rest) {
     }
 }
 
-/// Taylor's series, for |r| <= ln(2) / 2.
-MINNOW_INLINE Floats expm1Near0(Floats r) {
-    return r * polynomial(r, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040);
-}
-
-/// e^x = 2^n e^r, with n the integer nearest x / ln 2. ln 2 is in two parts, the first exact when multiplied by n.
+/// e^x = 2^(n - 1) 2 e^r, with n = x / ln 2 rounded up, so that all normal results have an exponent for 2^(n - 1). ln 2
+/// is in two parts, the first exact when multiplied by n. The polynomials here are minimax fits.
 MINNOW_INLINE Floats exp(Floats x) {
-    x = clamp(x, real(-104), real(89));
-    const Floats shifted = x * 1.44269504F + 0x1.8p23F;
-    const Floats n = shifted - 0x1.8p23F;
-    const Floats near = expm1Near0((x - n * 0.693359375F) + n * 2.12194440e-4F) + 1;
-#if defined(__AVX512F__)
-    return _mm512_maskz_scalef_ps(UINT16_MAX, near, n);
-#else
-    // In two factors, since 2^n itself may be out of range.
-    const Ints whole = bitsOf(shifted) - bitsOf(splat(0x1.8p23F));
-    const Ints half = whole >> 1;
-    return near * fromBits((half + 127) << 23) * fromBits((whole - half + 127) << 23);
-#endif
+    x = clamp(x, real(-87.5), real(89));
+    constexpr float kRounder = 0x1.8p23F + 126;
+    const Floats shifted = (x * 1.44269504F + 0.5F) + kRounder;
+    const Floats n = shifted - kRounder;
+    const Floats r = (x - n * 0.693359375F) + n * 2.12194440e-4F;
+    return polynomial(r, 2.0, 1.99999002, 0.999806997, 0.332091676, 0.0797608095, 0.011811091) *
+           fromBits(bitsOf(shifted) << 23);
 }
 
-MINNOW_INLINE Floats expm1(Floats x) { return fabs(x) < 0.34F ? expm1Near0(x) : exp(x) - 1; }
+/// Taylor's series near 0.
+MINNOW_INLINE Floats expm1(Floats x) {
+    return fabs(x) < 0.5F ? x * polynomial(x, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040)
+                          : exp(x) - 1;
+}
 
 /// x = 2^n m with m near 1, and log m = 2 atanh((m - 1) / (m + 1)).
 MINNOW_INLINE Floats log(Floats x) {
@@ -101,20 +84,71 @@ MINNOW_INLINE Floats log1p(Floats x) {
     return u == 1 ? x : log(u) * (x > 0x1p24F ? splat(1) : x / (u - 1));
 }
 
+// These two reach 1 a little before their fits end.
 MINNOW_INLINE Floats tanh(Floats x) {
-    const Floats t = expm1(fabs(x) * -2);
-    return withSignOf(fabs(t / (t + 2)), x);
+    x = clamp(x, real(-9.6), real(9.6));
+    const Floats s = x * x;
+    return clamp(x * polynomial(s, 1.0, 0.13381027, 0.00349558968, 2.06091062e-05, 1.33546913e-08) /
+                     polynomial(s, 1.0, 0.467143426, 0.0258769882, 0.000328563728, 7.77657122e-07),
+                 real(-1), real(1));
 }
 
-/// Taylor's series near 0, and formula 7.1.26 of Abramowitz and Stegun beyond.
 MINNOW_INLINE Floats erf(Floats x) {
-    const Floats a = fabs(x);
-    const Floats near =
-        a * 1.12837917F * polynomial(a * a, 1.0, -1.0 / 3, 1.0 / 10, -1.0 / 42, 1.0 / 216, -1.0 / 1320, 1.0 / 9360);
-    const Floats t = 1 / (a * 0.3275911F + 1);
-    const Floats far =
-        1 - t * polynomial(t, 0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429) * exp(-a * a);
-    return withSignOf(a < 0.7F ? near : far, x);
+    x = clamp(x, real(-4.1), real(4.1));
+    const Floats s = x * x;
+    return clamp(
+        x * polynomial(s, 1.12837915, 0.189667522, 0.0526681774, 0.00373837665, 0.000285062999, 2.06646941e-06) /
+            polynomial(s, 1.0, 0.501421246, 0.113819249, 0.0149143382, 0.00115738379, 3.82700226e-05),
+        real(-1), real(1));
+}
+
+MINNOW_INLINE Floats atan(Floats x) {
+    const Floats a = fabs(x) > 1 ? 1 / fabs(x) : fabs(x);
+    const Floats angle = a * polynomial(a * a, 0.999999901, -0.33331991, 0.19969727, -0.140194955, 0.0991432814,
+                                        -0.0594868507, 0.0242527048, -0.00469335557);
+    return withSignOf(fabs(x) > 1 ? 1.57079633F - angle : angle, x);
+}
+
+using Doubles = Vec<double>;
+
+MINNOW_INLINE bool isAll(Ints mask) {
+    int32_t all = -1;
+    for (int i = 0; i < kLanes; ++i) all &= mask[i];
+    return all != 0;
+}
+
+/// sin(x + quarters * pi / 2). The whole quarters are taken off in double, with pi / 2 in two parts.
+template <int Quarters>
+MINNOW_INLINE Floats shiftedSin(Floats x) {
+    if (!isAll(fabs(x) < 1e6F))
+        return eachLane([](float a) { return Quarters == 0 ? __builtin_sinf(a) : __builtin_cosf(a); }, x);
+    const Floats n = rint(x * 0.636619772F);
+    const auto count = __builtin_convertvector(n, Doubles);
+    const auto r = __builtin_convertvector(
+        (__builtin_convertvector(x, Doubles) - count * 1.57079632673412561417) - count * 6.07710050650619225e-11,
+        Floats);
+    const Floats sine = r * polynomial(r * r, 1.0, -1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880);
+    const Floats cosine = polynomial(r * r, 1.0, -1.0 / 2, 1.0 / 24, -1.0 / 720, 1.0 / 40320);
+    const Ints quadrant = __builtin_convertvector(n, Ints) + Quarters;
+    return fromBits(bitsOf((quadrant & 1) != 0 ? cosine : sine) ^ ((quadrant & 2) << 30));
+}
+
+MINNOW_INLINE Floats sin(Floats x) { return shiftedSin<0>(x); }
+MINNOW_INLINE Floats cos(Floats x) { return shiftedSin<1>(x); }
+
+/// e^(y log x), with the exponent in double, since each of its digits shows in the result.
+MINNOW_INLINE Floats power(Floats x, Floats y) {
+    if (!isAll((x >= 0x1p-126F) & (x < __builtin_inff()) & (fabs(y) < 1e4F)))
+        return eachLane([](float a, float b) { return __builtin_powf(a, b); }, x, y);
+    const Ints n = (bitsOf(x) - bitsOf(splat(0.70710678F))) >> 23;
+    const auto m = __builtin_convertvector(fromBits(bitsOf(x) - (n << 23)), Doubles);
+    const Doubles s = (m - 1) / (m + 1);
+    const Doubles t = s * s;
+    const Doubles logOfM = s * (2 + t * (2.0 / 3 + t * (2.0 / 5 + t * (2.0 / 7 + t * (2.0 / 9 + t * (2.0 / 11))))));
+    const Doubles exponent =
+        __builtin_convertvector(y, Doubles) * (__builtin_convertvector(n, Doubles) * 0.6931471805599453 + logOfM);
+    const auto rounded = __builtin_convertvector(exponent, Floats);
+    return exp(rounded) * (1 + __builtin_convertvector(exponent - __builtin_convertvector(rounded, Doubles), Floats));
 }
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

@@ -16,9 +16,23 @@ Floats formulaOf(Floats a, Floats b, Floats c);
 MINNOW_SCALAR_FUNCTIONS(ROW)
 #undef ROW
 
+/// Whether the rows of all that it touches follow each other, so that they are one long row.
+template <int Arity>
+MINNOW_INLINE bool isOneRow(const MapBlock& block) {
+    bool follows = block.yStride == block.columns;
+    MINNOW_UNROLL
+    for (int i = 0; i < Arity; ++i)
+        follows &= block.arguments[i].rowStride == block.columns * block.arguments[i].columnStride;
+    return follows;
+}
+
 template <Function F, int Arity>
 void mapRows(const MapBlock& given) {
-    const MapBlock block = given;  // A copy, which no store can alias.
+    MapBlock block = given;  // A copy, which no store can alias.
+    if (isOneRow<Arity>(block)) {
+        block.columns *= block.rows;
+        block.rows = 1;
+    }
     for (int64_t r = 0; r < block.rows; ++r) {
         // An argument that is the same along the row is read from a vector of copies, with a step of 0.
         const float* from[Arity];
@@ -27,33 +41,30 @@ void mapRows(const MapBlock& given) {
         MINNOW_UNROLL
         for (int i = 0; i < Arity; ++i) {
             from[i] = block.arguments[i].data + r * block.arguments[i].rowStride;
-            steps[i] = block.arguments[i].columnStride;
+            steps[i] = block.arguments[i].columnStride * kLanes;
             if (steps[i] != 0) continue;
             store(copies[i], splat(*from[i]));
             from[i] = copies[i];
         }
-        float* y = block.y + r * block.yStride;
-        forEachVector(block.columns, [&](int64_t column, auto lanes) __attribute__((always_inline)) {
+        const auto next = [&](auto lanes) MINNOW_LAMBDA {
             Floats x[3] = {};
             MINNOW_UNROLL
-            for (int i = 0; i < Arity; ++i) x[i] = lanes.load(from[i] + column * steps[i]);
-            lanes.store(y + column, formulaOf<F>(x[0], x[1], x[2]));
-        });
+            for (int i = 0; i < Arity; from[i] += steps[i], ++i) x[i] = lanes.load(from[i]);
+            return formulaOf<F>(x[0], x[1], x[2]);
+        };
+        // Several vectors at once, since a long formula mostly waits for its own last step.
+        constexpr int kAtOnce = 3;
+        float* y = block.y + r * block.yStride;
+        int64_t left = block.columns;
+        for (; left >= kAtOnce * kLanes; left -= kAtOnce * kLanes, y += kAtOnce * kLanes) {
+            Floats results[kAtOnce];
+            MINNOW_UNROLL
+            for (Floats& result : results) result = next(AllLanes());
+            MINNOW_UNROLL
+            for (int v = 0; v < kAtOnce; ++v) store(y + v * kLanes, results[v]);
+        }
+        for (; left > 0; left -= kLanes, y += kLanes) Lanes(left).store(y, next(Lanes(left)));
     }
-}
-
-/// Interleaves a few long rows: what a change from planes to pixels, or a channel shuffle, comes to.
-template <int Columns>
-bool tryInterleave(const MapBlock& block) {
-    const Source& x = block.arguments[0];
-    if (block.columns != Columns || block.yStride != Columns || x.rowStride != 1) return false;
-    const float* __restrict from = x.data;
-    float* __restrict y = block.y;
-    for (int64_t r = 0, rows = block.rows, stride = x.columnStride; r < rows; ++r) {
-        MINNOW_UNROLL
-        for (int c = 0; c < Columns; ++c) y[r * Columns + c] = from[c * stride + r];
-    }
-    return true;
 }
 
 template <Function F>
@@ -74,11 +85,21 @@ MINNOW_INLINE Floats foldVectors(const float* x, int64_t count, int64_t stride, 
     return combine<F>(combine<F>(sums[0], sums[1]), combine<F>(sums[2], sums[3]));
 }
 
+/// The first lane of the result has the fold of all.
+template <Function F, int Apart = kLanes / 2>
+MINNOW_INLINE Floats foldLanes(Floats x) {
+    Floats other;
+    MINNOW_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane) other[lane] = x[lane ^ Apart];
+    if constexpr (Apart > 1) return foldLanes<F, Apart / 2>(combine<F>(x, other));
+    return combine<F>(x, other);
+}
+
 template <Function F>
 void foldRows(const FoldBlock& block) {
     const Source& x = block.x;
     if (x.columnStride == 1) {
-        forEachVector(block.columns, [&](int64_t column, auto lanes) __attribute__((always_inline)) {
+        forEachVector(block.columns, [&](int64_t column, auto lanes) MINNOW_LAMBDA {
             const Floats sum = foldVectors<F>(x.data + column, block.rows, x.rowStride, block.start, lanes);
             lanes.store(block.y + column, combine<F>(lanes.load(block.y + column), sum));
         });
@@ -88,10 +109,13 @@ void foldRows(const FoldBlock& block) {
     for (int64_t column = 0; column < block.columns; ++column) {
         const float* from = x.data + column * x.columnStride;
         const Floats partial = foldVectors<F>(from, vectors, kLanes, block.start, AllLanes());
-        Floats sum = splat(block.start);
-        for (int lane = 0; vectors > 0 && lane < kLanes; ++lane) sum = combine<F>(sum, splat(partial[lane]));
-        for (int64_t r = vectors * kLanes; r < block.rows; ++r) sum = combine<F>(sum, splat(from[r * x.rowStride]));
-        block.y[column] = combine<F>(splat(block.y[column]), sum)[0];
+        Floats rest = splat(block.start);
+        if (const int64_t left = block.rows - vectors * kLanes; x.rowStride != 1) {
+            for (int64_t r = 0; r < left; ++r) rest[0] = combine<F>(rest, splat(from[r * x.rowStride]))[0];
+        } else if (left > 0) {
+            rest = kLaneNumbers < static_cast<int32_t>(left) ? Lanes(left).load(from + vectors * kLanes) : rest;
+        }
+        block.y[column] = combine<F>(splat(block.y[column]), foldLanes<F>(combine<F>(partial, rest)))[0];
     }
 }
 
@@ -104,21 +128,6 @@ void map(Function function, const MapBlock& block) {
 #undef ROW
     };
     kMaps[static_cast<int>(function)](block);
-}
-
-void copy(const MapBlock& block) {
-    const Source x = block.arguments[0];
-    if (x.columnStride == 0 || x.columnStride == 1) return mapRows<Function::Identity, 1>(block);
-    if (tryInterleave<2>(block) || tryInterleave<3>(block) || tryInterleave<4>(block)) return;
-    // In bands of columns, so that a transpose uses all of each cache line that it reads.
-    constexpr int64_t kBand = 16;
-    for (int64_t band = 0; band < block.columns; band += kBand) {
-        const int64_t end = lesser(band + kBand, block.columns);
-        for (int64_t r = 0; r < block.rows; ++r) {
-            for (int64_t c = band; c < end; ++c)
-                block.y[r * block.yStride + c] = x.data[r * x.rowStride + c * x.columnStride];
-        }
-    }
 }
 
 void fold(Function function, const FoldBlock& block) {

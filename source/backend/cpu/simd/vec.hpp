@@ -4,6 +4,8 @@
 
 #if defined(__SSE2__)
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #include "backend/cpu/microkernels.hpp"
@@ -11,6 +13,7 @@
 // The widest vector of the instruction set that this file is compiled for. MINNOW_ISA names its namespace.
 
 #define MINNOW_INLINE [[gnu::always_inline]] inline
+#define MINNOW_LAMBDA __attribute__((always_inline))
 #define MINNOW_UNROLL _Pragma("GCC unroll 32")
 
 namespace minnow::impl::cpu::MINNOW_ISA {
@@ -38,8 +41,19 @@ using Vec = typename VecOf<T, N>::Type;
 using Floats = Vec<float>;
 using Ints = Vec<int32_t>;
 
-MINNOW_INLINE int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
+#if defined(__AVX512F__)
+constexpr Ints kLaneNumbers{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+#elif defined(__AVX2__)
+constexpr Ints kLaneNumbers{0, 1, 2, 3, 4, 5, 6, 7};
+#else
+constexpr Ints kLaneNumbers{0, 1, 2, 3};
+#endif
 
+MINNOW_INLINE constexpr int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
+
+MINNOW_INLINE bool isWithin(int64_t at, int64_t size) {
+    return static_cast<uint64_t>(at) < static_cast<uint64_t>(size);
+}
 MINNOW_INLINE Floats splat(float x) { return x - Floats{}; }
 MINNOW_INLINE Ints bitsOf(Floats x) { return __builtin_bit_cast(Ints, x); }
 MINNOW_INLINE Floats fromBits(Ints x) { return __builtin_bit_cast(Floats, x); }
@@ -68,7 +82,7 @@ private:
         if (count_ == kLanes) [[likely]]
             return MINNOW_ISA::load(from);
 #if defined(__AVX2__)
-        return _mm256_maskload_ps(from, __builtin_bit_cast(__m256i, Ints{0, 1, 2, 3, 4, 5, 6, 7} < count_));
+        return _mm256_maskload_ps(from, mask());
 #else
         return Floats{from[0], count_ > 1 ? from[1] : 0, count_ > 2 ? from[2] : 0, 0};
 #endif
@@ -77,16 +91,19 @@ private:
     MINNOW_INLINE void store(float* to, Floats v) const {
         if (count_ == kLanes) [[likely]]
             return MINNOW_ISA::store(to, v);
-        storeSome(to, v, count_);
+#if defined(__AVX2__)
+        _mm256_maskstore_ps(to, mask(), v);
+#else
+        to[0] = v[0];
+        if (count_ > 1) to[1] = v[1];
+        if (count_ > 2) to[2] = v[2];
+#endif
     }
 
 private:
-    [[gnu::noinline]] static void storeSome(float* to, Floats v, int count) {
-        MINNOW_UNROLL
-        for (int i = 0; i < kLanes - 1; ++i) {
-            if (i < count) to[i] = v[i];
-        }
-    }
+#if defined(__AVX2__)
+    MINNOW_INLINE __m256i mask() const { return __builtin_bit_cast(__m256i, kLaneNumbers < count_); }
+#endif
 
     int count_;
 #endif
@@ -106,11 +123,21 @@ MINNOW_INLINE void forEachVector(int64_t count, Body body) {
     if (first < count) body(first, Lanes(count - first));
 }
 
-/// NaN in x stays NaN.
-MINNOW_INLINE Floats clamp(Floats x, Floats low, Floats high) {
-    x = low > x ? low : x;
-    return high < x ? high : x;
-}
+// NaN in x stays NaN.
+#if defined(__aarch64__)
+MINNOW_INLINE Floats atLeast(Floats x, Floats low) { return vmaxq_f32(x, low); }
+MINNOW_INLINE Floats atMost(Floats x, Floats high) { return vminq_f32(x, high); }
+#elif defined(__AVX512F__)
+MINNOW_INLINE Floats atLeast(Floats x, Floats low) { return _mm512_maskz_max_ps(UINT16_MAX, low, x); }
+MINNOW_INLINE Floats atMost(Floats x, Floats high) { return _mm512_maskz_min_ps(UINT16_MAX, high, x); }
+#elif defined(__AVX2__)
+MINNOW_INLINE Floats atLeast(Floats x, Floats low) { return _mm256_max_ps(low, x); }
+MINNOW_INLINE Floats atMost(Floats x, Floats high) { return _mm256_min_ps(high, x); }
+#else
+MINNOW_INLINE Floats atLeast(Floats x, Floats low) { return low > x ? low : x; }
+MINNOW_INLINE Floats atMost(Floats x, Floats high) { return high < x ? high : x; }
+#endif
+MINNOW_INLINE Floats clamp(Floats x, Floats low, Floats high) { return atMost(atLeast(x, low), high); }
 
 /// A Tail's work on the vectors of one column.
 template <class L>

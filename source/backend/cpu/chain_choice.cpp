@@ -1,0 +1,149 @@
+#include "backend/cpu/chain_choice.hpp"
+
+#include <algorithm>
+
+#include "core/ops/window.hpp"
+
+namespace minnow::impl::cpu {
+namespace {
+
+/// Each band reads the weights again, so they must stay in the second-level cache beside it.
+constexpr int64_t kMostWeights = 64 * 1024;
+/// What a meeting of the threads costs, in elements of memory traffic.
+constexpr int64_t kMeeting = 2048;
+
+/// The positions of a tensor along all its axes but one, which is -1 for none.
+Layout rowsOf(const Layout& layout, int64_t column) {
+    return layout.selected(axesOf(layout.rank(), {column})).merged();
+}
+
+bool isReduction(const Region& region) { return isA<Reduce, ArgReduce>(region.op); }
+
+/// The axis that a reduction folds, if there is only one.
+std::optional<int64_t> foldedAxis(const Op& op) {
+    if (const auto* reduce = std::get_if<Reduce>(&op))
+        return reduce->axes.size() == 1 ? std::optional(reduce->axes[0]) : std::nullopt;
+    return std::get<ArgReduce>(op).axis;
+}
+
+/// Whether the results of the kernel lie in the order of its rows.
+bool keepsOrder(const Region& region) {
+    if (isA<Reshape, Concat>(region.op)) return false;
+    return !isReduction(region) || (foldedAxis(region.op) && region.output.layout.merged().rank() <= 1);
+}
+
+/// Whether row r of what the region sees of `read` is row r of the writer's, and serves only its own row r or a window.
+bool readsByRows(const Region& region, const Placed* read, const Region& writer) {
+    const bool isOperand =
+        std::ranges::any_of(region.epilogue.operands, [&](const Placed& operand) { return &operand == read; });
+    if (region.inputs.size() > 1 && read == &region.inputs[1]) return false;
+    int64_t column = region.innermost;
+    if (isReduction(region)) column = isOperand ? -1 : foldedAxis(region.op).value_or(-1);
+    if (isA<MatMul>(region.op)) column = std::ssize(read->layout.shape) - 1;
+    const Layout rows = rowsOf(read->layout, column);
+    const Dim count = product(rows.shape);
+    if (isA<MatMul>(region.op) && count != product(rowsOf(region.output.layout, region.innermost).shape)) return false;
+    return count * rowLengthOf(writer) == product(writer.output.layout.shape) &&
+           (rows.rank() == 0 || (rows.rank() == 1 && rows.strides[0] == rowLengthOf(writer)));
+}
+
+class Chooser {
+public:
+    Chooser(const Schedule& schedule, const std::vector<bool>& byRows, const Bindings& hints)
+        : schedule_(schedule), facts_(byRows.size()) {
+        for (int i = 0; i < std::ssize(facts_); ++i) {
+            const Region& region = schedule.regions[i];
+            const Storage& storage = schedule.storages[region.output.storage];
+            Facts& facts = facts_[i];
+            facts.joins = byRows[i] && keepsOrder(region);
+            facts.lastReader = storage.lastRegion;
+            facts.elements = product(region.output.layout.shape).evaluate(hints);
+            facts.mayStayInside = storage.kind == Storage::Kind::Scratch && storage.firstRegion == i &&
+                                  storage.lastRegion > i && storage.count == product(region.output.layout.shape);
+            if (isA<Conv, MatMul>(region.op) && schedule.storages[region.inputs[1].storage].constant)
+                facts.weights = product(region.inputs[1].layout.shape).evaluate(hints);
+            for (const Placed* read : region.reads()) link(i, read);
+        }
+    }
+
+    std::vector<ChainPlan> choose() const {
+        const auto count = static_cast<int>(facts_.size());
+        std::vector<int64_t> least(count + 1);  // The traffic of the regions before each.
+        std::vector<int> starts(count + 1);
+        for (int end = 1; end <= count; ++end) {
+            starts[end] = end - 1;
+            for (int first = end - 2; first >= std::max(end - ChainPlan::kLongest, 0); --first) {
+                if (isChain(first, end) && least[first] < least[starts[end]]) starts[end] = first;
+            }
+            least[end] = least[starts[end]] + facts_[end - 1].elements + kMeeting;
+        }
+        std::vector<ChainPlan> plans;
+        for (int end = count; end > 0; end = starts[end]) plans.push_back(planOf(starts[end], end));
+        std::ranges::reverse(plans);
+        return plans;
+    }
+
+private:
+    struct Facts {
+        bool joins = false;
+        bool mayStayInside = false;
+        int lastReader = 0;
+        int64_t elements = 0;
+        int64_t weights = 0;
+        std::vector<ChainPlan::Link> reads;
+    };
+
+    void link(int reader, const Placed* read) {
+        const Region& region = schedule_.regions[reader];
+        const int writer = schedule_.storages[read->storage].firstRegion;
+        if (writer == reader || schedule_.regions[writer].output.storage != read->storage) return;
+        facts_[reader].reads.push_back({writer, reader, windowOf(region.op) && read == region.inputs.data()});
+        if (!facts_[reader].joins || !readsByRows(region, read, schedule_.regions[writer]))
+            facts_[writer].mayStayInside = false;
+    }
+
+    static bool hasTallWindow(const Region& region) {
+        const auto* pool = std::get_if<Pool>(&region.op);
+        return (pool ? pool->kernel : kernelOf(region.inputs[1].layout.shape))[0] > 1;
+    }
+
+    /// A second window that spans lines would make the bands before it too tall.
+    bool isChain(int first, int end) const {
+        int64_t weights = 0;
+        int tallWindows = 0;
+        for (int i = first; i < end; ++i) {
+            const Facts& facts = facts_[i];
+            if (!facts.joins || (i + 1 < end && (!facts.mayStayInside || facts.lastReader >= end))) return false;
+            weights += facts.weights;
+            for (const ChainPlan::Link& link : facts.reads) {
+                if (link.writer >= first && link.isThroughWindow && hasTallWindow(schedule_.regions[i])) ++tallWindows;
+            }
+        }
+        return weights <= kMostWeights && tallWindows <= 1;
+    }
+
+    ChainPlan planOf(int first, int end) const {
+        ChainPlan plan{first, end};
+        for (int i = first; i < end; ++i) {
+            for (const auto& [writer, reader, isThroughWindow] : facts_[i].reads) {
+                if (writer >= first) plan.links.push_back({writer - first, reader - first, isThroughWindow});
+            }
+        }
+        return plan;
+    }
+
+    const Schedule& schedule_;
+    std::vector<Facts> facts_;
+};
+
+}  // namespace
+
+Dim rowLengthOf(const Region& region) {
+    return isReduction(region) || region.innermost < 0 ? 1 : region.output.layout.shape[region.innermost];
+}
+
+std::vector<ChainPlan> chooseChains(const Schedule& schedule, const std::vector<bool>& byRows, const Bindings& hints) {
+    return Chooser(schedule, byRows, hints).choose();
+}
+
+}  // namespace minnow::impl::cpu

@@ -1,0 +1,189 @@
+#include "backend/cpu/executor.hpp"
+
+#include <numeric>
+#include <utility>
+
+#include "backend/cpu/chain.hpp"
+#include "backend/cpu/kernels/creators.hpp"
+#include "core/base/integers.hpp"
+#include "core/base/stopwatch.hpp"
+#include "core/session/memory_plan.hpp"
+
+namespace minnow::impl::cpu {
+namespace {
+
+class Executor final : public Executable {
+public:
+    Executor(Setup& setup, Schedule schedule, const Bindings& hints)
+        : setup_(setup),
+          schedule_(std::move(schedule)),
+          kernels_(schedule_.regions.size()),
+          seconds_(kernels_.size()),
+          threads_(setup.pool.threads(), {std::vector<std::byte*>(schedule_.storages.size())}) {
+        const Stopwatch watch;
+        // The largest weights are packed first, since their file's pages and the packed copy are resident together.
+        Sizes order = axesOf(kernels_.size());
+        std::ranges::stable_sort(order, std::greater(), [&](int64_t i) { return weightBytes(schedule_.regions[i]); });
+        std::vector<bool> byRows(kernels_.size());
+        for (const int64_t i : order) {
+            const Region& region = schedule_.regions[i];
+            const Site site{region, schedule_, setup.microkernels, setup.weights, hints, setup.isLowPrecision};
+            kernels_[i] = findCreator<Create>(kCreators, region.op, region.type)->create(site);
+            byRows[i] = kernels_[i]->byRows() != nullptr;
+        }
+        packSeconds_ = watch.seconds();
+        for (ChainPlan& plan : chooseChains(schedule_, byRows, hints))
+            chains_.emplace_back(std::move(plan), schedule_, kernels_);
+    }
+
+    void resize(const Bindings& bindings) override {
+        parts_ = setup_.parts > 1 && (setup_.sharesAll || isWorthSharing(bindings)) ? setup_.parts : 1;
+        passes_.clear();
+        for (Chain& chain : chains_) {
+            const ChainPlan& plan = chain.plan();
+            if (const std::optional<Kernel::Work> work = chain.resize(bindings, parts_)) {
+                passes_.push_back({plan.first, plan.end, *work, &chain});
+                continue;
+            }
+            for (int i = plan.first; i < plan.end; ++i) {
+                const bool isEmpty = product(schedule_.regions[i].output.layout.shape).evaluate(bindings) == 0;
+                passes_.push_back({i, i + 1, isEmpty ? Kernel::Work{} : kernels_[i]->resize(bindings, parts_)});
+            }
+        }
+        planArena(bindings);
+        scratchPerThread_ = 0;
+        for (const Pass& pass : passes_)
+            scratchPerThread_ = std::max(scratchPerThread_, roundUp(pass.work.scratch, MemoryPlan::kAlignment));
+        setup_.scratch.reserve(scratchPerThread_ * setup_.pool.threads());
+    }
+
+    void run(std::span<Tensor> tensors, bool isTimed) override {
+        for (size_t i = 0; i < schedule_.storages.size(); ++i) {
+            const Storage& storage = schedule_.storages[i];
+            threads_[0].addresses[i] = storage.kind == Storage::Kind::Scratch
+                                           ? reinterpret_cast<std::byte*>(setup_.arena.data()) + plan_.places[i].offset
+                                           : tensors[storage.value].data();
+        }
+        for (Thread& thread : std::span(threads_).subspan(1)) thread.addresses = threads_[0].addresses;
+        // While another session has the pool, this one runs on its caller's thread alone.
+        const auto ownership = setup_.pool.tryAcquire();
+        for (const Pass& pass : passes_) {
+            std::optional<Stopwatch> watch;
+            if (isTimed) watch.emplace();
+            const auto body = [&](int64_t task, int thread) { runTask(pass, task, thread, isTimed); };
+            if (ownership && parts_ > 1 && pass.work.tasks > 1) {
+                setup_.pool.run(pass.work.tasks, body);
+            } else {
+                for (int64_t task = 0; task < pass.work.tasks; ++task) body(task, 0);
+            }
+            if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+            if (watch) charge(pass, watch->seconds());
+        }
+    }
+
+    std::vector<KernelSummary> kernels(const Bindings& bindings) const override {
+        std::vector<KernelSummary> list;
+        const auto typeOf = [&](StorageId id) { return schedule_.storages[id].type; };
+        for (size_t i = 0; i < kernels_.size(); ++i) {
+            const Region& region = schedule_.regions[i];
+            list.push_back({kernels_[i]->name(), region.nodes, seconds_[i], region.load(bindings, typeOf)});
+        }
+        return list;
+    }
+
+    Usage usage() const override { return {.packSeconds = packSeconds_}; }
+
+private:
+    /// What runs between two meetings of the threads: one kernel, or a chain.
+    struct Pass {
+        int first;
+        int end;
+        Kernel::Work work;
+        const Chain* chain = nullptr;
+    };
+
+    /// A chain changes the addresses as it goes, so each thread has its own.
+    struct alignas(64) Thread {
+        std::vector<std::byte*> addresses;
+        std::array<double, ChainPlan::kLongest> seconds{};
+    };
+
+    size_t weightBytes(const Region& region) const {
+        const Constant weights =
+            isA<Conv, MatMul>(region.op) ? schedule_.storages[region.inputs[1].storage].constant : nullptr;
+        return weights ? weights->bytes() : 0;
+    }
+
+    /// Whether it is enough work to be worth waking other threads for.
+    bool isWorthSharing(const Bindings& bindings) const {
+        constexpr double kLeastCycles = 2e5;
+        double cycles = 0;
+        for (const Region& region : schedule_.regions) {
+            const Load load = region.load(bindings, [&](StorageId id) { return schedule_.storages[id].type; });
+            cycles += load.flops / 32 + load.bytes / 16;
+            if (cycles >= kLeastCycles) return true;
+        }
+        return false;
+    }
+
+    void planArena(const Bindings& bindings) {
+        std::vector<int> passOf;
+        for (const Pass& pass : passes_) passOf.resize(pass.end, static_cast<int>(&pass - passes_.data()));
+        std::vector<Lifetime> lifetimes;
+        for (const Storage& storage : schedule_.storages) {
+            const bool isUsed = storage.kind == Storage::Kind::Scratch && storage.firstRegion >= 0;
+            lifetimes.push_back(isUsed ? Lifetime{bytesFor(storage.type, storage.count.evaluate(bindings)),
+                                                  passOf[storage.firstRegion], passOf[storage.lastRegion]}
+                                       : Lifetime{0, -1, -1});
+        }
+        for (const Pass& pass : passes_) {
+            for (int i = pass.first; i + 1 < pass.end; ++i) lifetimes[schedule_.regions[i].output.storage].bytes = 0;
+        }
+        plan_ = planMemory(lifetimes);
+        for (const int64_t bytes : plan_.blockBytes) setup_.arena.reserve(bytes / static_cast<int64_t>(sizeof(float)));
+    }
+
+    void runTask(const Pass& pass, int64_t task, int thread, bool isTimed) {
+        Thread& own = threads_[thread];
+        float* scratch = setup_.scratch.data() + thread * scratchPerThread_;
+        try {
+            if (pass.chain)
+                return pass.chain->run(task, own.addresses.data(), scratch, isTimed ? own.seconds.data() : nullptr);
+            kernels_[pass.first]->run(task, {own.addresses.data()}, scratch);
+        } catch (...) {
+            const std::scoped_lock lock(failureMutex_);
+            failure_ = std::current_exception();
+        }
+    }
+
+    /// The kernels of a chain share its time as they shared the threads'.
+    void charge(const Pass& pass, double seconds) {
+        std::array<double, ChainPlan::kLongest> shares{pass.chain ? 0.0 : 1.0};
+        for (Thread& thread : threads_)
+            std::ranges::transform(shares, std::exchange(thread.seconds, {}), shares.begin(), std::plus());
+        const double total = std::reduce(shares.begin(), shares.end());
+        for (int i = pass.first; i < pass.end; ++i) seconds_[i] += seconds * shares[i - pass.first] / total;
+    }
+
+    Setup& setup_;
+    Schedule schedule_;
+    std::vector<std::unique_ptr<Kernel>> kernels_;
+    std::vector<Chain> chains_;
+    std::vector<Pass> passes_;
+    std::vector<double> seconds_;
+    std::vector<Thread> threads_;
+    MemoryPlan plan_;
+    int parts_ = 1;
+    double packSeconds_ = 0;
+    int64_t scratchPerThread_ = 0;
+    std::mutex failureMutex_;
+    std::exception_ptr failure_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> compileSegment(Setup& setup, Schedule schedule, const Bindings& hints) {
+    return std::make_unique<Executor>(setup, std::move(schedule), hints);
+}
+
+}  // namespace minnow::impl::cpu

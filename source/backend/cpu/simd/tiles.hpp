@@ -1,0 +1,171 @@
+#pragma once
+
+#include "backend/cpu/simd/entries.hpp"
+
+// A GemmBlock, in tiles of sums that stay in registers. `Math` has the type of a Sum, spread(a),
+// multiplyAdd(sum, a, b) and total(sum).
+
+namespace minnow::impl::cpu::MINNOW_ISA {
+
+/// The most rows of a tile: its sums, a row of b and the values of a must fit the registers, and each row takes an
+/// address register too.
+constexpr int tileRows(int vectors) {
+#if defined(__aarch64__)
+    return lesser((kRegisters - vectors - 2) / (vectors + 1), 8);
+#else
+    return lesser((kRegisters - vectors - 1) / vectors, 10);
+#endif
+}
+
+/// Goes through the next panel in even steps, one for each k of each tile.
+struct Prefetch {
+    const char* next;
+    int64_t step;
+};
+
+/// Calls body(r, v, lanes) for each vector of a tile.
+template <int Rows, int Vectors, class Last, class Body>
+MINNOW_INLINE void forEachOfTile(Last last, Body body) {
+    MINNOW_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+        MINNOW_UNROLL
+        for (int v = 0; v < Vectors - 1; ++v) body(r, v, AllLanes());
+        body(r, Vectors - 1, last);
+    }
+}
+
+template <int Rows, int Vectors, class Last>
+MINNOW_INLINE void storeTile(const GemmBlock& block, int64_t firstRow, Last last, Floats (&sums)[Rows][Vectors]) {
+    const auto each = [&](auto body) MINNOW_LAMBDA { forEachOfTile<Rows, Vectors>(last, body); };
+    const auto add = [&](const float* from, int64_t stride) MINNOW_LAMBDA {
+        each([&](int r, int v, auto lanes) MINNOW_LAMBDA { sums[r][v] += lanes.load(from + r * stride + v * kLanes); });
+    };
+    const Tail& tail = block.tail;
+    const int64_t yStride = block.yStride;
+    float* y = block.y + firstRow * yStride;
+    if (block.accumulate) add(y, yStride);
+    if (tail.bias) add(tail.bias, 0);
+    if (tail.residual) add(tail.residual + firstRow * tail.residualStride, tail.residualStride);
+    if (tail.low != -__builtin_inff())
+        each([&](int r, int v, auto) MINNOW_LAMBDA { sums[r][v] = atLeast(sums[r][v], splat(tail.low)); });
+    if (tail.high != __builtin_inff())
+        each([&](int r, int v, auto) MINNOW_LAMBDA { sums[r][v] = atMost(sums[r][v], splat(tail.high)); });
+    each([&](int r, int v, auto lanes) MINNOW_LAMBDA { lanes.store(y + r * yStride + v * kLanes, sums[r][v]); });
+}
+
+/// The rows of a tile are too short and too far apart for the hardware to see them coming.
+template <int Rows, int Vectors>
+MINNOW_INLINE void prefetchTile(const float* first, int64_t stride) {
+    MINNOW_UNROLL
+    for (int r = 0; r < Rows; ++r, first += stride) {
+        MINNOW_UNROLL
+        for (int column = Vectors * kLanes - 1; column >= 0; column -= 16) __builtin_prefetch(first + column);
+    }
+}
+
+template <class Math, int Rows, int Vectors, class Last>
+MINNOW_INLINE void tile(const GemmBlock& block, int64_t firstRow, Last last, Prefetch& prefetch) {
+    prefetchTile<Rows, Vectors>(block.y + firstRow * block.yStride, block.yStride);
+    if (const Tail& tail = block.tail; tail.residual)
+        prefetchTile<Rows, Vectors>(tail.residual + firstRow * tail.residualStride, tail.residualStride);
+    // A small tile keeps several sets of sums, so that no step waits for the last.
+    constexpr int kSets = Rows * Vectors <= 4 ? 2 : 1;
+    typename Math::Sum sums[kSets][Rows][Vectors] = {};
+    const float* b = block.b;
+    const char* ahead = prefetch.next;
+    const int64_t step = prefetch.step;
+    for (const Run* run = block.runs; run != block.runs + block.runCount; ++run) {
+        const float* a[Rows];
+        MINNOW_UNROLL
+        for (int r = 0; r < Rows; ++r) a[r] = block.a + block.rowOffsets[firstRow + r] + run->offset;
+        const auto fetchFor = [&](int steps) MINNOW_LAMBDA {
+            // One row alone takes the panel faster than a cache line at a time.
+            MINNOW_UNROLL
+            for (int line = 0; line < (Rows == 1 ? steps * Vectors * kLanes * 4 : 1); line += 64)
+                __builtin_prefetch(ahead + line, 0, 2);
+            ahead += steps * step;
+        };
+        const auto take = [&](int set, auto factorOf) MINNOW_LAMBDA {
+            Floats weights[Vectors];
+            MINNOW_UNROLL
+            for (int v = 0; v < Vectors; ++v) weights[v] = load(b + v * kLanes);
+            MINNOW_UNROLL
+            for (int r = 0; r < Rows; ++r) {
+                const Floats x = factorOf(r);
+                MINNOW_UNROLL
+                for (int v = 0; v < Vectors; ++v) sums[set][r][v] = Math::multiplyAdd(sums[set][r][v], x, weights[v]);
+            }
+            b += Vectors * kLanes;
+        };
+        const auto takeOne = [&](int set, int64_t k) MINNOW_LAMBDA {
+            fetchFor(1);
+            take(set, [&](int r) MINNOW_LAMBDA { return Math::spread(a[r] + k); });
+        };
+        const int64_t length = run->length;
+        int64_t k = 0;
+#if defined(__aarch64__)
+        // One load serves four steps, since NEON multiplies by any lane.
+        for (; k + kLanes <= length; k += kLanes) {
+            fetchFor(kLanes);
+            Floats x[Rows];
+            MINNOW_UNROLL
+            for (int r = 0; r < Rows; ++r) x[r] = load(a[r] + k);
+            take(0, [&](int r) MINNOW_LAMBDA { return Math::template spreadLane<0>(x[r]); });
+            take(kSets - 1, [&](int r) MINNOW_LAMBDA { return Math::template spreadLane<1>(x[r]); });
+            take(0, [&](int r) MINNOW_LAMBDA { return Math::template spreadLane<2>(x[r]); });
+            take(kSets - 1, [&](int r) MINNOW_LAMBDA { return Math::template spreadLane<3>(x[r]); });
+        }
+#endif
+
+        for (; k + kSets <= length; k += kSets) {
+            MINNOW_UNROLL
+            for (int set = 0; set < kSets; ++set) takeOne(set, k + set);
+        }
+        if (kSets > 1 && k < length) takeOne(0, k);
+    }
+    prefetch.next = ahead;
+    Floats totals[Rows][Vectors];
+    forEachOfTile<Rows, Vectors>(AllLanes(), [&](int r, int v, auto) MINNOW_LAMBDA {
+        totals[r][v] = Math::total(sums[0][r][v]);
+        if (kSets > 1) totals[r][v] += Math::total(sums[kSets - 1][r][v]);
+    });
+    storeTile(block, firstRow, last, totals);
+}
+
+/// The rows from `first` to `end`, in tiles of one height.
+template <class Math, int Rows, int Vectors, class Last>
+[[gnu::noinline]] void tiles(const GemmBlock& given, int64_t first, int64_t end, Last last, Prefetch& prefetch) {
+    const GemmBlock block = given;  // A copy, which no store can alias.
+    Prefetch own = prefetch;
+    for (; first < end; first += Rows) tile<Math, Rows, Vectors>(block, first, last, own);
+    prefetch = own;
+}
+
+template <class Math, int Vectors, int Rows = tileRows(Vectors)>
+MINNOW_INLINE void tilesOf(int64_t height, const GemmBlock& block, int64_t first, int64_t end, Prefetch& prefetch) {
+    if constexpr (Rows == tileRows(Vectors)) {
+        if (height == Rows && block.columns == Vectors * kLanes)
+            return tiles<Math, Rows, Vectors>(block, first, end, AllLanes(), prefetch);
+    }
+    if (height == Rows)
+        return tiles<Math, Rows, Vectors>(block, first, end, Lanes(block.columns - (Vectors - 1) * kLanes), prefetch);
+    if constexpr (Rows > 1) tilesOf<Math, Vectors, Rows - 1>(height, block, first, end, prefetch);
+}
+
+/// Cuts the rows into tiles of nearly equal height.
+template <class Math, int Vectors = kPanelVectors>
+void panel(const GemmBlock& block) {
+    if constexpr (Vectors > 1) {
+        if (block.columns <= (Vectors - 1) * kLanes) return panel<Math, Vectors - 1>(block);
+    }
+    const auto rows = static_cast<uint32_t>(block.rows);
+    const uint32_t count = (rows + tileRows(Vectors) - 1) / tileRows(Vectors);
+    const uint32_t shortest = rows / count;
+    const uint32_t inTaller = rows % count * (shortest + 1);
+    constexpr uint32_t kRowBytes = Vectors * sizeof(Floats);
+    Prefetch prefetch{reinterpret_cast<const char*>(block.nextB), (kRowBytes + count - 1) / count};
+    if (inTaller > 0) tilesOf<Math, Vectors>(shortest + 1, block, 0, inTaller, prefetch);
+    tilesOf<Math, Vectors>(shortest, block, inTaller, rows, prefetch);
+}
+
+}  // namespace minnow::impl::cpu::MINNOW_ISA

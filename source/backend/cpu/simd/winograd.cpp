@@ -1,0 +1,134 @@
+#include "backend/cpu/simd/entries.hpp"
+
+// Winograd's F(2, 3) at the points 0, 1, -1 and infinity, and F(4, 3) at 0, a, -a, b, -b and infinity, where a is the
+// root of 1/2 and b that of 2. Those lose fewer digits than 1 and 2 would. kernels/winograd.cpp transforms the weights.
+
+namespace minnow::impl::cpu::MINNOW_ISA {
+namespace {
+
+constexpr float kA = 0.70710678F;
+constexpr float kB = 1.41421356F;
+
+MINNOW_INLINE void forward(const Floats (&d)[4], Floats (&v)[4]) {
+    v[0] = d[2] - d[0];
+    v[1] = d[2] + d[1];
+    v[2] = d[2] - d[1];
+    v[3] = d[3] - d[1];
+}
+
+MINNOW_INLINE void forward(const Floats (&d)[6], Floats (&v)[6]) {
+    const Floats evenA = d[4] - d[2] * 2;
+    const Floats oddA = d[3] - d[1] * 2;
+    const Floats evenB = d[4] - d[2] * 0.5F;
+    const Floats oddB = d[3] - d[1] * 0.5F;
+    v[0] = d[0] + d[4] - d[2] * 2.5F;
+    v[1] = evenA + oddA * kA;
+    v[2] = evenA - oddA * kA;
+    v[3] = evenB + oddB * kB;
+    v[4] = evenB - oddB * kB;
+    v[5] = d[1] + d[5] - d[3] * 2.5F;
+}
+
+MINNOW_INLINE void back(const Floats (&m)[4], Floats (&y)[2]) {
+    y[0] = m[0] + m[1] + m[2];
+    y[1] = m[1] - m[2] + m[3];
+}
+
+MINNOW_INLINE void back(const Floats (&m)[6], Floats (&y)[4]) {
+    const Floats evenA = m[1] + m[2];
+    const Floats oddA = (m[1] - m[2]) * kA;
+    const Floats evenB = m[3] + m[4];
+    const Floats oddB = (m[3] - m[4]) * kB;
+    y[0] = m[0] + evenA + evenB;
+    y[1] = oddA + oddB;
+    y[2] = evenA * 0.5F + evenB * 2;
+    y[3] = m[5] + oddA * 0.5F + oddB * 2;
+}
+
+/// Transforms the rows of read(i, j), then the columns, and calls write(i, j, value).
+template <int In, int Out, class Read, class Write>
+MINNOW_INLINE void transform(Read read, Write write) {
+    const auto once = [](const Floats(&from)[In], Floats(&to)[Out]) MINNOW_LAMBDA {
+        if constexpr (In == Out) {
+            forward(from, to);
+        } else {
+            back(from, to);
+        }
+    };
+    Floats half[In][Out];
+    Floats from[In];
+    MINNOW_UNROLL
+    for (int i = 0; i < In; ++i) {
+        MINNOW_UNROLL
+        for (int j = 0; j < In; ++j) from[j] = read(i, j);
+        once(from, half[i]);
+    }
+    MINNOW_UNROLL
+    for (int j = 0; j < Out; ++j) {
+        Floats to[Out];
+        MINNOW_UNROLL
+        for (int i = 0; i < In; ++i) from[i] = half[i][j];
+        once(from, to);
+        MINNOW_UNROLL
+        for (int i = 0; i < Out; ++i) write(i, j, to[i]);
+    }
+}
+
+/// The rows of the points have room for whole vectors.
+template <int Size, bool AtEdge>
+void tileToPoints(const TileRun run, const TileInput input, int64_t tile) {
+    constexpr int kSide = Size + 2;
+    const int64_t left = input.left + tile * Size;
+    forEachVector(run.channels, [&](int64_t channel, auto lanes) MINNOW_LAMBDA {
+        const float* x = input.x + input.top * input.rowStride + left * input.pixelStride + channel;
+        float* points = run.points + tile * run.tileStride + channel;
+        transform<kSide, kSide>(
+            [&](int i, int j) MINNOW_LAMBDA {
+                if (AtEdge && !(isWithin(input.top + i, input.height) && isWithin(left + j, input.width)))
+                    return Floats{};
+                return lanes.load(x + i * input.rowStride + j * input.pixelStride);
+            },
+            [&](int i, int j, Floats value)
+                MINNOW_LAMBDA { store(points + (i * kSide + j) * run.pointStride, value); });
+    });
+}
+
+template <int Size>
+void tilesToPoints(const TileRun& run, const TileInput& input) {
+    for (int64_t tile = 0, left = input.left; tile < run.tiles; ++tile, left += Size) {
+        if (input.top < 0 || left < 0 || input.top + Size + 2 > input.height || left + Size + 2 > input.width) {
+            tileToPoints<Size, true>(run, input, tile);
+        } else {
+            tileToPoints<Size, false>(run, input, tile);
+        }
+    }
+}
+
+template <int Size>
+void tilesFromPoints(const TileRun run, const TileOutput output) {
+    constexpr int kSide = Size + 2;
+    for (int64_t tile = 0, left = 0; tile < run.tiles; ++tile, left += Size) {
+        forEachVector(run.channels, [&](int64_t channel, auto lanes) MINNOW_LAMBDA {
+            const float* points = run.points + tile * run.tileStride + channel;
+            transform<kSide, Size>([&](int i, int j)
+                                       MINNOW_LAMBDA { return load(points + (i * kSide + j) * run.pointStride); },
+                                   [&](int i, int j, Floats value) MINNOW_LAMBDA {
+                                       if (i >= output.rows || left + j >= output.pixels) return;
+                                       lanes.store(output.y[i] + (left + j) * output.pixelStride + channel,
+                                                   ColumnTail(output.tails[i], channel, lanes)(value, left + j));
+                                   });
+        });
+    }
+}
+
+}  // namespace
+
+void toPoints(const TileRun& run, const TileInput& input) {
+    (run.size == 2 ? tilesToPoints<2> : tilesToPoints<4>)(run, input);
+}
+
+void fromPoints(const TileRun& run, const TileOutput& output) {
+    (run.size == 2 ? tilesFromPoints<2> : tilesFromPoints<4>)(run, output);
+}
+
+}  // namespace minnow::impl::cpu::MINNOW_ISA

@@ -1,0 +1,50 @@
+#include <atomic>
+#include <cstdlib>
+
+#include "support/targets.hpp"
+
+namespace {
+
+std::atomic<int64_t> allocations = 0;
+
+}  // namespace
+
+// A Tensor's memory is not from these, but its owner is.
+void* operator new(size_t bytes, std::align_val_t alignment) {
+    ++allocations;
+    void* memory = nullptr;
+    if (posix_memalign(&memory, std::max(static_cast<size_t>(alignment), sizeof memory), bytes) != 0)
+        throw std::bad_alloc();
+    return memory;
+}
+void* operator new(size_t bytes) { return operator new(bytes, std::align_val_t{alignof(std::max_align_t)}); }
+void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept { return operator new(bytes); }
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
+void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*bytes*/, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
+
+namespace minnow::impl::test {
+namespace {
+
+TEST_P(EveryInstructionSet, ASteadyRunAllocatesNothing) {
+    Net net;
+    const Var x = relu(conv(net, conv(net, net.input({Dim::symbol("n"), 3, 16, 16}), 16, 3), 16, 3));
+    const Var pooled = add(Pool{Pool::Kind::Average, {2, 2}, window(2)}, {conv(net, x, 16, 3, 1, 16)});
+    const Var rows = reshape(concat({pooled, exp(pooled)}, 1), {x.size(0), x.integers({32, 64})});
+    const Var scores = softmax(matmul(matmul(rows, net.weights({64, 64})), transpose(rows, {0, 2, 1})), -1);
+    const Var best = add(ArgReduce{.axis = 2}, {scores});
+    const auto graph = net.finish({add(Gather{0}, {net.weights({32, 5}), best}), add(Cumulate{.axis = 1}, {scores})});
+    for (const bool isLow : {false, true}) {
+        const auto session = open(graph, {.isLowPrecision = isLow});
+        const int64_t atFirst = allocations;
+        runOn(*session, inputsFor(*graph, {{"n", 2}}));
+        const int64_t steady = allocations;
+        session->run();
+        EXPECT_EQ(allocations, steady);
+        EXPECT_GT(steady, atFirst);
+    }
+}
+
+}  // namespace
+}  // namespace minnow::impl::test

@@ -1,0 +1,40 @@
+#include "support/targets.hpp"
+
+namespace minnow::impl::test {
+namespace {
+
+/// Expand, depthwise and project, as in a MobileNet.
+Var bottleneck(Net& net, Var x, int64_t kernel, int64_t stride) {
+    const Var wide = relu(conv(net, x, 50));
+    return conv(net, relu(conv(net, wide, 50, kernel, stride, 50)), 5);
+}
+
+TEST_P(EveryInstructionSet, AChainNeverStoresItsInnerTensorsWhole) {
+    Net net;
+    const auto graph = net.finish({bottleneck(net, net.input({1, 5, 400, 50}), 3, 2)});
+    const auto session = open(graph);
+    expectRight(*session, inputsFor(*graph));
+    EXPECT_LT(session->usage().activationBytes, 400 * 50 * 50 * sizeof(float));
+}
+
+TEST_P(EveryInstructionSet, BandsCrossPicturesAndKeepTheRowsThatWindowsShare) {
+    for (const auto& [kernel, stride] : {std::pair{3, 1}, {5, 2}, {1, 3}}) {
+        Net net;
+        const Var x = net.input({Dim::symbol("n"), 5, Dim::symbol("h"), Dim::symbol("w")});
+        const Var y = bottleneck(net, x, kernel, stride);
+        expectMatchesReference(
+            net.finish({stride == 1 ? y + x : y}),
+            {{{"n", 3}, {"h", 33}, {"w", 31}}, {{"n", 1}, {"h", 1}, {"w", 1}}, {{"n", 1}, {"h", 4}, {"w", 700}}});
+    }
+}
+
+TEST_P(EveryInstructionSet, AttentionAndANormRunRowByRow) {
+    Net net;
+    const Dim tokens = Dim::symbol("t");
+    const Var scores = matmul(net.input({3, tokens, 8}), net.input({3, 8, tokens}));
+    const Var y = matmul(softmax(scores, -1), net.input({3, tokens, 20}));
+    expectMatchesReference(net.finish({normalize(y, {2}, 1e-2).y}), {{{"t", 150}}, {{"t", 1}}, {{"t", 7}}});
+}
+
+}  // namespace
+}  // namespace minnow::impl::test
