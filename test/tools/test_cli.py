@@ -86,7 +86,7 @@ def test_wrong_usage_exits_with_2(cli, arguments):
     assert cli(*arguments.split(), status=2).stdout == ""
 
 
-@pytest.mark.parametrize("command", ["convert", "run", "check", "inspect"])
+@pytest.mark.parametrize("command", ["convert", "run", "check", "inspect", "profile"])
 def test_help_has_an_example(cli, command):
     assert f"Example: minnow {command}" in cli(command, "--help").stdout
 

@@ -119,16 +119,31 @@ void addInspect(CLI::App& app, InspectOptions& options) {
     command.callback([&] { inspect(options); });
 }
 
+void addProfile(CLI::App& app, ProfileOptions& options) {
+    CLI::App& command = *app.add_subcommand("profile", "Show time, GFLOPS and GB/s by source node and by op");
+    command.add_option("model", options.model, "A .minnow or .onnx file")->required();
+    addInputFlags(command, options.inputs);
+    addCount(command, "--runs", options.runs, 1, "The runs whose median is shown (default: 20)");
+    command.add_option("--trace", options.trace, "Write the runs as a trace that Perfetto opens")
+        ->type_name("FILE.json");
+    command.add_flag("--json", options.json, "Print JSON");
+    addSessionFlags(command, options.config);
+    command.footer("Example: minnow profile resnet.minnow --threads 1 --trace resnet.json");
+    command.callback([&] { profile(options); });
+}
+
 int dispatch(int argc, char** argv) {
     CLI::App app("Minnow runs neural networks on the CPU, Vulkan and OpenCL.", "minnow");
     ConvertOptions convertOptions;
     RunOptions runOptions;
     CheckOptions checkOptions;
     InspectOptions inspectOptions;
+    ProfileOptions profileOptions;
     addConvert(app, convertOptions);
     addRun(app, runOptions);
     addCheck(app, checkOptions);
     addInspect(app, inspectOptions);
+    addProfile(app, profileOptions);
     app.add_subcommand("devices", "List each backend's devices, or why it has none")->callback(listDevices);
     app.require_subcommand(0, 1);
     if (parseCommandLine(app, argc, argv) && app.get_subcommands().empty()) throw UsageError("a command is needed");

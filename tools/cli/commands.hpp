@@ -33,12 +33,22 @@ struct InspectOptions {
     ScheduleConfig config;
 };
 
+struct ProfileOptions {
+    std::string model;
+    InputOptions inputs;
+    int runs = 20;
+    std::string trace;
+    bool json = false;
+    ScheduleConfig config;
+};
+
 /// Returns the size of the file.
 size_t convertFile(const ConvertOptions& options);
 void convert(const ConvertOptions& options);
 void run(const RunOptions& options);
 void check(const CheckOptions& options);
 void inspect(const InspectOptions& options);
+void profile(const ProfileOptions& options);
 void listDevices();
 
 /// From flags such as "--backend=vulkan".

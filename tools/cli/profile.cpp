@@ -1,0 +1,143 @@
+#include <nlohmann/json.hpp>
+
+#include "api/handles.hpp"
+#include "cli/commands.hpp"
+#include "core/format/bytes.hpp"
+
+namespace minnow::impl::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// A kernel, or the sum of several.
+struct Row {
+    std::string name;
+    double seconds = 0;
+    Load load{};
+
+    void add(const Row& other) {
+        seconds += other.seconds;
+        load.flops += other.load.flops;
+        load.bytes += other.load.bytes;
+    }
+    double inBillionsASecond(double amount) const { return seconds > 0 ? amount / seconds / 1e9 : 0; }
+};
+
+struct Profile {
+    std::vector<KernelReport> kernels;
+    std::vector<std::vector<double>> seconds;  ///< By kernel, then by run.
+    std::vector<Row> byKernel;
+    std::vector<Row> byOp;
+    Row total{"total"};
+};
+
+Profile measure(Session& session, int runs) {
+    session.run();
+    Profile profile{session.kernels()};
+    profile.seconds.resize(profile.kernels.size());
+    for (int run = 0; run < runs; ++run) {
+        session.runTimed();
+        const std::vector<KernelReport> before = std::exchange(profile.kernels, session.kernels());
+        for (size_t i = 0; i < before.size(); ++i)
+            profile.seconds[i].push_back(profile.kernels[i].seconds - before[i].seconds);
+    }
+    std::map<std::string, Row> byOp;
+    for (size_t i = 0; i < profile.kernels.size(); ++i) {
+        const KernelReport& kernel = profile.kernels[i];
+        std::vector<double> sorted = profile.seconds[i];
+        std::ranges::sort(sorted);
+        const Row& row = profile.byKernel.emplace_back(Row{kernel.name, sorted[runs / 2], kernel.load});
+        const std::string op(kernel.op.empty() ? "layout" : kernel.op);
+        byOp.try_emplace(op, Row{op}).first->second.add(row);
+        profile.total.add(row);
+    }
+    for (const auto& [op, row] : byOp) profile.byOp.push_back(row);
+    std::ranges::sort(profile.byOp, std::greater(), &Row::seconds);
+    return profile;
+}
+
+Json toJson(const Row& row) {
+    return {{"name", row.name},
+            {"ms", row.seconds * 1e3},
+            {"gflops", row.inBillionsASecond(row.load.flops)},
+            {"gb_per_s", row.inBillionsASecond(row.load.bytes)},
+            {"flops", row.load.flops}};
+}
+
+std::string toText(const Json& json) { return json.dump(1, ' ', false, Json::error_handler_t::replace); }
+
+/// In Chrome's trace format, with the kernels end to end.
+std::string traceOf(const Profile& profile, int runs) {
+    Json events = Json::array();
+    double now = 0;
+    for (int run = 0; run < runs; ++run) {
+        for (size_t i = 0; i < profile.kernels.size(); ++i) {
+            const KernelReport& kernel = profile.kernels[i];
+            // Whole nanoseconds, so that no rounding makes two events overlap.
+            const double length = std::floor(profile.seconds[i][run] * 1e9);
+            events.push_back({{"name", kernel.name},
+                              {"cat", kernel.backend},
+                              {"ph", "X"},
+                              {"pid", 1},
+                              {"tid", 1},
+                              {"ts", now / 1e3},
+                              {"dur", length / 1e3},
+                              {"args", {{"nodes", joined(kernel.nodes)}, {"run", run}}}});
+            now += length + 2;
+        }
+    }
+    return toText({{"traceEvents", events}});
+}
+
+void printJson(const Profile& profile, const std::string& device, double peak) {
+    Json report{
+        {"device", device}, {"total", toJson(profile.total)}, {"ops", Json::array()}, {"kernels", Json::array()}};
+    if (peak > 0) report["peak_gflops"] = peak / 1e9;
+    for (const Row& row : profile.byOp) report["ops"].push_back(toJson(row));
+    for (size_t i = 0; i < profile.kernels.size(); ++i) {
+        report["kernels"].push_back(toJson(profile.byKernel[i]));
+        report["kernels"].back().update({{"backend", profile.kernels[i].backend}, {"nodes", profile.kernels[i].nodes}});
+    }
+    printLine(toText(report));
+}
+
+void printText(const Profile& profile, const std::string& device, double peak) {
+    const auto heading = [](const char* title) {
+        printLine(formatted("\n       ms  share  GFLOPS    GB/s  {}", title));
+    };
+    const auto print = [&](const Row& row, const std::string& more = "") {
+        printLine(formatted("{:9.3f} {:5.1f}% {:7.1f} {:7.1f}  {}{}", row.seconds * 1e3,
+                            row.seconds > 0 ? 100 * row.seconds / profile.total.seconds : 0,
+                            row.inBillionsASecond(row.load.flops), row.inBillionsASecond(row.load.bytes), row.name,
+                            more));
+    };
+    printLine(formatted("device: {}", device));
+    heading("kernel: source nodes");
+    for (size_t i = 0; i < profile.kernels.size(); ++i)
+        print(profile.byKernel[i], profile.kernels[i].nodes.empty() ? "" : ": " + joined(profile.kernels[i].nodes));
+    heading("op");
+    for (const Row& row : profile.byOp) print(row);
+    const double share = 1e11 * profile.total.inBillionsASecond(profile.total.load.flops);
+    print(profile.total,
+          peak > 0 ? formatted(", {:.0f}% of the measured FMA peak of {:.0f} GFLOPS", share / peak, peak / 1e9) : "");
+}
+
+}  // namespace
+
+void profile(const ProfileOptions& options) {
+    ScheduleConfig config = options.config;
+    const std::unique_ptr<Interpreter> net = openModel(options.model);
+    if (!options.trace.empty() && !options.trace.ends_with(".json"))
+        throw UsageError("--trace takes a name that ends in .json");
+    const Inputs inputs = readInputs(*net, options.inputs, config);
+    const SessionPointer session = net->createSession(config);
+    for (const std::string& warning : session->warnings()) warn(warning);
+    feedInputs(*net, session, inputs);
+    const Profile profile = measure(sessionOf(session->handle()), options.runs);
+    const bool hasPeak = session->info().backend == minnow::Backend::Cpu && config.instructionSet != "reference";
+    const double peak = hasPeak ? cpu::measurePeak(detail::toHandle(config)->cpu) : 0;
+    (options.json ? printJson : printText)(profile, deviceOf(*session), peak);
+    if (!options.trace.empty()) writeFile(options.trace, traceOf(profile, options.runs));
+}
+
+}  // namespace minnow::impl::cli
