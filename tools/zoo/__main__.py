@@ -1,6 +1,7 @@
-"""Exports the zoo from PyTorch, checks it on each backend, times it beside ONNX Runtime, and times a resize."""
+"""Exports the zoo from PyTorch, checks it on each backend, and times a resize."""
 
 import argparse
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -14,17 +15,15 @@ def parse() -> tuple[argparse.Namespace, list[str]]:
     export = commands.add_parser("export", help="write each model as .onnx and .minnow, with an input and its output")
     check = commands.add_parser("check", help="compare with PyTorch; further flags go to `minnow run`")
     check.add_argument("--backends", nargs="+", default=["cpu", "vulkan", "opencl"])
-    compare = commands.add_parser("compare", help="time the CPU beside ONNX Runtime")
-    compare.add_argument("--threads", nargs="+", type=int, default=[1, 2])
-    compare.add_argument("--turns", type=int, default=10)
+    check.add_argument("--emulator", default="", help="a command that runs the minnow program, such as qemu-aarch64")
     resize = commands.add_parser("resize", help="time Session.resize on MiniLM")
     resize.add_argument("--backend", default="cpu")
     resize.add_argument("--turns", type=int, default=3)
     resize.add_argument("--model", type=Path, help=f"another export of BERT; default: the folder's {RESIZABLE}")
     build = Path(__file__).resolve().parents[2] / "build"
-    for command in (export, check, compare, resize):
+    for command in (export, check, resize):
         command.add_argument("folder", type=Path, nargs="?", default=build / "zoo")
-    for command in (export, check, compare):
+    for command in (export, check):
         command.add_argument("--models", nargs="+", help="default: all")
     for command in (export, check):
         command.add_argument("--build", type=Path, default=build, help="where the minnow program is")
@@ -62,15 +61,10 @@ def main() -> int:
     paths = [folder / f"{name}.minnow" for name in arguments.models or []] or sorted(folder.glob("*.minnow"))
     if not paths:
         sys.exit(f"error: {folder} holds no model; run `tools/zoo export` first")
-    if arguments.command == "check":
-        import check
+    import check
 
-        return 0 if check.check(arguments.build / "minnow", paths, arguments.backends, further) else 1
-
-    import compare
-
-    compare.compare(paths, arguments.threads, arguments.turns)
-    return 0
+    program = [*shlex.split(arguments.emulator), str(arguments.build / "minnow")]
+    return 0 if check.check(program, paths, arguments.backends, further) else 1
 
 
 if __name__ == "__main__":

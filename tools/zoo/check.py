@@ -18,13 +18,13 @@ def error_of(actual: npt.NDArray[np.float32], model: Path) -> float:
     return float(np.abs(actual - expected).max() / np.abs(expected).max())
 
 
-def check(minnow: Path, models: list[Path], backends: list[str], flags: list[str]) -> bool:
+def check(minnow: list[str], models: list[Path], backends: list[str], flags: list[str]) -> bool:
     passed = True
     for backend in backends:
         for model in models:
             with tempfile.TemporaryDirectory() as folder:
                 files = ["--input", str(model.with_suffix(".input.npy")), "--output-dir", folder]
-                command = [str(minnow), "run", str(model), *files, "--backend", backend, "--strict", *flags]
+                command = [*minnow, "run", str(model), *files, "--backend", backend, "--strict", *flags]
                 report = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
                 error = error_of(np.load(Path(folder) / "output_0.npy"), model)
             right = error <= TOLERANCE

@@ -1,0 +1,53 @@
+"""Runs that are paced by a sensor, larger inputs, and low precision."""
+
+import statistics
+
+import numpy as np
+from cases import enlarged
+from contest import Case, Entry, contest
+from runtimes import MINNOW, Settings
+
+
+def paced(case: Case, period: float, settings: Settings, turns: int) -> None:
+    names = [MINNOW, "ONNX Runtime"]
+    print(
+        f"\n{case.name}, every {period * 1e3:.0f} ms, {settings.threads} thread(s): median ms, 99th percentile, CPU ms a run"
+    )
+    for name, result in zip(
+        names, contest([Entry(name, case, settings) for name in names], turns, period), strict=True
+    ):
+        print(
+            f"{name:14}",
+            result.failure
+            or f"{result.median:9.3f} {np.percentile(result.run_ms, 99):9.3f} {np.mean(result.cpu_ms):9.3f}",
+            flush=True,
+        )
+
+
+def growth(cases: list[Case], settings: Settings, turns: int) -> None:
+    print(
+        f"\n{settings.threads} thread(s), over one picture: time and peak memory at batch 10, then at ten times the pixels"
+    )
+    for case in cases:
+        larger = [enlarged(case, "batch", (10, 1, 1, 1)), enlarged(case, "pixels", (1, 1, 2, 5))]
+        one, *others = contest([Entry(MINNOW, each, settings) for each in (case, *larger)], turns)
+        print(
+            f"{case.name:24}",
+            *(
+                other.failure or f"{other.median / one.median:8.1f} {other.peak_mb / one.peak_mb:5.1f}"
+                for other in others
+            ),
+            flush=True,
+        )
+
+
+def precision(cases: list[Case], settings: Settings, turns: int) -> None:
+    print(f"\n{settings.threads} thread(s): the speed of low precision over high")
+    gains = []
+    for case in cases:
+        high, low = contest(
+            [Entry(MINNOW, case, Settings(settings.threads, settings.isa, each)) for each in ("high", "low")], turns
+        )
+        gains.append(high.median / low.median)
+        print(f"{case.name:24} {gains[-1]:8.2f}", flush=True)
+    print(f"geometric mean {statistics.geometric_mean(gains):.2f}")
