@@ -15,7 +15,7 @@ TIDY = "clang-tidy-19"
 
 
 def flags_of(command: str) -> list[str]:
-    """What bears on the meaning of the code. GCC's precompiled headers are of no use to Clang."""
+    """What bears on the meaning of the code."""
     words = shlex.split(command.replace("-isystem ", "-isystem"))
     return [word for word in words if word.startswith(("-I", "-D", "-isystem", "-std", "-m"))]
 

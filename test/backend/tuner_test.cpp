@@ -34,6 +34,15 @@ TEST_P(EveryGpu, TheTunerDropsAWinnerThatIsWrongNowAndThen) {
     expectRight(session, inputsFor(*graph));
 }
 
+TEST_P(EveryGpu, TheVariantsOfASumInPartsAgreeOnEachPart) {
+    Net net;
+    const auto graph = net.finish({sum(net.input({600, 1001}) + 1, {0, 1})});
+    const Rig rig(GetParam());
+    Session session = rig.open(graph, {.tuning = Tuning::Fast});
+    EXPECT_EQ(session.usage().variantsDropped, 0);
+    expectRight(session, inputsFor(*graph));
+}
+
 TEST_P(EveryGpu, TuningStopsWhenItsTimeIsUpAndGoesOnWhenGivenMore) {
     const Rig rig(GetParam());
     const auto graph = oneKernel();

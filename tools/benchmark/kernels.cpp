@@ -131,12 +131,21 @@ Timing prepare(const Case& subject, Runtime& runtime, const Config& config) {
 }
 
 int benchmark(std::vector<std::string> flags) {
+    if (std::ranges::count(flags, "--help") > 0) {
+        printLine(
+            "Usage: kernels.out [WORD] [session flags of `minnow run`]\nTimes the cases whose names hold the word.");
+        return 0;
+    }
+    const bool hasWord = !flags.empty() && !flags[0].starts_with('-');
+    const std::string word = hasWord ? flags[0] : "";
+    if (hasWord) flags.erase(flags.begin());
     std::ranges::reverse(flags);
     const auto config = detail::toHandle(parseSessionFlags(flags));
     Runtime runtime;
     Timing copy = prepare(kCases[0], runtime, *config);
     printLine(formatted("device: {}", copy.session->backends()[0]->deviceName()));
     for (const Case& subject : kCases) {
+        if (std::string_view(subject.name).find(word) == std::string_view::npos) continue;
         Timing timing = prepare(subject, runtime, *config);
         copy.seconds.clear();
         // A device lowers its clock while the host prepares.

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module, metadata
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ class Settings:
 class Runtime:
     module: str
     library: str  # A pattern for the file of its kernels.
-    open: Callable[[Any, Path, Tensors, list[str], Settings], Run]  # The module, the file, the inputs, the outputs.
+    open: Callable[[ModuleType, Path, Tensors, list[str], Settings], Run]  # The list names the outputs.
     convert: Callable[[Path, Path], object] | None = None
     suffix: str = ".onnx"
 
@@ -56,13 +57,13 @@ def narrowed(array: Array) -> Array:
     return array.astype(np.int32) if array.dtype == np.int64 else array
 
 
-def open_minnow(minnow: Any, path: Path, inputs: Tensors, _: list[str], settings: Settings) -> Run:
+def open_minnow(minnow: ModuleType, path: Path, inputs: Tensors, _: list[str], settings: Settings) -> Run:
     shapes = {name: array.shape for name, array in inputs.items()}
     session = minnow.Session(path, shapes=shapes, **vars(settings))
     return lambda: list(session.run(inputs).values())
 
 
-def open_onnx_runtime(ort: Any, path: Path, inputs: Tensors, _: list[str], settings: Settings) -> Run:
+def open_onnx_runtime(ort: ModuleType, path: Path, inputs: Tensors, _: list[str], settings: Settings) -> Run:
     options = ort.SessionOptions()
     options.intra_op_num_threads = settings.threads
     options.log_severity_level = 3
@@ -70,7 +71,7 @@ def open_onnx_runtime(ort: Any, path: Path, inputs: Tensors, _: list[str], setti
     return lambda: session.run(None, inputs)
 
 
-def open_openvino(openvino: Any, path: Path, inputs: Tensors, _: list[str], settings: Settings) -> Run:
+def open_openvino(openvino: ModuleType, path: Path, inputs: Tensors, _: list[str], settings: Settings) -> Run:
     if settings.isa == "avx2":
         os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
     options = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": settings.threads}
@@ -83,17 +84,17 @@ def convert_openvino(model: Path, path: Path) -> None:
     openvino.save_model(openvino.Core().read_model(model), path, compress_to_fp16=False)
 
 
-def open_mnn(mnn: Any, path: Path, inputs: Tensors, outputs: list[str], settings: Settings) -> Run:
+def open_mnn(mnn: ModuleType, path: Path, inputs: Tensors, outputs: list[str], settings: Settings) -> Run:
     net = mnn.Interpreter(str(path))
     session = net.createSession({"numThread": settings.threads, "precision": "high"})
 
-    def on_host(array: Array) -> Any:
+    def on_host(array: Array) -> object:
         kind = mnn.Halide_Type_Float if array.dtype == np.float32 else mnn.Halide_Type_Int
         return mnn.Tensor(array.shape, kind, array, mnn.Tensor_DimensionType_Caffe)
 
     feeds = [(net.getSessionInput(session, name), on_host(narrowed(array))) for name, array in inputs.items()]
     results = [net.getSessionOutput(session, name) for name in outputs]
-    copies = [on_host(np.zeros(result.getShape(), np.float32)) for result in results]
+    copies: list[Any] = [on_host(np.zeros(result.getShape(), np.float32)) for result in results]
 
     def run() -> list[Array]:
         for tensor, given in feeds:
@@ -114,7 +115,7 @@ def convert_mnn(model: Path, path: Path) -> None:
         subprocess.run([sys.executable, "-c", call, *flags], cwd=folder, check=True, capture_output=True)
 
 
-def open_ncnn(ncnn: Any, path: Path, inputs: Tensors, outputs: list[str], settings: Settings) -> Run:
+def open_ncnn(ncnn: ModuleType, path: Path, inputs: Tensors, outputs: list[str], settings: Settings) -> Run:
     net = ncnn.Net()
     net.opt.num_threads = settings.threads
     for option in ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_packed", "bf16_storage"):

@@ -68,9 +68,9 @@ def measure(cases: list[Case], names: list[str], settings: Settings, turns: int)
         print(f"{case.name:24}", *times, f"{line.speedup:9.2f} {share:8.0%}", flush=True)
         lines.append(line)
     speedups = [line.speedup for line in lines]
-    print(
-        f"geometric mean {statistics.geometric_mean(speedups):.2f}, worst {min(speedups):.2f}; FMA peak {statistics.median(line.peak_gflops for line in lines):.0f} GFLOPS"
-    )
+    peak = statistics.median(line.peak_gflops for line in lines)
+    mean = statistics.geometric_mean(speedups)
+    print(f"geometric mean {mean:.2f}, worst {min(speedups):.2f}; FMA peak {peak:.0f} GFLOPS")
     return lines
 
 
@@ -78,9 +78,8 @@ def print_start(lines: list[Line]) -> None:
     print(f"\n{'':24} first result ms  best peer    peak MB  best peer")
     for line in lines:
         ours = line.results[MINNOW]
-        print(
-            f"{line.model:24} {ours.first_ms:15.0f} {line.best_peer('first_ms'):10.0f} {ours.peak_mb:10.0f} {line.best_peer('peak_mb'):10.0f}"
-        )
+        first = f"{ours.first_ms:15.0f} {line.best_peer('first_ms'):10.0f}"
+        print(f"{line.model:24} {first} {ours.peak_mb:10.1f} {line.best_peer('peak_mb'):10.1f}")
 
 
 def print_gain(one: list[Line], more: list[Line], threads: int) -> None:

@@ -10,9 +10,8 @@ from runtimes import MINNOW, Settings
 
 def paced(case: Case, period: float, settings: Settings, turns: int) -> None:
     names = [MINNOW, "ONNX Runtime"]
-    print(
-        f"\n{case.name}, every {period * 1e3:.0f} ms, {settings.threads} thread(s): median ms, 99th percentile, CPU ms a run"
-    )
+    print(f"\n{case.name}, every {period * 1e3:.0f} ms, {settings.threads} thread(s)")
+    print(f"{'':14} median ms  99th, ms    CPU ms")
     for name, result in zip(
         names, contest([Entry(name, case, settings) for name in names], turns, period), strict=True
     ):
@@ -25,9 +24,8 @@ def paced(case: Case, period: float, settings: Settings, turns: int) -> None:
 
 
 def growth(cases: list[Case], settings: Settings, turns: int) -> None:
-    print(
-        f"\n{settings.threads} thread(s), over one picture: time and peak memory at batch 10, then at ten times the pixels"
-    )
+    print(f"\n{settings.threads} thread(s): time and peak memory, over those of one picture")
+    print(f"{'':24} {'batch 10':>14} {'10x the pixels':>14}")
     for case in cases:
         larger = [enlarged(case, "batch", (10, 1, 1, 1)), enlarged(case, "pixels", (1, 1, 2, 5))]
         one, *others = contest([Entry(MINNOW, each, settings) for each in (case, *larger)], turns)

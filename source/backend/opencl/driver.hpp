@@ -41,7 +41,7 @@ class Driver {
 public:
     Driver();
 
-#define F(name) decltype(&::name) name = nullptr;
+#define F(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
     MINNOW_OPENCL_FUNCTIONS(F)
 #undef F
 

@@ -43,7 +43,7 @@ void writeFile(const std::string& path, std::string_view bytes) {
     const bool inPlace = std::filesystem::is_other(path);
     const std::string written = inPlace ? path : formatted("{}.{:x}.part", path, std::random_device()());
     std::ofstream file(written, std::ios::binary);
-    file.write(bytes.data(), std::ssize(bytes));
+    file << bytes;
     file.close();
     std::error_code error(file ? 0 : errno, std::generic_category());
     if (!error && !inPlace) std::filesystem::rename(written, path, error);

@@ -30,7 +30,7 @@ int64_t divideDown(int64_t a, int64_t b) {
 
 /// A variable of the polynomial. Two with the same text are the same.
 struct Dim::Atom {
-    enum class Kind { Size, Element, Quotient, Min, Max, Broadcast };
+    enum class Kind : uint8_t { Size, Element, Quotient, Min, Max, Broadcast };
 
     Kind kind;
     std::string text;

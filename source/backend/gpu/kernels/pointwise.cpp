@@ -60,7 +60,7 @@ Design designPad(Generator& generator, const Hints& hints) {
     Axes axes = axesOf(shape.size());
     std::erase_if(axes, [&](int64_t axis) { return region.pads[axis] == 0 && region.pads[shape.size() + axis] == 0; });
     Pointwise kernel(generator, axes);
-    kernel.load("load_x", region.inputs[0], [&](Layout x) {
+    kernel.load("load_x", region.inputs[0], [&](const Layout& x) {
         Coordinates seen{x};
         for (const int64_t axis : axes) {
             seen.push_back(x.selected({axis}));

@@ -9,7 +9,7 @@ class Pointwise {
 public:
     /// Along the axes in `jumps`, neighbouring outputs need not read neighbouring inputs. If a vector runs along one,
     /// its lanes are computed one by one. `steps` is an axis that jumps only between whole vectors of its own.
-    Pointwise(Generator& generator, const Axes& jumps = {}, std::optional<int64_t> steps = {});
+    explicit Pointwise(Generator& generator, const Axes& jumps = {}, std::optional<int64_t> steps = {});
 
     /// `name(indices..., HERE)`. see(layout) gives a tensor in the output's shape, and then a layout for each index.
     void load(

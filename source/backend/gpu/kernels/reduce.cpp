@@ -49,7 +49,7 @@ Design design(Generator& generator, const Hints& hints, const Fold& fold) {
     generator.define("COLUMNS", product(y[2].shape));
     generator.define("COUNT", count);
     generator.define("PARTS", fold.parts);
-
+    generator.define("RUN", along.empty() ? 8 : 256);
     generator.define("ALONG", along.empty() ? 0 : 1);
     generator.define("RAGGED", count.isMultipleOf(kLanes) ? 0 : 1);
     generator.defineText("VALUE", kindOf(fold.type));
