@@ -57,11 +57,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
                               COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   minnow_add_microkernels(neon_fp16 backend/cpu/simd/narrow/gemm.cpp -march=armv8.2-a+fp16)
-  # Without these GCC spills a tile's sums, as `tools/arm.sh loops` shows.
-  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-    set_property(SOURCE backend/cpu/simd/gemm.cpp PROPERTY COMPILE_OPTIONS -fno-schedule-insns -fira-region=one)
-    set_property(SOURCE backend/cpu/simd/narrow/gemm.cpp PROPERTY COMPILE_OPTIONS -fno-schedule-insns)
-  endif()
+  # GCC would load a tile's factors too early, and spill its sums.
+  set_source_files_properties(backend/cpu/simd/gemm.cpp backend/cpu/simd/narrow/gemm.cpp PROPERTIES
+                              COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>")
 endif()
 
 add_library(minnow SHARED ${objects})

@@ -1,4 +1,5 @@
 #include "backend/cpu/executor.hpp"
+#include <ranges>
 
 #include <numeric>
 #include <utility>
@@ -50,6 +51,12 @@ public:
                 passes_.push_back({i, i + 1, isEmpty ? Kernel::Work{} : kernels_[i]->resize(bindings, parts_)});
             }
         }
+        const float* upcoming = nullptr;
+        for (Pass& pass : passes_ | std::views::reverse) {
+            pass.upcoming = upcoming;
+            for (int i = pass.end; i-- > pass.first;)
+                upcoming = kernels_[i]->weights() ? kernels_[i]->weights() : upcoming;
+        }
         planArena(bindings);
         scratchPerThread_ = 0;
         for (const Pass& pass : passes_)
@@ -100,6 +107,7 @@ private:
         int end;
         Kernel::Work work;
         const Chain* chain = nullptr;
+        const float* upcoming = nullptr;
     };
 
     /// A chain changes the addresses as it goes, so each thread has its own.
@@ -149,7 +157,7 @@ private:
         try {
             if (pass.chain)
                 return pass.chain->run(task, own.addresses.data(), scratch, isTimed ? own.seconds.data() : nullptr);
-            kernels_[pass.first]->run(task, {own.addresses.data()}, scratch);
+            kernels_[pass.first]->run(task, {own.addresses.data(), pass.upcoming}, scratch);
         } catch (...) {
             const std::scoped_lock lock(failureMutex_);
             failure_ = std::current_exception();

@@ -9,6 +9,8 @@ namespace minnow::impl::cpu {
 /// Where each storage is in this run, by StorageId.
 struct Addresses {
     std::byte* const* bytes;
+    /// The first weights that a later kernel reads, which are worth fetching meanwhile. It may be null.
+    const float* upcoming = nullptr;
 
     float* operator[](StorageId storage) const { return reinterpret_cast<float*>(bytes[storage]); }
 };
@@ -39,6 +41,9 @@ public:
 
     /// Null if it cannot run by rows.
     virtual const RowKernel* byRows() const { return nullptr; }
+
+    /// The packed weights that it starts on, or null.
+    virtual const float* weights() const { return nullptr; }
 
     const std::string& name() const { return name_; }
 

@@ -75,6 +75,7 @@ public:
         product_.forEachTask(rows, [&](const Product::Task& task) { runTask(task, addresses, scratch); });
     }
 
+    const float* weights() const override { return packed_; }
     Rows reach(Rows rows) const override { return x_.reach(rows); }
     int64_t grain() const override { return x_.across.output; }
 

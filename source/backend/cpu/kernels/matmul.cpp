@@ -57,6 +57,8 @@ public:
         });
     }
 
+    const float* weights() const override { return packed_; }
+
 private:
     /// `isPacked` says that the scratch still has the task's panels.
     void runTask(const Product::Task& task, bool isPacked, Addresses addresses, float* scratch) const {

@@ -146,6 +146,7 @@ void Product::run(const Task& task, const Activations& given, const float* packe
         const Panel& panel = panels_[i];
         for (const Chunk& chunk : chunks_) {
             const float* b = packed + panel.before * words() + chunk.k * panel.width;
+            const bool isLast = addresses.upcoming && i + 1 == task.endPanel && &chunk == &chunks_.back();
             (narrow_ ? narrow_->gemm
                      : microkernels_.gemm)({.a = a.data + panel.group * a.groupStride,
                                             .rowOffsets = a.offsets,
@@ -158,7 +159,7 @@ void Product::run(const Task& task, const Activations& given, const float* packe
                                             .yStride = output.rowStride(),
                                             .accumulate = &chunk != &chunks_.front(),
                                             .tail = &chunk == &chunks_.back() ? shifted(tail, panel.column) : Tail{},
-                                            .nextB = b + chunk.depth * panel.width});
+                                            .nextB = isLast ? addresses.upcoming : b + chunk.depth * panel.width});
         }
         done.columns += panel.columns;
         if (done.columns < kFinishColumns && i + 1 < task.endPanel) continue;

@@ -107,6 +107,8 @@ public:
                    });
     }
 
+    const float* weights() const override { return packed_; }
+
 private:
     void multiply(float* points, int64_t tiles, std::span<const Panel> panels) const {
         const Run run{0, depth_};

@@ -20,17 +20,17 @@ void gemm(const GemmBlock& block) { panel<Wide>(block); }
 
 double spin(int64_t rounds) {
     constexpr int kSums = kRegisters - 4;
-    volatile float opaque = 0.5F;
-    const Floats factor = splat(opaque);
+    volatile float unknown = 0.5F;
+    const Floats factor = splat(unknown);
     Floats sums[kSums];
     MINNOW_UNROLL
-    for (Floats& sum : sums) sum = splat(opaque);
+    for (Floats& sum : sums) sum = splat(unknown);
     for (int64_t round = 0; round < rounds; ++round) {
         MINNOW_UNROLL
         for (Floats& sum : sums) sum = sum * factor + factor;
     }
     MINNOW_UNROLL
-    for (const Floats& sum : sums) opaque = sum[0] + sum[kLanes - 1];
+    for (const Floats& sum : sums) unknown = sum[0] + sum[kLanes - 1];
     return 2.0 * kLanes * kSums * static_cast<double>(rounds);
 }
 

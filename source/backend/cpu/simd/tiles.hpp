@@ -17,6 +17,14 @@ constexpr int tileRows(int vectors) {
 #endif
 }
 
+/// Hides where a value came from. Else GCC keeps all that it can derive from it in registers from tile to tile, and
+/// spills the inner loop's instead.
+template <class T>
+MINNOW_INLINE T opaque(T value) {
+    asm volatile("" : "+r"(value));
+    return value;
+}
+
 /// Goes through the next panel in even steps, one for each k of each tile.
 struct Prefetch {
     const char* next;
@@ -40,7 +48,7 @@ MINNOW_INLINE void storeTile(const GemmBlock& block, int64_t firstRow, Last last
     const auto add = [&](const float* from, int64_t stride) MINNOW_LAMBDA {
         each([&](int r, int v, auto lanes) MINNOW_LAMBDA { sums[r][v] += lanes.load(from + r * stride + v * kLanes); });
     };
-    const Tail& tail = block.tail;
+    const Tail tail = block.tail;  // A copy, which no store can alias.
     const int64_t yStride = block.yStride;
     float* y = block.y + firstRow * yStride;
     if (block.accumulate) add(y, yStride);
@@ -74,14 +82,14 @@ MINNOW_INLINE void tile(const GemmBlock& block, int64_t firstRow, Last last, Pre
     const float* b = block.b;
     const char* ahead = prefetch.next;
     const int64_t step = prefetch.step;
+    const float* a[Rows];
+    MINNOW_UNROLL
+    for (int r = 0; r < Rows; ++r) a[r] = opaque(block.a + block.rowOffsets[firstRow + r]);
     for (const Run* run = block.runs; run != block.runs + block.runCount; ++run) {
-        const float* a[Rows];
-        MINNOW_UNROLL
-        for (int r = 0; r < Rows; ++r) a[r] = block.a + block.rowOffsets[firstRow + r] + run->offset;
         const auto fetchFor = [&](int steps) MINNOW_LAMBDA {
-            // One row alone takes the panel faster than a cache line at a time.
+            // A step is as long as a row of the panel only if one tile has all the rows, as for a matrix by a vector.
             MINNOW_UNROLL
-            for (int line = 0; line < (Rows == 1 ? steps * Vectors * kLanes * 4 : 1); line += 64)
+            for (int line = 0; line < steps * Vectors * kLanes * (Rows == 1 ? 4 : 2); line += 64)
                 __builtin_prefetch(ahead + line, 0, 2);
             ahead += steps * step;
         };
@@ -101,11 +109,11 @@ MINNOW_INLINE void tile(const GemmBlock& block, int64_t firstRow, Last last, Pre
             fetchFor(1);
             take(set, [&](int r) MINNOW_LAMBDA { return Math::spread(a[r] + k); });
         };
-        const int64_t length = run->length;
-        int64_t k = 0;
+        int64_t k = run->offset;
+        const int64_t end = k + run->length;
 #if defined(__aarch64__)
         // One load serves four steps, since NEON multiplies by any lane.
-        for (; k + kLanes <= length; k += kLanes) {
+        for (; k + kLanes <= end; k += kLanes) {
             fetchFor(kLanes);
             Floats x[Rows];
             MINNOW_UNROLL
@@ -117,11 +125,11 @@ MINNOW_INLINE void tile(const GemmBlock& block, int64_t firstRow, Last last, Pre
         }
 #endif
 
-        for (; k + kSets <= length; k += kSets) {
+        for (; k + kSets <= end; k += kSets) {
             MINNOW_UNROLL
             for (int set = 0; set < kSets; ++set) takeOne(set, k + set);
         }
-        if (kSets > 1 && k < length) takeOne(0, k);
+        if (kSets > 1 && k < end) takeOne(0, k);
     }
     prefetch.next = ahead;
     Floats totals[Rows][Vectors];
@@ -129,16 +137,13 @@ MINNOW_INLINE void tile(const GemmBlock& block, int64_t firstRow, Last last, Pre
         totals[r][v] = Math::total(sums[0][r][v]);
         if (kSets > 1) totals[r][v] += Math::total(sums[kSets - 1][r][v]);
     });
-    storeTile(block, firstRow, last, totals);
+    storeTile(*opaque(&block), opaque(firstRow), last, totals);
 }
 
 /// The rows from `first` to `end`, in tiles of one height.
 template <class Math, int Rows, int Vectors, class Last>
-[[gnu::noinline]] void tiles(const GemmBlock& given, int64_t first, int64_t end, Last last, Prefetch& prefetch) {
-    const GemmBlock block = given;  // A copy, which no store can alias.
-    Prefetch own = prefetch;
-    for (; first < end; first += Rows) tile<Math, Rows, Vectors>(block, first, last, own);
-    prefetch = own;
+[[gnu::noinline]] void tiles(const GemmBlock& block, int64_t first, int64_t end, Last last, Prefetch& prefetch) {
+    for (; first < end; first += Rows) tile<Math, Rows, Vectors>(*opaque(&block), opaque(first), last, prefetch);
 }
 
 template <class Math, int Vectors, int Rows = tileRows(Vectors)>

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "converter/lowering/control_flow.hpp"
@@ -90,6 +91,21 @@ int64_t wholeFactor(Var x, int64_t axis, const Stretch& stretch) {
                                                                                                      : 0;
 }
 
+/// Each element so many times along each axis, in one copy.
+Var repeatElements(Var x, const Sizes& factors) {
+    Axes added;
+    Vars apart;
+    Vars merged;
+    for (const int64_t axis : axesOf(x.rank())) {
+        apart.push_back(x.size(axis));
+        merged.push_back(x.size(axis) * factors[axis]);
+        if (factors[axis] == 1) continue;
+        added.push_back(std::ssize(apart));
+        apart.push_back(x.integers({factors[axis]}));
+    }
+    return added.empty() ? x : reshape(expand(unsqueeze(x, added), apart), merged);
+}
+
 Items resize(SourceNode& n) {
     const bool isOld = n.opset() < 11 || qualifiedOp(n.proto()) == "Upsample";
     Filter filter{filterKind(n, Kind::Nearest), Rounding::Down, n.real("cubic_coeff_a", -0.75),
@@ -120,14 +136,14 @@ Items resize(SourceNode& n) {
 
     Var y = isNearest || isFloat(n[0].type()) ? n[0] : cast(n[0], DataType::Float32);
     Vars inside;
+    Sizes factors(y.rank(), 1);
     for (int64_t i = std::ssize(axes); i-- > 0;) {
         const int64_t axis = y.axis(axes[i]);
         const Stretch& stretch = stretches[i];
         const int64_t factor = mapping < Mapping::Crop ? wholeFactor(y, axis, stretch) : 0;
         if (factor == 1) continue;
-        if (factor > 1 && repeats && y.rank() < kMaxRank) {
-            y = mergeAxes(expand(unsqueeze(y, {axis + 1}), {y.integers({factor}), y.sizes(axis + 1, y.rank())}), axis,
-                          axis + 2);
+        if (factor > 1 && repeats && 2 * y.rank() - std::ranges::count(factors, 1) < kMaxRank) {
+            factors[axis] = factor;
             continue;
         }
         const Var old = wide(y.size(axis));
@@ -144,6 +160,7 @@ Items resize(SourceNode& n) {
         y = resampleAxis(y, axis, sources, filter,
                          antialiases ? std::optional(minimum(stretch.top / stretch.bottom, 1)) : std::nullopt);
     }
+    y = repeatElements(y, factors);
     for (const Var& isInside : inside) y = select(isInside, y, outside);
     return y.type() == n[0].type() ? y : saturate(round(y), n[0].type());
 }
