@@ -42,6 +42,7 @@ void ThreadPool::stop() {
 void ThreadPool::dispatch(int64_t tasks, const void* body, Call call) {
     body_ = body;
     call_ = call;
+    callersCore_.store(currentCore(), std::memory_order_relaxed);
     unfinished_.store(tasks, std::memory_order_relaxed);
     for (int thread = 0; thread < threads(); ++thread) {
         const uint64_t range = partStart(tasks, threads(), thread + 1) << 32 | partStart(tasks, threads(), thread);
@@ -73,7 +74,7 @@ void ThreadPool::work(int thread) {
 }
 
 void ThreadPool::serve(int thread) {
-    if (!settings_.cores.empty()) stayOn(settings_.cores);
+    stayOn(settings_.cores);
     for (uint64_t seen = 0; !stopping_;) {
         const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(settings_.spinMicroseconds);
         for (int turn = 0; stage_ == seen; ++turn) {
@@ -85,6 +86,9 @@ void ThreadPool::serve(int thread) {
             --sleepers_;
         }
         seen = stage_;
+        // Linux tends to wake a thread on its waker's core, and then leaves the two there for many runs.
+        if (const int core = currentCore(); core == callersCore_.load(std::memory_order_relaxed))
+            stayOn(settings_.cores, core);
         work(thread);
     }
 }

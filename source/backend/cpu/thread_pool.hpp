@@ -55,6 +55,7 @@ private:
     alignas(64) std::atomic<uint64_t> stage_{0};
     const void* body_ = nullptr;
     Call call_ = nullptr;
+    std::atomic<int> callersCore_{-1};
     std::atomic<int> sleepers_{0};
     std::atomic<bool> stopping_{false};
     std::mutex owner_;

@@ -32,10 +32,14 @@ std::vector<int> bigCores(std::vector<int> cores, const std::filesystem::path& f
     return cores;
 }
 
-void stayOn(const std::vector<int>& cores) {
+int currentCore() { return sched_getcpu(); }
+
+void stayOn(const std::vector<int>& cores, int barred) {
     cpu_set_t set;
     CPU_ZERO(&set);
-    for (const int core : cores) CPU_SET(core, &set);
+    for (const int core : cores) {
+        if (core != barred) CPU_SET(core, &set);
+    }
     sched_setaffinity(0, sizeof set, &set);
 }
 

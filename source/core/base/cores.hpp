@@ -11,7 +11,10 @@ std::vector<int> usableCores();
 /// All of `cores` but the slowest cluster, if that is much slower than the fastest. `folder` has Linux's cpuN folders.
 std::vector<int> bigCores(std::vector<int> cores, const std::filesystem::path& folder = "/sys/devices/system/cpu");
 
-/// Keeps the calling thread on these cores, if the system allows it.
-void stayOn(const std::vector<int>& cores);
+/// The core that the calling thread is on just now.
+int currentCore();
+
+/// Keeps the calling thread on these cores but for `barred`, if the system allows it.
+void stayOn(const std::vector<int>& cores, int barred = -1);
 
 }  // namespace minnow::impl

@@ -21,39 +21,41 @@ public:
         parts_.push_back({std::move(output), followed});
     }
 
-    Work resize(const Bindings& bindings, int /*parts*/) override {
-        constexpr int64_t kTaskFloats = 8192;
+    Work resize(const Bindings& bindings, int parts) override {
+        constexpr int64_t kPieceFloats = 8192;
         rowLength_ = region_.innermost < 0 ? 1 : region_.output.layout.shape[region_.innermost].evaluate(bindings);
-        int64_t tasks = 0;
+        const int64_t floats = product(region_.output.layout.shape).evaluate(bindings);
+        tasks_ = floats <= kPieceFloats ? 1 : parts * std::clamp<int64_t>(floats / (4 * kPieceFloats * parts), 1, 4);
         int64_t scratch = 0;
         for (Part& part : parts_) {
             part.output.resizeFlat(bindings);
             scratch = std::max(scratch, part.output.scratch());
-            part.firstTask = tasks;
-
+            part.pieces = 0;
             const Walk& rows = part.output.rows();
             const int64_t columns = part.output.columns();
             if (rows.count() * columns == 0) continue;
             // A transpose takes several rows at once, so as to use all of each cache line.
             const bool transposes = rows.stride(part.input) == 1;
-            part.width = std::min(columns, transposes ? kTaskFloats / 16 : kTaskFloats);
-            part.blocks = RowBlocks(rows.count(), rows.stretch(), kTaskFloats / part.width);
+            const int64_t share = divideUp(rows.count() * columns, tasks_);
+            const int64_t piece = roundUp(divideUp(share, divideUp(share, kPieceFloats)), 16);
+            part.width = std::min(columns, transposes ? kPieceFloats / 16 : piece);
+            part.blocks = RowBlocks(rows.count(), rows.stretch(), divideUp(piece, part.width));
             part.pieces = part.blocks.count() * divideUp(columns, part.width);
-            part.piecesPerTask = std::max<int64_t>(1, kTaskFloats / (part.blocks.tallest() * part.width));
-            tasks += divideUp(part.pieces, part.piecesPerTask);
         }
-        return {tasks, scratch};
+        return {tasks_, scratch};
     }
 
+    // A task has the same share of each part, which is what its thread is likely to have computed.
     void run(int64_t task, Addresses addresses, float* scratch) const override {
-        const Part& part = std::ranges::upper_bound(parts_, task, {}, &Part::firstTask)[-1];
-        const int64_t across = divideUp(part.output.columns(), part.width);
-        const int64_t first = (task - part.firstTask) * part.piecesPerTask;
-        for (int64_t piece = first; piece < std::min(first + part.piecesPerTask, part.pieces); ++piece) {
-            Block block = part.blocks[piece / across];
-            block.column = piece % across * part.width;
-            block.columns = std::min(part.width, part.output.columns() - block.column);
-            part.output.finish(addresses, block, part.output.matrix(part.input, addresses, block), scratch);
+        for (const Part& part : parts_) {
+            const int64_t end = partStart(part.pieces, tasks_, task + 1);
+            for (int64_t piece = partStart(part.pieces, tasks_, task); piece < end; ++piece) {
+                const int64_t across = divideUp(part.output.columns(), part.width);
+                Block block = part.blocks[piece / across];
+                block.column = piece % across * part.width;
+                block.columns = std::min(part.width, part.output.columns() - block.column);
+                part.output.finish(addresses, block, part.output.matrix(part.input, addresses, block), scratch);
+            }
         }
     }
 
@@ -73,12 +75,11 @@ private:
         RowBlocks blocks{};
         int64_t width = 0;
         int64_t pieces = 0;
-        int64_t piecesPerTask = 0;
-        int64_t firstTask = 0;
     };
     const Region& region_;
     std::vector<Part> parts_;
     int64_t rowLength_ = 1;
+    int64_t tasks_ = 1;
 };
 
 std::unique_ptr<Kernel> createElementwise(const Site& site) {

@@ -114,11 +114,11 @@ int64_t Product::cut(int64_t rows, int64_t stretch, int parts) {
     const int64_t rowFloats = runs_.empty() ? 1 : depth_ * chunks_[0].runs / std::ssize(runs_);
     int64_t most = std::clamp<int64_t>(kBlockFloats / std::max<int64_t>(rowFloats, 1), 48, kMostRows);
     columnParts_ = 1;
-    if (parts > 1 && columns > rows && panels >= parts) {
+    if (parts > 1 && columns > rows && panels >= parts)
         columnParts_ = panels % parts == 0 || panels > 4 * parts ? parts : panels;
-    } else if (parts > 1) {
+    // A few panels that the workers cannot share evenly are cut across too.
+    if (columnParts_ % parts != 0 && (columnParts_ == 1 || rows >= 12 * parts))
         most = divideUp(stretch, roundUp(divideUp(stretch, most), parts));
-    }
     blocks_ = RowBlocks(rows, stretch, most);
     return blocks_.count() * columnParts_;
 }
