@@ -34,10 +34,10 @@ def classifier(path="m.onnx"):
 
 
 def cancelling(path="m.onnx"):
-    """The node "sum" adds 1e9, x and -1e9 in turn. That loses x in float32, but not in the reference kernels."""
+    """The node "sum" adds 1e9, x, x and -1e9. float32 loses x, in one chain of sums or in two, but double does not."""
     text = """(float[1,1] x) => (float[1,2] y) {
         [before] a = Exp(x)
-        b = Concat <axis = 1> (large, a, large)
+        b = Concat <axis = 1> (large, a, a, large)
         [sum] c = MatMul(b, signs)
         [after] y = Concat <axis = 1> (c, a) }"""
-    return save(text, path, large=np.float32([[1e9]]), signs=np.float32([[1], [1], [-1]]))
+    return save(text, path, large=np.float32([[1e9]]), signs=np.float32([[1], [1], [1], [-1]]))

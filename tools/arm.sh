@@ -22,6 +22,7 @@ unpack_packages() {
 
 build() { cmake --build build-arm --target "$@"; }
 export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
+export QEMU_SET_ENV=LD_LIBRARY_PATH=$PWD/build-arm/packages/usr/lib/aarch64-linux-gnu
 
 short() {
     build minnow_tests
@@ -31,7 +32,7 @@ short() {
 suite() {
     build minnow_tests
     for core in max cortex-a76 cortex-a53; do
-        qemu-aarch64 -cpu $core build-arm/minnow_tests --gtest_brief=1 --gtest_filter='-*vulkan*:*opencl*'
+        qemu-aarch64 -cpu $core build-arm/minnow_tests --gtest_brief=1 --gtest_filter='-*Gpu*:*.ReportsEachBackendThatItSkips'
     done
 }
 

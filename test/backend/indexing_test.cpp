@@ -84,6 +84,15 @@ TEST_P(EveryGpu, WindowsOverThreeAxes) {
     expectMatchesReference(net.finish({y, add(Pool{Pool::Kind::Average, {3, 2, 2}, deep}, {x})}));
 }
 
+TEST_P(EveryInstructionSet, AScatterOfOneRowNeedsNoCopyOfTheRest) {
+    Net net;
+    const Var x = net.input({2000, 128});
+    const auto graph = net.finish({add(Scatter{}, {x, net.input({1, 128}), x.integers({7})})});
+    const auto session = open(graph);
+    expectRight(*session, inputsFor(*graph));
+    EXPECT_LT(session->usage().activationBytes, 1.1 * session->output(0).bytes());
+}
+
 }  // namespace
 
 }  // namespace minnow::impl::test

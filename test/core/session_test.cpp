@@ -54,5 +54,14 @@ TEST(Session, AWrongInputShapeIsRefused) {
     EXPECT_EQ(session.output(0).sizes(), (Sizes{2, 3}));
 }
 
+TEST(Session, ALongRunOfRollsIsLaidOutInReasonableTime) {
+    Net net;
+    Var x = net.input({2, 9});
+    for (int step = 0; step < 80; ++step) x = concat({slice(x, 1, 4, 9), slice(x, 1, 0, 4)}, 1);
+    const auto graph = net.finish({x});
+    Session session(graph, backendsFor("baseline"));
+    expectRight(session, inputsFor(*graph));
+}
+
 }  // namespace
 }  // namespace minnow::impl::test

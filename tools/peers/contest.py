@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from runtimes import RUNTIMES, Array, Settings, Tensors
 
-TOLERANCE = 1e-3
+TOLERANCES = {"high": 1e-3, "low": 0.2}  # Seeded weights make much of a rounding.
 TURN_SECONDS = 0.1
 
 
@@ -38,6 +38,7 @@ class Entry:
 @dataclass
 class Result:
     failure: str = ""
+    error: float = 0
     first_ms: float = 0  # From opening the file to the first result.
     peak_mb: float = 0  # Resident, beyond what the process held after importing the runtime.
     run_ms: list[float] = field(default_factory=list)
@@ -69,8 +70,8 @@ def serve(pipe: Connection, entry: Entry, path: Path, period: float) -> None:
         outputs = run()
         result.first_ms = (time.perf_counter() - start) * 1e3
         result.peak_mb = megabytes("VmHWM") - resident
-        error = np.max([error_of(*pair) for pair in zip(outputs, case.expected.values(), strict=True)])
-        if not error <= TOLERANCE and entry.settings.precision == "high":
+        error = result.error = np.max([error_of(*pair) for pair in zip(outputs, case.expected.values(), strict=True)])
+        if not error <= TOLERANCES[entry.settings.precision]:
             result.failure = f"off by {error:.0e}"
     except Exception:
         result.failure = "fails"

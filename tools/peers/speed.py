@@ -48,9 +48,10 @@ def profile(case: Case, settings: Settings) -> tuple[float, float]:
 def describe(names: list[str], isa: str | None) -> None:
     has_avx512 = "avx512f" in Path("/proc/cpuinfo").read_text()
     for name in names:
-        is_held = isa == "avx2" and name in (MINNOW, "OpenVINO")
+        is_held = isa == "avx2" and name == "OpenVINO"
         is_wide = has_avx512 and not is_held and (name == MINNOW or RUNTIMES[name].has_avx512())
-        print(f"{name} {RUNTIMES[name].version()}: {'AVX-512' if is_wide else 'AVX2'}")
+        used = isa if isa and name == MINNOW else "avx512" if is_wide else "avx2"
+        print(f"{name} {RUNTIMES[name].version()}: {used}")
 
 
 def measure(cases: list[Case], names: list[str], settings: Settings, turns: int) -> list[Line]:
@@ -62,6 +63,9 @@ def measure(cases: list[Case], names: list[str], settings: Settings, turns: int)
         results = dict(zip(names, contest([Entry(name, case, settings) for name in names], turns), strict=True))
         if results[MINNOW].failure:
             sys.exit(f"error: on {case.name}, Minnow: {results[MINNOW].failure}")
+        if all(result.failure for name, result in results.items() if name != MINNOW):
+            print(f"{case.name:24} no peer runs it right")
+            continue
         line = Line(case.name, results, *profile(case, settings))
         times = (f"{result.failure or format(result.median, '.2f'):>14}" for result in results.values())
         share = line.flops / results[MINNOW].median / 1e6 / line.peak_gflops

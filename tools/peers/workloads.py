@@ -1,6 +1,7 @@
 """Runs that are paced by a sensor, larger inputs, and low precision."""
 
 import statistics
+import sys
 
 import numpy as np
 from cases import enlarged
@@ -46,6 +47,8 @@ def precision(cases: list[Case], settings: Settings, turns: int) -> None:
         high, low = contest(
             [Entry(MINNOW, case, Settings(settings.threads, settings.isa, each)) for each in ("high", "low")], turns
         )
+        if high.failure or low.failure:
+            sys.exit(f"error: on {case.name}: {high.failure or low.failure}")
         gains.append(high.median / low.median)
-        print(f"{case.name:24} {gains[-1]:8.2f}", flush=True)
+        print(f"{case.name:24} {gains[-1]:8.2f}, off by {low.error:.0e}", flush=True)
     print(f"geometric mean {statistics.geometric_mean(gains):.2f}")

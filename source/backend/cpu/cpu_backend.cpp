@@ -15,7 +15,7 @@ Setup setupFor(Shared& shared, const Options& options) {
     const bool isUneven = big != all;
     const std::vector<int>& cores = options.usesAllCores ? all : big;
     const ThreadPool::Settings settings{std::min(options.threads, static_cast<int>(cores.size())),
-                                        options.spinMicroseconds, cores};
+                                        options.spinMicroseconds, isUneven ? cores : std::vector<int>()};
     ThreadPool& pool = *shared.pools.get(settings, [&] { return std::make_unique<ThreadPool>(settings); });
     // Where cores differ, even the caller's may be slow. With several tasks each, the others take over most of its
     // share.

@@ -58,10 +58,14 @@ public:
                 upcoming = kernels_[i]->weights() ? kernels_[i]->weights() : upcoming;
         }
         planArena(bindings);
+        // A pass of one task runs on the first thread, whose scratch may then reach into the others'.
         scratchPerThread_ = 0;
-        for (const Pass& pass : passes_)
-            scratchPerThread_ = std::max(scratchPerThread_, roundUp(pass.work.scratch, MemoryPlan::kAlignment));
-        setup_.scratch.reserve(scratchPerThread_ * setup_.pool.threads());
+        int64_t alone = 0;
+        for (const Pass& pass : passes_) {
+            int64_t& most = pass.work.tasks > 1 ? scratchPerThread_ : alone;
+            most = std::max(most, roundUp(pass.work.scratch, MemoryPlan::kAlignment));
+        }
+        setup_.scratch.reserve(std::max(alone, scratchPerThread_ * setup_.pool.threads()));
     }
 
     void run(std::span<Tensor> tensors, bool isTimed) override {

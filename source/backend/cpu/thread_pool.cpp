@@ -74,7 +74,7 @@ void ThreadPool::work(int thread) {
 }
 
 void ThreadPool::serve(int thread) {
-    stayOn(settings_.cores);
+    if (!settings_.cores.empty()) stayOn(settings_.cores);
     for (uint64_t seen = 0; !stopping_;) {
         const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(settings_.spinMicroseconds);
         for (int turn = 0; stage_ == seen; ++turn) {
@@ -87,8 +87,7 @@ void ThreadPool::serve(int thread) {
         }
         seen = stage_;
         // Linux tends to wake a thread on its waker's core, and then leaves the two there for many runs.
-        if (const int core = currentCore(); core == callersCore_.load(std::memory_order_relaxed))
-            stayOn(settings_.cores, core);
+        if (const int core = currentCore(); core == callersCore_.load(std::memory_order_relaxed)) leaveCore(core);
         work(thread);
     }
 }

@@ -34,13 +34,19 @@ std::vector<int> bigCores(std::vector<int> cores, const std::filesystem::path& f
 
 int currentCore() { return sched_getcpu(); }
 
-void stayOn(const std::vector<int>& cores, int barred) {
+void stayOn(const std::vector<int>& cores) {
     cpu_set_t set;
     CPU_ZERO(&set);
-    for (const int core : cores) {
-        if (core != barred) CPU_SET(core, &set);
-    }
+    for (const int core : cores) CPU_SET(core, &set);
     sched_setaffinity(0, sizeof set, &set);
+}
+
+void leaveCore(int core) {
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+    cpu_set_t others = allowed;
+    CPU_CLR(core, &others);
+    if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 }  // namespace minnow::impl

@@ -14,7 +14,10 @@ std::vector<int> bigCores(std::vector<int> cores, const std::filesystem::path& f
 /// The core that the calling thread is on just now.
 int currentCore();
 
-/// Keeps the calling thread on these cores but for `barred`, if the system allows it.
-void stayOn(const std::vector<int>& cores, int barred = -1);
+/// Keeps the calling thread on these cores, if the system allows it.
+void stayOn(const std::vector<int>& cores);
+
+/// Moves the calling thread from this core to another that it may run on, if there is one.
+void leaveCore(int core);
 
 }  // namespace minnow::impl

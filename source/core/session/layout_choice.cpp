@@ -42,12 +42,16 @@ std::optional<int64_t> requiredAxis(const Op& op, const Shape& shape) {
 }
 
 std::optional<int64_t> wantedAxis(const SegmentRequest& request, ValueId value) {
-    for (const NodeId id : request.readers(value)) {
-        const Node& node = request.graph.nodes[id];
-        if (!request.contains(id) || (node.inputs[0] != value && !isA<Concat>(node.op))) continue;
-        const auto axis = isA<Slice, Concat>(node.op) ? wantedAxis(request, node.outputs[0])
-                                                      : requiredAxis(node.op, request.graph.values[value].shape);
-        if (axis) return axis;
+    std::set<ValueId> seen;
+    for (std::vector open{value}; !open.empty();) {
+        value = open.back();
+        open.pop_back();
+        for (const NodeId id : request.readers(value)) {
+            const Node& node = request.graph.nodes[id];
+            if (!request.contains(id) || (node.inputs[0] != value && !isA<Concat>(node.op))) continue;
+            if (const auto axis = requiredAxis(node.op, request.graph.values[value].shape)) return axis;
+            if (isA<Slice, Concat>(node.op) && seen.insert(node.outputs[0]).second) open.push_back(node.outputs[0]);
+        }
     }
     return std::nullopt;
 }

@@ -1,5 +1,5 @@
-// The ops whose steps depend on each other. One task makes a dense copy of each input, in the type that kernels hold
-// it in, and works on those.
+// The ops whose steps depend on each other. One task works on dense tensors, in the type that kernels hold them in,
+// and copies those that are not so already.
 
 #include <cmath>
 #include <numeric>
@@ -30,7 +30,7 @@ struct Dense {
     const Sizes& sizes;
 };
 
-/// The inputs, then the result. `spare` has room for an int64 for each element of the first.
+/// The inputs, then the result. Except in a Scatter, `spare` has an int64 for each element of the first.
 using Compute = void(const Site& site, std::span<const Dense> tensors, int64_t* spare);
 
 class SerialKernel final : public Kernel {
@@ -47,29 +47,41 @@ public:
         output_.resizeFlat(bindings);
         copies_.clear();
         spare_ = output_.scratch();
-        const auto add = [&](const Layout& layout, DataType type) {
-            copies_.push_back({Walk({layout}, axesOf(layout.rank()), bindings), evaluate(layout.shape, bindings),
-                               layout.offset.evaluate(bindings), spare_, heldType(type)});
-            spare_ += 2 * copies_.back().walk.count();
+        const auto add = [&](const Placed& tensor, DataType type, bool isFinal) {
+            const Layout& layout = tensor.layout;
+            const Walk walk({layout}, axesOf(layout.rank()), bindings);
+            const bool isDense = walk.stretch() == walk.count() && walk.stride(0) == 1;
+            const bool staysPut = isFinal && isDense && type == heldType(type);
+            copies_.push_back({walk, evaluate(layout.shape, bindings), tensor.storage, layout.offset.evaluate(bindings),
+                               staysPut ? kNoCopy : spare_, heldType(type)});
+            if (!staysPut) spare_ += 2 * divideUp(bytesFor(heldType(type), walk.count()), sizeof(int64_t));
         };
-        for (const Placed& input : inputs_) add(input.layout, site_.schedule.typeOf(input));
-        add(site_.region.output.layout, site_.region.type);
+        const Region& region = site_.region;
+        for (const Placed& input : inputs_) add(input, site_.schedule.typeOf(input), true);
+        add(region.output, region.type, region.epilogue.steps.empty());
         tensors_.reserve(copies_.size());
-        return {1, spare_ + 2 * std::max(copies_[0].walk.count(), copies_.back().walk.count())};
+        const int64_t forCompute = isA<Scatter>(region.op) ? 0 : copies_[0].walk.count();
+        return {1,
+                spare_ + 2 * std::max(forCompute, copies_.back().place == kNoCopy ? 0 : copies_.back().walk.count())};
     }
 
     void run(int64_t /*task*/, Addresses addresses, float* scratch) const override {
         tensors_.clear();
-        for (const Copy& copy : copies_)
-            tensors_.push_back({Matrix::over(scratch + copy.place, copy.type), copy.sizes});
+        for (const Copy& copy : copies_) {
+            tensors_.push_back({copy.place == kNoCopy
+                                    ? Matrix::over(addresses[copy.storage], copy.type).advanced(copy.offset)
+                                    : Matrix::over(scratch + copy.place, copy.type),
+                                copy.sizes});
+        }
         for (size_t i = 0; i < inputs_.size(); ++i) {
             const Walk& walk = copies_[i].walk;
             const Matrix x{addresses.bytes[inputs_[i].storage], site_.schedule.typeOf(inputs_[i]), 0, walk.stride(0)};
-            for (int64_t at = 0; at < walk.count(); at += walk.stretch())
+            for (int64_t at = 0; copies_[i].place != kNoCopy && at < walk.count(); at += walk.stretch())
                 convert(site_.microkernels, x.advanced(copies_[i].offset + walk.offset(0, at)),
                         tensors_[i].elements.advanced(at), 1, walk.stretch());
         }
         compute_(site_, tensors_, reinterpret_cast<int64_t*>(scratch + spare_));
+        if (copies_.back().place == kNoCopy) return;
         // By way of the op's own type, which rounds or wraps.
         const int64_t count = copies_.back().walk.count();
         Matrix y = Matrix::over(scratch + spare_, site_.region.type, output_.rows().stride(result_), 1);
@@ -81,9 +93,12 @@ public:
     }
 
 private:
+    static constexpr int64_t kNoCopy = -1;
+
     struct Copy {
         Walk walk;
         Sizes sizes;
+        StorageId storage;
         int64_t offset;
         int64_t place;  ///< In the scratch.
         DataType type;
