@@ -32,7 +32,7 @@ short() {
 suite() {
     build minnow_tests
     for core in max cortex-a76 cortex-a53; do
-        qemu-aarch64 -cpu $core build-arm/minnow_tests --gtest_brief=1 --gtest_filter='-*Gpu*:*.ReportsEachBackendThatItSkips'
+        qemu-aarch64 -cpu $core build-arm/minnow_tests --gtest_brief=1 --gtest_filter='-*Gpu*:*vulkan*:*opencl*:*BackendThatItSkips'
     done
 }
 

@@ -29,8 +29,7 @@ Bytes Bytes::map(const std::string& path) {
 
     void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file.get()), 0);
     if (address == MAP_FAILED) refuse(errno);
-    // Else reading one bias makes 2 MB of the weights round it resident again.
-    madvise(address, size, MADV_NOHUGEPAGE);
+
     return {{static_cast<std::byte*>(address), [size](std::byte* start) { munmap(start, size); }}, size, true};
 }
 

@@ -17,6 +17,7 @@ Table& append(std::vector<std::unique_ptr<Table>>& tables) {
 class Writer {
 public:
     std::string write(const Graph& graph) {
+        placeSmallConstants(graph);
         schema::ModelT model;
         model.graph = tableOf(graph, false);
         flatbuffers::FlatBufferBuilder builder;
@@ -40,6 +41,16 @@ private:
         const auto [entry, isNew] = offsets_.try_emplace({tensor.data<char>(), tensor.bytes()}, weightsBytes_);
         if (isNew) weightsBytes_ += roundUp(static_cast<int64_t>(tensor.bytes()), Tensor::kAlignment);
         return entry->second;
+    }
+
+    /// They lie together, since reading a bias makes the pages round it resident, up to 2 MB.
+    void placeSmallConstants(const Graph& graph) {
+        for (const Value& value : graph.values) {
+            if (value.constant && value.constant->bytes() <= 32 << 10) offsetOf(*value.constant);
+        }
+        for (const Node& node : graph.nodes) {
+            for (const auto& body : subgraphsOf(node.op)) placeSmallConstants(*body);
+        }
     }
 
     static void describeInput(const std::string& inputName, const Value& value, schema::InputT& input) {

@@ -125,7 +125,7 @@ MINNOW_INLINE void tile(const GemmBlock& block, int64_t firstRow, Last last, Pre
         }
 #endif
 
-        for (; k + kSets <= end; k += kSets) {
+        _Pragma("GCC unroll 2") for (; k + kSets <= end; k += kSets) {
             MINNOW_UNROLL
             for (int set = 0; set < kSets; ++set) takeOne(set, k + set);
         }
