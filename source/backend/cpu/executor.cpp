@@ -1,7 +1,7 @@
 #include "backend/cpu/executor.hpp"
-#include <ranges>
 
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "backend/cpu/chain.hpp"

@@ -36,12 +36,13 @@ int64_t applyToIntegers(Function function, DataType type, int64_t a, int64_t b =
 
 inline Layout layoutOf(const Tensor& tensor) { return Layout::dense(toShape(tensor.sizes())); }
 
-/// A tensor seen as [outer, size, inner] round one axis. A line is the elements along that axis.
+/// A tensor seen as [outer, size, inner] round some neighbouring axes. A line is the elements along them.
 struct Lines {
-    Lines(const Tensor& x, int64_t axis)
-        : outer(countOf(std::span(x.sizes()).first(axis))),
-          size(x.sizes()[axis]),
-          inner(countOf(std::span(x.sizes()).subspan(axis + 1))) {}
+    Lines(std::span<const int64_t> sizes, int64_t axis, int64_t axes = 1)
+        : outer(countOf(sizes.first(axis))),
+          size(countOf(sizes.subspan(axis, axes))),
+          inner(countOf(sizes.subspan(axis + axes))) {}
+    Lines(const Tensor& x, int64_t axis) : Lines(x.sizes(), axis) {}
 
     int64_t count() const { return outer * inner; }
     int64_t at(int64_t line, int64_t index) const { return (line / inner * size + index) * inner + line % inner; }

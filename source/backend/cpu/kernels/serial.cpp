@@ -13,17 +13,7 @@
 namespace minnow::impl::cpu {
 namespace {
 
-/// A tensor as [outer, size, inner], round some of its axes.
-struct Lines {
-    Lines(std::span<const int64_t> sizes, int64_t axis, int64_t count = 1)
-        : outer(countOf(sizes.first(axis))),
-          size(countOf(sizes.subspan(axis, count))),
-          inner(countOf(sizes.subspan(axis + count))) {}
-
-    int64_t outer;
-    int64_t size;
-    int64_t inner;
-};
+using reference::Lines;
 
 struct Dense {
     Matrix elements;
@@ -150,22 +140,19 @@ void cumulate(const Site& site, std::span<const Dense> tensors, int64_t* spare) 
 void topK(const Site& site, std::span<const Dense> tensors, int64_t* order) {
     const auto& op = std::get<TopK>(site.region.op);
     const Lines lines(tensors[0].sizes, op.axis);
-    const int64_t kept = tensors[1].sizes[op.axis];
+    const Lines kept(tensors[1].sizes, op.axis);
     withHeldType(tensors[0].elements.type, [&]<class T>(T /*type*/) {
-        for (int64_t line = 0; line < lines.outer * lines.inner; ++line) {
-            const T* x =
-                &tensors[0].elements.at<T>(0, line / lines.inner * lines.size * lines.inner + line % lines.inner);
+        for (int64_t line = 0; line < lines.count(); ++line) {
+            const T* x = &tensors[0].elements.at<T>(0, lines.at(line, 0));
             const auto isLess = [&](int64_t a, int64_t b) {
                 return x[a * lines.inner] < x[b * lines.inner] ||
                        (std::isnan(x[b * lines.inner]) && !std::isnan(x[a * lines.inner]));
             };
             std::iota(order, order + lines.size, 0);
-            std::partial_sort(order, order + kept, order + lines.size, [&](int64_t a, int64_t b) {
+            std::partial_sort(order, order + kept.size, order + lines.size, [&](int64_t a, int64_t b) {
                 return isLess(a, b) ? !op.largest : isLess(b, a) ? op.largest : a < b;
             });
-            for (int64_t i = 0; i < kept; ++i)
-                tensors[1].elements.at<int64_t>(0, (line / lines.inner * kept + i) * lines.inner + line % lines.inner) =
-                    order[i];
+            for (int64_t i = 0; i < kept.size; ++i) tensors[1].elements.at<int64_t>(0, kept.at(line, i)) = order[i];
         }
     });
 }
