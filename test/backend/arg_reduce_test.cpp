@@ -44,6 +44,7 @@ TEST_P(EveryBackend, ArgMaxAndArgMinTakeNanAndTellNoZerosApart) {
         Tensor::ofReals(DataType::Float32, {3, 4},
                         {INFINITY, NAN, -INFINITY, NAN, -0.0, 0, -0.0, 0, -INFINITY, -INFINITY, -INFINITY, -INFINITY}));
     const auto session = open(net.finish({add(ArgReduce{1, true}, {x}), add(ArgReduce{1, false}, {x})}));
+    expectAllOnTarget(*session);
     runOn(*session, inputs);
     for (const size_t i : {0, 1}) EXPECT_THAT(session->output(i).integers(), ElementsAre(1, 0, 0));
 }
@@ -69,6 +70,7 @@ TEST_P(EveryGpu, MoreOutputsThanALaunchMayHaveGroups) {
     const auto graph = net.finish({add(ArgReduce{1}, {net.input({1 << 19, 8}, DataType::UInt8)})});
     // The least promising variant gives a workgroup to each four outputs.
     const auto session = open(graph, {.tuning = gpu::Options::Tuning::None, .candidate = 14});
+    expectAllOnTarget(*session);
     expectRight(*session, inputsFor(*graph));
 }
 

@@ -84,8 +84,9 @@ TEST_P(EveryGpu, AWarmStartMissesNothingAndTunesNothing) {
         backends.push_back(gpu::createBackend(shared, optionsFor(GetParam(), {.tuning = gpu::Options::Tuning::Fast})));
         Session session(graph, std::move(backends));
         expectRight(session, inputsFor(*graph));
-        // A cold start misses the tuner's result, and the program of each tile that it times.
-        EXPECT_THAT(session.usage().cacheMisses, isWarm ? testing::AnyOfArray({0}) : testing::AnyOfArray({2, 3}));
+        // A cold start misses the tuner's result and a program. Without large workgroups, a second tile is timed too.
+        const int coldMisses = GetParam() == "vulkan_baseline" ? 3 : 2;
+        EXPECT_EQ(session.usage().cacheMisses, isWarm ? 0 : coldMisses);
         EXPECT_EQ(session.usage().cacheHits >= 2, isWarm);
         EXPECT_EQ(session.usage().variantsTimed == 0, isWarm);
         shared->tuner.save();

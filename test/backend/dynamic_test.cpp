@@ -59,6 +59,7 @@ TEST_P(EveryBackend, AShapeMayComeFromAnInput) {
     const Var x = relu(net.input({4, 6}));
     const auto graph = net.finish({exp(reshape(x, {net.input({2}, DataType::Int64)}))});
     const auto session = open(graph);
+    expectAllOnTarget(*session);
     std::vector<Tensor> inputs = inputsFor(*graph);
     for (const Sizes& shape : {Sizes{3, 8}, {-1, 2}}) {
         inputs[1] = Tensor::ofIntegers(DataType::Int64, {2}, shape);

@@ -17,6 +17,7 @@ TEST_P(EveryGpu, AResizeRecordsAgainAndCompilesNothing) {
     const Rig rig(GetParam());
     const auto graph = smallNetwork(Dim::symbol("size"));
     Session session = rig.open(graph);
+    expectAllOnTarget(session);
     const int compiles = rig.device->compiles;
     const int recordings = rig.device->recordings;
     for (const int64_t size : {5, 5, 5, 70}) expectRight(session, inputsFor(*graph, {{"size", size}}));
@@ -111,6 +112,7 @@ TEST_P(EveryGpu, SlowWorkGoesInPiecesAndIsStillRight) {
     rig.device->slowdown = 1e5;
     const auto graph = smallNetwork(20);
     Session session = rig.open(graph);
+    expectAllOnTarget(session);
     expectRight(session, inputsFor(*graph));
 }
 

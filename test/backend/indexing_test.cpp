@@ -29,6 +29,7 @@ TEST_P(EveryBackend, AnIndexOutOfRangeIsAnErrorAndTheSessionGoesOn) {
         net.builder().setNames({"pick"});
         const auto graph = net.finish({scatters ? scatter(x, 0, {indices}, x.scalar(1)) : gather(x, 0, {indices})});
         const auto session = open(graph);
+        expectAllOnTarget(*session);
         std::vector<Tensor> inputs = inputsFor(*graph);
         for (const int64_t wrong : {int64_t{5}, int64_t{-6}, int64_t{1} << 32}) {
             inputs[1].setInteger(2, wrong);

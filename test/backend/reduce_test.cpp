@@ -33,7 +33,9 @@ TEST_P(EveryBackend, LogSumExpOfLargeAndInfiniteValues) {
     std::vector<Tensor> inputs;
     inputs.push_back(Tensor::ofReals(DataType::Float32, {5, 2},
                                      {900, 901, -900, -901, -INFINITY, -INFINITY, INFINITY, INFINITY, NAN, 1}));
-    expectRight(*open(net.finish({reduce(Kind::LogSumExp, net.input({5, 2}), {1})})), inputs);
+    const auto session = open(net.finish({reduce(Kind::LogSumExp, net.input({5, 2}), {1})}));
+    expectAllOnTarget(*session);
+    expectRight(*session, inputs);
 }
 
 TEST_P(EveryBackend, ASumIsWideAtLowPrecision) {
@@ -79,6 +81,7 @@ TEST_P(EveryBackend, MinPropagatesNan) {
     std::vector<Tensor> inputs = inputsFor(*graph);
     inputs[0].setReal(100, NAN);
     const auto session = open(graph);
+    expectAllOnTarget(*session);
     expectRight(*session, inputs);
     EXPECT_TRUE(std::isnan(session->output(0).real(1)));
 }

@@ -15,6 +15,7 @@ TEST_P(EveryGpu, TheTunerKeepsTheFastestVariantAndRemembersIt) {
     const Rig rig(GetParam());
     const auto graph = oneKernel();
     Session first = rig.open(graph, {.tuning = Tuning::Fast});
+    expectAllOnTarget(first);
     EXPECT_EQ(first.usage().variantsTimed, 4);
     EXPECT_EQ(first.usage().variantsDropped, 0);
     EXPECT_GT(first.usage().tuneSeconds, 0);
@@ -29,6 +30,7 @@ TEST_P(EveryGpu, TheTunerDropsAWinnerThatIsWrongNowAndThen) {
     rig.device->failingRun = 3;
     const auto graph = oneKernel();
     Session session = rig.open(graph, {.tuning = Tuning::Fast});
+    expectAllOnTarget(session);
     EXPECT_EQ(session.usage().variantsDropped, 1);
     EXPECT_NE(rig.device->recorded.back().pipeline, rig.device->fastest);
     expectRight(session, inputsFor(*graph));
@@ -39,6 +41,7 @@ TEST_P(EveryGpu, TheVariantsOfASumInPartsAgreeOnEachPart) {
     const auto graph = net.finish({sum(net.input({600, 1001}) + 1, {0, 1})});
     const Rig rig(GetParam());
     Session session = rig.open(graph, {.tuning = Tuning::Fast});
+    expectAllOnTarget(session);
     EXPECT_EQ(session.usage().variantsDropped, 0);
     expectRight(session, inputsFor(*graph));
 }

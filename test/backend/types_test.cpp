@@ -57,6 +57,7 @@ TEST_P(EveryGpu, LowPrecisionHalvesTheActivations) {
     Net net;
     const auto graph = net.finish({mean(conv(net, relu(conv(net, net.input({1, 4, 16, 16}), 64)), 64), {2, 3})});
     const auto low = open(graph, {.isLowPrecision = true});
+    expectAllOnTarget(*low);
     EXPECT_LT(low->usage().activationBytes, open(graph)->usage().activationBytes * 6 / 10);
     expectRight(*low, inputsFor(*graph), kLowTolerance);
 }
@@ -74,7 +75,9 @@ TEST_P(EveryGpu, LowPrecisionKeepsTheRangeOfSquaresMasksAndEpsilons) {
     for (const auto& build : builds) {
         Net net;
         const auto graph = net.finish({build(net, stored(conv(net, net.input({1, 1, 4, 5}), 6) * 900))});
-        expectRight(*open(graph, {.isLowPrecision = true}), inputsFor(*graph), kLowTolerance);
+        const auto session = open(graph, {.isLowPrecision = true});
+        expectAllOnTarget(*session);
+        expectRight(*session, inputsFor(*graph), kLowTolerance);
     }
 }
 

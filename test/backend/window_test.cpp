@@ -109,6 +109,7 @@ TEST_P(EveryBackend, MaxPoolAndReluKeepNan) {
     inputs[0].setReal(0, NAN);
     inputs[0].setReal(15, NAN);
     const auto session = open(graph);
+    expectAllOnTarget(*session);
     expectRight(*session, inputs);
     EXPECT_TRUE(std::isnan(session->output(0).real(3)));
 }
