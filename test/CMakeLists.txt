@@ -13,9 +13,11 @@ add_test(NAME c_abi COMMAND minnow_c_test)
 
 # One process a driver, since opening one is slow. A test whose name holds "vulkan" runs under the validation layers.
 add_test(NAME host COMMAND minnow_tests --gtest_brief=1 --gtest_filter=-*vulkan*:*opencl*)
-foreach(target vulkan opencl_image opencl_buffer)
+add_test(NAME vulkan COMMAND minnow_tests --gtest_brief=1 --gtest_filter=*vulkan*-*vulkan_baseline*)
+foreach(target vulkan_baseline opencl_image opencl_buffer)
   add_test(NAME ${target} COMMAND minnow_tests --gtest_brief=1 --gtest_filter=*${target}*)
 endforeach()
-set(validation VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
-               VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
-set_tests_properties(vulkan PROPERTIES ENVIRONMENT "${validation}" FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)")
+set_tests_properties(vulkan vulkan_baseline PROPERTIES ENVIRONMENT VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
+                                                       FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)")
+set_property(TEST vulkan_baseline APPEND
+             PROPERTY ENVIRONMENT VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)

@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.."
 source tools/install.sh
 
 candidates() {
-    MINNOW_EXHAUSTIVE=1 build/minnow_tests --gtest_brief=1 --gtest_filter='*EveryCandidate*:*RandomGraphs*'
+    MINNOW_EXHAUSTIVE=1 build/minnow_tests --gtest_brief=1 --gtest_filter='*EveryCandidate*:*ImplicitGemms*:*RandomGraphs*'
 }
 
 nodes() {

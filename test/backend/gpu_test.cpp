@@ -1,3 +1,4 @@
+#include "backend/gpu/hazards.hpp"
 #include "backend/gpu/pieces.hpp"
 #include "support/rig.hpp"
 
@@ -26,13 +27,34 @@ TEST_P(EveryGpu, AResizeRecordsAgainAndCompilesNothing) {
     EXPECT_EQ(rig.device->images > 0, GetParam() == "opencl_image");
 }
 
+TEST_P(EveryGpu, LayersThatDifferOnlyInSizeShareAProgramWhereCompilingIsSlow) {
+    Net net;
+    Var x = net.input({1, 8, 6, 6});
+    for (const int64_t channels : {12, 16, 20, 24, 8}) x = relu(conv(net, x, channels) / 4);
+    const auto graph = net.finish({x});
+    for (const bool isSlow : {false, true}) {
+        const Rig rig(GetParam());
+        rig.device->described.compilesSlowly = isSlow;
+        std::mutex mutex;
+        std::set<std::string> texts;
+        rig.device->onCompile = [&](const gpu::Source& source, const gpu::Workgroup& /*workgroup*/) {
+            const std::scoped_lock lock(mutex);
+            if (source.definitions.find("load_w") != std::string::npos) texts.insert(source.definitions);
+        };
+        Session session = rig.open(graph, {.tuning = gpu::Options::Tuning::None, .route = "plain"});
+        expectAllOnTarget(session);
+        expectRight(session, inputsFor(*graph));
+        EXPECT_THAT(texts, testing::SizeIs(isSlow ? testing::Matcher<size_t>(testing::Le(3)) : testing::Eq(5)));
+    }
+}
+
 TEST_P(EveryGpu, ARegionThatDoesNotCompileIsSplitAndPlacedAgain) {
     const Rig rig(GetParam());
     rig.device->refused = "scalar_tanh";
     Net net;
-    const auto graph = net.finish({call(Function::Tanh, {conv(net, net.input({1, 3, 4, 4}), 4)})});
+    const auto graph = net.finish({call(Function::Tanh, {conv(net, net.input({1, 64, 32, 32}), 32, 3) / 16})});
     Session session = rig.open(graph);
-    ASSERT_THAT(kernelNames(session), ElementsAre("conv", "tanh"));
+    ASSERT_THAT(kernelNames(session), ElementsAre("conv", "div", "tanh"));
     EXPECT_EQ(session.kernels().back().backend, "cpu");
     EXPECT_THAT(session.kernels().back().reason, HasSubstr("does not compile: refused"));
     expectRight(session, inputsFor(*graph));
@@ -40,7 +62,7 @@ TEST_P(EveryGpu, ARegionThatDoesNotCompileIsSplitAndPlacedAgain) {
 
 TEST_P(EveryGpu, WhatIsDeclinedRunsOnTheCpuAndSaysWhy) {
     Net net;
-    const Var x = relu(net.input({3, 5}));
+    const Var x = net.input({3, 5});
     net.builder().setNames({"widen"});
     const Var wide = cast(x, DataType::Float64);
     const auto graph = net.finish({wide});
@@ -51,6 +73,56 @@ TEST_P(EveryGpu, WhatIsDeclinedRunsOnTheCpuAndSaysWhy) {
     EXPECT_EQ(last.reason, backendOf(GetParam()) + ": no Elementwise kernel for float64");
     expectRight(*session, inputsFor(*graph));
     EXPECT_THAT([&] { Session(graph, backendsFor(GetParam()), {.strict = true}); }, failsWith("widen ("));
+}
+
+TEST_P(EveryGpu, CheapWorkBetweenTwoFallbacksFollowsThemAndHeavyWorkDoesNot) {
+    for (const int64_t size : {4, 256}) {
+        Net net;
+        const Var x = cast(net.input({size, size}, DataType::Float64), DataType::Float32);
+        const auto graph = net.finish({cast(matmul(x, net.weights({size, size})), DataType::Float64)});
+        const auto session = open(graph);
+        const std::vector<KernelReport> kernels = session->kernels();
+        const KernelReport& product = *std::ranges::find(kernels, "MatMul", &KernelReport::op);
+        EXPECT_EQ(product.backend, size == 4 ? "cpu" : backendOf(GetParam()));
+        EXPECT_EQ(product.reason.ends_with("for float64; the work beside that is not worth a transfer"), size == 4);
+        expectRight(*session, inputsFor(*graph));
+    }
+}
+
+TEST_P(EveryGpu, OnlyALaunchThatNeedsAnEarlierOneWaits) {
+    const Rig rig(GetParam());
+    Net net;
+    const Var x = conv(net, net.input({1, 4, 1, 1}), 8);
+    const auto graph = net.finish({conv(net, concat({conv(net, x, 8), conv(net, x, 4, 3)}, 1), 4)});
+    Session session = rig.open(graph);
+    expectAllOnTarget(session);
+    std::vector<bool> waits;
+    for (const gpu::Launch& launch : rig.device->recorded) waits.push_back(launch.waits);
+    EXPECT_THAT(waits, GetParam() == "vulkan_baseline" ? ElementsAre(true, true, true, true)
+                                                       : ElementsAre(false, true, false, true));
+    expectRight(session, inputsFor(*graph));
+}
+
+TEST(Hazards, MemoryThatIsUsedAgainMakesALaunchWait) {
+    using Touch = gpu::Hazards::Touch;
+    const gpu::Memory arena;
+    const gpu::Memory other;
+    const auto waits = [](const Touch& first, const Touch& second) {
+        gpu::Hazards hazards;
+        const gpu::Memory apart;
+        EXPECT_FALSE(hazards.mustWait({&first, 1}));
+        EXPECT_FALSE(hazards.mustWait(std::array{Touch{{&apart, 0, 64}, 9, true}}));
+        return hazards.mustWait({&second, 1});
+    };
+    for (const auto& [firstWrites, secondWrites] :
+         {std::pair(true, false), {false, true}, {true, true}, {false, false}}) {
+        const Touch first{{&arena, 64, 64}, 1, firstWrites};
+        EXPECT_EQ(waits(first, {{&arena, 0, 65}, 2, secondWrites}), firstWrites || secondWrites);
+        EXPECT_EQ(waits(first, {{&arena, 64, 64}, 1, secondWrites}), firstWrites != secondWrites);
+        EXPECT_FALSE(waits(first, {{&arena, 0, 64}, 2, secondWrites}));
+        EXPECT_FALSE(waits(first, {{&arena, 128, 64}, 2, secondWrites}));
+        EXPECT_FALSE(waits(first, {{&other, 64, 64}, 2, secondWrites}));
+    }
 }
 
 TEST_P(EveryGpu, ASmallDeviceIsEnough) {

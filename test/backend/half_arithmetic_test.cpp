@@ -17,7 +17,7 @@ TEST_P(EveryGpu, ClangCompilesTheOpenClVariantsThatCalculateInHalves) {
     std::set<std::string> texts;
     rig.device->onCompile = [&](const gpu::Source& source, const gpu::Workgroup& /*workgroup*/) {
         const std::scoped_lock lock(mutex);
-        if (source.usesHalves) texts.insert(opencl::toOpenClC(source));
+        if (source.arithmetic == gpu::Arithmetic::Halves) texts.insert(opencl::toOpenClC(source));
     };
     Net net;
     const auto graph = net.finish({-stored(relu(conv(net, stored(-net.input({1, 22, 9, 9})), 20, 3)))});

@@ -1,6 +1,6 @@
 #include <random>
 #include "support/guards.hpp"
-#include "support/targets.hpp"
+#include "support/rig.hpp"
 
 namespace minnow::impl::test {
 
@@ -88,6 +88,18 @@ TEST_P(EveryBackend, RandomGraphsAreRightFusedAndUnfusedAndKeepToTheirMemory) {
             Session session(graph, std::move(backends), {.strict = true, .fuses = fuses});
             expectRight(session, inputsFor(*graph), 1e-4);
         }
+    }
+}
+
+// Guards stand between kernels, and so keep them from being fused or run side by side.
+TEST_P(EveryGpu, RandomGraphsAreRightOnFusedRoutesAndInAnyOrderThatTheirBarriersAllow) {
+    const uint32_t sample = backendOf(GetParam()) == "opencl" ? 1 : 10;
+    for (uint32_t seed = 0; seed < sample * (isExhaustive() ? 30 : 1); ++seed) {
+        SCOPED_TRACE(formatted("seed {}", seed));
+        const auto graph = RandomGraph(seed).finish(10);
+        Session session = Rig(GetParam()).open(graph, {.route = "fused"});
+        expectAllOnTarget(session);
+        expectRight(session, inputsFor(*graph), 1e-4);
     }
 }
 

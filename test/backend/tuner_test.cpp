@@ -1,4 +1,5 @@
-#include "support/rig.hpp"
+#include "core/base/cores.hpp"
+#include "support/candidates.hpp"
 
 namespace minnow::impl::test {
 
@@ -53,39 +54,51 @@ TEST_P(EveryGpu, TuningStopsWhenItsTimeIsUpAndGoesOnWhenGivenMore) {
     EXPECT_EQ(rig.open(graph, {.tuning = Tuning::Fast}).usage().variantsTimed, 4);
 }
 
-/// A software driver takes a moment for each, so OpenCL, and the hundreds of a product, are sampled.
-void expectEveryCandidateRight(const std::string& target, const std::shared_ptr<const Graph>& graph, size_t sampleStep,
-                               bool isLow = false) {
-    const Rig rig(target);
-    const std::vector<Tensor> inputs = inputsFor(*graph);
-    Session reference(graph, {});
-    runOn(reference, inputs);
-    const size_t step = isExhaustive() ? 1 : sampleStep * (target == "vulkan" ? 1 : 5);
-    std::set<std::vector<const gpu::Pipeline*>> tried;
-    for (size_t candidate = 0; candidate < 12 * sampleStep || isExhaustive(); candidate += step) {
-        SCOPED_TRACE(formatted("candidate {}", candidate));
-        Session session = rig.open(graph, {.tuning = Tuning::None, .isLowPrecision = isLow, .candidate = candidate});
-        ASSERT_EQ(rig.device->compiled, rig.device->compiles);
-        runOn(session, inputs);
-        expectClose(session.output(0), reference.output(0), isLow ? kLowTolerance : kTolerance);
-        std::vector<const gpu::Pipeline*> pipelines;
-        for (const gpu::Launch& launch : rig.device->recorded) pipelines.push_back(launch.pipeline);
-        if (!tried.insert(pipelines).second) break;
-    }
-    EXPECT_GE(tried.size(), 3);
+TEST_P(EveryGpu, AHarderTuningThatIsCutShortLosesNothing) {
+    const Rig rig(GetParam());
+    const auto graph = oneKernel();
+    expectAllOnTarget(rig.open(graph, {.tuning = Tuning::Fast}));
+    rig.open(graph, {.tuning = Tuning::Heavy, .tuningSeconds = 0});
+    EXPECT_EQ(rig.open(graph, {.tuning = Tuning::Fast}).usage().variantsTimed, 0);
+    EXPECT_EQ(rig.device->recorded.back().pipeline, rig.device->fastest);
+}
+
+TEST_P(EveryGpu, TuningThatIsToldToStopGoesOnFromThere) {
+    const Rig rig(GetParam());
+
+    Net net;
+    Vars outputs;
+    const auto count = 2 * std::ssize(usableCores()) + 1;  // More than are compiled at once.
+    for (int64_t i = 1; i <= count; ++i) outputs.push_back(-net.input({Dim::symbol("n") * i * 4}));
+    const auto graph = net.finish(outputs);
+    std::vector<std::pair<int64_t, int64_t>> heard;
+    const auto tune = [&](bool goesOn) {
+        const auto listen = [&](int64_t done, int64_t total) {
+            heard.emplace_back(done, total);
+            return goesOn;
+        };
+        heard.clear();
+        expectAllOnTarget(rig.open(graph, {.tuning = Tuning::Fast, .progress = listen}));
+    };
+    tune(false);
+    ASSERT_THAT(heard, testing::ElementsAre(testing::Pair(testing::Lt(count), count)));
+    const int64_t left = count - heard[0].first;
+    tune(true);
+    EXPECT_THAT(heard.back(), testing::Pair(left, left));
+    tune(true);
+    EXPECT_THAT(heard, testing::IsEmpty());
 }
 
 TEST_P(EveryGpu, EveryCandidateOfAProductIsRight) {
     Net net;
-    expectEveryCandidateRight(GetParam(), net.finish({matmul(net.input({2, 19, 141}), net.weights({141, 23})) + 1}),
-                              31);
+    expectCandidatesRight(GetParam(), net.finish({matmul(net.input({2, 19, 141}), net.weights({141, 23})) + 1}), {}, 7);
 }
 
 TEST_P(EveryGpu, EveryCandidateOfAProductIsRightInLowPrecision) {
     Net net;
     const Var x = net.input({1, 5, 6, 37});
     const Var y = add(Conv{{{1, 1}, {1, 1}, {0, 1, 0, 1}, {}, false, true}}, {x, net.weights({11, 37, 1, 2})});
-    expectEveryCandidateRight(GetParam(), net.finish({-stored(y)}), 53, true);
+    expectCandidatesRight(GetParam(), net.finish({-stored(y)}), {.isLowPrecision = true}, 11);
 }
 
 TEST_P(EveryGpu, EveryCandidateOfTheOtherKernelsIsRight) {
@@ -103,7 +116,7 @@ TEST_P(EveryGpu, EveryCandidateOfTheOtherKernelsIsRight) {
     for (const auto& build : builds) {
         Net net;
         const Var y = build(net);
-        expectEveryCandidateRight(GetParam(), net.finish({y}), 1);
+        expectCandidatesRight(GetParam(), net.finish({y}), {});
     }
 }
 

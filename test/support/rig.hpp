@@ -23,8 +23,8 @@ private:
 };
 
 /// The real device, with a clock that favours the last variant, a compiler that refuses texts with a word, and
-/// launches that may do nothing.
-class Rigged final : public gpu::Device {
+/// launches that may do nothing. Those that may run side by side run in reverse order.
+class Rigged : public gpu::Device {
 public:
     explicit Rigged(gpu::Device& real) : real_(real), described(real.info()) {}
     const gpu::DeviceInfo& info() const override { return described; }
@@ -48,12 +48,21 @@ public:
             ++recordings;
             recorded = recording.launches;
         }
-        for (gpu::Launch& launch : recording.launches) launch.cycles *= slowdown;
+        for (auto first = recording.launches.begin(); first != recording.launches.end();) {
+            const auto end = std::find_if(first + 1, recording.launches.end(), std::mem_fn(&gpu::Launch::waits));
+            std::reverse(first, end);
+            first = end;
+        }
+        for (gpu::Launch& launch : recording.launches) {
+            launch.cycles *= slowdown;
+            launch.waits = true;
+        }
         if (recording.launches.empty() || recorded[0].pipeline != fastest) return real_.record(recording);
         return std::make_unique<Flaky>(real_.record(recording), real_.record({given.uploads, {}, given.downloads}),
                                        failingRun);
     }
     std::vector<double> time(const std::vector<gpu::Launch>& launches) override {
+        if (onTime) onTime(launches);
         std::vector<double> times = real_.time(launches);
         times.back() = -1;
         fastest = launches.back().pipeline;
@@ -67,6 +76,7 @@ public:
     gpu::DeviceInfo described;
     std::string refused = "no such word";
     std::function<void(const gpu::Source&, const gpu::Workgroup&)> onCompile;
+    std::function<void(const std::vector<gpu::Launch>&)> onTime;
     int failingRun = 0;   ///< The run of the fastest variant that does nothing.
     double slowdown = 1;  ///< Of the guesses by which work is cut into submissions.
 

@@ -40,15 +40,16 @@ std::string backendOf(const std::string& target) {
 }
 
 std::shared_ptr<gpu::Shared> deviceFor(const std::string& target) {
-    std::shared_ptr<gpu::Shared>& device = kDevices->open[backendOf(target)];
-    if (!device)
-        device = backendOf(target) == "vulkan" ? vulkan::openDevice(-1, std::make_shared<gpu::Cache>())
-                                               : opencl::openDevice(-1, std::make_shared<gpu::Cache>());
+    const bool stages = target == "vulkan_baseline";
+    std::shared_ptr<gpu::Shared>& device = kDevices->open[stages ? target : backendOf(target)];
+    const auto open = stages ? vulkan::openWithStaging : target == "vulkan" ? vulkan::openDevice : opencl::openDevice;
+    if (!device) device = open(-1, std::make_shared<gpu::Cache>());
     return device;
 }
 
 gpu::Options optionsFor(const std::string& target, gpu::Options options) {
     options.storage = target == "opencl_image" ? gpu::Options::Storage::Image : gpu::Options::Storage::Buffer;
+    options.overlaps = target != "vulkan_baseline";
     if (target == "vulkan_baseline" && !options.limits) {
         options.limits = {.invocations = 128,
                           .workgroup = {128, 128, 64},
@@ -148,9 +149,9 @@ std::vector<std::string> EveryBackend::expectMatchesInBothPrecisions(const std::
                                                                      std::vector<Tensor> inputs) {
     if (inputs.empty()) inputs = inputsFor(*graph);
     std::vector<std::string> names;
-    for (const bool isLow : {true, false}) {
-        SCOPED_TRACE(isLow ? "low precision" : "high precision");
-        const std::unique_ptr<Session> session = open(graph, {.isLowPrecision = isLow});
+    for (const auto& [isLow, route] : {std::pair(false, ""), {true, "plain"}, {false, "plain"}}) {
+        SCOPED_TRACE(formatted("{} precision, route \"{}\"", isLow ? "low" : "high", route));
+        const std::unique_ptr<Session> session = open(graph, {.isLowPrecision = isLow, .route = route});
         expectAllOnTarget(*session);
         expectRight(*session, inputs,
                     isLow && (isGpu() || cpu::findMicrokernels(GetParam()).narrow) ? kLowTolerance : kTolerance);

@@ -7,7 +7,8 @@
 namespace minnow::impl::test {
 
 // A target is an instruction set of the CPU, "vulkan", "opencl_image", "opencl_buffer", or "vulkan_baseline", which has
-// only the limits and features that Android Baseline 2021 promises.
+// only the limits and features that Android Baseline 2021 promises, and memory that the host cannot reach. Its
+// launches all wait for each other, since synchronization validation takes any two that bind one arena for a hazard.
 
 /// The share of an output's largest value by which it may be off.
 constexpr double kTolerance = 1e-5;
@@ -44,7 +45,8 @@ protected:
     /// Every kernel must be a fast one of the target. Returns their names.
     static std::vector<std::string> expectMatchesReference(const std::shared_ptr<const Graph>& graph,
                                                            const std::vector<Bindings>& sizes = {{}});
-    /// The same on these inputs, or on seeded ones, in high and in low precision.
+    /// The same on these inputs, or on seeded ones, in high and in low precision. The names are those of the plain
+    /// routes.
     static std::vector<std::string> expectMatchesInBothPrecisions(const std::shared_ptr<const Graph>& graph,
                                                                   std::vector<Tensor> inputs = {});
     static void expectAllOnTarget(const Session& session);

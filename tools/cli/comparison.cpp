@@ -49,21 +49,6 @@ std::optional<Divergence> locate(minnow_interpreter& net, const Config& config, 
 
 }  // namespace
 
-double errorOf(const Tensor& actual, const Tensor& expected) {
-    if (actual.type() != expected.type() || actual.sizes() != expected.sizes()) return INFINITY;
-    if (!isFloat(actual.type())) return actual.integers() == expected.integers() ? 0 : INFINITY;
-    double largest = 0;
-    double furthest = 0;
-    for (int64_t i = 0; i < actual.count(); ++i) {
-        const double x = actual.real(i);
-        const double y = expected.real(i);
-        if (std::isfinite(y)) largest = std::max(largest, std::abs(y));
-        if (x == y || (std::isnan(x) && std::isnan(y))) continue;
-        furthest = std::isfinite(x - y) ? std::max(furthest, std::abs(x - y)) : INFINITY;
-    }
-    return largest > 0 ? furthest / largest : furthest;
-}
-
 bool Report::isRight() const {
     return std::ranges::all_of(errors, [&](double error) { return error <= tolerance; });
 }
@@ -94,8 +79,7 @@ Report compare(const Interpreter& net, ScheduleConfig config, const std::vector<
         runOn(reference.emplace(net.handle()->graph, std::vector<std::unique_ptr<Backend>>(), options->session),
               inputs);
     const bool isLow = session->info().precision == Precision::Low;
-    Report report{deviceOf(*session), session->warnings(),
-                  tolerance.value_or(isLow ? kLowPrecisionTolerance : kTolerance)};
+    Report report{deviceOf(*session), session->warnings(), tolerance.value_or(toleranceFor(isLow))};
     for (size_t i = 0; i < outputs.size(); ++i) {
         report.errors.push_back(errorOf(*net.getSessionOutput(session, outputs[i].name.c_str())->handle()->tensor,
                                         reference ? reference->output(i) : expected[i]));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include "core/graph/probing.hpp"
 
 #include "core/graph/tensor.hpp"
 #include "minnow/Interpreter.hpp"
@@ -8,13 +9,6 @@
 // Is a model right on a backend, and if not, where does it go wrong?
 
 namespace minnow::impl::cli {
-
-constexpr double kTolerance = 1e-3;
-constexpr double kLowPrecisionTolerance = 2e-2;
-
-/// The largest difference, as a share of the largest finite value expected. It is infinite if the types or shapes
-/// differ, or an integer, an infinity or a NaN does.
-double errorOf(const Tensor& actual, const Tensor& expected);
 
 /// The first value that differs from the reference kernels'.
 struct Divergence {

@@ -96,7 +96,9 @@ void printJson(const Profile& profile, const std::string& device, double peak) {
     for (const Row& row : profile.byOp) report["ops"].push_back(toJson(row));
     for (size_t i = 0; i < profile.kernels.size(); ++i) {
         report["kernels"].push_back(toJson(profile.byKernel[i]));
-        report["kernels"].back().update({{"backend", profile.kernels[i].backend}, {"nodes", profile.kernels[i].nodes}});
+        report["kernels"].back().update({{"backend", profile.kernels[i].backend},
+                                         {"nodes", profile.kernels[i].nodes},
+                                         {"algorithm", profile.kernels[i].algorithm}});
     }
     printLine(toText(report));
 }
@@ -113,8 +115,11 @@ void printText(const Profile& profile, const std::string& device, double peak) {
     };
     printLine(formatted("device: {}", device));
     heading("kernel: source nodes");
-    for (size_t i = 0; i < profile.kernels.size(); ++i)
-        print(profile.byKernel[i], profile.kernels[i].nodes.empty() ? "" : ": " + joined(profile.kernels[i].nodes));
+    for (size_t i = 0; i < profile.kernels.size(); ++i) {
+        const KernelReport& kernel = profile.kernels[i];
+        print(profile.byKernel[i], (kernel.algorithm.empty() ? "" : formatted(" ({})", kernel.algorithm)) +
+                                       (kernel.nodes.empty() ? "" : ": " + joined(kernel.nodes)));
+    }
     heading("op");
     for (const Row& row : profile.byOp) print(row);
     const double share = 1e11 * profile.total.inBillionsASecond(profile.total.load.flops);

@@ -95,15 +95,25 @@ std::string Cache::save() {
     return kept;
 }
 
-std::optional<std::string> Cache::find(const DeviceInfo& owner, std::string_view key, bool isNeeded) {
+std::string Cache::pathFor(const DeviceInfo& owner, std::string_view suffix) {
+    const std::string identity = nameOf(owner) + owner.driver;
+    const std::scoped_lock lock(mutex_);
+    if (path_.empty()) return "";
+    return formatted("{}.{}-{:08x}.{}", path_, owner.api, XXH32(identity.data(), identity.size(), 0), suffix);
+}
+
+std::optional<std::string> Cache::peek(const DeviceInfo& owner, std::string_view key) {
     const std::string hash = hashOf(owner, key);
     const std::scoped_lock lock(mutex_);
-    if (const auto found = entries_.find(hash); found != entries_.end() && found->second.driver == owner.driver) {
-        ++hits_;
-        return found->second.data;
-    }
-    if (isNeeded) ++misses_;
-    return std::nullopt;
+    const auto found = entries_.find(hash);
+    if (found == entries_.end() || found->second.driver != owner.driver) return std::nullopt;
+    return found->second.data;
+}
+
+std::optional<std::string> Cache::find(const DeviceInfo& owner, std::string_view key, bool isNeeded) {
+    std::optional<std::string> data = peek(owner, key);
+    if (data || isNeeded) ++(data ? hits_ : misses_);
+    return data;
 }
 
 void Cache::put(const DeviceInfo& owner, std::string_view key, std::string_view data) {

@@ -24,7 +24,12 @@ public:
 
     /// What another driver left is not found. It counts as a hit, or if `isNeeded` as a miss.
     std::optional<std::string> find(const DeviceInfo& owner, std::string_view key, bool isNeeded = true);
+    /// The same, but it does not count.
+    std::optional<std::string> peek(const DeviceInfo& owner, std::string_view key);
     void put(const DeviceInfo& owner, std::string_view key, std::string_view data);
+
+    /// Where a file about this device and driver would lie beside the cache. Empty if no cache file is set.
+    std::string pathFor(const DeviceInfo& owner, std::string_view suffix);
 
     int64_t hits() const { return hits_; }
     int64_t misses() const { return misses_; }

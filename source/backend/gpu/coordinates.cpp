@@ -14,7 +14,13 @@ Coordinates rowsAndColumns(const Layout& layout, int64_t innermost) {
             innermost < 0 ? Layout{} : layout.selected({innermost})};
 }
 
-bool isWholeVectors(const Coordinates& coordinates, const Dim& offset) {
+Layout spreadOverBatches(const Layout& factor, const Shape& result) {
+    Shape full(result.begin(), result.end() - 2);
+    full.insert(full.end(), factor.shape.end() - 2, factor.shape.end());
+    return factor.broadcast(full);
+}
+
+bool isWholeVectors(const Coordinates& coordinates, const Dim& offset, int64_t lanes) {
     std::vector<Dim> multiples{offset};
     for (const Layout& coordinate : coordinates) {
         multiples.insert(multiples.end(), coordinate.strides.begin(), coordinate.strides.end());
@@ -23,7 +29,7 @@ bool isWholeVectors(const Coordinates& coordinates, const Dim& offset) {
         if (last.strides.back() != 1) return false;
         multiples.back() = last.rank() > 1 ? last.shape.back() : 0;
     }
-    return std::ranges::all_of(multiples, [](const Dim& value) { return value.isMultipleOf(kLanes); });
+    return std::ranges::all_of(multiples, [&](const Dim& value) { return value.isMultipleOf(lanes); });
 }
 
 std::optional<std::pair<Coordinates, Coordinates>> splitAt(const Coordinates& coordinates, const Dim& offset,

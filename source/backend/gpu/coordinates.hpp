@@ -23,8 +23,11 @@ Coordinates eachAxis(const Layout& layout);
 /// (row, column): `column` is the axis `innermost`, and `row` runs over the others.
 Coordinates rowsAndColumns(const Layout& layout, int64_t innermost);
 
+/// A factor of a MatMul, with the axes before its last two broadcast to those of the result.
+Layout spreadOverBatches(const Layout& factor, const Shape& result);
+
 /// Whether each access is one whole, aligned vector of the storage.
-bool isWholeVectors(const Coordinates& coordinates, const Dim& offset);
+bool isWholeVectors(const Coordinates& coordinates, const Dim& offset, int64_t lanes = kLanes);
 
 /// Splits an offset in vectors into a texel's column and row, if no column can spill over into the next row.
 std::optional<std::pair<Coordinates, Coordinates>> splitAt(const Coordinates& coordinates, const Dim& offset,

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,6 +14,15 @@ namespace minnow::impl::gpu {
 
 using Workgroup = std::array<int, 3>;
 
+/// A product that a subgroup calculates at once, with factors in 16 bits and sums in 32: [rows, depth] by
+/// [depth, columns].
+struct CooperativeMatrix {
+    int rows;
+    int columns;
+    int depth;
+    int subgroup;  ///< Its invocations.
+};
+
 struct Limits {
     int64_t invocations = 0;  ///< In one workgroup.
     Workgroup workgroup{};
@@ -23,6 +33,7 @@ struct Limits {
     int64_t imageWidth = 0;
     int64_t imageHeight = 0;
     bool hasHalfArithmetic = false;
+    std::optional<CooperativeMatrix> matrix{};
 };
 
 struct DeviceInfo {
@@ -33,6 +44,7 @@ struct DeviceInfo {
     Kind kind = Kind::Integrated;
     int64_t computeUnits = 1;
     bool prefersImages = false;
+    bool compilesSlowly = false;  ///< A program takes some 0.1 s or more, and they may take turns.
     Limits limits;
 };
 
@@ -48,6 +60,9 @@ public:
     virtual ~Pipeline() = default;
 };
 
+/// What a kernel calculates on besides `vec4`: nothing, `hvec4`, or cooperative matrices.
+enum class Arithmetic : uint8_t { Floats, Halves, Matrices };
+
 /// A kernel in the language that GLSL and OpenCL C share. The API adds its prelude, and declares the bindings as b0,
 /// b1, ..., the arguments as the ints a0, a1, ..., and `scratch`, the workgroup's shared array of uvec4.
 struct Source {
@@ -58,10 +73,10 @@ struct Source {
     };
     std::vector<Binding> bindings;
     size_t arguments = 0;
-    int sharedVectors = 0;    ///< For each invocation.
-    bool usesHalves = false;  ///< It calculates on `hvec4`.
+    int sharedVectors = 0;  ///< For each invocation.
+    Arithmetic arithmetic = Arithmetic::Floats;
     std::string definitions;
-    std::string_view body;
+    std::string body;
 };
 
 struct Launch {
@@ -70,6 +85,7 @@ struct Launch {
     std::vector<const Memory*> bindings;
     std::vector<int32_t> arguments;
     double cycles = 0;  ///< A guess at its time.
+    bool waits = true;  ///< If not, it may run beside those since the last one that does.
 };
 
 /// Bytes that go to or come from the host. Never empty.
@@ -81,7 +97,6 @@ struct Transfer {
     int64_t height = 0;
 };
 
-/// Each launch sees the results of those before it.
 struct Recording {
     std::vector<Transfer> uploads;
     std::vector<Launch> launches;

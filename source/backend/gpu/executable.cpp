@@ -1,85 +1,40 @@
 #include "backend/gpu/executable.hpp"
+
 #include <algorithm>
-#include <utility>
-#include "backend/gpu/kernels/creators.hpp"
+
+#include "backend/gpu/hazards.hpp"
+#include "backend/gpu/routes/route_choice.hpp"
 
 namespace minnow::impl::gpu {
-
 namespace {
-
-Stages stagesOf(const Shared& shared, Schedule schedule, const Bindings& hints) {
-    const std::vector<Region> regions = std::exchange(schedule.regions, {});
-    for (Storage& storage : schedule.storages) storage.firstRegion = storage.lastRegion = -1;
-    Stages stages{std::move(schedule), {}, {hints, shared.device->info().computeUnits}};
-    for (const Region& region : regions) findCreator<Create>(kCreators, region.op, region.type)->create(stages, region);
-    return stages;
-}
-
-/// With a little over for padding.
-int64_t constantBytes(const Schedule& schedule, bool narrows) {
-    int64_t total = 0;
-    for (const Storage& storage : schedule.storages) {
-        const int64_t bytes = storage.constant ? static_cast<int64_t>(storage.constant->bytes()) : 0;
-        total += (narrows && storage.layout.rank() > 1 ? bytes / 2 : bytes) * 33 / 32 + (storage.constant ? 64 : 0);
-    }
-    return total;
-}
 
 class GpuExecutable final : public Executable {
 public:
     GpuExecutable(Setup& setup, Schedule schedule, Bindings hints)
         : setup_(setup),
-          shared_(*setup.shared),
-          device_(*shared_.device),
-          hints_(std::move(hints)),
-          stages_(stagesOf(shared_, std::move(schedule), hints_)),
-          schedule_(stages_.schedule),
-          homes_(device_, setup.options, schedule_, hints_),
-          demand_{constantBytes(schedule_, setup.options.narrows), setup.options.limits.bufferBytes} {
-        const int64_t hits = shared_.cache->hits();
-        const int64_t misses = shared_.cache->misses();
-        Bindings sizes = hints_;
-        homes_.place(sizes);
-        generatedFor_ = homes_.all();
-        for (size_t i = 0; i < schedule_.regions.size(); ++i) {
-            if (product(schedule_.regions[i].output.layout.shape) != 0) kernels_.push_back(generate(i));
-        }
-        homes_.bindPinned(sizes);
-        usage_ = shared_.tuner.tune(kernels_, setup.budget, schedule_, homes_, sizes);
-        usage_.cacheHits = shared_.cache->hits() - hits;
-        usage_.cacheMisses = shared_.cache->misses() - misses;
-        usage_.packSeconds = demand_.seconds;
-        seconds_.resize(kernels_.size());
-        clearFault();
+          device_(*setup.shared->device),
+          hintedSizes_(std::move(hints)),
+          hints_{hintedSizes_, device_.info().computeUnits, setup.options.limits,
+
+                 device_.info().kind == DeviceInfo::Kind::Software},
+          segment_(withoutSpareCopies(std::move(schedule))),
+          choices_(findChoices(segment_, hints_)) {
+        const Cache& cache = *setup.shared->cache;
+        const int64_t hits = cache.hits();
+        const int64_t misses = cache.misses();
+        usage_ = chooseRoutes(setup, segment_, hints_, choices_);
+        retreating([] {});
+        usage_.cacheHits = cache.hits() - hits;
+        usage_.cacheMisses = cache.misses() - misses;
     }
 
     void resize(const Bindings& bindings) override {
         commands_.reset();
         Bindings sizes = bindings;
-        homes_.place(sizes);
-        if (homes_.all() != generatedFor_) regenerate();
-        homes_.bindPinned(sizes);
-
+        retreating([&] { assembly_->place(sizes); });
         recording_ = {};
-        uploads_.clear();
-        downloads_.clear();
-        for (StorageId id = 0; id < std::ssize(schedule_.storages); ++id) {
-            const Storage& storage = schedule_.storages[id];
-            const bool isInput = storage.kind == Storage::Kind::Input;
-            if (!isInput && storage.kind != Storage::Kind::Output) continue;
-            Transfer transfer = homes_.placeOf(id);
-            transfer.bytes = bytesFor(storage.type, product(storage.layout.shape).evaluate(sizes));
-            if (transfer.bytes == 0) continue;
-            (isInput ? recording_.uploads : recording_.downloads).push_back(transfer);
-            (isInput ? uploads_ : downloads_).push_back(storage.value);
-        }
-        if (faultWord_) recording_.downloads.push_back({faultWord_.get(), 0, sizeof fault_});
-        launched_.clear();
-        for (const Kernel& kernel : kernels_) {
-            if (product(kernel.region->output.layout.shape).evaluate(sizes) == 0) continue;
-            recording_.launches.push_back(kernel.launch(*kernel.pipeline, kernel.chosen, homes_, sizes));
-            launched_.push_back(&kernel - kernels_.data());
-        }
+        recordTransfers(sizes);
+        recordLaunches(sizes);
         addresses_.assign(recording_.uploads.size() + recording_.downloads.size(),
                           reinterpret_cast<std::byte*>(&fault_));
         commands_ = device_.record(recording_);
@@ -92,69 +47,91 @@ public:
         if (isTimed) time({addresses_.begin(), middle});
         commands_->run({addresses_.begin(), middle}, {middle, addresses_.end()});
         if (fault_ == 0) return;
-        const Region& region = schedule_.regions.at(fault_ - 1);
+        const Region& region = assembly_->stages().schedule.regions.at(fault_ - 1);
         clearFault();
         throw RegionFailed(region, "an index is outside its axis");
     }
 
     std::vector<KernelSummary> kernels(const Bindings& bindings) const override {
+        if (!assembly_) return {};
         std::vector<KernelSummary> list;
         const auto addTransfers = [&](Storage::Kind kind, const char* name) {
-            list.insert(list.end(), std::ranges::count(schedule_.storages, kind, &Storage::kind), {name, {}});
+            list.insert(list.end(), std::ranges::count(segment_.storages, kind, &Storage::kind), {name, {}});
         };
         addTransfers(Storage::Kind::Input, "upload");
-        const auto typeOf = [&](StorageId id) { return homes_[id].type; };
-        for (size_t i = 0; i < kernels_.size(); ++i) {
-            const Region& region = *kernels_[i].region;
-            list.push_back({kernels_[i].name, region.nodes, seconds_[i], region.load(bindings, typeOf)});
+        const auto typeOf = [&](StorageId id) { return assembly_->homes()[id].type; };
+        for (const Kernel& kernel : assembly_->kernels()) {
+            const Load load{static_cast<double>(assembly_->stages().flops[kernel.stage].evaluate(bindings)),
+                            kernel.region->bytes(bindings, typeOf)};
+            list.push_back({kernel.name, kernel.region->nodes, seconds_[kernel.stage], load,
+                            std::string(kernel.variants[kernel.chosen].algorithm)});
         }
         addTransfers(Storage::Kind::Output, "download");
         return list;
     }
 
-    Usage usage() const override { return Usage{homes_.bytes()} += usage_; }
+    Usage usage() const override { return Usage{assembly_ ? assembly_->homes().bytes() : 0} += usage_; }
 
 private:
-    Kernel generate(size_t stage) {
-        const Region& region = schedule_.regions[stage];
-        const Limits& limits = setup_.options.limits;
-        const Site site{schedule_, setup_.options, homes_, shared_.weights, demand_, [this] {
-                            if (!faultWord_) faultWord_ = device_.createBuffer(kVectorBytes);
-                            return faultWord_.get();
-                        }};
-        Generator generator(region, site);
-        Design design = stages_.designers[stage](generator, stages_.hints);
-        Kernel kernel{&region,
-                      stage,
-                      region.name(design.family),
-                      generator.source(design.body),
-                      generator.resources(),
-                      generator.arguments(),
-                      std::move(design.variants)};
-        kernel.hintedItems = kernel.items(hints_);
-        if (std::ranges::count(kernel.source.bindings, false, &Source::Binding::isImage) > limits.buffers) {
-            throw Declined(region, formatted("the kernel {} needs more bindings than the device has", kernel.name));
-        }
-        rankVariants(kernel, limits);
-        kernel.chosen = setup_.candidate % kernel.variants.size();
-        return kernel;
+    void assemble() {
+        Stages stages(segment_, hints_);
+        for (const Choice& choice : choices_) choice.routes[choice.chosen].add(stages);
+        seconds_.assign(stages.designers.size(), 0);
+        assembly_.reset();
+        auto assembly = std::make_unique<Assembly>(setup_, std::move(stages), setup_.shared->weights);
+        assembly->prepare(usage_);
+        assembly_ = std::move(assembly);
+        clearFault();
     }
 
-    /// A storage has outgrown its image or moved to another buffer. The device compiles only the texts that differ.
-    void regenerate() {
-        generatedFor_.clear();
-        for (Kernel& kernel : kernels_) {
-            Kernel fresh = generate(kernel.stage);
-            fresh.chosen = kernel.chosen;
-            shared_.tuner.settle(fresh);
-            kernel = std::move(fresh);
+    /// Does the work on an assembly. What the device declines goes back to its plain route before it goes to the CPU.
+    template <class Work>
+    void retreating(Work work) {
+        for (;;) {
+            try {
+                if (!assembly_) assemble();
+                return work();
+            } catch (const Declined& declined) {
+                if (!retreat(choices_, declined.nodes)) throw;
+                assembly_.reset();
+            }
         }
-        generatedFor_ = homes_.all();
+    }
+
+    void recordTransfers(const Bindings& sizes) {
+        uploads_.clear();
+        downloads_.clear();
+        for (StorageId id = 0; id < std::ssize(segment_.storages); ++id) {
+            const Storage& storage = segment_.storages[id];
+            const bool isInput = storage.kind == Storage::Kind::Input;
+            if (!isInput && storage.kind != Storage::Kind::Output) continue;
+            Transfer transfer = assembly_->homes().placeOf(id);
+            transfer.bytes = bytesFor(storage.type, product(storage.layout.shape).evaluate(sizes));
+            if (transfer.bytes == 0) continue;
+            (isInput ? recording_.uploads : recording_.downloads).push_back(transfer);
+            (isInput ? uploads_ : downloads_).push_back(storage.value);
+        }
+        if (assembly_->faultWord()) recording_.downloads.push_back({assembly_->faultWord(), 0, sizeof fault_});
+    }
+
+    void recordLaunches(const Bindings& sizes) {
+        launched_.clear();
+        Hazards hazards;
+        for (const Kernel& kernel : assembly_->kernels()) {
+            const Placed& output = kernel.region->output;
+            if (product(output.layout.shape).evaluate(sizes) == 0) continue;
+            std::vector<Hazards::Touch> touches{{assembly_->homes().placeOf(output.storage), output.storage, true}};
+            for (const Placed* read : kernel.region->reads())
+                touches.push_back({assembly_->homes().placeOf(read->storage), read->storage, false});
+            recording_.launches.push_back(assembly_->launchOf(kernel, sizes));
+            recording_.launches.back().waits = !setup_.overlaps || hazards.mustWait(touches);
+            launched_.push_back(kernel.stage);
+        }
     }
 
     void clearFault() {
         fault_ = 0;
-        if (faultWord_) device_.write({faultWord_.get(), 0, sizeof fault_}, &fault_);
+        if (assembly_->faultWord()) device_.write({assembly_->faultWord(), 0, sizeof fault_}, &fault_);
     }
 
     void time(std::span<std::byte* const> inputs) {
@@ -163,22 +140,18 @@ private:
         for (size_t i = 0; i < launched_.size(); ++i) seconds_[launched_[i]] += nanoseconds[i] * 1e-9;
     }
 
-    const Setup& setup_;
-    Shared& shared_;
+    Setup& setup_;
     Device& device_;
-    Bindings hints_;
-    Stages stages_;
-    const Schedule& schedule_;
-    Homes homes_;
-    Weights::Demand demand_;
-    std::unique_ptr<Memory> faultWord_;
-    uint32_t fault_ = 0;  ///< 1 + the region that met one.
-    std::vector<Home> generatedFor_;
-    std::vector<Kernel> kernels_;
-    std::vector<double> seconds_;
+    Bindings hintedSizes_;
+    Hints hints_;
+    Schedule segment_;
+    std::vector<Choice> choices_;
+    std::unique_ptr<Assembly> assembly_;
+    uint32_t fault_ = 0;           ///< 1 + the stage that met one.
+    std::vector<double> seconds_;  ///< By stage.
     Usage usage_;
     Recording recording_;
-    std::vector<size_t> launched_;  ///< The kernel of each launch.
+    std::vector<size_t> launched_;  ///< The stage of each launch.
     std::vector<ValueId> uploads_;
     std::vector<ValueId> downloads_;
     std::vector<std::byte*> addresses_;

@@ -12,7 +12,10 @@ struct Variant {
     Dim groups;
     int sharedVectors = 0;  ///< For each invocation.
     double cost = 0;        ///< A guess at its time, by which the tuner picks those worth timing.
-    bool usesHalves = false;
+    Arithmetic arithmetic = Arithmetic::Floats;
+    /// Where a family has several algorithms: this one's name, and the text that follows the family's.
+    std::string_view algorithm{};
+    std::string_view body{};
 };
 
 struct Design {
@@ -26,20 +29,29 @@ struct Design {
 struct Hints {
     const Bindings& sizes;
     int64_t computeUnits;
+    const Limits& limits;
+    bool isSoftware;  ///< Such a driver takes far longer to compile a large kernel than to run it.
 };
 
 /// Defines what a kernel's text needs, and lists its variants.
 using Designer = std::function<Design(Generator& generator, const Hints& hints)>;
 
-/// A segment as the device runs it: each region has become one launch or a few.
+/// A segment as the device runs it: one region for each launch.
 struct Stages {
-    Schedule schedule;
-    std::vector<Designer> designers;  ///< One for each region.
-    Hints hints;
+    /// With the segment's storages, and no stage yet.
+    Stages(const Schedule& segment, const Hints& given) : schedule{segment.storages, {}}, hints(given) {
+        for (Storage& storage : schedule.storages) storage.firstRegion = storage.lastRegion = -1;
+    }
 
     void add(Region region, Designer designer) {
+        const Dim own = region.flops();
+        add(std::move(region), std::move(designer), own);
+    }
+    /// For a stage that does more or less than its op. Its inputs need only list what it reads.
+    void add(Region region, Designer designer, const Dim& done) {
         schedule.append(std::move(region));
         designers.push_back(std::move(designer));
+        flops.push_back(done);
     }
     /// Memory for one stage to hand to the next.
     Placed temporary(const TensorType& tensor, int64_t innermost, int64_t lanes = kLanes) {
@@ -47,6 +59,13 @@ struct Stages {
     }
     /// Adds a stage that computes the region's op into `y`, and one that takes it from there through the epilogue.
     void addThrough(const Placed& y, const Region& region, Designer designer);
+    /// Adds the stages that the region's creator gives it.
+    void addPlain(const Region& region);
+
+    Schedule schedule;
+    std::vector<Designer> designers;
+    std::vector<Dim> flops;
+    Hints hints;
 };
 
 /// Adds the region's stages.

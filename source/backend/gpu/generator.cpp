@@ -1,5 +1,6 @@
 #include "backend/gpu/generator.hpp"
 #include <algorithm>
+#include <utility>
 #include "embedded/integers_kernel.hpp"
 #include "embedded/words_kernel.hpp"
 
@@ -20,8 +21,14 @@ Coordinates mergedCoordinates(const Layout& layout, const Mapping& mapping) {
 
 }  // namespace
 
+std::string Generator::fixedSize(int64_t size) {
+    fixedSizes_.push_back(size);
+    return formatted("size{}", fixedSizes_.size() - 1);
+}
+
 std::string Generator::text(const Dim& value) {
-    if (value.isNumber()) return value.number() < 0 ? formatted("({})", value.number()) : value.text();
+    if (value == 0 || value == 1) return value.text();
+    if (value.isNumber()) return fixedSize(value.number());
     auto found = std::ranges::find(arguments_, value);
     if (found == arguments_.end()) found = arguments_.insert(found, value);
     source_.arguments = arguments_.size();
@@ -99,7 +106,8 @@ Generator::Access Generator::bind(const Weights::Place& place, const Layout& lay
     return {bindingOf({place.buffer}, false),
             {place.type},
             site_.homes.pinned(place.start) * kLanes + layout.offset,
-            mergedCoordinates(layout, mapping)};
+            mergedCoordinates(layout, mapping),
+            layout.offset.isMultipleOf(2 * kLanes)};
 }
 
 Generator::Access Generator::bind(const Placed& tensor, const Mapping& mapping, bool writes) {
@@ -108,7 +116,7 @@ Generator::Access Generator::bind(const Placed& tensor, const Mapping& mapping, 
     const Home& home = site_.homes[tensor.storage];
     const Dim start = home.isImage() ? 0 : Homes::startOf(tensor.storage);
     return {bindingOf({nullptr, tensor.storage}, writes), home, start + tensor.layout.offset,
-            mergedCoordinates(tensor.layout, mapping)};
+            mergedCoordinates(tensor.layout, mapping), tensor.layout.offset.isMultipleOf(2 * kLanes)};
 }
 
 /// Statements that set `v` to a vector's index in its buffer, or `x` and `y` to its texel.
@@ -125,15 +133,25 @@ std::string Generator::vectorPlace(const Access& access) {
     const Dim& width = access.home.imageWidth;
     std::string code = formatted("    c{} >>= 2;\n", inVectors.size() - 1);
     if (const auto split = width != 0 ? splitAt(inVectors, offset, width) : std::nullopt) {
-        code += formatted("    int x = {};\n", address(split->first, offset - offset / width * width));
-        return code + formatted("    int y = {};\n", address(split->second, offset / width));
+        // Even a stride of 0 or 1 is a fixed size here, so that images of any width make one text.
+        const auto sum = [&](Coordinates terms, const Dim& start) {
+            std::string result = text(start);
+            for (size_t i = 0; i < terms.size(); ++i) {
+                if (terms[i].rank() != 1 || !terms[i].strides[0].isNumber()) continue;
+                result += formatted(" + c{} * {}", i, fixedSize(std::exchange(terms[i], {}).strides[0].number()));
+            }
+            return formatted("{} + {}", result, address(terms, 0));
+        };
+        code += formatted("    int x = {};\n", sum(split->first, offset - offset / width * width));
+        return code + formatted("    int y = {};\n", sum(split->second, offset / width));
     }
     code += formatted("    int v = {};\n", address(inVectors, offset));
     return width == 0 ? code : code + formatted("    int x = v % {0};\n    int y = v / {0};\n", text(width));
 }
 
 void Generator::defineLoad(std::string_view name, const Access& access) {
-    const auto& [binding, home, offset, coordinates] = access;
+    loads_.emplace(name, access);
+    const auto& [binding, home, offset, coordinates, startsAtPair] = access;
     const char* kind = kindOf(home.type);
     const size_t count = coordinates.size();
     const Layout& last = coordinates.back();
@@ -159,7 +177,7 @@ void Generator::defineLoad(std::string_view name, const Access& access) {
 
 /// Adds the expression's statements to `code`, and gives the name of its result.
 Lanes Generator::evaluate(const Expression& expression, const Lanes& anchor, std::string_view name,
-                          const Mapping& mapping, std::string& code) {
+                          const Mapping& mapping, std::string& code, std::span<const StorageId> held) {
     std::vector<Lanes> operands;
     std::vector<Lanes> steps;
     const auto declare = [&](std::vector<Lanes>& list, std::string_view role, const Lanes& value) {
@@ -167,6 +185,10 @@ Lanes Generator::evaluate(const Expression& expression, const Lanes& anchor, std
         code += formatted("    {} {} = {};\n", kindOf(value.type), list.back().text, value.text);
     };
     for (const Placed& operand : expression.operands) {
+        if (const auto found = std::ranges::find(held, operand.storage); found != held.end()) {
+            declare(operands, "operand", {formatted("splat(value.{})", "xyzw"[found - held.begin()]), anchor.type});
+            continue;
+        }
         const std::string load = formatted("{}_operand{}", name, operands.size());
         const Access access = bind(operand, mapping, false);
         defineLoad(load, access);
@@ -198,21 +220,51 @@ void Generator::load(std::string_view name, const Input& input, const Mapping& m
     function(kindOf(result.type), name, count, formatted("{}    return {};\n", code, result.text));
 }
 
-void Generator::loadWeights(std::string_view name, const Placed& tensor, const Axes& order, const Mapping& mapping) {
+void Generator::loadWeights(std::string_view name, const Placed& tensor, const Axes& order, const Mapping& mapping,
+                            std::span<const float> mix) {
     const Layout from = tensor.layout.selected(order);
     const Constant& constant = site_.schedule.storages[tensor.storage].constant;
     if (!constant || !from.isStatic()) return load(name, {{tensor.storage, from}}, mapping);
-    const Layout to = Layout::packed(from.shape, axesOf(from.rank()), kLanes);
-    defineLoad(name, bind(site_.weights.repacked(constant, from, site_.options.narrows, site_.demand), to, mapping));
+    const Weights::Form form{from, site_.options.narrows && mix.empty(), mix};
+    const Shape shape = form.shape();
+    defineLoad(name, bind(site_.weights.repacked(constant, form, site_.demand),
+                          Layout::packed(shape, axesOf(shape.size()), kLanes), mapping));
+}
+
+void Generator::loadHalves(std::string_view name, size_t coordinates, const Dim& extent) {
+    const std::string halves = formatted("{}_halves", name);
+    if (readsHalves(name)) {
+        const Access& access = loads_.find(name)->second;
+        if (access.startsAtPair && !access.home.isImage() && access.coordinates.back().rank() > 0 &&
+            isWholeVectors(access.coordinates, 0, 2 * kLanes)) {
+            return function("uvec4", halves, coordinates,
+                            formatted("{}    return readVector({}, v >> 1);\n", vectorPlace(access), access.binding));
+        }
+    }
+    function("uvec4", halves, coordinates,
+             formatted("    uvec2 low = packHalves({0}({1}));\n    c{2} = min(c{2} + 4, ({3} - 1) / 4 * 4);\n    uvec2 "
+                       "high = packHalves({0}({1}));\n    return wordsOf(low.x, low.y, high.x, high.y);\n",
+                       name, coordinateList(coordinates), coordinates - 1, text(extent)));
+}
+
+void Generator::compute(std::string_view name, size_t coordinates, const Expression& expression, const Mapping& mapping,
+                        std::span<const StorageId> held) {
+    std::string code;
+    const Lanes result = evaluate(expression, {"value", DataType::Float32}, name, mapping, code, held);
+    function(kindOf(result.type), name, coordinates, formatted("{}    return {};\n", code, result.text), "vec4");
 }
 
 // The schedule pads whatever lives in an image or is narrower than a word. Only the rest may be written lane by lane.
 void Generator::store(const Mapping& mapping, bool isElement) {
     const Access access = bind(region_.output, mapping, true);
-    const auto& [binding, home, offset, coordinates] = access;
+    const auto& [binding, home, offset, coordinates, startsAtPair] = access;
     const size_t count = coordinates.size();
+    const Lanes y{"value", home.type};
+    std::string steps;
+    const Lanes result = evaluate(region_.epilogue, {"value", region_.type}, "finish_y", mapping, steps);
+    function(kindOf(y.type), "finish_y", count, formatted("{}    return {};\n", steps, result.text),
+             kindOf(region_.type));
     std::string code;
-    const Lanes y{evaluate(region_.epilogue, {"value", region_.type}, "store_y", mapping, code).text, home.type};
     if (!isElement && isWholeVectors(coordinates, offset)) {
         code += vectorPlace(access);
         code += formatted("    {}\n", home.isImage() ? formatted("writeTexel({}, x, y, {});", binding, y.text)
@@ -226,7 +278,9 @@ void Generator::store(const Mapping& mapping, bool isElement) {
     } else {
         fail(Fault::Internal, "a kernel would write part of a texel or a word");
     }
-    function("void", "store_y", count, code, kindOf(region_.type));
+    function("void", "write_y", count, code, kindOf(y.type));
+    function("void", "store_y", count, formatted("    write_y({0}, finish_y({0}, value));\n", coordinateList(count)),
+             kindOf(region_.type));
 }
 
 void Generator::exchange(std::string_view name, const Placed& tensor) {

@@ -31,18 +31,29 @@ public:
 
     const Region& region() const { return region_; }
     DataType typeOf(const Input& input) const { return site_.schedule.typeOf(input); }
-    /// Whether the device has 16-bit arithmetic, and the output is kept in 16 bits anyway.
-    bool mayUseHalves() const {
-        return site_.options.limits.hasHalfArithmetic && site_.homes[region_.output.storage].type == DataType::Float16;
+    /// Whether the output is kept in 16 bits.
+    bool narrowsOutput() const { return site_.homes[region_.output.storage].type == DataType::Float16; }
+
+    /// Whether a product may take the storage's values in 16 bits.
+    bool mayNarrowFactor(StorageId storage) const {
+        return site_.options.narrows && site_.schedule.storages[storage].narrowing != Narrowing::None;
+    }
+    /// Whether the load `name` reads 16 bits as they are stored.
+    bool readsHalves(std::string_view name) const {
+        const auto found = loads_.find(name);
+        return found != loads_.end() && found->second.home.type == DataType::Float16;
     }
 
-    /// A fixed size is compiled in, and any other becomes an argument.
+    /// A dynamic size becomes an argument. A fixed one becomes a macro, size0, size1, ..., which Kernel::compile()
+    /// defines.
     std::string text(const Dim& value);
     /// The offset of (c0, c1, ...), as an expression.
     std::string address(const Coordinates& coordinates, const Dim& offset);
     Lanes apply(Function function, DataType result, const std::vector<Lanes>& arguments);
 
     void define(std::string_view name, const Dim& value) { defineText(name, text(value)); }
+    /// For what shapes the kernel, and is always compiled in.
+    void define(std::string_view name, std::integral auto value) { defineText(name, formatted("({})", value)); }
     void defineText(std::string_view name, std::string_view text);
     /// `result name(int c0, int c1, ...[, `valueKind` value]) { body }`, which may use the accessors before it.
     void function(std::string_view result, std::string_view name, size_t coordinates, std::string_view body,
@@ -52,8 +63,18 @@ public:
     /// anything.
     void load(std::string_view name, const Input& input, const Mapping& mapping);
     /// The same for weights, whose axes are taken in `order`. A constant is repacked so, to be read in whole vectors.
-    void loadWeights(std::string_view name, const Placed& tensor, const Axes& order, const Mapping& mapping);
+    /// With `mix`, a matrix, the axes before the last two become one, whose entries are sums of theirs.
+    void loadWeights(std::string_view name, const Placed& tensor, const Axes& order, const Mapping& mapping,
+                     std::span<const float> mix = {});
+    /// `name_halves(coordinates...)`, which packs what the load `name` gives there and one vector on into a uvec4. The
+    /// last coordinate is a multiple of 8 below `extent`.
+    void loadHalves(std::string_view name, size_t coordinates, const Dim& extent);
+    /// `name(coordinates..., value)`, which gives the expression with `value` as its anchor. For an operand in the
+    /// storage held[i], it takes lane i of `value`.
+    void compute(std::string_view name, size_t coordinates, const Expression& expression, const Mapping& mapping,
+                 std::span<const StorageId> held = {});
     /// `store_y(coordinates..., value)`, which writes the epilogue of the value, or only its first lane if `isElement`.
+    /// Its two steps are `finish_y` and `write_y`.
     void store(const Mapping& mapping, bool isElement = false);
     /// `name(index, word)`, which swaps the word with that element of a dense int32 tensor, atomically.
     void exchange(std::string_view name, const Placed& tensor);
@@ -64,6 +85,7 @@ public:
     Source source(std::string_view body) const;
     const std::vector<Resource>& resources() const { return resources_; }
     const std::vector<Dim>& arguments() const { return arguments_; }
+    const Sizes& fixedSizes() const { return fixedSizes_; }
 
 private:
     /// A tensor as an accessor sees it.
@@ -72,22 +94,26 @@ private:
         Home home;
         Dim offset;
         Coordinates coordinates;
+        bool startsAtPair = false;  ///< Of vectors.
     };
 
+    std::string fixedSize(int64_t size);
     std::string bindingOf(const Resource& resource, bool writes);
     Access bind(const Weights::Place& place, const Layout& layout, const Mapping& mapping);
     Access bind(const Placed& tensor, const Mapping& mapping, bool writes);
     std::string vectorPlace(const Access& access);
     void defineLoad(std::string_view name, const Access& access);
     Lanes evaluate(const Expression& expression, const Lanes& anchor, std::string_view name, const Mapping& mapping,
-                   std::string& code);
+                   std::string& code, std::span<const StorageId> held = {});
 
     const Region& region_;
     const Site& site_;
     Source source_;
     std::vector<Resource> resources_;
     std::vector<Dim> arguments_;
+    Sizes fixedSizes_;
     std::vector<Function> formulas_;
+    std::map<std::string, Access, std::less<>> loads_;
 };
 
 }  // namespace minnow::impl::gpu

@@ -6,15 +6,6 @@ namespace minnow::impl::gpu {
 
 namespace {
 
-/// A software driver's times say nothing, and it compiles slowly.
-Budget budgetOf(const Options& options, const DeviceInfo& device) {
-    constexpr Budget kLevels[] = {{4, 1}, {1, 0}, {4, 15}, {16, 60}, {64, 600}};
-    Budget budget = kLevels[static_cast<int>(options.tuning)];
-    if (options.tuning == Options::Tuning::Auto && device.kind == DeviceInfo::Kind::Software) budget.breadth = 1;
-    if (options.tuningSeconds >= 0) budget.seconds = options.tuningSeconds;
-    return budget;
-}
-
 class GpuBackend final : public Backend {
 public:
     explicit GpuBackend(Setup setup) : setup_(std::move(setup)) {}
@@ -51,6 +42,17 @@ private:
 
 }  // namespace
 
+// Unless asked to, it does not tune where the times would say nothing, or a second would cover one kernel.
+Budget budgetOf(const Options& options, const DeviceInfo& device) {
+    const Budget levels[] = {{4, 1, 0}, {1, 0, 0}, {4, 15, 1.2}, {16, 60, 1.4}, {64, 600, 2}};
+    Budget budget = levels[static_cast<int>(options.tuning)];
+    budget.progress = options.progress;
+    if (options.tuning == Options::Tuning::Auto && (device.kind == DeviceInfo::Kind::Software || device.compilesSlowly))
+        budget.breadth = 1;
+    if (options.tuningSeconds >= 0) budget.seconds = options.tuningSeconds;
+    return budget;
+}
+
 std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Options& options) {
     const DeviceInfo& info = shared->device->info();
     Limits limits = options.limits.value_or(info.limits);
@@ -61,7 +63,10 @@ std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Opt
     return std::make_unique<GpuBackend>(Setup{std::move(shared),
                                               {limits, wantsImages && limits.images > 0, options.isLowPrecision},
                                               budget,
-                                              options.candidate});
+                                              options.candidate,
+                                              options.route,
+                                              options.algorithm,
+                                              options.overlaps});
 }
 
 }  // namespace minnow::impl::gpu

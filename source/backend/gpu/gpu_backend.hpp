@@ -7,7 +7,7 @@ namespace minnow::impl::gpu {
 /// A device, with what all sessions on it share.
 struct Shared {
     Shared(std::unique_ptr<Device> opened, std::shared_ptr<Cache> kept)
-        : cache(std::move(kept)), device(std::move(opened)), weights(*device), tuner(*device, *cache) {}
+        : cache(std::move(kept)), device(std::move(opened)), weights(device.get()), tuner(*device, *cache) {}
 
     std::shared_ptr<Cache> cache;
     std::unique_ptr<Device> device;
@@ -28,7 +28,16 @@ struct Options {
     std::optional<Limits> limits{};
     /// The variant that an untuned kernel takes, counted round from the most promising, so that a test can try each.
     size_t candidate = 0;
+    /// The start of the name of a route that is taken wherever there is one, so that a test can try each.
+    std::string route{};
+    /// Likewise for an algorithm. If a kernel has it, the candidates are its variants.
+    std::string algorithm{};
+    /// Whether launches that do not depend on each other may run side by side.
+    bool overlaps = true;
+    Progress progress{};
 };
+
+Budget budgetOf(const Options& options, const DeviceInfo& device);
 
 std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Options& options);
 

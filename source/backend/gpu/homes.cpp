@@ -15,6 +15,12 @@ constexpr std::string_view kStart = "?start";
 
 std::string symbolOf(StorageId storage) { return formatted("{}{}", kStart, storage); }
 
+/// What a fusion keeps inside one kernel needs no home.
+bool isInUse(const Storage& storage) {
+    return storage.kind != Storage::Kind::Constant &&
+           (storage.kind != Storage::Kind::Scratch || storage.firstRegion >= 0);
+}
+
 }  // namespace
 
 Homes::Homes(Device& device, const HomeOptions& options, const Schedule& schedule, const Bindings& hints)
@@ -25,8 +31,9 @@ Homes::Homes(Device& device, const HomeOptions& options, const Schedule& schedul
       places_(homes_.size()) {
     for (StorageId id = 0; id < std::ssize(homes_); ++id) {
         const Storage& storage = schedule.storages[id];
-        homes_[id].type = options.narrows && storage.mayNarrow ? DataType::Float16 : storage.type;
-        if (options.usesImages && storage.kind == Storage::Kind::Scratch && storage.type == DataType::Float32)
+        homes_[id].type = options.narrows && storage.mayNarrow() ? DataType::Float16 : storage.type;
+        if (options.usesImages && isInUse(storage) && storage.kind == Storage::Kind::Scratch &&
+            storage.type == DataType::Float32)
             chooseImage(id, hints);
     }
     for (const Region& region : schedule.regions) {
@@ -105,7 +112,7 @@ void Homes::placeBuffers(Bindings& bindings) {
     std::vector<Lifetime> lifetimes;
     for (StorageId id = 0; id < std::ssize(homes_); ++id) {
         const Storage& storage = schedule_.storages[id];
-        if (storage.kind == Storage::Kind::Constant || homes_[id].isImage()) continue;
+        if (!isInUse(storage) || homes_[id].isImage()) continue;
         const int64_t bytes =
             bytesFor(homes_[id].type, roundUp(std::max<int64_t>(storage.count.evaluate(bindings), 1), kLanes));
         if (roundUp(bytes, MemoryPlan::kAlignment) > limits_.bufferBytes) {

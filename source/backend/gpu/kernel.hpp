@@ -13,9 +13,12 @@ struct Kernel {
     Source source;
     std::vector<Generator::Resource> resources;
     std::vector<Dim> arguments;
+    Sizes fixedSizes;
     std::vector<Variant> variants;  ///< The most promising first.
     size_t plain = 0;
     size_t chosen = 0;
+    bool isTuned = false;
+    bool isGeneral = false;  ///< Its fixed sizes are arguments too, so that other layers can run the same program.
     const Pipeline* pipeline = nullptr;
     double hintedItems = 1;  ///< The elements that it touches at the sizes that the costs are for.
 
@@ -27,9 +30,16 @@ struct Kernel {
 
     const Pipeline& compile(Device& device, size_t variant) const {
         Source full = source;
+        std::string sizes;
+        for (size_t i = 0; i < fixedSizes.size(); ++i) {
+            sizes += isGeneral ? formatted("#define size{} a{}\n", i, full.arguments++)
+                               : formatted("#define size{} ({})\n", i, fixedSizes[i]);
+        }
+        full.definitions.insert(0, sizes);
         full.definitions += variants[variant].definitions;
         full.sharedVectors = variants[variant].sharedVectors;
-        full.usesHalves = variants[variant].usesHalves;
+        full.arithmetic = variants[variant].arithmetic;
+        full.body += variants[variant].body;
         return device.compile(full, variants[variant].workgroup);
     }
 
@@ -43,6 +53,7 @@ struct Kernel {
             result.bindings.push_back(fixed ? fixed : homes.memoryOf(storage));
         for (const Dim& argument : arguments)
             result.arguments.push_back(static_cast<int32_t>(argument.evaluate(bindings)));
+        if (isGeneral) result.arguments.insert(result.arguments.end(), fixedSizes.begin(), fixedSizes.end());
         return result;
     }
 };

@@ -2,31 +2,43 @@
 #include <array>
 #include <cmath>
 #include <cstring>
-#include <random>
+#include <numeric>
+#include <utility>
+
 #include <set>
+#include "core/graph/probing.hpp"
 #include "core/graph/walk.hpp"
 
 namespace minnow::impl::gpu {
 
-Trial::Trial(Device& device, const Schedule& schedule, const Homes& homes, const Bindings& sizes, const Kernel& kernel)
-    : device_(device), homes_(homes), sizes_(sizes), kernel_(kernel) {
+Trial::Trial(Device& device, const Bench& bench, const std::vector<const Placed*>& inputs, const Placed& output)
+    : device_(device), bench_(bench), output_(output) {
     std::set<StorageId> filled;
-    for (const Placed* read : kernel.region->reads()) {
-        if (schedule.storages[read->storage].constant || !filled.insert(read->storage).second) continue;
-        device.write(homes.placeOf(read->storage), seeded(read->storage).data());
+    for (const Placed* read : inputs) {
+        if (bench.schedule.storages[read->storage].constant || !filled.insert(read->storage).second) continue;
+        device.write(bench.homes.placeOf(read->storage), seeded(read->storage).data());
     }
 }
 
-/// Floats from -1 to 1, or 0 and 1. They repeat after a count that no tile divides.
+std::optional<size_t> Trial::winner(const std::vector<Entrant>& entrants, const Entrant& plain, Usage& usage) {
+    usage.variantsTimed += std::ssize(entrants);
+    for (const int64_t i : ranked(entrants)) {
+        if (std::ranges::equal(entrants[i], plain, {}, &Launch::pipeline, &Launch::pipeline) ||
+            agrees(entrants[i], plain))
+            return i;
+        ++usage.variantsDropped;
+    }
+    return std::nullopt;
+}
+
+/// The values repeat after a count that no tile divides.
 Tensor Trial::seeded(StorageId storage) const {
     constexpr int64_t kPeriod = 2 * 1021;
-    const DataType type = homes_[storage].type;
-    Tensor tensor(type, {homes_.placeOf(storage).bytes * 8 / bitsOf(type)});
-    std::minstd_rand random(storage + 1);
-    for (int64_t i = 0; i < std::min(kPeriod, tensor.count()); ++i) {
-        const double share = static_cast<double>(random()) * 0x1p-30;
-        tensor.setReal(i, isFloat(type) ? share - 1 : std::floor(share));
-    }
+    const DataType type = bench_.homes[storage].type;
+    Tensor tensor(type, {bench_.homes.placeOf(storage).bytes * 8 / bitsOf(type)});
+    Tensor period(type, {kPeriod});
+    fillSeeded(period, storage);
+    std::memcpy(tensor.data(), period.data(), std::min(period.bytes(), tensor.bytes()));
     for (size_t done = bytesFor(type, kPeriod); done < tensor.bytes(); done *= 2) {
         std::memcpy(tensor.data() + done, tensor.data(), std::min(done, tensor.bytes() - done));
     }
@@ -34,32 +46,36 @@ Tensor Trial::seeded(StorageId storage) const {
 }
 
 // The samples are interleaved, so that a device whose clock is still rising favours nobody.
-std::vector<Trial::Entrant> Trial::ranked(const std::vector<Entrant>& entrants) {
-    constexpr int kSamples = 5;
+Sizes Trial::ranked(const std::vector<Entrant>& entrants) {
+    constexpr size_t kSamples = 5;
     std::vector<Launch> launches;
-    for (size_t i = 0; i < kSamples * entrants.size(); ++i) launches.push_back(launchOf(entrants[i % entrants.size()]));
+    for (size_t i = 0; i < kSamples * entrants.size(); ++i)
+        std::ranges::copy(entrants[i % entrants.size()], std::back_inserter(launches));
     const std::vector<double> times = device_.time(launches);
-    Sizes order = axesOf(times.size());
-    std::ranges::stable_sort(order, {}, [&](int64_t i) { return times[i]; });
-    std::vector<Entrant> result;
-    for (const int64_t i : order) {
-        const Entrant& entrant = entrants[i % entrants.size()];
-        if (std::ranges::count(result, entrant.variant, &Entrant::variant) == 0) result.push_back(entrant);
+    std::vector<double> fastest(entrants.size(), INFINITY);
+    auto next = times.begin();
+    for (size_t i = 0; i < kSamples * entrants.size(); ++i) {
+        const auto first = std::exchange(next, next + std::ssize(entrants[i % entrants.size()]));
+        fastest[i % entrants.size()] = std::min(fastest[i % entrants.size()], std::reduce(first, next));
     }
-    return result;
+    Sizes order = axesOf(entrants.size());
+    std::ranges::stable_sort(order, {}, [&](int64_t i) { return fastest[i]; });
+    return order;
 }
+
+/// Several times over: some drivers are wrong only now and then.
 
 bool Trial::agrees(const Entrant& entrant, const Entrant& plain) {
     // The output is overwritten first, so that one run cannot pass with what the last one left.
-    const Transfer& place = homes_.placeOf(kernel_.region->output.storage);
-    Tensor before = seeded(kernel_.region->output.storage);
+    const Transfer& place = bench_.homes.placeOf(output_.storage);
+    Tensor before = seeded(output_.storage);
     const auto run = [&](Commands& commands, Tensor& result) {
         commands.run(std::array{before.data()}, std::array{result.data()});
     };
     Tensor expected(before.type(), before.sizes());
     Tensor actual(before.type(), before.sizes());
-    run(*device_.record({{place}, {launchOf(plain)}, {place}}), expected);
-    const std::unique_ptr<Commands> commands = device_.record({{place}, {launchOf(entrant)}, {place}});
+    run(*device_.record({{place}, plain, {place}}), expected);
+    const std::unique_ptr<Commands> commands = device_.record({{place}, entrant, {place}});
     constexpr int kRuns = 4;
     for (int i = 0; i < kRuns; ++i) {
         run(*commands, actual);
@@ -72,11 +88,11 @@ bool Trial::agrees(const Entrant& entrant, const Entrant& plain) {
 
 /// Over the output's elements, and not its padding.
 bool Trial::isClose(const Tensor& actual, const Tensor& expected) const {
-    const Layout& layout = kernel_.region->output.layout;
+    const Layout& layout = output_.layout;
     Axes order = axesOf(layout.rank());
-    std::ranges::sort(order, std::greater(), [&](int64_t axis) { return layout.strides[axis].evaluate(sizes_); });
-    const Walk walk({layout}, order, sizes_);
-    const int64_t offset = layout.offset.evaluate(sizes_);
+    std::ranges::sort(order, std::greater(), [&](int64_t axis) { return layout.strides[axis].evaluate(bench_.sizes); });
+    const Walk walk({layout}, order, bench_.sizes);
+    const int64_t offset = layout.offset.evaluate(bench_.sizes);
     double largest = 0;
     double furthest = 0;
     for (int64_t start = 0; start < walk.count(); start += walk.stretch()) {
@@ -89,7 +105,8 @@ bool Trial::isClose(const Tensor& actual, const Tensor& expected) const {
             furthest = std::max(furthest, std::abs(x - y));
         }
     }
-    return furthest <= largest * (bitsOf(actual.type()) == 16 ? 2e-2 : 1e-3);
+    // At low precision, one of the two may round its factors and the other not.
+    return furthest <= largest * (bitsOf(actual.type()) == 16 ? 2e-2 : bench_.isLowPrecision ? 5e-3 : 1e-3);
 }
 
 }  // namespace minnow::impl::gpu

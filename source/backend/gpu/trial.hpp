@@ -4,33 +4,33 @@
 
 namespace minnow::impl::gpu {
 
-/// Runs variants of one kernel on seeded inputs, in the segment's own memory.
+/// Where kernels are tried: in their segment's own memory, at the hinted sizes.
+struct Bench {
+    const Schedule& schedule;
+    const Homes& homes;
+    const Bindings& sizes;
+    bool isLowPrecision;
+};
+
+/// Runs several ways of computing one output, on seeded inputs.
 class Trial {
 public:
-    struct Entrant {
-        size_t variant;
-        const Pipeline* pipeline;
-    };
+    using Entrant = std::vector<Launch>;
 
-    Trial(Device& device, const Schedule& schedule, const Homes& homes, const Bindings& sizes, const Kernel& kernel);
+    Trial(Device& device, const Bench& bench, const std::vector<const Placed*>& inputs, const Placed& output);
 
-    /// The fastest first.
-    std::vector<Entrant> ranked(const std::vector<Entrant>& entrants);
-    /// Whether it gives what the plain variant does, several times over: some drivers are wrong only now and then.
-    bool agrees(const Entrant& entrant, const Entrant& plain);
+    /// The fastest that gives what `plain` does, if any does.
+    std::optional<size_t> winner(const std::vector<Entrant>& entrants, const Entrant& plain, Usage& usage);
 
 private:
-    Launch launchOf(const Entrant& entrant) const {
-        return kernel_.launch(*entrant.pipeline, entrant.variant, homes_, sizes_);
-    }
+    Sizes ranked(const std::vector<Entrant>& entrants);
+    bool agrees(const Entrant& entrant, const Entrant& plain);
     Tensor seeded(StorageId storage) const;
-
     bool isClose(const Tensor& actual, const Tensor& expected) const;
 
     Device& device_;
-    const Homes& homes_;
-    const Bindings& sizes_;
-    const Kernel& kernel_;
+    const Bench& bench_;
+    const Placed& output_;
 };
 
 }  // namespace minnow::impl::gpu

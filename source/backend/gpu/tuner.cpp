@@ -3,6 +3,7 @@
 #include <cmath>
 #include <future>
 #include <sstream>
+#include "backend/gpu/ranking.hpp"
 #include "core/base/cores.hpp"
 #include "core/base/stopwatch.hpp"
 
@@ -10,61 +11,78 @@ namespace minnow::impl::gpu {
 
 namespace {
 
-std::string nameOf(const Variant& variant) { return joined(variant.workgroup, "x") + variant.definitions; }
-
 /// Everything that a kernel's speed depends on. Where its storages start is not among that.
 std::string keyOf(const Kernel& kernel, const Bindings& sizes) {
-    std::string key = formatted("tuning {}{}", kernel.source.definitions, kernel.source.body);
+    std::string key =
+        formatted("tuning {}{}{}", kernel.source.definitions, kernel.source.body, joined(kernel.fixedSizes));
     for (const Dim& argument : kernel.arguments) {
         if (!Homes::isStart(argument)) key += formatted(" {}", argument.evaluate(sizes));
     }
     return key;
 }
 
+/// A contest, as the cache has it.
+struct Record {
+    explicit Record(const std::string& text) {
+        if (text.empty()) return;
+        std::istringstream fields(text);
+        std::getline(fields >> timedBreadth >> breadth >> seconds >> std::ws, name, '\0');
+    }
+
+    size_t timedBreadth = 1;  ///< The widest that was timed to its end.
+    size_t breadth = 0;       ///< Of the last attempt, which may have run out of time.
+    double seconds = 0;
+    std::string name;
+};
+
 size_t workers() { return usableCores().size(); }
+
+/// Runs one launch over and over while it lives. A card that idles while kernels compile drops its clock, an H100 to a
+/// sixth, and would then favour the wrong variants.
+class Treadmill {
+public:
+    Treadmill(Device& device, const Launch& launch)
+        : commands_(device.record({.launches = std::vector(8, launch)})),
+          running_(std::async(std::launch::async, [this] {
+              while (!stops_) commands_->run({}, {});
+          })) {}
+    Treadmill(const Treadmill&) = delete;
+    Treadmill& operator=(const Treadmill&) = delete;
+    ~Treadmill() { stops_ = true; }
+
+private:
+    std::unique_ptr<Commands> commands_;
+    std::atomic<bool> stops_ = false;
+    std::future<void> running_;
+};
 
 }  // namespace
 
-// The guess is better at telling workgroups apart than tiles, so each further variant of one tile is marked down.
-void rankVariants(Kernel& kernel, const Limits& limits) {
-    std::vector<Variant>& variants = kernel.variants;
-    const std::string plain = nameOf(variants[0]);
-    std::erase_if(variants, [&](const Variant& variant) {
-        const auto [x, y, z] = variant.workgroup;
-        const int64_t invocations = int64_t{x} * y * z;
-        return invocations > limits.invocations || x > limits.workgroup[0] || y > limits.workgroup[1] ||
-               z > limits.workgroup[2] || invocations * variant.sharedVectors * kVectorBytes > limits.sharedBytes;
-    });
-    std::ranges::stable_sort(variants, {}, &Variant::cost);
-    std::map<std::string, int> seen;
-    for (Variant& variant : variants) variant.cost *= 1 + 0.05 * seen[variant.definitions]++;
-    std::ranges::stable_sort(variants, {}, &Variant::cost);
-    kernel.plain = std::ranges::find(variants, plain, nameOf) - variants.begin();
-    if (kernel.plain == variants.size()) throw Declined(*kernel.region, "the device's workgroups are too small");
+Verdict Tuner::recall(const std::string& key, const Budget& budget, bool isNeeded) {
+    const Record record(cache_.find(device_.info(), key, isNeeded).value_or(""));
+    return {record.name, budget.breadth <= record.timedBreadth ||
+                             (budget.breadth <= record.breadth && budget.seconds <= record.seconds)};
+}
+
+void Tuner::remember(const std::string& key, std::string_view name, const Budget& budget, bool wasTimed) {
+    const Record before(cache_.peek(device_.info(), key).value_or(""));
+    cache_.put(device_.info(), key,
+               formatted("{} {} {} {}", std::max(before.timedBreadth, wasTimed ? budget.breadth : 1), budget.breadth,
+                         budget.isStopped ? 0 : budget.seconds, name));
 }
 
 /// Chooses what won before. Returns whether more tuning would be no better than that was.
 bool Tuner::recall(Kernel& kernel, const std::string& key, const Budget& budget) {
     const bool tunes = budget.breadth > 1 && kernel.variants.size() > 1;
-    std::istringstream record(cache_.find(device_.info(), key, tunes).value_or(""));
-    Budget before{0, 0};
-    std::string name;
-    std::getline(record >> before.breadth >> before.seconds >> std::ws, name, '\0');
-    const auto found = std::ranges::find(kernel.variants, name, nameOf);
-    if (found == kernel.variants.end()) return !tunes;
-    kernel.chosen = found - kernel.variants.begin();
-    return !tunes || (before.breadth >= budget.breadth && (before.seconds < 0 || before.seconds >= budget.seconds));
+    const Verdict verdict = recall(key, budget, tunes);
+    const size_t found = findVariant(kernel, verdict.name);
+    kernel.isTuned = found < kernel.variants.size();
+    if (kernel.isTuned) kernel.chosen = found;
+    return !tunes || (verdict.suffices && (kernel.isTuned || verdict.name.empty()));
 }
 
-/// A kernel that the time did not reach is remembered too, with that time, so that the next start is quick.
-void Tuner::remember(const Kernel& kernel, const std::string& key, const Budget& budget, bool wasTimed) {
-    cache_.put(
-        device_.info(), key,
-        formatted("{} {} {}", budget.breadth, wasTimed ? -1 : budget.seconds, nameOf(kernel.variants[kernel.chosen])));
-}
-
-Usage Tuner::tune(std::span<Kernel> kernels, Budget& budget, const Schedule& schedule, const Homes& homes,
-                  const Bindings& sizes) {
+Usage Tuner::tune(std::span<Kernel> kernels, Budget& budget, const Bench& bench) {
+    const Bindings& sizes = bench.sizes;
     Usage usage;
     std::map<std::string, std::vector<Kernel*>> alike;
     for (Kernel& kernel : kernels) alike[keyOf(kernel, sizes)].push_back(&kernel);
@@ -78,34 +96,36 @@ Usage Tuner::tune(std::span<Kernel> kernels, Budget& budget, const Schedule& sch
         return entry->second[0]->variants[0].cost * static_cast<double>(entry->second.size());
     });
 
-    for (auto next = open.begin(); next != open.end();) {
-        const Stopwatch watch;
-        const auto first = next;
-        const bool hasTime = budget.spent < budget.seconds;
-        std::vector<Job> jobs;
-        for (; next != open.end() && jobs.size() < 4 * workers(); ++next) {
-            const Kernel& kernel = *(*next)->second[0];
-            for (size_t i = 0; hasTime && i < kernel.variants.size(); ++i) {
-                if (i < budget.breadth || i == kernel.plain) jobs.push_back({&kernel, {i, nullptr}});
-            }
+    budget.total += std::ssize(open);
+    for (std::span rest(open); !rest.empty();) {
+        std::vector<Kernel*> batch;
+        for (size_t jobs = 0; batch.size() < rest.size() && jobs < 4 * workers();) {
+            batch.push_back(rest[batch.size()]->second[0]);
+            jobs += std::min(batch.back()->variants.size(), budget.breadth + 1);
         }
-        compileAll(jobs);
-        for (const auto entry : std::span(first, next)) {
-            Kernel& kernel = *entry->second[0];
-            if (hasTime) choose(kernel, jobs, budget.breadth, Trial(device_, schedule, homes, sizes, kernel), usage);
-            remember(kernel, entry->first, budget, hasTime);
-        }
-        budget.spent += watch.seconds();
-        usage.tuneSeconds += watch.seconds();
+        const bool hasTime = budget.hasTime();
+        const bool isWhole = hasTime && tuneTogether(batch, budget, bench, usage);
+        for (size_t i = 0; i < batch.size(); ++i)
+            remember(rest[i]->first, batch[i]->isTuned ? nameOf(batch[i]->variants[batch[i]->chosen]) : "", budget,
+                     isWhole);
+        rest = rest.subspan(batch.size());
+        budget.done += std::ssize(batch);
+        if (hasTime && budget.progress) budget.isStopped = !budget.progress(budget.done, budget.total);
     }
 
     const Stopwatch watch;
+    std::vector<Kernel*> untuned;
+    for (const auto& [key, same] : alike) {
+        if (!same[0]->isTuned) untuned.push_back(same[0]);
+    }
+    if (device_.info().compilesSlowly) sharePrograms(untuned);
     std::vector<Job> jobs;
-    for (const auto& [key, same] : alike) jobs.push_back({same[0], {same[0]->chosen, nullptr}});
+    for (const auto& [key, same] : alike) jobs.push_back({same[0], same[0]->chosen});
     compileAll(jobs);
     for (const auto& [key, same] : alike) {
         for (Kernel* kernel : same) {
             kernel->chosen = same[0]->chosen;
+            kernel->isGeneral = same[0]->isGeneral;
             settle(*kernel);
         }
     }
@@ -113,36 +133,72 @@ Usage Tuner::tune(std::span<Kernel> kernels, Budget& budget, const Schedule& sch
     return usage;
 }
 
-void Tuner::choose(Kernel& kernel, std::span<const Job> jobs, size_t breadth, Trial trial, Usage& usage) {
-    std::vector<Trial::Entrant> entrants;
-    std::optional<Trial::Entrant> plain;
-    for (const auto& [owner, entrant] : jobs) {
-        if (owner != &kernel || !entrant.pipeline) continue;
-        if (entrant.variant < breadth) entrants.push_back(entrant);
-        if (entrant.variant == kernel.plain) plain = entrant;
-    }
-    if (!plain || entrants.empty()) return;
-    usage.variantsTimed += std::ssize(entrants);
-    kernel.chosen = kernel.plain;
-    for (const Trial::Entrant& entrant : trial.ranked(entrants)) {
-        if (entrant.variant == kernel.plain || trial.agrees(entrant, *plain)) {
-            kernel.chosen = entrant.variant;
-            return;
+/// Returns whether the time sufficed to compile every variant that is to be timed.
+bool Tuner::tuneTogether(std::span<Kernel* const> kernels, Budget& budget, const Bench& bench, Usage& usage) {
+    const Stopwatch watch;
+    // What won before is timed again, and the plain variant judges the winner, so the time may cut off only the others.
+    std::vector<Job> jobs;
+    for (const Kernel* kernel : kernels) {
+        for (size_t i = 0; i < kernel->variants.size(); ++i) {
+            const bool isNeeded = i == kernel->chosen || i == kernel->plain;
+            if (isNeeded || i < budget.breadth) jobs.push_back({kernel, i, isNeeded});
         }
-        ++usage.variantsDropped;
     }
+    const bool isWhole = compileAwake(jobs, bench, budget.seconds - budget.spent);
+    for (Kernel* kernel : kernels) choose(*kernel, jobs, budget.breadth, bench, usage);
+    budget.spent += watch.seconds();
+    usage.tuneSeconds += watch.seconds();
+    return isWhole;
 }
 
-void Tuner::compileAll(std::span<Job> jobs) {
+void Tuner::choose(Kernel& kernel, std::span<const Job> jobs, size_t breadth, const Bench& bench, Usage& usage) {
+    std::vector<size_t> variants;
+    std::vector<Trial::Entrant> entrants;
+    Trial::Entrant plain;
+    for (const auto& [owner, variant, isNeeded, pipeline] : jobs) {
+        if (owner != &kernel || !pipeline) continue;
+        const Trial::Entrant entrant{kernel.launch(*pipeline, variant, bench.homes, bench.sizes)};
+        if (variant == kernel.plain) plain = entrant;
+        if (variant >= breadth && variant != kernel.chosen) continue;
+        variants.push_back(variant);
+        entrants.push_back(entrant);
+    }
+    if (plain.empty() || entrants.empty()) return;
+    Trial trial(device_, bench, kernel.region->reads(), kernel.region->output);
+    const std::optional<size_t> winner = trial.winner(entrants, plain, usage);
+    kernel.isTuned = true;
+    kernel.chosen = winner ? variants[*winner] : kernel.plain;
+}
+
+bool Tuner::compileAwake(std::span<Job> jobs, const Bench& bench, double seconds) {
+    const auto plain = std::ranges::find_if(jobs, [](const Job& job) { return job.variant == job.kernel->plain; });
+    std::optional<Treadmill> treadmill;
+    if (plain != jobs.end() && device_.info().kind == DeviceInfo::Kind::Discrete) {
+        compileAll({plain, 1});
+        if (plain->pipeline)
+            treadmill.emplace(device_,
+                              plain->kernel->launch(*plain->pipeline, plain->variant, bench.homes, bench.sizes));
+    }
+    return compileAll(jobs, seconds);
+}
+
+/// After `seconds`, it starts only those that are needed. Returns whether it left none out.
+bool Tuner::compileAll(std::span<Job> jobs, double seconds) {
+    const Stopwatch watch;
     // Neighbours often share a program, and would wait for each other. So each worker takes one variant of each kernel.
     std::vector<Job*> queue;
     for (Job& job : jobs) queue.push_back(&job);
-    std::ranges::stable_sort(queue, {}, [](const Job* job) { return job->entrant.variant; });
+    std::ranges::stable_sort(queue, {}, [](const Job* job) { return job->isNeeded ? 0 : job->variant; });
+    std::atomic<bool> isWhole = true;
     std::atomic<size_t> next = 0;
     const auto work = [&] {
         for (size_t i = next++; i < queue.size(); i = next++) {
+            if (!queue[i]->isNeeded && watch.seconds() > seconds) {
+                isWhole = false;
+                continue;
+            }
             try {
-                queue[i]->entrant.pipeline = &queue[i]->kernel->compile(device_, queue[i]->entrant.variant);
+                queue[i]->pipeline = &queue[i]->kernel->compile(device_, queue[i]->variant);
             } catch (const Error&) {  // NOLINT(bugprone-empty-catch): settle() reports it if it matters
             }
         }
@@ -152,6 +208,7 @@ void Tuner::compileAll(std::span<Job> jobs) {
         helpers.push_back(std::async(std::launch::async, work));
     work();
     for (std::future<void>& helper : helpers) helper.get();
+    return isWhole;
 }
 
 void Tuner::settle(Kernel& kernel) {

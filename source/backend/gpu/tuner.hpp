@@ -7,11 +7,28 @@
 
 namespace minnow::impl::gpu {
 
+/// Hears how many kernels are tuned of those met so far, and says whether to go on.
+using Progress = std::function<bool(int64_t done, int64_t total)>;
+
 /// How hard a session tunes.
 struct Budget {
     size_t breadth;  ///< The variants of a kernel that are timed.
     double seconds;
+    double slack;  ///< A route is timed if its cost is under this many times the least.
+    Progress progress{};
     double spent = 0;
+    int64_t done = 0;
+    int64_t total = 0;
+
+    bool isStopped = false;
+
+    bool hasTime() const { return !isStopped && spent < seconds; }
+};
+
+/// What won a contest before.
+struct Verdict {
+    std::string name;
+    bool suffices = false;  ///< More tuning within the budget would be no better.
 };
 
 /// Chooses each kernel's variant by timing the most promising ones on the device. What won goes into the cache, so
@@ -22,31 +39,35 @@ public:
 
     /// Leaves each kernel compiled. The costliest are tuned first, until the time is up. A variant that fails to
     /// compile, or whose result differs from the plain one's, yields to the next.
-    Usage tune(std::span<Kernel> kernels, Budget& budget, const Schedule& schedule, const Homes& homes,
-               const Bindings& sizes);
+    Usage tune(std::span<Kernel> kernels, Budget& budget, const Bench& bench);
     /// Compiles the chosen variant, or else chooses one that compiles.
     void settle(Kernel& kernel);
     /// Puts the programs that sessions have used in the cache.
     void save();
 
+    /// The name is empty if there is none. That counts as a miss of the cache if `isNeeded`.
+    Verdict recall(const std::string& key, const Budget& budget, bool isNeeded);
+    /// What the time did not reach is remembered too, with that time, so that the next start is quick.
+    void remember(const std::string& key, std::string_view name, const Budget& budget, bool wasTimed);
+
 private:
     struct Job {
         const Kernel* kernel;
-        Trial::Entrant entrant;
+        size_t variant;
+        bool isNeeded = true;
+        const Pipeline* pipeline = nullptr;
     };
 
     bool recall(Kernel& kernel, const std::string& key, const Budget& budget);
-    void remember(const Kernel& kernel, const std::string& key, const Budget& budget, bool wasTimed);
-    void compileAll(std::span<Job> jobs);
-    static void choose(Kernel& kernel, std::span<const Job> jobs, size_t breadth, Trial trial, Usage& usage);
+    bool tuneTogether(std::span<Kernel* const> kernels, Budget& budget, const Bench& bench, Usage& usage);
+    bool compileAwake(std::span<Job> jobs, const Bench& bench, double seconds);
+    bool compileAll(std::span<Job> jobs, double seconds = 0);
+    void choose(Kernel& kernel, std::span<const Job> jobs, size_t breadth, const Bench& bench, Usage& usage);
 
     Device& device_;
     Cache& cache_;
     std::mutex mutex_;
     std::set<const Pipeline*> used_;
 };
-
-/// Drops the variants that pass a limit, and puts the others in the order in which they are worth timing.
-void rankVariants(Kernel& kernel, const Limits& limits);
 
 }  // namespace minnow::impl::gpu

@@ -10,6 +10,9 @@ namespace minnow::impl::gpu {
 
 namespace {
 
+constexpr int64_t kMostPending = 4 << 20;
+const Memory kNowhere;
+
 /// Goes through the rows once for each band of columns, so that a transpose uses all of each cache line.
 Tensor repack(const Tensor& constant, const Layout& from) {
     const int64_t last = std::ssize(from.shape) - 1;
@@ -30,6 +33,20 @@ Tensor repack(const Tensor& constant, const Layout& from) {
     return packed;
 }
 
+/// Each row of the result is a sum of the rows of `rows`.
+Tensor mixed(const Tensor& rows, std::span<const float> mix, int64_t count) {
+    const int64_t terms = std::ssize(mix) / count;
+    const int64_t length = rows.count() / terms;
+    Tensor sums(DataType::Float32, {count, length});
+    for (int64_t i = 0; i < std::ssize(mix); ++i) {
+        const float* from = rows.data<float>() + i % terms * length;
+        float* to = sums.data<float>() + i / terms * length;
+        if (mix[i] != 0)
+            std::transform(to, to + length, from, to, [&](float sum, float x) { return sum + mix[i] * x; });
+    }
+    return sums;
+}
+
 /// Rounds to the nearest. Scaling by 2^-112 gives a float32 the exponent of a float16, and its subnormals too.
 Tensor narrowed(Tensor wide) {
     const std::span<const float> values(wide.data<float>(), wide.count());
@@ -44,6 +61,12 @@ Tensor narrowed(Tensor wide) {
 
 }  // namespace
 
+Shape Weights::Form::shape() const {
+    if (mix.empty()) return from.shape;
+    const std::span all(from.shape);
+    return {Dim(std::ssize(mix)) / product(all.first(all.size() - 2)), all.end()[-2], all.back()};
+}
+
 template <class Make>
 Weights::Place Weights::place(const Constant& constant, const std::string& form, Demand& demand, Make make) {
     const std::scoped_lock lock(mutex_);
@@ -52,14 +75,21 @@ Weights::Place Weights::place(const Constant& constant, const std::string& form,
     const Tensor& tensor = make();
     const auto bytes = static_cast<int64_t>(tensor.bytes());
     const int64_t room = roundUp(std::max<int64_t>(bytes, 1), Tensor::kAlignment);
+    if (used_ + room > capacity_ || std::ssize(pending_) + room > kMostPending) upload();
     if (used_ + room > capacity_) {
         constexpr int64_t kSmallest = 1 << 18;
         const int64_t capacity = std::max(room, std::min(std::max(demand.bytes, kSmallest), demand.bufferLimit));
-        buffers_.push_back(device_.createBuffer(capacity));
+        buffers_.push_back(device_->createBuffer(capacity));
         capacity_ = capacity;
         used_ = 0;
     }
-    if (bytes > 0) device_.write({buffers_.back().get(), used_, bytes}, tensor.data());
+    if (room > kMostPending) {
+        device_->write({buffers_.back().get(), used_, bytes}, tensor.data());
+    } else {
+        pending_.reserve(kMostPending);
+        pending_.insert(pending_.end(), tensor.data(), tensor.data() + bytes);
+        pending_.resize(pending_.size() + room - bytes);
+    }
     constant->releasePages();
     const Place made{buffers_.back().get(), used_ / bytesFor(tensor.type(), kLanes), tensor.type()};
     used_ += room;
@@ -68,15 +98,35 @@ Weights::Place Weights::place(const Constant& constant, const std::string& form,
     return places_[{constant, form}] = made;
 }
 
+void Weights::upload() {
+    if (pending_.empty()) return;
+    device_->write({buffers_.back().get(), used_ - std::ssize(pending_), std::ssize(pending_)}, pending_.data());
+    pending_.clear();
+}
+
+void Weights::flush(Demand& demand) {
+    const std::scoped_lock lock(mutex_);
+    const Stopwatch watch;
+    upload();
+    pending_.shrink_to_fit();
+    demand.seconds += watch.seconds();
+}
+
 Weights::Place Weights::plain(const Constant& constant, Demand& demand) {
+    if (!device_) return {&kNowhere, 0, constant->type()};
     return place(constant, "", demand, [&]() -> const Tensor& { return *constant; });
 }
 
-Weights::Place Weights::repacked(const Constant& constant, const Layout& from, bool narrows, Demand& demand) {
-    const std::string form =
-        formatted("{} {} {} {}", toText(from.shape), toText(from.strides), from.offset.text(), narrows);
-    return place(constant, form, demand,
-                 [&] { return narrows ? narrowed(repack(*constant, from)) : repack(*constant, from); });
+Weights::Place Weights::repacked(const Constant& constant, const Form& form, Demand& demand) {
+    if (!device_) return {&kNowhere, 0, form.narrows ? DataType::Float16 : DataType::Float32};
+    const Layout& from = form.from;
+    const std::string name = formatted("{} {} {} {} {}", toText(from.shape), toText(from.strides), from.offset.text(),
+                                       form.narrows, joined(form.mix));
+    return place(constant, name, demand, [&] {
+        Tensor packed = repack(*constant, from);
+        if (!form.mix.empty()) packed = mixed(packed, form.mix, form.shape()[0].number());
+        return form.narrows ? narrowed(std::move(packed)) : std::move(packed);
+    });
 }
 
 }  // namespace minnow::impl::gpu

@@ -25,24 +25,39 @@ public:
         double seconds = 0;  ///< Spent on them so far.
     };
 
-    explicit Weights(Device& device) : device_(device) {}
+    /// How a constant's floats are to lie: those that `from` picks, in its row-major order, with the last axis padded
+    /// to whole vectors.
+    struct Form {
+        Layout from;
+        bool narrows;  ///< In 16 bits, unless one is too large.
+        /// If not empty, a matrix by which the axes before the last two are multiplied.
+        std::span<const float> mix;
+
+        Shape shape() const;
+    };
+
+    /// Without a device it only pretends, for kernels that will never run.
+    explicit Weights(Device* device) : device_(device) {}
 
     /// The constant as it is.
     Place plain(const Constant& constant, Demand& demand);
-    /// The floats that `from` picks, in its row-major order, with the last axis padded to whole vectors. If `narrows`,
-    /// they are in 16 bits unless one is too large.
-    Place repacked(const Constant& constant, const Layout& from, bool narrows, Demand& demand);
+    Place repacked(const Constant& constant, const Form& form, Demand& demand);
+    /// Small constants are uploaded together. This must be called before a kernel reads any.
+    void flush(Demand& demand);
 
 private:
     template <class Make>
     Place place(const Constant& constant, const std::string& form, Demand& demand, Make make);
 
-    Device& device_;
+    void upload();
+
+    Device* device_;
     std::mutex mutex_;
     std::map<std::pair<Constant, std::string>, Place> places_;
     std::vector<std::unique_ptr<Memory>> buffers_;
     int64_t used_ = 0;  ///< Of the last buffer.
     int64_t capacity_ = 0;
+    std::vector<std::byte> pending_;  ///< What comes before `used_`, and is not there yet.
 };
 
 }  // namespace minnow::impl::gpu

@@ -46,9 +46,11 @@ gpu::DeviceInfo describe(const Query& query) {
     if ((query.number<cl_device_type>(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0) info.kind = Kind::Software;
     info.computeUnits = std::max<int64_t>(query.number<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS), 1);
     info.prefersImages = true;
+    info.compilesSlowly = true;
 
     gpu::Limits& limits = info.limits;
-    limits.invocations = query.number<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE);
+    // A kernel's own limit is known only once it is built, and is seldom higher than this.
+    limits.invocations = std::min<int64_t>(query.number<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE), 256);
     std::ranges::copy_n(query.list<size_t>(CL_DEVICE_MAX_WORK_ITEM_SIZES).begin(), 3, limits.workgroup.begin());
     limits.hasHalfArithmetic = query.text(CL_DEVICE_EXTENSIONS).find("cl_khr_fp16") != std::string::npos;
     limits.sharedBytes = query.number<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE);

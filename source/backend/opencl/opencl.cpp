@@ -77,8 +77,11 @@ public:
     const gpu::DeviceInfo& info() const override { return context_.info(); }
 
     std::unique_ptr<gpu::Memory> createBuffer(int64_t bytes) override {
+        // In unified memory the host then reaches the buffer itself, and the driver needs no copy in between.
+        const bool isUnified = info().kind != gpu::DeviceInfo::Kind::Discrete;
+        const cl_mem_flags flags = CL_MEM_READ_WRITE | (isUnified ? CL_MEM_ALLOC_HOST_PTR : 0);
         return std::make_unique<Memory>(create(context_.clCreateBuffer, context_.clReleaseMemObject, "clCreateBuffer",
-                                               context_.handle(), CL_MEM_READ_WRITE, bytes, nullptr));
+                                               context_.handle(), flags, bytes, nullptr));
     }
 
     std::unique_ptr<gpu::Memory> createImage(int64_t width, int64_t height, DataType type) override {

@@ -34,11 +34,12 @@ std::string toOpenClC(const gpu::Source& source) {
     const std::string declared =
         joined(parameters, ", ", [](const auto& p) { return formatted("{} {}", p.first, p.second); });
     const std::string passed = joined(parameters, ", ", [](const auto& p) { return p.second; });
-    return formatted("{0}#define PARAMETERS {1},\n#define ARGUMENTS {2},\n{3}__kernel void run({1}{4}) {{\n{5}}}\n",
-                     std::string(source.usesHalves ? "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" : "")
-                         .append(embedded::prelude_cl),
-                     declared, passed, source.definitions, source.sharedVectors > 0 ? ", __local uint4* scratch" : "",
-                     source.body);
+    return formatted(
+        "{0}#define PARAMETERS {1},\n#define ARGUMENTS {2},\n{3}__kernel void run({1}{4}) {{\n{5}}}\n",
+        std::string(source.arithmetic == gpu::Arithmetic::Halves ? "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
+                                                                 : "")
+            .append(embedded::prelude_cl),
+        declared, passed, source.definitions, source.sharedVectors > 0 ? ", __local uint4* scratch" : "", source.body);
 }
 
 const Pipeline& Programs::get(const gpu::Source& source, const gpu::Workgroup& workgroup) {
@@ -46,6 +47,7 @@ const Pipeline& Programs::get(const gpu::Source& source, const gpu::Workgroup& w
     const Program& program = programs_.get(text, [&] { return create(text); });
     const auto invocations = static_cast<size_t>(workgroup[0]) * workgroup[1] * workgroup[2];
     if (invocations > program.mostInvocations) {
+        keep(program);  // The next start will come this way too.
         fail(Fault::Device, "its workgroups can have at most {} invocations", program.mostInvocations);
     }
     return pipelines_.get({&program, workgroup}, [&] {
@@ -71,6 +73,7 @@ Program Programs::create(const std::string& text) const {
         }
     }
     const char* lines = text.c_str();
+
     Program program = build(opencl::create(context_.clCreateProgramWithSource, context_.clReleaseProgram,
                                            "clCreateProgramWithSource", context_.handle(), 1, &lines, nullptr));
     program.text = text;
@@ -78,19 +81,20 @@ Program Programs::create(const std::string& text) const {
 }
 
 void Programs::save(std::span<const gpu::Pipeline* const> pipelines) {
-    for (const gpu::Pipeline* pipeline : pipelines) {
-        const Program& program = *static_cast<const Pipeline*>(pipeline)->program;
-        if (program.text.empty()) continue;
-        size_t size = 0;
-        check(context_.clGetProgramInfo(program.handle.get(), CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr),
-              "clGetProgramInfo");
-        std::string binary(size, '\0');
-        char* bytes = binary.data();
-        check(context_.clGetProgramInfo(program.handle.get(), CL_PROGRAM_BINARIES, sizeof bytes,
-                                        static_cast<void*>(&bytes), nullptr),
-              "clGetProgramInfo");
-        if (size > 0) cache_.put(context_.info(), program.text, binary);
-    }
+    for (const gpu::Pipeline* pipeline : pipelines) keep(*static_cast<const Pipeline*>(pipeline)->program);
+}
+
+void Programs::keep(const Program& program) {
+    if (program.text.empty()) return;
+    size_t size = 0;
+    check(context_.clGetProgramInfo(program.handle.get(), CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr),
+          "clGetProgramInfo");
+    std::string binary(size, '\0');
+    char* bytes = binary.data();
+    check(context_.clGetProgramInfo(program.handle.get(), CL_PROGRAM_BINARIES, sizeof bytes, static_cast<void*>(&bytes),
+                                    nullptr),
+          "clGetProgramInfo");
+    if (size > 0) cache_.put(context_.info(), program.text, binary);
 }
 
 Program Programs::build(Owned<cl_program> handle) const {

@@ -31,6 +31,7 @@ public:
     void save(std::span<const gpu::Pipeline* const> pipelines);
 
 private:
+    void keep(const Program& program);
     Program create(const std::string& text) const;
     Program build(Owned<cl_program> handle) const;
 

@@ -1,5 +1,9 @@
 #include "backend/vulkan/command_buffer.hpp"
 
+#include <thread>
+
+#include "core/base/stopwatch.hpp"
+
 namespace minnow::impl::vulkan {
 
 CommandBuffer::CommandBuffer(Context& context)
@@ -37,10 +41,18 @@ void CommandBuffer::barrier(const Stage& from, const Stage& to) {
 
 void CommandBuffer::end() { check(context_.vkEndCommandBuffer(**this), "vkEndCommandBuffer"); }
 
+// A thread that sleeps wakes up to 0.1 ms late. So work that was quick the last time is watched, and longer work, as on
+// a phone, leaves the core idle.
 void CommandBuffer::run() {
+    constexpr double kWatchedSeconds = 3e-3;
+    const Stopwatch watch;
     check(context_.vkResetFences(context_.device(), 1, &*fence_), "vkResetFences");
     context_.submit(submissions_, *fence_);
+    while (wasQuick_ && watch.seconds() < kWatchedSeconds &&
+           context_.vkGetFenceStatus(context_.device(), *fence_) == VK_NOT_READY)
+        std::this_thread::yield();
     check(context_.vkWaitForFences(context_.device(), 1, &*fence_, VK_TRUE, UINT64_MAX), "vkWaitForFences");
+    wasQuick_ = watch.seconds() < kWatchedSeconds;
 }
 
 }  // namespace minnow::impl::vulkan

@@ -41,6 +41,7 @@ private:
     Owned<VkCommandPool> pool_;
     Owned<VkFence> fence_;
     std::vector<VkCommandBuffer> submissions_;
+    bool wasQuick_ = false;
 };
 
 }  // namespace minnow::impl::vulkan

@@ -1,4 +1,5 @@
 #include "backend/vulkan/context.hpp"
+#include "backend/vulkan/features.hpp"
 
 #include <algorithm>
 
@@ -16,7 +17,8 @@ gpu::DeviceInfo describe(const VkPhysicalDeviceProperties& properties) {
         formatted("{} {} {}", properties.deviceID, properties.driverVersion, joined(properties.pipelineCacheUUID, "."));
     if (properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) info.kind = gpu::DeviceInfo::Kind::Discrete;
     if (properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU) info.kind = gpu::DeviceInfo::Kind::Software;
-    // Core Vulkan does not tell. The number only orders the variants that the tuner tries.
+
+    // Core Vulkan does not tell. The number serves only the guesses at costs.
     info.computeUnits = info.kind == gpu::DeviceInfo::Kind::Discrete ? 96 : 4;
     info.limits = {.invocations = limits.maxComputeWorkGroupInvocations,
                    .sharedBytes = limits.maxComputeSharedMemorySize,
@@ -41,20 +43,20 @@ void check(VkResult result, const char* call) {
 
 Instance::Instance() {
     constexpr const char* kNames[] = {"libvulkan.so.1", "libvulkan.so"};
-    PFN_vkGetInstanceProcAddr find = nullptr;
-    gpu::setEntry(find, dlsym(gpu::openDriver(kNames), "vkGetInstanceProcAddr"), "vkGetInstanceProcAddr");
+    gpu::setEntry(find_, dlsym(gpu::openDriver(kNames), "vkGetInstanceProcAddr"), "vkGetInstanceProcAddr");
     PFN_vkCreateInstance createInstance = nullptr;
-    gpu::setEntry(createInstance, find(nullptr, "vkCreateInstance"), "vkCreateInstance");
+    gpu::setEntry(createInstance, find_(nullptr, "vkCreateInstance"), "vkCreateInstance");
 
+    // The newest version that is used. A device needs only 1.1.
     const VkApplicationInfo application{
-        .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "Minnow", .apiVersion = VK_API_VERSION_1_1};
+        .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "Minnow", .apiVersion = VK_API_VERSION_1_3};
     const VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
     VkInstance instance{};
     check(createInstance(&info, nullptr, &instance), "vkCreateInstance");
     instance_ = {instance, [this](VkInstance owned) {
                      if (vkDestroyInstance) vkDestroyInstance(owned, nullptr);
                  }};
-#define F(name) gpu::setEntry(name, find(instance, #name), #name);
+#define F(name) gpu::setEntry(name, find(#name), #name);
     MINNOW_VULKAN_FUNCTIONS(F)
 #undef F
 }
@@ -92,6 +94,7 @@ Context::Context(int deviceIndex) {
     const auto family =
         std::ranges::find_if(families, [](const auto& f) { return (f.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0; });
     if (family == families.end()) fail(Fault::Device, "{} has no compute queue", info_.name);
+
     queueFamily_ = family - families.begin();
     timestampBits_ = family->timestampValidBits;
 
@@ -100,32 +103,17 @@ Context::Context(int deviceIndex) {
                                         .queueFamilyIndex = queueFamily_,
                                         .queueCount = 1,
                                         .pQueuePriorities = &priority};
-    // Without 16-bit arithmetic, the structure that asks for it is left out.
-    const char* const halves = VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME;
-    VkPhysicalDeviceShaderFloat16Int8Features arithmetic{
-        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES};
-    VkPhysicalDeviceFeatures2 features{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &arithmetic};
-    if (hasExtension(physical, halves)) vkGetPhysicalDeviceFeatures2(physical, &features);
-    info_.limits.hasHalfArithmetic = arithmetic.shaderFloat16 != 0;
-    arithmetic.shaderInt8 = VK_FALSE;
+    const Features features(*this, physical, info_);
     const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                                  .pNext = info_.limits.hasHalfArithmetic ? &arithmetic : nullptr,
+                                  .pNext = features.chain(),
                                   .queueCreateInfoCount = 1,
                                   .pQueueCreateInfos = &queue,
-                                  .enabledExtensionCount = arithmetic.shaderFloat16,
-                                  .ppEnabledExtensionNames = &halves};
+                                  .enabledExtensionCount = static_cast<uint32_t>(features.extensions().size()),
+                                  .ppEnabledExtensionNames = features.extensions().data()};
     VkDevice device{};
     check(vkCreateDevice(physical, &info, nullptr, &device), "vkCreateDevice");
     device_ = {device, [this](VkDevice owned) { vkDestroyDevice(owned, nullptr); }};
     vkGetDeviceQueue(device, queueFamily_, 0, &queue_);
-}
-
-bool Context::hasExtension(VkPhysicalDevice physical, std::string_view name) const {
-    uint32_t count = 0;
-    vkEnumerateDeviceExtensionProperties(physical, nullptr, &count, nullptr);
-    std::vector<VkExtensionProperties> extensions(count);
-    vkEnumerateDeviceExtensionProperties(physical, nullptr, &count, extensions.data());
-    return std::ranges::any_of(extensions, [&](const auto& extension) { return name == extension.extensionName; });
 }
 
 void Context::submit(std::span<const VkCommandBuffer> commands, VkFence fence) {

@@ -23,7 +23,8 @@
     F(vkCmdPipelineBarrier) F(vkCreateFence) F(vkDestroyFence) F(vkResetFences) F(vkWaitForFences)                     \
     F(vkCreateQueryPool) F(vkDestroyQueryPool) F(vkCmdResetQueryPool) F(vkCmdWriteTimestamp) F(vkGetQueryPoolResults) \
     F(vkCreatePipelineCache) F(vkDestroyPipelineCache) F(vkGetPipelineCacheData) F(vkCmdPushConstants)                 \
-    F(vkEnumerateDeviceExtensionProperties) F(vkGetPhysicalDeviceFeatures2)
+    F(vkEnumerateDeviceExtensionProperties) F(vkGetPhysicalDeviceFeatures2) F(vkGetPhysicalDeviceProperties2)          \
+    F(vkGetFenceStatus)
 // clang-format on
 
 namespace minnow::impl::vulkan {
@@ -65,10 +66,13 @@ public:
     MINNOW_VULKAN_FUNCTIONS(F)
 #undef F
 
+    /// For a function of an extension. Null if there is none.
+    PFN_vkVoidFunction find(const char* name) const { return find_(*instance_, name); }
     std::vector<VkPhysicalDevice> physicalDevices() const;
     std::vector<gpu::DeviceInfo> describeDevices() const;
 
 private:
+    PFN_vkGetInstanceProcAddr find_ = nullptr;
     Owned<VkInstance> instance_;
 };
 
@@ -103,8 +107,6 @@ public:
     }
 
 private:
-    bool hasExtension(VkPhysicalDevice physical, std::string_view name) const;
-
     gpu::DeviceInfo info_;
     VkPhysicalDeviceProperties properties_{};
     VkPhysicalDeviceMemoryProperties memory_{};

@@ -9,6 +9,9 @@ namespace minnow::impl::vulkan {
 namespace {
 
 constexpr VkDeviceSize kChunkBytes = 4 << 20;
+constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+constexpr VkMemoryPropertyFlags kVisible = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+constexpr VkMemoryPropertyFlags kCached = VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
 
 }  // namespace
 
@@ -22,34 +25,44 @@ std::unique_ptr<Buffer> Allocator::createUnbound(int64_t bytes, VkMemoryRequirem
     return buffer;
 }
 
-std::shared_ptr<Owned<VkDeviceMemory>> Allocator::allocate(VkDeviceSize bytes, uint32_t allowedTypes,
-                                                           std::initializer_list<VkMemoryPropertyFlags> choices) {
+std::shared_ptr<Allocation> Allocator::allocate(VkDeviceSize bytes, uint32_t allowedTypes,
+                                                std::span<const VkMemoryPropertyFlags> choices) {
     for (const VkMemoryPropertyFlags wanted : choices) {
         for (uint32_t type = 0; type < context_.memory().memoryTypeCount; ++type) {
-            if ((allowedTypes >> type & 1) == 0 ||
-                (context_.memory().memoryTypes[type].propertyFlags & wanted) != wanted)
-                continue;
+            const auto [flags, heap] = context_.memory().memoryTypes[type];
+            if ((allowedTypes >> type & 1) == 0 || (flags & wanted) != wanted) continue;
+            // Many cards show the host only a small window of their memory, which the driver needs too.
+            constexpr VkDeviceSize kWindowBytes = 256 << 20;
+            const bool isWindow = (wanted & kLocal) != 0 && (wanted & kVisible) != 0;
+            if (isWindow && context_.memory().memoryHeaps[heap].size <= kWindowBytes) continue;
             const VkMemoryAllocateInfo info{
                 .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, .allocationSize = bytes, .memoryTypeIndex = type};
-            return std::make_shared<Owned<VkDeviceMemory>>(
-                context_.create(context_.vkAllocateMemory, context_.vkFreeMemory, info, "vkAllocateMemory"));
+            VkDeviceMemory memory{};
+            const VkResult result = context_.vkAllocateMemory(context_.device(), &info, nullptr, &memory);
+            if (isWindow && result != VK_SUCCESS) continue;
+            check(result, "vkAllocateMemory");
+            Owned<VkDeviceMemory> handle = context_.own(memory, context_.vkFreeMemory);
+            void* mapped = nullptr;
+            if ((wanted & kVisible) != 0)
+                check(context_.vkMapMemory(context_.device(), *handle, 0, VK_WHOLE_SIZE, 0, &mapped), "vkMapMemory");
+            return std::make_shared<Allocation>(
+                Allocation{std::move(handle), static_cast<std::byte*>(mapped), (wanted & kCached) != 0});
         }
     }
     fail(Fault::Device, "the device has no suitable type of memory");
 }
 
+void Allocator::bind(Buffer& buffer, std::shared_ptr<Allocation> allocation, VkDeviceSize offset) {
+    check(context_.vkBindBufferMemory(context_.device(), *buffer.handle, *allocation->handle, offset),
+          "vkBindBufferMemory");
+    if (allocation->mapped) buffer.mapped = allocation->mapped + offset;
+    buffer.allocation = std::move(allocation);
+}
+
 std::unique_ptr<Buffer> Allocator::createStaging(int64_t bytes) {
-    constexpr VkMemoryPropertyFlags kVisible =
-        VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
     VkMemoryRequirements needs;
     std::unique_ptr<Buffer> buffer = createUnbound(bytes, needs);
-    buffer->allocation =
-        allocate(needs.size, needs.memoryTypeBits, {kVisible | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, kVisible});
-    check(context_.vkBindBufferMemory(context_.device(), *buffer->handle, **buffer->allocation, 0),
-          "vkBindBufferMemory");
-    void* mapped = nullptr;
-    check(context_.vkMapMemory(context_.device(), **buffer->allocation, 0, VK_WHOLE_SIZE, 0, &mapped), "vkMapMemory");
-    buffer->mapped = static_cast<std::byte*>(mapped);
+    bind(*buffer, allocate(needs.size, needs.memoryTypeBits, std::array{kVisible | kCached, kVisible}), 0);
     return buffer;
 }
 
@@ -58,24 +71,23 @@ std::unique_ptr<Buffer> Allocator::createOnDevice(int64_t bytes, std::span<const
     VkMemoryRequirements needs;
     std::unique_ptr<Buffer> buffer = createUnbound(bytes, needs);
     const auto onDevice = [&](VkDeviceSize size) {
-        return allocate(size, needs.memoryTypeBits, {VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0});
+        constexpr VkMemoryPropertyFlags kChoices[] = {kLocal | kVisible | kCached, kLocal | kVisible, kLocal, 0};
+        return allocate(size, needs.memoryTypeBits, std::span(kChoices).subspan(maps_ ? 0 : 2));
     };
-    VkDeviceSize offset = 0;
     if (needs.size > kChunkBytes / 4) {
-        buffer->allocation = onDevice(needs.size);
+        bind(*buffer, onDevice(needs.size), 0);
     } else {
         const std::scoped_lock lock(mutex_);
-        offset = (chunkUsed_ + needs.alignment - 1) / needs.alignment * needs.alignment;
+        VkDeviceSize offset = (chunkUsed_ + needs.alignment - 1) / needs.alignment * needs.alignment;
         if (!chunk_ || offset + needs.size > kChunkBytes) {
             chunk_ = onDevice(kChunkBytes);
             offset = 0;
         }
         chunkUsed_ = offset + needs.size;
-        buffer->allocation = chunk_;
+        bind(*buffer, chunk_, offset);
     }
-    check(context_.vkBindBufferMemory(context_.device(), *buffer->handle, **buffer->allocation, offset),
-          "vkBindBufferMemory");
-    if (contents.empty()) return buffer;
+    if (buffer->mapped) std::ranges::copy(contents, buffer->mapped);
+    if (buffer->mapped || contents.empty()) return buffer;
 
     const std::unique_ptr<Buffer> staging = createStaging(std::ssize(contents));
     std::ranges::copy(contents, staging->mapped);

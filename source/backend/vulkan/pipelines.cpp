@@ -1,4 +1,5 @@
 #include "backend/vulkan/pipelines.hpp"
+#include "embedded/matrices_glsl.hpp"
 
 #include "backend/vulkan/spirv.hpp"
 #include "core/base/text.hpp"
@@ -9,11 +10,15 @@ namespace {
 
 constexpr std::string_view kDriverCacheKey = "vulkan pipelines";
 
+bool usesMatrices(const gpu::Source& source) { return source.arithmetic == gpu::Arithmetic::Matrices; }
+
 // A buffer is declared once for each way in which it is used. No launch reads what it writes, so that is safe, and
 // it lets a driver take the reads through its read-only cache.
 std::string toGlsl(const gpu::Source& source) {
     std::string text = "#version 450\n";
-    if (source.usesHalves) text += "#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require\n";
+    if (source.arithmetic != gpu::Arithmetic::Floats)
+        text += "#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require\n";
+    if (usesMatrices(source)) text += embedded::matrices_glsl;
     text += embedded::prelude_glsl;
     if (source.arguments > 0) {
         text += "layout(binding = 0) uniform Arguments {";
@@ -38,9 +43,8 @@ std::string toGlsl(const gpu::Source& source) {
 
 const Pipeline& Pipelines::get(const gpu::Source& source, const gpu::Workgroup& workgroup) {
     const std::string glsl = toGlsl(source);
-    const Program& program = programs_.get(glsl, [&] { return createProgram(glsl, source.bindings.size()); });
-    return *pipelines_.get({&program, workgroup},
-                           [&] { return createPipeline(program, workgroup, source.sharedVectors); });
+    const Program& program = programs_.get(glsl, [&] { return createProgram(glsl, source); });
+    return *pipelines_.get({&program, workgroup}, [&] { return createPipeline(program, workgroup, source); });
 }
 
 // Some drivers crash on a size of 0 with a pointer.
@@ -68,14 +72,14 @@ void Pipelines::save(std::span<const gpu::Pipeline* const> pipelines) {
     savedBytes_ = bytes;
 }
 
-Program Pipelines::createProgram(const std::string& glsl, size_t buffers) const {
+Program Pipelines::createProgram(const std::string& glsl, const gpu::Source& source) const {
     const std::optional<std::string> kept = cache_.find(gpu::Cache::kAnyDevice, glsl);
     std::vector<VkDescriptorSetLayoutBinding> bindings;
-    for (uint32_t i = 0; i <= buffers; ++i) {
+    for (uint32_t i = 0; i <= source.bindings.size(); ++i) {
         bindings.push_back({i, i == 0 ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1,
                             VK_SHADER_STAGE_COMPUTE_BIT, nullptr});
     }
-    Program program{glsl, kept ? *kept : compileToSpirv(glsl)};
+    Program program{glsl, kept ? *kept : compileToSpirv(glsl, usesMatrices(source))};
     program.module = MINNOW_VK_CREATE(context_, ShaderModule, SHADER_MODULE, .codeSize = program.spirv.size(),
                                       .pCode = reinterpret_cast<const uint32_t*>(program.spirv.data()));
     program.setLayout =
@@ -89,13 +93,15 @@ Program Pipelines::createProgram(const std::string& glsl, size_t buffers) const 
 }
 
 std::unique_ptr<Pipeline> Pipelines::createPipeline(const Program& program, const gpu::Workgroup& workgroup,
-                                                    int sharedVectors) {
+                                                    const gpu::Source& source) {
     const auto [x, y, z] = workgroup;
-    const int32_t constants[] = {x, y, z, std::max(x * y * z * sharedVectors, 1)};
+    const int32_t constants[] = {x, y, z, std::max(x * y * z * source.sharedVectors, 1)};
+    constexpr VkFlags kWholeSubgroups = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     constexpr VkSpecializationMapEntry kEntries[] = {{0, 0, 4}, {1, 4, 4}, {2, 8, 4}, {3, 12, 4}};
     const VkSpecializationInfo specialization{std::size(kEntries), kEntries, sizeof constants, constants};
     const VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
                                            .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                                                     .flags = usesMatrices(source) ? kWholeSubgroups : 0,
                                                      .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                                                      .module = *program.module,
                                                      .pName = "main",

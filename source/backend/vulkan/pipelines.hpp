@@ -30,9 +30,9 @@ public:
 
 private:
     VkPipelineCache driverCache();
-    Program createProgram(const std::string& glsl, size_t buffers) const;
+    Program createProgram(const std::string& glsl, const gpu::Source& source) const;
     std::unique_ptr<Pipeline> createPipeline(const Program& program, const gpu::Workgroup& workgroup,
-                                             int sharedVectors);
+                                             const gpu::Source& source);
 
     const Context& context_;
     gpu::Cache& cache_;

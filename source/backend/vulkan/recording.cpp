@@ -10,7 +10,7 @@
 namespace minnow::impl::vulkan {
 namespace {
 
-VkBuffer handleOf(const gpu::Memory* memory) { return *static_cast<const Buffer*>(memory)->handle; }
+const Buffer& bufferOf(const gpu::Memory* memory) { return *static_cast<const Buffer*>(memory); }
 const Pipeline& pipelineOf(const gpu::Launch& launch) { return *static_cast<const Pipeline*>(launch.pipeline); }
 
 /// The descriptor sets of a list of launches, and one uniform buffer with all their arguments.
@@ -47,18 +47,17 @@ public:
         for (size_t i = 0; i < count; ++i) {
             write(i, 0, {*arguments_->handle, starts[i], starts[i + 1] - starts[i]});
             for (uint32_t b = 0; b < launches[i].bindings.size(); ++b)
-                write(i, b + 1, {handleOf(launches[i].bindings[b]), 0, VK_WHOLE_SIZE});
+                write(i, b + 1, {*bufferOf(launches[i].bindings[b]).handle, 0, VK_WHOLE_SIZE});
         }
     }
 
-    /// Records the launches, each after those before it. mark(n) follows launch n / 2 if n is odd, and else precedes
-    /// it.
+    /// Records the launches. mark(n) follows launch n / 2 if n is odd, and else precedes it; then none overlap.
     void dispatch(CommandBuffer& commands, const std::vector<gpu::Launch>& launches,
                   const std::function<void(uint32_t)>& mark = {}) const {
         for (const auto& [index, first, groups, startsSubmission] :
              gpu::cutIntoPieces(launches, context_.limits().maxComputeWorkGroupCount[0])) {
             if (startsSubmission) commands.split();
-            if (first == 0)
+            if (first == 0 && (index == 0 || launches[index].waits || mark))
                 commands.barrier(index == 0 ? CommandBuffer::kDevice : CommandBuffer::kCompute,
                                  CommandBuffer::kCompute);
             if (first == 0 && mark) mark(2 * index);
@@ -92,54 +91,62 @@ private:
     std::vector<VkDescriptorSet> sets_;
 };
 
+/// The host copies straight to and from a mapped buffer, and through a staging one to and from any other.
 class Replay final : public gpu::Commands {
 public:
     Replay(Context& context, Allocator& allocator, const gpu::Recording& recording)
         : descriptors_(context, allocator, recording.launches), commands_(context) {
-        int64_t bytes = 0;
-        const auto stage = [&](const gpu::Transfer& transfer) {
-            const Staged staged{bytes, transfer.bytes};
-            bytes += roundUp(transfer.bytes, 64);
-            return staged;
-        };
-        for (const gpu::Transfer& upload : recording.uploads) uploads_.push_back(stage(upload));
-        for (const gpu::Transfer& download : recording.downloads) downloads_.push_back(stage(download));
-        staging_ = allocator.createStaging(bytes);
+        int64_t stagedBytes = 0;
+        for (const gpu::Transfer& to : recording.uploads) stagedBytes += isDirect(to, false) ? 0 : roomFor(to);
+        for (const gpu::Transfer& from : recording.downloads) stagedBytes += isDirect(from, true) ? 0 : roomFor(from);
+        if (stagedBytes > 0) staging_ = allocator.createStaging(stagedBytes);
+        hasWork_ = staging_ || !recording.launches.empty();
 
         commands_.barrier(CommandBuffer::kDevice, CommandBuffer::kTransfer);
-        for (size_t i = 0; i < uploads_.size(); ++i) {
-            const gpu::Transfer& to = recording.uploads[i];
-            commands_.copy(*staging_->handle, uploads_[i].offset, handleOf(to.memory), to.offset, to.bytes);
-        }
+        for (const gpu::Transfer& to : recording.uploads) uploads_.push_back(transfer(to, false));
         descriptors_.dispatch(commands_, recording.launches);
         commands_.barrier(CommandBuffer::kDevice, CommandBuffer::kTransfer);
-        for (size_t i = 0; i < downloads_.size(); ++i) {
-            const gpu::Transfer& from = recording.downloads[i];
-            commands_.copy(handleOf(from.memory), from.offset, *staging_->handle, downloads_[i].offset, from.bytes);
-        }
-        commands_.barrier(CommandBuffer::kTransfer, CommandBuffer::kHost);
+        for (const gpu::Transfer& from : recording.downloads) downloads_.push_back(transfer(from, true));
+        commands_.barrier(CommandBuffer::kDevice, CommandBuffer::kHost);
         commands_.end();
     }
 
     void run(std::span<std::byte* const> uploads, std::span<std::byte* const> downloads) override {
-        for (size_t i = 0; i < uploads.size(); ++i)
-            std::memcpy(staging_->mapped + uploads_[i].offset, uploads[i], uploads_[i].bytes);
-        commands_.run();
+        for (size_t i = 0; i < uploads.size(); ++i) std::memcpy(uploads_[i].data(), uploads[i], uploads_[i].size());
+        if (hasWork_) commands_.run();
         for (size_t i = 0; i < downloads.size(); ++i)
-            std::memcpy(downloads[i], staging_->mapped + downloads_[i].offset, downloads_[i].bytes);
+            std::memcpy(downloads[i], downloads_[i].data(), downloads_[i].size());
     }
 
 private:
-    struct Staged {
-        int64_t offset;
-        int64_t bytes;
-    };
+    static int64_t roomFor(const gpu::Transfer& place) { return roundUp(place.bytes, 64); }
+
+    static bool isDirect(const gpu::Transfer& place, bool isDownload) {
+        const Buffer& buffer = bufferOf(place.memory);
+        return buffer.mapped && (!isDownload || buffer.allocation->isCached);
+    }
+
+    /// Records the copy, if one is needed, and gives the bytes that the host is to write or read.
+    std::span<std::byte> transfer(const gpu::Transfer& place, bool isDownload) {
+        const Buffer& buffer = bufferOf(place.memory);
+        const auto bytes = static_cast<size_t>(place.bytes);
+        if (isDirect(place, isDownload)) return {buffer.mapped + place.offset, bytes};
+        const int64_t offset = std::exchange(staged_, staged_ + roomFor(place));
+        if (isDownload) {
+            commands_.copy(*buffer.handle, place.offset, *staging_->handle, offset, place.bytes);
+        } else {
+            commands_.copy(*staging_->handle, offset, *buffer.handle, place.offset, place.bytes);
+        }
+        return {staging_->mapped + offset, bytes};
+    }
 
     Descriptors descriptors_;
-    std::vector<Staged> uploads_;
-    std::vector<Staged> downloads_;
     std::unique_ptr<Buffer> staging_;
+    int64_t staged_ = 0;
+    std::vector<std::span<std::byte>> uploads_;
+    std::vector<std::span<std::byte>> downloads_;
     CommandBuffer commands_;
+    bool hasWork_ = false;
 };
 
 }  // namespace
@@ -161,6 +168,7 @@ std::vector<double> timeLaunches(Context& context, Allocator& allocator, const s
     descriptors.dispatch(commands, launches, [&](uint32_t query) {
         context.vkCmdWriteTimestamp(*commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, *queries, query);
     });
+    commands.barrier(CommandBuffer::kDevice, CommandBuffer::kHost);
     commands.end();
     commands.run();
 

@@ -8,7 +8,7 @@
 
 namespace minnow::impl::vulkan {
 
-std::string compileToSpirv(const std::string& glsl) {
+std::string compileToSpirv(const std::string& glsl, bool usesSubgroups) {
     static const bool kReady = glslang::InitializeProcess();
     if (!kReady) fail(Fault::Internal, "glslang did not start");
 
@@ -17,8 +17,9 @@ std::string compileToSpirv(const std::string& glsl) {
     glslang::TShader shader(EShLangCompute);
     shader.setStrings(&text, 1);
     shader.setEnvInput(glslang::EShSourceGlsl, EShLangCompute, glslang::EShClientVulkan, 100);
-    shader.setEnvClient(glslang::EShClientVulkan, glslang::EShTargetVulkan_1_0);
-    shader.setEnvTarget(glslang::EShTargetSpv, glslang::EShTargetSpv_1_0);
+    shader.setEnvClient(glslang::EShClientVulkan,
+                        usesSubgroups ? glslang::EShTargetVulkan_1_1 : glslang::EShTargetVulkan_1_0);
+    shader.setEnvTarget(glslang::EShTargetSpv, usesSubgroups ? glslang::EShTargetSpv_1_3 : glslang::EShTargetSpv_1_0);
     if (!shader.parse(GetDefaultResources(), 450, false, kMessages)) fail(Fault::Internal, "{}", shader.getInfoLog());
 
     glslang::TProgram program;

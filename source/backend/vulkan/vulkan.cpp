@@ -8,7 +8,8 @@ namespace {
 
 class Device final : public gpu::Device {
 public:
-    Device(int index, gpu::Cache& cache) : context_(index), allocator_(context_), pipelines_(context_, cache) {}
+    Device(int index, gpu::Cache& cache, bool alwaysStages)
+        : context_(index), allocator_(context_, !alwaysStages), pipelines_(context_, cache) {}
 
     const gpu::DeviceInfo& info() const override { return context_.info(); }
 
@@ -39,7 +40,11 @@ private:
 std::vector<gpu::DeviceInfo> listDevices() { return Instance().describeDevices(); }
 
 std::shared_ptr<gpu::Shared> openDevice(int index, const std::shared_ptr<gpu::Cache>& cache) {
-    return std::make_shared<gpu::Shared>(std::make_unique<Device>(index, *cache), cache);
+    return std::make_shared<gpu::Shared>(std::make_unique<Device>(index, *cache, false), cache);
+}
+
+std::shared_ptr<gpu::Shared> openWithStaging(int index, const std::shared_ptr<gpu::Cache>& cache) {
+    return std::make_shared<gpu::Shared>(std::make_unique<Device>(index, *cache, true), cache);
 }
 
 }  // namespace minnow::impl::vulkan

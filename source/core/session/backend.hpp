@@ -18,6 +18,7 @@ struct KernelSummary {
     std::vector<NodeId> nodes;
     double seconds = 0;  ///< In all timed runs.
     Load load{};
+    std::string algorithm{};  ///< Where the tuner has a choice of them.
 };
 
 struct Usage {

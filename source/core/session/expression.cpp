@@ -1,5 +1,7 @@
 #include "core/session/expression.hpp"
 
+#include "core/base/text.hpp"
+
 namespace minnow::impl {
 
 DataType Expression::Step::workingType() const {
@@ -21,6 +23,37 @@ Expression Expression::then(const Expression& next) const {
     }
     both.operands.insert(both.operands.end(), next.operands.begin(), next.operands.end());
     return both;
+}
+
+Expression Expression::withOperand(int index, const Expression& value) const {
+    using Kind = Argument::Kind;
+    Expression both = value.then(*this);
+    const int gone = static_cast<int>(value.operands.size()) + index;
+    both.operands.erase(both.operands.begin() + gone);
+    for (size_t i = value.steps.size(); i < both.steps.size(); ++i) {
+        for (Argument& argument : both.steps[i].arguments) {
+            if (argument.kind != Kind::Operand || argument.index < gone) continue;
+            if (argument.index-- == gone)
+                argument = {Kind::Step, argument.type, static_cast<int>(value.steps.size()) - 1};
+        }
+    }
+    return both;
+}
+
+std::string Expression::text() const {
+    const auto textOf = [](const Argument& argument) -> std::string {
+        if (argument.kind == Argument::Kind::Anchor) return "x";
+        if (argument.kind != Argument::Kind::Literal)
+            return formatted("{}{}", argument.kind == Argument::Kind::Step ? "s" : "o", argument.index);
+        return isHeldAsReal(argument.type) ? formatted("{}", argument.real) : formatted("{}", argument.integer);
+    };
+    return joined(steps, " ", [&](const Step& step) {
+        return formatted("{}({})", infoOf(step.function).name, joined(step.arguments, ", ", textOf));
+    });
+}
+
+Expression Expression::reading(const Placed& tensor, DataType type) {
+    return {{{Function::Cast, type, {{Argument::Kind::Operand, type}}}}, {tensor}};
 }
 
 }  // namespace minnow::impl

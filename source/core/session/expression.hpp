@@ -38,6 +38,13 @@ struct Expression {
 
     /// `next` of this one's result.
     Expression then(const Expression& next) const;
+    /// With `value` in the place of one operand. Neither has an anchor.
+    Expression withOperand(int index, const Expression& value) const;
+    /// Such as "sub(x, o0) exp(s0)": x is the anchor, o an operand and s a step.
+    std::string text() const;
+
+    /// The tensor as it is, as an expression without an anchor.
+    static Expression reading(const Placed& tensor, DataType type);
 };
 
 /// A kernel holds a float or a bool as a float32, and any other type as a 64-bit integer.

@@ -11,6 +11,23 @@ bool computesAny(const Node& node, std::initializer_list<Function> functions) {
     return std::ranges::any_of(functions, [&](Function function) { return computes(node, function); });
 }
 
+/// By value: whether it is an average, which is a product whose first factor is a softmax: values over their own sum,
+/// or a choice between those and a constant.
+std::vector<bool> averages(const Graph& graph) {
+    std::vector<ValueId> summed(graph.values.size(), -1);
+    std::vector<bool> shares(graph.values.size());
+    std::vector<bool> result(graph.values.size());
+    for (const Node& node : graph.nodes) {
+        const auto* reduce = std::get_if<Reduce>(&node.op);
+        if (reduce && reduce->kind == Reduce::Kind::Sum) summed[node.outputs[0]] = node.inputs[0];
+        if (computes(node, Function::Div)) shares[node.outputs[0]] = summed[node.inputs[1]] == node.inputs[0];
+        if (computes(node, Function::Select))
+            shares[node.outputs[0]] = graph.values[node.inputs[1]].constant && shares[node.inputs[2]];
+        if (isA<MatMul>(node.op)) result[node.outputs[0]] = shares[node.inputs[0]];
+    }
+    return result;
+}
+
 /// Whether its result may be far larger or smaller than its inputs.
 bool stretches(const Graph& graph, const Node& node) {
     const auto isComputed = [&](ValueId input) { return !graph.values[input].constant; };
@@ -35,11 +52,16 @@ bool holdsExtreme(const Value& value) {
 }
 
 /// By value: whether it may pass the range of 16 bits. That lasts until a bounded function, a division by it, or one
-/// step past a layer of weights.
-std::vector<bool> extremeValues(const Graph& graph) {
+/// step past a layer of weights.  An average has the range of what it averages.
+std::vector<bool> extremeValues(const Graph& graph, const std::vector<bool>& isAverage) {
     std::vector<bool> extreme(graph.values.size());
     std::vector<bool> passesOn(graph.values.size());
+
     for (const Node& node : graph.nodes) {
+        if (isAverage[node.outputs[0]]) {
+            extreme[node.outputs[0]] = passesOn[node.outputs[0]] = extreme[node.inputs[1]];
+            continue;
+        }
         const bool hasWeights = isA<Conv, MatMul, Gather>(node.op);
         const auto isExtreme = [&](ValueId id) {
             return passesOn[id] || (!hasWeights && holdsExtreme(graph.values[id]));
@@ -61,8 +83,9 @@ bool widensHalves(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-std::vector<bool> narrowableValues(const Graph& graph) {
-    const std::vector<bool> extreme = extremeValues(graph);
+std::vector<Narrowing> narrowingOfValues(const Graph& graph) {
+    const std::vector<bool> isAverage = averages(graph);
+    const std::vector<bool> extreme = extremeValues(graph, isAverage);
     std::vector<bool> narrow(graph.values.size());
     for (const Port& input : graph.inputs) narrow[input.value] = graph.values[input.value].type == DataType::Float32;
     for (const Node& node : graph.nodes) {
@@ -79,12 +102,15 @@ std::vector<bool> narrowableValues(const Graph& graph) {
     std::vector<bool> wide(graph.values.size());
     for (const Node& node : std::views::reverse(graph.nodes)) {
         const ValueId result = node.outputs[0];
-        wide[result] = wide[result] || isDelicate(graph, node);
+        wide[result] = wide[result] || (isDelicate(graph, node) && !isAverage[result]);
         if (!wide[result] || isA<Conv, MatMul, Pool, Reduce, ShapeOf>(node.op)) continue;
         for (const ValueId input : node.inputs) wide[input] = true;
     }
-    for (size_t id = 0; id < narrow.size(); ++id) narrow[id] = narrow[id] && !wide[id];
-    return narrow;
+    std::vector<Narrowing> narrowing(graph.values.size());
+    for (size_t id = 0; id < narrow.size(); ++id) {
+        if (narrow[id]) narrowing[id] = wide[id] ? Narrowing::AsFactor : Narrowing::Stored;
+    }
+    return narrowing;
 }
 
 }  // namespace minnow::impl

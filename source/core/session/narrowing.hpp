@@ -4,9 +4,18 @@
 
 namespace minnow::impl {
 
-/// By value: whether low precision may keep it in 16 bits. That is so for activations, and not for what is known to
-/// need range or digits: sums and tables, what follows from a square or from a constant beyond 16 bits, and what leads
-/// pointwise to a square, a power, a logarithm or an index.
-std::vector<bool> narrowableValues(const Graph& graph);
+/// What low precision may do with a value.
+enum class Narrowing : uint8_t {
+    /// Nothing, since it is known to need range: sums and tables, and what follows from a square or from a constant
+    /// beyond 16 bits.
+    None,
+    /// A product may take it in 16 bits, but it is kept in 32: it leads pointwise to a square, a power, a logarithm or
+    /// an index.
+    AsFactor,
+    Stored,  ///< It may be kept in 16 bits, as most activations may.
+};
+
+/// By value.
+std::vector<Narrowing> narrowingOfValues(const Graph& graph);
 
 }  // namespace minnow::impl

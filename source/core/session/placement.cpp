@@ -1,4 +1,5 @@
 #include "core/session/placement.hpp"
+#include <cmath>
 
 #include <algorithm>
 #include <set>
@@ -44,6 +45,23 @@ bool waitsFor(const Graph& graph, const Uses& uses, const Node& node, const std:
     return false;
 }
 
+double countOf(const Value& value, const Bindings& hints) {
+    return static_cast<double>(product(value.shape).evaluate(hints));
+}
+
+/// In elements of a pointwise op. A product whose size is not fixed may grow to be worth anything.
+double workOf(const Graph& graph, const Node& node, const Bindings& hints) {
+    constexpr double kProductsForElement = 16;
+    const Value& result = graph.resultOf(node);
+    if (!isA<Conv, MatMul>(node.op))
+        return std::max(countOf(result, hints),
+                        node.inputs.empty() || isA<Gather>(node.op) ? 0 : countOf(graph.values[node.inputs[0]], hints));
+    if (!isStatic(result.shape)) return INFINITY;
+    const Shape& weights = graph.values[node.inputs[1]].shape;
+    const Dim depth = isA<Conv>(node.op) ? product(std::span(weights).subspan(1)) : weights.end()[-2];
+    return countOf(result, hints) * (1 + static_cast<double>(depth.evaluate(hints)) / kProductsForElement);
+}
+
 }  // namespace
 
 Placement::Placement(const Graph& graph, Backends backends, const Bindings& hints)
@@ -73,7 +91,52 @@ void Placement::decline(NodeId node, const std::string& reason) {
 
 bool Placement::fellBack(NodeId node) const { return backends_.size() > 1 && choices_[node] > 0 && !isHostOnly(node); }
 
-std::vector<Segment> Placement::segments(const Uses& uses) const {
+NodeId Placement::fallbackToJoin(const Segment& segment, const Uses& uses) const {
+    // In the time that a CPU takes over one element of a pointwise op. A round trip to a GPU is some 0.1 ms.
+    constexpr double kRoundTrip = 2e5;
+    constexpr double kTransfer = 2;
+    // Sizes that are not fixed may grow until that is nothing.
+    const auto isFixed = [&](NodeId id) { return isStatic(graph_.resultOf(graph_.nodes[id]).shape); };
+    double gain = std::ranges::all_of(segment.nodes, isFixed) ? kRoundTrip : 0;
+    NodeId fallback = kNoNode;
+    const auto isOutside = [&](NodeId id) {
+        if (id != kNoNode && fellBack(id)) fallback = id;
+        return !std::ranges::binary_search(segment.nodes, id);
+    };
+    std::set<ValueId> transferred;
+    for (const NodeId id : segment.nodes) {
+        const Node& node = graph_.nodes[id];
+        if (graph_.isShapeArithmetic(node)) continue;
+        gain -= workOf(graph_, node, hints_);
+        for (const ValueId input : node.inputs) {
+            if (isOutside(uses.producer(input)) && !graph_.values[input].constant) transferred.insert(input);
+        }
+        const ValueId result = node.outputs[0];
+        if (std::ranges::count_if(uses.consumers(result), isOutside) > 0 || uses.isOutput(result))
+            transferred.insert(result);
+    }
+    for (const ValueId value : transferred) gain += kTransfer * countOf(graph_.values[value], hints_);
+    return gain > 0 ? fallback : kNoNode;
+}
+
+std::vector<Segment> Placement::segments(const Uses& uses) {
+    const std::vector<Segment> first = cut(uses);
+    std::vector<std::pair<const Segment*, std::string>> moves;
+    for (const Segment& segment : first) {
+        const bool isOnDevice = backends_.size() > 1 && segment.backend == backends_[0];
+        if (const NodeId fallback = isOnDevice ? fallbackToJoin(segment, uses) : kNoNode; fallback != kNoNode)
+            moves.emplace_back(&segment, reasons_[fallback] + "; the work beside that is not worth a transfer");
+    }
+    for (const auto& [segment, reason] : moves) {
+        for (const NodeId id : segment->nodes) {
+            if (!isHostOnly(id)) reasons_[id] = reason;
+            decline(id, reason);
+        }
+    }
+    return moves.empty() ? first : cut(uses);
+}
+
+std::vector<Segment> Placement::cut(const Uses& uses) const {
     std::vector<Segment> segments;
     ReadyNodes ready(graph_, uses);
     while (!ready.nodes().empty()) {

@@ -29,9 +29,13 @@ public:
     bool fellBack(NodeId node) const;
 
     /// Orders the nodes so that the backend changes seldom, and cuts wherever it does or a shape needs computed data.
-    std::vector<Segment> segments(const Uses& uses) const;
+    /// Work beside a fallback follows it, if that is quicker than the transfers would be.
+    std::vector<Segment> segments(const Uses& uses);
 
 private:
+    std::vector<Segment> cut(const Uses& uses) const;
+    /// The fallback that the segment would do better to join, if any.
+    NodeId fallbackToJoin(const Segment& segment, const Uses& uses) const;
     void settle(NodeId node);
     bool isHostOnly(NodeId node) const;
 

@@ -13,7 +13,7 @@ namespace minnow::impl {
 /// A segment at work: on a backend, or one node on the host.
 class Plan::Step {
 public:
-    Step(Plan& plan, const Segment& segment, const Uses& uses, const std::vector<bool>& narrowable)
+    Step(Plan& plan, const Segment& segment, const Uses& uses, const std::vector<Narrowing>& narrowing)
         : plan_(plan),
           graph_(plan.graph_),
           backend_(segment.backend),
@@ -23,7 +23,7 @@ public:
             std::vector<NodeId> nodes = segment.nodes;
             std::erase_if(nodes, [&](NodeId id) { return graph_.isShapeArithmetic(graph_.nodes[id]); });
             Schedule schedule = makeSchedule(
-                {graph_, uses, nodes, plan.unfused_, narrowable, backend_->lanes(), plan.context_.observer != nullptr});
+                {graph_, uses, nodes, plan.unfused_, narrowing, backend_->lanes(), plan.context_.observer != nullptr});
             for (const Storage& storage : schedule.storages) {
                 if (storage.kind == Storage::Kind::Output) results_.push_back(storage.value);
             }
@@ -88,7 +88,8 @@ private:
     KernelReport reportOn(std::string_view backend, KernelSummary kernel) const {
         const std::string_view op = kernel.nodes.empty() ? "" : nameOf(graph_.nodes[kernel.nodes[0]].op);
         std::ranges::sort(kernel.nodes);
-        KernelReport report{std::string(backend), kernel.name, {}, {}, false, kernel.seconds, kernel.load, op};
+        KernelReport report{std::string(backend), kernel.name, {}, {}, false, kernel.seconds, kernel.load, op,
+                            kernel.algorithm};
         for (const NodeId id : kernel.nodes) {
             for (const std::string& name : graph_.nodes[id].names) {
                 if (std::ranges::count(report.nodes, name) == 0) report.nodes.push_back(name);
@@ -152,12 +153,12 @@ Plan::~Plan() = default;
 
 void Plan::build() {
     const Uses uses(graph_);
-    const std::vector<bool> narrowable = narrowableValues(graph_);
+    const std::vector<Narrowing> narrowing = narrowingOfValues(graph_);
     steps_.clear();
     segments_ = placement_.segments(uses);
     for (const Segment& segment : segments_) {
         current_ = &segment.nodes;
-        steps_.push_back(std::make_unique<Step>(*this, segment, uses, narrowable));
+        steps_.push_back(std::make_unique<Step>(*this, segment, uses, narrowing));
     }
     isBuilt_ = true;
     ++context_.placements;

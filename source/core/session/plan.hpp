@@ -14,6 +14,7 @@ struct KernelReport {
     double seconds = 0;  ///< In all timed runs.
     Load load{};
     std::string_view op{};  ///< The primitive that it is built round. Empty for a transfer or a change of layout.
+    std::string algorithm{};
 };
 
 /// A graph, placed and compiled: a list of steps that pass values to each other through host tensors.

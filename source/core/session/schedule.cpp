@@ -25,7 +25,14 @@ std::string Region::name(std::string_view family) const {
     return joined(words, "_");
 }
 
-Load Region::load(const Bindings& bindings, const std::function<DataType(StorageId)>& storedType) const {
+Dim Region::flops() const {
+    if (!isA<Conv, MatMul>(op)) return 0;
+    const Shape& weights = inputs[1].layout.shape;
+    return product(output.layout.shape) * 2 *
+           (isA<Conv>(op) ? product(std::span(weights).subspan(1)) : weights.end()[-2]);
+}
+
+double Region::bytes(const Bindings& bindings, const std::function<DataType(StorageId)>& storedType) const {
     const auto countOf = [&](const Layout& layout) {
         double count = 1;
         for (size_t axis = 0; axis < layout.rank(); ++axis) {
@@ -33,18 +40,14 @@ Load Region::load(const Bindings& bindings, const std::function<DataType(Storage
         }
         return count;
     };
-    Load load;
+    double total = 0;
     std::vector<const Placed*> touched = reads();
     touched.push_back(&output);
     for (const Placed* tensor : touched) {
         const bool isPicked = isA<Gather>(op) && tensor == inputs.data();
-        load.bytes += countOf(isPicked ? output.layout : tensor->layout) * bitsOf(storedType(tensor->storage)) / 8;
+        total += countOf(isPicked ? output.layout : tensor->layout) * bitsOf(storedType(tensor->storage)) / 8;
     }
-    if (!isA<Conv, MatMul>(op)) return load;
-    const Shape& weights = inputs[1].layout.shape;
-    const Dim depth = isA<Conv>(op) ? product(std::span(weights).subspan(1)) : weights.end()[-2];
-    load.flops = 2 * countOf(output.layout) * static_cast<double>(depth.evaluate(bindings));
-    return load;
+    return total;
 }
 
 Placed Schedule::add(Storage::Kind kind, const TensorType& tensor, ValueId value, int64_t innermost, int64_t lanes) {

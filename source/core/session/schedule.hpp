@@ -2,6 +2,7 @@
 
 #include <array>
 #include <span>
+#include "core/session/narrowing.hpp"
 
 #include <functional>
 #include "core/graph/graph.hpp"
@@ -23,9 +24,12 @@ struct Storage {
     Dim count;      ///< Elements, padding included.
     ValueId value;
     Constant constant{};
-    bool mayNarrow = false;  ///< Low precision may keep its floats in 16 bits.
+    Narrowing narrowing = Narrowing::None;
     int firstRegion = -1;
     int lastRegion = -1;
+
+    /// Whether low precision may keep its floats in 16 bits.
+    bool mayNarrow() const { return kind == Kind::Scratch && narrowing == Narrowing::Stored; }
 };
 
 /// The op reads the prologue of the tensor. Only an op that takesPrologue() has one.
@@ -55,12 +59,18 @@ struct Region {
     std::vector<NodeId> nodes{};  ///< The anchor is first. None for a change of layout.
 
     std::vector<Dim> pads{};  ///< A Pad's.
+    bool isAlone = false;     ///< A backend is not to fuse it with other regions.
 
     /// The inputs, and all operands.
     std::vector<const Placed*> reads() const;
     /// The prologues' functions, `family`, then the epilogue's: "relu_exp_concat_tanh".
     std::string name(std::string_view family) const;
-    Load load(const Bindings& bindings, const std::function<DataType(StorageId)>& storedType) const;
+    /// See Load.
+    Dim flops() const;
+    double bytes(const Bindings& bindings, const std::function<DataType(StorageId)>& storedType) const;
+    Load load(const Bindings& bindings, const std::function<DataType(StorageId)>& storedType) const {
+        return {static_cast<double>(flops().evaluate(bindings)), bytes(bindings, storedType)};
+    }
 };
 
 /// One segment of a graph, ready for a backend: fused, with every tensor placed, at any size.
@@ -82,9 +92,9 @@ struct Schedule {
 struct SegmentRequest {
     const Graph& graph;
     const Uses& uses;
-    std::span<const NodeId> nodes;        ///< Ascending, without shape arithmetic.
-    const std::vector<bool>& unfused;     ///< By node: it must have a kernel of its own.
-    const std::vector<bool>& narrowable;  ///< By value.
+    std::span<const NodeId> nodes;            ///< Ascending, without shape arithmetic.
+    const std::vector<bool>& unfused;         ///< By node: it must have a kernel of its own.
+    const std::vector<Narrowing>& narrowing;  ///< By value.
     /// A kernel writes this many elements of the innermost axis at once, so that axis is padded to a multiple.
     int64_t lanes;
     /// Copy what each kernel writes to the host as well. Fusion and layouts stay as they are.

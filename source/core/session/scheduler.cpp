@@ -42,7 +42,7 @@ private:
     Placed addStorage(Storage::Kind kind, ValueId id, int64_t innermost, int64_t lanes) {
         const Placed placed = schedule_.add(kind, graph_.values[id], id, innermost, lanes);
         schedule_.storages.back().constant = graph_.values[id].constant;
-        schedule_.storages.back().mayNarrow = kind == Storage::Kind::Scratch && request_.narrowable[id];
+        schedule_.storages.back().narrowing = request_.narrowing[id];
         return placed;
     }
 
@@ -202,6 +202,7 @@ private:
         }
         region.innermost = chooseInnermost(anchor, region, result);
         region.output = destination(result, region.innermost);
+        region.isAlone = request_.unfused[group.front()];
         schedule_.append(std::move(region));
     }
 

@@ -28,8 +28,8 @@ bool mayNarrow(const Site& site) {
     if (!narrow || !site.isLowPrecision) return false;
     if (!narrow->isHalf) return true;
     const Tensor& weights = *site.constantOf(site.region.inputs[1]);
-    return site.schedule.storages[site.region.inputs[0].storage].mayNarrow &&
-           site.schedule.storages[site.region.output.storage].mayNarrow &&
+    return site.schedule.storages[site.region.inputs[0].storage].mayNarrow() &&
+           site.schedule.storages[site.region.output.storage].mayNarrow() &&
            std::all_of(weights.data<float>(), weights.data<float>() + weights.count(),
                        [](float weight) { return std::abs(weight) <= 65504; });
 }

@@ -1,5 +1,6 @@
-#include <numbers>
 
+
+#include "core/ops/winograd.hpp"
 #include "backend/cpu/kernels/creators.hpp"
 #include "backend/cpu/kernels/panels.hpp"
 #include "backend/cpu/kernels/picture.hpp"
@@ -9,27 +10,6 @@ namespace minnow::impl::cpu {
 namespace {
 
 constexpr int64_t kMostTiles = 64;
-
-/// [point, tap]: what takes a 3x3 window's weights to the points of simd/winograd.cpp.
-std::vector<float> weightTransform(int64_t size) {
-    using std::numbers::sqrt2;
-    const std::vector<double> points =
-        size == 2 ? std::vector{0.0, 1.0, -1.0} : std::vector{0.0, 1 / sqrt2, -1 / sqrt2, sqrt2, -sqrt2};
-    std::vector<std::array<double, 3>> rows;
-    for (const double p : points) {
-        double divisor = 1;
-        for (const double other : points) divisor *= other == p ? 1 : p - other;
-        rows.push_back({1 / divisor, p / divisor, p * p / divisor});
-    }
-    rows.push_back({0, 0, 1});
-    std::vector<float> transform;
-    for (const auto& down : rows) {
-        for (const auto& across : rows) {
-            for (int tap = 0; tap < 9; ++tap) transform.push_back(static_cast<float>(down[tap / 3] * across[tap % 3]));
-        }
-    }
-    return transform;
-}
 
 /// A 3x3 convolution as one product for each point of a tile. A task takes a block of tiles to their points, through
 /// the products and back, so that the points stay in the cache.
@@ -135,7 +115,7 @@ private:
     /// The transform of one input channel's weights is itself a small product.
     void pack(const float* from, float* to) const {
         const Sizes strides = evaluate(region_.inputs[1].layout.strides);
-        const std::vector<float> transform = weightTransform(size_);
+        const std::vector<float> transform = winogradWeights(size_);
         Sizes offsets = axesOf(points_);
         for (int64_t& offset : offsets) offset *= 9;
         const Run run{0, 9};

@@ -1,7 +1,6 @@
 #include "backend/cpu/simd/entries.hpp"
 
-// Winograd's F(2, 3) at the points 0, 1, -1 and infinity, and F(4, 3) at 0, a, -a, b, -b and infinity, where a is the
-// root of 1/2 and b that of 2. Those lose fewer digits than 1 and 2 would. kernels/winograd.cpp transforms the weights.
+// The matrices of core/ops/winograd.hpp, with their common terms taken out. kA and kB are among its points.
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {

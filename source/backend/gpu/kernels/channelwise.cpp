@@ -16,9 +16,10 @@ Design finish(Generator& generator, std::string family, const PictureWindow& win
     Shape y;
     for (const Layout& coordinate : pictures(region.output.layout)) y.push_back(product(coordinate.shape));
     defineWindow(generator, window);
+    generator.defineText("UNROLL_TAPS", std::max(window.down.kernel, window.across.kernel) <= 7 ? "UNROLL" : "");
     generator.define("PICTURES", y[0]);
     generator.define("COLUMNS", y[3]);
-    generator.define("DEPTH", depth);
+    generator.define("DEPTH", depth.number());
     generator.load("load_x", region.inputs[0], [&](const Layout& layout) {
         const Coordinates x = pictures(layout);
         const Layout channels = x[3].split(0, groups, depth);
@@ -33,7 +34,7 @@ Design finish(Generator& generator, std::string family, const PictureWindow& win
     for (const int tile : {1, 2, 4}) {
         const auto loads = static_cast<double>(2 * window.across.kernel + (tile - 1) * window.across.stride);
         const Dim items = y[0] * y[1] * divideUp(y[2], tile) * divideUp(y[3], kLanes);
-        const Effort effort{1 + rows * loads / 16, 4 * rows * loads + 16 * tile};
+        const Effort effort{1 + rows * loads / 16, 4 * rows * loads + 16 * tile, 0, rows * loads};
         addFlatVariants(design, formatted("#define TILE {}\n", tile), items, effort, hints);
     }
     return design;
@@ -69,7 +70,7 @@ Design designChannelwiseConv(Generator& generator, const Hints& hints) {
     generator.defineText("START", literal(0.0F).text);
     generator.defineText("TAP(sum, x, w)", "sum + (x) * w");
     generator.define("AVERAGES", 0);
-    loadConvWeights(generator, pictureCoordinates);
+    loadConvWeights(generator, "load_w", region.inputs[1], pictureCoordinates);
     return finish(generator, depth == 1 ? "depthwise" : "grouped_conv", convWindow(region),
                   std::get<Conv>(region.op).groups, depth, hints);
 }

@@ -38,18 +38,28 @@ inline int64_t furtherTaps(const PictureWindow& window) {
     return taps;
 }
 
-/// Defines IN, OUT, PAD, KERNEL, STRIDE and DILATION, each with _Y and _X; UNROLL_TAPS; and KERNEL_Z, IS_DEEP and
-/// sourcePicture() for the further spatial axes.
-inline void defineWindow(Generator& generator, const PictureWindow& window) {
+/// Defines IN, OUT, PAD, KERNEL, STRIDE and DILATION, each with `prefix` and with _Y and _X.
+inline void defineAxes(Generator& generator, const PictureWindow& window, std::string_view prefix = "") {
     for (const auto& [suffix, axis] : {std::pair("Y", window.down), {"X", window.across}}) {
-        generator.define(formatted("IN_{}", suffix), axis.input);
-        generator.define(formatted("OUT_{}", suffix), axis.output);
-        generator.define(formatted("PAD_{}", suffix), axis.before);
-        generator.define(formatted("KERNEL_{}", suffix), axis.kernel);
-        generator.define(formatted("STRIDE_{}", suffix), axis.stride);
-        generator.define(formatted("DILATION_{}", suffix), axis.dilation);
+        const auto define = [&](const char* name, const auto& value) {
+            generator.define(formatted("{}{}_{}", prefix, name, suffix), value);
+        };
+        define("IN", axis.input);
+        define("OUT", axis.output);
+        define("PAD", axis.before);
+        define("KERNEL", axis.kernel);
+        define("STRIDE", axis.stride);
+        define("DILATION", axis.dilation);
     }
-    generator.defineText("UNROLL_TAPS", std::max(window.down.kernel, window.across.kernel) <= 7 ? "UNROLL" : "");
+}
+
+/// Defines the axes; KERNEL_Z, IS_DEEP and sourcePicture() for the further spatial ones; and HAS_CELLS, which is 0 if
+/// the input is all padding.
+inline void defineWindow(Generator& generator, const PictureWindow& window) {
+    defineAxes(generator, window);
+    Dim cells = window.down.input * window.across.input;
+    for (const WindowAxis& axis : window.further) cells = cells * axis.input;
+    generator.define("HAS_CELLS", min(cells, Dim(1)));
     generator.define("KERNEL_Z", furtherTaps(window));
     generator.defineText("IS_DEEP", window.further.empty() ? "false" : "true");
     defineSourcePicture(generator, "sourcePicture", window);
@@ -61,13 +71,13 @@ inline PictureWindow convWindow(const Region& region) {
                             region.inputs[0].layout.shape);
 }
 
-/// Defines load_w over a Conv's weights, which `mapping` gets as a picture: [kernel..., channels, outputs].
-inline void loadConvWeights(Generator& generator, const Mapping& mapping) {
-    const Placed& weights = generator.region().inputs[1];
+/// Defines a load over a Conv's weights, which `mapping` gets as a picture: [kernel..., channels, outputs].
+inline void loadConvWeights(Generator& generator, std::string_view name, const Placed& weights, const Mapping& mapping,
+                            std::span<const float> mix = {}) {
     const Layout layout = weights.layout.rank() == 3 ? weights.layout.withAxis(2) : weights.layout;
     Axes order = axesOf(layout.rank(), {0, 1});
     order.insert(order.end(), {1, 0});
-    generator.loadWeights("load_w", {weights.storage, layout}, order, mapping);
+    generator.loadWeights(name, {weights.storage, layout}, order, mapping, mix);
 }
 
 /// A Conv of any groups, one output vector at a time. It suits small groups.

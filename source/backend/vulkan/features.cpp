@@ -1,0 +1,108 @@
+#include "backend/vulkan/features.hpp"
+
+#include <glslang/build_info.h>
+
+#include <algorithm>
+
+namespace minnow::impl::vulkan {
+
+bool Features::offers(std::string_view extension) const {
+    return std::ranges::any_of(offered_, [&](const auto& offer) { return extension == offer.extensionName; });
+}
+
+template <class Structure>
+Structure Features::features(VkStructureType type) const {
+    Structure structure{.sType = type};
+    VkPhysicalDeviceFeatures2 all{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &structure};
+    instance_.vkGetPhysicalDeviceFeatures2(device_, &all);
+    return structure;
+}
+
+template <class Structure>
+Structure Features::properties(VkStructureType type) const {
+    Structure structure{.sType = type};
+    VkPhysicalDeviceProperties2 all{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &structure};
+    instance_.vkGetPhysicalDeviceProperties2(device_, &all);
+    return structure;
+}
+
+template <class Structure>
+void Features::request(const Structure& structure) {
+    const auto kept = std::make_shared<Structure>(structure);
+    kept->pNext = std::exchange(chain_, kept.get());
+    structures_.push_back(kept);
+}
+
+Features::Features(const Instance& instance, VkPhysicalDevice device, gpu::DeviceInfo& info)
+    : instance_(instance), device_(device) {
+    uint32_t count = 0;
+    instance.vkEnumerateDeviceExtensionProperties(device, nullptr, &count, nullptr);
+    offered_.resize(count);
+    instance.vkEnumerateDeviceExtensionProperties(device, nullptr, &count, offered_.data());
+
+    if (offers(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) {
+        info.computeUnits = properties<VkPhysicalDeviceShaderSMBuiltinsPropertiesNV>(
+                                VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV)
+                                .shaderSMCount;
+    }
+    if (!offers(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME)) return;
+    auto arithmetic = features<VkPhysicalDeviceShaderFloat16Int8Features>(
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES);
+    if (!arithmetic.shaderFloat16) return;
+    arithmetic.shaderInt8 = VK_FALSE;
+    request(arithmetic);
+    enabled_.push_back(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME);
+    info.limits.hasHalfArithmetic = true;
+    info.limits.matrix = requestMatrices();
+}
+
+#if defined(VK_KHR_cooperative_matrix) && GLSLANG_VERSION_MAJOR >= 14
+
+// They need whole subgroups and the memory model, which every device with Vulkan 1.3 has.
+std::optional<gpu::CooperativeMatrix> Features::requestMatrices() {
+    VkPhysicalDeviceProperties general;
+    instance_.vkGetPhysicalDeviceProperties(device_, &general);
+    if (general.apiVersion < VK_API_VERSION_1_3 || !offers(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) return {};
+    auto matrices = features<VkPhysicalDeviceCooperativeMatrixFeaturesKHR>(
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR);
+    const auto list = reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
+        instance_.find("vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
+    if (!matrices.cooperativeMatrix || !list) return {};
+
+    uint32_t count = 0;
+    list(device_, &count, nullptr);
+    std::vector<VkCooperativeMatrixPropertiesKHR> shapes(
+        count, {.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
+    list(device_, &count, shapes.data());
+    // The kernel moves eight halves at once.
+    std::erase_if(shapes, [](const auto& shape) {
+        return shape.AType != VK_COMPONENT_TYPE_FLOAT16_KHR || shape.BType != VK_COMPONENT_TYPE_FLOAT16_KHR ||
+               shape.CType != VK_COMPONENT_TYPE_FLOAT32_KHR || shape.ResultType != VK_COMPONENT_TYPE_FLOAT32_KHR ||
+               shape.scope != VK_SCOPE_SUBGROUP_KHR || shape.NSize % 8 != 0 || shape.KSize % 8 != 0;
+    });
+    if (shapes.empty()) return {};
+
+    matrices.cooperativeMatrixRobustBufferAccess = VK_FALSE;
+    request(matrices);
+    request(VkPhysicalDeviceVulkanMemoryModelFeatures{
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES,
+        .vulkanMemoryModel = VK_TRUE,
+        .vulkanMemoryModelDeviceScope = VK_TRUE});
+    request(VkPhysicalDeviceSubgroupSizeControlFeatures{
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES, .computeFullSubgroups = VK_TRUE});
+    enabled_.push_back(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
+    const auto largest = std::ranges::max(shapes, {}, [](const auto& s) { return s.MSize * s.NSize * s.KSize; });
+    const auto subgroups =
+        properties<VkPhysicalDeviceSubgroupProperties>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
+    return gpu::CooperativeMatrix{static_cast<int>(largest.MSize), static_cast<int>(largest.NSize),
+                                  static_cast<int>(largest.KSize), static_cast<int>(subgroups.subgroupSize)};
+}
+
+#else
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static)
+std::optional<gpu::CooperativeMatrix> Features::requestMatrices() { return {}; }
+
+#endif
+
+}  // namespace minnow::impl::vulkan
