@@ -9,7 +9,9 @@
 
 namespace minnow {
 
-enum class Backend : uint8_t { Cpu = MINNOW_CPU, OpenCL = MINNOW_OPENCL, Vulkan = MINNOW_VULKAN };
+/// Auto times the model on the CPU and on each real GPU, and takes the fastest whose outputs agree with the CPU's. With
+/// a cache file it does so once, and avoids a driver that has crashed the process.
+enum class Backend : uint8_t { Cpu = MINNOW_CPU, OpenCL = MINNOW_OPENCL, Auto = MINNOW_AUTO, Vulkan = MINNOW_VULKAN };
 enum class Cores : uint8_t { Big = MINNOW_CORES_BIG, All = MINNOW_CORES_ALL };
 enum class Precision : uint8_t { High = MINNOW_PRECISION_HIGH, Low = MINNOW_PRECISION_LOW };
 enum class Storage : uint8_t {
@@ -45,6 +47,9 @@ struct ScheduleConfig {
     Tuning tuning = Tuning::Auto;
     /// After this long, no further kernel is tuned. Negative for the level's own time.
     double tuningSeconds = -1;
+    /// Hears how many kernels are tuned of those met so far. If it returns false or throws, the rest stay untuned. It
+    /// may call updateCacheFile().
+    std::function<bool(int64_t done, int64_t total)> progress{};
     /// If it is not empty, createSession() calls setCacheFile() before it starts and updateCacheFile() at its end.
     std::string cacheFile{};
     Storage storage = Storage::Auto;
@@ -76,6 +81,16 @@ inline std::vector<Device> listDevices() {
 
 namespace detail {
 
+using Progress = decltype(ScheduleConfig::progress);
+
+inline int callProgress(void* progress, int64_t done, int64_t total) {
+    try {
+        return (*static_cast<Progress*>(progress))(done, total) ? 1 : 0;
+    } catch (...) {
+        return 0;
+    }
+}
+
 inline Handle<minnow_config> toHandle(const ScheduleConfig& config) {
     auto handle = create(minnow_config_create, minnow_config_destroy);
     std::vector<minnow_backend> backends;
@@ -90,6 +105,10 @@ inline Handle<minnow_config> toHandle(const ScheduleConfig& config) {
     check(minnow_config_set_strict(handle.get(), config.strict ? 1 : 0));
     check(minnow_config_set_tuning(handle.get(), static_cast<minnow_tuning>(config.tuning)));
     check(minnow_config_set_tuning_seconds(handle.get(), config.tuningSeconds));
+    if (config.progress) {
+        check(minnow_config_set_progress(handle.get(), callProgress, new Progress(config.progress),
+                                         [](void* copy) { delete static_cast<Progress*>(copy); }));
+    }
     check(minnow_config_set_cache_file(handle.get(), config.cacheFile.c_str()));
     check(minnow_config_set_storage(handle.get(), static_cast<minnow_storage>(config.storage)));
     check(minnow_config_set_instruction_set(handle.get(), config.instructionSet.c_str()));

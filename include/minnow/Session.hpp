@@ -23,6 +23,7 @@ public:
         double compileMs;
         double tuneMs;
         double packMs;
+        double openMs;
     };
 
     struct Kernel {
@@ -47,7 +48,8 @@ public:
                 info.cache_misses,
                 info.compile_ms,
                 info.tune_ms,
-                info.pack_ms};
+                info.pack_ms,
+                info.open_ms};
     }
 
     /// In the order in which they run.

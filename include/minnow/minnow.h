@@ -46,8 +46,8 @@ typedef enum minnow_type {
     MINNOW_UINT4 = 14
 } minnow_type;
 
-/* The numbers are MNN's forward types. */
-typedef enum minnow_backend { MINNOW_CPU = 0, MINNOW_OPENCL = 3, MINNOW_VULKAN = 7 } minnow_backend;
+/* The numbers are MNN's forward types. Auto is whichever device runs the model fastest. */
+typedef enum minnow_backend { MINNOW_CPU = 0, MINNOW_OPENCL = 3, MINNOW_AUTO = 4, MINNOW_VULKAN = 7 } minnow_backend;
 
 /* Where the cores of a CPU differ, the big ones are all but the slowest cluster. */
 typedef enum minnow_cores { MINNOW_CORES_BIG = 0, MINNOW_CORES_ALL = 1 } minnow_cores;
@@ -56,7 +56,7 @@ typedef enum minnow_cores { MINNOW_CORES_BIG = 0, MINNOW_CORES_ALL = 1 } minnow_
 typedef enum minnow_precision { MINNOW_PRECISION_HIGH = 0, MINNOW_PRECISION_LOW = 1 } minnow_precision;
 
 /* How many variants of each GPU kernel are timed: 0, 4, 16 or 64, for at most 15, 60 or 600 seconds. Auto is fast for
- * one second, or none on a software driver. */
+ * one second on Vulkan, and none on OpenCL or a software driver. */
 typedef enum minnow_tuning {
     MINNOW_TUNING_AUTO = 0,
     MINNOW_TUNING_NONE = 1,
@@ -139,6 +139,10 @@ MINNOW_API minnow_status minnow_config_set_precision(minnow_config* config, minn
 MINNOW_API minnow_status minnow_config_set_strict(minnow_config* config, int strict);
 MINNOW_API minnow_status minnow_config_set_tuning(minnow_config* config, minnow_tuning tuning);
 MINNOW_API minnow_status minnow_config_set_tuning_seconds(minnow_config* config, double seconds);
+/* Returns 0 to stop the tuning. `release`, which may be NULL, gets `context` when nothing needs it any more. */
+typedef int (*minnow_progress)(void* context, int64_t done, int64_t total);
+MINNOW_API minnow_status minnow_config_set_progress(minnow_config* config, minnow_progress progress, void* context,
+                                                    void (*release)(void*));
 MINNOW_API minnow_status minnow_config_set_cache_file(minnow_config* config, const char* path);
 MINNOW_API minnow_status minnow_config_set_storage(minnow_config* config, minnow_storage storage);
 MINNOW_API minnow_status minnow_config_set_instruction_set(minnow_config* config, const char* name);
@@ -183,6 +187,7 @@ typedef struct minnow_session_info {
     double compile_ms; /* Of the kernels in use, after tuning. */
     double tune_ms;    /* With the compiling of candidates. */
     double pack_ms;    /* Of weights, with their upload. */
+    double open_ms;    /* The driver's own, to open the device. 0 if an earlier session did. */
 } minnow_session_info;
 
 typedef struct minnow_kernel_info {

@@ -76,6 +76,17 @@ minnow_status minnow_config_set_tuning_seconds(minnow_config* config, double sec
     return edit(config, [&](Config& edited) { edited.gpu.tuningSeconds = seconds; });
 }
 
+minnow_status minnow_config_set_progress(minnow_config* config, minnow_progress progress, void* context,
+                                         void (*release)(void*)) {
+    return guarded([&] {
+        const std::shared_ptr<void> kept(context, release ? release : [](void* /*context*/) {});
+        required(progress, "progress function");
+        required(config, "config")->gpu.progress = [=](int64_t done, int64_t total) {
+            return progress(kept.get(), done, total) != 0;
+        };
+    });
+}
+
 minnow_status minnow_config_set_cache_file(minnow_config* config, const char* path) {
     return edit(config, [&](Config& edited) { edited.cacheFile = required(path, "path"); });
 }

@@ -51,6 +51,7 @@ const char* minnow_backend_name(minnow_backend backend) {
     switch (backend) {
         case MINNOW_CPU: return "cpu";
         case MINNOW_OPENCL: return "opencl";
+        case MINNOW_AUTO: return "auto";
         case MINNOW_VULKAN: return "vulkan";
     }
     return nullptr;

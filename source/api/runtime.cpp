@@ -1,45 +1,64 @@
 #include "api/runtime.hpp"
 
+#include "api/race.hpp"
 #include "backend/cpu/instruction_sets.hpp"
 #include "backend/opencl/opencl.hpp"
 #include "backend/vulkan/vulkan.hpp"
 #include "core/base/cores.hpp"
+#include "core/base/stopwatch.hpp"
 
 namespace minnow::impl {
 namespace {
 
 constexpr std::string_view kReference = "reference";
 
-struct GpuApi {
-    minnow_backend backend;
-    std::vector<gpu::DeviceInfo> (*list)();
-    std::shared_ptr<gpu::Shared> (*open)(int index, const std::shared_ptr<gpu::Cache>& cache);
-};
-constexpr GpuApi kGpuApis[] = {
-    {MINNOW_VULKAN, vulkan::listDevices, vulkan::openDevice},
-    {MINNOW_OPENCL, opencl::listDevices, opencl::openDevice},
-};
-
 }  // namespace
 
-BackendChoice Runtime::choose(const Config& config) {
+std::vector<GpuApi> Runtime::builtInApis() {
+    return {{MINNOW_VULKAN, vulkan::listDevices, vulkan::openDevice},
+            {MINNOW_OPENCL, opencl::listDevices, opencl::openDevice}};
+}
+
+void Runtime::addGpu(BackendChoice& choice, const GpuApi& api, int index, const gpu::Options& options) {
+    const auto& shared = gpus_.get({api.backend, index}, [&] {
+        const Stopwatch watch;
+        auto opened = api.open(index, cache_);
+        choice.openSeconds = watch.seconds();
+        return opened;
+    });
+    choice.marker = std::make_unique<CrashMarker>(markerPath(*cache_, shared->device->info()));
+    choice.backends.push_back(gpu::createBackend(shared, options));
+    choice.chosen = api.backend;
+}
+
+void Runtime::addFastest(BackendChoice& choice, const Config& config, const std::shared_ptr<const Graph>& graph) {
+    if (config.device >= 0) fail(Fault::InvalidArgument, "the backend auto chooses the device itself");
+    const std::optional<Entrant> winner = findFastest(apis_, cache_, config, graph, choice.warnings);
+    if (!winner) return;
+
+    if (winner->opened) gpus_.get({winner->api->backend, winner->index}, [&] { return winner->opened; });
+    try {
+        addGpu(choice, *winner->api, winner->index, config.gpu);
+    } catch (const Error& error) {
+        choice.warnings.push_back(formatted("{} cannot be used: {}", winner->info.api, error.what()));
+    }
+}
+
+BackendChoice Runtime::choose(const Config& config, const std::shared_ptr<const Graph>& graph) {
     if (!config.cacheFile.empty()) setCacheFile(config.cacheFile);
     BackendChoice choice;
     const auto opens = [&](minnow_backend backend) {
-        const auto* api = std::ranges::find(kGpuApis, backend, &GpuApi::backend);
-        if (api == std::end(kGpuApis)) return true;
+        if (backend == MINNOW_AUTO) addFastest(choice, config, graph);
+        const auto api = std::ranges::find(apis_, backend, &GpuApi::backend);
         try {
-            const auto& shared = gpus_.get({backend, config.device}, [&] { return api->open(config.device, cache_); });
-            choice.backends.push_back(gpu::createBackend(shared, config.gpu));
+            if (api != apis_.end()) addGpu(choice, *api, config.device, config.gpu);
             return true;
         } catch (const Error& error) {
             choice.warnings.push_back(formatted("{} cannot be used: {}", minnow_backend_name(backend), error.what()));
             return false;
         }
     };
-    const auto chosen = std::ranges::find_if(config.backends, opens);
-    if (chosen == config.backends.end()) fail(Fault::Device, "{}", joined(choice.warnings, "; "));
-    choice.chosen = *chosen;
+    if (std::ranges::none_of(config.backends, opens)) fail(Fault::Device, "{}", joined(choice.warnings, "; "));
     if (config.backends == std::vector{MINNOW_CPU} && config.device > 0) {
         fail(Fault::Device, "the CPU is device 0, and there is no device {}", config.device);
     }
@@ -69,7 +88,7 @@ std::vector<DeviceEntry> Runtime::listDevices() {
     std::vector<DeviceEntry> entries{
         {MINNOW_CPU, 0, formatted("{}, {} core{}", cpu::findMicrokernels("").name, cores, cores == 1 ? "" : "s"),
          false}};
-    for (const GpuApi& api : kGpuApis) {
+    for (const GpuApi& api : builtInApis()) {
         try {
             const std::vector<gpu::DeviceInfo> devices = api.list();
             gpu::chooseDevice(devices, -1);

@@ -51,6 +51,7 @@ struct minnow_session {
           device(std::move(choice.device)),
           notes(std::move(choice.warnings)),
           info{choice.chosen, device.c_str(), choice.precision, weightBytesOf(*graph)} {
+        info.open_ms = choice.openSeconds * 1e3;
         for (size_t i = 0; i < graph->inputs.size(); ++i) {
             inputs.push_back(
                 {&session.input(i), formatted("input \"{}\"", graph->inputs[i].name), nullptr, &session, i});
@@ -94,7 +95,7 @@ minnow_status minnow_session_create(minnow_interpreter* interpreter, const minno
     return guarded([&] {
         required(session, "result");
         const Config chosen = config ? *config : minnow_config();
-        BackendChoice choice = required(interpreter, "interpreter")->runtime.choose(chosen);
+        BackendChoice choice = required(interpreter, "interpreter")->runtime.choose(chosen, interpreter->graph);
         auto made = std::make_unique<minnow_session>(interpreter->graph, std::move(choice), chosen.session);
         try {
             const std::string kept = chosen.cacheFile.empty() ? "" : interpreter->runtime.updateCacheFile();

@@ -57,3 +57,9 @@ def test_low_precision_is_used_and_close(cli, flags):
     backend, *flags = [*flags.split(), "--precision", "low", "--strict"]
     assert inspect(cli, *flags, backend=backend)["precision"] == "low"
     assert "tolerance of 0.02" in cli("check", "m.onnx", "--backend", backend, *flags).stdout
+
+
+def test_auto_leaves_software_drivers_alone(cli, benchmark):
+    assert inspect(cli, backend="auto")["backend"] == "cpu"
+    assert "device: cpu" in benchmark(".", 1, 1, 4).stdout
+    assert "chooses the device itself" in cli("run", "m.onnx", "--backend", "auto", "--device", "0", status=1).stderr

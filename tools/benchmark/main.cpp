@@ -58,6 +58,7 @@ std::vector<double> timeLoops(const Interpreter& net, const SessionPointer& sess
 int benchmark(Options options) {
     const std::vector<std::filesystem::path> models = modelsIn(options.folder);
     ScheduleConfig& config = options.config;
+    if (config.backends[0] == minnow::Backend::Auto && config.tuning == Tuning::Auto) config.tuning = Tuning::Wide;
     if (config.backends[0] != minnow::Backend::Cpu && config.tuning == Tuning::Auto) {
         for (const Device& device : minnow::listDevices()) {
             if (device.backend != config.backends[0]) continue;
@@ -101,8 +102,11 @@ int runCommandLine(int argc, char** argv) {
     addCount(app, "loops", options.loops, 1, "Timed runs (default: 10)");
     addCount(app, "warmup", options.warmup, 0, "Runs before those (default: 10, and never fewer than 1)");
     addChoice(app, "forward", config.backends[0],
-              {{"0", minnow::Backend::Cpu}, {"3", minnow::Backend::OpenCL}, {"7", minnow::Backend::Vulkan}},
-              "CPU (the default), OpenCL or Vulkan. A real GPU is tuned as by --tune wide");
+              {{"0", minnow::Backend::Cpu},
+               {"3", minnow::Backend::OpenCL},
+               {"4", minnow::Backend::Auto},
+               {"7", minnow::Backend::Vulkan}},
+              "CPU (the default), OpenCL, the fastest, or Vulkan. A real GPU is tuned as by --tune wide");
     addCount(app, "threads", config.numThread, 1, "CPU threads (default: 4)");
     addChoice(app, "precision", config.precision,
               {{"0", Precision::High}, {"1", Precision::High}, {"2", Precision::Low}},

@@ -49,18 +49,22 @@ void addSessionFlags(CLI::App& command, ScheduleConfig& config) {
     const auto setBackends = [&config](const std::string& list) {
         config.backends.clear();
         for (const std::string& name : CLI::detail::split(list, ',')) {
-            constexpr std::array kAll{minnow::Backend::Cpu, minnow::Backend::Vulkan, minnow::Backend::OpenCL};
+            constexpr std::array kAll{minnow::Backend::Cpu, minnow::Backend::Vulkan, minnow::Backend::OpenCL,
+                                      minnow::Backend::Auto};
             const auto* found =
                 std::ranges::find(kAll, name, [](minnow::Backend backend) { return minnow::nameOf(backend); });
             if (found == kAll.end())
-                throw UsageError(formatted("--backend takes cpu, vulkan or opencl, not \"{}\"", name));
+                throw UsageError(formatted("--backend takes cpu, vulkan, opencl or auto, not \"{}\"", name));
             config.backends.push_back(*found);
         }
     };
     command
-        .add_option_function<std::string>("--backend", setBackends,
-                                          "Default: cpu. Of a list such as vulkan,cpu the first that works is used")
-        ->type_name("cpu|vulkan|opencl");
+        .add_option_function<std::string>(
+            "--backend", setBackends,
+            formatted(
+                "Default: {}. auto is the fastest device. Of a list such as vulkan,cpu the first that works is used",
+                minnow::nameOf(config.backends[0])))
+        ->type_name("cpu|vulkan|opencl|auto");
     addChoice(command, "--precision", config.precision, {{"high", Precision::High}, {"low", Precision::Low}},
               "Default: high, which is fp32");
     addCount(command, "--threads", config.numThread, 1, "CPU threads (default: 4, or as many as there are cores)");
@@ -132,6 +136,17 @@ void addProfile(CLI::App& app, ProfileOptions& options) {
     command.callback([&] { profile(options); });
 }
 
+void addTune(CLI::App& app, TuneOptions& options) {
+    CLI::App& command = *app.add_subcommand(
+        "tune",
+        "Fill a cache ahead of time, as by --tune heavy with no time limit. It can be stopped, and then goes on");
+    command.add_option("model", options.model, "A .minnow or .onnx file")->required();
+    addSessionFlags(command, options.config);
+    command.get_option("--cache")->required();
+    command.footer("Example: minnow tune resnet.minnow --backend vulkan --cache resnet.cache");
+    command.callback([&] { tune(options); });
+}
+
 int dispatch(int argc, char** argv) {
     CLI::App app("Minnow runs neural networks on the CPU, Vulkan and OpenCL.", "minnow");
     ConvertOptions convertOptions;
@@ -139,11 +154,13 @@ int dispatch(int argc, char** argv) {
     CheckOptions checkOptions;
     InspectOptions inspectOptions;
     ProfileOptions profileOptions;
+    TuneOptions tuneOptions;
     addConvert(app, convertOptions);
     addRun(app, runOptions);
     addCheck(app, checkOptions);
     addInspect(app, inspectOptions);
     addProfile(app, profileOptions);
+    addTune(app, tuneOptions);
     app.add_subcommand("devices", "List each backend's devices, or why it has none")->callback(listDevices);
     app.require_subcommand(0, 1);
     if (parseCommandLine(app, argc, argv) && app.get_subcommands().empty()) throw UsageError("a command is needed");

@@ -42,6 +42,13 @@ struct ProfileOptions {
     ScheduleConfig config;
 };
 
+struct TuneOptions {
+    static constexpr double kForEver = 1e9;
+
+    std::string model;
+    ScheduleConfig config{.backends = {minnow::Backend::Auto}, .tuning = Tuning::Heavy, .tuningSeconds = kForEver};
+};
+
 /// Returns the size of the file.
 size_t convertFile(const ConvertOptions& options);
 void convert(const ConvertOptions& options);
@@ -49,6 +56,7 @@ void run(const RunOptions& options);
 void check(const CheckOptions& options);
 void inspect(const InspectOptions& options);
 void profile(const ProfileOptions& options);
+void tune(const TuneOptions& options);
 void listDevices();
 
 /// From flags such as "--backend=vulkan".

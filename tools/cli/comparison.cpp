@@ -25,7 +25,7 @@ std::optional<Divergence> locate(minnow_interpreter& net, const Config& config, 
     options.observer = [&](const Graph& graph, ValueId value, const Tensor& tensor) {
         seen[&graph.values[value]].emplace_back(tensor.type()).assign(tensor);
     };
-    Session tested(net.graph, net.runtime.choose(config).backends, options);
+    Session tested(net.graph, net.runtime.choose(config, net.graph).backends, options);
     runOn(tested, inputs);
 
     std::optional<Divergence> first;

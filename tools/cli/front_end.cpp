@@ -3,9 +3,10 @@
 #include <chrono>
 #include <cstdio>
 #include <cstring>
-#include <random>
 
+#include "api/handles.hpp"
 #include "converter/converter.hpp"
+#include "core/graph/probing.hpp"
 
 namespace minnow::impl::cli {
 namespace {
@@ -40,15 +41,7 @@ std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path) {
     return Interpreter::createFromBuffer(bytes.data(), bytes.size());
 }
 
-void fillSeeded(minnow::Tensor& tensor, uint32_t seed) {
-    const auto type = static_cast<DataType>(tensor.type());
-    void* data = tensor.host<void>();
-    std::mt19937 random(seed);
-    for (int64_t i = 0, count = tensor.elementSize(); i < count; ++i) {
-        const auto bits = static_cast<double>(random());
-        storeReal(type, data, i, isFloat(type) ? bits * 0x1p-31 - 1 : std::floor(bits * 0x1p-31));
-    }
-}
+void fillSeeded(minnow::Tensor& tensor, uint32_t seed) { impl::fillSeeded(*tensor.handle()->tensor, seed); }
 
 minnow::Tensor toPublic(const Tensor& tensor) {
     minnow::Tensor result(tensor.sizes(), static_cast<minnow::DataType>(tensor.type()));
@@ -70,9 +63,10 @@ std::string deviceOf(const minnow::Session& session) {
 std::string startUpOf(const minnow::Session& session) {
     const minnow::Session::Info info = session.info();
     return formatted(
-        "{:.0f} ms compiling, {:.0f} ms packing, {:.0f} ms tuning ({} variants timed, {} dropped); cache: {} hits, {} "
+        "{:.0f} ms opening the device, {:.0f} ms compiling, {:.0f} ms packing, {:.0f} ms tuning ({} variants timed, {} "
+        "dropped); cache: {} hits, {} "
         "misses",
-        info.compileMs, info.packMs, info.tuneMs, info.variantsTimed, info.variantsDropped, info.cacheHits,
+        info.openMs, info.compileMs, info.packMs, info.tuneMs, info.variantsTimed, info.variantsDropped, info.cacheHits,
         info.cacheMisses);
 }
 

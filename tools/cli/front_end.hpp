@@ -27,7 +27,7 @@ int reportFailures(const std::function<int()>& body);
 /// Opens a .minnow file, or converts a source model in memory.
 std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path);
 
-/// Fills a tensor with values that depend only on `seed`: floats from -1 to 1, and integers of 0 or 1.
+/// As the one for internal tensors does.
 void fillSeeded(minnow::Tensor& tensor, uint32_t seed);
 
 minnow::Tensor toPublic(const Tensor& tensor);

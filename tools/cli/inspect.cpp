@@ -37,7 +37,8 @@ void printJson(const Interpreter& net, const minnow::Session& session) {
         {"variants_timed", info.variantsTimed},
         {"variants_dropped", info.variantsDropped},
         {"cache", {{"hits", info.cacheHits}, {"misses", info.cacheMisses}}},
-        {"milliseconds", {{"compiling", info.compileMs}, {"tuning", info.tuneMs}, {"packing", info.packMs}}},
+        {"milliseconds",
+         {{"opening", info.openMs}, {"compiling", info.compileMs}, {"tuning", info.tuneMs}, {"packing", info.packMs}}},
         {"kernels", kernels},
     };
     printLine(report.dump(2, ' ', false, Json::error_handler_t::replace));

@@ -38,7 +38,8 @@ void printTopFive(const Tensor& output, const std::vector<std::string>& labels) 
 
 void run(const RunOptions& options) {
     ScheduleConfig config = options.config;
-    const std::unique_ptr<Interpreter> net = openModel(options.model);
+    std::unique_ptr<Interpreter> net;
+    const double loading = millisecondsOf([&] { net = openModel(options.model); });
     const Inputs inputs = readInputs(*net, options.inputs, config);
     const std::vector<std::string> labels =
         options.labels.empty() ? std::vector<std::string>() : io::readLines(options.labels);
@@ -48,8 +49,8 @@ void run(const RunOptions& options) {
     for (const std::string& warning : session->warnings()) warn(warning);
     for (const std::string& warning : feedInputs(*net, session, inputs)) warn(warning);
     const double running = millisecondsOf([&] { net->runSession(session); });
-    printLine(formatted("ran on {}: {:.1f} ms to create the session, {:.2f} ms for its first run", deviceOf(*session),
-                        creating, running));
+    printLine(formatted("ran on {}: {:.1f} ms to load, {:.1f} ms to create the session, {:.2f} ms for its first run",
+                        deviceOf(*session), loading, creating, running));
     if (session->info().backend != minnow::Backend::Cpu) printLine(formatted("start: {}", startUpOf(*session)));
 
     std::error_code error;

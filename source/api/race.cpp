@@ -1,0 +1,180 @@
+#include "api/race.hpp"
+
+#include <cmath>
+#include <sstream>
+
+#include "core/base/stopwatch.hpp"
+#include "core/graph/probing.hpp"
+#include "core/session/hints.hpp"
+
+namespace minnow::impl {
+namespace {
+
+std::string nameOf(const Entrant& entrant) {
+    return formatted("{} {} ({})", entrant.info.api, entrant.index, entrant.info.name);
+}
+
+std::vector<Entrant> entrantsOf(std::span<const GpuApi> apis, gpu::Cache& cache, std::vector<std::string>& warnings) {
+    std::vector<Entrant> entrants;
+    for (const GpuApi& api : apis) {
+        std::vector<gpu::DeviceInfo> devices;
+        try {
+            devices = api.list();
+        } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a machine need not have every driver
+        }
+        for (int i = 0; i < std::ssize(devices); ++i) {
+            if (devices[i].kind == gpu::DeviceInfo::Kind::Software) continue;
+            const Entrant entrant{&api, i, devices[i]};
+            if (const std::string marker = markerPath(cache, devices[i]); CrashMarker::wasLeft(marker)) {
+                warnings.push_back(formatted(
+                    "{} is avoided, since a process died while it compiled or tuned; remove \"{}\" to try it again",
+                    nameOf(entrant), marker));
+            } else {
+                entrants.push_back(entrant);
+            }
+        }
+    }
+    return entrants;
+}
+
+/// What the result depends on, besides how hard the GPUs are tuned.
+std::string keyOf(const Graph& graph, const Config& config, std::span<const Entrant> entrants) {
+    std::string key =
+        formatted("race {} {} {} {} {} {}", config.gpu.isLowPrecision, static_cast<int>(config.gpu.storage),
+                  config.cpu.threads, config.cpu.usesAllCores, config.cpu.instructionSet, config.session.strict);
+    for (const Entrant& entrant : entrants) key += nameOf(entrant) + entrant.info.driver;
+    const Bindings sizes = hintsFor(graph, config.session.shapes);
+    for (const Node& node : graph.nodes)
+        key += formatted("{}{}", impl::nameOf(node.op), toText(evaluate(graph.resultOf(node).shape, sizes)));
+    // A little of each constant tells one training from another.
+    for (const Value& value : graph.values) {
+        if (value.constant && value.constant->count() > 0)
+            key.append(value.constant->data<char>(), std::min<size_t>(value.constant->bytes(), 8));
+    }
+    return key;
+}
+
+/// One device's turn, on seeded inputs.
+class Lap {
+public:
+    Lap(const std::shared_ptr<cpu::Shared>& cpu, const Config& config, const std::shared_ptr<const Graph>& graph,
+        const std::shared_ptr<gpu::Shared>& gpu)
+        : session_(graph, backendsOf(cpu, config, gpu), config.session) {
+        for (uint32_t i = 0; i < graph->inputs.size(); ++i) fillSeeded(session_.input(i), i);
+        session_.run();
+    }
+
+    /// The least of a few runs, or of fewer if they are slow.
+    double seconds() {
+        constexpr int kRuns = 10;
+        constexpr double kEnough = 0.3;
+        double least = INFINITY;
+        const Stopwatch all;
+        for (int run = 0; run < kRuns && all.seconds() < kEnough; ++run) {
+            const Stopwatch watch;
+            session_.run();
+            least = std::min(least, watch.seconds());
+        }
+        return least;
+    }
+
+    double errorAgainst(Lap& expected) {
+        double error = 0;
+        for (size_t i = 0; i < session_.graph().outputs.size(); ++i)
+            error = std::max(error, errorOf(session_.output(i), expected.session_.output(i)));
+        return error;
+    }
+
+private:
+    static std::vector<std::unique_ptr<Backend>> backendsOf(const std::shared_ptr<cpu::Shared>& cpu,
+                                                            const Config& config,
+                                                            const std::shared_ptr<gpu::Shared>& gpu) {
+        std::vector<std::unique_ptr<Backend>> backends;
+        if (gpu) backends.push_back(gpu::createBackend(gpu, config.gpu));
+        backends.push_back(cpu::createBackend(cpu, config.cpu));
+        return backends;
+    }
+
+    Session session_;
+};
+
+struct Result {
+    std::optional<Entrant> winner;
+    std::vector<std::string> warnings;
+    bool holds = true;  ///< Whether another race would end the same.
+};
+
+/// The losers are closed at once, with the weights that they hold. The CPU packs its weights apart for the same reason.
+Result race(const std::shared_ptr<gpu::Cache>& cache, const Config& config, const std::shared_ptr<const Graph>& graph,
+            std::span<const Entrant> entrants) {
+    const auto cpu = std::make_shared<cpu::Shared>();
+
+    Config exact = config;
+    exact.cpu.isLowPrecision = false;
+    Lap expected(cpu, exact, graph, nullptr);
+    double best = config.cpu.isLowPrecision ? Lap(cpu, config, graph, nullptr).seconds() : expected.seconds();
+    Result result;
+    for (const Entrant& entrant : entrants) {
+        const CrashMarker marker(markerPath(*cache, entrant.info));
+        try {
+            const std::shared_ptr<gpu::Shared> device = entrant.api->open(entrant.index, cache);
+            Lap lap(cpu, config, graph, device);
+            const double first = lap.errorAgainst(expected);
+            const double seconds = lap.seconds();
+            if (const double error = std::max(first, lap.errorAgainst(expected));
+                error > toleranceFor(config.gpu.isLowPrecision))
+                fail(Fault::Device, "its output differs from the CPU's by {:.2g}", error);
+            if (seconds >= best) continue;
+            best = seconds;
+            result.winner = entrant;
+            result.winner->opened = device;
+        } catch (const Error& error) {
+            result.holds = result.holds && error.fault() != Fault::OutOfMemory;
+            result.warnings.push_back(formatted("{} is not used: {}", nameOf(entrant), error.what()));
+        }
+    }
+    return result;
+}
+
+}  // namespace
+
+std::optional<Entrant> findFastest(std::span<const GpuApi> apis, const std::shared_ptr<gpu::Cache>& cache,
+                                   const Config& config, const std::shared_ptr<const Graph>& graph,
+                                   std::vector<std::string>& warnings) {
+    const std::vector<Entrant> entrants = entrantsOf(apis, *cache, warnings);
+    if (entrants.empty()) return std::nullopt;
+    // A record is how hard the tuning was, the winner, and the warnings, a line each.
+    const std::string key = keyOf(*graph, config, entrants);
+    const std::pair effort(std::max(static_cast<int>(config.gpu.tuning), static_cast<int>(gpu::Options::Tuning::None)),
+                           gpu::budgetOf(config.gpu, entrants[0].info).seconds);
+    std::istringstream record(cache->find(gpu::Cache::kAnyDevice, key).value_or(""));
+    std::pair<int, double> before;
+    std::string name;
+    if (std::getline(record >> before.first >> before.second >> std::ws, name) && before >= effort) {
+        for (std::string warning; std::getline(record, warning);) warnings.push_back(warning);
+        const auto found = std::ranges::find(entrants, name, [](const Entrant& entrant) { return nameOf(entrant); });
+        return found == entrants.end() ? std::nullopt : std::optional(*found);
+    }
+
+    Config watched = config;
+    bool goesOn = true;
+    watched.gpu.progress = [&](int64_t done, int64_t total) {
+        return goesOn = goesOn && (!config.gpu.progress || config.gpu.progress(done, total));
+    };
+    Result result;
+    try {
+        result = race(cache, watched, graph, entrants);
+    } catch (const Error& error) {
+        result = {
+            {}, {formatted("no GPU is tried, since the model does not run on seeded inputs: {}", error.what())}, false};
+    }
+    if (goesOn && result.holds) {
+        cache->put(gpu::Cache::kAnyDevice, key,
+                   formatted("{} {} {}\n{}", effort.first, effort.second,
+                             result.winner ? nameOf(*result.winner) : "cpu", joined(result.warnings, "\n")));
+    }
+    std::ranges::move(result.warnings, std::back_inserter(warnings));
+    return result.winner;
+}
+
+}  // namespace minnow::impl

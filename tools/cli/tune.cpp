@@ -1,0 +1,88 @@
+#include <unistd.h>
+#include <algorithm>
+
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+
+#include "cli/commands.hpp"
+#include "core/base/stopwatch.hpp"
+
+namespace minnow::impl::cli {
+namespace {
+
+/// While it lives, a first SIGINT or SIGTERM only asks to stop.
+class Interruption {
+public:
+    Interruption() {
+        flag() = false;
+        struct sigaction action{};
+        action.sa_handler = [](int /*signal*/) { flag() = true; };
+        action.sa_flags = SA_RESETHAND | SA_RESTART;
+        sigaction(SIGINT, &action, &interrupt_);
+        sigaction(SIGTERM, &action, &terminate_);
+    }
+    Interruption(const Interruption&) = delete;
+    Interruption& operator=(const Interruption&) = delete;
+    ~Interruption() {
+        sigaction(SIGINT, &interrupt_, nullptr);
+        sigaction(SIGTERM, &terminate_, nullptr);
+    }
+
+    static std::atomic<bool>& flag() {
+        static constinit std::atomic<bool> isAsked = false;
+        return isAsked;
+    }
+
+private:
+    struct sigaction interrupt_{};
+    struct sigaction terminate_{};
+};
+
+/// On a terminal, the next bar takes its place.
+void drawBar(int64_t done, int64_t total) {
+    constexpr int64_t kWidth = 30;
+    const std::string bar =
+        formatted("[{:.<{}}] {} of {} kernels", std::string(kWidth * done / total, '#'), kWidth, done, total);
+    std::fprintf(stderr, isatty(STDERR_FILENO) != 0 ? "%s\r" : "%s\n", bar.c_str());
+}
+
+}  // namespace
+
+void tune(const TuneOptions& options) {
+    constexpr double kSecondsBetweenSaves = 5;
+    ScheduleConfig config = options.config;
+    if (config.backends == std::vector{minnow::Backend::Cpu}) throw UsageError("the CPU has nothing to tune");
+    const std::unique_ptr<Interpreter> net = openModel(options.model);
+    for (const Interpreter::Port& input : net->inputs()) {
+        if (std::ranges::count(input.shape, -1) > 0 && !config.shapes.contains(input.name))
+            warn(formatted("input \"{}\" is dynamic and has no --shape, so it is tuned at a guessed one", input.name));
+    }
+    net->setCacheFile(config.cacheFile);
+    net->updateCacheFile();  // So that a file that cannot be written is found out now.
+
+    const Interruption interruption;
+    Stopwatch sinceSave;
+    config.progress = [&](int64_t done, int64_t total) {
+        drawBar(done, total);
+        if (sinceSave.seconds() > kSecondsBetweenSaves) {
+            net->updateCacheFile();
+            sinceSave = {};
+        }
+        return !Interruption::flag();
+    };
+    const SessionPointer session = net->createSession(config);
+    if (isatty(STDERR_FILENO) != 0) std::fputs("\033[K", stderr);
+    net->updateCacheFile();
+    for (const std::string& warning : session->warnings()) warn(warning);
+    if (Interruption::flag())
+        throw std::runtime_error(
+            formatted("stopped; \"{}\" holds what is done, and the same command goes on from there", config.cacheFile));
+    if (session->info().backend == minnow::Backend::Cpu) {
+        printLine("the CPU is chosen, and has nothing to tune: no real GPU is here, or none does better");
+    } else {
+        printLine(formatted("{} is ready for {}\n{}", config.cacheFile, deviceOf(*session), startUpOf(*session)));
+    }
+}
+
+}  // namespace minnow::impl::cli
