@@ -1,0 +1,26 @@
+#!/bin/bash
+# Builds Minnow with cooperative matrices, in build-sdk/. Debian 12's glslang and Vulkan headers are too old for them,
+# so newer ones come from conda-forge, by micromamba.
+#   tools/sdk.sh        the libraries and tools
+#   tools/sdk.sh test   the tests too, and runs those of the matrices on a lavapipe that has them
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source tools/install.sh
+
+sdk=$PWD/build-sdk/sdk
+install_packages "${BUILD_PACKAGES[@]}"
+if [[ ! -f $sdk/share/vulkan/icd.d/lvp_icd.$(uname -m).json ]]; then
+    command -v micromamba >/dev/null || { echo "error: this needs micromamba on the PATH" >&2 && exit 1; }
+    micromamba create -qy -p "$sdk" -c conda-forge glslang=16 libvulkan-headers=1.4 mesa-lavapipe=26
+fi
+
+if [[ ${1:-} != test ]]; then
+    cmake --preset sdk
+    cmake --build build-sdk
+    exit
+fi
+install_packages ccache libgtest-dev libgmock-dev
+cmake --preset sdk -D MINNOW_BUILD_TESTS=ON -D CMAKE_CXX_COMPILER_LAUNCHER=ccache
+cmake --build build-sdk --target minnow_tests
+VK_ICD_FILENAMES=$(echo "$sdk"/share/vulkan/icd.d/lvp_icd.*.json) MINNOW_HAS_MATRICES=1 \
+    build-sdk/minnow_tests --gtest_brief=1 --gtest_filter='*Matrices*/vulkan:*LowPrecision*/vulkan'
