@@ -13,6 +13,7 @@ def parse() -> tuple[argparse.Namespace, list[str]]:
     parser = argparse.ArgumentParser(prog="tools/zoo", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
     export = commands.add_parser("export", help="write each model as .onnx and .minnow, with an input and its output")
+    export.add_argument("--batch", type=int, default=1)
     check = commands.add_parser("check", help="compare with PyTorch; further flags go to `minnow run`")
     check.add_argument("--backends", nargs="+", default=["cpu", "vulkan", "opencl"])
     check.add_argument("--emulator", default="", help="a command that runs the minnow program, such as qemu-aarch64")
@@ -43,7 +44,7 @@ def main() -> int:
         minnow = arguments.build / "minnow"
         folder.mkdir(parents=True, exist_ok=True)
         for name in arguments.models or models.MODELS:
-            models.export(name, folder)
+            models.export(name, folder, arguments.batch)
             subprocess.run([minnow, "convert", folder / f"{name}.onnx", "-o", folder / f"{name}.minnow"], check=True)
             if name == "minilm_l6":
                 models.export_resizable(folder / RESIZABLE)

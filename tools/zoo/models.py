@@ -83,10 +83,10 @@ def seeded(name: str) -> nn.Module:
     return model.eval()
 
 
-def export(name: str, folder: Path) -> None:
+def export(name: str, folder: Path, batch: int = 1) -> None:
     """Writes NAME.onnx, an input, and PyTorch's output for it."""
     model = seeded(name)
-    x = MODELS[name].sample(1)
+    x = MODELS[name].sample(batch)
     with torch.no_grad():
         np.save(folder / f"{name}.output.npy", model(x).numpy())
     np.save(folder / f"{name}.input.npy", x.numpy())
