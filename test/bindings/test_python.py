@@ -79,7 +79,7 @@ def test_threads_may_share_a_session():
         ({}, {"z": X}, minnow.Error, r"takes \['x'\], and was given \['z'\]"),
         ({}, {"x": X.astype(np.float64)}, minnow.Error, '"x" must be float32, not float64'),
         ({}, {"x": X[0]}, minnow.Error, r"must have the shape \[n, m\], not \[6\]"),
-        ({"backend": "metal"}, {}, ValueError, "cpu, vulkan or opencl"),
+        ({"backend": "metal"}, {}, ValueError, "cpu, vulkan, opencl or auto"),
         ({"threads": 0}, {}, ValueError, "threads"),
         ({"speed": 11}, {}, TypeError, "no option 'speed'"),
     ],

@@ -28,7 +28,7 @@ def milliseconds(work: Callable[[], object], runs: int) -> float:
 def time_model(name: str, precision: str) -> float:
     """A picture is channels-last in fp16, which tensor cores prefer."""
     sys.path.append(str(Path(__file__).resolve().parents[1] / "zoo"))
-    from models import MODELS
+    from models import MODELS  # type: ignore[import-not-found]
 
     torch.backends.cudnn.benchmark = True
     model, x = MODELS[name].build().eval().to("cuda", TYPES[precision]), MODELS[name].sample(1).cuda()
