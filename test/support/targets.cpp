@@ -63,12 +63,11 @@ gpu::Options optionsFor(const std::string& target, gpu::Options options) {
 std::vector<std::unique_ptr<Backend>> backendsFor(const std::string& target, gpu::Options options) {
     std::vector<std::unique_ptr<Backend>> backends;
     const bool isCpu = backendOf(target) == "cpu";
-    if (!isCpu) backends.push_back(gpu::createBackend(deviceFor(target), optionsFor(target, options)));
-    backends.push_back(
-        cpu::createBackend(std::make_shared<cpu::Shared>(), {.threads = 3,
-                                                             .instructionSet = isCpu ? target : "",
-                                                             .isLowPrecision = isCpu && options.isLowPrecision,
-                                                             .sharesAll = true}));
+    const bool cpuNarrows = isCpu && options.isLowPrecision;
+    if (!isCpu) backends.push_back(gpu::createBackend(deviceFor(target), optionsFor(target, std::move(options))));
+    backends.push_back(cpu::createBackend(
+        std::make_shared<cpu::Shared>(),
+        {.threads = 3, .instructionSet = isCpu ? target : "", .isLowPrecision = cpuNarrows, .sharesAll = true}));
     return backends;
 }
 
