@@ -12,6 +12,17 @@ namespace {
 
 constexpr std::string_view kReference = "reference";
 
+/// Returns whether `open` succeeds. If not, the choice gets a warning.
+bool opensOrWarns(BackendChoice& choice, minnow_backend backend, const std::function<void()>& open) {
+    try {
+        open();
+        return true;
+    } catch (const Error& error) {
+        choice.warnings.push_back(formatted("{} cannot be used: {}", minnow_backend_name(backend), error.what()));
+        return false;
+    }
+}
+
 }  // namespace
 
 std::vector<GpuApi> Runtime::builtInApis() {
@@ -37,11 +48,7 @@ void Runtime::addFastest(BackendChoice& choice, const Config& config, const std:
     if (!winner) return;
 
     if (winner->opened) gpus_.get({winner->api->backend, winner->index}, [&] { return winner->opened; });
-    try {
-        addGpu(choice, *winner->api, winner->index, config.gpu);
-    } catch (const Error& error) {
-        choice.warnings.push_back(formatted("{} cannot be used: {}", winner->info.api, error.what()));
-    }
+    opensOrWarns(choice, winner->api->backend, [&] { addGpu(choice, *winner->api, winner->index, config.gpu); });
 }
 
 BackendChoice Runtime::choose(const Config& config, const std::shared_ptr<const Graph>& graph) {
@@ -50,13 +57,8 @@ BackendChoice Runtime::choose(const Config& config, const std::shared_ptr<const 
     const auto opens = [&](minnow_backend backend) {
         if (backend == MINNOW_AUTO) addFastest(choice, config, graph);
         const auto api = std::ranges::find(apis_, backend, &GpuApi::backend);
-        try {
-            if (api != apis_.end()) addGpu(choice, *api, config.device, config.gpu);
-            return true;
-        } catch (const Error& error) {
-            choice.warnings.push_back(formatted("{} cannot be used: {}", minnow_backend_name(backend), error.what()));
-            return false;
-        }
+        return api == apis_.end() ||
+               opensOrWarns(choice, backend, [&] { addGpu(choice, *api, config.device, config.gpu); });
     };
     if (std::ranges::none_of(config.backends, opens)) fail(Fault::Device, "{}", joined(choice.warnings, "; "));
     if (config.backends == std::vector{MINNOW_CPU} && config.device > 0) {

@@ -52,7 +52,7 @@ bool holdsExtreme(const Value& value) {
 }
 
 /// By value: whether it may pass the range of 16 bits. That lasts until a bounded function, a division by it, or one
-/// step past a layer of weights.  An average has the range of what it averages.
+/// step past a layer of weights. An average has the range of what it averages.
 std::vector<bool> extremeValues(const Graph& graph, const std::vector<bool>& isAverage) {
     std::vector<bool> extreme(graph.values.size());
     std::vector<bool> passesOn(graph.values.size());

@@ -11,8 +11,7 @@ namespace {
 Design finish(Generator& generator, std::string family, const PictureWindow& window, const Dim& groups,
               const Dim& depth, const Hints& hints) {
     const Region& region = generator.region();
-    const Window& attributes = *windowOf(region.op);
-    const Mapping pictures = [&](const Layout& layout) { return pictureCoordinates(asPicture(layout, attributes)); };
+    const Mapping pictures = picturesOf(region.op);
     Shape y;
     for (const Layout& coordinate : pictures(region.output.layout)) y.push_back(product(coordinate.shape));
     defineWindow(generator, window);

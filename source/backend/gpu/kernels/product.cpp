@@ -26,7 +26,7 @@ Axes batchAxes(const Region& matmul) {
 
 /// Defines load_x over a depthwise convolution's result, and returns the loads that one call takes.
 double loadThroughDepthwise(Generator& generator, const Region& depthwise) {
-    const Mapping pictures = [&](const Layout& x) { return pictureCoordinates(asPicture(x, *windowOf(depthwise.op))); };
+    const Mapping pictures = picturesOf(depthwise.op);
     const PictureWindow window = convWindow(depthwise);
     defineAxes(generator, window, "INNER_");
     generator.load("load_inner_x", depthwise.inputs[0], pictures);
@@ -41,9 +41,9 @@ double loadThroughDepthwise(Generator& generator, const Region& depthwise) {
 std::pair<Mapping, Mapping> mapConv(Generator& generator, const Region& region, const Problem& problem) {
     const auto& op = std::get<Conv>(region.op);
     // From a picture with groups * size channels to (group, picture, y, x, size).
-    const auto byGroup = [&op](const Dim& size) {
-        return [&op, size](const Layout& layout) {
-            const Coordinates all = pictureCoordinates(asPicture(layout, op.window));
+    const auto byGroup = [&](const Dim& size) {
+        return [&op, size, pictures = picturesOf(region.op)](const Layout& layout) {
+            const Coordinates all = pictures(layout);
             const Layout channels = all[3].split(0, op.groups, size);
             return Coordinates{channels.selected({0}), all[0], all[1], all[2], channels.selected({1})};
         };
@@ -94,7 +94,7 @@ Problem problemOf(const Region& product) {
     const Layout& y = product.output.layout;
     const Shape& weights = product.inputs[1].layout.shape;
     if (const auto* op = std::get_if<Conv>(&product.op)) {
-        const Dim pictures = impl::product(pictureCoordinates(asPicture(y, op->window))[0].shape);
+        const Dim pictures = impl::product(picturesOf(product.op)(y)[0].shape);
         return {op->groups, pictures, convWindow(product), weights[1], weights[0] / op->groups};
     }
     const Axes batch = batchAxes(product);

@@ -14,6 +14,11 @@ inline Coordinates pictureCoordinates(const Layout& picture) {
             picture.selected({last})};
 }
 
+/// Gives those of the input or output of a Conv or Pool, which outlives the result.
+inline Mapping picturesOf(const Op& op) {
+    return [&window = *windowOf(op)](const Layout& layout) { return pictureCoordinates(asPicture(layout, window)); };
+}
+
 /// `name(picture, kz)`: the input picture that tap kz of an output picture reads, or -1 if there is none. With
 /// `countsPadding`, only the sign means anything, and the padding counts as there.
 inline void defineSourcePicture(Generator& generator, std::string_view name, const PictureWindow& window,

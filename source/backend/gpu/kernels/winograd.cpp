@@ -28,7 +28,7 @@ Design designTransform(Generator& generator, const Hints& hints, const Region& c
         if (matrix[i] != 0) factors += formatted("c0 == {} ? {:.8e}f : ", i, matrix[i]);
     }
     generator.function("float", "FACTOR", 1, formatted("    return {}0.0f;\n", factors));
-    const Mapping pictures = [&](const Layout& x) { return pictureCoordinates(asPicture(x, *windowOf(conv.op))); };
+    const Mapping pictures = picturesOf(conv.op);
     generator.load("load_x", generator.region().inputs[0], toPoints ? pictures : eachAxis);
     generator.store(toPoints ? eachAxis : pictures);
 
