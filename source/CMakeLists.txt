@@ -30,7 +30,9 @@ target_include_directories(minnow_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR
 target_include_directories(minnow_internals SYSTEM INTERFACE ${generated} ${header_directories})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB integer_sources CONFIGURE_DEPENDS backend/cpu/simd/integer/*.cpp)
 file(GLOB simd_sources CONFIGURE_DEPENDS backend/cpu/simd/*.cpp)
+list(APPEND simd_sources ${integer_sources})
 list(FILTER sources EXCLUDE REGEX "/backend/cpu/simd/")
 add_library(minnow_objects OBJECT ${sources} ${schema_headers})
 target_link_libraries(minnow_objects PRIVATE minnow_internals glslang::glslang)
@@ -49,16 +51,19 @@ endmacro()
 minnow_add_microkernels(baseline "${simd_sources}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx512 -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma)
-  minnow_add_microkernels(avx2 "${simd_sources}" -mavx2 -mfma)
+  minnow_add_microkernels(avx2 "${simd_sources}" -mavx2 -mfma -mf16c)
   minnow_add_microkernels(avx512 "${simd_sources}" ${avx512})
+  minnow_add_microkernels(avx512_vnni "${integer_sources}" ${avx512} -mavx512vnni)
   minnow_add_microkernels(avx512_bf16 backend/cpu/simd/narrow/gemm.cpp ${avx512} -mavx512bf16)
   # GCC interleaves independent chains on x86 only if asked.
   set_source_files_properties(backend/cpu/simd/pointwise.cpp PROPERTIES
                               COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   minnow_add_microkernels(neon_fp16 backend/cpu/simd/narrow/gemm.cpp -march=armv8.2-a+fp16)
+  minnow_add_microkernels(neon_dot "${integer_sources}" -march=armv8.2-a+dotprod)
+  minnow_add_microkernels(neon_i8mm "${integer_sources}" -march=armv8.2-a+dotprod+i8mm)
   # GCC would load a tile's factors too early, and spill its sums.
-  set_source_files_properties(backend/cpu/simd/gemm.cpp backend/cpu/simd/narrow/gemm.cpp PROPERTIES
+  set_source_files_properties(backend/cpu/simd/gemm.cpp backend/cpu/simd/narrow/gemm.cpp ${integer_sources} PROPERTIES
                               COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>")
 endif()
 

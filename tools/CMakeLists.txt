@@ -16,6 +16,10 @@ add_library(minnow_converter STATIC ${converter_sources} ${onnx_source} ${onnx_h
 target_include_directories(minnow_converter SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(minnow_converter PUBLIC minnow_io PRIVATE protobuf::libprotobuf-lite)
 
+file(GLOB quantizer_sources CONFIGURE_DEPENDS quantizer/*.cpp)
+add_library(minnow_quantizer STATIC ${quantizer_sources})
+target_link_libraries(minnow_quantizer PUBLIC minnow_io)
+
 add_library(minnow_front_end STATIC cli/front_end.cpp)
 target_link_libraries(minnow_front_end PUBLIC minnow_converter CLI11::CLI11)
 
@@ -23,7 +27,7 @@ target_link_libraries(minnow_front_end PUBLIC minnow_converter CLI11::CLI11)
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(FILTER command_sources EXCLUDE REGEX "/(main|front_end).cpp$")
 add_library(minnow_commands STATIC ${command_sources})
-target_link_libraries(minnow_commands PUBLIC minnow_front_end PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(minnow_commands PUBLIC minnow_front_end minnow_quantizer PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(minnow_cli cli/main.cpp)
 target_link_libraries(minnow_cli PRIVATE minnow_commands)

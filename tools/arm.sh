@@ -1,6 +1,6 @@
 #!/bin/bash
 # Cross-builds for 64-bit Arm, and checks the result under qemu-user. The arguments choose; the default is all.
-#   short  the tests of products, windows and maths, on a core that has fp16
+#   short  the tests of products, windows, bytes and maths, on a core with fp16 and dot products, and one with i8mm
 #   suite  all tests that need no GPU, on three cores with different features
 #   zoo    two models, against PyTorch's outputs. Run `python tools/zoo export` first
 #   loops  llvm-mca's estimate for the inner loops
@@ -26,7 +26,10 @@ export QEMU_SET_ENV=LD_LIBRARY_PATH=$PWD/build-arm/packages/usr/lib/aarch64-linu
 
 short() {
     build minnow_tests
-    qemu-aarch64 -cpu cortex-a76 build-arm/minnow_tests --gtest_brief=1 --gtest_filter='Cpu/*Conv*:Cpu/*MatMul*:Cpu/*Winograd*:Cpu/*Maths*'
+    local bytes='Cpu/*Integer*:Cpu/*Bytes*:Cpu/*Table*:Cpu/*Quantize*'
+    qemu-aarch64 -cpu cortex-a76 build-arm/minnow_tests --gtest_brief=1 \
+        --gtest_filter="Cpu/*Conv*:Cpu/*MatMul*:Cpu/*Winograd*:Cpu/*Maths*:$bytes-*/neon_fp16"
+    qemu-aarch64 -cpu max build-arm/minnow_tests --gtest_brief=1 --gtest_filter='Cpu/*Integer*/neon_i8mm'
 }
 
 suite() {

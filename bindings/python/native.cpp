@@ -154,6 +154,30 @@ void bindTools(nb::module_& module) {
         [](const std::filesystem::path& source, const std::filesystem::path& output, const Shapes& shapes,
            bool allowCustomOps) { cli::convertFile({source, output, {shapes, allowCustomOps}}); },
         WithoutGil());
+    module.def("quantize", [](const std::filesystem::path& source, const std::filesystem::path& output,
+                              const std::vector<std::string>& flags, const Shapes& shapes, bool showsProgress,
+                              const nb::callable& warn) {
+        cli::QuantizeOptions options{source, output, cli::parseQuantizerFlags(flags)};
+        options.quantizer.shapes = {shapes.begin(), shapes.end()};
+        options.quantizer.progress = [&](std::string_view what, int64_t done, int64_t total) {
+            if (showsProgress) cli::showProgress(what, done, total);
+            const nb::gil_scoped_acquire held;
+            if (PyErr_CheckSignals() != 0) throw nb::python_error();
+        };
+        options.quantizer.warn = [&](const std::string& warning) {
+            const nb::gil_scoped_acquire held;
+            warn(toText(warning));
+        };
+        const quantizer::Report report = [&] {
+            const nb::gil_scoped_release released;
+            return cli::quantizeFile(options);
+        }();
+        nb::list losses;
+        for (const auto& [layer, error, staysInFloat] : report.losses)
+            losses.append(nb::make_tuple(toText(layer), error, staysInFloat));
+        return nb::make_tuple(report.bytes, report.floatBytes, report.milliseconds, report.floatMilliseconds,
+                              report.error, losses);
+    });
     module.def("seeded_inputs", [](const Interpreter& net, const ScheduleConfig& config) {
         return toArrays(cli::completeInputs(net, config, {}));
     });

@@ -53,8 +53,8 @@ struct ScheduleConfig {
     /// If it is not empty, createSession() calls setCacheFile() before it starts and updateCacheFile() at its end.
     std::string cacheFile{};
     Storage storage = Storage::Auto;
-    /// "avx512_bf16", "avx512", "avx2", "neon_fp16", "baseline", or "reference" for the plain kernels. Empty for the
-    /// fastest.
+    /// "avx512_bf16", "avx512_vnni", "avx512", "avx2", "neon_i8mm", "neon_dot", "neon_fp16", "baseline", or "reference"
+    /// for the plain kernels. Empty for the fastest.
     std::string instructionSet{};
     /// The first shapes of dynamic inputs, by name. GPU kernels are tuned for them.
     std::map<std::string, std::vector<int64_t>> shapes{};

@@ -48,8 +48,8 @@ std::string keyOf(const Graph& graph, const Config& config, std::span<const Entr
         key += formatted("{}{}", impl::nameOf(node.op), toText(evaluate(graph.resultOf(node).shape, sizes)));
     // A little of each constant tells one training from another.
     for (const Value& value : graph.values) {
-        if (value.constant && value.constant->count() > 0)
-            key.append(value.constant->data<char>(), std::min<size_t>(value.constant->bytes(), 8));
+        if (const Tensor* part = value.constant ? value.constant->parts()[0] : nullptr; part && part->count() > 0)
+            key.append(part->data<char>(), std::min<size_t>(part->bytes(), 8));
     }
     return key;
 }
@@ -122,7 +122,7 @@ Result race(const std::shared_ptr<gpu::Cache>& cache, const Config& config, cons
             const double first = lap.errorAgainst(expected);
             const double seconds = lap.seconds();
             if (const double error = std::max(first, lap.errorAgainst(expected));
-                error > toleranceFor(config.gpu.isLowPrecision))
+                error > toleranceFor(*graph, config.gpu.isLowPrecision))
                 fail(Fault::Device, "its output differs from the CPU's by {:.2g}", error);
             if (seconds >= best) continue;
             best = seconds;

@@ -7,7 +7,8 @@ namespace {
 
 void collectConstants(const Graph& graph, std::map<const std::byte*, int64_t>& bytesAt) {
     for (const Value& value : graph.values) {
-        if (value.constant) bytesAt[value.constant->data()] = static_cast<int64_t>(value.constant->bytes());
+        if (!value.constant) continue;
+        for (const Tensor* part : value.constant->parts()) bytesAt[part->data()] = static_cast<int64_t>(part->bytes());
     }
     for (const Node& node : graph.nodes) {
         for (const auto& body : subgraphsOf(node.op)) collectConstants(*body, bytesAt);

@@ -38,7 +38,7 @@ TEST_P(EveryInstructionSet, ASteadyRunAllocatesNothing) {
     for (const bool isLow : {false, true}) {
         const auto session = open(graph, {.isLowPrecision = isLow});
         const int64_t atFirst = allocations;
-        runOn(*session, inputsFor(*graph, {{"n", 2}}));
+        session->run(inputsFor(*graph, {{"n", 2}}));
         const int64_t steady = allocations;
         session->run();
         EXPECT_EQ(allocations, steady);

@@ -31,7 +31,7 @@ TEST_P(EveryBackend, ArgMaxKeepsTheOrderOfTiesAlongAVeryLongAxis) {
     for (const int64_t i : {70001, 70002, 300000, 599999}) inputs[0].setReal(i, 2);
     const auto session = open(graph);
     expectAllOnTarget(*session);
-    runOn(*session, inputs);
+    session->run(inputs);
     EXPECT_EQ(session->output(0).integer(0), 70001);
     EXPECT_EQ(session->output(1).integer(0), 599999);
 }
@@ -45,7 +45,7 @@ TEST_P(EveryBackend, ArgMaxAndArgMinTakeNanAndTellNoZerosApart) {
                         {INFINITY, NAN, -INFINITY, NAN, -0.0, 0, -0.0, 0, -INFINITY, -INFINITY, -INFINITY, -INFINITY}));
     const auto session = open(net.finish({add(ArgReduce{1, true}, {x}), add(ArgReduce{1, false}, {x})}));
     expectAllOnTarget(*session);
-    runOn(*session, inputs);
+    session->run(inputs);
     for (const size_t i : {0, 1}) EXPECT_THAT(session->output(i).integers(), ElementsAre(1, 0, 0));
 }
 

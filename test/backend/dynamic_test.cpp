@@ -66,7 +66,7 @@ TEST_P(EveryBackend, AShapeMayComeFromAnInput) {
         expectRight(*session, inputs);
     }
     inputs[1] = Tensor::ofIntegers(DataType::Int64, {2}, {5, 5});
-    EXPECT_THAT([&] { runOn(*session, inputs); }, failsWith("[4, 6] cannot be reshaped to [5, 5]"));
+    EXPECT_THAT([&] { session->run(inputs); }, failsWith("[4, 6] cannot be reshaped to [5, 5]"));
 }
 
 }  // namespace

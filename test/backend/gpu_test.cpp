@@ -164,7 +164,7 @@ TEST_P(EveryGpu, ATensorThatOutgrowsABindingMovesToTheCpuAndSaysSo) {
     EXPECT_THAT(session->kernels().back().reason, HasSubstr("[200, 8] is larger than a buffer can be"));
 
     Session strict(graph, backendsFor(GetParam(), {.limits = limits}), {.strict = true});
-    EXPECT_THAT([&] { runOn(strict, inputsFor(*graph, {{"n", 200}})); }, failsWith("strict mode is on"));
+    EXPECT_THAT([&] { strict.run(inputsFor(*graph, {{"n", 200}})); }, failsWith("strict mode is on"));
     expectRight(strict, inputsFor(*graph, {{"n", 3}}));
 }
 

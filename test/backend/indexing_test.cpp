@@ -33,7 +33,7 @@ TEST_P(EveryBackend, AnIndexOutOfRangeIsAnErrorAndTheSessionGoesOn) {
         std::vector<Tensor> inputs = inputsFor(*graph);
         for (const int64_t wrong : {int64_t{5}, int64_t{-6}, int64_t{1} << 32}) {
             inputs[1].setInteger(2, wrong);
-            EXPECT_THAT([&] { runOn(*session, inputs); }, failsWith("node \"pick\""));
+            EXPECT_THAT([&] { session->run(inputs); }, failsWith("node \"pick\""));
         }
         inputs[1].setInteger(2, -5);
         expectRight(*session, inputs);

@@ -24,8 +24,8 @@ TEST_P(EveryBackend, EveryScalarFunctionOnOrdinaryAndSpecialValues) {
         inputs.push_back(Tensor::ofReals(DataType::Float32, {count}, values));
         const auto session = open(graph);
         Session reference(graph, {});
-        runOn(*session, inputs);
-        runOn(reference, inputs);
+        session->run(inputs);
+        reference.run(inputs);
         expectAllOnTarget(*session);
         for (int64_t j = 0; j < count; ++j) {
             const auto expected = static_cast<float>(reference.output(0).real(j));

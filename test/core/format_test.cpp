@@ -1,5 +1,6 @@
 #include "core/format/header.hpp"
 #include "core/format/model_file.hpp"
+#include "support/quantized.hpp"
 #include "support/targets.hpp"
 
 namespace minnow::impl::test {
@@ -15,7 +16,10 @@ std::shared_ptr<const Graph> variedGraph() {
     const Var picked = add(Gather{1}, {transpose(concat({padded, padded}, 1), {0, 1, 3, 2}), x.integers({7, 0})});
     return net.finish(branch(
         reduce(Reduce::Kind::Max, x, {0, 1, 2, 3}) < 5,
-        [&](Subgraph& inner) { return Vars{matmul(inner(picked), inner(net.weights({5, 3})))}; },
+        [&](Subgraph& inner) {
+            return Vars{matmul(inner(picked),
+                               inner(transpose(packedWeights(net, {3, 5}, {DataType::UInt4, 1, 8, true}), {1, 0})))};
+        },
         [&](Subgraph& inner) { return Vars{inner(picked)}; }));
 }
 
@@ -26,8 +30,8 @@ TEST(Format, AModelComesBackWhole) {
     EXPECT_EQ(toText(again->values[again->inputs[0].value].shape), "[n, 4, 6, 6]");
     Session before(graph, {});
     Session after(again, {});
-    runOn(before, inputsFor(*graph, {{"n", 2}}));
-    runOn(after, inputsFor(*graph, {{"n", 2}}));
+    before.run(inputsFor(*graph, {{"n", 2}}));
+    after.run(inputsFor(*graph, {{"n", 2}}));
     expectClose(after.output(0), before.output(0), 0);
 }
 

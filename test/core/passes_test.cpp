@@ -10,8 +10,8 @@ using testing::ElementsAre;
 std::vector<std::string> simplifiedKernels(const std::shared_ptr<const Graph>& graph) {
     Session before(graph, {});
     Session after(std::make_shared<const Graph>(simplified(*graph)), backendsFor("baseline"));
-    runOn(before, inputsFor(*graph));
-    runOn(after, inputsFor(*graph));
+    before.run(inputsFor(*graph));
+    after.run(inputsFor(*graph));
     for (size_t i = 0; i < graph->outputs.size(); ++i) expectClose(after.output(i), before.output(i));
     return kernelNames(after);
 }

@@ -11,7 +11,7 @@ inline void expectCandidatesRight(const std::string& target, const std::shared_p
     const Rig rig(target);
     const std::vector<Tensor> inputs = inputsFor(*graph);
     Session reference(graph, {});
-    runOn(reference, inputs);
+    reference.run(inputs);
     const size_t stride = isExhaustive() ? 1 : target == "vulkan" ? step : step * ((samples - 1) / 2);
     std::set<std::vector<const gpu::Pipeline*>> tried;
     options.tuning = gpu::Options::Tuning::None;
@@ -20,7 +20,7 @@ inline void expectCandidatesRight(const std::string& target, const std::shared_p
         Session session = rig.open(graph, options);
         ASSERT_EQ(rig.device->compiled, rig.device->compiles);
         for (const KernelReport& kernel : session.kernels()) ASSERT_EQ(kernel.backend, backendOf(target));
-        runOn(session, inputs);
+        session.run(inputs);
         expectClose(session.output(0), reference.output(0), options.isLowPrecision ? kLowTolerance : kTolerance);
         std::vector<const gpu::Pipeline*> pipelines;
         for (const gpu::Launch& launch : rig.device->recorded) pipelines.push_back(launch.pipeline);

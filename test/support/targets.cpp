@@ -80,14 +80,6 @@ std::vector<Tensor> inputsFor(const Graph& graph, const Bindings& sizes) {
     return inputs;
 }
 
-void runOn(Session& session, const std::vector<Tensor>& inputs) {
-    for (size_t i = 0; i < inputs.size(); ++i) {
-        session.resizeInput(i, inputs[i].sizes());
-        session.input(i).assign(inputs[i]);
-    }
-    session.run();
-}
-
 void expectClose(const Tensor& actual, const Tensor& expected, double tolerance) {
     ASSERT_EQ(actual.type(), expected.type());
     ASSERT_EQ(actual.sizes(), expected.sizes());
@@ -108,8 +100,8 @@ void expectClose(const Tensor& actual, const Tensor& expected, double tolerance)
 
 void expectRight(Session& session, const std::vector<Tensor>& inputs, double tolerance) {
     Session reference({std::shared_ptr<void>(), &session.graph()}, {});
-    runOn(reference, inputs);
-    runOn(session, inputs);
+    reference.run(inputs);
+    session.run(inputs);
     for (size_t i = 0; i < session.graph().outputs.size(); ++i) {
         SCOPED_TRACE(formatted("output {}", i));
         expectClose(session.output(i), reference.output(i), tolerance);

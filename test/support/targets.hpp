@@ -30,7 +30,7 @@ std::shared_ptr<gpu::Shared> deviceFor(const std::string& target);
 
 /// Seeded inputs for a graph, at these sizes.
 std::vector<Tensor> inputsFor(const Graph& graph, const Bindings& sizes = {});
-void runOn(Session& session, const std::vector<Tensor>& inputs);
+
 /// Integers, infinities and NaN must be equal, and the rest within `tolerance` of the largest finite value.
 void expectClose(const Tensor& actual, const Tensor& expected, double tolerance = kTolerance);
 /// Runs the session and the reference kernels, and compares their outputs.

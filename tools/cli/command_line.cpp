@@ -5,7 +5,7 @@
 namespace minnow::impl::cli {
 namespace {
 
-void addShapes(CLI::App& command, std::map<std::string, Sizes>& shapes, const std::string& help) {
+void addShapes(CLI::App& command, auto& shapes, const std::string& help) {
     const auto parse = [&shapes](const std::vector<std::string>& arguments) {
         for (const std::string& argument : arguments) {
             const size_t equals = argument.rfind('=');
@@ -27,22 +27,26 @@ void addShapes(CLI::App& command, std::map<std::string, Sizes>& shapes, const st
         ->allow_extra_args(false);
 }
 
+void addPictureFlags(CLI::App& command, io::Normalization& normalization) {
+    command
+        .add_option("--mean", normalization.mean,
+                    "Subtracted from a picture's pixels, which run from 0 to 1, or to 255 if a value here or in --std "
+                    "is above 1")
+        ->delimiter(',')
+        ->type_name("R,G,B");
+    command.add_option("--std", normalization.deviation, "What the pixels are then divided by")
+        ->delimiter(',')
+        ->type_name("R,G,B")
+        ->check(CLI::PositiveNumber.description(""));
+}
+
 void addInputFlags(CLI::App& command, InputOptions& options) {
     command
         .add_option("--input", options.files,
                     "A .npy, JPEG or PNG file, once for each input. An input left out gets seeded values")
         ->type_name("NAME=FILE")
         ->allow_extra_args(false);
-    command
-        .add_option("--mean", options.normalization.mean,
-                    "Subtracted from a picture's pixels, which run from 0 to 1, or to 255 if a value here or in --std "
-                    "is above 1")
-        ->delimiter(',')
-        ->type_name("R,G,B");
-    command.add_option("--std", options.normalization.deviation, "What the pixels are then divided by")
-        ->delimiter(',')
-        ->type_name("R,G,B")
-        ->check(CLI::PositiveNumber.description(""));
+    addPictureFlags(command, options.normalization);
 }
 
 void addSessionFlags(CLI::App& command, ScheduleConfig& config) {
@@ -82,6 +86,50 @@ void addConvert(CLI::App& app, ConvertOptions& options) {
     command.callback([&] { convert(options); });
 }
 
+void addQuantizerFlags(CLI::App& command, quantizer::Options& options) {
+    using quantizer::Method, quantizer::Mode;
+    addChoice(command, "--mode", options.mode,
+              {{"fp16", Mode::Fp16},
+               {"w8", Mode::W8},
+               {"w4", Mode::W4},
+               {"dynamic", Mode::Dynamic},
+               {"static", Mode::Static}},
+              "Weights alone in 16, 8 or 4 bits; or 8-bit activations too, scaled in the run or by calibration");
+    command.get_option("--mode")->required();
+    command
+        .add_option("--calibration", options.calibration,
+                    "Pictures or .npy files; with several inputs, a folder of NAME.npy for each sample")
+        ->type_name("DIR");
+    addPictureFlags(command, options.normalization);
+    addChoice(command, "--method", options.method,
+              {{"minmax", Method::MinMax}, {"percentile", Method::Percentile}, {"kl", Method::Kl}},
+              "How static ranges are chosen (default: minmax)");
+    command.add_option("--percentile", options.percentile, "What that method keeps (default: 99.999)")
+        ->type_name("P")
+        ->check(CLI::Range(50.0, 100.0).description(""));
+    command.add_flag_callback(
+        "--no-bias-correction", [&] { options.correctsBias = false; }, "Leave each layer's mean error in");
+    command
+        .add_option("--max-error", options.maxError,
+                    "Keep the layers that lose most in float, until the error is this share of the output's length")
+        ->type_name("SHARE")
+        ->check(CLI::NonNegativeNumber.description(""));
+    addShapes(command, options.shapes,
+              "The shape of a dynamic input, for pictures and seeded values. The file stays dynamic");
+    addCount(command, "--threads", options.threads, 1, "CPU threads (default: 4, or as many as there are cores)");
+}
+
+void addQuantize(CLI::App& app, QuantizeOptions& options) {
+    CLI::App& command = *app.add_subcommand("quantize", "Make a smaller model, and report its size, speed and error");
+    command.add_option("model", options.model, "A .minnow or .onnx file")->required();
+    command.add_option("-o,--output", options.output, "The .minnow file to write")->required()->type_name("FILE");
+    addQuantizerFlags(command, options.quantizer);
+    command.footer(
+        "Example: minnow quantize resnet.onnx -o resnet.minnow --mode static --calibration pictures --mean "
+        "0.485,0.456,0.406 --std 0.229,0.224,0.225");
+    command.callback([&] { quantize(options); });
+}
+
 void addRun(CLI::App& app, RunOptions& options) {
     CLI::App& command = *app.add_subcommand("run", "Run a model once, and write output_0.npy, output_1.npy, ...");
     command.add_option("model", options.model, "A .minnow or .onnx file")->required();
@@ -105,7 +153,8 @@ void addCheck(CLI::App& app, CheckOptions& options) {
     addInputFlags(command, options.inputs);
     command
         .add_option("--tolerance", options.tolerance,
-                    "As a share of an output's largest value (default: 0.001, or 0.02 at low precision)")
+                    "As a share of an output's largest value (default: 0.001; 0.02 at low precision; 0.1 with 8-bit "
+                    "activations)")
         ->type_name("SHARE")
         ->check(CLI::NonNegativeNumber.description(""));
     addSessionFlags(command, options.config);
@@ -150,12 +199,14 @@ void addTune(CLI::App& app, TuneOptions& options) {
 int dispatch(int argc, char** argv) {
     CLI::App app("Minnow runs neural networks on the CPU, Vulkan and OpenCL.", "minnow");
     ConvertOptions convertOptions;
+    QuantizeOptions quantizeOptions;
     RunOptions runOptions;
     CheckOptions checkOptions;
     InspectOptions inspectOptions;
     ProfileOptions profileOptions;
     TuneOptions tuneOptions;
     addConvert(app, convertOptions);
+    addQuantize(app, quantizeOptions);
     addRun(app, runOptions);
     addCheck(app, checkOptions);
     addInspect(app, inspectOptions);
@@ -167,19 +218,23 @@ int dispatch(int argc, char** argv) {
     return 0;
 }
 
-}  // namespace
-
-ScheduleConfig parseSessionFlags(std::vector<std::string> flags) {
+template <class Options>
+Options parseFlags(std::vector<std::string>& flags, void (*add)(CLI::App&, Options&)) {
     CLI::App app;
-    ScheduleConfig config;
-    addSessionFlags(app, config);
+    Options options;
+    add(app, options);
     try {
         app.parse(flags);
     } catch (const CLI::ParseError& error) {
         throw UsageError(error.what());
     }
-    return config;
+    return options;
 }
+
+}  // namespace
+
+ScheduleConfig parseSessionFlags(std::vector<std::string> flags) { return parseFlags(flags, addSessionFlags); }
+quantizer::Options parseQuantizerFlags(std::vector<std::string> flags) { return parseFlags(flags, addQuantizerFlags); }
 
 int runCommandLine(int argc, char** argv) {
     return reportFailures([&] { return dispatch(argc, argv); });

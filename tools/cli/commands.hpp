@@ -3,6 +3,7 @@
 #include "cli/front_end.hpp"
 #include "cli/inputs.hpp"
 #include "converter/options.hpp"
+#include "quantizer/quantizer.hpp"
 
 namespace minnow::impl::cli {
 
@@ -10,6 +11,12 @@ struct ConvertOptions {
     std::string model;
     std::string output;
     converter::Options converter;
+};
+
+struct QuantizeOptions {
+    std::string model;
+    std::string output;
+    quantizer::Options quantizer;
 };
 
 struct RunOptions {
@@ -52,6 +59,10 @@ struct TuneOptions {
 /// Returns the size of the file.
 size_t convertFile(const ConvertOptions& options);
 void convert(const ConvertOptions& options);
+quantizer::Report quantizeFile(const QuantizeOptions& options);
+/// Draws a bar, some twenty times on its way.
+void showProgress(std::string_view what, int64_t done, int64_t total);
+void quantize(QuantizeOptions options);
 void run(const RunOptions& options);
 void check(const CheckOptions& options);
 void inspect(const InspectOptions& options);
@@ -61,6 +72,7 @@ void listDevices();
 
 /// From flags such as "--backend=vulkan".
 ScheduleConfig parseSessionFlags(std::vector<std::string> flags);
+quantizer::Options parseQuantizerFlags(std::vector<std::string> flags);
 /// The whole program. Returns its exit status.
 int runCommandLine(int argc, char** argv);
 

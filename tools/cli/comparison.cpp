@@ -10,14 +10,6 @@
 namespace minnow::impl::cli {
 namespace {
 
-void runOn(Session& session, const std::vector<Tensor>& inputs) {
-    for (size_t i = 0; i < inputs.size(); ++i) {
-        session.resizeInput(i, inputs[i].sizes());
-        session.input(i).assign(inputs[i]);
-    }
-    session.run();
-}
-
 std::optional<Divergence> locate(minnow_interpreter& net, const Config& config, const std::vector<Tensor>& inputs,
                                  double tolerance) {
     std::map<const Value*, std::deque<Tensor>> seen;  // A value in a loop is seen once a trip.
@@ -26,7 +18,7 @@ std::optional<Divergence> locate(minnow_interpreter& net, const Config& config, 
         seen[&graph.values[value]].emplace_back(tensor.type()).assign(tensor);
     };
     Session tested(net.graph, net.runtime.choose(config, net.graph).backends, options);
-    runOn(tested, inputs);
+    tested.run(inputs);
 
     std::optional<Divergence> first;
     options.observer = [&](const Graph& graph, ValueId value, const Tensor& tensor) {
@@ -37,7 +29,7 @@ std::optional<Divergence> locate(minnow_interpreter& net, const Config& config, 
         if (error > tolerance) first = {graph.nodes[Uses(graph).producer(value)].names.back(), "", {}, error};
     };
     Session reference(net.graph, {}, options);
-    runOn(reference, inputs);
+    reference.run(inputs);
 
     for (const KernelReport& kernel : tested.kernels()) {
         if (!first || !first->kernel.empty() || std::ranges::count(kernel.nodes, first->node) == 0) continue;
@@ -76,10 +68,10 @@ Report compare(const Interpreter& net, ScheduleConfig config, const std::vector<
     const auto options = detail::toHandle(config);
     std::optional<Session> reference;
     if (expected.empty())
-        runOn(reference.emplace(net.handle()->graph, std::vector<std::unique_ptr<Backend>>(), options->session),
-              inputs);
+        reference.emplace(net.handle()->graph, std::vector<std::unique_ptr<Backend>>(), options->session).run(inputs);
     const bool isLow = session->info().precision == Precision::Low;
-    Report report{deviceOf(*session), session->warnings(), tolerance.value_or(toleranceFor(isLow))};
+    Report report{deviceOf(*session), session->warnings(),
+                  tolerance.value_or(toleranceFor(*net.handle()->graph, isLow))};
     for (size_t i = 0; i < outputs.size(); ++i) {
         report.errors.push_back(errorOf(*net.getSessionOutput(session, outputs[i].name.c_str())->handle()->tensor,
                                         reference ? reference->output(i) : expected[i]));

@@ -5,9 +5,7 @@
 namespace minnow::impl::cli {
 
 size_t convertFile(const ConvertOptions& options) {
-    std::error_code ignored;
-    if (std::filesystem::equivalent(options.model, options.output, ignored))
-        throw UsageError("the output would replace the model");
+    expectApart(options.model, options.output);
     const std::string bytes = converter::convert(options.model, options.converter);
     writeFile(options.output, bytes);
     return bytes.size();

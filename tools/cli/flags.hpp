@@ -49,7 +49,8 @@ inline void addDeviceFlags(CLI::App& app, ScheduleConfig& config) {
     addCount(app, "--spin-microseconds", config.spinMicroseconds, 0,
              "How long an idle thread waits before it sleeps (default: 500)");
     std::vector<std::pair<std::string, std::string>> sets;
-    for (const char* name : {"avx512_bf16", "avx512", "avx2", "neon_fp16", "baseline", "reference"})
+    for (const char* name : {"avx512_bf16", "avx512_vnni", "avx512", "avx2", "neon_i8mm", "neon_dot", "neon_fp16",
+                             "baseline", "reference"})
         sets.emplace_back(name, name);
     addChoice(app, "--isa", config.instructionSet, sets, "The CPU's kernels (default: the fastest)");
 }

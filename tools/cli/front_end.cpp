@@ -1,5 +1,7 @@
 #include "cli/front_end.hpp"
 
+#include <unistd.h>
+
 #include <chrono>
 #include <cstdio>
 #include <cstring>
@@ -12,6 +14,7 @@ namespace minnow::impl::cli {
 namespace {
 
 void writeLine(FILE* stream, std::string_view line) {
+    if (stream == stderr) wipeBar();
     std::fprintf(stream, "%.*s\n", static_cast<int>(line.size()), line.data());
     std::fflush(stream);
 }
@@ -33,6 +36,23 @@ int reportFailures(const std::function<int()>& body) {
         writeLine(stderr, formatted("error: {}", error.what()));
     }
     return 1;
+}
+
+void drawBar(std::string_view what, int64_t done, int64_t total) {
+    constexpr int64_t kWidth = 30;
+    const std::string bar =
+        formatted("[{:.<{}}] {} of {} {}", std::string(kWidth * done / total, '#'), kWidth, done, total, what);
+    wipeBar();
+    std::fprintf(stderr, isatty(STDERR_FILENO) != 0 ? "%s\r" : "%s\n", bar.c_str());
+}
+
+void wipeBar() {
+    if (isatty(STDERR_FILENO) != 0) std::fputs("\033[K", stderr);
+}
+
+void expectApart(const std::filesystem::path& model, const std::filesystem::path& output) {
+    std::error_code ignored;
+    if (std::filesystem::equivalent(model, output, ignored)) throw UsageError("the output would replace the model");
 }
 
 std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path) {

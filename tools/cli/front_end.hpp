@@ -24,6 +24,13 @@ void warn(std::string_view message);
 /// Runs a program's body, and turns what it throws into a line on stderr and an exit status.
 int reportFailures(const std::function<int()>& body);
 
+/// On stderr. On a terminal the next bar takes its place, and the last is wiped.
+void drawBar(std::string_view what, int64_t done, int64_t total);
+void wipeBar();
+
+/// Refuses an output that is the model's own file.
+void expectApart(const std::filesystem::path& model, const std::filesystem::path& output);
+
 /// Opens a .minnow file, or converts a source model in memory.
 std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path);
 

@@ -1,9 +1,8 @@
-#include <unistd.h>
+
 #include <algorithm>
 
 #include <atomic>
 #include <csignal>
-#include <cstdio>
 
 #include "cli/commands.hpp"
 #include "core/base/stopwatch.hpp"
@@ -39,14 +38,6 @@ private:
     struct sigaction terminate_{};
 };
 
-/// On a terminal, the next bar takes its place.
-void drawBar(int64_t done, int64_t total) {
-    constexpr int64_t kWidth = 30;
-    const std::string bar =
-        formatted("[{:.<{}}] {} of {} kernels", std::string(kWidth * done / total, '#'), kWidth, done, total);
-    std::fprintf(stderr, isatty(STDERR_FILENO) != 0 ? "%s\r" : "%s\n", bar.c_str());
-}
-
 }  // namespace
 
 void tune(const TuneOptions& options) {
@@ -64,7 +55,7 @@ void tune(const TuneOptions& options) {
     const Interruption interruption;
     Stopwatch sinceSave;
     config.progress = [&](int64_t done, int64_t total) {
-        drawBar(done, total);
+        drawBar("kernels", done, total);
         if (sinceSave.seconds() > kSecondsBetweenSaves) {
             net->updateCacheFile();
             sinceSave = {};
@@ -72,7 +63,7 @@ void tune(const TuneOptions& options) {
         return !Interruption::flag();
     };
     const SessionPointer session = net->createSession(config);
-    if (isatty(STDERR_FILENO) != 0) std::fputs("\033[K", stderr);
+    wipeBar();
     net->updateCacheFile();
     for (const std::string& warning : session->warnings()) warn(warning);
     if (Interruption::flag())

@@ -6,6 +6,7 @@ outputs = session.run({"input": array})
 
 from ._check import Divergence, Report, check
 from ._native import Error, version
+from ._quantize import Layer, Quantization, QuantizationWarning, quantize
 from ._runtime import FallbackWarning, Interpreter, Kernel, Options, Port, Session, convert
 
 __version__ = version()
@@ -15,10 +16,14 @@ __all__ = [
     "FallbackWarning",
     "Interpreter",
     "Kernel",
+    "Layer",
     "Options",
     "Port",
+    "Quantization",
+    "QuantizationWarning",
     "Report",
     "Session",
     "check",
     "convert",
+    "quantize",
 ]

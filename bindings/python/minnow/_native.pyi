@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from os import PathLike
 from typing import TypeAlias
 
@@ -29,6 +30,15 @@ class Session:
     def kernels(self) -> list[tuple[str, str, list[str], str]]: ...
 
 def convert(source: str | PathLike[str], output: str | PathLike[str], shapes: _Shapes, custom: bool, /) -> None: ...
+def quantize(
+    source: str | PathLike[str],
+    output: str | PathLike[str],
+    flags: list[str],
+    shapes: _Shapes,
+    progress: bool,
+    warn: Callable[[str], None],
+    /,
+) -> tuple[int, int, float, float, float, list[tuple[str, float, bool]]]: ...
 def seeded_inputs(model: Model, config: Config, /) -> list[_Array]: ...
 def compare(
     model: Model, config: Config, inputs: list[_Array], expected: list[_Array], tolerance: float | None, /

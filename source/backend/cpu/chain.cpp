@@ -11,7 +11,7 @@
 namespace minnow::impl::cpu {
 namespace {
 
-constexpr int64_t kBandFloats = 64 * 1024;
+constexpr int64_t kBandBytes = 256 * 1024;
 /// Fewer rows would not fill a product's tiles.
 constexpr int64_t kLeastRows = 28;
 constexpr int64_t kAlignment = 16;
@@ -69,11 +69,11 @@ void Chain::chooseBands(int parts) {
     int64_t inside = 1;
     grain_ = 1;
     for (const Member& member : members_) {
-        if (&member != &members_.back()) inside += member.rows * member.rowLength;
+        if (&member != &members_.back()) inside += member.rows * member.rowBytes();
         if (member.rows == rows) grain_ = std::max(grain_, member.kernel->byRows()->grain());
     }
     grains_ = divideUp(rows, grain_);
-    grainsInBand_ = std::max(kBandFloats * grains_ / inside, divideUp(kLeastRows, grain_));
+    grainsInBand_ = std::max(kBandBytes * grains_ / inside, divideUp(kLeastRows, grain_));
     // A few tasks for each worker even out their speeds, where the rows that two tasks both need are few.
     tasks_ =
         parts == 1 ? 1 : std::min(grains_, parts * std::clamp<int64_t>(grains_ / grainsInBand_ / (6 * parts), 1, 4));

@@ -8,7 +8,7 @@ namespace minnow::impl::cpu {
 namespace {
 
 /// Each band reads the weights again, so they must stay in the second-level cache beside it.
-constexpr int64_t kMostWeights = 64 * 1024;
+constexpr int64_t kMostWeights = 256 * 1024;
 /// What a meeting of the threads costs, in elements of memory traffic.
 constexpr int64_t kMeeting = 2048;
 
@@ -61,7 +61,8 @@ public:
             facts.mayStayInside = storage.kind == Storage::Kind::Scratch && storage.firstRegion == i &&
                                   storage.lastRegion > i && storage.count == product(region.output.layout.shape);
             if (isA<Conv, MatMul>(region.op) && schedule.storages[region.inputs[1].storage].constant)
-                facts.weights = product(region.inputs[1].layout.shape).evaluate(hints);
+                facts.weights = bytesFor(schedule.storages[region.inputs[0].storage].type,
+                                         product(region.inputs[1].layout.shape).evaluate(hints));
             for (const Placed* read : region.reads()) link(i, read);
         }
     }
@@ -89,7 +90,7 @@ private:
         bool mayStayInside = false;
         int lastReader = 0;
         int64_t elements = 0;
-        int64_t weights = 0;
+        int64_t weights = 0;  ///< In bytes, as the product takes them.
         std::vector<ChainPlan::Link> reads;
     };
 

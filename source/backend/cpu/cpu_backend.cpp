@@ -1,5 +1,6 @@
 #include "backend/cpu/cpu_backend.hpp"
 
+#include "backend/cpu/byte_tensors.hpp"
 #include "backend/cpu/executor.hpp"
 #include "backend/cpu/instruction_sets.hpp"
 #include "backend/cpu/kernels/creators.hpp"
@@ -48,7 +49,7 @@ public:
     }
 
     std::unique_ptr<Executable> compile(Schedule schedule, const Bindings& hints) override {
-        return compileSegment(setup_, std::move(schedule), hints);
+        return compileSegment(setup_, keptInBytes(std::move(schedule)), hints);
     }
 
 private:

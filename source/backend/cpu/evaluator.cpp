@@ -4,10 +4,21 @@
 
 namespace minnow::impl::cpu {
 
+namespace {
+
 using Kind = Expression::Argument::Kind;
 
+DataType registerType(const Expression::Step& step) {
+    return step.function == Function::Quantize ? step.type : heldType(step.type);
+}
+
+}  // namespace
+
 Evaluator::Evaluator(const Microkernels& microkernels, Expression expression, int done)
-    : microkernels_(microkernels), expression_(std::move(expression)), done_(done) {
+    : microkernels_(microkernels),
+      expression_(std::move(expression)),
+      done_(done),
+      byteSteps_(findByteSteps(expression_, done)) {
     const auto count = static_cast<int>(expression_.steps.size());
     std::vector<int> lastUses(count);
     for (int i = 0; i < count; ++i) {
@@ -15,6 +26,10 @@ Evaluator::Evaluator(const Microkernels& microkernels, Expression expression, in
             if (argument.kind == Kind::Step) lastUses[argument.index] = i;
         }
     }
+    // Steps that run as one read all their arguments at their end.
+    for (const ByteSteps& steps : byteSteps_)
+        std::ranges::replace_if(
+            lastUses, [&](int use) { return use >= steps.first && use < steps.end; }, steps.end - 1);
     std::vector<int> busyUntil;
     for (int i = 0; i < count; ++i) {
         auto free = std::ranges::find_if(busyUntil, [&](int last) { return last < i; });
@@ -27,8 +42,9 @@ Evaluator::Evaluator(const Microkernels& microkernels, Expression expression, in
 
 Matrix Evaluator::valueOf(const Expression::Argument& argument, const Matrix& anchor, const Piece& piece) const {
     if (argument.kind == Kind::Anchor || (argument.kind == Kind::Step && argument.index < done_)) return anchor;
+    if (argument.kind == Kind::Step)
+        return piece.room(registers_[argument.index], registerType(expression_.steps[argument.index]));
     const DataType type = heldType(argument.type);
-    if (argument.kind == Kind::Step) return piece.room(registers_[argument.index], type);
     return type == DataType::Float32 ? Matrix::over(&argument.real, type, 0, 0)
                                      : Matrix::over(&argument.integer, type, 0, 0);
 }
@@ -39,11 +55,59 @@ Matrix Evaluator::as(DataType type, const Matrix& x, int room, const Piece& piec
     return piece.room(room, type);
 }
 
+Cells Evaluator::cellsOf(DataType type, const Matrix& x, Grid grid, int room, const Piece& piece) const {
+    if (x.type == type && x.columnStride == 1) return {x.data, x.rowStride, grid};
+    convert(microkernels_, x, piece.room(room, type), piece.rows, piece.columns);
+    return {piece.room(room, type).data, piece.columns, grid};
+}
+
+Matrix Evaluator::targetOf(int index, const Matrix& y, const Piece& piece) const {
+    return index + 1 == std::ssize(expression_.steps)
+               ? y
+               : piece.room(registers_[index], registerType(expression_.steps[index]));
+}
+
+void Evaluator::apply(const ByteSteps& steps, const Matrix& a, const Matrix& b, const Matrix& y,
+                      const Piece& piece) const {
+    const Matrix target = targetOf(steps.end - 1, y, piece);
+    const DataType type = expression_.steps[steps.end - 1].type;
+    const Matrix result = target.type == type ? target : piece.room(2, type);
+    ByteBlock block = steps.block;
+    block.y = {result.data, result.rowStride, block.y.grid};
+    block.rows = piece.rows;
+    block.columns = piece.columns;
+    block.a = cellsOf(steps.a.type, a, block.a.grid, 0, piece);
+    if (steps.b) {
+        block.b = cellsOf(steps.b->type, b, block.b.grid, 1, piece);
+        microkernels_.bytes->combine(block);
+    } else {
+        microkernels_.bytes->lookUp(block, steps.table.data());
+    }
+    if (target.type != type) convert(microkernels_, result, target, piece.rows, piece.columns);
+}
+
+bool Evaluator::tryOnBytes(const Expression::Step& step, const Matrix* arguments, const Matrix& target,
+                           const Piece& piece) const {
+    const bool quantizes = step.function == Function::Quantize && step.type == DataType::UInt8;
+    const bool dequantizes = step.function == Function::Dequantize && step.arguments[0].type == DataType::UInt8;
+    const auto isOne = [](const Matrix& x) { return x.rowStride == 0 && x.columnStride == 0; };
+    if (!(quantizes || dequantizes) || target.type != step.type || !isOne(arguments[1]) || !isOne(arguments[2]))
+        return false;
+    const Grid grid{arguments[1].at<float>(0, 0), arguments[2].at<float>(0, 0)};
+    if (!isUsable(grid)) return false;
+    (quantizes ? microkernels_.bytes->quantize
+               : microkernels_.bytes->dequantize)({{target.data, target.rowStride, grid},
+                                                   piece.rows,
+                                                   piece.columns,
+                                                   cellsOf(step.arguments[0].type, arguments[0], grid, 0, piece)});
+    return true;
+}
+
 void Evaluator::apply(int index, const Matrix* arguments, const Matrix& y, const Piece& piece) const {
     const Expression::Step& step = expression_.steps[index];
     const auto [rows, columns, scratch] = piece;
-    const Matrix target =
-        index + 1 == std::ssize(expression_.steps) ? y : piece.room(registers_[index], heldType(step.type));
+    const Matrix target = targetOf(index, y, piece);
+    if (tryOnBytes(step, arguments, target, piece)) return;
     Matrix result = arguments[0];
     if (step.function == Function::BitCast) {
         result = as(step.arguments[0].type, result, 0, piece);
@@ -70,6 +134,8 @@ void Evaluator::apply(int index, const Matrix* arguments, const Matrix& y, const
                                                                       x[1].at<int64_t>(r, c), x[2].at<int64_t>(r, c));
             }
         }
+        for (int64_t i = 0; step.function == Function::Quantize && i < rows * columns; ++i)
+            result.at<float>(0, i) = static_cast<float>(reference::quantize(result.at<float>(0, i), 1, 0, step.type));
         if (isFinal) return;
     }
     // By way of the step's own type, which rounds or wraps.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/cpu/byte_steps.hpp"
 #include "backend/cpu/matrix.hpp"
 #include "core/session/expression.hpp"
 
@@ -18,6 +19,12 @@ public:
 
     const Expression& expression() const { return expression_; }
     bool isEmpty() const { return done_ == std::ssize(expression_.steps); }
+    /// The most elements of a piece: more if all that it holds are bytes.
+    int64_t piece() const {
+        const bool isOnBytes = byteSteps_.size() == 1 && byteSteps_[0].first == done_ &&
+                               byteSteps_[0].end == std::ssize(expression_.steps);
+        return isOnBytes ? kRoom : kPiece;
+    }
     int64_t scratch() const { return (kArguments + registerCount_) * kRoom; }
 
     /// y = the expression of `anchor` and of each operand(index). y may be the anchor.
@@ -26,13 +33,20 @@ public:
              float* scratch) const {
         const Piece piece{rows, columns, scratch};
         if (isEmpty()) return convert(microkernels_, anchor, y, rows, columns);
+        const auto matrixOf = [&](const Expression::Argument& argument) {
+            return argument.kind == Expression::Argument::Kind::Operand ? operand(argument.index)
+                                                                        : valueOf(argument, anchor, piece);
+        };
+        auto joined = byteSteps_.begin();
         for (int i = done_; i < std::ssize(expression_.steps); ++i) {
-            Matrix arguments[kArguments];
-            for (int k = 0; const Expression::Argument& argument : expression_.steps[i].arguments) {
-                arguments[k++] = argument.kind == Expression::Argument::Kind::Operand
-                                     ? operand(argument.index)
-                                     : valueOf(argument, anchor, piece);
+            if (joined != byteSteps_.end() && joined->first == i) {
+                apply(*joined, matrixOf(joined->a), joined->b ? matrixOf(*joined->b) : Matrix{}, y, piece);
+                i = joined++->end - 1;
+                continue;
             }
+            Matrix arguments[kArguments];
+            for (int k = 0; const Expression::Argument& argument : expression_.steps[i].arguments)
+                arguments[k++] = matrixOf(argument);
             apply(i, arguments, y, piece);
         }
     }
@@ -52,11 +66,20 @@ private:
     Matrix valueOf(const Expression::Argument& argument, const Matrix& anchor, const Piece& piece) const;
     /// `x` as `type`, in the room of an argument if it is not so already.
     Matrix as(DataType type, const Matrix& x, int room, const Piece& piece) const;
+    /// With contiguous rows, likewise.
+    Cells cellsOf(DataType type, const Matrix& x, Grid grid, int room, const Piece& piece) const;
+    /// Where the result of a step goes.
+    Matrix targetOf(int index, const Matrix& y, const Piece& piece) const;
     void apply(int index, const Matrix* arguments, const Matrix& y, const Piece& piece) const;
+    void apply(const ByteSteps& steps, const Matrix& a, const Matrix& b, const Matrix& y, const Piece& piece) const;
+    /// For a Quantize or Dequantize of bytes with one scale. Returns whether it is one.
+    bool tryOnBytes(const Expression::Step& step, const Matrix* arguments, const Matrix& target,
+                    const Piece& piece) const;
 
     const Microkernels& microkernels_;
     Expression expression_;
     int done_;
+    std::vector<ByteSteps> byteSteps_;
     std::vector<int> registers_;  ///< By step.
     int registerCount_ = 0;
 };

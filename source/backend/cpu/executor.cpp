@@ -94,7 +94,7 @@ public:
 
     std::vector<KernelSummary> kernels(const Bindings& bindings) const override {
         std::vector<KernelSummary> list;
-        const auto typeOf = [&](StorageId id) { return schedule_.storages[id].type; };
+        const auto typeOf = [&](StorageId id) { return schedule_.storages[id].storedType(); };
         for (size_t i = 0; i < kernels_.size(); ++i) {
             const Region& region = schedule_.regions[i];
             list.push_back({kernels_[i]->name(), region.nodes, seconds_[i], region.load(bindings, typeOf)});
@@ -123,7 +123,7 @@ private:
     size_t weightBytes(const Region& region) const {
         const Constant weights =
             isA<Conv, MatMul>(region.op) ? schedule_.storages[region.inputs[1].storage].constant : nullptr;
-        return weights ? weights->bytes() : 0;
+        return weights ? weights->storedBytes() : 0;
     }
 
     /// Whether it is enough work to be worth waking other threads for.

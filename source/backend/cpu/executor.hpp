@@ -6,10 +6,12 @@
 
 namespace minnow::impl::cpu {
 
-/// Floats that only ever grow, and whose contents last for one segment's run.
+/// Floats that only ever grow, and whose contents last for one segment's run. A kernel may read a vector past a tensor
+/// of bytes, even the last.
 class Workspace {
 public:
     void reserve(int64_t count) {
+        count += Tensor::kAlignment / sizeof(float);
         if (count > memory_.count()) memory_ = Tensor(DataType::Float32, {count});
     }
     float* data() { return memory_.data<float>(); }

@@ -84,7 +84,10 @@ struct Site {
         return input.layout.isStatic() ? schedule.storages[input.storage].constant : nullptr;
     }
 
-    /// `count` floats, zeros at first, that pack(from, to) fills once for all sessions.
+    const Packing* packingOf(const Placed& input) const { return schedule.storages[input.storage].packing(); }
+
+    /// `count` floats, zeros at first, that pack(from, to) fills once for all sessions. For packed weights, `from` is
+    /// null.
     template <class Pack>
     const float* packed(const Placed& input, std::string_view order, int64_t count, Pack pack) const {
         const Constant constant = constantOf(input);

@@ -1,5 +1,6 @@
 #include "backend/cpu/matrix.hpp"
 #include <array>
+#include <cstring>
 
 namespace minnow::impl::cpu {
 
@@ -30,6 +31,15 @@ void convertNatively(const Matrix from, const Matrix to, int64_t rows, int64_t c
     }
 }
 
+/// What a channel shuffle comes to.
+void interleaveBytes(const uint8_t* __restrict even, const uint8_t* __restrict odd, uint8_t* __restrict to,
+                     int64_t count) {
+    for (int64_t i = 0; i < count; ++i) {
+        to[2 * i] = even[i];
+        to[2 * i + 1] = odd[i];
+    }
+}
+
 /// For the common pairs whose conversion C++ defines.
 bool tryNatively(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {
     const auto run = [&]<class From, class To>(From /*from*/, To /*to*/) {
@@ -49,6 +59,13 @@ void convert(const Microkernels& microkernels, const Matrix& from, const Matrix&
     if (from.type == DataType::Float32 && to.type == DataType::Float32) {
         return microkernels.copy({{from.floats()}, &to.at<float>(0, 0), to.rowStride, rows, columns});
     }
+    if (from.type == to.type && from.columnStride == 1 && columns >= 16) {
+        for (int64_t r = 0; r < rows; ++r)
+            std::memmove(to.from(r, 0).data, from.from(r, 0).data, bytesFor(to.type, columns));
+        return;
+    }
+    if (from.type == to.type && bitsOf(to.type) == 8 && columns == 2 && from.rowStride == 1 && to.rowStride == 2)
+        return interleaveBytes(&from.at<uint8_t>(0, 0), &from.at<uint8_t>(0, 1), &to.at<uint8_t>(0, 0), rows);
     if (from.type == to.type) {
         return withWidth(bitsOf(to.type), [&](auto width) {
             using Bits = std::array<std::byte, width>;

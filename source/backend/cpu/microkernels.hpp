@@ -1,13 +1,20 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "core/ops/scalar.hpp"
 
 // The inner loops, which simd/ builds once for each instruction set. Only plain structs cross this line, so that no
-// inline function is compiled for two instruction sets. Strides and offsets count floats.
+// inline function is compiled for two instruction sets. Strides and offsets count elements.
 
 namespace minnow::impl::cpu {
+
+/// Bytes that stand for the floats (byte - zero) * scale. With a scale of 0 there are floats in their place.
+struct Grid {
+    float scale = 0;
+    float zero = 0;
+};
 
 /// The start of an epilogue, done in registers: y = clamp(y + bias[column] + residual[row, column]). NaN stays NaN.
 struct Tail {
@@ -16,6 +23,10 @@ struct Tail {
     int64_t residualStride = 0;
     float low = -__builtin_inff();
     float high = __builtin_inff();
+    // Only the integer kernels take a residual in bytes, or give bytes.
+    const uint8_t* residualBytes = nullptr;
+    Grid residualGrid{};
+    Grid grid{};
 };
 
 /// Part of the inner dimension of a product: `length` floats that lie `offset` after the start of each row.
@@ -45,6 +56,113 @@ struct Narrow {
     void (*convert)(const float* from, uint16_t* to, int64_t count);
     void (*gemm)(const GemmBlock&);
     bool isHalf;  ///< The factors and the sums of one call are fp16. Else the factors are bfloat16, and the sums fp32.
+};
+
+/// One panel of weights that stay packed. Each block of rows has a scale for each of `width` columns, then the code
+/// that is 0 in each, and then its codes. Those lie in words: one for each column, with as many rows as fit, the first
+/// in the low bits. Codes of 16 bits are float16, and lie row by row.
+struct PackedPanel {
+    const std::byte* data;
+    int64_t width;
+    int64_t bits;
+    int64_t block;       ///< A multiple of 8.
+    int64_t scaleBytes;  ///< 2 for float16, else 4.
+};
+
+/// The start of a panel of signed bytes has, for each of its columns in turn: the sum of its bytes, as an int32; its
+/// scale; and its zero point, as an int32. The bytes follow as [k / unit, column, k % unit].
+constexpr int64_t kColumnHeaderBytes = 12;
+
+/// Where the sums of an integer kernel go, and how they become floats on their way into the tail.
+struct Results {
+    Grid input;
+    std::byte* y;
+    int64_t yStride;
+    Tail tail;
+    const float* rowScales = nullptr;  ///< A further factor for each row.
+    const float* rowSums = nullptr;    ///< Of input - zero. Null if the zero points of the panel are 0.
+};
+
+/// A GemmBlock of unsigned bytes by signed ones. The runs are whole units.
+struct IntegerBlock {
+    const uint8_t* a;
+    const int64_t* rowOffsets;
+    int64_t rows;
+    const Run* runs;
+    int64_t runCount;
+    const std::byte* b;
+    int64_t columns;
+    Results results;
+    const std::byte* nextB;
+};
+
+/// A stretch of one output row of a window over bytes, which are read in whole vectors, past the last channel.
+struct ByteWindowRow {
+    /// Where the taps of the first window lie.
+    struct Axis {
+        int64_t start;  ///< Negative in the padding.
+        int64_t size;
+        int64_t step;
+        int64_t kernel;
+        int64_t dilation;
+    };
+    /// So many rows of the window share a word of weights.
+    static constexpr int64_t kRowsInWord = 3;
+
+    const uint8_t* x;  ///< The picture.
+    Axis down;
+    Axis across;
+    int64_t stride;
+    /// A panel of four vectors for each so many channels, with a unit of 4: [term, band of rows, kernel column]. A
+    /// weight is the sum of its terms.
+    const std::byte* weights;
+    int64_t panelBytes;
+    int64_t terms;
+    int64_t pixels;
+    int64_t channels;
+    Results results;
+};
+
+/// Rows of bytes on a grid, or of floats.
+struct Cells {
+    void* data;
+    int64_t rowStride;
+    Grid grid;
+};
+
+/// y = clamp(a + b), or of a * b. The result is in bytes.
+struct ByteBlock {
+    Cells y;
+    int64_t rows;
+    int64_t columns;
+    Cells a;
+    Cells b{};
+    bool multiplies = false;
+    float low = -__builtin_inff();
+    float high = __builtin_inff();
+};
+
+/// The kernels that gain from a dot product of bytes. No sum is ever narrower than 32 bits.
+struct Integers {
+    int64_t unit;  ///< The neighbours in k that one instruction takes.
+    int64_t panelVectors;
+    void (*multiply)(const IntegerBlock&);
+    void (*depthwise)(const ByteWindowRow&);
+};
+
+/// The other kernels on bytes.
+struct ByteKernels {
+    /// These three take a to y.
+    void (*quantize)(const ByteBlock&);
+    void (*dequantize)(const ByteBlock&);
+    void (*lookUp)(const ByteBlock&, const uint8_t* table);
+    void (*combine)(const ByteBlock&);
+    /// Rounds a row to bytes round 128, and returns their scale.
+    float (*quantizeRow)(const float* x, int64_t count, uint8_t* y);
+    /// Writes b - 128 as a panel, and its sums. b[k, c] is at k * rowStride + c * columnStride.
+    void (*pack)(const uint8_t* b, int64_t rowStride, int64_t columnStride, int64_t depth, int64_t columns,
+                 int64_t width, int64_t unit, std::byte* panel);
+    void (*maxPool)(const ByteWindowRow&);
 };
 
 /// Neighbouring tiles of a picture, each `size` outputs square, on their way into Winograd's products. Point p of tile
@@ -142,9 +260,24 @@ struct Microkernels {
     void (*fromPoints)(const TileRun&, const TileOutput&);
     /// Does nothing but multiply and add, as fast as the core can. Returns how many operations that was.
     double (*spin)(int64_t rounds);
+    /// Writes the rows [first, end) as a panel of floats. Both are multiples of 8.
+    void (*expand)(const PackedPanel&, int64_t first, int64_t end, float* to);
+    /// For one row of one run, which starts at k = 0. It takes `b` for the panel's.
+    void (*multiplyPacked)(const PackedPanel&, const GemmBlock&);
+    const ByteKernels* bytes;
+    const Integers* integers;
     const Narrow* narrow = nullptr;
 };
 
+namespace avx512_vnni {
+extern const Integers kIntegers;
+}
+namespace neon_dot {
+extern const Integers kIntegers;
+}
+namespace neon_i8mm {
+extern const Integers kIntegers;
+}
 namespace avx512_bf16 {
 extern const Narrow kNarrow;
 }

@@ -12,18 +12,26 @@ bool isResultOf(const Expression::Argument& argument, int steps) {
     return steps == 0 ? argument.kind == Kind::Anchor : argument.kind == Kind::Step && argument.index == steps - 1;
 }
 
-/// Whether a step after `step` reads a value from before it.
-bool isBypassed(const Expression& epilogue, int step) {
-    return std::any_of(epilogue.steps.begin() + step + 1, epilogue.steps.end(), [&](const Expression::Step& later) {
-        return std::ranges::any_of(later.arguments, [&](const auto& argument) { return isResultOf(argument, step); });
+/// Whether a step from `end` on reads what the first `steps` steps give.
+bool isReadFrom(const Expression& epilogue, int steps, int end) {
+    return std::any_of(epilogue.steps.begin() + end, epilogue.steps.end(), [&](const Expression::Step& later) {
+        return std::ranges::any_of(later.arguments, [&](const auto& argument) { return isResultOf(argument, steps); });
     });
+}
+
+/// The other argument of an Add of what the first `steps` steps give.
+const Expression::Argument* addendOf(const Expression::Step& step, int steps) {
+    for (int side = 0; step.function == Function::Add && side < 2; ++side) {
+        if (isResultOf(step.arguments[side], steps)) return &step.arguments[1 - side];
+    }
+    return nullptr;
 }
 
 }  // namespace
 
-Output::Output(const Site& site, const Placed& output, const Expression& epilogue, bool hasTail)
+Output::Output(const Site& site, const Placed& output, const Expression& epilogue, Tails tails)
     : site_(site),
-      tail_(hasTail ? matchTail(epilogue, site.region.innermost) : TailPlan{}),
+      tail_(tails == Tails::None ? TailPlan{} : matchTail(epilogue, site.region.innermost, tails)),
       evaluator_(site.microkernels, epilogue, tail_.steps) {
     follow(output);
     for (const Placed& operand : epilogue.operands) follow(operand);
@@ -35,30 +43,41 @@ size_t Output::follow(const Placed& tensor) {
     return layouts_.size() - 1;
 }
 
-Output::TailPlan Output::matchTail(const Expression& epilogue, int64_t innermost) {
+Output::TailPlan Output::matchTail(const Expression& epilogue, int64_t innermost, Tails tails) {
     TailPlan plan;
-    for (; plan.steps < std::ssize(epilogue.steps) && !isBypassed(epilogue, plan.steps); ++plan.steps) {
-        const auto& [function, type, arguments] = epilogue.steps[plan.steps];
-        if (!isResultOf(arguments[0], plan.steps) && !isResultOf(arguments.back(), plan.steps)) break;
-        const bool leads = isResultOf(arguments[0], plan.steps);
-        if (function == Function::Relu && leads) {
-            plan.bounds.low = 0;
-        } else if (function == Function::Clip && leads && arguments[1].kind == Kind::Literal &&
-                   arguments[2].kind == Kind::Literal && arguments[1].real <= arguments[2].real) {
-            plan.bounds = {.low = arguments[1].real, .high = arguments[2].real};
-        } else if (function == Function::Add && plan.residual < 0 && arguments[leads ? 1 : 0].kind == Kind::Operand) {
-            const int index = arguments[leads ? 1 : 0].index;
-            const Layout& added = epilogue.operands[index].layout;
-            if (!added.isContiguousAlong(innermost)) break;
-            const Layout rows = added.selected(axesOf(added.rank(), {innermost})).merged();
-            const bool isBias = std::ranges::all_of(rows.strides, [](const Dim& stride) { return stride == 0; });
-            (isBias && plan.bias < 0 ? plan.bias : plan.residual) = index;
-            continue;
-        } else {
-            break;
+    // The next step but `skipped`, if none after it reads the result so far.
+    const auto next = [&](int skipped = 0) {
+        const int end = plan.steps + skipped + 1;
+        return end <= std::ssize(epilogue.steps) && !isReadFrom(epilogue, plan.steps, end) ? &epilogue.steps[end - 1]
+                                                                                           : nullptr;
+    };
+    const auto isRows = [&](const Expression::Argument* argument) {
+        return argument && argument->kind == Kind::Operand &&
+               epilogue.operands[argument->index].layout.isContiguousAlong(innermost);
+    };
+    for (; next() && plan.residual < 0 && isRows(addendOf(*next(), plan.steps)); ++plan.steps) {
+        const int index = addendOf(*next(), plan.steps)->index;
+        const Layout& added = epilogue.operands[index].layout;
+        const Layout rows = added.selected(axesOf(added.rank(), {innermost})).merged();
+        const bool isBias = std::ranges::all_of(rows.strides, [](const Dim& stride) { return stride == 0; });
+        (isBias && plan.bias < 0 ? plan.bias : plan.residual) = index;
+    }
+    if (const auto* added =
+            tails == Tails::Bytes && plan.residual < 0 && next(1) ? addendOf(*next(1), plan.steps) : nullptr) {
+        const Expression::Step& step = epilogue.steps[plan.steps];
+        const std::optional<Grid> grid = gridOf(step, Function::Dequantize);
+        if (grid && isRows(step.arguments.data()) && isResultOf(*added, plan.steps + 1) &&
+            !isReadFrom(epilogue, plan.steps + 1, plan.steps + 2)) {
+            plan.residual = step.arguments[0].index;
+            plan.bounds.residualGrid = *grid;
+            plan.steps += 2;
         }
-        ++plan.steps;  // Nothing follows the clamp.
-        break;
+    }
+    const auto goesOn = [&] { return next() && isResultOf(next()->arguments[0], plan.steps); };
+    if (goesOn() && matchClamp(*next(), plan.bounds.low, plan.bounds.high)) ++plan.steps;
+    if (const auto grid = tails == Tails::Bytes && goesOn() ? gridOf(*next(), Function::Quantize) : std::nullopt) {
+        plan.bounds.grid = *grid;
+        ++plan.steps;
     }
     return plan;
 }
@@ -111,19 +130,28 @@ Tail Output::tail(Addresses addresses, const Block& block) const {
     Tail tail = tail_.bounds;
     if (tail_.bias >= 0) tail.bias = matrix(1 + tail_.bias, addresses, block).floats().data;
     if (tail_.residual >= 0) {
-        const Source residual = matrix(1 + tail_.residual, addresses, block).floats();
-        tail.residual = residual.data;
+        const Matrix residual = matrix(1 + tail_.residual, addresses, block);
+        if (residual.type == DataType::UInt8) {
+            tail.residualBytes = &residual.at<uint8_t>(0, 0);
+        } else {
+            tail.residual = residual.floats().data;
+        }
         tail.residualStride = residual.rowStride;
     }
     return tail;
 }
 
+Matrix Output::results(Addresses addresses, const Block& block, float* scratch) const {
+    return isInPlace() ? matrix(0, addresses, block)
+                       : Matrix::over(scratch + evaluator_.scratch(), resultType(), block.columns);
+}
+
 void Output::finish(Addresses addresses, const Block& block, float* scratch) const {
-    if (!evaluator_.isEmpty()) finish(addresses, block, matrix(0, addresses, block), scratch);
+    if (!evaluator_.isEmpty()) finish(addresses, block, results(addresses, block, scratch), scratch);
 }
 
 void Output::finish(Addresses addresses, const Block& block, const Matrix& anchor, float* scratch) const {
-    const int64_t most = evaluator_.isEmpty() ? block.rows * block.columns : Evaluator::kPiece;
+    const int64_t most = evaluator_.isEmpty() ? block.rows * block.columns : evaluator_.piece();
     const int64_t width = std::min(block.columns, most);
     const int64_t height = most / width;
     for (int64_t r = 0; r < block.rows; r += height) {

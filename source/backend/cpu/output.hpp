@@ -19,9 +19,12 @@ struct Block {
 /// tail() in its registers, then calls finish() to have the rest interpreted while the block is still in the cache.
 class Output {
 public:
-    /// `hasTail` says that the kernel applies a Tail.
-    Output(const Site& site, bool hasTail) : Output(site, site.region.output, site.region.epilogue, hasTail) {}
-    Output(const Site& site, const Placed& output, const Expression& epilogue, bool hasTail = false);
+    /// Which Tail the kernel applies.
+    enum class Tails : uint8_t { None, Floats, Bytes };
+
+    explicit Output(const Site& site, Tails tails = Tails::None)
+        : Output(site, site.region.output, site.region.epilogue, tails) {}
+    Output(const Site& site, const Placed& output, const Expression& epilogue, Tails tails = Tails::None);
 
     /// Adds a tensor of the output's shape, and returns its number for matrix().
     size_t follow(const Placed& tensor);
@@ -51,6 +54,8 @@ public:
 
     /// The floats that finish() needs.
     int64_t scratch() const { return evaluator_.scratch(); }
+    /// The same with results(), for blocks of so many elements.
+    int64_t scratch(int64_t elements) const { return scratch() + (isInPlace() ? 0 : roundUp(elements, 16)); }
 
     Matrix matrix(size_t tensor, Addresses addresses, const Block& block) const;
     /// The offset of the block in a tensor that it follows.
@@ -59,7 +64,10 @@ public:
     float* at(Addresses addresses, const Block& block) const;
     Tail tail(Addresses addresses, const Block& block) const;
 
-    /// Applies the epilogue, less the tail, in place.
+    /// Where a kernel puts what its tail gives: the output if that has its type, else the scratch.
+    Matrix results(Addresses addresses, const Block& block, float* scratch) const;
+
+    /// Writes the epilogue, less the tail, of the results().
     void finish(Addresses addresses, const Block& block, float* scratch) const;
     /// Writes the epilogue of `anchor`.
     void finish(Addresses addresses, const Block& block, const Matrix& anchor, float* scratch) const;
@@ -73,7 +81,9 @@ private:
         Tail bounds{};
     };
 
-    static TailPlan matchTail(const Expression& epilogue, int64_t innermost);
+    static TailPlan matchTail(const Expression& epilogue, int64_t innermost, Tails tails);
+    DataType resultType() const { return tail_.bounds.grid.scale != 0 ? DataType::UInt8 : site_.region.type; }
+    bool isInPlace() const { return site_.schedule.storages[storages_[0]].type == resultType(); }
     void placeLayouts(const Bindings& bindings);
 
     const Site site_;

@@ -9,8 +9,8 @@ int64_t constantBytes(const Schedule& schedule, bool narrows) {
     int64_t total = 0;
     for (const Storage& storage : schedule.storages) {
         if (!storage.constant || storage.firstRegion < 0) continue;
-        const auto bytes = static_cast<int64_t>(storage.constant->bytes());
-        total += (narrows && storage.layout.rank() > 1 ? bytes / 2 : bytes) * 33 / 32 + 64;
+        const auto bytes = static_cast<int64_t>(storage.constant->storedBytes());
+        total += (narrows && storage.layout.rank() > 1 && !storage.packing() ? bytes / 2 : bytes) * 33 / 32 + 64;
     }
     return total;
 }

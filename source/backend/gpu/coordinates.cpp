@@ -1,7 +1,12 @@
 #include "backend/gpu/coordinates.hpp"
 #include <algorithm>
+#include "core/base/text.hpp"
 
 namespace minnow::impl::gpu {
+
+std::string coordinateList(size_t count, std::string_view type) {
+    return joined(axesOf(count), ", ", [&](int64_t i) { return formatted("{}c{}", type, i); });
+}
 
 Coordinates eachAxis(const Layout& layout) {
     Coordinates coordinates;

@@ -17,6 +17,9 @@ using Coordinates = std::vector<Layout>;
 /// Gives a tensor's coordinates from its layout. The layout's offset is added for it.
 using Mapping = std::function<Coordinates(const Layout&)>;
 
+/// "c0, c1, c2", each with `type` before it.
+std::string coordinateList(size_t count, std::string_view type = "");
+
 /// Each axis is a coordinate.
 Coordinates eachAxis(const Layout& layout);
 

@@ -59,7 +59,10 @@ public:
             list.insert(list.end(), std::ranges::count(segment_.storages, kind, &Storage::kind), {name, {}});
         };
         addTransfers(Storage::Kind::Input, "upload");
-        const auto typeOf = [&](StorageId id) { return assembly_->homes()[id].type; };
+        const auto typeOf = [&](StorageId id) {
+            const Storage& storage = assembly_->stages().schedule.storages[id];
+            return storage.packing() ? storage.storedType() : assembly_->homes()[id].type;
+        };
         for (const Kernel& kernel : assembly_->kernels()) {
             const Load load{static_cast<double>(assembly_->stages().flops[kernel.stage].evaluate(bindings)),
                             kernel.region->bytes(bindings, typeOf)};

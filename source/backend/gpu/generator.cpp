@@ -8,11 +8,6 @@ namespace minnow::impl::gpu {
 
 namespace {
 
-/// "c0, c1, c2", each with `type` before it.
-std::string coordinateList(size_t count, std::string_view type = "") {
-    return joined(axesOf(count), ", ", [&](int64_t i) { return formatted("{}c{}", type, i); });
-}
-
 Coordinates mergedCoordinates(const Layout& layout, const Mapping& mapping) {
     Coordinates coordinates = mapping(layout);
     for (Layout& coordinate : coordinates) coordinate = coordinate.merged();
@@ -149,13 +144,13 @@ std::string Generator::vectorPlace(const Access& access) {
     return width == 0 ? code : code + formatted("    int x = v % {0};\n    int y = v / {0};\n", text(width));
 }
 
-void Generator::defineLoad(std::string_view name, const Access& access) {
+void Generator::defineLoad(std::string_view name, const Access& access, std::string_view element) {
     loads_.emplace(name, access);
     const auto& [binding, home, offset, coordinates, startsAtPair] = access;
     const char* kind = kindOf(home.type);
     const size_t count = coordinates.size();
     const Layout& last = coordinates.back();
-    if (last.rank() > 0 && isWholeVectors(coordinates, offset)) {
+    if (element.empty() && last.rank() > 0 && isWholeVectors(coordinates, offset)) {
         const std::string read =
             home.isImage() ? formatted("readTexel({}, x, y)", binding) : readVector(binding, "v", home.type).text;
         return function(kind, name, count, formatted("{}    return {};\n", vectorPlace(access), read));
@@ -164,7 +159,8 @@ void Generator::defineLoad(std::string_view name, const Access& access) {
                                  ? formatted("splat(laneOf(readTexel({0}, (e >> 2) % {1}, (e >> 2) / {1}), e & 3))",
                                              binding, text(home.imageWidth))
                                  : readElement(binding, "e", home.type).text;
-    const std::string body = formatted("    int e = {};\n    return {};\n", address(coordinates, offset), read);
+    const std::string body =
+        formatted("    int e = {};\n    return {};\n", address(coordinates, offset), element.empty() ? read : element);
     if (std::ranges::all_of(last.strides, [](const Dim& stride) { return stride == 0; }))
         return function(kind, name, count, body);
     function(kind, formatted("{}_element", name), count, body);
@@ -206,10 +202,11 @@ Lanes Generator::evaluate(const Expression& expression, const Lanes& anchor, std
         }
         declare(steps, "step", applied(step, arguments, formulas_));
     }
-    return steps.empty() ? anchor : steps.back();
+    return steps.empty() ? anchor : converted(steps.back(), expression.steps.back().type);
 }
 
 void Generator::load(std::string_view name, const Input& input, const Mapping& mapping) {
+    if (site_.schedule.storages[input.storage].packing()) return loadPackedElements(name, input, mapping);
     const Access access = bind(input, mapping, false);
     if (input.prologue.steps.empty()) return defineLoad(name, access);
     const size_t count = access.coordinates.size();
@@ -225,6 +222,7 @@ void Generator::loadWeights(std::string_view name, const Placed& tensor, const A
     const Layout from = tensor.layout.selected(order);
     const Constant& constant = site_.schedule.storages[tensor.storage].constant;
     if (!constant || !from.isStatic()) return load(name, {{tensor.storage, from}}, mapping);
+    if (constant->packing()) return loadPackedMatrix(name, constant, from.shape, mapping);
     const Weights::Form form{from, site_.options.narrows && mix.empty(), mix};
     const Shape shape = form.shape();
     defineLoad(name, bind(site_.weights.repacked(constant, form, site_.demand),

@@ -44,6 +44,10 @@ public:
         return found != loads_.end() && found->second.home.type == DataType::Float16;
     }
 
+    /// Whether the load `name` is of weights that stay integers. It is then `name_from(coordinates..., word)` of
+    /// `name_word(coordinates...)`, so that a kernel can fetch them well before it expands them.
+    bool readsCodes(std::string_view name) const { return loads_.contains(formatted("{}_word", name)); }
+
     /// A dynamic size becomes an argument. A fixed one becomes a macro, size0, size1, ..., which Kernel::compile()
     /// defines.
     std::string text(const Dim& value);
@@ -102,7 +106,11 @@ private:
     Access bind(const Weights::Place& place, const Layout& layout, const Mapping& mapping);
     Access bind(const Placed& tensor, const Mapping& mapping, bool writes);
     std::string vectorPlace(const Access& access);
-    void defineLoad(std::string_view name, const Access& access);
+    /// `element`, if it is given, reads the one at the offset `e`.
+    void defineLoad(std::string_view name, const Access& access, std::string_view element = "");
+    // These two are in packed_loads.cpp.
+    void loadPackedElements(std::string_view name, const Placed& tensor, const Mapping& mapping);
+    void loadPackedMatrix(std::string_view name, const Constant& constant, const Shape& shape, const Mapping& mapping);
     Lanes evaluate(const Expression& expression, const Lanes& anchor, std::string_view name, const Mapping& mapping,
                    std::string& code, std::span<const StorageId> held = {});
 

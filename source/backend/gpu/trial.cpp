@@ -11,6 +11,16 @@
 
 namespace minnow::impl::gpu {
 
+namespace {
+
+bool quantizes(const Schedule& schedule) {
+    return std::ranges::any_of(schedule.regions, [](const Region& region) {
+        return std::ranges::count(region.epilogue.steps, Function::Quantize, &Expression::Step::function) > 0;
+    });
+}
+
+}  // namespace
+
 Trial::Trial(Device& device, const Bench& bench, const std::vector<const Placed*>& inputs, const Placed& output)
     : device_(device), bench_(bench), output_(output) {
     std::set<StorageId> filled;
@@ -94,7 +104,7 @@ bool Trial::isClose(const Tensor& actual, const Tensor& expected) const {
     const Walk walk({layout}, order, bench_.sizes);
     const int64_t offset = layout.offset.evaluate(bench_.sizes);
     double largest = 0;
-    double furthest = 0;
+    std::vector<double> distances;
     for (int64_t start = 0; start < walk.count(); start += walk.stretch()) {
         for (int64_t i = 0, at = offset + walk.offset(0, start); i < walk.stretch(); ++i, at += walk.stride(0)) {
             const double x = actual.real(at);
@@ -102,11 +112,17 @@ bool Trial::isClose(const Tensor& actual, const Tensor& expected) const {
             if (std::isfinite(y)) largest = std::max(largest, std::abs(y));
             if (x == y || (std::isnan(x) && std::isnan(y))) continue;
             if (!isFloat(actual.type()) || !std::isfinite(x - y)) return false;
-            furthest = std::max(furthest, std::abs(x - y));
+            distances.push_back(std::abs(x - y));
         }
     }
     // At low precision, one of the two may round its factors and the other not.
-    return furthest <= largest * (bitsOf(actual.type()) == 16 ? 2e-2 : bench_.isLowPrecision ? 5e-3 : 1e-3);
+    const double allowed = largest * (bitsOf(actual.type()) == 16 ? 2e-2 : bench_.isLowPrecision ? 5e-3 : 1e-3);
+    if (!quantizes(bench_.schedule))
+        return std::ranges::all_of(distances, [&](double distance) { return distance <= allowed; });
+    // A sum near a tie may land on either step. So a few may be off by more.
+    const auto outliers = std::ranges::count_if(distances, [&](double distance) { return distance > allowed; });
+    return outliers <= 1 + walk.count() / (bench_.isLowPrecision ? 4 : 100) &&
+           std::ranges::all_of(distances, [&](double distance) { return distance <= largest / 8; });
 }
 
 }  // namespace minnow::impl::gpu

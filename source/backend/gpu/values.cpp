@@ -82,6 +82,7 @@ Lanes keysOf(const Lanes& x) {
 Lanes applied(const Expression::Step& step, std::vector<Lanes> arguments, std::vector<Function>& formulas) {
     if (step.function == Function::Cast) return converted(arguments[0], step.type);
     if (step.function == Function::BitCast) {
+        arguments[0] = converted(arguments[0], step.arguments[0].type);
         return bitsOf(step.type) == 64 ? Lanes{arguments[0].text, step.type}
                                        : fromWords(toWords(arguments[0]), step.type);
     }
@@ -93,6 +94,12 @@ Lanes applied(const Expression::Step& step, std::vector<Lanes> arguments, std::v
     if (type != DataType::Float32)
         return converted({formatted("integer_{}({}, {})", info.name, list, topOf(type)), type}, step.type);
     if (std::ranges::count(formulas, step.function) == 0) formulas.push_back(step.function);
+    if (step.function == Function::Quantize) {
+        return {
+            formatted("clamp(scalar_quantize({}), {}, {})", list, literal(static_cast<float>(lowestOf(step.type))).text,
+                      literal(static_cast<float>(highestOf(step.type))).text),
+            type};
+    }
     const bool isExact = info.signature == Signature::Predicate || info.signature == Signature::Select;
     return converted({formatted("scalar_{}({})", info.name, list), isExact ? step.type : type}, step.type);
 }

@@ -27,7 +27,8 @@ inline Lanes literal(float value) { return literal({.real = value}); }
 Lanes converted(const Lanes& x, DataType type);
 /// Longs that sort, unsigned, as the values do, with NaN last. Only 64-bit types use the low words.
 Lanes keysOf(const Lanes& x);
-/// The step's function of these arguments. Each real formula that it calls is added to `formulas`.
+/// The step's function of these arguments. Each real formula that it calls is added to `formulas`. A Quantize gives
+/// its integers as floats, which is how the Dequantize after it takes them.
 Lanes applied(const Expression::Step& step, std::vector<Lanes> arguments, std::vector<Function>& formulas);
 
 // Access to a buffer. `index` counts vectors or elements of the type. An element is read into every lane, and

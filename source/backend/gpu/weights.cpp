@@ -47,15 +47,11 @@ Tensor mixed(const Tensor& rows, std::span<const float> mix, int64_t count) {
     return sums;
 }
 
-/// Rounds to the nearest. Scaling by 2^-112 gives a float32 the exponent of a float16, and its subnormals too.
 Tensor narrowed(Tensor wide) {
     const std::span<const float> values(wide.data<float>(), wide.count());
-    if (!std::ranges::all_of(values, [](float value) { return std::abs(value) <= 65504; })) return wide;
+    if (!std::ranges::all_of(values, [](float value) { return std::abs(value) <= kLargestHalf; })) return wide;
     Tensor narrow(DataType::Float16, wide.sizes());
-    std::ranges::transform(values, narrow.data<uint16_t>(), [](float value) {
-        const auto bits = std::bit_cast<uint32_t>(value * 0x1p-112F);
-        return static_cast<uint16_t>((bits >> 16 & 0x8000) | ((bits + 0xfff + (bits >> 13 & 1)) >> 13 & 0x7fff));
-    });
+    std::ranges::transform(values, narrow.data<uint16_t>(), toHalf);
     return narrow;
 }
 
@@ -115,6 +111,16 @@ void Weights::flush(Demand& demand) {
 Weights::Place Weights::plain(const Constant& constant, Demand& demand) {
     if (!device_) return {&kNowhere, 0, constant->type()};
     return place(constant, "", demand, [&]() -> const Tensor& { return *constant; });
+}
+
+Weights::Place Weights::custom(const Constant& constant, const std::string& form, int64_t count, Demand& demand,
+                               const std::function<void(std::byte*)>& fill) {
+    if (!device_) return {&kNowhere, 0, DataType::UInt8};
+    return place(constant, form, demand, [&] {
+        Tensor bytes(DataType::UInt8, {count});
+        fill(bytes.data());
+        return bytes;
+    });
 }
 
 Weights::Place Weights::repacked(const Constant& constant, const Form& form, Demand& demand) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <mutex>
 #include "backend/gpu/device.hpp"
@@ -16,6 +17,11 @@ public:
         const Memory* buffer;
         int64_t start;  ///< In vectors.
         DataType type;
+
+        /// What lies `offset` bytes on, which is a multiple of 64.
+        Place part(int64_t offset, DataType as) const {
+            return {buffer, (start * bytesFor(type, 4) + offset) / bytesFor(as, 4), as};
+        }
     };
 
     /// What a segment's constants are expected to take, so that a new buffer has room for those still to come.
@@ -42,6 +48,9 @@ public:
     /// The constant as it is.
     Place plain(const Constant& constant, Demand& demand);
     Place repacked(const Constant& constant, const Form& form, Demand& demand);
+    /// `count` bytes, zeros at first, that fill(to) makes of the constant. Their type is uint8.
+    Place custom(const Constant& constant, const std::string& form, int64_t count, Demand& demand,
+                 const std::function<void(std::byte*)>& fill);
     /// Small constants are uploaded together. This must be called before a kernel reads any.
     void flush(Demand& demand);
 

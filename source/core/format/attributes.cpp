@@ -99,6 +99,7 @@ void link(auto copy, Custom& op, schema::CustomT& table) {
 }
 
 void link(auto copy, Bucketize& op, schema::BucketizeT& table) { copy(op.right, table.right); }
+void link(auto copy, MatMul& op, schema::MatMulT& table) { copy(op.roundsRows, table.rounds_rows); }
 void link(auto copy, Dft& op, schema::DftT& table) { copy(op.inverse, table.inverse); }
 void link(auto copy, Reshape& op, schema::ReshapeT& table) { copy(op.zeroKeepsSize, table.zero_keeps_size); }
 void link(auto copy, Transpose& op, schema::TransposeT& table) { copy(op.permutation, table.permutation); }

@@ -6,6 +6,7 @@
 #include "core/format/header.hpp"
 #include "core/format/model_file.hpp"
 #include "core/graph/builder.hpp"
+#include "core/graph/packing.hpp"
 #include "core/passes/passes.hpp"
 
 namespace minnow::impl {
@@ -69,6 +70,16 @@ private:
     }
 
     Tensor tensorOf(const schema::ConstantT& constant) const {
+        if (!constant.packing) return arrayOf(constant);
+        const auto part = [&](const schema::ConstantT* array) {
+            return array ? std::make_shared<const Tensor>(arrayOf(*array)) : nullptr;
+        };
+        const schema::PackingT& packing = *constant.packing;
+        return Tensor::packed({part(&constant), part(packing.scales.get()), part(packing.zeros.get()), packing.axis,
+                               packing.block, packing.is_transposed});
+    }
+
+    Tensor arrayOf(const schema::ConstantT& constant) const {
         const DataType type = loadType(constant.type);
         const uint64_t bytes = bytesFor(type, countOf(constant.sizes));
         if (constant.sizes.size() > kMaxRank || constant.offset % Tensor::kAlignment != 0 ||

@@ -5,6 +5,7 @@
 #include "core/format/attributes.hpp"
 #include "core/format/header.hpp"
 #include "core/format/model_file.hpp"
+#include "core/graph/packing.hpp"
 
 namespace minnow::impl {
 namespace {
@@ -46,7 +47,8 @@ private:
     /// They lie together, since reading a bias makes the pages round it resident, up to 2 MB.
     void placeSmallConstants(const Graph& graph) {
         for (const Value& value : graph.values) {
-            if (value.constant && value.constant->bytes() <= 32 << 10) offsetOf(*value.constant);
+            if (value.constant && !value.constant->packing() && value.constant->bytes() <= 32 << 10)
+                offsetOf(*value.constant);
         }
         for (const Node& node : graph.nodes) {
             for (const auto& body : subgraphsOf(node.op)) placeSmallConstants(*body);
@@ -66,6 +68,24 @@ private:
         }
     }
 
+    std::unique_ptr<schema::ConstantT> tableOf(const Constant& tensor) {
+        if (!tensor) return nullptr;
+        const Packing* packing = tensor->packing();
+        const Tensor& array = packing ? *packing->codes : *tensor;
+        auto table = std::make_unique<schema::ConstantT>();
+        table->type = static_cast<schema::DataType>(array.type());
+        table->sizes = array.sizes();
+        table->offset = offsetOf(array);
+        if (!packing) return table;
+        schema::PackingT& stored = *(table->packing = std::make_unique<schema::PackingT>());
+        stored.scales = tableOf(packing->scales);
+        stored.zeros = tableOf(packing->zeros);
+        stored.axis = packing->axis;
+        stored.block = packing->block;
+        stored.is_transposed = packing->isTransposed;
+        return table;
+    }
+
     std::unique_ptr<schema::GraphT> tableOf(const Graph& graph, bool isSubgraph) {
         auto table = std::make_unique<schema::GraphT>();
         std::vector<uint32_t> numbers(graph.values.size());
@@ -77,10 +97,7 @@ private:
         for (size_t id = 0; id < graph.values.size(); ++id) {
             const Constant& tensor = graph.values[id].constant;
             if (!tensor) continue;
-            schema::ConstantT& constant = append(table->constants);
-            constant.type = static_cast<schema::DataType>(tensor->type());
-            constant.sizes = tensor->sizes();
-            constant.offset = offsetOf(*tensor);
+            table->constants.push_back(tableOf(tensor));
             numbers[id] = next++;
         }
         for (const Node& node : graph.nodes) {

@@ -4,6 +4,7 @@
 
 #include "core/base/error.hpp"
 #include "core/graph/symbolic_elements.hpp"
+#include "core/ops/packed_matrix.hpp"
 #include "core/reference/reference.hpp"
 
 namespace minnow::impl {
@@ -11,6 +12,9 @@ namespace {
 
 /// A size whose expression is longer gets a symbol instead, or a chain of slices would grow it without bound.
 constexpr size_t kLongestExpression = 160;
+
+/// Fewer elements are not worth keeping in few bits.
+constexpr int64_t kFreeWidening = 1024;
 
 bool isSmall(const Shape& shape) { return isStatic(shape) && product(shape).number() <= kMaxShapeElements; }
 
@@ -20,6 +24,18 @@ bool isTable(const Shape& shape) {
     Shape fixed;
     std::ranges::copy_if(shape, std::back_inserter(fixed), &Dim::isNumber);
     return fixed.size() + 1 == shape.size() && product(fixed).number() <= kWidest;
+}
+
+/// The node's result as packed weights, if it only widens or transposes those.
+std::optional<Packing> packingOf(const Node& node, const TensorType& result, const Constant& x) {
+    if (computes(node, Function::Cast) && x->type() == DataType::Float16 && result.type == DataType::Float32 &&
+        x->count() > kFreeWidening)
+        return Packing{x};
+    const auto* transpose = std::get_if<Transpose>(&node.op);
+    if (!x->packing() || !transpose || transpose->permutation != Axes{1, 0}) return std::nullopt;
+    Packing packing = *x->packing();
+    packing.isTransposed = !packing.isTransposed;
+    return packing;
 }
 
 }  // namespace
@@ -75,21 +91,35 @@ void GraphBuilder::nameShapeInputs(const Node& node) {
 /// The node's result if its inputs are constant, unless that would blow up the model.
 Constant GraphBuilder::fold(const Node& node, const TensorType& result) const {
     constexpr int64_t kFreeGrowth = 1 << 16;
-    constexpr int64_t kFreeWidening = 1024;
+
     constexpr int64_t kGrowthInMemory = 8;
     if (needsPlan(node.op)) return nullptr;
     std::vector<const Tensor*> inputs;
     int64_t count = 0;
+    int64_t bytes = 0;
     for (const ValueId input : node.inputs) {
         inputs.push_back(graph_.values[input].constant.get());
         if (!inputs.back()) return nullptr;
         count += inputs.back()->count();
+        bytes += static_cast<int64_t>(inputs.back()->storedBytes());
     }
+    if (const std::optional<Packing> packing = packingOf(node, result, graph_.values[node.inputs[0]].constant))
+        return std::make_shared<const Tensor>(Tensor::packed(*packing));
     const int64_t factor = weights_ == Weights::KeepNarrow ? 1 : kGrowthInMemory;
     if (countOf(evaluate(result.shape)) > count * factor + kFreeGrowth) return nullptr;
-    const bool widens = computes(node, Function::Cast) && bitsOf(result.type) > bitsOf(inputs[0]->type());
+    const bool widens = (computes(node, Function::Cast) || std::ranges::any_of(inputs, &Tensor::packing)) &&
+                        bytesFor(result.type, countOf(evaluate(result.shape))) > bytes;
     if (widens && count > kFreeWidening && weights_ == Weights::KeepNarrow) return nullptr;
     return std::make_shared<const Tensor>(about(node, [&] { return reference::compute(node.op, inputs); }));
+}
+
+ValueId GraphBuilder::expanded(ValueId value) {
+    const Constant tensor = graph_.values[value].constant;
+    if (!tensor || !tensor->packing() || (weights_ == Weights::KeepNarrow && tensor->count() > kFreeWidening))
+        return value;
+    const auto [entry, isNew] = expansions_.try_emplace(value);
+    if (isNew) entry->second = constant(tensor->expanded());
+    return entry->second;
 }
 
 bool GraphBuilder::isShapeArithmetic(const Node& node, const TensorType& result) const {
@@ -119,6 +149,11 @@ std::vector<ValueId> GraphBuilder::addNode(Op op, std::vector<ValueId> inputs) {
     if (results.empty()) invalid("{}: it has no output", describe(node));
     if (Constant folded = fold(node, results[0])) return {constant(std::move(folded))};
 
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+        const Constant& tensor = graph_.values[node.inputs[i]].constant;
+        if (tensor && tensor->packing() && !takesPacked(node.op, i, *tensor->packing()))
+            node.inputs[i] = expanded(node.inputs[i]);
+    }
     for (TensorType& result : results) {
         nameUnknownSizes(result.shape);
         Value value{{result}, nullptr, isShapeArithmetic(node, result)};

@@ -7,7 +7,8 @@ namespace minnow::impl {
 /// Builds a graph node by node. It checks each, infers its outputs' types, and folds it if its result is constant.
 class GraphBuilder {
 public:
-    /// The converter keeps fp16 and quantized weights as they are, to keep the file small. Loading widens them.
+    /// The converter keeps all fp16 and quantized weights as they are, to keep the file small. Loading widens those
+    /// that no kernel reads so.
     enum class Weights : uint8_t { Widen, KeepNarrow };
 
     GraphBuilder() = default;
@@ -22,7 +23,7 @@ public:
     const std::vector<std::string>& names() const { return names_; }
 
     ValueId input(std::string name, TensorType type);
-    void output(std::string name, ValueId value) { graph_.outputs.push_back({std::move(name), value}); }
+    void output(std::string name, ValueId value) { graph_.outputs.push_back({std::move(name), expanded(value)}); }
 
     ValueId constant(Constant tensor) { return graph_.addConstant(std::move(tensor)); }
     ValueId constant(Tensor tensor) { return constant(std::make_shared<const Tensor>(std::move(tensor))); }
@@ -47,11 +48,14 @@ private:
     void nameShapeInputs(const Node& node);
     std::optional<std::vector<Dim>> elementsOf(const Node& node, const TensorType& result);
     Constant fold(const Node& node, const TensorType& result) const;
+    /// In the place of a packed constant.
+    ValueId expanded(ValueId value);
     bool isShapeArithmetic(const Node& node, const TensorType& result) const;
 
     Graph graph_;
     Weights weights_ = Weights::Widen;
     std::unordered_map<std::string, ValueId> shapeValues_;  ///< By their elements: exporters compute each many times.
+    std::unordered_map<ValueId, ValueId> expansions_;
     std::vector<std::string> names_;
     std::string scope_ = "?";
     int symbols_ = 0;

@@ -109,6 +109,7 @@ int64_t bytesFor(DataType type, int64_t count) { return (count * bitsOf(type) + 
 double loadReal(DataType type, const void* array, int64_t index) {
     if (type == DataType::Float32) return static_cast<const float*>(array)[index];
     if (type == DataType::Float64) return static_cast<const double*>(array)[index];
+    if (type == DataType::Float16) return fromHalf(static_cast<uint16_t>(loadBits(16, array, index)));
     if (type == DataType::UInt64) return static_cast<double>(loadBits(64, array, index));
     if (isFloat(type)) return ShortFloat(traitsOf(type).fractionBits).decode(loadBits(16, array, index));
     return static_cast<double>(loadInteger(type, array, index));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
@@ -32,6 +33,22 @@ bool isFloat(DataType type);
 inline bool isShortFloat(DataType type) { return type == DataType::Float16 || type == DataType::BFloat16; }
 bool isSigned(DataType type);
 int64_t bytesFor(DataType type, int64_t count);
+
+/// The ends of an integer type of up to 32 bits.
+inline int64_t lowestOf(DataType type) { return isSigned(type) ? -(int64_t{1} << (bitsOf(type) - 1)) : 0; }
+inline int64_t highestOf(DataType type) { return lowestOf(type) + (int64_t{1} << bitsOf(type)) - 1; }
+
+// Scaling by 2^-112 gives a float32 the exponent of a float16, and its subnormals too.
+constexpr float kLargestHalf = 65504;
+inline float fromHalf(uint16_t half) {
+    const uint32_t bits = (half & 0x8000U) << 16 | (half & 0x7fffU) << 13;
+    return std::bit_cast<float>((half & 0x7c00) == 0x7c00 ? bits | 0x7f800000 : bits) * 0x1p112F;
+}
+/// Rounds to the nearest. The size of `value` is at most kLargestHalf.
+inline uint16_t toHalf(float value) {
+    const auto bits = std::bit_cast<uint32_t>(value * 0x1p-112F);
+    return static_cast<uint16_t>((bits >> 16 & 0x8000) | ((bits + 0xfff + (bits >> 13 & 1)) >> 13 & 0x7fff));
+}
 
 /// Calls body(the bytes of an element of 8 bits or more) with a constant, so that copying one is one instruction.
 template <class Body>

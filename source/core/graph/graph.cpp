@@ -10,6 +10,11 @@ ValueId Graph::addConstant(Constant tensor) {
     return static_cast<ValueId>(values.size() - 1);
 }
 
+ValueId Graph::addValue(TensorType type) {
+    values.push_back({{std::move(type)}});
+    return static_cast<ValueId>(values.size() - 1);
+}
+
 std::vector<const Operand*> Graph::operandsOf(const std::vector<ValueId>& ids) const {
     std::vector<const Operand*> operands;
     operands.reserve(ids.size());

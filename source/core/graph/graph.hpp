@@ -42,6 +42,8 @@ struct Graph {
     std::string failure{};
 
     ValueId addConstant(Constant tensor);
+    /// For the result of a node that a pass adds.
+    ValueId addValue(TensorType type);
     std::vector<const Operand*> operandsOf(const Node& node) const { return operandsOf(node.inputs); }
     std::vector<const Operand*> operandsOf(const std::vector<ValueId>& ids) const;
     const Value& resultOf(const Node& node) const { return values[node.outputs[0]]; }

@@ -6,6 +6,22 @@
 
 namespace minnow::impl {
 
+namespace {
+
+bool roundsActivations(const Graph& graph) {
+    return std::ranges::any_of(graph.nodes, [](const Node& node) {
+        const auto* matmul = std::get_if<MatMul>(&node.op);
+        return computes(node, Function::Quantize) || (matmul && matmul->roundsRows) ||
+               std::ranges::any_of(subgraphsOf(node.op), [](const auto& body) { return roundsActivations(*body); });
+    });
+}
+
+}  // namespace
+
+double toleranceFor(const Graph& graph, bool isLowPrecision) {
+    return roundsActivations(graph) ? 0.1 : isLowPrecision ? 2e-2 : 1e-3;
+}
+
 void fillSeeded(Tensor& tensor, uint32_t seed) {
     std::mt19937 random(seed);
     for (int64_t i = 0; i < tensor.count(); ++i) {

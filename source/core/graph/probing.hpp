@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/graph/tensor.hpp"
+#include "core/graph/graph.hpp"
 
 // What it takes to tell whether two ways of running a model agree.
 
@@ -13,7 +13,8 @@ void fillSeeded(Tensor& tensor, uint32_t seed);
 /// differ, or an integer, an infinity or a NaN does.
 double errorOf(const Tensor& actual, const Tensor& expected);
 
-/// The error by which a backend's output may be off.
-constexpr double toleranceFor(bool isLowPrecision) { return isLowPrecision ? 2e-2 : 1e-3; }
+/// The error by which a backend's output may be off. Where activations are rounded to integers, a sum near a tie lands
+/// on either step, and after some layers two right results are as far apart as either is from the float model's.
+double toleranceFor(const Graph& graph, bool isLowPrecision);
 
 }  // namespace minnow::impl

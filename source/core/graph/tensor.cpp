@@ -10,6 +10,7 @@
 
 #include "core/base/error.hpp"
 #include "core/base/integers.hpp"
+#include "core/graph/packing.hpp"
 
 namespace minnow::impl {
 
@@ -49,6 +50,16 @@ Tensor Tensor::borrowing(DataType type, const Sizes& sizes, std::shared_ptr<cons
     return tensor;
 }
 
+Tensor Tensor::packed(Packing packing) {
+    packing.check();
+    Sizes sizes = packing.codes->sizes();
+    if (packing.isTransposed) std::ranges::reverse(sizes);
+    Tensor tensor(DataType::Float32);
+    tensor.setSizes(sizes);
+    tensor.packing_ = std::make_shared<const Packing>(std::move(packing));
+    return tensor;
+}
+
 Tensor Tensor::ofReals(DataType type, const Sizes& sizes, const std::vector<double>& values) {
     Tensor tensor(type, sizes);
     for (int64_t i = 0; i < tensor.count(); ++i) tensor.setReal(i, values.at(i));
@@ -61,7 +72,40 @@ Tensor Tensor::ofIntegers(DataType type, const Sizes& sizes, const Sizes& values
     return tensor;
 }
 
+std::vector<const Tensor*> Tensor::parts() const {
+    if (!packing_) return {this};
+    std::vector parts{packing_->codes.get(), packing_->scales.get(), packing_->zeros.get()};
+    std::erase(parts, nullptr);
+    return parts;
+}
+
+size_t Tensor::storedBytes() const {
+    size_t total = 0;
+    for (const Tensor* part : parts()) total += part->bytes();
+    return total;
+}
+
+double Tensor::real(int64_t index) const {
+    if (!packing_) return loadReal(type_, data(), index);
+    float value = 0;
+    packing_->read(index, 1, &value);
+    return value;
+}
+
+Tensor Tensor::seenAs(DataType type, const Sizes& sizes) const { return borrowing(type, sizes, memory_, mapped_); }
+
+Tensor Tensor::expanded() const {
+    Tensor copy(type_, sizes_);
+    if (packing_) {
+        packing_->read(0, count_, copy.data<float>());
+    } else {
+        copy.assign(*this);
+    }
+    return copy;
+}
+
 std::vector<double> Tensor::reals() const {
+    if (packing_) return expanded().reals();
     std::vector<double> values(count_);
     for (int64_t i = 0; i < count_; ++i) values[i] = real(i);
     return values;
@@ -102,10 +146,12 @@ void Tensor::assign(const Tensor& other) {
 void Tensor::borrow(const Tensor& other) {
     setSizes(other.sizes_);
     memory_ = other.memory_;
+    packing_ = other.packing_;
     capacity_ = 0;
 }
 
 void Tensor::releasePages() const {
+    if (packing_) std::ranges::for_each(parts(), &Tensor::releasePages);
     if (!mapped_) return;
     const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
     const size_t lead = reinterpret_cast<uintptr_t>(data()) % page;

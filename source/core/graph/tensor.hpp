@@ -9,6 +9,8 @@
 
 namespace minnow::impl {
 
+struct Packing;
+
 /// A dense, row-major array in host memory, which it owns or borrows.
 class Tensor {
 public:
@@ -22,6 +24,8 @@ public:
 
     /// Over memory that it only reads, and keeps alive. `mapped` says that a file backs the pages.
     static Tensor borrowing(DataType type, const Sizes& sizes, std::shared_ptr<const std::byte> memory, bool mapped);
+    /// Floats that exist only in fewer bits. Such a tensor has no data(), and is only ever a constant.
+    static Tensor packed(Packing packing);
     static Tensor ofReals(DataType type, const Sizes& sizes, const std::vector<double>& values);
     static Tensor ofIntegers(DataType type, const Sizes& sizes, const Sizes& values);
 
@@ -35,6 +39,11 @@ public:
     const Sizes& sizes() const { return sizes_; }
     int64_t count() const { return count_; }
     size_t bytes() const { return bytesFor(type_, count_); }
+    /// Null unless it is packed().
+    const Packing* packing() const { return packing_.get(); }
+    /// Those that hold its elements: itself, or its packing's.
+    std::vector<const Tensor*> parts() const;
+    size_t storedBytes() const;
 
     template <class T = std::byte>
     T* data() {
@@ -45,12 +54,17 @@ public:
         return reinterpret_cast<const T*>(memory_.get());
     }
 
-    double real(int64_t index) const { return loadReal(type_, data(), index); }
+    double real(int64_t index) const;
     int64_t integer(int64_t index) const { return loadInteger(type_, data(), index); }
     void setReal(int64_t index, double value) { storeReal(type_, data(), index, value); }
     void setInteger(int64_t index, int64_t value) { storeInteger(type_, data(), index, value); }
     std::vector<double> reals() const;
     Sizes integers() const;
+
+    /// Over the same memory, which has room for that.
+    Tensor seenAs(DataType type, const Sizes& sizes) const;
+    /// A copy that is not packed.
+    Tensor expanded() const;
 
     /// Changes the sizes and leaves the memory alone.
     void setSizes(std::span<const int64_t> sizes);
@@ -70,6 +84,7 @@ private:
     std::shared_ptr<std::byte> memory_;
     size_t capacity_ = 0;  ///< 0 for borrowed memory.
     bool mapped_ = false;
+    std::shared_ptr<const Packing> packing_;
 };
 
 using Constant = std::shared_ptr<const Tensor>;

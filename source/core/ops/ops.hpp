@@ -122,6 +122,8 @@ struct TopK {
 /// (a [..., M, K], b [..., K, N]), with the leading axes broadcast.
 struct MatMul {
     static constexpr std::string_view kName = "MatMul";
+    /// Where b is packed in 8 bits, a backend may round each row of a to 8 bits too, with a scale of its own.
+    bool roundsRows = false;
 };
 
 /// How a window slides over x: [batch, channels, spatial...], or [batch, spatial..., channels] if `channelsLast`.

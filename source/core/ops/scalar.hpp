@@ -66,6 +66,8 @@
     ROW(ShiftLeft,   "shift_left",  2, Bits,      a)                                                                  \
     ROW(ShiftRight,  "shift_right", 2, Bits,      a)                                                                  \
     ROW(BitCast,     "bit_cast",    1, Cast,      a)                                                                  \
+    ROW(Quantize,    "quantize",    3, Quantize,  rint(a / b) + c)                                                    \
+    ROW(Dequantize,  "dequantize",  3, Dequantize, (a - c) * b)                                                       \
     ROW(Select,      "select",      3, Select,    ifEqual(a, real(0.0), c, b))
 // clang-format on
 
@@ -78,11 +80,13 @@ enum class Function : uint8_t {
 };
 
 enum class Signature : uint8_t {
-    Uniform,    ///< The arguments and the result have one type.
-    Bits,       ///< The same, for integers alone. The reference kernel defines it, and not the formula.
-    Predicate,  ///< The arguments have one type, and the result is bool.
-    Select,     ///< A bool, then two arguments of the result's type.
-    Cast,       ///< The result has the type that the op names.
+    Uniform,     ///< The arguments and the result have one type.
+    Bits,        ///< The same, for integers alone. The reference kernel defines it, and not the formula.
+    Predicate,   ///< The arguments have one type, and the result is bool.
+    Select,      ///< A bool, then two arguments of the result's type.
+    Cast,        ///< The result has the type that the op names.
+    Quantize,    ///< Of float32, to the integer type that the op names, at whose ends it stops.
+    Dequantize,  ///< An integer, then two arguments of the result's type, which is float32.
 };
 
 struct FunctionInfo {

@@ -16,11 +16,17 @@ TensorType rule(const Elementwise& op, Operands inputs) {
     expectCount(inputs, info.arity);
     const bool selects = info.signature == Signature::Select;
     if (selects && inputs[0]->type != DataType::Bool) invalid("the condition must be bool");
-    expectOneType(inputs.subspan(selects ? 1 : 0));
+    expectOneType(inputs.subspan(selects || info.signature == Signature::Dequantize ? 1 : 0));
 
     TensorType result{inputs.back()->type, {}};
     if (info.signature == Signature::Predicate) result.type = DataType::Bool;
-    if (info.signature == Signature::Cast) result.type = op.castTo;
+    if (info.signature == Signature::Cast || info.signature == Signature::Quantize) result.type = op.castTo;
+    if (info.signature == Signature::Quantize || info.signature == Signature::Dequantize) {
+        const DataType codes = info.signature == Signature::Quantize ? result.type : inputs[0]->type;
+        if (isFloat(codes) || codes == DataType::Bool || bitsOf(codes) > 32 || inputs[1]->type != DataType::Float32)
+            unsupported("it takes float32 and integers of up to 32 bits, not {} and {}", nameOf(inputs[1]->type),
+                        nameOf(codes));
+    }
     if (info.signature == Signature::Bits && isFloat(result.type)) invalid("it takes integers");
     if (op.function == Function::BitCast && bitsOf(result.type) != bitsOf(inputs[0]->type))
         invalid("{} and {} differ in width", nameOf(inputs[0]->type), nameOf(result.type));

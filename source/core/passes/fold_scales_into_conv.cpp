@@ -81,7 +81,7 @@ void foldScalesIntoConv(Graph& graph) {
     for (Node& conv : graph.nodes) {
         if (!isA<Conv>(conv.op)) continue;
         const Value& weights = graph.values[conv.inputs[1]];
-        if (!weights.constant || weights.type != DataType::Float32) continue;
+        if (!weights.constant || weights.constant->packing() || weights.type != DataType::Float32) continue;
         Chain chain(graph, conv);
         for (ValueId value = conv.outputs[0]; uses.isUsedOnce(value);) {
             Node& next = graph.nodes[uses.consumers(value)[0]];

@@ -13,6 +13,10 @@ void matchGatedActivations(Graph& graph);
 /// x * 0.5 * (1 + erf(x / sqrt 2)) = gelu(x).
 void matchGelu(Graph& graph);
 
+/// Leaves each Quantize and its Dequantize side by side, unsigned, right after what computes their input. They then
+/// fuse into that kernel, and no view, Concat or max pool has any of its own.
+void tidyQuantization(Graph& graph);
+
 /// Drops the nodes that no output needs.
 void removeDeadNodes(Graph& graph);
 
@@ -23,6 +27,7 @@ inline Graph simplified(Graph graph) {
     matchGatedActivations(graph);
     matchGelu(graph);
     removeDeadNodes(graph);
+    tidyQuantization(graph);
     return graph;
 }
 

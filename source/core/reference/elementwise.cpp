@@ -92,6 +92,11 @@ int64_t applyToIntegers(Function function, DataType type, int64_t a, int64_t b, 
                                                          : applyExactly<int64_t>(function, a, b, c));
 }
 
+double quantize(double x, double scale, double zero, DataType type) {
+    return std::clamp(applyToReals(Function::Quantize, static_cast<float>(x / scale), 1, zero),
+                      static_cast<double>(lowestOf(type)), static_cast<double>(highestOf(type)));
+}
+
 void kernel(const Elementwise& op, Inputs inputs, Tensor& y) {
     if (op.function == Function::BitCast) return kernel(Reshape{}, inputs, y);
     std::vector<Layout> layouts;
@@ -109,7 +114,9 @@ void kernel(const Elementwise& op, Inputs inputs, Tensor& y) {
         }
     };
     const DataType type = inputs.back()->type();
-    if (isFloat(type) || isFloat(y.type())) {
+    if (op.function == Function::Quantize) {
+        map(std::mem_fn(&Tensor::real), [&](int64_t i, auto... x) { y.setReal(i, quantize(x..., y.type())); });
+    } else if (isFloat(type) || isFloat(y.type())) {
         map(std::mem_fn(&Tensor::real), [&](int64_t i, auto... x) { y.setReal(i, applyToReals(op.function, x...)); });
     } else {
         map(std::mem_fn(&Tensor::integer),

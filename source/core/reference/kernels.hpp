@@ -33,6 +33,8 @@ void copyRun(const Tensor& x, int64_t from, int64_t fromStride, Tensor& y, int64
 /// One application of a scalar function. Integer arithmetic wraps.
 double applyToReals(Function function, double a, double b = 0, double c = 0);
 int64_t applyToIntegers(Function function, DataType type, int64_t a, int64_t b = 0, int64_t c = 0);
+/// Quantize, with the ends of the type. The quotient is a float32, which decides the ties.
+double quantize(double x, double scale, double zero, DataType type);
 
 inline Layout layoutOf(const Tensor& tensor) { return Layout::dense(toShape(tensor.sizes())); }
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/base/error.hpp"
 #include "core/ops/shape_rules.hpp"
 #include "core/reference/kernels.hpp"
@@ -19,6 +21,12 @@ auto withOperands(const Op& op, Inputs inputs, Body body) {
 }  // namespace
 
 void run(const Op& op, Inputs inputs, Tensor& y) {
+    if (const auto packed = std::ranges::find_if(inputs, &Tensor::packing); packed != inputs.end()) {
+        const Tensor expanded = (*packed)->expanded();
+        std::vector others(inputs.begin(), inputs.end());
+        others[packed - inputs.begin()] = &expanded;
+        return run(op, others, y);
+    }
     if (isStridedView(op)) {
         withOperands(op, inputs, [&](Operands operands) {
             copyView(*inputs[0], viewLayout(op, operands, toShape(y.sizes()), layoutOf(*inputs[0])), y, layoutOf(y));

@@ -45,10 +45,10 @@ bool isDelicate(const Graph& graph, const Node& node) {
 
 /// A mask's -1e9, or an epsilon.
 bool holdsExtreme(const Value& value) {
-    if (!value.constant || value.type != DataType::Float32) return false;
+    if (!value.constant || value.type != DataType::Float32 || value.constant->packing()) return false;
     const std::span<const float> numbers(value.constant->data<float>(), value.constant->count());
     if (numbers.size() == 1 && numbers[0] != 0 && std::abs(numbers[0]) < 0x1p-14F) return true;
-    return std::ranges::any_of(numbers, [](float number) { return std::abs(number) > 65504; });
+    return std::ranges::any_of(numbers, [](float number) { return std::abs(number) > kLargestHalf; });
 }
 
 /// By value: whether it may pass the range of 16 bits. That lasts until a bounded function, a division by it, or one
@@ -62,7 +62,8 @@ std::vector<bool> extremeValues(const Graph& graph, const std::vector<bool>& isA
             extreme[node.outputs[0]] = passesOn[node.outputs[0]] = extreme[node.inputs[1]];
             continue;
         }
-        const bool hasWeights = isA<Conv, MatMul, Gather>(node.op);
+        const bool hasWeights =
+            isA<Conv, MatMul, Gather>(node.op) || computesAny(node, {Function::Quantize, Function::Dequantize});
         const auto isExtreme = [&](ValueId id) {
             return passesOn[id] || (!hasWeights && holdsExtreme(graph.values[id]));
         };
@@ -77,7 +78,12 @@ std::vector<bool> extremeValues(const Graph& graph, const std::vector<bool>& isA
     return extreme;
 }
 
-bool widensHalves(const Graph& graph, const Node& node) {
+/// Whether it gives an activation from fewer bits. Steps of 1 are those of integers, whose sums would overflow.
+bool widens(const Graph& graph, const Node& node) {
+    if (computes(node, Function::Dequantize)) {
+        const Constant& scale = graph.values[node.inputs[1]].constant;
+        return scale && scale->count() == 1 && scale->real(0) < 1;
+    }
     return computes(node, Function::Cast) && graph.values[node.inputs[0]].type == DataType::Float16;
 }
 
@@ -95,7 +101,7 @@ std::vector<Narrowing> narrowingOfValues(const Graph& graph) {
                                                    : std::ranges::any_of(node.inputs, isActivation);
         for (const ValueId output : node.outputs) {
             narrow[output] = graph.values[output].type == DataType::Float32 && !isA<Reduce, Cumulate>(node.op) &&
-                             !extreme[output] && (inherits || isA<Conv, MatMul>(node.op) || widensHalves(graph, node));
+                             !extreme[output] && (inherits || isA<Conv, MatMul>(node.op) || widens(graph, node));
         }
     }
 

@@ -6,6 +6,7 @@
 
 #include <functional>
 #include "core/graph/graph.hpp"
+#include "core/graph/packing.hpp"
 #include "core/session/expression.hpp"
 
 namespace minnow::impl {
@@ -28,6 +29,8 @@ struct Storage {
     int firstRegion = -1;
     int lastRegion = -1;
 
+    const Packing* packing() const { return constant ? constant->packing() : nullptr; }
+    DataType storedType() const { return packing() ? packing()->codes->type() : type; }
     /// Whether low precision may keep its floats in 16 bits.
     bool mayNarrow() const { return kind == Kind::Scratch && narrowing == Narrowing::Stored; }
 };

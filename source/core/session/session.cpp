@@ -70,6 +70,14 @@ void Session::run() {
     plan_.run();
 }
 
+void Session::run(std::span<const Tensor> inputs) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        resizeInput(i, inputs[i].sizes());
+        input(i).assign(inputs[i]);
+    }
+    run();
+}
+
 void Session::runTimed() {
     bindInputs();
     context_.isTimed = true;

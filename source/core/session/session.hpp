@@ -35,6 +35,8 @@ public:
     /// Brings everything up to the inputs' sizes. A run does so too, if need be.
     void resize();
     void run();
+    /// On these inputs, of any sizes.
+    void run(std::span<const Tensor> inputs);
     /// A run that adds to each kernel's `seconds`.
     void runTimed();
 

@@ -90,6 +90,7 @@ Items Scope::lower(const GraphProto& graph, const Items& arguments, const Sequel
 Items Scope::lowerFrom(const GraphProto& graph, int first, const Sequel& sequel) {
     for (int i = first; i < graph.node_size(); ++i) {
         const NodeProto& node = graph.node(i);
+        source_ = &graph;
         const auto rest = [&](Scope& scope, const Items& results) {
             scope.defineOutputs(node, results);
             return scope.lowerFrom(graph, i + 1, sequel);

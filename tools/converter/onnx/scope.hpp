@@ -41,6 +41,8 @@ public:
     ModelState& model() const { return model_; }
     GraphBuilder& builder() const { return builder_; }
     int64_t opset() const { return opset_; }
+    /// The graph whose node is being lowered.
+    const GraphProto& source() const { return *source_; }
 
     /// 16-bit floats are widened to float32 here, so no lowering meets them.
     void define(const std::string& name, Item item);
@@ -81,6 +83,7 @@ private:
     ModelState& model_;
     GraphBuilder& builder_;
     int64_t opset_;
+    const GraphProto* source_ = nullptr;
     const Scope* parent_ = nullptr;
     Subgraph* graph_ = nullptr;
     std::string prefix_;  ///< Inside a function: the name of the node that calls it, and a slash.

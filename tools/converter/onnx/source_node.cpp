@@ -12,6 +12,19 @@ namespace {
 /// ONNX's numbers for the types of attributes.
 enum AttributeType : uint8_t { Any, Real, Integer, Text, OneTensor, OneGraph, Reals, Integers, Texts };
 
+bool onlyCastsToFloat(const GraphProto& graph, const std::string& value) {
+    const auto isToFloat = [](const AttributeProto& attribute) {
+        return attribute.name() == "to" && attribute.i() == 1;
+    };
+    const auto isSoInside = [&](const AttributeProto& attribute) { return onlyCastsToFloat(attribute.g(), value); };
+    return std::ranges::count(graph.output(), value, &ValueInfoProto::name) == 0 &&
+           std::ranges::all_of(graph.node(), [&](const NodeProto& node) {
+               if (std::ranges::count(node.input(), value) == 0)
+                   return std::ranges::all_of(node.attribute(), isSoInside);
+               return qualifiedOp(node) == "Cast" && std::ranges::any_of(node.attribute(), isToFloat);
+           });
+}
+
 }  // namespace
 
 std::string qualifiedOp(const NodeProto& node) {
@@ -49,6 +62,10 @@ void SourceNode::expectNoInputFrom(int index) const {
 int SourceNode::inputCount() const { return proto_.input_size(); }
 int SourceNode::outputCount() const { return proto_.output_size(); }
 bool SourceNode::wantsOutput(int index) const { return index < outputCount() && !proto_.output(index).empty(); }
+
+bool SourceNode::isOnlyCastToFloat() const {
+    return wantsOutput(0) && onlyCastsToFloat(scope_.source(), proto_.output(0));
+}
 
 bool SourceNode::has(std::string_view name) const {
     return std::ranges::any_of(proto_.attribute(),

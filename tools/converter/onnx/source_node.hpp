@@ -38,6 +38,8 @@ public:
     void expectNoInputFrom(int index) const;
     int outputCount() const;
     bool wantsOutput(int index) const;
+    /// Whether nothing but Casts to float32 read its first output.
+    bool isOnlyCastToFloat() const;
 
     bool has(std::string_view name) const;
     int64_t integer(std::string_view name, std::optional<int64_t> fallback = std::nullopt);

@@ -10,7 +10,7 @@ namespace {
 class BucketizeKernel final : public Kernel {
 public:
     explicit BucketizeKernel(const Site& site)
-        : Kernel(site.region.name("bucketize")), site_(site), x_(site, site.region.inputs[0]), output_(site, false) {
+        : Kernel(site.region.name("bucketize")), site_(site), x_(site, site.region.inputs[0]), output_(site) {
         for (const Placed& tensor : x_.tensors()) followed_.push_back(output_.follow(tensor));
     }
 

@@ -1,5 +1,7 @@
 #include <numeric>
 
+#include "backend/cpu/byte_tensors.hpp"
+#include "backend/cpu/kernels/byte_panel.hpp"
 #include "backend/cpu/kernels/creators.hpp"
 #include "backend/cpu/kernels/picture.hpp"
 #include "backend/cpu/output.hpp"
@@ -9,19 +11,15 @@ namespace minnow::impl::cpu {
 namespace {
 
 /// A window over each channel by itself, one output row at a time: a depthwise convolution or a pool.
-class ChannelwiseKernel final : public RowKernel {
+class ChannelwiseKernel : public RowKernel {
 public:
-    using Microkernel = void (*)(const WindowRow&);
-
-    ChannelwiseKernel(const Site& site, std::string_view family, Microkernel microkernel, Sizes kernel,
-                      const float* weights = nullptr)
-        : RowKernel(site.region.name(family)),
+    ChannelwiseKernel(const Site& site, std::string_view suffix, Output::Tails tails)
+        : RowKernel(site.region.name(
+              formatted("{}{}", poolOf(site.region) ? familyOf(*poolOf(site.region)) : "depthwise", suffix))),
           region_(site.region),
           microkernels_(site.microkernels),
-          microkernel_(microkernel),
-          kernel_(std::move(kernel)),
-          weights_(weights),
-          output_(site, !averages()) {}
+          kernel_(poolOf(region_) ? poolOf(region_)->kernel : kernelOf(region_.inputs[1].layout.shape)),
+          output_(site, averages() ? Output::Tails::None : tails) {}
 
     Work resize(const Bindings& bindings, int parts) override {
         constexpr int64_t kTaskFloats = 16 * 1024;
@@ -31,109 +29,209 @@ public:
         lines_ = RowBlocks(output_.rows().count(), stretch, std::max<int64_t>(kTaskFloats / output_.columns(), 224));
         const int64_t floats = output_.rows().count() * output_.columns();
         tasks_ = std::min(lines_.count(), roundUp(divideUp(floats, kTaskFloats), parts));
-        return {tasks_, output_.scratch()};
+        return {tasks_, output_.scratch(lines_.tallest() * output_.columns())};
     }
 
-    void run(int64_t task, Addresses addresses, float* scratch) const override {
+    void run(int64_t task, Addresses addresses, float* scratch) const final {
         const Block last = lines_[partStart(lines_.count(), tasks_, task + 1) - 1];
         runRows({lines_[partStart(lines_.count(), tasks_, task)].row, last.row + last.rows}, {}, addresses, scratch);
     }
 
-    void runRows(Rows rows, Rows /*before*/, Addresses addresses, float* scratch) const override {
+    void runRows(Rows rows, Rows /*before*/, Addresses addresses, float* scratch) const final {
         forEachRowBlock(rows, lines_.stretch(), lines_.tallest(), [&](Block block) {
             block.columns = output_.columns();
-            runLine(block, addresses);
+            const int64_t number = block.row / x_.across.output;
+            const Line line{x_.offset + number / x_.down.output * x_.batchStep,
+                            number % x_.down.output,
+                            block.row % x_.across.output,
+                            block.rows,
+                            output_.results(addresses, block, scratch),
+                            output_.tail(addresses, block)};
+            runLine(line, addresses);
+            for (int64_t pixel = 0; averages() && pixel < block.rows; ++pixel) {
+                float* y = &line.y.at<float>(pixel, 0);
+                const auto cells =
+                    static_cast<float>(counted(x_.down, line.row) * counted(x_.across, line.column + pixel));
+                microkernels_.map(Function::Div, {{{y, 0, 1}, {&cells}}, y, 0, 1, block.columns});
+            }
             output_.finish(addresses, block, scratch);
         });
     }
 
-    Rows reach(Rows rows) const override { return x_.reach(rows); }
-    int64_t grain() const override { return x_.across.output; }
+    Rows reach(Rows rows) const final { return x_.reach(rows); }
+    int64_t grain() const final { return x_.across.output; }
+
+protected:
+    /// Some pixels of one row of the output.
+    struct Line {
+        int64_t picture;  ///< Its offset in the input.
+        int64_t row;
+        int64_t column;
+        int64_t pixels;
+        Matrix y;
+        Tail tail;
+    };
+
+    static const Pool* poolOf(const Region& region) { return std::get_if<Pool>(&region.op); }
+    bool isPool(Pool::Kind kind) const { return poolOf(region_) && poolOf(region_)->kind == kind; }
+    virtual void runLine(const Line& line, Addresses addresses) const = 0;
+
+    const Region& region_;
+    const Microkernels& microkernels_;
+    Sizes kernel_;
+    Picture x_;
 
 private:
-    bool averages() const {
-        return microkernel_ == microkernels_.sumPool && std::get<Pool>(region_.op).kind != Pool::Kind::Sum;
+    bool averages() const { return isPool(Pool::Kind::Average) || isPool(Pool::Kind::AveragePadded); }
+
+    /// The taps along one axis that an average divides by.
+    int64_t counted(const Picture::Axis& axis, int64_t position) const {
+        if (isPool(Pool::Kind::AveragePadded)) return axis.tapsBefore(position, axis.input + axis.after);
+        return axis.tapsBefore(position, axis.input) - axis.tapsBefore(position, 0);
     }
 
-    void runLine(const Block& block, Addresses addresses) const {
+    Output output_;
+    RowBlocks lines_;
+    int64_t tasks_ = 0;
+};
+
+class FloatWindows final : public ChannelwiseKernel {
+public:
+    explicit FloatWindows(const Site& site) : ChannelwiseKernel(site, "", Output::Tails::Floats) {
+        if (poolOf(region_)) return;
+        const Layout layout = pictureWeights(region_);
+        const int64_t lanes = microkernels_.lanes;
+        const int64_t channels = layout.shape[0].number();
+        const int64_t area = countOf(kernel_);
+        // They are few, so packed ones are expanded.
+        weights_ = site.packed(region_.inputs[1], "depthwise", roundUp(channels, lanes) * area,
+                               [&](const float* /*from*/, float* to) {
+                                   const std::vector<double> all = site.constantOf(region_.inputs[1])->reals();
+                                   const Sizes offsets = layout.offsets();
+                                   for (int64_t c = 0; c < channels; ++c) {
+                                       for (int64_t tap = 0; tap < area; ++tap)
+                                           to[(c / lanes * area + tap) * lanes + c % lanes] =
+                                               static_cast<float>(all[offsets[c * area + tap]]);
+                                   }
+                               });
+    }
+
+private:
+    void runLine(const Line& line, Addresses addresses) const override {
         const auto& [down, across] = std::tie(x_.down, x_.across);
-        const int64_t line = block.row / across.output;
-        const int64_t row = line % down.output;
-        const int64_t column = block.row % across.output;
-        const int64_t skipped = down.tapsBefore(row, 0);
-        const int64_t top = down.start(row) + skipped * down.dilation;
-        float* y = output_.at(addresses, block);
-        microkernel_({
-            .x = addresses[region_.inputs[0].storage] + x_.offset + line / down.output * x_.batchStep + top * down.step,
-            .rows = down.tapsBefore(row, down.input) - skipped,
+        const int64_t skipped = down.tapsBefore(line.row, 0);
+        const int64_t top = down.start(line.row) + skipped * down.dilation;
+        (weights_                  ? microkernels_.depthwise
+         : isPool(Pool::Kind::Max) ? microkernels_.maxPool
+                                   : microkernels_.sumPool)({
+            .x = addresses[region_.inputs[0].storage] + line.picture + top * down.step,
+            .rows = down.tapsBefore(line.row, down.input) - skipped,
             .rowStride = down.dilation * down.step,
             .width = across.input,
             .pixelStride = across.step,
-            .left = across.start(column),
+            .left = across.start(line.column),
             .kernel = across.kernel,
             .stride = across.stride,
             .dilation = across.dilation,
             .weights = weights_ ? weights_ + skipped * across.kernel * microkernels_.lanes : nullptr,
             .weightStride = down.kernel * across.kernel * microkernels_.lanes,
-            .y = y,
-            .yStride = output_.rowStride(),
-            .pixels = block.rows,
-            .channels = block.columns,
-            .tail = output_.tail(addresses, block),
+            .y = &line.y.at<float>(0, 0),
+            .yStride = line.y.rowStride,
+            .pixels = line.pixels,
+            .channels = x_.channels,
+            .tail = line.tail,
         });
-        for (int64_t pixel = 0; averages() && pixel < block.rows; ++pixel, y += output_.rowStride()) {
-            const auto cells = static_cast<float>(counted(down, row) * counted(across, column + pixel));
-            microkernels_.map(Function::Div, {{{y, 0, 1}, {&cells}}, y, 0, 1, block.columns});
-        }
     }
 
-    /// The taps along one axis that an average divides by.
-    int64_t counted(const Picture::Axis& axis, int64_t position) const {
-        if (std::get<Pool>(region_.op).kind == Pool::Kind::AveragePadded) {
-            return axis.tapsBefore(position, axis.input + axis.after);
-        }
-        return axis.tapsBefore(position, axis.input) - axis.tapsBefore(position, 0);
-    }
-
-    const Region& region_;
-    const Microkernels& microkernels_;
-    Microkernel microkernel_;
-    Sizes kernel_;
-    const float* weights_;
-    Output output_;
-    Picture x_;
-    RowBlocks lines_;
-    int64_t tasks_ = 0;
+    const float* weights_ = nullptr;
 };
 
-std::unique_ptr<Kernel> createPool(const Site& site) {
-    const auto& op = std::get<Pool>(site.region.op);
-    const bool isMax = op.kind == Pool::Kind::Max;
-    return std::make_unique<ChannelwiseKernel>(
-        site, familyOf(op), isMax ? site.microkernels.maxPool : site.microkernels.sumPool, op.kernel);
-}
+/// A sum pool is a convolution with ones, whose one panel serves all channels.
+class ByteWindows final : public ChannelwiseKernel {
+public:
+    explicit ByteWindows(const Site& site)
+        : ChannelwiseKernel(site, "_int8", readsBytes(site.region) ? Output::Tails::Bytes : Output::Tails::None),
+          width_(4 * microkernels_.lanes) {
+        if (isPool(Pool::Kind::Max)) return;
+        if (poolOf(region_)) {
+            BytePanel bytes(rowsInTerm_, width_);
+            ones_.resize(Sizes{panelBytes()});
+            for (int64_t c = 0; c < width_; ++c) {
+                for (int64_t tap = 0; tap < countOf(kernel_); ++tap) bytes.set(rowOf(tap), c, 1);
+                describeColumn(ones_.data(), width_, c, 1, 0);
+            }
+            bytes.packInto(ones_.data(), microkernels_, 4);
+            return;
+        }
+        const PackedMatrix matrix(region_.op, *site.packingOf(region_.inputs[1]));
+        matrix.forEachCode(0, matrix.columns(), [&](int64_t /*tap*/, int64_t c, uint32_t code) {
+            const int weight = static_cast<int>(code) - matrix.zero(0, c);
+            terms_ = std::max(terms_, weight < 0 ? divideUp(-weight, 128) : divideUp(weight, 127));
+        });
+        const int64_t panels = divideUp(matrix.columns(), width_);
+        weights_ = site.packed(
+            region_.inputs[1], "depthwise bytes", panels * panelBytes() / 4, [&](const float* /*from*/, float* to) {
+                for (int64_t i = 0; i < panels; ++i)
+                    packCodes(matrix, i * width_, reinterpret_cast<std::byte*>(to) + i * panelBytes());
+            });
+    }
+
+private:
+    int64_t rowOf(int64_t tap) const {
+        const int64_t line = tap / kernel_.back();
+        return (line / ByteWindowRow::kRowsInWord * kernel_.back() + tap % kernel_.back()) * 4 +
+               line % ByteWindowRow::kRowsInWord;
+    }
+    int64_t panelBytes() const { return width_ * (kColumnHeaderBytes + terms_ * rowsInTerm_); }
+
+    void packCodes(const PackedMatrix& matrix, int64_t first, std::byte* to) const {
+        BytePanel bytes(terms_ * rowsInTerm_, width_);
+        matrix.forEachCode(first, std::min(width_, matrix.columns() - first),
+                           [&](int64_t tap, int64_t c, uint32_t code) {
+                               int rest = static_cast<int>(code) - matrix.zero(0, first + c);
+                               for (int64_t term = 0; term < terms_; ++term, rest -= std::clamp(rest, -128, 127))
+                                   bytes.set(term * rowsInTerm_ + rowOf(tap), c, std::clamp(rest, -128, 127));
+                               describeColumn(to, width_, c, matrix.scale(0, first + c), 0);
+                           });
+        bytes.packInto(to, microkernels_, 4);
+    }
+
+    void runLine(const Line& line, Addresses addresses) const override {
+        const auto axisOf = [](const Picture::Axis& axis, int64_t position) {
+            return ByteWindowRow::Axis{axis.start(position), axis.input, axis.step, axis.kernel, axis.dilation};
+        };
+        const bool isMax = isPool(Pool::Kind::Max);
+        (isMax ? microkernels_.bytes->maxPool : microkernels_.integers->depthwise)({
+            .x = reinterpret_cast<const uint8_t*>(addresses.bytes[region_.inputs[0].storage]) + line.picture,
+            .down = axisOf(x_.down, line.row),
+            .across = axisOf(x_.across, line.column),
+            .stride = x_.across.stride,
+            .weights = weights_ ? reinterpret_cast<const std::byte*>(weights_) : ones_.data(),
+            .panelBytes = weights_ ? panelBytes() : 0,
+            .terms = terms_,
+            .pixels = line.pixels,
+            .channels = x_.channels,
+            .results = {isMax ? Grid{} : gridOf(region_.inputs[0], addresses), line.y.data, line.y.rowStride,
+                        line.tail},
+        });
+    }
+
+    int64_t width_;
+    int64_t rowsInTerm_ = roundUp(rowOf(countOf(kernel_) - 1) + 1, 4);
+    int64_t terms_ = 1;
+    const float* weights_ = nullptr;
+    Tensor ones_{DataType::UInt8};
+};
 
 }  // namespace
 
-std::unique_ptr<Kernel> createDepthwise(const Site& site) {
-    const Placed& weights = site.region.inputs[1];
-    const Layout layout = pictureWeights(site.region);
-    const int64_t lanes = site.microkernels.lanes;
-    const int64_t channels = layout.shape[0].number();
-    const int64_t area = product(std::span(layout.shape).subspan(2)).number();
-    const auto pack = [&](const float* from, float* to) {
-        const Sizes offsets = Layout{layout.shape, layout.strides}.offsets();
-        for (int64_t c = 0; c < channels; ++c) {
-            for (int64_t tap = 0; tap < area; ++tap) {
-                to[(c / lanes * area + tap) * lanes + c % lanes] = from[offsets[c * area + tap]];
-            }
-        }
-    };
-    return std::make_unique<ChannelwiseKernel>(
-        site, "depthwise", site.microkernels.depthwise, kernelOf(weights.layout.shape),
-        site.packed(weights, "depthwise", roundUp(channels, lanes) * area, pack));
+std::unique_ptr<Kernel> createChannelwise(const Site& site) {
+    if (site.schedule.storages[site.region.inputs[0].storage].type == DataType::UInt8)
+        return std::make_unique<ByteWindows>(site);
+    return std::make_unique<FloatWindows>(site);
 }
 
-const Creator<Create> kPool{Pool::kName, DataType::Float32, createPool, declineBeyondPictures};
+const Creator<Create> kPool{Pool::kName, DataType::Float32, createChannelwise, declineBeyondPictures};
+const Creator<Create> kPoolOfBytes{Pool::kName, DataType::UInt8, createChannelwise};
 
 }  // namespace minnow::impl::cpu

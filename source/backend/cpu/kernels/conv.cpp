@@ -1,5 +1,7 @@
+#include <cstring>
 #include <numeric>
 
+#include "backend/cpu/byte_tensors.hpp"
 #include "backend/cpu/kernels/creators.hpp"
 #include "backend/cpu/kernels/picture.hpp"
 #include "backend/cpu/kernels/product.hpp"
@@ -12,36 +14,25 @@ namespace {
 /// task first copies the band of input rows that it needs, with the zeros round it, and reads them there.
 class ConvKernel final : public RowKernel {
 public:
-    explicit ConvKernel(const Site& site)
-        : RowKernel(site.region.name("conv")),
+    ConvKernel(const Site& site, std::unique_ptr<Product> product)
+        : RowKernel(site.region.name("conv" + product->suffix())),
           region_(site.region),
           microkernels_(site.microkernels),
-          output_(site, true),
-          product_(site.microkernels) {
-        const Layout weights = pictureWeights(region_);
-        const Sizes sizes = evaluate(weights.shape);
-        const Sizes strides = evaluate(weights.strides);
-        const int64_t groups = std::get<Conv>(region_.op).groups;
-        depth_ = sizes[1];
-        product_.setMatrix(depth_ * sizes[2] * sizes[3], sizes[0] / groups, groups);
-        packed_ = product_.packWeights(site, [&](const float* from, float* to) {
-            for (const Panel& panel : product_.panels()) {
-                for (int64_t tap = 0; tap < sizes[2] * sizes[3]; ++tap) {
-                    const float* start = from + tap / sizes[3] * strides[2] + tap % sizes[3] * strides[3];
-                    product_.pack(panel, {start, strides[1], strides[0]}, tap * depth_, depth_, to);
-                }
-            }
-        });
-    }
+          output_(site, product->tails()),
+          product_(std::move(product)),
+          type_(site.schedule.storages[region_.inputs[0].storage].type),
+          depth_(region_.inputs[1].layout.shape[1].number()) {}
 
     Work resize(const Bindings& bindings, int parts) override {
         output_.resize(bindings);
         const Sizes kernel = kernelOf(region_.inputs[1].layout.shape);
         x_ = Picture(region_, kernel, bindings);
         const auto& [down, across] = std::tie(x_.down, x_.across);
-        const int64_t firstDown = down.trim();
-        const int64_t firstAcross = across.trim();
-        copiesBand_ = down.leavesInput() || across.leavesInput();
+        // The sums of an integer product start from those of all its weights.
+        const int64_t firstDown = readsBytes(region_) ? 0 : down.trim();
+        const int64_t firstAcross = readsBytes(region_) ? 0 : across.trim();
+        copiesBand_ =
+            down.leavesInput() || across.leavesInput() || (product_->joinsTaps() && across.step != x_.channels);
         pixelStep_ = copiesBand_ ? x_.channels : across.step;
         rowStep_ = copiesBand_ ? across.span(across.output) * pixelStep_ : down.step;
 
@@ -56,26 +47,26 @@ public:
                 }
             }
         }
-        product_.setRuns(runs);
+        product_->setRuns(runs);
 
         // A band belongs to one picture.
         const Walk& rows = output_.rows();
         const int64_t stretch = copiesBand_ ? std::gcd(rows.stretch(), down.output * across.output) : rows.stretch();
-        const int64_t tasks = product_.cut(rows.count(), stretch, parts);
-        const int64_t lines = divideUp(product_.blocks().tallest() - 1, across.output) + 1;
-        return {tasks, output_.scratch() + product_.scratch() +
-                           (copiesBand_ ? down.span(std::min(lines, down.output)) * rowStep_ : 0)};
+        const int64_t tasks = product_->cut(rows.count(), stretch, parts);
+        const int64_t lines = divideUp(product_->blocks().tallest() - 1, across.output) + 1;
+        const int64_t band = copiesBand_ ? down.span(std::min(lines, down.output)) * rowStep_ : 0;
+        return {tasks, product_->scratch(output_) + divideUp(bytesFor(type_, band), 4)};
     }
 
     void run(int64_t index, Addresses addresses, float* scratch) const override {
-        runTask(product_.task(index), addresses, scratch);
+        runTask(product_->task(index), addresses, scratch);
     }
 
     void runRows(Rows rows, Rows /*before*/, Addresses addresses, float* scratch) const override {
-        product_.forEachTask(rows, [&](const Product::Task& task) { runTask(task, addresses, scratch); });
+        product_->forEachTask(rows, [&](const Product::Task& task) { runTask(task, addresses, scratch); });
     }
 
-    const float* weights() const override { return packed_; }
+    const float* weights() const override { return product_->weights(); }
     Rows reach(Rows rows) const override { return x_.reach(rows); }
     int64_t grain() const override { return x_.across.output; }
 
@@ -84,14 +75,16 @@ private:
         const int64_t line = task.rows.row / x_.across.output;
         int64_t column = task.rows.row % x_.across.output;
         int64_t row = line % x_.down.output;
-        const float* x = addresses[region_.inputs[0].storage] + x_.offset + line / x_.down.output * x_.batchStep;
+        Matrix x = Matrix::over(addresses.bytes[region_.inputs[0].storage], type_, x_.across.step)
+                       .advanced(x_.offset + line / x_.down.output * x_.batchStep);
         if (copiesBand_) {
-            float* band = scratch + output_.scratch() + product_.scratch();
-            copyBand(x, row, column, task.rows.rows, band);
+            const Matrix band = Matrix::over(scratch + product_->scratch(output_), type_, pixelStep_);
+            copyBand(x, row, column, task.rows.rows, band,
+                     readsBytes(region_) ? static_cast<int>(gridOf(region_.inputs[0], addresses).zero) : 0);
             x = band;
             row = 0;
         } else {
-            x += x_.down.start(0) * rowStep_ + x_.across.start(0) * pixelStep_;
+            x = x.advanced(x_.down.start(0) * rowStep_ + x_.across.start(0) * pixelStep_);
         }
 
         int64_t offsets[Product::kMostRows];
@@ -103,30 +96,30 @@ private:
             row = 0;
             picture += x_.batchStep;
         }
-        product_.run(task, {x, offsets, depth_}, packed_, output_, addresses, scratch);
+        product_->run(task, {x.data, offsets, depth_}, product_->weights(), output_, addresses, scratch);
     }
 
-    /// Fills in what `pixels` outputs, from the one at (row, column) on, read.
-    void copyBand(const float* x, int64_t row, int64_t column, int64_t pixels, float* band) const {
+    /// Fills in what `pixels` outputs, from the one at (row, column) on, read. The rows of both matrices are pixels.
+    void copyBand(const Matrix& x, int64_t row, int64_t column, int64_t pixels, Matrix band, int zeroByte) const {
+        const int64_t pixelBytes = bytesFor(type_, pixelStep_);
         const auto& [down, across] = std::tie(x_.down, x_.across);
         const int64_t lines = (column + pixels - 1) / across.output + 1;
         const int64_t first = lines == 1 ? column * across.stride : 0;
         const int64_t end = across.span(lines == 1 ? column + pixels : across.output);
-        for (int64_t r = 0; r < down.span(lines); ++r, band += rowStep_) {
+        for (int64_t r = 0; r < down.span(lines); ++r, band = band.advanced(rowStep_)) {
             if (r % down.dilation > (lines - 1) * down.stride) continue;  // It lies between the taps.
             const int64_t source = down.start(row) + r;
             const bool inside = source >= 0 && source < down.input;
             const int64_t left = inside ? std::clamp(across.before, first, end) : end;
             const int64_t right = std::clamp(across.before + across.input, left, end);
-            std::fill(band + first * pixelStep_, band + left * pixelStep_, 0.0F);
-            std::fill(band + right * pixelStep_, band + end * pixelStep_, 0.0F);
+            std::memset(band.data + first * pixelBytes, zeroByte, (left - first) * pixelBytes);
+            std::memset(band.data + right * pixelBytes, zeroByte, (end - right) * pixelBytes);
             if (left == right) continue;
-            const float* from = x + source * down.step + (left - across.before) * across.step;
+            const Matrix from = x.advanced(source * down.step).from(left - across.before, 0);
             if (across.step == pixelStep_) {
-                std::copy_n(from, (right - left) * pixelStep_, band + left * pixelStep_);
+                std::memcpy(band.data + left * pixelBytes, from.data, (right - left) * pixelBytes);
             } else {
-                microkernels_.copy(
-                    {{{from, across.step, 1}}, band + left * pixelStep_, pixelStep_, right - left, x_.channels});
+                convert(microkernels_, from, band.from(left, 0), right - left, x_.channels);
             }
         }
     }
@@ -134,8 +127,8 @@ private:
     const Region& region_;
     const Microkernels& microkernels_;
     Output output_;
-    Product product_;
-    const float* packed_;
+    std::unique_ptr<Product> product_;
+    DataType type_;  ///< Of the input.
     int64_t depth_;  ///< The input channels of a group.
     Picture x_;
     bool copiesBand_ = false;
@@ -150,9 +143,9 @@ Refusal declines(const Graph& graph, const Node& node) {
 
 std::unique_ptr<Kernel> create(const Site& site) {
     const Shape& weights = site.region.inputs[1].layout.shape;
-    if (weights[1] == 1 && weights[0] == std::get<Conv>(site.region.op).groups) return createDepthwise(site);
+    if (weights[1] == 1 && weights[0] == std::get<Conv>(site.region.op).groups) return createChannelwise(site);
     if (auto winograd = createWinograd(site)) return winograd;
-    return std::make_unique<ConvKernel>(site);
+    return std::make_unique<ConvKernel>(site, Product::create(site));
 }
 
 }  // namespace

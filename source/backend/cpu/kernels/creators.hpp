@@ -19,18 +19,19 @@ extern const Creator<Create> kBucketize;
 extern const Creator<Create> kMatMul;
 extern const Creator<Create> kConv;
 extern const Creator<Create> kPool;
+extern const Creator<Create> kPoolOfBytes;
 
-inline constexpr const Creator<Create>* kCreators[] = {&kElementwise, &kReshape,   &kConcat,   &kPad,  &kGather,
-                                                       &kScatter,     &kRange,     &kCumulate, &kTopK, &kReduce,
-                                                       &kArgReduce,   &kBucketize, &kMatMul,   &kConv, &kPool};
+inline constexpr const Creator<Create>* kCreators[] = {
+    &kElementwise, &kReshape, &kConcat,    &kPad,       &kGather, &kScatter, &kRange, &kCumulate,
+    &kTopK,        &kReduce,  &kArgReduce, &kBucketize, &kMatMul, &kConv,    &kPool,  &kPoolOfBytes};
 
 /// What the families for Conv and Pool decline.
 inline Refusal declineBeyondPictures(const Graph& graph, const Node& node) {
     return graph.resultOf(node).shape.size() > 4 ? Refusal("more than two spatial axes") : std::nullopt;
 }
 
-/// For a Conv in which each channel is a group of its own.
-std::unique_ptr<Kernel> createDepthwise(const Site& site);
+/// For a Pool, or a Conv in which each channel is a group of its own.
+std::unique_ptr<Kernel> createChannelwise(const Site& site);
 
 /// Null unless it suits the Conv.
 std::unique_ptr<Kernel> createWinograd(const Site& site);

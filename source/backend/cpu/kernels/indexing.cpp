@@ -13,7 +13,7 @@ public:
     PickKernel(const Site& site, std::string_view family, const Layout& x)
         : Kernel(site.region.name(family)),
           site_(site),
-          output_(site, false),
+          output_(site),
           x_(output_.follow({site.region.inputs[0].storage, x})) {}
 
     Work resize(const Bindings& bindings, int /*parts*/) override {
@@ -46,6 +46,11 @@ protected:
 private:
     static constexpr int64_t kTaskElements = 8 * Evaluator::kPiece;
 
+    static void unpack(const Packing& packing, int64_t first, int64_t step, int64_t count, float* to) {
+        const int64_t run = step == 1 ? count : 1;
+        for (int64_t i = 0; i < count; i += run) packing.read(first + i * step, run, to + i);
+    }
+
     void runPiece(const Block& block, Addresses addresses, float* scratch) const {
         const Block picked{block.row, block.rows, block.column, picksRows_ ? 1 : block.columns};
         auto* offsets = reinterpret_cast<int64_t*>(scratch);
@@ -54,6 +59,7 @@ private:
         const Matrix x = output_.matrix(x_, addresses, block);
         const Matrix y = Matrix::over(scratch + 2 * Evaluator::kRoom, x.type, block.columns);
         const std::byte* const outside = fill(addresses);
+        const Packing* packing = site_.packingOf(site_.region.inputs[0]);
         withWidth(bitsOf(x.type), [&](auto width) {
             const int64_t run = picksRows_ ? block.columns : 1;
             for (int64_t r = 0; r < picked.rows; ++r) {
@@ -64,7 +70,10 @@ private:
                         isInside ? x.data + (offset + r * x.rowStride + c * x.columnStride) * width : outside;
                     std::byte* to = y.data + (r * block.columns + c) * width;
                     const int64_t step = isInside ? x.columnStride : 0;
-                    if (step == 1 && run > 1) {
+                    if (packing) {
+                        unpack(*packing, output_.offset(x_, block) + offset + r * x.rowStride + c * x.columnStride,
+                               step, run, &y.at<float>(r, c));
+                    } else if (step == 1 && run > 1) {
                         std::memcpy(to, from, run * width);
                     } else {
                         for (int64_t i = 0; i < run; ++i) std::memcpy(to + i * width, from + i * step * width, width);

@@ -9,27 +9,25 @@ namespace {
 /// A constant matrix b is packed once. Any other b is packed by each task, which takes the panels that it needs.
 class MatMulKernel final : public RowKernel {
 public:
-    explicit MatMulKernel(const Site& site)
-        : RowKernel(site.region.name("matmul")),
+    MatMulKernel(const Site& site, std::unique_ptr<Product> product)
+        : RowKernel(site.region.name("matmul" + product->suffix())),
           region_(site.region),
-          output_(site, true),
-          product_(site.microkernels) {
-        const Placed& b = region_.inputs[1];
-        if (!site.constantOf(b) || product(std::span(b.layout.shape).first(b.layout.rank() - 2)) != 1) return;
-        setMatrix({});
-        packed_ = product_.packWeights(site, [&](const float* from, float* to) {
-            for (const Panel& panel : product_.panels()) pack(panel, from, to);
-        });
-    }
+          output_(site, product->tails()),
+          product_(std::move(product)),
+          type_(site.schedule.storages[region_.inputs[0].storage].type) {}
 
     Work resize(const Bindings& bindings, int parts) override {
         output_.resize(bindings);
-        setMatrix(bindings);
-        product_.setRuns({{{0, depth_}, 0}});
 
-        // Both inputs, seen with the output's rows as their own.
         const Layout& a = region_.inputs[0].layout;
         const Layout& b = region_.inputs[1].layout;
+        const int64_t depth = b.shape.end()[-2].evaluate(bindings);
+        bRowStride_ = b.strides.end()[-2].evaluate(bindings);
+        bColumnStride_ = b.strides.back().evaluate(bindings);
+        product_->setMatrix(depth, b.shape.back().evaluate(bindings));
+        product_->setRuns({{{0, depth}, 0}});
+
+        // Both inputs, seen with the output's rows as their own.
         const Shape& shape = region_.output.layout.shape;
         const Shape rows(shape.begin(), shape.end() - 1);
         const Layout matrices = b.selected(axesOf(b.rank() - 2)).withAxis(std::ssize(b.shape) - 2);
@@ -40,16 +38,16 @@ public:
 
         int64_t stretch = std::gcd(output_.rows().stretch(), inputRows_.stretch());
         if (inputRows_.stride(1) != 0) stretch = 1;
-        const int64_t tasks = product_.cut(inputRows_.count(), stretch, parts);
-        return {tasks, output_.scratch() + (packed_ ? product_.scratch() : product_.packedCount())};
+        const int64_t tasks = product_->cut(inputRows_.count(), stretch, parts);
+        return {tasks, product_->scratch(output_) + (weights() ? 0 : product_->packedCount())};
     }
 
     void run(int64_t index, Addresses addresses, float* scratch) const override {
-        runTask(product_.task(index), false, addresses, scratch);
+        runTask(product_->task(index), false, addresses, scratch);
     }
 
     void runRows(Rows rows, Rows before, Addresses addresses, float* scratch) const override {
-        product_.forEachTask(rows, [&](const Product::Task& task) {
+        product_->forEachTask(rows, [&](const Product::Task& task) {
             const bool isPacked =
                 !before.isEmpty() && inputRows_.offset(1, before.end - 1) == inputRows_.offset(1, task.rows.row);
             runTask(task, isPacked, addresses, scratch);
@@ -57,47 +55,37 @@ public:
         });
     }
 
-    const float* weights() const override { return packed_; }
+    const float* weights() const override { return product_->weights(); }
 
 private:
     /// `isPacked` says that the scratch still has the task's panels.
     void runTask(const Product::Task& task, bool isPacked, Addresses addresses, float* scratch) const {
-        float* const own = scratch + output_.scratch();
-        if (!packed_ && !isPacked) {
-            const float* b = addresses[region_.inputs[1].storage] + bOffset_ + inputRows_.offset(1, task.rows.row);
-            for (int64_t i = task.firstPanel; i < task.endPanel; ++i) pack(product_.panels()[i], b, own);
+        float* const own = scratch + product_->scratch(output_);
+        if (!weights() && !isPacked) {
+            const Matrix b =
+                Matrix::over(addresses.bytes[region_.inputs[1].storage], type_, bRowStride_, bColumnStride_);
+            product_->pack(task, b.advanced(bOffset_ + inputRows_.offset(1, task.rows.row)), addresses, own);
         }
         int64_t offsets[Product::kMostRows];
         for (int64_t r = 0; r < task.rows.rows; ++r) offsets[r] = r * inputRows_.stride(0);
-        const float* a = addresses[region_.inputs[0].storage] + aOffset_ + inputRows_.offset(0, task.rows.row);
-        product_.run(task, {a, offsets}, packed_ ? packed_ : own, output_, addresses, scratch);
-    }
-
-    void setMatrix(const Bindings& bindings) {
-        const Layout& b = region_.inputs[1].layout;
-        depth_ = b.shape.end()[-2].evaluate(bindings);
-        bRowStride_ = b.strides.end()[-2].evaluate(bindings);
-        bColumnStride_ = b.strides.back().evaluate(bindings);
-        product_.setMatrix(depth_, b.shape.back().evaluate(bindings));
-    }
-
-    void pack(const Panel& panel, const float* b, float* packed) const {
-        product_.pack(panel, {b, bRowStride_, bColumnStride_}, 0, depth_, packed);
+        const Matrix a = Matrix::over(addresses.bytes[region_.inputs[0].storage], type_)
+                             .advanced(aOffset_ + inputRows_.offset(0, task.rows.row));
+        product_->run(task, {a.data, offsets}, weights() ? weights() : own, output_, addresses, scratch);
     }
 
     const Region& region_;
     Output output_;
-    Product product_;
-    const float* packed_ = nullptr;
+    std::unique_ptr<Product> product_;
+    DataType type_;  ///< Of the inputs that are not constant.
     Walk inputRows_;
-    int64_t depth_ = 0;
+
     int64_t aOffset_ = 0;
     int64_t bOffset_ = 0;
     int64_t bRowStride_ = 0;
     int64_t bColumnStride_ = 0;
 };
 
-std::unique_ptr<Kernel> create(const Site& site) { return std::make_unique<MatMulKernel>(site); }
+std::unique_ptr<Kernel> create(const Site& site) { return std::make_unique<MatMulKernel>(site, Product::create(site)); }
 
 }  // namespace
 

@@ -15,10 +15,10 @@ struct Panel {
 };
 
 /// Cuts each group's columns into panels of nearly equal width.
-inline std::vector<Panel> cutIntoPanels(const Microkernels& microkernels, int64_t columnsPerGroup, int64_t groups = 1) {
-    const int64_t lanes = microkernels.lanes;
+inline std::vector<Panel> cutIntoPanels(int64_t lanes, int64_t mostVectors, int64_t columnsPerGroup,
+                                        int64_t groups = 1) {
     const int64_t vectors = divideUp(columnsPerGroup, lanes);
-    const int64_t count = divideUp(vectors, microkernels.panelVectors);
+    const int64_t count = divideUp(vectors, mostVectors);
     std::vector<Panel> panels;
     for (int64_t group = 0; group < groups; ++group) {
         for (int64_t i = 0; i < count; ++i) {

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <functional>
 #include "backend/cpu/kernels/panels.hpp"
 #include "backend/cpu/output.hpp"
 
 namespace minnow::impl::cpu {
 
-/// What Conv and MatMul share: rows of activations, read in place, times a matrix packed in panels of columns.
+/// What Conv and MatMul share: rows of activations, read in place, times a matrix packed in panels of columns. A
+/// subclass has the arithmetic.
 class Product {
 public:
     /// A block of rows, and the panels [firstPanel, endPanel).
@@ -16,9 +16,9 @@ public:
         int64_t endPanel;
     };
 
-    /// Where the rows of a task are: row r of group g starts at data + offsets[r] + g * groupStride.
+    /// Where the rows of a task are: row r of group g starts offsets[r] + g * groupStride elements after `data`.
     struct Activations {
-        const float* data;
+        const std::byte* data;
         const int64_t* offsets;
         int64_t groupStride = 0;
     };
@@ -30,20 +30,30 @@ public:
 
     static constexpr int64_t kMostRows = 256;
 
-    explicit Product(const Microkernels& microkernels) : microkernels_(microkernels) {}
+    /// The one that suits the region's activations and weights. If those are one constant matrix, it has packed them.
+    static std::unique_ptr<Product> create(const Site& site);
+    virtual ~Product() = default;
+
+    /// For the kernel's name, such as "_int8".
+    virtual std::string suffix() const { return ""; }
+    virtual Output::Tails tails() const { return Output::Tails::Floats; }
+    /// Whether the taps of each kernel row must follow each other in memory.
+    virtual bool joinsTaps() const { return false; }
+    /// Null if each task packs its own.
+    const float* weights() const { return weights_; }
 
     /// The matrix is [depth, groups * columnsPerGroup], and no panel spans two groups.
     void setMatrix(int64_t depth, int64_t columnsPerGroup, int64_t groups = 1);
-    /// The pieces of a row, by ascending k. The rest of it is zeros.
-    void setRuns(const std::vector<Stretch>& runs);
+    /// The pieces of a row, by ascending k. The rest of it is zeros, which only a product of floats allows.
+    virtual void setRuns(const std::vector<Stretch>& runs) = 0;
     /// Returns the number of tasks. No block of rows leaves its `stretch`.
     int64_t cut(int64_t rows, int64_t stretch, int parts);
 
-    const std::vector<Panel>& panels() const { return panels_; }
-    int64_t packedCount() const;
     const RowBlocks& blocks() const { return blocks_; }
-    /// The floats that run() needs beyond the Output's own.
-    int64_t scratch() const { return narrow_ ? blocks_.tallest() * words() : 0; }
+    /// The floats that run() needs, with the Output's own.
+    int64_t scratch(const Output& output) const {
+        return ownScratch() + output.scratch(blocks_.tallest() * kWidestFinish);
+    }
     /// Calls body(task) for tasks that make up these rows.
     template <class Body>
     void forEachTask(Rows rows, Body body) const {
@@ -52,39 +62,64 @@ public:
     }
     Task task(int64_t index) const;
 
-    /// Packs the rows [firstRow, firstRow + rows) of one panel. `b` starts at the first of them, in column 0.
-    void pack(const Panel& panel, const Source& b, int64_t firstRow, int64_t rows, float* packed) const;
-
-    /// The region's constant matrix, which packAll(from, to) packs in floats. It is kept in 16 bits if that is allowed
-    /// and faster. Call it before setRuns().
-    const float* packWeights(const Site& site, const std::function<void(const float* from, float* to)>& packAll);
+    /// The floats that all panels take.
+    int64_t packedCount() const;
+    /// Packs the task's panels of a matrix that is not constant.
+    void pack(const Task& task, const Matrix& b, Addresses addresses, float* packed) const;
     /// Computes the task's part of the output, epilogue included.
     void run(const Task& task, const Activations& a, const float* packed, const Output& output, Addresses addresses,
              float* scratch) const;
 
-private:
-    /// As many runs as keep their part of a panel in the cache.
-    struct Chunk {
-        int64_t firstRun;
-        int64_t runs;
-        int64_t k;
-        int64_t depth;
+protected:
+    /// One panel's part of a task.
+    struct Job {
+        Activations a;
+        int64_t rows;
+        const Panel* panel;
+        bool startsGroup;  ///< No panel before it in the task has these activations.
+        const std::byte* b;
+        const std::byte* nextB;  ///< What will be read after the panel.
+        Matrix y;
+        Tail tail;
+        Addresses addresses;
+        float* scratch;
     };
 
-    /// The length of a packed column, or of a row of activations.
-    int64_t words() const { return narrow_ ? divideUp(depth_, 2) : depth_; }
-    void pairUp(const float* wide, float* narrow) const;
-    Activations narrowed(const Activations& a, int64_t rows, int64_t* offsets, float* scratch) const;
+    Product(const Site& site, int64_t panelVectors);
 
+    /// Whether the region's weights are one constant matrix. If so, it has set the matrix.
+    bool takeConstantMatrix(const Site& site);
+    /// Of each column of a panel.
+    virtual int64_t columnBytes() const = 0;
+    /// Of the activations of one row that a panel's first pass reads.
+    virtual int64_t rowBytes() const = 0;
+    virtual int64_t ownScratch() const { return 0; }
+    virtual void packPanel(const Panel& panel, const Matrix& b, Addresses addresses, std::byte* to) const = 0;
+    /// The activations as multiply() takes them. `offsets` has room for new ones.
+    virtual Activations prepare(const Activations& a, int64_t /*rows*/, int64_t* /*offsets*/,
+                                float* /*scratch*/) const {
+        return a;
+    }
+    virtual void multiply(const Job& job) const = 0;
+
+    const Region& region_;
     const Microkernels& microkernels_;
-    const Narrow* narrow_ = nullptr;
     int64_t depth_ = 0;
     std::vector<Panel> panels_;
-    std::vector<Stretch> given_;
-    std::vector<Run> runs_;  ///< Chunk by chunk.
-    std::vector<Chunk> chunks_;
+    const float* weights_ = nullptr;
+
+private:
+    /// The rest of an epilogue waits for this many columns, since it is slow on short rows.
+    static constexpr int64_t kFinishColumns = 192;
+    static constexpr int64_t kWidestFinish = kFinishColumns + 64;
+
+    int64_t panelVectors_;
     RowBlocks blocks_;
     int64_t columnParts_ = 1;
 };
+
+/// Null unless the activations are bytes, or may be rounded to them.
+std::unique_ptr<Product> createIntegerProduct(const Site& site);
+std::unique_ptr<Product> createFloatProduct(const Site& site);
 
 }  // namespace minnow::impl::cpu

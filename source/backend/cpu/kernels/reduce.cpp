@@ -15,7 +15,7 @@ namespace {
 class FoldKernel : public RowKernel {
 public:
     FoldKernel(const Site& site, std::string_view family, const Reduce& op)
-        : RowKernel(site.region.name(family)), x_(site, site.region.inputs[0]), axes_(op.axes), output_(site, false) {
+        : RowKernel(site.region.name(family)), x_(site, site.region.inputs[0]), axes_(op.axes), output_(site) {
         for (const Placed& tensor : x_.tensors())
             followed_.push_back(output_.follow({tensor.storage, keptAxes(op, tensor.layout)}));
     }

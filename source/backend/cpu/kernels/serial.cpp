@@ -30,7 +30,7 @@ public:
           site_(site),
           compute_(compute),
           inputs_(std::move(inputs)),
-          output_(site, false),
+          output_(site),
           result_(output_.follow({-1, Layout::dense(site.region.output.layout.shape)})) {}
 
     Work resize(const Bindings& bindings, int /*parts*/) override {

@@ -19,11 +19,12 @@ public:
         : Kernel(site.region.name(formatted("conv_winograd{}", size))),
           region_(site.region),
           microkernels_(site.microkernels),
-          output_(site, true),
+          output_(site, Output::Tails::Floats),
           size_(size),
           points_((size + 2) * (size + 2)),
           depth_(region_.inputs[1].layout.shape[1].number()),
-          panels_(cutIntoPanels(microkernels_, region_.inputs[1].layout.shape[0].number())),
+          panels_(cutIntoPanels(microkernels_.lanes, microkernels_.panelVectors,
+                                region_.inputs[1].layout.shape[0].number())),
           pointWeights_((panels_.back().before + panels_.back().width) * depth_),
           // An odd number of cache lines, so that the rows of a tile of sums do not share a set of the cache.
           tileStride_((divideUp(std::max(depth_, pointWeights_ / depth_), 16) | 1) * 16) {
@@ -188,7 +189,10 @@ std::unique_ptr<Kernel> createWinograd(const Site& site) {
     const Sizes ones{1, 1};
     const bool fits = op.groups == 1 && op.window.strides == ones && op.window.dilations == ones && weights[2] == 3 &&
                       weights[3] == 3 && std::min(weights[0], weights[1]) >= 8;
-    const int64_t size = fits ? chooseTileSize(site) : 0;
+    // Its weights are floats, and several times as many.
+    const bool isInFloats =
+        !site.packingOf(site.region.inputs[1]) && site.schedule.typeOf(site.region.output) == DataType::Float32;
+    const int64_t size = fits && isInFloats ? chooseTileSize(site) : 0;
     return size > 0 ? std::make_unique<WinogradKernel>(site, size) : nullptr;
 }
 

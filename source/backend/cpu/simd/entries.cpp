@@ -17,6 +17,10 @@ const Microkernels kMicrokernels{MINNOW_NAME_OF(MINNOW_ISA),
                                  fold,
                                  toPoints,
                                  fromPoints,
-                                 spin};
+                                 spin,
+                                 expand,
+                                 multiplyPacked,
+                                 &kByteKernels,
+                                 &kIntegers};
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

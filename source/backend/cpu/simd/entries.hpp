@@ -16,5 +16,9 @@ void fold(Function function, const FoldBlock& block);
 void toPoints(const TileRun& run, const TileInput& input);
 void fromPoints(const TileRun& run, const TileOutput& output);
 double spin(int64_t rounds);
+void expand(const PackedPanel& panel, int64_t first, int64_t end, float* to);
+void multiplyPacked(const PackedPanel& panel, const GemmBlock& block);
+extern const ByteKernels kByteKernels;
+extern const Integers kIntegers;  // NOLINT(readability-redundant-declaration): only for some instruction sets
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

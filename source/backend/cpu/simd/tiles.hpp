@@ -3,7 +3,7 @@
 #include "backend/cpu/simd/entries.hpp"
 
 // A GemmBlock, in tiles of sums that stay in registers. `Math` has the type of a Sum, spread(a),
-// multiplyAdd(sum, a, b) and total(sum).
+// multiplyAdd(sum, a, b) and total(sum). Another kind of block brings its own tile().
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 
@@ -16,6 +16,9 @@ constexpr int tileRows(int vectors) {
     return lesser((kRegisters - vectors - 1) / vectors, 10);
 #endif
 }
+
+template <class Math, int Vectors>
+constexpr int kTileRows = tileRows(Vectors);
 
 /// Hides where a value came from. Else GCC keeps all that it can derive from it in registers from tile to tile, and
 /// spills the inner loop's instead.
@@ -141,14 +144,14 @@ MINNOW_INLINE void tile(const GemmBlock& block, int64_t firstRow, Last last, Pre
 }
 
 /// The rows from `first` to `end`, in tiles of one height.
-template <class Math, int Rows, int Vectors, class Last>
-[[gnu::noinline]] void tiles(const GemmBlock& block, int64_t first, int64_t end, Last last, Prefetch& prefetch) {
+template <class Math, int Rows, int Vectors, class Block, class Last>
+[[gnu::noinline]] void tiles(const Block& block, int64_t first, int64_t end, Last last, Prefetch& prefetch) {
     for (; first < end; first += Rows) tile<Math, Rows, Vectors>(*opaque(&block), opaque(first), last, prefetch);
 }
 
-template <class Math, int Vectors, int Rows = tileRows(Vectors)>
-MINNOW_INLINE void tilesOf(int64_t height, const GemmBlock& block, int64_t first, int64_t end, Prefetch& prefetch) {
-    if constexpr (Rows == tileRows(Vectors)) {
+template <class Math, int Vectors, int Rows = kTileRows<Math, Vectors>, class Block>
+MINNOW_INLINE void tilesOf(int64_t height, const Block& block, int64_t first, int64_t end, Prefetch& prefetch) {
+    if constexpr (Rows == kTileRows<Math, Vectors>) {
         if (height == Rows && block.columns == Vectors * kLanes)
             return tiles<Math, Rows, Vectors>(block, first, end, AllLanes(), prefetch);
     }
@@ -158,13 +161,13 @@ MINNOW_INLINE void tilesOf(int64_t height, const GemmBlock& block, int64_t first
 }
 
 /// Cuts the rows into tiles of nearly equal height.
-template <class Math, int Vectors = kPanelVectors>
-void panel(const GemmBlock& block) {
+template <class Math, int Vectors = kPanelVectors, class Block = GemmBlock>
+void panel(const Block& block) {
     if constexpr (Vectors > 1) {
         if (block.columns <= (Vectors - 1) * kLanes) return panel<Math, Vectors - 1>(block);
     }
     const auto rows = static_cast<uint32_t>(block.rows);
-    const uint32_t count = (rows + tileRows(Vectors) - 1) / tileRows(Vectors);
+    const uint32_t count = (rows + kTileRows<Math, Vectors> - 1) / kTileRows<Math, Vectors>;
     const uint32_t shortest = rows / count;
     const uint32_t inTaller = rows % count * (shortest + 1);
     constexpr uint32_t kRowBytes = Vectors * sizeof(Floats);

@@ -127,9 +127,13 @@ Design designProduct(Generator& generator, const Hints& hints, const Product& pr
         coordinates[0] = y.selected({0});
         return coordinates;
     });
-    problem.allowsHalves = hints.limits.hasHalfArithmetic && generator.narrowsOutput();
-    problem.allowsMatrices = hints.limits.matrix && generator.mayNarrowFactor(product.factor) &&
-                             (generator.readsHalves("load_w") || generator.mayNarrowFactor(region.inputs[1].storage));
+    // Codes may meet activations in steps of 1, whose sums would pass the range of 16 bits.
+    const bool hasCodes = generator.readsCodes("load_w");
+    problem.allowsHalves = hints.limits.hasHalfArithmetic && generator.narrowsOutput() &&
+                           (!hasCodes || generator.mayNarrowFactor(product.factor));
+    problem.allowsMatrices =
+        hints.limits.matrix && generator.mayNarrowFactor(product.factor) &&
+        (hasCodes || generator.readsHalves("load_w") || generator.mayNarrowFactor(region.inputs[1].storage));
     return finishProduct(generator, std::move(family), problem, hints);
 }
 
@@ -142,6 +146,7 @@ Design finishProduct(Generator& generator, std::string family, const Problem& pr
     generator.define("DEPTH", problem.depth);
     generator.define("RAGGED_DEPTH", problem.depth.isMultipleOf(kLanes) ? 0 : 1);
     generator.define("COLUMNS", problem.columns);
+    generator.define("PACKED", generator.readsCodes("load_w") ? 1 : 0);
     if (problem.allowsMatrices) {
         generator.loadHalves("load_x", 5, problem.depth);
         generator.loadHalves("load_w", 3, problem.columns);

@@ -61,8 +61,8 @@ bool suitsWinograd(const Schedule& schedule, const Region& region) {
     constexpr int64_t kLeastChannels = 32;
     const auto* op = std::get_if<Conv>(&region.op);
     const Input& weights = region.inputs[1];
-    if (!op || op->groups != 1 || !schedule.storages[weights.storage].constant || !weights.layout.isStatic())
-        return false;
+    const Storage& storage = schedule.storages[weights.storage];
+    if (!op || op->groups != 1 || !storage.constant || storage.packing() || !weights.layout.isStatic()) return false;
     const auto fits = [](const WindowAxis& axis) {
         return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1 &&
                (2 - axis.before - axis.after).isNonNegative();

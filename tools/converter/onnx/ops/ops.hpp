@@ -44,6 +44,7 @@ Window readWindow(SourceNode& n, int64_t axes);
 Var convolve(SourceNode& n, Var x, Var weights);
 /// With a bias for each channel, if there is one.
 inline Var withBias(Var y, const std::optional<Var>& bias) { return bias ? y + alongAxis(*bias, 1, y.rank()) : y; }
+Var averagePool(SourceNode& n, Var x);
 Var gemm(SourceNode& n);
 /// The activation with ONNX's name for it, in any case. It takes its parameters from the fronts of the lists.
 Var activate(std::string name, Var x, std::vector<double>& alphas, std::vector<double>& betas);
@@ -58,8 +59,5 @@ inline Var onAxes(Var all, const std::optional<Var>& axes, Var values) {
 inline Var unnamed(Var axes, int64_t rank) { return onAxes(axes.integers(Sizes(rank, 1)), axes, axes.integer(0)); }
 /// Squeezes axes that may be known only in the run.
 Var dropAxes(Var x, Var axes);
-
-/// A cast to a narrow integer type, which stops at the ends of its range.
-Var saturate(Var x, DataType type);
 
 }  // namespace minnow::impl::onnx

@@ -1,94 +1,222 @@
+#include <algorithm>
 #include <cmath>
 
+#include "converter/lowering/quantization.hpp"
 #include "converter/onnx/ops/ops.hpp"
+#include "core/base/integers.hpp"
+
+// An op on quantized tensors is its float form, between a Dequantize and a Quantize. Backends find the integers there.
 
 namespace minnow::impl::onnx {
 namespace {
 
-/// A scale or zero point, shaped to broadcast against x: one for all, one for each position on an axis, or for a block.
-Var parameter(SourceNode& n, Var values, Var x) {
-    const int64_t axis = n.integer("axis", 1);
-    const int64_t block = n.integer("block_size", 0);
-    if (block < 0) invalid("the block_size is negative");
-    if (product(values.shape()) == 1) return toScalar(values);
-    return block > 0 ? gather(values, axis, {iota(x.size(axis)) / x.integer(block)})
-                     : alongAxis(values, x.axis(axis), x.rank());
-}
-
-Var toReal(Var x) { return cast(x, DataType::Float32); }
-
-Var quantize(Var steps, Var zero) { return saturate(round(steps) + cast(zero, steps.type()), zero.type()); }
+Scaling scalingOf(SourceNode& n) { return {n[1], n.optional(2), n.integer("axis", 1), n.integer("block_size", 0)}; }
 
 Items quantizeLinear(SourceNode& n) {
     n.ignore("saturate");  // It is for 8-bit floats alone.
     if (!isFloat(n.type("precision", DataType::Float32))) unsupported("the precision must be a float");
-    const Var none = cast(n[0].scalar(0), n.type("output_dtype", DataType::UInt8));
-    return quantize(toReal(n[0]) / parameter(n, toReal(n[1]), n[0]), parameter(n, n.optional(2).value_or(none), n[0]));
+    const DataType declared = n.type("output_dtype", DataType::UInt8);
+    return quantize(n[0], scalingOf(n), n.optional(2) ? n[2].type() : declared);
 }
 
 Items dequantizeLinear(SourceNode& n) {
     if (!isFloat(n.type("output_dtype", DataType::Float32))) unsupported("the output_dtype must be a float");
-    const Var x = n.optional(2) ? toReal(n[0]) - parameter(n, toReal(n[2]), n[0]) : toReal(n[0]);
-    return x * parameter(n, n[1], x);
+    return dequantize(n[0], scalingOf(n));
 }
 
-Items dynamicQuantizeLinear(SourceNode& n) {
-    const Var low = minimum(least(n[0], axesOf(n[0].rank()), false), 0);
-    const Var high = maximum(largest(n[0], axesOf(n[0].rank()), false), 0);
+/// The codes, the scale and the zero point.
+Vars quantizeByRange(Var x) {
+    const Var low = minimum(least(x, axesOf(x.rank()), false), 0);
+    const Var high = maximum(largest(x, axesOf(x.rank()), false), 0);
     const Var scale = select(low < high, high - low, 1) / 255;
-    const Var zero = saturate(round(-low / scale), DataType::UInt8);
-    return Vars{quantize(n[0] / scale, zero), scale, zero};
+    const Var zero = quantize(-low, {scale}, DataType::UInt8);
+    return {quantize(x, {scale, zero}, DataType::UInt8), scale, zero};
 }
 
-/// A list of parameters lies along `axis`, and any others are shaped already.
-Var along(Var values, Var x, int64_t axis) {
-    if (product(values.shape()) == 1) return toScalar(values);
-    return values.rank() == 1 ? alongAxis(values, x.axis(axis), x.rank()) : values;
+/// The input at `index`, which its scale and zero point follow.
+Var real(SourceNode& n, int index, int64_t axis = 1) {
+    return dequantize(n[index], {n[index + 1], n.optional(index + 2), axis});
 }
 
-Var centered(SourceNode& n, int index, int zero, int64_t axis, DataType type) {
-    const Var x = cast(n[index], type);
-    return n.optional(zero) ? x - along(cast(n[zero], type), x, axis) : x;
+/// By the scale at `index`, and the zero point after it.
+Var requantized(SourceNode& n, Var y, int index, int64_t axis = 1) {
+    return quantize(y, {n[index], n.optional(index + 1), axis}, n.optional(index + 1).value_or(n[0]).type());
 }
 
-Var integerProduct(SourceNode& n, int a, int aZero, int b, int bZero) {
-    return matmul(centered(n, a, aZero, -2, DataType::Int32), centered(n, b, bZero, -1, DataType::Int32));
+/// In steps of 1.
+Var centered(Var codes, const std::optional<Var>& zero, int64_t axis) {
+    const Var one = cast(codes.integer(1), DataType::Float32);
+    return dequantize(codes, {zero ? expand(one, {zero->sizes()}) : one, zero, axis});
 }
 
-/// A float64 holds every sum exactly.
-Var integerConv(SourceNode& n, int x, int xZero, int w, int wZero) {
-    return cast(convolve(n, centered(n, x, xZero, 1, DataType::Float64), centered(n, w, wZero, 0, DataType::Float64)),
-                DataType::Int32);
+/// Whether float32 will do for the sums of products of 8-bit activations with each slice of `weights` along `axis`. It
+/// holds them exactly up to 2^24.
+bool sumsAsFloats(SourceNode& n, Var weights, int64_t axis) {
+    constexpr double kExact = (1 << 24) / 255.0;
+    if (n.isOnlyCastToFloat()) return true;
+    const Constant values = weights.constant();
+    if (weights.rank() < 2 || !isStatic(weights.shape())) return false;
+    const Layout layout = Layout::dense(weights.shape());
+    std::vector<double> sums(layout.shape[weights.axis(axis)].number());
+    const int64_t stride = layout.strides[weights.axis(axis)].number();
+    const std::vector<double> all = values ? values->reals() : std::vector<double>(product(layout.shape).number(), 255);
+    for (int64_t i = 0; i < std::ssize(all); ++i) sums[i / stride % std::ssize(sums)] += std::abs(all[i]);
+    return std::ranges::all_of(sums, [](double sum) { return sum <= kExact; });
 }
 
-Items qLinearMatMul(SourceNode& n) {
-    const Var y = toReal(integerProduct(n, 0, 2, 3, 5));
-    return quantize(y * (along(n[1], y, -2) * along(n[4], y, -1) / along(n[6], y, -2)), along(n[7], y, -2));
+Var asIntegers(SourceNode& n, Var sums) { return n.isOnlyCastToFloat() ? sums : cast(sums, DataType::Int32); }
+
+Items matMulInteger(SourceNode& n) {
+    const Var a = centered(n[0], n.optional(2), -2);
+    const Var b = centered(n[1], n.optional(3), -1);
+    if (sumsAsFloats(n, b, -1)) return asIntegers(n, matmul(a, b));
+    return matmul(cast(a, DataType::Int32), cast(b, DataType::Int32));
+}
+
+Items convInteger(SourceNode& n) {
+    const Var weights = centered(n[1], n.optional(3), 0);
+    const DataType type = sumsAsFloats(n, weights, 0) ? DataType::Float32 : DataType::Float64;
+    return asIntegers(n, convolve(n, cast(centered(n[0], n.optional(2), 1), type), cast(weights, type)));
+}
+
+/// The int32 bias at `index`, whose scale is that of the sums.
+std::optional<Var> biasOf(SourceNode& n, int index) {
+    return n.optional(index) ? std::optional(dequantize(n[index], {toScalar(n[1]) * n[4], std::nullopt, -1}))
+                             : std::nullopt;
 }
 
 Items qLinearConv(SourceNode& n) {
-    const Var y = toReal(withBias(integerConv(n, 0, 2, 3, 5), n.optional(8)));
-    return quantize(y * (toScalar(n[1]) * along(n[4], y, 1) / toScalar(n[6])), toScalar(n[7]));
+    return requantized(n, withBias(convolve(n, real(n, 0), real(n, 3, 0)), biasOf(n, 8)), 6);
+}
+
+Items qGemm(SourceNode& n) {
+    const bool isTransposed = n.flag("transB");
+    const Var a = moveAxis(real(n, 0), n.flag("transA") ? 0 : 1, 1);
+    const Var b = moveAxis(real(n, 3, isTransposed ? 0 : 1), isTransposed ? 0 : 1, 1);
+    const Var y = times(plus(matmul(a, b), biasOf(n, 6)), n.real("alpha", 1));
+    return n.optional(7) ? requantized(n, y, 7) : y;
+}
+
+Items qLinearConcat(SourceNode& n) {
+    Vars parts;
+    for (int i = 2; i < n.inputCount(); i += 3) parts.push_back(real(n, i));
+    return quantize(concat(parts, n.integer("axis")), {n[0], n[1]}, n[1].type());
+}
+
+Items qLinearSoftmax(SourceNode& n) {
+    const Var x = real(n, 0);
+    const int64_t axis = n.integer("axis", -1);
+    return requantized(
+        n, n.integer("opset") < 13 ? reshape(softmax(flatten(x, axis), 1), {x.sizes()}) : softmax(x, axis), 3);
+}
+
+template <bool IsGlobal>
+Items qLinearAveragePool(SourceNode& n) {
+    const int64_t channels = n.flag("channels_last") ? -1 : 1;
+    const Var x = moveAxis(real(n, 0), channels, 1);
+    return requantized(n, moveAxis(IsGlobal ? mean(x, axesFrom(x, 2)) : averagePool(n, x), 1, channels), 3);
+}
+
+Items dynamicQuantizeMatMul(SourceNode& n) {
+    const Vars a = quantizeByRange(n[0]);
+    return plus(matmul(dequantize(a[0], {a[1], a[2]}), real(n, 1, -1)), n.optional(4));
+}
+
+Items matMulIntegerToFloat(SourceNode& n) {
+    return plus(matmul(dequantize(n[0], {n[2], n.optional(4), -1}), dequantize(n[1], {n[3], n.optional(5), -1})),
+                n.optional(6));
+}
+
+/// The codes in constant bytes, with `length` of them, and any padding, on the last axis after those of `sizes`.
+Var codesIn(SourceNode& n, Var bytes, Sizes sizes, int64_t length) {
+    const int64_t bits = n.integer("bits", 4);
+    if (bits != 4 && bits != 8) unsupported("it has {} bits, and only 4 and 8 are supported", bits);
+    if (!bytes.constant() || bytes.type() != DataType::UInt8)
+        unsupported("the weights and zero points must be constant uint8");
+    const int64_t rows = std::max<int64_t>(countOf(sizes), 1);
+    sizes.push_back(bytes.constant()->count() / rows * 8 / bits);
+    if (bytes.constant()->count() % rows != 0 || sizes.back() < length)
+        invalid("{} bytes do not hold {} rows of {} values", bytes.constant()->count(), rows, length);
+    const Var codes = n.constant(bytes.constant()->seenAs(bits == 4 ? DataType::UInt4 : DataType::UInt8, sizes));
+    return sizes.back() == length ? codes : slice(codes, -1, 0, length);
+}
+
+/// For codes that came in bytes. Without zero points, the middle of their range is 0.
+Var dequantizeBlocks(SourceNode& n, Var codes, const Tensor& scales, const std::optional<Var>& zeros, int64_t axis,
+                     int64_t block) {
+    Sizes sizes = evaluate(codes.shape());
+    if (block < 1 || block > INT32_MAX) invalid("the block_size is {}", block);
+    sizes[codes.axis(axis)] = divideUp(sizes[codes.axis(axis)], block);
+    if (countOf(sizes) != scales.count()) invalid("it needs {} scales, not {}", countOf(sizes), scales.count());
+    const Tensor& stored = *scales.parts()[0];
+    const Var scale = cast(n.constant(stored.seenAs(stored.type(), sizes)), DataType::Float32);
+    if (zeros && isFloat(zeros->type())) unsupported("zero points must be integers");
+    const Var zero = zeros ? codesIn(n, *zeros, {sizes.begin(), sizes.end() - 1}, sizes.back())
+                           : cast(codes.integer(highestOf(codes.type()) / 2 + 1), codes.type());
+    return dequantize(codes, {scale, zero, axis, block});
+}
+
+const Tensor& scalesOf(Var scales) {
+    const Constant& values = scales.builder()[scales.id()].constant;
+    if (!values || values->parts().size() > 1) unsupported("the scales must be constant floats");
+    return *values;
+}
+
+Items matMulNBits(SourceNode& n) {
+    n.ignore("accuracy_level");  // It allows less than float32, and asks for nothing.
+    if (n.optional(4)) unsupported("g_idx is not supported");
+    const Var codes = codesIn(n, n[1], {n.integer("N")}, n.integer("K"));
+    const Var weights = dequantizeBlocks(n, codes, scalesOf(n[2]), n.optional(3), 1, n.integer("block_size"));
+    return plus(matmul(n[0], transpose(weights, {1, 0})), n.optional(5));
+}
+
+Items gatherBlockQuantized(SourceNode& n) {
+    const int64_t axis = n.integer("quantize_axis", 1);
+    const int64_t block = n.integer("block_size", 128);
+    const int64_t bits = n.integer("bits", 4);
+    const auto table = [&] {
+        if (n[0].type() != DataType::UInt8) return dequantize(n[0], {n[2], n.optional(3), axis, block});
+        if (!n[0].constant()) unsupported("the data must be constant");
+        const Sizes sizes = evaluate(n[0].shape());
+        const Var codes =
+            codesIn(n, n[0], {sizes.begin(), sizes.begin() + n[0].axis(-1)}, sizes.back() * (bits == 4 ? 2 : 1));
+        return dequantizeBlocks(n, codes, scalesOf(n[2]), n.optional(3), axis, block);
+    };
+    return gather(table(), n.integer("gather_axis", 0), {n[1]});
 }
 
 constexpr Lowering kLowerings[] = {
-    {"ConvInteger", [](SourceNode& n) -> Items { return integerConv(n, 0, 2, 1, 3); }},
+    {"ConvInteger", convInteger},
     {"DequantizeLinear", dequantizeLinear},
-    {"DynamicQuantizeLinear", dynamicQuantizeLinear},
-    {"MatMulInteger", [](SourceNode& n) -> Items { return integerProduct(n, 0, 2, 1, 3); }},
+    {"DynamicQuantizeLinear", [](SourceNode& n) -> Items { return quantizeByRange(n[0]); }},
+    {"MatMulInteger", matMulInteger},
     {"QLinearConv", qLinearConv},
-    {"QLinearMatMul", qLinearMatMul},
+    {"QLinearMatMul",
+     [](SourceNode& n) -> Items { return requantized(n, matmul(real(n, 0, -2), real(n, 3, -1)), 6, -2); }},
     {"QuantizeLinear", quantizeLinear},
+    {"com.microsoft.DequantizeLinear", dequantizeLinear},
+    {"com.microsoft.DynamicQuantizeMatMul", dynamicQuantizeMatMul},
+    {"com.microsoft.GatherBlockQuantized", gatherBlockQuantized},
+    {"com.microsoft.MatMulIntegerToFloat", matMulIntegerToFloat},
+    {"com.microsoft.MatMulNBits", matMulNBits},
+    {"com.microsoft.QGemm", qGemm},
+    {"com.microsoft.QLinearAdd", [](SourceNode& n) -> Items { return requantized(n, real(n, 0) + real(n, 3), 6); }},
+    {"com.microsoft.QLinearAveragePool", qLinearAveragePool<false>},
+    {"com.microsoft.QLinearConcat", qLinearConcat},
+    {"com.microsoft.QLinearGlobalAveragePool", qLinearAveragePool<true>},
+    {"com.microsoft.QLinearLeakyRelu",
+     [](SourceNode& n) -> Items {
+         return requantized(n, call(Function::LeakyRelu, {real(n, 0), n[1].scalar(n.real("alpha", 0.01))}), 3);
+     }},
+    {"com.microsoft.QLinearMul", [](SourceNode& n) -> Items { return requantized(n, real(n, 0) * real(n, 3), 6); }},
+    {"com.microsoft.QLinearSigmoid", [](SourceNode& n) -> Items { return requantized(n, sigmoid(real(n, 0)), 3); }},
+    {"com.microsoft.QLinearSoftmax", qLinearSoftmax},
+    {"com.microsoft.QLinearWhere",
+     [](SourceNode& n) -> Items { return requantized(n, select(n[0], real(n, 1), real(n, 4)), 7); }},
+    {"com.microsoft.QuantizeLinear", quantizeLinear},
 };
 
 }  // namespace
-
-Var saturate(Var x, DataType type) {
-    if (isFloat(type)) unsupported("{} is not supported here, only integers", nameOf(type));
-    const double range = std::ldexp(1, bitsOf(type));
-    const double low = isSigned(type) ? -range / 2 : 0;
-    return cast(clip(x, low, low + range - 1), type);
-}
 
 Lowerings quantizeOps() { return kLowerings; }
 

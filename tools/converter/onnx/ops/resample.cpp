@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "converter/lowering/control_flow.hpp"
+#include "converter/lowering/quantization.hpp"
 #include "converter/lowering/resample.hpp"
 #include "converter/onnx/ops/ops.hpp"
 
@@ -162,7 +163,7 @@ Items resize(SourceNode& n) {
     }
     y = repeatElements(y, factors);
     for (const Var& isInside : inside) y = select(isInside, y, outside);
-    return y.type() == n[0].type() ? y : saturate(round(y), n[0].type());
+    return y.type() == n[0].type() ? y : quantize(y, {y.scalar(1)}, n[0].type());
 }
 
 Items gridSample(SourceNode& n) {

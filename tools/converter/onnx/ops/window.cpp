@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "converter/lowering/conv_transpose.hpp"
+#include "converter/lowering/quantization.hpp"
 #include "converter/lowering/resample.hpp"
 #include "converter/onnx/ops/ops.hpp"
 #include "core/ops/window.hpp"
@@ -138,10 +139,13 @@ Var placesOfMaxima(SourceNode& n, Var x, Var maxima) {
 }
 
 Items maxPool(SourceNode& n) {
-    const Var x = isFloat(n[0].type()) ? n[0] : cast(n[0], DataType::Float32);
+    // In steps of 1, so that bytes stay bytes.
+    const Scaling whole{cast(n[0].integer(1), DataType::Float32)};
+    const Var x = isFloat(n[0].type()) ? n[0] : dequantize(n[0], whole);
     const Var maxima = pool(n, Pool::Kind::Max, x);
     const bool isColumnMajor = n.flag("storage_order");
-    if (!n.wantsOutput(1)) return cast(maxima, n[0].type());
+    const Var y = isFloat(n[0].type()) ? maxima : quantize(maxima, whole, n[0].type());
+    if (!n.wantsOutput(1)) return y;
     Var places = placesOfMaxima(n, x, maxima);
     if (isColumnMajor) {
         Axes order = axesOf(x.rank());
@@ -149,7 +153,7 @@ Items maxPool(SourceNode& n) {
         const Var numbers = reshape(iota(productOf(x.sizes())), {transpose(x, order).sizes()});
         places = gather(toList(transpose(numbers, order)), 0, {places});
     }
-    return Vars{cast(maxima, n[0].type()), places};
+    return Vars{y, places};
 }
 
 Items maxUnpool(SourceNode& n) {
@@ -172,10 +176,7 @@ Items lpPool(SourceNode& n) {
 }
 
 constexpr Lowering kLowerings[] = {
-    {"AveragePool",
-     [](SourceNode& n) -> Items {
-         return pool(n, n.flag("count_include_pad") ? Pool::Kind::AveragePadded : Pool::Kind::Average, n[0]);
-     }},
+    {"AveragePool", [](SourceNode& n) -> Items { return averagePool(n, n[0]); }},
     {"Col2Im", col2Im},
     {"Conv", [](SourceNode& n) -> Items { return withBias(convolve(n, n[0], n[1]), n.optional(2)); }},
     {"ConvTranspose", convTransposeOp},
@@ -204,6 +205,10 @@ Window readWindow(SourceNode& n, int64_t axes) {
 
 Var convolve(SourceNode& n, Var x, Var weights) {
     return add(Conv{readWindow(n, std::ssize(kernelOfWeights(n, weights))), n.integer("group", 1)}, {x, weights});
+}
+
+Var averagePool(SourceNode& n, Var x) {
+    return pool(n, n.flag("count_include_pad") ? Pool::Kind::AveragePadded : Pool::Kind::Average, x);
 }
 
 Lowerings windowOps() { return kLowerings; }

@@ -1,0 +1,72 @@
+#include "core/graph/packing.hpp"
+
+#include <algorithm>
+
+#include "core/base/error.hpp"
+#include "core/base/integers.hpp"
+
+namespace minnow::impl {
+
+void Packing::check() const {
+    const Sizes& sizes = codes->sizes();
+    if (isTransposed && sizes.size() != 2) invalid("only a matrix of weights can be transposed");
+    if (scales ? !isCode(codes->type()) : codes->type() != DataType::Float16 || zeros)
+        invalid("weights cannot be packed as {} {} scales", nameOf(codes->type()), scales ? "with" : "without");
+    if (!scales) return;
+    bool fits = (scales->type() == DataType::Float32 || scales->type() == DataType::Float16) &&
+                scales->sizes().size() == sizes.size() && block >= 1 && block <= INT32_MAX;
+    for (int64_t i = 0; fits && i < std::ssize(sizes); ++i)
+        fits = scales->sizes()[i] == 1 || scales->sizes()[i] == divideUp(sizes[i], i == axis ? block : 1);
+    if (!fits) {
+        invalid("{} scales {}, in blocks of {}, do not fit weights {}", nameOf(scales->type()), toText(scales->sizes()),
+                block, toText(sizes));
+    }
+    if (zeros && (zeros->type() != codes->type() || (zeros->count() != 1 && zeros->sizes() != scales->sizes()))) {
+        invalid("{} zero points {} do not fit {} weights with scales {}", nameOf(zeros->type()), toText(zeros->sizes()),
+                nameOf(codes->type()), toText(scales->sizes()));
+    }
+}
+
+int64_t Packing::blockOn(int64_t along) const {
+    if (!scales || scales->sizes()[along] == 1) return codes->sizes()[along];
+    return along == axis ? block : 1;
+}
+
+int64_t Packing::scaleOf(int64_t code) const {
+    int64_t index = 0;
+    for (int64_t i = std::ssize(codes->sizes()), stride = 1; scales && i-- > 0; stride *= scales->sizes()[i]) {
+        index += code % codes->sizes()[i] / blockOn(i) * stride;
+        code /= codes->sizes()[i];
+    }
+    return index;
+}
+
+// In runs along the last axis of the weights, each under one scale.
+void Packing::read(int64_t first, int64_t count, float* to) const {
+    const Sizes& sizes = codes->sizes();
+    const int64_t along = isTransposed ? 0 : std::ssize(sizes) - 1;
+    const int64_t length = sizes.empty() ? 1 : sizes[along];
+    const int64_t shared = sizes.empty() ? 1 : blockOn(along);
+    const int64_t step = isTransposed ? sizes[1] : 1;
+    const int64_t lowest = scales ? lowestOf(codes->type()) : 0;
+    withCodes([&](auto code) {
+        for (const int64_t end = first + count; first < end;) {
+            const int64_t column = first % length;
+            const int64_t start = isTransposed ? column * step + first / length : first;
+            const int64_t run = std::min({end - first, length - column, shared - column % shared});
+            if (scales) {
+                const int64_t index = scaleOf(start);
+                const auto scale = static_cast<float>(scales->real(index));
+                const auto zero = static_cast<int32_t>(zeroOf(index) - lowest);
+                for (int64_t i = 0; i < run; ++i)
+                    to[i] = static_cast<float>(static_cast<int32_t>(code(start + i * step)) - zero) * scale;
+            } else {
+                for (int64_t i = 0; i < run; ++i) to[i] = fromHalf(code(start + i * step));
+            }
+            first += run;
+            to += run;
+        }
+    });
+}
+
+}  // namespace minnow::impl

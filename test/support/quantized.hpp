@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cmath>
+#include <random>
+
+#include "converter/lowering/quantization.hpp"
+#include "core/base/integers.hpp"
+#include "core/passes/passes.hpp"
+#include "support/graphs.hpp"
+
+// Every scale here is a power of 2. All sums are then exact, ties are many, and each backend must give the very same
+// numbers as the reference kernels.
+
+namespace minnow::impl::test {
+
+/// Over the whole range of the type.
+inline Tensor seededCodes(const Sizes& sizes, DataType type, uint32_t seed = 1) {
+    Tensor codes(type, sizes);
+    std::mt19937 random(seed);
+    for (int64_t i = 0; i < codes.count(); ++i) codes.setInteger(i, static_cast<int64_t>(random() >> 8));
+    return codes;
+}
+
+/// x, quantized in steps of 2^exponent and dequantized.
+inline Var inBytes(Var x, int exponent, int64_t zero = 77, DataType type = DataType::UInt8) {
+    const Scaling scaling{x.scalar(std::ldexp(1, exponent)), cast(x.integer(zero), type)};
+    return dequantize(quantize(x, scaling, type), scaling);
+}
+
+struct Coding {
+    DataType type = DataType::Int8;
+    int64_t axis = 0;
+    int64_t block = 0;  ///< With none, there is a scale for each position on the axis.
+    bool hasZeros = false;
+};
+
+/// Below 1 in size, or 2 with zero points.
+inline Var packedWeights(Net& net, const Sizes& sizes, const Coding& coding = {}) {
+    if (coding.type == DataType::Float16) return cast(net.constant(seeded(sizes, 2, coding.type)), DataType::Float32);
+    Sizes sides = coding.block > 0 ? sizes : Sizes{sizes[coding.axis]};
+    if (coding.block > 0) sides[coding.axis] = divideUp(sizes[coding.axis], coding.block);
+    Tensor scales(DataType::Float32, sides);
+    for (int64_t i = 0; i < scales.count(); ++i)
+        scales.setReal(i, std::ldexp(1, 1 - bitsOf(coding.type) - static_cast<int>(i % 3)));
+    const std::optional<Var> zeros =
+        coding.hasZeros ? std::optional(net.constant(seededCodes(sides, coding.type, 3))) : std::nullopt;
+    return dequantize(net.constant(seededCodes(sizes, coding.type)),
+                      {net.constant(std::move(scales)), zeros, coding.axis, coding.block});
+}
+
+/// With a bias.
+inline Var packedConv(Net& net, Var x, int64_t outputs, int64_t kernel, const Window& window, int64_t groups = 1,
+                      const Coding& coding = {}) {
+    const Var y = add(Conv{window, groups},
+                      {x, packedWeights(net, {outputs, x.shape()[1].number() / groups, kernel, kernel}, coding)});
+    return y + round(net.weights({outputs, 1, 1}) * 16) / 16;
+}
+
+/// As the converter leaves it.
+inline std::shared_ptr<const Graph> converted(Net& net, const Vars& outputs) {
+    return std::make_shared<const Graph>(simplified(*net.finish(outputs)));
+}
+
+}  // namespace minnow::impl::test

@@ -1,0 +1,216 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from models import save, seeded
+from PIL import Image
+
+import minnow
+
+IDS = {"ids": np.int64([[5, 900, 17, 3]])}
+RANDOM = np.random.default_rng(0)
+
+
+def language_model():
+    """The last matrix is the table, which the exporter has stored again, transposed."""
+    text = """(int64[1,n] ids) => (float[1,n,1000] y) {
+        [embed] a = Gather(table, ids)
+        [hidden] b = MatMul(a, w)
+        c = Tanh(b)
+        [head] y = MatMul(c, tied) }"""
+    return save(text, table=seeded(1000, 128), w=seeded(128, 128) / 8, tied=seeded(1000, 128).T)
+
+
+def network(gain=1):
+    """The first channel that "second" reads is `gain` times the others, and its weights that much smaller."""
+    text = """(float[1,3,16,16] x) => (float[1,8,8,8] y) {
+        [first] a = Conv <pads = [1, 1, 1, 1]> (x, w1, b1)
+        b = HardSwish(a)
+        c = Mul(b, gains)
+        [second] d = Conv(c, w2)
+        e = Relu(d)
+        f = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (e)
+        [third] y = Conv(f, w3) }"""
+    gains = np.float32([gain] + [1] * 15).reshape(16, 1, 1)
+    return save(
+        text,
+        w1=seeded(16, 3, 3, 3),
+        b1=seeded(16),
+        gains=gains,
+        w2=seeded(32, 16, 1, 1) / gains,
+        w3=seeded(8, 32, 1, 1),
+    )
+
+
+def picture():
+    return RANDOM.uniform(0, 1, (1, 3, 16, 16)).astype(np.float32)
+
+
+def folder(*arrays):
+    Path("samples").mkdir()
+    for i, array in enumerate(arrays or [picture() for _ in range(6)]):
+        np.save(f"samples/{i}", array)
+    return "samples"
+
+
+def error_on(inputs, path="q.minnow", **options):
+    (exact,), (rough,) = (
+        minnow.Session("m.onnx").run(inputs).values(),
+        minnow.Session(path, **options).run(inputs).values(),
+    )
+    return np.linalg.norm(rough - exact) / np.linalg.norm(exact)
+
+
+def kernels():
+    return [kernel.name for kernel in minnow.Session("q.minnow").kernels if kernel.nodes]
+
+
+@pytest.mark.parametrize(
+    ("mode", "bits", "error", "kernel"),
+    [
+        ("fp16", 16, 1e-3, "matmul_w16"),
+        ("w8", 8.25, 0.01, "matmul_w8"),
+        ("w4", 4.625, 0.15, "matmul_w4"),
+        ("dynamic", 8.25, 0.015, "matmul_dynamic_int8"),
+    ],
+)
+def test_weights_are_packed_with_no_data_and_tied_ones_are_stored_once(cli, backend, mode, bits, error, kernel):
+    said = cli("quantize", language_model(), "-o", "q.minnow", "--mode", mode).stdout
+    expected = (1000 + 128) * 128 * bits / 8
+    assert expected < Path("q.minnow").stat().st_size < expected + 2000
+    assert json.loads(cli("inspect", "q.minnow", "--json").stdout)["memory"]["weight_bytes"] == pytest.approx(expected, rel=1e-3)
+    assert error / 20 < error_on(IDS, backend=backend, strict=True) < error
+    assert kernels() == ["gather", f"{kernel}_tanh", kernel]
+    assert re.search(r"size .* times smaller\nspeed .* on the CPU .*\nerror .* seeded inputs.*\n3 of 3 layers", said)
+
+
+@pytest.mark.parametrize("method", ["minmax", "percentile", "kl"])
+def test_static_keeps_bytes_between_layers_and_is_right_on_other_inputs(cli, backend, method):
+    result = cli(
+        "quantize", network(), "-o", "q.minnow", "--mode", "static", "--calibration", folder(), "--method", method
+    )
+    assert re.search(r"\[#{30}\] 6 of 6 samples", result.stderr)
+    assert "warning" not in result.stderr
+    reported = float(re.search(r"error +(\S+) .* on 6 of the calibration samples", result.stdout)[1])
+    assert reported / 2 < error_on({"x": picture()}, backend=backend, strict=True) < min(2 * reported, 0.03)
+    assert sum("_int8" in name for name in kernels()) == 4
+    cli("check", "q.minnow", "--backend", backend)
+
+
+@pytest.mark.parametrize("options", [{"method": "percentile", "percentile": 99.9}, {"method": "kl"}])
+def test_a_percentile_or_kl_leaves_out_a_rare_outlier(options):
+    save("(float[n,64] x) => (float[n,64] y) { y = MatMul(x, w) }", w=seeded(64, 64))
+    usual = RANDOM.normal(size=(400, 64)).astype(np.float32)
+    samples = folder(usual, np.eye(1, 64) * 80)
+    minnow.quantize("m.onnx", "whole.minnow", "static", calibration=samples)
+    minnow.quantize("m.onnx", "q.minnow", "static", calibration=samples, **options)
+    assert error_on({"x": usual}) < error_on({"x": usual}, "whole.minnow") / 3
+
+
+@pytest.mark.parametrize("bias", ["Identity(a)", "Add(a, b)"])
+def test_bias_correction_takes_out_the_mean_error(bias):
+    save(f"(float[n,64] x) => (float[n,32] y) {{ a = MatMul(x, w) y = {bias} }}", w=seeded(64, 32), b=seeded(32))
+    samples = folder(RANDOM.normal(20, 1, (200, 64)))
+    corrected, plain = (
+        minnow.quantize("m.onnx", "q.minnow", "w4", calibration=samples, bias_correction=on).error
+        for on in (True, False)
+    )
+    assert corrected < plain / 10
+
+
+def test_the_layer_that_loses_most_is_named_warned_of_and_kept_in_float(cli):
+    flags = ["quantize", network(gain=1000), "-o", "q.minnow", "--mode", "static", "--calibration", folder()]
+    result = cli(*flags)
+    assert re.search(
+        r'warning: one scale covers values of very different range at the input of node "second"', result.stderr
+    )
+    assert re.search(r"lose most.*\n +\S+ +second\n", result.stdout)
+    assert error_on({"x": picture()}) > 0.3
+    kept = cli(*flags, "--max-error", 0.02).stdout
+    assert re.search(r"2 of 3 layers are quantized.*\n +\S+ +second \(kept in float\)\n", kept)
+    assert error_on({"x": picture()}) < 0.025
+    assert "no layer can be quantized" in cli(*flags, "--max-error", 0).stderr
+
+
+def test_samples_as_users_save_them_give_the_same_model_and_bad_ones_are_named(cli):
+    pixels = RANDOM.integers(0, 256, (4, 16, 16, 3), np.uint8)
+    arrays = pixels.transpose(0, 3, 1, 2) / 128 - 1
+    flags = ["--mode", "static", "--mean", "128", "--std", "128", "--threads", 1, "--calibration"]
+    cli("quantize", network(), "-o", "clean.minnow", *flags, folder(*np.float32(arrays)[:, None]))
+
+    Path("mixed/cats").mkdir(parents=True)
+    np.save("mixed/a_stack_of_doubles", arrays[:2])
+    np.save("mixed/b_no_batch", np.float32(arrays[2]))
+    Image.fromarray(pixels[3]).save("mixed/cats/ü.PNG")
+    Path("mixed/notes.txt").write_text("hello")
+    Path("mixed/cut.png").write_bytes(Path("mixed/cats/ü.PNG").read_bytes()[:60])
+    np.save("mixed/wrong_shape", np.zeros((1, 3, 9, 9), np.float32))
+    np.save("mixed/nan", np.full((1, 3, 16, 16), np.nan))
+    said = cli("quantize", "m.onnx", "-o", "q.minnow", *flags, "mixed").stderr
+    assert re.findall(r'warning: skipped "mixed/(.*?)": ', said) == [
+        "cut.png",
+        "nan.npy",
+        "notes.txt",
+        "wrong_shape.npy",
+    ]
+    x = {"x": picture()}
+    np.testing.assert_allclose(
+        minnow.Session("q.minnow").run(x)["y"], minnow.Session("clean.minnow").run(x)["y"], atol=1e-4
+    )
+
+
+def test_each_folder_is_a_sample_of_a_model_with_several_inputs():
+    save(
+        "(float[1,n,64] x, int64[1,n] ids) => (float[1,n,64] y) { a = Gather(w, ids) b = Add(a, x) y = MatMul(b, w) }",
+        w=seeded(64, 64),
+    )
+    for i, ids in enumerate([[1, 2], [3, 4, 5], [64], None]):
+        Path(f"samples/{i}").mkdir(parents=True)
+        np.save(f"samples/{i}/x", seeded(1, len(ids or [0]), 64))
+        if ids:
+            np.save(f"samples/{i}/ids", np.int32([ids]))
+    with pytest.warns(minnow.QuantizationWarning) as caught:
+        report = minnow.quantize("m.onnx", "q.minnow", "static", calibration=Path("samples"))
+    assert re.fullmatch(
+        r'skipped "samples/2": .*index 64 is outside.*skipped "samples/3": it holds no ids.npy',
+        " ".join(str(each.message) for each in caught),
+    )
+    assert 0 < report.error < 0.02
+    assert report.bytes == Path("q.minnow").stat().st_size < report.float_bytes
+    assert [(layer.name, layer.in_float) for layer in report.layers] == [("y", False), ("a", False)]
+
+
+def test_weights_inside_branches_are_packed_too():
+    text = """(float[2,64] x, bool c) => (float[2,64] y) { y = If(c) <
+        then_branch = yes () => (float[2,64] a) { a = MatMul(x, w) },
+        else_branch = no () => (float[2,64] b) { b = Neg(x) }> }"""
+    minnow.quantize(save(text, w=seeded(64, 64)), "q.minnow", "w8")
+    assert "matmul_w8" in kernels()
+    assert 0 < error_on({"x": seeded(2, 64), "c": np.array(True)}) < 0.01
+
+
+def test_what_cannot_be_done_is_an_error_and_nothing_is_written(cli):
+    def refusal(model, *flags, status=1):
+        return cli("quantize", model, "-o", "q.minnow", *flags, status=status).stderr
+
+    Path("empty").mkdir()
+    assert "needs --calibration" in refusal(network(), "--mode", "static", status=2)
+    assert "--mode is required" in refusal("m.onnx", status=2)
+    assert 'folder "empty" is empty' in refusal("m.onnx", "--mode", "static", "--calibration", "empty")
+    assert 'no calibration folder "gone"' in refusal("m.onnx", "--mode", "static", "--calibration", "gone")
+    Path("empty/notes.txt").write_text("hello")
+    assert "holds nothing that the model can take" in refusal("m.onnx", "--mode", "static", "--calibration", "empty")
+    cli("quantize", language_model(), "-o", "once.minnow", "--mode", "w8")
+    assert "quantized already" in refusal("once.minnow", "--mode", "w4")
+    assert (
+        "would replace the model"
+        in cli("quantize", "once.minnow", "-o", "once.minnow", "--mode", "w4", status=2).stderr
+    )
+    assert "no convolution, matrix or table" in refusal(
+        save("(float[2] x) => (float[2] y) { y = Relu(x) }"), "--mode", "w8"
+    )
+    with pytest.raises(ValueError, match="--mode takes fp16"):
+        minnow.quantize("m.onnx", "q.minnow", "int3")
+    assert not Path("q.minnow").exists()

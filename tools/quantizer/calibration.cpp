@@ -1,0 +1,118 @@
+#include "quantizer/calibration.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/reference/kernels.hpp"
+
+namespace minnow::impl::quantizer {
+namespace {
+
+/// What each channel of a layer's input holds, over all samples.
+struct Channels {
+    std::vector<double> sums;
+    std::vector<double> roundedSums;
+    std::vector<float> largest;
+    double count = 0;
+
+    void take(const Tensor& x, int64_t axis, const Steps* steps) {
+        const reference::Lines lines(x, axis);
+        sums.resize(lines.size);
+        roundedSums.resize(lines.size);
+        largest.resize(lines.size);
+        count += static_cast<double>(lines.count());
+        const float* value = x.data<float>();
+        for (int64_t outer = 0; outer < lines.outer; ++outer) {
+            for (int64_t c = 0; c < lines.size; ++c) {
+                for (const float* end = value + lines.inner; value != end; ++value) {
+                    if (!std::isfinite(*value)) continue;
+                    sums[c] += *value;
+                    roundedSums[c] += steps ? steps->rounded(*value) : *value;
+                    largest[c] = std::max(largest[c], std::abs(*value));
+                }
+            }
+        }
+    }
+};
+
+/// The mean of each output in floats, less its mean when quantized. The padding is not allowed for.
+std::vector<double> biasChangeOf(const Layer& layer, const Channels& input) {
+    const Tensor exact = layer.weights().expanded();
+    const Tensor packed = layer.packed->expanded();
+    const auto* conv = std::get_if<Conv>(&layer.node().op);
+    const reference::Lines lines(exact, conv ? 1 : 0);  // Each line is one tap of one output.
+    const int64_t outputs = conv ? lines.outer : lines.inner;
+    std::vector<double> change(outputs);
+    for (int64_t outer = 0, i = 0; outer < lines.outer; ++outer) {
+        const int64_t first = conv ? outer / (outputs / conv->groups) * lines.size : 0;
+        for (int64_t c = first; c < first + lines.size; ++c) {
+            for (int64_t inner = 0; inner < lines.inner; ++inner, ++i)
+                change[conv ? outer : inner] +=
+                    (exact.data<float>()[i] * input.sums[c] - packed.data<float>()[i] * input.roundedSums[c]) /
+                    input.count;
+        }
+    }
+    return change;
+}
+
+void warnOfRanges(const Layer& layer, const Channels& input, const Steps& steps, const Options& options) {
+    constexpr float kFewSteps = 2;
+    std::vector<float> sizes = input.largest;
+    std::erase(sizes, 0);
+    const auto lost = std::ranges::count_if(sizes, [&](float size) { return size < kFewSteps * steps.scale; });
+    if (lost == 0 || 4 * lost < std::ssize(sizes)) return;
+    options.warn(
+        formatted("one scale covers values of very different range at the input of {}: it steps by {:.2g}, and {} of "
+                  "{} channels stay below {:.2g}. --max-error can keep the layer in float",
+                  describe(layer.node()), steps.scale, lost, input.largest.size(), kFewSteps * steps.scale));
+}
+
+}  // namespace
+
+std::map<ValueId, Steps> calibrate(const Graph& graph, std::vector<Layer>& layers, Samples& samples,
+                                   const Runner& runner, const Options& options) {
+    Graph probed = graph;
+    std::map<ValueId, size_t> outputs;
+    const auto probe = [&](ValueId value) {
+        if (outputs.try_emplace(value, probed.outputs.size()).second) probed.outputs.push_back({"", value});
+    };
+    std::map<ValueId, Span> spans;
+    std::map<Layer*, Channels> inputs;
+    for (Layer& layer : layers) {
+        if (layer.graph != &graph || isA<Gather>(layer.node().op)) continue;
+        inputs.try_emplace(&layer);
+        probe(layer.node().inputs[0]);
+        if (layer.site) probe(spans.try_emplace(*layer.site).first->first);
+        for (const auto& [site, lowest] : layer.tableSites) probe(spans.try_emplace(site, lowest).first->first);
+    }
+    const std::unique_ptr<Session> session = runner.open(std::move(probed));
+    const auto pass = [&](std::string_view what, auto take) {
+        samples.forEach(what, [&](const Sample& sample) {
+            session->run(sample);
+            take([&](ValueId value) -> const Tensor& { return session->output(outputs.at(value)); });
+            return true;
+        });
+    };
+    const auto passOverSites = [&](std::string_view what, void (Span::*take)(const Tensor&)) {
+        pass(what, [&](auto valuesOf) {
+            for (auto& [site, span] : spans) (span.*take)(valuesOf(site));
+        });
+    };
+    if (!spans.empty()) passOverSites("samples, for the ranges", &Span::widen);
+    if (!spans.empty() && options.method != Method::MinMax) passOverSites("samples, for the histograms", &Span::count);
+    std::map<ValueId, Steps> steps;
+    for (const auto& [site, span] : spans) steps[site] = span.steps(options);
+
+    pass("samples, for the means", [&](auto valuesOf) {
+        for (auto& [layer, input] : inputs)
+            input.take(valuesOf(layer->node().inputs[0]), layer->channelAxis(),
+                       layer->site ? &steps[*layer->site] : nullptr);
+    });
+    for (auto& [layer, input] : inputs) {
+        if (options.correctsBias && input.count > 0) layer->biasChange = biasChangeOf(*layer, input);
+        if (layer->site) warnOfRanges(*layer, input, steps[*layer->site], options);
+    }
+    return steps;
+}
+
+}  // namespace minnow::impl::quantizer

@@ -1,0 +1,197 @@
+#include "quantizer/layers.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/graph/packing.hpp"
+#include "core/ops/window.hpp"
+#include "core/passes/passes.hpp"
+#include "quantizer/weights.hpp"
+
+namespace minnow::impl::quantizer {
+namespace {
+
+size_t weightsInput(const Node& node) { return isA<Gather>(node.op) ? 0 : 1; }
+
+bool isWorthIt(const Graph& graph, const Node& node, Mode mode) {
+    constexpr int64_t kLeastWeights = 1024;
+    if (!isA<Conv, MatMul, Gather>(node.op) || graph.isShapeArithmetic(node)) return false;
+    const Constant& weights = graph.values[node.inputs[weightsInput(node)]].constant;
+    if (!weights || weights->type() != DataType::Float32 || weights->count() == 0 ||
+        (!isA<Conv>(node.op) && weights->sizes().size() != 2))
+        return false;
+    if (weights->packing() && weights->packing()->scales) unsupported("it is quantized already, at {}", describe(node));
+    if (const auto* gather = std::get_if<Gather>(&node.op))
+        return gather->axis == 0 && node.inputs.size() == 2 && weights->sizes()[1] >= 16 &&
+               weights->count() >= kLeastWeights;
+    // A small layer between two integer ones had better be one too. A single sum, as in a YOLO's boxes, gains nothing.
+    return mode == Mode::Static ? weights->sizes()[isA<Conv>(node.op) ? 0 : 1] > 1 : weights->count() >= kLeastWeights;
+}
+
+void collect(const Graph& graph, Mode mode, std::vector<Layer>& layers) {
+    for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+        if (isWorthIt(graph, graph.nodes[id], mode)) layers.push_back({&graph, id, nullptr});
+        for (const auto& body : subgraphsOf(graph.nodes[id].op)) collect(*body, mode, layers);
+    }
+}
+
+ValueId siteOf(const Graph& graph, const Uses& uses, const Node& layer) {
+    ValueId value = layer.inputs[0];
+    while (isA<Conv>(layer.op) && uses.producer(value) != kNoNode) {
+        const Node& node = graph.nodes[uses.producer(value)];
+        const auto* pool = std::get_if<Pool>(&node.op);
+        if (!isA<Reshape, Transpose, Slice>(node.op) && !(pool && pool->kind == Pool::Kind::Max)) break;
+        value = node.inputs[0];
+    }
+    return value;
+}
+
+std::map<ValueId, float> tableSitesOf(const Graph& graph, const Uses& uses, const Node& conv) {
+    for (ValueId value = conv.outputs[0]; uses.isUsedOnce(value);) {
+        const Node& next = graph.nodes[uses.consumers(value)[0]];
+        if (computes(next, Function::Silu)) return {{value, -9}, {next.outputs[0], -INFINITY}};
+        if (computes(next, Function::HardSwish)) return {{value, -3}, {next.outputs[0], -INFINITY}};
+        if (value != conv.outputs[0] || !computes(next, Function::Add)) break;
+        value = next.outputs[0];
+    }
+    return {};
+}
+
+/// Copies one graph, node by node.
+class Rewriter {
+public:
+    Rewriter(const Graph& graph, const std::vector<const Layer*>& layers, const std::map<ValueId, Steps>& steps,
+             Mode mode)
+        : source_(graph), all_(layers), steps_(steps), mode_(mode), uses_(graph), result_(graph) {
+        for (const Layer* layer : layers) {
+            if (layer->graph != &graph) continue;
+            layers_[layer->id] = layer;
+            if (layer->site) sites_[*layer->site] |= isA<Conv>(layer->node().op);
+            for (const auto& [site, lowest] : layer->tableSites) sites_[site] = true;
+        }
+    }
+
+    Graph run() {
+        result_.nodes.clear();
+        for (NodeId id = 0; id < std::ssize(source_.nodes); ++id) copy(id);
+        removeDeadNodes(result_);
+        tidyQuantization(result_);
+        return std::move(result_);
+    }
+
+private:
+    ValueId constant(const Sizes& sizes, const std::vector<double>& values) {
+        return result_.addConstant(std::make_shared<const Tensor>(Tensor::ofReals(DataType::Float32, sizes, values)));
+    }
+
+    ValueId rounded(ValueId value, const Node& reader) {
+        const auto [entry, isNew] = rounded_.try_emplace(value);
+        if (!isNew) return entry->second;
+        const std::vector<std::string>& names =
+            uses_.producer(value) == kNoNode ? reader.names : source_.nodes[uses_.producer(value)].names;
+        const ValueId scale = constant({}, {steps_.at(value).scale});
+        const ValueId zero = constant({}, {steps_.at(value).zero});
+        const ValueId bytes = result_.addValue({DataType::UInt8, source_.values[value].shape});
+        entry->second = result_.addValue(source_.values[value]);
+        result_.nodes.push_back(
+            {names, Elementwise{Function::Quantize, DataType::UInt8}, {value, scale, zero}, {bytes}});
+        result_.nodes.push_back({names, Elementwise{Function::Dequantize}, {bytes, scale, zero}, {entry->second}});
+        return entry->second;
+    }
+
+    /// Round a convolution, pools and sums read the bytes too, so that no floats are stored. A transformer's residual
+    /// stream has too wide a range for that.
+    bool readsBytes(NodeId id, ValueId input) const {
+        if (!sites_.contains(input)) return false;
+        if (isA<Conv, MatMul>(source_.nodes[id].op))
+            return layers_.contains(id) && source_.nodes[id].inputs[0] == input;
+        return sites_.at(input);
+    }
+
+    /// Into the bias that follows, if one does. Else it adds one after `node`, which is the last so far.
+    void changeBias(const Layer& layer) {
+        const ValueId sums = layer.node().outputs[0];
+        Sizes sizes(source_.values[sums].shape.size(), 1);
+        sizes[layer.channelAxis()] = std::ssize(layer.biasChange);
+        const Node* next = uses_.isUsedOnce(sums) ? &source_.nodes[uses_.consumers(sums)[0]] : nullptr;
+        const Value* bias = next && computes(*next, Function::Add)
+                                ? &source_.values[next->inputs[next->inputs[0] == sums ? 1 : 0]]
+                                : nullptr;
+        if (bias && bias->constant && broadcastShapes(bias->shape, toShape(sizes)) == toShape(sizes)) {
+            std::vector<double> values = layer.biasChange;
+            for (int64_t c = 0; c < std::ssize(values); ++c)
+                values[c] += bias->constant->real(c % bias->constant->count());
+            inputs_[uses_.consumers(sums)[0]] = {sums, constant(sizes, values)};
+            return;
+        }
+        const ValueId unbiased = result_.nodes.back().outputs[0] = result_.addValue(source_.values[sums]);
+        result_.nodes.push_back(
+            {layer.node().names, Elementwise{Function::Add}, {unbiased, constant(sizes, layer.biasChange)}, {sums}});
+    }
+
+    void copy(NodeId id) {
+        Node node = source_.nodes[id];
+        if (inputs_.contains(id)) node.inputs = inputs_[id];
+        for (ValueId& input : node.inputs) input = readsBytes(id, input) ? rounded(input, node) : input;
+        const auto inside = [&](const Graph& graph) {
+            return std::make_shared<const Graph>(Rewriter(graph, all_, steps_, mode_).run());
+        };
+        if (auto* branches = std::get_if<If>(&node.op))
+            *branches = {inside(*branches->thenBranch), inside(*branches->elseBranch)};
+        if (auto* loop = std::get_if<Loop>(&node.op)) loop->body = inside(*loop->body);
+        const Layer* layer = layers_.contains(id) ? layers_[id] : nullptr;
+        if (layer) node.inputs[weightsInput(node)] = result_.addConstant(layer->packed);
+        if (layer && isA<MatMul>(node.op)) node.op = MatMul{mode_ == Mode::Dynamic};
+        result_.nodes.push_back(std::move(node));
+        if (layer && !layer->biasChange.empty()) changeBias(*layer);
+    }
+
+    const Graph& source_;
+    const std::vector<const Layer*>& all_;
+    const std::map<ValueId, Steps>& steps_;
+    Mode mode_;
+    Uses uses_;
+    Graph result_;
+    std::map<NodeId, const Layer*> layers_;
+    std::map<ValueId, bool> sites_;  ///< Whether it is a convolution's.
+    std::map<ValueId, ValueId> rounded_;
+    std::map<NodeId, std::vector<ValueId>> inputs_;  ///< Of the Adds whose bias changes.
+};
+
+}  // namespace
+
+const Tensor& Layer::weights() const { return *graph->values[node().inputs[weightsInput(node())]].constant; }
+
+int64_t Layer::channelAxis() const {
+    const Window* window = windowOf(node().op);
+    return window ? impl::channelAxis(*window) : std::ssize(graph->resultOf(node()).shape) - 1;
+}
+
+std::vector<Layer> findLayers(const Graph& graph, const Options& options) {
+    std::vector<Layer> layers;
+    collect(graph, options.mode, layers);
+    const Uses uses(graph);
+    const int bits = options.mode == Mode::Fp16 ? 16 : options.mode == Mode::W4 ? 4 : 8;
+    std::map<std::pair<const Tensor*, bool>, Constant> packed;
+    for (Layer& layer : layers) {
+        const Node& node = layer.node();
+        const auto [entry, isNew] = packed.try_emplace({&layer.weights(), isA<MatMul>(node.op)});
+        if (isNew) entry->second = pack(layer.weights(), isA<MatMul>(node.op), bits);
+        layer.packed = entry->second;
+        if (!layer.packed)
+            options.warn(formatted("{} stays in float: a weight is too large, or no number", describe(node)));
+        if (options.mode == Mode::Static && layer.graph == &graph && !isA<Gather>(node.op))
+            layer.site = siteOf(graph, uses, node);
+        if (layer.site && isA<Conv>(node.op)) layer.tableSites = tableSitesOf(graph, uses, node);
+        options.progress("layers packed", &layer - layers.data() + 1, std::ssize(layers));
+    }
+    std::erase_if(layers, [](const Layer& layer) { return !layer.packed; });
+    return layers;
+}
+
+Graph withQuantized(const Graph& graph, const std::vector<const Layer*>& layers, const std::map<ValueId, Steps>& steps,
+                    Mode mode) {
+    return Rewriter(graph, layers, steps, mode).run();
+}
+
+}  // namespace minnow::impl::quantizer

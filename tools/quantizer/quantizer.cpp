@@ -1,0 +1,183 @@
+#include "quantizer/quantizer.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/stopwatch.hpp"
+#include "core/format/model_file.hpp"
+#include "core/graph/probing.hpp"
+#include "quantizer/calibration.hpp"
+
+namespace minnow::impl::quantizer {
+namespace {
+
+/// Compares models with the float one, on a few samples.
+class Judge {
+public:
+    static constexpr size_t kMostSamples = 16;
+    /// For each layer by itself.
+    static constexpr size_t kFewSamples = 2;
+
+    explicit Judge(std::unique_ptr<Session> exact) : exact_(std::move(exact)) {}
+
+    Session& exact() const { return *exact_; }
+    size_t samples() const { return inputs_.size(); }
+
+    /// Returns whether it has room for more.
+    bool add(Sample sample) {
+        exact_->run(sample);
+        Sample& outputs = outputs_.emplace_back();
+        for (size_t i = 0; i < exact_->graph().outputs.size(); ++i) outputs.push_back(exact_->output(i).expanded());
+        inputs_.push_back(std::move(sample));
+        return samples() < kMostSamples;
+    }
+
+    double errorOf(Session& session, size_t most = kMostSamples) const {
+        std::vector<std::pair<double, double>> squares(outputs_[0].size());  // Of the differences, and of the values.
+        for (size_t sample = 0; sample < std::min(most, samples()); ++sample) {
+            session.run(inputs_[sample]);
+            for (size_t i = 0; i < squares.size(); ++i)
+                accumulate(session.output(i), outputs_[sample][i], squares[i].first, squares[i].second);
+        }
+        double worst = 0;
+        for (const auto& [difference, length] : squares)
+            worst = std::max(worst, difference == 0 ? 0 : std::sqrt(difference / length));
+        return worst;
+    }
+
+    /// The medians of both, which take turns.
+    std::pair<double, double> milliseconds(Session& session) const {
+        constexpr size_t kTurns = 7;
+        std::array<std::vector<double>, 2> times;
+        for (size_t turn = 0; turn < 2 * kTurns; ++turn) {
+            Session& runs = turn % 2 == 0 ? *exact_ : session;
+            runs.run(inputs_[0]);
+            const Stopwatch watch;
+            runs.run();
+            times[turn % 2].push_back(watch.seconds() * 1e3);
+        }
+        for (std::vector<double>& list : times) std::ranges::sort(list);
+        return {times[0][kTurns / 2], times[1][kTurns / 2]};
+    }
+
+private:
+    /// An output of another shape, as a detector's list may be, is wholly wrong.
+    static void accumulate(const Tensor& actual, const Tensor& expected, double& difference, double& length) {
+        const bool fits = actual.sizes() == expected.sizes();
+        for (int64_t i = 0; i < expected.count(); ++i) {
+            const double y = expected.real(i);
+            if (!std::isfinite(y)) continue;
+            const double size = isFloat(expected.type()) ? y * y : 1;
+            const double x = fits ? actual.real(i) : NAN;
+            length += size;
+            difference += x == y ? 0 : isFloat(expected.type()) && std::isfinite(x) ? (x - y) * (x - y) : size;
+        }
+    }
+
+    std::unique_ptr<Session> exact_;
+    std::vector<Sample> inputs_;
+    std::vector<Sample> outputs_;
+};
+
+class Quantizer {
+public:
+    Quantizer(const Graph& graph, const Options& options) : graph_(graph), options_(options), runner_(options) {}
+
+    std::string run(Report& report) {
+        std::optional<Samples> samples;
+        if (!options_.calibration.empty()) samples.emplace(graph_, options_);
+        layers_ = findLayers(graph_, options_);
+        if (layers_.empty()) unsupported("it has no convolution, matrix or table of float weights to quantize");
+        for (const Layer& layer : layers_) ranked_.push_back(&layer);
+        if (samples) {
+            steps_ = calibrate(graph_, layers_, *samples, runner_, options_);
+            judge_.emplace(runner_.open(graph_));
+            samples->forEach("", [&](Sample sample) { return judge_->add(std::move(sample)); });
+            report.samples = static_cast<int64_t>(judge_->samples());
+        } else {
+            judgeOnSeededInputs();
+        }
+        if (judge_) report.losses = rank();
+        const size_t kept = options_.maxError ? fewestInFloat(*options_.maxError) : 0;
+        for (Report::Loss& loss : std::span(report.losses).first(kept)) loss.staysInFloat = true;
+
+        std::string file = writeModel(without(kept));
+        report.floatBytes = std::ssize(writeModel(graph_));
+        report.bytes = std::ssize(file);
+        if (!judge_) return file;
+        const std::unique_ptr<Session> session = runner_.open(readModel(Bytes::copy(std::as_bytes(std::span(file)))));
+        report.device = session->backends()[0]->deviceName();
+        report.error = judge_->errorOf(*session);
+        std::tie(report.floatMilliseconds, report.milliseconds) = judge_->milliseconds(*session);
+        return file;
+    }
+
+private:
+    void judgeOnSeededInputs() {
+        try {
+            judge_.emplace(runner_.open(graph_));
+            Sample sample;
+            for (size_t i = 0; i < graph_.inputs.size(); ++i)
+                fillSeeded(sample.emplace_back(judge_->exact().input(i).expanded()), i);
+            judge_->add(std::move(sample));
+        } catch (const Error& error) {
+            judge_.reset();
+            const std::string message = formatted(
+                "the error cannot be measured without --shape or --calibration, since the model fails on seeded "
+                "inputs: {}",
+                error.what());
+            if (options_.maxError) fail(Fault::InvalidArgument, "{}", message);
+            options_.warn(message);
+        }
+    }
+
+    /// With the first so many of the ranked layers in float.
+    Graph without(size_t kept) const {
+        return withQuantized(graph_, {ranked_.begin() + static_cast<ptrdiff_t>(kept), ranked_.end()}, steps_,
+                             options_.mode);
+    }
+
+    std::vector<Report::Loss> rank() {
+        std::map<const Layer*, double> errors;
+        for (const Layer* layer : ranked_) {
+            errors[layer] = judge_->errorOf(*runner_.open(withQuantized(graph_, {layer}, steps_, options_.mode)),
+                                            Judge::kFewSamples);
+            options_.progress("layers tried", std::ssize(errors), std::ssize(ranked_));
+        }
+        std::ranges::stable_sort(ranked_, std::greater(), [&](const Layer* layer) { return errors[layer]; });
+        std::vector<Report::Loss> losses;
+        for (const Layer* layer : ranked_) losses.push_back({layer->node().names[0], errors[layer]});
+        return losses;
+    }
+
+    /// By bisection. With all in float there is no error.
+    size_t fewestInFloat(double maxError) const {
+        const auto isTooFew = [&](size_t kept) { return !(judge_->errorOf(*runner_.open(without(kept))) <= maxError); };
+        if (!isTooFew(0)) return 0;
+        size_t tooFew = 0;
+        size_t enough = ranked_.size();
+        while (enough - tooFew > 1) {
+            const size_t middle = (tooFew + enough) / 2;
+            (isTooFew(middle) ? tooFew : enough) = middle;
+        }
+        if (enough == ranked_.size())
+            options_.warn(formatted("no layer can be quantized within an error of {:g}", maxError));
+        return enough;
+    }
+
+    const Graph& graph_;
+    const Options& options_;
+    Runner runner_;
+    std::vector<Layer> layers_;
+    std::vector<const Layer*> ranked_;
+    std::map<ValueId, Steps> steps_;
+    std::optional<Judge> judge_;
+};
+
+}  // namespace
+
+std::string quantize(const Graph& graph, const Options& options, Report& report) {
+    return Quantizer(graph, options).run(report);
+}
+
+}  // namespace minnow::impl::quantizer

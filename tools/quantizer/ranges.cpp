@@ -1,0 +1,78 @@
+#include "quantizer/ranges.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/base/integers.hpp"
+
+namespace minnow::impl::quantizer {
+
+float Steps::rounded(float x) const { return std::rint(std::clamp(x / scale, -zero, 255 - zero)) * scale; }
+
+void Span::widen(const Tensor& values) {
+    for (const float x : std::span(values.data<float>(), values.count())) {
+        if (!std::isfinite(x)) continue;
+        least_ = std::min(least_, std::max(x, lowest_));
+        most_ = std::max(most_, x);
+    }
+}
+
+void Span::count(const Tensor& values) {
+    const float all = largest();
+    for (const float x : std::span(values.data<float>(), values.count())) {
+        if (x != 0 && x >= least_ && x <= most_)
+            counts_[std::min(static_cast<int64_t>(std::abs(x) / all * kBins), kBins - 1)] += 1;
+    }
+}
+
+Steps Span::stepsWithin(int64_t bins) const {
+    const float bound = largest() * static_cast<float>(bins) / kBins;
+    const float low = std::max(least_, -bound);
+    const float range = std::min(most_, bound) - low;
+    if (range < 0x1p-40F) return {1.0F / 255, 0};  // Nothing but zeros was seen.
+    return {range / 255, std::rint(-low / range * 255)};
+}
+
+double Span::divergence(int64_t bins) const {
+    const auto levels = std::clamp<int64_t>(
+        std::lround(largest() * static_cast<float>(bins) / kBins / stepsWithin(bins).scale), 1, bins);
+    const double total = std::reduce(counts_.begin(), counts_.end());
+    const double clipped = std::reduce(counts_.begin() + bins, counts_.end());
+    double sum = 0;
+    for (int64_t level = 0; level < levels; ++level) {
+        const int64_t first = partStart(bins, levels, level);
+        const std::span shared(counts_.data() + first, partStart(bins, levels, level + 1) - first);
+        // A step spreads what it holds evenly over the bins that have any.
+        const auto filled = static_cast<double>(std::ranges::count_if(shared, [](double count) { return count > 0; }));
+        const double q = std::max(std::reduce(shared.begin(), shared.end()) / std::max(filled, 1.0), 1e-4) /
+                         std::max(total - clipped, 1.0);
+        for (const double& count : shared) {
+            const double p = (count + (&count == &counts_[bins - 1] ? clipped : 0)) / total;
+            if (p > 0) sum += p * std::log(p / q);
+        }
+    }
+    return sum;
+}
+
+Steps Span::steps(const Options& options) const {
+    const double total = std::reduce(counts_.begin(), counts_.end());
+    int64_t bins = kBins;
+    if (options.method == Method::Percentile) {
+        for (double clipped = 0;
+             bins > 1 && total > 0 && (clipped += counts_[bins - 1]) <= total * (1 - options.percentile / 100);)
+            --bins;
+    } else if (options.method == Method::Kl && total > 0) {
+        double least = INFINITY;
+        double clipped = 0;
+        // Clipping nearly everything would look like no loss at all, so the search ends at a thousandth.
+        for (int64_t candidate = kBins; candidate >= 256 && clipped <= total / 1000; candidate -= 8) {
+            if (const double loss = divergence(candidate); loss < least)
+                std::tie(least, bins) = std::pair(loss, candidate);
+            clipped += std::reduce(counts_.begin() + candidate - 8, counts_.begin() + candidate);
+        }
+    }
+    return stepsWithin(bins);
+}
+
+}  // namespace minnow::impl::quantizer

@@ -1,0 +1,111 @@
+#include "quantizer/samples.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <set>
+#include <utility>
+
+#include "core/reference/reference.hpp"
+#include "io/npy.hpp"
+
+namespace minnow::impl::quantizer {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path fileFor(const fs::path& folder, const std::string& input) {
+    for (const fs::path& path : fs::directory_iterator(folder)) {
+        if (path.stem() == input) return path;
+    }
+    fail(Fault::InvalidArgument, "it holds no {}.npy", input);
+}
+
+/// NumPy's floats and integers are 64 bits wide unless asked, and a single picture often has no batch axis.
+Tensor fitted(Tensor tensor, const Value& input) {
+    if (isFloat(tensor.type()) != isFloat(input.type))
+        fail(Fault::InvalidArgument, "it holds {}, and the input is {}", nameOf(tensor.type()), nameOf(input.type));
+    const Tensor* given = &tensor;
+    if (tensor.type() != input.type) tensor = reference::compute(Elementwise{Function::Cast, input.type}, {&given, 1});
+    if (std::ranges::any_of(tensor.reals(), [](double x) { return std::isnan(x); }))
+        fail(Fault::InvalidArgument, "it holds NaN");
+    Sizes sizes = tensor.sizes();
+    if (sizes.size() + 1 == input.shape.size()) sizes.insert(sizes.begin(), 1);
+    tensor.setSizes(sizes);
+    return tensor;
+}
+
+/// Into how many batches of the model's fixed size the arrays are cut. It is 1 unless they all agree.
+int64_t batchesIn(const Sample& arrays, const Graph& graph) {
+    std::set<int64_t> counts;
+    for (size_t i = 0; i < arrays.size(); ++i) {
+        const Shape& shape = graph.values[graph.inputs[i].value].shape;
+        const int64_t batch =
+            !shape.empty() && shape[0].isNumber() && !arrays[i].sizes().empty() ? shape[0].number() : 0;
+        counts.insert(batch > 0 && arrays[i].sizes()[0] % batch == 0 ? arrays[i].sizes()[0] / batch : 1);
+    }
+    return counts.size() == 1 ? std::max<int64_t>(*counts.begin(), 1) : 1;
+}
+
+Sample batchOf(const Sample& arrays, int64_t index, int64_t count) {
+    Sample sample;
+    for (const Tensor& array : arrays) {
+        Sizes sizes = array.sizes();
+        if (count > 1) sizes[0] /= count;
+        Tensor& part = sample.emplace_back(array.type(), sizes);
+        std::memcpy(part.data(), array.data() + index * part.bytes(), part.bytes());
+    }
+    return sample;
+}
+
+}  // namespace
+
+Samples::Samples(const Graph& graph, const Options& options) : graph_(graph), options_(options) {
+    if (!fs::is_directory(options.calibration))
+        fail(Fault::InvalidArgument, "there is no calibration folder \"{}\"", options.calibration);
+    std::set<fs::path> sources;
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(options.calibration)) {
+        if (!entry.is_directory()) sources.insert(graph.inputs.size() == 1 ? entry.path() : entry.path().parent_path());
+    }
+    if (sources.empty()) fail(Fault::InvalidArgument, "the calibration folder \"{}\" is empty", options.calibration);
+    sources_.assign(sources.begin(), sources.end());
+}
+
+Tensor Samples::read(const fs::path& source, const Port& port) {
+    const Value& input = graph_.values[port.value];
+    const fs::path path = graph_.inputs.size() == 1 ? source : fileFor(source, port.name);
+    if (!io::isPicture(path)) return fitted(io::readNpy(path), input);
+    if (!std::exchange(hasSeenPicture_, true) && isFloat(input.type) && options_.normalization == io::Normalization{})
+        options_.warn("pictures go in with values from 0 to 1. If the model expects others, give --mean and --std");
+    Sizes shape;
+    for (const Dim& size : input.shape) shape.push_back(size.isNumber() ? size.number() : -1);
+    const auto given = options_.shapes.find(port.name);
+    return io::readPicture(path, input.type, given == options_.shapes.end() ? shape : given->second,
+                           options_.normalization);
+}
+
+void Samples::forEach(std::string_view what, const std::function<bool(Sample)>& take) {
+    bool goesOn = true;
+    for (auto source = sources_.begin(); goesOn && source != sources_.end();) {
+        try {
+            Sample arrays;
+            for (const Port& port : graph_.inputs) arrays.push_back(read(*source, port));
+            for (int64_t i = 0, count = batchesIn(arrays, graph_); goesOn && i < count; ++i)
+                goesOn = take(batchOf(arrays, i, count));
+            ++source;
+        } catch (const Error& error) {
+            options_.warn(formatted("skipped \"{}\": {}", source->string(), error.what()));
+            source = sources_.erase(source);
+        }
+        if (!what.empty() && !sources_.empty()) options_.progress(what, source - sources_.begin(), files());
+    }
+    if (!sources_.empty()) return;
+    fail(Fault::InvalidArgument, "the calibration folder \"{}\" holds nothing that the model can take. It needs {}",
+         options_.calibration,
+         graph_.inputs.size() == 1
+             ? "JPEG, PNG or .npy files"
+             : "a folder for each sample, with " +
+                   joined(graph_.inputs, ", ", [](const Port& port) { return port.name + ".npy"; }));
+}
+
+}  // namespace minnow::impl::quantizer

@@ -1,0 +1,114 @@
+#include "quantizer/weights.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/integers.hpp"
+#include "core/graph/packing.hpp"
+#include "core/reference/reference.hpp"
+
+namespace minnow::impl::quantizer {
+namespace {
+
+constexpr int64_t kBlock = 32;
+
+Constant shared(Tensor tensor) { return std::make_shared<const Tensor>(std::move(tensor)); }
+
+/// For sizes below 2^22. Unlike rint(), it needs no call on the baseline of x86.
+float rounded(float x) { return x + 0x1.8p23F - 0x1.8p23F; }
+
+Packing inHalves(const Tensor& weights) {
+    Tensor codes(DataType::Float16, weights.sizes());
+    std::transform(weights.data<float>(), weights.data<float>() + weights.count(), codes.data<uint16_t>(), toHalf);
+    return {shared(std::move(codes))};
+}
+
+Packing inBytes(const Tensor& weights) {
+    Sizes sizes(weights.sizes().size(), 1);
+    sizes[0] = weights.sizes()[0];
+    Tensor codes(DataType::Int8, weights.sizes());
+    Tensor scales(DataType::Float32, sizes);
+    const int64_t length = weights.count() / sizes[0];
+    for (int64_t output = 0; output < sizes[0]; ++output) {
+        const std::span row(weights.data<float>() + output * length, length);
+        const auto [least, most] = std::ranges::minmax(row);
+        const float scale = scales.data<float>()[output] = std::max({most, -least, 0x1p-60F}) / 127;
+        std::ranges::transform(row, codes.data<int8_t>() + output * length,
+                               [=](float weight) { return static_cast<int8_t>(rounded(weight / scale)); });
+    }
+    return {shared(std::move(codes)), shared(std::move(scales))};
+}
+
+struct NibbleSteps {
+    float scale;  ///< Exact as a float16.
+    float zero;
+
+    float codeOf(float weight) const { return std::clamp(rounded(weight / scale) + zero, 0.0F, 15.0F); }
+};
+
+/// A range a little short of the block's own often loses less, since its steps are finer.
+NibbleSteps fitNibbles(std::span<const float> block) {
+    const float least = std::min(std::ranges::min(block), 0.0F);
+    const float range = std::max(std::ranges::max(block), 0.0F) - least;
+    NibbleSteps best{};
+    float leastLoss = INFINITY;
+    for (const float share : {1.0F, 0.96F, 0.92F, 0.88F, 0.84F}) {
+        const float scale = fromHalf(toHalf(std::max(range * share / 15, 0x1p-24F)));
+        const NibbleSteps steps{scale, std::clamp(rounded(7.5F - (least + range / 2) / scale), 0.0F, 15.0F)};
+        float loss = 0;
+        for (const float weight : block) {
+            const float miss = (steps.codeOf(weight) - steps.zero) * scale - weight;
+            loss += miss * miss;
+        }
+        if (loss < leastLoss) std::tie(best, leastLoss) = std::pair(steps, loss);
+    }
+    return best;
+}
+
+Packing inNibbles(const Tensor& weights, int64_t block) {
+    const int64_t inputs = weights.sizes()[1];
+    const int64_t taps = weights.count() / weights.sizes()[0] / inputs;
+    Sizes sizes = weights.sizes();
+    sizes[1] = divideUp(inputs, block);
+    Tensor codes(DataType::UInt4, weights.sizes());
+    Tensor scales(DataType::Float16, sizes);
+    Tensor zeros(DataType::UInt4, sizes);
+    std::vector<float> values;
+    for (int64_t i = 0; i < scales.count(); ++i) {
+        const int64_t input = i / taps % sizes[1] * block;
+        const int64_t first = (i / taps / sizes[1] * inputs + input) * taps + i % taps;
+        values.resize(std::min(block, inputs - input));
+        for (int64_t k = 0; k < std::ssize(values); ++k) values[k] = weights.data<float>()[first + k * taps];
+        const NibbleSteps steps = fitNibbles(values);
+        scales.data<uint16_t>()[i] = toHalf(steps.scale);
+        zeros.setReal(i, steps.zero);
+        for (int64_t k = 0, at = first; k < std::ssize(values); ++k, at += taps)
+            codes.data<uint8_t>()[at / 2] |= static_cast<int>(steps.codeOf(values[k])) << at % 2 * 4;
+    }
+    return {shared(std::move(codes)), shared(std::move(scales)), shared(std::move(zeros)), 1, block};
+}
+
+/// A matrix may end in a shorter block, and a convolution may not. 0 if there is none.
+int64_t blockFor(const Sizes& sizes) {
+    if (sizes.size() == 2) return sizes[1] >= 16 ? kBlock : 0;
+    for (const int64_t block : {32, 40, 48, 24, 56, 16}) {
+        if (sizes[1] % block == 0) return block;
+    }
+    return 0;
+}
+
+}  // namespace
+
+Constant pack(const Tensor& weights, bool isMatMul, int bits) {
+    const Tensor* given = &weights;
+    const Tensor rows = isMatMul ? reference::compute(Transpose{{1, 0}}, {&given, 1}) : weights.expanded();
+    if (!std::all_of(rows.data<float>(), rows.data<float>() + rows.count(),
+                     [](float x) { return std::abs(x) <= kLargestHalf; }))
+        return nullptr;
+    const int64_t block = bits == 4 ? blockFor(rows.sizes()) : 0;
+    Packing packing = bits == 16 ? inHalves(rows) : block > 0 ? inNibbles(rows, block) : inBytes(rows);
+    packing.isTransposed = isMatMul;
+    return shared(Tensor::packed(std::move(packing)));
+}
+
+}  // namespace minnow::impl::quantizer
