@@ -10,6 +10,8 @@ from programs import WAYS, Programs
 
 Table = dict[str, dict[str, float]]
 
+MODES = ["fp16", "w8", "w4", "static"]
+
 # Milliseconds of MNN 3.6.1 on an NVIDIA H100, with upload and download: OpenCL in fp32, tuned, the better of image and
 # buffer. It is MNN's fastest path there.
 MNN = {
@@ -31,6 +33,7 @@ def parse() -> tuple[argparse.Namespace, list[str]]:
         "speed": "milliseconds, beside PyTorch's on the same card and MNN's on an H100",
         "peak": "the share of the card's peak, in percent, on an export with --batch 16",
         "tuning": "milliseconds with no tuning and with heavy tuning",
+        "quantized": "the speed of each mode of `minnow quantize`, over that of the float model",
         "start": "milliseconds to the first result, with no cache and with one",
     }.items():
         command = commands.add_parser(name, help=purpose)
@@ -54,6 +57,9 @@ def measure(command: str, programs: Programs, model: Path, name: str) -> dict[st
         from start import cold_and_warm
 
         return {f"{name}, {kind}": time for kind, time in cold_and_warm(programs, model, way.backend).items()}
+    if command == "quantized":
+        exact = programs.benchmark(model, way)
+        return {f"{name}, {mode}": exact / programs.benchmark(programs.quantized(model, mode), way) for mode in MODES}
     if command == "tuning":
         heavy, none = (programs.benchmark(model, way, "--tune", level) for level in ("heavy", "none"))
         return {f"{name}, none": none, f"{name}, heavy": heavy, f"{name}, ratio": none / heavy}

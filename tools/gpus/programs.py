@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -43,6 +44,16 @@ class Programs:
             said = self.run("benchmark.out", folder, loops, 10, forward, 4, precision, "--strict", *flags, *self.flags)
         print(" ".join(said.split()), flush=True)
         return float(re.findall(r"avg = *([\d.]+)", said)[0])
+
+    def quantized(self, model: Path, mode: str) -> Path:
+        """Kept beside the model, and calibrated on its one input."""
+        path = model.parent / mode / model.name
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            with tempfile.TemporaryDirectory() as samples:
+                shutil.copy(model.with_suffix(".input.npy"), samples)
+                self.run("minnow", "quantize", model, "-o", path, "--mode", mode, "--calibration", samples)
+        return path
 
     def profile(self, model: Path, way: Way, *flags: str) -> dict[str, float]:
         """The kernels' `flops`, and their `ms` by the device's clock. It tunes nothing that a cache does not hold."""

@@ -14,6 +14,7 @@ CASES: dict[str, tuple[Callable[..., str], list[str]]] = {
     "minilm": (text.embed, ["minilm.onnx", "minilm.tokenizer.json"]),
     "minilm_fused": (text.embed, ["minilm_fused.onnx", "minilm.tokenizer.json"]),
     "vit": (vision.classify, ["vit.onnx", "vit.config.json"]),
+    "resnet50": (vision.classify, ["resnet50.onnx", "resnet50.config.json"]),
     "detr": (vision.detect, ["detr.onnx", "detr.config.json"]),
     "whisper": (
         speech.transcribe,

@@ -14,6 +14,7 @@ Recipe = Callable[..., object]  # Takes the path to write, then the paths of the
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 VIT = "google/vit-base-patch16-224"
+RESNET = "microsoft/resnet-50"
 DETR = "facebook/detr-resnet-50"
 WHISPER = "openai/whisper-tiny"
 DISTILGPT2 = "distilbert/distilgpt2"
@@ -75,6 +76,8 @@ RECIPES: dict[str, Recipe] = {
     "minilm_fused.onnx": fused,
     "vit.onnx": from_pytorch("classifier", VIT),
     "vit.config.json": from_hub(VIT, "config.json"),
+    "resnet50.onnx": from_pytorch("classifier", RESNET),
+    "resnet50.config.json": from_hub(RESNET, "config.json"),
     "detr.onnx": from_pytorch("detector", DETR),
     "detr.config.json": from_hub(DETR, "config.json"),
     "whisper_encoder.onnx": from_pytorch("whisper_encoder", WHISPER),

@@ -1,10 +1,13 @@
-"""Times Minnow's CPU backend beside MNN, ncnn, ONNX Runtime and OpenVINO, in fp32 and in turns."""
+"""Times Minnow's CPU backend beside MNN, ncnn, ONNX Runtime and OpenVINO, in turns, and judges its quantizer."""
 
 import argparse
 from pathlib import Path
 
+import accuracy
 import cases
+import int8
 import speed
+import tokens
 import workloads
 from runtimes import MINNOW, RUNTIMES, Settings
 
@@ -15,7 +18,9 @@ GROWING = ["efficientnet_b0", "mobilenet_v2", "resnet18", "squeezenet1_1"]
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/peers", description=__doc__)
-    parser.add_argument("what", nargs="?", choices=["zoo", "sweep", "paced", "growth", "precision"], default="zoo")
+    parser.add_argument(
+        "what", nargs="?", choices=["zoo", "sweep", "paced", "growth", "precision", "int8", "accuracy", "tokens"], default="zoo"
+    )
     parser.add_argument("--models", nargs="+", metavar="NAME")
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--turns", type=int, default=8)
@@ -49,10 +54,17 @@ def main() -> None:
     if arguments.what in ("zoo", "sweep"):
         compare(arguments)
         return
+    if arguments.what == "accuracy":
+        accuracy.measure(arguments.cache)
+        return
     for settings in (Settings(threads, arguments.isa) for threads in arguments.threads):
         if arguments.what == "paced":
             workloads.paced(cases.from_zoo(arguments.zoo, ["yolo11n"])[0], 1 / 8, settings, arguments.turns)
             workloads.paced(cases.voice_chunk(arguments.cache), 0.032, settings, arguments.turns)
+        elif arguments.what == "int8":
+            int8.measure(cases.from_zoo(arguments.zoo, arguments.models), settings, arguments.turns)
+        elif arguments.what == "tokens":
+            tokens.measure(arguments.cache, settings, arguments.turns)
         elif arguments.what == "growth":
             workloads.growth(cases.from_zoo(arguments.zoo, arguments.models or GROWING), settings, arguments.turns)
         else:

@@ -16,7 +16,6 @@ from pathlib import Path
 import numpy as np
 from runtimes import RUNTIMES, Array, Settings, Tensors
 
-TOLERANCES = {"high": 1e-3, "low": 0.2}  # Seeded weights make much of a rounding.
 TURN_SECONDS = 0.1
 
 
@@ -26,6 +25,7 @@ class Case:
     model: Path
     inputs: Tensors
     expected: Tensors
+    tolerance: float = 1e-3
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class Result:
     error: float = 0
     first_ms: float = 0  # From opening the file to the first result.
     peak_mb: float = 0  # Resident, beyond what the process held after importing the runtime.
+    resident_mb: float = 0  # The same after the first run.
     run_ms: list[float] = field(default_factory=list)
     cpu_ms: list[float] = field(default_factory=list)  # Of all threads, from the start of a run to that of the next.
 
@@ -69,9 +70,9 @@ def serve(pipe: Connection, entry: Entry, path: Path, period: float) -> None:
         run = runtime.open(module, path, case.inputs, list(case.expected), entry.settings)
         outputs = run()
         result.first_ms = (time.perf_counter() - start) * 1e3
-        result.peak_mb = megabytes("VmHWM") - resident
+        result.peak_mb, result.resident_mb = megabytes("VmHWM") - resident, megabytes("VmRSS") - resident
         error = result.error = np.max([error_of(*pair) for pair in zip(outputs, case.expected.values(), strict=True)])
-        if not error <= TOLERANCES[entry.settings.precision]:
+        if not error <= case.tolerance:
             result.failure = f"off by {error:.0e}"
     except Exception:
         result.failure = "fails"

@@ -42,7 +42,7 @@ class Runtime:
     def converted(self, model: Path) -> Path:
         """Kept beside the model. Minnow's is made anew, since it is the one that changes."""
         path = model.with_suffix(self.suffix)
-        if self.convert and (self.module == "minnow" or not path.exists()):
+        if self.convert and path != model and (self.module == "minnow" or not path.exists()):
             self.convert(model, path)
         return path
 

@@ -2,6 +2,7 @@
 
 import statistics
 import sys
+from dataclasses import replace
 
 import numpy as np
 from cases import enlarged
@@ -44,8 +45,9 @@ def precision(cases: list[Case], settings: Settings, turns: int) -> None:
     print(f"\n{settings.threads} thread(s): the speed of low precision over high")
     gains = []
     for case in cases:
+        rough = replace(case, tolerance=0.2)  # Seeded weights make much of a rounding.
         high, low = contest(
-            [Entry(MINNOW, case, Settings(settings.threads, settings.isa, each)) for each in ("high", "low")], turns
+            [Entry(MINNOW, case, settings), Entry(MINNOW, rough, replace(settings, precision="low"))], turns
         )
         if high.failure or low.failure:
             sys.exit(f"error: on {case.name}: {high.failure or low.failure}")
