@@ -80,7 +80,9 @@ def test_weights_are_packed_with_no_data_and_tied_ones_are_stored_once(cli, back
     said = cli("quantize", language_model(), "-o", "q.minnow", "--mode", mode).stdout
     expected = (1000 + 128) * 128 * bits / 8
     assert expected < Path("q.minnow").stat().st_size < expected + 2000
-    assert json.loads(cli("inspect", "q.minnow", "--json").stdout)["memory"]["weight_bytes"] == pytest.approx(expected, rel=1e-3)
+    assert json.loads(cli("inspect", "q.minnow", "--json").stdout)["memory"]["weight_bytes"] == pytest.approx(
+        expected, rel=1e-3
+    )
     assert error / 20 < error_on(IDS, backend=backend, strict=True) < error
     assert kernels() == ["gather", f"{kernel}_tanh", kernel]
     assert re.search(r"size .* times smaller\nspeed .* on the CPU .*\nerror .* seeded inputs.*\n3 of 3 layers", said)

@@ -19,7 +19,10 @@ GROWING = ["efficientnet_b0", "mobilenet_v2", "resnet18", "squeezenet1_1"]
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/peers", description=__doc__)
     parser.add_argument(
-        "what", nargs="?", choices=["zoo", "sweep", "paced", "growth", "precision", "int8", "accuracy", "tokens"], default="zoo"
+        "what",
+        nargs="?",
+        choices=["zoo", "sweep", "paced", "growth", "precision", "int8", "accuracy", "tokens"],
+        default="zoo",
     )
     parser.add_argument("--models", nargs="+", metavar="NAME")
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])

@@ -48,7 +48,9 @@ def sentences(vocabulary: Path, texts: list[str]) -> list[Tensors]:
     tokenizer.no_padding()
     tokenizer.enable_truncation(40)
     rows = [np.array([one.ids], np.int64) for one in tokenizer.encode_batch(texts) if len(one.ids) == 40]
-    return [{"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)} for ids in rows]
+    return [
+        {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)} for ids in rows
+    ]
 
 
 def outputs_of(path: Path, samples: list[Tensors]) -> Array:
@@ -82,7 +84,10 @@ def variants(model: Path, seen: list[Tensors], folder: Path, is_transformer: boo
         # Left to itself it rounds a transformer's sums and norms too, which loses far more.
         ops = ["MatMul", "Gather"] if is_transformer else None
         options = {"calibrate_method": quantization.CalibrationMethod[peer], "op_types_to_quantize": ops}
-        yield f"ONNX Runtime, static, {method}", write_qdq(prepared, theirs, seen, **options, extra_options={"MatMulConstBOnly": True})
+        yield (
+            f"ONNX Runtime, static, {method}",
+            write_qdq(prepared, theirs, seen, **options, extra_options={"MatMulConstBOnly": True}),
+        )
     if is_transformer:
         minnow.quantize(model, ours, "dynamic", progress=False)
         yield "Minnow, dynamic", ours
@@ -103,7 +108,8 @@ def compare(model: Path, seen: list[Tensors], unseen: list[Tensors], is_transfor
 
 def measure(cache: Path) -> None:
     resnet, minilm, vocabulary = (
-        existing(cache / "real" / name, "models real --export-only") for name in ("resnet50.onnx", "minilm.onnx", "minilm.tokenizer.json")
+        existing(cache / "real" / name, "models real --export-only")
+        for name in ("resnet50.onnx", "minilm.onnx", "minilm.tokenizer.json")
     )
     compare(resnet, crops(SEEN), crops(UNSEEN), is_transformer=False)
     texts = sentences(vocabulary, paragraphs())

@@ -33,7 +33,9 @@ def perplexity(model: Path, passages: Array) -> float:
 
     session = minnow.Session(model)
     scores = (log_softmax(session.run(step(ids, 0))["logits"][0, :-1], axis=1) for ids in passages)
-    return math.exp(-np.mean([rows[np.arange(LENGTH - 1), ids[1:]] for rows, ids in zip(scores, passages, strict=True)]))
+    return math.exp(
+        -np.mean([rows[np.arange(LENGTH - 1), ids[1:]] for rows, ids in zip(scores, passages, strict=True)])
+    )
 
 
 def measure(cache: Path, settings: Settings, turns: int) -> None:
@@ -41,7 +43,10 @@ def measure(cache: Path, settings: Settings, turns: int) -> None:
 
     import minnow
 
-    model, vocabulary = (existing(cache / "real" / f"distilgpt2.{kind}", "models real --export-only") for kind in ("onnx", "tokenizer.json"))
+    model, vocabulary = (
+        existing(cache / "real" / f"distilgpt2.{kind}", "models real --export-only")
+        for kind in ("onnx", "tokenizer.json")
+    )
     ids = np.array(Tokenizer.from_file(str(vocabulary)).encode("\n\n".join(paragraphs())).ids, np.int64)
     exact = judged_by_onnx_runtime("fp32", model, step(ids[:1], PAST))
     cases = [exact]
@@ -58,4 +63,7 @@ def measure(cache: Path, settings: Settings, turns: int) -> None:
     for case, result in zip(cases, results, strict=True):
         path = case.model.with_suffix(".minnow")
         figures = f"{path.stat().st_size / 1e6:7.1f} {result.resident_mb:12.1f} {1e3 / result.median:9.1f} {results[0].median / result.median:10.2f}"
-        print(f"{case.name:8} {figures} {perplexity(path, ids[: PASSAGES * LENGTH].reshape(PASSAGES, LENGTH)):11.1f}", flush=True)
+        print(
+            f"{case.name:8} {figures} {perplexity(path, ids[: PASSAGES * LENGTH].reshape(PASSAGES, LENGTH)):11.1f}",
+            flush=True,
+        )
