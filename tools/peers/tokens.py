@@ -1,6 +1,7 @@
 """distilgpt2 with its weights in fewer bits: size, speed and perplexity."""
 
 import math
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import onnx
 from accuracy import paragraphs
 from cases import existing, judged_by_onnx_runtime
 from contest import Case, Entry, contest
+from int8 import write_samples
 from runtimes import MINNOW, Array, Settings, Tensors
 
 MODES = ["fp16", "w8", "dynamic", "w4"]
@@ -50,11 +52,17 @@ def measure(cache: Path, settings: Settings, turns: int) -> None:
     ids = np.array(Tokenizer.from_file(str(vocabulary)).encode("\n\n".join(paragraphs())).ids, np.int64)
     exact = judged_by_onnx_runtime("fp32", model, step(ids[:1], PAST))
     cases = [exact]
+    shapes = {name: array.shape for name, array in exact.inputs.items()}
     for mode in MODES:
         path = model.with_suffix(f".{mode}.minnow")
-        shapes = {name: array.shape for name, array in exact.inputs.items()}
         minnow.quantize(model, path, mode, shapes=shapes, progress=False)  # type: ignore[arg-type]
         cases.append(Case(mode, path, exact.inputs, exact.expected, np.inf))
+    with tempfile.TemporaryDirectory() as folder:
+        # From the end of the text, which the perplexity does not reach.
+        samples = write_samples(Path(folder), [step(part, 0) for part in ids[-8 * PAST :].reshape(8, PAST)])
+        path = model.with_suffix(".calibrated.minnow")
+        minnow.quantize(model, path, "w4", calibration=samples, progress=False)
+        cases.append(Case("w4, cal.", path, exact.inputs, exact.expected, np.inf))
     results = contest([Entry(MINNOW, case, settings) for case in cases], turns)
     # The export holds the table twice, once transposed.
     counts = sorted(math.prod(tensor.dims) for tensor in onnx.load(model).graph.initializer)
@@ -62,8 +70,7 @@ def measure(cache: Path, settings: Settings, turns: int) -> None:
     print(f"{'':8} file MB  resident MB  tokens/s  over fp32  perplexity")
     for case, result in zip(cases, results, strict=True):
         path = case.model.with_suffix(".minnow")
-        figures = f"{path.stat().st_size / 1e6:7.1f} {result.resident_mb:12.1f} {1e3 / result.median:9.1f} {results[0].median / result.median:10.2f}"
-        print(
-            f"{case.name:8} {figures} {perplexity(path, ids[: PASSAGES * LENGTH].reshape(PASSAGES, LENGTH)):11.1f}",
-            flush=True,
-        )
+        sizes = f"{path.stat().st_size / 1e6:7.1f} {result.resident_mb:12.1f}"
+        speeds = f"{1e3 / result.median:9.1f} {results[0].median / result.median:10.2f}"
+        loss = perplexity(path, ids[: PASSAGES * LENGTH].reshape(PASSAGES, LENGTH))
+        print(f"{case.name:8} {sizes} {speeds} {loss:11.1f}", flush=True)

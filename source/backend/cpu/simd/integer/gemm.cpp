@@ -44,6 +44,10 @@ MINNOW_INLINE void accumulate(const IntegerBlock& block, const uint8_t* const (&
 }
 #else
 constexpr int kUnit = 4;
+#if !defined(__aarch64__)
+template <>
+constexpr int kTileRows<Dot, 2> = kRegisters == 16 ? 5 : tileRows(2);
+#endif
 
 template <int Rows, int Vectors>
 MINNOW_INLINE void accumulate(const IntegerBlock& block, const uint8_t* const (&a)[Rows], const std::byte* b,
