@@ -11,10 +11,19 @@ target_include_directories(minnow_io PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(minnow_io PUBLIC minnow_internals minnow_static PRIVATE ${STB_LIBRARY} ${EXIF_LIBRARY})
 
 protobuf_generate_cpp(onnx_source onnx_header converter/onnx/onnx.proto)
+foreach(format tflite mnn)
+  list(APPEND format_headers ${CMAKE_CURRENT_BINARY_DIR}/${format}_generated.h)
+  add_custom_command(
+    OUTPUT ${format}_generated.h
+    COMMAND ${FLATC} --cpp --scoped-enums ${CMAKE_CURRENT_SOURCE_DIR}/converter/${format}/${format}.fbs
+    DEPENDS converter/${format}/${format}.fbs)
+endforeach()
 file(GLOB_RECURSE converter_sources CONFIGURE_DEPENDS converter/*.cpp)
-add_library(minnow_converter STATIC ${converter_sources} ${onnx_source} ${onnx_header})
+add_library(minnow_converter STATIC ${converter_sources} ${onnx_source} ${onnx_header} ${format_headers})
 target_include_directories(minnow_converter SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(minnow_converter PUBLIC minnow_io PRIVATE protobuf::libprotobuf-lite)
+# Else reading a FlexBuffer needs more of FlatBuffers than its headers.
+set_source_files_properties(converter/tflite/ops/custom.cpp PROPERTIES COMPILE_DEFINITIONS FLATBUFFERS_LOCALE_INDEPENDENT=0)
 
 file(GLOB quantizer_sources CONFIGURE_DEPENDS quantizer/*.cpp)
 add_library(minnow_quantizer STATIC ${quantizer_sources})

@@ -123,11 +123,17 @@ void bindSessions(nb::module_& module) {
             config->shapes = shapes;
         });
     nb::class_<Interpreter>(module, "Model")
-        .def_static("open", nb::overload_cast<const std::filesystem::path&>(cli::openModel), WithoutGil())
+        .def_static(
+            "open", [](const std::filesystem::path& path) { return cli::openModel(path); }, WithoutGil())
         .def_static("load",
                     [](const nb::bytes& bytes) { return Interpreter::createFromBuffer(bytes.data(), bytes.size()); })
         .def("inputs", [](const Interpreter& net) { return describe(net.inputs()); })
-        .def("outputs", [](const Interpreter& net) { return describe(net.outputs()); });
+        .def("outputs", [](const Interpreter& net) { return describe(net.outputs()); })
+        .def("metadata", [](const Interpreter& net) {
+            nb::dict texts;
+            for (const auto& [name, text] : net.metadata()) texts[toText(name)] = toText(text);
+            return texts;
+        });
     nb::class_<LockedSession>(module, "Session")
         .def(nb::init<const Interpreter&, const ScheduleConfig&>(), nb::keep_alive<1, 2>(), WithoutGil())
         .def("resize", &LockedSession::resize, WithoutGil())
@@ -152,7 +158,9 @@ void bindTools(nb::module_& module) {
     module.def(
         "convert",
         [](const std::filesystem::path& source, const std::filesystem::path& output, const Shapes& shapes,
-           bool allowCustomOps) { cli::convertFile({source, output, {shapes, allowCustomOps}}); },
+           bool allowCustomOps, const std::string& signature, bool exposesState) {
+            cli::convertFile({source, output, {shapes, allowCustomOps, {}, signature, exposesState, false, cli::warn}});
+        },
         WithoutGil());
     module.def("quantize", [](const std::filesystem::path& source, const std::filesystem::path& output,
                               const std::vector<std::string>& flags, const Shapes& shapes, bool showsProgress,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -46,6 +47,14 @@ public:
     /// In the source model's order.
     std::vector<Port> inputs() const { return ports(minnow_interpreter_input); }
     std::vector<Port> outputs() const { return ports(minnow_interpreter_output); }
+
+    /// The texts that the model keeps, such as its labels, by name.
+    std::map<std::string, std::string> metadata() const {
+        std::map<std::string, std::string> texts;
+        while (const char* name = minnow_interpreter_metadata_name(handle(), texts.size()))
+            texts[name] = minnow_interpreter_metadata(handle(), name);
+        return texts;
+    }
 
     /// Later sessions take GPU programs and tuning results from this file. One that is missing, stale or damaged is
     /// empty.

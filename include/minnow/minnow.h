@@ -123,6 +123,9 @@ MINNOW_API minnow_status minnow_interpreter_update_cache_file(minnow_interpreter
 /* In the source model's order. NULL past the last. */
 MINNOW_API const minnow_port_info* minnow_interpreter_input(const minnow_interpreter* interpreter, size_t index);
 MINNOW_API const minnow_port_info* minnow_interpreter_output(const minnow_interpreter* interpreter, size_t index);
+/* The text that the model keeps under a name, such as its labels, or NULL. The names are in alphabetical order. */
+MINNOW_API const char* minnow_interpreter_metadata(const minnow_interpreter* interpreter, const char* name);
+MINNOW_API const char* minnow_interpreter_metadata_name(const minnow_interpreter* interpreter, size_t index);
 
 /* ---- Options. ScheduleConfig.hpp says what each does. ---- */
 

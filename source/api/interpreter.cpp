@@ -64,3 +64,14 @@ const minnow_port_info* minnow_interpreter_input(const minnow_interpreter* inter
 const minnow_port_info* minnow_interpreter_output(const minnow_interpreter* interpreter, size_t index) {
     return interpreter ? infoAt(interpreter->outputs, index) : nullptr;
 }
+
+const char* minnow_interpreter_metadata(const minnow_interpreter* interpreter, const char* name) {
+    if (!interpreter || !name) return nullptr;
+    const auto found = interpreter->graph->metadata.find(name);
+    return found == interpreter->graph->metadata.end() ? nullptr : found->second.c_str();
+}
+
+const char* minnow_interpreter_metadata_name(const minnow_interpreter* interpreter, size_t index) {
+    if (!interpreter || index >= interpreter->graph->metadata.size()) return nullptr;
+    return std::next(interpreter->graph->metadata.begin(), static_cast<ptrdiff_t>(index))->first.c_str();
+}

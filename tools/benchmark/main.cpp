@@ -3,7 +3,6 @@
 
 #include "cli/flags.hpp"
 #include "converter/converter.hpp"
-#include "io/files.hpp"
 
 namespace minnow::impl::cli {
 namespace {
@@ -12,6 +11,7 @@ struct Options {
     std::string folder;
     int loops = 10;
     int warmup = 10;
+    int threadsOrMode = 0;
     ScheduleConfig config{.precision = Precision::Low};
 };
 
@@ -19,12 +19,12 @@ std::vector<std::filesystem::path> modelsIn(const std::string& folder) {
     std::error_code error;
     std::vector<std::filesystem::path> paths;
     for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
-        const bool isModel = io::hasExtension(entry, ".minnow") || converter::isSourceModel(entry);
-        if (isModel && !entry.is_directory() && !entry.path().filename().string().starts_with('.'))
+        if (converter::isModel(entry) && !entry.is_directory() && !entry.path().filename().string().starts_with('.'))
             paths.push_back(entry);
     }
     if (error) fail(Fault::Io, "cannot read the folder \"{}\": {}", folder, error.message());
-    if (paths.empty()) fail(Fault::InvalidArgument, "the folder \"{}\" holds no .minnow or .onnx file", folder);
+    if (paths.empty())
+        fail(Fault::InvalidArgument, "the folder \"{}\" holds no .minnow, .onnx, .tflite or .mnn file", folder);
     std::ranges::sort(paths);
     return paths;
 }
@@ -55,9 +55,23 @@ std::vector<double> timeLoops(const Interpreter& net, const SessionPointer& sess
     return times;
 }
 
+/// A flag such as --tune counts before these.
+void applyModeBits(int mode, ScheduleConfig& config) {
+    constexpr std::pair<int, Tuning> kTunings[] = {
+        {1, Tuning::None}, {2, Tuning::Heavy}, {4, Tuning::Wide}, {8, Tuning::Fast}, {16, Tuning::Fast}};
+    for (const auto& [bit, tuning] : kTunings) {
+        if ((mode & bit) != 0 && config.tuning == Tuning::Auto) config.tuning = tuning;
+    }
+    if (config.storage == minnow::Storage::Auto && (mode & (64 | 128)) != 0)
+        config.storage = (mode & 64) != 0 ? minnow::Storage::Buffer : minnow::Storage::Image;
+}
+
 int benchmark(Options options) {
     const std::vector<std::filesystem::path> models = modelsIn(options.folder);
     ScheduleConfig& config = options.config;
+    const bool isGpu = config.backends[0] == minnow::Backend::OpenCL || config.backends[0] == minnow::Backend::Vulkan;
+    if (options.threadsOrMode > 0 && isGpu) applyModeBits(options.threadsOrMode, config);
+    if (options.threadsOrMode > 0 && !isGpu) config.numThread = options.threadsOrMode;
     if (config.backends[0] == minnow::Backend::Auto && config.tuning == Tuning::Auto) config.tuning = Tuning::Wide;
     if (config.backends[0] != minnow::Backend::Cpu && config.tuning == Tuning::Auto) {
         for (const Device& device : minnow::listDevices()) {
@@ -73,7 +87,7 @@ int benchmark(Options options) {
     int status = 0;
     for (const std::filesystem::path& path : models) {
         status |= reportFailures([&] {
-            const std::unique_ptr<Interpreter> net = openModel(path);
+            const std::unique_ptr<Interpreter> net = openModel(path, {.seedsStrippedWeights = true, .warn = warn});
             const SessionPointer session = net->createSession(config);
             const std::string heading =
                 formatted("device: {}, precision: {}, loops: {}, warmup: {}", deviceOf(*session),
@@ -93,8 +107,9 @@ int benchmark(Options options) {
 }
 
 int runCommandLine(int argc, char** argv) {
-    CLI::App app("Times each .minnow and .onnx model in a folder: upload, run and download, on seeded inputs.",
-                 "benchmark.out");
+    CLI::App app(
+        "Times each .minnow, .onnx, .tflite and .mnn model in a folder: upload, run and download, on seeded inputs.",
+        "benchmark.out");
     Options options;
     ScheduleConfig& config = options.config;
     std::vector<std::string> further;
@@ -107,7 +122,9 @@ int runCommandLine(int argc, char** argv) {
                {"4", minnow::Backend::Auto},
                {"7", minnow::Backend::Vulkan}},
               "CPU (the default), OpenCL, the fastest, or Vulkan. A real GPU is tuned as by --tune wide");
-    addCount(app, "threads", config.numThread, 1, "CPU threads (default: 4)");
+    addCount(app, "threads", options.threadsOrMode, 1,
+             "CPU threads (default: 4). On a GPU, MNN's mode bits: tuning 1 none, 2 heavy, 4 wide, 8 or 16 fast; 64 "
+             "buffers, 128 images");
     addChoice(app, "precision", config.precision,
               {{"0", Precision::High}, {"1", Precision::High}, {"2", Precision::Low}},
               "High, high or low (the default)");

@@ -76,12 +76,75 @@ void addSessionFlags(CLI::App& command, ScheduleConfig& config) {
     addDeviceFlags(command, config);
 }
 
+/// Those of MNN's converter, so that a script which calls it needs only another program's name.
+void addMnnFlags(CLI::App& command, ConvertOptions& options) {
+    using converter::Format, quantizer::Mode;
+    CLI::App& group = *command.add_option_group("As in MNN's converter");
+    group.add_option("--modelFile", options.model, "The model")
+        ->type_name("FILE")
+        ->excludes(command.get_option("model"));
+    group.add_option("--MNNModel", options.output, "As --output")
+        ->type_name("FILE")
+        ->excludes(command.get_option("--output"));
+    addChoice(group, "-f,--framework", options.converter.format,
+              {{"ONNX", Format::Onnx},
+               {"TFLITE", Format::TfLite},
+               {"MNN", Format::Mnn},
+               {"CAFFE", Format::Caffe},
+               {"TF", Format::TensorFlow},
+               {"TORCH", Format::Torch}},
+              "The model's format, if its name does not tell. Only the first three are read");
+    group.add_option_function<std::string>(
+        "--bizCode", [&](const std::string& code) { options.metadata["bizCode"] = code; }, "Kept as metadata");
+    // Quantizing counts before --fp16, which is handled first.
+    group.add_flag_callback("--fp16", [&] { options.weights = Mode::Fp16; }, "Store the weights as 16-bit floats");
+    const auto setBits = [&](int bits) {
+        if (bits != 0 && bits != 4 && bits != 8)
+            throw UsageError(formatted("--weightQuantBits takes 4 or 8, not {}", bits));
+        if (bits != 0) options.weights = bits == 4 ? Mode::W4 : Mode::W8;
+    };
+    group.add_option_function<int>("--weightQuantBits", setBits, "Store the weights in so many bits")->type_name("4|8");
+    const auto setBlock = [&](int size) {
+        if (size > 0 && size % 8 != 0)
+            throw UsageError(formatted("--weightQuantBlock takes a multiple of 8, not {}", size));
+        options.block = std::max(size, 0);
+    };
+    group.add_option_function<int>("--weightQuantBlock", setBlock, "With a scale for each so many inputs")
+        ->type_name("N");
+    const auto keepFormat = [](bool keeps) {
+        if (!keeps) warn("--keepInputFormat is always on: inputs keep the source model's order of axes");
+    };
+    group.add_option_function<bool>("--keepInputFormat", keepFormat, "Always so")->expected(0, 1)->default_str("1");
+    group.add_option("--optimizeLevel", "No effect: every optimization keeps the results")
+        ->check(CLI::Range(0, 2).description(""))
+        ->type_name("0|1|2");
+    group
+        .add_option_function<bool>(
+            "--saveExternalData",
+            [](bool saves) {
+                if (saves) warn("--saveExternalData writes no second file: a .minnow file holds weights of any size");
+            },
+            "No effect")
+        ->expected(0, 1)
+        ->default_str("1");
+    group.add_flag("--info", options.describes, "Print the inputs, outputs and metadata. It needs no output");
+}
+
 void addConvert(CLI::App& app, ConvertOptions& options) {
-    CLI::App& command = *app.add_subcommand("convert", "Convert an ONNX model to a .minnow file");
-    command.add_option("model", options.model, "The .onnx file")->required();
-    command.add_option("-o,--output", options.output, "The .minnow file to write")->required()->type_name("FILE");
+    CLI::App& command = *app.add_subcommand("convert", "Convert an ONNX, TFLite or MNN model to a .minnow file");
+    command.add_option("model", options.model, "The .onnx, .tflite or .mnn file");
+    command.add_option("-o,--output", options.output, "The .minnow file to write")->type_name("FILE");
     addShapes(command, options.converter.shapes, "Fix the shape of an input, and every size of the same name");
-    command.add_flag("--allow-custom-ops", options.converter.allowCustomOps, "Keep unknown ops, for the app to supply");
+    command.add_flag("--allow-custom-ops", options.converter.allowCustomOps,
+                     "Keep unknown ONNX ops, for the app to supply");
+    command
+        .add_option("--signature", options.converter.signature,
+                    "Convert this function of a TFLite model, with its names")
+        ->type_name("KEY");
+    command.add_flag("--state", options.converter.exposesState,
+                     "Give each variable of a TFLite model an input NAME and an output NAME.next");
+    addMnnFlags(command, options);
+    options.converter.warn = warn;
     command.footer("Example: minnow convert resnet.onnx -o resnet.minnow");
     command.callback([&] { convert(options); });
 }
@@ -121,7 +184,7 @@ void addQuantizerFlags(CLI::App& command, quantizer::Options& options) {
 
 void addQuantize(CLI::App& app, QuantizeOptions& options) {
     CLI::App& command = *app.add_subcommand("quantize", "Make a smaller model, and report its size, speed and error");
-    command.add_option("model", options.model, "A .minnow or .onnx file")->required();
+    command.add_option("model", options.model, "A .minnow, .onnx, .tflite or .mnn file")->required();
     command.add_option("-o,--output", options.output, "The .minnow file to write")->required()->type_name("FILE");
     addQuantizerFlags(command, options.quantizer);
     command.footer(
@@ -132,7 +195,7 @@ void addQuantize(CLI::App& app, QuantizeOptions& options) {
 
 void addRun(CLI::App& app, RunOptions& options) {
     CLI::App& command = *app.add_subcommand("run", "Run a model once, and write output_0.npy, output_1.npy, ...");
-    command.add_option("model", options.model, "A .minnow or .onnx file")->required();
+    command.add_option("model", options.model, "A .minnow, .onnx, .tflite or .mnn file")->required();
     addInputFlags(command, options.inputs);
     command.add_option("--output-dir", options.outputFolder, "Created if need be (default: the current folder)")
         ->type_name("DIR");
@@ -148,7 +211,9 @@ void addRun(CLI::App& app, RunOptions& options) {
 void addCheck(CLI::App& app, CheckOptions& options) {
     CLI::App& command = *app.add_subcommand(
         "check", "Compare a backend with the reference kernels, and name the first node where they part");
-    command.add_option("model", options.model, "A .minnow or .onnx file, or a folder in the layout of ONNX's tests")
+    command
+        .add_option("model", options.model,
+                    "A .minnow, .onnx, .tflite or .mnn file, or a folder in the layout of ONNX's tests")
         ->required();
     addInputFlags(command, options.inputs);
     command
@@ -165,7 +230,7 @@ void addCheck(CLI::App& app, CheckOptions& options) {
 void addInspect(CLI::App& app, InspectOptions& options) {
     CLI::App& command =
         *app.add_subcommand("inspect", "Show a model's inputs, outputs and memory, and where each kernel runs");
-    command.add_option("model", options.model, "A .minnow or .onnx file")->required();
+    command.add_option("model", options.model, "A .minnow, .onnx, .tflite or .mnn file")->required();
     command.add_flag("--json", options.json, "Print JSON");
     addSessionFlags(command, options.config);
     command.footer("Example: minnow inspect resnet.minnow --backend vulkan");
@@ -174,7 +239,7 @@ void addInspect(CLI::App& app, InspectOptions& options) {
 
 void addProfile(CLI::App& app, ProfileOptions& options) {
     CLI::App& command = *app.add_subcommand("profile", "Show time, GFLOPS and GB/s by source node and by op");
-    command.add_option("model", options.model, "A .minnow or .onnx file")->required();
+    command.add_option("model", options.model, "A .minnow, .onnx, .tflite or .mnn file")->required();
     addInputFlags(command, options.inputs);
     addCount(command, "--runs", options.runs, 1, "The runs whose median is shown (default: 20)");
     command.add_option("--trace", options.trace, "Write the runs as a trace that Perfetto opens")
@@ -189,7 +254,7 @@ void addTune(CLI::App& app, TuneOptions& options) {
     CLI::App& command = *app.add_subcommand(
         "tune",
         "Fill a cache ahead of time, as by --tune heavy with no time limit. It can be stopped, and then goes on");
-    command.add_option("model", options.model, "A .minnow or .onnx file")->required();
+    command.add_option("model", options.model, "A .minnow, .onnx, .tflite or .mnn file")->required();
     addSessionFlags(command, options.config);
     command.get_option("--cache")->required();
     command.footer("Example: minnow tune resnet.minnow --backend vulkan --cache resnet.cache");

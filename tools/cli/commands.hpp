@@ -11,6 +11,10 @@ struct ConvertOptions {
     std::string model;
     std::string output;
     converter::Options converter;
+    std::map<std::string, std::string> metadata{};  ///< Beside the model's own.
+    std::optional<quantizer::Mode> weights{};
+    int64_t block = 0;
+    bool describes = false;
 };
 
 struct QuantizeOptions {
@@ -65,6 +69,8 @@ void showProgress(std::string_view what, int64_t done, int64_t total);
 void quantize(QuantizeOptions options);
 void run(const RunOptions& options);
 void check(const CheckOptions& options);
+/// The inputs, outputs and metadata.
+void printPorts(const Interpreter& net);
 void inspect(const InspectOptions& options);
 void profile(const ProfileOptions& options);
 void tune(const TuneOptions& options);

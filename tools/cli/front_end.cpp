@@ -8,6 +8,7 @@
 
 #include "api/handles.hpp"
 #include "converter/converter.hpp"
+#include "core/format/model_file.hpp"
 #include "core/graph/probing.hpp"
 
 namespace minnow::impl::cli {
@@ -55,9 +56,11 @@ void expectApart(const std::filesystem::path& model, const std::filesystem::path
     if (std::filesystem::equivalent(model, output, ignored)) throw UsageError("the output would replace the model");
 }
 
-std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path) {
-    if (!converter::isSourceModel(path)) return Interpreter::createFromFile(path);
-    const std::string bytes = converter::convert(path);
+std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path, const converter::Options& options) {
+    const converter::Format format = converter::formatOf(path);
+    if (format == converter::Format::Minnow || (format == converter::Format::Unknown && options.format == format))
+        return Interpreter::createFromFile(path);
+    const std::string bytes = writeModel(converter::importModel(path, options));
     return Interpreter::createFromBuffer(bytes.data(), bytes.size());
 }
 

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 
+#include "converter/options.hpp"
 #include "core/base/error.hpp"
 #include "core/graph/tensor.hpp"
 #include "minnow/Interpreter.hpp"
@@ -32,7 +33,8 @@ void wipeBar();
 void expectApart(const std::filesystem::path& model, const std::filesystem::path& output);
 
 /// Opens a .minnow file, or converts a source model in memory.
-std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path);
+std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path,
+                                       const converter::Options& options = {.warn = warn});
 
 /// As the one for internal tensors does.
 void fillSeeded(minnow::Tensor& tensor, uint32_t seed);

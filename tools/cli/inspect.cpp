@@ -32,6 +32,7 @@ void printJson(const Interpreter& net, const minnow::Session& session) {
         {"device", info.device},
         {"inputs", toJson(net.inputs())},
         {"outputs", toJson(net.outputs())},
+        {"metadata", net.metadata()},
         {"memory", {{"weight_bytes", info.weightBytes}, {"activation_bytes", info.activationBytes}}},
         {"precision", info.precision == Precision::High ? "high" : "low"},
         {"variants_timed", info.variantsTimed},
@@ -47,12 +48,7 @@ void printJson(const Interpreter& net, const minnow::Session& session) {
 void printText(const Interpreter& net, const minnow::Session& session) {
     const minnow::Session::Info info = session.info();
     printLine(formatted("device   {}", deviceOf(session)));
-    for (const auto& [kind, ports] : {std::pair("input", net.inputs()), {"output", net.outputs()}}) {
-        for (const Interpreter::Port& port : ports) {
-            printLine(
-                formatted("{:<8} {}: {} [{}]", kind, port.name, minnow::nameOf(port.type), joined(port.shapeText)));
-        }
-    }
+    printPorts(net);
     printLine(formatted("memory   {:.2f} MB of weights, {:.2f} MB of activations",
                         static_cast<double>(info.weightBytes) / 1e6, static_cast<double>(info.activationBytes) / 1e6));
     if (info.backend != minnow::Backend::Cpu) printLine(formatted("start    {}", startUpOf(session)));
@@ -67,6 +63,19 @@ void printText(const Interpreter& net, const minnow::Session& session) {
 }
 
 }  // namespace
+
+void printPorts(const Interpreter& net) {
+    for (const auto& [kind, ports] : {std::pair("input", net.inputs()), {"output", net.outputs()}}) {
+        for (const Interpreter::Port& port : ports)
+            printLine(
+                formatted("{:<8} {}: {} [{}]", kind, port.name, minnow::nameOf(port.type), joined(port.shapeText)));
+    }
+    constexpr size_t kShown = 80;
+    for (const auto& [name, text] : net.metadata()) {
+        const size_t end = std::min(text.find_first_of("\r\n"), kShown);
+        printLine(formatted("metadata {}: {}{}", name, text.substr(0, end), end < text.size() ? "..." : ""));
+    }
+}
 
 void inspect(const InspectOptions& options) {
     const std::unique_ptr<Interpreter> net = openModel(options.model);

@@ -1,15 +1,19 @@
 #pragma once
 
 #include <filesystem>
-#include <string>
+
 #include "converter/options.hpp"
+#include "core/graph/graph.hpp"
 
 namespace minnow::impl::converter {
 
-/// Whether the file's name says that it is a model in a format that convert() reads.
-bool isSourceModel(const std::filesystem::path& path);
+/// By its first bytes, or else by its name.
+Format formatOf(const std::filesystem::path& path);
 
-/// The bytes of the .minnow file for a model. One error lists every node that cannot be converted.
-std::string convert(const std::filesystem::path& path, const Options& options = {});
+/// Whether the file's name says that importModel() reads it.
+bool isModel(const std::filesystem::path& path);
+
+/// The graph that a .minnow file of the model holds. One error lists every node that cannot be converted.
+Graph importModel(const std::filesystem::path& path, const Options& options = {});
 
 }  // namespace minnow::impl::converter

@@ -18,6 +18,11 @@ Var Var::sizes(int64_t first, int64_t end) const {
     return add(Slice{{0}, {1}}, {add(ShapeOf{}, {*this}), integers({first}), integers({end})});
 }
 
+Sizes knownIntegers(Var x, std::string_view what) {
+    if (!x.constant()) unsupported("{} must be a constant", what);
+    return x.constant()->integers();
+}
+
 Vars addNode(Op op, const Vars& inputs) {
     if (inputs.empty()) invalid("it has no input");
     std::vector<ValueId> ids;

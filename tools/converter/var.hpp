@@ -26,7 +26,8 @@ public:
     Var sizes() const { return sizes(0, rank()); }
     Var size(int64_t index) const { return sizes(axis(index), axis(index) + 1); }
 
-    /// Constants in the same graph: a scalar of this one's type, an int64 list, and an int64 scalar.
+    /// Constants in the same graph: any tensor, a scalar of this one's type, an int64 list, and an int64 scalar.
+    Var constant(Tensor tensor) const { return {*builder_, builder_->constant(std::move(tensor))}; }
     Var scalar(double number) const { return {*builder_, builder_->scalar(number, type())}; }
     Var integers(const Sizes& numbers) const { return {*builder_, builder_->integers(numbers)}; }
     Var integer(int64_t number) const {
@@ -41,6 +42,17 @@ private:
 };
 
 using Vars = std::vector<Var>;
+
+/// What the lowering of an op gives: one value, or several.
+struct Results {
+    Results(Var value) : values{value} {}                // NOLINT(google-explicit-constructor)
+    Results(Vars values) : values(std::move(values)) {}  // NOLINT(google-explicit-constructor)
+
+    Vars values;
+};
+
+/// The elements of a value that must be constant. `what` is for the error.
+Sizes knownIntegers(Var x, std::string_view what);
 
 Vars addNode(Op op, const Vars& inputs);
 inline Var add(Op op, const Vars& inputs) { return addNode(std::move(op), inputs)[0]; }

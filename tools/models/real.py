@@ -6,6 +6,7 @@ from pathlib import Path
 import ocr
 import speech
 import text
+import tflite
 import vision
 from sources import fetch
 from trial import Trial
@@ -25,6 +26,8 @@ CASES: dict[str, tuple[Callable[..., str], list[str]]] = {
     "piper": (speech.speak, ["piper.onnx", "piper.config.json"]),
     "silero_vad": (speech.find_voice, ["silero_vad.onnx", "speech.npy"]),
     "ppocr": (ocr.read, ["ppocr_det.onnx", "ppocr_cls.onnx", "ppocr_rec.onnx"]),
+    "mediapipe": (tflite.run_all, ["mediapipe.whl"]),
+    "face": (tflite.find_face, ["mediapipe.whl"]),
 }
 
 

@@ -1,6 +1,8 @@
 """Where each file of the real models comes from. A recipe imports what it needs, and runs only for a missing file."""
 
 import shutil
+import subprocess
+import sys
 from collections.abc import Callable
 from importlib import import_module, metadata
 from pathlib import Path
@@ -49,6 +51,14 @@ def smollm2(path: Path) -> None:
     from_pytorch("language_model", SMOLLM2, dynamo=True)(path)
 
 
+def mediapipe(path: Path) -> None:
+    """Not installed, since it needs older packages than the rest."""
+    wheel = ["--no-deps", "--only-binary=:all:", "--python-version=3.11", "--platform=manylinux2014_x86_64"]
+    command = [sys.executable, "-m", "pip", "download", "-q", *wheel, "-d", str(path.parent), "mediapipe==0.10.14"]
+    subprocess.run(command, check=True)
+    next(path.parent.glob("mediapipe-*.whl")).rename(path)
+
+
 def fused(path: Path, plain: Path) -> None:
     from onnxruntime.transformers.optimizer import optimize_model
 
@@ -90,6 +100,7 @@ RECIPES: dict[str, Recipe] = {
     "piper.onnx": from_hub(PIPER, VOICE),
     "piper.config.json": from_hub(PIPER, f"{VOICE}.json"),
     "speech.npy": recording,
+    "mediapipe.whl": mediapipe,
     "speech_features.npy": features,
     "silero_vad.onnx": from_package("silero-vad", "silero_vad/data/silero_vad.onnx"),
     "ppocr_det.onnx": from_package("rapidocr", "rapidocr/models/PP-OCRv6_det_small.onnx"),

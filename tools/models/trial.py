@@ -69,13 +69,13 @@ class Trial:
         self.sessions.append(session)
         return session
 
-    def compare(self, actual: Tensors, expected: Tensors) -> None:
+    def compare(self, actual: Tensors, expected: Tensors, model: str = "") -> None:
         require(list(actual) == list(expected), f"the outputs are {list(actual)}, not {list(expected)}")
         for name, theirs in expected.items():
             found, wanted = (f"{array.dtype}{list(array.shape)}" for array in (actual[name], theirs))
             require(found == wanted, f'"{name}" is {found}, not {wanted}')
             error = error_of(actual[name], theirs)
-            require(error <= TOLERANCE, f'"{name}" ({found}) has an error of {error:.1e}')
+            require(error <= TOLERANCE, f'"{name}" ({found}) has an error of {error:.1e} {model}'.rstrip())
             self.error = max(self.error, error)
 
     def runner(self, path: Path) -> Runner:

@@ -1,10 +1,11 @@
-"""Times Minnow's CPU backend beside MNN, ncnn, ONNX Runtime and OpenVINO, in turns, and judges its quantizer."""
+"""Times Minnow's CPU backend beside MNN, ncnn, ONNX Runtime, OpenVINO and LiteRT, in turns, and judges its quantizer."""
 
 import argparse
 from pathlib import Path
 
 import accuracy
 import cases
+import formats
 import int8
 import speed
 import tokens
@@ -21,7 +22,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument(
         "what",
         nargs="?",
-        choices=["zoo", "sweep", "paced", "growth", "precision", "int8", "accuracy", "tokens"],
+        choices=["zoo", "sweep", "tflite", "mnn", "paced", "growth", "precision", "int8", "accuracy", "tokens"],
         default="zoo",
     )
     parser.add_argument("--models", nargs="+", metavar="NAME")
@@ -36,7 +37,9 @@ def parse() -> argparse.Namespace:
 
 def compare(arguments: argparse.Namespace) -> None:
     if arguments.what == "zoo":
-        names, models = list(RUNTIMES), cases.from_zoo(arguments.zoo, arguments.models)
+        names, models = [name for name in RUNTIMES if name != "LiteRT"], cases.from_zoo(arguments.zoo, arguments.models)
+    elif arguments.what == "tflite":
+        names, models = [MINNOW, "LiteRT"], cases.from_mediapipe(arguments.cache, arguments.models)
     else:
         names, models = [MINNOW, "ONNX Runtime", "OpenVINO"], cases.from_sweep(arguments.cache, arguments.models)
     speed.describe(names, arguments.isa)
@@ -54,7 +57,7 @@ def compare(arguments: argparse.Namespace) -> None:
 
 def main() -> None:
     arguments = parse()
-    if arguments.what in ("zoo", "sweep"):
+    if arguments.what in ("zoo", "sweep", "tflite"):
         compare(arguments)
         return
     if arguments.what == "accuracy":
@@ -66,6 +69,10 @@ def main() -> None:
             workloads.paced(cases.voice_chunk(arguments.cache), 0.032, settings, arguments.turns)
         elif arguments.what == "int8":
             int8.measure(cases.from_zoo(arguments.zoo, arguments.models), settings, arguments.turns)
+        elif arguments.what == "mnn":
+            models = cases.from_zoo(arguments.zoo, None) + cases.from_sweep(arguments.cache, None)
+            chosen = [case for case in models if not arguments.models or case.name in arguments.models]
+            formats.measure(chosen, settings, arguments.turns)
         elif arguments.what == "tokens":
             tokens.measure(arguments.cache, settings, arguments.turns)
         elif arguments.what == "growth":

@@ -1,6 +1,7 @@
 """The models to time, from the files that tools/zoo and tools/models leave."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +68,22 @@ def judged_by_onnx_runtime(name: str, model: Path, inputs: Tensors) -> Case:
     outputs = [port.name for port in onnx.load(model).graph.output]
     run = RUNTIMES["ONNX Runtime"].open(onnxruntime, model, inputs, outputs, Settings())
     return Case(name, model, inputs, dict(zip(outputs, run(), strict=True)))
+
+
+def from_mediapipe(folder: Path, names: list[str] | None) -> list[Case]:
+    """Those that LiteRT runs, with its outputs for seeded pixels."""
+    from ai_edge_litert import interpreter
+
+    cases = []
+    for path in sorted(existing(folder / "real" / "mediapipe", "models real --models mediapipe").glob("*.tflite")):
+        model = interpreter.Interpreter(str(path))
+        random = np.random.default_rng(0)
+        inputs: Tensors = {port["name"]: random.random(port["shape"], np.float32) for port in model.get_input_details()}
+        outputs = [port["name"] for port in model.get_output_details()]
+        with suppress(RuntimeError):
+            run = RUNTIMES["LiteRT"].open(interpreter, path, inputs, outputs, Settings())
+            cases.append(Case(path.stem, path, inputs, dict(zip(outputs, run(), strict=True))))
+    return [case for case in cases if not names or case.name in names]
 
 
 def enlarged(case: Case, label: str, repeats: tuple[int, ...]) -> Case:

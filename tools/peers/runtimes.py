@@ -36,8 +36,11 @@ class Runtime:
     convert: Callable[[Path, Path], object] | None = None
     suffix: str = ".onnx"
 
+    def package(self) -> metadata.Distribution:
+        return metadata.distribution(self.module.partition(".")[0])
+
     def version(self) -> str:
-        return str(import_module("minnow").__version__) if self.module == "minnow" else metadata.version(self.module)
+        return str(import_module("minnow").__version__) if self.module == "minnow" else self.package().version
 
     def converted(self, model: Path) -> Path:
         """Kept beside the model. Minnow's is made anew, since it is the one that changes."""
@@ -49,7 +52,7 @@ class Runtime:
     def has_avx512(self) -> bool:
         """Whether its library holds fused multiply-adds of 512 bits, which no peer will say."""
         fma = re.compile(rb"\x62[\x02\x12\x42\x52\x62\x72\xd2\xe2\xf2][\x05-\x7d][\x40\x48\x50\x58]\xb8")
-        folder = Path(str(metadata.distribution(self.module).locate_file("")))
+        folder = Path(str(self.package().locate_file("")))
         return any(len(fma.findall(path.read_bytes())) > 200 for path in folder.glob(self.library))
 
 
@@ -142,6 +145,22 @@ def convert_ncnn(model: Path, path: Path) -> None:
         shutil.move(Path(folder, "m.ncnn.param"), path)
 
 
+def open_litert(litert: ModuleType, path: Path, inputs: Tensors, _: list[str], settings: Settings) -> Run:
+    """XNNPACK is its default."""
+    interpreter = litert.Interpreter(str(path), num_threads=settings.threads)
+    interpreter.allocate_tensors()
+    feeds = [(port["index"], inputs[port["name"]]) for port in interpreter.get_input_details()]
+    results = [port["index"] for port in interpreter.get_output_details()]
+
+    def run() -> list[Array]:
+        for index, array in feeds:
+            interpreter.set_tensor(index, array)
+        interpreter.invoke()
+        return [interpreter.get_tensor(index) for index in results]
+
+    return run
+
+
 def convert_minnow(model: Path, path: Path) -> None:
     import_module("minnow").convert(model, path)
 
@@ -153,4 +172,5 @@ RUNTIMES = {
     "ncnn": Runtime("ncnn", "ncnn/*.so", open_ncnn, convert_ncnn, ".ncnn.param"),
     "ONNX Runtime": Runtime("onnxruntime", "onnxruntime/capi/*pybind*.so", open_onnx_runtime),
     "OpenVINO": Runtime("openvino", "openvino/libs/*cpu_plugin.so", open_openvino, convert_openvino, ".openvino.xml"),
+    "LiteRT": Runtime("ai_edge_litert.interpreter", "ai_edge_litert/*.so", open_litert, suffix=".tflite"),
 }

@@ -176,7 +176,7 @@ std::vector<Layer> findLayers(const Graph& graph, const Options& options) {
     for (Layer& layer : layers) {
         const Node& node = layer.node();
         const auto [entry, isNew] = packed.try_emplace({&layer.weights(), isA<MatMul>(node.op)});
-        if (isNew) entry->second = pack(layer.weights(), isA<MatMul>(node.op), bits);
+        if (isNew) entry->second = pack(layer.weights(), isA<MatMul>(node.op), bits, options.block);
         layer.packed = entry->second;
         if (!layer.packed)
             options.warn(formatted("{} stays in float: a weight is too large, or no number", describe(node)));

@@ -16,6 +16,7 @@ enum class Method : uint8_t { MinMax, Percentile, Kl };
 
 struct Options {
     Mode mode = Mode::W8;
+    int64_t block = 0;          ///< The inputs that share a scale, in W8 and W4. 0 leaves it to the mode.
     std::string calibration{};  ///< A folder of samples, or empty.
     Method method = Method::MinMax;
     double percentile = 99.999;

@@ -180,4 +180,11 @@ std::string quantize(const Graph& graph, const Options& options, Report& report)
     return Quantizer(graph, options).run(report);
 }
 
+Graph withPackedWeights(const Graph& graph, const Options& options) {
+    const std::vector<Layer> layers = findLayers(graph, options);
+    std::vector<const Layer*> all;
+    for (const Layer& layer : layers) all.push_back(&layer);
+    return withQuantized(graph, all, {}, options.mode);
+}
+
 }  // namespace minnow::impl::quantizer

@@ -30,4 +30,7 @@ struct Report {
 /// Gives the bytes of the quantized model's file.
 std::string quantize(const Graph& graph, const Options& options, Report& report);
 
+/// Only that, with no run of the model. It is for the modes that need no samples.
+Graph withPackedWeights(const Graph& graph, const Options& options);
+
 }  // namespace minnow::impl::quantizer

@@ -39,22 +39,24 @@ Packing inBytes(const Tensor& weights) {
     return {shared(std::move(codes)), shared(std::move(scales))};
 }
 
-struct NibbleSteps {
+struct BlockSteps {
     float scale;  ///< Exact as a float16.
     float zero;
+    float highest;
 
-    float codeOf(float weight) const { return std::clamp(rounded(weight / scale) + zero, 0.0F, 15.0F); }
+    float codeOf(float weight) const { return std::clamp(rounded(weight / scale) + zero, 0.0F, highest); }
 };
 
 /// A range a little short of the block's own often loses less, since its steps are finer.
-NibbleSteps fitNibbles(std::span<const float> block) {
+BlockSteps fitBlock(std::span<const float> block, float highest) {
     const float least = std::min(std::ranges::min(block), 0.0F);
     const float range = std::max(std::ranges::max(block), 0.0F) - least;
-    NibbleSteps best{};
+    BlockSteps best{};
     float leastLoss = INFINITY;
     for (const float share : {1.0F, 0.96F, 0.92F, 0.88F, 0.84F}) {
-        const float scale = fromHalf(toHalf(std::max(range * share / 15, 0x1p-24F)));
-        const NibbleSteps steps{scale, std::clamp(rounded(7.5F - (least + range / 2) / scale), 0.0F, 15.0F)};
+        const float scale = fromHalf(toHalf(std::max(range * share / highest, 0x1p-24F)));
+        const BlockSteps steps{scale, std::clamp(rounded(highest / 2 - (least + range / 2) / scale), 0.0F, highest),
+                               highest};
         float loss = 0;
         for (const float weight : block) {
             const float miss = (steps.codeOf(weight) - steps.zero) * scale - weight;
@@ -65,31 +67,33 @@ NibbleSteps fitNibbles(std::span<const float> block) {
     return best;
 }
 
-Packing inNibbles(const Tensor& weights, int64_t block) {
+Packing inBlocks(const Tensor& weights, int bits, int64_t block) {
+    const DataType type = bits == 4 ? DataType::UInt4 : DataType::UInt8;
     const int64_t inputs = weights.sizes()[1];
     const int64_t taps = weights.count() / weights.sizes()[0] / inputs;
     Sizes sizes = weights.sizes();
     sizes[1] = divideUp(inputs, block);
-    Tensor codes(DataType::UInt4, weights.sizes());
+    Tensor codes(type, weights.sizes());
     Tensor scales(DataType::Float16, sizes);
-    Tensor zeros(DataType::UInt4, sizes);
+    Tensor zeros(type, sizes);
     std::vector<float> values;
     for (int64_t i = 0; i < scales.count(); ++i) {
         const int64_t input = i / taps % sizes[1] * block;
         const int64_t first = (i / taps / sizes[1] * inputs + input) * taps + i % taps;
         values.resize(std::min(block, inputs - input));
         for (int64_t k = 0; k < std::ssize(values); ++k) values[k] = weights.data<float>()[first + k * taps];
-        const NibbleSteps steps = fitNibbles(values);
+        const BlockSteps steps = fitBlock(values, static_cast<float>(highestOf(type)));
         scales.data<uint16_t>()[i] = toHalf(steps.scale);
         zeros.setReal(i, steps.zero);
         for (int64_t k = 0, at = first; k < std::ssize(values); ++k, at += taps)
-            codes.data<uint8_t>()[at / 2] |= static_cast<int>(steps.codeOf(values[k])) << at % 2 * 4;
+            codes.data<uint8_t>()[at * bits / 8] |= static_cast<int>(steps.codeOf(values[k])) << at * bits % 8;
     }
     return {shared(std::move(codes)), shared(std::move(scales)), shared(std::move(zeros)), 1, block};
 }
 
 /// A matrix may end in a shorter block, and a convolution may not. 0 if there is none.
-int64_t blockFor(const Sizes& sizes) {
+int64_t blockFor(const Sizes& sizes, int64_t wanted) {
+    if (wanted > 0 && sizes[1] % wanted == 0) return wanted;
     if (sizes.size() == 2) return sizes[1] >= 16 ? kBlock : 0;
     for (const int64_t block : {32, 40, 48, 24, 56, 16}) {
         if (sizes[1] % block == 0) return block;
@@ -99,14 +103,14 @@ int64_t blockFor(const Sizes& sizes) {
 
 }  // namespace
 
-Constant pack(const Tensor& weights, bool isMatMul, int bits) {
+Constant pack(const Tensor& weights, bool isMatMul, int bits, int64_t wantedBlock) {
     const Tensor* given = &weights;
     const Tensor rows = isMatMul ? reference::compute(Transpose{{1, 0}}, {&given, 1}) : weights.expanded();
     if (!std::all_of(rows.data<float>(), rows.data<float>() + rows.count(),
                      [](float x) { return std::abs(x) <= kLargestHalf; }))
         return nullptr;
-    const int64_t block = bits == 4 ? blockFor(rows.sizes()) : 0;
-    Packing packing = bits == 16 ? inHalves(rows) : block > 0 ? inNibbles(rows, block) : inBytes(rows);
+    const int64_t block = bits == 4 || wantedBlock > 0 ? blockFor(rows.sizes(), wantedBlock) : 0;
+    Packing packing = bits == 16 ? inHalves(rows) : block > 0 ? inBlocks(rows, bits, block) : inBytes(rows);
     packing.isTransposed = isMatMul;
     return shared(Tensor::packed(std::move(packing)));
 }

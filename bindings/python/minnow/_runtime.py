@@ -58,18 +58,27 @@ class Kernel:
     reason: str
 
 
-def convert(source: Path, output: Path, *, shapes: Shapes | None = None, allow_custom_ops: bool = False) -> None:
-    """Writes a .minnow file. `shapes` fixes the shapes of inputs."""
-    _native.convert(source, output, as_lists(shapes), allow_custom_ops)
+def convert(
+    source: Path,
+    output: Path,
+    *,
+    shapes: Shapes | None = None,
+    allow_custom_ops: bool = False,
+    signature: str = "",
+    state: bool = False,
+) -> None:
+    """Writes a .minnow file. The options are those of `minnow convert`; `shapes` fixes the shapes of inputs."""
+    _native.convert(source, output, as_lists(shapes), allow_custom_ops, signature, state)
 
 
 class Interpreter:
-    """A .minnow or .onnx file, or the bytes of the former. Its sessions share devices, threads and packed weights."""
+    """A model's file, or the bytes of a .minnow one. Its sessions share devices, threads and packed weights."""
 
     def __init__(self, model: Path | bytes) -> None:
         self._model = _native.Model.load(model) if isinstance(model, bytes) else _native.Model.open(model)
         self.inputs = [to_port(*port) for port in self._model.inputs()]
         self.outputs = [to_port(*port) for port in self._model.outputs()]
+        self.metadata = self._model.metadata()
 
     def create_session(self, **options: Unpack[Options]) -> "Session":
         return Session(self, **options)

@@ -123,7 +123,10 @@ Graph readModel(const Bytes& file) {
     const std::unique_ptr<schema::ModelT> model = schema::UnPackModel(start);
     GraphBuilder builder;
     for (const auto& input : model->graph->inputs) builder.input(input->name, typeOf(*input));
-    return Reader(file, header, std::move(builder)).read(*model->graph);
+    Graph graph = Reader(file, header, std::move(builder)).read(*model->graph);
+    for (const auto& entry : model->metadata)
+        graph.metadata[entry->name.substr(0, entry->name.find('\0'))] = entry->text;  // C sees no more of a name.
+    return graph;
 }
 
 }  // namespace minnow::impl

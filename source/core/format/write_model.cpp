@@ -21,6 +21,7 @@ public:
         placeSmallConstants(graph);
         schema::ModelT model;
         model.graph = tableOf(graph, false);
+        for (const auto& [name, text] : graph.metadata) append(model.metadata) = {{}, name, text};
         flatbuffers::FlatBufferBuilder builder;
         builder.Finish(schema::Model::Pack(builder, &model));
 

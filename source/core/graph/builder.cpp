@@ -26,14 +26,26 @@ bool isTable(const Shape& shape) {
     return fixed.size() + 1 == shape.size() && product(fixed).number() <= kWidest;
 }
 
+Packing transposed(Packing packing, const Transpose& op) {
+    for (Constant* part : {&packing.codes, &packing.scales, &packing.zeros}) {
+        const Tensor* given = part->get();
+        if (given && given->sizes().size() == op.permutation.size())
+            *part = std::make_shared<const Tensor>(reference::compute(op, {&given, 1}));
+    }
+    packing.axis = std::ranges::find(op.permutation, packing.axis) - op.permutation.begin();
+    return packing;
+}
+
 /// The node's result as packed weights, if it only widens or transposes those.
 std::optional<Packing> packingOf(const Node& node, const TensorType& result, const Constant& x) {
     if (computes(node, Function::Cast) && x->type() == DataType::Float16 && result.type == DataType::Float32 &&
         x->count() > kFreeWidening)
         return Packing{x};
     const auto* transpose = std::get_if<Transpose>(&node.op);
-    if (!x->packing() || !transpose || transpose->permutation != Axes{1, 0}) return std::nullopt;
+    if (!x->packing() || !transpose) return std::nullopt;
     Packing packing = *x->packing();
+    if (transpose->permutation.size() > 2) return transposed(packing, *transpose);
+    if (transpose->permutation != Axes{1, 0}) return std::nullopt;
     packing.isTransposed = !packing.isTransposed;
     return packing;
 }

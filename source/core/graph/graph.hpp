@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,8 @@ struct Graph {
     std::vector<Port> outputs;
     /// For a branch that can run at no size, and so has no nodes: the error that taking it gives.
     std::string failure{};
+    /// Text that travels with the model, such as its labels. Nothing here reads it.
+    std::map<std::string, std::string> metadata{};
 
     ValueId addConstant(Constant tensor);
     /// For the result of a node that a pass adds.

@@ -7,6 +7,9 @@ namespace minnow::impl {
 /// Conv(x, w) * s = Conv(x, w * s), and likewise through a bias: a batch norm disappears into the Conv before it.
 void foldScalesIntoConv(Graph& graph);
 
+/// A Conv pads with zeros by itself.
+void foldPadsIntoConv(Graph& graph);
+
 /// x * sigmoid(x) = silu(x), and x * hardsigmoid(x) = hardswish(x).
 void matchGatedActivations(Graph& graph);
 
@@ -28,6 +31,7 @@ inline Graph simplified(Graph graph) {
     matchGelu(graph);
     removeDeadNodes(graph);
     tidyQuantization(graph);
+    foldPadsIntoConv(graph);
     return graph;
 }
 

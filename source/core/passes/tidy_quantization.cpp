@@ -127,6 +127,8 @@ private:
     bool liesOn(ValueId value, const Steps& steps) const {
         const Node* node = producerOf(value);
         const auto* pool = node ? std::get_if<Pool>(&node->op) : nullptr;
+        const Constant fill = node && isA<Pad>(node->op) ? graph_.values[node->inputs[2]].constant : nullptr;
+        if (fill && fill->real(0) == 0) return liesOn(node->inputs[0], steps);
         if (!node || !(onlyMoves(*node) || (pool && pool->kind == Pool::Kind::Max))) return stepsOf(node) == steps;
         return std::ranges::all_of(std::span(node->inputs).first(movedInputs(*node)),
                                    [&](ValueId input) { return liesOn(input, steps); });

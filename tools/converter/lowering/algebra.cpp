@@ -1,6 +1,9 @@
 #include "converter/lowering/algebra.hpp"
 
+#include <algorithm>
+
 #include "converter/lowering/control_flow.hpp"
+#include "core/ops/window.hpp"
 
 namespace minnow::impl::converter {
 
@@ -9,6 +12,22 @@ Var reduce(Reduce::Kind kind, Var x, Axes axes, bool keepDims) {
 }
 
 Axes axesFrom(Var x, int64_t first) { return axesOf(x.rank(), axesOf(x.axis(first))); }
+
+Var pooled(Pool::Kind kind, Var x, const Sizes& kernel, const Window& window) {
+    const auto isWhole = [](const WindowAxis& axis) {
+        return axis.input == axis.kernel && axis.before == 0 && axis.after == 0 && axis.output == 1;
+    };
+    if (kind == Pool::Kind::Sum || !std::ranges::all_of(slide(window, kernel, x.shape()), isWhole))
+        return add(Pool{kind, kernel, window}, {x});
+    return reduce(kind == Pool::Kind::Max ? Reduce::Kind::Max : Reduce::Kind::Mean, x,
+                  axesOf(x.rank(), {0, channelAxis(window)}));
+}
+
+Var sumNeighbours(Var x, int64_t axis, int64_t before, int64_t after) {
+    const Var lines = x.axis(axis) == 1 ? mergeAxes(x, 2, x.rank()) : unsqueeze(flatten(x, x.rank() - 1), {2});
+    const Window window{{1}, {1}, {before, after}, {}, false, true};
+    return reshape(add(Pool{Pool::Kind::Sum, {before + 1 + after}, window}, {lines}), {x.sizes()});
+}
 
 Var matmul(Var a, Var b) {
     if (a.rank() == 1) return squeeze(matmul(unsqueeze(a, {0}), b), {b.rank() == 1 ? -1 : -2});

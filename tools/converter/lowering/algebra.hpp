@@ -22,6 +22,11 @@ inline Var least(Var x, Axes axes, bool keepDims = true) {
 /// The axes from `first` on.
 Axes axesFrom(Var x, int64_t first);
 
+/// A window that is as large as the picture makes it a reduction.
+Var pooled(Pool::Kind kind, Var x, const Sizes& kernel, const Window& window);
+/// Of each element and so many on either side, along the channels: axis 1, or the last.
+Var sumNeighbours(Var x, int64_t axis, int64_t before, int64_t after);
+
 /// NumPy's: either side may be a vector.
 Var matmul(Var a, Var b);
 /// NumPy's, such as "bij,bjk->bik".

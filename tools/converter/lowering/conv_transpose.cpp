@@ -13,7 +13,8 @@ Var convTranspose(Var x, Var weights, const Window& window, int64_t groups, cons
     const Sizes kernel = kernelOf(weights.shape());
     const int64_t count = std::ssize(kernel);
     const int64_t area = countOf(kernel);
-    Window plain{Sizes(count, 1), Sizes(count, 1), Sizes(2 * count, 0)};
+    slide(window, kernel, Shape(count + 2, unknownSize()));  // It checks the numbers.
+    Window plain{Sizes(count, 1), Sizes(count, 1), Sizes(2 * count, 0), {}, false, window.channelsLast};
     Sizes taps;
     std::vector<Sizes> table{{0}};  // By phase and tap: the place in the kernel, or `area` or more for none.
     for (int64_t i = 0; i < count; ++i) {
@@ -44,17 +45,28 @@ Var convTranspose(Var x, Var weights, const Window& window, int64_t groups, cons
     w = transpose(gather(w, 3, {stack(rows, 0)}), {0, 3, 2, 1, 4});  // [group, phase, output, input, tap]
     Var y = add(Conv{plain, groups}, {x, splitAxis(mergeAxes(w, 0, 3), 2, taps)});
 
-    y = splitAxis(mergeAxes(moveAxis(splitAxis(y, 1, {groups, phases, -1}), 2, 3), 1, 3), 2, window.strides);
-    Axes order{0, 1};
-    Vars shape{y.sizes(0, 2)};
-    Vars before{x.integers({0, 0})};
+    // [batch, outputs, phases..., spatial...], or [batch, spatial..., phases..., outputs].
+    const bool isLast = window.channelsLast;
+    y = isLast ? splitAxis(splitAxis(y, -1, {phases, -1}), -2, window.strides)
+               : splitAxis(mergeAxes(moveAxis(splitAxis(y, 1, {groups, phases, -1}), 2, 3), 1, 3), 2, window.strides);
+    Axes order{0};
+    Vars shape{y.size(0)};
+    Vars before{x.integers({0})};
     Vars after = before;
+    const auto addOutputs = [&](int64_t axis) {
+        order.push_back(axis);
+        shape.push_back(y.size(axis));
+        for (Vars* pads : {&before, &after}) pads->push_back(x.integers({0}));
+    };
+    if (!isLast) addOutputs(1);
     for (int64_t i = 0; i < count; ++i) {
-        order.insert(order.end(), {2 + count + i, 2 + i});
-        shape.push_back(y.size(2 + count + i) * y.size(2 + i));
+        const auto [cells, phase] = isLast ? std::pair(1 + i, 1 + count + i) : std::pair(2 + count + i, 2 + i);
+        order.insert(order.end(), {cells, phase});
+        shape.push_back(y.size(cells) * y.size(phase));
         before.push_back(-starts[i]);
         after.push_back(starts[i] + sizes[i] - shape.back());
     }
+    if (isLast) addOutputs(y.rank() - 1);
     return pad(reshape(transpose(y, order), shape), concat({concat(before), concat(after)}), x.scalar(0));
 }
 

@@ -84,4 +84,18 @@ Var sample(Var x, Var picture, const Vars& coordinates, const Filter& filter, Bo
     return *result;
 }
 
+Var sampleGrid(Var x, Var grid, Filter::Kind kind, Border border, bool corners) {
+    const int64_t count = x.rank() - 2;
+    if (count < 1 || grid.rank() != x.rank() || grid.shape().back() != count)
+        invalid("the grid {} does not fit the input {}", toText(grid.shape()), toText(x.shape()));
+    const Var cells = moveAxis(isFloat(x.type()) ? x : cast(x, DataType::Float32), 1, -1);
+    Vars coordinates;
+    for (int64_t i = 0; i < count; ++i) {
+        const Var share = pick(grid, -1, count - 1 - i) + 1;
+        const Var size = cast(x.size(2 + i), share.type());
+        coordinates.push_back(corners ? share * ((size - 1) / 2) : (share * size - 1) / 2);
+    }
+    return cast(moveAxis(sample(cells, positions(coordinates[0], 0), coordinates, {kind}, border), -1, 1), x.type());
+}
+
 }  // namespace minnow::impl::converter

@@ -28,4 +28,8 @@ enum class Border : uint8_t { Zeros, Edge, Reflect, Symmetric };
 Var sample(Var x, Var picture, const Vars& coordinates, const Filter& filter, Border border,
            Function combine = Function::Add);
 
+/// x is [batch, channels, spatial...]. The grid is [batch, spatial..., coordinates], each from -1 to 1 and the last
+/// axis's first. Those ends are the middles of the outer cells if `corners`, else their outer sides.
+Var sampleGrid(Var x, Var grid, Filter::Kind kind, Border border, bool corners);
+
 }  // namespace minnow::impl::converter

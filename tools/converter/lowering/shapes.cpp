@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "converter/lowering/control_flow.hpp"
+
 namespace minnow::impl::converter {
 
 Axes sortedAxes(Var x, Axes axes, int64_t extra) {
@@ -46,6 +48,20 @@ Var squeeze(Var x, Axes axes) {
     return reshape(x, shape);
 }
 
+Var squeezeOnes(Var x) {
+    Axes ones;
+    Var isRight = cast(x.integers({1}), DataType::Bool);
+    for (const int64_t axis : axesOf(x.rank())) {
+        if (x.shape()[axis] == 1) ones.push_back(axis);
+        if (!x.shape()[axis].isNumber()) isRight = isRight && !equal(x.size(axis), 1);
+    }
+    return branch(
+        isRight, [&](Subgraph& graph) { return Vars{squeeze(graph(x), ones)}; },
+        [&](Subgraph& /*graph*/) -> Vars {
+            invalid("it needs axes, or a fixed shape, to squeeze a dynamic axis of {}", toText(x.shape()));
+        })[0];
+}
+
 Var unsqueeze(Var x, Axes axes) {
     Vars shape;
     for (const int64_t axis : axesOf(x.rank())) shape.push_back(x.size(axis));
@@ -79,8 +95,8 @@ Var alongAxis(Var values, int64_t axis, int64_t rank) {
     return reshape(values, {productOf(values.sizes()), values.integers(Sizes(rank - axis - 1, 1))});
 }
 
-Var slice(Var x, int64_t axis, Var start, Var end) {
-    return add(Slice{{x.axis(axis)}, {1}}, {x, toList(start), toList(end)});
+Var slice(Var x, int64_t axis, Var start, Var end, int64_t step) {
+    return add(Slice{{x.axis(axis)}, {step}}, {x, toList(start), toList(end)});
 }
 
 Var slice(Var x, int64_t axis, int64_t start, int64_t end, int64_t step) {
@@ -92,6 +108,7 @@ Var pick(Var x, int64_t axis, int64_t index) {
 }
 
 Vars chunks(Var x, int64_t axis, int64_t count) {
+    if (count < 1) invalid("it has no output");
     const Var size = (x.size(axis) + x.integer(count - 1)) / x.integer(count);
     Vars parts;
     for (int64_t i = 0; i < count; ++i) parts.push_back(slice(x, axis, size * x.integer(i), size * x.integer(i + 1)));
@@ -111,6 +128,10 @@ Vars split(Var x, int64_t axis, Var sizes) {
         invalid("the parts add up to {}, and the axis has the size {}", start.constant()->integer(0), total.text());
     }
     return parts;
+}
+
+Vars splitWithRest(Var x, int64_t axis, Var sizes) {
+    return split(x, axis, select(sizes < 0, x.size(axis) - add(Reduce{Reduce::Kind::Sum, {0}}, {sizes}) - 1, sizes));
 }
 
 Var pad(Var x, Var pads, Var fill, Pad::Mode mode) {

@@ -15,6 +15,8 @@ Var expand(Var x, const Vars& shape);
 Var transpose(Var x, Axes permutation);
 Var moveAxis(Var x, int64_t from, int64_t to);
 Var squeeze(Var x, Axes axes);
+/// Without its axes of size 1. The rank must be known, so a dynamic axis stays, and a run in which it is 1 is refused.
+Var squeezeOnes(Var x);
 Var unsqueeze(Var x, Axes axes);
 /// With `axis` cut into axes of these sizes, of which one may be -1 for what is left.
 Var splitAxis(Var x, int64_t axis, const Sizes& sizes);
@@ -29,7 +31,7 @@ Var alongAxis(Var values, int64_t axis, int64_t rank);
 
 /// "To the end", for a slice.
 constexpr int64_t kEnd = INT64_MAX;
-Var slice(Var x, int64_t axis, Var start, Var end);
+Var slice(Var x, int64_t axis, Var start, Var end, int64_t step = 1);
 Var slice(Var x, int64_t axis, int64_t start, int64_t end, int64_t step = 1);
 inline Var flip(Var x, int64_t axis) { return slice(x, axis, -1, -kEnd, -1); }
 /// One slice, without its axis.
@@ -40,6 +42,8 @@ inline Var at(Var list, int64_t index) { return slice(list, 0, index, index + 1)
 Vars chunks(Var x, int64_t axis, int64_t count);
 /// Into parts with the sizes in a list.
 Vars split(Var x, int64_t axis, Var sizes);
+/// The same, where one size may be -1 for what is left.
+Vars splitWithRest(Var x, int64_t axis, Var sizes);
 
 /// `pads` has what to add before each axis, then after each. A negative amount crops.
 Var pad(Var x, Var pads, Var fill, Pad::Mode mode = Pad::Mode::Fill);

@@ -3,21 +3,16 @@
 #include <algorithm>
 #include <cctype>
 
+#include "converter/inputs.hpp"
 #include "converter/onnx/scope.hpp"
 #include "converter/onnx/tensors.hpp"
-#include "core/graph/input_shapes.hpp"
-#include "core/passes/passes.hpp"
 #include "onnx.pb.h"
 
 namespace minnow::impl::onnx {
 namespace {
 
 ModelProto parse(const Bytes& file) {
-    const std::string_view text(reinterpret_cast<const char*>(file.data.get()), file.size);
-    if (text.empty()) invalid("the file is empty");
-    if (text.starts_with("version https://git-lfs"))
-        invalid("it is a Git LFS pointer, not the model (try `git lfs pull`)");
-    if (text.starts_with("MINNOW")) invalid("it is a .minnow file already");
+    const std::string_view text = file.text();
     ModelProto model;
     if (file.size > INT32_MAX || !model.ParseFromArray(text.data(), static_cast<int>(file.size)) ||
         !model.has_graph()) {
@@ -32,7 +27,7 @@ Dim toDim(const TensorShapeProto::Dimension& dim, const std::string& input, int 
     std::string name = dim.dim_param();
     const bool isName =
         !name.empty() && name != "None" && name != "unk" && std::isalpha(static_cast<unsigned char>(name[0])) != 0;
-    if (!isName) name = formatted("{}.{}", input, axis);
+    if (!isName) return unnamedSize(input, axis);
     std::ranges::replace(name, '?', '_');
     return Dim::symbol(name);
 }
@@ -53,23 +48,16 @@ Shape shapeOf(const ValueInfoProto& input, const Options& options) {
 void defineInputs(const GraphProto& graph, const Options& options, Scope& scope) {
     std::set<std::string> initialized;
     for (const TensorProto& tensor : graph.initializer()) initialized.insert(tensor.name());
-    GraphBuilder declared;
+    std::vector<DeclaredInput> inputs;
     for (const ValueInfoProto& input : graph.input()) {
         if (initialized.contains(input.name())) continue;
-        declared.input(input.name(), about(formatted("input \"{}\"", input.name()), [&]() -> TensorType {
-                           const Shape shape = shapeOf(input, options);
-                           return {toDataType(input.type().tensor_type().elem_type()), shape};
-                       }));
+        about(formatted("input \"{}\"", input.name()), [&] {
+            const Shape shape = shapeOf(input, options);
+            inputs.push_back({input.name(), {toDataType(input.type().tensor_type().elem_type()), shape}});
+        });
     }
-    const Graph inputs = declared.finish();
-    const Bindings fixed = bindInputShapes(inputs, {options.shapes.begin(), options.shapes.end()});
-    for (const Port& port : inputs.inputs) {
-        TensorType type = inputs.values[port.value];
-        for (Dim& size : type.shape) {
-            if (size.symbolName() && fixed.contains(*size.symbolName())) size = size.evaluate(fixed);
-        }
-        scope.define(port.name, Var(scope.builder(), scope.builder().input(port.name, type)));
-    }
+    const Vars values = addInputs(scope.builder(), inputs, options);
+    for (size_t i = 0; i < inputs.size(); ++i) scope.define(inputs[i].name, values[i]);
 }
 
 /// 16-bit floats are computed as float32, so such an output is narrowed again.
@@ -104,13 +92,12 @@ Graph importModel(const Bytes& file, const std::filesystem::path& folder, const 
             about(formatted("output \"{}\"", graph.output(i).name()),
                   [&] { defineOutput(graph.output(i), outputs[i].tensor()); });
         }
-    } catch (const Scope::Spoiled&) {  // NOLINT(bugprone-empty-catch): its cause is among the problems
+    } catch (const Spoiled&) {  // NOLINT(bugprone-empty-catch): its cause is among the problems
     }
-    if (model.problems.empty()) return simplified(builder.finish());
-    const Fault fault = std::ranges::min(model.problems, {}, &Error::fault).fault();
-    const std::string list = joined(model.problems, "\n  ", [](const Error& problem) { return problem.what(); });
-    if (model.problems.size() == 1) fail(fault, "{}", list);
-    fail(fault, "{} nodes are in the way:\n  {}", model.problems.size(), list);
+    expectNone(model.problems);
+    Graph result = builder.finish();
+    for (const auto& entry : proto.metadata_props()) result.metadata[entry.key()] = entry.value();
+    return result;
 }
 
 }  // namespace minnow::impl::onnx

@@ -197,12 +197,7 @@ void Scope::defineOutputs(const NodeProto& node, const Items& results) {
 }
 
 void Scope::report(const NodeProto& node, const Error& error) const {
-    // The builder names a node itself.
-    std::string message = error.what();
-    if (!message.starts_with("node \""))
-        message = formatted("node \"{}\" ({}): {}", nameOf(node), qualifiedOp(node), message);
-    if (std::ranges::count(model_.problems, message, &Error::what) == 0)
-        model_.problems.emplace_back(error.fault(), message);
+    converter::report(model_.problems, nameOf(node), qualifiedOp(node), error);
 }
 
 /// For a node that is never lowered: the ops in its graphs must be reported all the same.

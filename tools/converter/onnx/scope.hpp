@@ -6,6 +6,7 @@
 
 #include "converter/lowering/control_flow.hpp"
 #include "converter/onnx/item.hpp"
+#include "converter/problems.hpp"
 
 namespace minnow::impl::onnx {
 
@@ -19,7 +20,7 @@ struct ModelState {
     std::filesystem::path folder;
     bool allowCustomOps = false;
     std::map<std::array<std::string, 3>, const FunctionProto*> functions{};  ///< By domain, name and overload.
-    std::vector<Error> problems{};
+    Problems problems{};
     int forks = 0;
 };
 
@@ -55,9 +56,6 @@ public:
     /// Lowers the initializers and nodes, and gives the outputs. `arguments` are its first inputs. A node that fails is
     /// added to the model's problems, and the rest go on, so that all are reported at once.
     Items lower(const GraphProto& graph, const Items& arguments = {}, const Sequel& sequel = {});
-
-    /// Thrown for a value whose node has failed already.
-    struct Spoiled {};
 
     using Arm = std::function<Items(Scope&)>;
     /// Thrown by the lowering of a node whose ranks depend on a condition. The rest of the graph is then lowered twice,

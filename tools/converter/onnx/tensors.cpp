@@ -1,23 +1,17 @@
 #include "converter/onnx/tensors.hpp"
 
 #include <charconv>
-#include <cstring>
+
 #include <map>
 
-#include "core/base/error.hpp"
+#include "converter/raw_data.hpp"
 #include "core/format/bytes.hpp"
 #include "onnx.pb.h"
 
 namespace minnow::impl::onnx {
 namespace {
 
-Tensor fromBytes(DataType type, const Sizes& sizes, const void* data, size_t bytes) {
-    const size_t needed = bytesFor(type, countOf(sizes));
-    if (bytes != needed) invalid("{} {} takes {} bytes, and it has {}", nameOf(type), toText(sizes), needed, bytes);
-    Tensor tensor(type, sizes);
-    if (bytes > 0) std::memcpy(tensor.data(), data, bytes);
-    return tensor;
-}
+using namespace converter;
 
 /// A typed list holds one element, or for 4-bit types one byte, in the low bits of each entry.
 template <class Entry>
@@ -25,7 +19,7 @@ Tensor fromList(DataType type, const Sizes& sizes, const google::protobuf::Repea
     const size_t width = std::min<size_t>(bytesFor(type, 1), sizeof(Entry));
     std::string bytes;
     for (const Entry& entry : list) bytes.append(reinterpret_cast<const char*>(&entry), width);
-    return fromBytes(type, sizes, bytes.data(), bytes.size());
+    return fromBytes(type, sizes, bytes);
 }
 
 Tensor fromFile(DataType type, const Sizes& sizes, const TensorProto& proto, const std::filesystem::path& folder) {
@@ -41,10 +35,8 @@ Tensor fromFile(DataType type, const Sizes& sizes, const TensorProto& proto, con
     if (!text.empty() && std::from_chars(text.data(), text.data() + text.size(), offset).ec != std::errc()) {
         invalid("its offset, \"{}\", is no number", text);
     }
-    const size_t bytes = bytesFor(type, countOf(sizes));
-    if (offset > file.size || bytes > file.size - offset)
-        invalid("\"{}\" is cut off after {} bytes", location.string(), file.size);
-    return fromBytes(type, sizes, file.data.get() + offset, bytes);
+    const std::string name = formatted("\"{}\"", location.string());
+    return fromBytes(type, sizes, partOf(file.text(), name, offset, bytesFor(type, countOf(sizes))));
 }
 
 }  // namespace
@@ -74,9 +66,9 @@ DataType toDataType(int64_t number) {
 Tensor toTensor(const TensorProto& proto, const std::filesystem::path& folder) {
     const DataType type = toDataType(proto.data_type());
     const Sizes sizes(proto.dims().begin(), proto.dims().end());
-    if (sizes.size() > kMaxRank) unsupported("a rank of {} is more than {}", sizes.size(), kMaxRank);
+
     if (proto.data_location() == 1) return fromFile(type, sizes, proto, folder);
-    if (proto.has_raw_data()) return fromBytes(type, sizes, proto.raw_data().data(), proto.raw_data().size());
+    if (proto.has_raw_data()) return fromBytes(type, sizes, proto.raw_data());
     switch (type) {
         case DataType::Float32: return fromList(type, sizes, proto.float_data());
         case DataType::Float64: return fromList(type, sizes, proto.double_data());

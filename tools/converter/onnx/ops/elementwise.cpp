@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "converter/lowering/functions.hpp"
 #include "converter/onnx/ops/ops.hpp"
 
 namespace minnow::impl::onnx {
@@ -11,15 +12,9 @@ Items direct(SourceNode& n) {
     return call(F, n.inputs());
 }
 
-Var atan(Var x) { return call(Function::Atan, {x}); }
-Var expm1(Var x) { return call(Function::Expm1, {x}); }
-Var log1p(Var x) { return call(Function::Log1p, {x}); }
-Var elu(Var x, double alpha) { return call(Function::Elu, {x, x.scalar(alpha)}); }
-
-Var folded(Function function, const Vars& inputs) {
-    Var result = inputs[0];
-    for (size_t i = 1; i < inputs.size(); ++i) result = call(function, {result, inputs[i]});
-    return result;
+template <Var (*Composite)(Var)>
+Items composite(SourceNode& n) {
+    return Composite(n[0]);
 }
 
 Items activation(SourceNode& n) {
@@ -58,22 +53,6 @@ Items dropout(SourceNode& n) {
     return Vars{n[0], expand(cast(n[0].scalar(1), DataType::Bool), {n[0].sizes()})};
 }
 
-Items powOp(SourceNode& n) {
-    const Var x = n[0];
-    if (const Constant exponent = n[1].constant(); exponent && exponent->count() == 1 && n[1].rank() <= x.rank()) {
-        if (exponent->real(0) == 2) return x * x;
-        if (exponent->real(0) == 3) return x * x * x;
-    }
-    const DataType type = isFloat(x.type()) || !isFloat(n[1].type()) ? x.type() : DataType::Float64;
-    return cast(pow(cast(x, type), cast(n[1], type)), x.type());
-}
-
-/// log(a + sqrt(a^2 + 1)), in a form that neither cancels near 0 nor overflows far from it.
-Items asinh(SourceNode& n) {
-    const Var a = abs(n[0]);
-    return call(Function::Sign, {n[0]}) * log1p(a + a / (1 / a + sqrt(1 + 1 / (a * a))));
-}
-
 Items celu(SourceNode& n) {
     const double alpha = n.real("alpha", 1);
     return select(n[0] < 0, alpha * expm1(n[0] / alpha), n[0]);
@@ -99,14 +78,14 @@ Items isInf(SourceNode& n) {
 
 constexpr Lowering kLowerings[] = {
     {"Abs", direct<Function::Abs>},
-    {"Acos", [](SourceNode& n) -> Items { return 2 * atan(sqrt((1 - n[0]) / (1 + n[0]))); }},
-    {"Acosh", [](SourceNode& n) -> Items { return log1p(n[0] - 1 + sqrt(n[0] - 1) * sqrt(n[0] + 1)); }},
+    {"Acos", composite<acos>},
+    {"Acosh", composite<acosh>},
     {"Add", direct<Function::Add>},
     {"And", direct<Function::Min>},
-    {"Asin", [](SourceNode& n) -> Items { return 2 * atan(n[0] / (1 + sqrt((1 - n[0]) * (1 + n[0])))); }},
-    {"Asinh", asinh},
+    {"Asin", composite<asin>},
+    {"Asinh", composite<asinh>},
     {"Atan", direct<Function::Atan>},
-    {"Atanh", [](SourceNode& n) -> Items { return (log1p(n[0]) - log1p(-n[0])) * 0.5; }},
+    {"Atanh", composite<atanh>},
     {"BitCast", [](SourceNode& n) -> Items { return add(Elementwise{Function::BitCast, n.type("to")}, {n[0]}); }},
     {"BitShift",
      [](SourceNode& n) -> Items {
@@ -124,7 +103,7 @@ constexpr Lowering kLowerings[] = {
     {"Celu", celu},
     {"Clip", clipOp},
     {"Cos", direct<Function::Cos>},
-    {"Cosh", [](SourceNode& n) -> Items { return (exp(n[0]) + exp(-n[0])) * 0.5; }},
+    {"Cosh", composite<cosh>},
     {"Div", direct<Function::Div>},
     {"Dropout", dropout},
     {"Elu", activation},
@@ -158,7 +137,7 @@ constexpr Lowering kLowerings[] = {
     {"Not", direct<Function::Not>},
     {"Or", direct<Function::Max>},
     {"PRelu", prelu},
-    {"Pow", powOp},
+    {"Pow", [](SourceNode& n) -> Items { return power(n[0], n[1]); }},
     {"Reciprocal", [](SourceNode& n) -> Items { return 1 / n[0]; }},
     {"Relu", direct<Function::Relu>},
     {"Round", direct<Function::Round>},
@@ -170,14 +149,14 @@ constexpr Lowering kLowerings[] = {
     {"Sigmoid", direct<Function::Sigmoid>},
     {"Sign", direct<Function::Sign>},
     {"Sin", direct<Function::Sin>},
-    {"Sinh", [](SourceNode& n) -> Items { return (expm1(n[0]) - expm1(-n[0])) * 0.5; }},
+    {"Sinh", composite<sinh>},
     {"Softplus", direct<Function::Softplus>},
     {"Softsign", activation},
     {"Sqrt", direct<Function::Sqrt>},
     {"Sub", direct<Function::Sub>},
     {"Sum", [](SourceNode& n) -> Items { return folded(Function::Add, n.inputs()); }},
     {"Swish", [](SourceNode& n) -> Items { return n[0] * sigmoid(times(n[0], n.real("alpha", 1))); }},
-    {"Tan", [](SourceNode& n) -> Items { return call(Function::Sin, {n[0]}) / cos(n[0]); }},
+    {"Tan", composite<tan>},
     {"Tanh", direct<Function::Tanh>},
     {"ThresholdedRelu", activation},
     {"Where", direct<Function::Select>},

@@ -1,26 +1,12 @@
-#include <cmath>
+#include "converter/lowering/indexing.hpp"
 
 #include <algorithm>
+#include <cmath>
+
 #include "converter/onnx/ops/ops.hpp"
 
 namespace minnow::impl::onnx {
 namespace {
-
-Var gatherElements(Var x, Var indices, int64_t axis) {
-    if (x.rank() != indices.rank())
-        invalid("the indices {} need the rank of {}", toText(indices.shape()), toText(x.shape()));
-    return gather(x, 0, elementIndices(indices, axis));
-}
-
-/// The last axis of `tuples` holds an index for each axis of x after the first `batchAxes`.
-Vars tupleIndices(Var tuples, int64_t batchAxes) {
-    Vars indices;
-    for (int64_t i = 0; i < tuples.shape()[tuples.axis(-1)].number(); ++i) indices.push_back(pick(tuples, -1, i));
-    if (indices.empty()) invalid("the indices are empty tuples");
-    for (int64_t axis = 0; axis < batchAxes; ++axis)
-        indices.insert(indices.begin() + axis, positions(indices.back(), axis));
-    return indices;
-}
 
 Function combination(SourceNode& n) {
     return n.choice<Function>("reduction", {{"none", Function::Identity},
@@ -45,19 +31,10 @@ Items tensorScatter(SourceNode& n) {
     return scatter(n[0], 0, elementIndices(places, axis), n[1]);
 }
 
-Items range(SourceNode& n) {
-    const auto wide = [&](int i) { return cast(toScalar(n[i]), DataType::Float64); };
-    const bool counts = !isFloat(n[0].type()) && n[2].constant() && n[2].constant()->integers() == Sizes{1};
-    const Var count = counts ? toInteger(n[1]) - toInteger(n[0]) : toInteger(ceil((wide(1) - wide(0)) / wide(2)));
-    const Var steps = cast(iota(maximum(count, 0)), n[0].type());
-    return (counts ? steps : steps * toScalar(n[2])) + toScalar(n[0]);
-}
-
-Items oneHot(SourceNode& n) {
+Items oneHotOp(SourceNode& n) {
     const Var depth = toScalar(toInteger(n[1]));
-    const int64_t axis = n[0].axis(n.integer("axis", -1), 1);
-    const Var index = unsqueeze(toInteger(n[0]), {axis});
-    const Var hot = equal(select(index < 0, index + depth, index), alongAxis(iota(depth), axis, index.rank()));
+    const Var index = toInteger(n[0]);
+    const Var hot = oneHot(select(index < 0, index + depth, index), depth, n.integer("axis", -1));
     return select(hot, pick(n[2], 0, 1), pick(n[2], 0, 0));
 }
 
@@ -80,17 +57,13 @@ Items reverseSequence(SourceNode& n) {
     const int64_t time = n.integer("time_axis", 0);
     const int64_t batch = n.integer("batch_axis", 1);
     if (time + batch != 1 || time * batch != 0) invalid("the time and batch axes must be 0 and 1");
-    const Var lengths = alongAxis(n[1], batch, 2);
-    const Var steps = alongAxis(iota(n[0].size(time)), time, 2);
-    return gather(n[0], 0, elementIndices(select(steps < lengths, lengths - 1 - steps, steps), time));
+    return reverseSequences(n[0], n[1], time, batch);
 }
 
-Items topK(SourceNode& n) {
+Items topKOp(SourceNode& n) {
     n.flag("sorted");  // Sorted is one of the orders that 0 allows.
-    const int64_t axis = n[0].axis(n.integer("axis", -1));
-    const Var k = n.has("k") ? n[0].integers({n.integer("k")}) : toList(n[1]);
-    const Var indices = add(TopK{axis, n.flag("largest", true)}, {n[0], k});
-    return Vars{gatherElements(n[0], indices, axis), indices};
+    return topK(n[0], n.has("k") ? n[0].integers({n.integer("k")}) : n[1], n.integer("axis", -1),
+                n.flag("largest", true));
 }
 
 Items unique(SourceNode& n) {
@@ -150,14 +123,14 @@ constexpr Lowering kLowerings[] = {
      [](SourceNode& n) -> Items { return gather(n[0], 0, tupleIndices(n[1], n.integer("batch_dims", 0))); }},
     {"NonMaxSuppression", nonMaxSuppression},
     {"NonZero", nonZero},
-    {"OneHot", oneHot},
-    {"Range", range},
+    {"OneHot", oneHotOp},
+    {"Range", [](SourceNode& n) -> Items { return range(n[0], n[1], n[2]); }},
     {"ReverseSequence", reverseSequence},
     {"Scatter", scatterElements},
     {"ScatterElements", scatterElements},
     {"ScatterND", [](SourceNode& n) -> Items { return scatter(n[0], 0, tupleIndices(n[1], 0), n[2], combination(n)); }},
     {"TensorScatter", tensorScatter},
-    {"TopK", topK},
+    {"TopK", topKOp},
     {"Trilu", trilu},
     {"Unique", unique},
     {"minnow.Bucketize", bucketize},

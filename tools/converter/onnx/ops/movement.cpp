@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "converter/lowering/control_flow.hpp"
+#include "converter/lowering/blocks.hpp"
 #include "converter/onnx/ops/ops.hpp"
 
 namespace minnow::impl::onnx {
@@ -22,21 +22,6 @@ Items constantOfShape(SourceNode& n) {
 Items flattenOp(SourceNode& n) {
     const int64_t axis = n.integer("axis", 1);
     return flatten(n[0], axis == n[0].rank() ? axis : n[0].axis(axis));
-}
-
-/// The rank must be known, so a dynamic axis stays. A run in which its size is 1 is refused.
-Var squeezeOnes(Var x) {
-    Axes ones;
-    Var isRight = cast(x.integers({1}), DataType::Bool);
-    for (const int64_t axis : axesOf(x.rank())) {
-        if (x.shape()[axis] == 1) ones.push_back(axis);
-        if (!x.shape()[axis].isNumber()) isRight = isRight && !equal(x.size(axis), 1);
-    }
-    return branch(
-        isRight, [&](Subgraph& graph) { return Vars{squeeze(graph(x), ones)}; },
-        [&](Subgraph& /*graph*/) -> Vars {
-            invalid("it needs axes, or a fixed shape, to squeeze a dynamic axis of {}", toText(x.shape()));
-        })[0];
 }
 
 Items squeezeOp(SourceNode& n) {
@@ -125,36 +110,8 @@ Items centerCropPad(SourceNode& n) {
     return pad(x, concat({growth / 2, growth - growth / 2}), x.scalar(0));
 }
 
-Items tile(SourceNode& n) {
-    Var x = n[0];
-    if (n[1].shape() != Shape{x.rank()}) invalid("it needs {} repeats, not {}", x.rank(), toText(n[1].shape()));
-    for (const int64_t axis : axesOf(x.rank())) {
-        const Var times = at(n[1], axis);
-        if (times.constant() && times.constant()->integer(0) == 1) continue;
-        x = x.rank() == kMaxRank
-                ? gather(x, axis, {iota(x.size(axis) * times) % x.size(axis)})
-                : mergeAxes(expand(unsqueeze(x, {axis}), {times, x.sizes(axis, x.rank())}), axis, axis + 2);
-    }
-    return x;
-}
-
-int64_t blockSize(SourceNode& n) {
-    const int64_t size = n.integer("blocksize");
-    if (size < 1 || n[0].rank() != 4) invalid("it takes a positive blocksize and an input of rank 4");
-    return size;
-}
-
-Items depthToSpace(SourceNode& n) {
-    const int64_t b = blockSize(n);
-    const Var blocks = n.choice<bool>("mode", {{"DCR", true}, {"CRD", false}})
-                           ? transpose(splitAxis(n[0], 1, {b, b, -1}), {0, 3, 4, 1, 5, 2})
-                           : transpose(splitAxis(n[0], 1, {-1, b, b}), {0, 1, 4, 2, 5, 3});
-    return reshape(blocks, {blocks.sizes(0, 2), n[0].sizes(2, 4) * blocks.integer(b)});
-}
-
-Items spaceToDepth(SourceNode& n) {
-    const int64_t b = blockSize(n);
-    return mergeAxes(transpose(splitAxis(splitAxis(n[0], 3, {-1, b}), 2, {-1, b}), {0, 3, 5, 1, 2, 4}), 1, 4);
+Items depthToSpaceOp(SourceNode& n) {
+    return depthToSpace(n[0], n.integer("blocksize"), false, n.choice<bool>("mode", {{"DCR", false}, {"CRD", true}}));
 }
 
 constexpr Lowering kLowerings[] = {
@@ -162,7 +119,7 @@ constexpr Lowering kLowerings[] = {
     {"Concat", [](SourceNode& n) -> Items { return concat(n.inputs(), n.integer("axis")); }},
     {"Constant", constant},
     {"ConstantOfShape", constantOfShape},
-    {"DepthToSpace", depthToSpace},
+    {"DepthToSpace", depthToSpaceOp},
     {"Expand", [](SourceNode& n) -> Items { return expand(n[0], {n[1]}); }},
     {"Flatten", flattenOp},
     {"Pad", padOp},
@@ -170,10 +127,10 @@ constexpr Lowering kLowerings[] = {
     {"Shape", [](SourceNode& n) -> Items { return n[0].sizes(n.integer("start", 0), n.integer("end", n[0].rank())); }},
     {"Size", [](SourceNode& n) -> Items { return toScalar(productOf(n[0].sizes())); }},
     {"Slice", sliceOp},
-    {"SpaceToDepth", spaceToDepth},
+    {"SpaceToDepth", [](SourceNode& n) -> Items { return spaceToDepth(n[0], n.integer("blocksize"), false); }},
     {"Split", splitOp},
     {"Squeeze", squeezeOp},
-    {"Tile", tile},
+    {"Tile", [](SourceNode& n) -> Items { return tile(n[0], n[1]); }},
     {"Transpose", transposeOp},
     {"Unsqueeze", unsqueezeOp},
 };

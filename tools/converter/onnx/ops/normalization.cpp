@@ -72,8 +72,7 @@ Items lpNorm(SourceNode& n) {
 Items localResponseNorm(SourceNode& n) {
     const Var x = n[0];
     const int64_t size = n.integer("size");
-    const Window window{{1}, {1}, {(size - 1) / 2, size / 2}, {}, false, true};
-    const Var sums = reshape(add(Pool{Pool::Kind::Sum, {size}, window}, {mergeAxes(x * x, 2, x.rank())}), {x.sizes()});
+    const Var sums = sumNeighbours(x * x, 1, (size - 1) / 2, size / 2);
     return x /
            pow(n.real("bias", 1) + sums * (n.real("alpha", 1e-4) / static_cast<double>(size)), n.real("beta", 0.75));
 }

@@ -1,9 +1,9 @@
-#include <algorithm>
+
 #include <cmath>
 
 #include "converter/lowering/control_flow.hpp"
 #include "converter/lowering/quantization.hpp"
-#include "converter/lowering/resample.hpp"
+#include "converter/lowering/resize.hpp"
 #include "converter/onnx/ops/ops.hpp"
 
 namespace minnow::impl::onnx {
@@ -11,8 +11,6 @@ namespace {
 
 using Kind = Filter::Kind;
 using Rounding = Filter::Rounding;
-
-enum class Mapping : uint8_t { HalfPixel, Symmetric, PyTorch, Corners, Asymmetric, Crop, TensorFlowNearest };
 
 Var wide(Var x) { return cast(x, DataType::Float64); }
 
@@ -24,13 +22,6 @@ Kind filterKind(SourceNode& n, Kind fallback) {
                                    {"cubic", Kind::Cubic},
                                    {"bicubic", Kind::Cubic}});
 }
-
-/// One axis of a Resize. It grows by top / bottom, a fraction so that a ratio of sizes stays exact.
-struct Stretch {
-    Var size;
-    Var top;
-    Var bottom;
-};
 
 std::optional<Var> nonEmpty(const std::optional<Var>& list) {
     return list && product(list->shape()) != 0 ? list : std::nullopt;
@@ -49,65 +40,18 @@ std::vector<Stretch> stretchesOf(SourceNode& n, const Axes& axes, bool isOld) {
         {{"stretch", std::nullopt}, {"not_larger", Reduce::Kind::Min}, {"not_smaller", Reduce::Kind::Max}});
     std::vector<Stretch> stretches;
     for (int64_t i = 0; i < std::ssize(axes); ++i) {
-        const Var old = x.size(axes[i]);
         if (sizes && fit) {
             const Var scale = reduce(*fit, wide(*sizes) / wide(gather(x.sizes(), 0, {x.integers(axes)})), {0});
-            stretches.push_back({toInteger(scale * wide(old) + 0.5), scale, scale.scalar(1)});
-        } else if (sizes) {
-            stretches.push_back({at(*sizes, i), wide(at(*sizes, i)), wide(old)});
+            stretches.push_back({axes[i], toInteger(scale * wide(x.size(axes[i])) + 0.5), scale, scale.scalar(1)});
         } else {
-            const Var scale = at(*scales, i);
-            const bool isWhole = scale.constant() && std::fmod(scale.constant()->real(0), 1) == 0;
-            const Var size = isWhole ? old * toInteger(scale) : toInteger(scale * cast(old, scale.type()));
-            stretches.push_back({size, wide(scale), wide(x.integer(1))});
+            stretches.push_back(sizes ? Stretch::to(at(*sizes, i), x, axes[i])
+                                      : Stretch::by(at(*scales, i), x, axes[i]));
         }
     }
     return stretches;
 }
 
-/// Where each output lies among the `old` inputs.
-Var sourcesOf(Mapping mapping, Var old, const Stretch& stretch) {
-    const Var size = wide(stretch.size);
-    const Var outputs = wide(iota(stretch.size));
-    const auto unscaled = [&](Var x) { return x * stretch.bottom / stretch.top; };
-    switch (mapping) {
-        case Mapping::Symmetric: return unscaled(outputs + 0.5) - 0.5 + (old - unscaled(size)) / 2;
-        case Mapping::PyTorch: return select(1 < size, unscaled(outputs + 0.5) - 0.5, 0);
-        case Mapping::Corners: return outputs * (old - 1) / maximum(size - 1, 1);
-        case Mapping::Crop: return select(1 < size, outputs * (old - 1) / (size - 1), (old - 1) / 2);
-        case Mapping::Asymmetric: return unscaled(outputs);
-        case Mapping::TensorFlowNearest: return unscaled(outputs + 0.5);
-        default: return unscaled(outputs + 0.5) - 0.5;
-    }
-}
-
-/// The whole factor by which the axis is known to grow, else 0.
-int64_t wholeFactor(Var x, int64_t axis, const Stretch& stretch) {
-    const auto& elements = x.builder()[stretch.size.id()].elements;
-    if (!elements) return 0;
-    const Dim factor = elements->at(0) / x.shape()[axis];
-    if (!factor.isNumber() || factor * x.shape()[axis] != elements->at(0)) return 0;
-    const auto& [top, bottom] = std::pair(stretch.top.constant(), stretch.bottom.constant());
-    return !top || !bottom || top->real(0) == bottom->real(0) * static_cast<double>(factor.number()) ? factor.number()
-                                                                                                     : 0;
-}
-
-/// Each element so many times along each axis, in one copy.
-Var repeatElements(Var x, const Sizes& factors) {
-    Axes added;
-    Vars apart;
-    Vars merged;
-    for (const int64_t axis : axesOf(x.rank())) {
-        apart.push_back(x.size(axis));
-        merged.push_back(x.size(axis) * factors[axis]);
-        if (factors[axis] == 1) continue;
-        added.push_back(std::ssize(apart));
-        apart.push_back(x.integers({factors[axis]}));
-    }
-    return added.empty() ? x : reshape(expand(unsqueeze(x, added), apart), merged);
-}
-
-Items resize(SourceNode& n) {
+Items resizeOp(SourceNode& n) {
     const bool isOld = n.opset() < 11 || qualifiedOp(n.proto()) == "Upsample";
     Filter filter{filterKind(n, Kind::Nearest), Rounding::Down, n.real("cubic_coeff_a", -0.75),
                   n.flag("exclude_outside")};
@@ -131,60 +75,30 @@ Items resize(SourceNode& n) {
     const Axes axes = n.integers("axes", axesOf(n[0].rank()));
     const std::vector<Stretch> stretches = stretchesOf(n, axes, isOld);
     const bool isNearest = filter.kind == Kind::Nearest;
-    const bool repeats = isNearest && (mapping == Mapping::Asymmetric
-                                           ? filter.rounding == Rounding::Down
-                                           : mapping == Mapping::HalfPixel && filter.rounding <= Rounding::HalfUp);
-
-    Var y = isNearest || isFloat(n[0].type()) ? n[0] : cast(n[0], DataType::Float32);
     Vars inside;
-    Sizes factors(y.rank(), 1);
-    for (int64_t i = std::ssize(axes); i-- > 0;) {
-        const int64_t axis = y.axis(axes[i]);
-        const Stretch& stretch = stretches[i];
-        const int64_t factor = mapping < Mapping::Crop ? wholeFactor(y, axis, stretch) : 0;
-        if (factor == 1) continue;
-        if (factor > 1 && repeats && 2 * y.rank() - std::ranges::count(factors, 1) < kMaxRank) {
-            factors[axis] = factor;
-            continue;
-        }
-        const Var old = wide(y.size(axis));
-        Var sources = sourcesOf(mapping, old, stretch);
-        if (mapping == Mapping::Crop) {
-            const Var start = wide(at(n[1], i));
-            sources = start * (old - 1) + sources * (wide(at(n[1], std::ssize(axes) + i)) - start);
-            inside.push_back(alongAxis(0 <= sources && sources <= old - 1, axis, y.rank()));
-        }
-        // A scale is a float32, and at that precision 6 / 1.2 is 5.
-        if (isNearest) sources = wide(cast(sources, DataType::Float32));
+    const auto adjust = [&](int64_t i, Var sources) {
         // Before opset 11, a shrinking axis rounds up.
-        if (isNearest && isOld) sources = select(stretch.top < stretch.bottom, ceil(sources), sources);
-        y = resampleAxis(y, axis, sources, filter,
-                         antialiases ? std::optional(minimum(stretch.top / stretch.bottom, 1)) : std::nullopt);
-    }
-    y = repeatElements(y, factors);
+        if (isNearest && isOld) return select(stretches[i].top < stretches[i].bottom, ceil(sources), sources);
+        if (mapping != Mapping::Crop) return sources;
+        const Var last = wide(n[0].size(axes[i])) - 1;
+        const Var start = wide(at(n[1], i));
+        sources = start * last + sources * (wide(at(n[1], std::ssize(axes) + i)) - start);
+        inside.push_back(alongAxis(0 <= sources && sources <= last, n[0].axis(axes[i]), n[0].rank()));
+        return sources;
+    };
+    Var y = resize(isNearest || isFloat(n[0].type()) ? n[0] : cast(n[0], DataType::Float32), stretches,
+                   {mapping, filter, antialiases, adjust});
     for (const Var& isInside : inside) y = select(isInside, y, outside);
     return y.type() == n[0].type() ? y : quantize(y, {y.scalar(1)}, n[0].type());
 }
 
 Items gridSample(SourceNode& n) {
-    const Var x = moveAxis(isFloat(n[0].type()) ? n[0] : cast(n[0], DataType::Float32), 1, -1);
     const bool corners = n.flag("align_corners");
     const auto border =
         n.choice<Border>("padding_mode", {{"zeros", Border::Zeros},
                                           {"border", Border::Edge},
                                           {"reflection", corners ? Border::Reflect : Border::Symmetric}});
-    const int64_t count = x.rank() - 2;
-    if (count < 1 || n[1].rank() != x.rank() || n[1].shape().back() != count) {
-        invalid("the grid {} does not fit the input {}", toText(n[1].shape()), toText(n[0].shape()));
-    }
-    Vars coordinates;
-    for (int64_t i = 0; i < count; ++i) {
-        const Var share = pick(n[1], -1, count - 1 - i) + 1;
-        const Var size = cast(x.size(1 + i), share.type());
-        coordinates.push_back(corners ? share * ((size - 1) / 2) : (share * size - 1) / 2);
-    }
-    const Var y = sample(x, positions(coordinates[0], 0), coordinates, {filterKind(n, Kind::Linear)}, border);
-    return cast(moveAxis(y, -1, 1), n[0].type());
+    return sampleGrid(n[0], n[1], filterKind(n, Kind::Linear), border, corners);
 }
 
 Items affineGrid(SourceNode& n) {
@@ -261,7 +175,7 @@ Items maxRoiPool(SourceNode& n) {
 
 constexpr Lowering kLowerings[] = {
     {"AffineGrid", affineGrid}, {"GridSample", gridSample}, {"MaxRoiPool", maxRoiPool},
-    {"Resize", resize},         {"RoiAlign", roiAlign},     {"Upsample", resize},
+    {"Resize", resizeOp},       {"RoiAlign", roiAlign},     {"Upsample", resizeOp},
 };
 
 }  // namespace

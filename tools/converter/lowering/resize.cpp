@@ -1,0 +1,97 @@
+#include "converter/lowering/resize.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace minnow::impl::converter {
+namespace {
+
+using Rounding = Filter::Rounding;
+
+Var wide(Var x) { return cast(x, DataType::Float64); }
+
+/// Where each output lies among the `old` inputs.
+Var sourcesOf(Mapping mapping, Var old, const Stretch& stretch) {
+    const Var size = wide(stretch.size);
+    const Var outputs = wide(iota(stretch.size));
+    const auto unscaled = [&](Var x) { return x * stretch.bottom / stretch.top; };
+    switch (mapping) {
+        case Mapping::Symmetric: return unscaled(outputs + 0.5) - 0.5 + (old - unscaled(size)) / 2;
+        case Mapping::PyTorch: return select(1 < size, unscaled(outputs + 0.5) - 0.5, 0);
+        case Mapping::Corners: return outputs * (old - 1) / maximum(size - 1, 1);
+        case Mapping::Crop: return select(1 < size, outputs * (old - 1) / (size - 1), (old - 1) / 2);
+        case Mapping::Asymmetric: return unscaled(outputs);
+        case Mapping::TensorFlowNearest: return unscaled(outputs + 0.5);
+        default: return unscaled(outputs + 0.5) - 0.5;
+    }
+}
+
+/// The whole factor by which the axis is known to grow, else 0.
+int64_t wholeFactor(Var x, const Stretch& stretch) {
+    const int64_t axis = x.axis(stretch.axis);
+    const auto& elements = x.builder()[stretch.size.id()].elements;
+    if (!elements) return 0;
+    const Dim factor = elements->at(0) / x.shape()[axis];
+    if (!factor.isNumber() || factor * x.shape()[axis] != elements->at(0)) return 0;
+    const auto& [top, bottom] = std::pair(stretch.top.constant(), stretch.bottom.constant());
+    return !top || !bottom || top->real(0) == bottom->real(0) * static_cast<double>(factor.number()) ? factor.number()
+                                                                                                     : 0;
+}
+
+/// Each element so many times along each axis, in one copy.
+Var repeatElements(Var x, const Sizes& factors) {
+    Axes added;
+    Vars apart;
+    Vars merged;
+    for (const int64_t axis : axesOf(x.rank())) {
+        apart.push_back(x.size(axis));
+        merged.push_back(x.size(axis) * factors[axis]);
+        if (factors[axis] == 1) continue;
+        added.push_back(std::ssize(apart));
+        apart.push_back(x.integers({factors[axis]}));
+    }
+    return added.empty() ? x : reshape(expand(unsqueeze(x, added), apart), merged);
+}
+
+}  // namespace
+
+Stretch Stretch::to(Var size, Var x, int64_t axis) { return {axis, toInteger(size), wide(size), wide(x.size(axis))}; }
+
+Stretch Stretch::by(Var scale, Var x, int64_t axis) {
+    const Var old = x.size(axis);
+    const bool isWhole = scale.constant() && std::fmod(scale.constant()->real(0), 1) == 0;
+    const Var size = isWhole ? old * toInteger(scale) : toInteger(scale * cast(old, scale.type()));
+    return {axis, size, wide(scale), wide(x.integer(1))};
+}
+
+Resizing resizingByFlags(Filter::Kind kind, bool alignsCorners, bool hasHalfPixels) {
+    if (alignsCorners || hasHalfPixels)
+        return {alignsCorners ? Mapping::Corners : Mapping::HalfPixel, {kind, Rounding::HalfUp}};
+    return {Mapping::Asymmetric, {kind, Rounding::Down}};
+}
+
+Var resize(Var x, const std::vector<Stretch>& stretches, const Resizing& how) {
+    const auto& [mapping, filter, antialiases, adjust] = how;
+    const bool isNearest = filter.kind == Filter::Kind::Nearest;
+    const bool repeats = isNearest && (mapping == Mapping::Asymmetric
+                                           ? filter.rounding == Rounding::Down
+                                           : mapping == Mapping::HalfPixel && filter.rounding <= Rounding::HalfUp);
+    Sizes factors(x.rank(), 1);
+    for (int64_t i = std::ssize(stretches); i-- > 0;) {
+        const Stretch& stretch = stretches[i];
+        const int64_t factor = mapping < Mapping::Crop ? wholeFactor(x, stretch) : 0;
+        if (factor == 1) continue;
+        if (factor > 1 && repeats && 2 * x.rank() - std::ranges::count(factors, 1) < kMaxRank) {
+            factors[x.axis(stretch.axis)] = factor;
+            continue;
+        }
+        Var sources = sourcesOf(mapping, wide(x.size(stretch.axis)), stretch);
+        // A scale is a float32, and at that precision 6 / 1.2 is 5.
+        if (isNearest) sources = wide(cast(sources, DataType::Float32));
+        x = resampleAxis(x, stretch.axis, adjust ? adjust(i, sources) : sources, filter,
+                         antialiases ? std::optional(minimum(stretch.top / stretch.bottom, 1)) : std::nullopt);
+    }
+    return repeatElements(x, factors);
+}
+
+}  // namespace minnow::impl::converter

@@ -1,0 +1,191 @@
+#include <numeric>
+
+#include "converter/lowering/blocks.hpp"
+#include "converter/lowering/indexing.hpp"
+#include "converter/mnn/ops/ops.hpp"
+
+namespace minnow::impl::mnn {
+namespace {
+
+using wire::Kind;
+using wire::Order;
+
+Results constant(Operator& n) {
+    n.order = n.parameter<wire::Blob>().order();
+    return n.weights().ofBlob(n.builder(), n.parameter<wire::Blob>());
+}
+
+Results convertTensor(Operator& n) {
+    n.order = n.parameter<wire::Reorder>().target();
+    const Var y = reordered(n[0], n.input(0).order, n.order);
+    if (y.id() == n[0].id()) n.unshaped = n.input(0).unshaped;
+    return y;
+}
+
+/// Gives `y`, a reshape of the first input, by the shortest way.
+Var reshaped(Operator& n, Var y) {
+    const Var first = n.unshaped.emplace(n.input(0).unshaped.value_or(n[0]));
+    if (first.shape() == y.shape()) return first;
+    return first.id() == n[0].id() ? y : reshape(first, {y.sizes()});
+}
+
+/// The sizes of a tensor in NC4HW4 may be given for NHWC.
+Results reshapeOp(Operator& n) {
+    const auto& parameter = n.parameter<wire::Reshape>();
+    const Var shape = n.has(1) ? toList(toInteger(n[1])) : n[0].integers(numbersOf(parameter.dims()));
+    n.order = n.input(0).order;
+    if (n.order != Order::NC4HW4 || parameter.order() != Order::NHWC)
+        return reshaped(n, add(Reshape{true}, {n[0], shape}));
+    return reordered(add(Reshape{true}, {reordered(n[0], n.order, Order::NHWC), shape}), Order::NHWC, n.order);
+}
+
+Results flattenOp(Operator& n) {
+    const auto& parameter = n.parameter<wire::Flatten>();
+    const int64_t first = parameter.first() == n[0].rank() ? n[0].rank() : n[0].axis(parameter.first());
+    return reshaped(
+        n, parameter.last() == 0 ? flatten(n[0], first) : mergeAxes(n[0], first, n[0].axis(parameter.last()) + 1));
+}
+
+Axes axesToSqueeze(Operator& n) { return n.integers(1, numbersOf(n.parameter<wire::Squeeze>().axes())); }
+
+Results squeezeOp(Operator& n) {
+    const Axes axes = axesToSqueeze(n);
+    return reshaped(n, axes.empty() ? squeezeOnes(n[0]) : squeeze(n[0], axes));
+}
+
+Results shapeOp(Operator& n) {
+    n.order = n.table().order();
+    const bool isReordered = n.input(0).order == Order::NC4HW4 && n[0].rank() == 4;
+    const Var x = isReordered ? reordered(n[0], Order::NC4HW4, n.order) : n[0];
+    const auto& part = n.parameter<wire::ShapeRange>();
+    return x.sizes(part.has_start() ? part.start() : 0, part.has_end() ? part.end() : x.rank());
+}
+
+/// Caffe gives the places of the cuts, and the others the sizes; or one number, which Torch means as a size.
+Results splitOp(Operator& n) {
+    const auto& parameter = n.parameter<wire::Split>();
+    const int64_t axis = parameter.axis();
+    Sizes points = numbersOf(parameter.points());
+    if (n.has(1)) return splitWithRest(n[0], axis, toInteger(n[1]));
+    if (parameter.source() == wire::Source::Caffe && !points.empty()) {
+        std::adjacent_difference(points.begin(), points.end(), points.begin());
+    } else if (parameter.source() == wire::Source::Torch && points.size() == 1) {
+        points.assign(std::max<int64_t>(n.outputCount(), 1) - 1, int64_t{points[0]});
+    } else if (points.size() < 2) {
+        return chunks(n[0], axis, n.outputCount());
+    }
+    if (std::ssize(points) < n.outputCount()) points.push_back(-1);
+    return splitWithRest(n[0], axis, n[0].integers(points));
+}
+
+/// TensorFlow's form has the steps at input 3. ONNX's has the axes there, and then the steps.
+Results stridedSliceOp(Operator& n) {
+    const auto& p = n.parameter<wire::StridedSlice>();
+    const Var starts = toList(toInteger(n[1]));
+    const Var ends = toList(toInteger(n[2]));
+    const int64_t count = std::min<int64_t>(starts.shape()[0].number(), 2 * kMaxRank);
+    const Sizes steps = n.integers(p.names_axes() != 0 ? 4 : 3, Sizes(count, 1));
+    if (p.names_axes() == 0)
+        return stridedSlice(n[0], starts, ends, steps,
+                            {p.no_start(), p.no_end(), p.ellipsis(), p.new_axis(), p.index()});
+    Axes axes = n.integers(3, axesOf(count));
+    for (int64_t& axis : axes) axis = n[0].axis(axis);
+    // "To the end" was cut down to 32 bits, which a dynamic size is not known to stay below.
+    const Var far = select(ends < INT32_MAX, ends, ends.integer(kEnd));
+    return add(Slice{axes, steps}, {n[0], starts, ends.constant() ? far : ends});
+}
+
+Results padOp(Operator& n) {
+    const Var pads = fromPadRows(n[1]);
+    const Var fill = toScalar(cast(n.optional(2).value_or(n[0].scalar(0)), n[0].type()));
+    switch (n.parameter<wire::Pad>().mode()) {
+        case wire::PadMode::Reflect: return pad(n[0], pads, fill, Pad::Mode::Reflect);
+        case wire::PadMode::Edge: return pad(n[0], pads, fill, Pad::Mode::Edge);
+        case wire::PadMode::Symmetric: return padSymmetric(n[0], pads);
+        default: return pad(n[0], pads, fill);
+    }
+}
+
+/// With an axis, the input's axes are the first of the result, not the last.
+Results broadcastTo(Operator& n) {
+    const int64_t added = n.parameter<wire::Axis>().axis() != 0 ? product(n[1].shape()).number() - n[0].rank() : 0;
+    if (added < 0 || added > kMaxRank) invalid("the shape does not fit the input {}", toText(n[0].shape()));
+    return expand(reshape(n[0], {n[0].sizes(), n[0].integers(Sizes(added, 1))}), {toInteger(n[1])});
+}
+
+Results depthToSpaceOp(Operator& n) {
+    const auto& parameter = n.parameter<wire::Blocks>();
+    return depthToSpace(n[0], parameter.size(), n.hasChannelsLast(), parameter.has_channels_outermost());
+}
+
+template <Var (*Move)(Var, const Sizes&, Var)>
+Results spaceAndBatch(Operator& n) {
+    const auto& parameter = n.parameter<wire::SpaceBatch>();
+    const auto given = [&](size_t input, const wire::Blob* blob) {
+        return n.has(input) ? n[input] : n.weights().ofBlob(n.builder(), orEmpty(blob));
+    };
+    const Var y = Move(reordered(n[0], n.order, Order::NHWC), knownIntegers(given(1, parameter.blocks()), "the blocks"),
+                       given(2, parameter.pads()));
+    return reordered(y, Order::NHWC, n.order);
+}
+
+Results reverse(Operator& n) {
+    Var x = n[0];
+    for (const int64_t axis : n.integers(1, {0})) x = flip(x, axis);
+    return x;
+}
+
+/// A part with no elements may have any rank.
+Results concatOp(Operator& n) {
+    Vars parts = n.inputs();
+    std::erase_if(parts, [](Var part) { return product(part.shape()) == 0; });
+    if (parts.empty()) return n[0];
+    for (Var& part : parts) part = cast(part.rank() == 0 ? toList(part) : part, parts[0].type());
+    return concat(parts, n.parameter<wire::Axis>().axis());
+}
+
+constexpr Lowering kLowerings[] = {
+    {Kind::BatchToSpaceND, spaceAndBatch<batchToSpace>},
+    {Kind::BroadcastTo, broadcastTo},
+    {Kind::Concat, concatOp},
+    {Kind::Const, constant},
+    {Kind::ConvertTensor, convertTensor},
+    {Kind::DepthToSpace, depthToSpaceOp},
+    {Kind::ExpandDims,
+     [](Operator& n) -> Results {
+         return reshaped(n, unsqueeze(n[0], n.integers(1, {n.parameter<wire::ExpandDims>().axis()})));
+     }},
+    {Kind::Flatten, flattenOp},
+    {Kind::Pack, [](Operator& n) -> Results { return stack(n.inputs(), n.parameter<wire::Pack>().axis()); }},
+    {Kind::Padding, padOp},
+    {Kind::Permute,
+     [](Operator& n) -> Results {
+         return transpose(n[0], n.integers(1, numbersOf(n.parameter<wire::Permute>().axes())));
+     }},
+    {Kind::Rank, [](Operator& n) -> Results { return n[0].integer(n[0].rank()); }},
+    {Kind::Reshape, reshapeOp},
+    {Kind::Reverse, reverse},
+    {Kind::Shape, shapeOp},
+    {Kind::Size, [](Operator& n) -> Results { return toScalar(productOf(n[0].sizes())); }},
+    {Kind::Slice, splitOp},
+    {Kind::SliceTf, [](Operator& n) -> Results { return sliceBySize(n[0], n[1], n[2]); }},
+    {Kind::SpaceToBatchND, spaceAndBatch<spaceToBatch>},
+    {Kind::SpaceToDepth,
+     [](Operator& n) -> Results {
+         return spaceToDepth(n[0], n.parameter<wire::Blocks>().size(), n.hasChannelsLast());
+     }},
+    {Kind::Squeeze, squeezeOp},
+    {Kind::StridedSlice, stridedSliceOp},
+    {Kind::Tile, [](Operator& n) -> Results { return tile(n[0], n[1]); }},
+    {Kind::TrainableParam, constant},
+    {Kind::Transpose, [](Operator& n) -> Results { return transpose(n[0], n.integers(1, {})); }},
+    {Kind::Unpack,
+     [](Operator& n) -> Results { return unstack(n[0], n.parameter<wire::Axis>().axis(), n.outputCount()); }},
+    {Kind::Unsqueeze, [](Operator& n) -> Results { return reshaped(n, unsqueeze(n[0], axesToSqueeze(n))); }},
+};
+
+}  // namespace
+
+Lowerings movementOps() { return kLowerings; }
+
+}  // namespace minnow::impl::mnn

@@ -1,0 +1,226 @@
+#include "converter/mnn/weights.hpp"
+
+#include <bit>
+#include <cmath>
+#include <utility>
+
+#include "converter/lowering/quantization.hpp"
+#include "converter/raw_data.hpp"
+#include "core/graph/probing.hpp"
+
+namespace minnow::impl::mnn {
+namespace {
+
+enum Form : uint8_t { Dense = 1, Sparse, Halves, Plain };
+
+/// The fields of a stream of codes, one after another.
+class CodeReader {
+public:
+    explicit CodeReader(std::string_view bytes) : bytes_(bytes) {}
+
+    /// Unsigned, the low byte first.
+    int64_t number(size_t bytes) {
+        uint32_t value = 0;
+        take(bytes).copy(reinterpret_cast<char*>(&value), bytes);
+        return value;
+    }
+
+    /// So many bits each, the high bit first, up to the end of a byte.
+    std::vector<uint8_t> fields(int64_t count, int64_t bits) {
+        if (bits < 1 || bits > 8) invalid("its weights have fields of {} bits", bits);
+        const std::string bytes = std::string(take((count * bits + 7) / 8)) + '\0';
+        std::vector<uint8_t> values(count);
+        for (int64_t i = 0, bit = 0; i < count; ++i, bit += bits) {
+            const int pair = static_cast<uint8_t>(bytes[bit / 8]) << 8 | static_cast<uint8_t>(bytes[bit / 8 + 1]);
+            values[i] = pair >> (16 - bits - bit % 8) & ((1 << bits) - 1);
+        }
+        return values;
+    }
+
+    /// A palette of up to 256 codes, and then indices into its ascending order.
+    std::vector<int8_t> codes(int64_t count) {
+        const std::string_view given = take((number(1) + 255) % 256 + 1);
+        std::vector<int8_t> palette(given.begin(), given.end());
+        std::ranges::sort(palette);
+        bits_ = std::max<int>(std::bit_width(palette.size() - 1), 1);
+        std::vector<int8_t> values;
+        for (const uint8_t index : fields(count, bits_)) {
+            if (index >= palette.size()) invalid("a weight is not in its palette");
+            values.push_back(palette[index]);
+        }
+        return values;
+    }
+
+    /// Of the last indices that were read.
+    int bits() const { return bits_; }
+
+private:
+    std::string_view take(size_t count) {
+        return partOf(bytes_, "its stream of weights", std::exchange(read_, read_ + count), count);
+    }
+
+    std::string_view bytes_;
+    size_t read_ = 0;
+    int bits_ = 8;
+};
+
+/// w = (code - lowest) * scale + minimum with minima, else code * scale. Each run of equal length has its own.
+struct Steps {
+    std::vector<double> scales;
+    std::vector<double> minima;
+};
+
+Steps stepsOf(const wire::Coded& coded, const std::vector<double>& stored) {
+    const bool isOldPlain = coded.form() == Plain && coded.lowest() == 0 && std::abs(coded.factor()) < 1e-6;
+    const double factor = coded.omits_factor() || isOldPlain ? 1 : coded.factor();
+    const bool hasMinima = coded.has_minima() != 0 || isOldPlain;
+    Steps steps;
+    for (size_t i = 0; i < stored.size(); ++i)
+        (hasMinima && i % 2 == 0 ? steps.minima : steps.scales).push_back(stored[i] * factor);
+    if (steps.scales.empty() || (hasMinima && stored.size() % 2 != 0))
+        invalid("its weights have {} scales", stored.size());
+    return steps;
+}
+
+/// A dense stream is a shape and its codes. A sparse one is a shape, a count, the distance of each code from the one
+/// before, and those codes; the others are the nearest to 0.
+std::vector<int8_t> decode(const wire::Coded& coded, std::string_view bytes, int64_t count, const Steps& steps) {
+    if (coded.form() == Plain) return {bytes.begin(), bytes.end()};
+    if (coded.form() != Dense && coded.form() != Sparse)
+        unsupported("weights of form {} are not supported", coded.form());
+    CodeReader reader(bytes);
+    Sizes sizes(reader.number(1));
+    for (int64_t& size : sizes) size = reader.number(coded.has_wide_sizes() ? 4 : 2);
+    if (countOf(sizes) != count) invalid("it needs {} weights, not {}", count, toText(sizes));
+    if (coded.form() == Dense) return reader.codes(count);
+
+    const int64_t stored = reader.number(4);
+    const std::vector<uint8_t> distances = reader.fields(stored, reader.number(1));
+    const std::vector<int8_t> given = reader.codes(stored);
+    std::vector<int8_t> codes(count);
+    for (int64_t i = 0; i < count && !steps.minima.empty(); ++i) {
+        const size_t run = i / (count / std::ssize(steps.scales));
+        const double zero = steps.scales[run] > 1e-6 ? std::round(-steps.minima[run] / steps.scales[run]) : 0;
+        codes[i] = static_cast<int8_t>(std::clamp(zero - (1 << (reader.bits() - 1)), -128.0, 127.0));
+    }
+    for (int64_t i = 0, place = 0; i < stored; ++i) {
+        if ((place += distances[i]) >= count) invalid("a weight lies outside its tensor");
+        codes[place] = given[i];
+    }
+    return codes;
+}
+
+/// Weights stay packed if a whole code stands for 0. Others stay narrow in the file, and loading expands them.
+Var fromCodes(GraphBuilder& builder, const std::vector<int8_t>& values, const Steps& steps, int lowest,
+              const Sizes& sizes) {
+    const auto constant = [&](Tensor tensor) { return Var(builder, builder.constant(std::move(tensor))); };
+    const int64_t runs = std::ssize(steps.scales);
+    const bool areNibbles = std::ranges::all_of(values, [](int8_t code) { return code >= -8 && code < 8; });
+    const auto codes = [&](const Sizes& shape) {
+        return constant(
+            Tensor::ofIntegers(areNibbles ? DataType::Int4 : DataType::Int8, shape, {values.begin(), values.end()}));
+    };
+    const auto perRun = [&](const std::vector<double>& list, const Sizes& shape) {
+        return constant(Tensor::ofReals(DataType::Float32, shape, list));
+    };
+    if (steps.minima.empty() && runs == sizes[0])
+        return dequantize(codes(sizes), {perRun(steps.scales, {runs}), std::nullopt, 0});
+    if (steps.minima.empty() && runs % sizes[0] == 0 && sizes[0] * sizes[1] == countOf(sizes)) {
+        Sizes blocks = sizes;
+        blocks[1] = runs / sizes[0];
+        return dequantize(codes(sizes), {perRun(steps.scales, blocks), std::nullopt, 1, sizes[1] / blocks[1]});
+    }
+    Var weights = cast(codes({runs, countOf(sizes) / runs}), DataType::Float32);
+    if (!steps.minima.empty()) weights = weights - lowest;
+    weights = weights * perRun(steps.scales, {runs, 1});
+    return reshape(steps.minima.empty() ? weights : weights + perRun(steps.minima, {runs, 1}),
+                   {weights.integers(sizes)});
+}
+
+Tensor listOf(DataType type, std::string_view bytes) {
+    return fromBytes(type, {std::ssize(bytes) / bytesFor(type, 1)}, bytes);
+}
+
+}  // namespace
+
+DataType toDataType(wire::Type type) {
+    switch (type) {
+        case wire::Type::Float:
+        case wire::Type::Double:
+        case wire::Type::BFloat16:
+        case wire::Type::Half: return DataType::Float32;
+        case wire::Type::Int32:
+        case wire::Type::Int64:
+        case wire::Type::Bool: return DataType::Int32;
+        case wire::Type::UInt8: return DataType::UInt8;
+        case wire::Type::Int8: return DataType::Int8;
+        default: unsupported("MNN's data type {} is not supported", static_cast<int>(type));
+    }
+}
+
+std::string_view Weights::bytes(std::string_view own, const External* external, int index) {
+    const Sizes places = numbersOf(external);
+    if (!own.empty() || index + 1 >= std::ssize(places)) return own;
+    if (!externalFile_.data) externalFile_ = Bytes::map(externalPath_);
+    uint64_t offset = 0;
+    for (int i = 0; i <= index; ++i) offset += places[i];
+    return partOf(externalFile_.text(), formatted("\"{}\"", externalPath_), offset, places[index + 1]);
+}
+
+Var Weights::ofBlob(GraphBuilder& builder, const wire::Blob& blob) {
+    const DataType type = toDataType(blob.type());
+    const DataType stored = blob.type() == wire::Type::Half       ? DataType::Float16
+                            : blob.type() == wire::Type::BFloat16 ? DataType::BFloat16
+                                                                  : type;
+    const std::string_view own = stored == DataType::Float32 ? bytesOf(blob.floats())
+                                 : stored == DataType::Int32 ? bytesOf(blob.int32s())
+                                 : stored == DataType::Int8  ? bytesOf(blob.int8s())
+                                                             : bytesOf(blob.uint8s());
+    const Sizes sizes = numbersOf(blob.dims());
+    const std::string_view data = bytes(own, blob.external(), 0);
+    Tensor tensor = areStripped_ && data.empty() ? Tensor(stored, sizes) : fromBytes(stored, sizes, data);
+    if (data.empty()) fillSeeded(tensor, seed_++);
+    return cast({builder, builder.constant(std::move(tensor))}, type);
+}
+
+std::optional<Var> Weights::list(GraphBuilder& builder, const flatbuffers::Vector<float>* own, const External* external,
+                                 int index) {
+    const std::string_view data = bytes(bytesOf(own), external, index);
+    return data.empty() ? std::nullopt : std::optional(Var(builder, builder.constant(listOf(DataType::Float32, data))));
+}
+
+Var Weights::ofConvolution(GraphBuilder& builder, const wire::Convolution& conv, const Sizes& sizes) {
+    const auto constant = [&](Tensor tensor) { return Var(builder, builder.constant(std::move(tensor))); };
+    const int64_t count = countOf(sizes);
+    if (count == 0) invalid("its weights have the shape {}", toText(sizes));
+    if (!conv.coded()) {
+        if (conv.old_integers()) unsupported("this form of 8-bit weights is not supported");
+        const std::string_view data = bytes(bytesOf(conv.weights()), conv.external(), 0);
+        if (!data.empty() || !areStripped_) return constant(fromBytes(DataType::Float32, sizes, data));
+        // Of a size that keeps the activations near 1, since subnormal numbers are slow.
+        Tensor seeded(DataType::Float32, sizes);
+        fillSeeded(seeded, seed_++);
+        return constant(std::move(seeded)) *
+               std::sqrt(4.0 * static_cast<double>(sizes[0]) / static_cast<double>(count));
+    }
+    const wire::Coded& coded = *conv.coded();
+    const std::string_view data = bytes(bytesOf(coded.codes()), conv.external(), 0);
+    if (coded.form() == Halves) return cast(constant(fromBytes(DataType::Float16, sizes, data)), DataType::Float32);
+    const std::vector<double> stored =
+        coded.has_half_scales()
+            ? listOf(DataType::Float16, bytes(bytesOf(coded.half_scales()), conv.external(), 1)).reals()
+            : listOf(DataType::Float32, bytes(bytesOf(coded.scales()), conv.external(), 1)).reals();
+    if (coded.places()) {  // Floats, of which only those that are not 0 are stored.
+        const Var values = constant(Tensor::ofReals(DataType::Float32, {std::ssize(stored)}, stored));
+        const Var all = scatter(constant(Tensor(DataType::Float32, {count})), 0,
+                                {values.integers(numbersOf(coded.places()))}, values);
+        return reshape(all, {all.integers(sizes)});
+    }
+    const Steps steps = stepsOf(coded, stored);
+    if (count % std::ssize(steps.scales) != 0) invalid("{} scales do not fit {} weights", steps.scales.size(), count);
+    const std::vector<int8_t> codes = decode(coded, data, count, steps);
+    if (std::ssize(codes) != count) invalid("it needs {} weights, not {}", count, codes.size());
+    return fromCodes(builder, codes, steps, coded.lowest() == 0 ? -128 : std::min(coded.lowest(), 0), sizes);
+}
+
+}  // namespace minnow::impl::mnn

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "converter/flat_tables.hpp"
+#include "converter/var.hpp"
+#include "core/format/bytes.hpp"
+#include "mnn_generated.h"
+
+namespace minnow::impl::mnn {
+
+using namespace converter;
+
+/// MNN holds 64-bit integers and booleans as int32.
+DataType toDataType(wire::Type type);
+
+/// Reads a model's arrays, in whichever form and file they are.
+class Weights {
+public:
+    using External = flatbuffers::Vector<int64_t>;
+
+    /// `areStripped` has those that are missing filled with seeded values.
+    Weights(std::string externalPath, bool areStripped)
+        : externalPath_(std::move(externalPath)), areStripped_(areStripped) {}
+
+    Var ofBlob(GraphBuilder& builder, const wire::Blob& blob);
+    /// A list from the table, or else the array at `index` among its external ones. Nothing if there is neither.
+    std::optional<Var> list(GraphBuilder& builder, const flatbuffers::Vector<float>* own,
+                            const External* external = nullptr, int index = 0);
+    /// A convolution's, which has a scale for each of `sizes[0]` if it is quantized.
+    Var ofConvolution(GraphBuilder& builder, const wire::Convolution& conv, const Sizes& sizes);
+    std::optional<Var> biasOf(GraphBuilder& builder, const wire::Convolution& conv) {
+        return list(builder, conv.bias(), conv.external(), conv.coded() ? 2 : 1);
+    }
+    bool areStripped() const { return areStripped_; }
+
+private:
+    std::string_view bytes(std::string_view own, const External* external, int index);
+
+    std::string externalPath_;
+    Bytes externalFile_;
+    bool areStripped_;
+    uint32_t seed_ = 0;
+};
+
+}  // namespace minnow::impl::mnn

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "core/base/error.hpp"
+
+// An importer goes on past a node that it cannot lower, so that one message names them all.
+
+namespace minnow::impl::converter {
+
+using Problems = std::vector<Error>;
+
+/// Thrown on reading the result of a node that is among the problems already.
+struct Spoiled {};
+
+inline void report(Problems& problems, std::string_view node, std::string_view op, const Error& error) {
+    std::string message = error.what();
+    // The builder names a node itself.
+    if (!message.starts_with("node \"")) message = formatted("node \"{}\" ({}): {}", node, op, message);
+    if (std::ranges::count(problems, message, &Error::what) == 0) problems.emplace_back(error.fault(), message);
+}
+
+/// Runs `lower`, and notes why it fails, if it does.
+template <class Lower>
+bool attempt(Problems& problems, std::string_view node, std::string_view op, Lower lower) {
+    try {
+        lower();
+        return true;
+    } catch (const Error& error) {
+        report(problems, node, op, error);
+    } catch (const Spoiled&) {  // NOLINT(bugprone-empty-catch): its cause is among the problems
+    }
+    return false;
+}
+
+inline void expectNone(const Problems& problems) {
+    if (problems.empty()) return;
+    const Fault fault = std::ranges::min(problems, {}, &Error::fault).fault();
+    const std::string list = joined(problems, "\n  ", [](const Error& problem) { return problem.what(); });
+    if (problems.size() == 1) fail(fault, "{}", list);
+    fail(fault, "{} nodes are in the way:\n  {}", problems.size(), list);
+}
+
+}  // namespace minnow::impl::converter

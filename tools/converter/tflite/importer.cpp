@@ -1,0 +1,83 @@
+#include "converter/tflite/importer.hpp"
+
+#include "converter/inputs.hpp"
+#include "converter/tflite/scope.hpp"
+#include "converter/tflite/tensors.hpp"
+
+namespace minnow::impl::tflite {
+namespace {
+
+using Aliases = flatbuffers::Vector<flatbuffers::Offset<wire::Alias>>;
+
+/// An empty one unless the user names one.
+const wire::Signature& chooseSignature(const wire::Model& root, const Options& options) {
+    const std::vector<const wire::Signature*> all = entriesOf(root.signatures());
+    const auto keyOf = [](const wire::Signature* signature) { return textOf(signature->key()); };
+    const std::string keys = all.empty() ? "none" : joined(all, ", ", keyOf);
+    if (options.signature.empty()) {
+        if (all.size() > 1) options.warn(formatted("the first subgraph is used; `convert --signature` takes {}", keys));
+        return orEmpty<wire::Signature>(nullptr);
+    }
+    const auto found = std::ranges::find(all, options.signature, keyOf);
+    if (found == all.end())
+        fail(Fault::InvalidArgument, "it has no signature \"{}\"; it has {}", options.signature, keys);
+    return **found;
+}
+
+/// The names under which a user knows the tensor. A signature may give one result twice.
+std::vector<std::string> namesOf(const Scope& scope, int64_t index, const Aliases* aliases) {
+    std::vector<std::string> names;
+    for (const wire::Alias* alias : entriesOf(aliases)) {
+        if (alias->tensor() == index) names.push_back(textOf(alias->name()));
+    }
+    return names.empty() ? std::vector{scope.nameOf(index)} : names;
+}
+
+void noteScaling(const wire::Tensor& tensor, const std::string& name, std::map<std::string, std::string>& metadata) {
+    const wire::Quantization& steps = orEmpty(tensor.quantization());
+    if (!isQuantized(tensor) || lengthOf(steps.scale()) != 1) return;
+    metadata[name + ".scale"] = formatted("{}", steps.scale()->Get(0));
+    metadata[name + ".zero_point"] = lengthOf(steps.zero_point()) > 0 ? joined(numbersOf(steps.zero_point())) : "0";
+}
+
+}  // namespace
+
+Graph importModel(std::string_view file, const Options& options) {
+    if (file.size() < 8 || file.substr(4, 4) != "TFL3") invalid("it is not a TFLite model");
+    const auto* root = verifiedRoot<wire::Model>(file);
+    if (!root) invalid("it is cut off or damaged");
+    const wire::Signature& signature = chooseSignature(*root, options);
+    GraphBuilder builder(GraphBuilder::Weights::KeepNarrow);
+    Model model{*root, file, options, Variables(builder, options.exposesState)};
+    Scope scope(model, signature.subgraph(), builder);
+    std::map<std::string, std::string> metadata;
+
+    std::vector<DeclaredInput> inputs;
+    for (const int64_t index : numbersOf(scope.graph().inputs())) {
+        const wire::Tensor& tensor = scope.tensor(index);
+        const std::string name = namesOf(scope, index, signature.inputs())[0];
+        const Sizes sizes =
+            numbersOf(lengthOf(tensor.shape_signature()) > 0 ? tensor.shape_signature() : tensor.shape());
+        DataType type{};
+        if (!attempt(model.problems, name, "input", [&] { type = toDataType(tensor.type()); })) scope.spoil(index);
+        inputs.push_back({name, {type, resizableShape(name, sizes, options)}});
+        noteScaling(tensor, name, metadata);
+    }
+    scope.lower(addInputs(builder, inputs, options));
+
+    for (const int64_t index : numbersOf(scope.graph().outputs())) {
+        for (const std::string& name : namesOf(scope, index, signature.outputs())) {
+            attempt(model.problems, name, "output", [&] {
+                builder.output(name, cast(scope.stored(index), toDataType(scope.tensor(index).type())).id());
+            });
+            noteScaling(scope.tensor(index), name, metadata);
+        }
+    }
+    expectNone(model.problems);
+    model.variables.finish(options.warn);
+    Graph graph = builder.finish();
+    graph.metadata = std::move(metadata);
+    return graph;
+}
+
+}  // namespace minnow::impl::tflite
