@@ -4,7 +4,7 @@
 namespace minnow::impl::test {
 namespace {
 
-using testing::ElementsAre;
+using testing::ElementsAre, testing::Not;
 
 /// Simplifies the graph, checks that it computes the same, and gives its kernels on the CPU.
 std::vector<std::string> simplifiedKernels(const std::shared_ptr<const Graph>& graph) {
@@ -27,6 +27,18 @@ TEST(Passes, AScaleAlongAnotherAxisStays) {
     Net net;
     const Var y = conv(net, net.input({1, 3, 4, 4}), 4) * net.weights({4});
     EXPECT_THAT(simplifiedKernels(net.finish({y})), ElementsAre("conv_mul"));
+}
+
+TEST(Passes, OnlyZerosRoundThePictureBecomeAConvsPadding) {
+    const auto kernels = [](const Sizes& pads, double fill) {
+        Net net;
+        const Var x = net.input({1, 3, 4, 4});
+        return simplifiedKernels(net.finish({conv(net, pad(x, x.integers(pads), x.scalar(fill)), 4, 3)}));
+    };
+    EXPECT_THAT(kernels({0, 0, 1, 0, 0, 0, 2, 1}, 0), ElementsAre("conv"));
+    EXPECT_THAT(kernels({0, 0, 1, 0, 0, 0, 2, 1}, 1), Not(ElementsAre("conv")));
+    EXPECT_THAT(kernels({0, 1, 1, 0, 0, 0, 2, 1}, 0), Not(ElementsAre("conv")));
+    EXPECT_THAT(kernels({0, 0, -1, 0, 0, 0, 2, 1}, 0), Not(ElementsAre("conv")));
 }
 
 TEST(Passes, AGateBecomesOneFunctionAndDeadNodesGo) {

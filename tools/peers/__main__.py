@@ -1,4 +1,4 @@
-"""Times Minnow's CPU backend beside MNN, ncnn, ONNX Runtime, OpenVINO and LiteRT, in turns, and judges its quantizer."""
+"""Times Minnow's CPU backend beside other runtimes, in turns, and judges its quantizer."""
 
 import argparse
 from pathlib import Path

@@ -14,6 +14,7 @@ from runtimes import Array, Tensors
 # Of scikit-image. No photo is on both sides.
 SEEN = ["astronaut", "coffee", "brick", "immunohistochemistry", "coins", "hubble_deep_field"]
 UNSEEN = ["chelsea", "rocket", "camera", "grass", "retina", "stereo_motorcycle", "clock", "page"]
+PER_CHANNEL_OPSET = 13
 Variant = tuple[str, Path]
 
 
@@ -70,6 +71,7 @@ def outputs_of(path: Path, samples: list[Tensors]) -> Array:
 
 
 def variants(model: Path, seen: list[Tensors], folder: Path, is_transformer: bool) -> Iterator[Variant]:
+    import onnx
     from onnxruntime import quantization
 
     import minnow
@@ -77,7 +79,11 @@ def variants(model: Path, seen: list[Tensors], folder: Path, is_transformer: boo
     ours, theirs, prepared = folder / "q.minnow", folder / "q.onnx", folder / "prepared.onnx"
     (folder / "samples").mkdir()
     samples = write_samples(folder / "samples", seen)
-    quantization.quant_pre_process(model, prepared, skip_symbolic_shape=True)
+    source = onnx.load(model)
+    if source.opset_import[0].version < PER_CHANNEL_OPSET:
+        source = onnx.version_converter.convert_version(source, PER_CHANNEL_OPSET)
+    onnx.save(source, prepared)
+    quantization.quant_pre_process(prepared, prepared, skip_symbolic_shape=True)
     for method, peer in ("minmax", "MinMax"), ("percentile", "Percentile"), ("kl", "Entropy"):
         minnow.quantize(model, ours, "static", calibration=samples, method=method, progress=False)  # type: ignore[arg-type]
         yield f"Minnow, static, {method}", ours

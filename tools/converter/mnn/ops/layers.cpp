@@ -24,23 +24,18 @@ Window windowOf(const Table& table, const Sizes& dilations, bool channelsLast) {
 }
 
 /// What a convolution and its transpose share.
-class Convolution {
-public:
-    explicit Convolution(Operator& n)
-        : n_(n),
-          table_(n.parameter<wire::Convolution>()),
-          shape(orEmpty(table_.window())),
-          window(windowOf(shape, {shape.dilate_y(), shape.dilate_x()}, n.hasChannelsLast())) {
+struct Convolution {
+    explicit Convolution(Operator& source) : n(source) {
         const Dim given = n[0].shape()[n[0].axis(n.hasChannelsLast() ? -1 : 1)];
-        channels = given.isNumber() ? given.number() : shape.inputs();
+        if (given.isNumber()) channels = given.number();
         const bool isDepthwise =
             n.table().kind() == Kind::ConvolutionDepthwise || n.table().kind() == Kind::DeconvolutionDepthwise;
         groups = std::max<int64_t>(isDepthwise ? channels : shape.groups(), 1);
     }
 
-    bool hasWeightsInput() const { return n_.has(shape.has_output_shape() ? 2 : 1); }
+    bool hasWeightsInput() const { return n.has(shape.has_output_shape() ? 2 : 1); }
     Var weights(const Sizes& sizes) const {
-        return hasWeightsInput() ? n_[1] : n_.weights().ofConvolution(n_.builder(), table_, sizes);
+        return hasWeightsInput() ? n[1] : n.weights().ofConvolution(n.builder(), table, sizes);
     }
     Var weights(int64_t first, int64_t second) const {
         return weights({first, second / groups, shape.kernel_y(), shape.kernel_x()});
@@ -48,23 +43,20 @@ public:
 
     /// With the bias and the activation. A bias of zeros is left out.
     Var finish(Var y, bool channelsLast) const {
-        const std::optional<Var> bias = hasWeightsInput() ? n_.optional(shape.has_output_shape() && !n_.has(3) ? 3 : 2)
-                                                          : n_.weights().biasOf(n_.builder(), table_);
+        const std::optional<Var> bias = hasWeightsInput() ? n.optional(shape.has_output_shape() && !n.has(3) ? 3 : 2)
+                                                          : n.weights().biasOf(n.builder(), table);
         const bool isZero =
             bias && bias->constant() && std::ranges::count(bias->constant()->reals(), 0) == bias->constant()->count();
         if (bias && !isZero) y = y + (channelsLast ? *bias : alongAxis(*bias, 1, y.rank()));
         return shape.relu6() ? clip(y, 0, 6) : shape.relu() ? relu(y) : y;
     }
 
-private:
-    Operator& n_;
-    const wire::Convolution& table_;
-
-public:
-    const wire::Window& shape;
-    Window window;
-    int64_t channels;
-    int64_t groups;
+    Operator& n;
+    const wire::Convolution& table = n.parameter<wire::Convolution>();
+    const wire::Window& shape = orEmpty(table.window());
+    Window window = windowOf(shape, {shape.dilate_y(), shape.dilate_x()}, n.hasChannelsLast());
+    int64_t channels = shape.inputs();
+    int64_t groups = 1;
 };
 
 /// MNN stores a MatMul with constant weights as a 1x1 convolution, of rows that it reshapes into pictures of one cell.
@@ -111,13 +103,28 @@ Results deconvolution(Operator& n) {
                      n.order);
 }
 
+Var poolGlobally(Operator& n, bool averages) {
+    return reduce(averages ? Reduce::Kind::Mean : Reduce::Kind::Max, n[0],
+                  axesOf(n[0].rank(), {0, n[0].axis(n.hasChannelsLast() ? -1 : 1)}));
+}
+
+/// It takes any rank. An average leaves out the padding.
+Results pool3d(Operator& n) {
+    const auto& p = n.parameter<wire::Pool3D>();
+    if (p.is_global()) return poolGlobally(n, p.averages());
+    const Sizes kernel = numbersOf(p.kernel());
+    const Sizes given = p.padding() == wire::Padding::Explicit ? numbersOf(p.pads()) : Sizes{};
+    Sizes pads(2 * kernel.size());
+    for (size_t i = 0; i < pads.size() && !given.empty(); ++i) pads[i] = given[i % given.size()];
+    const auto padding = p.padding() == wire::Padding::Same ? Window::Padding::SameAfter : Window::Padding::Explicit;
+    return pooled(p.averages() ? Pool::Kind::Average : Pool::Kind::Max, n[0], kernel,
+                  {numbersOf(p.strides()), Sizes(kernel.size(), 1), pads, padding, false, n.hasChannelsLast()});
+}
+
 Results pool(Operator& n) {
     const auto& p = n.parameter<wire::Pool>();
+    if (p.is_global()) return poolGlobally(n, p.averages());
     const int64_t first = n.hasChannelsLast() ? 1 : 2;
-    if (p.is_global()) {
-        return reduce(p.averages() ? Reduce::Kind::Mean : Reduce::Kind::Max, n[0],
-                      axesOf(n[0].rank(), {0, n[0].axis(first == 1 ? -1 : 1)}));
-    }
     Window window = windowOf(p, {1, 1}, n.hasChannelsLast());
     const bool isExplicit = p.padding() == wire::Padding::Explicit;
     window.roundUp = isExplicit && p.rounds_up();
@@ -240,6 +247,7 @@ constexpr Lowering kLowerings[] = {
     {Kind::LayerNorm, layerNorm},
     {Kind::MatMul, multiply<wire::MatMul>},
     {Kind::Pooling, pool},
+    {Kind::Pooling3D, pool3d},
     {Kind::Reduction, reduction},
     {Kind::Softmax, [](Operator& n) -> Results { return softmax(n[0], n.parameter<wire::Axis>().axis()); }},
 };

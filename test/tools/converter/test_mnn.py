@@ -1,0 +1,198 @@
+"""Models that MNN's converter has made, beside their sources on ONNX Runtime and LiteRT."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from conftest import ROOT
+from mnn_files import run_narrowed, through_mnn
+from models import save, seeded
+from single_ops import build, case, run_onnx_runtime
+
+import minnow
+
+X, PICTURE = (2, 3, 4), (2, 4, 7, 6)
+
+
+def weights(*shape):
+    return seeded(*shape).tolist()
+
+
+def resize(mode, mapping, **more):
+    return case("Resize", PICTURE, None, [1, 1, 2.0, 1.5], mode=mode, coordinate_transformation_mode=mapping, **more)
+
+
+# fmt: off
+CASES = [
+    case("Conv", PICTURE, weights(6, 2, 3, 2), weights(6), group=2, strides=[2, 1], pads=[1, 0, 2, 1]),
+    case("Conv", PICTURE, weights(4, 1, 3, 3), group=4, dilations=[2, 1], auto_pad="SAME_UPPER"),
+    case("Conv", (2, 3, 9), weights(4, 3, 3), strides=[2], pads=[1, 1]),
+    case("Conv", PICTURE, (5, 4, 3, 3), (5,), kernel_shape=[3, 3]),
+    case("ConvTranspose", PICTURE, weights(4, 3, 3, 2), weights(3), strides=[2, 3], pads=[1, 0, 1, 0], output_padding=[1, 0]),
+    case("ConvTranspose", PICTURE, weights(4, 1, 4, 4), group=4, strides=[2, 2], pads=[1, 1, 1, 1]),
+    case("MaxPool", PICTURE, kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1),
+    case("MaxPool", (1, 2, 4, 5, 6), kernel_shape=[2, 3, 3], strides=[2, 1, 2], pads=[0, 1, 1, 0, 1, 1]),
+    case("AveragePool", (1, 2, 4, 5, 6), kernel_shape=[2, 3, 3], pads=[0, 1, 1, 0, 1, 1]),
+    *(case("AveragePool", PICTURE, kernel_shape=[3, 3], pads=[1] * 4, count_include_pad=flag) for flag in (0, 1)),
+    case("GlobalAveragePool", PICTURE),
+    case("GlobalMaxPool", X),
+    case("BatchNormalization", PICTURE, weights(4), weights(4), weights(4), [1.0, 2, 3, 4]),
+    case("InstanceNormalization", PICTURE, weights(4), weights(4)),
+    case("LayerNormalization", X, weights(3, 4), weights(3, 4), axis=1),
+    case("LRN", PICTURE, size=3, alpha=0.5),
+    case("MatMul", X, weights(4, 5)),
+    case("MatMul", X, (2, 4, 5)),
+    case("Gemm", (3, 4), weights(5, 4), weights(5), transB=1),
+    case("Softmax", PICTURE, axis=1),
+    resize("nearest", "asymmetric", nearest_mode="floor"),
+    resize("nearest", "half_pixel"),
+    resize("linear", "align_corners"),
+    resize("linear", "pytorch_half_pixel"),
+    resize("cubic", "half_pixel"),
+    case("GridSample", PICTURE, (2, 3, 3, 2), padding_mode="border", opset=16),
+    *(case(op, X) for op in "Relu Sigmoid Tanh Erf Elu Selu HardSigmoid HardSwish Softplus Gelu Asin Sinh Size".split()),
+    case("LeakyRelu", X, alpha=0.2),
+    case("PRelu", PICTURE, weights(4, 1, 1)),
+    case("Clip", X, min=-0.2, max=0.4, opset=7),
+    *(case(op, X, (3, 1)) for op in "Add Sub Mul Div Max Less GreaterOrEqual".split()),
+    case("Where", seeded(*X) > 0, X, (4,)),
+    case("Cast", seeded(*X) * 9, to=onnx.TensorProto.INT64),
+    *(case(f"Reduce{kind}", X, [0, 2], keepdims=0) for kind in "Sum Mean Max Prod L2".split()),
+    case("ArgMax", X, axis=1),
+    case("TopK", X, [2], outputs=2, largest=0),
+    case("CumSum", X, [1], reverse=1),
+    case("Reshape", X, [0, -1]),
+    case("Flatten", PICTURE, axis=2),
+    case("Transpose", X, perm=[2, 0, 1]),
+    case("Squeeze", (2, 1, 3), [1]),
+    case("Unsqueeze", X, [0, 4]),
+    case("Concat", X, (2, 1, 4), axis=1),
+    case("Split", X, [1, 3], outputs=2, axis=2),
+    case("Slice", X, [1, -1], [2**62, -9], [1, 2], [1, -2]),
+    case("Pad", X, [0, 1, 2, 1, 0, 1], mode="reflect"),
+    case("Expand", (3, 1), [2, 1, 4]),
+    case("Tile", X, [1, 2, 2]),
+    case("DepthToSpace", PICTURE, blocksize=2, mode="CRD"),
+    case("SpaceToDepth", (1, 2, 4, 6), blocksize=2),
+    case("Shape", PICTURE),
+    case("Shape", PICTURE, start=1, end=-1),
+    case("Gather", X, np.int64([[2, 0]]), axis=1),
+    case("GatherElements", X, np.int64([[[2, 0]]]), axis=2),
+    case("GatherND", X, np.int64([[1, 2], [0, 1]])),
+    case("ScatterND", X, np.int64([[1, 2]]), (1, 4)),
+    case("NonZero", seeded(*X) > 0),
+]
+# fmt: on
+
+
+def expect_close(outputs, expected):
+    for actual, wanted in zip(outputs.values(), expected, strict=True):
+        np.testing.assert_allclose(np.float32(actual), np.float32(wanted), 1e-4, 1e-5, strict=True)
+
+
+@pytest.mark.parametrize("node", CASES)
+def test_an_op_from_onnx(node):
+    model, feeds = build(node, dynamic=False)
+    onnx.save(model, "m.onnx")
+    expect_close(run_narrowed(through_mnn("m.onnx"), feeds), run_onnx_runtime(model, feeds))
+
+
+def network():
+    """A CNN, and then a transformer's feed-forward layer on its pixels."""
+    text = """(float[n,32,h,w] x) => (float[n,?,64] y) {
+        a = Conv <pads = [1, 1, 1, 1]> (x, first, bias)
+        b = Relu(a)
+        c = Conv <group = 64, strides = [2, 2]> (b, second)
+        d = Reshape(c, shape)
+        e = Transpose <perm = [0, 2, 1]> (d)
+        f = LayerNormalization(e, bias, bias)
+        g = MatMul(f, third)
+        i = Add(g, bias)
+        y = Add(i, e) }"""
+    shapes = {"first": (64, 32, 3, 3), "second": (64, 1, 3, 3), "third": (64, 64), "bias": (64,)}
+    return save(text, shape=np.int64([0, 64, -1]), **{name: seeded(*shape) / 4 for name, shape in shapes.items()})
+
+
+FEEDS = {"x": seeded(2, 32, 7, 5)}
+
+
+def error_of(path, **options):
+    (expected,) = run_onnx_runtime(onnx.load("m.onnx"), FEEDS)
+    return np.linalg.norm(run_narrowed(path, FEEDS, **options)["y"] - expected) / np.linalg.norm(expected)
+
+
+def test_a_network_is_right_and_takes_no_more_kernels_than_from_onnx(backend):
+    assert error_of(through_mnn(network()), backend=backend, precision="high", strict=True) < 1e-5
+    theirs, ours = (minnow.Session(path, backend=backend, shapes={"x": (2, 32, 7, 5)}) for path in ("m.mnn", "m.onnx"))
+    assert len(theirs.kernels) <= len(ours.kernels)
+
+
+@pytest.mark.parametrize(
+    ("flags", "error", "share"),
+    [
+        ("--fp16", 1e-3, 0.6),
+        ("--weightQuantBits 8", 0.01, 0.35),
+        ("--weightQuantBits 8 --weightQuantAsymmetric=0", 0.01, 0.35),
+        ("--weightQuantBits 4 --weightQuantBlock 32", 0.15, 0.3),
+        ("--weightQuantBits 4 --weightQuantBlock 32 --weightQuantAsymmetric=0", 0.15, 0.3),
+        ("--weightQuantBits 5 --saveExternalData", 0.08, 0.35),
+        ("--saveExternalData", 1e-5, 1.05),
+    ],
+)
+def test_weights_in_each_form_are_mnns_and_stay_small(flags, error, share):
+    import MNN
+
+    minnow.convert(network(), "float.minnow")
+    minnow.convert(through_mnn("m.onnx", *flags.split()), "m.minnow")
+    assert error_of("m.minnow") < error
+    assert Path("m.minnow").stat().st_size < share * Path("float.minnow").stat().st_size
+    module = MNN.nn.load_module_from_file("m.mnn", ["x"], ["y"], precision_mode=MNN.expr.PrecisionMode.High)
+    theirs = module.forward(MNN.expr.const(FEEDS["x"], FEEDS["x"].shape, MNN.expr.NCHW))
+    np.testing.assert_allclose(run_narrowed("m.minnow", FEEDS)["y"], theirs.read(), atol=1e-3)
+
+
+def test_a_lost_or_cut_off_file_of_weights_is_named(cli):
+    through_mnn(network(), "--saveExternalData")
+    weights = Path("m.mnn.weight")
+    weights.write_bytes(weights.read_bytes()[:999])
+    assert "m.mnn.weight" in cli("convert", "m.mnn", "-o", "m.minnow", status=1).stderr
+    weights.unlink()
+    assert "m.mnn.weight" in cli("convert", "m.mnn", "-o", "m.minnow", status=1).stderr
+
+
+def test_only_the_benchmark_takes_a_model_without_weights(cli, benchmark):
+    Path("models").mkdir()
+    text = "(float[1,4,8,8] x) => (float[1,6,6,6] y) { a = Conv(x, w, b) y = PRelu(a, s) }"
+    through_mnn(save(text, w=seeded(6, 4, 3, 3), b=seeded(6), s=seeded(6, 1, 1)), "--benchmarkModel", path="models/a.mnn")
+    result = benchmark("models", 2, 1)
+    assert "[ - ] a.mnn" in result.stdout
+    assert "a.mnn has no weights, so they are filled with seeded values" in result.stderr
+    assert "only benchmark.out" in cli("convert", "models/a.mnn", "-o", "m.minnow", status=1).stderr
+
+
+def test_the_biz_code_is_metadata():
+    assert minnow.Interpreter(through_mnn(network(), "--bizCode", "shop")).metadata == {"bizCode": "shop"}
+
+
+def test_one_message_lists_all_that_is_missing(cli):
+    text = "(float[2,3,3] x) => (float[2] y, float[2,3,3] z) { y = Det(x) z = RandomNormalLike(x) }"
+    message = cli("inspect", through_mnn(save(text)), status=1).stderr
+    assert "Det" in message
+    assert "RandomNormal" in message
+
+
+def test_a_file_that_is_cut_off_is_refused():
+    whole = Path(through_mnn(network())).read_bytes()
+    for size in range(1, len(whole) - 64, 1999):
+        Path("cut.mnn").write_bytes(whole[:size])
+        with pytest.raises(minnow.Error, match="cut off"):
+            minnow.Interpreter("cut.mnn")
+
+
+def test_the_manual_has_every_op(manual):
+    sources = "".join(path.read_text() for path in (ROOT / "tools/converter/mnn/ops").glob("*.cpp"))
+    ops = set(re.findall(r"\{Kind::(\w+),", sources))
+    assert len(ops) > 60
+    assert ops - set(re.findall(r"\w+", manual("mnn.md"))) == set()

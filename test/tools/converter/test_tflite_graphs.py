@@ -1,0 +1,254 @@
+"""TFLite models as wholes: their names, subgraphs, state and custom ops, and what is refused."""
+
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+from flatbuffers import flexbuffers
+from models import seeded
+from tflite_files import RELU, SAME, TANH, VALID, Graph, expect_same, lite_runtime, options, schema, table
+
+import minnow
+
+ADD = options("Add")
+
+
+def cnn():
+    graph = Graph()
+
+    def conv(x, *shape, padding=SAME):
+        table = options("Conv2D", padding=padding, strideH=1, strideW=1, activation=RELU)
+        return graph.op("CONV_2D", [x, graph.constant(seeded(*shape) / 4), graph.constant(seeded(shape[0]))], table)
+
+    x = conv(graph.input(seeded(1, 8, 8, 3), name="image", shapeSignature=[-1, -1, -1, 3]), 8, 3, 3, 3)
+    padded = graph.op("PAD", [x, graph.constant([[0, 0], [1, 1], [1, 1], [0, 0]])])
+    x = graph.op("ADD", [x, conv(padded, 8, 3, 3, 8, padding=VALID)], ADD)
+    x = graph.op("MAX_POOL_2D", [x], options("Pool2D", strideH=2, strideW=2, filterHeight=2, filterWidth=2))
+    graph.table.tensors[conv(x, 4, 1, 1, 8)].name = "features"
+    return graph.give(len(graph.table.tensors) - 1)
+
+
+def test_a_cnn_keeps_its_names_and_axes_and_moves_nothing(backend):
+    settings = {"backend": backend, "precision": "high", "strict": True}
+    session = expect_same(cnn(), {"image": seeded(2, 10, 6, 3)}, **settings)
+    assert [(port.name, port.shape[3]) for port in session.inputs + session.outputs] == [("image", 3), ("features", 4)]
+    assert [kernel.name for kernel in session.kernels if "conv" not in kernel.name and "pool" not in kernel.name] == []
+
+
+def test_every_command_takes_the_file(cli, benchmark):
+    Path("models").mkdir()
+    graph = cnn()
+    graph.table.tensors[0].shapeSignature = None
+    path = graph.save("models/CNN.TFLITE")
+    assert "features" in cli("run", path).stdout
+    assert "[1, 8, 8, 3]" in cli("inspect", path).stdout
+    cli("check", path, "--backend", "opencl", "--precision", "high")
+    assert "CNN.TFLITE" in benchmark("models", 1, 1).stdout
+    cli("convert", path, "-o", "m.minnow", "--shape", "image=2,4,6,3")
+    assert minnow.Interpreter("m.minnow").outputs[0].shape == (2, 2, 3, 4)
+
+
+def test_a_signature_chooses_a_subgraph_and_its_names(cli):
+    first = Graph()
+    second = Graph(first.model)
+    first.model.signatureDefs = []
+    for graph, op in (first, "NEG"), (second, "ABS"):
+        graph.give(graph.op(op, [graph.input(seeded(3))]))
+        ports = {side: [table("TensorMap", name=side, tensorIndex=i)] for i, side in enumerate(["inputs", "outputs"])}
+        first.model.signatureDefs.append(table("SignatureDef", signatureKey=op, subgraphIndex=graph.index, **ports))
+    assert "NEG, ABS" in cli("convert", first.save(), "-o", "m.minnow").stderr
+    minnow.convert("m.tflite", "m.minnow", signature="ABS")
+    assert minnow.Session("m.minnow").run({"inputs": [-1, 2, -3]})["outputs"].tolist() == [1, 2, 3]
+    assert "it has NEG, ABS" in cli("convert", "m.tflite", "-o", "m.minnow", "--signature", "x", status=1).stderr
+
+
+def test_a_buffer_outside_the_flatbuffer():
+    graph = Graph()
+    graph.give(graph.op("ADD", [graph.input(np.float32([1, 2])), graph.constant([0.0, 0.0])], ADD))
+    graph.model.buffers[1] = table("Buffer", offset=4096, size=8)
+    whole = graph.packed().ljust(4096, b"\0") + np.float32([10, 20]).tobytes()
+    Path("m.tflite").write_bytes(whole)
+    assert minnow.Session("m.tflite").run(graph.feeds)["t2"].tolist() == [11, 22]
+    Path("cut.tflite").write_bytes(whole[:-1])
+    with pytest.raises(minnow.Error, match="the file"):
+        minnow.Interpreter("cut.tflite")
+
+
+@pytest.mark.parametrize("condition", [True, False])
+def test_if(condition):
+    graph = Graph()
+    for op in "NEG", "EXP":
+        branch = Graph(graph.model)
+        branch.give(branch.op(op, [branch.input(seeded(3))]))
+    inputs = [graph.input(np.array([condition])), graph.input(seeded(3))]
+    expect_same(graph.give(graph.op("IF", inputs, options("If", thenSubgraphIndex=1, elseSubgraphIndex=2))))
+
+
+@pytest.mark.parametrize("start", [0, 9])
+def test_while_with_a_growing_value(start):
+    graph = Graph()
+    condition, body = Graph(graph.model), Graph(graph.model)
+
+    def ports(g):
+        return [g.input(np.int32(start)), g.input(seeded(1, 2), shapeSignature=[-1, 2]), g.input(seeded(1, 2) + 2)]
+
+    count, _, _ = ports(condition)
+    condition.give(condition.op("LESS", [count, condition.constant(3)], None, [condition.tensor(dtype=bool)]))
+    count, rows, row = ports(body)
+    count = body.op("ADD", [count, body.constant(1)], ADD, [body.tensor(dtype=np.int32)])
+    body.give(count, body.op("CONCATENATION", [rows, row], options("Concatenation")), row)
+    outputs = [graph.tensor(dtype=np.int32), graph.tensor(), graph.tensor()]
+    graph.op("WHILE", ports(graph), options("While", condSubgraphIndex=1, bodySubgraphIndex=2), outputs)
+    expect_same(graph.give(*outputs[:2]))
+
+
+def test_a_composite_is_its_subgraph():
+    graph = Graph()
+    inner = Graph(graph.model)
+    inner.give(inner.op("NEG", [inner.input(seeded(2))]))
+    fields = {
+        "builtinOptions2": table("StableHLOCompositeOptions", name="odml.any", decompositionSubgraphIndex=1),
+        "builtinOptions2Type": schema.BuiltinOptions2.StableHLOCompositeOptions,
+    }
+    expect_same(graph.give(graph.op("STABLEHLO_COMPOSITE", [graph.input(seeded(2))], **fields)))
+
+
+def expect_same_stream(graph):
+    """Three runs, with each variable handed on."""
+    expect_same(graph)
+    minnow.convert("m.tflite", "m.minnow", state=True)
+    session, reference = minnow.Session("m.minnow"), lite_runtime("m.tflite", graph.feeds)
+    state = {port.name: np.zeros(port.shape, port.dtype) for port in session.inputs if port.name not in graph.feeds}
+    assert state
+    for _ in range(3):
+        outputs = session.run(graph.feeds | state)
+        state = {name: outputs[f"{name}.next"] for name in state}
+        for name, array in reference().items():
+            np.testing.assert_allclose(outputs[name], array, atol=1e-5)
+
+
+def lstm_weights(graph, form):
+    """Five cells on four inputs, and the size of the output."""
+    width = 3 if "projection" in form else 5
+
+    def gates(*shape, count=4):
+        all_gates = [graph.constant(part) for part in seeded(count, *shape)]
+        return [-1, *all_gates[1:]] if "coupled" in form else all_gates
+
+    peepholes = gates(5, count=3) if "peepholes" in form else [-1] * 3
+    projection = [graph.constant(seeded(3, 5)), graph.constant(seeded(3))] if width == 3 else [-1, -1]
+    states = [graph.tensor((2, size), isVariable=True) for size in (width, 5)]
+    return [*gates(5, 4), *gates(5, width), *peepholes, *gates(5), *projection], states, gates(5)
+
+
+@pytest.mark.parametrize("form", ["plain", "coupled peepholes", "projection peepholes norms"])
+@pytest.mark.parametrize(
+    ("op", "shape", "fields"),
+    [
+        ("LSTM", (2, 4), {}),
+        ("UNIDIRECTIONAL_SEQUENCE_LSTM", (2, 3, 4), {}),
+        ("UNIDIRECTIONAL_SEQUENCE_LSTM", (3, 2, 4), {"timeMajor": True}),
+    ],
+)
+def test_lstm(op, shape, fields, form):
+    graph = Graph()
+    weights, states, norms = lstm_weights(graph, form)
+    inputs = [graph.input(seeded(*shape)), *weights, *states, *(norms if "norms" in form else [])]
+    kind = "LSTM" if op == "LSTM" else "UnidirectionalSequenceLSTM"
+    table = options(kind, activation=TANH, cellClip=0.8, projClip=0.9, **fields)
+    expect_same_stream(graph.give(graph.op(op, inputs, table)))
+
+
+def test_lstm_in_both_directions():
+    graph = Graph()
+    (ahead, first, _), (back, second, _) = lstm_weights(graph, "plain"), lstm_weights(graph, "peepholes")
+    inputs = [graph.input(seeded(2, 3, 4)), *ahead, *back, *first, *second, *[-1] * 9]
+    table = options("BidirectionalSequenceLSTM", activation=TANH, mergeOutputs=True, timeMajor=False)
+    expect_same_stream(graph.give(graph.op("BIDIRECTIONAL_SEQUENCE_LSTM", inputs, table)))
+
+
+@pytest.mark.parametrize(
+    ("op", "table", "shapes"),
+    [
+        ("RNN", options("RNN", activation=TANH), [(2, 4), (5, 4), (5, 5), (5,), (2, 5)]),
+        ("UNIDIRECTIONAL_SEQUENCE_RNN", options("SequenceRNN"), [(2, 3, 4), (5, 4), (5, 5), (5,), (2, 5)]),
+        ("SVDF", options("SVDF", rank=2, activation=RELU), [(2, 4), (6, 4), (6, 5), (3,), (2, 30)]),
+    ],
+)
+def test_other_recurrent_layers(op, table, shapes):
+    graph = Graph()
+    weights = [graph.constant(seeded(*shape) / 2) for shape in shapes[1:-1]]
+    inputs = [graph.input(seeded(*shapes[0])), *weights, graph.tensor(shapes[-1], isVariable=True)]
+    expect_same_stream(graph.give(graph.op(op, inputs, table)))
+
+
+def test_variables(cli):
+    def handle(g):
+        tensor = g.tensor()
+        g.table.tensors[tensor].type = schema.TensorType.RESOURCE
+        return g.op("VAR_HANDLE", [], options("VarHandle", sharedName="total"), [tensor])
+
+    graph = Graph()
+    start = Graph(graph.model)
+    start.op("ASSIGN_VARIABLE", [handle(start), start.constant([0.0, 0.0])], None, [])
+    graph.op("CALL_ONCE", [], options("CallOnce", initSubgraphIndex=1), [])
+    variable = handle(graph)
+    before = graph.op("READ_VARIABLE", [variable], None, [graph.tensor([2])])
+    total = graph.op("ADD", [graph.input(seeded(2)), before], ADD)
+    graph.op("ASSIGN_VARIABLE", [variable, total], None, [])
+    expect_same_stream(graph.give(total))
+    assert "--state" in cli("run", "m.tflite").stderr
+
+
+@pytest.mark.parametrize("lengths", [[1, 16], [4, 8]])
+def test_a_spectrum(lengths):
+    graph = Graph()
+    x = graph.input(seeded(2, min(lengths[0], 3), 12))
+    spectrum = graph.op("RFFT2D", [x, graph.constant(lengths)], None, [graph.tensor(dtype=np.complex64)])
+    rows = graph.op("RESHAPE", [spectrum, graph.constant([2, -1])], None, [graph.tensor(dtype=np.complex64)])
+    expect_same(graph.give(*(graph.op(op, [rows]) for op in ("COMPLEX_ABS", "REAL", "IMAG"))))
+
+
+@pytest.mark.parametrize(("by_class", "classes_per_box"), [(False, 1), (True, 1)])
+def test_detection_post_process(by_class, classes_per_box):
+    settings = {"max_detections": 6, "max_classes_per_detection": classes_per_box, "use_regular_nms": by_class}
+    settings |= {"nms_score_threshold": 0.3, "nms_iou_threshold": 0.4, "num_classes": 3, "detections_per_class": 2}
+    settings |= {"y_scale": 10.0, "x_scale": 10.0, "h_scale": 5.0, "w_scale": 5.0}
+    graph = Graph()
+    anchors = np.abs(seeded(40, 4)) / 2 + 0.2
+    inputs = [graph.input(seeded(1, 40, 4)), graph.input(np.abs(seeded(1, 40, 4))), graph.constant(anchors)]
+    outputs = [graph.tensor() for _ in range(4)]
+    graph.op("TFLite_Detection_PostProcess", inputs, None, outputs, customOptions=list(flexbuffers.Dumps(settings)))
+    expect_same(graph.give(*outputs))
+
+
+def test_mediapipes_transposed_convolution_is_the_builtin_one():
+    builtin, custom = Graph(), Graph()
+    for graph in builtin, custom:
+        x, weights, bias = graph.input(seeded(1, 3, 4, 5)), graph.constant(seeded(2, 2, 2, 5)), graph.constant([1.0, 2])
+    custom.give(custom.op("Convolution2DTransposeBias", [x, weights, bias], customOptions=struct.pack("3i", 1, 2, 2)))
+    table = options("TransposeConv", padding=SAME, strideH=2, strideW=2)
+    builtin.give(builtin.op("TRANSPOSE_CONV", [builtin.constant([1, 6, 8, 2]), weights, x, bias], table))
+    (expected,) = lite_runtime(builtin.save(), builtin.feeds)().values()
+    (actual,) = minnow.Session(custom.save()).run(custom.feeds).values()
+    np.testing.assert_allclose(actual, expected, atol=1e-5)
+
+
+def test_one_message_lists_all_that_is_missing(cli):
+    graph = Graph()
+    branch = Graph(graph.model)
+    branch.give(branch.op("FlexErf", [branch.input(seeded(2))]))
+    x = graph.op("RELU", [graph.op("LSH_PROJECTION", [graph.op("MyOp", [graph.input(seeded(2))])])])
+    graph.give(graph.op("IF", [x, x], options("If", thenSubgraphIndex=1, elseSubgraphIndex=1)))
+    message = cli("convert", graph.save(), "-o", "m.minnow", status=1).stderr
+    assert [name for name in ("MyOp", "LSH_PROJECTION", "FlexErf", "RELU") if name not in message] == ["RELU"]
+    assert not Path("m.minnow").exists()
+
+
+def test_a_file_that_is_cut_off_anywhere_is_refused_or_whole():
+    whole = cnn().packed()
+    for size in range(0, len(whole) - 8, 97):
+        Path("m.tflite").write_bytes(whole[:size])
+        with pytest.raises(minnow.Error, match=r"cut off|empty|not a TFLite"):
+            minnow.Interpreter("m.tflite")

@@ -1,0 +1,163 @@
+"""Each of TFLite's plain ops, alone in a model, beside LiteRT."""
+
+import re
+
+import numpy as np
+import pytest
+from conftest import ROOT
+from models import seeded
+from tflite_files import RELU, RELU6, SAME, VALID, Graph, expect_same, options
+
+F, I, B = np.float32, np.int32, np.bool_  # noqa: E741
+X, PICTURE = (2, 3, 4), (2, 7, 6, 4)
+POSITIVE = seeded(*X) + 1.5
+TRUTHS = seeded(*X) > 0
+COUNTS = np.int32([[7, -7, 6], [-6, 0, 5]])
+CORNERS = np.float32([[0, 0, 1, 1], [0, 0.1, 1, 1.1], [0, 5, 1, 6], [0, 5.1, 1, 6.1], [0, 9, 1, 10]])
+SCORES = np.float32([0.9, 0.7, 0.6, 0.95, 0.1])
+
+
+def case(op, *inputs, to=(F,), **table):
+    """An input is a shape (a tuple) to fill with seeded floats, an array, or what becomes a constant."""
+    return pytest.param(op, inputs, to, options(table.pop("of"), **table) if table else None, id=op)
+
+
+def weights(*shape):
+    return seeded(*shape).tolist()
+
+
+def window(of, padding, down=1, across=1, **more):
+    return {"of": of, "padding": padding, "strideH": down, "strideW": across, **more}
+
+
+UNARY = "ABS CEIL COS ELU EXP FLOOR HARD_SWISH LOGISTIC NEG RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND SIGN SIN SQUARE"
+COMPARISONS = "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL"
+CASES = [
+    *(case(op, seeded(*X) * 8) for op in f"{UNARY} TANH LOG_SOFTMAX ZEROS_LIKE".split()),
+    *(case(op, POSITIVE) for op in ("LOG", "SQRT", "RSQRT")),
+    *(case(op, X, (3, 1), of=op.title(), activation=RELU6) for op in ("ADD", "SUB", "MUL", "DIV")),
+    *(case(op, X, (3, 1)) for op in ("MAXIMUM", "MINIMUM", "SQUARED_DIFFERENCE", "FLOOR_DIV", "FLOOR_MOD", "PRELU")),
+    *(case(op, COUNTS, [2, -2, 3], to=[I]) for op in ("FLOOR_DIV", "FLOOR_MOD", "BITWISE_XOR")),
+    *(case(op, COUNTS, [7, 0, 5], to=[B]) for op in COMPARISONS.split()),
+    *(case(op, TRUTHS, TRUTHS[::-1], to=[B]) for op in ("LOGICAL_AND", "LOGICAL_OR")),
+    case("LOGICAL_NOT", TRUTHS, to=[B]),
+    case("DIV", COUNTS, [2, -2, 4], to=[I], of="Div"),
+    case("POW", POSITIVE, (4,)),
+    case("ATAN2", X, seeded(*X)[::-1] - 0.1),
+    case("ADD_N", X, X, X),
+    case("CAST", seeded(*X) * 9, to=[I]),
+    case("CAST", COUNTS, to=[B]),
+    *(case("GELU", X, of="Gelu", approximate=flag) for flag in (False, True)),
+    case("LEAKY_RELU", X, of="LeakyRelu", alpha=0.3),
+    case("SELECT", np.array([True, False]), X, POSITIVE),
+    case("SELECT_V2", TRUTHS[0], X, (1,)),
+    # Movement
+    case("CONCATENATION", X, (2, 1, 4), of="Concatenation", axis=-2),
+    case("RESHAPE", X, [-1, 6]),
+    case("RESHAPE", X, of="Reshape", newShape=[4, -1]),
+    case("SQUEEZE", (1, 3, 1), of="Squeeze"),
+    case("SQUEEZE", (1, 3, 1), of="Squeeze", squeezeDims=[-1]),
+    case("EXPAND_DIMS", X, -1),
+    case("TRANSPOSE", X, [2, 0, 1]),
+    case("SLICE", X, [0, 1, 1], [-1, 2, 2]),
+    case("SLICE", X, np.int32([0, 1, 1]), [-1, 2, 2]),
+    case("STRIDED_SLICE", X, [1, 0, -1], [2, 0, 0], [1, 2, -1], of="StridedSlice", endMask=6, shrinkAxisMask=1),
+    case("STRIDED_SLICE", X, [0, 0, 1], [0, 0, 3], [1, 1, 1], of="StridedSlice", ellipsisMask=1, newAxisMask=2),
+    case("STRIDED_SLICE", X, [0, 1, 1], [1, 2, 2], [1, 1, 1], of="StridedSlice", offset=True),
+    case("SPLIT", -1, X, to=[F, F], of="Split", numSplits=2),
+    case("SPLIT_V", X, [1, -1], 2, to=[F, F], of="SplitV", numSplits=2),
+    case("PACK", X, X, of="Pack", valuesCount=2, axis=-1),
+    case("UNPACK", X, to=[F] * 3, of="Unpack", num=3, axis=1),
+    case("PAD", X, [[0, 1], [2, 0], [1, 3]]),
+    case("PADV2", X, [[0, 1], [2, 0], [1, 3]], [0.5]),
+    *(case("MIRROR_PAD", X, [[0, 1], [2, 0], [1, 3]], of="MirrorPad", mode=mode) for mode in (0, 1)),
+    case("TILE", X, [2, 1, 3]),
+    case("BROADCAST_TO", (3, 1), [2, 3, 4]),
+    case("REVERSE_V2", X, [1]),
+    case("DEPTH_TO_SPACE", (1, 2, 3, 8), of="DepthToSpace", blockSize=2),
+    case("SPACE_TO_DEPTH", (1, 4, 6, 3), of="SpaceToDepth", blockSize=2),
+    case("SPACE_TO_BATCH_ND", PICTURE, [2, 3], [[1, 0], [2, 1]]),
+    case("BATCH_TO_SPACE_ND", (12, 3, 2, 2), [2, 3], [[1, 0], [2, 1]]),
+    # Indexing
+    case("ARG_MAX", X, 1, to=[I], of="ArgMax", outputType=2),
+    case("ARG_MIN", X, -1, to=[np.int64], of="ArgMin", outputType=4),
+    case("BUCKETIZE", np.float32([-5, 0, 0.5, 1, 7]), to=[I], of="Bucketize", boundaries=[0, 1, 5]),
+    case("BUCKETIZE", COUNTS, to=[I], of="Bucketize", boundaries=[-6, 0.5, 6]),
+    case("GATHER", X, np.int32([[2, 0], [1, 1]]), of="Gather", axis=1),
+    case("GATHER", X, np.int32([[2, 0], [1, 3]]), of="Gather", axis=2, batchDims=1),
+    case("GATHER_ND", X, np.int32([[1, 2], [0, 1]])),
+    case("EMBEDDING_LOOKUP", np.int32([2, 0]), weights(3, 5)),
+    case("SCATTER_ND", np.int32([[1], [3], [1]]), (3, 2), [4, 2]),
+    case("SEGMENT_SUM", (4, 3), np.int32([0, 0, 2, 2])),
+    case("SPARSE_TO_DENSE", np.int32([[0, 1], [2, 0]]), [3, 2], (2,), 0.5, of="SparseToDense"),
+    case("DYNAMIC_UPDATE_SLICE", X, (1, 2, 4), np.int32([1, 2, 0])),
+    case("ONE_HOT", np.int32([[2, -1], [0, 5]]), 3, 1.5, -1.0, of="OneHot", axis=1),
+    case("FILL", [2, 3], np.float32(1.5)),
+    case("RANGE", np.int32(7), -2, -3, to=[I]),
+    case("SHAPE", X, to=[I], of="Shape", outType=2),
+    case("RANK", X, to=[I]),
+    case("BROADCAST_ARGS", np.int32([3, 1]), np.int32([2, 1, 4]), to=[I]),
+    case("REVERSE_SEQUENCE", X, np.int32([2, 3]), of="ReverseSequence", seqDim=1, batchDim=0),
+    case("TOPK_V2", X, 2, to=[F, I]),
+    case("WHERE", TRUTHS, to=[np.int64]),
+    case("NON_MAX_SUPPRESSION_V4", CORNERS, SCORES, 4, 0.5, 0.3, to=[I, I]),
+    case("NON_MAX_SUPPRESSION_V5", CORNERS, SCORES, 4, 0.5, 0.3, 0.0, to=[I, F, I]),
+    # Layers
+    case("CONV_2D", PICTURE, weights(5, 3, 2, 4), weights(5), **window("Conv2D", SAME, 2, 1, activation=RELU)),
+    case("CONV_2D", PICTURE, weights(6, 3, 2, 2), weights(6), **window("Conv2D", VALID, dilationHFactor=2)),
+    case("CONV_3D", (1, 4, 5, 6, 2), weights(2, 3, 2, 2, 3), weights(3), **window("Conv3D", SAME, 2, strideD=1)),
+    case("DEPTHWISE_CONV_2D", PICTURE, weights(1, 3, 3, 8), weights(8), **window("DepthwiseConv2D", SAME, 2, 2)),
+    case("TRANSPOSE_CONV", [2, 14, 12, 3], weights(3, 3, 4, 4), PICTURE, **window("TransposeConv", SAME, 2, 2)),
+    case(
+        "TRANSPOSE_CONV",
+        *([2, 15, 7, 3], weights(3, 3, 2, 4), PICTURE, weights(3)),
+        **window("TransposeConv", VALID, 2, 1, activation=RELU),
+    ),
+    *(
+        case(f"{kind}_POOL_2D", PICTURE, **window("Pool2D", padding, 2, 1, filterHeight=3, filterWidth=2))
+        for kind in ("AVERAGE", "MAX", "L2")
+        for padding in (SAME, VALID)
+    ),
+    *(
+        case("FULLY_CONNECTED", X, weights(5, 4), weights(5), of="FullyConnected", keepNumDims=flag, activation=RELU)
+        for flag in (False, True)
+    ),
+    case("BATCH_MATMUL", X, (4, 5), of="BatchMatMul"),
+    case("BATCH_MATMUL", X, (2, 5, 3), of="BatchMatMul", adjX=True, adjY=True),
+    *(
+        case(op, PICTURE, size, of=table, alignCorners=corners, halfPixelCenters=half)
+        for op, table in (("RESIZE_BILINEAR", "ResizeBilinear"), ("RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighbor"))
+        for corners, half in ((False, False), (True, False), (False, True))
+        for size in ([14, 12], [4, 11])
+    ),
+    *(case(op, X, [0, -1, 2], of="Reducer") for op in ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD")),
+    *(case(op, TRUTHS, [1], to=[B], of="Reducer", keepDims=True) for op in ("REDUCE_ALL", "REDUCE_ANY")),
+    case("CUMSUM", X, 1, of="Cumsum", exclusive=True, reverse=True),
+    case("SOFTMAX", X, of="Softmax", beta=0.5),
+    case("L2_NORMALIZATION", X, of="L2Norm"),
+    case("LOCAL_RESPONSE_NORMALIZATION", PICTURE, of="LocalResponseNormalization", radius=1, bias=2, alpha=3, beta=0.7),
+]
+
+
+@pytest.mark.parametrize("dynamic", [False, True], ids=["fixed", "dynamic"])
+@pytest.mark.parametrize(("op", "inputs", "types", "table"), CASES)
+def test_op(op, inputs, types, table, dynamic):
+    """If `dynamic`, the first size of the first input is not known."""
+    graph = Graph()
+    arrays = [seeded(*given) if isinstance(given, tuple) else given for given in inputs]
+    tensors = [graph.input(array) if hasattr(array, "dtype") else graph.constant(array) for array in arrays]
+    first = graph.table.tensors[graph.table.inputs[0]]
+    if dynamic and len(first.shape) > 1 and op != "SQUEEZE":
+        first.shapeSignature = [-1, *first.shape[1:]]
+    outputs = [graph.tensor(dtype=dtype) for dtype in types]
+    graph.op(op, tensors, table, outputs)
+    expect_same(graph.give(*outputs))
+
+
+def test_the_manual_and_the_tests_have_every_op(manual):
+    sources = "".join(path.read_text() for path in (ROOT / "tools/converter/tflite/ops").glob("*.cpp"))
+    ops = set(re.findall(r'\{"([A-Z]\w+)",', sources))
+    tests = "".join(path.read_text() for path in (ROOT / "test/tools/converter").glob("test_tflite*.py"))
+    assert len(ops) > 100
+    assert ops - set(re.findall(r"\w+", manual("tflite.md"))) == set()
+    assert ops - {case.id for case in CASES} - set(re.findall(r"\w+", tests)) == set()

@@ -1,0 +1,146 @@
+"""TFLite's narrow and sparse weights, and its models in integers."""
+
+import numpy as np
+import pytest
+from models import seeded
+from tflite_files import RELU6, SAME, Graph, expect_same, lite_runtime, options, schema, steps, table
+
+import minnow
+
+CONV = options("Conv2D", padding=SAME, strideH=1, strideW=1, activation=RELU6)
+DEPTHWISE = options("DepthwiseConv2D", padding=SAME, strideH=2, strideW=2, depthMultiplier=1)
+POOL = options("Pool2D", padding=SAME, strideH=2, strideW=2, filterHeight=3, filterWidth=3)
+
+
+def codes(dtype, *shape):
+    return (np.rint(seeded(*shape) * 127) + (128 if dtype == np.uint8 else 0)).astype(dtype)
+
+
+class Integers(Graph):
+    """int8 has a scale for each channel of its weights. uint8, the older form, has one."""
+
+    def __init__(self, dtype):
+        super().__init__()
+        self.dtype = dtype
+        self.middle = 128 if dtype == np.uint8 else 0
+
+    def activations(self, *shape):
+        return self.input(codes(self.dtype, *shape), quantization=steps(0.02, self.middle - 5))
+
+    def result(self, scale=0.02, zero=-5):
+        return [self.tensor(dtype=self.dtype, quantization=steps(scale, self.middle + zero))]
+
+    def layer(self, x, *shape, axis=0):
+        scales = 0.002 + 0.0001 * np.arange(shape[axis] if self.dtype == np.int8 else 1)
+        weights = self.constant(codes(self.dtype, *shape), quantization=steps(scales, self.middle, axis))
+        scale = self.table.tensors[x].quantization.scale[0]
+        return [x, weights, self.constant(np.int32(seeded(shape[axis]) * 9000), quantization=steps(scales * scale))]
+
+
+OPS = {
+    "CONV_2D": lambda g, x: (g.layer(x, 12, 3, 3, 8), CONV, g.result(0.03, -100)),
+    "DEPTHWISE_CONV_2D": lambda g, x: (g.layer(x, 1, 3, 3, 8, axis=3), DEPTHWISE, g.result()),
+    "FULLY_CONNECTED": lambda g, x: (g.layer(x, 5, 8), options("FullyConnected"), g.result()),
+    "ADD": lambda g, x: ([x, g.activations(8)], options("Add"), g.result(0.04, 3)),
+    "MUL": lambda g, x: ([x, g.activations(8)], options("Mul"), g.result(0.05, 3)),
+    "AVERAGE_POOL_2D": lambda g, x: ([x], POOL, g.result()),
+    "MAX_POOL_2D": lambda g, x: ([x], POOL, g.result()),
+    "MEAN": lambda g, x: ([x, g.constant([1, 2])], options("Reducer"), g.result(0.01, 0)),
+    "CONCATENATION": lambda g, x: ([x, x], options("Concatenation", axis=3), g.result()),
+    "PAD": lambda g, x: ([x, g.constant([[0, 0], [1, 2], [0, 1], [0, 0]])], None, g.result()),
+    "RESIZE_BILINEAR": lambda g, x: ([x, g.constant([9, 10])], options("ResizeBilinear"), g.result()),
+    "HARD_SWISH": lambda g, x: ([x], None, g.result(0.01, -90)),
+    "LOGISTIC": lambda g, x: ([x], None, g.result(1 / 256, -128)),
+    "SOFTMAX": lambda g, x: ([x], options("Softmax", beta=1), g.result(1 / 256, -128)),
+    "QUANTIZE": lambda g, x: ([x], None, g.result(0.03, 7)),
+    "DEQUANTIZE": lambda g, x: ([x], None, [g.tensor()]),
+}
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+@pytest.mark.parametrize("op", OPS)
+def test_an_op_in_integers(op, dtype, backend):
+    graph = Integers(dtype)
+    y = graph.op(op, *OPS[op](graph, graph.activations(1, 6, 5, 8)))
+    expect_same(graph.give(y), backend=backend, precision="high", strict=True)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_a_network_stays_in_integers(dtype):
+    graph = Integers(dtype)
+    x = graph.activations(1, 6, 5, 8)
+    for op in "DEPTHWISE_CONV_2D", "MAX_POOL_2D", "CONV_2D":
+        x = graph.op(op, *OPS[op](graph, x))
+    names = [kernel.name for kernel in expect_same(graph.give(x)).kernels]
+    assert [name for name in names if "int8" not in name] == []
+
+
+def test_the_steps_of_inputs_and_outputs_are_metadata():
+    graph = Graph()
+    x = graph.input(np.uint8([1, 2]), name="pixels", quantization=steps(0.5, 128))
+    metadata = minnow.Interpreter(graph.give(graph.op("DEQUANTIZE", [x])).save()).metadata
+    assert metadata == {"pixels.scale": "0.5", "pixels.zero_point": "128"}
+
+
+def test_weights_of_16_bits_stay_so(backend):
+    graph = Graph()
+    weights = graph.op("DEQUANTIZE", [graph.constant(seeded(64, 3, 3, 32, dtype=np.float16) / 8)], version=3)
+    y = graph.op("CONV_2D", [graph.input(seeded(1, 4, 4, 32)), weights, graph.constant(seeded(64))], CONV)
+    expect_same(graph.give(y), backend=backend, precision="high", strict=True)
+    minnow.convert("m.tflite", "m.minnow")
+    assert len(open("m.minnow", "rb").read()) < 1.2 * len(graph.packed())
+
+
+@pytest.mark.parametrize(
+    ("op", "shape", "table"),
+    [("FULLY_CONNECTED", (24, 64), options("FullyConnected")), ("CONV_2D", (24, 3, 3, 64), CONV)],
+)
+def test_dynamic_range_is_as_near_to_the_floats_as_in_litert(op, shape, table):
+    """Each runtime rounds the activations in its own way."""
+
+    def model(weights, **fields):
+        graph = Graph()
+        inputs = [graph.input(seeded(1, 3, 3, 64)), graph.constant(weights, **fields), graph.constant(seeded(24))]
+        return graph.give(graph.op(op, inputs, table))
+
+    weights = codes(np.int8, *shape)
+    floats = model(np.float32(weights * 0.002))
+    (exact,) = lite_runtime(floats.save(), floats.feeds)().values()
+    path = model(weights, quantization=steps(0.002)).save()
+    (theirs,), (ours,) = lite_runtime(path, floats.feeds)().values(), minnow.Session(path).run(floats.feeds).values()
+    assert np.linalg.norm(ours - exact) <= 1.2 * np.linalg.norm(theirs - exact) < 0.02 * np.linalg.norm(exact)
+
+
+def test_a_quantized_embedding_table():
+    graph = Graph()
+    rows = graph.constant(codes(np.int8, 9, 16), quantization=steps(np.linspace(0.1, 0.2, 9)))
+    expect_same(graph.give(graph.op("EMBEDDING_LOOKUP", [graph.input(np.int32([8, 0, 3])), rows])))
+
+
+def test_weights_of_4_bits():
+    weights = np.int8(np.rint(seeded(6, 32) * 7))
+    nibbles = weights.view(np.uint8).reshape(-1) & 15
+    graph = Graph()
+    packed = graph.constant(nibbles[::2] | nibbles[1::2] << 4, shape=(6, 32), quantization=steps([0.1] * 6))
+    graph.table.tensors[packed].type = schema.TensorType.INT4
+    y = graph.op("FULLY_CONNECTED", [graph.input(np.eye(32, dtype=np.float32)), packed, -1], options("FullyConnected"))
+    (actual,) = minnow.Session(graph.give(y).save()).run(graph.feeds).values()
+    np.testing.assert_allclose(actual, weights.T * 0.1, atol=1e-5)
+
+
+def sparse_matrix(columns):
+    """Four rows of six, in blocks of one by two."""
+    graph = Graph()
+    lists = {"arraySegments": [0, 2, 2, 3, 4], "arrayIndices": columns}
+    fields = {name: table("Int32Vector", values=values) for name, values in lists.items()}
+    fields |= {f"{name}Type": schema.SparseIndexVector.Int32Vector for name in lists}
+    levels = [table("DimensionMetadata", **level) for level in ({"denseSize": 4}, {"format": 1, **fields}, {"denseSize": 2})]
+    sparsity = table("SparsityParameters", traversalOrder=[0, 1, 2], blockMap=[1], dimMetadata=levels)
+    dense = graph.op("DENSIFY", [graph.constant(seeded(8), shape=(4, 6), sparsity=sparsity)])
+    return graph.give(graph.op("ADD", [graph.input(seeded(4, 6)), dense], options("Add")))
+
+
+def test_sparse_weights():
+    expect_same(sparse_matrix([0, 2, 1, 2]))
+    with pytest.raises(minnow.Error, match="sparse indices do not fit"):
+        minnow.Interpreter(sparse_matrix([0, 3, 1, 2]).save())
