@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER test_sources EXCLUDE REGEX "/programs/")
 add_executable(minnow_tests ${test_sources})
 target_include_directories(minnow_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(minnow_tests PRIVATE minnow_converter GTest::gmock_main)
@@ -10,6 +11,15 @@ target_compile_options(minnow_tests PRIVATE -O0)
 add_executable(minnow_c_test api/c_test.c)
 target_link_libraries(minnow_c_test PRIVATE minnow::minnow)
 add_test(NAME c_abi COMMAND minnow_c_test)
+
+# Programs as apps build them, which the Python tests run.
+foreach(program from_mnn without_exceptions)
+  add_executable(${program} programs/${program}.cpp)
+  target_link_libraries(${program} PRIVATE minnow::minnow)
+  target_compile_options(${program} PRIVATE -fno-exceptions -fno-rtti -Wpedantic -Wshadow -Werror)
+  set_target_properties(${program} PROPERTIES CXX_STANDARD 17)
+endforeach()
+minnow_add_library(minnow_no_glslang SHARED no_spirv.cpp)
 
 # One process a driver, since opening one is slow. A test whose name holds "vulkan" runs under the validation layers.
 add_test(NAME host COMMAND minnow_tests --gtest_brief=1 --gtest_filter=-*vulkan*:*opencl*)

@@ -43,3 +43,9 @@ def manual():
 @pytest.fixture(params=["cpu", "vulkan", "opencl"])
 def backend(request):
     return request.param
+
+
+@pytest.fixture
+def built():
+    """Runs one of the build's other programs."""
+    return lambda name, *arguments, **checks: program(name)(*arguments, **checks)

@@ -41,3 +41,16 @@ def cancelling(path="m.onnx"):
         [sum] c = MatMul(b, signs)
         [after] y = Concat <axis = 1> (c, a) }"""
     return save(text, path, large=np.float32([[1e9]]), signs=np.float32([[1], [1], [1], [-1]]))
+
+
+def detector(path="m.onnx"):
+    """A YOLO on 32x32, with a box of 8x8 on each square of that size. Its classes are how red and how blue that is."""
+    y, x = np.mgrid[4:32:8, 4:32:8].reshape(2, 16)
+    places = np.float32([[x, y, np.full(16, 8), np.full(16, 8)]])
+    colours = np.float32([[1, -1, -1], [-1, -1, 1]]).reshape(2, 3, 1, 1)
+    text = """(float[1,3,32,32] x) => (float[1,6,16] y) {
+        a = AveragePool <kernel_shape = [8, 8], strides = [8, 8]> (x)
+        b = Conv(a, colours)
+        c = Reshape(b, shape)
+        y = Concat <axis = 1> (places, c) }"""
+    return save(text, path, places=places, colours=colours, shape=np.int64([1, 2, 16]))

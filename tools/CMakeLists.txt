@@ -1,16 +1,25 @@
-find_package(Protobuf REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_library(STB_LIBRARY stb REQUIRED)
-find_library(EXIF_LIBRARY exif REQUIRED)
+file(GLOB io_sources CONFIGURE_DEPENDS io/*.cpp)
+file(GLOB_RECURSE converter_sources CONFIGURE_DEPENDS converter/*.cpp)
+if(MINNOW_DESKTOP_FORMATS)
+  find_package(Protobuf REQUIRED)
+  find_library(STB_LIBRARY stb REQUIRED)
+  find_library(EXIF_LIBRARY exif REQUIRED)
+  protobuf_generate_cpp(onnx_source onnx_header converter/onnx/onnx.proto)
+  set(protobuf protobuf::libprotobuf-lite)
+  list(FILTER io_sources EXCLUDE REGEX "/no_picture.cpp$")
+  list(FILTER converter_sources EXCLUDE REGEX "/onnx/absent.cpp$")
+else()
+  list(FILTER io_sources EXCLUDE REGEX "/picture.cpp$")
+  list(FILTER converter_sources EXCLUDE REGEX "/onnx/")
+  list(APPEND converter_sources converter/onnx/absent.cpp)
+endif()
 
 # Files of arrays, pictures and text.
-file(GLOB io_sources CONFIGURE_DEPENDS io/*.cpp)
 add_library(minnow_io STATIC ${io_sources})
 target_include_directories(minnow_io PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(minnow_io PUBLIC minnow_internals minnow_static PRIVATE ${STB_LIBRARY} ${EXIF_LIBRARY})
 
-protobuf_generate_cpp(onnx_source onnx_header converter/onnx/onnx.proto)
+
 foreach(format tflite mnn)
   list(APPEND format_headers ${CMAKE_CURRENT_BINARY_DIR}/${format}_generated.h)
   add_custom_command(
@@ -18,10 +27,9 @@ foreach(format tflite mnn)
     COMMAND ${FLATC} --cpp --scoped-enums ${CMAKE_CURRENT_SOURCE_DIR}/converter/${format}/${format}.fbs
     DEPENDS converter/${format}/${format}.fbs)
 endforeach()
-file(GLOB_RECURSE converter_sources CONFIGURE_DEPENDS converter/*.cpp)
 add_library(minnow_converter STATIC ${converter_sources} ${onnx_source} ${onnx_header} ${format_headers})
 target_include_directories(minnow_converter SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(minnow_converter PUBLIC minnow_io PRIVATE protobuf::libprotobuf-lite)
+target_link_libraries(minnow_converter PUBLIC minnow_io PRIVATE ${protobuf})
 # Else reading a FlexBuffer needs more of FlatBuffers than its headers.
 set_source_files_properties(converter/tflite/ops/custom.cpp PROPERTIES COMPILE_DEFINITIONS FLATBUFFERS_LOCALE_INDEPENDENT=0)
 
@@ -30,13 +38,13 @@ add_library(minnow_quantizer STATIC ${quantizer_sources})
 target_link_libraries(minnow_quantizer PUBLIC minnow_io)
 
 add_library(minnow_front_end STATIC cli/front_end.cpp)
-target_link_libraries(minnow_front_end PUBLIC minnow_converter CLI11::CLI11)
+target_link_libraries(minnow_front_end PUBLIC minnow_converter )
 
 # The commands, which the Python package has too.
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(FILTER command_sources EXCLUDE REGEX "/(main|front_end).cpp$")
 add_library(minnow_commands STATIC ${command_sources})
-target_link_libraries(minnow_commands PUBLIC minnow_front_end minnow_quantizer PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(minnow_commands PUBLIC minnow_front_end minnow_quantizer )
 
 add_executable(minnow_cli cli/main.cpp)
 target_link_libraries(minnow_cli PRIVATE minnow_commands)

@@ -5,9 +5,9 @@ cd "$(dirname "$0")/.."
 source tools/install.sh
 
 install_packages "${BUILD_PACKAGES[@]}" "${DRIVER_PACKAGES[@]}" ccache libgtest-dev libgmock-dev \
-    vulkan-validationlayers clang-19
+    vulkan-validationlayers clang-19 default-jdk-headless
 install_python -r test/requirements.txt
-cmake --preset test -D MINNOW_BUILD_PYTHON=ON -D Python_EXECUTABLE="$PWD/build/venv/bin/python"
+cmake --preset test -D MINNOW_BUILD_PYTHON=ON -D MINNOW_BUILD_JAVA=ON -D Python_EXECUTABLE="$PWD/build/venv/bin/python"
 cmake --build build
 ctest --test-dir build -j "$(nproc)" --output-on-failure
 # The package is made from the same build, so nothing compiles twice.

@@ -17,6 +17,7 @@
 #include "cli/commands.hpp"
 #include "cli/comparison.hpp"
 #include "core/reference/reference.hpp"
+#include "api/handles.hpp"
 
 namespace nb = nanobind;
 
@@ -76,7 +77,17 @@ nb::list toArrays(std::vector<Tensor> tensors) {
 /// Threads take turns at a session.
 struct LockedSession {
     LockedSession(const Interpreter& net, const ScheduleConfig& config)
-        : net(net), session(net.createSession(config)) {}
+        : net(net), session(net.createSession(config)) {
+        std::erase_if(inputs, [&](const Interpreter::Port& port) { return config.states.contains(port.name); });
+        const Graph& graph = sessionOf(session->handle()).graph();
+        for (const Port& port : graph.outputs) {
+            const bool isState = std::ranges::count(config.states, port.name, &StatePairs::value_type::second) > 0;
+            if (isState && std::ranges::count(config.outputs, port.name) == 0) continue;
+            const Value& value = graph.values[port.value];
+            outputs.push_back({port.name, static_cast<minnow::DataType>(value.type), {}, {}});
+            for (const Dim& size : value.shape) outputs.back().shapeText.push_back(shownSize(size));
+        }
+    }
 
     void resize(const Shapes& shapes) {
         const std::scoped_lock lock(mutex);
@@ -102,7 +113,7 @@ struct LockedSession {
 
     const Interpreter& net;
     std::vector<Interpreter::Port> inputs = net.inputs();
-    std::vector<Interpreter::Port> outputs = net.outputs();
+    std::vector<Interpreter::Port> outputs;
     Interpreter::SessionPointer session;
     std::mutex mutex;
 };
@@ -118,9 +129,11 @@ nb::list describe(const std::vector<Interpreter::Port>& ports) {
 
 void bindSessions(nb::module_& module) {
     nb::class_<ScheduleConfig>(module, "Config")
-        .def("__init__", [](ScheduleConfig* config, const std::vector<std::string>& flags, const Shapes& shapes) {
+        .def("__init__", [](ScheduleConfig* config, const std::vector<std::string>& flags, const Shapes& shapes, const std::vector<std::string>& outputs, const StatePairs& states) {
             new (config) ScheduleConfig(cli::parseSessionFlags(flags));
             config->shapes = shapes;
+            config->outputs = outputs;
+            config->states = states;
         });
     nb::class_<Interpreter>(module, "Model")
         .def_static(
@@ -136,6 +149,13 @@ void bindSessions(nb::module_& module) {
         });
     nb::class_<LockedSession>(module, "Session")
         .def(nb::init<const Interpreter&, const ScheduleConfig&>(), nb::keep_alive<1, 2>(), WithoutGil())
+        .def("inputs", [](const LockedSession& self) { return describe(self.inputs); })
+        .def("outputs", [](const LockedSession& self) { return describe(self.outputs); })
+        .def("cancel", [](const LockedSession& self) { self.session->cancel(); })
+        .def("reset_state", [](LockedSession& self) {
+                const std::scoped_lock lock(self.mutex);
+                self.session->resetState();
+            }, WithoutGil())
         .def("resize", &LockedSession::resize, WithoutGil())
         .def("run", [](LockedSession& self, const std::vector<Array>& inputs) { return toArrays(self.run(inputs)); })
         .def(

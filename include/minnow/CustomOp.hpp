@@ -6,6 +6,7 @@
 #include "minnow/Tensor.hpp"
 
 namespace minnow {
+inline namespace MINNOW_FORM {
 
 /// One node's tensors, for the length of a call. Only the outputs may be changed.
 struct OpCall {
@@ -21,6 +22,8 @@ struct OpCall {
     std::vector<Tensor> outputs;
     /// Each is a float32 or int64 scalar or list, a tensor, or the uint8 bytes of a text.
     std::map<std::string, Tensor> attributes;
+    /// To fail without throwing, say why here.
+    std::string error;
 };
 
 /// An app's own CPU kernel, for nodes that `minnow convert --allow-custom-ops` has kept. What either function throws
@@ -36,20 +39,20 @@ namespace detail {
 template <std::function<void(OpCall&)> CustomOp::* Step>
 const char* callOp(void* op, const minnow_op_call* call) {
     thread_local std::string message;
-    try {
-        OpCall tensors(*call);
-        (static_cast<CustomOp*>(op)->*Step)(tensors);
-        return nullptr;
-    } catch (const std::exception& error) {
-        message = error.what();
-        return message.c_str();
-    }
+    message = shielded(
+        [&] {
+            OpCall tensors(*call);
+            (static_cast<CustomOp*>(op)->*Step)(tensors);
+            return tensors.error;
+        },
+        [](const char* thrown) { return std::string(*thrown != 0 ? thrown : "it has failed"); });
+    return message.empty() ? nullptr : message.c_str();
 }
 
-inline void addOp(minnow_config* config, const std::string& name, const CustomOp& op) {
-    check(minnow_config_add_op(config, name.c_str(), callOp<&CustomOp::resize>, callOp<&CustomOp::run>,
-                               new CustomOp(op), [](void* copy) { delete static_cast<CustomOp*>(copy); }));
+inline minnow_status addOp(minnow_config* config, const std::string& name, const CustomOp& op) {
+    return minnow_config_add_op(config, name.c_str(), callOp<&CustomOp::resize>, callOp<&CustomOp::run>, new CustomOp(op), release<CustomOp>);
 }
 
 }  // namespace detail
+}  // namespace MINNOW_FORM
 }  // namespace minnow

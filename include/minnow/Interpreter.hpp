@@ -8,6 +8,7 @@
 #include "minnow/Session.hpp"
 
 namespace minnow {
+inline namespace MINNOW_FORM {
 
 /// A model, and the devices, threads and packed weights that its sessions share. Any thread may use it.
 ///
@@ -32,14 +33,23 @@ public:
 
     /// The file is mapped, and must not change while it is in use.
     static std::unique_ptr<Interpreter> createFromFile(const std::string& path) {
-        return std::make_unique<Interpreter>(
-            detail::create(minnow_interpreter_create_from_file, minnow_interpreter_destroy, path.c_str()));
+        return open(minnow_interpreter_create_from_file, path.c_str());
+    }
+
+    /// Maps a part of an open file, such as an APK's uncompressed asset. The descriptor may be closed afterwards.
+    static std::unique_ptr<Interpreter> createFromDescriptor(int descriptor, uint64_t offset = 0, uint64_t length = 0) {
+        return open(minnow_interpreter_create_from_descriptor, descriptor, offset, length);
     }
 
     /// The bytes are copied.
     static std::unique_ptr<Interpreter> createFromBuffer(const void* data, size_t size) {
-        return std::make_unique<Interpreter>(
-            detail::create(minnow_interpreter_create_from_buffer, minnow_interpreter_destroy, data, size));
+        return open(minnow_interpreter_create_from_buffer, data, size);
+    }
+
+    /// The bytes are read where they are, and kept alive.
+    static std::unique_ptr<Interpreter> createFromBuffer(const std::shared_ptr<const void>& data, size_t size) {
+        using Owner = std::shared_ptr<const void>;
+        return open(minnow_interpreter_create_in_place, data.get(), size, new Owner(data), detail::release<Owner>);
     }
 
     explicit Interpreter(detail::Handle<minnow_interpreter> handle) : handle_(std::move(handle)) {}
@@ -56,51 +66,66 @@ public:
         return texts;
     }
 
+    /// Before its first session: takes the other's devices, threads and cache for its own.
+    Status shareDevicesWith(const Interpreter& other) const { return minnow_interpreter_share_devices(handle(), other.handle()); }
+
     /// Later sessions take GPU programs and tuning results from this file. One that is missing, stale or damaged is
     /// empty.
-    void setCacheFile(const std::string& path) const {
-        detail::check(minnow_interpreter_set_cache_file(handle(), path.c_str()));
-    }
+    Status setCacheFile(const std::string& path) const { return minnow_interpreter_set_cache_file(handle(), path.c_str()); }
     /// Replaces the file, atomically, if any session has added anything.
-    void updateCacheFile(const SessionPointer& /*session*/ = nullptr) const {
-        detail::check(minnow_interpreter_update_cache_file(handle()));
-    }
+    Status updateCacheFile() const { return minnow_interpreter_update_cache_file(handle()); }
 
     /// Places, compiles and tunes. The session is ready to run.
     SessionPointer createSession(const ScheduleConfig& config = {}) const {
-        return std::make_shared<Session>(
-            detail::create(minnow_session_create, minnow_session_destroy, handle(), detail::toHandle(config).get()));
+        const detail::Handle<minnow_config> options = detail::toHandle(config);
+        if (!options) return nullptr;
+        auto session = detail::create(minnow_session_create, minnow_session_destroy, handle(), options.get());
+        return session ? std::make_shared<Session>(std::move(session)) : nullptr;
     }
 
     /// The tensor belongs to the session. With no name it is the first.
     Tensor* getSessionInput(const SessionPointer& session, const char* name = nullptr) const {
-        return checked(session).find(minnow_session_input, name);
+        return find(minnow_session_input, session, name);
     }
     Tensor* getSessionOutput(const SessionPointer& session, const char* name = nullptr) const {
-        return checked(session).find(minnow_session_output, name);
+        return find(minnow_session_output, session, name);
     }
 
     /// Changes an input's dynamic sizes. Its elements are unspecified afterwards.
-    void resizeTensor(Tensor* tensor, const std::vector<int64_t>& shape) const {
-        detail::check(minnow_tensor_resize(Tensor::handleOf(tensor), shape.data(), shape.size()));
+    Status resizeTensor(Tensor* tensor, const std::vector<int64_t>& shape) const {
+        return minnow_tensor_resize(Tensor::handleOf(tensor), shape.data(), shape.size());
     }
 
     /// Plans for the inputs' present shapes. A run does so itself if it has to.
-    void resizeSession(const SessionPointer& session) const {
-        detail::check(minnow_session_resize(checked(session).handle()));
-    }
+    Status resizeSession(const SessionPointer& session) const { return minnow_session_resize(handleOf(session)); }
 
     /// Returns when the outputs are ready.
-    void runSession(const SessionPointer& session) const {
-        detail::check(minnow_session_run(checked(session).handle()));
+    Status runSession(const SessionPointer& session) const { return minnow_session_run(handleOf(session)); }
+
+    /// Calls them round each kernel; see minnow_kernel_callback. Either may be empty. One that throws cancels the run.
+    Status runSession(const SessionPointer& session, const Session::KernelCallback& before, const Session::KernelCallback& after) const {
+        const Session::KernelCallback* both[] = {&before, &after};
+        const auto call = [](void* context, const minnow_kernel_info* kernel, int isDone) {
+            const Session::KernelCallback& callback = *static_cast<const Session::KernelCallback**>(context)[isDone];
+            return detail::shielded([&] { return !callback || callback(Session::kernelOf(*kernel)) ? 1 : 0; }, [](const char* /*thrown*/) { return 0; });
+        };
+        return minnow_session_run_with_callback(handleOf(session), call, static_cast<void*>(both));
     }
 
     minnow_interpreter* handle() const { return handle_.get(); }
 
 private:
-    static Session& checked(const SessionPointer& session) {
-        if (!session) throw Error(MINNOW_INVALID_ARGUMENT, "the session is null");
-        return *session;
+    template <class Create, class... Args>
+    static std::unique_ptr<Interpreter> open(Create make, Args... args) {
+        auto handle = detail::create(make, minnow_interpreter_destroy, args...);
+        return handle ? std::make_unique<Interpreter>(std::move(handle)) : nullptr;
+    }
+
+    static minnow_session* handleOf(const SessionPointer& session) { return session ? session->handle() : nullptr; }
+
+    static Tensor* find(minnow_status (*lookUp)(minnow_session*, const char*, minnow_tensor**), const SessionPointer& session, const char* name) {
+        minnow_tensor* tensor = nullptr;
+        return detail::succeeds(lookUp(handleOf(session), name, &tensor)) ? session->wrap(tensor) : nullptr;
     }
 
     std::vector<Port> ports(const minnow_port_info* (*get)(const minnow_interpreter*, size_t)) const {
@@ -118,4 +143,5 @@ private:
 };
 // NOLINTEND(readability-convert-member-functions-to-static)
 
+}  // namespace MINNOW_FORM
 }  // namespace minnow

@@ -8,6 +8,7 @@
 #include "minnow/Error.hpp"
 
 namespace minnow {
+inline namespace MINNOW_FORM {
 
 /// Auto times the model on the CPU and on each real GPU, and takes the fastest whose outputs agree with the CPU's. With
 /// a cache file it does so once, and avoids a driver that has crashed the process.
@@ -26,6 +27,8 @@ enum class Tuning : uint8_t {
     Wide = MINNOW_TUNING_WIDE,
     Heavy = MINNOW_TUNING_HEAVY,
 };
+
+enum class LogLevel : uint8_t { Info = MINNOW_LOG_INFO, Warning = MINNOW_LOG_WARNING };
 
 inline const char* nameOf(Backend backend) { return minnow_backend_name(static_cast<minnow_backend>(backend)); }
 
@@ -60,6 +63,12 @@ struct ScheduleConfig {
     std::map<std::string, std::vector<int64_t>> shapes{};
     /// By name, such as "com.example.Scale".
     std::map<std::string, CustomOp> customOps{};
+    /// If there are any, the session computes only these. Each is an output, or a tensor inside the source model.
+    std::vector<std::string> outputs{};
+    /// After each run, the input of each name takes that output, on the device. It starts as zeros, or empty if it grows.
+    std::map<std::string, std::string> states{};
+    /// Hears where the session runs, and each of Session::warnings() as it arises.
+    std::function<void(LogLevel level, const char* message)> log{};
 };
 
 struct Device {
@@ -83,41 +92,46 @@ namespace detail {
 
 using Progress = decltype(ScheduleConfig::progress);
 
+using Log = decltype(ScheduleConfig::log);
+
 inline int callProgress(void* progress, int64_t done, int64_t total) {
-    try {
-        return (*static_cast<Progress*>(progress))(done, total) ? 1 : 0;
-    } catch (...) {
-        return 0;
-    }
+    return shielded([&] { return (*static_cast<Progress*>(progress))(done, total) ? 1 : 0; }, [](const char* /*thrown*/) { return 0; });
+}
+
+inline void callLog(void* log, minnow_log_level level, const char* message) {
+    shielded([&] { (*static_cast<Log*>(log))(static_cast<LogLevel>(level), message); }, [](const char* /*thrown*/) {});
 }
 
 inline Handle<minnow_config> toHandle(const ScheduleConfig& config) {
     auto handle = create(minnow_config_create, minnow_config_destroy);
+    minnow_config* c = handle.get();
+    bool isValid = true;
+    const auto set = [&](minnow_status status) { isValid = succeeds(status) && isValid; };
     std::vector<minnow_backend> backends;
     backends.reserve(config.backends.size());
     for (const Backend backend : config.backends) backends.push_back(static_cast<minnow_backend>(backend));
-    check(minnow_config_set_backends(handle.get(), backends.data(), backends.size()));
-    check(minnow_config_set_device(handle.get(), config.device));
-    check(minnow_config_set_threads(handle.get(), config.numThread));
-    check(minnow_config_set_cores(handle.get(), static_cast<minnow_cores>(config.cores)));
-    check(minnow_config_set_spin_microseconds(handle.get(), config.spinMicroseconds));
-    check(minnow_config_set_precision(handle.get(), static_cast<minnow_precision>(config.precision)));
-    check(minnow_config_set_strict(handle.get(), config.strict ? 1 : 0));
-    check(minnow_config_set_tuning(handle.get(), static_cast<minnow_tuning>(config.tuning)));
-    check(minnow_config_set_tuning_seconds(handle.get(), config.tuningSeconds));
-    if (config.progress) {
-        check(minnow_config_set_progress(handle.get(), callProgress, new Progress(config.progress),
-                                         [](void* copy) { delete static_cast<Progress*>(copy); }));
-    }
-    check(minnow_config_set_cache_file(handle.get(), config.cacheFile.c_str()));
-    check(minnow_config_set_storage(handle.get(), static_cast<minnow_storage>(config.storage)));
-    check(minnow_config_set_instruction_set(handle.get(), config.instructionSet.c_str()));
-    for (const auto& [name, shape] : config.shapes) {
-        check(minnow_config_set_shape(handle.get(), name.c_str(), shape.data(), shape.size()));
-    }
-    for (const auto& [name, op] : config.customOps) addOp(handle.get(), name, op);
+    set(minnow_config_set_backends(c, backends.data(), backends.size()));
+    set(minnow_config_set_device(c, config.device));
+    set(minnow_config_set_threads(c, config.numThread));
+    set(minnow_config_set_cores(c, static_cast<minnow_cores>(config.cores)));
+    set(minnow_config_set_spin_microseconds(c, config.spinMicroseconds));
+    set(minnow_config_set_precision(c, static_cast<minnow_precision>(config.precision)));
+    set(minnow_config_set_strict(c, config.strict ? 1 : 0));
+    set(minnow_config_set_tuning(c, static_cast<minnow_tuning>(config.tuning)));
+    set(minnow_config_set_tuning_seconds(c, config.tuningSeconds));
+    if (config.progress) set(minnow_config_set_progress(c, callProgress, new Progress(config.progress), release<Progress>));
+    if (config.log) set(minnow_config_set_log(c, callLog, new Log(config.log), release<Log>));
+    set(minnow_config_set_cache_file(c, config.cacheFile.c_str()));
+    set(minnow_config_set_storage(c, static_cast<minnow_storage>(config.storage)));
+    set(minnow_config_set_instruction_set(c, config.instructionSet.c_str()));
+    for (const auto& [name, shape] : config.shapes) set(minnow_config_set_shape(c, name.c_str(), shape.data(), shape.size()));
+    for (const auto& [name, op] : config.customOps) set(addOp(c, name, op));
+    for (const std::string& name : config.outputs) set(minnow_config_add_output(c, name.c_str()));
+    for (const auto& [input, output] : config.states) set(minnow_config_add_state(c, input.c_str(), output.c_str()));
+    if (!isValid) handle.reset();
     return handle;
 }
 
 }  // namespace detail
+}  // namespace MINNOW_FORM
 }  // namespace minnow

@@ -6,6 +6,7 @@
 #include "minnow/Tensor.hpp"
 
 namespace minnow {
+inline namespace MINNOW_FORM {
 
 /// A model placed on backends, with tensors of its own. One thread at a time may use it. It keeps its model alive.
 class Session {
@@ -24,6 +25,7 @@ public:
         double tuneMs;
         double packMs;
         double openMs;
+        double flops;
     };
 
     struct Kernel {
@@ -32,6 +34,9 @@ public:
         std::vector<std::string> nodes;  ///< None for a transfer or a change of layout.
         std::string reason;              ///< Why the chosen backend's fast kernels do not run it, or empty.
     };
+
+    /// Returns false to cancel the run.
+    using KernelCallback = std::function<bool(const Kernel& kernel)>;
 
     explicit Session(detail::Handle<minnow_session> handle) : handle_(std::move(handle)) {}
 
@@ -49,18 +54,13 @@ public:
                 info.compile_ms,
                 info.tune_ms,
                 info.pack_ms,
-                info.open_ms};
+                info.open_ms, info.flops};
     }
 
     /// In the order in which they run.
     std::vector<Kernel> kernels() const {
         std::vector<Kernel> list;
-        while (const minnow_kernel_info* info = minnow_session_kernel(handle(), list.size())) {
-            list.push_back({static_cast<Backend>(info->backend),
-                            info->name,
-                            {info->nodes, info->nodes + info->node_count},
-                            info->reason});
-        }
+        while (const minnow_kernel_info* info = minnow_session_kernel(handle(), list.size())) list.push_back(kernelOf(*info));
         return list;
     }
 
@@ -71,14 +71,23 @@ public:
         return list;
     }
 
+    /// Any thread may call it. A run in progress fails with MINNOW_CANCELLED, and leaves the state as it was.
+    void cancel() const { minnow_session_cancel(handle()); }
+    /// Makes the state zeros, and empty where it grows.
+    Status resetState() const { return minnow_session_reset_state(handle()); }
+    /// Frees the working memory, which the next run takes again. Inputs, outputs, state and weights stay.
+    Status trim() const { return minnow_session_trim(handle()); }
+
     minnow_session* handle() const { return handle_.get(); }
 
 private:
     friend class Interpreter;
 
-    Tensor* find(minnow_status (*lookUp)(minnow_session*, const char*, minnow_tensor**), const char* name) {
-        minnow_tensor* tensor = nullptr;
-        detail::check(lookUp(handle(), name, &tensor));
+    static Kernel kernelOf(const minnow_kernel_info& info) {
+        return {static_cast<Backend>(info.backend), info.name, {info.nodes, info.nodes + info.node_count}, info.reason};
+    }
+
+    Tensor* wrap(minnow_tensor* tensor) {
         return &tensors_.try_emplace(tensor, Tensor(Tensor::Borrowed(), tensor)).first->second;
     }
 
@@ -86,4 +95,5 @@ private:
     std::map<minnow_tensor*, Tensor> tensors_;
 };
 
+}  // namespace MINNOW_FORM
 }  // namespace minnow

@@ -8,6 +8,7 @@
 #include "minnow/Error.hpp"
 
 namespace minnow {
+inline namespace MINNOW_FORM {
 
 enum class DataType : uint8_t {
     Float32 = MINNOW_FLOAT32,
@@ -49,6 +50,9 @@ public:
         : handle_(detail::create(minnow_tensor_create, minnow_tensor_destroy, static_cast<minnow_type>(type),
                                  shape.data(), shape.size())) {}
 
+    /// False if it could not be made, where failures do not throw. Nothing else may then be called.
+    explicit operator bool() const { return handle_ != nullptr; }
+
     DataType type() const { return static_cast<DataType>(minnow_tensor_type(handle())); }
     std::vector<int64_t> shape() const {
         const int64_t* sizes = minnow_tensor_sizes(handle());
@@ -63,27 +67,30 @@ public:
     /// The number of bytes.
     size_t size() const { return minnow_tensor_bytes(handle()); }
 
-    /// The elements, until the shape changes. T must be their type, or void.
+    /// The elements, until the shape changes. T must be their type, or void. For state, and for an output that another
+    /// session takes, call it after each run: it fetches them from the device.
     template <class T>
     T* host() const {
-        if constexpr (!std::is_void_v<T>) {
-            constexpr DataType kWanted = typeOf<std::remove_cv_t<T>>();
-            if (type() != kWanted) {
-                throw Error(MINNOW_INVALID_ARGUMENT,
-                            std::string("the tensor holds ") + nameOf(type()) + ", not " + nameOf(kWanted));
-            }
+        void* data = nullptr;
+        if constexpr (std::is_void_v<T>) {
+            data = minnow_tensor_data(handle());
+        } else {
+            data = minnow_tensor_data_as(handle(), static_cast<minnow_type>(typeOf<std::remove_cv_t<T>>()));
         }
-        return static_cast<T*>(minnow_tensor_data(handle()));
+        return data || detail::succeeds(minnow_last_status()) ? static_cast<T*>(data) : nullptr;
     }
 
     /// For any tensor but a session's output. The elements are unspecified afterwards.
-    void resize(const std::vector<int64_t>& shape) {
-        detail::check(minnow_tensor_resize(handle(), shape.data(), shape.size()));
-    }
+    Status resize(const std::vector<int64_t>& shape) { return minnow_tensor_resize(handle(), shape.data(), shape.size()); }
 
     /// The two must have the same type and shape.
-    void copyFromHostTensor(const Tensor* from) { detail::check(minnow_tensor_copy(handle(), handleOf(from))); }
-    void copyToHostTensor(Tensor* to) const { detail::check(minnow_tensor_copy(handleOf(to), handle())); }
+    Status copyFromHostTensor(const Tensor* from) { return minnow_tensor_copy(handle(), handleOf(from)); }
+    Status copyToHostTensor(Tensor* to) const { return minnow_tensor_copy(handleOf(to), handle()); }
+
+    /// It uses this memory from now on, and cannot outgrow it. Null gives it its own again.
+    Status bind(void* memory, size_t bytes) { return minnow_tensor_bind_memory(handle(), memory, bytes); }
+    /// An input has the shape and elements of another session's output from now on, on the device if the two share one.
+    Status bind(Tensor* output) { return minnow_tensor_bind_output(handle(), handleOf(output)); }
 
     minnow_tensor* handle() const { return handle_.get(); }
     static minnow_tensor* handleOf(const Tensor* tensor) { return tensor ? tensor->handle() : nullptr; }
@@ -97,4 +104,5 @@ private:
     detail::Handle<minnow_tensor> handle_;
 };
 
+}  // namespace MINNOW_FORM
 }  // namespace minnow

@@ -25,7 +25,8 @@ typedef enum minnow_status {
     MINNOW_IO_ERROR = 4,
     MINNOW_DEVICE_ERROR = 5, /* A driver is missing, or has failed. */
     MINNOW_OUT_OF_MEMORY = 6,
-    MINNOW_INTERNAL_ERROR = 7
+    MINNOW_INTERNAL_ERROR = 7,
+    MINNOW_CANCELLED = 8
 } minnow_status;
 
 typedef enum minnow_type {
@@ -81,6 +82,7 @@ typedef struct minnow_devices minnow_devices;
 MINNOW_API const char* minnow_version(void);
 /* A sentence about the last failure on this thread. */
 MINNOW_API const char* minnow_last_error(void);
+MINNOW_API minnow_status minnow_last_status(void);
 /* Such as "float32" and "vulkan". NULL for a number that means nothing. */
 MINNOW_API const char* minnow_type_name(minnow_type type);
 MINNOW_API const char* minnow_backend_name(minnow_backend backend);
@@ -114,7 +116,17 @@ MINNOW_API minnow_status minnow_interpreter_create_from_file(const char* path, m
 /* The bytes are copied. */
 MINNOW_API minnow_status minnow_interpreter_create_from_buffer(const void* data, size_t size,
                                                                minnow_interpreter** interpreter);
+/* The bytes are read where they are, and must last until `release`, which may be NULL, gets `context`. It does so if this
+ * fails too. */
+MINNOW_API minnow_status minnow_interpreter_create_in_place(const void* data, size_t size, void* context,
+                                                            void (*release)(void*), minnow_interpreter** interpreter);
+/* Maps a part of an open file, such as an APK's uncompressed asset. The descriptor may be closed afterwards. A length of 0
+ * reaches to the end. At an offset that is no multiple of 4, the weights are copied. */
+MINNOW_API minnow_status minnow_interpreter_create_from_descriptor(int descriptor, uint64_t offset, uint64_t length,
+                                                                   minnow_interpreter** interpreter);
 MINNOW_API void minnow_interpreter_destroy(minnow_interpreter* interpreter);
+/* Before its first session, and while no other thread uses it: takes the other's devices, threads and cache. */
+MINNOW_API minnow_status minnow_interpreter_share_devices(minnow_interpreter* interpreter, const minnow_interpreter* other);
 /* Later sessions take GPU programs and tuning results from this file. One that is missing, stale or damaged is empty.
  */
 MINNOW_API minnow_status minnow_interpreter_set_cache_file(minnow_interpreter* interpreter, const char* path);
@@ -151,6 +163,14 @@ MINNOW_API minnow_status minnow_config_set_storage(minnow_config* config, minnow
 MINNOW_API minnow_status minnow_config_set_instruction_set(minnow_config* config, const char* name);
 MINNOW_API minnow_status minnow_config_set_shape(minnow_config* config, const char* input, const int64_t* sizes,
                                                  size_t rank);
+
+/* Once any is added, the session computes only these. Each is an output, or a tensor inside the source model. */
+MINNOW_API minnow_status minnow_config_add_output(minnow_config* config, const char* name);
+/* After each run, the input takes the output. */
+MINNOW_API minnow_status minnow_config_add_state(minnow_config* config, const char* input, const char* output);
+typedef enum minnow_log_level { MINNOW_LOG_INFO = 0, MINNOW_LOG_WARNING = 1 } minnow_log_level;
+typedef void (*minnow_log)(void* context, minnow_log_level level, const char* message);
+MINNOW_API minnow_status minnow_config_set_log(minnow_config* config, minnow_log log, void* context, void (*release)(void*));
 
 /* ---- Custom ops: an app's own CPU kernels, for nodes that `minnow convert --allow-custom-ops` has kept ---- */
 
@@ -191,6 +211,7 @@ typedef struct minnow_session_info {
     double tune_ms;    /* With the compiling of candidates. */
     double pack_ms;    /* Of weights, with their upload. */
     double open_ms;    /* The driver's own, to open the device. 0 if an earlier session did. */
+double flops; /* Of the products in one run at the present sizes, as the direct algorithm counts them. */
 } minnow_session_info;
 
 typedef struct minnow_kernel_info {
@@ -212,6 +233,17 @@ MINNOW_API minnow_status minnow_session_output(minnow_session* session, const ch
 MINNOW_API minnow_status minnow_session_resize(minnow_session* session);
 /* Returns when the outputs are ready. */
 MINNOW_API minnow_status minnow_session_run(minnow_session* session);
+/* Hears of each kernel before it starts and once it is done, and returns 0 to cancel. The CPU runs some neighbours
+ * together, which then all start before any is done. A GPU waits for each kernel, which is slow. */
+typedef int (*minnow_kernel_callback)(void* context, const minnow_kernel_info* kernel, int is_done);
+MINNOW_API minnow_status minnow_session_run_with_callback(minnow_session* session, minnow_kernel_callback callback, void* context);
+/* From any thread. A run in progress returns MINNOW_CANCELLED, and leaves the state as it was. The CPU stops at its next
+ * kernel, and a GPU after the work that it has been given. It has no effect on later runs. */
+MINNOW_API void minnow_session_cancel(minnow_session* session);
+/* Makes the state zeros, and empty where it grows. */
+MINNOW_API minnow_status minnow_session_reset_state(minnow_session* session);
+/* Frees the working memory, which the next run takes again. Inputs, outputs, state and weights stay. */
+MINNOW_API minnow_status minnow_session_trim(minnow_session* session);
 
 MINNOW_API const minnow_session_info* minnow_session_describe(minnow_session* session);
 /* In the order in which they run. NULL past the last. These and the warnings last until the next resize or run, in
@@ -229,13 +261,97 @@ MINNOW_API void minnow_tensor_destroy(minnow_tensor* tensor);
 MINNOW_API minnow_type minnow_tensor_type(const minnow_tensor* tensor);
 MINNOW_API size_t minnow_tensor_rank(const minnow_tensor* tensor);
 MINNOW_API size_t minnow_tensor_bytes(const minnow_tensor* tensor);
-/* Both addresses last until the tensor's sizes change. */
+/* Both addresses last until the tensor's sizes change. State, and an output that another session takes, may be on a
+ * device: ask for its data after each run, which fetches it, or gives NULL if that fails. */
 MINNOW_API const int64_t* minnow_tensor_sizes(const minnow_tensor* tensor);
 MINNOW_API void* minnow_tensor_data(minnow_tensor* tensor);
+/* NULL too if it has another type. */
+MINNOW_API void* minnow_tensor_data_as(minnow_tensor* tensor, minnow_type type);
+/* The tensor uses this memory, until it is bound again or destroyed, and cannot outgrow it. NULL gives it its own again. */
+MINNOW_API minnow_status minnow_tensor_bind_memory(minnow_tensor* tensor, void* memory, size_t bytes);
+/* From now on the input has the shape and elements of another session's output. They stay on the device if the two
+ * share one. One thread at a time may use the two. minnow_tensor_bind_memory() undoes it. */
+MINNOW_API minnow_status minnow_tensor_bind_output(minnow_tensor* input, minnow_tensor* output);
 /* For any tensor but a session's output. Its elements are unspecified afterwards. */
 MINNOW_API minnow_status minnow_tensor_resize(minnow_tensor* tensor, const int64_t* sizes, size_t rank);
 /* The two must have the same type and sizes. */
 MINNOW_API minnow_status minnow_tensor_copy(minnow_tensor* to, const minnow_tensor* from);
+
+/* ---- Images: from a camera's frame to an input, in one pass. Any thread may call these. ---- */
+
+typedef enum minnow_pixel_format {
+    MINNOW_RGB = 0,
+    MINNOW_BGR = 1,
+    MINNOW_RGBA = 2,
+    MINNOW_BGRA = 3,
+    MINNOW_GRAY = 4,
+    MINNOW_NV21 = 5, /* Y, then V and U in turns. */
+    MINNOW_NV12 = 6, /* Y, then U and V in turns. */
+    MINNOW_I420 = 7  /* Y, U and V. With a chroma step it is Android's YUV_420_888. */
+} minnow_pixel_format;
+
+/* Full range is 0 to 255, as in JPEG. Limited range is 16 to 235, as in video. */
+typedef enum minnow_yuv {
+    MINNOW_BT601_FULL = 0,
+    MINNOW_BT601_LIMITED = 1,
+    MINNOW_BT709_FULL = 2,
+    MINNOW_BT709_LIMITED = 3,
+    MINNOW_BT2020_FULL = 4,
+    MINNOW_BT2020_LIMITED = 5
+} minnow_yuv;
+
+/* Whatever is left 0 is tight. */
+typedef struct minnow_image {
+    minnow_pixel_format format;
+    int width;
+    int height;
+    const void* planes[3]; /* One that is NULL follows the one before. */
+    int row_strides[3];    /* In bytes. */
+    int chroma_step;       /* For MINNOW_I420: the bytes from one U, or V, to the next. */
+    minnow_yuv yuv;
+    size_t plane_bytes[3]; /* If not 0, it is checked that the plane lies within so many. */
+} minnow_image;
+
+/* Auto goes by which axis has as many elements as a pixel has channels, and is NCHW if both have. */
+typedef enum minnow_layout { MINNOW_LAYOUT_AUTO = 0, MINNOW_NCHW = 1, MINNOW_NHWC = 2 } minnow_layout;
+typedef enum minnow_sampling { MINNOW_BILINEAR = 0, MINNOW_NEAREST = 1 } minnow_sampling;
+
+/* A channel is (pixel - mean) * scale, for pixels from 0 to 255. An 8-bit tensor gets that / step + zero_point, rounded. */
+typedef struct minnow_image_options {
+    minnow_pixel_format format; /* The tensor's: no YUV. */
+    minnow_layout layout;
+    minnow_sampling sampling;
+    float mean[4];
+    float scale[4];
+    float padding[4]; /* The pixel outside the frame. */
+    float step;
+    int zero_point;
+} minnow_image_options;
+
+/* It takes (x, y) to (m[0] x + m[1] y + m[2], m[3] x + m[4] y + m[5]). A picture reaches from (0, 0) to (width, height). */
+typedef struct minnow_matrix {
+    float m[6];
+} minnow_matrix;
+
+typedef struct minnow_box {
+    float left, top, right, bottom;
+} minnow_box;
+
+/* Cover and letterbox keep the proportions, and centre the picture. The first cuts off, and the second pads. */
+typedef enum minnow_fit { MINNOW_STRETCH = 0, MINNOW_COVER = 1, MINNOW_LETTERBOX = 2 } minnow_fit;
+
+/* RGB, with the pixels as they are. */
+MINNOW_API minnow_image_options minnow_image_defaults(void);
+/* Fills one picture of a float32, uint8 or int8 tensor [batch, ...]. The matrix leads from the frame to the tensor, and NULL
+ * stretches the one over the other. */
+MINNOW_API minnow_status minnow_image_convert(const minnow_image* frame, const minnow_matrix* matrix,
+                                              const minnow_image_options* options, minnow_tensor* tensor, size_t picture);
+/* Takes the crop of a frame, turns it clockwise, mirrors it left to right if asked, and fits it to a width and height. */
+MINNOW_API minnow_matrix minnow_matrix_fit(minnow_box crop, float degrees, int mirrors, minnow_fit fit, int width, int height);
+/* Not finite if there is none. */
+MINNOW_API minnow_matrix minnow_matrix_inverse(minnow_matrix matrix);
+/* The upright box round the four mapped corners. */
+MINNOW_API minnow_box minnow_matrix_map_box(minnow_matrix matrix, minnow_box box);
 
 #ifdef __cplusplus
 }

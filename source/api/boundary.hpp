@@ -2,6 +2,7 @@
 
 #include <span>
 #include <vector>
+#include <memory>
 
 #include "core/base/error.hpp"
 #include "minnow/minnow.h"
@@ -41,6 +42,11 @@ To checkedEnum(From value, From last, const char* name) {
         fail(Fault::InvalidArgument, "{} is no {}", static_cast<int>(value), name);
     }
     return static_cast<To>(value);
+}
+
+/// A callback's context, which is released when the last copy goes.
+inline std::shared_ptr<void> owning(void* context, void (*release)(void*)) {
+    return {context, release ? release : [](void* /*context*/) {}};
 }
 
 /// The C view of the `index`-th item, or null past the last.

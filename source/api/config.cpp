@@ -79,7 +79,7 @@ minnow_status minnow_config_set_tuning_seconds(minnow_config* config, double sec
 minnow_status minnow_config_set_progress(minnow_config* config, minnow_progress progress, void* context,
                                          void (*release)(void*)) {
     return guarded([&] {
-        const std::shared_ptr<void> kept(context, release ? release : [](void* /*context*/) {});
+        const std::shared_ptr<void> kept = owning(context, release);
         required(progress, "progress function");
         required(config, "config")->gpu.progress = [=](int64_t done, int64_t total) {
             return progress(kept.get(), done, total) != 0;
@@ -105,5 +105,23 @@ minnow_status minnow_config_set_shape(minnow_config* config, const char* input, 
     return edit(config, [&](Config& edited) {
         const auto shape = listOf(sizes, rank);
         edited.session.shapes[required(input, "name")].assign(shape.begin(), shape.end());
+    });
+}
+
+minnow_status minnow_config_add_output(minnow_config* config, const char* name) {
+    return edit(config, [&](Config& edited) { edited.session.outputs.emplace_back(required(name, "name")); });
+}
+
+minnow_status minnow_config_add_state(minnow_config* config, const char* input, const char* output) {
+    return edit(config, [&](Config& edited) { edited.session.states[required(input, "input")] = required(output, "output"); });
+}
+
+minnow_status minnow_config_set_log(minnow_config* config, minnow_log log, void* context, void (*release)(void*)) {
+    return guarded([&] {
+        const std::shared_ptr<void> kept = owning(context, release);
+        required(log, "log function");
+        required(config, "config")->log = [=](minnow_log_level level, const std::string& message) {
+            log(kept.get(), level, message.c_str());
+        };
     });
 }

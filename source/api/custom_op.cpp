@@ -29,7 +29,7 @@ CustomOp::Callback wrap(minnow_op_callback callback, const std::shared_ptr<void>
 minnow_status minnow_config_add_op(minnow_config* config, const char* name, minnow_op_callback resize,
                                    minnow_op_callback run, void* user, void (*release)(void*)) {
     return guarded([&] {
-        const std::shared_ptr<void> owner(user, release ? release : [](void* /*user*/) {});
+        const std::shared_ptr<void> owner = owning(user, release);
         CustomOp op{wrap(required(resize, "shape rule"), owner, true), wrap(required(run, "kernel"), owner, false)};
         required(config, "config")->session.customOps[required(name, "name")] = std::move(op);
     });

@@ -22,6 +22,11 @@ struct minnow_interpreter {
     std::vector<Port> outputs;
 };
 
+/// As a user sees it: "3", "2*batch", or "?" if only a run tells.
+inline std::string shownSize(const minnow::impl::Dim& size) {
+    return size.text().find('?') == std::string::npos ? size.text() : "?";
+}
+
 /// For the tools.
 minnow::impl::Session& sessionOf(minnow_session* session);
 
@@ -30,6 +35,12 @@ struct minnow_tensor {
     std::string label = "the tensor";               ///< Or: input "x".
     std::unique_ptr<minnow::impl::Tensor> owned{};  ///< For one of the app's own.
     minnow::impl::Session* inputOf = nullptr;
-    size_t inputIndex = 0;
+    minnow::impl::Session* outputOf = nullptr;
+    size_t index = 0;
     bool isResizable = false;  ///< For an output of a custom op, in its shape rule.
+
+    /// With its elements, which may have been on a device.
+    minnow::impl::Tensor& onHost() const {
+        return inputOf ? inputOf->input(index) : outputOf ? outputOf->output(index) : *tensor;
+    }
 };

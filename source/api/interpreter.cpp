@@ -12,7 +12,7 @@ std::vector<minnow_interpreter::Port> describePorts(const Graph& graph, const st
         const Value& value = graph.values[ports[i].value];
         for (const Dim& size : value.shape) {
             sizes.push_back(size.isNumber() ? size.number() : -1);
-            texts.push_back(size.text().find('?') == std::string::npos ? size.text() : "?");
+            texts.push_back(shownSize(size));
         }
         for (const std::string& text : texts) textPointers.push_back(text.c_str());
         info = {ports[i].name.c_str(), static_cast<minnow_type>(value.type), sizes.size(), sizes.data(),
@@ -45,6 +45,28 @@ minnow_status minnow_interpreter_create_from_buffer(const void* data, size_t siz
         const Bytes file = Bytes::copy(listOf(static_cast<const std::byte*>(data), size));
         *interpreter = about("cannot load the model", [&] { return load(file); });
     });
+}
+
+minnow_status minnow_interpreter_create_in_place(const void* data, size_t size, void* context, void (*release)(void*),
+                                                 minnow_interpreter** interpreter) {
+    return guarded([&] {
+        const std::shared_ptr<void> kept = owning(context, release);
+        required(interpreter, "result");
+        const Bytes file{{kept, listOf(static_cast<const std::byte*>(data), size).data()}, size};
+        *interpreter = about("cannot load the model", [&] { return load(file); });
+    });
+}
+
+minnow_status minnow_interpreter_create_from_descriptor(int descriptor, uint64_t offset, uint64_t length,
+                                                        minnow_interpreter** interpreter) {
+    return guarded([&] {
+        required(interpreter, "result");
+        *interpreter = about("cannot load the model", [&] { return load(Bytes::map(descriptor, offset, length)); });
+    });
+}
+
+minnow_status minnow_interpreter_share_devices(minnow_interpreter* interpreter, const minnow_interpreter* other) {
+    return guarded([&] { required(interpreter, "interpreter")->runtime.share(required(other, "other interpreter")->runtime); });
 }
 
 minnow_status minnow_interpreter_set_cache_file(minnow_interpreter* interpreter, const char* path) {

@@ -6,14 +6,20 @@ using namespace minnow::impl;
 namespace {
 
 /// Not a std::string, so that running out of memory can be reported too.
-std::array<char, 4096>& lastError() {
-    thread_local std::array<char, 4096> message{};
-    return message;
+struct Failure {
+    minnow_status status = MINNOW_OK;
+    std::array<char, 4096> message{};
+};
+
+Failure& lastFailure() {
+    thread_local Failure failure;
+    return failure;
 }
 
 minnow_status remember(minnow_status status, std::string_view message) {
-    lastError()[message.copy(lastError().data(), lastError().size() - 1)] = '\0';
-    return status;
+    auto& [kept, text] = lastFailure();
+    text[message.copy(text.data(), text.size() - 1)] = '\0';
+    return kept = status;
 }
 
 }  // namespace
@@ -39,7 +45,9 @@ struct minnow_devices {
 
 const char* minnow_version() { return MINNOW_VERSION; }
 
-const char* minnow_last_error() { return lastError().data(); }
+const char* minnow_last_error() { return lastFailure().message.data(); }
+
+minnow_status minnow_last_status() { return lastFailure().status; }
 
 const char* minnow_type_name(minnow_type type) {
     static_assert(MINNOW_UINT4 == static_cast<int>(kLastDataType));

@@ -43,6 +43,7 @@ std::string keyOf(const Graph& graph, const Config& config, std::span<const Entr
         formatted("race {} {} {} {} {} {}", config.gpu.isLowPrecision, static_cast<int>(config.gpu.storage),
                   config.cpu.threads, config.cpu.usesAllCores, config.cpu.instructionSet, config.session.strict);
     for (const Entrant& entrant : entrants) key += nameOf(entrant) + entrant.info.driver;
+    key += joined(config.session.outputs);
     const Bindings sizes = hintsFor(graph, config.session.shapes);
     for (const Node& node : graph.nodes)
         key += formatted("{}{}", impl::nameOf(node.op), toText(evaluate(graph.resultOf(node).shape, sizes)));
@@ -54,12 +55,18 @@ std::string keyOf(const Graph& graph, const Config& config, std::span<const Entr
     return key;
 }
 
+/// Each of a race's runs has the same inputs.
+SessionOptions withoutState(SessionOptions options) {
+    options.states.clear();
+    return options;
+}
+
 /// One device's turn, on seeded inputs.
 class Lap {
 public:
     Lap(const std::shared_ptr<cpu::Shared>& cpu, const Config& config, const std::shared_ptr<const Graph>& graph,
         const std::shared_ptr<gpu::Shared>& gpu)
-        : session_(graph, backendsOf(cpu, config, gpu), config.session) {
+        : session_(graph, backendsOf(cpu, config, gpu), withoutState(config.session)) {
         for (uint32_t i = 0; i < graph->inputs.size(); ++i) fillSeeded(session_.input(i), i);
         session_.run();
     }

@@ -11,6 +11,9 @@ namespace minnow::impl {
 namespace {
 
 constexpr std::string_view kReference = "reference";
+constexpr std::string_view kNotBuilt = "this build of Minnow leaves it out";
+/// If not, the linker drops all that the two have in common.
+constexpr bool kHasGpus = MINNOW_VULKAN_BUILT || MINNOW_OPENCL_BUILT;
 
 /// Returns whether `open` succeeds. If not, the choice gets a warning.
 bool opensOrWarns(BackendChoice& choice, minnow_backend backend, const std::function<void()>& open) {
@@ -26,39 +29,53 @@ bool opensOrWarns(BackendChoice& choice, minnow_backend backend, const std::func
 }  // namespace
 
 std::vector<GpuApi> Runtime::builtInApis() {
-    return {{MINNOW_VULKAN, vulkan::listDevices, vulkan::openDevice},
-            {MINNOW_OPENCL, opencl::listDevices, opencl::openDevice}};
+    std::vector<GpuApi> apis;
+    if constexpr (MINNOW_VULKAN_BUILT) apis.push_back({MINNOW_VULKAN, vulkan::listDevices, vulkan::openDevice});
+    if constexpr (MINNOW_OPENCL_BUILT) apis.push_back({MINNOW_OPENCL, opencl::listDevices, opencl::openDevice});
+    return apis;
 }
 
-void Runtime::addGpu(BackendChoice& choice, const GpuApi& api, int index, const gpu::Options& options) {
-    const auto& shared = gpus_.get({api.backend, index}, [&] {
+void Runtime::share(const Runtime& other) {
+    if (hasSessions_) fail(Fault::InvalidArgument, "a model can take another's devices only before its first session");
+    common_ = other.common_;
+    cpu_->pools = other.cpu_->pools;
+}
+
+void Runtime::addGpu(BackendChoice& choice, const GpuApi& api, int index, const gpu::Options& options, const std::shared_ptr<gpu::Shared>& raced) {
+    const auto& common = common_->gpus.get({api.backend, index}, [&] {
         const Stopwatch watch;
-        auto opened = api.open(index, cache_);
+        auto opened = raced ? std::make_shared<gpu::Shared>(*raced) : api.open(index, common_->cache);
         choice.openSeconds = watch.seconds();
         return opened;
     });
-    choice.marker = std::make_unique<CrashMarker>(markerPath(*cache_, shared->device->info()));
+    const auto& shared = gpus_.get({api.backend, index}, [&] {
+        return raced && raced->device == common->device ? raced : std::make_shared<gpu::Shared>(*common);
+    });
+    auto marker = std::make_unique<CrashMarker>(markerPath(*common_->cache, shared->device->info()));
     choice.backends.push_back(gpu::createBackend(shared, options));
+    choice.marker = std::move(marker);
     choice.chosen = api.backend;
 }
 
 void Runtime::addFastest(BackendChoice& choice, const Config& config, const std::shared_ptr<const Graph>& graph) {
     if (config.device >= 0) fail(Fault::InvalidArgument, "the backend auto chooses the device itself");
-    const std::optional<Entrant> winner = findFastest(apis_, cache_, config, graph, choice.warnings);
+    const std::optional<Entrant> winner = findFastest(apis_, common_->cache, config, graph, choice.warnings);
     if (!winner) return;
 
-    if (winner->opened) gpus_.get({winner->api->backend, winner->index}, [&] { return winner->opened; });
-    opensOrWarns(choice, winner->api->backend, [&] { addGpu(choice, *winner->api, winner->index, config.gpu); });
+    opensOrWarns(choice, winner->api->backend, [&] { addGpu(choice, *winner->api, winner->index, config.gpu, winner->opened); });
 }
 
 BackendChoice Runtime::choose(const Config& config, const std::shared_ptr<const Graph>& graph) {
+    hasSessions_ = true;
     if (!config.cacheFile.empty()) setCacheFile(config.cacheFile);
     BackendChoice choice;
     const auto opens = [&](minnow_backend backend) {
-        if (backend == MINNOW_AUTO) addFastest(choice, config, graph);
-        const auto api = std::ranges::find(apis_, backend, &GpuApi::backend);
-        return api == apis_.end() ||
-               opensOrWarns(choice, backend, [&] { addGpu(choice, *api, config.device, config.gpu); });
+        if (kHasGpus && backend == MINNOW_AUTO) addFastest(choice, config, graph);
+        return backend == MINNOW_CPU || backend == MINNOW_AUTO || opensOrWarns(choice, backend, [&] {
+            const auto api = std::ranges::find(apis_, backend, &GpuApi::backend);
+            if (!kHasGpus || api == apis_.end()) fail(Fault::Device, "{}", kNotBuilt);
+            addGpu(choice, *api, config.device, config.gpu);
+        });
     };
     if (std::ranges::none_of(config.backends, opens)) fail(Fault::Device, "{}", joined(choice.warnings, "; "));
     if (config.backends == std::vector{MINNOW_CPU} && config.device > 0) {
@@ -81,8 +98,8 @@ BackendChoice Runtime::choose(const Config& config, const std::shared_ptr<const 
 }
 
 std::string Runtime::updateCacheFile() {
-    gpus_.forEach([](const std::shared_ptr<gpu::Shared>& shared) { shared->tuner.save(); });
-    return cache_->save();
+    if (kHasGpus) common_->gpus.forEach([](const std::shared_ptr<gpu::Shared>& shared) { shared->tuner->save(); });
+    return common_->cache->save();
 }
 
 std::vector<DeviceEntry> Runtime::listDevices() {
@@ -90,16 +107,17 @@ std::vector<DeviceEntry> Runtime::listDevices() {
     std::vector<DeviceEntry> entries{
         {MINNOW_CPU, 0, formatted("{}, {} core{}", cpu::findMicrokernels("").name, cores, cores == 1 ? "" : "s"),
          false}};
-    for (const GpuApi& api : builtInApis()) {
+    const std::vector<GpuApi> apis = builtInApis();
+    for (const minnow_backend backend : {MINNOW_VULKAN, MINNOW_OPENCL}) {
         try {
-            const std::vector<gpu::DeviceInfo> devices = api.list();
+            const auto api = std::ranges::find(apis, backend, &GpuApi::backend);
+            if (!kHasGpus || api == apis.end()) fail(Fault::Device, "{}", kNotBuilt);
+            const std::vector<gpu::DeviceInfo> devices = api->list();
             gpu::chooseDevice(devices, -1);
-            for (int i = 0; i < std::ssize(devices); ++i) {
-                entries.push_back(
-                    {api.backend, i, devices[i].name, devices[i].kind == gpu::DeviceInfo::Kind::Software});
-            }
+            for (int i = 0; i < std::ssize(devices); ++i)
+                entries.push_back({backend, i, devices[i].name, devices[i].kind == gpu::DeviceInfo::Kind::Software});
         } catch (const Error& error) {
-            entries.push_back({api.backend, -1, error.what(), false});
+            entries.push_back({backend, -1, error.what(), false});
         }
     }
     return entries;

@@ -15,6 +15,7 @@ struct Config {
     cpu::Options cpu;
     gpu::Options gpu;
     SessionOptions session;
+    std::function<void(minnow_log_level, const std::string&)> log{};
 };
 
 /// The backends for one session.
@@ -41,7 +42,7 @@ struct DeviceEntry {
     bool isSoftware;
 };
 
-/// Owns the devices, threads and packed weights that sessions share. It alone knows every backend.
+/// Owns the devices, threads and packed weights that a model's sessions share. It alone knows every backend.
 class Runtime {
 public:
     static std::vector<GpuApi> builtInApis();
@@ -50,20 +51,34 @@ public:
     /// Takes the first backend of the list that this machine has, with the CPU behind it.
     BackendChoice choose(const Config& config, const std::shared_ptr<const Graph>& graph);
 
-    void setCacheFile(const std::string& path) { cache_->open(path); }
+    /// Takes the other's devices, threads and cache for its own, before it has any session.
+    void share(const Runtime& other);
+
+    void setCacheFile(const std::string& path) { common_->cache->open(path); }
     /// See Cache::save().
     std::string updateCacheFile();
 
     static std::vector<DeviceEntry> listDevices();
 
 private:
-    void addGpu(BackendChoice& choice, const GpuApi& api, int index, const gpu::Options& options);
+    using Gpus = Store<std::pair<minnow_backend, int>, std::shared_ptr<gpu::Shared>>;
+
+    /// What several models may share. Its devices hold no weights.
+    struct Common {
+        std::shared_ptr<gpu::Cache> cache = std::make_shared<gpu::Cache>();
+        Gpus gpus;
+    };
+
+    /// `raced` is the device, if it is open already.
+    void addGpu(BackendChoice& choice, const GpuApi& api, int index, const gpu::Options& options,
+                const std::shared_ptr<gpu::Shared>& raced = nullptr);
     void addFastest(BackendChoice& choice, const Config& config, const std::shared_ptr<const Graph>& graph);
 
     std::vector<GpuApi> apis_;
-    std::shared_ptr<gpu::Cache> cache_ = std::make_shared<gpu::Cache>();
+    std::shared_ptr<Common> common_ = std::make_shared<Common>();
     std::shared_ptr<cpu::Shared> cpu_ = std::make_shared<cpu::Shared>();
-    Store<std::pair<minnow_backend, int>, std::shared_ptr<gpu::Shared>> gpus_;
+    Gpus gpus_;
+    std::atomic<bool> hasSessions_ = false;
 };
 
 }  // namespace minnow::impl

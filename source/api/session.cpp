@@ -23,6 +23,12 @@ int64_t weightBytesOf(const Graph& graph) {
     return total;
 }
 
+/// It refers to the report, and to the names that it puts in `nodes`.
+minnow_kernel_info infoOf(const KernelReport& report, minnow_backend chosen, std::vector<const char*>& nodes) {
+    for (const std::string& node : report.nodes) nodes.push_back(node.c_str());
+    return {report.backend == "cpu" ? MINNOW_CPU : chosen, report.name.c_str(), nodes.size(), nodes.data(), report.reason.c_str()};
+}
+
 /// One sentence for each reason.
 std::vector<std::string> fallbackWarnings(const std::vector<KernelReport>& kernels) {
     std::map<std::string, std::vector<std::string>> nodesByReason;
@@ -47,39 +53,48 @@ struct minnow_session {
         minnow_kernel_info info;
     };
 
-    minnow_session(const std::shared_ptr<const Graph>& graph, BackendChoice choice, const SessionOptions& options)
-        : session(graph, std::move(choice.backends), options),
+    minnow_session(const std::shared_ptr<const Graph>& model, BackendChoice choice, const Config& config)
+        : session(model, std::move(choice.backends), config.session),
           device(std::move(choice.device)),
           notes(std::move(choice.warnings)),
-          info{choice.chosen, device.c_str(), choice.precision, weightBytesOf(*graph)} {
+          log(config.log),
+          info{choice.chosen, device.c_str(), choice.precision, weightBytesOf(session.graph())} {
         info.open_ms = choice.openSeconds * 1e3;
-        for (size_t i = 0; i < graph->inputs.size(); ++i) {
-            inputs.push_back(
-                {&session.input(i), formatted("input \"{}\"", graph->inputs[i].name), nullptr, &session, i});
+        const Graph& graph = session.graph();
+        for (size_t i = 0; i < graph.inputs.size(); ++i) {
+            const std::string label = formatted("input \"{}\"", graph.inputs[i].name);
+            inputs.push_back({.tensor = &session.input(i), .label = label, .inputOf = &session, .index = i});
         }
-        for (size_t i = 0; i < graph->outputs.size(); ++i) {
-            outputs.push_back({&session.output(i), formatted("output \"{}\"", graph->outputs[i].name)});
+        for (size_t i = 0; i < graph.outputs.size(); ++i) {
+            const std::string label = formatted("output \"{}\"", graph.outputs[i].name);
+            outputs.push_back({.tensor = &session.output(i), .label = label, .outputOf = &session, .index = i});
         }
+        std::ranges::move(session.stateWarnings(), std::back_inserter(notes));
+        if (const int64_t count = session.usage().programsLacking; count > 0)
+            notes.push_back(formatted("the model was not precompiled for this session, and lacks {} of its programs", count));
+        if (log) log(MINNOW_LOG_INFO, formatted("a session runs on {} ({})", minnow_backend_name(info.backend), device));
     }
 
     /// Brings the kernels and warnings up to the session's placement.
     void describe() {
         if (std::exchange(placements, session.placements()) == session.placements()) return;
         reports = session.kernels();
-        warnings = notes;
+        const std::vector<std::string> said = std::exchange(warnings, notes);
         kernels.clear();
         for (const KernelReport& report : reports) {
             Kernel& kernel = kernels.emplace_back();
-            for (const std::string& node : report.nodes) kernel.nodes.push_back(node.c_str());
-            kernel.info = {report.backend == "cpu" ? MINNOW_CPU : info.backend, report.name.c_str(),
-                           kernel.nodes.size(), kernel.nodes.data(), report.reason.c_str()};
+            kernel.info = infoOf(report, info.backend, kernel.nodes);
         }
         std::ranges::move(fallbackWarnings(reports), std::back_inserter(warnings));
+        for (const std::string& warning : warnings) {
+            if (log && std::ranges::count(said, warning) == 0) log(MINNOW_LOG_WARNING, warning);
+        }
     }
 
     Session session;
     std::string device;
     std::vector<std::string> notes;  ///< The warnings that no placement changes.
+    decltype(Config::log) log;
     int placements = 0;
     std::vector<KernelReport> reports;
     std::vector<std::string> warnings;
@@ -95,9 +110,10 @@ minnow_status minnow_session_create(minnow_interpreter* interpreter, const minno
                                     minnow_session** session) {
     return guarded([&] {
         required(session, "result");
-        const Config chosen = config ? *config : minnow_config();
-        BackendChoice choice = required(interpreter, "interpreter")->runtime.choose(chosen, interpreter->graph);
-        auto made = std::make_unique<minnow_session>(interpreter->graph, std::move(choice), chosen.session);
+        Config chosen = config ? *config : minnow_config();
+        chosen.gpu.programs = &required(interpreter, "interpreter")->graph->programs;
+        BackendChoice choice = interpreter->runtime.choose(chosen, interpreter->graph);
+        auto made = std::make_unique<minnow_session>(interpreter->graph, std::move(choice), chosen);
         try {
             const std::string kept = chosen.cacheFile.empty() ? "" : interpreter->runtime.updateCacheFile();
             if (!kept.empty())
@@ -140,6 +156,30 @@ minnow_status minnow_session_run(minnow_session* session) {
     });
 }
 
+minnow_status minnow_session_run_with_callback(minnow_session* session, minnow_kernel_callback callback, void* context) {
+    return guarded([&] {
+        required(callback, "callback");
+        required(session, "session")->session.run([&](const KernelReport& report, bool isDone) {
+            std::vector<const char*> nodes;
+            const minnow_kernel_info info = infoOf(report, session->info.backend, nodes);
+            if (callback(context, &info, isDone ? 1 : 0) == 0) session->session.cancel();
+        });
+        session->describe();
+    });
+}
+
+void minnow_session_cancel(minnow_session* session) {
+    if (session) session->session.cancel();
+}
+
+minnow_status minnow_session_reset_state(minnow_session* session) {
+    return guarded([&] { required(session, "session")->session.resetState(); });
+}
+
+minnow_status minnow_session_trim(minnow_session* session) {
+    return guarded([&] { required(session, "session")->session.trim(); });
+}
+
 const minnow_session_info* minnow_session_describe(minnow_session* session) {
     if (!session) return nullptr;
     const Usage usage = session->session.usage();
@@ -151,6 +191,10 @@ const minnow_session_info* minnow_session_describe(minnow_session* session) {
     session->info.compile_ms = usage.compileSeconds * 1e3;
     session->info.tune_ms = usage.tuneSeconds * 1e3;
     session->info.pack_ms = usage.packSeconds * 1e3;
+    session->info.flops = 0;
+    guarded([&] {
+        for (const KernelReport& kernel : session->session.kernels()) session->info.flops += kernel.load.flops;
+    });
     return &session->info;
 }
 

@@ -37,13 +37,47 @@ minnow_type minnow_tensor_type(const minnow_tensor* tensor) { return static_cast
 size_t minnow_tensor_rank(const minnow_tensor* tensor) { return tensor->tensor->sizes().size(); }
 size_t minnow_tensor_bytes(const minnow_tensor* tensor) { return tensor->tensor->bytes(); }
 const int64_t* minnow_tensor_sizes(const minnow_tensor* tensor) { return tensor->tensor->sizes().data(); }
-void* minnow_tensor_data(minnow_tensor* tensor) { return tensor->tensor->data(); }
+
+void* minnow_tensor_data(minnow_tensor* tensor) {
+    void* data = nullptr;
+    guarded([&] { data = required(tensor, "tensor")->onHost().data(); });
+    return data;
+}
+
+void* minnow_tensor_data_as(minnow_tensor* tensor, minnow_type type) {
+    const minnow_status status = guarded([&] {
+        const DataType held = required(tensor, "tensor")->tensor->type();
+        const auto wanted = checkedEnum<DataType>(type, MINNOW_UINT4, "type");
+        if (held != wanted) fail(Fault::InvalidArgument, "{} holds {}, not {}", tensor->label, nameOf(held), nameOf(wanted));
+    });
+    return status == MINNOW_OK ? minnow_tensor_data(tensor) : nullptr;
+}
+
+minnow_status minnow_tensor_bind_memory(minnow_tensor* tensor, void* memory, size_t bytes) {
+    return guarded([&] {
+        const std::span given(static_cast<std::byte*>(memory), memory ? bytes : 0);
+        about(formatted("cannot bind {}", required(tensor, "tensor")->label), [&] {
+            if (tensor->inputOf) return tensor->inputOf->bindInput(tensor->index, given);
+            if (tensor->outputOf) return tensor->outputOf->bindOutput(tensor->index, given);
+            if (!tensor->owned) fail(Fault::InvalidArgument, "it belongs to a custom op's call");
+            tensor->owned->bind(given);
+        });
+    });
+}
+
+minnow_status minnow_tensor_bind_output(minnow_tensor* input, minnow_tensor* output) {
+    return guarded([&] {
+        if (!required(input, "input")->inputOf || !required(output, "output")->outputOf)
+            fail(Fault::InvalidArgument, "only a session's input can be bound to a session's output");
+        input->inputOf->follow(input->index, *output->outputOf, output->index);
+    });
+}
 
 minnow_status minnow_tensor_resize(minnow_tensor* tensor, const int64_t* sizes, size_t rank) {
     return guarded([&] {
         const Sizes shape = checkedSizes(sizes, rank);
-        if (required(tensor, "tensor")->inputOf) return tensor->inputOf->resizeInput(tensor->inputIndex, shape);
-        if (tensor->isResizable) return tensor->tensor->resize(shape);
+        if (required(tensor, "tensor")->inputOf) return tensor->inputOf->resizeInput(tensor->index, shape);
+        if (tensor->isResizable || (tensor->owned && tensor->owned->isBound())) return tensor->tensor->resize(shape);
         if (!tensor->owned) fail(Fault::InvalidArgument, "{} takes its shape from the inputs", tensor->label);
         *tensor->owned = Tensor(tensor->owned->type(), shape);
     });
@@ -51,8 +85,8 @@ minnow_status minnow_tensor_resize(minnow_tensor* tensor, const int64_t* sizes, 
 
 minnow_status minnow_tensor_copy(minnow_tensor* to, const minnow_tensor* from) {
     return guarded([&] {
-        Tensor& target = *required(to, "target")->tensor;
-        const Tensor& source = *required(from, "source")->tensor;
+        Tensor& target = required(to, "target")->onHost();
+        const Tensor& source = required(from, "source")->onHost();
         if (target.type() != source.type() || target.sizes() != source.sizes()) {
             fail(Fault::InvalidArgument, "cannot copy {}, which is {} {}, to {}, which is {} {}", from->label,
                  nameOf(source.type()), toText(source.sizes()), to->label, nameOf(target.type()),

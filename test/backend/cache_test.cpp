@@ -89,7 +89,7 @@ TEST_P(EveryGpu, AWarmStartMissesNothingAndTunesNothing) {
         EXPECT_EQ(session.usage().cacheMisses, isWarm ? 0 : coldMisses);
         EXPECT_EQ(session.usage().cacheHits >= 2, isWarm);
         EXPECT_EQ(session.usage().variantsTimed == 0, isWarm);
-        shared->tuner.save();
+        shared->tuner->save();
         cache->save();
     }
 }

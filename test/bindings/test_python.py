@@ -130,3 +130,27 @@ def test_check_locates_a_node_that_only_onnx_runtime_computes_otherwise():
     report = minnow.check("m.onnx", against="onnxruntime")
     assert not report
     assert (report.divergence.node, report.divergence.kernel) == ("noise", "")
+
+
+def test_state_is_kept_between_runs(backend):
+    save("(float[1,n,4] x, float[1,p,4] past) => (float[1,4] y, float[1,q,4] present) {"
+         "present = Concat <axis = 1> (past, x) y = ReduceSum <keepdims = 0> (present, axis) }", axis=np.int64([1]))  # fmt: skip
+    session = minnow.Session("m.onnx", backend=backend, states={"past": "present"})
+    assert [port.name for port in session.inputs + session.outputs] == ["x", "y"]
+    totals = [session.run({"x": np.ones((1, n, 4), np.float32)})["y"][0, 0] for n in (3, 1, 70)]
+    session.reset_state()
+    assert [*totals, session.run({"x": np.ones((1, 2, 4), np.float32)})["y"][0, 0]] == [3, 4, 74, 2]
+
+
+def test_a_tensor_inside_is_the_source_models_or_is_refused(backend):
+    """The batch norm is folded into the convolution, whose own result is then gone."""
+    text = """(float[1,2,3,3] x) => (float[1,2,3,3] y) { a = Conv(x, w) b = BatchNormalization(a, s, s, s, s)
+        c = Relu(b) y = Exp(c) }"""
+    save(text, w=np.float32([[1, 0], [0, 1]]).reshape(2, 2, 1, 1), s=np.float32([4, 4]))
+    x = seeded(1, 2, 3, 3) * 4
+    session = minnow.Session("m.onnx", backend=backend, outputs=["b", "c"])
+    outputs = session.run({"x": x})
+    np.testing.assert_allclose([outputs["b"], outputs["c"]], [2 * x - 4, np.maximum(2 * x - 4, 0)], atol=1e-4)
+    assert not any("exp" in kernel.name for kernel in session.kernels)
+    with pytest.raises(minnow.Error, match='no tensor "a", or the converter has folded it'):
+        minnow.Session("m.onnx", outputs=["a"])

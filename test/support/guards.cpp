@@ -40,9 +40,9 @@ public:
     void resize(const Bindings& bindings) override { inner_->resize(bindings); }
     std::vector<KernelSummary> kernels(const Bindings& bindings) const override { return inner_->kernels(bindings); }
 
-    void run(std::span<Tensor> tensors, bool isTimed) override {
+    void run(std::span<Tensor> tensors, const Supervision& supervision) override {
         for (const auto& [own, value] : reads_) tensors_[own].borrow(tensors[value]);
-        inner_->run(tensors_, isTimed);
+        inner_->run(tensors_, supervision);
         for (const auto& [own, value] : writes_) {
             std::copy_n(tensors_[own].data() + bytesFor(tensors_[own].type(), kGuard), tensors[value].bytes(),
                         tensors[value].data());

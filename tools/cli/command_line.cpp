@@ -76,6 +76,26 @@ void addSessionFlags(CLI::App& command, ScheduleConfig& config) {
     addDeviceFlags(command, config);
 }
 
+void addDetection(CLI::App& command, std::optional<converter::YoloSettings>& yolo) {
+    CLI::Option* detect =
+        command.add_option_function<std::string>("--detect", [&](const std::string& /*kind*/) { yolo.emplace(); },
+                                                 "Append score filtering and NMS, which give boxes, scores and classes")
+            ->check(CLI::IsMember({"yolo"}).description(""))
+            ->type_name("yolo");
+    const auto addShare = [&](const char* name, float converter::YoloSettings::* share, const char* help) {
+        command.add_option_function<float>(name, [&yolo, share](float given) { if (yolo) (*yolo).*share = given; }, help)
+            ->check(CLI::Range(0.0, 1.0).description(""))
+            ->type_name("SHARE")
+            ->needs(detect);
+    };
+    addShare("--min-score", &converter::YoloSettings::leastScore, "A box needs more (default: 0.25)");
+    addShare("--max-overlap", &converter::YoloSettings::overlap, "Of two boxes of a class, as IoU (default: 0.45)");
+    command.add_option_function<int>("--max-boxes", [&](int most) { if (yolo) yolo->most = most; }, "Default: 100")
+        ->check(CLI::PositiveNumber.description(""))
+        ->type_name("N")
+        ->needs(detect);
+}
+
 /// Those of MNN's converter, so that a script which calls it needs only another program's name.
 void addMnnFlags(CLI::App& command, ConvertOptions& options) {
     using converter::Format, quantizer::Mode;
@@ -143,6 +163,8 @@ void addConvert(CLI::App& app, ConvertOptions& options) {
         ->type_name("KEY");
     command.add_flag("--state", options.converter.exposesState,
                      "Give each variable of a TFLite model an input NAME and an output NAME.next");
+    command.add_option("--op-list", options.opList, "Add the model's ops to this list, for a library that has no others")->type_name("FILE");
+    addDetection(command, options.yolo);
     addMnnFlags(command, options);
     options.converter.warn = warn;
     command.footer("Example: minnow convert resnet.onnx -o resnet.minnow");
@@ -261,6 +283,32 @@ void addTune(CLI::App& app, TuneOptions& options) {
     command.callback([&] { tune(options); });
 }
 
+void addPrecompile(CLI::App& app, PrecompileOptions& options) {
+    CLI::App& command = *app.add_subcommand("precompile", "Add Vulkan's programs to a model, for a build with no shader compiler");
+    command.add_option("model", options.model, "A .minnow, .onnx, .tflite or .mnn file")->required();
+    command.add_option("-o,--output", options.output, "The .minnow file to write")->required()->type_name("FILE");
+    command.add_option("--profile", options.profiles, "The classes of devices (default: baseline)")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->type_name("baseline,mobile,desktop");
+    addChoice(command, "--precision", options.config.precision, {{"high", Precision::High}, {"low", Precision::Low}},
+              "That of the app's sessions (default: high)");
+    addShapes(command, options.config.shapes, "The first shape of a dynamic input, as the app gives it");
+    command.add_option("--compute", options.config.outputs, "As ScheduleConfig::outputs, once for each")->allow_extra_args(false)->type_name("NAME");
+    const auto addStates = [&](const std::vector<std::string>& pairs) {
+        for (const std::string& pair : pairs) {
+            const size_t equals = pair.find('=');
+            if (equals == std::string::npos) throw UsageError(formatted("--state takes INPUT=OUTPUT, not \"{}\"", pair));
+            options.config.states[pair.substr(0, equals)] = pair.substr(equals + 1);
+        }
+    };
+    command.add_option_function<std::vector<std::string>>("--state", addStates, "As ScheduleConfig::states, once for each")
+        ->allow_extra_args(false)
+        ->type_name("INPUT=OUTPUT");
+    command.footer("Example: minnow precompile resnet.minnow -o ready.minnow --profile baseline,mobile --precision low");
+    command.callback([&] { precompile(options); });
+}
+
 int dispatch(int argc, char** argv) {
     CLI::App app("Minnow runs neural networks on the CPU, Vulkan and OpenCL.", "minnow");
     ConvertOptions convertOptions;
@@ -270,6 +318,7 @@ int dispatch(int argc, char** argv) {
     InspectOptions inspectOptions;
     ProfileOptions profileOptions;
     TuneOptions tuneOptions;
+    PrecompileOptions precompileOptions;
     addConvert(app, convertOptions);
     addQuantize(app, quantizeOptions);
     addRun(app, runOptions);
@@ -277,6 +326,7 @@ int dispatch(int argc, char** argv) {
     addInspect(app, inspectOptions);
     addProfile(app, profileOptions);
     addTune(app, tuneOptions);
+    addPrecompile(app, precompileOptions);
     app.add_subcommand("devices", "List each backend's devices, or why it has none")->callback(listDevices);
     app.require_subcommand(0, 1);
     if (parseCommandLine(app, argc, argv) && app.get_subcommands().empty()) throw UsageError("a command is needed");

@@ -4,6 +4,7 @@
 #include "cli/inputs.hpp"
 #include "converter/options.hpp"
 #include "quantizer/quantizer.hpp"
+#include "converter/yolo.hpp"
 
 namespace minnow::impl::cli {
 
@@ -15,6 +16,8 @@ struct ConvertOptions {
     std::optional<quantizer::Mode> weights{};
     int64_t block = 0;
     bool describes = false;
+    std::optional<converter::YoloSettings> yolo{};
+    std::string opList{};  ///< A file to write it to.
 };
 
 struct QuantizeOptions {
@@ -60,6 +63,13 @@ struct TuneOptions {
     ScheduleConfig config{.backends = {minnow::Backend::Auto}, .tuning = Tuning::Heavy, .tuningSeconds = kForEver};
 };
 
+struct PrecompileOptions {
+    std::string model;
+    std::string output;
+    std::vector<std::string> profiles{"baseline"};
+    ScheduleConfig config;
+};
+
 /// Returns the size of the file.
 size_t convertFile(const ConvertOptions& options);
 void convert(const ConvertOptions& options);
@@ -74,6 +84,7 @@ void printPorts(const Interpreter& net);
 void inspect(const InspectOptions& options);
 void profile(const ProfileOptions& options);
 void tune(const TuneOptions& options);
+void precompile(const PrecompileOptions& options);
 void listDevices();
 
 /// From flags such as "--backend=vulkan".

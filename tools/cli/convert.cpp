@@ -1,13 +1,31 @@
 #include "cli/commands.hpp"
 #include "converter/converter.hpp"
 #include "core/format/model_file.hpp"
+#include "core/graph/op_list.hpp"
+#include "io/files.hpp"
 
 namespace minnow::impl::cli {
+
+namespace {
+
+void extendOpList(const std::string& path, const std::string& model) {
+    std::set<std::string> names = opListOf(readModel(Bytes::copy(std::as_bytes(std::span(model)))));
+    if (std::filesystem::exists(path)) {
+        for (const std::string& line : io::readLines(path)) {
+            if (!line.empty() && !isOpName(line)) fail(Fault::InvalidArgument, "\"{}\" is no list of ops", path);
+            if (!line.empty()) names.insert(line);
+        }
+    }
+    writeFile(path, joined(names, "\n") + "\n");
+}
+
+}  // namespace
 
 size_t convertFile(const ConvertOptions& options) {
     expectApart(options.model, options.output);
     Graph graph = converter::importModel(options.model, options.converter);
     for (const auto& [name, text] : options.metadata) graph.metadata[name] = text;
+    if (options.yolo) converter::appendYoloDetection(graph, *options.yolo);
     if (options.weights) {
         // Loading expands the weights that the graph still computes.
         const std::string exact = writeModel(graph);
@@ -17,6 +35,7 @@ size_t convertFile(const ConvertOptions& options) {
         });
     }
     const std::string bytes = writeModel(graph);
+    if (!options.opList.empty()) extendOpList(options.opList, bytes);
     writeFile(options.output, bytes);
     return bytes.size();
 }

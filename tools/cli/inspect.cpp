@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.hpp"
+#include "api/handles.hpp"
 
 namespace minnow::impl::cli {
 namespace {
@@ -27,12 +28,16 @@ void printJson(const Interpreter& net, const minnow::Session& session) {
         if (!kernel.reason.empty()) kernels.back()["reason"] = kernel.reason;
     }
     const minnow::Session::Info info = session.info();
+    Json tensors = Json::array();
+    for (const Port& tensor : net.handle()->graph->tensors) tensors.push_back(tensor.name);
     const Json report{
         {"backend", minnow::nameOf(info.backend)},
         {"device", info.device},
         {"inputs", toJson(net.inputs())},
         {"outputs", toJson(net.outputs())},
+        {"tensors", tensors},
         {"metadata", net.metadata()},
+        {"flops", info.flops},
         {"memory", {{"weight_bytes", info.weightBytes}, {"activation_bytes", info.activationBytes}}},
         {"precision", info.precision == Precision::High ? "high" : "low"},
         {"variants_timed", info.variantsTimed},

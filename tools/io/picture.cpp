@@ -116,11 +116,7 @@ Tensor toInput(const std::string& file, DataType type, Sizes shape, const Normal
 
 }  // namespace
 
-bool isPicture(const std::filesystem::path& path) {
-    const Bytes file = Bytes::map(path);
-    const std::string_view bytes(reinterpret_cast<const char*>(file.data.get()), file.size);
-    return bytes.starts_with("\xFF\xD8") || bytes.starts_with("\x89PNG");
-}
+
 
 Tensor readPicture(const std::filesystem::path& path, DataType type, Sizes shape, const Normalization& normalization) {
     const std::string file = readFile(path);

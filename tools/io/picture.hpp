@@ -3,11 +3,15 @@
 #include <filesystem>
 
 #include "core/graph/tensor.hpp"
+#include "core/format/bytes.hpp"
 
 namespace minnow::impl::io {
 
 /// Whether the file's first bytes are those of a JPEG or a PNG.
-bool isPicture(const std::filesystem::path& path);
+inline bool isPicture(const std::filesystem::path& path) {
+    const Bytes file = Bytes::map(path);
+    return file.text().starts_with("\xFF\xD8") || file.text().starts_with("\x89PNG");
+}
 
 /// Each has one value, or one a channel. They are on a scale of 0 to 1, or of 0 to 255 if any is above 1.
 struct Normalization {

@@ -6,6 +6,7 @@ from pathlib import Path
 import accuracy
 import cases
 import formats
+import images
 import int8
 import speed
 import tokens
@@ -22,7 +23,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument(
         "what",
         nargs="?",
-        choices=["zoo", "sweep", "tflite", "mnn", "paced", "growth", "precision", "int8", "accuracy", "tokens"],
+        choices="zoo sweep tflite mnn paced growth precision int8 accuracy tokens images".split(),  # noqa: SIM905
         default="zoo",
     )
     parser.add_argument("--models", nargs="+", metavar="NAME")
@@ -62,6 +63,9 @@ def main() -> None:
         return
     if arguments.what == "accuracy":
         accuracy.measure(arguments.cache)
+        return
+    if arguments.what == "images":
+        images.measure(BUILD, arguments.turns)
         return
     for settings in (Settings(threads, arguments.isa) for threads in arguments.threads):
         if arguments.what == "paced":

@@ -22,7 +22,7 @@ class FallbackWarning(UserWarning):
 
 
 class Options(TypedDict, total=False):
-    """The flags of `minnow run`, by the same names."""
+    """The flags of `minnow run`, by the same names, and `outputs` and `states` as in ScheduleConfig."""
 
     backend: str | Sequence[str]
     device: int
@@ -37,6 +37,8 @@ class Options(TypedDict, total=False):
     storage: Literal["auto", "image", "buffer"]
     isa: str
     shapes: Shapes | None
+    outputs: Sequence[str]
+    states: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -90,8 +92,8 @@ class Session:
     def __init__(self, model: Interpreter | Path | bytes, **options: Unpack[Options]) -> None:
         interpreter = model if isinstance(model, Interpreter) else Interpreter(model)
         self._session = _native.Session(interpreter._model, to_config(options))
-        self.inputs = interpreter.inputs
-        self.outputs = interpreter.outputs
+        self.inputs = [to_port(*port) for port in self._session.inputs()]
+        self.outputs = [to_port(*port) for port in self._session.outputs()]
         self.device = self._session.device()
         self.warnings = self._session.warnings()
         for warning in self.warnings:
@@ -110,6 +112,14 @@ class Session:
         """Plans for these shapes ahead of the run that has them."""
         self._session.resize(as_lists(shapes))
 
+    def reset_state(self) -> None:
+        """Makes the state zeros, and empty where it grows."""
+        self._session.reset_state()
+
+    def cancel(self) -> None:
+        """From another thread: the run in progress, if any, raises an Error."""
+        self._session.cancel()
+
 
 def as_lists(shapes: Shapes | None) -> dict[str, list[int]]:
     return {name: [int(size) for size in shape] for name, shape in (shapes or {}).items()}
@@ -124,10 +134,11 @@ def to_config(options: Options) -> _native.Config:
     for name, value in options.items():
         if name not in Options.__annotations__:
             raise TypeError(f"there is no option {name!r}; there are {', '.join(Options.__annotations__)}")
-        if name != "shapes" and value is not None:
+        if name not in ("shapes", "outputs", "states") and value is not None:
             text = ",".join(value) if isinstance(value, list | tuple) else value
             flags.append(f"--{name.replace('_', '-')}={text}")
-    return _native.Config(flags, as_lists(options.get("shapes")))
+    outputs, states = list(options.get("outputs", ())), dict(options.get("states", {}))
+    return _native.Config(flags, as_lists(options.get("shapes")), outputs, states)
 
 
 def to_raw(ports: list[Port], arrays: Mapping[str, npt.ArrayLike]) -> list[Raw]:

@@ -17,7 +17,7 @@ Setup setupFor(Shared& shared, const Options& options) {
     const std::vector<int>& cores = options.usesAllCores ? all : big;
     const ThreadPool::Settings settings{std::min(options.threads, static_cast<int>(cores.size())),
                                         options.spinMicroseconds, isUneven ? cores : std::vector<int>()};
-    ThreadPool& pool = *shared.pools.get(settings, [&] { return std::make_unique<ThreadPool>(settings); });
+    ThreadPool& pool = *shared.pools->get(settings, [&] { return std::make_unique<ThreadPool>(settings); });
     // Where cores differ, even the caller's may be slow. With several tasks each, the others take over most of its
     // share.
     const int parts = settings.threads * (isUneven && settings.threads > 1 ? 3 : 1);
@@ -41,6 +41,11 @@ public:
     }
     int64_t lanes() const override { return 1; }
     Usage usage() const override { return {setup_.arena.bytes() + setup_.scratch.bytes()}; }
+
+    void trim() override {
+        setup_.arena = {};
+        setup_.scratch = {};
+    }
 
     Refusal declines(const Graph& graph, const Node& node, const Bindings& /*hints*/) const override {
         const auto lacks = [](DataType type) { return type == DataType::Float64 || bitsOf(type) < 8; };

@@ -5,10 +5,12 @@
 
 namespace minnow::impl::cpu {
 
-/// What the sessions of a runtime share.
+/// What the sessions of a model share. Other models may have the same pools.
 struct Shared {
+    using Pools = Store<ThreadPool::Settings, std::unique_ptr<ThreadPool>>;
+
     PackedWeights weights;
-    Store<ThreadPool::Settings, std::unique_ptr<ThreadPool>> pools;
+    std::shared_ptr<Pools> pools = std::make_shared<Pools>();
 };
 
 struct Options {

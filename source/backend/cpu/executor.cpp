@@ -68,9 +68,12 @@ public:
         setup_.scratch.reserve(std::max(alone, scratchPerThread_ * setup_.pool.threads()));
     }
 
-    void run(std::span<Tensor> tensors, bool isTimed) override {
+    void run(std::span<Tensor> tensors, const Supervision& supervision) override {
+        const bool isTimed = supervision.isTimed;
         for (size_t i = 0; i < schedule_.storages.size(); ++i) {
             const Storage& storage = schedule_.storages[i];
+            if (storage.kind == Storage::Kind::Input) tensors[storage.value].fetch();
+            if (storage.kind == Storage::Kind::Output) tensors[storage.value].setRemote(nullptr);
             threads_[0].addresses[i] = storage.kind == Storage::Kind::Scratch
                                            ? reinterpret_cast<std::byte*>(setup_.arena.data()) + plan_.places[i].offset
                                            : tensors[storage.value].data();
@@ -79,6 +82,8 @@ public:
         // While another session has the pool, this one runs on its caller's thread alone.
         const auto ownership = setup_.pool.tryAcquire();
         for (const Pass& pass : passes_) {
+            for (int i = pass.first; supervision.onKernel && i < pass.end; ++i) supervision.onKernel(i, false);
+            supervision.stopIfCancelled();
             std::optional<Stopwatch> watch;
             if (isTimed) watch.emplace();
             const auto body = [&](int64_t task, int thread) { runTask(pass, task, thread, isTimed); };
@@ -89,6 +94,7 @@ public:
             }
             if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
             if (watch) charge(pass, watch->seconds());
+            for (int i = pass.first; supervision.onKernel && i < pass.end; ++i) supervision.onKernel(i, true);
         }
     }
 

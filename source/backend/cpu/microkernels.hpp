@@ -242,6 +242,8 @@ struct FoldBlock {
     float start;
 };
 
+struct ImageJob;
+
 struct Microkernels {
     const char* name;
     int64_t lanes;
@@ -264,6 +266,7 @@ struct Microkernels {
     void (*expand)(const PackedPanel&, int64_t first, int64_t end, float* to);
     /// For one row of one run, which starts at k = 0. It takes `b` for the panel's.
     void (*multiplyPacked)(const PackedPanel&, const GemmBlock&);
+    void (*convertImage)(const ImageJob&);
     const ByteKernels* bytes;
     const Integers* integers;
     const Narrow* narrow = nullptr;

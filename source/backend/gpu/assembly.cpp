@@ -63,7 +63,7 @@ Bindings Assembly::prepare(Usage& usage) {
     homes_.bindPinned(sizes);
     usage.packSeconds += demand_.seconds;
     usage +=
-        setup_.shared->tuner.tune(kernels_, setup_.budget, {stages_.schedule, homes_, sizes, setup_.options.narrows});
+        setup_.shared->tuner->tune(kernels_, setup_.budget, {stages_.schedule, homes_, sizes, setup_.options.narrows});
     return sizes;
 }
 
@@ -76,7 +76,7 @@ void Assembly::place(Bindings& sizes) {
             Kernel fresh = generate(kernel.stage);
             fresh.chosen = kernel.chosen;
             fresh.isGeneral = kernel.isGeneral;
-            setup_.shared->tuner.settle(fresh);
+            setup_.shared->tuner->settle(fresh);
             kernel = std::move(fresh);
         }
         generatedFor_ = homes_.all();

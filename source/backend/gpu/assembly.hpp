@@ -13,6 +13,8 @@ struct Setup {
     std::string route;
     std::string algorithm;
     bool overlaps;
+    int64_t computeUnits;
+    bool isSoftware;
 };
 
 /// Stages made into kernels, with the memory that those work in.
@@ -27,6 +29,8 @@ public:
     Bindings prepare(Usage& usage);
     /// Places the memory for these sizes, and completes them.
     void place(Bindings& sizes);
+
+    void trim() { homes_.release(); }
 
     const Stages& stages() const { return stages_; }
     const Homes& homes() const { return homes_; }

@@ -95,6 +95,16 @@ std::string Cache::save() {
     return kept;
 }
 
+void Cache::lend(const Programs& programs) {
+    const std::scoped_lock lock(mutex_);
+    lent_.insert(programs.begin(), programs.end());
+}
+
+std::string Cache::keyOf(std::string_view text) {
+    const XXH128_hash_t hash = XXH3_128bits(text.data(), text.size());
+    return formatted("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
 std::string Cache::pathFor(const DeviceInfo& owner, std::string_view suffix) {
     const std::string identity = nameOf(owner) + owner.driver;
     const std::scoped_lock lock(mutex_);
@@ -105,6 +115,8 @@ std::string Cache::pathFor(const DeviceInfo& owner, std::string_view suffix) {
 std::optional<std::string> Cache::peek(const DeviceInfo& owner, std::string_view key) {
     const std::string hash = hashOf(owner, key);
     const std::scoped_lock lock(mutex_);
+    if (const auto lent = &owner == &kAnyDevice && !lent_.empty() ? lent_.find(keyOf(key)) : lent_.end(); lent != lent_.end())
+        return std::string(lent->second->data<char>(), lent->second->bytes());
     const auto found = entries_.find(hash);
     if (found == entries_.end() || found->second.driver != owner.driver) return std::nullopt;
     return found->second.data;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include "backend/gpu/device.hpp"
+#include "core/graph/graph.hpp"
 
 namespace minnow::impl::gpu {
 
@@ -28,6 +29,13 @@ public:
     std::optional<std::string> peek(const DeviceInfo& owner, std::string_view key);
     void put(const DeviceInfo& owner, std::string_view key, std::string_view data);
 
+    /// find() gives these too, for any device. They are not saved.
+    void lend(const Programs& programs);
+    /// What a text is among Programs.
+    static std::string keyOf(std::string_view text);
+    void countLackingProgram() { ++lacks_; }
+    int64_t lacks() const { return lacks_; }
+
     /// Where a file about this device and driver would lie beside the cache. Empty if no cache file is set.
     std::string pathFor(const DeviceInfo& owner, std::string_view suffix);
 
@@ -48,9 +56,11 @@ private:
     std::string path_;
     std::map<std::string, Entry> entries_;
     std::map<std::string, std::string> drivers_;  ///< Of the devices in use.
+    Programs lent_;
     bool hasNews_ = false;
     std::atomic<int64_t> hits_ = 0;
     std::atomic<int64_t> misses_ = 0;
+    std::atomic<int64_t> lacks_ = 0;
 };
 
 }  // namespace minnow::impl::gpu

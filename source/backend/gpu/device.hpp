@@ -46,6 +46,7 @@ struct DeviceInfo {
     bool prefersImages = false;
     bool compilesSlowly = false;  ///< A program takes some 0.1 s or more, and they may take turns.
     Limits limits;
+    bool hasCompiler = true;  ///< If not, it runs only programs that were compiled ahead.
 };
 
 /// A buffer, or an image of four floats a texel.
@@ -95,6 +96,7 @@ struct Transfer {
     int64_t bytes;
     int64_t width = 0;  ///< For an image: the texels of its top left corner.
     int64_t height = 0;
+    const Memory* peer = nullptr;  ///< A buffer whose start stands in for the host. Its address is not used.
 };
 
 struct Recording {

@@ -4,6 +4,7 @@
 
 #include "backend/gpu/hazards.hpp"
 #include "backend/gpu/routes/route_choice.hpp"
+#include "backend/gpu/transfers.hpp"
 
 namespace minnow::impl::gpu {
 namespace {
@@ -14,38 +15,45 @@ public:
         : setup_(setup),
           device_(*setup.shared->device),
           hintedSizes_(std::move(hints)),
-          hints_{hintedSizes_, device_.info().computeUnits, setup.options.limits,
-
-                 device_.info().kind == DeviceInfo::Kind::Software},
+          hints_{hintedSizes_, setup.computeUnits, setup.options.limits, setup.isSoftware},
           segment_(withoutSpareCopies(std::move(schedule))),
-          choices_(findChoices(segment_, hints_)) {
+          choices_(findChoices(segment_, hints_)),
+          transfers_(setup.shared, segment_) {
         const Cache& cache = *setup.shared->cache;
         const int64_t hits = cache.hits();
         const int64_t misses = cache.misses();
+        const int64_t lacks = cache.lacks();
         usage_ = chooseRoutes(setup, segment_, hints_, choices_);
         retreating([] {});
         usage_.cacheHits = cache.hits() - hits;
         usage_.cacheMisses = cache.misses() - misses;
+        usage_.programsLacking = cache.lacks() - lacks;
     }
 
     void resize(const Bindings& bindings) override {
         commands_.reset();
         Bindings sizes = bindings;
         retreating([&] { assembly_->place(sizes); });
-        recording_ = {};
-        recordTransfers(sizes);
+        transfers_.place(assembly_->homes(), sizes);
         recordLaunches(sizes);
-        addresses_.assign(recording_.uploads.size() + recording_.downloads.size(),
-                          reinterpret_cast<std::byte*>(&fault_));
-        commands_ = device_.record(recording_);
+        record();
     }
 
-    void run(std::span<Tensor> tensors, bool isTimed) override {
-        const auto addressOf = [&](ValueId value) { return tensors[value].data(); };
-        const auto middle = std::ranges::transform(uploads_, addresses_.begin(), addressOf).out;
-        std::ranges::transform(downloads_, middle, addressOf);
-        if (isTimed) time({addresses_.begin(), middle});
-        commands_->run({addresses_.begin(), middle}, {middle, addresses_.end()});
+    void trim() override {
+        commands_.reset();
+        if (assembly_) assembly_->trim();
+    }
+
+    void run(std::span<Tensor> tensors, const Supervision& supervision) override {
+        if (transfers_.follow(tensors, assembly_->homes()) || !commands_) record();
+        if (assembly_->faultWord()) transfers_.downloads().push_back(reinterpret_cast<std::byte*>(&fault_));
+        if (supervision.isTimed) time();
+        if (supervision.onKernel) {
+            runOneByOne(supervision);
+        } else {
+            commands_->run(transfers_.uploads(), transfers_.downloads());
+        }
+        transfers_.deliver(tensors);
         if (fault_ == 0) return;
         const Region& region = assembly_->stages().schedule.regions.at(fault_ - 1);
         clearFault();
@@ -56,7 +64,7 @@ public:
         if (!assembly_) return {};
         std::vector<KernelSummary> list;
         const auto addTransfers = [&](Storage::Kind kind, const char* name) {
-            list.insert(list.end(), std::ranges::count(segment_.storages, kind, &Storage::kind), {name, {}});
+            list.insert(list.end(), transferCount(kind), {name, {}});
         };
         addTransfers(Storage::Kind::Input, "upload");
         const auto typeOf = [&](StorageId id) {
@@ -101,23 +109,21 @@ private:
         }
     }
 
-    void recordTransfers(const Bindings& sizes) {
-        uploads_.clear();
-        downloads_.clear();
-        for (StorageId id = 0; id < std::ssize(segment_.storages); ++id) {
-            const Storage& storage = segment_.storages[id];
-            const bool isInput = storage.kind == Storage::Kind::Input;
-            if (!isInput && storage.kind != Storage::Kind::Output) continue;
-            Transfer transfer = assembly_->homes().placeOf(id);
-            transfer.bytes = bytesFor(storage.type, product(storage.layout.shape).evaluate(sizes));
-            if (transfer.bytes == 0) continue;
-            (isInput ? recording_.uploads : recording_.downloads).push_back(transfer);
-            (isInput ? uploads_ : downloads_).push_back(storage.value);
-        }
+    size_t transferCount(Storage::Kind kind) const {
+        return std::ranges::count_if(segment_.storages, [&](const Storage& one) { return one.kind == kind && !one.persists; });
+    }
+
+    void record() {
+        commands_.reset();
+        recording_.uploads.clear();
+        recording_.downloads.clear();
+        transfers_.addTo(recording_);
         if (assembly_->faultWord()) recording_.downloads.push_back({assembly_->faultWord(), 0, sizeof fault_});
+        commands_ = device_.record(recording_);
     }
 
     void recordLaunches(const Bindings& sizes) {
+        recording_.launches.clear();
         launched_.clear();
         Hazards hazards;
         for (const Kernel& kernel : assembly_->kernels()) {
@@ -128,7 +134,7 @@ private:
                 touches.push_back({assembly_->homes().placeOf(read->storage), read->storage, false});
             recording_.launches.push_back(assembly_->launchOf(kernel, sizes));
             recording_.launches.back().waits = !setup_.overlaps || hazards.mustWait(touches);
-            launched_.push_back(kernel.stage);
+            launched_.push_back(&kernel);
         }
     }
 
@@ -137,10 +143,24 @@ private:
         if (assembly_->faultWord()) device_.write({assembly_->faultWord(), 0, sizeof fault_}, &fault_);
     }
 
-    void time(std::span<std::byte* const> inputs) {
-        device_.record({.uploads = recording_.uploads})->run(inputs, {});
+    void upload() { device_.record({.uploads = recording_.uploads})->run(transfers_.uploads(), {}); }
+
+    void time() {
+        upload();
         const std::vector<double> nanoseconds = device_.time(recording_.launches);
-        for (size_t i = 0; i < launched_.size(); ++i) seconds_[launched_[i]] += nanoseconds[i] * 1e-9;
+        for (size_t i = 0; i < launched_.size(); ++i) seconds_[launched_[i]->stage] += nanoseconds[i] * 1e-9;
+    }
+
+    void runOneByOne(const Supervision& supervision) {
+        upload();
+        for (size_t i = 0; i < launched_.size(); ++i) {
+            const size_t index = transferCount(Storage::Kind::Input) + (launched_[i] - assembly_->kernels().data());
+            supervision.onKernel(index, false);
+            supervision.stopIfCancelled();
+            device_.record({.launches = {recording_.launches[i]}})->run({}, {});
+            supervision.onKernel(index, true);
+        }
+        device_.record({.downloads = recording_.downloads})->run({}, transfers_.downloads());
     }
 
     Setup& setup_;
@@ -149,15 +169,13 @@ private:
     Hints hints_;
     Schedule segment_;
     std::vector<Choice> choices_;
+    Transfers transfers_;
     std::unique_ptr<Assembly> assembly_;
     uint32_t fault_ = 0;           ///< 1 + the stage that met one.
     std::vector<double> seconds_;  ///< By stage.
     Usage usage_;
     Recording recording_;
-    std::vector<size_t> launched_;  ///< The stage of each launch.
-    std::vector<ValueId> uploads_;
-    std::vector<ValueId> downloads_;
-    std::vector<std::byte*> addresses_;
+    std::vector<const Kernel*> launched_;  ///< By launch.
     std::unique_ptr<Commands> commands_;
 };
 

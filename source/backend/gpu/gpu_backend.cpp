@@ -55,18 +55,29 @@ Budget budgetOf(const Options& options, const DeviceInfo& device) {
 
 std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Options& options) {
     const DeviceInfo& info = shared->device->info();
-    Limits limits = options.limits.value_or(info.limits);
+    const Profile* profile = options.profile;
+    if (!info.hasCompiler) {
+        const Programs none;
+        const Programs& programs = options.programs ? *options.programs : none;
+        profile = &bestProfile(programs, info.limits, options.isLowPrecision);
+        shared->cache->lend(programs);
+    }
+    Limits limits = profile ? profile->limits : options.limits.value_or(info.limits);
     limits.bufferBytes = std::min<int64_t>(limits.bufferBytes, INT32_MAX);  // Kernels index with an int.
     const bool wantsImages =
         options.storage == Options::Storage::Auto ? info.prefersImages : options.storage == Options::Storage::Image;
-    const Budget budget = budgetOf(options, info);
+    Budget budget = budgetOf(options, info);
+    if (profile) {
+        budget.breadth = std::min(budget.breadth, Profile::kCandidates);
+        budget.slack = 0;
+    }
     return std::make_unique<GpuBackend>(Setup{std::move(shared),
                                               {limits, wantsImages && limits.images > 0, options.isLowPrecision},
                                               budget,
                                               options.candidate,
                                               options.route,
                                               options.algorithm,
-                                              options.overlaps});
+                                              options.overlaps, profile ? profile->computeUnits : info.computeUnits, !profile && info.kind == DeviceInfo::Kind::Software});
 }
 
 }  // namespace minnow::impl::gpu

@@ -1,18 +1,20 @@
 #pragma once
 
 #include "backend/gpu/tuner.hpp"
+#include "backend/gpu/profiles.hpp"
 
 namespace minnow::impl::gpu {
 
-/// A device, with what all sessions on it share.
+/// A device, with what a model's sessions on it share. A copy is for another model, and has weights of its own.
 struct Shared {
     Shared(std::unique_ptr<Device> opened, std::shared_ptr<Cache> kept)
-        : cache(std::move(kept)), device(std::move(opened)), weights(device.get()), tuner(*device, *cache) {}
+        : cache(std::move(kept)), device(std::move(opened)), tuner(std::make_shared<Tuner>(*device, *cache)) {}
+    Shared(const Shared& other) : cache(other.cache), device(other.device), tuner(other.tuner) {}
 
     std::shared_ptr<Cache> cache;
-    std::unique_ptr<Device> device;
-    Weights weights;
-    Tuner tuner;
+    std::shared_ptr<Device> device;
+    std::shared_ptr<Tuner> tuner;
+    Weights weights{device.get()};
 };
 
 struct Options {
@@ -35,6 +37,10 @@ struct Options {
     /// Whether launches that do not depend on each other may run side by side.
     bool overlaps = true;
     Progress progress{};
+    /// The model's, for a device with no compiler.
+    const Programs* programs = nullptr;
+    /// What the device is taken for. One with no compiler takes the best that `programs` are for.
+    const Profile* profile = nullptr;
 };
 
 Budget budgetOf(const Options& options, const DeviceInfo& device);

@@ -119,6 +119,13 @@ void Homes::placeBuffers(Bindings& bindings) {
             throw Declined(formatted("a tensor of shape {} is larger than a buffer can be",
                                      toText(evaluate(storage.layout.shape, bindings))));
         }
+        if (storage.persists) {
+            reserve(own_[id], bytes);
+            homes_[id].buffer = -1 - id;
+            places_[id] = {own_[id].memory.get(), 0, bytes};
+            bindings[symbolOf(id)] = 0;
+            continue;
+        }
         ids.push_back(id);
         lifetimes.push_back({bytes, storage.kind == Storage::Kind::Input ? -1 : storage.firstRegion,
                              storage.kind == Storage::Kind::Output ? INT32_MAX : storage.lastRegion});
@@ -126,11 +133,7 @@ void Homes::placeBuffers(Bindings& bindings) {
 
     const MemoryPlan plan = planMemory(lifetimes, limits_.bufferBytes);
     buffers_.resize(std::max(buffers_.size(), plan.blockBytes.size()));
-    for (size_t i = 0; i < plan.blockBytes.size(); ++i) {
-        if (plan.blockBytes[i] <= buffers_[i].bytes) continue;
-        buffers_[i] = {};
-        buffers_[i] = {device_.createBuffer(plan.blockBytes[i]), plan.blockBytes[i]};
-    }
+    for (size_t i = 0; i < plan.blockBytes.size(); ++i) reserve(buffers_[i], plan.blockBytes[i]);
     for (size_t i = 0; i < ids.size(); ++i) {
         homes_[ids[i]].buffer = plan.places[i].block;
         places_[ids[i]] = {buffers_[plan.places[i].block].memory.get(), plan.places[i].offset, lifetimes[i].bytes};
@@ -138,8 +141,20 @@ void Homes::placeBuffers(Bindings& bindings) {
     }
 }
 
+void Homes::reserve(Buffer& buffer, int64_t bytes) {
+    if (bytes <= buffer.bytes) return;
+    buffer = {};
+    buffer = {device_.createBuffer(bytes), bytes};
+}
+
+void Homes::release() {
+    buffers_.clear();
+    images_.clear();
+}
+
 int64_t Homes::bytes() const {
     int64_t total = 0;
+    for (const auto& [storage, buffer] : own_) total += buffer.bytes;
     for (const Buffer& buffer : buffers_) total += buffer.bytes;
     for (const Image& image : images_) total += bytesFor(image.type, image.extent.width * image.extent.height * kLanes);
     return total;

@@ -13,7 +13,7 @@ struct Home {
     DataType type = DataType::Float32;  ///< As it is stored.
     /// Vector v of the storage is the texel (v % imageWidth, v / imageWidth). 0 for a place in a buffer.
     Dim imageWidth = 0;
-    int buffer = 0;
+    int buffer = 0;  ///< Negative for one of its own.
 
     bool isImage() const { return imageWidth != 0; }
     bool operator==(const Home&) const = default;
@@ -34,6 +34,11 @@ public:
     /// Plans and allocates for these sizes, and binds each storage's startOf(). A Home changes only when a limit
     /// of the device is crossed.
     void place(Bindings& bindings);
+
+    /// Until the next place().
+    void release();
+    /// The buffer of a storage that persists, which nothing else lies in.
+    const std::shared_ptr<Memory>& ownBuffer(StorageId storage) const { return own_.at(storage).memory; }
 
     const std::vector<Home>& all() const { return homes_; }
     const Home& operator[](StorageId storage) const { return homes_[storage]; }
@@ -56,7 +61,7 @@ private:
         int64_t height;
     };
     struct Buffer {
-        std::unique_ptr<Memory> memory;
+        std::shared_ptr<Memory> memory;
         int64_t bytes = 0;
     };
     struct Image {
@@ -70,6 +75,7 @@ private:
     void chooseImage(StorageId id, const Bindings& hints);
     void placeImages(const Bindings& bindings);
     void placeBuffers(Bindings& bindings);
+    void reserve(Buffer& buffer, int64_t bytes);
 
     Device& device_;
     const Limits& limits_;
@@ -78,6 +84,7 @@ private:
     std::vector<Transfer> places_;
     Bindings pinned_;
     std::vector<Buffer> buffers_;
+    std::map<StorageId, Buffer> own_;
     std::vector<Image> images_;
 };
 

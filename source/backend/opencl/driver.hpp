@@ -15,7 +15,7 @@
     F(clCreateProgramWithSource) F(clBuildProgram) F(clGetProgramBuildInfo) F(clReleaseProgram) F(clCreateKernel)      \
     F(clReleaseKernel) F(clSetKernelArg) F(clGetKernelWorkGroupInfo) F(clEnqueueNDRangeKernel) F(clEnqueueWriteBuffer) \
     F(clEnqueueReadBuffer) F(clFinish) F(clGetEventProfilingInfo) F(clReleaseEvent) F(clFlush)                           \
-    F(clEnqueueReadImage) F(clEnqueueWriteImage) F(clCreateProgramWithBinary) F(clGetProgramInfo)
+    F(clEnqueueReadImage) F(clEnqueueWriteImage) F(clCreateProgramWithBinary) F(clGetProgramInfo) F(clEnqueueCopyBuffer)
 // clang-format on
 
 namespace minnow::impl::opencl {

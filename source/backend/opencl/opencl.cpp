@@ -39,16 +39,31 @@ public:
 
     void run(std::span<std::byte* const> uploads, std::span<std::byte* const> downloads) override {
         runToEnd(context_, queue_, [&] {
-            for (size_t i = 0; i < uploads.size(); ++i)
-                transfer(context_.clEnqueueWriteBuffer, context_.clEnqueueWriteImage, uploads_[i], uploads[i], false);
+            for (size_t i = 0; i < uploads.size(); ++i) {
+                if (const gpu::Transfer& to = uploads_[i]; to.peer) {
+                    copy(to.peer, 0, to.memory, to.offset, to.bytes);
+                } else {
+                    transfer(context_.clEnqueueWriteBuffer, context_.clEnqueueWriteImage, to, uploads[i], false);
+                }
+            }
             for (const gpu::Piece& piece : pieces_) kernels_[piece.launch].enqueue(queue_, piece);
-            for (size_t i = 0; i < downloads.size(); ++i)
-                transfer(context_.clEnqueueReadBuffer, context_.clEnqueueReadImage, downloads_[i], downloads[i],
-                         i + 1 == downloads.size());
+            for (size_t i = 0; i < downloads.size(); ++i) {
+                if (const gpu::Transfer& from = downloads_[i]; from.peer) {
+                    copy(from.memory, from.offset, from.peer, 0, from.bytes);
+                } else {
+                    transfer(context_.clEnqueueReadBuffer, context_.clEnqueueReadImage, from, downloads[i],
+                             i + 1 == downloads.size());
+                }
+            }
         });
     }
 
 private:
+    void copy(const gpu::Memory* from, size_t fromOffset, const gpu::Memory* to, size_t toOffset, size_t bytes) const {
+        check(context_.clEnqueueCopyBuffer(queue_, handleOf(from), handleOf(to), fromOffset, toOffset, bytes, 0, nullptr, nullptr),
+              "clEnqueueCopyBuffer");
+    }
+
     void transfer(auto ofBuffer, auto ofImage, const gpu::Transfer& place, std::byte* host, bool waits) const {
         const size_t corner[] = {0, 0, 0};
         const size_t extent[] = {static_cast<size_t>(place.width), static_cast<size_t>(place.height), 1};

@@ -1,8 +1,10 @@
 #include "backend/vulkan/features.hpp"
 
-#include <glslang/build_info.h>
+
 
 #include <algorithm>
+
+#include "backend/vulkan/spirv.hpp"
 
 namespace minnow::impl::vulkan {
 
@@ -35,6 +37,7 @@ void Features::request(const Structure& structure) {
 
 Features::Features(const Instance& instance, VkPhysicalDevice device, gpu::DeviceInfo& info)
     : instance_(instance), device_(device) {
+    info.hasCompiler = hasCompiler();
     uint32_t count = 0;
     instance.vkEnumerateDeviceExtensionProperties(device, nullptr, &count, nullptr);
     offered_.resize(count);
@@ -53,10 +56,10 @@ Features::Features(const Instance& instance, VkPhysicalDevice device, gpu::Devic
     request(arithmetic);
     enabled_.push_back(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME);
     info.limits.hasHalfArithmetic = true;
-    info.limits.matrix = requestMatrices();
+    if (compilesMatrices()) info.limits.matrix = requestMatrices();
 }
 
-#if defined(VK_KHR_cooperative_matrix) && GLSLANG_VERSION_MAJOR >= 14
+#if defined(VK_KHR_cooperative_matrix) 
 
 // They need whole subgroups and the memory model, which every device with Vulkan 1.3 has.
 std::optional<gpu::CooperativeMatrix> Features::requestMatrices() {

@@ -12,6 +12,8 @@ constexpr std::string_view kDriverCacheKey = "vulkan pipelines";
 
 bool usesMatrices(const gpu::Source& source) { return source.arithmetic == gpu::Arithmetic::Matrices; }
 
+}  // namespace
+
 // A buffer is declared once for each way in which it is used. No launch reads what it writes, so that is safe, and
 // it lets a driver take the reads through its read-only cache.
 std::string toGlsl(const gpu::Source& source) {
@@ -38,8 +40,6 @@ std::string toGlsl(const gpu::Source& source) {
     if (source.sharedVectors > 0) text += "shared uvec4 scratch[SCRATCH_VECTORS];\n";
     return formatted("{}{}void main() {{\n{}}}\n", text, source.definitions, source.body);
 }
-
-}  // namespace
 
 const Pipeline& Pipelines::get(const gpu::Source& source, const gpu::Workgroup& workgroup) {
     const std::string glsl = toGlsl(source);
@@ -74,6 +74,7 @@ void Pipelines::save(std::span<const gpu::Pipeline* const> pipelines) {
 
 Program Pipelines::createProgram(const std::string& glsl, const gpu::Source& source) const {
     const std::optional<std::string> kept = cache_.find(gpu::Cache::kAnyDevice, glsl);
+    if (!kept && !hasCompiler()) cache_.countLackingProgram();
     std::vector<VkDescriptorSetLayoutBinding> bindings;
     for (uint32_t i = 0; i <= source.bindings.size(); ++i) {
         bindings.push_back({i, i == 0 ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1,

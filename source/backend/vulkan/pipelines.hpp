@@ -20,6 +20,8 @@ struct Pipeline final : gpu::Pipeline {
     Owned<VkPipeline> handle;
 };
 
+std::string toGlsl(const gpu::Source& source);
+
 /// Compiles each text once. The workgroup's size is a specialization constant.
 class Pipelines {
 public:

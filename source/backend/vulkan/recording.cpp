@@ -1,6 +1,6 @@
 #include "backend/vulkan/recording.hpp"
 
-#include <cstring>
+#include <algorithm>
 
 #include "backend/gpu/pieces.hpp"
 #include "backend/vulkan/command_buffer.hpp"
@@ -97,10 +97,10 @@ public:
     Replay(Context& context, Allocator& allocator, const gpu::Recording& recording)
         : descriptors_(context, allocator, recording.launches), commands_(context) {
         int64_t stagedBytes = 0;
-        for (const gpu::Transfer& to : recording.uploads) stagedBytes += isDirect(to, false) ? 0 : roomFor(to);
-        for (const gpu::Transfer& from : recording.downloads) stagedBytes += isDirect(from, true) ? 0 : roomFor(from);
+        for (const gpu::Transfer& to : recording.uploads) stagedBytes += to.peer || isDirect(to, false) ? 0 : roomFor(to);
+        for (const gpu::Transfer& from : recording.downloads) stagedBytes += from.peer || isDirect(from, true) ? 0 : roomFor(from);
         if (stagedBytes > 0) staging_ = allocator.createStaging(stagedBytes);
-        hasWork_ = staging_ || !recording.launches.empty();
+        hasWork_ = !recording.launches.empty();
 
         commands_.barrier(CommandBuffer::kDevice, CommandBuffer::kTransfer);
         for (const gpu::Transfer& to : recording.uploads) uploads_.push_back(transfer(to, false));
@@ -112,10 +112,10 @@ public:
     }
 
     void run(std::span<std::byte* const> uploads, std::span<std::byte* const> downloads) override {
-        for (size_t i = 0; i < uploads.size(); ++i) std::memcpy(uploads_[i].data(), uploads[i], uploads_[i].size());
+        for (size_t i = 0; i < uploads.size(); ++i) std::copy_n(uploads[i], uploads_[i].size(), uploads_[i].data());
         if (hasWork_) commands_.run();
         for (size_t i = 0; i < downloads.size(); ++i)
-            std::memcpy(downloads[i], downloads_[i].data(), downloads_[i].size());
+            std::ranges::copy(downloads_[i], downloads[i]);
     }
 
 private:
@@ -130,14 +130,16 @@ private:
     std::span<std::byte> transfer(const gpu::Transfer& place, bool isDownload) {
         const Buffer& buffer = bufferOf(place.memory);
         const auto bytes = static_cast<size_t>(place.bytes);
-        if (isDirect(place, isDownload)) return {buffer.mapped + place.offset, bytes};
-        const int64_t offset = std::exchange(staged_, staged_ + roomFor(place));
+        if (!place.peer && isDirect(place, isDownload)) return {buffer.mapped + place.offset, bytes};
+        const Buffer& other = place.peer ? bufferOf(place.peer) : *staging_;
+        const int64_t offset = place.peer ? 0 : std::exchange(staged_, staged_ + roomFor(place));
         if (isDownload) {
-            commands_.copy(*buffer.handle, place.offset, *staging_->handle, offset, place.bytes);
+            commands_.copy(*buffer.handle, place.offset, *other.handle, offset, place.bytes);
         } else {
-            commands_.copy(*staging_->handle, offset, *buffer.handle, place.offset, place.bytes);
+            commands_.copy(*other.handle, offset, *buffer.handle, place.offset, place.bytes);
         }
-        return {staging_->mapped + offset, bytes};
+        hasWork_ = true;
+        return place.peer ? std::span<std::byte>() : std::span(staging_->mapped + offset, bytes);
     }
 
     Descriptors descriptors_;

@@ -3,10 +3,14 @@
 #include <glslang/Public/ResourceLimits.h>
 #include <glslang/Public/ShaderLang.h>
 #include <glslang/SPIRV/GlslangToSpv.h>
+#include <glslang/build_info.h>
 
 #include "core/base/error.hpp"
 
 namespace minnow::impl::vulkan {
+
+bool hasCompiler() { return true; }
+bool compilesMatrices() { return GLSLANG_VERSION_MAJOR >= 14; }
 
 std::string compileToSpirv(const std::string& glsl, bool usesSubgroups) {
     static const bool kReady = glslang::InitializeProcess();

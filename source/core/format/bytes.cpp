@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -16,21 +17,36 @@
 
 namespace minnow::impl {
 
+namespace {
+
+[[noreturn]] void refuse(int code) { fail(Fault::Io, "{}", std::generic_category().message(code)); }
+
+}  // namespace
+
 Bytes Bytes::map(const std::string& path) {
-    const auto refuse = [&](int code) {
-        fail(Fault::Io, "cannot read \"{}\": {}", path, std::generic_category().message(code));
-    };
-    const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
+    return about(formatted("cannot read \"{}\"", path), [&] {
+        const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
+        if (!file) refuse(errno);
+        return map(fileno(file.get()), 0, 0);
+    });
+}
+
+Bytes Bytes::map(int descriptor, uint64_t offset, uint64_t length) {
     struct stat status{};
-    if (!file || fstat(fileno(file.get()), &status) != 0) refuse(errno);
+    if (fstat(descriptor, &status) != 0) refuse(errno);
     if (S_ISDIR(status.st_mode)) refuse(EISDIR);
-    const auto size = static_cast<size_t>(status.st_size);
-    if (size == 0) return copy({});
+    const auto whole = static_cast<uint64_t>(status.st_size);
+    if (offset > whole || length > whole - offset)
+        fail(Fault::Io, "the file has {} bytes, and not {} from {} on", whole, length, offset);
+    if (length == 0) length = whole - offset;
+    if (length == 0) return copy({});
+    if (length > PTRDIFF_MAX) refuse(ENOMEM);
 
-    void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file.get()), 0);
-    if (address == MAP_FAILED) refuse(errno);
-
-    return {{static_cast<std::byte*>(address), [size](std::byte* start) { munmap(start, size); }}, size, true};
+    const auto lead = static_cast<size_t>(offset % sysconf(_SC_PAGESIZE));
+    const auto size = static_cast<size_t>(length);
+    void* pages = mmap(nullptr, lead + size, PROT_READ, MAP_PRIVATE, descriptor, static_cast<off_t>(offset - lead));
+    if (pages == MAP_FAILED) refuse(errno);
+    return {{static_cast<std::byte*>(pages) + lead, [=](std::byte* /*start*/) { munmap(pages, lead + size); }}, size, true};
 }
 
 Bytes Bytes::copy(std::span<const std::byte> bytes) {

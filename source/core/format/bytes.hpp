@@ -7,13 +7,15 @@
 
 namespace minnow::impl {
 
-/// Read-only bytes on a 64-byte boundary, alive as long as any copy of `data` is.
+/// Read-only bytes, alive as long as any copy of `data` is.
 struct Bytes {
     std::shared_ptr<const std::byte> data;
     size_t size = 0;
     bool mapped = false;
 
     static Bytes map(const std::string& path);
+    /// A part of an open file, which may be closed afterwards. A length of 0 reaches to its end.
+    static Bytes map(int descriptor, uint64_t offset, uint64_t length);
     static Bytes copy(std::span<const std::byte> bytes);
 
     std::string_view text() const { return {reinterpret_cast<const char*>(data.get()), size}; }

@@ -44,6 +44,20 @@ TensorType typeOf(const schema::InputT& input) {
     return type;
 }
 
+/// It stays in the file, unless that lies off the boundary which its elements need.
+Tensor arrayOf(const schema::ConstantT& constant, const Bytes& file, const FileHeader& header) {
+    const DataType type = loadType(constant.type);
+    const uint64_t bytes = bytesFor(type, countOf(constant.sizes));
+    if (constant.sizes.size() > kMaxRank || constant.offset % Tensor::kAlignment != 0 ||
+        constant.offset > header.weightsBytes || bytes > header.weightsBytes - constant.offset) {
+        invalid("a constant of shape {} lies outside the weights", toText(constant.sizes));
+    }
+    const std::byte* start = file.data.get() + header.weightsOffset + constant.offset;
+    Tensor array = Tensor::borrowing(type, constant.sizes, {file.data, start}, file.mapped);
+    const bool isAligned = reinterpret_cast<uintptr_t>(start) % std::max<int64_t>(bytesFor(type, 1), 4) == 0;
+    return isAligned ? std::move(array) : array.expanded();
+}
+
 /// Replays a stored graph through a GraphBuilder, which checks what each node means.
 class Reader {
 public:
@@ -57,6 +71,7 @@ public:
         for (const auto& constant : graph.constants) values_.push_back(builder_.constant(tensorOf(*constant)));
         for (const auto& node : graph.nodes) readNode(*node);
         for (const auto& output : graph.outputs) builder_.output(output->name, valueAt(output->value));
+        for (const auto& tensor : graph.tensors) builder_.name(tensor->name, valueAt(tensor->value));
         Graph result = builder_.finish();
         result.failure = graph.failure;
         removeDeadNodes(result);  // And with them the steps on the way to each widened weight.
@@ -70,24 +85,13 @@ private:
     }
 
     Tensor tensorOf(const schema::ConstantT& constant) const {
-        if (!constant.packing) return arrayOf(constant);
+        if (!constant.packing) return arrayOf(constant, file_, header_);
         const auto part = [&](const schema::ConstantT* array) {
-            return array ? std::make_shared<const Tensor>(arrayOf(*array)) : nullptr;
+            return array ? std::make_shared<const Tensor>(arrayOf(*array, file_, header_)) : nullptr;
         };
         const schema::PackingT& packing = *constant.packing;
         return Tensor::packed({part(&constant), part(packing.scales.get()), part(packing.zeros.get()), packing.axis,
                                packing.block, packing.is_transposed});
-    }
-
-    Tensor arrayOf(const schema::ConstantT& constant) const {
-        const DataType type = loadType(constant.type);
-        const uint64_t bytes = bytesFor(type, countOf(constant.sizes));
-        if (constant.sizes.size() > kMaxRank || constant.offset % Tensor::kAlignment != 0 ||
-            constant.offset > header_.weightsBytes || bytes > header_.weightsBytes - constant.offset) {
-            invalid("a constant of shape {} lies outside the weights", toText(constant.sizes));
-        }
-        const std::byte* start = file_.data.get() + header_.weightsOffset + constant.offset;
-        return Tensor::borrowing(type, constant.sizes, {file_.data, start}, file_.mapped);
     }
 
     void readNode(const schema::NodeT& node) {
@@ -116,7 +120,8 @@ private:
 
 Graph readModel(const Bytes& file) {
     const FileHeader header = readHeader(file);
-    const auto* start = reinterpret_cast<const uint8_t*>(file.data.get()) + sizeof header;
+    const Bytes aligned = Bytes::copy({file.data.get() + sizeof header, static_cast<size_t>(header.graphBytes)});
+    const auto* start = reinterpret_cast<const uint8_t*>(aligned.data.get());
     flatbuffers::Verifier verifier(start, header.graphBytes);
     if (!schema::VerifyModelBuffer(verifier)) invalid("the file's graph is damaged");
 
@@ -126,6 +131,8 @@ Graph readModel(const Bytes& file) {
     Graph graph = Reader(file, header, std::move(builder)).read(*model->graph);
     for (const auto& entry : model->metadata)
         graph.metadata[entry->name.substr(0, entry->name.find('\0'))] = entry->text;  // C sees no more of a name.
+    for (const auto& program : model->programs)
+        graph.programs[program->key] = std::make_shared<const Tensor>(arrayOf(*program->bytes, file, header));
     return graph;
 }
 

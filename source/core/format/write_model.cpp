@@ -22,6 +22,11 @@ public:
         schema::ModelT model;
         model.graph = tableOf(graph, false);
         for (const auto& [name, text] : graph.metadata) append(model.metadata) = {{}, name, text};
+        for (const auto& [key, bytes] : graph.programs) {
+            schema::ProgramT& program = append(model.programs);
+            program.key = key;
+            program.bytes = tableOf(bytes);
+        }
         flatbuffers::FlatBufferBuilder builder;
         builder.Finish(schema::Model::Pack(builder, &model));
 
@@ -109,10 +114,9 @@ private:
             for (const ValueId input : node.inputs) stored.inputs.push_back(numbers[input]);
             for (const ValueId output : node.outputs) numbers[output] = next++;
         }
-        for (const Port& port : graph.outputs) {
-            schema::OutputT& output = append(table->outputs);
-            output.name = port.name;
-            output.value = numbers[port.value];
+        for (const Port& port : graph.outputs) append(table->outputs) = {{}, port.name, numbers[port.value]};
+        for (const Port& port : graph.tensors) {
+            if (!isSubgraph) append(table->tensors) = {{}, port.name, numbers[port.value]};
         }
         table->failure = graph.failure;
         return table;

@@ -13,6 +13,8 @@ public:
 
     GraphBuilder() = default;
     explicit GraphBuilder(Weights weights) : weights_(weights) {}
+    /// To add to a finished graph.
+    GraphBuilder(Graph graph, Weights weights) : graph_(std::move(graph)), weights_(weights), scope_("?+") {}
 
     /// A builder for a branch or body of a node that is about to be added. Its first values are its inputs.
     GraphBuilder subgraph(const Op& op, const std::vector<ValueId>& inputs);
@@ -25,6 +27,8 @@ public:
     ValueId input(std::string name, TensorType type);
     void output(std::string name, ValueId value) { graph_.outputs.push_back({std::move(name), expanded(value)}); }
 
+    /// So that a session can ask for it.
+    void name(std::string name, ValueId value) { graph_.tensors.push_back({std::move(name), value}); }
     ValueId constant(Constant tensor) { return graph_.addConstant(std::move(tensor)); }
     ValueId constant(Tensor tensor) { return constant(std::make_shared<const Tensor>(std::move(tensor))); }
     ValueId scalar(double value, DataType type = DataType::Float32);

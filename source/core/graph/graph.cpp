@@ -10,6 +10,10 @@ ValueId Graph::addConstant(Constant tensor) {
     return static_cast<ValueId>(values.size() - 1);
 }
 
+void Graph::dropName(ValueId value) {
+    std::erase_if(tensors, [&](const Port& tensor) { return tensor.value == value; });
+}
+
 ValueId Graph::addValue(TensorType type) {
     values.push_back({{std::move(type)}});
     return static_cast<ValueId>(values.size() - 1);

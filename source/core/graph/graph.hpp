@@ -33,6 +33,9 @@ struct Port {
     ValueId value;
 };
 
+/// GPU programs that were compiled ahead, as bytes. See backend/gpu/profiles.hpp.
+using Programs = std::map<std::string, Constant>;
+
 /// The nodes are in an order in which they can run. GraphBuilder makes one, and infers every value's type.
 struct Graph {
     std::vector<Value> values;
@@ -43,10 +46,14 @@ struct Graph {
     std::string failure{};
     /// Text that travels with the model, such as its labels. Nothing here reads it.
     std::map<std::string, std::string> metadata{};
+    /// The source model's names for computed values. A pass that changes what a value holds drops its name.
+    std::vector<Port> tensors{};
+    Programs programs{};
 
     ValueId addConstant(Constant tensor);
     /// For the result of a node that a pass adds.
     ValueId addValue(TensorType type);
+    void dropName(ValueId value);
     std::vector<const Operand*> operandsOf(const Node& node) const { return operandsOf(node.inputs); }
     std::vector<const Operand*> operandsOf(const std::vector<ValueId>& ids) const;
     const Value& resultOf(const Node& node) const { return values[node.outputs[0]]; }

@@ -123,8 +123,13 @@ void Tensor::setSizes(std::span<const int64_t> sizes) {
 }
 
 void Tensor::resize(std::span<const int64_t> sizes) {
-    const size_t needed = roundUp(std::max<int64_t>(bytesFor(type_, countOf(sizes)), 1), kAlignment);
-    if (needed > capacity_) {
+    const auto exact = static_cast<size_t>(bytesFor(type_, countOf(sizes)));
+    const size_t needed = roundUp(std::max<int64_t>(static_cast<int64_t>(exact), 1), kAlignment);
+    if (isBound_ && exact > capacity_) {
+        fail(Fault::InvalidArgument, "the shape {} needs {} bytes, and the memory that is bound has {}",
+             toText(Sizes(sizes.begin(), sizes.end())), exact, capacity_);
+    }
+    if (!isBound_ && needed > capacity_) {
         // calloc leaves fresh pages untouched, so a large tensor costs nothing until it is used.
         size_t room = needed + kAlignment;
         void* start = std::calloc(room, 1);
@@ -141,13 +146,34 @@ void Tensor::resize(std::span<const int64_t> sizes) {
 void Tensor::assign(const Tensor& other) {
     resize(other.sizes_);
     std::memcpy(data(), other.data(), bytes());
+    remote_.reset();
 }
 
 void Tensor::borrow(const Tensor& other) {
     setSizes(other.sizes_);
     memory_ = other.memory_;
     packing_ = other.packing_;
+    remote_ = other.remote_;
     capacity_ = 0;
+    isBound_ = false;
+}
+
+void Tensor::bind(std::span<std::byte> memory) {
+    if (memory.data() && memory.size() < bytes())
+        fail(Fault::InvalidArgument, "the shape {} needs {} bytes, not {}", toText(sizes_), bytes(), memory.size());
+    if (reinterpret_cast<uintptr_t>(memory.data()) % bytesFor(type_, 1) != 0)
+        fail(Fault::InvalidArgument, "the memory is not aligned for {}", nameOf(type_));
+    isBound_ = memory.data() != nullptr;
+    memory_ = {std::shared_ptr<void>(), memory.data()};
+    capacity_ = isBound_ ? memory.size() : 0;
+    remote_.reset();
+    resize(sizes_);
+}
+
+void Tensor::fetch() {
+    if (!remote_) return;
+    if (bytes() > 0) remote_->fetch({data(), bytes()});
+    remote_.reset();
 }
 
 void Tensor::releasePages() const {

@@ -11,6 +11,13 @@ namespace minnow::impl {
 
 struct Packing;
 
+/// A tensor's elements, where a device holds them.
+class Remote {
+public:
+    virtual ~Remote() = default;
+    virtual void fetch(std::span<std::byte> to) const = 0;
+};
+
 /// A dense, row-major array in host memory, which it owns or borrows.
 class Tensor {
 public:
@@ -74,6 +81,19 @@ public:
     void assign(const Tensor& other);
     /// Takes the sizes of `other` and reads its memory from now on.
     void borrow(const Tensor& other);
+    /// Takes this memory from now on, and cannot outgrow it. With none, it has its own again.
+    void bind(std::span<std::byte> memory);
+    bool isBound() const { return isBound_; }
+
+    /// While it is set, the host's memory is out of date.
+    const std::shared_ptr<const Remote>& remote() const { return remote_; }
+    void setRemote(std::shared_ptr<const Remote> remote) { remote_ = std::move(remote); }
+    /// Brings the host's memory up to date, which then counts again.
+    void fetch();
+    /// Whether a device that computes the elements may keep them.
+    bool mayStayRemote() const { return mayStayRemote_ && !isBound_; }
+    void letStayRemote() { mayStayRemote_ = true; }
+
     /// Lets the system drop the pages if a file backs them. They come back when they are read.
     void releasePages() const;
 
@@ -84,7 +104,10 @@ private:
     std::shared_ptr<std::byte> memory_;
     size_t capacity_ = 0;  ///< 0 for borrowed memory.
     bool mapped_ = false;
+    bool isBound_ = false;
+    bool mayStayRemote_ = false;
     std::shared_ptr<const Packing> packing_;
+    std::shared_ptr<const Remote> remote_;
 };
 
 using Constant = std::shared_ptr<const Tensor>;

@@ -43,6 +43,7 @@ public:
         std::vector<double> values = weights->reals();
         for (size_t i = 0; i < values.size(); ++i) values[i] *= scale_[i / (values.size() / scale_.size())];
         conv_.inputs[1] = addConstant(weights->sizes(), values);
+        graph_.dropName(conv_.outputs[0]);
 
         Sizes sizes(shape_.size(), 1);
         sizes[axis_] = std::ssize(bias_);

@@ -87,6 +87,7 @@ public:
                 !std::ranges::all_of(uses_.consumers(codes), isDequantize))
                 continue;
             std::get<Elementwise>(node.op).castTo = graph_.values[codes].type = DataType::UInt8;
+            graph_.dropName(codes);
             raiseZero(node);
             for (const NodeId id : uses_.consumers(codes)) raiseZero(graph_.nodes[id]);
             changes = true;

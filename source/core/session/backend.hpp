@@ -4,6 +4,8 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <atomic>
+#include <functional>
 
 #include "core/base/error.hpp"
 #include "core/session/schedule.hpp"
@@ -30,6 +32,7 @@ struct Usage {
     double compileSeconds = 0;
     double tuneSeconds = 0;
     double packSeconds = 0;
+    int64_t programsLacking = 0;  ///< Asked of a build with no compiler, and not among the model's.
 
     Usage& operator+=(const Usage& other) {
         activationBytes += other.activationBytes;
@@ -40,7 +43,20 @@ struct Usage {
         compileSeconds += other.compileSeconds;
         tuneSeconds += other.tuneSeconds;
         packSeconds += other.packSeconds;
+        programsLacking += other.programsLacking;
         return *this;
+    }
+};
+
+/// What is asked of one run.
+struct Supervision {
+    const std::atomic<bool>& isCancelled;
+    bool isTimed = false;
+    /// If set, it is called before and after each of Executable::kernels() that is no transfer.
+    std::function<void(size_t kernel, bool isDone)> onKernel{};
+
+    void stopIfCancelled() const {
+        if (isCancelled) fail(Fault::Cancelled, "the run was cancelled");
     }
 };
 
@@ -50,8 +66,11 @@ public:
     virtual ~Executable() = default;
     /// Plans memory and records work for these sizes. May throw Declined.
     virtual void resize(const Bindings& bindings) = 0;
-    /// `tensors` is indexed by ValueId. It holds the Input storages, and has room for the Output ones.
-    virtual void run(std::span<Tensor> tensors, bool isTimed) = 0;
+    /// `tensors` is indexed by ValueId. It holds the Input storages, and has room for the Output ones. An
+    /// input may be remote.
+    virtual void run(std::span<Tensor> tensors, const Supervision& supervision) = 0;
+    /// Frees what the next resize() can make again.
+    virtual void trim() {}
     /// In the order in which they run, transfers included.
     virtual std::vector<KernelSummary> kernels(const Bindings& bindings) const = 0;
     virtual Usage usage() const { return {}; }
@@ -89,6 +108,7 @@ public:
 
     /// What all of the session's segments here share.
     virtual Usage usage() const { return {}; }
+    virtual void trim() {}
 
     virtual Refusal declines(const Graph& graph, const Node& node, const Bindings& hints) const = 0;
     /// Creates and tunes the kernels at the hinted sizes. They must be right at any size. May throw Declined.

@@ -93,7 +93,7 @@ ConcatViews findConcatViews(const SegmentRequest& request, const std::vector<Gro
     std::set<ValueId> chains;
     for (const Group& group : groups) {
         const Node& anchor = graph.nodes[group.front()];
-        if (isStridedView(anchor.op) || isA<Reshape>(anchor.op)) continue;
+        if (isStridedView(anchor.op) || isA<Reshape>(anchor.op) || request.growthOf(anchor.outputs[0])) continue;
         std::optional<int64_t> axis = requiredAxis(anchor.op, graph.resultOf(anchor).shape);
         const auto* concat = std::get_if<Concat>(&anchor.op);
         if (canBePrologue(request, group)) chains.insert(graph.nodes[group.back()].outputs[0]);

@@ -23,7 +23,7 @@ public:
             std::vector<NodeId> nodes = segment.nodes;
             std::erase_if(nodes, [&](NodeId id) { return graph_.isShapeArithmetic(graph_.nodes[id]); });
             Schedule schedule = makeSchedule(
-                {graph_, uses, nodes, plan.unfused_, narrowing, backend_->lanes(), plan.context_.observer != nullptr});
+                {graph_, uses, nodes, plan.unfused_, narrowing, backend_->lanes(), plan.context_.observer != nullptr, plan.growths_});
             for (const Storage& storage : schedule.storages) {
                 if (storage.kind == Storage::Kind::Output) results_.push_back(storage.value);
             }
@@ -47,16 +47,28 @@ public:
 
     void run() {
         resize();
+        Supervision supervision{plan_.context_.isCancelled, plan_.context_.isTimed};
+        supervision.stopIfCancelled();
+        std::vector<KernelReport> reports;
+        if (plan_.context_.onKernel) {
+            report(reports);
+            supervision.onKernel = [&](size_t kernel, bool isDone) { plan_.context_.onKernel(reports[kernel], isDone); };
+        }
         if (executable_) {
-            executable_->run(plan_.tensors_, plan_.context_.isTimed);
+            executable_->run(plan_.tensors_, supervision);
         } else if (!graph_.isShapeArithmetic(node())) {
-            std::optional<Stopwatch> watch;
-            if (plan_.context_.isTimed && children().empty()) watch.emplace();
-            about(node(), [&] { host_->run(); });
-            if (watch) seconds_ += watch->seconds();
+            runOnHost(supervision);
         }
         if (!plan_.context_.observer) return;
         for (const ValueId result : results_) plan_.context_.observer(graph_, result, plan_.tensor(result));
+    }
+
+    void forgetSizes() { sizer_.forget(); }
+
+    void trim() {
+        sizer_.forget();
+        if (executable_) executable_->trim();
+        for (const auto& child : children()) child->trim();
     }
 
     void report(std::vector<KernelReport>& reports) const {
@@ -79,6 +91,17 @@ public:
 
 private:
     const Node& node() const { return graph_.nodes[first_]; }
+
+    void runOnHost(const Supervision& supervision) {
+        for (const ValueId input : node().inputs) plan_.tensor(input).fetch();
+        if (supervision.onKernel) supervision.onKernel(0, false);
+        supervision.stopIfCancelled();
+        std::optional<Stopwatch> watch;
+        if (supervision.isTimed && children().empty()) watch.emplace();
+        about(node(), [&] { host_->run(); });
+        if (watch) seconds_ += watch->seconds();
+        if (supervision.onKernel) supervision.onKernel(0, true);
+    }
 
     std::span<const std::unique_ptr<Plan>> children() const {
         if (!host_) return {};
@@ -129,9 +152,10 @@ void Plan::forEachStep(Each each) {
     }
 }
 
-Plan::Plan(const Graph& graph, PlanContext& context)
+Plan::Plan(const Graph& graph, PlanContext& context, std::span<const Growth> growths)
     : graph_(graph),
       context_(context),
+      growths_(growths),
       placement_(graph, context.backends, context.bindings),
       unfused_(graph.nodes.size(), !context.fuses) {
     tensors_.reserve(graph.values.size());
@@ -144,6 +168,11 @@ Plan::Plan(const Graph& graph, PlanContext& context)
         const Value& value = graph.values[output.value];
         tensor(output.value) = Tensor(value.type, Sizes(value.shape.size()));
         if (value.constant) tensor(output.value).assign(*value.constant);
+    }
+    for (const Growth& growth : growths) {
+        tensor(growth.present) = Tensor(graph.values[growth.present].type);
+        const auto concat = std::ranges::find(graph.nodes, growth.present, [](const Node& node) { return node.outputs[0]; });
+        unfused_[concat - graph.nodes.begin()] = true;
     }
 
     forEachStep([](Step& /*step*/) { return false; });
@@ -188,6 +217,19 @@ void Plan::run() {
         step.run();
         return true;
     });
+}
+
+void Plan::forgetSizes() {
+    for (const auto& step : steps_) step->forgetSizes();
+}
+
+void Plan::trim() {
+    for (const auto& step : steps_) step->trim();
+}
+
+bool Plan::endsWith(ValueId value) const {
+    const auto computesIt = [&](NodeId id) { return graph_.nodes[id].outputs[0] == value; };
+    return !segments_.empty() && std::ranges::any_of(segments_.back().nodes, computesIt);
 }
 
 std::vector<KernelReport> Plan::kernels() const {

@@ -20,8 +20,8 @@ struct KernelReport {
 /// A graph, placed and compiled: a list of steps that pass values to each other through host tensors.
 class Plan {
 public:
-    /// Both outlive the plan.
-    Plan(const Graph& graph, PlanContext& context);
+    /// All outlive the plan.
+    Plan(const Graph& graph, PlanContext& context, std::span<const Growth> growths = {});
     ~Plan();
 
     const Graph& graph() const { return graph_; }
@@ -35,6 +35,12 @@ public:
     void resize();
     /// Resizes whatever is stale as it gets there.
     void run();
+    /// Has everything resized again, as if all sizes had changed.
+    void forgetSizes();
+    /// Frees what a resize can make again.
+    void trim();
+    /// Whether nothing runs after the segment that computes the value.
+    bool endsWith(ValueId value) const;
 
     std::vector<KernelReport> kernels() const;
     Usage usage() const;
@@ -51,6 +57,7 @@ private:
 
     const Graph& graph_;
     PlanContext& context_;
+    std::span<const Growth> growths_;
     Placement placement_;
     std::vector<bool> unfused_;  ///< By node.
     bool isBuilt_ = false;

@@ -19,6 +19,9 @@ using CustomOps = std::map<std::string, CustomOp, std::less<>>;
 /// Sees each value that a kernel has written, in the graph or in one inside it.
 using Observer = std::function<void(const Graph& graph, ValueId value, const Tensor& tensor)>;
 
+struct KernelReport;
+using KernelHook = std::function<void(const KernelReport& kernel, bool isDone)>;
+
 /// What a session's plan shares with the plans of its branches and loops.
 struct PlanContext {
     std::vector<Backend*> backends;
@@ -28,6 +31,8 @@ struct PlanContext {
     bool fuses = true;
     bool isStrict = false;  ///< A backend may no longer decline what it has taken.
     bool isTimed = false;
+    KernelHook onKernel{};
+    std::atomic<bool> isCancelled = false;
     int placements = 0;  ///< Counts the times that a plan was built.
 };
 

@@ -72,6 +72,12 @@ void Schedule::append(Region region) {
 
 bool SegmentRequest::contains(NodeId node) const { return std::ranges::binary_search(nodes, node); }
 
+const Growth* SegmentRequest::growthOf(ValueId value) const {
+    const auto found =
+        std::ranges::find_if(growths, [&](const Growth& one) { return one.past == value || one.present == value; });
+    return found == growths.end() ? nullptr : &*found;
+}
+
 std::vector<NodeId> SegmentRequest::readers(ValueId value) const {
     std::vector<NodeId> result = uses.consumers(value);
     std::erase_if(result, [&](NodeId id) { return isA<ShapeOf>(graph.nodes[id].op); });

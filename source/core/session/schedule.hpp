@@ -28,6 +28,7 @@ struct Storage {
     Narrowing narrowing = Narrowing::None;
     int firstRegion = -1;
     int lastRegion = -1;
+    bool persists = false;  ///< An Input that the segment writes too, and that lasts from run to run.
 
     const Packing* packing() const { return constant ? constant->packing() : nullptr; }
     DataType storedType() const { return packing() ? packing()->codes->type() : type; }
@@ -92,6 +93,15 @@ struct Schedule {
     }
 };
 
+/// present = Concat(past, ...), where both are the start of `store`, an input with room to spare along the axis. So the
+/// Concat writes only its other parts.
+struct Growth {
+    ValueId past;
+    ValueId present;
+    ValueId store;
+    int64_t axis;
+};
+
 struct SegmentRequest {
     const Graph& graph;
     const Uses& uses;
@@ -102,8 +112,11 @@ struct SegmentRequest {
     int64_t lanes;
     /// Copy what each kernel writes to the host as well. Fusion and layouts stay as they are.
     bool showsAll = false;
+    std::span<const Growth> growths{};
 
     bool contains(NodeId node) const;
+    /// That whose past or present the value is, if any.
+    const Growth* growthOf(ValueId value) const;
     /// The nodes that read the value's elements, and not only its shape.
     std::vector<NodeId> readers(ValueId value) const;
     /// Whether anything outside the segment reads the value's elements.

@@ -19,6 +19,10 @@ public:
         for (const Group& group : groups) {
             const Node& anchor = graph_.nodes[group.front()];
             const ValueId result = graph_.nodes[group.back()].outputs[0];
+            if (request_.growthOf(result)) {
+                append(group.front());
+                continue;
+            }
             if (isStridedView(anchor.op)) {
                 const Placed x = placeOf(anchor.inputs[0]);
                 placed_[result] = {x.storage,
@@ -49,6 +53,12 @@ private:
     Placed addDense(Storage::Kind kind, ValueId id) { return addStorage(kind, id, std::ssize(shapeOf(id)) - 1, 1); }
 
     Placed placeOf(ValueId value) {
+        if (const Growth* growth = request_.growthOf(value); growth && !placed_.contains(value)) {
+            Placed start = placeOf(growth->store);
+            schedule_.storages[start.storage].persists = true;
+            start.layout.shape = shapeOf(value);
+            placed_[value] = start;
+        }
         if (!placed_.contains(value)) {
             placed_[value] =
                 addDense(graph_.values[value].constant ? Storage::Kind::Constant : Storage::Kind::Input, value);
@@ -84,6 +94,20 @@ private:
 
     void copy(const Placed& from, const Placed& to, int64_t innermost) {
         schedule_.append({Elementwise{}, schedule_.typeOf(from), {{from}}, to, innermost});
+    }
+
+    /// See Growth.
+    void append(NodeId id) {
+        const Node& concat = graph_.nodes[id];
+        const int64_t axis = std::get<Concat>(concat.op).axis;
+        const Placed whole = placeOf(concat.outputs[0]);
+        Dim start = shapeOf(concat.inputs[0])[axis];
+        for (const ValueId part : std::span(concat.inputs).subspan(1)) {
+            const Placed to{whole.storage, whole.layout.sliced(axis, start, shapeOf(part)[axis])};
+            copy(placeOf(part), to, std::ssize(to.layout.shape) - 1);
+            schedule_.regions.back().nodes = {id};
+            start = start + shapeOf(part)[axis];
+        }
     }
 
     /// Leaves `value` in its host tensor.

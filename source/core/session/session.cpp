@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "core/session/hints.hpp"
+#include "core/passes/passes.hpp"
 
 namespace minnow::impl {
 namespace {
@@ -10,6 +11,29 @@ std::vector<Backend*> pointersTo(const std::vector<std::unique_ptr<Backend>>& ba
     std::vector<Backend*> pointers(backends.size());
     std::ranges::transform(backends, pointers.begin(), &std::unique_ptr<Backend>::get);
     return pointers;
+}
+
+/// Only as much of the model as the chosen outputs and the state need.
+std::shared_ptr<const Graph> withOutputs(std::shared_ptr<const Graph> graph, const SessionOptions& options) {
+    if (options.outputs.empty()) return graph;
+    std::vector<std::string> names = options.outputs;
+    for (const auto& [input, output] : options.states) names.push_back(output);
+    Graph part = *graph;
+    part.outputs.clear();
+    for (const std::string& name : names) {
+        if (std::ranges::count(part.outputs, name, &Port::name) > 0) continue;
+        const auto& ports = std::ranges::count(graph->outputs, name, &Port::name) > 0 ? graph->outputs : graph->tensors;
+        const auto found = std::ranges::find(ports, name, &Port::name);
+        if (found == ports.end()) {
+            fail(Fault::InvalidArgument,
+                 "the model computes no tensor \"{}\", or the converter has folded it away; `minnow inspect --json` "
+                 "lists those that it has",
+                 name);
+        }
+        part.outputs.push_back(*found);
+    }
+    removeDeadNodes(part);
+    return std::make_shared<const Graph>(std::move(part));
 }
 
 void refuseFallbacks(const std::vector<KernelReport>& kernels) {
@@ -24,19 +48,21 @@ void refuseFallbacks(const std::vector<KernelReport>& kernels) {
 
 Session::Session(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr<Backend>> backends,
                  const SessionOptions& options)
-    : graph_(std::move(graph)),
+    : graph_(withOutputs(std::move(graph), options)),
       backends_(std::move(backends)),
       context_{pointersTo(backends_), hintsFor(*graph_, options.shapes), options.customOps, options.observer,
                options.fuses},
-      plan_(*graph_, context_) {
+      state_(graph_, options.states, context_),
+      plan_(*graph_, context_, state_.growths()) {
     if (options.strict) refuseFallbacks(kernels());
     context_.isStrict = options.strict && backends_.size() > 1;
     bool guessed = false;
     for (size_t i = 0; i < graph_->inputs.size(); ++i) {
         const Shape& shape = graph_->values[graph_->inputs[i].value].shape;
         guessed = guessed || !(isStatic(shape) || options.shapes.contains(graph_->inputs[i].name));
-        resizeInput(i, evaluate(shape, context_.bindings));
+        plan_.input(i).resize(evaluate(shape, context_.bindings));
     }
+    state_.reset(plan_);
     try {
         resize();
     } catch (const Error& error) {
@@ -45,18 +71,102 @@ Session::Session(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr
     }
 }
 
+Tensor& Session::input(size_t index) {
+    if (const ValueId value = graph_->inputs[index].value; state_.holds(value)) {
+        state_.expose(plan_, value);
+        inputsChanged_ = true;
+    }
+    plan_.input(index).fetch();
+    return plan_.input(index);
+}
+
+Tensor& Session::output(size_t index) {
+    const ValueId value = graph_->outputs[index].value;
+    if (const ValueId holder = state_.holderOf(value); holder != value)
+        return input(std::ranges::find(graph_->inputs, holder, &Port::value) - graph_->inputs.begin());
+    plan_.output(index).fetch();
+    return plan_.output(index);
+}
+
+const Port& Session::plainInput(size_t index) const {
+    const Port& port = graph_->inputs[index];
+    if (state_.holds(port.value)) fail(Fault::InvalidArgument, "input \"{}\" is state, and cannot be bound", port.name);
+    return port;
+}
+
+void Session::bindInput(size_t index, std::span<std::byte> memory) {
+    plan_.tensor(plainInput(index).value).bind(memory);
+    sources_.erase(index);
+}
+
+void Session::bindOutput(size_t index, std::span<std::byte> memory) {
+    const Port& port = graph_->outputs[index];
+    if (state_.holderOf(port.value) != port.value || state_.holds(port.value))
+        fail(Fault::InvalidArgument, "output \"{}\" is state, and cannot be bound", port.name);
+    // No run writes one that is constant, or follows from sizes.
+    const Tensor before = output(index).expanded();
+    plan_.output(index).bind(memory);
+    plan_.output(index).assign(before);
+}
+
+void Session::follow(size_t input, Session& source, size_t output) {
+    const Port& to = plainInput(input);
+    const Port& from = source.graph_->outputs[output];
+    if (&source == this) fail(Fault::InvalidArgument, "an output that its own session takes again is state");
+    const DataType type = source.graph_->values[from.value].type;
+    if (type != graph_->values[to.value].type) {
+        fail(Fault::InvalidArgument, "output \"{}\" is {}, and input \"{}\" is {}", from.name, nameOf(type), to.name,
+             nameOf(graph_->values[to.value].type));
+    }
+    std::shared_ptr<Tensor>& link = source.targets_[output];
+    if (!link) link = std::make_shared<Tensor>(type);
+    link->borrow(source.output(output));
+    if (source.plan_.endsWith(from.value)) source.plan_.output(output).letStayRemote();
+    sources_[input] = link;
+}
+
 void Session::resizeInput(size_t index, const Sizes& sizes) {
-    checkInputShape(*graph_, graph_->inputs[index], sizes);
+    const Port& port = graph_->inputs[index];
+    checkInputShape(*graph_, port, sizes);
     input(index).resize(sizes);
+    if (state_.holds(port.value)) state_.keepSizes(port.value);
     inputsChanged_ = true;
 }
 
 void Session::bindInputs() {
+    for (const auto& [index, link] : sources_) {
+        if (link->sizes() != plan_.input(index).sizes()) {
+            checkInputShape(*graph_, graph_->inputs[index], link->sizes());
+            inputsChanged_ = true;
+        }
+        plan_.input(index).borrow(*link);
+    }
     if (!inputsChanged_) return;
     Bindings named;
-    for (size_t i = 0; i < graph_->inputs.size(); ++i) bindInput(*graph_, graph_->inputs[i], input(i).sizes(), named);
+    for (const Port& port : graph_->inputs) {
+        if (!state_.isFresh(port.value)) impl::bindInput(*graph_, port, plan_.tensor(port.value).sizes(), named);
+    }
+    state_.prepare(plan_, named);
     for (const auto& [name, size] : named) context_.bindings[name] = size;
     inputsChanged_ = false;
+}
+
+void Session::runPlan() {
+    context_.isCancelled = false;
+    bindInputs();
+    plan_.run();
+    inputsChanged_ = state_.handOn(plan_);
+    for (const auto& [index, link] : targets_) link->borrow(plan_.output(index).remote() ? plan_.output(index) : output(index));
+}
+
+void Session::resetState() {
+    state_.reset(plan_);
+    inputsChanged_ = true;
+}
+
+void Session::trim() {
+    plan_.trim();
+    for (const auto& backend : backends_) backend->trim();
 }
 
 void Session::resize() {
@@ -65,9 +175,14 @@ void Session::resize() {
 }
 
 void Session::run() {
-    bindInputs();
     context_.isTimed = false;
-    plan_.run();
+    runPlan();
+}
+
+void Session::run(KernelHook hook) {
+    context_.onKernel = std::move(hook);
+    const std::shared_ptr<void> unhooking(nullptr, [&](void* /*nothing*/) { context_.onKernel = nullptr; });
+    run();
 }
 
 void Session::run(std::span<const Tensor> inputs) {
@@ -79,9 +194,8 @@ void Session::run(std::span<const Tensor> inputs) {
 }
 
 void Session::runTimed() {
-    bindInputs();
     context_.isTimed = true;
-    plan_.run();
+    runPlan();
 }
 
 Usage Session::usage() const {

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "core/graph/input_shapes.hpp"
-#include "core/session/plan.hpp"
+#include "core/session/state.hpp"
 
 namespace minnow::impl {
 
@@ -16,6 +16,9 @@ struct SessionOptions {
     Observer observer;
     /// Without fusion each node has a kernel of its own, which is for tests and benchmarks.
     bool fuses = true;
+    /// The outputs and named tensors to compute, in place of the model's outputs, unless it is empty.
+    std::vector<std::string> outputs{};
+    StatePairs states{};
 };
 
 /// A model with tensors of its own, ready to run on one thread at a time.
@@ -27,8 +30,15 @@ public:
 
     const Graph& graph() const { return *graph_; }
     Backends backends() const { return context_.backends; }
-    Tensor& input(size_t index) { return plan_.input(index); }
-    Tensor& output(size_t index) { return plan_.output(index); }
+    /// Each stays at its address. Asking for it brings its elements to the host.
+    Tensor& input(size_t index);
+    Tensor& output(size_t index);
+
+    /// See Tensor::bind().
+    void bindInput(size_t index, std::span<std::byte> memory);
+    void bindOutput(size_t index, std::span<std::byte> memory);
+    /// From now on the input is what the other session's output was after its last run.
+    void follow(size_t input, Session& source, size_t output);
 
     /// The input's elements are unspecified afterwards, unless its sizes stay the same.
     void resizeInput(size_t index, const Sizes& sizes);
@@ -39,19 +49,34 @@ public:
     void run(std::span<const Tensor> inputs);
     /// A run that adds to each kernel's `seconds`.
     void runTimed();
+    void run(KernelHook hook);
+    /// Any thread may call it. The run in progress, if any, fails at its next kernel, and leaves the state as it was.
+    void cancel() { context_.isCancelled = true; }
+    void resetState();
+    /// Frees what the next run can make again.
+    void trim();
 
     std::vector<KernelReport> kernels() const { return plan_.kernels(); }
     /// It changes when kernels() does, as when a tensor has outgrown a device.
     int placements() const { return context_.placements; }
     Usage usage() const;
+    std::vector<std::string> stateWarnings() const { return state_.warnings(plan_); }
 
 private:
+    /// By a port's index. Two sessions share each tensor, which borrows an output's memory.
+    using Links = std::map<size_t, std::shared_ptr<Tensor>>;
+
+    const Port& plainInput(size_t index) const;
     void bindInputs();
+    void runPlan();
 
     std::shared_ptr<const Graph> graph_;
     std::vector<std::unique_ptr<Backend>> backends_;
     PlanContext context_;
+    State state_;
     Plan plan_;
+    Links sources_;
+    Links targets_;
     bool inputsChanged_ = true;
 };
 

@@ -42,11 +42,12 @@ Sizer::Sizer(const Graph& graph, std::span<const NodeId> nodes) : graph_(graph),
     elementsRead_.assign(elements.begin(), elements.end());
 }
 
-bool Sizer::isStale(std::span<const Tensor> tensors) {
+bool Sizer::isStale(std::span<Tensor> tensors) {
     now_.clear();
     for (const ValueId id : shapesRead_)
         now_.insert(now_.end(), tensors[id].sizes().begin(), tensors[id].sizes().end());
     for (const ValueId id : elementsRead_) {
+        tensors[id].fetch();
         const auto* bytes = tensors[id].data<uint8_t>();
         now_.insert(now_.end(), bytes, bytes + tensors[id].bytes());
     }

@@ -16,12 +16,13 @@ public:
     bool needsData() const { return needsData_; }
 
     /// Whether anything that the sizes follow from has changed since confirm(). Allocates nothing if not.
-    bool isStale(std::span<const Tensor> tensors);
+    bool isStale(std::span<Tensor> tensors);
     /// Sets the sizes of the nodes' outputs in `tensors`, does their shape arithmetic, and binds their symbols. A
     /// tensor that has memory keeps enough.
     void update(std::span<Tensor> tensors, Bindings& bindings);
     /// Says that everything has been brought up to the last update().
     void confirm() { confirmed_ = true; }
+    void forget() { confirmed_ = false; }
 
 private:
     void updateNode(const Node& node, std::span<Tensor> tensors, Bindings& bindings) const;

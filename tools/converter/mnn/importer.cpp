@@ -88,6 +88,7 @@ private:
             const bool isInt32 = results[i].type() == DataType::Int64 || results[i].type() == DataType::Bool;
             values_[outputs[i]] =
                 Ordered{isInt32 ? cast(results[i], DataType::Int32) : results[i], source.order, source.unshaped};
+            builder_.name(nameOf(outputs[i]), values_[outputs[i]]->var.id());
         }
     }
 

@@ -193,6 +193,9 @@ void Scope::defineOutputs(const NodeProto& node, const Items& results) {
         if (node.output(i).empty()) continue;
         if (i >= std::ssize(results)) unsupported("output {} is not supported", i);
         define(node.output(i), results[i]);
+        if (results[i].kind != Item::Kind::Tensor) continue;
+        const Var value = find(node.output(i)).tensor();
+        value.builder().name(node.output(i), value.id());
     }
 }
 

@@ -99,6 +99,7 @@ void Scope::define(int64_t index, Var value, size_t part) {
     const bool rounds = isQuantized(declared) && isFloat(value.type());
     slotOf(index).parts[part] = rounds ? quantize(value, scalingOf(index), type) : cast(value, type);
     slotOf(index).real.reset();
+    if (declared.type() != wire::Type::COMPLEX64) builder_.name(nameOf(index), slotOf(index).parts[0]->id());
 }
 
 Scaling Scope::scalingOf(int64_t index) {

@@ -19,7 +19,7 @@ const Microkernels kMicrokernels{MINNOW_NAME_OF(MINNOW_ISA),
                                  fromPoints,
                                  spin,
                                  expand,
-                                 multiplyPacked,
+                                 multiplyPacked, convertImage,
                                  &kByteKernels,
                                  &kIntegers};
 

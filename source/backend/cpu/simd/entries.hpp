@@ -18,6 +18,7 @@ void fromPoints(const TileRun& run, const TileOutput& output);
 double spin(int64_t rounds);
 void expand(const PackedPanel& panel, int64_t first, int64_t end, float* to);
 void multiplyPacked(const PackedPanel& panel, const GemmBlock& block);
+void convertImage(const ImageJob& job);
 extern const ByteKernels kByteKernels;
 extern const Integers kIntegers;  // NOLINT(readability-redundant-declaration): only for some instruction sets
 

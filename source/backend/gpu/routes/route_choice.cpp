@@ -133,7 +133,7 @@ std::vector<Contest> openContests(Setup& setup, const Schedule& schedule, const 
     std::vector<Contest> open;
     for (auto& [key, contest] : alike) {
         const std::vector<Route>& routes = contest.choices[0]->routes;
-        const Verdict verdict = setup.shared->tuner.recall(key, setup.budget, true);
+        const Verdict verdict = setup.shared->tuner->recall(key, setup.budget, true);
         const auto found = std::ranges::find(routes, verdict.name, &Route::name);
         contest.isRecalled = found != routes.end();
         if (contest.isRecalled) contest.choose(found - routes.begin());
@@ -162,7 +162,7 @@ Usage chooseRoutes(Setup& setup, const Schedule& schedule, const Hints& hints, s
     setup.budget.seconds = seconds;
     for (const Contest& contest : contests) {
         const Choice& choice = *contest.choices[0];
-        setup.shared->tuner.remember(contest.key, choice.routes[choice.chosen].name, setup.budget, contest.isSettled);
+        setup.shared->tuner->remember(contest.key, choice.routes[choice.chosen].name, setup.budget, contest.isSettled);
     }
     return usage;
 }

@@ -1,0 +1,92 @@
+package minnow;
+
+import java.io.File;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.LongToIntFunction;
+
+/** A model. Any thread may use it, and its sessions may outlive it. */
+public final class Interpreter implements AutoCloseable {
+    private long handle;
+    /** The bytes of its own model, and of each whose devices it shares. The library reads them in place. */
+    final List<ByteBuffer> buffers = new ArrayList<>();
+
+    private Interpreter(long handle) {
+        this.handle = Native.checked(handle);
+    }
+
+    public static String version() {
+        return Native.text(Native.version());
+    }
+
+    /** The file is mapped, and must not change while it is in use. */
+    public static Interpreter fromFile(File file) {
+        return new Interpreter(Native.openFile(Native.utf8(file.getPath())));
+    }
+
+    /** Maps a part of an open file, such as an uncompressed asset. The descriptor may be closed afterwards. */
+    public static Interpreter fromDescriptor(int descriptor, long offset, long length) {
+        return new Interpreter(Native.openDescriptor(descriptor, offset, length));
+    }
+
+    /** The remaining bytes of a direct buffer, which are not copied and must not change. */
+    public static Interpreter fromBuffer(ByteBuffer buffer) {
+        Interpreter net = new Interpreter(Native.openBuffer(Native.direct(buffer), buffer.position(), buffer.remaining()));
+        net.buffers.add(buffer);
+        return net;
+    }
+
+    public synchronized List<String> getInputNames() {
+        return Native.texts(index -> Native.portName(open(), true, index));
+    }
+
+    public synchronized List<String> getOutputNames() {
+        return Native.texts(index -> Native.portName(open(), false, index));
+    }
+
+    /** A text that the model keeps, such as its labels, or null. */
+    public synchronized String metadata(String name) {
+        return Native.text(Native.metadata(open(), Native.utf8(name)));
+    }
+
+    /** Before its first session: takes the other's devices, threads and cache for its own. */
+    public synchronized void shareDevicesWith(Interpreter other) {
+        synchronized (other) {
+            Native.check(Native.shareDevices(open(), other.open()));
+            buffers.addAll(other.buffers);
+            other.buffers.addAll(new ArrayList<>(buffers));
+        }
+    }
+
+    /** Writes what sessions have added to their {@link Config#cacheFile} since they were created. */
+    public synchronized void updateCacheFile() {
+        Native.check(Native.updateCacheFile(open()));
+    }
+
+    public Session createSession() {
+        return createSession(new Config());
+    }
+
+    /** Places, compiles and tunes, which may take seconds on a GPU. */
+    public synchronized Session createSession(Config config) {
+        long options = Native.checked(Native.createConfig());
+        try {
+            for (LongToIntFunction setting : config.settings) Native.check(setting.applyAsInt(options));
+            return new Session(this, Native.checked(Native.createSession(open(), options)));
+        } finally {
+            Native.closeConfig(options);
+        }
+    }
+
+    @Override
+    public synchronized void close() {
+        Native.closeInterpreter(handle);
+        handle = 0;
+    }
+
+    private long open() {
+        if (handle == 0) throw new IllegalStateException("the interpreter is closed");
+        return handle;
+    }
+}

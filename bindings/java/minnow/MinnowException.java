@@ -1,0 +1,22 @@
+package minnow;
+
+/** A failure inside the library. The message names its cause. */
+public final class MinnowException extends RuntimeException {
+    private static final long serialVersionUID = 1;
+
+    /** In the order of minnow_status. */
+    public enum Code {
+        INVALID_ARGUMENT, INVALID_MODEL, UNSUPPORTED, IO_ERROR, DEVICE_ERROR, OUT_OF_MEMORY, INTERNAL_ERROR, CANCELLED
+    }
+
+    private final Code code;
+
+    MinnowException(int status, String message) {
+        super(message);
+        code = Code.values()[status - 1];
+    }
+
+    public Code getCode() {
+        return code;
+    }
+}

@@ -1,0 +1,96 @@
+package minnow;
+
+import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.IntFunction;
+
+/** The C ABI, as jni.cpp passes it on. */
+final class Native {
+    static {
+        System.loadLibrary("minnow_jni");
+    }
+
+    private Native() {}
+
+    static void check(int status) {
+        if (status != 0) throw new MinnowException(status, text(lastError()));
+    }
+
+    static long checked(long handle) {
+        if (handle == 0) check(lastStatus());
+        return handle;
+    }
+
+    static byte[] utf8(String text) {
+        return text.getBytes(StandardCharsets.UTF_8);
+    }
+
+    static String text(byte[] utf8) {
+        return utf8 == null ? null : new String(utf8, StandardCharsets.UTF_8);
+    }
+
+    /** Up to the first that is null. */
+    static List<String> texts(IntFunction<byte[]> each) {
+        List<String> list = new ArrayList<>();
+        for (byte[] next; (next = each.apply(list.size())) != null; ) list.add(text(next));
+        return list;
+    }
+
+    static ByteBuffer direct(ByteBuffer buffer) {
+        if (!buffer.isDirect()) throw new IllegalArgumentException("the buffer must be direct");
+        return buffer;
+    }
+
+    static native byte[] version();
+    static native byte[] lastError();
+    static native int lastStatus();
+
+    static native long openFile(byte[] path);
+    static native long openBuffer(ByteBuffer buffer, int position, int bytes);
+    static native long openDescriptor(int descriptor, long offset, long length);
+    static native void closeInterpreter(long net);
+    static native int shareDevices(long net, long other);
+    static native int updateCacheFile(long net);
+    static native byte[] portName(long net, boolean isInput, int index);
+    static native byte[] metadata(long net, byte[] name);
+
+    static native long createConfig();
+    static native void closeConfig(long config);
+    static native int setBackends(long config, long[] numbers);
+    static native int setThreads(long config, int threads);
+    static native int setPrecision(long config, int level);
+    static native int setStrict(long config, boolean isStrict);
+    static native int setTuning(long config, int level);
+    static native int setCacheFile(long config, byte[] path);
+    static native int setShape(long config, byte[] input, long[] shape);
+    static native int addOutput(long config, byte[] name);
+    static native int addState(long config, byte[] input, byte[] output);
+
+    static native long createSession(long net, long config);
+    static native void closeSession(long session);
+    static native long tensor(long session, boolean isInput, byte[] name);
+    static native int run(long session);
+    static native void cancel(long session);
+    static native int resetState(long session);
+    static native int trim(long session);
+    static native int backend(long session);
+    static native byte[] device(long session);
+    static native byte[] warning(long session, int index);
+
+    static native int type(long tensor);
+    static native int rank(long tensor);
+    static native long size(long tensor, int axis);
+    static native long bytes(long tensor);
+    static native int resize(long tensor, long[] shape);
+    static native int bindMemory(long tensor, ByteBuffer buffer, int position, int bytes);
+    static native int bindOutput(long input, long output);
+    static native int copy(long tensor, Object other, int position, boolean writes);
+
+    static native int convert(ByteBuffer[] planes, int[] frame, float[] matrix, int[] choices, float[] amounts, long tensor,
+            int picture);
+    static native void fit(float[] crop, float degrees, boolean mirrors, int how, int width, int height, float[] result);
+    static native void invert(float[] matrix);
+    static native void mapBoxes(float[] matrix, float[] boxes, int count);
+}

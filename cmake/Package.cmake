@@ -1,0 +1,38 @@
+# `cmake --install`, and CPack's archive of the same files. A static library needs its glslang, so one that was fetched is
+# not installed.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(libraries minnow)
+set(installs_static OFF)
+if(NOT (with_glslang AND MINNOW_FETCH_DEPENDENCIES))
+  list(APPEND libraries minnow_static)
+  set(installs_static ON)
+endif()
+set(folder ${CMAKE_INSTALL_LIBDIR}/cmake/minnow)
+install(TARGETS ${libraries} EXPORT minnow COMPONENT library INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/minnow TYPE INCLUDE COMPONENT library)
+install(EXPORT minnow NAMESPACE minnow:: FILE minnow-targets.cmake DESTINATION ${folder} COMPONENT library)
+if(MINNOW_BUILD_TOOLS)
+  install(TARGETS minnow_cli minnow_benchmark RUNTIME COMPONENT tools)
+endif()
+
+file(CONFIGURE OUTPUT minnow-config.cmake @ONLY CONTENT [[
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+# Only minnow::static needs these.
+if(@with_glslang@ AND @installs_static@ AND NOT TARGET glslang::glslang)
+  find_package(SPIRV-Tools-opt QUIET)
+  find_package(SPIRV-Tools-link QUIET)
+  find_package(glslang QUIET)
+endif()
+include(${CMAKE_CURRENT_LIST_DIR}/minnow-targets.cmake)
+]])
+write_basic_package_version_file(minnow-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/minnow-config.cmake ${PROJECT_BINARY_DIR}/minnow-config-version.cmake
+        DESTINATION ${folder} COMPONENT library)
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_PACKAGE_FILE_NAME minnow-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES ON)
+include(CPack)

@@ -1,0 +1,13 @@
+#include "backend/vulkan/spirv.hpp"
+#include "core/base/error.hpp"
+
+namespace minnow::impl::vulkan {
+
+bool hasCompiler() { return false; }
+bool compilesMatrices() { return false; }
+
+std::string compileToSpirv(const std::string& /*glsl*/, bool /*usesSubgroups*/) {
+    unsupported("this build has no shader compiler, and the model was not precompiled for this session");
+}
+
+}  // namespace minnow::impl::vulkan

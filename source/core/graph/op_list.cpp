@@ -1,0 +1,25 @@
+#include "core/graph/op_list.hpp"
+
+#include "core/ops/built.hpp"
+
+namespace minnow::impl {
+
+std::set<std::string> opListOf(const Graph& graph) {
+    std::set<std::string> names;
+    for (const Node& node : graph.nodes) {
+        names.emplace(nameOf(node.op));
+        if (const auto* elementwise = std::get_if<Elementwise>(&node.op)) names.emplace(infoOf(elementwise->function).name);
+        for (const auto& body : subgraphsOf(node.op)) names.merge(opListOf(*body));
+    }
+    for (const Value& value : graph.values) {
+        if (value.constant && value.constant->packing()) names.emplace(kPackedWeights);
+    }
+    return names;
+}
+
+bool isOpName(std::string_view name) {
+    constexpr std::string_view kLetters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
+    return name.find_first_not_of(kLetters) == std::string_view::npos;
+}
+
+}  // namespace minnow::impl

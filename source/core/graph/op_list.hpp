@@ -1,0 +1,13 @@
+#pragma once
+
+#include <set>
+
+#include "core/graph/graph.hpp"
+
+namespace minnow::impl {
+
+/// What a build must have to run the graph: its primitives, its scalar functions, and kPackedWeights if it has any.
+std::set<std::string> opListOf(const Graph& graph);
+bool isOpName(std::string_view name);
+
+}  // namespace minnow::impl

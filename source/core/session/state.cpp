@@ -1,0 +1,197 @@
+#include "core/session/state.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "core/graph/input_shapes.hpp"
+
+namespace minnow::impl {
+namespace {
+
+/// Whether the inputs' sizes alone give it.
+bool isKnownAhead(const Dim& size) { return size.text().find('?') == std::string::npos; }
+
+/// The axis along which `present` can extend `past` in place. All that read either must take a strided tensor.
+std::optional<int64_t> axisOfGrowth(const Graph& graph, const Uses& uses, ValueId past, ValueId present,
+                                    const PlanContext& context) {
+    if (uses.producer(present) == kNoNode || uses.isOutput(past) || context.backends.empty()) return std::nullopt;
+    const Node& node = graph.nodes[uses.producer(present)];
+    const auto* concat = std::get_if<Concat>(&node.op);
+    if (!concat || node.inputs[0] != past) return std::nullopt;
+    const Shape& shape = graph.values[present].shape;
+    const int64_t lanes = context.backends[0]->lanes();
+    const bool cutsLanes = lanes > 1 && (concat->axis + 1 == std::ssize(shape) || !shape.back().isMultipleOf(lanes));
+    if (cutsLanes || !std::ranges::all_of(shape, isKnownAhead)) return std::nullopt;
+    for (const ValueId value : {past, present}) {
+        for (const NodeId id : uses.consumers(value)) {
+            const Node& reader = graph.nodes[id];
+            if (isA<ShapeOf>(reader.op)) continue;
+            if (isShapeInput(reader.op, std::ranges::find(reader.inputs, value) - reader.inputs.begin()) ||
+                context.backends.back()->declines(graph, reader, context.bindings))
+                return std::nullopt;
+        }
+    }
+    return concat->axis;
+}
+
+/// Copies the first `length` positions along the axis. The other axes have the same sizes in both.
+void copyStart(const Tensor& from, Tensor& to, int64_t axis, int64_t length) {
+    const int64_t step = bytesFor(from.type(), countOf(std::span(from.sizes()).subspan(axis + 1)));
+    for (int64_t row = 0; row < countOf(std::span(from.sizes()).first(axis)); ++row) {
+        std::memcpy(to.data() + row * to.sizes()[axis] * step, from.data() + row * from.sizes()[axis] * step,
+                    length * step);
+    }
+}
+
+}  // namespace
+
+State::State(std::shared_ptr<const Graph>& graph, const StatePairs& pairs, PlanContext& context) {
+    if (pairs.empty()) return;
+    const auto extended = std::make_shared<Graph>(*graph);
+    const Uses uses(*graph);
+    for (const auto& [input, output] : pairs) {
+        const Port& port = extended->inputs[findPort(graph->inputs, input.c_str(), "input")];
+        const ValueId next = graph->outputs[findPort(graph->outputs, output.c_str(), "output")].value;
+        const Value& before = graph->values[port.value];
+        const Value& after = graph->values[next];
+        const auto fits = [](const Dim& a, const Dim& b) { return a == b || !(a.isNumber() && b.isNumber()); };
+        if (before.type != after.type || !std::ranges::equal(before.shape, after.shape, fits)) {
+            fail(Fault::InvalidArgument, "output \"{}\" is {} {}, and cannot be the next input \"{}\", which is {} {}",
+                 output, nameOf(after.type), toText(after.shape), input, nameOf(before.type), toText(before.shape));
+        }
+        Pair pair{&port, port.value, next, evaluate(before.shape, context.bindings)};
+        for (size_t axis = 0; axis < before.shape.size(); ++axis) {
+            const Dim& size = before.shape[axis];
+            if (size.isNumber() || size == after.shape[axis] || !isKnownAhead(after.shape[axis])) continue;
+            pair.first[axis] = 0;
+            pair.grows = true;
+        }
+        const bool isShared = std::ranges::count(pairs, output, &StatePairs::value_type::second) > 1;
+        if (const auto axis = axisOfGrowth(*graph, uses, pair.input, next, context); axis && !isShared) {
+            const std::string capacity = formatted("?capacity{}", growths_.size());
+            context.bindings[capacity] = after.shape[*axis].evaluate(context.bindings);
+            TensorType store{before.type, before.shape};
+            store.shape[*axis] = Dim::symbol(capacity);
+            pair.growth = growths_.emplace_back(Growth{pair.input, next, extended->addValue(store), *axis});
+        }
+        pairs_.push_back(std::move(pair));
+    }
+    graph = extended;
+}
+
+bool State::isFresh(ValueId input) const {
+    const auto pair = std::ranges::find(pairs_, input, &Pair::input);
+    return pair != pairs_.end() && pair->isFresh;
+}
+
+ValueId State::holderOf(ValueId value) const {
+    const auto growth = std::ranges::find(growths_, value, &Growth::present);
+    return growth == growths_.end() ? value : growth->past;
+}
+
+std::vector<std::string> State::warnings(const Plan& plan) const {
+    std::vector<std::string> copied;
+    std::vector<std::string> downloaded;
+    for (const Pair& pair : pairs_) {
+        if (pair.growth) continue;
+        if (pair.grows) copied.push_back(pair.port->name);
+        if (plan.context().backends.size() > 1 && !plan.endsWith(pair.output)) downloaded.push_back(pair.port->name);
+    }
+    std::vector<std::string> list;
+    if (!copied.empty()) list.push_back(formatted("this state cannot grow in place, so each run copies it: {}", joined(copied)));
+    if (!downloaded.empty())
+        list.push_back(formatted("this state passes through the host, since the run is cut there: {}", joined(downloaded)));
+    return list;
+}
+
+void State::reset(Plan& plan) {
+    for (Pair& pair : pairs_) {
+        plan.tensor(pair.input) = Tensor(plan.tensor(pair.input).type(), pair.first);
+        pair.isFresh = true;
+        pair.isInStore = false;
+        if (pair.growth) plan.tensor(pair.growth->store) = Tensor();
+        if (!pair.growth && plan.endsWith(pair.output)) plan.tensor(pair.output).letStayRemote();
+    }
+}
+
+void State::expose(Plan& plan, ValueId input) {
+    Pair& pair = *std::ranges::find(pairs_, input, &Pair::input);
+    if (!pair.isInStore) return;
+    Tensor& past = plan.tensor(input);
+    Tensor& store = plan.tensor(pair.growth->store);
+    store.fetch();
+    past.resize(past.sizes());
+    copyStart(store, past, pair.growth->axis, past.sizes()[pair.growth->axis]);
+    pair.isInStore = false;
+}
+
+void State::keepSizes(ValueId input) { std::ranges::find(pairs_, input, &Pair::input)->isFresh = false; }
+
+void State::prepare(Plan& plan, Bindings& named) {
+    for (const Pair& pair : pairs_) {
+        if (!pair.isFresh) continue;
+        const Value& value = plan.graph().values[pair.input];
+        Sizes sizes = pair.first;
+        for (size_t axis = 0; axis < sizes.size(); ++axis) {
+            if (const std::string* name = value.shape[axis].symbolName())
+                sizes[axis] = named.try_emplace(*name, sizes[axis]).first->second;
+        }
+        if (sizes != plan.tensor(pair.input).sizes()) plan.tensor(pair.input) = Tensor(value.type, sizes);
+        
+    }
+    for (Pair& pair : pairs_) {
+        if (pair.growth) makeRoom(plan, pair, named);
+    }
+}
+
+/// A store doubles, so that a long run of tokens copies each only twice on average.
+void State::makeRoom(Plan& plan, Pair& pair, const Bindings& named) {
+    constexpr int64_t kLeast = 32;
+    const auto [past, present, id, axis] = *pair.growth;
+    const int64_t needed = plan.graph().values[present].shape[axis].evaluate(named);
+    Tensor& store = plan.tensor(id);
+    pair.isInStore = pair.isInStore && !pair.isFresh;
+    if (pair.isInStore && needed <= store.sizes()[axis]) return;
+    Sizes sizes = plan.tensor(past).sizes();
+    const int64_t length = std::exchange(sizes[axis], std::max(2 * needed, kLeast));
+    Tensor larger(plan.tensor(past).type(), sizes);
+    if (pair.isInStore) store.fetch();
+    copyStart(pair.isInStore ? store : plan.tensor(past), larger, axis, length);
+    store = std::move(larger);
+    pair.isInStore = true;
+    plan.context().bindings[*plan.graph().values[id].shape[axis].symbolName()] = sizes[axis];
+    plan.forgetSizes();
+}
+
+bool State::handOn(Plan& plan) {
+    // An output may be an input that is about to change.
+    for (Pair& pair : pairs_) {
+        if (!holds(pair.output)) continue;
+        Tensor& next = plan.tensor(pair.output);
+        next.fetch();
+        if (pair.spare.type() != next.type()) pair.spare = Tensor(next.type());
+        pair.spare.assign(next);
+    }
+    bool changes = false;
+    for (Pair& pair : pairs_) {
+        Tensor& input = plan.tensor(pair.input);
+        const Tensor& next = holds(pair.output) ? pair.spare : plan.tensor(pair.output);
+        if (input.sizes() != next.sizes()) {
+            checkInputShape(plan.graph(), *pair.port, next.sizes());
+            changes = true;
+        }
+        pair.isFresh = false;
+        if (pair.growth) {
+            input.setSizes(next.sizes());
+        } else if (next.remote()) {
+            input.resize(next.sizes());
+            input.setRemote(next.remote());
+        } else {
+            input.assign(next);
+        }
+    }
+    return changes;
+}
+
+}  // namespace minnow::impl

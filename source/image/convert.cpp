@@ -1,0 +1,157 @@
+#include "image/convert.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "backend/cpu/image_job.hpp"
+#include "core/base/error.hpp"
+
+namespace minnow::impl::image {
+namespace {
+
+using cpu::ImageJob;
+
+/// The channels of each minnow_pixel_format, plane after plane. L is grey.
+constexpr std::string_view kChannelNames[] = {"RGB", "BGR", "RGBA", "BGRA", "L", "YVU", "YUV", "YUV"};
+/// A float holds each pixel's place, to a sixteenth.
+constexpr int kLongestSide = 1 << 20;
+
+template <class... Args>
+[[noreturn]] void refuse(fmt::format_string<const Args&...> pattern, const Args&... args) {
+    fail(Fault::InvalidArgument, pattern, args...);
+}
+
+void expectUpTo(unsigned value, unsigned last, const char* name) {
+    if (value > last) refuse("{} is no {}", value, name);
+}
+
+/// `spare` holds each plane of under four bytes.
+void findPlanes(const minnow_image& frame, ImageJob& job, std::array<std::array<uint8_t, 4>, 3>& spare) {
+    expectUpTo(frame.format, MINNOW_I420, "pixel format");
+    if (std::min(frame.width, frame.height) < 1 || std::max(frame.width, frame.height) > kLongestSide)
+        refuse("a frame cannot be {} by {}", frame.width, frame.height);
+    if (!frame.planes[0]) refuse("the frame has no pixels");
+    const bool isYuv = frame.format >= MINNOW_NV21;
+    job.planeCount = frame.format == MINNOW_I420 ? 3 : isYuv ? 2 : 1;
+    const uint8_t* next = nullptr;
+    int64_t room = INT64_MAX;
+    for (int p = 0; p < job.planeCount; ++p) {
+        const int shift = p > 0 ? 1 : 0;
+        const int channels = !isYuv ? static_cast<int>(kChannelNames[frame.format].size()) : p > 0 && job.planeCount == 2 ? 2 : 1;
+        const int64_t step = p > 0 && job.planeCount == 3 && frame.chroma_step != 0 ? frame.chroma_step : channels;
+        const int64_t columns = (frame.width + shift) >> shift;
+        const int64_t rows = (frame.height + shift) >> shift;
+        const int64_t rowBytes = (columns - 1) * step + channels;
+        // A plane that follows another has rows as long, in pixels.
+        const int64_t above = p > 0 && !frame.planes[p] ? job.planes[0].rowStride : frame.width;
+        const int64_t stride = frame.row_strides[p] != 0 ? frame.row_strides[p] : ((above + shift) >> shift) * step;
+        if (step < 1 || stride < rowBytes)
+            refuse("the rows of plane {} have {} bytes, and cannot lie {} apart", p, rowBytes, stride);
+        const int64_t bytes = (rows - 1) * stride + rowBytes;
+        if (frame.planes[p]) {
+            next = static_cast<const uint8_t*>(frame.planes[p]);
+            room = frame.plane_bytes[p] > 0 ? static_cast<int64_t>(frame.plane_bytes[p]) : INT64_MAX;
+        }
+        if (bytes > std::min<int64_t>(room, INT32_MAX))
+            refuse("plane {} needs {} bytes, and can have {}", p, bytes, std::clamp<int64_t>(room, 0, INT32_MAX));
+        if (bytes < 4) std::copy_n(next, bytes, spare[p].begin());
+        job.planes[p] = {bytes < 4 ? spare[p].data() : next, static_cast<int32_t>(std::max<int64_t>(bytes, 4)),
+                         static_cast<int32_t>(stride), static_cast<int32_t>(step), channels, shift};
+        next += rows * stride;
+        room -= rows * stride;
+    }
+}
+
+/// Weights for the frame's channels, and a constant.
+using Mix = std::array<float, ImageJob::kChannels + 1>;
+
+Mix mixOfYuv(char wanted, std::string_view given, minnow_yuv kind) {
+    constexpr std::pair<float, float> kRedAndBlue[] = {{0.299F, 0.114F}, {0.2126F, 0.0722F}, {0.2627F, 0.0593F}};
+    expectUpTo(kind, MINNOW_BT2020_LIMITED, "kind of YUV");
+    const auto [red, blue] = kRedAndBlue[kind / 2];
+    const bool isLimited = kind % 2 == 1;
+    const float luma = isLimited ? 255.0F / 219 : 1;
+    const float chroma = isLimited ? 255.0F / 224 : 1;
+    const float green = 1 - red - blue;
+    const float u = 2 * (1 - blue) * chroma * (wanted == 'B' ? 1 : wanted == 'G' ? -blue / green : 0);
+    const float v = 2 * (1 - red) * chroma * (wanted == 'R' ? 1 : wanted == 'G' ? -red / green : 0);
+    Mix mix{luma, 0, 0, 0, (isLimited ? -16 * luma : 0) - 128 * (u + v)};
+    mix[given.find('U')] = u;
+    mix[given.find('V')] = v;
+    return mix;
+}
+
+Mix mixOf(char wanted, const minnow_image& frame) {
+    const std::string_view given = kChannelNames[frame.format];
+    Mix mix{};
+    if (given.find(wanted) != std::string_view::npos) {
+        mix[given.find(wanted)] = 1;
+    } else if (wanted == 'A') {
+        mix.back() = 255;
+    } else if (given[0] == 'Y') {
+        mix = mixOfYuv(wanted, given, frame.yuv);
+    } else if (given == "L") {
+        mix[0] = 1;
+    } else {
+        for (const auto& [name, weight] : {std::pair('R', 0.299F), {'G', 0.587F}, {'B', 0.114F}}) mix[given.find(name)] = weight;
+    }
+    return mix;
+}
+
+void findPicture(const minnow_image_options& options, Tensor& tensor, size_t picture, ImageJob& job) {
+    expectUpTo(options.layout, MINNOW_NHWC, "layout");
+    if (tensor.type() != DataType::Float32 && tensor.type() != DataType::UInt8 && tensor.type() != DataType::Int8)
+        refuse("a picture goes into float32, uint8 or int8, not {}", nameOf(tensor.type()));
+    const Sizes& given = tensor.sizes();
+    std::array<int64_t, 4> sizes{1, 1, 1, 1};
+    const bool hasRank = given.size() >= 2 && given.size() <= sizes.size();
+    if (hasRank) std::ranges::copy_backward(given, sizes.end());
+    job.isInterleaved = options.layout == MINNOW_LAYOUT_AUTO ? sizes[1] != job.channels : options.layout == MINNOW_NHWC;
+    const int64_t height = sizes[job.isInterleaved ? 1 : 2];
+    const int64_t width = sizes[job.isInterleaved ? 2 : 3];
+    if (!hasRank || sizes[job.isInterleaved ? 3 : 1] != job.channels || std::max(height, width) > kLongestSide)
+        refuse("a tensor of shape {} holds no pictures of {} channels in that layout", toText(given), job.channels);
+    if (picture >= static_cast<uint64_t>(sizes[0])) refuse("a tensor of shape {} has no picture {}", toText(given), picture);
+    job.height = static_cast<int>(height);
+    job.width = static_cast<int>(width);
+    job.y = tensor.data() + picture * bytesFor(tensor.type(), height * width * job.channels);
+    job.isBytes = tensor.type() != DataType::Float32;
+    job.lowest = tensor.type() == DataType::Int8 ? -128 : 0;
+}
+
+}  // namespace
+
+void convert(const minnow_image& frame, const minnow_matrix* matrix, const minnow_image_options& options, Tensor& tensor,
+             size_t picture, const cpu::Microkernels& microkernels) {
+    expectUpTo(options.format, MINNOW_GRAY, "format for a tensor");
+    expectUpTo(options.sampling, MINNOW_NEAREST, "kind of sampling");
+    const std::string_view wanted = kChannelNames[options.format];
+    ImageJob job{.frameWidth = frame.width,
+                 .frameHeight = frame.height,
+                 .isBilinear = options.sampling == MINNOW_BILINEAR,
+                 .channels = static_cast<int>(wanted.size())};
+    std::array<std::array<uint8_t, 4>, 3> spare{};
+    findPlanes(frame, job, spare);
+    if (wanted == "L") job.planeCount = 1;
+    findPicture(options, tensor, picture, job);
+    if (tensor.count() == 0) return;
+
+    const minnow_box whole{0, 0, static_cast<float>(frame.width), static_cast<float>(frame.height)};
+    const minnow_matrix back =
+        minnow_matrix_inverse(matrix ? *matrix : minnow_matrix_fit(whole, 0, 0, MINNOW_STRETCH, job.width, job.height));
+    const auto isFinite = [](float value) { return std::isfinite(value); };
+    if (!std::ranges::all_of(back.m, isFinite)) refuse("the matrix has no inverse");
+    std::ranges::copy(back.m, job.matrix);
+
+    for (int c = 0; c < job.channels; ++c) {
+        std::ranges::copy(mixOf(wanted[c], frame), job.mix[c]);
+        job.gain[c] = job.isBytes ? options.scale[c] / options.step : options.scale[c];
+        job.offset[c] = (job.isBytes ? static_cast<float>(options.zero_point) : 0) - options.mean[c] * job.gain[c];
+        job.padding[c] = options.padding[c] * job.gain[c] + job.offset[c];
+        if (!isFinite(job.padding[c])) refuse("the mean, scale, step and padding give no finite number");
+    }
+    microkernels.convertImage(job);
+}
+
+}  // namespace minnow::impl::image

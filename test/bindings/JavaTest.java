@@ -1,0 +1,136 @@
+import java.io.File;
+import java.io.FileDescriptor;
+import java.io.FileInputStream;
+import java.lang.management.ManagementFactory;
+import java.lang.reflect.Field;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.channels.FileChannel;
+import java.util.Arrays;
+import minnow.*;
+
+/** Run by test_java.py, in a folder with its models. The argument names the test. */
+public final class JavaTest {
+    public static void main(String[] arguments) throws Exception {
+        JavaTest.class.getDeclaredMethod(arguments[0]).invoke(null);
+    }
+
+    static void expect(Object actual, Object expected) {
+        if (!java.util.Objects.deepEquals(actual, expected)) {
+            throw new AssertionError(Arrays.deepToString(new Object[] {actual, expected}));
+        }
+    }
+
+    static void expectFailure(String cause, Runnable action) {
+        try {
+            action.run();
+        } catch (RuntimeException failure) {
+            if (failure.getMessage().contains(cause)) return;
+            throw failure;
+        }
+        throw new AssertionError("no failure: " + cause);
+    }
+
+    static float[] step(Session session, float... x) {
+        session.input("x").write(x);
+        session.run();
+        session.output("y").read(x);
+        return x;
+    }
+
+    static void state() {
+        Config config = new Config().backends(Backend.VULKAN).state("total", "y").cacheFile(new File("cäche 😀"));
+        try (Interpreter net = Interpreter.fromFile(new File("sum.minnow")); Session session = net.createSession(config)) {
+            expect(net.getInputNames(), Arrays.asList("x", "total"));
+            expect(net.metadata("labels"), "größe");
+            expect(session.getBackend(), Backend.VULKAN);
+            expect(session.getWarnings().size(), 0);
+            step(session, 1, 2);
+            session.trim();
+            expect(step(session, 1, 2), new float[] {2, 4});
+            session.resetState();
+            expect(step(session, 1, 2), new float[] {1, 2});
+        }
+        expect(new File("cäche 😀").exists(), true);
+    }
+
+    static void assets() throws Exception {
+        long length = new File("sum.minnow").length();
+        Field number = FileDescriptor.class.getDeclaredField("fd");
+        number.setAccessible(true);
+        Session[] sessions = new Session[2];
+        try (FileInputStream apk = new FileInputStream("app.apk");
+                Interpreter mapped = Interpreter.fromDescriptor(number.getInt(apk.getFD()), 1004, length);
+                Interpreter buffered = Interpreter.fromBuffer(apk.getChannel().map(FileChannel.MapMode.READ_ONLY, 1004, length))) {
+            buffered.shareDevicesWith(mapped);
+            sessions[0] = mapped.createSession();
+            sessions[1] = buffered.createSession();
+        }
+        System.gc();
+        sessions[1].input("total").bind(sessions[0].output());
+        ByteBuffer own = ByteBuffer.allocateDirect(8).order(ByteOrder.nativeOrder());
+        sessions[1].output().bind(own);
+        step(sessions[0], 1, 2);
+        expect(step(sessions[1], 10, 20), new float[] {11, 22});
+        expect(own.getFloat(4), 22f);
+    }
+
+    static void cancel() throws Exception {
+        try (Interpreter net = Interpreter.fromFile(new File("endless.minnow")); Session session = net.createSession()) {
+            MinnowException.Code[] code = {null};
+            Thread runner = new Thread(() -> {
+                try {
+                    session.run();
+                } catch (MinnowException failure) {
+                    code[0] = failure.getCode();
+                }
+            });
+            for (runner.start(); runner.isAlive(); runner.join(5)) session.cancel();
+            expect(code[0], MinnowException.Code.CANCELLED);
+        }
+    }
+
+    static void mistakes() {
+        expectFailure("No such file", () -> Interpreter.fromFile(new File("none")));
+        expectFailure("direct", () -> Interpreter.fromBuffer(ByteBuffer.allocate(9)));
+        Interpreter net = Interpreter.fromFile(new File("sum.minnow"));
+        expectFailure("at least 1", () -> net.createSession(new Config().threads(0)));
+        Session session = net.createSession();
+        Tensor x = session.input();
+        expectFailure("no input \"z\"", () -> session.input("z"));
+        expectFailure("8 bytes, not 12", () -> x.write(new float[3]));
+        expectFailure("8 bytes, not 4", () -> x.read(ByteBuffer.allocateDirect(4)));
+        expectFailure("not INT32", () -> x.read(new int[2]));
+        expectFailure("must have the shape [2]", () -> x.resize(3));
+        Image small = new Image().set(Image.Format.NV21, ByteBuffer.allocateDirect(100), 10, 10, 0);
+        expectFailure("plane 1 needs 50 bytes", () -> new ImageProcess().convert(small, x));
+        session.close();
+        session.close();
+        session.cancel();
+        expectFailure("closed", x::getShape);
+        net.close();
+        expectFailure("closed", net::createSession);
+    }
+
+    /** A frame of 64 by 64 lies on its side, and has a red square at its top left. */
+    static void camera() {
+        ByteBuffer y = ByteBuffer.allocateDirect(80 * 64);
+        ByteBuffer v = ByteBuffer.allocateDirect(80 * 32);
+        for (int i = 0; i < v.capacity(); ++i) v.put(i, (byte) (i / 80 >= 8 || i % 80 >= 16 ? 128 : i % 2 == 0 ? 255 : 85));
+        for (int i = 0; i < 256; ++i) y.put(i / 16 * 80 + i % 16, (byte) 76);
+        ByteBuffer u = v.duplicate();
+        u.position(1);
+        try (Interpreter net = Interpreter.fromFile(new File("detector.minnow")); Session session = net.createSession()) {
+            Detector detector = new Detector(session, 64, 64, 90);
+            expect(detector.detect(y, u, v, 80, 80, 2), 1);
+            expect(Arrays.copyOf(detector.boxes, 4), new float[] {0, 0, 16, 16});
+            expect(detector.classes[0], 0);
+
+            com.sun.management.ThreadMXBean threads = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
+            long before = threads.getCurrentThreadAllocatedBytes();
+            for (int i = 0; i < 100; ++i) detector.detect(y, u, v, 80, 80, 2);
+            long allocated = threads.getCurrentThreadAllocatedBytes() - before;
+            expect(allocated, 0L);
+        }
+    }
+}

@@ -1,0 +1,51 @@
+import json
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from conftest import BUILD, ROOT
+from models import detector, parse, save
+
+import minnow
+
+
+@pytest.fixture(scope="module")
+def classes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("classes")
+    sources = [ROOT / "test/bindings/JavaTest.java", ROOT / "examples/Detector.java"]
+    subprocess.run(["javac", "-encoding", "UTF-8", "-cp", BUILD / "minnow.jar", "-d", folder, *sources], check=True)
+    return f"{folder}:{BUILD / 'minnow.jar'}"
+
+
+@pytest.mark.parametrize("name", ["state", "assets", "cancel", "mistakes", "camera"])
+def test_on_the_jvm(cli, classes, name, monkeypatch):
+    model = parse("(float[2] x, float[2] total) => (float[2] y) { y = Add(x, total) }")
+    onnx.helper.set_model_props(model, {"labels": "größe"})
+    onnx.save(model, "m.onnx")
+    minnow.convert("m.onnx", "sum.minnow")
+    Path("app.apk").write_bytes(bytes(1004) + Path("sum.minnow").read_bytes() + bytes(9))
+    endless = """(float[1] x) => (float[1] y) { y = Loop (trips, yes, x) <body = b (int64 i, bool c, float[1] a) =>
+        (bool d, float[1] e) { d = Identity(c) e = Neg(a) }> }"""
+    minnow.convert(save(endless, trips=np.int64(2**60), yes=True), "endless.minnow")
+    cli("convert", detector(), "-o", "detector.minnow", "--detect", "yolo")
+
+    monkeypatch.setenv("LC_ALL", "C.UTF-8")
+    flags = ["-Xcheck:jni", f"-Djava.library.path={BUILD}", "--add-opens=java.base/java.io=ALL-UNNAMED"]
+    result = subprocess.run(["java", *flags, "-cp", classes, "JavaTest", name], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "in native method" not in result.stdout
+
+
+def test_the_aar_has_its_parts():
+    """With this machine's libraries in the place of the NDK's."""
+    subprocess.run([sys.executable, ROOT / "tools/aar.py", "--abis", "x86_64", "--built", BUILD], check=True)
+    with zipfile.ZipFile("minnow.aar") as archive, zipfile.ZipFile(archive.open("classes.jar")) as jar:
+        assert "minnow/Session.class" in jar.namelist()
+        assert b'"libOpenCL.so"' in archive.read("AndroidManifest.xml")
+        assert json.loads(archive.read("prefab/prefab.json"))["version"] == minnow.__version__
+        parts = {"proguard.txt", "jni/x86_64/libminnow_jni.so", "prefab/modules/minnow/include/minnow/minnow.h"}
+        assert parts <= set(archive.namelist())

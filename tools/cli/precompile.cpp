@@ -1,0 +1,91 @@
+#include "api/handles.hpp"
+#include "backend/vulkan/pipelines.hpp"
+#include "backend/vulkan/spirv.hpp"
+#include "cli/commands.hpp"
+#include "core/format/model_file.hpp"
+
+namespace minnow::impl::cli {
+namespace {
+
+/// A device that runs nothing, and keeps the SPIR-V of all that it is asked to compile.
+class Collector final : public gpu::Device {
+public:
+    Collector(const gpu::Profile& profile, Programs& programs)
+        : info_{.api = "vulkan", .name = std::string(profile.name), .limits = profile.limits}, programs_(programs) {}
+
+    const gpu::DeviceInfo& info() const override { return info_; }
+    std::unique_ptr<gpu::Memory> createBuffer(int64_t /*bytes*/) override { return std::make_unique<gpu::Memory>(); }
+    std::unique_ptr<gpu::Memory> createImage(int64_t /*width*/, int64_t /*height*/, DataType /*type*/) override {
+        return createBuffer(0);
+    }
+
+    /// All are the same pipeline, so the tuner sees nothing to compare.
+    const gpu::Pipeline& compile(const gpu::Source& source, const gpu::Workgroup& /*workgroup*/) override {
+        const std::string glsl = vulkan::toGlsl(source);
+        const std::string key = gpu::Cache::keyOf(glsl);
+        const std::string& spirv = compiled_.get(key, [&] { return vulkan::compileToSpirv(glsl, false); });
+        Tensor bytes(DataType::UInt8, {std::ssize(spirv)});
+        spirv.copy(bytes.data<char>(), spirv.size());
+        const std::scoped_lock lock(mutex_);
+        programs_[key] = std::make_shared<const Tensor>(std::move(bytes));
+        return pipeline_;
+    }
+
+    void save(std::span<const gpu::Pipeline* const> /*pipelines*/) override {}
+    std::unique_ptr<gpu::Commands> record(const gpu::Recording& /*recording*/) override {
+        return std::make_unique<Nothing>();
+    }
+    std::vector<double> time(const std::vector<gpu::Launch>& launches) override {
+        return std::vector<double>(launches.size());
+    }
+
+private:
+    struct Nothing final : gpu::Commands {
+        void run(std::span<std::byte* const> /*uploads*/, std::span<std::byte* const> /*downloads*/) override {}
+    };
+
+    gpu::DeviceInfo info_;
+    gpu::Pipeline pipeline_;
+    Store<std::string, std::string> compiled_;
+    std::mutex mutex_;
+    Programs& programs_;
+};
+
+void collect(const std::shared_ptr<const Graph>& graph, Config config, const gpu::Profile& profile, Programs& programs) {
+    config.gpu.profile = &profile;
+    config.gpu.tuning = gpu::Options::Tuning::Fast;
+    config.gpu.tuningSeconds = TuneOptions::kForEver;
+    std::vector<std::unique_ptr<Backend>> backends;
+    const auto device = std::make_shared<gpu::Shared>(std::make_unique<Collector>(profile, programs), std::make_shared<gpu::Cache>());
+    backends.push_back(gpu::createBackend(device, config.gpu));
+    backends.push_back(cpu::createBackend(std::make_shared<cpu::Shared>(), {.threads = 1}));
+    const Session session(graph, std::move(backends), config.session);
+    programs[profile.markerOf(config.gpu.isLowPrecision)] = std::make_shared<const Tensor>(DataType::UInt8, Sizes{0});
+}
+
+}  // namespace
+
+void precompile(const PrecompileOptions& options) {
+    expectApart(options.model, options.output);
+    const std::shared_ptr<const Graph> graph = openModel(options.model)->handle()->graph;
+    Graph stored = *graph;
+    const auto config = detail::toHandle(options.config);
+    for (const std::string& name : options.profiles) {
+        const auto profile = std::ranges::find(gpu::profiles(), name, &gpu::Profile::name);
+        if (profile == gpu::profiles().end())
+            throw UsageError(formatted("--profile takes {}, not \"{}\"", joined(gpu::profiles(), ", ", [](const gpu::Profile& one) { return one.name; }), name));
+        collect(graph, *config, *profile, stored.programs);
+    }
+    const std::string bytes = writeModel(stored);
+    writeFile(options.output, bytes);
+    int64_t count = 0;
+    size_t size = 0;
+    for (const auto& [key, program] : stored.programs) {
+        count += program->count() > 0 ? 1 : 0;
+        size += program->bytes();
+    }
+    printLine(formatted("wrote {} ({:.1f} MB, of which {} programs are {:.1f} MB)", options.output,
+                        static_cast<double>(bytes.size()) / 1e6, count, static_cast<double>(size) / 1e6));
+}
+
+}  // namespace minnow::impl::cli
