@@ -43,7 +43,7 @@ def passes(entry: dict[str, str]) -> bool:
 def main() -> int:
     CACHE.mkdir(parents=True, exist_ok=True)
     entries = json.loads((ROOT / "build" / "compile_commands.json").read_text())
-    folders = [ROOT / name for name in ("bindings", "source", "test", "tools")]
+    folders = [ROOT / name for name in ("bindings", "examples", "source", "test", "tools")]
     # A file that is built for several instruction sets is checked as the last of them.
     own = {entry["file"]: entry for entry in entries if any(map(Path(entry["file"]).is_relative_to, folders))}
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

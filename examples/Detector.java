@@ -5,7 +5,9 @@ import minnow.Matrix;
 import minnow.Session;
 import minnow.Tensor;
 
-/** From a camera's YUV planes to boxes, with no allocation per frame. The model is from `minnow convert --detect yolo`. */
+/**
+ * From a camera's YUV planes to boxes, with no allocation per frame. The model is from `minnow convert --detect yolo`.
+ */
 public final class Detector {
     private static final int MOST = 100;
 

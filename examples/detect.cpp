@@ -26,7 +26,8 @@ int main(int argc, char** argv) try {
     if (argc != 4) throw std::runtime_error("give a model, a picture and a PNG file to write");
     int width = 0;
     int height = 0;
-    const std::unique_ptr<uint8_t, void (*)(void*)> pixels(stbi_load(argv[2], &width, &height, nullptr, 3), stbi_image_free);
+    const std::unique_ptr<uint8_t, void (*)(void*)> pixels(stbi_load(argv[2], &width, &height, nullptr, 3),
+                                                           stbi_image_free);
     if (!pixels) throw std::runtime_error("cannot read the picture");
 
     const auto net = minnow::Interpreter::createFromFile(argv[1]);
@@ -44,10 +45,12 @@ int main(int argc, char** argv) try {
     const float* corners = net->getSessionOutput(session, "boxes")->host<float>();
     for (int64_t i = 0; i < scores->elementSize(); ++i, corners += 4) {
         const minnow::Box box = matrix.inverse().map({corners[0], corners[1], corners[2], corners[3]});
-        std::printf("class %d, %.2f: %.0f %.0f %.0f %.0f\n", classes[i], scores->host<float>()[i], box.left, box.top, box.right, box.bottom);
+        std::printf("class %d, %.2f: %.0f %.0f %.0f %.0f\n", classes[i], scores->host<float>()[i], box.left, box.top,
+                    box.right, box.bottom);
         draw(pixels.get(), width, height, box);
     }
-    if (stbi_write_png(argv[3], width, height, 3, pixels.get(), 0) == 0) throw std::runtime_error("cannot write the picture");
+    if (stbi_write_png(argv[3], width, height, 3, pixels.get(), 0) == 0)
+        throw std::runtime_error("cannot write the picture");
 } catch (const std::exception& error) {
     std::fprintf(stderr, "error: %s\n", error.what());
     return 1;

@@ -101,3 +101,4 @@ add_library(minnow::static ALIAS minnow_static)
 set_target_properties(minnow minnow_static PROPERTIES OUTPUT_NAME minnow ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
                                                       LINKER_LANGUAGE CXX)
 set_target_properties(minnow_static PROPERTIES EXPORT_NAME static)
+target_link_options(minnow_static INTERFACE ${remove_unused_sections})

@@ -9,12 +9,15 @@ import numpy as np
 import minnow
 
 
-def through_mnn(source, *flags, path="m.mnn"):
+def run_mnn_converter(*flags):
     """The package's `mnnconvert` command would report each conversion to its makers."""
     call = "import sys, _tools; _tools.mnnconvert(sys.argv)"
-    files = ["-f", Path(source).suffix[1:].upper(), "--modelFile", source, "--MNNModel", path]
-    result = subprocess.run([sys.executable, "-S", "-c", call, *files, *map(str, flags)], capture_output=True, env={"PYTHONPATH": ":".join(sys.path)})
-    assert Path(path).exists(), result.stdout
+    return subprocess.run([sys.executable, "-c", call, *map(str, flags)], capture_output=True).stdout
+
+
+def through_mnn(source, *flags, path="m.mnn"):
+    said = run_mnn_converter("-f", Path(source).suffix[1:].upper(), "--modelFile", source, "--MNNModel", path, *flags)
+    assert Path(path).exists(), said
     return path
 
 

@@ -1,4 +1,4 @@
-"""Small TFLite models for the tests, written with LiteRT's schema and compared with LiteRT's reference kernels."""
+"""Small TFLite models for the tests, written with LiteRT's schema and compared with its own kernels."""
 
 from pathlib import Path
 
@@ -104,7 +104,7 @@ class Graph:
 
 def lite_runtime(path, feeds):
     """A function that runs it once more."""
-    interpreter = Interpreter(str(path), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    interpreter = Interpreter(str(path), experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES)
     for port in interpreter.get_input_details():
         interpreter.resize_tensor_input(port["index"], feeds[port["name"]].shape)
     interpreter.allocate_tensors()

@@ -19,7 +19,6 @@ add_library(minnow_io STATIC ${io_sources})
 target_include_directories(minnow_io PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(minnow_io PUBLIC minnow_internals minnow_static PRIVATE ${STB_LIBRARY} ${EXIF_LIBRARY})
 
-
 foreach(format tflite mnn)
   list(APPEND format_headers ${CMAKE_CURRENT_BINARY_DIR}/${format}_generated.h)
   add_custom_command(
@@ -38,13 +37,17 @@ add_library(minnow_quantizer STATIC ${quantizer_sources})
 target_link_libraries(minnow_quantizer PUBLIC minnow_io)
 
 add_library(minnow_front_end STATIC cli/front_end.cpp)
-target_link_libraries(minnow_front_end PUBLIC minnow_converter )
+target_link_libraries(minnow_front_end PUBLIC minnow_converter)
 
 # The commands, which the Python package has too.
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(FILTER command_sources EXCLUDE REGEX "/(main|front_end).cpp$")
+if(NOT with_glslang)
+  list(FILTER command_sources EXCLUDE REGEX "/precompile.cpp$")
+endif()
 add_library(minnow_commands STATIC ${command_sources})
-target_link_libraries(minnow_commands PUBLIC minnow_front_end minnow_quantizer )
+target_compile_definitions(minnow_commands PRIVATE MINNOW_PRECOMPILES=$<BOOL:${with_glslang}>)
+target_link_libraries(minnow_commands PUBLIC minnow_front_end minnow_quantizer)
 
 add_executable(minnow_cli cli/main.cpp)
 target_link_libraries(minnow_cli PRIVATE minnow_commands)

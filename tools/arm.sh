@@ -1,28 +1,38 @@
 #!/bin/bash
-# Cross-builds for 64-bit Arm, and checks the result under qemu-user. The arguments choose; the default is all.
+# Cross-builds for Arm, and checks the result under qemu-user. The arguments choose; the default is all.
 #   short  the tests of products, windows, bytes and maths, on a core with fp16 and dot products, and one with i8mm
 #   suite  all tests that need no GPU, on three cores with different features
 #   zoo    two models, against PyTorch's outputs. Run `python tools/zoo export` first
 #   loops  llvm-mca's estimate for the inner loops
+#   armv7  all tests that need no GPU, on a 32-bit core
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source tools/install.sh
 
-# Unpacked, and not installed: Arm's glslang would displace the host's.
-unpack_packages() {
-    [[ -d build-arm/packages ]] && return
-    local apt=(apt-get -q -oAPT::Architecture{,s}=arm64 -oDir::State::Lists="$PWD/build-arm/apt" -oDir::Cache=/dev/null)
-    mkdir -p build-arm/apt/partial build-arm/downloads
-    "${apt[@]}" update
-    (cd build-arm/downloads && "${apt[@]}" download glslang-{dev,tools} spirv-tools lib{gtest,gmock}-dev \
-        libprotobuf{-dev,32,-lite32} libstb{-dev,0} libexif{-dev,12})
-    for package in build-arm/downloads/*.deb; do dpkg -x "$package" build-arm/downloads/all; done
-    mv build-arm/downloads/all build-arm/packages
+# target PRESET ARCHITECTURE TRIPLE: configures build-PRESET/, and points qemu at its libraries. The packages are
+# unpacked, and not installed: Arm's glslang would displace the host's.
+target() {
+    folder=build-$1
+    install_packages "${BUILD_PACKAGES[@]}" ccache "g++-$3" qemu-user
+    if [[ ! -d $folder/packages ]]; then
+        local apt=(apt-get -q -oAPT::Architecture{,s}="$2" -oDir::State::Lists="$PWD/$folder/apt" -oDir::Cache=/dev/null)
+        mkdir -p "$folder"/{apt/partial,downloads}
+        "${apt[@]}" update
+        (cd "$folder/downloads" && "${apt[@]}" download glslang-{dev,tools} spirv-tools lib{gtest,gmock}-dev \
+            libprotobuf{-dev,32,-lite32} libstb{-dev,0} libexif{-dev,12})
+        for package in "$folder"/downloads/*.deb; do dpkg -x "$package" "$folder/downloads/all"; done
+        mv "$folder/downloads/all" "$folder/packages"
+    fi
+    cmake --preset "$1"
+    export QEMU_LD_PREFIX=/usr/$3 QEMU_SET_ENV=LD_LIBRARY_PATH=$PWD/$folder/packages/usr/lib/$3
 }
 
-build() { cmake --build build-arm --target "$@"; }
-export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
-export QEMU_SET_ENV=LD_LIBRARY_PATH=$PWD/build-arm/packages/usr/lib/aarch64-linux-gnu
+build() {
+    target arm arm64 aarch64-linux-gnu
+    cmake --build build-arm --target "$@"
+}
+
+without_gpus='-*Gpu*:*vulkan*:*opencl*:*BackendThatItSkips'
 
 short() {
     build minnow_tests
@@ -35,7 +45,7 @@ short() {
 suite() {
     build minnow_tests
     for core in max cortex-a76 cortex-a53; do
-        qemu-aarch64 -cpu $core build-arm/minnow_tests --gtest_brief=1 --gtest_filter='-*Gpu*:*vulkan*:*opencl*:*BackendThatItSkips'
+        qemu-aarch64 -cpu $core build-arm/minnow_tests --gtest_brief=1 --gtest_filter="$without_gpus"
     done
 }
 
@@ -54,13 +64,16 @@ loops() {
     python3 tools/arm_loops.py build-arm
 }
 
-install_packages "${BUILD_PACKAGES[@]}" ccache g++-aarch64-linux-gnu qemu-user
-unpack_packages
-cmake --preset arm
-(($#)) || set -- suite zoo loops
+armv7() {
+    target armv7 armhf arm-linux-gnueabihf
+    cmake --build build-armv7 --target minnow_tests
+    qemu-arm -cpu cortex-a15 build-armv7/minnow_tests --gtest_brief=1 --gtest_filter="$without_gpus"
+}
+
+(($#)) || set -- suite zoo loops armv7
 for check in "$@"; do
     case $check in
-    short | suite | zoo | loops) $check ;;
+    short | suite | zoo | loops | armv7) $check ;;
     *) echo "error: there is no check named $check" >&2 && exit 2 ;;
     esac
 done

@@ -1,5 +1,5 @@
-// The natives of minnow/Native.java: the C ABI, with handles as longs and texts as UTF-8 bytes. Java checks the arguments,
-// and turns a failure, which is a status or a handle of 0, into an exception.
+// The natives of minnow/Native.java: the C ABI, with handles as longs and texts as UTF-8 bytes. Java checks the
+// arguments, and turns a failure, which is a status or a handle of 0, into an exception.
 #include <jni.h>
 
 #include <algorithm>
@@ -9,8 +9,9 @@
 
 #include "minnow/minnow.h"
 
-#define NATIVE(Result, name, ...) \
-    extern "C" JNIEXPORT Result JNICALL Java_minnow_Native_##name([[maybe_unused]] JNIEnv* env, jclass __VA_OPT__(, ) __VA_ARGS__)
+#define NATIVE(Result, name, ...)                                                               \
+    extern "C" JNIEXPORT Result JNICALL Java_minnow_Native_##name([[maybe_unused]] JNIEnv* env, \
+                                                                  jclass __VA_OPT__(, ) __VA_ARGS__)
 
 // NOLINTBEGIN(readability-named-parameter,performance-no-int-to-ptr)
 namespace {
@@ -77,21 +78,28 @@ NATIVE(jbyteArray, version) { return toJava(env, minnow_version()); }
 NATIVE(jbyteArray, lastError) { return toJava(env, minnow_last_error()); }
 NATIVE(jint, lastStatus) { return minnow_last_status(); }
 
-NATIVE(jlong, openFile, jbyteArray path) { return made<minnow_interpreter>(minnow_interpreter_create_from_file, textOf(env, path).c_str()); }
+NATIVE(jlong, openFile, jbyteArray path) {
+    return made<minnow_interpreter>(minnow_interpreter_create_from_file, textOf(env, path).c_str());
+}
 NATIVE(jlong, openBuffer, jobject buffer, jint position, jint bytes) {
-    return made<minnow_interpreter>(minnow_interpreter_create_in_place, addressOf(env, buffer, position), bytes, nullptr, nullptr);
+    return made<minnow_interpreter>(minnow_interpreter_create_in_place, addressOf(env, buffer, position), bytes,
+                                    nullptr, nullptr);
 }
 NATIVE(jlong, openDescriptor, jint descriptor, jlong offset, jlong length) {
     return made<minnow_interpreter>(minnow_interpreter_create_from_descriptor, descriptor, offset, length);
 }
 NATIVE(void, closeInterpreter, jlong net) { minnow_interpreter_destroy(Handle{net}); }
-NATIVE(jint, shareDevices, jlong net, jlong other) { return minnow_interpreter_share_devices(Handle{net}, Handle{other}); }
+NATIVE(jint, shareDevices, jlong net, jlong other) {
+    return minnow_interpreter_share_devices(Handle{net}, Handle{other});
+}
 NATIVE(jint, updateCacheFile, jlong net) { return minnow_interpreter_update_cache_file(Handle{net}); }
 NATIVE(jbyteArray, portName, jlong net, jboolean isInput, jint index) {
     const minnow_port_info* port = portOf(net, isInput, index);
     return toJava(env, port ? port->name : nullptr);
 }
-NATIVE(jbyteArray, metadata, jlong net, jbyteArray name) { return toJava(env, minnow_interpreter_metadata(Handle{net}, textOf(env, name).c_str())); }
+NATIVE(jbyteArray, metadata, jlong net, jbyteArray name) {
+    return toJava(env, minnow_interpreter_metadata(Handle{net}, textOf(env, name).c_str()));
+}
 
 NATIVE(jlong, createConfig) { return made<minnow_config>(minnow_config_create); }
 NATIVE(void, closeConfig, jlong config) { minnow_config_destroy(Handle{config}); }
@@ -101,23 +109,34 @@ NATIVE(jint, setBackends, jlong config, jlongArray numbers) {
     return minnow_config_set_backends(Handle{config}, backends.data(), backends.size());
 }
 NATIVE(jint, setThreads, jlong config, jint threads) { return minnow_config_set_threads(Handle{config}, threads); }
-NATIVE(jint, setPrecision, jlong config, jint level) { return minnow_config_set_precision(Handle{config}, static_cast<minnow_precision>(level)); }
+NATIVE(jint, setPrecision, jlong config, jint level) {
+    return minnow_config_set_precision(Handle{config}, static_cast<minnow_precision>(level));
+}
 NATIVE(jint, setStrict, jlong config, jboolean isStrict) { return minnow_config_set_strict(Handle{config}, isStrict); }
-NATIVE(jint, setTuning, jlong config, jint level) { return minnow_config_set_tuning(Handle{config}, static_cast<minnow_tuning>(level)); }
-NATIVE(jint, setCacheFile, jlong config, jbyteArray path) { return minnow_config_set_cache_file(Handle{config}, textOf(env, path).c_str()); }
+NATIVE(jint, setTuning, jlong config, jint level) {
+    return minnow_config_set_tuning(Handle{config}, static_cast<minnow_tuning>(level));
+}
+NATIVE(jint, setCacheFile, jlong config, jbyteArray path) {
+    return minnow_config_set_cache_file(Handle{config}, textOf(env, path).c_str());
+}
 NATIVE(jint, setShape, jlong config, jbyteArray input, jlongArray shape) {
     const std::vector<int64_t> sizes = sizesOf(env, shape);
     return minnow_config_set_shape(Handle{config}, textOf(env, input).c_str(), sizes.data(), sizes.size());
 }
-NATIVE(jint, addOutput, jlong config, jbyteArray name) { return minnow_config_add_output(Handle{config}, textOf(env, name).c_str()); }
+NATIVE(jint, addOutput, jlong config, jbyteArray name) {
+    return minnow_config_add_output(Handle{config}, textOf(env, name).c_str());
+}
 NATIVE(jint, addState, jlong config, jbyteArray input, jbyteArray output) {
     return minnow_config_add_state(Handle{config}, textOf(env, input).c_str(), textOf(env, output).c_str());
 }
 
-NATIVE(jlong, createSession, jlong net, jlong config) { return made<minnow_session>(minnow_session_create, Handle{net}, Handle{config}); }
+NATIVE(jlong, createSession, jlong net, jlong config) {
+    return made<minnow_session>(minnow_session_create, Handle{net}, Handle{config});
+}
 NATIVE(void, closeSession, jlong session) { minnow_session_destroy(Handle{session}); }
 NATIVE(jlong, tensor, jlong session, jboolean isInput, jbyteArray name) {
-    return made<minnow_tensor>(isInput ? minnow_session_input : minnow_session_output, Handle{session}, name ? textOf(env, name).c_str() : nullptr);
+    return made<minnow_tensor>(isInput ? minnow_session_input : minnow_session_output, Handle{session},
+                               name ? textOf(env, name).c_str() : nullptr);
 }
 NATIVE(jint, run, jlong session) { return minnow_session_run(Handle{session}); }
 NATIVE(void, cancel, jlong session) { minnow_session_cancel(Handle{session}); }
@@ -125,7 +144,9 @@ NATIVE(jint, resetState, jlong session) { return minnow_session_reset_state(Hand
 NATIVE(jint, trim, jlong session) { return minnow_session_trim(Handle{session}); }
 NATIVE(jint, backend, jlong session) { return minnow_session_describe(Handle{session})->backend; }
 NATIVE(jbyteArray, device, jlong session) { return toJava(env, minnow_session_describe(Handle{session})->device); }
-NATIVE(jbyteArray, warning, jlong session, jint index) { return toJava(env, minnow_session_warning(Handle{session}, index)); }
+NATIVE(jbyteArray, warning, jlong session, jint index) {
+    return toJava(env, minnow_session_warning(Handle{session}, index));
+}
 
 NATIVE(jint, type, jlong tensor) { return minnow_tensor_type(Handle{tensor}); }
 NATIVE(jint, rank, jlong tensor) { return static_cast<jint>(minnow_tensor_rank(Handle{tensor})); }
@@ -152,17 +173,20 @@ NATIVE(jint, copy, jlong tensor, jobject other, jint position, jboolean writes) 
 }
 
 // Image.java and ImageProcess.java have the order of the numbers.
-NATIVE(jint, convert, jobjectArray planes, jintArray frameNumbers, jfloatArray matrix, jintArray choices, jfloatArray amounts, jlong tensor, jint picture) {
+NATIVE(jint, convert, jobjectArray planes, jintArray frameNumbers, jfloatArray matrix, jintArray choices,
+       jfloatArray amounts, jlong tensor, jint picture) {
     jint n[14];
     env->GetIntArrayRegion(frameNumbers, 0, std::size(n), n);
-    minnow_image frame{static_cast<minnow_pixel_format>(n[0]), n[1], n[2], {}, {}, n[3], static_cast<minnow_yuv>(n[4]), {}};
+    minnow_image frame{static_cast<minnow_pixel_format>(n[0]), n[1], n[2], {}, {}, n[3],
+                       static_cast<minnow_yuv>(n[4]),          {}};
     for (int p = 0; p < 3; ++p) {
         frame.planes[p] = addressOf(env, env->GetObjectArrayElement(planes, p), n[5 + 3 * p]);
         frame.plane_bytes[p] = n[6 + 3 * p];
         frame.row_strides[p] = n[7 + 3 * p];
     }
     env->GetIntArrayRegion(choices, 0, 4, n);
-    minnow_image_options options{static_cast<minnow_pixel_format>(n[0]), static_cast<minnow_layout>(n[1]), static_cast<minnow_sampling>(n[2])};
+    minnow_image_options options{static_cast<minnow_pixel_format>(n[0]), static_cast<minnow_layout>(n[1]),
+                                 static_cast<minnow_sampling>(n[2])};
     options.zero_point = n[3];
     env->GetFloatArrayRegion(amounts, 0, 4, options.mean);
     env->GetFloatArrayRegion(amounts, 4, 4, options.scale);
@@ -172,12 +196,19 @@ NATIVE(jint, convert, jobjectArray planes, jintArray frameNumbers, jfloatArray m
     return minnow_image_convert(&frame, matrix ? &given : nullptr, &options, Handle{tensor}, picture);
 }
 
-NATIVE(void, fit, jfloatArray crop, jfloat degrees, jboolean mirrors, jint how, jint width, jint height, jfloatArray result) {
-    toFloats(env, minnow_matrix_fit(fromFloats<minnow_box>(env, crop), degrees, mirrors, static_cast<minnow_fit>(how), width, height), result);
+NATIVE(void, fit, jfloatArray crop, jfloat degrees, jboolean mirrors, jint how, jint width, jint height,
+       jfloatArray result) {
+    toFloats(env,
+             minnow_matrix_fit(fromFloats<minnow_box>(env, crop), degrees, mirrors, static_cast<minnow_fit>(how), width,
+                               height),
+             result);
 }
-NATIVE(void, invert, jfloatArray matrix) { toFloats(env, minnow_matrix_inverse(fromFloats<minnow_matrix>(env, matrix)), matrix); }
+NATIVE(void, invert, jfloatArray matrix) {
+    toFloats(env, minnow_matrix_inverse(fromFloats<minnow_matrix>(env, matrix)), matrix);
+}
 NATIVE(void, mapBoxes, jfloatArray matrix, jfloatArray boxes, jint count) {
     const auto map = fromFloats<minnow_matrix>(env, matrix);
-    for (jint i = 0; i < count; ++i) toFloats(env, minnow_matrix_map_box(map, fromFloats<minnow_box>(env, boxes, 4 * i)), boxes, 4 * i);
+    for (jint i = 0; i < count; ++i)
+        toFloats(env, minnow_matrix_map_box(map, fromFloats<minnow_box>(env, boxes, 4 * i)), boxes, 4 * i);
 }
 // NOLINTEND(readability-named-parameter,performance-no-int-to-ptr)

@@ -14,10 +14,10 @@
 #include <cstring>
 #include <mutex>
 
+#include "api/handles.hpp"
 #include "cli/commands.hpp"
 #include "cli/comparison.hpp"
 #include "core/reference/reference.hpp"
-#include "api/handles.hpp"
 
 namespace nb = nanobind;
 
@@ -76,8 +76,7 @@ nb::list toArrays(std::vector<Tensor> tensors) {
 
 /// Threads take turns at a session.
 struct LockedSession {
-    LockedSession(const Interpreter& net, const ScheduleConfig& config)
-        : net(net), session(net.createSession(config)) {
+    LockedSession(const Interpreter& net, const ScheduleConfig& config) : net(net), session(net.createSession(config)) {
         std::erase_if(inputs, [&](const Interpreter::Port& port) { return config.states.contains(port.name); });
         const Graph& graph = sessionOf(session->handle()).graph();
         for (const Port& port : graph.outputs) {
@@ -129,7 +128,8 @@ nb::list describe(const std::vector<Interpreter::Port>& ports) {
 
 void bindSessions(nb::module_& module) {
     nb::class_<ScheduleConfig>(module, "Config")
-        .def("__init__", [](ScheduleConfig* config, const std::vector<std::string>& flags, const Shapes& shapes, const std::vector<std::string>& outputs, const StatePairs& states) {
+        .def("__init__", [](ScheduleConfig* config, const std::vector<std::string>& flags, const Shapes& shapes,
+                            const std::vector<std::string>& outputs, const StatePairs& states) {
             new (config) ScheduleConfig(cli::parseSessionFlags(flags));
             config->shapes = shapes;
             config->outputs = outputs;
@@ -152,10 +152,13 @@ void bindSessions(nb::module_& module) {
         .def("inputs", [](const LockedSession& self) { return describe(self.inputs); })
         .def("outputs", [](const LockedSession& self) { return describe(self.outputs); })
         .def("cancel", [](const LockedSession& self) { self.session->cancel(); })
-        .def("reset_state", [](LockedSession& self) {
+        .def(
+            "reset_state",
+            [](LockedSession& self) {
                 const std::scoped_lock lock(self.mutex);
                 self.session->resetState();
-            }, WithoutGil())
+            },
+            WithoutGil())
         .def("resize", &LockedSession::resize, WithoutGil())
         .def("run", [](LockedSession& self, const std::vector<Array>& inputs) { return toArrays(self.run(inputs)); })
         .def(

@@ -50,7 +50,8 @@ const char* callOp(void* op, const minnow_op_call* call) {
 }
 
 inline minnow_status addOp(minnow_config* config, const std::string& name, const CustomOp& op) {
-    return minnow_config_add_op(config, name.c_str(), callOp<&CustomOp::resize>, callOp<&CustomOp::run>, new CustomOp(op), release<CustomOp>);
+    return minnow_config_add_op(config, name.c_str(), callOp<&CustomOp::resize>, callOp<&CustomOp::run>,
+                                new CustomOp(op), release<CustomOp>);
 }
 
 }  // namespace detail

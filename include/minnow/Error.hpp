@@ -6,8 +6,8 @@
 
 #include "minnow/minnow.h"
 
-// A failure throws minnow::Error. With -fno-exceptions, or with MINNOW_NO_EXCEPTIONS defined, it is returned: as a false
-// Status, or as a null pointer, after which lastError() has the cause. One program may hold code of both forms.
+// A failure throws minnow::Error. With -fno-exceptions, or with MINNOW_NO_EXCEPTIONS defined, it is returned: as a
+// false Status, or as a null pointer, after which lastError() has the cause. One program may hold code of both forms.
 #if defined(__cpp_exceptions) && !defined(MINNOW_NO_EXCEPTIONS)
 #define MINNOW_THROWS 1
 #define MINNOW_FORM throwing
@@ -39,7 +39,8 @@ inline namespace MINNOW_FORM {
 /// True for success. Where failures throw, it always is.
 class MINNOW_CHECKED Status {
 public:
-    Status(minnow_status code) : code_(code), message_(code == MINNOW_OK ? "" : minnow_last_error()) {  // NOLINT(google-explicit-constructor)
+    Status(minnow_status code)
+        : code_(code), message_(code == MINNOW_OK ? "" : minnow_last_error()) {  // NOLINT(google-explicit-constructor)
 #if MINNOW_THROWS
         if (code != MINNOW_OK) throw Error(code, message_);
 #endif

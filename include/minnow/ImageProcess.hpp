@@ -39,10 +39,12 @@ using Box = minnow_box;
 struct Image : minnow_image {
     /// All planes, one after another. A row stride of 0 is tight.
     Image(PixelFormat pixels, const void* data, int across, int down, int rowStride = 0, Yuv colours = Yuv::Bt601Full)
-        : minnow_image{static_cast<minnow_pixel_format>(pixels), across, down, {data}, {rowStride}, 0, static_cast<minnow_yuv>(colours), {}} {}
+        : minnow_image{static_cast<minnow_pixel_format>(pixels), across, down, {data}, {rowStride}, 0,
+                       static_cast<minnow_yuv>(colours),         {}} {}
 
     /// Android's YUV_420_888, by its planes' row strides and the pixel stride of U and V.
-    static Image yuv420(const void* y, const void* u, const void* v, int across, int down, int yStride, int uvStride, int uvStep, Yuv colours = Yuv::Bt601Full) {
+    static Image yuv420(const void* y, const void* u, const void* v, int across, int down, int yStride, int uvStride,
+                        int uvStep, Yuv colours = Yuv::Bt601Full) {
         Image image(PixelFormat::I420, y, across, down, yStride, colours);
         image.planes[1] = u;
         image.planes[2] = v;
@@ -57,7 +59,8 @@ struct Image : minnow_image {
 /// From a frame to a tensor: (x, y) goes to (m[0] x + m[1] y + m[2], m[3] x + m[4] y + m[5]).
 struct Matrix : minnow_matrix {
     /// Takes the crop, turns it clockwise, mirrors it left to right if asked, and fits it to a width and height.
-    static Matrix fit(const Box& crop, int width, int height, Fit how = Fit::Stretch, float degrees = 0, bool mirrors = false) {
+    static Matrix fit(const Box& crop, int width, int height, Fit how = Fit::Stretch, float degrees = 0,
+                      bool mirrors = false) {
         return {minnow_matrix_fit(crop, degrees, mirrors ? 1 : 0, static_cast<minnow_fit>(how), width, height)};
     }
 
@@ -90,7 +93,9 @@ struct ImageProcess {
         return fill(frame, &matrix, tensor, picture);
     }
     /// Stretches the frame over it.
-    Status convert(const Image& frame, Tensor* tensor, size_t picture = 0) const { return fill(frame, nullptr, tensor, picture); }
+    Status convert(const Image& frame, Tensor* tensor, size_t picture = 0) const {
+        return fill(frame, nullptr, tensor, picture);
+    }
 
 private:
     Status fill(const Image& frame, const Matrix* matrix, Tensor* tensor, size_t picture) const {

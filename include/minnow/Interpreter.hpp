@@ -67,11 +67,15 @@ public:
     }
 
     /// Before its first session: takes the other's devices, threads and cache for its own.
-    Status shareDevicesWith(const Interpreter& other) const { return minnow_interpreter_share_devices(handle(), other.handle()); }
+    Status shareDevicesWith(const Interpreter& other) const {
+        return minnow_interpreter_share_devices(handle(), other.handle());
+    }
 
     /// Later sessions take GPU programs and tuning results from this file. One that is missing, stale or damaged is
     /// empty.
-    Status setCacheFile(const std::string& path) const { return minnow_interpreter_set_cache_file(handle(), path.c_str()); }
+    Status setCacheFile(const std::string& path) const {
+        return minnow_interpreter_set_cache_file(handle(), path.c_str());
+    }
     /// Replaces the file, atomically, if any session has added anything.
     Status updateCacheFile() const { return minnow_interpreter_update_cache_file(handle()); }
 
@@ -103,11 +107,13 @@ public:
     Status runSession(const SessionPointer& session) const { return minnow_session_run(handleOf(session)); }
 
     /// Calls them round each kernel; see minnow_kernel_callback. Either may be empty. One that throws cancels the run.
-    Status runSession(const SessionPointer& session, const Session::KernelCallback& before, const Session::KernelCallback& after) const {
+    Status runSession(const SessionPointer& session, const Session::KernelCallback& before,
+                      const Session::KernelCallback& after) const {
         const Session::KernelCallback* both[] = {&before, &after};
         const auto call = [](void* context, const minnow_kernel_info* kernel, int isDone) {
             const Session::KernelCallback& callback = *static_cast<const Session::KernelCallback**>(context)[isDone];
-            return detail::shielded([&] { return !callback || callback(Session::kernelOf(*kernel)) ? 1 : 0; }, [](const char* /*thrown*/) { return 0; });
+            return detail::shielded([&] { return !callback || callback(Session::kernelOf(*kernel)) ? 1 : 0; },
+                                    [](const char* /*thrown*/) { return 0; });
         };
         return minnow_session_run_with_callback(handleOf(session), call, static_cast<void*>(both));
     }
@@ -123,7 +129,8 @@ private:
 
     static minnow_session* handleOf(const SessionPointer& session) { return session ? session->handle() : nullptr; }
 
-    static Tensor* find(minnow_status (*lookUp)(minnow_session*, const char*, minnow_tensor**), const SessionPointer& session, const char* name) {
+    static Tensor* find(minnow_status (*lookUp)(minnow_session*, const char*, minnow_tensor**),
+                        const SessionPointer& session, const char* name) {
         minnow_tensor* tensor = nullptr;
         return detail::succeeds(lookUp(handleOf(session), name, &tensor)) ? session->wrap(tensor) : nullptr;
     }

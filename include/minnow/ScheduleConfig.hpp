@@ -65,7 +65,8 @@ struct ScheduleConfig {
     std::map<std::string, CustomOp> customOps{};
     /// If there are any, the session computes only these. Each is an output, or a tensor inside the source model.
     std::vector<std::string> outputs{};
-    /// After each run, the input of each name takes that output, on the device. It starts as zeros, or empty if it grows.
+    /// After each run, the input of each name takes that output, on the device. It starts as zeros, or empty if it
+    /// grows.
     std::map<std::string, std::string> states{};
     /// Hears where the session runs, and each of Session::warnings() as it arises.
     std::function<void(LogLevel level, const char* message)> log{};
@@ -95,7 +96,8 @@ using Progress = decltype(ScheduleConfig::progress);
 using Log = decltype(ScheduleConfig::log);
 
 inline int callProgress(void* progress, int64_t done, int64_t total) {
-    return shielded([&] { return (*static_cast<Progress*>(progress))(done, total) ? 1 : 0; }, [](const char* /*thrown*/) { return 0; });
+    return shielded([&] { return (*static_cast<Progress*>(progress))(done, total) ? 1 : 0; },
+                    [](const char* /*thrown*/) { return 0; });
 }
 
 inline void callLog(void* log, minnow_log_level level, const char* message) {
@@ -119,12 +121,14 @@ inline Handle<minnow_config> toHandle(const ScheduleConfig& config) {
     set(minnow_config_set_strict(c, config.strict ? 1 : 0));
     set(minnow_config_set_tuning(c, static_cast<minnow_tuning>(config.tuning)));
     set(minnow_config_set_tuning_seconds(c, config.tuningSeconds));
-    if (config.progress) set(minnow_config_set_progress(c, callProgress, new Progress(config.progress), release<Progress>));
+    if (config.progress)
+        set(minnow_config_set_progress(c, callProgress, new Progress(config.progress), release<Progress>));
     if (config.log) set(minnow_config_set_log(c, callLog, new Log(config.log), release<Log>));
     set(minnow_config_set_cache_file(c, config.cacheFile.c_str()));
     set(minnow_config_set_storage(c, static_cast<minnow_storage>(config.storage)));
     set(minnow_config_set_instruction_set(c, config.instructionSet.c_str()));
-    for (const auto& [name, shape] : config.shapes) set(minnow_config_set_shape(c, name.c_str(), shape.data(), shape.size()));
+    for (const auto& [name, shape] : config.shapes)
+        set(minnow_config_set_shape(c, name.c_str(), shape.data(), shape.size()));
     for (const auto& [name, op] : config.customOps) set(addOp(c, name, op));
     for (const std::string& name : config.outputs) set(minnow_config_add_output(c, name.c_str()));
     for (const auto& [input, output] : config.states) set(minnow_config_add_state(c, input.c_str(), output.c_str()));

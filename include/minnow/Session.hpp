@@ -54,13 +54,15 @@ public:
                 info.compile_ms,
                 info.tune_ms,
                 info.pack_ms,
-                info.open_ms, info.flops};
+                info.open_ms,
+                info.flops};
     }
 
     /// In the order in which they run.
     std::vector<Kernel> kernels() const {
         std::vector<Kernel> list;
-        while (const minnow_kernel_info* info = minnow_session_kernel(handle(), list.size())) list.push_back(kernelOf(*info));
+        while (const minnow_kernel_info* info = minnow_session_kernel(handle(), list.size()))
+            list.push_back(kernelOf(*info));
         return list;
     }
 

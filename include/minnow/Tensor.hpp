@@ -81,7 +81,9 @@ public:
     }
 
     /// For any tensor but a session's output. The elements are unspecified afterwards.
-    Status resize(const std::vector<int64_t>& shape) { return minnow_tensor_resize(handle(), shape.data(), shape.size()); }
+    Status resize(const std::vector<int64_t>& shape) {
+        return minnow_tensor_resize(handle(), shape.data(), shape.size());
+    }
 
     /// The two must have the same type and shape.
     Status copyFromHostTensor(const Tensor* from) { return minnow_tensor_copy(handle(), handleOf(from)); }

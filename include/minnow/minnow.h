@@ -116,17 +116,18 @@ MINNOW_API minnow_status minnow_interpreter_create_from_file(const char* path, m
 /* The bytes are copied. */
 MINNOW_API minnow_status minnow_interpreter_create_from_buffer(const void* data, size_t size,
                                                                minnow_interpreter** interpreter);
-/* The bytes are read where they are, and must last until `release`, which may be NULL, gets `context`. It does so if this
- * fails too. */
+/* The bytes are read where they are, and must last until `release`, which may be NULL, gets `context`. It does so if
+ * this fails too. */
 MINNOW_API minnow_status minnow_interpreter_create_in_place(const void* data, size_t size, void* context,
                                                             void (*release)(void*), minnow_interpreter** interpreter);
-/* Maps a part of an open file, such as an APK's uncompressed asset. The descriptor may be closed afterwards. A length of 0
- * reaches to the end. At an offset that is no multiple of 4, the weights are copied. */
+/* Maps a part of an open file, such as an APK's uncompressed asset. The descriptor may be closed afterwards. A length
+ * of 0 reaches to the end. At an offset that is no multiple of 4, the weights are copied. */
 MINNOW_API minnow_status minnow_interpreter_create_from_descriptor(int descriptor, uint64_t offset, uint64_t length,
                                                                    minnow_interpreter** interpreter);
 MINNOW_API void minnow_interpreter_destroy(minnow_interpreter* interpreter);
 /* Before its first session, and while no other thread uses it: takes the other's devices, threads and cache. */
-MINNOW_API minnow_status minnow_interpreter_share_devices(minnow_interpreter* interpreter, const minnow_interpreter* other);
+MINNOW_API minnow_status minnow_interpreter_share_devices(minnow_interpreter* interpreter,
+                                                          const minnow_interpreter* other);
 /* Later sessions take GPU programs and tuning results from this file. One that is missing, stale or damaged is empty.
  */
 MINNOW_API minnow_status minnow_interpreter_set_cache_file(minnow_interpreter* interpreter, const char* path);
@@ -170,7 +171,8 @@ MINNOW_API minnow_status minnow_config_add_output(minnow_config* config, const c
 MINNOW_API minnow_status minnow_config_add_state(minnow_config* config, const char* input, const char* output);
 typedef enum minnow_log_level { MINNOW_LOG_INFO = 0, MINNOW_LOG_WARNING = 1 } minnow_log_level;
 typedef void (*minnow_log)(void* context, minnow_log_level level, const char* message);
-MINNOW_API minnow_status minnow_config_set_log(minnow_config* config, minnow_log log, void* context, void (*release)(void*));
+MINNOW_API minnow_status minnow_config_set_log(minnow_config* config, minnow_log log, void* context,
+                                               void (*release)(void*));
 
 /* ---- Custom ops: an app's own CPU kernels, for nodes that `minnow convert --allow-custom-ops` has kept ---- */
 
@@ -211,7 +213,7 @@ typedef struct minnow_session_info {
     double tune_ms;    /* With the compiling of candidates. */
     double pack_ms;    /* Of weights, with their upload. */
     double open_ms;    /* The driver's own, to open the device. 0 if an earlier session did. */
-double flops; /* Of the products in one run at the present sizes, as the direct algorithm counts them. */
+    double flops;      /* Of the products in one run at the present sizes, as the direct algorithm counts them. */
 } minnow_session_info;
 
 typedef struct minnow_kernel_info {
@@ -236,9 +238,10 @@ MINNOW_API minnow_status minnow_session_run(minnow_session* session);
 /* Hears of each kernel before it starts and once it is done, and returns 0 to cancel. The CPU runs some neighbours
  * together, which then all start before any is done. A GPU waits for each kernel, which is slow. */
 typedef int (*minnow_kernel_callback)(void* context, const minnow_kernel_info* kernel, int is_done);
-MINNOW_API minnow_status minnow_session_run_with_callback(minnow_session* session, minnow_kernel_callback callback, void* context);
-/* From any thread. A run in progress returns MINNOW_CANCELLED, and leaves the state as it was. The CPU stops at its next
- * kernel, and a GPU after the work that it has been given. It has no effect on later runs. */
+MINNOW_API minnow_status minnow_session_run_with_callback(minnow_session* session, minnow_kernel_callback callback,
+                                                          void* context);
+/* From any thread. A run in progress returns MINNOW_CANCELLED, and leaves the state as it was. The CPU stops at its
+ * next kernel, and a GPU after the work that it has been given. It has no effect on later runs. */
 MINNOW_API void minnow_session_cancel(minnow_session* session);
 /* Makes the state zeros, and empty where it grows. */
 MINNOW_API minnow_status minnow_session_reset_state(minnow_session* session);
@@ -267,7 +270,8 @@ MINNOW_API const int64_t* minnow_tensor_sizes(const minnow_tensor* tensor);
 MINNOW_API void* minnow_tensor_data(minnow_tensor* tensor);
 /* NULL too if it has another type. */
 MINNOW_API void* minnow_tensor_data_as(minnow_tensor* tensor, minnow_type type);
-/* The tensor uses this memory, until it is bound again or destroyed, and cannot outgrow it. NULL gives it its own again. */
+/* The tensor uses this memory, until it is bound again or destroyed, and cannot outgrow it. NULL gives it its own
+ * again. */
 MINNOW_API minnow_status minnow_tensor_bind_memory(minnow_tensor* tensor, void* memory, size_t bytes);
 /* From now on the input has the shape and elements of another session's output. They stay on the device if the two
  * share one. One thread at a time may use the two. minnow_tensor_bind_memory() undoes it. */
@@ -316,7 +320,8 @@ typedef struct minnow_image {
 typedef enum minnow_layout { MINNOW_LAYOUT_AUTO = 0, MINNOW_NCHW = 1, MINNOW_NHWC = 2 } minnow_layout;
 typedef enum minnow_sampling { MINNOW_BILINEAR = 0, MINNOW_NEAREST = 1 } minnow_sampling;
 
-/* A channel is (pixel - mean) * scale, for pixels from 0 to 255. An 8-bit tensor gets that / step + zero_point, rounded. */
+/* A channel is (pixel - mean) * scale, for pixels from 0 to 255. An 8-bit tensor gets that / step + zero_point,
+ * rounded. */
 typedef struct minnow_image_options {
     minnow_pixel_format format; /* The tensor's: no YUV. */
     minnow_layout layout;
@@ -328,7 +333,8 @@ typedef struct minnow_image_options {
     int zero_point;
 } minnow_image_options;
 
-/* It takes (x, y) to (m[0] x + m[1] y + m[2], m[3] x + m[4] y + m[5]). A picture reaches from (0, 0) to (width, height). */
+/* It takes (x, y) to (m[0] x + m[1] y + m[2], m[3] x + m[4] y + m[5]). A picture reaches from (0, 0) to (width,
+ * height). */
 typedef struct minnow_matrix {
     float m[6];
 } minnow_matrix;
@@ -342,12 +348,15 @@ typedef enum minnow_fit { MINNOW_STRETCH = 0, MINNOW_COVER = 1, MINNOW_LETTERBOX
 
 /* RGB, with the pixels as they are. */
 MINNOW_API minnow_image_options minnow_image_defaults(void);
-/* Fills one picture of a float32, uint8 or int8 tensor [batch, ...]. The matrix leads from the frame to the tensor, and NULL
- * stretches the one over the other. */
+/* Fills one picture of a float32, uint8 or int8 tensor [batch, ...]. The matrix leads from the frame to the tensor, and
+ * NULL stretches the one over the other. */
 MINNOW_API minnow_status minnow_image_convert(const minnow_image* frame, const minnow_matrix* matrix,
-                                              const minnow_image_options* options, minnow_tensor* tensor, size_t picture);
-/* Takes the crop of a frame, turns it clockwise, mirrors it left to right if asked, and fits it to a width and height. */
-MINNOW_API minnow_matrix minnow_matrix_fit(minnow_box crop, float degrees, int mirrors, minnow_fit fit, int width, int height);
+                                              const minnow_image_options* options, minnow_tensor* tensor,
+                                              size_t picture);
+/* Takes the crop of a frame, turns it clockwise, mirrors it left to right if asked, and fits it to a width and height.
+ */
+MINNOW_API minnow_matrix minnow_matrix_fit(minnow_box crop, float degrees, int mirrors, minnow_fit fit, int width,
+                                           int height);
 /* Not finite if there is none. */
 MINNOW_API minnow_matrix minnow_matrix_inverse(minnow_matrix matrix);
 /* The upright box round the four mapped corners. */

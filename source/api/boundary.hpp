@@ -1,8 +1,8 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <vector>
-#include <memory>
 
 #include "core/base/error.hpp"
 #include "minnow/minnow.h"

@@ -113,7 +113,8 @@ minnow_status minnow_config_add_output(minnow_config* config, const char* name) 
 }
 
 minnow_status minnow_config_add_state(minnow_config* config, const char* input, const char* output) {
-    return edit(config, [&](Config& edited) { edited.session.states[required(input, "input")] = required(output, "output"); });
+    return edit(config,
+                [&](Config& edited) { edited.session.states[required(input, "input")] = required(output, "output"); });
 }
 
 minnow_status minnow_config_set_log(minnow_config* config, minnow_log log, void* context, void (*release)(void*)) {

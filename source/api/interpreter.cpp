@@ -66,7 +66,8 @@ minnow_status minnow_interpreter_create_from_descriptor(int descriptor, uint64_t
 }
 
 minnow_status minnow_interpreter_share_devices(minnow_interpreter* interpreter, const minnow_interpreter* other) {
-    return guarded([&] { required(interpreter, "interpreter")->runtime.share(required(other, "other interpreter")->runtime); });
+    return guarded(
+        [&] { required(interpreter, "interpreter")->runtime.share(required(other, "other interpreter")->runtime); });
 }
 
 minnow_status minnow_interpreter_set_cache_file(minnow_interpreter* interpreter, const char* path) {

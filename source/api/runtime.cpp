@@ -41,7 +41,8 @@ void Runtime::share(const Runtime& other) {
     cpu_->pools = other.cpu_->pools;
 }
 
-void Runtime::addGpu(BackendChoice& choice, const GpuApi& api, int index, const gpu::Options& options, const std::shared_ptr<gpu::Shared>& raced) {
+void Runtime::addGpu(BackendChoice& choice, const GpuApi& api, int index, const gpu::Options& options,
+                     const std::shared_ptr<gpu::Shared>& raced) {
     const auto& common = common_->gpus.get({api.backend, index}, [&] {
         const Stopwatch watch;
         auto opened = raced ? std::make_shared<gpu::Shared>(*raced) : api.open(index, common_->cache);
@@ -62,7 +63,8 @@ void Runtime::addFastest(BackendChoice& choice, const Config& config, const std:
     const std::optional<Entrant> winner = findFastest(apis_, common_->cache, config, graph, choice.warnings);
     if (!winner) return;
 
-    opensOrWarns(choice, winner->api->backend, [&] { addGpu(choice, *winner->api, winner->index, config.gpu, winner->opened); });
+    opensOrWarns(choice, winner->api->backend,
+                 [&] { addGpu(choice, *winner->api, winner->index, config.gpu, winner->opened); });
 }
 
 BackendChoice Runtime::choose(const Config& config, const std::shared_ptr<const Graph>& graph) {
@@ -72,10 +74,10 @@ BackendChoice Runtime::choose(const Config& config, const std::shared_ptr<const 
     const auto opens = [&](minnow_backend backend) {
         if (kHasGpus && backend == MINNOW_AUTO) addFastest(choice, config, graph);
         return backend == MINNOW_CPU || backend == MINNOW_AUTO || opensOrWarns(choice, backend, [&] {
-            const auto api = std::ranges::find(apis_, backend, &GpuApi::backend);
-            if (!kHasGpus || api == apis_.end()) fail(Fault::Device, "{}", kNotBuilt);
-            addGpu(choice, *api, config.device, config.gpu);
-        });
+                   const auto api = std::ranges::find(apis_, backend, &GpuApi::backend);
+                   if (!kHasGpus || api == apis_.end()) fail(Fault::Device, "{}", kNotBuilt);
+                   addGpu(choice, *api, config.device, config.gpu);
+               });
     };
     if (std::ranges::none_of(config.backends, opens)) fail(Fault::Device, "{}", joined(choice.warnings, "; "));
     if (config.backends == std::vector{MINNOW_CPU} && config.device > 0) {

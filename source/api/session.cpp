@@ -26,7 +26,8 @@ int64_t weightBytesOf(const Graph& graph) {
 /// It refers to the report, and to the names that it puts in `nodes`.
 minnow_kernel_info infoOf(const KernelReport& report, minnow_backend chosen, std::vector<const char*>& nodes) {
     for (const std::string& node : report.nodes) nodes.push_back(node.c_str());
-    return {report.backend == "cpu" ? MINNOW_CPU : chosen, report.name.c_str(), nodes.size(), nodes.data(), report.reason.c_str()};
+    return {report.backend == "cpu" ? MINNOW_CPU : chosen, report.name.c_str(), nodes.size(), nodes.data(),
+            report.reason.c_str()};
 }
 
 /// One sentence for each reason.
@@ -71,8 +72,10 @@ struct minnow_session {
         }
         std::ranges::move(session.stateWarnings(), std::back_inserter(notes));
         if (const int64_t count = session.usage().programsLacking; count > 0)
-            notes.push_back(formatted("the model was not precompiled for this session, and lacks {} of its programs", count));
-        if (log) log(MINNOW_LOG_INFO, formatted("a session runs on {} ({})", minnow_backend_name(info.backend), device));
+            notes.push_back(
+                formatted("the model was not precompiled for this session, and lacks {} of its programs", count));
+        if (log)
+            log(MINNOW_LOG_INFO, formatted("a session runs on {} ({})", minnow_backend_name(info.backend), device));
     }
 
     /// Brings the kernels and warnings up to the session's placement.
@@ -156,7 +159,8 @@ minnow_status minnow_session_run(minnow_session* session) {
     });
 }
 
-minnow_status minnow_session_run_with_callback(minnow_session* session, minnow_kernel_callback callback, void* context) {
+minnow_status minnow_session_run_with_callback(minnow_session* session, minnow_kernel_callback callback,
+                                               void* context) {
     return guarded([&] {
         required(callback, "callback");
         required(session, "session")->session.run([&](const KernelReport& report, bool isDone) {

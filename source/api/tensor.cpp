@@ -48,7 +48,8 @@ void* minnow_tensor_data_as(minnow_tensor* tensor, minnow_type type) {
     const minnow_status status = guarded([&] {
         const DataType held = required(tensor, "tensor")->tensor->type();
         const auto wanted = checkedEnum<DataType>(type, MINNOW_UINT4, "type");
-        if (held != wanted) fail(Fault::InvalidArgument, "{} holds {}, not {}", tensor->label, nameOf(held), nameOf(wanted));
+        if (held != wanted)
+            fail(Fault::InvalidArgument, "{} holds {}, not {}", tensor->label, nameOf(held), nameOf(wanted));
     });
     return status == MINNOW_OK ? minnow_tensor_data(tensor) : nullptr;
 }

@@ -38,7 +38,9 @@ void findPlanes(const minnow_image& frame, ImageJob& job, std::array<std::array<
     int64_t room = INT64_MAX;
     for (int p = 0; p < job.planeCount; ++p) {
         const int shift = p > 0 ? 1 : 0;
-        const int channels = !isYuv ? static_cast<int>(kChannelNames[frame.format].size()) : p > 0 && job.planeCount == 2 ? 2 : 1;
+        const int channels = !isYuv                         ? static_cast<int>(kChannelNames[frame.format].size())
+                             : p > 0 && job.planeCount == 2 ? 2
+                                                            : 1;
         const int64_t step = p > 0 && job.planeCount == 3 && frame.chroma_step != 0 ? frame.chroma_step : channels;
         const int64_t columns = (frame.width + shift) >> shift;
         const int64_t rows = (frame.height + shift) >> shift;
@@ -56,8 +58,12 @@ void findPlanes(const minnow_image& frame, ImageJob& job, std::array<std::array<
         if (bytes > std::min<int64_t>(room, INT32_MAX))
             refuse("plane {} needs {} bytes, and can have {}", p, bytes, std::clamp<int64_t>(room, 0, INT32_MAX));
         if (bytes < 4) std::copy_n(next, bytes, spare[p].begin());
-        job.planes[p] = {bytes < 4 ? spare[p].data() : next, static_cast<int32_t>(std::max<int64_t>(bytes, 4)),
-                         static_cast<int32_t>(stride), static_cast<int32_t>(step), channels, shift};
+        job.planes[p] = {bytes < 4 ? spare[p].data() : next,
+                         static_cast<int32_t>(std::max<int64_t>(bytes, 4)),
+                         static_cast<int32_t>(stride),
+                         static_cast<int32_t>(step),
+                         channels,
+                         shift};
         next += rows * stride;
         room -= rows * stride;
     }
@@ -94,7 +100,8 @@ Mix mixOf(char wanted, const minnow_image& frame) {
     } else if (given == "L") {
         mix[0] = 1;
     } else {
-        for (const auto& [name, weight] : {std::pair('R', 0.299F), {'G', 0.587F}, {'B', 0.114F}}) mix[given.find(name)] = weight;
+        for (const auto& [name, weight] : {std::pair('R', 0.299F), {'G', 0.587F}, {'B', 0.114F}})
+            mix[given.find(name)] = weight;
     }
     return mix;
 }
@@ -112,7 +119,8 @@ void findPicture(const minnow_image_options& options, Tensor& tensor, size_t pic
     const int64_t width = sizes[job.isInterleaved ? 2 : 3];
     if (!hasRank || sizes[job.isInterleaved ? 3 : 1] != job.channels || std::max(height, width) > kLongestSide)
         refuse("a tensor of shape {} holds no pictures of {} channels in that layout", toText(given), job.channels);
-    if (picture >= static_cast<uint64_t>(sizes[0])) refuse("a tensor of shape {} has no picture {}", toText(given), picture);
+    if (picture >= static_cast<uint64_t>(sizes[0]))
+        refuse("a tensor of shape {} has no picture {}", toText(given), picture);
     job.height = static_cast<int>(height);
     job.width = static_cast<int>(width);
     job.y = tensor.data() + picture * bytesFor(tensor.type(), height * width * job.channels);
@@ -122,8 +130,8 @@ void findPicture(const minnow_image_options& options, Tensor& tensor, size_t pic
 
 }  // namespace
 
-void convert(const minnow_image& frame, const minnow_matrix* matrix, const minnow_image_options& options, Tensor& tensor,
-             size_t picture, const cpu::Microkernels& microkernels) {
+void convert(const minnow_image& frame, const minnow_matrix* matrix, const minnow_image_options& options,
+             Tensor& tensor, size_t picture, const cpu::Microkernels& microkernels) {
     expectUpTo(options.format, MINNOW_GRAY, "format for a tensor");
     expectUpTo(options.sampling, MINNOW_NEAREST, "kind of sampling");
     const std::string_view wanted = kChannelNames[options.format];

@@ -7,7 +7,7 @@
 namespace minnow::impl::image {
 
 /// See minnow_image_convert().
-void convert(const minnow_image& frame, const minnow_matrix* matrix, const minnow_image_options& options, Tensor& tensor,
-             size_t picture, const cpu::Microkernels& microkernels);
+void convert(const minnow_image& frame, const minnow_matrix* matrix, const minnow_image_options& options,
+             Tensor& tensor, size_t picture, const cpu::Microkernels& microkernels);
 
 }  // namespace minnow::impl::image

@@ -20,7 +20,7 @@ minnow_matrix minnow_matrix_fit(minnow_box crop, float degrees, int mirrors, min
     const double x = crop.left + wide / 2;
     const double y = crop.top + high / 2;
     const double entries[] = {across * cosine, -across * sine, width / 2.0 - across * (cosine * x - sine * y),
-                              down * sine, down * cosine, height / 2.0 - down * (sine * x + cosine * y)};
+                              down * sine,     down * cosine,  height / 2.0 - down * (sine * x + cosine * y)};
     minnow_matrix matrix{};
     std::ranges::copy(entries, matrix.m);
     return matrix;

@@ -25,7 +25,9 @@ std::string picker() {
     return impl::writeModel(*net.finish({gather(x, 1, {x.integers({2, 0})}) * factors}));
 }
 
-std::unique_ptr<Interpreter> load(const std::string& file) { return Interpreter::createFromBuffer(file.data(), file.size()); }
+std::unique_ptr<Interpreter> load(const std::string& file) {
+    return Interpreter::createFromBuffer(file.data(), file.size());
+}
 
 std::vector<float> runOn123(const Interpreter& net, const Interpreter::SessionPointer& session) {
     std::ranges::copy(std::array{1.F, 2.F, 3.F}, net.getSessionInput(session)->host<float>());
@@ -38,7 +40,8 @@ auto fails(const std::string& text) { return testing::ThrowsMessage<Error>(HasSu
 
 bool isMapped(const Interpreter& net, impl::DataType type) {
     const auto& values = net.handle()->graph->values;
-    const auto value = std::ranges::find_if(values, [&](const impl::Value& one) { return one.constant && one.type == type; });
+    const auto value =
+        std::ranges::find_if(values, [&](const impl::Value& one) { return one.constant && one.type == type; });
     return reinterpret_cast<uintptr_t>(value->constant->data()) % 64 != 0;
 }
 
@@ -49,8 +52,10 @@ TEST(App, LoadsAnAssetAtAnyOffsetOfAnOpenFile) {
         impl::writeFile(path, std::string(offset, 'x') + model + "more");
         const int descriptor = open(path.c_str(), O_RDONLY);
         const auto net = Interpreter::createFromDescriptor(descriptor, offset, model.size());
-        EXPECT_THAT([&] { Interpreter::createFromDescriptor(descriptor, offset, model.size() + 5); }, fails("the file has"));
-        EXPECT_THAT([&] { Interpreter::createFromDescriptor(descriptor, offset, model.size() - 64); }, fails("cut off"));
+        EXPECT_THAT([&] { Interpreter::createFromDescriptor(descriptor, offset, model.size() + 5); },
+                    fails("the file has"));
+        EXPECT_THAT([&] { Interpreter::createFromDescriptor(descriptor, offset, model.size() - 64); },
+                    fails("cut off"));
         close(descriptor);
         EXPECT_THAT(runOn123(*net, net->createSession()), ElementsAre(30, 100));
         EXPECT_EQ(isMapped(*net, impl::DataType::Float32), offset % 4 == 0);
@@ -63,7 +68,8 @@ TEST(App, LoadsAnAssetAtAnyOffsetOfAnOpenFile) {
 TEST(App, ABufferThatIsReadInPlaceLastsAsLongAsASession) {
     auto model = std::make_shared<std::string>(picker());
     const std::weak_ptr<std::string> watched = model;
-    auto session = Interpreter::createFromBuffer(std::shared_ptr<const void>(model, model->data()), model->size())->createSession();
+    auto session = Interpreter::createFromBuffer(std::shared_ptr<const void>(model, model->data()), model->size())
+                       ->createSession();
     model.reset();
     EXPECT_FALSE(watched.expired());
     session.reset();
@@ -106,7 +112,8 @@ TEST(App, CancelsALoopFromAnotherThread) {
 TEST(App, ACallbackCanStopOneRun) {
     const auto net = load(picker());
     const auto session = net->createSession();
-    EXPECT_THAT([&] { net->runSession(session, [](const Session::Kernel& /*kernel*/) { return false; }, {}); }, fails("cancelled"));
+    EXPECT_THAT([&] { net->runSession(session, [](const Session::Kernel& /*kernel*/) { return false; }, {}); },
+                fails("cancelled"));
     session->cancel();
     EXPECT_THAT(runOn123(*net, session), ElementsAre(30, 100));
 }
@@ -116,7 +123,8 @@ TEST(App, TwoModelsShareOneDeviceOn_vulkan) {
     const auto second = load(picker());
     second->shareDevicesWith(*first);
     std::vector<std::string> log;
-    const ScheduleConfig config{.backends = {Backend::Vulkan}, .log = [&](LogLevel /*level*/, const char* line) { log.emplace_back(line); }};
+    const ScheduleConfig config{.backends = {Backend::Vulkan},
+                                .log = [&](LogLevel /*level*/, const char* line) { log.emplace_back(line); }};
     EXPECT_GT(first->createSession(config)->info().openMs, 0);
     const auto session = second->createSession(config);
     EXPECT_EQ(session->info().openMs, 0);
@@ -129,7 +137,10 @@ TEST(App, TheLogHearsEachWarningOnceAndTheInfoCountsFlops) {
     Net graph;
     const auto net = load(impl::writeModel(*graph.finish({matmul(graph.input({2, 3}), graph.weights({3, 5}))})));
     std::vector<LogLevel> levels;
-    const auto session = net->createSession({.backends = {Backend::OpenCL, Backend::Cpu}, .device = 99, .log = [&](LogLevel level, const char* /*line*/) { levels.push_back(level); }});
+    const auto session = net->createSession(
+        {.backends = {Backend::OpenCL, Backend::Cpu}, .device = 99, .log = [&](LogLevel level, const char* /*line*/) {
+             levels.push_back(level);
+         }});
     net->runSession(session);
     EXPECT_THAT(levels, ElementsAre(LogLevel::Info, LogLevel::Warning));
     EXPECT_EQ(session->info().flops, 2 * 2 * 3 * 5);

@@ -66,7 +66,10 @@ def test_yuv_is_converted_and_resized(source, nearest):
 def test_androids_planes_have_strides_of_their_own():
     y, u, v = yuv_planes()
     tight = np.concatenate([y, u.reshape(-1), v.reshape(-1)])
-    luma, chroma = np.pad(y.reshape(HEIGHT, WIDTH), ((0, 0), (0, 6))), np.pad(np.dstack([v, u]), ((0, 0), (0, 19), (0, 0)))
+    luma, chroma = (
+        np.pad(y.reshape(HEIGHT, WIDTH), ((0, 0), (0, 6))),
+        np.pad(np.dstack([v, u]), ((0, 0), (0, 19), (0, 0))),
+    )
     frame = frame_of("I420", luma, WIDTH, HEIGHT, row_strides=(96, 128, 128), chroma_step=2)
     frame.planes[1:] = chroma.ctypes.data + 1, chroma.ctypes.data
     expect_close(convert(frame, (40, 50, 3)), convert(frame_of("I420", tight, WIDTH, HEIGHT), (40, 50, 3)), 0)

@@ -64,4 +64,8 @@ def test_search():
     save("(int64[n,t] input_ids) => (float[n,t,3] y) { y = Gather(table, input_ids) }", table=table)
     Path("lines.txt").write_text("a fast car\n\nmy cat\nthe old tree\n")
     command = [sys.executable, ROOT / "examples/search.py", "m.onnx", "words.json", "lines.txt", "kitten"]
-    assert subprocess.check_output(command, text=True).splitlines() == ["1.00 my cat", "0.10 a fast car", "0.00 the old tree"]
+    assert subprocess.check_output(command, text=True).splitlines() == [
+        "1.00 my cat",
+        "0.10 a fast car",
+        "0.00 the old tree",
+    ]

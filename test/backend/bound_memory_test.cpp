@@ -27,14 +27,19 @@ TEST_P(EveryBackend, NoKernelReachesPastTheAppsMemory) {
         for (const bool isBytes : {false, true}) {
             Net net;
             Var x = net.input({1, 5, 5, 3}, isBytes ? DataType::UInt8 : DataType::Float32);
-            const auto scalingOf = [&](DataType type) { return Scaling{Var(net.builder(), net.builder().scalar(0.25)), Var(net.builder(), net.builder().scalar(0, type))}; };
+            const auto scalingOf = [&](DataType type) {
+                return Scaling{Var(net.builder(), net.builder().scalar(0.25)),
+                               Var(net.builder(), net.builder().scalar(0, type))};
+            };
             const auto weights = [&](const Sizes& sizes) {
-                return isBytes ? dequantize(net.constant(seeded(sizes, 1, DataType::Int8)), scalingOf(DataType::Int8)) : net.weights(sizes);
+                return isBytes ? dequantize(net.constant(seeded(sizes, 1, DataType::Int8)), scalingOf(DataType::Int8))
+                               : net.weights(sizes);
             };
             if (isBytes) x = dequantize(x, scalingOf(DataType::UInt8));
             Window last = window();
             last.channelsLast = true;
-            const Var y = kind == 0 ? matmul(x, weights({3, 7})) : add(Conv{last, kind == 1 ? 1 : 3}, {x, weights({3, kind == 1 ? 3 : 1, 3, 3})});
+            const Var y = kind == 0 ? matmul(x, weights({3, 7}))
+                                    : add(Conv{last, kind == 1 ? 1 : 3}, {x, weights({3, kind == 1 ? 3 : 1, 3, 3})});
             expectRightInFencedMemory(GetParam(), *net.finish({y}));
         }
     }

@@ -15,7 +15,9 @@ using testing::Not;
 class Stream {
 public:
     Stream(const std::string& target, const std::shared_ptr<const Graph>& graph, const Sizes& first)
-        : session(graph, backendsFor(target), {.states = {{"x1", "y1"}}}), reference_(graph, {}), state_(DataType::Float32, first) {}
+        : session(graph, backendsFor(target), {.states = {{"x1", "y1"}}}),
+          reference_(graph, {}),
+          state_(DataType::Float32, first) {}
 
     void step(const Sizes& sizes) {
         std::vector<Tensor> inputs;
@@ -126,7 +128,8 @@ TEST(State, AnOutputMayBeAnotherState) {
     const Var x = net.input({1});
     const Var first = net.input({1});
     const Var second = net.input({1});
-    Session session(net.finish({second * 1, x * 1, first}), backendsFor("baseline"), {.states = {{"x1", "y1"}, {"x2", "y2"}}});
+    Session session(net.finish({second * 1, x * 1, first}), backendsFor("baseline"),
+                    {.states = {{"x1", "y1"}, {"x2", "y2"}}});
     std::vector<double> delayed;
     for (int i = 1; i < 5; ++i) {
         session.input(0).setReal(0, i);

@@ -25,7 +25,8 @@ public final class JavaTest {
         try {
             action.run();
         } catch (RuntimeException failure) {
-            if (failure.getMessage().contains(cause)) return;
+            if (failure.getMessage().contains(cause))
+                return;
             throw failure;
         }
         throw new AssertionError("no failure: " + cause);
@@ -40,7 +41,8 @@ public final class JavaTest {
 
     static void state() {
         Config config = new Config().backends(Backend.VULKAN).state("total", "y").cacheFile(new File("cäche 😀"));
-        try (Interpreter net = Interpreter.fromFile(new File("sum.minnow")); Session session = net.createSession(config)) {
+        try (Interpreter net = Interpreter.fromFile(new File("sum.minnow"));
+            Session session = net.createSession(config)) {
             expect(net.getInputNames(), Arrays.asList("x", "total"));
             expect(net.metadata("labels"), "größe");
             expect(session.getBackend(), Backend.VULKAN);
@@ -60,8 +62,9 @@ public final class JavaTest {
         number.setAccessible(true);
         Session[] sessions = new Session[2];
         try (FileInputStream apk = new FileInputStream("app.apk");
-                Interpreter mapped = Interpreter.fromDescriptor(number.getInt(apk.getFD()), 1004, length);
-                Interpreter buffered = Interpreter.fromBuffer(apk.getChannel().map(FileChannel.MapMode.READ_ONLY, 1004, length))) {
+            Interpreter mapped = Interpreter.fromDescriptor(number.getInt(apk.getFD()), 1004, length);
+            Interpreter buffered =
+                Interpreter.fromBuffer(apk.getChannel().map(FileChannel.MapMode.READ_ONLY, 1004, length))) {
             buffered.shareDevicesWith(mapped);
             sessions[0] = mapped.createSession();
             sessions[1] = buffered.createSession();
@@ -76,7 +79,8 @@ public final class JavaTest {
     }
 
     static void cancel() throws Exception {
-        try (Interpreter net = Interpreter.fromFile(new File("endless.minnow")); Session session = net.createSession()) {
+        try (Interpreter net = Interpreter.fromFile(new File("endless.minnow"));
+            Session session = net.createSession()) {
             MinnowException.Code[] code = {null};
             Thread runner = new Thread(() -> {
                 try {
@@ -116,17 +120,20 @@ public final class JavaTest {
     static void camera() {
         ByteBuffer y = ByteBuffer.allocateDirect(80 * 64);
         ByteBuffer v = ByteBuffer.allocateDirect(80 * 32);
-        for (int i = 0; i < v.capacity(); ++i) v.put(i, (byte) (i / 80 >= 8 || i % 80 >= 16 ? 128 : i % 2 == 0 ? 255 : 85));
+        for (int i = 0; i < v.capacity(); ++i)
+            v.put(i, (byte) (i / 80 >= 8 || i % 80 >= 16 ? 128 : i % 2 == 0 ? 255 : 85));
         for (int i = 0; i < 256; ++i) y.put(i / 16 * 80 + i % 16, (byte) 76);
         ByteBuffer u = v.duplicate();
         u.position(1);
-        try (Interpreter net = Interpreter.fromFile(new File("detector.minnow")); Session session = net.createSession()) {
+        try (Interpreter net = Interpreter.fromFile(new File("detector.minnow"));
+            Session session = net.createSession()) {
             Detector detector = new Detector(session, 64, 64, 90);
             expect(detector.detect(y, u, v, 80, 80, 2), 1);
             expect(Arrays.copyOf(detector.boxes, 4), new float[] {0, 0, 16, 16});
             expect(detector.classes[0], 0);
 
-            com.sun.management.ThreadMXBean threads = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
+            com.sun.management.ThreadMXBean threads =
+                (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
             long before = threads.getCurrentThreadAllocatedBytes();
             for (int i = 0; i < 100; ++i) detector.detect(y, u, v, 80, 80, 2);
             long allocated = threads.getCurrentThreadAllocatedBytes() - before;

@@ -1,5 +1,5 @@
-// from_mnn MODEL.minnow TYPE: a program as MNN's users write one. It prints the output for a picture of 16 by 16, which is
-// red on the left and blue on the right.
+// from_mnn MODEL.minnow TYPE: a program as MNN's users write one. It prints the output for a picture of 16 by 16, which
+// is red on the left and blue on the right.
 #include <minnow/MNN.hpp>
 
 using namespace MNN;
@@ -54,6 +54,7 @@ int main(int /*argc*/, char** argv) {
     inner->copyToHostTensor(&last);
     int type = -1;
     net->getSessionInfo(session, Interpreter::BACKENDS, &type);
-    MNN_PRINT("\n%d %d: %.1f %.1f on %d\n", last.channel(), last.length(3), last.host<float>()[0], last.host<float>()[2], type);
+    MNN_PRINT("\n%d %d: %.1f %.1f on %d\n", last.channel(), last.length(3), last.host<float>()[0],
+              last.host<float>()[2], type);
     return net->releaseSession(session) ? 0 : 1;
 }

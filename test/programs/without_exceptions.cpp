@@ -20,6 +20,7 @@ int main(int /*argc*/, char** argv) {
     std::printf("%d %s\n", status.code(), status.message().c_str());
 
     const uint8_t blue[] = {0, 0, 255};
-    if (!minnow::ImageProcess().convert({minnow::PixelFormat::Rgb, blue, 1, 1}, input) || !net->runSession(session)) return 1;
+    if (!minnow::ImageProcess().convert({minnow::PixelFormat::Rgb, blue, 1, 1}, input) || !net->runSession(session))
+        return 1;
     std::printf("%.0f\n", net->getSessionOutput(session)->host<float>()[2]);
 }

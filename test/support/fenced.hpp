@@ -14,7 +14,8 @@ class Fenced {
 public:
     Fenced(size_t bytes, bool isAtEnd)
         : inner_(roundUp(static_cast<int64_t>(bytes), page_)),
-          pages_(static_cast<std::byte*>(mmap(nullptr, inner_ + 2 * page_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))),
+          pages_(static_cast<std::byte*>(
+              mmap(nullptr, inner_ + 2 * page_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))),
           bytes_(pages_ + page_ + (isAtEnd ? inner_ - bytes : 0), bytes) {
         mprotect(pages_ + page_, inner_, PROT_READ | PROT_WRITE);
     }

@@ -37,4 +37,6 @@ def test_a_miss_falls_back_visibly(cli, built):
 
 
 def test_an_unknown_profile_is_named(cli):
-    assert "baseline, mobile" in cli("precompile", classifier(), "-o", "m.minnow", "--profile", "watch", status=2).stderr
+    assert (
+        "baseline, mobile" in cli("precompile", classifier(), "-o", "m.minnow", "--profile", "watch", status=2).stderr
+    )

@@ -77,20 +77,33 @@ void addSessionFlags(CLI::App& command, ScheduleConfig& config) {
 }
 
 void addDetection(CLI::App& command, std::optional<converter::YoloSettings>& yolo) {
-    CLI::Option* detect =
-        command.add_option_function<std::string>("--detect", [&](const std::string& /*kind*/) { yolo.emplace(); },
-                                                 "Append score filtering and NMS, which give boxes, scores and classes")
-            ->check(CLI::IsMember({"yolo"}).description(""))
-            ->type_name("yolo");
+    CLI::Option* detect = command
+                              .add_option_function<std::string>(
+                                  "--detect", [&](const std::string& /*kind*/) { yolo.emplace(); },
+                                  "Append score filtering and NMS, which give boxes, scores and classes")
+                              ->check(CLI::IsMember({"yolo"}).description(""))
+                              ->type_name("yolo");
     const auto addShare = [&](const char* name, float converter::YoloSettings::* share, const char* help) {
-        command.add_option_function<float>(name, [&yolo, share](float given) { if (yolo) (*yolo).*share = given; }, help)
+        command
+            .add_option_function<float>(
+                name,
+                [&yolo, share](float given) {
+                    if (yolo) (*yolo).*share = given;
+                },
+                help)
             ->check(CLI::Range(0.0, 1.0).description(""))
             ->type_name("SHARE")
             ->needs(detect);
     };
     addShare("--min-score", &converter::YoloSettings::leastScore, "A box needs more (default: 0.25)");
     addShare("--max-overlap", &converter::YoloSettings::overlap, "Of two boxes of a class, as IoU (default: 0.45)");
-    command.add_option_function<int>("--max-boxes", [&](int most) { if (yolo) yolo->most = most; }, "Default: 100")
+    command
+        .add_option_function<int>(
+            "--max-boxes",
+            [&](int most) {
+                if (yolo) yolo->most = most;
+            },
+            "Default: 100")
         ->check(CLI::PositiveNumber.description(""))
         ->type_name("N")
         ->needs(detect);
@@ -100,9 +113,7 @@ void addDetection(CLI::App& command, std::optional<converter::YoloSettings>& yol
 void addMnnFlags(CLI::App& command, ConvertOptions& options) {
     using converter::Format, quantizer::Mode;
     CLI::App& group = *command.add_option_group("As in MNN's converter");
-    group.add_option("--modelFile", options.model, "The model")
-        ->type_name("FILE")
-        ->excludes(command.get_option("model"));
+    group.add_option("--modelFile", options.model, "The model")->type_name("FILE");
     group.add_option("--MNNModel", options.output, "As --output")
         ->type_name("FILE")
         ->excludes(command.get_option("--output"));
@@ -163,12 +174,19 @@ void addConvert(CLI::App& app, ConvertOptions& options) {
         ->type_name("KEY");
     command.add_flag("--state", options.converter.exposesState,
                      "Give each variable of a TFLite model an input NAME and an output NAME.next");
-    command.add_option("--op-list", options.opList, "Add the model's ops to this list, for a library that has no others")->type_name("FILE");
+    command
+        .add_option("--op-list", options.opList, "Add the model's ops to this list, for a library that has no others")
+        ->type_name("FILE");
     addDetection(command, options.yolo);
     addMnnFlags(command, options);
     options.converter.warn = warn;
     command.footer("Example: minnow convert resnet.onnx -o resnet.minnow");
-    command.callback([&] { convert(options); });
+    // Not by excludes(), which would take the value of an unknown flag for the model, and hide that flag.
+    command.callback([&] {
+        if (command.count("model") > 0 && command.count("--modelFile") > 0)
+            throw UsageError("the model is given twice");
+        convert(options);
+    });
 }
 
 void addQuantizerFlags(CLI::App& command, quantizer::Options& options) {
@@ -284,7 +302,8 @@ void addTune(CLI::App& app, TuneOptions& options) {
 }
 
 void addPrecompile(CLI::App& app, PrecompileOptions& options) {
-    CLI::App& command = *app.add_subcommand("precompile", "Add Vulkan's programs to a model, for a build with no shader compiler");
+    CLI::App& command =
+        *app.add_subcommand("precompile", "Add Vulkan's programs to a model, for a build with no shader compiler");
     command.add_option("model", options.model, "A .minnow, .onnx, .tflite or .mnn file")->required();
     command.add_option("-o,--output", options.output, "The .minnow file to write")->required()->type_name("FILE");
     command.add_option("--profile", options.profiles, "The classes of devices (default: baseline)")
@@ -294,19 +313,27 @@ void addPrecompile(CLI::App& app, PrecompileOptions& options) {
     addChoice(command, "--precision", options.config.precision, {{"high", Precision::High}, {"low", Precision::Low}},
               "That of the app's sessions (default: high)");
     addShapes(command, options.config.shapes, "The first shape of a dynamic input, as the app gives it");
-    command.add_option("--compute", options.config.outputs, "As ScheduleConfig::outputs, once for each")->allow_extra_args(false)->type_name("NAME");
+    command.add_option("--compute", options.config.outputs, "As ScheduleConfig::outputs, once for each")
+        ->allow_extra_args(false)
+        ->type_name("NAME");
     const auto addStates = [&](const std::vector<std::string>& pairs) {
         for (const std::string& pair : pairs) {
             const size_t equals = pair.find('=');
-            if (equals == std::string::npos) throw UsageError(formatted("--state takes INPUT=OUTPUT, not \"{}\"", pair));
+            if (equals == std::string::npos)
+                throw UsageError(formatted("--state takes INPUT=OUTPUT, not \"{}\"", pair));
             options.config.states[pair.substr(0, equals)] = pair.substr(equals + 1);
         }
     };
-    command.add_option_function<std::vector<std::string>>("--state", addStates, "As ScheduleConfig::states, once for each")
+    command
+        .add_option_function<std::vector<std::string>>("--state", addStates, "As ScheduleConfig::states, once for each")
         ->allow_extra_args(false)
         ->type_name("INPUT=OUTPUT");
-    command.footer("Example: minnow precompile resnet.minnow -o ready.minnow --profile baseline,mobile --precision low");
-    command.callback([&] { precompile(options); });
+    command.footer(
+        "Example: minnow precompile resnet.minnow -o ready.minnow --profile baseline,mobile --precision low");
+    command.callback([&] {
+        if constexpr (MINNOW_PRECOMPILES) return precompile(options);
+        unsupported("this build of Minnow has no shader compiler");
+    });
 }
 
 int dispatch(int argc, char** argv) {

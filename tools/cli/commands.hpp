@@ -3,8 +3,8 @@
 #include "cli/front_end.hpp"
 #include "cli/inputs.hpp"
 #include "converter/options.hpp"
-#include "quantizer/quantizer.hpp"
 #include "converter/yolo.hpp"
+#include "quantizer/quantizer.hpp"
 
 namespace minnow::impl::cli {
 

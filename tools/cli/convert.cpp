@@ -8,8 +8,10 @@ namespace minnow::impl::cli {
 
 namespace {
 
-void extendOpList(const std::string& path, const std::string& model) {
-    std::set<std::string> names = opListOf(readModel(Bytes::copy(std::as_bytes(std::span(model)))));
+void extendOpList(const std::string& path, const Graph& graph, const std::string& model) {
+    // With those that loading folds away.
+    std::set<std::string> names = opListOf(graph);
+    names.merge(opListOf(readModel(Bytes::copy(std::as_bytes(std::span(model))))));
     if (std::filesystem::exists(path)) {
         for (const std::string& line : io::readLines(path)) {
             if (!line.empty() && !isOpName(line)) fail(Fault::InvalidArgument, "\"{}\" is no list of ops", path);
@@ -35,7 +37,7 @@ size_t convertFile(const ConvertOptions& options) {
         });
     }
     const std::string bytes = writeModel(graph);
-    if (!options.opList.empty()) extendOpList(options.opList, bytes);
+    if (!options.opList.empty()) extendOpList(options.opList, graph, bytes);
     writeFile(options.output, bytes);
     return bytes.size();
 }

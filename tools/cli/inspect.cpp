@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
-#include "cli/commands.hpp"
 #include "api/handles.hpp"
+#include "cli/commands.hpp"
 
 namespace minnow::impl::cli {
 namespace {

@@ -51,12 +51,14 @@ private:
     Programs& programs_;
 };
 
-void collect(const std::shared_ptr<const Graph>& graph, Config config, const gpu::Profile& profile, Programs& programs) {
+void collect(const std::shared_ptr<const Graph>& graph, Config config, const gpu::Profile& profile,
+             Programs& programs) {
     config.gpu.profile = &profile;
     config.gpu.tuning = gpu::Options::Tuning::Fast;
     config.gpu.tuningSeconds = TuneOptions::kForEver;
     std::vector<std::unique_ptr<Backend>> backends;
-    const auto device = std::make_shared<gpu::Shared>(std::make_unique<Collector>(profile, programs), std::make_shared<gpu::Cache>());
+    const auto device =
+        std::make_shared<gpu::Shared>(std::make_unique<Collector>(profile, programs), std::make_shared<gpu::Cache>());
     backends.push_back(gpu::createBackend(device, config.gpu));
     backends.push_back(cpu::createBackend(std::make_shared<cpu::Shared>(), {.threads = 1}));
     const Session session(graph, std::move(backends), config.session);
@@ -73,7 +75,9 @@ void precompile(const PrecompileOptions& options) {
     for (const std::string& name : options.profiles) {
         const auto profile = std::ranges::find(gpu::profiles(), name, &gpu::Profile::name);
         if (profile == gpu::profiles().end())
-            throw UsageError(formatted("--profile takes {}, not \"{}\"", joined(gpu::profiles(), ", ", [](const gpu::Profile& one) { return one.name; }), name));
+            throw UsageError(formatted("--profile takes {}, not \"{}\"",
+                                       joined(gpu::profiles(), ", ", [](const gpu::Profile& one) { return one.name; }),
+                                       name));
         collect(graph, *config, *profile, stored.programs);
     }
     const std::string bytes = writeModel(stored);

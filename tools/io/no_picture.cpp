@@ -4,7 +4,8 @@
 
 namespace minnow::impl::io {
 
-Tensor readPicture(const std::filesystem::path& path, DataType /*type*/, Sizes /*shape*/,  // NOLINT(performance-unnecessary-value-param)
+Tensor readPicture(const std::filesystem::path& path, DataType /*type*/,
+                   Sizes /*shape*/,  // NOLINT(performance-unnecessary-value-param)
                    const Normalization& /*normalization*/) {
     unsupported("this build reads no pictures; save \"{}\" as a .npy file", path.string());
 }

@@ -116,8 +116,6 @@ Tensor toInput(const std::string& file, DataType type, Sizes shape, const Normal
 
 }  // namespace
 
-
-
 Tensor readPicture(const std::filesystem::path& path, DataType type, Sizes shape, const Normalization& normalization) {
     const std::string file = readFile(path);
     return about(formatted("cannot use \"{}\"", path.string()),

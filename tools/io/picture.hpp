@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "core/graph/tensor.hpp"
 #include "core/format/bytes.hpp"
+#include "core/graph/tensor.hpp"
 
 namespace minnow::impl::io {
 

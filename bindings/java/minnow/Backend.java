@@ -2,11 +2,12 @@ package minnow;
 
 /** AUTO times the model on each device, and takes the fastest. */
 public enum Backend {
-    CPU(0), OPENCL(3), AUTO(4), VULKAN(7);
+    CPU(0),
+    OPENCL(3),
+    AUTO(4),
+    VULKAN(7);
 
     final int number;
 
-    Backend(int number) {
-        this.number = number;
-    }
+    Backend(int number) { this.number = number; }
 }

@@ -20,22 +20,16 @@ public final class Config {
         return with(config -> Native.setBackends(config, numbers));
     }
 
-    public Config threads(int threads) {
-        return with(config -> Native.setThreads(config, threads));
-    }
+    public Config threads(int threads) { return with(config -> Native.setThreads(config, threads)); }
 
     public Config precision(Precision precision) {
         return with(config -> Native.setPrecision(config, precision.ordinal()));
     }
 
     /** Fail rather than let a node fall back from a GPU to the CPU. */
-    public Config strict(boolean isStrict) {
-        return with(config -> Native.setStrict(config, isStrict));
-    }
+    public Config strict(boolean isStrict) { return with(config -> Native.setStrict(config, isStrict)); }
 
-    public Config tuning(Tuning tuning) {
-        return with(config -> Native.setTuning(config, tuning.ordinal()));
-    }
+    public Config tuning(Tuning tuning) { return with(config -> Native.setTuning(config, tuning.ordinal())); }
 
     /** Keeps GPU programs and tuning results, for a quick start. */
     public Config cacheFile(File file) {
@@ -49,9 +43,7 @@ public final class Config {
     }
 
     /** Once any is named, the session computes only these. Each is an output, or a tensor inside the source model. */
-    public Config output(String name) {
-        return with(config -> Native.addOutput(config, Native.utf8(name)));
-    }
+    public Config output(String name) { return with(config -> Native.addOutput(config, Native.utf8(name))); }
 
     /** After each run, the input takes the output. */
     public Config state(String input, String output) {

@@ -23,8 +23,8 @@ public final class Image {
     }
 
     /** Android's YUV_420_888, by its planes' row strides and the pixel stride of U and V. */
-    public Image setYuv420(ByteBuffer y, ByteBuffer u, ByteBuffer v, int width, int height, int yStride, int uvStride,
-            int uvStep) {
+    public Image setYuv420(
+        ByteBuffer y, ByteBuffer u, ByteBuffer v, int width, int height, int yStride, int uvStride, int uvStep) {
         setPlane(0, y, yStride);
         setPlane(1, u, uvStride);
         setPlane(2, v, uvStride);
@@ -46,7 +46,8 @@ public final class Image {
     }
 
     private void setPlane(int plane, ByteBuffer buffer, int rowStride) {
-        if (!buffer.hasRemaining()) throw new IllegalArgumentException("the buffer has no bytes left; rewind it");
+        if (!buffer.hasRemaining())
+            throw new IllegalArgumentException("the buffer has no bytes left; rewind it");
         planes[plane] = Native.direct(buffer);
         numbers[5 + 3 * plane] = buffer.position();
         numbers[6 + 3 * plane] = buffer.remaining();

@@ -15,31 +15,19 @@ public final class ImageProcess {
     private final float[] amounts = {0, 0, 0, 0, 1, 1, 1, 1, 0, 0, 0, 0, 1};
 
     /** The tensor's: no YUV. Default: RGB. */
-    public ImageProcess format(Image.Format format) {
-        return choose(0, format.ordinal());
-    }
+    public ImageProcess format(Image.Format format) { return choose(0, format.ordinal()); }
 
-    public ImageProcess layout(Layout layout) {
-        return choose(1, layout.ordinal());
-    }
+    public ImageProcess layout(Layout layout) { return choose(1, layout.ordinal()); }
 
-    public ImageProcess sampling(Sampling sampling) {
-        return choose(2, sampling.ordinal());
-    }
+    public ImageProcess sampling(Sampling sampling) { return choose(2, sampling.ordinal()); }
 
     /** A channel is (pixel - mean) * scale, for pixels from 0 to 255. Give one value for all channels, or one each. */
-    public ImageProcess mean(float... values) {
-        return set(0, values);
-    }
+    public ImageProcess mean(float... values) { return set(0, values); }
 
-    public ImageProcess scale(float... values) {
-        return set(4, values);
-    }
+    public ImageProcess scale(float... values) { return set(4, values); }
 
     /** The pixel outside the frame. */
-    public ImageProcess padding(float... values) {
-        return set(8, values);
-    }
+    public ImageProcess padding(float... values) { return set(8, values); }
 
     /** An 8-bit tensor gets the channel / step + zeroPoint, rounded. */
     public ImageProcess quantization(float step, int zeroPoint) {
@@ -48,19 +36,16 @@ public final class ImageProcess {
     }
 
     /** Stretches the frame over the tensor. */
-    public void convert(Image frame, Tensor tensor) {
-        convert(frame, null, tensor, 0);
-    }
+    public void convert(Image frame, Tensor tensor) { convert(frame, null, tensor, 0); }
 
-    public void convert(Image frame, Matrix matrix, Tensor tensor) {
-        convert(frame, matrix, tensor, 0);
-    }
+    public void convert(Image frame, Matrix matrix, Tensor tensor) { convert(frame, matrix, tensor, 0); }
 
     /** Fills one picture of a batch. */
     public void convert(Image frame, Matrix matrix, Tensor tensor, int picture) {
         float[] entries = matrix == null ? null : matrix.entries;
         synchronized (tensor.session) {
-            Native.check(Native.convert(frame.planes, frame.numbers, entries, choices, amounts, tensor.open(), picture));
+            Native.check(
+                Native.convert(frame.planes, frame.numbers, entries, choices, amounts, tensor.open(), picture));
         }
     }
 
@@ -70,8 +55,10 @@ public final class ImageProcess {
     }
 
     private ImageProcess set(int first, float[] values) {
-        if (values.length < 1 || values.length > 4) throw new IllegalArgumentException("give one to four values");
-        if (values.length == 1) Arrays.fill(amounts, first, first + 4, values[0]);
+        if (values.length < 1 || values.length > 4)
+            throw new IllegalArgumentException("give one to four values");
+        if (values.length == 1)
+            Arrays.fill(amounts, first, first + 4, values[0]);
         System.arraycopy(values, 0, amounts, first, values.length);
         return this;
     }

@@ -12,13 +12,9 @@ public final class Interpreter implements AutoCloseable {
     /** The bytes of its own model, and of each whose devices it shares. The library reads them in place. */
     final List<ByteBuffer> buffers = new ArrayList<>();
 
-    private Interpreter(long handle) {
-        this.handle = Native.checked(handle);
-    }
+    private Interpreter(long handle) { this.handle = Native.checked(handle); }
 
-    public static String version() {
-        return Native.text(Native.version());
-    }
+    public static String version() { return Native.text(Native.version()); }
 
     /** The file is mapped, and must not change while it is in use. */
     public static Interpreter fromFile(File file) {
@@ -32,7 +28,8 @@ public final class Interpreter implements AutoCloseable {
 
     /** The remaining bytes of a direct buffer, which are not copied and must not change. */
     public static Interpreter fromBuffer(ByteBuffer buffer) {
-        Interpreter net = new Interpreter(Native.openBuffer(Native.direct(buffer), buffer.position(), buffer.remaining()));
+        Interpreter net =
+            new Interpreter(Native.openBuffer(Native.direct(buffer), buffer.position(), buffer.remaining()));
         net.buffers.add(buffer);
         return net;
     }
@@ -46,9 +43,7 @@ public final class Interpreter implements AutoCloseable {
     }
 
     /** A text that the model keeps, such as its labels, or null. */
-    public synchronized String metadata(String name) {
-        return Native.text(Native.metadata(open(), Native.utf8(name)));
-    }
+    public synchronized String metadata(String name) { return Native.text(Native.metadata(open(), Native.utf8(name))); }
 
     /** Before its first session: takes the other's devices, threads and cache for its own. */
     public synchronized void shareDevicesWith(Interpreter other) {
@@ -60,13 +55,9 @@ public final class Interpreter implements AutoCloseable {
     }
 
     /** Writes what sessions have added to their {@link Config#cacheFile} since they were created. */
-    public synchronized void updateCacheFile() {
-        Native.check(Native.updateCacheFile(open()));
-    }
+    public synchronized void updateCacheFile() { Native.check(Native.updateCacheFile(open())); }
 
-    public Session createSession() {
-        return createSession(new Config());
-    }
+    public Session createSession() { return createSession(new Config()); }
 
     /** Places, compiles and tunes, which may take seconds on a GPU. */
     public synchronized Session createSession(Config config) {
@@ -86,7 +77,8 @@ public final class Interpreter implements AutoCloseable {
     }
 
     private long open() {
-        if (handle == 0) throw new IllegalStateException("the interpreter is closed");
+        if (handle == 0)
+            throw new IllegalStateException("the interpreter is closed");
         return handle;
     }
 }

@@ -8,9 +8,7 @@ public final class Matrix {
     final float[] entries;
 
     /** (x, y) goes to (a x + b y + c, d x + e y + f). */
-    public Matrix(float a, float b, float c, float d, float e, float f) {
-        entries = new float[] {a, b, c, d, e, f};
-    }
+    public Matrix(float a, float b, float c, float d, float e, float f) { entries = new float[] {a, b, c, d, e, f}; }
 
     /** Turns a whole frame clockwise, and fits it to a width and height. */
     public static Matrix fit(int frameWidth, int frameHeight, int width, int height, Fit how, float degrees) {
@@ -19,7 +17,8 @@ public final class Matrix {
 
     /** The same for a crop's left, top, right and bottom. After the turn it may be mirrored, left to right. */
     public static Matrix fit(float[] crop, int width, int height, Fit how, float degrees, boolean mirrors) {
-        if (crop.length != 4) throw new IllegalArgumentException("a crop has four numbers");
+        if (crop.length != 4)
+            throw new IllegalArgumentException("a crop has four numbers");
         Matrix matrix = new Matrix(0, 0, 0, 0, 0, 0);
         Native.fit(crop, degrees, mirrors, how.ordinal(), width, height, matrix.entries);
         return matrix;
@@ -34,7 +33,8 @@ public final class Matrix {
 
     /** Maps the first boxes in place. Each is a left, top, right and bottom. */
     public void mapBoxes(float[] boxes, int count) {
-        if (count > boxes.length / 4) throw new IndexOutOfBoundsException("the array has no " + count + " boxes");
+        if (count > boxes.length / 4)
+            throw new IndexOutOfBoundsException("the array has no " + count + " boxes");
         Native.mapBoxes(entries, boxes, count);
     }
 }

@@ -6,7 +6,14 @@ public final class MinnowException extends RuntimeException {
 
     /** In the order of minnow_status. */
     public enum Code {
-        INVALID_ARGUMENT, INVALID_MODEL, UNSUPPORTED, IO_ERROR, DEVICE_ERROR, OUT_OF_MEMORY, INTERNAL_ERROR, CANCELLED
+        INVALID_ARGUMENT,
+        INVALID_MODEL,
+        UNSUPPORTED,
+        IO_ERROR,
+        DEVICE_ERROR,
+        OUT_OF_MEMORY,
+        INTERNAL_ERROR,
+        CANCELLED
     }
 
     private final Code code;
@@ -16,7 +23,5 @@ public final class MinnowException extends RuntimeException {
         code = Code.values()[status - 1];
     }
 
-    public Code getCode() {
-        return code;
-    }
+    public Code getCode() { return code; }
 }

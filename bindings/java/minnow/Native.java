@@ -8,38 +8,35 @@ import java.util.function.IntFunction;
 
 /** The C ABI, as jni.cpp passes it on. */
 final class Native {
-    static {
-        System.loadLibrary("minnow_jni");
-    }
+    static { System.loadLibrary("minnow_jni"); }
 
     private Native() {}
 
     static void check(int status) {
-        if (status != 0) throw new MinnowException(status, text(lastError()));
+        if (status != 0)
+            throw new MinnowException(status, text(lastError()));
     }
 
     static long checked(long handle) {
-        if (handle == 0) check(lastStatus());
+        if (handle == 0)
+            check(lastStatus());
         return handle;
     }
 
-    static byte[] utf8(String text) {
-        return text.getBytes(StandardCharsets.UTF_8);
-    }
+    static byte[] utf8(String text) { return text.getBytes(StandardCharsets.UTF_8); }
 
-    static String text(byte[] utf8) {
-        return utf8 == null ? null : new String(utf8, StandardCharsets.UTF_8);
-    }
+    static String text(byte[] utf8) { return utf8 == null ? null : new String(utf8, StandardCharsets.UTF_8); }
 
     /** Up to the first that is null. */
     static List<String> texts(IntFunction<byte[]> each) {
         List<String> list = new ArrayList<>();
-        for (byte[] next; (next = each.apply(list.size())) != null; ) list.add(text(next));
+        for (byte[] next; (next = each.apply(list.size())) != null;) list.add(text(next));
         return list;
     }
 
     static ByteBuffer direct(ByteBuffer buffer) {
-        if (!buffer.isDirect()) throw new IllegalArgumentException("the buffer must be direct");
+        if (!buffer.isDirect())
+            throw new IllegalArgumentException("the buffer must be direct");
         return buffer;
     }
 
@@ -88,9 +85,10 @@ final class Native {
     static native int bindOutput(long input, long output);
     static native int copy(long tensor, Object other, int position, boolean writes);
 
-    static native int convert(ByteBuffer[] planes, int[] frame, float[] matrix, int[] choices, float[] amounts, long tensor,
-            int picture);
-    static native void fit(float[] crop, float degrees, boolean mirrors, int how, int width, int height, float[] result);
+    static native int convert(
+        ByteBuffer[] planes, int[] frame, float[] matrix, int[] choices, float[] amounts, long tensor, int picture);
+    static native void fit(
+        float[] crop, float degrees, boolean mirrors, int how, int width, int height, float[] result);
     static native void invert(float[] matrix);
     static native void mapBoxes(float[] matrix, float[] boxes, int count);
 }

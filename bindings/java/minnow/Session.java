@@ -6,7 +6,7 @@ import java.util.Map;
 
 /** A model placed on a backend. Threads take turns at it, but for {@link #cancel}. */
 public final class Session implements AutoCloseable {
-    private final Interpreter net; // It keeps the model's buffer alive.
+    private final Interpreter net;  // It keeps the model's buffer alive.
     private final Map<Long, Tensor> tensors = new HashMap<>();
     private final Object closing = new Object();
     private long handle;
@@ -17,62 +17,43 @@ public final class Session implements AutoCloseable {
     }
 
     /** The model's first. */
-    public Tensor input() {
-        return tensor(true, null);
-    }
+    public Tensor input() { return tensor(true, null); }
 
-    public Tensor input(String name) {
-        return tensor(true, Native.utf8(name));
-    }
+    public Tensor input(String name) { return tensor(true, Native.utf8(name)); }
 
     /** The model's first. */
-    public Tensor output() {
-        return tensor(false, null);
-    }
+    public Tensor output() { return tensor(false, null); }
 
-    public Tensor output(String name) {
-        return tensor(false, Native.utf8(name));
-    }
+    public Tensor output(String name) { return tensor(false, Native.utf8(name)); }
 
     /** Returns when the outputs are ready. */
-    public synchronized void run() {
-        Native.check(Native.run(open()));
-    }
+    public synchronized void run() { Native.check(Native.run(open())); }
 
     /** From any thread. A run in progress throws with the code CANCELLED, and leaves the state as it was. */
     public void cancel() {
-        synchronized (closing) {
-            Native.cancel(handle);
-        }
+        synchronized (closing) { Native.cancel(handle); }
     }
 
     /** Makes the state zeros, and empty where it grows. */
-    public synchronized void resetState() {
-        Native.check(Native.resetState(open()));
-    }
+    public synchronized void resetState() { Native.check(Native.resetState(open())); }
 
     /** Frees the working memory, which the next run takes again. Call it from onTrimMemory. */
-    public synchronized void trim() {
-        Native.check(Native.trim(open()));
-    }
+    public synchronized void trim() { Native.check(Native.trim(open())); }
 
     /** The one that was chosen. */
     public synchronized Backend getBackend() {
         int number = Native.backend(open());
         for (Backend backend : Backend.values()) {
-            if (backend.number == number) return backend;
+            if (backend.number == number)
+                return backend;
         }
         throw new AssertionError(number);
     }
 
-    public synchronized String getDevice() {
-        return Native.text(Native.device(open()));
-    }
+    public synchronized String getDevice() { return Native.text(Native.device(open())); }
 
     /** Each way in which it differs from what was asked for: a skipped backend, a fallback. */
-    public synchronized List<String> getWarnings() {
-        return Native.texts(index -> Native.warning(open(), index));
-    }
+    public synchronized List<String> getWarnings() { return Native.texts(index -> Native.warning(open(), index)); }
 
     /** Waits for a run in progress. Its tensors are closed with it. */
     @Override
@@ -84,11 +65,13 @@ public final class Session implements AutoCloseable {
     }
 
     long open() {
-        if (handle == 0) throw new IllegalStateException("the session is closed");
+        if (handle == 0)
+            throw new IllegalStateException("the session is closed");
         return handle;
     }
 
     private synchronized Tensor tensor(boolean isInput, byte[] name) {
-        return tensors.computeIfAbsent(Native.checked(Native.tensor(open(), isInput, name)), own -> new Tensor(this, own));
+        return tensors.computeIfAbsent(
+            Native.checked(Native.tensor(open(), isInput, name)), own -> new Tensor(this, own));
     }
 }

@@ -11,7 +11,21 @@ import java.util.List;
 public final class Tensor {
     /** In the order of minnow_type. */
     public enum Type {
-        FLOAT32, FLOAT16, BFLOAT16, FLOAT64, BOOL, INT8, UINT8, INT16, UINT16, INT32, UINT32, INT64, UINT64, INT4, UINT4
+        FLOAT32,
+        FLOAT16,
+        BFLOAT16,
+        FLOAT64,
+        BOOL,
+        INT8,
+        UINT8,
+        INT16,
+        UINT16,
+        INT32,
+        UINT32,
+        INT64,
+        UINT64,
+        INT4,
+        UINT4
     }
 
     final Session session;
@@ -27,9 +41,7 @@ public final class Tensor {
         type = Type.values()[Native.type(handle)];
     }
 
-    public Type getType() {
-        return type;
-    }
+    public Type getType() { return type; }
 
     public long[] getShape() {
         synchronized (session) {
@@ -41,62 +53,44 @@ public final class Tensor {
 
     public int size(int axis) {
         synchronized (session) {
-            if (axis < 0 || axis >= Native.rank(open())) throw new IndexOutOfBoundsException("there is no axis " + axis);
+            if (axis < 0 || axis >= Native.rank(open()))
+                throw new IndexOutOfBoundsException("there is no axis " + axis);
             return Math.toIntExact(Native.size(handle, axis));
         }
     }
 
     public int getByteCount() {
-        synchronized (session) {
-            return Math.toIntExact(Native.bytes(open()));
-        }
+        synchronized (session) { return Math.toIntExact(Native.bytes(open())); }
     }
 
     /** Changes an input's dynamic sizes. Its elements are unspecified afterwards. */
     public void resize(long... shape) {
-        synchronized (session) {
-            Native.check(Native.resize(open(), shape));
-        }
+        synchronized (session) { Native.check(Native.resize(open(), shape)); }
     }
 
-    public void write(ByteBuffer from) {
-        copy(type, Native.direct(from), from.position(), from.remaining(), true);
-    }
+    public void write(ByteBuffer from) { copy(type, Native.direct(from), from.position(), from.remaining(), true); }
 
-    public void write(float[] from) {
-        copy(Type.FLOAT32, from, -1, 4L * from.length, true);
-    }
+    public void write(float[] from) { copy(Type.FLOAT32, from, -1, 4L * from.length, true); }
 
-    public void write(int[] from) {
-        copy(Type.INT32, from, -1, 4L * from.length, true);
-    }
+    public void write(int[] from) { copy(Type.INT32, from, -1, 4L * from.length, true); }
 
-    public void write(long[] from) {
-        copy(Type.INT64, from, -1, 8L * from.length, true);
-    }
+    public void write(long[] from) { copy(Type.INT64, from, -1, 8L * from.length, true); }
 
     /** Each of these may have room to spare. */
-    public void read(ByteBuffer to) {
-        copy(type, writable(to), to.position(), to.remaining(), false);
-    }
+    public void read(ByteBuffer to) { copy(type, writable(to), to.position(), to.remaining(), false); }
 
-    public void read(float[] to) {
-        copy(Type.FLOAT32, to, -1, 4L * to.length, false);
-    }
+    public void read(float[] to) { copy(Type.FLOAT32, to, -1, 4L * to.length, false); }
 
-    public void read(int[] to) {
-        copy(Type.INT32, to, -1, 4L * to.length, false);
-    }
+    public void read(int[] to) { copy(Type.INT32, to, -1, 4L * to.length, false); }
 
-    public void read(long[] to) {
-        copy(Type.INT64, to, -1, 8L * to.length, false);
-    }
+    public void read(long[] to) { copy(Type.INT64, to, -1, 8L * to.length, false); }
 
     /** It uses the buffer's remaining bytes from now on, with no copy. */
     public void bind(ByteBuffer buffer) {
         synchronized (session) {
             Native.check(Native.bindMemory(open(), writable(buffer), buffer.position(), buffer.remaining()));
-            if (!isFollowed) bound.clear();
+            if (!isFollowed)
+                bound.clear();
             bound.add(buffer);
         }
     }
@@ -118,14 +112,16 @@ public final class Tensor {
     }
 
     private static ByteBuffer writable(ByteBuffer buffer) {
-        if (buffer.isReadOnly()) throw new IllegalArgumentException("the buffer is read-only");
+        if (buffer.isReadOnly())
+            throw new IllegalArgumentException("the buffer is read-only");
         return Native.direct(buffer);
     }
 
     private void copy(Type given, Object other, int position, long bytes, boolean writes) {
         synchronized (session) {
             long own = Native.bytes(open());
-            if (given != type) throw new IllegalArgumentException("the tensor holds " + type + ", not " + given);
+            if (given != type)
+                throw new IllegalArgumentException("the tensor holds " + type + ", not " + given);
             if (writes ? bytes != own : bytes < own) {
                 throw new IllegalArgumentException("the tensor has " + own + " bytes, not " + bytes);
             }

@@ -34,7 +34,15 @@ class Session:
     def warnings(self) -> list[str]: ...
     def kernels(self) -> list[tuple[str, str, list[str], str]]: ...
 
-def convert(source: str | PathLike[str], output: str | PathLike[str], shapes: _Shapes, custom: bool, signature: str, state: bool, /) -> None: ...
+def convert(
+    source: str | PathLike[str],
+    output: str | PathLike[str],
+    shapes: _Shapes,
+    custom: bool,
+    signature: str,
+    state: bool,
+    /,
+) -> None: ...
 def quantize(
     source: str | PathLike[str],
     output: str | PathLike[str],

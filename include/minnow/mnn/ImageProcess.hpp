@@ -49,7 +49,9 @@ public:
         return exists;
     }
 
-    Point mapXY(float x, float y) const { return {a_.m[0] * x + a_.m[1] * y + a_.m[2], a_.m[3] * x + a_.m[4] * y + a_.m[5]}; }
+    Point mapXY(float x, float y) const {
+        return {a_.m[0] * x + a_.m[1] * y + a_.m[2], a_.m[3] * x + a_.m[4] * y + a_.m[5]};
+    }
     void mapXY(float x, float y, Point* result) const { *result = mapXY(x, y); }
     void mapPoints(Point to[], const Point from[], int count) const {
         std::transform(from, from + count, to, [&](Point point) { return mapXY(point.fX, point.fY); });
@@ -60,7 +62,9 @@ private:
     friend class ImageProcess;
 
     static minnow_matrix moved(float dx, float dy) { return {{1, 0, dx, 0, 1, dy}}; }
-    static minnow_matrix scaled(float sx, float sy, float px, float py) { return {{sx, 0, px - sx * px, 0, sy, py - sy * py}}; }
+    static minnow_matrix scaled(float sx, float sy, float px, float py) {
+        return {{sx, 0, px - sx * px, 0, sy, py - sy * py}};
+    }
     static minnow_matrix turned(float degrees, float px, float py) {
         const double angle = degrees * std::acos(-1.0) / 180;
         const auto c = static_cast<float>(std::cos(angle));
@@ -76,7 +80,16 @@ private:
     minnow_matrix a_ = moved(0, 0);
 };
 
-enum ImageFormat { RGBA = MINNOW_RGBA, RGB = MINNOW_RGB, BGR = MINNOW_BGR, GRAY = MINNOW_GRAY, BGRA = MINNOW_BGRA, YUV_NV21 = MINNOW_NV21, YUV_NV12 = MINNOW_NV12, YUV_I420 = MINNOW_I420 };
+enum ImageFormat {
+    RGBA = MINNOW_RGBA,
+    RGB = MINNOW_RGB,
+    BGR = MINNOW_BGR,
+    GRAY = MINNOW_GRAY,
+    BGRA = MINNOW_BGRA,
+    YUV_NV21 = MINNOW_NV21,
+    YUV_NV12 = MINNOW_NV12,
+    YUV_I420 = MINNOW_I420
+};
 enum Filter { NEAREST, BILINEAR };
 enum Wrap { CLAMP_TO_EDGE, ZERO };
 
@@ -91,9 +104,12 @@ public:
         Wrap wrap = CLAMP_TO_EDGE;  ///< Whatever it says, the pixels outside the frame are padding.
     };
 
-    static ImageProcess* create(const Config& config, const Tensor* /*target*/ = nullptr) { return new ImageProcess(config); }
-    static ImageProcess* create(ImageFormat from = RGBA, ImageFormat to = RGBA, const float* means = nullptr, int meanCount = 0,
-                                const float* normals = nullptr, int normalCount = 0, const Tensor* /*target*/ = nullptr) {
+    static ImageProcess* create(const Config& config, const Tensor* /*target*/ = nullptr) {
+        return new ImageProcess(config);
+    }
+    static ImageProcess* create(ImageFormat from = RGBA, ImageFormat to = RGBA, const float* means = nullptr,
+                                int meanCount = 0, const float* normals = nullptr, int normalCount = 0,
+                                const Tensor* /*target*/ = nullptr) {
         Config config;
         config.sourceFormat = from;
         config.destFormat = to;

@@ -63,7 +63,16 @@ class Session {
 
 class Interpreter {
 public:
-    enum SessionMode { Session_Debug, Session_Release, Session_Input_Inside, Session_Output_Inside = 4, Session_Resize_Direct = 6, Session_Resize_Defer, Session_Backend_Fix, Session_Backend_Auto };
+    enum SessionMode {
+        Session_Debug,
+        Session_Release,
+        Session_Input_Inside,
+        Session_Output_Inside = 4,
+        Session_Resize_Direct = 6,
+        Session_Resize_Defer,
+        Session_Backend_Fix,
+        Session_Backend_Auto
+    };
     enum SessionInfoCode { MEMORY, FLOPS, BACKENDS };
 
     static Interpreter* createFromFile(const char* path) {
@@ -85,13 +94,19 @@ public:
         return code ? code : "";
     }
 
-    void setCacheFile(const char* path, size_t /*keySize*/ = 128) { succeeds(minnow_interpreter_set_cache_file(handle_.get(), path)); }
-    ErrorCode updateCacheFile(Session* /*session*/, int /*flag*/ = 0) { return codeOf(minnow_interpreter_update_cache_file(handle_.get())); }
+    void setCacheFile(const char* path, size_t /*keySize*/ = 128) {
+        succeeds(minnow_interpreter_set_cache_file(handle_.get(), path));
+    }
+    ErrorCode updateCacheFile(Session* /*session*/, int /*flag*/ = 0) {
+        return codeOf(minnow_interpreter_update_cache_file(handle_.get()));
+    }
 
     /// Each warning is printed, as for a backend that is skipped.
     Session* createSession(const ScheduleConfig& config) {
         std::vector<std::string> outputs = config.saveTensors;
-        for (size_t i = 0; minnow_interpreter_output(handle_.get(), i); ++i) outputs.insert(outputs.begin() + static_cast<ptrdiff_t>(i), minnow_interpreter_output(handle_.get(), i)->name);
+        for (size_t i = 0; minnow_interpreter_output(handle_.get(), i); ++i)
+            outputs.insert(outputs.begin() + static_cast<ptrdiff_t>(i),
+                           minnow_interpreter_output(handle_.get(), i)->name);
         minnow_config* options = nullptr;
         minnow_session* made = nullptr;
         const bool isMade = succeeds(minnow_config_create(&options)) && configure(options, config, outputs) &&
@@ -100,9 +115,9 @@ public:
         if (!isMade) return nullptr;
         Session& session = sessions_.emplace_back();
         session.handle_.reset(made);
-        const auto wrap = [&](decltype(minnow_session_input) find, const char* name) {
+        const auto wrap = [&](decltype(minnow_session_input) lookUp, const char* name) {
             minnow_tensor* tensor = nullptr;
-            find(made, name, &tensor);
+            lookUp(made, name, &tensor);
             return &session.tensors_.emplace_back(Tensor(tensor, order()));
         };
         for (size_t i = 0; const minnow_port_info* port = minnow_interpreter_input(handle_.get(), i); ++i)
@@ -118,10 +133,16 @@ public:
     }
 
     /// With no name it is the model's first.
-    Tensor* getSessionInput(const Session* session, const char* name) { return find(minnow_session_input, session, name); }
-    Tensor* getSessionOutput(const Session* session, const char* name) { return find(minnow_session_output, session, name); }
+    Tensor* getSessionInput(const Session* session, const char* name) {
+        return find(minnow_session_input, session, name);
+    }
+    Tensor* getSessionOutput(const Session* session, const char* name) {
+        return find(minnow_session_output, session, name);
+    }
     const std::map<std::string, Tensor*>& getSessionInputAll(const Session* session) const { return session->inputs_; }
-    const std::map<std::string, Tensor*>& getSessionOutputAll(const Session* session) const { return session->outputs_; }
+    const std::map<std::string, Tensor*>& getSessionOutputAll(const Session* session) const {
+        return session->outputs_;
+    }
 
     void resizeTensor(Tensor* tensor, const std::vector<int>& shape) {
         const std::vector<int64_t> sizes(shape.begin(), shape.end());
@@ -129,7 +150,8 @@ public:
     }
     void resizeTensor(Tensor* tensor, int batch, int channel, int height, int width) {
         const bool isLast = tensor->getDimensionType() == Tensor::TENSORFLOW;
-        resizeTensor(tensor, isLast ? std::vector{batch, height, width, channel} : std::vector{batch, channel, height, width});
+        resizeTensor(tensor,
+                     isLast ? std::vector{batch, height, width, channel} : std::vector{batch, channel, height, width});
     }
     void resizeSession(Session* session) { succeeds(minnow_session_resize(handleOf(session))); }
     ErrorCode runSession(Session* session) const { return codeOf(minnow_session_run(handleOf(session))); }
@@ -140,7 +162,8 @@ public:
         if (!info) return false;
         const double bytes = static_cast<double>(info->weight_bytes + info->activation_bytes);
         if (what == BACKENDS) *static_cast<int*>(result) = info->backend;
-        if (what != BACKENDS) *static_cast<float*>(result) = static_cast<float>((what == MEMORY ? bytes : info->flops / 2) / (1 << 20));
+        if (what != BACKENDS)
+            *static_cast<float*>(result) = static_cast<float>((what == MEMORY ? bytes : info->flops / 2) / (1 << 20));
         return true;
     }
 
@@ -165,7 +188,8 @@ private:
         return Tensor::CAFFE;
     }
 
-    static bool configure(minnow_config* options, const ScheduleConfig& config, const std::vector<std::string>& outputs) {
+    static bool configure(minnow_config* options, const ScheduleConfig& config,
+                          const std::vector<std::string>& outputs) {
         std::vector<minnow_backend> backends;
         for (const MNNForwardType type : {config.type, config.backupType, MNN_FORWARD_CPU}) {
             const auto backend = static_cast<minnow_backend>(type);
@@ -186,11 +210,14 @@ private:
         minnow_storage storage = MINNOW_STORAGE_AUTO;
         if (has(MNN_GPU_MEMORY_IMAGE)) storage = MINNOW_STORAGE_IMAGE;
         if (has(MNN_GPU_MEMORY_BUFFER)) storage = MINNOW_STORAGE_BUFFER;
-        const auto addsOutput = [&](const std::string& name) { return succeeds(minnow_config_add_output(options, name.c_str())); };
+        const auto addsOutput = [&](const std::string& name) {
+            return succeeds(minnow_config_add_output(options, name.c_str()));
+        };
         return succeeds(minnow_config_set_backends(options, backends.data(), backends.size())) &&
                (isGpu || succeeds(minnow_config_set_threads(options, std::max(config.numThread, 1)))) &&
                succeeds(minnow_config_set_precision(options, isLow ? MINNOW_PRECISION_LOW : MINNOW_PRECISION_HIGH)) &&
-               succeeds(minnow_config_set_tuning(options, tuning)) && succeeds(minnow_config_set_storage(options, storage)) &&
+               succeeds(minnow_config_set_tuning(options, tuning)) &&
+               succeeds(minnow_config_set_storage(options, storage)) &&
                succeeds(minnow_config_set_log(options, log, nullptr, nullptr)) &&
                std::all_of(outputs.begin(), outputs.end(), addsOutput);
     }

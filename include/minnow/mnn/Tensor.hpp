@@ -30,7 +30,10 @@ struct halide_type_t {
 
 template <class T>
 constexpr halide_type_t halide_type_of() {
-    return {std::is_floating_point_v<T> ? halide_type_float : std::is_signed_v<T> ? halide_type_int : halide_type_uint, 8 * sizeof(T)};
+    return {std::is_floating_point_v<T> ? halide_type_float
+            : std::is_signed_v<T>       ? halide_type_int
+                                        : halide_type_uint,
+            8 * sizeof(T)};
 }
 
 namespace MNN {
@@ -65,7 +68,8 @@ public:
     template <class T>
     static Tensor* create(const std::vector<int>& shape, void* data = nullptr, DimensionType order = TENSORFLOW) {
         std::unique_ptr<Tensor> tensor(new Tensor(shape, static_cast<minnow_type>(minnow::typeOf<T>()), order));
-        const bool isMade = tensor->handle() && (!data || succeeds(minnow_tensor_bind_memory(tensor->handle(), data, tensor->size())));
+        const bool isMade =
+            tensor->handle() && (!data || succeeds(minnow_tensor_bind_memory(tensor->handle(), data, tensor->size())));
         return isMade ? tensor.release() : nullptr;
     }
 
@@ -89,9 +93,13 @@ public:
         return static_cast<T*>(minnow_tensor_data(handle()));
     }
 
-    std::vector<int> shape() const { return {minnow_tensor_sizes(handle()), minnow_tensor_sizes(handle()) + dimensions()}; }
+    std::vector<int> shape() const {
+        return {minnow_tensor_sizes(handle()), minnow_tensor_sizes(handle()) + dimensions()};
+    }
     int dimensions() const { return static_cast<int>(minnow_tensor_rank(handle())); }
-    int length(int axis) const { return axis < dimensions() ? static_cast<int>(minnow_tensor_sizes(handle())[axis]) : 1; }
+    int length(int axis) const {
+        return axis < dimensions() ? static_cast<int>(minnow_tensor_sizes(handle())[axis]) : 1;
+    }
     int stride(int axis) const { return axis + 1 < dimensions() ? length(axis + 1) * stride(axis + 1) : 1; }
     int batch() const { return length(0); }
     int channel() const { return length(order_ == TENSORFLOW ? 3 : 1); }
@@ -105,7 +113,7 @@ public:
         constexpr halide_type_code_t f = halide_type_float;
         constexpr halide_type_code_t i = halide_type_int;
         constexpr halide_type_code_t u = halide_type_uint;
-        constexpr halide_type_t kTypes[] = {{f, 32}, {f, 16}, {f, 16}, {f, 64}, {u, 8}, {i, 8}, {u, 8}, {i, 16},
+        constexpr halide_type_t kTypes[] = {{f, 32}, {f, 16}, {f, 16}, {f, 64}, {u, 8},  {i, 8}, {u, 8}, {i, 16},
                                             {u, 16}, {i, 32}, {u, 32}, {i, 64}, {u, 64}, {i, 4}, {u, 4}};
         return kTypes[minnow_tensor_type(handle())];
     }
@@ -119,7 +127,8 @@ public:
 private:
     friend class Interpreter;
 
-    Tensor(minnow_tensor* borrowed, DimensionType order) : handle_(borrowed, [](minnow_tensor* /*unowned*/) {}), order_(order) {}
+    Tensor(minnow_tensor* borrowed, DimensionType order)
+        : handle_(borrowed, [](minnow_tensor* /*unowned*/) {}), order_(order) {}
     Tensor(const std::vector<int>& shape, minnow_type type, DimensionType order)
         : handle_(nullptr, minnow_tensor_destroy), order_(order == TENSORFLOW ? TENSORFLOW : CAFFE) {
         const std::vector<int64_t> sizes(shape.begin(), shape.end());
@@ -127,11 +136,14 @@ private:
         if (succeeds(minnow_tensor_create(type, sizes.data(), sizes.size(), &made))) handle_.reset(made);
     }
 
-    bool differsFrom(DimensionType order) const { return dimensions() > 3 && (order == TENSORFLOW) != (order_ == TENSORFLOW); }
+    bool differsFrom(DimensionType order) const {
+        return dimensions() > 3 && (order == TENSORFLOW) != (order_ == TENSORFLOW);
+    }
 
     std::vector<int> shapeIn(DimensionType order) const {
         std::vector<int> sizes = shape();
-        if (differsFrom(order)) std::rotate(sizes.begin() + 1, order == TENSORFLOW ? sizes.begin() + 2 : sizes.end() - 1, sizes.end());
+        if (differsFrom(order))
+            std::rotate(sizes.begin() + 1, order == TENSORFLOW ? sizes.begin() + 2 : sizes.end() - 1, sizes.end());
         return sizes;
     }
 

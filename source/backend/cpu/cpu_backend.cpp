@@ -54,7 +54,8 @@ public:
     }
 
     std::unique_ptr<Executable> compile(Schedule schedule, const Bindings& hints) override {
-        return compileSegment(setup_, keptInBytes(std::move(schedule)), hints);
+        if (kHasByteTensors) schedule = keptInBytes(std::move(schedule));
+        return compileSegment(setup_, std::move(schedule), hints);
     }
 
 private:

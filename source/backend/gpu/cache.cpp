@@ -115,7 +115,8 @@ std::string Cache::pathFor(const DeviceInfo& owner, std::string_view suffix) {
 std::optional<std::string> Cache::peek(const DeviceInfo& owner, std::string_view key) {
     const std::string hash = hashOf(owner, key);
     const std::scoped_lock lock(mutex_);
-    if (const auto lent = &owner == &kAnyDevice && !lent_.empty() ? lent_.find(keyOf(key)) : lent_.end(); lent != lent_.end())
+    if (const auto lent = &owner == &kAnyDevice && !lent_.empty() ? lent_.find(keyOf(key)) : lent_.end();
+        lent != lent_.end())
         return std::string(lent->second->data<char>(), lent->second->bytes());
     const auto found = entries_.find(hash);
     if (found == entries_.end() || found->second.driver != owner.driver) return std::nullopt;

@@ -110,7 +110,8 @@ private:
     }
 
     size_t transferCount(Storage::Kind kind) const {
-        return std::ranges::count_if(segment_.storages, [&](const Storage& one) { return one.kind == kind && !one.persists; });
+        return std::ranges::count_if(segment_.storages,
+                                     [&](const Storage& one) { return one.kind == kind && !one.persists; });
     }
 
     void record() {

@@ -77,7 +77,9 @@ std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Opt
                                               options.candidate,
                                               options.route,
                                               options.algorithm,
-                                              options.overlaps, profile ? profile->computeUnits : info.computeUnits, !profile && info.kind == DeviceInfo::Kind::Software});
+                                              options.overlaps,
+                                              profile ? profile->computeUnits : info.computeUnits,
+                                              !profile && info.kind == DeviceInfo::Kind::Software});
 }
 
 }  // namespace minnow::impl::gpu

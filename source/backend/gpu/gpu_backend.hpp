@@ -1,7 +1,7 @@
 #pragma once
 
-#include "backend/gpu/tuner.hpp"
 #include "backend/gpu/profiles.hpp"
+#include "backend/gpu/tuner.hpp"
 
 namespace minnow::impl::gpu {
 

@@ -9,14 +9,29 @@ namespace {
 // The first has the least limits that Vulkan allows.
 constexpr Profile kProfiles[] = {
     {"baseline", {128, {128, 128, 64}, 16 << 10, 128 << 20, 4}, 4},
-    {"mobile", {.invocations = 256, .workgroup = {256, 256, 64}, .sharedBytes = 16 << 10, .bufferBytes = 128 << 20, .buffers = 8, .hasHalfArithmetic = true}, 8},
-    {"desktop", {.invocations = 1024, .workgroup = {1024, 1024, 64}, .sharedBytes = 32 << 10, .bufferBytes = 128 << 20, .buffers = 16, .hasHalfArithmetic = true}, 64},
+    {"mobile",
+     {.invocations = 256,
+      .workgroup = {256, 256, 64},
+      .sharedBytes = 16 << 10,
+      .bufferBytes = 128 << 20,
+      .buffers = 8,
+      .hasHalfArithmetic = true},
+     8},
+    {"desktop",
+     {.invocations = 1024,
+      .workgroup = {1024, 1024, 64},
+      .sharedBytes = 32 << 10,
+      .bufferBytes = 128 << 20,
+      .buffers = 16,
+      .hasHalfArithmetic = true},
+     64},
 };
 
 bool meets(const Limits& has, const Limits& needs) {
-    return has.invocations >= needs.invocations && std::ranges::equal(has.workgroup, needs.workgroup, std::greater_equal()) &&
-           has.sharedBytes >= needs.sharedBytes && has.bufferBytes >= needs.bufferBytes && has.buffers >= needs.buffers &&
-           (has.hasHalfArithmetic || !needs.hasHalfArithmetic);
+    return has.invocations >= needs.invocations &&
+           std::ranges::equal(has.workgroup, needs.workgroup, std::greater_equal()) &&
+           has.sharedBytes >= needs.sharedBytes && has.bufferBytes >= needs.bufferBytes &&
+           has.buffers >= needs.buffers && (has.hasHalfArithmetic || !needs.hasHalfArithmetic);
 }
 
 }  // namespace

@@ -23,7 +23,8 @@ struct Transfers::Copy final : Remote {
 Transfers::Transfers(const std::shared_ptr<Shared>& shared, const Schedule& segment) : shared_(shared) {
     for (StorageId id = 0; id < std::ssize(segment.storages); ++id) {
         const Storage& storage = segment.storages[id];
-        if (storage.kind == Storage::Kind::Input || storage.kind == Storage::Kind::Output) ports_.push_back({id, &storage});
+        if (storage.kind == Storage::Kind::Input || storage.kind == Storage::Kind::Output)
+            ports_.push_back({id, &storage});
     }
     uploads_.reserve(ports_.size());
     downloads_.reserve(ports_.size() + 1);

@@ -60,7 +60,8 @@ public:
 
 private:
     void copy(const gpu::Memory* from, size_t fromOffset, const gpu::Memory* to, size_t toOffset, size_t bytes) const {
-        check(context_.clEnqueueCopyBuffer(queue_, handleOf(from), handleOf(to), fromOffset, toOffset, bytes, 0, nullptr, nullptr),
+        check(context_.clEnqueueCopyBuffer(queue_, handleOf(from), handleOf(to), fromOffset, toOffset, bytes, 0,
+                                           nullptr, nullptr),
               "clEnqueueCopyBuffer");
     }
 

@@ -1,7 +1,5 @@
 #include "backend/vulkan/features.hpp"
 
-
-
 #include <algorithm>
 
 #include "backend/vulkan/spirv.hpp"
@@ -59,7 +57,7 @@ Features::Features(const Instance& instance, VkPhysicalDevice device, gpu::Devic
     if (compilesMatrices()) info.limits.matrix = requestMatrices();
 }
 
-#if defined(VK_KHR_cooperative_matrix) 
+#if defined(VK_KHR_cooperative_matrix)
 
 // They need whole subgroups and the memory model, which every device with Vulkan 1.3 has.
 std::optional<gpu::CooperativeMatrix> Features::requestMatrices() {

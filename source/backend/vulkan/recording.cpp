@@ -97,8 +97,10 @@ public:
     Replay(Context& context, Allocator& allocator, const gpu::Recording& recording)
         : descriptors_(context, allocator, recording.launches), commands_(context) {
         int64_t stagedBytes = 0;
-        for (const gpu::Transfer& to : recording.uploads) stagedBytes += to.peer || isDirect(to, false) ? 0 : roomFor(to);
-        for (const gpu::Transfer& from : recording.downloads) stagedBytes += from.peer || isDirect(from, true) ? 0 : roomFor(from);
+        for (const gpu::Transfer& to : recording.uploads)
+            stagedBytes += to.peer || isDirect(to, false) ? 0 : roomFor(to);
+        for (const gpu::Transfer& from : recording.downloads)
+            stagedBytes += from.peer || isDirect(from, true) ? 0 : roomFor(from);
         if (stagedBytes > 0) staging_ = allocator.createStaging(stagedBytes);
         hasWork_ = !recording.launches.empty();
 
@@ -114,8 +116,7 @@ public:
     void run(std::span<std::byte* const> uploads, std::span<std::byte* const> downloads) override {
         for (size_t i = 0; i < uploads.size(); ++i) std::copy_n(uploads[i], uploads_[i].size(), uploads_[i].data());
         if (hasWork_) commands_.run();
-        for (size_t i = 0; i < downloads.size(); ++i)
-            std::ranges::copy(downloads_[i], downloads[i]);
+        for (size_t i = 0; i < downloads.size(); ++i) std::ranges::copy(downloads_[i], downloads[i]);
     }
 
 private:

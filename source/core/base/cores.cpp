@@ -5,19 +5,11 @@
 #include <algorithm>
 #include <fstream>
 #include <map>
+#include <numeric>
 #include <ranges>
+#include <thread>
 
 namespace minnow::impl {
-
-std::vector<int> usableCores() {
-    cpu_set_t set;
-    if (sched_getaffinity(0, sizeof set, &set) != 0) return {0};
-    std::vector<int> cores;
-    for (int core = 0; core < CPU_SETSIZE; ++core) {
-        if (CPU_ISSET(core, &set)) cores.push_back(core);
-    }
-    return cores;
-}
 
 // The scheduler's own measure comes first. Like cores may differ in their clocks by a few percent.
 std::vector<int> bigCores(std::vector<int> cores, const std::filesystem::path& folder) {
@@ -28,6 +20,18 @@ std::vector<int> bigCores(std::vector<int> cores, const std::filesystem::path& f
         if (slowest == 0 || slowest > 0.85 * std::ranges::max(speeds | std::views::values)) continue;
         std::erase_if(cores, [&](int core) { return speeds[core] < 1.05 * slowest; });
         break;
+    }
+    return cores;
+}
+
+#if defined(__linux__)
+
+std::vector<int> usableCores() {
+    cpu_set_t set;
+    if (sched_getaffinity(0, sizeof set, &set) != 0) return {0};
+    std::vector<int> cores;
+    for (int core = 0; core < CPU_SETSIZE; ++core) {
+        if (CPU_ISSET(core, &set)) cores.push_back(core);
     }
     return cores;
 }
@@ -48,5 +52,19 @@ void leaveCore(int core) {
     CPU_CLR(core, &others);
     if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
 }
+
+#else  // The system alone places threads.
+
+std::vector<int> usableCores() {
+    std::vector<int> cores(std::max(std::thread::hardware_concurrency(), 1U));
+    std::iota(cores.begin(), cores.end(), 0);
+    return cores;
+}
+
+int currentCore() { return -1; }
+void stayOn(const std::vector<int>& /*cores*/) {}
+void leaveCore(int /*core*/) {}
+
+#endif
 
 }  // namespace minnow::impl

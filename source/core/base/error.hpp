@@ -9,7 +9,16 @@
 namespace minnow::impl {
 
 /// The numbers are those of `minnow_status`.
-enum class Fault : uint8_t { InvalidArgument = 1, InvalidModel, Unsupported, Io, Device, OutOfMemory, Internal, Cancelled };
+enum class Fault : uint8_t {
+    InvalidArgument = 1,
+    InvalidModel,
+    Unsupported,
+    Io,
+    Device,
+    OutOfMemory,
+    Internal,
+    Cancelled
+};
 
 class Error : public std::runtime_error {
 public:

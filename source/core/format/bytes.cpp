@@ -46,7 +46,8 @@ Bytes Bytes::map(int descriptor, uint64_t offset, uint64_t length) {
     const auto size = static_cast<size_t>(length);
     void* pages = mmap(nullptr, lead + size, PROT_READ, MAP_PRIVATE, descriptor, static_cast<off_t>(offset - lead));
     if (pages == MAP_FAILED) refuse(errno);
-    return {{static_cast<std::byte*>(pages) + lead, [=](std::byte* /*start*/) { munmap(pages, lead + size); }}, size, true};
+    return {
+        {static_cast<std::byte*>(pages) + lead, [=](std::byte* /*start*/) { munmap(pages, lead + size); }}, size, true};
 }
 
 Bytes Bytes::copy(std::span<const std::byte> bytes) {

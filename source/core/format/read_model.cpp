@@ -8,6 +8,7 @@
 #include "core/graph/builder.hpp"
 #include "core/graph/packing.hpp"
 #include "core/passes/passes.hpp"
+#include "core/graph/op_list.hpp"
 
 namespace minnow::impl {
 namespace {
@@ -129,7 +130,8 @@ Graph readModel(const Bytes& file) {
     GraphBuilder builder;
     for (const auto& input : model->graph->inputs) builder.input(input->name, typeOf(*input));
     Graph graph = Reader(file, header, std::move(builder)).read(*model->graph);
-    for (const auto& entry : model->metadata)
+    expectBuilt(graph);
+for (const auto& entry : model->metadata)
         graph.metadata[entry->name.substr(0, entry->name.find('\0'))] = entry->text;  // C sees no more of a name.
     for (const auto& program : model->programs)
         graph.programs[program->key] = std::make_shared<const Tensor>(arrayOf(*program->bytes, file, header));

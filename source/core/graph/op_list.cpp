@@ -8,13 +8,20 @@ std::set<std::string> opListOf(const Graph& graph) {
     std::set<std::string> names;
     for (const Node& node : graph.nodes) {
         names.emplace(nameOf(node.op));
-        if (const auto* elementwise = std::get_if<Elementwise>(&node.op)) names.emplace(infoOf(elementwise->function).name);
+        if (const auto* elementwise = std::get_if<Elementwise>(&node.op))
+            names.emplace(infoOf(elementwise->function).name);
         for (const auto& body : subgraphsOf(node.op)) names.merge(opListOf(*body));
     }
     for (const Value& value : graph.values) {
         if (value.constant && value.constant->packing()) names.emplace(kPackedWeights);
     }
     return names;
+}
+
+void expectBuilt(const Graph& graph) {
+    std::set<std::string> lacking = opListOf(graph);
+    std::erase_if(lacking, isBuilt);
+    if (!lacking.empty()) unsupported("this build of Minnow has a list of ops, which lacks {}", joined(lacking));
 }
 
 bool isOpName(std::string_view name) {

@@ -2,7 +2,10 @@
 
 #include <string_view>
 
-// A build may be cut down to a list of ops, which MINNOW_OP_LIST then holds between commas.
+#include "core/ops/scalar.hpp"
+
+// A build may be cut down to a list of ops, which MINNOW_OP_LIST then holds between commas. Only the CPU's kernels and
+// the reference kernels go: a GPU's are text.
 
 namespace minnow::impl {
 
@@ -11,7 +14,8 @@ inline constexpr std::string_view kPackedWeights = "PackedWeights";
 /// The name is a primitive's or a scalar function's, or kPackedWeights.
 constexpr bool isBuilt([[maybe_unused]] std::string_view name) {
 #if defined(MINNOW_OP_LIST)
-    constexpr std::string_view kList = "," MINNOW_OP_LIST ",";
+    // Loading a model and the kernels of other ops need the first ones.
+    constexpr std::string_view kList = ",Elementwise,Reshape,Transpose,identity,cast,add,mul,div," MINNOW_OP_LIST ",";
     for (size_t at = kList.find(name); at != std::string_view::npos; at = kList.find(name, at + 1)) {
         if (kList[at - 1] == ',' && kList[at + name.size()] == ',') return true;
     }
@@ -20,5 +24,9 @@ constexpr bool isBuilt([[maybe_unused]] std::string_view name) {
     return true;
 #endif
 }
+
+inline constexpr bool kHasPackedWeights = isBuilt(kPackedWeights);
+inline constexpr bool kHasByteTensors = isBuilt(infoOf(Function::Quantize).name) || isBuilt(infoOf(Function::Dequantize).name);
+inline constexpr bool kHasIntegerKernels = kHasPackedWeights || kHasByteTensors;
 
 }  // namespace minnow::impl

@@ -15,7 +15,8 @@ void removeDeadNodes(Graph& graph) {
         for (const ValueId input : node->inputs) needed[input] = true;
     }
     std::erase_if(graph.nodes, isDead);
-    std::erase_if(graph.tensors, [&](const Port& port) { return !needed[port.value] || graph.values[port.value].constant; });
+    std::erase_if(graph.tensors,
+                  [&](const Port& port) { return !needed[port.value] || graph.values[port.value].constant; });
     for (size_t id = 0; id < graph.values.size(); ++id) {
         if (!needed[id]) graph.values[id].constant.reset();
     }

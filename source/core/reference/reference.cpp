@@ -3,6 +3,7 @@
 #include "core/base/error.hpp"
 #include "core/ops/shape_rules.hpp"
 #include "core/reference/kernels.hpp"
+#include "core/ops/built.hpp"
 
 namespace minnow::impl::reference {
 namespace {
@@ -34,8 +35,10 @@ void run(const Op& op, Inputs inputs, Tensor& y) {
         return;
     }
     std::visit(
-        [&](const auto& kind) {
-            if constexpr (requires { kernel(kind, inputs, y); }) {
+        [&]<class Kind>(const Kind& kind) {
+            if constexpr (!isBuilt(Kind::kName)) {
+                unsupported("this build of Minnow leaves out {}", Kind::kName);
+            } else if constexpr (requires { kernel(kind, inputs, y); }) {
                 kernel(kind, inputs, y);
             } else {
                 fail(Fault::Internal, "{} has no reference kernel", nameOf(op));

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <atomic>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
-#include <atomic>
-#include <functional>
 
 #include "core/base/error.hpp"
 #include "core/session/schedule.hpp"

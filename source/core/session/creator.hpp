@@ -16,6 +16,7 @@ struct Creator {
     Refusal (*declines)(const Graph& graph, const Node& node) = nullptr;
 };
 
+/// A row is null where the build leaves its op out.
 template <class Create>
 using Creators = std::span<const Creator<Create>* const>;
 
@@ -24,7 +25,7 @@ template <class Create>
 const Creator<Create>* findCreator(Creators<Create> table, const Op& op, DataType type) {
     const std::string_view name = isStridedView(op) ? Elementwise::kName : nameOf(op);
     const auto found = std::ranges::find_if(
-        table, [&](const auto* row) { return row->op == name && row->type.value_or(type) == type; });
+        table, [&](const auto* row) { return row && row->op == name && row->type.value_or(type) == type; });
     return found == table.end() ? nullptr : *found;
 }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/session/sizer.hpp"
+#include "core/ops/built.hpp"
 
 namespace minnow::impl {
 namespace {
@@ -156,9 +157,9 @@ private:
 }  // namespace
 
 std::unique_ptr<HostWork> HostWork::create(Plan& plan, const Node& node) {
-    if (isA<If>(node.op)) return std::make_unique<IfWork>(plan, node);
-    if (isA<Loop>(node.op)) return std::make_unique<LoopWork>(plan, node);
-    if (isA<Custom>(node.op)) return std::make_unique<CustomWork>(plan, node);
+    if (isBuilt(If::kName) && isA<If>(node.op)) return std::make_unique<IfWork>(plan, node);
+    if (isBuilt(Loop::kName) && isA<Loop>(node.op)) return std::make_unique<LoopWork>(plan, node);
+    if (isBuilt(Custom::kName) && isA<Custom>(node.op)) return std::make_unique<CustomWork>(plan, node);
     return std::make_unique<ReferenceWork>(plan, node);
 }
 

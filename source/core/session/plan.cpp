@@ -22,8 +22,8 @@ public:
         if (backend_) {
             std::vector<NodeId> nodes = segment.nodes;
             std::erase_if(nodes, [&](NodeId id) { return graph_.isShapeArithmetic(graph_.nodes[id]); });
-            Schedule schedule = makeSchedule(
-                {graph_, uses, nodes, plan.unfused_, narrowing, backend_->lanes(), plan.context_.observer != nullptr, plan.growths_});
+            Schedule schedule = makeSchedule({graph_, uses, nodes, plan.unfused_, narrowing, backend_->lanes(),
+                                              plan.context_.observer != nullptr, plan.growths_});
             for (const Storage& storage : schedule.storages) {
                 if (storage.kind == Storage::Kind::Output) results_.push_back(storage.value);
             }
@@ -52,7 +52,9 @@ public:
         std::vector<KernelReport> reports;
         if (plan_.context_.onKernel) {
             report(reports);
-            supervision.onKernel = [&](size_t kernel, bool isDone) { plan_.context_.onKernel(reports[kernel], isDone); };
+            supervision.onKernel = [&](size_t kernel, bool isDone) {
+                plan_.context_.onKernel(reports[kernel], isDone);
+            };
         }
         if (executable_) {
             executable_->run(plan_.tensors_, supervision);
@@ -171,7 +173,8 @@ Plan::Plan(const Graph& graph, PlanContext& context, std::span<const Growth> gro
     }
     for (const Growth& growth : growths) {
         tensor(growth.present) = Tensor(graph.values[growth.present].type);
-        const auto concat = std::ranges::find(graph.nodes, growth.present, [](const Node& node) { return node.outputs[0]; });
+        const auto concat =
+            std::ranges::find(graph.nodes, growth.present, [](const Node& node) { return node.outputs[0]; });
         unfused_[concat - graph.nodes.begin()] = true;
     }
 

@@ -1,8 +1,8 @@
 #include "core/session/session.hpp"
 
 #include <algorithm>
-#include "core/session/hints.hpp"
 #include "core/passes/passes.hpp"
+#include "core/session/hints.hpp"
 
 namespace minnow::impl {
 namespace {
@@ -156,7 +156,8 @@ void Session::runPlan() {
     bindInputs();
     plan_.run();
     inputsChanged_ = state_.handOn(plan_);
-    for (const auto& [index, link] : targets_) link->borrow(plan_.output(index).remote() ? plan_.output(index) : output(index));
+    for (const auto& [index, link] : targets_)
+        link->borrow(plan_.output(index).remote() ? plan_.output(index) : output(index));
 }
 
 void Session::resetState() {

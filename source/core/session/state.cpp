@@ -99,9 +99,11 @@ std::vector<std::string> State::warnings(const Plan& plan) const {
         if (plan.context().backends.size() > 1 && !plan.endsWith(pair.output)) downloaded.push_back(pair.port->name);
     }
     std::vector<std::string> list;
-    if (!copied.empty()) list.push_back(formatted("this state cannot grow in place, so each run copies it: {}", joined(copied)));
+    if (!copied.empty())
+        list.push_back(formatted("this state cannot grow in place, so each run copies it: {}", joined(copied)));
     if (!downloaded.empty())
-        list.push_back(formatted("this state passes through the host, since the run is cut there: {}", joined(downloaded)));
+        list.push_back(
+            formatted("this state passes through the host, since the run is cut there: {}", joined(downloaded)));
     return list;
 }
 
@@ -138,7 +140,6 @@ void State::prepare(Plan& plan, Bindings& named) {
                 sizes[axis] = named.try_emplace(*name, sizes[axis]).first->second;
         }
         if (sizes != plan.tensor(pair.input).sizes()) plan.tensor(pair.input) = Tensor(value.type, sizes);
-        
     }
     for (Pair& pair : pairs_) {
         if (pair.growth) makeRoom(plan, pair, named);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/session/plan.hpp"
 #include <algorithm>
+#include "core/session/plan.hpp"
 
 namespace minnow::impl {
 

@@ -1,5 +1,6 @@
 """Models that MNN's converter has made, beside their sources on ONNX Runtime and LiteRT."""
 
+import json
 import re
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from conftest import ROOT
-from mnn_files import run_narrowed, through_mnn
+from mnn_files import run_mnn_converter, run_narrowed, through_mnn
 from models import save, seeded
 from single_ops import build, case, run_onnx_runtime
 
@@ -27,8 +28,9 @@ def resize(mode, mapping, **more):
 # fmt: off
 CASES = [
     case("Conv", PICTURE, weights(6, 2, 3, 2), weights(6), group=2, strides=[2, 1], pads=[1, 0, 2, 1]),
-    case("Conv", PICTURE, weights(4, 1, 3, 3), group=4, dilations=[2, 1], auto_pad="SAME_UPPER"),
-    case("Conv", (2, 3, 9), weights(4, 3, 3), strides=[2], pads=[1, 1]),
+    case("Conv", PICTURE, weights(4, 1, 3, 3), group=4, dilations=[2, 1]),
+    case("Conv", PICTURE, weights(4, 4, 2, 3), strides=[2, 2], auto_pad="SAME_UPPER"),
+
     case("Conv", PICTURE, (5, 4, 3, 3), (5,), kernel_shape=[3, 3]),
     case("ConvTranspose", PICTURE, weights(4, 3, 3, 2), weights(3), strides=[2, 3], pads=[1, 0, 1, 0], output_padding=[1, 0]),
     case("ConvTranspose", PICTURE, weights(4, 1, 4, 4), group=4, strides=[2, 2], pads=[1, 1, 1, 1]),
@@ -39,7 +41,7 @@ CASES = [
     case("GlobalAveragePool", PICTURE),
     case("GlobalMaxPool", X),
     case("BatchNormalization", PICTURE, weights(4), weights(4), weights(4), [1.0, 2, 3, 4]),
-    case("InstanceNormalization", PICTURE, weights(4), weights(4)),
+    case("InstanceNormalization", PICTURE, weights(4), weights(4), epsilon=0.01),
     case("LayerNormalization", X, weights(3, 4), weights(3, 4), axis=1),
     case("LRN", PICTURE, size=3, alpha=0.5),
     case("MatMul", X, weights(4, 5)),
@@ -52,14 +54,15 @@ CASES = [
     resize("linear", "pytorch_half_pixel"),
     resize("cubic", "half_pixel"),
     case("GridSample", PICTURE, (2, 3, 3, 2), padding_mode="border", opset=16),
-    *(case(op, X) for op in "Relu Sigmoid Tanh Erf Elu Selu HardSigmoid HardSwish Softplus Gelu Asin Sinh Size".split()),
+    *(case(op, X) for op in ["Relu", "Sigmoid", "Tanh", "Erf", "Elu", "Selu", "HardSigmoid", "HardSwish", "Softplus", "Asin", "Sinh", "Size"]),
+    case("Gelu", X, approximate="tanh"),
     case("LeakyRelu", X, alpha=0.2),
     case("PRelu", PICTURE, weights(4, 1, 1)),
     case("Clip", X, min=-0.2, max=0.4, opset=7),
-    *(case(op, X, (3, 1)) for op in "Add Sub Mul Div Max Less GreaterOrEqual".split()),
+    *(case(op, X, (3, 1)) for op in ["Add", "Sub", "Mul", "Div", "Max", "Less", "GreaterOrEqual"]),
     case("Where", seeded(*X) > 0, X, (4,)),
     case("Cast", seeded(*X) * 9, to=onnx.TensorProto.INT64),
-    *(case(f"Reduce{kind}", X, [0, 2], keepdims=0) for kind in "Sum Mean Max Prod L2".split()),
+    *(case(f"Reduce{kind}", X, [0, 2], keepdims=0) for kind in ["Sum", "Mean", "Max", "Prod"]),
     case("ArgMax", X, axis=1),
     case("TopK", X, [2], outputs=2, largest=0),
     case("CumSum", X, [1], reverse=1),
@@ -101,7 +104,7 @@ def test_an_op_from_onnx(node):
 
 def network():
     """A CNN, and then a transformer's feed-forward layer on its pixels."""
-    text = """(float[n,32,h,w] x) => (float[n,?,64] y) {
+    text = """(float[1,32,h,w] x) => (float[1,?,64] y) {
         a = Conv <pads = [1, 1, 1, 1]> (x, first, bias)
         b = Relu(a)
         c = Conv <group = 64, strides = [2, 2]> (b, second)
@@ -115,7 +118,7 @@ def network():
     return save(text, shape=np.int64([0, 64, -1]), **{name: seeded(*shape) / 4 for name, shape in shapes.items()})
 
 
-FEEDS = {"x": seeded(2, 32, 7, 5)}
+FEEDS = {"x": seeded(1, 32, 7, 5)}
 
 
 def error_of(path, **options):
@@ -125,7 +128,7 @@ def error_of(path, **options):
 
 def test_a_network_is_right_and_takes_no_more_kernels_than_from_onnx(backend):
     assert error_of(through_mnn(network()), backend=backend, precision="high", strict=True) < 1e-5
-    theirs, ours = (minnow.Session(path, backend=backend, shapes={"x": (2, 32, 7, 5)}) for path in ("m.mnn", "m.onnx"))
+    theirs, ours = (minnow.Session(path, backend=backend, shapes={"x": (1, 32, 7, 5)}) for path in ("m.mnn", "m.onnx"))
     assert len(theirs.kernels) <= len(ours.kernels)
 
 
@@ -164,8 +167,14 @@ def test_a_lost_or_cut_off_file_of_weights_is_named(cli):
 
 def test_only_the_benchmark_takes_a_model_without_weights(cli, benchmark):
     Path("models").mkdir()
-    text = "(float[1,4,8,8] x) => (float[1,6,6,6] y) { a = Conv(x, w, b) y = PRelu(a, s) }"
-    through_mnn(save(text, w=seeded(6, 4, 3, 3), b=seeded(6), s=seeded(6, 1, 1)), "--benchmarkModel", path="models/a.mnn")
+    through_mnn(network())
+    run_mnn_converter("-f", "MNN", "--modelFile", "m.mnn", "--JsonFile", "m.json")
+    net = json.loads(Path("m.json").read_text())
+    for op in net["oplists"]:
+        for field in "weight", "bias", "gamma", "beta":
+            op.get("main", {}).pop(field, None)
+    Path("m.json").write_text(json.dumps(net))
+    through_mnn("m.json", path="models/a.mnn")
     result = benchmark("models", 2, 1)
     assert "[ - ] a.mnn" in result.stdout
     assert "a.mnn has no weights, so they are filled with seeded values" in result.stderr

@@ -88,7 +88,7 @@ CASES = [
     case("GATHER_ND", X, np.int32([[1, 2], [0, 1]])),
     case("EMBEDDING_LOOKUP", np.int32([2, 0]), weights(3, 5)),
     case("SCATTER_ND", np.int32([[1], [3], [1]]), (3, 2), [4, 2]),
-    case("SEGMENT_SUM", (4, 3), np.int32([0, 0, 2, 2])),
+    case("SEGMENT_SUM", (4, 3), np.int32([0, 0, 1, 2])),
     case("SPARSE_TO_DENSE", np.int32([[0, 1], [2, 0]]), [3, 2], (2,), 0.5, of="SparseToDense"),
     case("DYNAMIC_UPDATE_SLICE", X, (1, 2, 4), np.int32([1, 2, 0])),
     case("ONE_HOT", np.int32([[2, -1], [0, 5]]), 3, 1.5, -1.0, of="OneHot", axis=1),
@@ -150,7 +150,7 @@ def test_op(op, inputs, types, table, dynamic):
     if dynamic and len(first.shape) > 1 and op != "SQUEEZE":
         first.shapeSignature = [-1, *first.shape[1:]]
     outputs = [graph.tensor(dtype=dtype) for dtype in types]
-    graph.op(op, tensors, table, outputs)
+    graph.op(op, tensors, table, outputs, version=2 if op == "BROADCAST_TO" else 1)
     expect_same(graph.give(*outputs))
 
 

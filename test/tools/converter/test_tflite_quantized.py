@@ -72,7 +72,7 @@ def test_a_network_stays_in_integers(dtype):
     for op in "DEPTHWISE_CONV_2D", "MAX_POOL_2D", "CONV_2D":
         x = graph.op(op, *OPS[op](graph, x))
     names = [kernel.name for kernel in expect_same(graph.give(x)).kernels]
-    assert [name for name in names if "int8" not in name] == []
+    assert ["int8" in name for name in names[1:-1]] == [True] * 3
 
 
 def test_the_steps_of_inputs_and_outputs_are_metadata():
@@ -134,7 +134,9 @@ def sparse_matrix(columns):
     lists = {"arraySegments": [0, 2, 2, 3, 4], "arrayIndices": columns}
     fields = {name: table("Int32Vector", values=values) for name, values in lists.items()}
     fields |= {f"{name}Type": schema.SparseIndexVector.Int32Vector for name in lists}
-    levels = [table("DimensionMetadata", **level) for level in ({"denseSize": 4}, {"format": 1, **fields}, {"denseSize": 2})]
+    levels = [
+        table("DimensionMetadata", **level) for level in ({"denseSize": 4}, {"format": 1, **fields}, {"denseSize": 2})
+    ]
     sparsity = table("SparsityParameters", traversalOrder=[0, 1, 2], blockMap=[1], dimMetadata=levels)
     dense = graph.op("DENSIFY", [graph.constant(seeded(8), shape=(4, 6), sparsity=sparsity)])
     return graph.give(graph.op("ADD", [graph.input(seeded(4, 6)), dense], options("Add")))

@@ -9,7 +9,10 @@ namespace {
 
 }  // namespace
 
-Graph importModel(const Bytes& /*file*/, const std::filesystem::path& /*folder*/, const converter::Options& /*options*/) { refuse(); }
+Graph importModel(const Bytes& /*file*/, const std::filesystem::path& /*folder*/,
+                  const converter::Options& /*options*/) {
+    refuse();
+}
 
 Tensor readTensor(const std::filesystem::path& /*path*/) { refuse(); }
 

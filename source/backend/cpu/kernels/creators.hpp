@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/cpu/kernel.hpp"
+#include "core/ops/built.hpp"
 
 namespace minnow::impl::cpu {
 
@@ -21,9 +22,14 @@ extern const Creator<Create> kConv;
 extern const Creator<Create> kPool;
 extern const Creator<Create> kPoolOfBytes;
 
+template <class Kind>
+constexpr const Creator<Create>* ifBuilt(const Creator<Create>& creator) {
+    return isBuilt(Kind::kName) ? &creator : nullptr;
+}
+
 inline constexpr const Creator<Create>* kCreators[] = {
-    &kElementwise, &kReshape, &kConcat,    &kPad,       &kGather, &kScatter, &kRange, &kCumulate,
-    &kTopK,        &kReduce,  &kArgReduce, &kBucketize, &kMatMul, &kConv,    &kPool,  &kPoolOfBytes};
+    &kElementwise, &kReshape, ifBuilt<Concat>(kConcat), ifBuilt<Pad>(kPad), ifBuilt<Gather>(kGather), ifBuilt<Scatter>(kScatter), ifBuilt<Range>(kRange), ifBuilt<Cumulate>(kCumulate),
+    ifBuilt<TopK>(kTopK), ifBuilt<Reduce>(kReduce), ifBuilt<ArgReduce>(kArgReduce), ifBuilt<Bucketize>(kBucketize), ifBuilt<MatMul>(kMatMul), ifBuilt<Conv>(kConv), ifBuilt<Pool>(kPool), ifBuilt<Pool>(kPoolOfBytes)};
 
 /// What the families for Conv and Pool decline.
 inline Refusal declineBeyondPictures(const Graph& graph, const Node& node) {

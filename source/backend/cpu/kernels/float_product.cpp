@@ -4,6 +4,7 @@
 #include "backend/cpu/kernels/picture.hpp"
 #include "backend/cpu/kernels/product.hpp"
 #include "core/ops/packed_matrix.hpp"
+#include "core/ops/built.hpp"
 
 // The products whose activations are floats.
 
@@ -259,8 +260,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Product> createFloatProduct(const Site& site) {
-    if (const Packing* packing = site.packingOf(site.region.inputs[1]))
-        return std::make_unique<PackedProduct>(site, PackedMatrix(site.region.op, *packing));
+    if (const Packing* packing = site.packingOf(site.region.inputs[1]); kHasPackedWeights && packing) return std::make_unique<PackedProduct>(site, PackedMatrix(site.region.op, *packing));
     if (auto narrow = std::make_unique<NarrowProduct>(site); narrow->packWeights(site)) return narrow;
     auto wide = std::make_unique<FloatProduct>(site);
     wide->packWeights(site);

@@ -1,6 +1,7 @@
 #include "backend/cpu/kernels/product.hpp"
 
 #include "core/base/integers.hpp"
+#include "core/ops/built.hpp"
 
 namespace minnow::impl::cpu {
 namespace {
@@ -18,7 +19,7 @@ Tail shifted(Tail tail, int64_t columns) {
 }  // namespace
 
 std::unique_ptr<Product> Product::create(const Site& site) {
-    std::unique_ptr<Product> product = createIntegerProduct(site);
+    std::unique_ptr<Product> product = kHasIntegerKernels ? createIntegerProduct(site) : nullptr;
     return product ? std::move(product) : createFloatProduct(site);
 }
 

@@ -1,4 +1,5 @@
 #include "backend/cpu/simd/entries.hpp"
+#include "core/ops/built.hpp"
 
 #define MINNOW_QUOTE(name) #name
 #define MINNOW_NAME_OF(name) MINNOW_QUOTE(name)
@@ -18,9 +19,6 @@ const Microkernels kMicrokernels{MINNOW_NAME_OF(MINNOW_ISA),
                                  toPoints,
                                  fromPoints,
                                  spin,
-                                 expand,
-                                 multiplyPacked, convertImage,
-                                 &kByteKernels,
-                                 &kIntegers};
+                                 kHasPackedWeights ? expand : nullptr, kHasPackedWeights ? multiplyPacked : nullptr, convertImage, &kByteKernels, kHasIntegerKernels ? &kIntegers : nullptr};
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

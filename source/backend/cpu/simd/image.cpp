@@ -69,7 +69,8 @@ void sampleBilinear(const ImagePlane& plane, const Taps& x, const Taps& y, int v
             continue;
         }
         for (int v = 0; v < vectors; ++v)
-            right[row][v] = x.first[v] >> plane.shift == x.second[v] >> plane.shift ? left[row][v] : left[row][v] >> 8 * plane.step;
+            right[row][v] =
+                x.first[v] >> plane.shift == x.second[v] >> plane.shift ? left[row][v] : left[row][v] >> 8 * plane.step;
     }
     for (int c = 0; c < plane.channels; ++c) {
         for (int v = 0; v < vectors; ++v) {
@@ -97,7 +98,9 @@ void put(const float (*values)[kBlock], int count, bool isInterleaved, int64_t p
 template <class T>
 void put(const ImageJob& job, const float (*values)[kBlock], int64_t pixel, int count) {
     T* to = static_cast<T*>(job.y) + pixel * (job.isInterleaved ? job.channels : 1);
-    (job.channels == 1 ? put<T, 1> : job.channels == 3 ? put<T, 3> : put<T, 4>)(values, count, job.isInterleaved, int64_t{job.width} * job.height, to);
+    (job.channels == 1   ? put<T, 1>
+     : job.channels == 3 ? put<T, 3>
+                         : put<T, 4>)(values, count, job.isInterleaved, int64_t{job.width} * job.height, to);
 }
 
 void convertBlock(const ImageJob& job, int row, int column, int count) {
@@ -123,8 +126,10 @@ void convertBlock(const ImageJob& job, int row, int column, int count) {
     for (int c = 0; c < job.channels; ++c) {
         const float* mix = job.mix[c];
         for (int v = 0; v < vectors; ++v) {
-            const Floats pixel = given[0][v] * mix[0] + mix[4] + given[1][v] * mix[1] + given[2][v] * mix[2] + given[3][v] * mix[3];
-            Floats value = isInside[v] ? clamp(pixel, splat(0), splat(255)) * job.gain[c] + job.offset[c] : job.padding[c];
+            const Floats pixel =
+                given[0][v] * mix[0] + mix[4] + given[1][v] * mix[1] + given[2][v] * mix[2] + given[3][v] * mix[3];
+            Floats value =
+                isInside[v] ? clamp(pixel, splat(0), splat(255)) * job.gain[c] + job.offset[c] : job.padding[c];
             constexpr float kRounder = 0x1.8p23F;
             if (job.isBytes) value = (clamp(value, splat(job.lowest), splat(job.lowest + 255)) + kRounder) - kRounder;
             store(values[c] + v * kLanes, value);

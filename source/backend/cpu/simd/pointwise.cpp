@@ -1,5 +1,6 @@
 #include "backend/cpu/simd/entries.hpp"
 #include "backend/cpu/simd/maths.hpp"
+#include "core/ops/built.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
@@ -123,7 +124,7 @@ void foldRows(const FoldBlock& block) {
 
 void map(Function function, const MapBlock& block) {
     static constexpr void (*kMaps[])(const MapBlock&) = {
-#define ROW(enumerator, name, arity, ...) mapRows<Function::enumerator, arity>,
+#define ROW(enumerator, name, arity, ...) isBuilt(name) ? mapRows<Function::enumerator, arity> : nullptr,
         MINNOW_SCALAR_FUNCTIONS(ROW)
 #undef ROW
     };

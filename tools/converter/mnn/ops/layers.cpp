@@ -8,19 +8,15 @@ namespace {
 using wire::Kind;
 using wire::Order;
 
-/// "Same" counts before `pads`, and that before the pair.
+/// "Same" counts before `pads`, and that before the pair. MNN's converter writes a stride that ONNX leaves out as 0.
 template <class Table>
 Window windowOf(const Table& table, const Sizes& dilations, bool channelsLast) {
     Sizes pads = numbersOf(table.pads());
     if (pads.size() == 2) pads = {pads[0], pads[1], pads[0], pads[1]};
     if (pads.size() != 4) pads = {table.pad_y(), table.pad_x(), table.pad_y(), table.pad_x()};
     const bool isSame = table.padding() == wire::Padding::Same;
-    return {{table.stride_y(), table.stride_x()},
-            dilations,
-            isSame ? Sizes(4, 0) : pads,
-            isSame ? Window::Padding::SameAfter : Window::Padding::Explicit,
-            false,
-            channelsLast};
+    return {{std::max(table.stride_y(), 1), std::max(table.stride_x(), 1)},  dilations, isSame ? Sizes(4, 0) : pads,
+            isSame ? Window::Padding::SameAfter : Window::Padding::Explicit, false,     channelsLast};
 }
 
 /// What a convolution and its transpose share.
@@ -114,11 +110,13 @@ Results pool3d(Operator& n) {
     if (p.is_global()) return poolGlobally(n, p.averages());
     const Sizes kernel = numbersOf(p.kernel());
     const Sizes given = p.padding() == wire::Padding::Explicit ? numbersOf(p.pads()) : Sizes{};
+    Sizes strides = numbersOf(p.strides());
+    strides.resize(kernel.size(), 1);
     Sizes pads(2 * kernel.size());
     for (size_t i = 0; i < pads.size() && !given.empty(); ++i) pads[i] = given[i % given.size()];
     const auto padding = p.padding() == wire::Padding::Same ? Window::Padding::SameAfter : Window::Padding::Explicit;
     return pooled(p.averages() ? Pool::Kind::Average : Pool::Kind::Max, n[0], kernel,
-                  {numbersOf(p.strides()), Sizes(kernel.size(), 1), pads, padding, false, n.hasChannelsLast()});
+                  {strides, Sizes(kernel.size(), 1), pads, padding, false, n.hasChannelsLast()});
 }
 
 Results pool(Operator& n) {

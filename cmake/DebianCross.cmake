@@ -1,0 +1,10 @@
+# Builds with Debian's cross compiler for `triple`, against the packages that tools/arm.sh unpacks in `folder`.
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_C_COMPILER ${triple}-gcc)
+set(CMAKE_CXX_COMPILER ${triple}-g++)
+cmake_path(SET packages NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../${folder}/packages)
+set(CMAKE_FIND_ROOT_PATH ${packages})
+set(CMAKE_EXE_LINKER_FLAGS_INIT -L${packages}/usr/lib/${triple})
+set(CMAKE_SHARED_LINKER_FLAGS_INIT ${CMAKE_EXE_LINKER_FLAGS_INIT})
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)

@@ -1,0 +1,5 @@
+set(CMAKE_SYSTEM_PROCESSOR armv7-a)
+set(triple arm-linux-gnueabihf)
+set(folder build-armv7)
+set(CMAKE_CXX_FLAGS_INIT "-mfpu=neon -Wno-psabi")
+include(${CMAKE_CURRENT_LIST_DIR}/DebianCross.cmake)

@@ -1,0 +1,35 @@
+#!/bin/bash
+# Prints the size of the stripped library for 64-bit Arm in three builds, and runs the example on each under qemu-user.
+#   tools/sizes.sh MODEL.onnx   a classifier of 224x224 pictures, for the op list. build/ must have the tools
+set -euo pipefail
+model=$(realpath "$1")
+cd "$(dirname "$0")/.."
+source tools/install.sh
+
+install_packages "${BUILD_PACKAGES[@]}" ccache g++-aarch64-linux-gnu qemu-user
+mkdir -p build-sizes
+rm -f build-sizes/ops.txt
+build/minnow convert "$model" -o build-sizes/model.minnow --op-list build-sizes/ops.txt
+
+report() {
+    "$2" -o build-sizes/stripped.so "$3"
+    printf '%9d  %s\n' "$(stat -c %s build-sizes/stripped.so)" "$1"
+}
+
+measure() {
+    cmake -S . -B build-sizes -G Ninja --toolchain cmake/aarch64.cmake -D CMAKE_CXX_COMPILER_LAUNCHER=ccache \
+        -D MINNOW_BUILD_TOOLS=OFF -D MINNOW_GLSLANG=OFF -D MINNOW_VULKAN="$2" -D MINNOW_OPENCL="$2" \
+        -D MINNOW_OP_LIST="${3:-}" >/dev/null
+    cmake --build build-sizes --target minnow -- --quiet
+    report "$1" aarch64-linux-gnu-strip build-sizes/libminnow.so
+    aarch64-linux-gnu-gcc examples/classify.c -I include -idirafter /usr/include -D STB_IMAGE_IMPLEMENTATION \
+        -L build-sizes -l minnow -l m -o build-sizes/classify
+    qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=build-sizes build-sizes/classify \
+        build-sizes/{model.minnow,picture.ppm}
+}
+
+printf 'P6 1 1 255\n\1\377\1' >build-sizes/picture.ppm
+report "the build in build/" strip build/libminnow.so
+measure "CPU, OpenCL and Vulkan, with no glslang" ON
+measure "CPU only" OFF
+measure "CPU only, cut to the model's ops" OFF "$PWD/build-sizes/ops.txt"
