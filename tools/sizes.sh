@@ -16,6 +16,11 @@ report() {
     printf '%9d  %s\n' "$(stat -c %s build-sizes/stripped.so)" "$1"
 }
 
+classify() {
+    qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=build-sizes build-sizes/classify \
+        build-sizes/{model.minnow,picture.ppm}
+}
+
 measure() {
     cmake -S . -B build-sizes -G Ninja --toolchain cmake/aarch64.cmake -D CMAKE_CXX_COMPILER_LAUNCHER=ccache \
         -D MINNOW_BUILD_TOOLS=OFF -D MINNOW_GLSLANG=OFF -D MINNOW_VULKAN="$2" -D MINNOW_OPENCL="$2" \
@@ -24,8 +29,7 @@ measure() {
     report "$1" aarch64-linux-gnu-strip build-sizes/libminnow.so
     aarch64-linux-gnu-gcc examples/classify.c -I include -idirafter /usr/include -D STB_IMAGE_IMPLEMENTATION \
         -L build-sizes -l minnow -l m -o build-sizes/classify
-    qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=build-sizes build-sizes/classify \
-        build-sizes/{model.minnow,picture.ppm}
+    classify
 }
 
 printf 'P6 1 1 255\n\1\377\1' >build-sizes/picture.ppm
@@ -33,3 +37,7 @@ report "the build in build/" strip build/libminnow.so
 measure "CPU, OpenCL and Vulkan, with no glslang" ON
 measure "CPU only" OFF
 measure "CPU only, cut to the model's ops" OFF "$PWD/build-sizes/ops.txt"
+
+# A model that needs more is refused.
+build/minnow convert "$model" -o build-sizes/model.minnow --weightQuantBits 8
+(classify 2>&1 || true) | grep 'has a list of ops'

@@ -104,3 +104,16 @@ def test_custom_ops_are_kept_when_allowed_and_need_the_app(cli):
     save("(float[3] x) => (float[3] y) { [own] y = local.Foo <gain = 2.0> (x) }")
     cli("convert", "m.onnx", "-o", "m.minnow", "--allow-custom-ops")
     assert 'node "own" (local.Foo): the app has not registered' in cli("run", "m.minnow", status=1).stderr
+
+
+def test_a_text_file_is_kept_as_metadata(cli):
+    Path("labels.txt").write_bytes("\ufeffcat\r\ndog\r\n".encode())
+    cli("convert", classifier(), "-o", "m.minnow", "--metadata", "labels=labels.txt")
+    assert minnow.Interpreter("m.minnow").metadata == {"labels": "cat\ndog"}
+
+
+def test_an_op_list_grows_with_each_model(cli):
+    cli("convert", classifier(), "-o", "m.minnow", "--op-list", "ops.txt")
+    first = set(Path("ops.txt").read_text().split())
+    cli("convert", save("(float[2] x) => (float[2] y) { y = Erf(x) }"), "-o", "m.minnow", "--op-list", "ops.txt")
+    assert "Conv" in first and set(Path("ops.txt").read_text().split()) - first == {"Erf"}

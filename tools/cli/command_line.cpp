@@ -1,9 +1,16 @@
 #include <charconv>
 #include "cli/commands.hpp"
 #include "cli/flags.hpp"
+#include "io/files.hpp"
 
 namespace minnow::impl::cli {
 namespace {
+
+std::pair<std::string, std::string> sidesOf(const std::string& argument, std::string_view usage) {
+    const size_t equals = argument.find('=');
+    if (equals == std::string::npos) throw UsageError(formatted("{}, not \"{}\"", usage, argument));
+    return {argument.substr(0, equals), argument.substr(equals + 1)};
+}
 
 void addShapes(CLI::App& command, auto& shapes, const std::string& help) {
     const auto parse = [&shapes](const std::vector<std::string>& arguments) {
@@ -177,6 +184,15 @@ void addConvert(CLI::App& app, ConvertOptions& options) {
     command
         .add_option("--op-list", options.opList, "Add the model's ops to this list, for a library that has no others")
         ->type_name("FILE");
+    const auto addTexts = [&](const std::vector<std::string>& pairs) {
+        for (const std::string& pair : pairs) {
+            const auto [name, file] = sidesOf(pair, "--metadata takes NAME=FILE");
+            options.metadata[name] = joined(io::readLines(file), "\n");
+        }
+    };
+    command.add_option_function<std::vector<std::string>>("--metadata", addTexts, "Keep a text, such as the labels")
+        ->allow_extra_args(false)
+        ->type_name("NAME=FILE");
     addDetection(command, options.yolo);
     addMnnFlags(command, options);
     options.converter.warn = warn;
@@ -317,12 +333,7 @@ void addPrecompile(CLI::App& app, PrecompileOptions& options) {
         ->allow_extra_args(false)
         ->type_name("NAME");
     const auto addStates = [&](const std::vector<std::string>& pairs) {
-        for (const std::string& pair : pairs) {
-            const size_t equals = pair.find('=');
-            if (equals == std::string::npos)
-                throw UsageError(formatted("--state takes INPUT=OUTPUT, not \"{}\"", pair));
-            options.config.states[pair.substr(0, equals)] = pair.substr(equals + 1);
-        }
+        for (const std::string& pair : pairs) options.config.states.insert(sidesOf(pair, "--state takes INPUT=OUTPUT"));
     };
     command
         .add_option_function<std::vector<std::string>>("--state", addStates, "As ScheduleConfig::states, once for each")

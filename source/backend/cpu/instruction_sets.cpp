@@ -13,10 +13,13 @@ namespace minnow::impl::cpu {
 
 namespace {
 
-[[maybe_unused]] constexpr const Integers* ifBuilt(const Integers& integers) { return kHasIntegerKernels ? &integers : nullptr; }
+[[maybe_unused]] constexpr const Integers* ifBuilt(const Integers& integers) {
+    return kHasIntegerKernels ? &integers : nullptr;
+}
 
 /// With the kernels of further instructions.
-[[maybe_unused]] Microkernels extended(Microkernels microkernels, const char* name, const Narrow* narrow, const Integers* integers) {
+[[maybe_unused]] Microkernels extended(Microkernels microkernels, const char* name, const Narrow* narrow,
+                                       const Integers* integers) {
     microkernels.name = name;
     if (narrow) microkernels.narrow = narrow;
     if (integers) microkernels.integers = integers;
@@ -39,7 +42,8 @@ ArmFeatures armFeatures() {
     };
     return {has("hw.optional.arm.FEAT_FP16"), has("hw.optional.arm.FEAT_DotProd"), has("hw.optional.arm.FEAT_I8MM")};
 #else
-    return {(getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0, (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0, (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0};
+    return {(getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0, (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0,
+            (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0};
 #endif
 }
 #endif

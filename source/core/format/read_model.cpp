@@ -6,9 +6,9 @@
 #include "core/format/header.hpp"
 #include "core/format/model_file.hpp"
 #include "core/graph/builder.hpp"
+#include "core/graph/op_list.hpp"
 #include "core/graph/packing.hpp"
 #include "core/passes/passes.hpp"
-#include "core/graph/op_list.hpp"
 
 namespace minnow::impl {
 namespace {
@@ -131,7 +131,7 @@ Graph readModel(const Bytes& file) {
     for (const auto& input : model->graph->inputs) builder.input(input->name, typeOf(*input));
     Graph graph = Reader(file, header, std::move(builder)).read(*model->graph);
     expectBuilt(graph);
-for (const auto& entry : model->metadata)
+    for (const auto& entry : model->metadata)
         graph.metadata[entry->name.substr(0, entry->name.find('\0'))] = entry->text;  // C sees no more of a name.
     for (const auto& program : model->programs)
         graph.programs[program->key] = std::make_shared<const Tensor>(arrayOf(*program->bytes, file, header));

@@ -26,7 +26,8 @@ constexpr bool isBuilt([[maybe_unused]] std::string_view name) {
 }
 
 inline constexpr bool kHasPackedWeights = isBuilt(kPackedWeights);
-inline constexpr bool kHasByteTensors = isBuilt(infoOf(Function::Quantize).name) || isBuilt(infoOf(Function::Dequantize).name);
+inline constexpr bool kHasByteTensors =
+    isBuilt(infoOf(Function::Quantize).name) || isBuilt(infoOf(Function::Dequantize).name);
 inline constexpr bool kHasIntegerKernels = kHasPackedWeights || kHasByteTensors;
 
 }  // namespace minnow::impl

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "core/base/error.hpp"
+#include "core/ops/built.hpp"
 #include "core/ops/shape_rules.hpp"
 #include "core/reference/kernels.hpp"
-#include "core/ops/built.hpp"
 
 namespace minnow::impl::reference {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/session/sizer.hpp"
 #include "core/ops/built.hpp"
+#include "core/session/sizer.hpp"
 
 namespace minnow::impl {
 namespace {

@@ -226,7 +226,8 @@ private:
 }  // namespace
 
 std::unique_ptr<Kernel> createChannelwise(const Site& site) {
-    if (kHasIntegerKernels && site.schedule.storages[site.region.inputs[0].storage].type == DataType::UInt8) return std::make_unique<ByteWindows>(site);
+    if (kHasIntegerKernels && site.schedule.storages[site.region.inputs[0].storage].type == DataType::UInt8)
+        return std::make_unique<ByteWindows>(site);
     return std::make_unique<FloatWindows>(site);
 }
 

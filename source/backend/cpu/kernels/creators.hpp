@@ -27,9 +27,22 @@ constexpr const Creator<Create>* ifBuilt(const Creator<Create>& creator) {
     return isBuilt(Kind::kName) ? &creator : nullptr;
 }
 
-inline constexpr const Creator<Create>* kCreators[] = {
-    &kElementwise, &kReshape, ifBuilt<Concat>(kConcat), ifBuilt<Pad>(kPad), ifBuilt<Gather>(kGather), ifBuilt<Scatter>(kScatter), ifBuilt<Range>(kRange), ifBuilt<Cumulate>(kCumulate),
-    ifBuilt<TopK>(kTopK), ifBuilt<Reduce>(kReduce), ifBuilt<ArgReduce>(kArgReduce), ifBuilt<Bucketize>(kBucketize), ifBuilt<MatMul>(kMatMul), ifBuilt<Conv>(kConv), ifBuilt<Pool>(kPool), ifBuilt<Pool>(kPoolOfBytes)};
+inline constexpr const Creator<Create>* kCreators[] = {&kElementwise,
+                                                       &kReshape,
+                                                       ifBuilt<Concat>(kConcat),
+                                                       ifBuilt<Pad>(kPad),
+                                                       ifBuilt<Gather>(kGather),
+                                                       ifBuilt<Scatter>(kScatter),
+                                                       ifBuilt<Range>(kRange),
+                                                       ifBuilt<Cumulate>(kCumulate),
+                                                       ifBuilt<TopK>(kTopK),
+                                                       ifBuilt<Reduce>(kReduce),
+                                                       ifBuilt<ArgReduce>(kArgReduce),
+                                                       ifBuilt<Bucketize>(kBucketize),
+                                                       ifBuilt<MatMul>(kMatMul),
+                                                       ifBuilt<Conv>(kConv),
+                                                       ifBuilt<Pool>(kPool),
+                                                       ifBuilt<Pool>(kPoolOfBytes)};
 
 /// What the families for Conv and Pool decline.
 inline Refusal declineBeyondPictures(const Graph& graph, const Node& node) {

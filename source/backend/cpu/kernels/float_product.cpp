@@ -3,8 +3,8 @@
 
 #include "backend/cpu/kernels/picture.hpp"
 #include "backend/cpu/kernels/product.hpp"
-#include "core/ops/packed_matrix.hpp"
 #include "core/ops/built.hpp"
+#include "core/ops/packed_matrix.hpp"
 
 // The products whose activations are floats.
 
@@ -260,7 +260,8 @@ private:
 }  // namespace
 
 std::unique_ptr<Product> createFloatProduct(const Site& site) {
-    if (const Packing* packing = site.packingOf(site.region.inputs[1]); kHasPackedWeights && packing) return std::make_unique<PackedProduct>(site, PackedMatrix(site.region.op, *packing));
+    if (const Packing* packing = site.packingOf(site.region.inputs[1]); kHasPackedWeights && packing)
+        return std::make_unique<PackedProduct>(site, PackedMatrix(site.region.op, *packing));
     if (auto narrow = std::make_unique<NarrowProduct>(site); narrow->packWeights(site)) return narrow;
     auto wide = std::make_unique<FloatProduct>(site);
     wide->packWeights(site);

@@ -19,6 +19,10 @@ const Microkernels kMicrokernels{MINNOW_NAME_OF(MINNOW_ISA),
                                  toPoints,
                                  fromPoints,
                                  spin,
-                                 kHasPackedWeights ? expand : nullptr, kHasPackedWeights ? multiplyPacked : nullptr, convertImage, &kByteKernels, kHasIntegerKernels ? &kIntegers : nullptr};
+                                 kHasPackedWeights ? expand : nullptr,
+                                 kHasPackedWeights ? multiplyPacked : nullptr,
+                                 convertImage,
+                                 &kByteKernels,
+                                 kHasIntegerKernels ? &kIntegers : nullptr};
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA
