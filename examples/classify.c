@@ -18,7 +18,7 @@ int main(int argc, char** argv) {
     minnow_session* session = NULL;
     minnow_tensor* input = NULL;
     minnow_tensor* output = NULL;
-    check(minnow_interpreter_create_from_file(argv[1], &net));
+    check(minnow_interpreter_create_from_file(argv[1], NULL, &net));
     check(minnow_session_create(net, NULL, &session));
     check(minnow_session_input(session, NULL, &input));
     check(minnow_session_output(session, NULL, &output));

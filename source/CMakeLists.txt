@@ -5,7 +5,7 @@ foreach(schema model cache)
   list(APPEND schema_headers ${generated}/${schema}_generated.h)
   add_custom_command(
     OUTPUT ${generated}/${schema}_generated.h
-    COMMAND ${FLATC} --cpp --cpp-std c++17 --scoped-enums --gen-object-api -o ${generated}
+    COMMAND ${FLATC} --cpp --cpp-std c++17 --scoped-enums --gen-object-api --reflect-types -o ${generated}
             ${PROJECT_SOURCE_DIR}/schema/${schema}.fbs
     DEPENDS ${PROJECT_SOURCE_DIR}/schema/${schema}.fbs)
 endforeach()
@@ -52,6 +52,9 @@ macro(minnow_add_microkernels name files)
   target_link_libraries(minnow_${name} PRIVATE minnow_internals)
   target_compile_definitions(minnow_${name} PRIVATE MINNOW_ISA=${name})
   target_compile_options(minnow_${name} PRIVATE -O3 -ffp-contract=fast -fno-math-errno ${ARGN})
+  if(MINNOW_BUILD_FUZZER)  # Counting the branches of unrolled loops would take most of the time.
+    target_compile_options(minnow_${name} PRIVATE -fno-sanitize=undefined,fuzzer-no-link)
+  endif()
   list(APPEND objects $<TARGET_OBJECTS:minnow_${name}>)
 endmacro()
 minnow_add_microkernels(baseline "${simd_sources}")

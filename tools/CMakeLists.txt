@@ -23,7 +23,7 @@ foreach(format tflite mnn)
   list(APPEND format_headers ${CMAKE_CURRENT_BINARY_DIR}/${format}_generated.h)
   add_custom_command(
     OUTPUT ${format}_generated.h
-    COMMAND ${FLATC} --cpp --scoped-enums ${CMAKE_CURRENT_SOURCE_DIR}/converter/${format}/${format}.fbs
+    COMMAND ${FLATC} --cpp --scoped-enums --reflect-types ${CMAKE_CURRENT_SOURCE_DIR}/converter/${format}/${format}.fbs
     DEPENDS converter/${format}/${format}.fbs)
 endforeach()
 add_library(minnow_converter STATIC ${converter_sources} ${onnx_source} ${onnx_header} ${format_headers})

@@ -12,4 +12,4 @@ cmake --build build
 ctest --test-dir build -j "$(nproc)" --output-on-failure
 # The package is made from the same build, so nothing compiles twice.
 install_python --no-build-isolation --no-deps . -C build-dir=build
-build/venv/bin/pytest -q -n "$(nproc)" test
+build/venv/bin/pytest -q -n "$(nproc)" --basetemp build/test-files test

@@ -52,6 +52,11 @@ std::vector<int64_t> sizesOf(JNIEnv* env, jlongArray array) {
     return {sizes.begin(), sizes.end()};
 }
 
+minnow_limits limitsOf(JNIEnv* env, jlongArray array) {
+    const std::vector<int64_t> given = sizesOf(env, array);
+    return {given[0], given[1], given[2], given[3], given[4], given[5]};
+}
+
 char* addressOf(JNIEnv* env, jobject buffer, jint position) {
     return buffer ? static_cast<char*>(env->GetDirectBufferAddress(buffer)) + position : nullptr;
 }
@@ -78,15 +83,18 @@ NATIVE(jbyteArray, version) { return toJava(env, minnow_version()); }
 NATIVE(jbyteArray, lastError) { return toJava(env, minnow_last_error()); }
 NATIVE(jint, lastStatus) { return minnow_last_status(); }
 
-NATIVE(jlong, openFile, jbyteArray path) {
-    return made<minnow_interpreter>(minnow_interpreter_create_from_file, textOf(env, path).c_str());
+NATIVE(jlong, openFile, jbyteArray path, jlongArray given) {
+    const minnow_limits limits = limitsOf(env, given);
+    return made<minnow_interpreter>(minnow_interpreter_create_from_file, textOf(env, path).c_str(), &limits);
 }
-NATIVE(jlong, openBuffer, jobject buffer, jint position, jint bytes) {
+NATIVE(jlong, openBuffer, jobject buffer, jint position, jint bytes, jlongArray given) {
+    const minnow_limits limits = limitsOf(env, given);
     return made<minnow_interpreter>(minnow_interpreter_create_in_place, addressOf(env, buffer, position), bytes,
-                                    nullptr, nullptr);
+                                    nullptr, nullptr, &limits);
 }
-NATIVE(jlong, openDescriptor, jint descriptor, jlong offset, jlong length) {
-    return made<minnow_interpreter>(minnow_interpreter_create_from_descriptor, descriptor, offset, length);
+NATIVE(jlong, openDescriptor, jint descriptor, jlong offset, jlong length, jlongArray given) {
+    const minnow_limits limits = limitsOf(env, given);
+    return made<minnow_interpreter>(minnow_interpreter_create_from_descriptor, descriptor, offset, length, &limits);
 }
 NATIVE(void, closeInterpreter, jlong net) { minnow_interpreter_destroy(Handle{net}); }
 NATIVE(jint, shareDevices, jlong net, jlong other) {

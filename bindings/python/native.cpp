@@ -29,6 +29,14 @@ using Shapes = std::map<std::string, Sizes>;
 /// An array as it crosses over: the name of its type, its shape and its bytes.
 using Array = std::tuple<std::string, Sizes, nb::ndarray<const uint8_t, nb::c_contig, nb::device::cpu>>;
 
+using LimitsByName = std::map<std::string, int64_t>;
+
+ModelLimits toLimits(const LimitsByName& given) {
+    ModelLimits limits;
+    for (const auto& [name, value] : given) limits.set(name, value);
+    return limits;
+}
+
 /// Names and messages may hold a model's own bytes.
 nb::str toText(const std::string& bytes) {
     return nb::steal<nb::str>(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
@@ -137,9 +145,16 @@ void bindSessions(nb::module_& module) {
         });
     nb::class_<Interpreter>(module, "Model")
         .def_static(
-            "open", [](const std::filesystem::path& path) { return cli::openModel(path); }, WithoutGil())
+            "open",
+            [](const std::filesystem::path& path, const LimitsByName& limits) {
+                return cli::openModel(path, toLimits(limits));
+            },
+            WithoutGil())
         .def_static("load",
-                    [](const nb::bytes& bytes) { return Interpreter::createFromBuffer(bytes.data(), bytes.size()); })
+                    [](const nb::bytes& bytes, const LimitsByName& limits) {
+                        return Interpreter::createFromBuffer(bytes.data(), bytes.size(),
+                                                             cli::toPublic(toLimits(limits)));
+                    })
         .def("inputs", [](const Interpreter& net) { return describe(net.inputs()); })
         .def("outputs", [](const Interpreter& net) { return describe(net.outputs()); })
         .def("metadata", [](const Interpreter& net) {
@@ -181,8 +196,11 @@ void bindTools(nb::module_& module) {
     module.def(
         "convert",
         [](const std::filesystem::path& source, const std::filesystem::path& output, const Shapes& shapes,
-           bool allowCustomOps, const std::string& signature, bool exposesState) {
-            cli::convertFile({source, output, {shapes, allowCustomOps, {}, signature, exposesState, false, cli::warn}});
+           bool allowCustomOps, const std::string& signature, bool exposesState, const LimitsByName& limits) {
+            cli::convertFile(
+                {source,
+                 output,
+                 {shapes, allowCustomOps, {}, signature, exposesState, false, cli::warn, toLimits(limits)}});
         },
         WithoutGil());
     module.def("quantize", [](const std::filesystem::path& source, const std::filesystem::path& output,

@@ -10,6 +10,8 @@
 namespace minnow {
 inline namespace MINNOW_FORM {
 
+using Limits = minnow_limits;
+
 /// A model, and the devices, threads and packed weights that its sessions share. Any thread may use it.
 ///
 ///     auto net = minnow::Interpreter::createFromFile("model.minnow");
@@ -32,24 +34,27 @@ public:
     };
 
     /// The file is mapped, and must not change while it is in use.
-    static std::unique_ptr<Interpreter> createFromFile(const std::string& path) {
-        return open(minnow_interpreter_create_from_file, path.c_str());
+    static std::unique_ptr<Interpreter> createFromFile(const std::string& path, const Limits& limits = {}) {
+        return open(minnow_interpreter_create_from_file, path.c_str(), &limits);
     }
 
     /// Maps a part of an open file, such as an APK's uncompressed asset. The descriptor may be closed afterwards.
-    static std::unique_ptr<Interpreter> createFromDescriptor(int descriptor, uint64_t offset = 0, uint64_t length = 0) {
-        return open(minnow_interpreter_create_from_descriptor, descriptor, offset, length);
+    static std::unique_ptr<Interpreter> createFromDescriptor(int descriptor, uint64_t offset = 0, uint64_t length = 0,
+                                                             const Limits& limits = {}) {
+        return open(minnow_interpreter_create_from_descriptor, descriptor, offset, length, &limits);
     }
 
     /// The bytes are copied.
-    static std::unique_ptr<Interpreter> createFromBuffer(const void* data, size_t size) {
-        return open(minnow_interpreter_create_from_buffer, data, size);
+    static std::unique_ptr<Interpreter> createFromBuffer(const void* data, size_t size, const Limits& limits = {}) {
+        return open(minnow_interpreter_create_from_buffer, data, size, &limits);
     }
 
     /// The bytes are read where they are, and kept alive.
-    static std::unique_ptr<Interpreter> createFromBuffer(const std::shared_ptr<const void>& data, size_t size) {
+    static std::unique_ptr<Interpreter> createFromBuffer(const std::shared_ptr<const void>& data, size_t size,
+                                                         const Limits& limits = {}) {
         using Owner = std::shared_ptr<const void>;
-        return open(minnow_interpreter_create_in_place, data.get(), size, new Owner(data), detail::release<Owner>);
+        return open(minnow_interpreter_create_in_place, data.get(), size, new Owner(data), detail::release<Owner>,
+                    &limits);
     }
 
     explicit Interpreter(detail::Handle<minnow_interpreter> handle) : handle_(std::move(handle)) {}

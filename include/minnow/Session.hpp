@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 
 #include "minnow/ScheduleConfig.hpp"
 #include "minnow/Tensor.hpp"
@@ -8,7 +9,8 @@
 namespace minnow {
 inline namespace MINNOW_FORM {
 
-/// A model placed on backends, with tensors of its own. One thread at a time may use it. It keeps its model alive.
+/// A model placed on backends, with tensors of its own. It keeps its model alive. One thread at a time may use it, and
+/// a second gets an error.
 class Session {
 public:
     struct Info {
@@ -90,10 +92,12 @@ private:
     }
 
     Tensor* wrap(minnow_tensor* tensor) {
+        const std::lock_guard<std::mutex> lock(mutex_);
         return &tensors_.try_emplace(tensor, Tensor(Tensor::Borrowed(), tensor)).first->second;
     }
 
     detail::Handle<minnow_session> handle_;
+    std::mutex mutex_;
     std::map<minnow_tensor*, Tensor> tensors_;
 };
 

@@ -2,7 +2,8 @@
  *
  * A function that returns a status leaves its results untouched on failure, and minnow_last_error() says why.
  * Handles may be destroyed in any order: each keeps alive what it needs. An interpreter may be used from any number
- * of threads, and a session from one at a time. An `info` struct belongs to its handle, and may gain fields at its end.
+ * of threads, and a session from one at a time: a second gets an error. An `info` struct belongs to its handle, and may
+ * gain fields at its end.
  */
 #ifndef MINNOW_MINNOW_H
 #define MINNOW_MINNOW_H
@@ -26,7 +27,8 @@ typedef enum minnow_status {
     MINNOW_DEVICE_ERROR = 5, /* A driver is missing, or has failed. */
     MINNOW_OUT_OF_MEMORY = 6,
     MINNOW_INTERNAL_ERROR = 7,
-    MINNOW_CANCELLED = 8
+    MINNOW_CANCELLED = 8,
+    MINNOW_LIMIT_EXCEEDED = 9 /* See minnow_limits. */
 } minnow_status;
 
 typedef enum minnow_type {
@@ -111,18 +113,32 @@ typedef struct minnow_port_info {
     const char* const* size_texts; /* Such as "3", "batch" or "2*batch". */
 } minnow_port_info;
 
+/* What a model and its sessions may ask of the process. A field of 0, or NULL for the whole, means the default. */
+typedef struct minnow_limits {
+    int64_t rank;     /* Of a tensor. 8, which is the most there can be. */
+    int64_t elements; /* Of a tensor. 2^32. */
+    int64_t nodes;    /* With those of branches and loops. 1,000,000. */
+    int64_t nesting;  /* Of branches and loops in each other. 64, and at most 256. */
+    int64_t trips;    /* Of all loops in one run. 1,000,000. */
+    int64_t memory;   /* The bytes of a session's tensors that are needed at once, without the weights. 3 GiB. */
+} minnow_limits;
+
 /* The file is mapped, and must not change while it is in use. */
-MINNOW_API minnow_status minnow_interpreter_create_from_file(const char* path, minnow_interpreter** interpreter);
+MINNOW_API minnow_status minnow_interpreter_create_from_file(const char* path, const minnow_limits* limits,
+                                                             minnow_interpreter** interpreter);
 /* The bytes are copied. */
 MINNOW_API minnow_status minnow_interpreter_create_from_buffer(const void* data, size_t size,
+                                                               const minnow_limits* limits,
                                                                minnow_interpreter** interpreter);
 /* The bytes are read where they are, and must last until `release`, which may be NULL, gets `context`. It does so if
  * this fails too. */
 MINNOW_API minnow_status minnow_interpreter_create_in_place(const void* data, size_t size, void* context,
-                                                            void (*release)(void*), minnow_interpreter** interpreter);
+                                                            void (*release)(void*), const minnow_limits* limits,
+                                                            minnow_interpreter** interpreter);
 /* Maps a part of an open file, such as an APK's uncompressed asset. The descriptor may be closed afterwards. A length
  * of 0 reaches to the end. At an offset that is no multiple of 4, the weights are copied. */
 MINNOW_API minnow_status minnow_interpreter_create_from_descriptor(int descriptor, uint64_t offset, uint64_t length,
+                                                                   const minnow_limits* limits,
                                                                    minnow_interpreter** interpreter);
 MINNOW_API void minnow_interpreter_destroy(minnow_interpreter* interpreter);
 /* Before its first session, and while no other thread uses it: takes the other's devices, threads and cache. */

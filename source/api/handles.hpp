@@ -24,7 +24,8 @@ struct minnow_interpreter {
 
 /// As a user sees it: "3", "2*batch", or "?" if only a run tells.
 inline std::string shownSize(const minnow::impl::Dim& size) {
-    return size.text().find('?') == std::string::npos ? size.text() : "?";
+    const std::string text = size.symbolName() ? *size.symbolName() : size.text();
+    return text.find('?') == std::string::npos ? text : "?";
 }
 
 /// For the tools.

@@ -21,9 +21,20 @@ std::vector<minnow_interpreter::Port> describePorts(const Graph& graph, const st
     return result;
 }
 
-minnow_interpreter* load(const Bytes& file) {
+ModelLimits limitsOf(const minnow_limits& given) {
+    ModelLimits limits;
+    limits.set("rank", given.rank);
+    limits.set("elements", given.elements);
+    limits.set("nodes", given.nodes);
+    limits.set("nesting", given.nesting);
+    limits.set("trips", given.trips);
+    limits.set("memory", given.memory);
+    return limits;
+}
+
+minnow_interpreter* load(const Bytes& file, const minnow_limits* limits) {
     auto interpreter = std::make_unique<minnow_interpreter>();
-    interpreter->graph = std::make_shared<const Graph>(readModel(file));
+    interpreter->graph = std::make_shared<const Graph>(readModel(file, limitsOf(limits ? *limits : minnow_limits{})));
     interpreter->inputs = describePorts(*interpreter->graph, interpreter->graph->inputs);
     interpreter->outputs = describePorts(*interpreter->graph, interpreter->graph->outputs);
     return interpreter.release();
@@ -31,37 +42,40 @@ minnow_interpreter* load(const Bytes& file) {
 
 }  // namespace
 
-minnow_status minnow_interpreter_create_from_file(const char* path, minnow_interpreter** interpreter) {
+minnow_status minnow_interpreter_create_from_file(const char* path, const minnow_limits* limits,
+                                                  minnow_interpreter** interpreter) {
     return guarded([&] {
         required(interpreter, "result");
         const Bytes file = Bytes::map(required(path, "path"));
-        *interpreter = about(formatted("cannot load \"{}\"", path), [&] { return load(file); });
+        *interpreter = about(formatted("cannot load \"{}\"", path), [&] { return load(file, limits); });
     });
 }
 
-minnow_status minnow_interpreter_create_from_buffer(const void* data, size_t size, minnow_interpreter** interpreter) {
+minnow_status minnow_interpreter_create_from_buffer(const void* data, size_t size, const minnow_limits* limits,
+                                                    minnow_interpreter** interpreter) {
     return guarded([&] {
         required(interpreter, "result");
-        const Bytes file = Bytes::copy(listOf(static_cast<const std::byte*>(data), size));
-        *interpreter = about("cannot load the model", [&] { return load(file); });
+        const Bytes file = Bytes::copy({listOf(static_cast<const char*>(data), size).data(), size});
+        *interpreter = about("cannot load the model", [&] { return load(file, limits); });
     });
 }
 
 minnow_status minnow_interpreter_create_in_place(const void* data, size_t size, void* context, void (*release)(void*),
-                                                 minnow_interpreter** interpreter) {
+                                                 const minnow_limits* limits, minnow_interpreter** interpreter) {
     return guarded([&] {
         const std::shared_ptr<void> kept = owning(context, release);
         required(interpreter, "result");
         const Bytes file{{kept, listOf(static_cast<const std::byte*>(data), size).data()}, size};
-        *interpreter = about("cannot load the model", [&] { return load(file); });
+        *interpreter = about("cannot load the model", [&] { return load(file, limits); });
     });
 }
 
 minnow_status minnow_interpreter_create_from_descriptor(int descriptor, uint64_t offset, uint64_t length,
-                                                        minnow_interpreter** interpreter) {
+                                                        const minnow_limits* limits, minnow_interpreter** interpreter) {
     return guarded([&] {
         required(interpreter, "result");
-        *interpreter = about("cannot load the model", [&] { return load(Bytes::map(descriptor, offset, length)); });
+        *interpreter =
+            about("cannot load the model", [&] { return load(Bytes::map(descriptor, offset, length), limits); });
     });
 }
 

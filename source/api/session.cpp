@@ -80,15 +80,16 @@ struct minnow_session {
 
     /// Brings the kernels and warnings up to the session's placement.
     void describe() {
-        if (std::exchange(placements, session.placements()) == session.placements()) return;
+        if (placements == session.placements()) return;
+        kernels.clear();
         reports = session.kernels();
         const std::vector<std::string> said = std::exchange(warnings, notes);
-        kernels.clear();
         for (const KernelReport& report : reports) {
             Kernel& kernel = kernels.emplace_back();
             kernel.info = infoOf(report, info.backend, kernel.nodes);
         }
         std::ranges::move(fallbackWarnings(reports), std::back_inserter(warnings));
+        placements = session.placements();
         for (const std::string& warning : warnings) {
             if (log && std::ranges::count(said, warning) == 0) log(MINNOW_LOG_WARNING, warning);
         }
@@ -147,14 +148,16 @@ minnow_status minnow_session_output(minnow_session* session, const char* name, m
 
 minnow_status minnow_session_resize(minnow_session* session) {
     return guarded([&] {
-        required(session, "session")->session.resize();
+        const auto turn = required(session, "session")->session.takeTurn();
+        session->session.resize();
         session->describe();
     });
 }
 
 minnow_status minnow_session_run(minnow_session* session) {
     return guarded([&] {
-        required(session, "session")->session.run();
+        const auto turn = required(session, "session")->session.takeTurn();
+        session->session.run();
         session->describe();
     });
 }
@@ -163,7 +166,8 @@ minnow_status minnow_session_run_with_callback(minnow_session* session, minnow_k
                                                void* context) {
     return guarded([&] {
         required(callback, "callback");
-        required(session, "session")->session.run([&](const KernelReport& report, bool isDone) {
+        const auto turn = required(session, "session")->session.takeTurn();
+        session->session.run([&](const KernelReport& report, bool isDone) {
             std::vector<const char*> nodes;
             const minnow_kernel_info info = infoOf(report, session->info.backend, nodes);
             if (callback(context, &info, isDone ? 1 : 0) == 0) session->session.cancel();
@@ -186,17 +190,18 @@ minnow_status minnow_session_trim(minnow_session* session) {
 
 const minnow_session_info* minnow_session_describe(minnow_session* session) {
     if (!session) return nullptr;
-    const Usage usage = session->session.usage();
-    session->info.activation_bytes = usage.activationBytes;
-    session->info.variants_timed = usage.variantsTimed;
-    session->info.variants_dropped = usage.variantsDropped;
-    session->info.cache_hits = usage.cacheHits;
-    session->info.cache_misses = usage.cacheMisses;
-    session->info.compile_ms = usage.compileSeconds * 1e3;
-    session->info.tune_ms = usage.tuneSeconds * 1e3;
-    session->info.pack_ms = usage.packSeconds * 1e3;
-    session->info.flops = 0;
     guarded([&] {
+        const auto turn = session->session.takeTurn();
+        const Usage usage = session->session.usage();
+        session->info.activation_bytes = usage.activationBytes;
+        session->info.variants_timed = usage.variantsTimed;
+        session->info.variants_dropped = usage.variantsDropped;
+        session->info.cache_hits = usage.cacheHits;
+        session->info.cache_misses = usage.cacheMisses;
+        session->info.compile_ms = usage.compileSeconds * 1e3;
+        session->info.tune_ms = usage.tuneSeconds * 1e3;
+        session->info.pack_ms = usage.packSeconds * 1e3;
+        session->info.flops = 0;
         for (const KernelReport& kernel : session->session.kernels()) session->info.flops += kernel.load.flops;
     });
     return &session->info;

@@ -7,7 +7,6 @@
 #include <minnow/Interpreter.hpp>
 
 #include "api/handles.hpp"
-#include "core/format/model_file.hpp"
 #include "support/graphs.hpp"
 
 namespace minnow {
@@ -22,11 +21,11 @@ std::string picker() {
     Net net;
     const Var x = net.input({impl::Dim::symbol("n"), 3});
     const Var factors = net.constant(impl::Tensor::ofReals(impl::DataType::Float32, {2}, {10, 100}));
-    return impl::writeModel(*net.finish({gather(x, 1, {x.integers({2, 0})}) * factors}));
+    return impl::test::fileOf(*net.finish({gather(x, 1, {x.integers({2, 0})}) * factors}));
 }
 
-std::unique_ptr<Interpreter> load(const std::string& file) {
-    return Interpreter::createFromBuffer(file.data(), file.size());
+std::unique_ptr<Interpreter> load(const std::string& file, const Limits& limits = {}) {
+    return Interpreter::createFromBuffer(file.data(), file.size(), limits);
 }
 
 std::vector<float> runOn123(const Interpreter& net, const Interpreter::SessionPointer& session) {
@@ -102,7 +101,7 @@ TEST(App, CancelsALoopFromAnotherThread) {
     Net graph;
     const Var x = graph.input({1});
     const Vars last = repeat(x.integer(kEnd), {x}, {}, [](Subgraph& step) { return Vars{step.input(1) + 1}; });
-    const auto net = load(impl::writeModel(*graph.finish({last[0]})));
+    const auto net = load(impl::test::fileOf(*graph.finish({last[0]})), {.trips = INT64_MAX});
     const auto session = net->createSession();
     std::future<void> running = std::async(std::launch::async, [&] { net->runSession(session); });
     while (running.wait_for(std::chrono::milliseconds(5)) != std::future_status::ready) session->cancel();
@@ -135,7 +134,7 @@ TEST(App, TwoModelsShareOneDeviceOn_vulkan) {
 
 TEST(App, TheLogHearsEachWarningOnceAndTheInfoCountsFlops) {
     Net graph;
-    const auto net = load(impl::writeModel(*graph.finish({matmul(graph.input({2, 3}), graph.weights({3, 5}))})));
+    const auto net = load(impl::test::fileOf(*graph.finish({matmul(graph.input({2, 3}), graph.weights({3, 5}))})));
     std::vector<LogLevel> levels;
     const auto session = net->createSession(
         {.backends = {Backend::OpenCL, Backend::Cpu}, .device = 99, .log = [&](LogLevel level, const char* /*line*/) {

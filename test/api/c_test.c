@@ -12,7 +12,7 @@ static int expect(int holds, const char* claim) {
 int main(void) {
     int failures = 0;
     minnow_interpreter* interpreter = NULL;
-    EXPECT(minnow_interpreter_create_from_buffer("text", 4, &interpreter) == MINNOW_INVALID_MODEL);
+    EXPECT(minnow_interpreter_create_from_buffer("text", 4, NULL, &interpreter) == MINNOW_INVALID_MODEL);
     EXPECT(interpreter == NULL);
     EXPECT(strstr(minnow_last_error(), "not a .minnow file") != NULL);
     EXPECT(minnow_session_run(NULL) == MINNOW_INVALID_ARGUMENT);

@@ -5,7 +5,7 @@
 
 #include "converter/converter.hpp"
 #include "core/format/bytes.hpp"
-#include "core/format/model_file.hpp"
+#include "support/graphs.hpp"
 
 namespace minnow {
 namespace {
@@ -34,7 +34,7 @@ std::unique_ptr<Interpreter> repeater() {
                               field(12, field(1, "z"));
     const std::string path = testing::TempDir() + "custom" + std::to_string(getpid()) + ".onnx";
     impl::writeFile(path, field(7, graph) + field(8, field(2, 21)));
-    const std::string file = impl::writeModel(impl::converter::importModel(path, {.allowCustomOps = true}));
+    const std::string file = impl::test::fileOf(impl::converter::importModel(path, {.allowCustomOps = true}));
     std::filesystem::remove(path);
     return Interpreter::createFromBuffer(file.data(), file.size());
 }

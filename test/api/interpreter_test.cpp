@@ -1,7 +1,6 @@
 #include <minnow/Interpreter.hpp>
 #include <thread>
 
-#include "core/format/model_file.hpp"
 #include "support/graphs.hpp"
 
 namespace minnow {
@@ -14,7 +13,7 @@ using testing::HasSubstr;
 std::unique_ptr<Interpreter> doubler() {
     impl::test::Net net;
     const std::string file =
-        impl::writeModel(*net.finish({impl::test::relu(net.input({impl::Dim::symbol("n"), 2})) * 2}));
+        impl::test::fileOf(*net.finish({impl::test::relu(net.input({impl::Dim::symbol("n"), 2})) * 2}));
     return Interpreter::createFromBuffer(file.data(), file.size());
 }
 

@@ -1,28 +1,5 @@
-#include <atomic>
-#include <cstdlib>
-
+#include "support/allocations.hpp"
 #include "support/targets.hpp"
-
-namespace {
-
-std::atomic<int64_t> allocations = 0;
-
-}  // namespace
-
-// A Tensor's memory is not from these, but its owner is.
-void* operator new(size_t bytes, std::align_val_t alignment) {
-    ++allocations;
-    void* memory = nullptr;
-    if (posix_memalign(&memory, std::max(static_cast<size_t>(alignment), sizeof memory), bytes) != 0)
-        throw std::bad_alloc();
-    return memory;
-}
-void* operator new(size_t bytes) { return operator new(bytes, std::align_val_t{alignof(std::max_align_t)}); }
-void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept { return operator new(bytes); }
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
-void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t /*bytes*/, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
 
 namespace minnow::impl::test {
 namespace {
@@ -37,11 +14,11 @@ TEST_P(EveryInstructionSet, ASteadyRunAllocatesNothing) {
     const auto graph = net.finish({add(Gather{0}, {net.weights({32, 5}), best}), add(Cumulate{.axis = 1}, {scores})});
     for (const bool isLow : {false, true}) {
         const auto session = open(graph, {.isLowPrecision = isLow});
-        const int64_t atFirst = allocations;
+        const int64_t atFirst = Allocations::made;
         session->run(inputsFor(*graph, {{"n", 2}}));
-        const int64_t steady = allocations;
+        const int64_t steady = Allocations::made;
         session->run();
-        EXPECT_EQ(allocations, steady);
+        EXPECT_EQ(Allocations::made, steady);
         EXPECT_GT(steady, atFirst);
     }
 }

@@ -79,7 +79,7 @@ public final class JavaTest {
     }
 
     static void cancel() throws Exception {
-        try (Interpreter net = Interpreter.fromFile(new File("endless.minnow"));
+        try (Interpreter net = Interpreter.fromFile(new File("endless.minnow"), new Limits().trips(Long.MAX_VALUE));
             Session session = net.createSession()) {
             MinnowException.Code[] code = {null};
             Thread runner = new Thread(() -> {
@@ -91,6 +91,13 @@ public final class JavaTest {
             });
             for (runner.start(); runner.isAlive(); runner.join(5)) session.cancel();
             expect(code[0], MinnowException.Code.CANCELLED);
+        }
+        try (Interpreter net = Interpreter.fromFile(new File("endless.minnow"));
+            Session session = net.createSession()) {
+            session.run();
+            expect("a run", "a refusal");
+        } catch (MinnowException failure) {
+            expect(failure.getCode(), MinnowException.Code.LIMIT_EXCEEDED);
         }
     }
 

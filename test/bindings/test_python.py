@@ -134,7 +134,8 @@ def test_check_locates_a_node_that_only_onnx_runtime_computes_otherwise():
 
 def test_state_is_kept_between_runs(backend):
     save("(float[1,n,4] x, float[1,p,4] past) => (float[1,4] y, float[1,q,4] present) {"
-         "present = Concat <axis = 1> (past, x) y = ReduceSum <keepdims = 0> (present, axis) }", axis=np.int64([1]))  # fmt: skip
+         "present = Concat <axis = 1> (past, x) y = ReduceSum <keepdims = 0> (present, axis) }",
+         axis=np.int64([1]))  # fmt: skip
     session = minnow.Session("m.onnx", backend=backend, states={"past": "present"})
     assert [port.name for port in session.inputs + session.outputs] == ["x", "y"]
     totals = [session.run({"x": np.ones((1, n, 4), np.float32)})["y"][0, 0] for n in (3, 1, 70)]

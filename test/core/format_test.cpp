@@ -1,12 +1,11 @@
 #include "core/format/header.hpp"
-#include "core/format/model_file.hpp"
 #include "support/quantized.hpp"
 #include "support/targets.hpp"
 
 namespace minnow::impl::test {
 namespace {
 
-Graph read(const std::string& file) { return readModel(Bytes::copy(std::as_bytes(std::span(file)))); }
+Graph read(const std::string& file) { return readModel(Bytes::copy(file)); }
 
 std::shared_ptr<const Graph> variedGraph() {
     Net net;
@@ -25,7 +24,7 @@ std::shared_ptr<const Graph> variedGraph() {
 
 TEST(Format, AModelComesBackWhole) {
     const auto graph = variedGraph();
-    const std::string file = writeModel(*graph);
+    const std::string file = fileOf(*graph);
     const auto again = std::make_shared<const Graph>(read(file));
     EXPECT_EQ(toText(again->values[again->inputs[0].value].shape), "[n, 4, 6, 6]");
     Session before(graph, {});
@@ -36,17 +35,18 @@ TEST(Format, AModelComesBackWhole) {
 }
 
 TEST(Format, EachKindOfWrongFileIsNamed) {
-    const std::string file = writeModel(*variedGraph());
+    const std::string file = fileOf(*variedGraph());
     std::string newer = file;
     newer[offsetof(FileHeader, version)] = 9;
     EXPECT_THAT([] { read(""); }, failsWith("empty"));
+    EXPECT_THAT([] { read("version https://git-lfs.github.com/spec/v1"); }, failsWith("Git LFS pointer"));
     EXPECT_THAT([] { read("<!DOCTYPE html>"); }, failsWith("not a .minnow file"));
     EXPECT_THAT([&] { read(file.substr(0, file.size() - 1)); }, failsWith("cut off"));
-    EXPECT_THAT([&] { read(newer); }, failsWith("format version 9"));
+    EXPECT_THAT([&] { read(newer); }, failsWith("newer release of Minnow: it has format version 9"));
 }
 
 TEST(Format, ADamagedByteGivesAnErrorOrAModel) {
-    const std::string file = writeModel(*variedGraph());
+    const std::string file = fileOf(*variedGraph());
     int refused = 0;
     for (size_t i = 0; i < file.size(); ++i) {
         std::string damaged = file;

@@ -5,6 +5,7 @@
 #include "converter/lowering/algebra.hpp"
 #include "converter/lowering/control_flow.hpp"
 #include "core/base/error.hpp"
+#include "core/format/model_file.hpp"
 
 namespace minnow::impl::test {
 
@@ -29,6 +30,9 @@ private:
     int inputs_ = 0;
     uint32_t seed_ = 100;
 };
+
+/// The bytes of its .minnow file.
+inline std::string fileOf(const Graph& graph) { return std::string(writeModel(graph).text()); }
 
 /// Square, over two axes.
 Window window(int64_t stride = 1, int64_t pad = 0, int64_t dilation = 1);

@@ -42,8 +42,10 @@ std::string backendOf(const std::string& target) {
 std::shared_ptr<gpu::Shared> deviceFor(const std::string& target) {
     const bool stages = target == "vulkan_baseline";
     std::shared_ptr<gpu::Shared>& device = kDevices->open[stages ? target : backendOf(target)];
-    const auto open = stages ? vulkan::openWithStaging : target == "vulkan" ? vulkan::openDevice : opencl::openDevice;
-    if (!device) device = open(-1, std::make_shared<gpu::Cache>());
+    if (device) return device;
+    const auto cache = std::make_shared<gpu::Cache>();
+    device =
+        backendOf(target) == "vulkan" ? vulkan::openForTests(cache, stages, nullptr) : opencl::openDevice(-1, cache);
     return device;
 }
 

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from models import classifier, save, seeded
 
+import minnow
+
 NO_DRIVERS = {"VK_DRIVER_FILES": "/absent.json", "VK_ICD_FILENAMES": "/absent.json", "OCL_ICD_VENDORS": "/absent"}
 
 

@@ -9,8 +9,8 @@ LABELS = ["red", "green", "blue", "cyan", "magenta", "yellow"]
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
-@pytest.mark.parametrize("code", ["<f4", ">f4"])
-@pytest.mark.parametrize("version", [(1, 0), (3, 0)])
+@pytest.mark.parametrize("code", ["<f4", ">f4", "<f8"])
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
 def test_any_npy_layout_gives_the_same_array(cli, order, code, version):
     x = seeded(2, 3, 4)
     with Path("x.npy").open("wb") as file:
@@ -25,6 +25,37 @@ def test_a_picture_is_classified(cli, name, mode):
     Path("labels.txt").write_bytes("\r\n".join(LABELS).encode("utf-8-sig"))
     lines = cli("run", classifier(), "--input", name, "--labels", "labels.txt").stdout.splitlines()
     assert lines[-5].endswith("%  magenta")
+
+
+@pytest.mark.parametrize(
+    ("name", "picture", "options", "grey"),
+    [
+        ("p.png", Image.new("L", (4, 4), 51), {}, 0.2),
+        ("p.png", Image.new("I;16", (4, 4), 13107), {}, 0.2),
+        ("p.png", Image.new("LA", (4, 4), (0, 51)), {}, 0.8),
+        ("p.png", Image.new("P", (4, 4), 0), {"transparency": 0}, 1),
+        ("p.JPEG", Image.new("RGB", (4, 4), (51, 51, 51)), {"progressive": True}, 0.2),
+        ("p.jpg", Image.new("CMYK", (4, 4), (0, 0, 0, 204)), {}, 0.2),
+    ],
+)
+def test_each_kind_of_picture_gives_its_grey_on_white(cli, name, picture, options, grey):
+    picture.save(name, **options)
+    cli("run", save("(float[1,3,4,4] x) => (y) { y = Identity(x) }"), "--input", name)
+    np.testing.assert_allclose(np.load("output_0.npy"), grey, atol=0.01)
+
+
+@pytest.mark.parametrize("name", ["m.minnow", "m.onnx", "m.tflite", "m.mnn"])
+def test_a_pointer_in_place_of_a_model_is_named(cli, name):
+    Path(name).write_text("version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n")
+    assert "Git LFS pointer" in cli("run", name, status=1).stderr
+
+
+def test_the_benchmark_passes_over_stray_files(benchmark):
+    Path("my models é/old.onnx").mkdir(parents=True)
+    for name in ("README.md", ".DS_Store", "._A.ONNX"):
+        Path("my models é", name).write_text("?")
+    classifier("my models é/A.ONNX")
+    assert benchmark("my models é", 1, 1).stdout.count("avg =") == 1
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))

@@ -13,6 +13,7 @@ struct Options {
     int warmup = 10;
     int threadsOrMode = 0;
     ScheduleConfig config{.precision = Precision::Low};
+    converter::Options converter{.seedsStrippedWeights = true, .warn = warn};
 };
 
 std::vector<std::filesystem::path> modelsIn(const std::string& folder) {
@@ -87,7 +88,7 @@ int benchmark(Options options) {
     int status = 0;
     for (const std::filesystem::path& path : models) {
         status |= reportFailures([&] {
-            const std::unique_ptr<Interpreter> net = openModel(path, {.seedsStrippedWeights = true, .warn = warn});
+            const std::unique_ptr<Interpreter> net = openModel(path, options.converter);
             const SessionPointer session = net->createSession(config);
             const std::string heading =
                 formatted("device: {}, precision: {}, loops: {}, warmup: {}", deviceOf(*session),
@@ -130,6 +131,7 @@ int runCommandLine(int argc, char** argv) {
               "High, high or low (the default)");
     app.add_option("further", further, "MNN's further arguments, which have no effect");
     addDeviceFlags(app, config);
+    addLimits(app, options.converter.limits);
     app.footer("Example: benchmark.out models 50 10 7");
     return parseCommandLine(app, argc, argv) ? benchmark(options) : 0;
 }

@@ -36,7 +36,7 @@ std::vector<Tensor> readNumbered(const fs::path& folder, std::string_view kind) 
 
 bool checkFolder(const CheckOptions& options) {
     if (!options.inputs.files.empty()) throw UsageError("a folder brings its own inputs");
-    const std::unique_ptr<Interpreter> net = openModel(fs::path(options.model) / "model.onnx");
+    const std::unique_ptr<Interpreter> net = openModel(fs::path(options.model) / "model.onnx", options.limits);
     std::vector<fs::path> sets;
     for (const fs::path& entry : fs::directory_iterator(options.model)) {
         if (entry.filename().string().starts_with("test_data_set_") && fs::is_directory(entry)) sets.push_back(entry);
@@ -54,7 +54,7 @@ bool checkFolder(const CheckOptions& options) {
 }
 
 bool checkModel(const CheckOptions& options) {
-    const std::unique_ptr<Interpreter> net = openModel(options.model);
+    const std::unique_ptr<Interpreter> net = openModel(options.model, options.limits);
     ScheduleConfig config = options.config;
     const Inputs given = readInputs(*net, options.inputs, config);
     return print(*net, compare(*net, config, completeInputs(*net, config, given), {}, options.tolerance),

@@ -34,6 +34,11 @@ void addShapes(CLI::App& command, auto& shapes, const std::string& help) {
         ->allow_extra_args(false);
 }
 
+void addModel(CLI::App& command, auto& options, const char* help = "A .minnow, .onnx, .tflite or .mnn file") {
+    command.add_option("model", options.model, help)->required();
+    addLimits(command, options.limits);
+}
+
 void addPictureFlags(CLI::App& command, io::Normalization& normalization) {
     command
         .add_option("--mean", normalization.mean,
@@ -193,6 +198,7 @@ void addConvert(CLI::App& app, ConvertOptions& options) {
     command.add_option_function<std::vector<std::string>>("--metadata", addTexts, "Keep a text, such as the labels")
         ->allow_extra_args(false)
         ->type_name("NAME=FILE");
+    addLimits(command, options.converter.limits);
     addDetection(command, options.yolo);
     addMnnFlags(command, options);
     options.converter.warn = warn;
@@ -240,7 +246,7 @@ void addQuantizerFlags(CLI::App& command, quantizer::Options& options) {
 
 void addQuantize(CLI::App& app, QuantizeOptions& options) {
     CLI::App& command = *app.add_subcommand("quantize", "Make a smaller model, and report its size, speed and error");
-    command.add_option("model", options.model, "A .minnow, .onnx, .tflite or .mnn file")->required();
+    addModel(command, options);
     command.add_option("-o,--output", options.output, "The .minnow file to write")->required()->type_name("FILE");
     addQuantizerFlags(command, options.quantizer);
     command.footer(
@@ -251,7 +257,7 @@ void addQuantize(CLI::App& app, QuantizeOptions& options) {
 
 void addRun(CLI::App& app, RunOptions& options) {
     CLI::App& command = *app.add_subcommand("run", "Run a model once, and write output_0.npy, output_1.npy, ...");
-    command.add_option("model", options.model, "A .minnow, .onnx, .tflite or .mnn file")->required();
+    addModel(command, options);
     addInputFlags(command, options.inputs);
     command.add_option("--output-dir", options.outputFolder, "Created if need be (default: the current folder)")
         ->type_name("DIR");
@@ -267,10 +273,7 @@ void addRun(CLI::App& app, RunOptions& options) {
 void addCheck(CLI::App& app, CheckOptions& options) {
     CLI::App& command = *app.add_subcommand(
         "check", "Compare a backend with the reference kernels, and name the first node where they part");
-    command
-        .add_option("model", options.model,
-                    "A .minnow, .onnx, .tflite or .mnn file, or a folder in the layout of ONNX's tests")
-        ->required();
+    addModel(command, options, "A .minnow, .onnx, .tflite or .mnn file, or a folder in the layout of ONNX's tests");
     addInputFlags(command, options.inputs);
     command
         .add_option("--tolerance", options.tolerance,
@@ -286,7 +289,7 @@ void addCheck(CLI::App& app, CheckOptions& options) {
 void addInspect(CLI::App& app, InspectOptions& options) {
     CLI::App& command =
         *app.add_subcommand("inspect", "Show a model's inputs, outputs and memory, and where each kernel runs");
-    command.add_option("model", options.model, "A .minnow, .onnx, .tflite or .mnn file")->required();
+    addModel(command, options);
     command.add_flag("--json", options.json, "Print JSON");
     addSessionFlags(command, options.config);
     command.footer("Example: minnow inspect resnet.minnow --backend vulkan");
@@ -295,7 +298,7 @@ void addInspect(CLI::App& app, InspectOptions& options) {
 
 void addProfile(CLI::App& app, ProfileOptions& options) {
     CLI::App& command = *app.add_subcommand("profile", "Show time, GFLOPS and GB/s by source node and by op");
-    command.add_option("model", options.model, "A .minnow, .onnx, .tflite or .mnn file")->required();
+    addModel(command, options);
     addInputFlags(command, options.inputs);
     addCount(command, "--runs", options.runs, 1, "The runs whose median is shown (default: 20)");
     command.add_option("--trace", options.trace, "Write the runs as a trace that Perfetto opens")
@@ -310,7 +313,7 @@ void addTune(CLI::App& app, TuneOptions& options) {
     CLI::App& command = *app.add_subcommand(
         "tune",
         "Fill a cache ahead of time, as by --tune heavy with no time limit. It can be stopped, and then goes on");
-    command.add_option("model", options.model, "A .minnow, .onnx, .tflite or .mnn file")->required();
+    addModel(command, options);
     addSessionFlags(command, options.config);
     command.get_option("--cache")->required();
     command.footer("Example: minnow tune resnet.minnow --backend vulkan --cache resnet.cache");
@@ -320,7 +323,7 @@ void addTune(CLI::App& app, TuneOptions& options) {
 void addPrecompile(CLI::App& app, PrecompileOptions& options) {
     CLI::App& command =
         *app.add_subcommand("precompile", "Add Vulkan's programs to a model, for a build with no shader compiler");
-    command.add_option("model", options.model, "A .minnow, .onnx, .tflite or .mnn file")->required();
+    addModel(command, options);
     command.add_option("-o,--output", options.output, "The .minnow file to write")->required()->type_name("FILE");
     command.add_option("--profile", options.profiles, "The classes of devices (default: baseline)")
         ->delimiter(',')

@@ -24,6 +24,7 @@ struct QuantizeOptions {
     std::string model;
     std::string output;
     quantizer::Options quantizer;
+    ModelLimits limits{};
 };
 
 struct RunOptions {
@@ -32,6 +33,7 @@ struct RunOptions {
     std::string outputFolder = ".";
     std::string labels;
     ScheduleConfig config;
+    ModelLimits limits{};
 };
 
 struct CheckOptions {
@@ -39,12 +41,14 @@ struct CheckOptions {
     InputOptions inputs;
     std::optional<double> tolerance;
     ScheduleConfig config;
+    ModelLimits limits{};
 };
 
 struct InspectOptions {
     std::string model;
     bool json = false;
     ScheduleConfig config;
+    ModelLimits limits{};
 };
 
 struct ProfileOptions {
@@ -54,6 +58,7 @@ struct ProfileOptions {
     std::string trace;
     bool json = false;
     ScheduleConfig config;
+    ModelLimits limits{};
 };
 
 struct TuneOptions {
@@ -61,6 +66,7 @@ struct TuneOptions {
 
     std::string model;
     ScheduleConfig config{.backends = {minnow::Backend::Auto}, .tuning = Tuning::Heavy, .tuningSeconds = kForEver};
+    ModelLimits limits{};
 };
 
 struct PrecompileOptions {
@@ -68,6 +74,7 @@ struct PrecompileOptions {
     std::string output;
     std::vector<std::string> profiles{"baseline"};
     ScheduleConfig config;
+    ModelLimits limits{};
 };
 
 /// Returns the size of the file.

@@ -8,10 +8,10 @@ namespace minnow::impl::cli {
 
 namespace {
 
-void extendOpList(const std::string& path, const Graph& graph, const std::string& model) {
+void extendOpList(const std::string& path, const Graph& graph) {
     // With those that loading folds away.
     std::set<std::string> names = opListOf(graph);
-    names.merge(opListOf(readModel(Bytes::copy(std::as_bytes(std::span(model))))));
+    names.merge(opListOf(reloaded(graph)));
     if (std::filesystem::exists(path)) {
         for (const std::string& line : io::readLines(path)) {
             if (!line.empty() && !isOpName(line)) fail(Fault::InvalidArgument, "\"{}\" is no list of ops", path);
@@ -25,21 +25,21 @@ void extendOpList(const std::string& path, const Graph& graph, const std::string
 
 size_t convertFile(const ConvertOptions& options) {
     expectApart(options.model, options.output);
-    Graph graph = converter::importModel(options.model, options.converter);
+    converter::Options importing = options.converter;
+    importing.output = options.output;
+    Graph graph = converter::importModel(options.model, importing);
     for (const auto& [name, text] : options.metadata) graph.metadata[name] = text;
     if (options.yolo) converter::appendYoloDetection(graph, *options.yolo);
     if (options.weights) {
         // Loading expands the weights that the graph still computes.
-        const std::string exact = writeModel(graph);
+
         graph = about(formatted("cannot quantize \"{}\"", options.model), [&] {
-            return quantizer::withPackedWeights(readModel(Bytes::copy(std::as_bytes(std::span(exact)))),
+            return quantizer::withPackedWeights(reloaded(graph),
                                                 {.mode = *options.weights, .block = options.block, .warn = warn});
         });
     }
-    const std::string bytes = writeModel(graph);
-    if (!options.opList.empty()) extendOpList(options.opList, graph, bytes);
-    writeFile(options.output, bytes);
-    return bytes.size();
+    if (!options.opList.empty()) extendOpList(options.opList, graph);
+    return saveModel(graph, options.output);
 }
 
 void convert(const ConvertOptions& options) {
@@ -50,7 +50,8 @@ void convert(const ConvertOptions& options) {
     if (!options.output.empty())
         printLine(formatted("wrote {} ({:.1f} MB)", options.output, static_cast<double>(convertFile(options)) / 1e6));
     if (!options.describes) return;
-    printPorts(*(options.output.empty() ? openModel(options.model, options.converter) : openModel(options.output)));
+    printPorts(*(options.output.empty() ? openModel(options.model, options.converter)
+                                        : openModel(options.output, options.converter.limits)));
 }
 
 }  // namespace minnow::impl::cli

@@ -29,6 +29,22 @@ inline void addCount(CLI::App& app, const std::string& name, int& target, int le
     app.add_option_function<int>(name, set, help)->type_name("N");
 }
 
+inline void addLimits(CLI::App& app, ModelLimits& limits) {
+    const auto set = [&limits](const std::vector<std::string>& arguments) {
+        for (const std::string& argument : arguments) {
+            const std::vector<std::string> sides = CLI::detail::split(argument, '=');
+            double number = 0;
+            if (sides.size() != 2 || !CLI::detail::lexical_cast(sides[1], number) || !(number >= 1))
+                throw UsageError(formatted("--limit takes NAME=N, such as memory=8e9, not \"{}\"", argument));
+            limits.set(sides[0], static_cast<int64_t>(std::min(number, 0x1p62)));
+        }
+    };
+    app.add_option_function<std::vector<std::string>>(
+           "--limit", set, "On a model's rank, elements, nodes, nesting, trips or memory, once for each")
+        ->allow_extra_args(false)
+        ->type_name("NAME=N");
+}
+
 /// The flags that every program which creates a session has.
 inline void addDeviceFlags(CLI::App& app, ScheduleConfig& config) {
     addCount(app, "--device", config.device, 0, "A number from `minnow devices` (default: the best GPU)");

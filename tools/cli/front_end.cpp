@@ -14,9 +14,21 @@
 namespace minnow::impl::cli {
 namespace {
 
+/// A model's names could else steer the terminal. The escapes are JSON's too.
+std::string withoutControls(std::string_view line) {
+    std::string text;
+    for (size_t i = 0; i < line.size(); ++i) {
+        const bool isWide = line[i] == '\xC2' && i + 1 < line.size() && (line[i + 1] & 0xE0) == 0x80;
+        const auto code = static_cast<uint8_t>(line[isWide ? ++i : i]);
+        const bool isControl = isWide || (code < ' ' && code != '\n') || code == 0x7F;
+        text += isControl ? formatted("\\u{:04x}", code) : std::string(1, line[i]);
+    }
+    return text;
+}
+
 void writeLine(FILE* stream, std::string_view line) {
     if (stream == stderr) wipeBar();
-    std::fprintf(stream, "%.*s\n", static_cast<int>(line.size()), line.data());
+    std::fprintf(stream, "%s\n", withoutControls(line).c_str());
     std::fflush(stream);
 }
 
@@ -59,9 +71,13 @@ void expectApart(const std::filesystem::path& model, const std::filesystem::path
 std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path, const converter::Options& options) {
     const converter::Format format = converter::formatOf(path);
     if (format == converter::Format::Minnow || (format == converter::Format::Unknown && options.format == format))
-        return Interpreter::createFromFile(path);
-    const std::string bytes = writeModel(converter::importModel(path, options));
-    return Interpreter::createFromBuffer(bytes.data(), bytes.size());
+        return Interpreter::createFromFile(path, toPublic(options.limits));
+    const Bytes file = writeModel(converter::importModel(path, options));
+    return Interpreter::createFromBuffer(file.data, file.size, toPublic(options.limits));
+}
+
+minnow::Limits toPublic(const ModelLimits& limits) {
+    return {limits.rank, limits.elements, limits.nodes, limits.nesting, limits.trips, limits.memory};
 }
 
 void fillSeeded(minnow::Tensor& tensor, uint32_t seed) { impl::fillSeeded(*tensor.handle()->tensor, seed); }

@@ -33,12 +33,15 @@ void wipeBar();
 void expectApart(const std::filesystem::path& model, const std::filesystem::path& output);
 
 /// Opens a .minnow file, or converts a source model in memory.
-std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path,
-                                       const converter::Options& options = {.warn = warn});
+std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path, const converter::Options& options);
+inline std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path, const ModelLimits& limits) {
+    return openModel(path, converter::Options{.warn = warn, .limits = limits});
+}
 
 /// As the one for internal tensors does.
 void fillSeeded(minnow::Tensor& tensor, uint32_t seed);
 
+minnow::Limits toPublic(const ModelLimits& limits);
 minnow::Tensor toPublic(const Tensor& tensor);
 Tensor toInternal(const minnow::Tensor& tensor);
 

@@ -1,5 +1,8 @@
 #include "cli/inputs.hpp"
 
+#include <utility>
+
+#include "core/reference/reference.hpp"
 #include "io/npy.hpp"
 
 namespace minnow::impl::cli {
@@ -34,6 +37,8 @@ Inputs readInputs(const Interpreter& net, const InputOptions& options, ScheduleC
         const bool hasShape = config.shapes.contains(port->name);
         Sizes& shape = config.shapes.try_emplace(port->name, port->shape).first->second;
         Tensor tensor = isPicture ? io::readPicture(path, type, shape, options.normalization) : io::readNpy(path);
+        if (tensor.type() == DataType::Float64 && type == DataType::Float32)  // NumPy's default.
+            tensor = reference::compute(Elementwise{Function::Cast, type}, std::array{&std::as_const(tensor)});
         if (tensor.type() != type) {
             fail(Fault::InvalidArgument, "input \"{}\" must be {}, and \"{}\" holds {}", port->name, nameOf(type), path,
                  nameOf(tensor.type()));

@@ -83,7 +83,7 @@ void printPorts(const Interpreter& net) {
 }
 
 void inspect(const InspectOptions& options) {
-    const std::unique_ptr<Interpreter> net = openModel(options.model);
+    const std::unique_ptr<Interpreter> net = openModel(options.model, options.limits);
     const SessionPointer session = net->createSession(options.config);
     for (const std::string& warning : session->warnings()) warn(warning);
     (options.json ? printJson : printText)(*net, *session);

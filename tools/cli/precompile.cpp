@@ -69,7 +69,10 @@ void collect(const std::shared_ptr<const Graph>& graph, Config config, const gpu
 
 void precompile(const PrecompileOptions& options) {
     expectApart(options.model, options.output);
-    const std::shared_ptr<const Graph> graph = openModel(options.model)->handle()->graph;
+    const std::shared_ptr<const Graph> graph =
+        openModel(options.model, converter::Options{.warn = warn, .limits = options.limits, .output = options.output})
+            ->handle()
+            ->graph;
     Graph stored = *graph;
     const auto config = detail::toHandle(options.config);
     for (const std::string& name : options.profiles) {
@@ -80,8 +83,7 @@ void precompile(const PrecompileOptions& options) {
                                        name));
         collect(graph, *config, *profile, stored.programs);
     }
-    const std::string bytes = writeModel(stored);
-    writeFile(options.output, bytes);
+    const size_t bytes = saveModel(stored, options.output);
     int64_t count = 0;
     size_t size = 0;
     for (const auto& [key, program] : stored.programs) {
@@ -89,7 +91,7 @@ void precompile(const PrecompileOptions& options) {
         size += program->bytes();
     }
     printLine(formatted("wrote {} ({:.1f} MB, of which {} programs are {:.1f} MB)", options.output,
-                        static_cast<double>(bytes.size()) / 1e6, count, static_cast<double>(size) / 1e6));
+                        static_cast<double>(bytes) / 1e6, count, static_cast<double>(size) / 1e6));
 }
 
 }  // namespace minnow::impl::cli

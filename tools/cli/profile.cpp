@@ -131,7 +131,7 @@ void printText(const Profile& profile, const std::string& device, double peak) {
 
 void profile(const ProfileOptions& options) {
     ScheduleConfig config = options.config;
-    const std::unique_ptr<Interpreter> net = openModel(options.model);
+    const std::unique_ptr<Interpreter> net = openModel(options.model, options.limits);
     if (!options.trace.empty() && !options.trace.ends_with(".json"))
         throw UsageError("--trace takes a name that ends in .json");
     const Inputs inputs = readInputs(*net, options.inputs, config);

@@ -26,11 +26,12 @@ quantizer::Report quantizeFile(const QuantizeOptions& options) {
     const std::filesystem::path folder = std::filesystem::absolute(options.output).parent_path();
     if (!std::filesystem::is_directory(folder))
         fail(Fault::InvalidArgument, "there is no folder \"{}\" for the output", folder.string());
-    const std::unique_ptr<Interpreter> net = openModel(options.model);
+    const std::unique_ptr<Interpreter> net =
+        openModel(options.model, converter::Options{.warn = warn, .limits = options.limits, .output = options.output});
     quantizer::Report report;
     writeFile(options.output, about(formatted("cannot quantize \"{}\"", options.model), [&] {
-                  return quantizer::quantize(*net->handle()->graph, options.quantizer, report);
-              }));
+                                  return quantizer::quantize(*net->handle()->graph, options.quantizer, report);
+                              }).text());
     wipeBar();
     return report;
 }

@@ -39,7 +39,7 @@ void printTopFive(const Tensor& output, const std::vector<std::string>& labels) 
 void run(const RunOptions& options) {
     ScheduleConfig config = options.config;
     std::unique_ptr<Interpreter> net;
-    const double loading = millisecondsOf([&] { net = openModel(options.model); });
+    const double loading = millisecondsOf([&] { net = openModel(options.model, options.limits); });
     const Inputs inputs = readInputs(*net, options.inputs, config);
     const std::vector<std::string> labels =
         options.labels.empty() ? std::vector<std::string>() : io::readLines(options.labels);

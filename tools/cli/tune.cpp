@@ -44,7 +44,7 @@ void tune(const TuneOptions& options) {
     constexpr double kSecondsBetweenSaves = 5;
     ScheduleConfig config = options.config;
     if (config.backends == std::vector{minnow::Backend::Cpu}) throw UsageError("the CPU has nothing to tune");
-    const std::unique_ptr<Interpreter> net = openModel(options.model);
+    const std::unique_ptr<Interpreter> net = openModel(options.model, options.limits);
     for (const Interpreter::Port& input : net->inputs()) {
         if (std::ranges::count(input.shape, -1) > 0 && !config.shapes.contains(input.name))
             warn(formatted("input \"{}\" is dynamic and has no --shape, so it is tuned at a guessed one", input.name));

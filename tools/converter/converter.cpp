@@ -41,15 +41,13 @@ void refuseIfForeign(Format format) {
 }
 
 Graph importAs(Format format, const Bytes& file, const std::filesystem::path& path, const Options& options) {
-    if (file.size == 0) invalid("the file is empty");
-    if (file.text().starts_with("version https://git-lfs"))
-        invalid("it is a Git LFS pointer, not the model (try `git lfs pull`)");
+    expectDownloaded(file);
     if (format != Format::TfLite && (options.exposesState || !options.signature.empty()))
         fail(Fault::InvalidArgument, "only a TFLite model has signatures and variables");
     if (format == Format::Minnow) invalid("it is a .minnow file already");
     if (format == Format::TfLite) return tflite::importModel(file.text(), options);
     if (format == Format::Mnn) return mnn::importModel(file.text(), path, options);
-    return onnx::importModel(file, path.parent_path(), options);
+    return onnx::importModel(file, path, options);
 }
 
 }  // namespace

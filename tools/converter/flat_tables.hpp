@@ -15,7 +15,8 @@ namespace minnow::impl::converter {
 template <class Root>
 const Root* verifiedRoot(std::string_view file) {
     const auto* start = reinterpret_cast<const uint8_t*>(file.data());
-    flatbuffers::Verifier verifier(start, std::min<size_t>(file.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1));
+    const size_t size = std::min<size_t>(file.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);
+    flatbuffers::Verifier verifier(start, size, 64, size / 4);  // A table has at least four bytes.
     return verifier.VerifyBuffer<Root>(nullptr) ? flatbuffers::GetRoot<Root>(start) : nullptr;
 }
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "core/graph/dim.hpp"
+#include "core/graph/limits.hpp"
 
 namespace minnow::impl::converter {
 
@@ -24,6 +24,9 @@ struct Options {
     /// For timing an MNN benchmark model, which has no weights.
     bool seedsStrippedWeights = false;
     std::function<void(std::string_view)> warn = [](std::string_view) {};
+    ModelLimits limits{};
+    /// The file that the result will replace, if any.
+    std::string output{};
 };
 
 }  // namespace minnow::impl::converter

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <set>
 #include <vector>
 
 #include "core/base/error.hpp"
 
-// An importer goes on past a node that it cannot lower, so that one message names them all.
+// An importer goes on past a node that it cannot lower, so that one message names them all. A limit stops it.
 
 namespace minnow::impl::converter {
 
@@ -15,10 +16,11 @@ using Problems = std::vector<Error>;
 struct Spoiled {};
 
 inline void report(Problems& problems, std::string_view node, std::string_view op, const Error& error) {
+    if (error.fault() == Fault::Limit) throw Error(error);
     std::string message = error.what();
     // The builder names a node itself.
     if (!message.starts_with("node \"")) message = formatted("node \"{}\" ({}): {}", node, op, message);
-    if (std::ranges::count(problems, message, &Error::what) == 0) problems.emplace_back(error.fault(), message);
+    problems.emplace_back(error.fault(), message);
 }
 
 /// Runs `lower`, and notes why it fails, if it does.
@@ -34,8 +36,10 @@ bool attempt(Problems& problems, std::string_view node, std::string_view op, Low
     return false;
 }
 
-inline void expectNone(const Problems& problems) {
+inline void expectNone(Problems problems) {
     if (problems.empty()) return;
+    std::set<std::string> seen;
+    std::erase_if(problems, [&](const Error& problem) { return !seen.insert(problem.what()).second; });
     const Fault fault = std::ranges::min(problems, {}, &Error::fault).fault();
     const std::string list = joined(problems, "\n  ", [](const Error& problem) { return problem.what(); });
     if (problems.size() == 1) fail(fault, "{}", list);

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "core/base/error.hpp"
+#include "core/graph/limits.hpp"
 #include "core/graph/tensor.hpp"
 
 // Weights as the bytes of a file, on any boundary.
@@ -10,7 +11,7 @@
 namespace minnow::impl::converter {
 
 inline Tensor fromBytes(DataType type, const Sizes& sizes, std::string_view bytes) {
-    if (sizes.size() > kMaxRank) unsupported("a rank of {} is more than {}", sizes.size(), kMaxRank);
+    ModelLimits().expect(&ModelLimits::rank, std::ssize(sizes));
     const size_t needed = bytesFor(type, countOf(sizes));
     if (bytes.size() != needed)
         invalid("{} {} takes {} bytes, and it has {}", nameOf(type), toText(sizes), needed, bytes.size());

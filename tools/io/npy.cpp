@@ -52,22 +52,25 @@ Tensor parse(std::string_view file) {
     const size_t lengthBytes = file[6] == 1 ? 2 : 4;
     size_t length = 0;
     std::memcpy(&length, &file[8], lengthBytes);
-    if (file.size() < 8 + lengthBytes + length) refuse("the file is cut off");
+    if (file.size() - 8 - lengthBytes < length) refuse("the file is cut off");
     const std::string_view header = file.substr(8 + lengthBytes, length);
     const std::string_view data = file.substr(8 + lengthBytes + length);
 
     std::string_view code = valueOf(header, "descr");
     code = code.substr(0, code.find_first_of("'\""));
-    const Code* known = std::ranges::find(kCodes, code.substr(1), &Code::first);
+    const Code* known = std::ranges::find(kCodes, code.substr(code.empty() ? 0 : 1), &Code::first);
     if (known == std::end(kCodes)) refuse("its type, {}, is not a plain number", code);
     const bool isFortran = valueOf(header, "fortran_order").starts_with("True");
     Sizes sizes = parseShape(valueOf(header, "shape"));
+    if (sizes.size() > kMaxRank) refuse("it has more than {} axes", kMaxRank);
     if (std::ssize(data) < bytesFor(known->second, countOf(sizes))) refuse("the file is cut off");
 
     if (isFortran) std::ranges::reverse(sizes);
     Tensor tensor(known->second, sizes);
     std::memcpy(tensor.data(), data.data(), tensor.bytes());
     const int64_t width = bytesFor(tensor.type(), 1);
+    for (int64_t i = 0; tensor.type() == DataType::Bool && i < tensor.count(); ++i)
+        tensor.data<uint8_t>()[i] = tensor.data<uint8_t>()[i] != 0 ? 1 : 0;
     for (int64_t i = 0; code[0] == '>' && i < tensor.count(); ++i)
         std::reverse(tensor.data() + i * width, tensor.data() + (i + 1) * width);
     if (!isFortran) return tensor;
@@ -97,7 +100,7 @@ void writeNpy(const std::filesystem::path& path, const Tensor& tensor) {
     header += '\n';
     std::string file(kMagic);
     file += {1, 0, static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
-    writeFile(path, file.append(header).append(tensor.data<char>(), tensor.bytes()));
+    writeFile(path, std::array<std::string_view, 3>{file, header, {tensor.data<char>(), tensor.bytes()}});
 }
 
 }  // namespace minnow::impl::io

@@ -83,7 +83,7 @@ class Quantizer {
 public:
     Quantizer(const Graph& graph, const Options& options) : graph_(graph), options_(options), runner_(options) {}
 
-    std::string run(Report& report) {
+    Bytes run(Report& report) {
         std::optional<Samples> samples;
         if (!options_.calibration.empty()) samples.emplace(graph_, options_);
         layers_ = findLayers(graph_, options_);
@@ -101,11 +101,11 @@ public:
         const size_t kept = options_.maxError ? fewestInFloat(*options_.maxError) : 0;
         for (Report::Loss& loss : std::span(report.losses).first(kept)) loss.staysInFloat = true;
 
-        std::string file = writeModel(without(kept));
-        report.floatBytes = std::ssize(writeModel(graph_));
-        report.bytes = std::ssize(file);
+        Bytes file = writeModel(without(kept));
+        report.floatBytes = std::ssize(writeModel(graph_).text());
+        report.bytes = std::ssize(file.text());
         if (!judge_) return file;
-        const std::unique_ptr<Session> session = runner_.open(readModel(Bytes::copy(std::as_bytes(std::span(file)))));
+        const std::unique_ptr<Session> session = runner_.open(readModel(file, graph_.limits));
         report.device = session->backends()[0]->deviceName();
         report.error = judge_->errorOf(*session);
         std::tie(report.floatMilliseconds, report.milliseconds) = judge_->milliseconds(*session);
@@ -176,7 +176,7 @@ private:
 
 }  // namespace
 
-std::string quantize(const Graph& graph, const Options& options, Report& report) {
+Bytes quantize(const Graph& graph, const Options& options, Report& report) {
     return Quantizer(graph, options).run(report);
 }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/format/bytes.hpp"
 #include "core/graph/graph.hpp"
 #include "quantizer/options.hpp"
 
@@ -28,7 +29,7 @@ struct Report {
 };
 
 /// Gives the bytes of the quantized model's file.
-std::string quantize(const Graph& graph, const Options& options, Report& report);
+Bytes quantize(const Graph& graph, const Options& options, Report& report);
 
 /// Only that, with no run of the model. It is for the modes that need no samples.
 Graph withPackedWeights(const Graph& graph, const Options& options);

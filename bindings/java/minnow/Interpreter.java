@@ -17,19 +17,27 @@ public final class Interpreter implements AutoCloseable {
     public static String version() { return Native.text(Native.version()); }
 
     /** The file is mapped, and must not change while it is in use. */
-    public static Interpreter fromFile(File file) {
-        return new Interpreter(Native.openFile(Native.utf8(file.getPath())));
+    public static Interpreter fromFile(File file) { return fromFile(file, new Limits()); }
+
+    public static Interpreter fromFile(File file, Limits limits) {
+        return new Interpreter(Native.openFile(Native.utf8(file.getPath()), limits.values));
     }
 
     /** Maps a part of an open file, such as an uncompressed asset. The descriptor may be closed afterwards. */
     public static Interpreter fromDescriptor(int descriptor, long offset, long length) {
-        return new Interpreter(Native.openDescriptor(descriptor, offset, length));
+        return fromDescriptor(descriptor, offset, length, new Limits());
+    }
+
+    public static Interpreter fromDescriptor(int descriptor, long offset, long length, Limits limits) {
+        return new Interpreter(Native.openDescriptor(descriptor, offset, length, limits.values));
     }
 
     /** The remaining bytes of a direct buffer, which are not copied and must not change. */
-    public static Interpreter fromBuffer(ByteBuffer buffer) {
-        Interpreter net =
-            new Interpreter(Native.openBuffer(Native.direct(buffer), buffer.position(), buffer.remaining()));
+    public static Interpreter fromBuffer(ByteBuffer buffer) { return fromBuffer(buffer, new Limits()); }
+
+    public static Interpreter fromBuffer(ByteBuffer buffer, Limits limits) {
+        Interpreter net = new Interpreter(
+            Native.openBuffer(Native.direct(buffer), buffer.position(), buffer.remaining(), limits.values));
         net.buffers.add(buffer);
         return net;
     }

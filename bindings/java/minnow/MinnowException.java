@@ -13,7 +13,8 @@ public final class MinnowException extends RuntimeException {
         DEVICE_ERROR,
         OUT_OF_MEMORY,
         INTERNAL_ERROR,
-        CANCELLED
+        CANCELLED,
+        LIMIT_EXCEEDED
     }
 
     private final Code code;

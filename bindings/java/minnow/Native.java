@@ -44,9 +44,9 @@ final class Native {
     static native byte[] lastError();
     static native int lastStatus();
 
-    static native long openFile(byte[] path);
-    static native long openBuffer(ByteBuffer buffer, int position, int bytes);
-    static native long openDescriptor(int descriptor, long offset, long length);
+    static native long openFile(byte[] path, long[] limits);
+    static native long openBuffer(ByteBuffer buffer, int position, int bytes, long[] limits);
+    static native long openDescriptor(int descriptor, long offset, long length, long[] limits);
     static native void closeInterpreter(long net);
     static native int shareDevices(long net, long other);
     static native int updateCacheFile(long net);

@@ -68,16 +68,19 @@ def convert(
     allow_custom_ops: bool = False,
     signature: str = "",
     state: bool = False,
+    limits: Mapping[str, int] | None = None,
 ) -> None:
     """Writes a .minnow file. The options are those of `minnow convert`; `shapes` fixes the shapes of inputs."""
-    _native.convert(source, output, as_lists(shapes), allow_custom_ops, signature, state)
+    _native.convert(source, output, as_lists(shapes), allow_custom_ops, signature, state, dict(limits or {}))
 
 
 class Interpreter:
     """A model's file, or the bytes of a .minnow one. Its sessions share devices, threads and packed weights."""
 
-    def __init__(self, model: Path | bytes) -> None:
-        self._model = _native.Model.load(model) if isinstance(model, bytes) else _native.Model.open(model)
+    def __init__(self, model: Path | bytes, *, limits: Mapping[str, int] | None = None) -> None:
+        """`limits` has any of rank, elements, nodes, nesting, trips and memory, as `--limit` does."""
+        given = dict(limits or {})
+        self._model = _native.Model.load(model, given) if isinstance(model, bytes) else _native.Model.open(model, given)
         self.inputs = [to_port(*port) for port in self._model.inputs()]
         self.outputs = [to_port(*port) for port in self._model.outputs()]
         self.metadata = self._model.metadata()

@@ -77,11 +77,12 @@ public:
 
     static Interpreter* createFromFile(const char* path) {
         minnow_interpreter* made = nullptr;
-        return succeeds(minnow_interpreter_create_from_file(path, &made)) ? new Interpreter(made) : nullptr;
+        return succeeds(minnow_interpreter_create_from_file(path, nullptr, &made)) ? new Interpreter(made) : nullptr;
     }
     static Interpreter* createFromBuffer(const void* data, size_t size) {
         minnow_interpreter* made = nullptr;
-        return succeeds(minnow_interpreter_create_from_buffer(data, size, &made)) ? new Interpreter(made) : nullptr;
+        return succeeds(minnow_interpreter_create_from_buffer(data, size, nullptr, &made)) ? new Interpreter(made)
+                                                                                           : nullptr;
     }
     static void destroy(Interpreter* net) { delete net; }
 

@@ -16,11 +16,15 @@ inline void* openDriver(std::span<const char* const> names) {
     fail(Fault::Device, "no driver is installed ({} cannot be loaded)", names[0]);
 }
 
+/// Gives the function to call in the place of one of a driver's. Tests count the calls so, and make them fail.
+using Interposer = void* (*)(const char* name, void* function);
+
 /// Sets `function` to `address`, which the driver gave for `name`.
 template <class Function, class Address>
-void setEntry(Function& function, Address address, const char* name) {
+void setEntry(Function& function, Address address, const char* name, Interposer interpose = nullptr) {
     if (!address) fail(Fault::Device, "the driver lacks {}", name);
-    function = reinterpret_cast<Function>(address);
+    void* found = reinterpret_cast<void*>(address);
+    function = reinterpret_cast<Function>(interpose ? interpose(name, found) : found);
 }
 
 }  // namespace minnow::impl::gpu

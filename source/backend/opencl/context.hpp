@@ -12,11 +12,12 @@ struct Memory final : gpu::Memory {
 /// One device, and a context on it. It outlives everything that is made from it.
 class Context : public Driver {
 public:
-    explicit Context(int deviceIndex) : context_(nullptr, clReleaseContext) {
-        const std::vector<gpu::DeviceInfo> infos = describeDevices();
+    Context(int deviceIndex, gpu::Interposer interpose) : Driver(interpose), context_(nullptr, clReleaseContext) {
+        const std::vector<cl_device_id> all = devices();
+        const std::vector<gpu::DeviceInfo> infos = describeDevices(all);
         const size_t chosen = gpu::chooseDevice(infos, deviceIndex);
         info_ = infos[chosen];
-        device_ = devices().at(chosen);
+        device_ = all[chosen];
         context_ = create(clCreateContext, clReleaseContext, "clCreateContext", nullptr, 1, &device_, nullptr, nullptr);
     }
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "backend/gpu/driver.hpp"
-
 namespace minnow::impl::opencl {
 namespace {
 
@@ -51,7 +49,10 @@ gpu::DeviceInfo describe(const Query& query) {
     gpu::Limits& limits = info.limits;
     // A kernel's own limit is known only once it is built, and is seldom higher than this.
     limits.invocations = std::min<int64_t>(query.number<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE), 256);
-    std::ranges::copy_n(query.list<size_t>(CL_DEVICE_MAX_WORK_ITEM_SIZES).begin(), 3, limits.workgroup.begin());
+    std::vector<size_t> sides = query.list<size_t>(CL_DEVICE_MAX_WORK_ITEM_SIZES);
+    sides.resize(3);  // A custom device may have fewer.
+    std::ranges::transform(sides, limits.workgroup.begin(),
+                           [](size_t side) { return std::min<size_t>(side, INT32_MAX); });
     limits.hasHalfArithmetic = query.text(CL_DEVICE_EXTENSIONS).find("cl_khr_fp16") != std::string::npos;
     limits.sharedBytes = query.number<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE);
     limits.bufferBytes = query.number<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE);
@@ -71,15 +72,16 @@ void check(cl_int status, const char* call) {
     if (status == CL_OUT_OF_HOST_MEMORY || status == CL_MEM_OBJECT_ALLOCATION_FAILURE) {
         fail(Fault::OutOfMemory, "{} ran out of memory", call);
     }
+    if (status == CL_OUT_OF_RESOURCES) fail(Fault::Device, "the device ran out of resources, or was lost, in {}", call);
     if (status != CL_SUCCESS) fail(Fault::Device, "{} failed with error {}", call, status);
 }
 
-Driver::Driver() {
+Driver::Driver(gpu::Interposer interpose) {
     void* library = gpu::openDriver(kLibraries);
     // A Pixel's library must be switched on, and then hands out its functions itself.
     if (const auto enable = reinterpret_cast<void (*)()>(dlsym(library, "enableOpenCL"))) enable();
     const auto pixelFind = reinterpret_cast<void* (*)(const char*)>(dlsym(library, "loadOpenCLPointer"));
-#define F(name) gpu::setEntry(name, pixelFind ? pixelFind(#name) : dlsym(library, #name), #name);
+#define F(name) gpu::setEntry(name, pixelFind ? pixelFind(#name) : dlsym(library, #name), #name, interpose);
     MINNOW_OPENCL_FUNCTIONS(F)
 #undef F
 }
@@ -100,9 +102,9 @@ std::vector<cl_device_id> Driver::devices() const {
     return all;
 }
 
-std::vector<gpu::DeviceInfo> Driver::describeDevices() const {
+std::vector<gpu::DeviceInfo> Driver::describeDevices(const std::vector<cl_device_id>& ids) const {
     std::vector<gpu::DeviceInfo> infos;
-    for (cl_device_id device : devices()) infos.push_back(describe({*this, device}));
+    for (cl_device_id device : ids) infos.push_back(describe({*this, device}));
     return infos;
 }
 

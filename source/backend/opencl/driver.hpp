@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "backend/gpu/device.hpp"
+#include "backend/gpu/driver.hpp"
 
 // clang-format off
 #define MINNOW_OPENCL_FUNCTIONS(F)                                                                                     \
@@ -39,7 +40,7 @@ Owned<Handle> create(Make make, cl_int (*release)(Handle), const char* call, Arg
 /// The OpenCL library, opened at run time.
 class Driver {
 public:
-    Driver();
+    explicit Driver(gpu::Interposer interpose = nullptr);
 
 #define F(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
     MINNOW_OPENCL_FUNCTIONS(F)
@@ -47,7 +48,7 @@ public:
 
     /// Of every platform.
     std::vector<cl_device_id> devices() const;
-    std::vector<gpu::DeviceInfo> describeDevices() const;
+    std::vector<gpu::DeviceInfo> describeDevices(const std::vector<cl_device_id>& ids) const;
 };
 
 }  // namespace minnow::impl::opencl

@@ -12,11 +12,11 @@ template <class Enqueue>
 void runToEnd(const Context& context, cl_command_queue queue, Enqueue enqueue) {
     try {
         enqueue();
-    } catch (const Error&) {
+        check(context.clFinish(queue), "clFinish");
+    } catch (...) {
         context.clFinish(queue);
         throw;
     }
-    check(context.clFinish(queue), "clFinish");
 }
 
 std::vector<BoundKernel> bindAll(const Context& context, const std::vector<gpu::Launch>& launches) {
@@ -84,8 +84,8 @@ private:
 
 class Device final : public gpu::Device {
 public:
-    Device(int index, gpu::Cache& cache)
-        : context_(index),
+    Device(int index, gpu::Cache& cache, gpu::Interposer interpose)
+        : context_(index, interpose),
           queue_(context_.createQueue(0)),
           timedQueue_(context_.createQueue(CL_QUEUE_PROFILING_ENABLE)),
           programs_(context_, cache) {}
@@ -156,10 +156,17 @@ private:
 
 }  // namespace
 
-std::vector<gpu::DeviceInfo> listDevices() { return Driver().describeDevices(); }
+std::vector<gpu::DeviceInfo> listDevices() {
+    const Driver driver;
+    return driver.describeDevices(driver.devices());
+}
 
 std::shared_ptr<gpu::Shared> openDevice(int index, const std::shared_ptr<gpu::Cache>& cache) {
-    return std::make_shared<gpu::Shared>(std::make_unique<Device>(index, *cache), cache);
+    return std::make_shared<gpu::Shared>(std::make_unique<Device>(index, *cache, nullptr), cache);
+}
+
+std::shared_ptr<gpu::Shared> openForTests(const std::shared_ptr<gpu::Cache>& cache, gpu::Interposer interpose) {
+    return std::make_shared<gpu::Shared>(std::make_unique<Device>(-1, *cache, interpose), cache);
 }
 
 }  // namespace minnow::impl::opencl

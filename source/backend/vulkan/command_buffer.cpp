@@ -47,11 +47,16 @@ void CommandBuffer::run() {
     constexpr double kWatchedSeconds = 3e-3;
     const Stopwatch watch;
     check(context_.vkResetFences(context_.device(), 1, &*fence_), "vkResetFences");
-    context_.submit(submissions_, *fence_);
-    while (wasQuick_ && watch.seconds() < kWatchedSeconds &&
-           context_.vkGetFenceStatus(context_.device(), *fence_) == VK_NOT_READY)
-        std::this_thread::yield();
-    check(context_.vkWaitForFences(context_.device(), 1, &*fence_, VK_TRUE, UINT64_MAX), "vkWaitForFences");
+    try {
+        context_.submit(submissions_, *fence_);
+        while (wasQuick_ && watch.seconds() < kWatchedSeconds &&
+               context_.vkGetFenceStatus(context_.device(), *fence_) == VK_NOT_READY)
+            std::this_thread::yield();
+        check(context_.vkWaitForFences(context_.device(), 1, &*fence_, VK_TRUE, UINT64_MAX), "vkWaitForFences");
+    } catch (...) {
+        context_.drain();
+        throw;
+    }
     wasQuick_ = watch.seconds() < kWatchedSeconds;
 }
 

@@ -3,8 +3,6 @@
 
 #include <algorithm>
 
-#include "backend/gpu/driver.hpp"
-
 namespace minnow::impl::vulkan {
 namespace {
 
@@ -41,11 +39,11 @@ void check(VkResult result, const char* call) {
     }
 }
 
-Instance::Instance() {
+Instance::Instance(gpu::Interposer interpose) {
     constexpr const char* kNames[] = {"libvulkan.so.1", "libvulkan.so"};
     gpu::setEntry(find_, dlsym(gpu::openDriver(kNames), "vkGetInstanceProcAddr"), "vkGetInstanceProcAddr");
     PFN_vkCreateInstance createInstance = nullptr;
-    gpu::setEntry(createInstance, find_(nullptr, "vkCreateInstance"), "vkCreateInstance");
+    gpu::setEntry(createInstance, find_(nullptr, "vkCreateInstance"), "vkCreateInstance", interpose);
 
     // The newest version that is used. A device needs only 1.1.
     const VkApplicationInfo application{
@@ -56,18 +54,17 @@ Instance::Instance() {
     instance_ = {instance, [this](VkInstance owned) {
                      if (vkDestroyInstance) vkDestroyInstance(owned, nullptr);
                  }};
-#define F(name) gpu::setEntry(name, find(#name), #name);
+#define F(name) gpu::setEntry(name, find(#name), #name, interpose);
     MINNOW_VULKAN_FUNCTIONS(F)
 #undef F
 }
 
 std::vector<VkPhysicalDevice> Instance::physicalDevices() const {
-    uint32_t count = 0;
-    // The loader's answer when its drivers found no hardware.
-    if (vkEnumeratePhysicalDevices(*instance_, &count, nullptr) == VK_ERROR_INITIALIZATION_FAILED) return {};
-    std::vector<VkPhysicalDevice> devices(count);
-    check(vkEnumeratePhysicalDevices(*instance_, &count, devices.data()), "vkEnumeratePhysicalDevices");
-    return devices;
+    return enumerate<VkPhysicalDevice>("vkEnumeratePhysicalDevices", [&](uint32_t* count, VkPhysicalDevice* devices) {
+        const VkResult result = vkEnumeratePhysicalDevices(*instance_, count, devices);
+        // The loader's answer when its drivers found no hardware.
+        return result == VK_ERROR_INITIALIZATION_FAILED && !devices ? VK_SUCCESS : result;
+    });
 }
 
 std::vector<gpu::DeviceInfo> Instance::describeDevices() const {
@@ -80,12 +77,13 @@ std::vector<gpu::DeviceInfo> Instance::describeDevices() const {
     return infos;
 }
 
-Context::Context(int deviceIndex) {
+Context::Context(int deviceIndex, gpu::Interposer interpose) : Instance(interpose) {
     const size_t chosen = gpu::chooseDevice(describeDevices(), deviceIndex);
     VkPhysicalDevice physical = physicalDevices().at(chosen);
     vkGetPhysicalDeviceProperties(physical, &properties_);
     vkGetPhysicalDeviceMemoryProperties(physical, &memory_);
     info_ = describe(properties_);
+    if (properties_.apiVersion < VK_API_VERSION_1_1) fail(Fault::Device, "{} does not offer Vulkan 1.1", info_.name);
 
     uint32_t count = 0;
     vkGetPhysicalDeviceQueueFamilyProperties(physical, &count, nullptr);
@@ -123,6 +121,11 @@ void Context::submit(std::span<const VkCommandBuffer> commands, VkFence fence) {
             .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &one};
         check(vkQueueSubmit(queue_, 1, &info, &one == &commands.back() ? fence : VkFence{}), "vkQueueSubmit");
     }
+}
+
+void Context::drain() {
+    const std::scoped_lock lock(queueMutex_);
+    vkQueueWaitIdle(queue_);
 }
 
 }  // namespace minnow::impl::vulkan

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "backend/gpu/device.hpp"
+#include "backend/gpu/driver.hpp"
 
 // clang-format off
 #define MINNOW_VULKAN_FUNCTIONS(F)                                                                                     \
@@ -24,13 +25,28 @@
     F(vkCreateQueryPool) F(vkDestroyQueryPool) F(vkCmdResetQueryPool) F(vkCmdWriteTimestamp) F(vkGetQueryPoolResults) \
     F(vkCreatePipelineCache) F(vkDestroyPipelineCache) F(vkGetPipelineCacheData) F(vkCmdPushConstants)                 \
     F(vkEnumerateDeviceExtensionProperties) F(vkGetPhysicalDeviceFeatures2) F(vkGetPhysicalDeviceProperties2)          \
-    F(vkGetFenceStatus)
+    F(vkGetFenceStatus) F(vkQueueWaitIdle)
 // clang-format on
 
 namespace minnow::impl::vulkan {
 
 /// Throws unless `result` is success. `call` is for the message.
 void check(VkResult result, const char* call);
+
+/// Calls one of the functions that first count and then list, as list(count, items). The list may change in between.
+template <class Item, class List>
+std::vector<Item> enumerate(const char* call, List list, const Item& blank = {}) {
+    for (;;) {
+        uint32_t count = 0;
+        check(list(&count, nullptr), call);
+        std::vector<Item> items(count, blank);
+        const VkResult result = count == 0 ? VK_SUCCESS : list(&count, items.data());
+        if (result == VK_INCOMPLETE) continue;
+        check(result, call);
+        items.resize(count);
+        return items;
+    }
+}
 
 /// A Vulkan object, and what destroys it.
 template <class Handle>
@@ -60,7 +76,7 @@ private:
 /// The loader, opened at run time, with an instance and its functions.
 class Instance {
 public:
-    Instance();
+    explicit Instance(gpu::Interposer interpose = nullptr);
 
 #define F(name) PFN_##name name = nullptr;
     MINNOW_VULKAN_FUNCTIONS(F)
@@ -79,7 +95,7 @@ private:
 /// One device with one compute queue. It outlives everything that is made from it.
 class Context : public Instance {
 public:
-    explicit Context(int deviceIndex);
+    Context(int deviceIndex, gpu::Interposer interpose);
 
     VkDevice device() const { return *device_; }
     const gpu::DeviceInfo& info() const { return info_; }
@@ -90,11 +106,13 @@ public:
 
     /// Each is a submission of its own, and the fence follows the last.
     void submit(std::span<const VkCommandBuffer> commands, VkFence fence);
+    /// After a failure: returns once nothing that was submitted still runs, so that what it uses may be destroyed.
+    void drain();
 
     /// Calls one of the vkCreate functions.
     template <class Info, class Handle>
-    Owned<Handle> create(VkResult (*make)(VkDevice, const Info*, const VkAllocationCallbacks*, Handle*),
-                         void (*destroy)(VkDevice, Handle, const VkAllocationCallbacks*),
+    Owned<Handle> create(VkResult(VKAPI_PTR* make)(VkDevice, const Info*, const VkAllocationCallbacks*, Handle*),
+                         void(VKAPI_PTR* destroy)(VkDevice, Handle, const VkAllocationCallbacks*),
                          const std::type_identity_t<Info>& info, const char* call) const {
         Handle handle{};
         check(make(device(), &info, nullptr, &handle), call);
@@ -102,7 +120,7 @@ public:
     }
 
     template <class Handle>
-    Owned<Handle> own(Handle handle, void (*destroy)(VkDevice, Handle, const VkAllocationCallbacks*)) const {
+    Owned<Handle> own(Handle handle, void(VKAPI_PTR* destroy)(VkDevice, Handle, const VkAllocationCallbacks*)) const {
         return {handle, [destroy, parent = device()](Handle owned) { destroy(parent, owned, nullptr); }};
     }
 

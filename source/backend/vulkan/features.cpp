@@ -36,10 +36,10 @@ void Features::request(const Structure& structure) {
 Features::Features(const Instance& instance, VkPhysicalDevice device, gpu::DeviceInfo& info)
     : instance_(instance), device_(device) {
     info.hasCompiler = hasCompiler();
-    uint32_t count = 0;
-    instance.vkEnumerateDeviceExtensionProperties(device, nullptr, &count, nullptr);
-    offered_.resize(count);
-    instance.vkEnumerateDeviceExtensionProperties(device, nullptr, &count, offered_.data());
+    offered_ =
+        enumerate<VkExtensionProperties>("vkEnumerateDeviceExtensionProperties", [&](uint32_t* count, auto items) {
+            return instance.vkEnumerateDeviceExtensionProperties(device, nullptr, count, items);
+        });
 
     if (offers(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) {
         info.computeUnits = properties<VkPhysicalDeviceShaderSMBuiltinsPropertiesNV>(
@@ -70,11 +70,10 @@ std::optional<gpu::CooperativeMatrix> Features::requestMatrices() {
         instance_.find("vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
     if (!matrices.cooperativeMatrix || !list) return {};
 
-    uint32_t count = 0;
-    list(device_, &count, nullptr);
-    std::vector<VkCooperativeMatrixPropertiesKHR> shapes(
-        count, {.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
-    list(device_, &count, shapes.data());
+    auto shapes = enumerate<VkCooperativeMatrixPropertiesKHR>(
+        "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR",
+        [&](uint32_t* count, auto items) { return list(device_, count, items); },
+        {.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
     // The kernel moves eight halves at once.
     std::erase_if(shapes, [](const auto& shape) {
         return shape.AType != VK_COMPONENT_TYPE_FLOAT16_KHR || shape.BType != VK_COMPONENT_TYPE_FLOAT16_KHR ||

@@ -49,12 +49,13 @@ const Pipeline& Pipelines::get(const gpu::Source& source, const gpu::Workgroup& 
 
 // Some drivers crash on a size of 0 with a pointer.
 VkPipelineCache Pipelines::driverCache() {
-    std::call_once(opened_, [&] {
+    const std::scoped_lock lock(opening_);
+    if (!*driverCache_) {
         const std::string kept = cache_.find(context_.info(), kDriverCacheKey, false).value_or("");
         savedBytes_ = kept.size();
         driverCache_ = MINNOW_VK_CREATE(context_, PipelineCache, PIPELINE_CACHE, .initialDataSize = kept.size(),
                                         .pInitialData = kept.empty() ? nullptr : kept.data());
-    });
+    }
     return *driverCache_;
 }
 
@@ -81,6 +82,8 @@ Program Pipelines::createProgram(const std::string& glsl, const gpu::Source& sou
                             VK_SHADER_STAGE_COMPUTE_BIT, nullptr});
     }
     Program program{glsl, kept ? *kept : compileToSpirv(glsl, usesMatrices(source))};
+    if (program.spirv.empty() || program.spirv.size() % sizeof(uint32_t) != 0)
+        invalid("a precompiled program is damaged");
     program.module = MINNOW_VK_CREATE(context_, ShaderModule, SHADER_MODULE, .codeSize = program.spirv.size(),
                                       .pCode = reinterpret_cast<const uint32_t*>(program.spirv.data()));
     program.setLayout =

@@ -38,7 +38,7 @@ private:
 
     const Context& context_;
     gpu::Cache& cache_;
-    std::once_flag opened_;
+    std::mutex opening_;
     Owned<VkPipelineCache> driverCache_;
     size_t savedBytes_ = 0;
     Store<std::string, Program> programs_;

@@ -8,8 +8,8 @@ namespace {
 
 class Device final : public gpu::Device {
 public:
-    Device(int index, gpu::Cache& cache, bool alwaysStages)
-        : context_(index), allocator_(context_, !alwaysStages), pipelines_(context_, cache) {}
+    Device(int index, gpu::Cache& cache, bool alwaysStages, gpu::Interposer interpose)
+        : context_(index, interpose), allocator_(context_, !alwaysStages), pipelines_(context_, cache) {}
 
     const gpu::DeviceInfo& info() const override { return context_.info(); }
 
@@ -40,11 +40,12 @@ private:
 std::vector<gpu::DeviceInfo> listDevices() { return Instance().describeDevices(); }
 
 std::shared_ptr<gpu::Shared> openDevice(int index, const std::shared_ptr<gpu::Cache>& cache) {
-    return std::make_shared<gpu::Shared>(std::make_unique<Device>(index, *cache, false), cache);
+    return std::make_shared<gpu::Shared>(std::make_unique<Device>(index, *cache, false, nullptr), cache);
 }
 
-std::shared_ptr<gpu::Shared> openWithStaging(int index, const std::shared_ptr<gpu::Cache>& cache) {
-    return std::make_shared<gpu::Shared>(std::make_unique<Device>(index, *cache, true), cache);
+std::shared_ptr<gpu::Shared> openForTests(const std::shared_ptr<gpu::Cache>& cache, bool alwaysStages,
+                                          gpu::Interposer interpose) {
+    return std::make_shared<gpu::Shared>(std::make_unique<Device>(-1, *cache, alwaysStages, interpose), cache);
 }
 
 }  // namespace minnow::impl::vulkan

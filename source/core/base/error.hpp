@@ -17,7 +17,8 @@ enum class Fault : uint8_t {
     Device,
     OutOfMemory,
     Internal,
-    Cancelled
+    Cancelled,
+    Limit,
 };
 
 class Error : public std::runtime_error {

@@ -123,7 +123,9 @@ struct Load {
     template <class Field, class Stored>
     void operator()(Field& field, const Stored& stored) const {
         if constexpr (std::is_enum_v<Stored>) {
-            if (stored > Stored::MAX) unsupported("it uses an unknown type or mode, {}", static_cast<int>(stored));
+            if (stored > Stored::MAX)
+                unsupported("it is damaged, or from a newer release of Minnow: it uses an unknown type or mode, {}",
+                            static_cast<int>(stored));
         }
         field = static_cast<Field>(stored);
     }
@@ -132,7 +134,7 @@ struct Load {
             function = static_cast<Function>(i);
             if (name == infoOf(function).name) return;
         }
-        unsupported("it uses an unknown function, \"{}\"", name);
+        unsupported("it is damaged, or from a newer release of Minnow: it uses an unknown function, \"{}\"", name);
     }
 };
 
@@ -155,7 +157,8 @@ Op load(const schema::OpUnion& stored) {
         link(Load{}, op, *static_cast<Table*>(stored.value));
         return op;
     } else {
-        unsupported("it uses an unknown op, number {}", static_cast<int>(stored.type));
+        unsupported("it is damaged, or from a newer release of Minnow: it uses an unknown op, number {}",
+                    static_cast<int>(stored.type));
     }
 }
 

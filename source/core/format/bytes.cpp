@@ -10,7 +10,7 @@
 #include <system_error>
 
 #include <filesystem>
-#include <fstream>
+
 #include <random>
 #include "core/base/error.hpp"
 #include "core/graph/tensor.hpp"
@@ -19,13 +19,21 @@ namespace minnow::impl {
 
 namespace {
 
+using File = std::unique_ptr<FILE, int (*)(FILE*)>;
+
+size_t sizeOf(std::span<const std::string_view> pieces) {
+    size_t size = 0;
+    for (const std::string_view piece : pieces) size += piece.size();
+    return size;
+}
+
 [[noreturn]] void refuse(int code) { fail(Fault::Io, "{}", std::generic_category().message(code)); }
 
 }  // namespace
 
 Bytes Bytes::map(const std::string& path) {
     return about(formatted("cannot read \"{}\"", path), [&] {
-        const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
+        const File file(std::fopen(path.c_str(), "rbe"), std::fclose);
         if (!file) refuse(errno);
         return map(fileno(file.get()), 0, 0);
     });
@@ -50,25 +58,28 @@ Bytes Bytes::map(int descriptor, uint64_t offset, uint64_t length) {
         {static_cast<std::byte*>(pages) + lead, [=](std::byte* /*start*/) { munmap(pages, lead + size); }}, size, true};
 }
 
-Bytes Bytes::copy(std::span<const std::byte> bytes) {
-    const auto owner = std::make_shared<Tensor>(DataType::UInt8, Sizes{std::ssize(bytes)});
-    std::ranges::copy(bytes, owner->data());
-    return {{owner, owner->data()}, bytes.size(), false};
+Bytes Bytes::join(std::span<const std::string_view> pieces) {
+    const auto owner = std::make_shared<Tensor>(DataType::UInt8, Sizes{static_cast<int64_t>(sizeOf(pieces))});
+    char* next = owner->data<char>();
+    for (const std::string_view piece : pieces) next = std::ranges::copy(piece, next).out;
+    return {{owner, owner->data()}, owner->bytes(), false};
 }
 
-void writeFile(const std::string& path, std::string_view bytes) {
+size_t writeFile(const std::string& path, std::span<const std::string_view> pieces) {
     // A rename would replace a device such as /dev/null.
-    const bool inPlace = std::filesystem::is_other(path);
-    const std::string written = inPlace ? path : formatted("{}.{:x}.part", path, std::random_device()());
-    std::ofstream file(written, std::ios::binary);
-    file << bytes;
-    file.close();
-    std::error_code error(file ? 0 : errno, std::generic_category());
-    if (!error && !inPlace) std::filesystem::rename(written, path, error);
-    if (!error) return;
     std::error_code ignored;
-    if (!inPlace) std::filesystem::remove(written, ignored);
-    fail(Fault::Io, "cannot write \"{}\": {}", path, error.message());
+    const bool inPlace = std::filesystem::is_other(path, ignored);
+    const std::string written = inPlace ? path : formatted("{}.{:x}.part", path, std::random_device()());
+    const File file(std::fopen(written.c_str(), "wbe"), std::fclose);
+    const auto put = [&](std::string_view piece) {
+        return piece.empty() || std::fwrite(piece.data(), piece.size(), 1, file.get()) == 1;
+    };
+    if (file && std::ranges::all_of(pieces, put) && std::fflush(file.get()) == 0 &&
+        (inPlace || (fsync(fileno(file.get())) == 0 && std::rename(written.c_str(), path.c_str()) == 0)))
+        return sizeOf(pieces);
+    const int code = errno;
+    if (!inPlace) std::remove(written.c_str());
+    fail(Fault::Io, "cannot write \"{}\": {}", path, std::generic_category().message(code));
 }
 
 }  // namespace minnow::impl

@@ -16,12 +16,17 @@ struct Bytes {
     static Bytes map(const std::string& path);
     /// A part of an open file, which may be closed afterwards. A length of 0 reaches to its end.
     static Bytes map(int descriptor, uint64_t offset, uint64_t length);
-    static Bytes copy(std::span<const std::byte> bytes);
+    static Bytes copy(std::string_view bytes) { return join({&bytes, 1}); }
+    static Bytes join(std::span<const std::string_view> pieces);
 
     std::string_view text() const { return {reinterpret_cast<const char*>(data.get()), size}; }
 };
 
-/// Writes beside the file and then renames, so that a failure leaves what was there.
-void writeFile(const std::string& path, std::string_view bytes);
+/// Writes beside the file and then renames, so that a failure, a kill or a power cut leaves what was there. Returns its
+/// size.
+size_t writeFile(const std::string& path, std::span<const std::string_view> pieces);
+inline size_t writeFile(const std::string& path, std::string_view bytes) {
+    return writeFile(path, std::span(&bytes, 1));
+}
 
 }  // namespace minnow::impl

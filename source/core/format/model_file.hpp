@@ -8,9 +8,17 @@
 namespace minnow::impl {
 
 /// The bytes of a .minnow file.
-std::string writeModel(const Graph& graph);
+Bytes writeModel(const Graph& graph);
+/// The same into a file, with no copy of the weights. Returns its size.
+size_t saveModel(const Graph& graph, const std::string& path);
 
 /// Checks the structure of a .minnow file, then its meaning. The graph's constants point into `file`.
-Graph readModel(const Bytes& file);
+Graph readModel(const Bytes& file, const ModelLimits& limits = {});
+
+/// The graph as a session would get it.
+inline Graph reloaded(const Graph& graph) { return readModel(writeModel(graph), graph.limits); }
+
+/// Refuses what a failed download leaves in the place of a model of any format.
+void expectDownloaded(const Bytes& file);
 
 }  // namespace minnow::impl

@@ -1,3 +1,5 @@
+#include <flatbuffers/minireflect.h>
+
 #include <cstring>
 #include <numeric>
 
@@ -14,56 +16,98 @@ namespace minnow::impl {
 namespace {
 
 FileHeader readHeader(const Bytes& file) {
-    if (file.size == 0) invalid("the file is empty");
+    expectDownloaded(file);
     FileHeader header;
     std::memcpy(static_cast<void*>(&header), file.data.get(), std::min(file.size, sizeof header));
     if (header.magic != FileHeader::kMagic) invalid("it is not a .minnow file (`minnow convert` makes one)");
-    if (header.version != FileHeader::kVersion) {
-        unsupported("it has format version {}, and this release reads version {}", header.version,
-                    FileHeader::kVersion);
+    if (header.version > FileHeader::kVersion) {
+        unsupported("it is from a newer release of Minnow: it has format version {}, and this release reads up to {}",
+                    header.version, FileHeader::kVersion);
     }
     if (file.size < sizeof header || header.weightsOffset > file.size ||
         header.weightsBytes > file.size - header.weightsOffset) {
         invalid("the file is cut off after {} bytes", file.size);
     }
-    if (header.weightsOffset < sizeof header || header.weightsOffset % Tensor::kAlignment != 0 ||
+    if (header.version == 0 || header.weightsOffset < sizeof header || header.weightsOffset % Tensor::kAlignment != 0 ||
         header.graphBytes > header.weightsOffset - sizeof header || header.graphBytes >= FLATBUFFERS_MAX_BUFFER_SIZE) {
         invalid("the file's header is damaged");
     }
     return header;
 }
 
+/// Goes through a verified graph before anything is made of it. Its tables may share a text or a list, so a
+/// small file could else take any memory.
+class Survey final : public flatbuffers::IterationVisitor {
+public:
+    Survey(const FileHeader& header, const ModelLimits& limits) : header_(header), limits_(limits) {}
+
+    void String(const flatbuffers::String* text) override { count(text->size()); }
+
+    void Element(size_t /*index*/, flatbuffers::ElementaryType /*type*/, const flatbuffers::TypeTable* table,
+                 const uint8_t* /*value*/) override {
+        count(1);
+        if (table == schema::NodeTypeTable()) limits_.expect(&ModelLimits::nodes, ++nodes_);
+    }
+
+private:
+    void count(uint64_t bytes) {
+        if ((bytes_ += bytes) > header_.graphBytes) invalid("the file's graph is damaged");
+    }
+
+    const FileHeader& header_;
+    const ModelLimits& limits_;
+    uint64_t bytes_ = 0;
+    int64_t nodes_ = 0;
+};
+
 TensorType typeOf(const schema::InputT& input) {
     TensorType type{loadType(input.type), {}};
-    Sizes fixed;
     for (const auto& dim : input.shape) {
-        if (dim->name.starts_with('?')) invalid("the name of a size may not start with \"?\"");
-        if (dim->name.empty()) fixed.push_back(dim->size);
+        if (dim->name.find('?') != std::string::npos) invalid("the name of a size may not hold \"?\"");
+
         type.shape.push_back(dim->name.empty() ? Dim(dim->size) : Dim::symbol(dim->name));
     }
-    countOf(fixed);
+
     return type;
 }
 
-/// It stays in the file, unless that lies off the boundary which its elements need.
-Tensor arrayOf(const schema::ConstantT& constant, const Bytes& file, const FileHeader& header) {
-    const DataType type = loadType(constant.type);
-    const uint64_t bytes = bytesFor(type, countOf(constant.sizes));
-    if (constant.sizes.size() > kMaxRank || constant.offset % Tensor::kAlignment != 0 ||
-        constant.offset > header.weightsBytes || bytes > header.weightsBytes - constant.offset) {
-        invalid("a constant of shape {} lies outside the weights", toText(constant.sizes));
+/// The tensors among a file's weights.
+class Arrays {
+public:
+    Arrays(const Bytes& file, const FileHeader& header, const ModelLimits& limits)
+        : file_(file), header_(header), limits_(limits) {}
+
+    /// It stays in the file, unless that lies off the boundary which its elements need.
+    Constant operator()(const schema::ConstantT* constant) {
+        if (!constant) return nullptr;
+        const DataType type = loadType(constant->type);
+        const uint64_t bytes = bytesFor(type, countOf(constant->sizes));
+        if (constant->sizes.size() > kMaxRank || constant->offset % Tensor::kAlignment != 0 ||
+            constant->offset > header_.weightsBytes || bytes > header_.weightsBytes - constant->offset) {
+            invalid("a constant of shape {} lies outside the weights", toText(constant->sizes));
+        }
+        // Constants may share bytes, of which each may get a copy when it is packed.
+        bytes_ += static_cast<int64_t>(bytes);
+        limits_.expect(&ModelLimits::memory, bytes_ - kMostUses * static_cast<int64_t>(header_.weightsBytes));
+        const std::byte* start = file_.data.get() + header_.weightsOffset + constant->offset;
+        Tensor array = Tensor::borrowing(type, constant->sizes, {file_.data, start}, file_.mapped);
+        const bool isAligned = reinterpret_cast<uintptr_t>(start) % std::max<int64_t>(bytesFor(type, 1), 4) == 0;
+        return std::make_shared<const Tensor>(isAligned ? std::move(array) : array.expanded());
     }
-    const std::byte* start = file.data.get() + header.weightsOffset + constant.offset;
-    Tensor array = Tensor::borrowing(type, constant.sizes, {file.data, start}, file.mapped);
-    const bool isAligned = reinterpret_cast<uintptr_t>(start) % std::max<int64_t>(bytesFor(type, 1), 4) == 0;
-    return isAligned ? std::move(array) : array.expanded();
-}
+
+private:
+    static constexpr int64_t kMostUses = 4;
+
+    const Bytes& file_;
+    const FileHeader& header_;
+    const ModelLimits& limits_;
+    int64_t bytes_ = 0;
+};
 
 /// Replays a stored graph through a GraphBuilder, which checks what each node means.
 class Reader {
 public:
-    Reader(const Bytes& file, const FileHeader& header, GraphBuilder builder)
-        : file_(file), header_(header), builder_(std::move(builder)) {}
+    Reader(Arrays& arrays, GraphBuilder builder) : arrays_(arrays), builder_(std::move(builder)) {}
 
     /// The builder has the graph's inputs already.
     Graph read(const schema::GraphT& graph) {
@@ -85,14 +129,12 @@ private:
         return values_[number];
     }
 
-    Tensor tensorOf(const schema::ConstantT& constant) const {
-        if (!constant.packing) return arrayOf(constant, file_, header_);
-        const auto part = [&](const schema::ConstantT* array) {
-            return array ? std::make_shared<const Tensor>(arrayOf(*array, file_, header_)) : nullptr;
-        };
+    Constant tensorOf(const schema::ConstantT& constant) const {
+        if (!constant.packing) return arrays_(&constant);
         const schema::PackingT& packing = *constant.packing;
-        return Tensor::packed({part(&constant), part(packing.scales.get()), part(packing.zeros.get()), packing.axis,
-                               packing.block, packing.is_transposed});
+        return std::make_shared<const Tensor>(
+            Tensor::packed({arrays_(&constant), arrays_(packing.scales.get()), arrays_(packing.zeros.get()),
+                            packing.axis, packing.block, packing.is_transposed}));
     }
 
     void readNode(const schema::NodeT& node) {
@@ -102,8 +144,7 @@ private:
         Op op = loadAttributes(node.op);
         if (node.graphs.size() != subgraphsOf(op).size()) invalid("{} has the wrong number of graphs", nameOf(op));
         const auto subgraph = [&](size_t i) {
-            return std::make_shared<const Graph>(
-                Reader(file_, header_, builder_.subgraph(op, inputs)).read(*node.graphs[i]));
+            return std::make_shared<const Graph>(Reader(arrays_, builder_.subgraph(op, inputs)).read(*node.graphs[i]));
         };
         if (isA<If>(op)) op = If{subgraph(0), subgraph(1)};
         if (auto* loop = std::get_if<Loop>(&op)) loop->body = subgraph(0);
@@ -111,30 +152,39 @@ private:
         for (const ValueId output : builder_.addNode(std::move(op), std::move(inputs))) values_.push_back(output);
     }
 
-    const Bytes& file_;
-    const FileHeader& header_;
+    Arrays& arrays_;
     GraphBuilder builder_;
     std::vector<ValueId> values_;
 };
 
 }  // namespace
 
-Graph readModel(const Bytes& file) {
+void expectDownloaded(const Bytes& file) {
+    if (file.size == 0) invalid("the file is empty");
+    if (file.text().starts_with("version https://git-lfs"))
+        invalid("it is a Git LFS pointer, not the model (try `git lfs pull`)");
+}
+
+Graph readModel(const Bytes& file, const ModelLimits& limits) {
     const FileHeader header = readHeader(file);
-    const Bytes aligned = Bytes::copy({file.data.get() + sizeof header, static_cast<size_t>(header.graphBytes)});
+    const Bytes aligned = Bytes::copy(file.text().substr(sizeof header, header.graphBytes));
     const auto* start = reinterpret_cast<const uint8_t*>(aligned.data.get());
-    flatbuffers::Verifier verifier(start, header.graphBytes);
+    // A level of nesting is two tables, and a table has at least four bytes.
+    flatbuffers::Verifier verifier(start, header.graphBytes, 2 * limits.nesting + 64, header.graphBytes / 4);
     if (!schema::VerifyModelBuffer(verifier)) invalid("the file's graph is damaged");
 
+    Survey survey(header, limits);
+    flatbuffers::IterateFlatBuffer(start, schema::ModelTypeTable(), &survey);
+
     const std::unique_ptr<schema::ModelT> model = schema::UnPackModel(start);
-    GraphBuilder builder;
+    Arrays arrays(file, header, limits);
+    GraphBuilder builder(GraphBuilder::Weights::Widen, limits);
     for (const auto& input : model->graph->inputs) builder.input(input->name, typeOf(*input));
-    Graph graph = Reader(file, header, std::move(builder)).read(*model->graph);
+    Graph graph = Reader(arrays, std::move(builder)).read(*model->graph);
     expectBuilt(graph);
     for (const auto& entry : model->metadata)
         graph.metadata[entry->name.substr(0, entry->name.find('\0'))] = entry->text;  // C sees no more of a name.
-    for (const auto& program : model->programs)
-        graph.programs[program->key] = std::make_shared<const Tensor>(arrayOf(*program->bytes, file, header));
+    for (const auto& program : model->programs) graph.programs[program->key] = arrays(program->bytes.get());
     return graph;
 }
 

@@ -17,7 +17,8 @@ Table& append(std::vector<std::unique_ptr<Table>>& tables) {
 
 class Writer {
 public:
-    std::string write(const Graph& graph) {
+    /// The pieces of the file. They last as long as this and the graph.
+    std::vector<std::string_view> write(const Graph& graph) {
         placeSmallConstants(graph);
         schema::ModelT model;
         model.graph = tableOf(graph, false);
@@ -34,19 +35,22 @@ public:
         header.graphBytes = builder.GetSize();
         header.weightsOffset = roundUp(static_cast<int64_t>(sizeof header + header.graphBytes), Tensor::kAlignment);
         header.weightsBytes = weightsBytes_;
-        std::string file(header.weightsOffset + header.weightsBytes, '\0');
-        std::memcpy(file.data(), &header, sizeof header);
-        std::memcpy(file.data() + sizeof header, builder.GetBufferPointer(), header.graphBytes);
-        for (const auto& [bytes, offset] : offsets_)
-            bytes.copy(file.data() + header.weightsOffset + offset, bytes.size());
-        return file;
+        head_.assign(header.weightsOffset, '\0');
+        std::memcpy(head_.data(), &header, sizeof header);
+        std::memcpy(head_.data() + sizeof header, builder.GetBufferPointer(), header.graphBytes);
+        pieces_[0] = head_;
+        return pieces_;
     }
 
 private:
     /// Equal bytes are stored once.
     uint64_t offsetOf(const Tensor& tensor) {
         const auto [entry, isNew] = offsets_.try_emplace({tensor.data<char>(), tensor.bytes()}, weightsBytes_);
-        if (isNew) weightsBytes_ += roundUp(static_cast<int64_t>(tensor.bytes()), Tensor::kAlignment);
+        if (!isNew) return entry->second;
+        static constexpr char kZeros[Tensor::kAlignment] = {};
+        const size_t padding = -tensor.bytes() % Tensor::kAlignment;
+        pieces_.insert(pieces_.end(), {entry->first, {kZeros, padding}});
+        weightsBytes_ += tensor.bytes() + padding;
         return entry->second;
     }
 
@@ -124,10 +128,14 @@ private:
 
     std::unordered_map<std::string_view, uint64_t> offsets_;
     uint64_t weightsBytes_ = 0;
+    std::string head_;
+    std::vector<std::string_view> pieces_{""};
 };
 
 }  // namespace
 
-std::string writeModel(const Graph& graph) { return Writer().write(graph); }
+Bytes writeModel(const Graph& graph) { return Bytes::join(Writer().write(graph)); }
+
+size_t saveModel(const Graph& graph, const std::string& path) { return writeFile(path, Writer().write(graph)); }
 
 }  // namespace minnow::impl

@@ -53,7 +53,10 @@ std::optional<Packing> packingOf(const Node& node, const TensorType& result, con
 }  // namespace
 
 GraphBuilder GraphBuilder::subgraph(const Op& op, const std::vector<ValueId>& inputs) {
-    GraphBuilder child(weights_);
+    limits().expect(&ModelLimits::nesting, depth_ + 1);
+    GraphBuilder child(weights_, limits());
+    child.depth_ = depth_ + 1;
+    child.tally_ = tally_;
     child.scope_ = freshName() + ".";
     child.names_ = names_;
     for (TensorType& type : subgraphInputs(op, graph_.operandsOf(inputs))) {
@@ -61,6 +64,15 @@ GraphBuilder GraphBuilder::subgraph(const Op& op, const std::vector<ValueId>& in
         child.input("", std::move(type));
     }
     return child;
+}
+
+void GraphBuilder::setNames(std::vector<std::string> names) {
+    limits().expect(&ModelLimits::nodes, ++tally_->sourceNodes);
+    names_ = std::move(names);
+}
+
+void GraphBuilder::expectWithinLimits(const TensorType& type) const {
+    limits().expectTensor(type.type, leastSizes(type.shape));
 }
 
 void GraphBuilder::nameUnknownSizes(Shape& shape) {
@@ -72,11 +84,18 @@ void GraphBuilder::nameUnknownSizes(Shape& shape) {
 std::string GraphBuilder::freshName() { return formatted("{}{}", scope_, symbols_++); }
 
 ValueId GraphBuilder::input(std::string name, TensorType type) {
-    if (type.shape.size() > kMaxRank) unsupported("input \"{}\" has a rank of more than {}", name, kMaxRank);
+    about(formatted("input \"{}\"", name), [&] { expectWithinLimits(type); });
     const auto id = static_cast<ValueId>(graph_.values.size());
     graph_.values.push_back({{std::move(type)}});
     graph_.inputs.push_back({std::move(name), id});
     return id;
+}
+
+ValueId GraphBuilder::constant(Constant tensor) {
+    limits().expect(&ModelLimits::rank, std::ssize(tensor->sizes()));
+    limits().expect(&ModelLimits::elements, tensor->count());
+    tally_->givenBytes += static_cast<int64_t>(tensor->storedBytes());
+    return graph_.addConstant(std::move(tensor));
 }
 
 ValueId GraphBuilder::scalar(double value, DataType type) { return constant(Tensor::ofReals(type, {}, {value})); }
@@ -105,6 +124,9 @@ Constant GraphBuilder::fold(const Node& node, const TensorType& result) const {
     constexpr int64_t kFreeGrowth = 1 << 16;
 
     constexpr int64_t kGrowthInMemory = 8;
+    // Each step of a chain of folds is kept until the graph is finished.
+    constexpr int64_t kFreeBytes = 64 << 20;
+    constexpr int64_t kBytesForEachGiven = 32;
     if (needsPlan(node.op)) return nullptr;
     std::vector<const Tensor*> inputs;
     int64_t count = 0;
@@ -115,6 +137,8 @@ Constant GraphBuilder::fold(const Node& node, const TensorType& result) const {
         count += inputs.back()->count();
         bytes += static_cast<int64_t>(inputs.back()->storedBytes());
     }
+    if (!isSmall(result.shape) && tally_->foldedBytes > kFreeBytes + kBytesForEachGiven * tally_->givenBytes)
+        return nullptr;
     if (const std::optional<Packing> packing = packingOf(node, result, graph_.values[node.inputs[0]].constant))
         return std::make_shared<const Tensor>(Tensor::packed(*packing));
     const int64_t factor = weights_ == Weights::KeepNarrow ? 1 : kGrowthInMemory;
@@ -129,9 +153,10 @@ ValueId GraphBuilder::expanded(ValueId value) {
     const Constant tensor = graph_.values[value].constant;
     if (!tensor || !tensor->packing() || (weights_ == Weights::KeepNarrow && tensor->count() > kFreeWidening))
         return value;
-    const auto [entry, isNew] = expansions_.try_emplace(value);
-    if (isNew) entry->second = constant(tensor->expanded());
-    return entry->second;
+    const auto [entry, isNew] = expansions_.try_emplace(value, value);
+    if (!isNew) return entry->second;
+    limits().expect(&ModelLimits::memory, tally_->expandedBytes += static_cast<int64_t>(tensor->bytes()));
+    return entry->second = constant(tensor->expanded());
 }
 
 bool GraphBuilder::isShapeArithmetic(const Node& node, const TensorType& result) const {
@@ -148,7 +173,8 @@ std::optional<std::vector<Dim>> GraphBuilder::elementsOf(const Node& node, const
     if (std::ranges::count(elements, unknownElement()) == std::ssize(elements) && !isA<ShapeOf>(node.op))
         return std::nullopt;
     for (Dim& element : elements) {
-        if (element == unknownElement()) element = Dim::element(freshName());
+        if (element == unknownElement() || element.text().size() > 4 * kLongestExpression)
+            element = Dim::element(freshName());
     }
     return elements;
 }
@@ -156,10 +182,14 @@ std::optional<std::vector<Dim>> GraphBuilder::elementsOf(const Node& node, const
 std::vector<ValueId> GraphBuilder::addNode(Op op, std::vector<ValueId> inputs) {
     Node node{names_, std::move(op), std::move(inputs), {}};
     if (node.names.empty()) node.names = {formatted("{}{}", nameOf(node.op), graph_.nodes.size())};
+    limits().expect(&ModelLimits::nodes, ++tally_->nodes);
     nameShapeInputs(node);
     std::vector<TensorType> results = inferTypes(node, graph_.operandsOf(node));
     if (results.empty()) invalid("{}: it has no output", describe(node));
-    if (Constant folded = fold(node, results[0])) return {constant(std::move(folded))};
+    if (Constant folded = fold(node, results[0])) {
+        tally_->foldedBytes += static_cast<int64_t>(folded->storedBytes());
+        return {graph_.addConstant(std::move(folded))};
+    }
 
     for (size_t i = 0; i < node.inputs.size(); ++i) {
         const Constant& tensor = graph_.values[node.inputs[i]].constant;
@@ -167,6 +197,7 @@ std::vector<ValueId> GraphBuilder::addNode(Op op, std::vector<ValueId> inputs) {
             node.inputs[i] = expanded(node.inputs[i]);
     }
     for (TensorType& result : results) {
+        about(node, [&] { expectWithinLimits(result); });
         nameUnknownSizes(result.shape);
         Value value{{result}, nullptr, isShapeArithmetic(node, result)};
         if (isSmall(result.shape)) value.elements = elementsOf(node, result);

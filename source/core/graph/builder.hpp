@@ -12,16 +12,17 @@ public:
     enum class Weights : uint8_t { Widen, KeepNarrow };
 
     GraphBuilder() = default;
-    explicit GraphBuilder(Weights weights) : weights_(weights) {}
+    GraphBuilder(Weights weights, const ModelLimits& limits) : graph_{.limits = limits}, weights_(weights) {}
     /// To add to a finished graph.
     GraphBuilder(Graph graph, Weights weights) : graph_(std::move(graph)), weights_(weights), scope_("?+") {}
 
     /// A builder for a branch or body of a node that is about to be added. Its first values are its inputs.
     GraphBuilder subgraph(const Op& op, const std::vector<ValueId>& inputs);
     size_t inputCount() const { return graph_.inputs.size(); }
+    const ModelLimits& limits() const { return graph_.limits; }
 
     /// The names that nodes get from now on.
-    void setNames(std::vector<std::string> names) { names_ = std::move(names); }
+    void setNames(std::vector<std::string> names);
     const std::vector<std::string>& names() const { return names_; }
 
     ValueId input(std::string name, TensorType type);
@@ -29,7 +30,7 @@ public:
 
     /// So that a session can ask for it.
     void name(std::string name, ValueId value) { graph_.tensors.push_back({std::move(name), value}); }
-    ValueId constant(Constant tensor) { return graph_.addConstant(std::move(tensor)); }
+    ValueId constant(Constant tensor);
     ValueId constant(Tensor tensor) { return constant(std::make_shared<const Tensor>(std::move(tensor))); }
     ValueId scalar(double value, DataType type = DataType::Float32);
     /// A constant list of int64.
@@ -47,6 +48,16 @@ public:
     Graph finish() { return std::move(graph_); }
 
 private:
+    /// Over a graph and all inside it, with the work that was thrown away.
+    struct Tally {
+        int64_t sourceNodes = 0;
+        int64_t nodes = 0;
+        int64_t givenBytes = 0;
+        int64_t foldedBytes = 0;
+        int64_t expandedBytes = 0;
+    };
+
+    void expectWithinLimits(const TensorType& type) const;
     std::string freshName();
     void nameUnknownSizes(Shape& shape);
     void nameShapeInputs(const Node& node);
@@ -63,6 +74,8 @@ private:
     std::vector<std::string> names_;
     std::string scope_ = "?";
     int symbols_ = 0;
+    int depth_ = 0;
+    std::shared_ptr<Tally> tally_ = std::make_shared<Tally>();
 };
 
 }  // namespace minnow::impl

@@ -26,6 +26,14 @@ int64_t divideDown(int64_t a, int64_t b) {
     return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
 }
 
+/// A name that could pass for an expression is quoted.
+std::string textFor(const std::string& name) {
+    if (name.find_first_of("()+-*,'") == std::string::npos && name.find_first_of("0123456789") != 0) return name;
+    std::string text = "'";
+    for (const char letter : name) text.append(letter == '\'' ? 2 : 1, letter);
+    return text + "'";
+}
+
 }  // namespace
 
 /// A variable of the polynomial. Two with the same text are the same.
@@ -36,6 +44,7 @@ struct Dim::Atom {
     std::string text;
     Dim a{};
     Dim b{};
+    std::string name{};  ///< Of a symbol.
 
     static bool before(const std::shared_ptr<const Atom>& x, const std::shared_ptr<const Atom>& y) {
         return x->text < y->text;
@@ -50,7 +59,7 @@ struct Dim::Atom {
 
     int64_t evaluate(const Bindings& bindings) const {
         if (isSymbol()) {
-            auto found = bindings.find(text);
+            auto found = bindings.find(name);
             if (found == bindings.end()) found = bindings.find(kUnbound);
             return found == bindings.end() ? kHint : found->second;
         }
@@ -90,8 +99,8 @@ Dim::Dim(int64_t constant, Terms terms) : constant_(constant) {
 
 Dim::Dim(Atom atom) : Dim(0, {{1, {std::make_shared<const Atom>(std::move(atom))}}}) {}
 
-Dim Dim::symbol(std::string name) { return Dim(Atom{Atom::Kind::Size, std::move(name)}); }
-Dim Dim::element(std::string name) { return Dim(Atom{Atom::Kind::Element, std::move(name)}); }
+Dim Dim::symbol(std::string name) { return Dim(Atom{Atom::Kind::Size, textFor(name), {}, {}, std::move(name)}); }
+Dim Dim::element(std::string name) { return Dim(Atom{Atom::Kind::Element, textFor(name), {}, {}, std::move(name)}); }
 
 std::span<const Dim::Term> Dim::terms() const { return terms_ ? *terms_ : std::span<const Term>(); }
 
@@ -108,7 +117,7 @@ const Dim::Atom* Dim::asAtom() const {
 
 const std::string* Dim::symbolName() const {
     const Atom* atom = asAtom();
-    return atom && atom->isSymbol() ? &atom->text : nullptr;
+    return atom && atom->isSymbol() ? &atom->name : nullptr;
 }
 
 bool Dim::isNonNegative() const {
@@ -169,6 +178,8 @@ Dim operator+(const Dim& a, const Dim& b) {
 
 Dim operator*(const Dim& a, const Dim& b) {
     if (a.isNumber() && b.isNumber()) return multiply(a.constant_, b.constant_);
+    constexpr size_t kMostTerms = 4096;
+    if (a.terms().size() * b.terms().size() > kMostTerms) unsupported("a size is too long an expression");
     Dim::Terms terms;
     for (const auto& y : b.terms()) terms.push_back({multiply(a.constant_, y.coefficient), y.factors});
     for (const auto& x : a.terms()) {
@@ -265,6 +276,12 @@ Dim product(std::span<const Dim> shape) {
 Shape toShape(std::span<const int64_t> sizes) { return {sizes.begin(), sizes.end()}; }
 
 bool isStatic(const Shape& shape) { return std::ranges::all_of(shape, &Dim::isNumber); }
+
+Sizes leastSizes(const Shape& shape) {
+    Sizes sizes(shape.size());
+    std::ranges::transform(shape, sizes.begin(), [](const Dim& size) { return size.isNumber() ? size.number() : 1; });
+    return sizes;
+}
 
 Sizes evaluate(const Shape& shape, const Bindings& bindings) {
     Sizes sizes;

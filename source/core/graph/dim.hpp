@@ -78,6 +78,8 @@ constexpr int kMaxRank = 8;
 Dim product(std::span<const Dim> shape);
 Shape toShape(std::span<const int64_t> sizes);
 bool isStatic(const Shape& shape);
+/// With 1 for each that is not fixed.
+Sizes leastSizes(const Shape& shape);
 Sizes evaluate(const Shape& shape, const Bindings& bindings = {});
 /// Such as "[batch, 3, 224, 224]".
 std::string toText(const Shape& shape);

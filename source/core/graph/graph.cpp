@@ -1,5 +1,6 @@
 #include "core/graph/graph.hpp"
 
+#include <algorithm>
 #include "core/base/error.hpp"
 
 namespace minnow::impl {
@@ -10,8 +11,9 @@ ValueId Graph::addConstant(Constant tensor) {
     return static_cast<ValueId>(values.size() - 1);
 }
 
-void Graph::dropName(ValueId value) {
-    std::erase_if(tensors, [&](const Port& tensor) { return tensor.value == value; });
+void Graph::dropNames(std::vector<ValueId> ids) {
+    std::ranges::sort(ids);
+    std::erase_if(tensors, [&](const Port& tensor) { return std::ranges::binary_search(ids, tensor.value); });
 }
 
 ValueId Graph::addValue(TensorType type) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/base/error.hpp"
+#include "core/graph/limits.hpp"
 #include "core/graph/tensor.hpp"
 #include "core/ops/shape_rules.hpp"
 
@@ -49,11 +50,13 @@ struct Graph {
     /// The source model's names for computed values. A pass that changes what a value holds drops its name.
     std::vector<Port> tensors{};
     Programs programs{};
+    /// Those that it was built under, which hold for its sessions too. No file has them.
+    ModelLimits limits{};
 
     ValueId addConstant(Constant tensor);
     /// For the result of a node that a pass adds.
     ValueId addValue(TensorType type);
-    void dropName(ValueId value);
+    void dropNames(std::vector<ValueId> ids);
     std::vector<const Operand*> operandsOf(const Node& node) const { return operandsOf(node.inputs); }
     std::vector<const Operand*> operandsOf(const std::vector<ValueId>& ids) const;
     const Value& resultOf(const Node& node) const { return values[node.outputs[0]]; }

@@ -123,6 +123,7 @@ void Tensor::setSizes(std::span<const int64_t> sizes) {
 }
 
 void Tensor::resize(std::span<const int64_t> sizes) {
+    if (bytesFor(type_, countOf(sizes)) > PTRDIFF_MAX) throw std::bad_alloc();  // With 32 bits.
     const auto exact = static_cast<size_t>(bytesFor(type_, countOf(sizes)));
     const size_t needed = roundUp(std::max<int64_t>(static_cast<int64_t>(exact), 1), kAlignment);
     if (isBound_ && exact > capacity_) {

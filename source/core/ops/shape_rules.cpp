@@ -5,6 +5,7 @@
 
 #include "core/base/error.hpp"
 
+#include "core/graph/limits.hpp"
 #include "core/ops/rules.hpp"
 #include "core/ops/window.hpp"
 
@@ -252,10 +253,8 @@ std::vector<TensorType> inferTypes(const Op& op, Operands inputs) {
     if (inputs.empty()) invalid("it has no input");
     auto results = std::visit([&](const auto& kind) { return std::vector<TensorType>{rule(kind, inputs)}; }, op);
     for (const TensorType& result : results) {
-        if (result.shape.size() > kMaxRank) unsupported("a rank of {} is more than {}", result.shape.size(), kMaxRank);
-        Sizes fixed;
-        for (const Dim& size : result.shape) fixed.push_back(size.isNumber() ? size.number() : 1);
-        countOf(fixed);
+        ModelLimits().expect(&ModelLimits::rank, std::ssize(result.shape));
+        countOf(leastSizes(result.shape));
     }
     return results;
 }

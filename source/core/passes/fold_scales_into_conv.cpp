@@ -37,13 +37,12 @@ public:
     }
 
     /// Scales the weights, and turns the last node into the Add of the whole bias. The others are left dead.
-    void fold() {
-        if (!scaled_) return;
+    bool fold() {
+        if (!scaled_) return false;
         const Constant weights = graph_.values[conv_.inputs[1]].constant;
         std::vector<double> values = weights->reals();
         for (size_t i = 0; i < values.size(); ++i) values[i] *= scale_[i / (values.size() / scale_.size())];
         conv_.inputs[1] = addConstant(weights->sizes(), values);
-        graph_.dropName(conv_.outputs[0]);
 
         Sizes sizes(shape_.size(), 1);
         sizes[axis_] = std::ssize(bias_);
@@ -51,6 +50,7 @@ public:
         for (const Node* node : nodes_) names.insert(names.end(), node->names.begin(), node->names.end());
         Node& last = *nodes_.back();
         last = {names, Elementwise{Function::Add}, {conv_.outputs[0], addConstant(sizes, bias_)}, last.outputs};
+        return true;
     }
 
 private:
@@ -79,6 +79,7 @@ private:
 
 void foldScalesIntoConv(Graph& graph) {
     const Uses uses(graph);
+    std::vector<ValueId> scaled;
     for (Node& conv : graph.nodes) {
         if (!isA<Conv>(conv.op)) continue;
         const Value& weights = graph.values[conv.inputs[1]];
@@ -89,8 +90,9 @@ void foldScalesIntoConv(Graph& graph) {
             if (!chain.extend(next, value)) break;
             value = next.outputs[0];
         }
-        chain.fold();
+        if (chain.fold()) scaled.push_back(conv.outputs[0]);
     }
+    graph.dropNames(std::move(scaled));
 }
 
 }  // namespace minnow::impl

@@ -78,7 +78,7 @@ public:
 
     /// A round trip through int8 is one through uint8, with the zero point 128 higher.
     bool makeUnsigned() {
-        bool changes = false;
+        std::vector<ValueId> changed;
         for (Node& node : graph_.nodes) {
             const std::optional<Steps> steps = stepsOf(&node);
             const ValueId codes = node.outputs[0];
@@ -87,12 +87,12 @@ public:
                 !std::ranges::all_of(uses_.consumers(codes), isDequantize))
                 continue;
             std::get<Elementwise>(node.op).castTo = graph_.values[codes].type = DataType::UInt8;
-            graph_.dropName(codes);
+            changed.push_back(codes);
             raiseZero(node);
             for (const NodeId id : uses_.consumers(codes)) raiseZero(graph_.nodes[id]);
-            changes = true;
         }
-        return changes;
+        graph_.dropNames(changed);
+        return !changed.empty();
     }
 
 private:

@@ -55,8 +55,14 @@ public:
         for (size_t i = 0; i < carried_; ++i) outputs_[i]->assign(*inputs_[2 + i]);
         for (size_t i = 2 + carried_ + op_.scanned; i < inputs_.size(); ++i) body_.input(i - 1).borrow(*inputs_[i]);
         for (Stack& stack : stacks_) stack.bytes.clear();
+        PlanContext& context = plan_.context();
+        const Constant& always = op_.body->values[op_.body->outputs[0].value].constant;
+        if (isTrue(*inputs_[1]) && always && isTrue(*always))
+            context.limits.expect(&ModelLimits::trips, inputs_[0]->integer(0));
         int64_t trip = 0;
         for (bool goesOn = isTrue(*inputs_[1]); goesOn && trip < inputs_[0]->integer(0); ++trip) {
+            context.limits.expect(&ModelLimits::trips, ++context.trips);
+            if (context.isCancelled) fail(Fault::Cancelled, "the run was cancelled");
             feed(trip);
             body_.run();
             goesOn = isTrue(body_.output(0));
@@ -90,12 +96,14 @@ private:
 
     /// An output of the body may be one of its inputs, so all are read before any input is written.
     void collect(int64_t trip) {
+        int64_t stacked = 0;
         for (size_t i = 0; i < stacks_.size(); ++i) {
             const Tensor& slice = body_.output(1 + carried_ + i);
             Stack& stack = stacks_[i];
             if (trip == 0) stack.sizes = slice.sizes();
             if (stack.sizes != slice.sizes())
                 invalid("{} and {} cannot be stacked", toText(stack.sizes), toText(slice.sizes()));
+            claim_.raiseTo(stacked += static_cast<int64_t>(stack.bytes.size() + slice.bytes()));
             stack.bytes.insert(stack.bytes.end(), slice.data(), slice.data() + slice.bytes());
         }
         for (size_t i = 0; i < carried_; ++i) next_[i].assign(body_.output(1 + i));
@@ -163,14 +171,18 @@ std::unique_ptr<HostWork> HostWork::create(Plan& plan, const Node& node) {
     return std::make_unique<ReferenceWork>(plan, node);
 }
 
-HostWork::HostWork(Plan& plan, const Node& node) : plan_(plan), node_(node) {
+HostWork::HostWork(Plan& plan, const Node& node) : plan_(plan), node_(node), claim_(plan.context()) {
     for (const ValueId input : node.inputs) inputs_.push_back(&plan.tensor(input));
     for (const ValueId output : node.outputs) outputs_.push_back(&plan.tensor(output));
     for (const auto& graph : subgraphsOf(node.op)) children_.push_back(std::make_unique<Plan>(*graph, plan.context()));
 }
 
 void HostWork::bindOutputs() {
+    claim_.release();
+    int64_t bytes = 0;
     for (const ValueId output : node_.outputs) {
+        plan_.context().limits.expectTensor(plan_.tensor(output).type(), plan_.tensor(output).sizes());
+        claim_.raiseTo(bytes += static_cast<int64_t>(plan_.tensor(output).bytes()));
         bindSymbols(plan_.graph().values[output].shape, plan_.tensor(output).sizes(), plan_.context().bindings);
     }
 }

@@ -22,6 +22,7 @@ protected:
 
     Plan& plan_;
     const Node& node_;
+    MemoryClaim claim_;  ///< For the outputs that only a run sizes.
     std::vector<const Tensor*> inputs_;
     std::vector<Tensor*> outputs_;
     std::vector<std::unique_ptr<Plan>> children_;

@@ -18,7 +18,7 @@ public:
           graph_(plan.graph_),
           backend_(segment.backend),
           first_(segment.nodes[0]),
-          sizer_(graph_, segment.nodes) {
+          sizer_(graph_, uses, segment.nodes, plan.context_) {
         if (backend_) {
             std::vector<NodeId> nodes = segment.nodes;
             std::erase_if(nodes, [&](NodeId id) { return graph_.isShapeArithmetic(graph_.nodes[id]); });
@@ -39,7 +39,7 @@ public:
 
     void resize() {
         if (!sizer_.isStale(plan_.tensors_)) return;
-        sizer_.update(plan_.tensors_, plan_.context_.bindings);
+        sizer_.update(plan_.tensors_);
         if (executable_) executable_->resize(plan_.context_.bindings);
         if (host_) about(node(), [&] { host_->resize(); });
         sizer_.confirm();

@@ -36,6 +36,13 @@ std::shared_ptr<const Graph> withOutputs(std::shared_ptr<const Graph> graph, con
     return std::make_shared<const Graph>(std::move(part));
 }
 
+void resizeWithinLimits(const Graph& graph, size_t input, Tensor& tensor, const Sizes& sizes) {
+    if (tensor.sizes() != sizes)
+        about(formatted("input \"{}\"", graph.inputs[input].name),
+              [&] { graph.limits.expectTensor(tensor.type(), sizes); });
+    tensor.resize(sizes);
+}
+
 void refuseFallbacks(const std::vector<KernelReport>& kernels) {
     std::string list;
     for (const KernelReport& kernel : kernels) {
@@ -50,8 +57,9 @@ Session::Session(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr
                  const SessionOptions& options)
     : graph_(withOutputs(std::move(graph), options)),
       backends_(std::move(backends)),
-      context_{pointersTo(backends_), hintsFor(*graph_, options.shapes), options.customOps, options.observer,
-               options.fuses},
+      context_{pointersTo(backends_), hintsFor(*graph_, options.shapes),
+               options.customOps,     options.observer,
+               options.fuses,         graph_->limits},
       state_(graph_, options.states, context_),
       plan_(*graph_, context_, state_.growths()) {
     if (options.strict) refuseFallbacks(kernels());
@@ -60,18 +68,31 @@ Session::Session(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr
     for (size_t i = 0; i < graph_->inputs.size(); ++i) {
         const Shape& shape = graph_->values[graph_->inputs[i].value].shape;
         guessed = guessed || !(isStatic(shape) || options.shapes.contains(graph_->inputs[i].name));
-        plan_.input(i).resize(evaluate(shape, context_.bindings));
+        resizeWithinLimits(*graph_, i, plan_.input(i), evaluate(shape, context_.bindings));
     }
     state_.reset(plan_);
     try {
         resize();
     } catch (const Error& error) {
         // Our guess need not suit the model. The error comes again at the first run unless the user resizes.
-        if (!guessed || error.fault() != Fault::InvalidModel) throw;
+        if (!guessed || (error.fault() != Fault::InvalidModel && error.fault() != Fault::Limit)) throw;
     }
 }
 
+std::unique_lock<std::recursive_mutex> Session::takeTurn() {
+    std::unique_lock turn(turn_, std::try_to_lock);
+    if (!turn) fail(Fault::InvalidArgument, "another thread is using the session");
+    return turn;
+}
+
+std::unique_lock<std::recursive_mutex> Session::takeIdleTurn() {
+    std::unique_lock turn = takeTurn();
+    if (isRunning_) fail(Fault::InvalidArgument, "a callback cannot change or run the session that calls it");
+    return turn;
+}
+
 Tensor& Session::input(size_t index) {
+    const auto turn = takeTurn();
     if (const ValueId value = graph_->inputs[index].value; state_.holds(value)) {
         state_.expose(plan_, value);
         inputsChanged_ = true;
@@ -81,6 +102,7 @@ Tensor& Session::input(size_t index) {
 }
 
 Tensor& Session::output(size_t index) {
+    const auto turn = takeTurn();
     const ValueId value = graph_->outputs[index].value;
     if (const ValueId holder = state_.holderOf(value); holder != value)
         return input(std::ranges::find(graph_->inputs, holder, &Port::value) - graph_->inputs.begin());
@@ -95,11 +117,13 @@ const Port& Session::plainInput(size_t index) const {
 }
 
 void Session::bindInput(size_t index, std::span<std::byte> memory) {
+    const auto turn = takeIdleTurn();
     plan_.tensor(plainInput(index).value).bind(memory);
     sources_.erase(index);
 }
 
 void Session::bindOutput(size_t index, std::span<std::byte> memory) {
+    const auto turn = takeIdleTurn();
     const Port& port = graph_->outputs[index];
     if (state_.holderOf(port.value) != port.value || state_.holds(port.value))
         fail(Fault::InvalidArgument, "output \"{}\" is state, and cannot be bound", port.name);
@@ -110,6 +134,7 @@ void Session::bindOutput(size_t index, std::span<std::byte> memory) {
 }
 
 void Session::follow(size_t input, Session& source, size_t output) {
+    const auto turn = takeIdleTurn();
     const Port& to = plainInput(input);
     const Port& from = source.graph_->outputs[output];
     if (&source == this) fail(Fault::InvalidArgument, "an output that its own session takes again is state");
@@ -126,9 +151,10 @@ void Session::follow(size_t input, Session& source, size_t output) {
 }
 
 void Session::resizeInput(size_t index, const Sizes& sizes) {
+    const auto turn = takeIdleTurn();
     const Port& port = graph_->inputs[index];
     checkInputShape(*graph_, port, sizes);
-    input(index).resize(sizes);
+    resizeWithinLimits(*graph_, index, input(index), sizes);
     if (state_.holds(port.value)) state_.keepSizes(port.value);
     inputsChanged_ = true;
 }
@@ -143,7 +169,10 @@ void Session::bindInputs() {
     }
     if (!inputsChanged_) return;
     Bindings named;
+    int64_t bytes = 0;
+    inputsClaim_.release();
     for (const Port& port : graph_->inputs) {
+        inputsClaim_.raiseTo(bytes += static_cast<int64_t>(plan_.tensor(port.value).bytes()));
         if (!state_.isFresh(port.value)) impl::bindInput(*graph_, port, plan_.tensor(port.value).sizes(), named);
     }
     state_.prepare(plan_, named);
@@ -151,8 +180,18 @@ void Session::bindInputs() {
     inputsChanged_ = false;
 }
 
-void Session::runPlan() {
+void Session::runPlan(bool isTimed, KernelHook hook) {
+    const auto turn = takeIdleTurn();
+    const auto stop = [](Session* session) {
+        session->isRunning_ = false;
+        session->context_.onKernel = nullptr;
+    };
+    const std::unique_ptr<Session, decltype(stop)> running(this);
+    isRunning_ = true;
+    context_.onKernel = std::move(hook);
+    context_.isTimed = isTimed;
     context_.isCancelled = false;
+    context_.trips = 0;
     bindInputs();
     plan_.run();
     inputsChanged_ = state_.handOn(plan_);
@@ -161,29 +200,21 @@ void Session::runPlan() {
 }
 
 void Session::resetState() {
+    const auto turn = takeIdleTurn();
     state_.reset(plan_);
     inputsChanged_ = true;
 }
 
 void Session::trim() {
+    const auto turn = takeIdleTurn();
     plan_.trim();
     for (const auto& backend : backends_) backend->trim();
 }
 
 void Session::resize() {
+    const auto turn = takeIdleTurn();
     bindInputs();
     plan_.resize();
-}
-
-void Session::run() {
-    context_.isTimed = false;
-    runPlan();
-}
-
-void Session::run(KernelHook hook) {
-    context_.onKernel = std::move(hook);
-    const std::shared_ptr<void> unhooking(nullptr, [&](void* /*nothing*/) { context_.onKernel = nullptr; });
-    run();
 }
 
 void Session::run(std::span<const Tensor> inputs) {
@@ -192,11 +223,6 @@ void Session::run(std::span<const Tensor> inputs) {
         input(i).assign(inputs[i]);
     }
     run();
-}
-
-void Session::runTimed() {
-    context_.isTimed = true;
-    runPlan();
 }
 
 Usage Session::usage() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 
 #include "core/graph/input_shapes.hpp"
 #include "core/session/state.hpp"
@@ -28,6 +29,9 @@ public:
     Session(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr<Backend>> backends,
             const SessionOptions& options = {});
 
+    /// Keeps other threads out while it lasts, and fails if one is in. Each call below that changes anything takes one.
+    std::unique_lock<std::recursive_mutex> takeTurn();
+
     const Graph& graph() const { return *graph_; }
     Backends backends() const { return context_.backends; }
     /// Each stays at its address. Asking for it brings its elements to the host.
@@ -44,12 +48,12 @@ public:
     void resizeInput(size_t index, const Sizes& sizes);
     /// Brings everything up to the inputs' sizes. A run does so too, if need be.
     void resize();
-    void run();
+    void run() { runPlan(false, nullptr); }
     /// On these inputs, of any sizes.
     void run(std::span<const Tensor> inputs);
     /// A run that adds to each kernel's `seconds`.
-    void runTimed();
-    void run(KernelHook hook);
+    void runTimed() { runPlan(true, nullptr); }
+    void run(KernelHook hook) { runPlan(false, std::move(hook)); }
     /// Any thread may call it. The run in progress, if any, fails at its next kernel, and leaves the state as it was.
     void cancel() { context_.isCancelled = true; }
     void resetState();
@@ -66,18 +70,23 @@ private:
     /// By a port's index. Two sessions share each tensor, which borrows an output's memory.
     using Links = std::map<size_t, std::shared_ptr<Tensor>>;
 
+    /// The same, for what a callback of the run in progress may not do.
+    std::unique_lock<std::recursive_mutex> takeIdleTurn();
     const Port& plainInput(size_t index) const;
     void bindInputs();
-    void runPlan();
+    void runPlan(bool isTimed, KernelHook hook);
 
     std::shared_ptr<const Graph> graph_;
     std::vector<std::unique_ptr<Backend>> backends_;
     PlanContext context_;
     State state_;
     Plan plan_;
+    MemoryClaim inputsClaim_{context_};
     Links sources_;
     Links targets_;
     bool inputsChanged_ = true;
+    std::recursive_mutex turn_;
+    bool isRunning_ = false;
 };
 
 }  // namespace minnow::impl

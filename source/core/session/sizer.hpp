@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/graph/graph.hpp"
+#include "core/session/plan_context.hpp"
 
 namespace minnow::impl {
 
@@ -10,7 +10,8 @@ void bindSymbols(const std::vector<Dim>& symbolic, const Sizes& actual, Bindings
 /// Works out the sizes of a segment's values from those that enter it, by the shape rules on numbers.
 class Sizer {
 public:
-    Sizer(const Graph& graph, std::span<const NodeId> nodes);
+    /// `nodes` ascend.
+    Sizer(const Graph& graph, const Uses& uses, std::span<const NodeId> nodes, PlanContext& context);
 
     /// Whether its sizes wait for a run of the segments before it.
     bool needsData() const { return needsData_; }
@@ -18,17 +19,20 @@ public:
     /// Whether anything that the sizes follow from has changed since confirm(). Allocates nothing if not.
     bool isStale(std::span<Tensor> tensors);
     /// Sets the sizes of the nodes' outputs in `tensors`, does their shape arithmetic, and binds their symbols. A
-    /// tensor that has memory keeps enough.
-    void update(std::span<Tensor> tensors, Bindings& bindings);
+    /// tensor that has memory keeps enough. It claims the most bytes that would be in use at once with nothing fused.
+    void update(std::span<Tensor> tensors);
     /// Says that everything has been brought up to the last update().
     void confirm() { confirmed_ = true; }
     void forget() { confirmed_ = false; }
 
 private:
-    void updateNode(const Node& node, std::span<Tensor> tensors, Bindings& bindings) const;
+    void updateNode(const Node& node, std::span<Tensor> tensors, int64_t& bytesInUse);
 
     const Graph& graph_;
+    PlanContext& context_;
+    MemoryClaim claim_;
     std::vector<NodeId> nodes_;
+    std::vector<std::pair<NodeId, ValueId>> lastReads_;  ///< Of the values that only the segment needs, in order.
     std::vector<ValueId> shapesRead_;
     std::vector<ValueId> elementsRead_;
     Sizes seen_;

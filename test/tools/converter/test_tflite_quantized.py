@@ -1,5 +1,7 @@
 """TFLite's narrow and sparse weights, and its models in integers."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from models import seeded
@@ -88,7 +90,7 @@ def test_weights_of_16_bits_stay_so(backend):
     y = graph.op("CONV_2D", [graph.input(seeded(1, 4, 4, 32)), weights, graph.constant(seeded(64))], CONV)
     expect_same(graph.give(y), backend=backend, precision="high", strict=True)
     minnow.convert("m.tflite", "m.minnow")
-    assert len(open("m.minnow", "rb").read()) < 1.2 * len(graph.packed())
+    assert Path("m.minnow").stat().st_size < 1.2 * len(graph.packed())
 
 
 @pytest.mark.parametrize(

@@ -107,7 +107,7 @@ private:
     const wire::Net& net_;
     Weights weights_;
     const Options& options_;
-    GraphBuilder builder_{GraphBuilder::Weights::KeepNarrow};
+    GraphBuilder builder_{GraphBuilder::Weights::KeepNarrow, options_.limits};
     std::map<int64_t, std::optional<Ordered>> values_;  ///< Empty for the result of an op that has failed.
     std::set<int64_t> unread_;
     Problems problems_;
@@ -124,12 +124,13 @@ bool isStripped(const wire::Op* op) {
 Graph importModel(std::string_view file, const std::filesystem::path& path, const Options& options) {
     const auto* net = verifiedRoot<wire::Net>(file);
     if (!net || lengthOf(net->ops()) == 0) invalid("it is not an MNN model, or it is cut off or damaged");
+    options.limits.expect(&ModelLimits::nodes, lengthOf(net->ops()));
     const bool lacksWeights = std::ranges::any_of(entriesOf(net->ops()), isStripped);
     if (lacksWeights && !options.seedsStrippedWeights)
         invalid("it is a benchmark model, whose weights were removed; only benchmark.out runs those");
     if (lacksWeights)
         options.warn(formatted("{} has no weights, so they are filled with seeded values", path.filename().string()));
-    Graph graph = Importer(*net, Weights(path.string() + ".weight", lacksWeights), options).run();
+    Graph graph = Importer(*net, Weights(path, options.output, lacksWeights), options).run();
     if (!textOf(net->biz_code()).empty()) graph.metadata["bizCode"] = textOf(net->biz_code());
     return graph;
 }

@@ -161,10 +161,10 @@ DataType toDataType(wire::Type type) {
 std::string_view Weights::bytes(std::string_view own, const External* external, int index) {
     const Sizes places = numbersOf(external);
     if (!own.empty() || index + 1 >= std::ssize(places)) return own;
-    if (!externalFile_.data) externalFile_ = Bytes::map(externalPath_);
+
     uint64_t offset = 0;
     for (int i = 0; i <= index; ++i) offset += places[i];
-    return partOf(externalFile_.text(), formatted("\"{}\"", externalPath_), offset, places[index + 1]);
+    return partOf(files_.open(externalName_).text(), formatted("\"{}\"", externalName_), offset, places[index + 1]);
 }
 
 Var Weights::ofBlob(GraphBuilder& builder, const wire::Blob& blob) {

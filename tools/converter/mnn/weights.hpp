@@ -1,8 +1,8 @@
 #pragma once
 
+#include "converter/external_files.hpp"
 #include "converter/flat_tables.hpp"
 #include "converter/var.hpp"
-#include "core/format/bytes.hpp"
 #include "mnn_generated.h"
 
 namespace minnow::impl::mnn {
@@ -18,8 +18,8 @@ public:
     using External = flatbuffers::Vector<int64_t>;
 
     /// `areStripped` has those that are missing filled with seeded values.
-    Weights(std::string externalPath, bool areStripped)
-        : externalPath_(std::move(externalPath)), areStripped_(areStripped) {}
+    Weights(const std::filesystem::path& model, const std::filesystem::path& output, bool areStripped)
+        : externalName_(model.filename().string() + ".weight"), files_(model, output), areStripped_(areStripped) {}
 
     Var ofBlob(GraphBuilder& builder, const wire::Blob& blob);
     /// A list from the table, or else the array at `index` among its external ones. Nothing if there is neither.
@@ -35,8 +35,8 @@ public:
 private:
     std::string_view bytes(std::string_view own, const External* external, int index);
 
-    std::string externalPath_;
-    Bytes externalFile_;
+    std::string externalName_;
+    ExternalFiles files_;
     bool areStripped_;
     uint32_t seed_ = 0;
 };

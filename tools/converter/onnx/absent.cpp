@@ -9,8 +9,7 @@ namespace {
 
 }  // namespace
 
-Graph importModel(const Bytes& /*file*/, const std::filesystem::path& /*folder*/,
-                  const converter::Options& /*options*/) {
+Graph importModel(const Bytes& /*file*/, const std::filesystem::path& /*path*/, const converter::Options& /*options*/) {
     refuse();
 }
 

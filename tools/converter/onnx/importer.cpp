@@ -60,6 +60,32 @@ void defineInputs(const GraphProto& graph, const Options& options, Scope& scope)
     for (size_t i = 0; i < inputs.size(); ++i) scope.define(inputs[i].name, values[i]);
 }
 
+/// Checks the limits before any work is done: a few functions that call each other can stand for any number of nodes.
+class NodeCounter {
+public:
+    NodeCounter(const ModelState& model, const ModelLimits& limits) : model_(model), limits_(limits) {}
+
+    int64_t count(const google::protobuf::RepeatedPtrField<NodeProto>& nodes, int depth) {
+        if (!nodes.empty()) limits_.expect(&ModelLimits::nesting, depth);
+        int64_t total = 0;
+        for (const NodeProto& node : nodes) {
+            const auto called = model_.functions.find({node.domain(), node.op_type(), node.overload()});
+            if (called != model_.functions.end() && !counts_.contains(called->second))
+                counts_.emplace(called->second, count(called->second->node(), depth + 1));
+            limits_.expect(&ModelLimits::nodes,
+                           total += 1 + (called == model_.functions.end() ? 0 : counts_[called->second]));
+            for (const AttributeProto& attribute : node.attribute())
+                limits_.expect(&ModelLimits::nodes, total += count(attribute.g().node(), depth + 1));
+        }
+        return total;
+    }
+
+private:
+    const ModelState& model_;
+    const ModelLimits& limits_;
+    std::map<const FunctionProto*, int64_t> counts_;
+};
+
 /// 16-bit floats are computed as float32, so such an output is narrowed again.
 void defineOutput(const ValueInfoProto& output, Var value) {
     if (const int32_t declared = output.type().tensor_type().elem_type(); declared != 0 && isFloat(value.type())) {
@@ -70,19 +96,20 @@ void defineOutput(const ValueInfoProto& output, Var value) {
 
 }  // namespace
 
-Graph importModel(const Bytes& file, const std::filesystem::path& folder, const Options& options) {
+Graph importModel(const Bytes& file, const std::filesystem::path& path, const Options& options) {
     const ModelProto proto = parse(file);
     if (proto.opset_import().empty()) invalid("it names no opset, so it may be cut off");
     for (const auto& opset : proto.opset_import()) {
         if (opset.domain() == "minnow" && opset.version() != 1)
             unsupported("the domain minnow has only version 1, not {}", opset.version());
     }
-    ModelState model{folder, options.allowCustomOps};
+    ModelState model{{path, options.output}, options.allowCustomOps};
     for (const FunctionProto& function : proto.functions()) {
         model.functions[{function.domain(), function.name(), function.overload()}] = &function;
     }
 
-    GraphBuilder builder(GraphBuilder::Weights::KeepNarrow);
+    NodeCounter(model, options.limits).count(proto.graph().node(), 0);
+    GraphBuilder builder(GraphBuilder::Weights::KeepNarrow, options.limits);
     Scope scope(model, builder, defaultOpset(proto.opset_import(), 0));
     const GraphProto& graph = proto.graph();
     defineInputs(graph, options, scope);

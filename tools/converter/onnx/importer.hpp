@@ -8,7 +8,7 @@
 
 namespace minnow::impl::onnx {
 
-/// `folder` is the model's, and holds any external data.
-Graph importModel(const Bytes& file, const std::filesystem::path& folder, const converter::Options& options);
+/// Any external data lies beside `path`.
+Graph importModel(const Bytes& file, const std::filesystem::path& path, const converter::Options& options);
 
 }  // namespace minnow::impl::onnx

@@ -9,7 +9,6 @@
 namespace minnow::impl::onnx {
 namespace {
 
-constexpr int kDeepestNesting = 64;
 constexpr int kMostForks = 64;
 
 const Lowering* findLowering(const NodeProto& node) {
@@ -71,7 +70,7 @@ const ValueInfoProto* Scope::declaration(const std::string& name) const {
 }
 
 Items Scope::lower(const GraphProto& graph, const Items& arguments, const Sequel& sequel) {
-    if (depth_ > kDeepestNesting) unsupported("graphs and functions nest more than {} deep", kDeepestNesting);
+    builder_.limits().expect(&ModelLimits::nesting, depth_);
     if (std::ssize(arguments) > graph.input_size())
         invalid("its graph takes {} inputs, not {}", graph.input_size(), arguments.size());
     for (const auto* infos : {&graph.value_info(), &graph.output()}) {
@@ -79,7 +78,7 @@ Items Scope::lower(const GraphProto& graph, const Items& arguments, const Sequel
     }
     for (const TensorProto& tensor : graph.initializer()) {
         Tensor value =
-            about(formatted("initializer \"{}\"", tensor.name()), [&] { return toTensor(tensor, model_.folder); });
+            about(formatted("initializer \"{}\"", tensor.name()), [&] { return toTensor(tensor, model_.files); });
         builder_.setNames({tensor.name()});
         define(tensor.name(), Var(builder_, builder_.constant(std::move(value))));
     }

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <unordered_map>
 
+#include "converter/external_files.hpp"
 #include "converter/lowering/control_flow.hpp"
 #include "converter/onnx/item.hpp"
 #include "converter/problems.hpp"
@@ -17,7 +17,7 @@ class ValueInfoProto;
 
 /// What all graphs of one model share while it is imported.
 struct ModelState {
-    std::filesystem::path folder;
+    ExternalFiles files;
     bool allowCustomOps = false;
     std::map<std::array<std::string, 3>, const FunctionProto*> functions{};  ///< By domain, name and overload.
     Problems problems{};

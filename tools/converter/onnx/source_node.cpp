@@ -138,7 +138,7 @@ Tensor SourceNode::tensor(std::string_view name) {
         default: break;
     }
     if (!given.has_t()) unsupported("the attribute \"{}\" is not supported", name);
-    return toTensor(given.t(), scope_.model().folder);
+    return toTensor(given.t(), scope_.model().files);
 }
 
 const GraphProto& SourceNode::graph(std::string_view name) { return find(name, OneGraph, true)->g(); }

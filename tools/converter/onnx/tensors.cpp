@@ -22,21 +22,19 @@ Tensor fromList(DataType type, const Sizes& sizes, const google::protobuf::Repea
     return fromBytes(type, sizes, bytes);
 }
 
-Tensor fromFile(DataType type, const Sizes& sizes, const TensorProto& proto, const std::filesystem::path& folder) {
+Tensor fromFile(DataType type, const Sizes& sizes, const TensorProto& proto, ExternalFiles& files) {
     std::map<std::string, std::string> entries;
     for (const auto& entry : proto.external_data()) entries[entry.key()] = entry.value();
-    const std::filesystem::path location = std::filesystem::path(entries["location"]).lexically_normal();
-    if (location.empty() || location.is_absolute() || *location.begin() == "..") {
-        invalid("its data is at \"{}\", which is not in the model's folder", location.string());
-    }
-    const Bytes file = Bytes::map(folder / location);
+    const Bytes& file = files.open(entries["location"]);
     const std::string& text = entries["offset"];
     size_t offset = 0;
     if (!text.empty() && std::from_chars(text.data(), text.data() + text.size(), offset).ec != std::errc()) {
         invalid("its offset, \"{}\", is no number", text);
     }
-    const std::string name = formatted("\"{}\"", location.string());
-    return fromBytes(type, sizes, partOf(file.text(), name, offset, bytesFor(type, countOf(sizes))));
+    const std::string name = formatted("\"{}\"", entries["location"]);
+    const std::string_view bytes = partOf(file.text(), name, offset, bytesFor(type, countOf(sizes)));
+    if (offset % std::max<int64_t>(bytesFor(type, 1), 4) != 0) return fromBytes(type, sizes, bytes);
+    return Tensor::borrowing(type, sizes, {file.data, file.data.get() + offset}, file.mapped);
 }
 
 }  // namespace
@@ -63,11 +61,11 @@ DataType toDataType(int64_t number) {
     }
 }
 
-Tensor toTensor(const TensorProto& proto, const std::filesystem::path& folder) {
+Tensor toTensor(const TensorProto& proto, ExternalFiles& files) {
     const DataType type = toDataType(proto.data_type());
     const Sizes sizes(proto.dims().begin(), proto.dims().end());
 
-    if (proto.data_location() == 1) return fromFile(type, sizes, proto, folder);
+    if (proto.data_location() == 1) return fromFile(type, sizes, proto, files);
     if (proto.has_raw_data()) return fromBytes(type, sizes, proto.raw_data());
     switch (type) {
         case DataType::Float32: return fromList(type, sizes, proto.float_data());
@@ -85,7 +83,8 @@ Tensor readTensor(const std::filesystem::path& path) {
         TensorProto proto;
         if (file.size > INT32_MAX || !proto.ParseFromArray(file.data.get(), static_cast<int>(file.size)))
             invalid("it is not an ONNX tensor");
-        return toTensor(proto, path.parent_path());
+        ExternalFiles files(path, "");
+        return toTensor(proto, files);
     });
 }
 

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "converter/external_files.hpp"
 #include "core/graph/tensor.hpp"
 
 namespace minnow::impl::onnx {
@@ -11,8 +12,7 @@ class TensorProto;
 /// From ONNX's number for a type.
 DataType toDataType(int64_t number);
 
-/// `folder` is the model's, and holds any external data.
-Tensor toTensor(const TensorProto& proto, const std::filesystem::path& folder);
+Tensor toTensor(const TensorProto& proto, converter::ExternalFiles& files);
 
 /// A .pb file, as ONNX's tests hold them.
 Tensor readTensor(const std::filesystem::path& path);

@@ -33,6 +33,20 @@ std::vector<std::string> namesOf(const Scope& scope, int64_t index, const Aliase
     return names.empty() ? std::vector{scope.nameOf(index)} : names;
 }
 
+/// Checks the limits before any work is done: a few subgraphs that call each other can stand for any number of nodes.
+int64_t countNodes(const wire::Model& root, int64_t subgraph, const ModelLimits& limits,
+                   std::map<int64_t, int64_t>& counts, int depth = 0) {
+    limits.expect(&ModelLimits::nesting, depth);
+    const auto [entry, isNew] = counts.try_emplace(subgraph, 0);
+    if (!isNew) return entry->second;
+    int64_t total = 0;
+    for (const wire::Operator* op : entriesOf(entryOf(root.subgraphs(), subgraph, "subgraph").operators())) {
+        for (const int64_t inner : subgraphsOf(*op)) total += countNodes(root, inner, limits, counts, depth + 1);
+        limits.expect(&ModelLimits::nodes, ++total);
+    }
+    return entry->second = total;
+}
+
 void noteScaling(const wire::Tensor& tensor, const std::string& name, std::map<std::string, std::string>& metadata) {
     const wire::Quantization& steps = orEmpty(tensor.quantization());
     if (!isQuantized(tensor) || lengthOf(steps.scale()) != 1) return;
@@ -47,7 +61,9 @@ Graph importModel(std::string_view file, const Options& options) {
     const auto* root = verifiedRoot<wire::Model>(file);
     if (!root) invalid("it is cut off or damaged");
     const wire::Signature& signature = chooseSignature(*root, options);
-    GraphBuilder builder(GraphBuilder::Weights::KeepNarrow);
+    std::map<int64_t, int64_t> counts;
+    countNodes(*root, signature.subgraph(), options.limits, counts);
+    GraphBuilder builder(GraphBuilder::Weights::KeepNarrow, options.limits);
     Model model{*root, file, options, Variables(builder, options.exposesState)};
     Scope scope(model, signature.subgraph(), builder);
     std::map<std::string, std::string> metadata;

@@ -38,10 +38,7 @@ std::string nodeNameOf(const wire::Subgraph& graph, const wire::Operator& op, co
 
 /// For an op that is not lowered: the ops in its subgraphs must be reported all the same.
 void reportUnknownOpsInside(Model& model, const wire::Operator& outer, std::set<int64_t>& seen) {
-    Sizes inner;
-    if (const wire::If* branches = outer.options_as_If()) inner = {branches->yes(), branches->no()};
-    if (const wire::While* loop = outer.options_as_While()) inner = {loop->condition(), loop->body()};
-    for (const int64_t index : inner) {
+    for (const int64_t index : subgraphsOf(outer)) {
         if (!seen.insert(index).second) continue;
         const wire::Subgraph& graph = entryOf(model.root.subgraphs(), index, "subgraph");
         for (const wire::Operator* op : entriesOf(graph.operators())) {
@@ -161,10 +158,15 @@ void Scope::lower(const Vars& inputs) {
     }
 }
 
+Sizes subgraphsOf(const wire::Operator& op) {
+    if (const wire::If* branches = op.options_as_If()) return {branches->yes(), branches->no()};
+    if (const wire::While* loop = op.options_as_While()) return {loop->condition(), loop->body()};
+    return {};
+}
+
 Vars callSubgraph(Model& model, int64_t subgraph, GraphBuilder& builder, const Vars& inputs) {
-    constexpr int kDeepestNesting = 64;
     if (std::ranges::count(model.open, subgraph) > 0) invalid("subgraph {} calls itself", subgraph);
-    if (std::ssize(model.open) > kDeepestNesting) unsupported("subgraphs nest more than {} deep", kDeepestNesting);
+    builder.limits().expect(&ModelLimits::nesting, std::ssize(model.open) + 1);
     model.open.push_back(subgraph);
     const std::shared_ptr<void> closing(nullptr, [&](void*) { model.open.pop_back(); });
     Scope scope(model, subgraph, builder);

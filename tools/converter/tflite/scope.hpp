@@ -66,6 +66,9 @@ private:
     std::vector<Slot> slots_;
 };
 
+/// The branches of an IF, or the condition and body of a WHILE.
+Sizes subgraphsOf(const wire::Operator& op);
+
 /// The outputs of another subgraph, lowered into `builder`. Both they and the inputs are as stored.
 Vars callSubgraph(Model& model, int64_t subgraph, GraphBuilder& builder, const Vars& inputs);
 

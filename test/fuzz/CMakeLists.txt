@@ -1,0 +1,13 @@
+# Only the preset `fuzz` links them, but the tests' build compiles them too.
+add_library(minnow_fuzz_targets OBJECT targets.cpp mutate_protobuf.cpp mutate_tables.cpp)
+target_include_directories(minnow_fuzz_targets PRIVATE ..)
+target_include_directories(minnow_fuzz_targets SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/tools)
+target_link_libraries(minnow_fuzz_targets PUBLIC minnow_converter)
+if(MINNOW_BUILD_FUZZER)
+  target_compile_options(minnow_fuzz_targets PRIVATE -fno-sanitize=undefined,fuzzer-no-link)
+  add_executable(minnow_fuzzer)
+  target_link_libraries(minnow_fuzzer PRIVATE minnow_fuzz_targets)
+  target_link_options(minnow_fuzzer PRIVATE -fsanitize=fuzzer)
+else()
+  target_compile_options(minnow_fuzz_targets PRIVATE -O0)
+endif()

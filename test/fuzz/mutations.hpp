@@ -1,0 +1,24 @@
+#pragma once
+
+#include <flatbuffers/minireflect.h>
+
+#include <random>
+#include <span>
+#include <string>
+
+// Changes that leave a file well-formed, and so reach what lies behind its parser.
+
+namespace minnow::impl::fuzz {
+
+using Random = std::minstd_rand;
+
+/// A small number, a neighbour of `old`, or one at the edge of a type.
+int64_t riskyNumber(int64_t old, Random& random);
+
+/// Changes a number, the length of a list or the target of a reference. The FlatBuffer must be verified.
+void mutateTables(std::span<uint8_t> buffer, const flatbuffers::TypeTable* root, Random& random);
+
+/// Changes, drops, repeats or swaps a field at any depth. It needs no schema.
+std::string mutateProtobuf(const std::string& message, Random& random);
+
+}  // namespace minnow::impl::fuzz

@@ -1,0 +1,35 @@
+"""Gathers the small files that the tests have written or read, by parser: python test/fuzz/seeds.py FOLDER"""
+
+import contextlib
+import hashlib
+import sys
+from pathlib import Path
+
+import onnx.backend.test
+
+import minnow
+
+ROOT = Path(__file__).parents[2]
+SOURCES = [ROOT / "build/test-files", ROOT / "test/promises", Path(onnx.backend.test.__file__).parent / "data/node"]
+LARGEST = 16384
+
+
+def gather(folder, parser):
+    seeds = folder / parser / "seeds"
+    seeds.mkdir(parents=True, exist_ok=True)
+    for path in (path for source in SOURCES for path in source.rglob(f"*.{parser}")):
+        if path.is_file() and path.stat().st_size <= LARGEST:
+            contents = path.read_bytes()
+            (seeds / f"{hashlib.sha1(contents).hexdigest()}.{parser}").write_bytes(contents)
+    return seeds
+
+
+if __name__ == "__main__":
+    folders = {
+        parser: gather(Path(sys.argv[1]), parser) for parser in ("minnow", "onnx", "tflite", "mnn", "npy", "cache")
+    }
+    for model in (model for parser in ("onnx", "tflite", "mnn") for model in folders[parser].iterdir()):
+        converted = folders["minnow"] / f"{model.stem}.minnow"
+        with contextlib.suppress(minnow.Error):
+            if not converted.exists():
+                minnow.convert(model, converted)

@@ -1,0 +1,191 @@
+"""Models that ask for too much, or reach for what is not theirs, and writes that fail."""
+
+import json
+import resource
+import signal
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+import tflite_files
+from conftest import BUILD
+from models import classifier, parse, save, seeded
+
+import minnow
+
+NESTED = "(bool c, float[1] x) => (float[1] y) { %s }"
+LOOP = """(float[1] x) => (y) { last, y = Loop (trips, yes, x) <body = b (int64 i, bool c, float[1] a) =>
+    (bool d, float[1] e, f) { d = Equal(a, a) e = Neg(a) f = Expand(a, shape) }> }"""
+
+
+def limited(limit, most, *arguments, ignored=()):
+    def restrict():
+        resource.setrlimit(limit, (most, most))
+        for number in ignored:
+            signal.signal(number, signal.SIG_IGN)
+
+    return subprocess.run(
+        [BUILD / "minnow", *arguments], capture_output=True, text=True, preexec_fn=restrict, timeout=60
+    )
+
+
+def nested(depth):
+    body = "y0 = Neg(x)"
+    for i in range(depth):
+        body = (
+            f"y{i + 1} = If (c) <then_branch = t () => (y{i}) {{ {body} }}, else_branch = e () => (z) {{ z = Abs(x) }}>"
+        )
+    return save(NESTED % f"{body} y = Identity(y{depth})")
+
+
+def functions_that_double(levels):
+    header = '<domain: "local", opset_import: ["" : 21, "local" : 1]>'
+    calls = "".join(f"{header} f{i + 1} (a) => (c) {{ b = local.f{i}(a) c = local.f{i}(b) }}" for i in range(levels))
+    return save(f"(float[1] x) => (y) {{ y = local.f{levels}(x) }} {header} f0 (a) => (b) {{ b = Neg(a) }} {calls}")
+
+
+def subgraphs_that_double():
+    graphs = [tflite_files.Graph()]
+    graphs += [tflite_files.Graph(graphs[0].model) for _ in range(40)]
+    for graph in graphs:
+        x = graph.input(np.float32([1]))
+        for _ in range(2 if graph.index < 40 else 0):
+            both = tflite_files.options("If", thenSubgraphIndex=graph.index + 1, elseSubgraphIndex=graph.index + 1)
+            x = graph.op("IF", [graph.constant(True), x], both)
+        graph.give(x)
+    return graphs[0].save()
+
+
+def expanded(*shape):
+    return save("(float[1] x) => (y) { a = Expand(x, shape) b = Exp(a) y = Add(a, b) }", shape=np.int64(shape))
+
+
+def sized_by_data():
+    text = "(float[1] x) => (y) { a = Mul(x, x) b = Add(a, large) n = Cast <to = 7> (b) y = Expand(x, n) }"
+    return save(text, large=np.float32(2e9))
+
+
+@pytest.mark.parametrize(
+    ("limit", "model"),
+    [
+        ("rank", lambda: expanded(*[1] * 9)),
+        ("elements", lambda: expanded(2**20, 2**19)),
+        ("nodes", lambda: functions_that_double(50)),
+        ("nodes", subgraphs_that_double),
+        ("nesting", lambda: functions_that_double(70)),
+        ("trips", lambda: save(LOOP, trips=np.int64(2**60), yes=True, shape=np.int64([1]))),
+        ("memory", lambda: expanded(2**30)),
+        ("memory", lambda: expanded(2**28 + 2**24)),
+        ("memory", sized_by_data),
+    ],
+)
+def test_a_model_past_a_limit_is_refused_within_4_gb(limit, model):
+    result = limited(resource.RLIMIT_AS, 4 << 30, "run", model(), "--threads", "1")
+    assert (result.returncode, f'the limit "{limit}"' in result.stderr) == (1, True), result.stderr
+
+
+@pytest.mark.parametrize(
+    ("limit", "enough", "model"),
+    [
+        ("rank", 4, classifier),
+        ("elements", 6 * 64, classifier),
+        ("nodes", 21, lambda: nested(10)),
+        ("nesting", 10, lambda: nested(10)),
+        ("trips", 7, lambda: save(LOOP, trips=np.int64(7), yes=True, shape=np.int64([1]))),
+        ("memory", 12004, lambda: expanded(1000)),
+    ],
+)
+def test_each_limit_is_adjustable(cli, limit, enough, model):
+    minnow.convert(model(), "m.minnow")
+    cli("run", "m.minnow", "--limit", f"{limit}={enough}")
+    assert (
+        f'the limit "{limit}" is {enough - 1}'
+        in cli("run", "m.minnow", "--limit", f"{limit}={enough - 1}", status=1).stderr
+    )
+
+
+def test_a_session_goes_on_after_a_size_past_the_limit(backend):
+    model = save("(float[n] x) => (y) { a = Unsqueeze(x, axes) y = Mul(a, x) }", axes=np.int64([1]))
+    session = minnow.Interpreter(model, limits={"memory": 10**6}).create_session(backend=backend)
+    with pytest.raises(minnow.Error, match='the limit "memory"'):
+        session.run({"x": seeded(1000)})
+    assert session.run({"x": [1, 2]})["y"].tolist() == [[1, 2], [2, 4]]
+
+
+def test_a_chain_of_folds_cannot_fill_the_memory():
+    steps = " ".join(f"a{i + 1} = Concat <axis = 0> (a{i}, a{i})" for i in range(40))
+    result = limited(resource.RLIMIT_AS, 1 << 30, "run", save(f"() => (a40) {{ {steps} }}", a0=seeded(1)))
+    assert "the limit" in result.stderr
+
+
+def test_sizes_whose_names_look_like_expressions_stay_apart():
+    text = "(float[a] x, float[b] y, float[c] z) => (s) { j = Concat <axis = 0> (x, y) s = Add(j, z) }"
+    model = parse(text)
+    model.graph.input[2].type.tensor_type.shape.dim[0].dim_param = "a+b"
+    onnx.save(model, "m.onnx")
+    session = minnow.Session("m.onnx")
+    assert session.inputs[2].shape == ("a+b",)
+    assert session.run({"x": [1, 2], "y": [3], "z": [10]})["s"].tolist() == [11, 12, 13]
+
+
+def with_external_data(path):
+    Path(path).parent.mkdir(parents=True)
+    model = parse("(float[2] x) => (y) { y = Add(x, w) }", w=np.float32([1, 2]))
+    onnx.save(model, path, save_as_external_data=True, location="m.data", size_threshold=0)
+
+
+def test_external_data_follows_a_hubs_links_and_no_others(cli):
+    with_external_data("hub/blobs/m.onnx")
+    snapshot = Path("hub/snapshots/main")
+    snapshot.mkdir(parents=True)
+    for name in ("m.onnx", "m.data"):
+        Path("hub/blobs", name).rename(f"hub/blobs/hash of {name}")
+        (snapshot / name).symlink_to(f"../../blobs/hash of {name}")
+    assert minnow.Session(snapshot / "m.onnx").run({"x": [0, 0]})["y"].tolist() == [1, 2]
+
+    Path("secret").write_bytes(bytes(8))
+    (snapshot / "m.data").unlink()
+    (snapshot / "m.data").symlink_to("../../../secret")
+    assert "not in the model's folder" in cli("run", snapshot / "m.onnx", status=1).stderr
+
+
+@pytest.mark.parametrize("command", ["convert", "quantize --mode fp16"])
+def test_an_output_does_not_replace_external_data(cli, command):
+    with_external_data("a/m.onnx")
+    assert "replace the model's weights" in cli(*command.split(), "a/m.onnx", "-o", "a/m.data", status=1).stderr
+    assert Path("a/m.data").stat().st_size == 8
+
+
+def test_names_stay_text(cli, backend):
+    name = '*/ "}\n#error ../../x\x1b[2J\u009b{0}%n\\'
+    model = parse("(float[n] x) => (y) { y = Exp(x) }")
+    node = model.graph.node[0]
+    node.name = node.output[0] = model.graph.output[0].name = name
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "n" + name
+    onnx.save(model, "m.onnx")
+    flags = ["m.onnx", "--backend", backend, "--strict"]
+    printed = "".join(cli(command, *flags).stdout for command in ("run", "inspect", "check", "profile"))
+    assert "\\u001b[2J\\u009b" in printed and not {"\x1b", "\x9b"} & set(printed)
+    assert sorted(path.name for path in Path().iterdir()) == ["m.onnx", "output_0.npy"]
+    assert json.loads(cli("inspect", *flags, "--json").stdout)["outputs"][0]["name"] == name
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_failed_write_leaves_the_old_model(is_killed):
+    Path("m.minnow").write_text("old")
+    model = save("(float[9000] x) => (y) { y = Add(x, w) }", w=seeded(9000))
+    ignored = [] if is_killed else [signal.SIGXFSZ]
+    result = limited(resource.RLIMIT_FSIZE, 9000, "convert", model, "-o", "m.minnow", ignored=ignored)
+    assert Path("m.minnow").read_text() == "old"
+    assert result.returncode == (-signal.SIGXFSZ if is_killed else 1)
+    assert is_killed or ("File too large" in result.stderr and not list(Path().glob("*.part")))
+
+
+def test_processes_share_a_cache(cli):
+    models = [save(f"(float[8] x) => (y) {{ y = {op}(x) }}", f"{op}.onnx") for op in ("Exp", "Neg", "Abs", "Sin")]
+    flags = ["--backend", "vulkan", "--cache", "c.cache"]
+    runs = [subprocess.Popen([BUILD / "minnow", "run", model, *flags], stderr=subprocess.PIPE) for model in models]
+    assert [b"cache" in run.communicate()[1] or run.returncode for run in runs] == [0] * 4
+    assert any(" 0 misses" in cli("run", model, *flags).stdout for model in models)

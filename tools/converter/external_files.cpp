@@ -1,0 +1,37 @@
+#include "converter/external_files.hpp"
+
+#include <algorithm>
+
+#include "core/base/error.hpp"
+
+namespace minnow::impl::converter {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool liesIn(const fs::path& path, const fs::path& folder) {
+    return std::ranges::mismatch(path, folder).in2 == folder.end();
+}
+
+}  // namespace
+
+const Bytes& ExternalFiles::open(const std::string& location) {
+    const fs::path relative = fs::path(location).lexically_normal();
+    if (const auto found = opened_.find(relative); found != opened_.end()) return found->second;
+    const auto refuse = [&] { invalid("its data is at \"{}\", which is not in the model's folder", location); };
+    if (relative.empty() || relative.is_absolute() || *relative.begin() == ".." ||
+        location.find('\0') != std::string::npos)
+        refuse();
+
+    const fs::path folder = fs::canonical(fs::absolute(model_).parent_path());
+    std::error_code error;
+    const fs::path target = fs::canonical(folder / relative, error);
+    if (error) fail(Fault::Io, "cannot read \"{}\": {}", (model_.parent_path() / relative).string(), error.message());
+    if (!liesIn(target, folder) && !liesIn(target, fs::canonical(model_).parent_path())) refuse();
+    if (!fs::is_regular_file(target)) invalid("its data is at \"{}\", which is no file", location);
+    if (fs::equivalent(target, output_, error))
+        fail(Fault::InvalidArgument, "the output would replace the model's weights");
+    return opened_[relative] = Bytes::map(target);
+}
+
+}  // namespace minnow::impl::converter

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+
+#include "core/format/bytes.hpp"
+
+namespace minnow::impl::converter {
+
+/// The files of weights that a model names. They must lie in its folder. A link may also lead to where the model's own
+/// link does, as in a hub's cache.
+class ExternalFiles {
+public:
+    /// `output` is about to be replaced, and so must not be one of them.
+    ExternalFiles(std::filesystem::path model, std::filesystem::path output)
+        : model_(std::move(model)), output_(std::move(output)) {}
+
+    /// `location` is relative to the model's folder.
+    const Bytes& open(const std::string& location);
+
+private:
+    std::filesystem::path model_;
+    std::filesystem::path output_;
+    std::map<std::filesystem::path, Bytes> opened_;
+};
+
+}  // namespace minnow::impl::converter

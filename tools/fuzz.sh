@@ -1,0 +1,24 @@
+#!/bin/bash
+# Fuzzes the parsers with libFuzzer, under AddressSanitizer and UBSan. It starts from the files that tools/test.sh has
+# left, and keeps what it learns and finds in build-fuzz/PARSER/.
+#   tools/fuzz.sh SECONDS [PARSER...]   each for so long. The default is minnow onnx tflite mnn npy cache
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source tools/install.sh
+
+install_packages "${BUILD_PACKAGES[@]}" ccache clang-19 libclang-rt-19-dev
+cmake --preset fuzz >/dev/null
+cmake --build build-fuzz --target minnow_fuzzer
+build/venv/bin/python test/fuzz/seeds.py build-fuzz
+
+export seconds=${1:?the seconds for each parser are needed}
+fuzz() {
+    cd "build-fuzz/$1" || return
+    mkdir -p corpus
+    ../minnow_fuzzer --parser="$1" -max_total_time="$seconds" -seed=1 -max_len=16384 -timeout=10 -rss_limit_mb=4096 \
+        -malloc_limit_mb=1024 corpus seeds >log 2>&1 || { tail -50 log && return 1; }
+    echo "$1: $(tail -1 log)"
+}
+export -f fuzz
+(($# > 1)) || set -- "$1" minnow onnx tflite mnn npy cache
+printf '%s\n' "${@:2}" | xargs -P "$(nproc)" -I {} bash -c 'fuzz {}'
