@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer  # Of a version before 1.0.
 
 import minnow
 

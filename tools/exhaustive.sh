@@ -1,8 +1,10 @@
 #!/bin/bash
-# The GPU checks that are too slow for CI. Run tools/test.sh first. The arguments choose among them; the default is all.
+# The checks that are too slow for CI. Run tools/test.sh first. The arguments choose among them; the default is all.
 #   candidates  every variant of each kernel, and 30 times the random graphs
 #   nodes       all of ONNX's node tests, on Vulkan and on OpenCL
 #   oclgrind    the op suite, looking for races and for accesses out of bounds
+#   faults      each call of a driver and each allocation failing, 100,000 runs and 1,000 sessions
+#   races       the tests of threads under ThreadSanitizer
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source tools/install.sh
@@ -28,10 +30,22 @@ oclgrind() {
     ! grep -m 50 . build/oclgrind/log
 }
 
-(($#)) || set -- candidates nodes oclgrind
+faults() {
+    MINNOW_EXHAUSTIVE=1 build/minnow_tests --gtest_brief=1 --gtest_filter='*MayFail*:*StayFlat*'
+}
+
+# The drivers are not built with the sanitizer, which would misread their own synchronization.
+races() {
+    cmake --preset races
+    cmake --build build-races --target minnow_tests
+    TSAN_OPTIONS=ignore_noninstrumented_modules=1 setarch -R build-races/minnow_tests --gtest_brief=1 \
+        --gtest_filter='*Threads.*:Session.*:Interpreter.*:App.*:*Pool*'
+}
+
+(($#)) || set -- candidates nodes oclgrind faults races
 for check in "$@"; do
     case $check in
-    candidates | nodes | oclgrind) $check ;;
+    candidates | nodes | oclgrind | faults | races) $check ;;
     *) echo "error: there is no check named $check" >&2 && exit 2 ;;
     esac
 done

@@ -82,10 +82,7 @@ Mix mixOfYuv(char wanted, std::string_view given, minnow_yuv kind) {
     const float green = 1 - red - blue;
     const float u = 2 * (1 - blue) * chroma * (wanted == 'B' ? 1 : wanted == 'G' ? -blue / green : 0);
     const float v = 2 * (1 - red) * chroma * (wanted == 'R' ? 1 : wanted == 'G' ? -red / green : 0);
-    Mix mix{luma, 0, 0, 0, (isLimited ? -16 * luma : 0) - 128 * (u + v)};
-    mix[given.find('U')] = u;
-    mix[given.find('V')] = v;
-    return mix;
+    return {luma, given[1] == 'U' ? u : v, given[1] == 'U' ? v : u, 0, (isLimited ? -16 * luma : 0) - 128 * (u + v)};
 }
 
 Mix mixOf(char wanted, const minnow_image& frame) {

@@ -103,7 +103,7 @@ TEST(App, CancelsALoopFromAnotherThread) {
     const Vars last = repeat(x.integer(kEnd), {x}, {}, [](Subgraph& step) { return Vars{step.input(1) + 1}; });
     const auto net = load(impl::test::fileOf(*graph.finish({last[0]})), {.trips = INT64_MAX});
     const auto session = net->createSession();
-    std::future<void> running = std::async(std::launch::async, [&] { net->runSession(session); });
+    const std::shared_future<void> running = std::async(std::launch::async, [&] { net->runSession(session); });
     while (running.wait_for(std::chrono::milliseconds(5)) != std::future_status::ready) session->cancel();
     EXPECT_THAT([&] { running.get(); }, testing::Throws<Error>(testing::Property(&Error::code, MINNOW_CANCELLED)));
 }

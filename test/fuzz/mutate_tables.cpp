@@ -1,4 +1,5 @@
 #include <cstring>
+#include <stdexcept>
 #include <vector>
 
 #include "fuzz/mutations.hpp"
@@ -21,6 +22,8 @@ struct Place {
 struct Places final : IterationVisitor {
     void Field(size_t /*field*/, size_t /*set*/, ElementaryType type, bool isList, const TypeTable* table,
                const char* /*name*/, const uint8_t* at) override {
+        if (at && lacksKind) throw std::invalid_argument("the walk cannot pass a union that has a value and no kind");
+        lacksKind = type == ET_UTYPE && (!at || *at == 0);
         if (at) all.push_back({at, type, table, isList});
     }
     /// Of a long list of weights, the start is enough.
@@ -29,6 +32,7 @@ struct Places final : IterationVisitor {
     }
 
     std::vector<Place> all;
+    bool lacksKind = false;
 };
 
 }  // namespace
@@ -47,7 +51,11 @@ int64_t riskyNumber(int64_t old, Random& random) {
 
 void mutateTables(std::span<uint8_t> buffer, const TypeTable* root, Random& random) {
     Places places;
-    IterateFlatBuffer(buffer.data(), root, &places);
+    try {
+        IterateFlatBuffer(buffer.data(), root, &places);
+    } catch (const std::invalid_argument&) {
+        return;
+    }
     if (places.all.empty()) return;
     const Place place = places.all[random() % places.all.size()];
     const auto writable = [&](const uint8_t* at) { return buffer.data() + (at - buffer.data()); };

@@ -118,4 +118,4 @@ def test_an_op_list_grows_with_each_model(cli):
     cli("convert", classifier(), "-o", "m.minnow", "--op-list", "ops.txt")
     first = set(Path("ops.txt").read_text().split())
     cli("convert", save("(float[2] x) => (float[2] y) { y = Erf(x) }"), "-o", "m.minnow", "--op-list", "ops.txt")
-    assert "Conv" in first and set(Path("ops.txt").read_text().split()) - first == {"Erf"}
+    assert "Conv" in first and set(Path("ops.txt").read_text().split()) - first == {"erf"}

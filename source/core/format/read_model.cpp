@@ -41,6 +41,12 @@ class Survey final : public flatbuffers::IterationVisitor {
 public:
     Survey(const FileHeader& header, const ModelLimits& limits) : header_(header), limits_(limits) {}
 
+    /// The verifier allows an op of no kind, which the walk does not.
+    void Field(size_t /*field*/, size_t /*set*/, flatbuffers::ElementaryType type, bool /*isList*/,
+               const flatbuffers::TypeTable* /*table*/, const char* /*name*/, const uint8_t* value) override {
+        if (type == flatbuffers::ET_UTYPE && (!value || *value == 0)) invalid("the file's graph is damaged");
+    }
+
     void String(const flatbuffers::String* text) override { count(text->size()); }
 
     void Element(size_t /*index*/, flatbuffers::ElementaryType /*type*/, const flatbuffers::TypeTable* table,

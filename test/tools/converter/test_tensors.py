@@ -71,5 +71,5 @@ def test_a_product_over_nothing_is_zero(backend):
 
 
 def test_rank_9_is_refused():
-    with pytest.raises(minnow.Error, match="a rank of 9 is more than 8"):
+    with pytest.raises(minnow.Error, match="9 axes in a tensor"):
         open_session(parse("(float[1,1,1,1,1,1,1,1] x) => (y) { y = Unsqueeze(x, axes) }", axes=[0]))

@@ -132,8 +132,9 @@ Results pool(Operator& n) {
         const Dim size = n[0].shape()[n[0].axis(first + i)] + window.pads[i] + window.pads[2 + i];
         if (size.isNumber()) kernel[i] = std::min(kernel[i], size.number());
     }
-    const bool countsPads =
-        p.counting() == wire::Counting::ByPadding ? isExplicit : p.counting() == wire::Counting::WithPads;
+    // By default only Caffe's padding counts, which comes with no list.
+    const bool countsPads = p.counting() == wire::Counting::ByPadding ? isExplicit && lengthOf(p.pads()) == 0
+                                                                      : p.counting() == wire::Counting::WithPads;
     return pooled(!p.averages() ? Pool::Kind::Max
                   : countsPads  ? Pool::Kind::AveragePadded
                                 : Pool::Kind::Average,
