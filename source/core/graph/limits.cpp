@@ -12,13 +12,13 @@ struct Entry {
     std::string_view name;
     ModelLimits::Limit limit;
     std::string_view unit;
-    int64_t ceiling = int64_t{1} << 62;
+    int64_t ceiling = INT64_MAX;
 };
 
 constexpr Entry kEntries[] = {
     {"rank", &ModelLimits::rank, "axes in a tensor", kMaxRank},
     {"elements", &ModelLimits::elements, "elements in a tensor"},
-    {"nodes", &ModelLimits::nodes, "nodes"},
+    {"nodes", &ModelLimits::nodes, "nodes", INT32_MAX},
     {"nesting", &ModelLimits::nesting, "levels of graphs", 256},  // Each takes some of the thread's stack.
     {"trips", &ModelLimits::trips, "trips of loops in a run"},
     {"memory", &ModelLimits::memory, "bytes of memory"},
