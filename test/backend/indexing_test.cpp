@@ -58,6 +58,15 @@ TEST_P(EveryBackend, EachModeOfPadding) {
     }
 }
 
+TEST_P(EveryInstructionSet, PaddingThatCropsOrNotTakesItsEpilogue) {
+    for (const int64_t before : {2, -2}) {
+        Net net;
+        const Var x = net.input({Dim::symbol("n"), 4, 5});
+        const Var y = pad(x, x.integers({1, before, 0, 0, 1, 3}), net.input({}));
+        expectMatchesReference(net.finish({y * net.input({5 + before, 8})}), {{{"n", 3}}, {{"n", 0}}});
+    }
+}
+
 TEST_P(EveryBackend, CumulativeSumsAndProducts) {
     for (const Cumulate& op : {Cumulate{0, false, false}, {1, false, true}, {1, true, false}}) {
         Net net;

@@ -24,6 +24,19 @@ TEST_P(EveryBackend, ConvWithStridesDilationsAndUnevenPads) {
     expectConv(expectMatchesReference, {1, 70, 2, 300}, {33, 70, 3, 3}, window(1, 1));
 }
 
+TEST_P(EveryInstructionSet, EachKindOfConvTakesOneSlopeOrOneForEachChannel) {
+    for (const auto& [outputs, kernel, groups] : {std::array{77, 1, 1}, {23, 3, 1}, {19, 3, 19}}) {
+        for (const Sizes& slopes : {Sizes{}, Sizes{outputs, 1, 1}, Sizes{14}}) {
+            Net net;
+            const Var y =
+                conv(net, net.input({1, 19, 12, 14}), outputs, kernel, 1, groups) + net.weights({outputs, 1, 1});
+            EXPECT_EQ(
+                expectMatchesReference(net.finish({call(Function::LeakyRelu, {y, net.weights(slopes)}) + 1})).size(),
+                1);
+        }
+    }
+}
+
 TEST_P(EveryBackend, ConvWhosePaddingPassesItsKernel) {
     expectConv(expectMatchesReference, {1, 4, 1, 2}, {3, 4, 2, 2}, window(1, 3));
 }

@@ -23,6 +23,10 @@ struct Tail {
     int64_t residualStride = 0;
     float low = -__builtin_inff();
     float high = __builtin_inff();
+    // In place of the clamp, the float kernels may multiply what is negative by slopes[column * slopeStep]. The step is
+    // 0 or 1.
+    const float* slopes = nullptr;
+    int64_t slopeStep = 0;
     // Only the integer kernels take a residual in bytes, or give bytes.
     const uint8_t* residualBytes = nullptr;
     Grid residualGrid{};

@@ -55,12 +55,14 @@ Output::TailPlan Output::matchTail(const Expression& epilogue, int64_t innermost
         return argument && argument->kind == Kind::Operand &&
                epilogue.operands[argument->index].layout.isContiguousAlong(innermost);
     };
+    const auto isRow = [&](int operand) {
+        const Layout& layout = epilogue.operands[operand].layout;
+        const Layout rows = layout.selected(axesOf(layout.rank(), {innermost})).merged();
+        return std::ranges::all_of(rows.strides, [](const Dim& stride) { return stride == 0; });
+    };
     for (; next() && plan.residual < 0 && isRows(addendOf(*next(), plan.steps)); ++plan.steps) {
         const int index = addendOf(*next(), plan.steps)->index;
-        const Layout& added = epilogue.operands[index].layout;
-        const Layout rows = added.selected(axesOf(added.rank(), {innermost})).merged();
-        const bool isBias = std::ranges::all_of(rows.strides, [](const Dim& stride) { return stride == 0; });
-        (isBias && plan.bias < 0 ? plan.bias : plan.residual) = index;
+        (isRow(index) && plan.bias < 0 ? plan.bias : plan.residual) = index;
     }
     if (const auto* added =
             tails == Tails::Bytes && plan.residual < 0 && next(1) ? addendOf(*next(1), plan.steps) : nullptr) {
@@ -74,6 +76,14 @@ Output::TailPlan Output::matchTail(const Expression& epilogue, int64_t innermost
         }
     }
     const auto goesOn = [&] { return next() && isResultOf(next()->arguments[0], plan.steps); };
+    if (tails == Tails::Floats && goesOn() && next()->function == Function::LeakyRelu &&
+        next()->type == DataType::Float32) {
+        const Expression::Argument& slopes = next()->arguments[1];
+        if (slopes.kind != Kind::Literal && !(isRows(&slopes) && isRow(slopes.index))) return plan;
+        plan.slopes = slopes;
+        ++plan.steps;
+        return plan;
+    }
     if (goesOn() && matchClamp(*next(), plan.bounds.low, plan.bounds.high)) ++plan.steps;
     if (const auto grid = tails == Tails::Bytes && goesOn() ? gridOf(*next(), Function::Quantize) : std::nullopt) {
         plan.bounds.grid = *grid;
@@ -129,6 +139,11 @@ float* Output::at(Addresses addresses, const Block& block) const {
 Tail Output::tail(Addresses addresses, const Block& block) const {
     Tail tail = tail_.bounds;
     if (tail_.bias >= 0) tail.bias = matrix(1 + tail_.bias, addresses, block).floats().data;
+    if (tail_.slopes) {
+        tail.slopeStep = tail_.slopes->kind == Kind::Operand ? 1 : 0;
+        tail.slopes =
+            tail.slopeStep == 0 ? &tail_.slopes->real : matrix(1 + tail_.slopes->index, addresses, block).floats().data;
+    }
     if (tail_.residual >= 0) {
         const Matrix residual = matrix(1 + tail_.residual, addresses, block);
         if (residual.type == DataType::UInt8) {

@@ -78,6 +78,7 @@ private:
         int steps = 0;
         int bias = -1;
         int residual = -1;
+        std::optional<Expression::Argument> slopes{};
         Tail bounds{};
     };
 

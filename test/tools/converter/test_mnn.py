@@ -104,6 +104,16 @@ def test_an_op_from_onnx(node):
     expect_close(run_narrowed(through_mnn("m.onnx"), feeds), run_onnx_runtime(model, feeds))
 
 
+def test_convolutions_along_one_axis_fuse_as_from_onnx():
+    text = """(float[1,4,9] x) => (y) { a = Conv <pads = [1, 1]> (x, v) b = LeakyRelu(a)
+        c = Conv <pads = [2, 2], dilations = [2]> (b, w) d = Add(c, x) y = Tanh(d) }"""
+    feeds = {"x": seeded(1, 4, 9)}
+    direct = minnow.Session(save(text, v=seeded(6, 4, 3), w=seeded(4, 6, 3)))
+    through = minnow.Session(through_mnn("m.onnx"))
+    expect_close(through.run(feeds), direct.run(feeds).values())
+    assert [kernel.name for kernel in through.kernels] == [kernel.name for kernel in direct.kernels]
+
+
 def network():
     """A CNN, and then a transformer's feed-forward layer on its pixels."""
     text = """(float[1,32,h,w] x) => (float[1,?,64] y) {

@@ -56,8 +56,15 @@ Var resampleAxis(Var x, int64_t axis, Var coordinates, const Filter& filter, con
     Var weights = weightAt((cells - centers) * scale, filter);
     if (filter.excludesOutside) weights = select(0 <= cells && cells < size, weights, 0);
     weights = cast(weights / sum(weights, {1}), x.type());
-    const Var shaped = reshape(weights, {weights.sizes(), x.integers(Sizes(x.rank() - axis - 1, 1))});
-    return sum(gather(x, axis, {clamped(cells, size)}) * shaped, {axis + 1}, false);
+    const auto shaped = [&](Var table) {
+        return reshape(table, {table.sizes(), x.integers(Sizes(x.rank() - axis - 1, 1))});
+    };
+    const Var indices = clamped(cells, size);
+    if (cells.shape()[1] != 2) return sum(gather(x, axis, {indices}) * shaped(weights), {axis + 1}, false);
+    // Two taps fuse into two gathers, with no tensor of twice the size.
+    const auto tap = [&](int64_t k) { return gather(x, axis, {pick(indices, 1, k)}) * shaped(pick(weights, 1, k)); };
+    const Var first = tap(0);
+    return first + tap(1);
 }
 
 Var sample(Var x, Var picture, const Vars& coordinates, const Filter& filter, Border border, Function combine) {

@@ -1,6 +1,7 @@
 #include "converter/mnn/importer.hpp"
 
 #include <set>
+#include <utility>
 
 #include "converter/inputs.hpp"
 #include "converter/mnn/ops/ops.hpp"
@@ -80,14 +81,20 @@ private:
         const Lowering& lowering = findLowering(op.kind());
         std::vector<Ordered> inputs;
         for (const int64_t index : numbersOf(op.inputs())) inputs.push_back(find(index));
+        // An activation goes before the reshapes, where it can fuse.
+        const bool isActivation = op.kind() == wire::Kind::ReLU || op.kind() == wire::Kind::ReLU6;
+        std::optional<Var> shaped;
+        if (isActivation && inputs.size() == 1 && inputs[0].shortcuts.unshaped)
+            shaped = std::exchange(inputs[0].var, *inputs[0].shortcuts.unshaped);
         Operator source(op, std::move(inputs), builder_, weights_);
-        const Vars results = lowering.lower(source).values;
+        Vars results = lowering.lower(source).values;
+        if (shaped) results[0] = reshape(source.shortcuts.unshaped.emplace(results[0]), {shaped->sizes()});
         const Sizes outputs = numbersOf(op.outputs());
         if (results.size() < outputs.size()) unsupported("output {} is not supported", results.size());
         for (size_t i = 0; i < outputs.size(); ++i) {
             const bool isInt32 = results[i].type() == DataType::Int64 || results[i].type() == DataType::Bool;
             values_[outputs[i]] =
-                Ordered{isInt32 ? cast(results[i], DataType::Int32) : results[i], source.order, source.unshaped};
+                Ordered{isInt32 ? cast(results[i], DataType::Int32) : results[i], source.order, source.shortcuts};
             builder_.name(nameOf(outputs[i]), values_[outputs[i]]->var.id());
         }
     }

@@ -88,10 +88,11 @@ private:
         }
 
         int64_t offsets[Product::kMostRows];
-        for (int64_t r = 0, picture = 0; r < task.rows.rows; ++r) {
-            offsets[r] = picture + row * x_.down.stride * rowStep_ + column * x_.across.stride * pixelStep_;
-            if (++column < x_.across.output) continue;
-            column = 0;
+        const int64_t step = x_.across.stride * pixelStep_;
+        for (int64_t r = 0, picture = 0; r < task.rows.rows; column = 0) {
+            const int64_t end = std::min(r + x_.across.output - column, task.rows.rows);
+            for (int64_t offset = picture + row * x_.down.stride * rowStep_ + column * step; r < end; offset += step)
+                offsets[r++] = offset;
             if (++row < x_.down.output) continue;
             row = 0;
             picture += x_.batchStep;
@@ -116,7 +117,8 @@ private:
             std::memset(band.data + right * pixelBytes, zeroByte, (end - right) * pixelBytes);
             if (left == right) continue;
             const Matrix from = x.advanced(source * down.step).from(left - across.before, 0);
-            if (across.step == pixelStep_) {
+            // The C library's copy of a few kilobytes is slow on AMD's cores.
+            if (across.step == pixelStep_ && type_ != DataType::Float32) {
                 std::memcpy(band.data + left * pixelBytes, from.data, (right - left) * pixelBytes);
             } else {
                 convert(microkernels_, from, band.from(left, 0), right - left, x_.channels);

@@ -51,6 +51,8 @@ inline Refusal declineBeyondPictures(const Graph& graph, const Node& node) {
 
 /// For a Pool, or a Conv in which each channel is a group of its own.
 std::unique_ptr<Kernel> createChannelwise(const Site& site);
+/// For pads that crop nothing.
+std::unique_ptr<Kernel> createFilledPad(const Site& site);
 
 /// Null unless it suits the Conv.
 std::unique_ptr<Kernel> createWinograd(const Site& site);

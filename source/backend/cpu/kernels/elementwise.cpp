@@ -5,7 +5,7 @@
 namespace minnow::impl::cpu {
 namespace {
 
-/// Each part of the output is the epilogue of one input. That is an Elementwise, a copy, a Reshape or a Concat.
+/// Each part of the output is the epilogue of one input. That is an Elementwise, a copy, a Reshape, a Concat or a Pad.
 class PartsKernel final : public RowKernel {
 public:
     PartsKernel(const Region& region, std::string name) : RowKernel(std::move(name)), region_(region) {}
@@ -112,6 +112,30 @@ std::unique_ptr<Kernel> createConcat(const Site& site) {
 }
 
 }  // namespace
+
+// Axis by axis, the fill takes a slab from each end of what is left. The rest is x.
+std::unique_ptr<Kernel> createFilledPad(const Site& site) {
+    const Region& region = site.region;
+    const Shape& inner = region.inputs[0].layout.shape;
+    auto kernel = std::make_unique<PartsKernel>(region, region.name("pad"));
+    const auto cropped = [&](Layout layout, size_t axes) {
+        for (size_t axis = 0; axis < axes; ++axis) layout = layout.sliced(axis, region.pads[axis], inner[axis]);
+        return layout;
+    };
+    kernel->addPart(site, region.inputs[0], [&](const Layout& layout) { return cropped(layout, inner.size()); });
+    for (size_t side = 0; side < region.pads.size(); ++side) {
+        if (region.pads[side] == 0) continue;
+        const size_t axis = side % inner.size();
+        const Dim start = side == axis ? 0 : region.pads[axis] + inner[axis];
+        const auto slab = [&](const Layout& layout) {
+            return cropped(layout, axis).sliced(axis, start, region.pads[side]);
+        };
+        Input fill = region.inputs[1];
+        fill.layout = {slab(region.output.layout).shape, std::vector<Dim>(inner.size()), fill.layout.offset};
+        kernel->addPart(site, fill, slab);
+    }
+    return kernel;
+}
 
 const Creator<Create> kElementwise{Elementwise::kName, std::nullopt, createElementwise};
 const Creator<Create> kReshape{Reshape::kName, std::nullopt, createReshape};

@@ -191,7 +191,12 @@ std::unique_ptr<Kernel> createGather(const Site& site) {
     return std::make_unique<GatherKernel>(site, std::get<Gather>(site.region.op).axis);
 }
 
-std::unique_ptr<Kernel> createPad(const Site& site) { return std::make_unique<PadKernel>(site); }
+std::unique_ptr<Kernel> createPad(const Site& site) {
+    if (std::get<Pad>(site.region.op).mode == Pad::Mode::Fill &&
+        std::ranges::all_of(site.region.pads, &Dim::isNonNegative))
+        return createFilledPad(site);
+    return std::make_unique<PadKernel>(site);
+}
 
 }  // namespace
 

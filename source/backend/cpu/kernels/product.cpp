@@ -12,6 +12,7 @@ constexpr int64_t kBlockBytes = 192 * 1024;
 Tail shifted(Tail tail, int64_t columns) {
     if (tail.bias) tail.bias += columns;
     if (tail.residual) tail.residual += columns;
+    if (tail.slopes) tail.slopes += columns * tail.slopeStep;
     if (tail.residualBytes) tail.residualBytes += columns;
     return tail;
 }

@@ -34,7 +34,10 @@ void mapRows(const MapBlock& given) {
         block.columns *= block.rows;
         block.rows = 1;
     }
-    for (int64_t r = 0; r < block.rows; ++r) {
+    // Several vectors at once, since a long formula mostly waits for its own last step.
+    constexpr int kAtOnce = 3;
+    const int64_t wide = block.columns / (kAtOnce * kLanes) * (kAtOnce * kLanes);
+    for (int64_t r = 0; wide > 0 && r < block.rows; ++r) {
         // An argument that is the same along the row is read from a vector of copies, with a step of 0.
         const float* from[Arity];
         int64_t steps[Arity];
@@ -47,24 +50,32 @@ void mapRows(const MapBlock& given) {
             store(copies[i], splat(*from[i]));
             from[i] = copies[i];
         }
-        const auto next = [&](auto lanes) MINNOW_LAMBDA {
-            Floats x[3] = {};
-            MINNOW_UNROLL
-            for (int i = 0; i < Arity; from[i] += steps[i], ++i) x[i] = lanes.load(from[i]);
-            return formulaOf<F>(x[0], x[1], x[2]);
-        };
-        // Several vectors at once, since a long formula mostly waits for its own last step.
-        constexpr int kAtOnce = 3;
         float* y = block.y + r * block.yStride;
-        int64_t left = block.columns;
-        for (; left >= kAtOnce * kLanes; left -= kAtOnce * kLanes, y += kAtOnce * kLanes) {
+        for (const float* end = y + wide; y != end; y += kAtOnce * kLanes) {
             Floats results[kAtOnce];
             MINNOW_UNROLL
-            for (Floats& result : results) result = next(AllLanes());
+            for (Floats& result : results) {
+                Floats x[3] = {};
+                MINNOW_UNROLL
+                for (int i = 0; i < Arity; from[i] += steps[i], ++i) x[i] = load(from[i]);
+                result = formulaOf<F>(x[0], x[1], x[2]);
+            }
             MINNOW_UNROLL
             for (int v = 0; v < kAtOnce; ++v) store(y + v * kLanes, results[v]);
         }
-        for (; left > 0; left -= kLanes, y += kLanes) Lanes(left).store(y, next(Lanes(left)));
+    }
+    // The rest goes down the rows, so that short ones cost no more than their vectors.
+    for (int64_t column = wide; column < block.columns; column += kLanes) {
+        const Lanes lanes(block.columns - column);
+        for (int64_t r = 0; r < block.rows; ++r) {
+            Floats x[3] = {};
+            MINNOW_UNROLL
+            for (int i = 0; i < Arity; ++i) {
+                const float* row = block.arguments[i].data + r * block.arguments[i].rowStride;
+                x[i] = block.arguments[i].columnStride == 0 ? splat(*row) : lanes.load(row + column);
+            }
+            lanes.store(block.y + r * block.yStride + column, formulaOf<F>(x[0], x[1], x[2]));
+        }
     }
 }
 

@@ -57,6 +57,11 @@ MINNOW_INLINE void storeTile(const GemmBlock& block, int64_t firstRow, Last last
     if (block.accumulate) add(y, yStride);
     if (tail.bias) add(tail.bias, 0);
     if (tail.residual) add(tail.residual + firstRow * tail.residualStride, tail.residualStride);
+    if (tail.slopes) {
+        each([&](int r, int v, auto lanes) MINNOW_LAMBDA {
+            sums[r][v] = sloped(sums[r][v], tail.slopes + v * kLanes * tail.slopeStep, tail.slopeStep, lanes);
+        });
+    }
     if (tail.low != -__builtin_inff())
         each([&](int r, int v, auto) MINNOW_LAMBDA { sums[r][v] = atLeast(sums[r][v], splat(tail.low)); });
     if (tail.high != __builtin_inff())

@@ -92,7 +92,17 @@ private:
         if (count_ == kLanes) [[likely]]
             return MINNOW_ISA::store(to, v);
 #if defined(__AVX2__)
-        _mm256_maskstore_ps(to, mask(), v);
+        // A masked store is several times slower on AMD's cores.
+        __m128 part = _mm256_castps256_ps128(v);
+        if ((count_ & 4) != 0) {
+            _mm_storeu_ps(to, part);
+            part = _mm256_extractf128_ps(v, 1);
+        }
+        if ((count_ & 2) != 0) {
+            _mm_storeu_si64(to + (count_ & 4), _mm_castps_si128(part));
+            part = _mm_movehl_ps(part, part);
+        }
+        if ((count_ & 1) != 0) _mm_store_ss(to + (count_ & 6), part);
 #else
         to[0] = v[0];
         if (count_ > 1) to[1] = v[1];
@@ -139,6 +149,10 @@ MINNOW_INLINE Floats atMost(Floats x, Floats high) { return high < x ? high : x;
 #endif
 MINNOW_INLINE Floats clamp(Floats x, Floats low, Floats high) { return atMost(atLeast(x, low), high); }
 
+MINNOW_INLINE Floats sloped(Floats x, const float* slopes, int64_t step, auto lanes) {
+    return x < 0 ? x * (step == 0 ? splat(*slopes) : lanes.load(slopes)) : x;
+}
+
 /// A Tail's work on the vectors of one column.
 template <class L>
 class ColumnTail {
@@ -149,12 +163,14 @@ public:
           low_(splat(tail.low)),
           high_(splat(tail.high)),
           residual_(tail.residual ? tail.residual + column : nullptr),
-          residualStride_(tail.residualStride) {}
+          residualStride_(tail.residualStride),
+          slopes_(tail.slopes ? tail.slopes + column * tail.slopeStep : nullptr),
+          slopeStep_(tail.slopeStep) {}
 
     MINNOW_INLINE Floats operator()(Floats sum, int64_t row) const {
         sum += bias_;
         if (residual_) sum += lanes_.load(residual_ + row * residualStride_);
-        return clamp(sum, low_, high_);
+        return slopes_ ? sloped(sum, slopes_, slopeStep_, lanes_) : clamp(sum, low_, high_);
     }
 
 private:
@@ -164,6 +180,8 @@ private:
     Floats high_;
     const float* residual_;
     int64_t residualStride_;
+    const float* slopes_;
+    int64_t slopeStep_;
 };
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

@@ -98,7 +98,9 @@ void depthwise(const WindowRow& row) {
         tryStrips<Weighted, 5, 2>(row) || tryStrips<Weighted, 7, 1>(row) || tryStrips<Weighted>(row);
 }
 
-void maxPool(const WindowRow& row) { tryStrips<Largest, 3, 2>(row) || tryStrips<Largest>(row); }
+void maxPool(const WindowRow& row) {
+    tryStrips<Largest, 3, 2>(row) || tryStrips<Largest, 2, 2>(row) || tryStrips<Largest>(row);
+}
 
 void sumPool(const WindowRow& row) { tryStrips<Summed>(row); }
 

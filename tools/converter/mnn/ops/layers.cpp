@@ -37,14 +37,16 @@ struct Convolution {
         return weights({first, second / groups, shape.kernel_y(), shape.kernel_x()});
     }
 
-    /// With the bias and the activation. A bias of zeros is left out.
-    Var finish(Var y, bool channelsLast) const {
+    /// Adds the bias and the activation. A bias of zeros is left out.
+    auto finisher(bool channelsLast) const {
         const std::optional<Var> bias = hasWeightsInput() ? n.optional(shape.has_output_shape() && !n.has(3) ? 3 : 2)
                                                           : n.weights().biasOf(n.builder(), table);
         const bool isZero =
             bias && bias->constant() && std::ranges::count(bias->constant()->reals(), 0) == bias->constant()->count();
-        if (bias && !isZero) y = y + (channelsLast ? *bias : alongAxis(*bias, 1, y.rank()));
-        return shape.relu6() ? clip(y, 0, 6) : shape.relu() ? relu(y) : y;
+        return [=, &shape = shape](Var y) {
+            if (bias && !isZero) y = y + (channelsLast ? *bias : alongAxis(*bias, 1, y.rank()));
+            return shape.relu6() ? clip(y, 0, 6) : shape.relu() ? relu(y) : y;
+        };
     }
 
     Operator& n;
@@ -56,22 +58,40 @@ struct Convolution {
 };
 
 /// MNN stores a MatMul with constant weights as a 1x1 convolution, of rows that it reshapes into pictures of one cell.
+Var asProduct(Operator& n, const Convolution& conv, Var rows) {
+    const int64_t outputs = conv.shape.outputs();
+    const Var weights = transpose(conv.weights({outputs, conv.channels}), {1, 0});
+    const auto withRows = [=, finish = conv.finisher(true)](Var leading) {
+        return finish(matmul(reshape(rows, {leading, weights.size(0)}), weights));
+    };
+    const bool isRows = rows.rank() > 1 && rows.shape().back() == conv.channels;
+    n.shortcuts = {withRows(isRows ? rows.sizes(0, rows.rank() - 1) : n[0].size(0)), withRows};
+    return reshape(*n.shortcuts.unshaped,
+                   {n[0].size(0), rows.integers(n.hasChannelsLast() ? Sizes{1, 1, outputs} : Sizes{outputs, 1, 1})});
+}
+
+/// And a convolution along one axis as one of a picture of one column.
+Var alongOneAxis(Operator& n, const Convolution& conv, Var x) {
+    const Window& both = conv.window;
+    const Window window{{both.strides[0]}, {both.dilations[0]}, {both.pads[0], both.pads[2]}, both.padding};
+    const Var weights = conv.weights({conv.shape.outputs(), conv.channels / conv.groups, conv.shape.kernel_y()});
+    return unsqueeze(n.shortcuts.unshaped.emplace(conv.finisher(false)(add(Conv{window, conv.groups}, {x, weights}))),
+                     {3});
+}
+
 Results convolution(Operator& n) {
     const Convolution conv(n);
-    const int64_t outputs = conv.shape.outputs();
     const Shape x = n[0].shape();
-    const bool isProduct = n.input(0).unshaped && x.size() == 4 && product(std::span(x).subspan(1)) == conv.channels &&
-                           conv.groups == 1 && conv.shape.kernel_x() == 1 && conv.shape.kernel_y() == 1 &&
-                           conv.window.pads == Sizes(4, 0) && !conv.hasWeightsInput();
-    if (!isProduct)
-        return conv.finish(add(Conv{conv.window, conv.groups}, {n[0], conv.weights(outputs, conv.channels)}),
-                           n.hasChannelsLast());
-    Var rows = *n.input(0).unshaped;
-    if (rows.rank() < 2 || rows.shape().back() != conv.channels)
-        rows = reshape(rows, {n[0].size(0), rows.integers({conv.channels})});
-    n.unshaped = conv.finish(matmul(rows, transpose(conv.weights({outputs, conv.channels}), {1, 0})), true);
-    return reshape(*n.unshaped,
-                   {n[0].size(0), rows.integers(n.hasChannelsLast() ? Sizes{1, 1, outputs} : Sizes{outputs, 1, 1})});
+    const std::optional<Var>& before = n.input(0).shortcuts.unshaped;
+    if (const Sizes& pads = conv.window.pads; before && x.size() == 4 && conv.shape.kernel_x() == 1 && pads[1] == 0 &&
+                                              pads[3] == 0 && !conv.hasWeightsInput()) {
+        if (product(std::span(x).subspan(1)) == conv.channels && conv.groups == 1 && conv.shape.kernel_y() == 1 &&
+            pads == Sizes(4, 0))
+            return asProduct(n, conv, *before);
+        if (x[3] == 1 && !n.hasChannelsLast()) return alongOneAxis(n, conv, reshape(*before, {n[0].sizes(0, 3)}));
+    }
+    return conv.finisher(n.hasChannelsLast())(
+        add(Conv{conv.window, conv.groups}, {n[0], conv.weights(conv.shape.outputs(), conv.channels)}));
 }
 
 Results deconvolution(Operator& n) {
@@ -95,7 +115,7 @@ Results deconvolution(Operator& n) {
         starts.push_back(isSame ? maximum(full - sizes[i], 0) / 2 : x.integers({window.pads[i]}));
     }
     n.order = n.input(0).order;
-    return reordered(conv.finish(convTranspose(x, weights, window, conv.groups, starts, sizes), false), Order::NCHW,
+    return reordered(conv.finisher(false)(convTranspose(x, weights, window, conv.groups, starts, sizes)), Order::NCHW,
                      n.order);
 }
 

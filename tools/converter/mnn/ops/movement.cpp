@@ -18,14 +18,17 @@ Results constant(Operator& n) {
 Results convertTensor(Operator& n) {
     n.order = n.parameter<wire::Reorder>().target();
     const Var y = reordered(n[0], n.input(0).order, n.order);
-    if (y.id() == n[0].id()) n.unshaped = n.input(0).unshaped;
+    if (y.id() == n[0].id()) n.shortcuts = n.input(0).shortcuts;
     return y;
 }
 
 /// Gives `y`, a reshape of the first input, by the shortest way.
 Var reshaped(Operator& n, Var y) {
-    const Var first = n.unshaped.emplace(n.input(0).unshaped.value_or(n[0]));
+    auto& [unshaped, withRows] = n.shortcuts = n.input(0).shortcuts;
+    const Var first = unshaped.emplace(unshaped.value_or(n[0]));
     if (first.shape() == y.shape()) return first;
+    if (withRows && y.rank() > 1 && y.shape().back() == first.shape().back())
+        return unshaped.emplace(withRows(y.sizes(0, y.rank() - 1)));
     return first.id() == n[0].id() ? y : reshape(first, {y.sizes()});
 }
 

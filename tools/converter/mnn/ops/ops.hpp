@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "converter/lowering/algebra.hpp"
@@ -10,12 +11,19 @@
 
 namespace minnow::impl::mnn {
 
+/// What spares a tensor the reshapes that MNN puts round its layers, which nothing could fuse across.
+struct Shortcuts {
+    /// The same elements, before the reshapes that led here.
+    std::optional<Var> unshaped{};
+    /// If that is a product: computes it in another shape, given all of its sizes but the last.
+    std::function<Var(Var leading)> withRows{};
+};
+
 /// A tensor, and where its channels are. NC4HW4 has the axes of NCHW.
 struct Ordered {
     Var var;
     wire::Order order;
-    /// The same elements, before the reshapes that led here.
-    std::optional<Var> unshaped{};
+    Shortcuts shortcuts{};
 };
 
 /// One op, as its lowering sees it. Results that are int64 or bool become int32.
@@ -31,7 +39,7 @@ public:
 
     /// A lowering may set these for its results. The order is else that of the first input of the highest rank.
     wire::Order order;
-    std::optional<Var> unshaped;
+    Shortcuts shortcuts;
 
     const wire::Op& table() const { return op_; }
     GraphBuilder& builder() const { return builder_; }

@@ -20,8 +20,12 @@ Window windowOf(wire::Padding padding, const Sizes& strides, const Sizes& dilati
 Var convolve(Operator& n, const Axes& order, const Window& window, wire::Activation activation) {
     const Var weights = transpose(n[1], order);
     const Dim groups = n[0].shape()[n[0].axis(-1)] / weights.shape()[1];
-    return activate(plus(add(Conv{window, groups.isNumber() ? groups.number() : 1}, {n[0], weights}), n.optional(2)),
-                    activation);
+    // A batch norm that stands alone is stored so. As a product it fuses.
+    const bool isScale =
+        product(weights.shape()) == groups && weights.shape()[0] == groups && countOf(window.strides) == 1;
+    const Var y =
+        isScale ? n[0] * toList(weights) : add(Conv{window, groups.isNumber() ? groups.number() : 1}, {n[0], weights});
+    return activate(plus(y, n.optional(2)), activation);
 }
 
 template <class Table>
