@@ -73,6 +73,9 @@ struct PackedPanel {
     int64_t scaleBytes;  ///< 2 for float16, else 4.
 };
 
+/// Eight activations, each scaled to suit the place of its code in a word, and their sum.
+constexpr int64_t kFactorsForEight = 9;
+
 /// The start of a panel of signed bytes has, for each of its columns in turn: the sum of its bytes, as an int32; its
 /// scale; and its zero point, as an int32. The bytes follow as [k / unit, column, k % unit].
 constexpr int64_t kColumnHeaderBytes = 12;
@@ -268,7 +271,9 @@ struct Microkernels {
     double (*spin)(int64_t rounds);
     /// Writes the rows [first, end) as a panel of floats. Both are multiples of 8.
     void (*expand)(const PackedPanel&, int64_t first, int64_t end, float* to);
-    /// For one row of one run, which starts at k = 0. It takes `b` for the panel's.
+    /// Writes kFactorsForEight floats for each eight of a row.
+    void (*toFactors)(const PackedPanel&, const float* row, int64_t depth, float* to);
+    /// For one row of such factors, and one run that has its depth. It takes `b` for the panel's.
     void (*multiplyPacked)(const PackedPanel&, const GemmBlock&);
     void (*convertImage)(const ImageJob&);
     const ByteKernels* bytes;

@@ -198,16 +198,29 @@ public:
 
     void setRuns(const std::vector<Stretch>& runs) override {
         setChunks(runs, kExpandedDepth);
-        whole_ = runs.size() == 1 && runs[0].k == 0 ? std::optional<Run>(runs[0]) : std::nullopt;
+        whole_ = runs.size() == 1 && runs[0].k == 0 && groups() == 1 ? std::optional<Run>(runs[0]) : std::nullopt;
     }
 
 private:
     static constexpr int64_t kExpandedDepth = 512;
+    static constexpr int64_t kFewRows = 3;
 
     int64_t blockBytes() const { return form_.scaleBytes + 1 + form_.block * form_.bits / 8; }
     int64_t columnBytes() const override { return divideUp(depth_, form_.block) * blockBytes(); }
     int64_t ownScratch() const override {
-        return (kExpandedDepth + 16) * microkernels_.lanes * microkernels_.panelVectors;
+        return std::max((kExpandedDepth + 16) * microkernels_.lanes * microkernels_.panelVectors,
+                        kFewRows * factorCount());
+    }
+    int64_t factorCount() const { return roundUp(divideUp(depth_, 8) * kFactorsForEight, 16); }
+
+    Activations prepare(const Activations& a, int64_t rows, int64_t* offsets, float* scratch) const override {
+        if (!whole_ || rows > kFewRows) return a;
+        for (int64_t r = 0; r < rows; ++r) {
+            offsets[r] = r * factorCount();
+            microkernels_.toFactors(form_, reinterpret_cast<const float*>(a.data) + a.offsets[r] + whole_->offset,
+                                    whole_->length, scratch + offsets[r]);
+        }
+        return {reinterpret_cast<const std::byte*>(scratch), offsets};
     }
 
     void packCodes(const PackedMatrix& matrix, const Panel& panel, std::byte* to) const {
@@ -230,7 +243,6 @@ private:
     }
 
     void multiply(const Job& job) const override {
-        constexpr int64_t kFewRows = 3;
         PackedPanel panel = form_;
         panel.data = job.b;
         panel.width = job.panel->width;

@@ -17,6 +17,7 @@ void toPoints(const TileRun& run, const TileInput& input);
 void fromPoints(const TileRun& run, const TileOutput& output);
 double spin(int64_t rounds);
 void expand(const PackedPanel& panel, int64_t first, int64_t end, float* to);
+void toFactors(const PackedPanel& panel, const float* row, int64_t depth, float* to);
 void multiplyPacked(const PackedPanel& panel, const GemmBlock& block);
 void convertImage(const ImageJob& job);
 extern const ByteKernels kByteKernels;

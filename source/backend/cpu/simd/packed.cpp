@@ -71,6 +71,19 @@ void expandRows(const PackedPanel& panel, int64_t first, int64_t end, float* to)
     }
 }
 
+template <int Bits>
+void scaleRow(const float* row, int64_t depth, float* to) {
+    for (int64_t first = 0; first < depth; first += 8, to += kFactorsForEight) {
+        to[8] = 0;
+        MINNOW_UNROLL
+        for (int k = 0; k < 8; ++k) {
+            const float x = first + k < depth ? row[first + k] : 0;
+            to[k] = x * Codes<Bits>::unshift(k);
+            to[8] += x;
+        }
+    }
+}
+
 /// The scale and the zero point are applied to the sums of a stretch of rows, which is short, so that little cancels.
 template <int Bits, int Vectors = kPanelVectors>
 void multiplyRow(const PackedPanel& panel, const GemmBlock& block) {
@@ -79,7 +92,7 @@ void multiplyRow(const PackedPanel& panel, const GemmBlock& block) {
     }
     constexpr int64_t kStretch = 32;
     constexpr int64_t kWidth = Vectors * kLanes;
-    const float* a = block.a + block.rowOffsets[0] + block.runs->offset;
+    const float* factors = block.a + block.rowOffsets[0];
     const int64_t depth = block.runs->length;
     Floats totals[Vectors] = {};
     for (int64_t row = 0, index = 0; row < depth; index += row == (index + 1) * panel.block ? 1 : 0) {
@@ -87,31 +100,22 @@ void multiplyRow(const PackedPanel& panel, const GemmBlock& block) {
         const int64_t end = lesser(lesser(row + kStretch, (index + 1) * panel.block), depth);
         const std::byte* rows = codes.rows(row - index * panel.block);
         Floats sums[2][Vectors] = {};
-        Floats inputs[2] = {};
-        const auto takeEight = [&](const float* x) MINNOW_LAMBDA {
+        Floats inputs = {};
+        for (; row < end; row += 8, rows += kWidth * Bits, factors += kFactorsForEight) {
             MINNOW_UNROLL
             for (int line = 0; line < kWidth * Bits; line += 64) __builtin_prefetch(rows + 4096 + line);
             MINNOW_UNROLL
             for (int k = 0; k < 8; ++k) {
-                const Floats factor = splat(x[k]) * codes.unshift(k);
-                inputs[k % 2] += x[k];
                 MINNOW_UNROLL
-                for (int v = 0; v < Vectors; ++v) sums[k % 2][v] += factor * codes.code(rows, kWidth, k, v * kLanes);
+                for (int v = 0; v < Vectors; ++v)
+                    sums[k % 2][v] += factors[k] * codes.code(rows, kWidth, k, v * kLanes);
             }
-            rows += kWidth * Bits;
-        };
-        for (; row + 8 <= end; row += 8) takeEight(a + row);
-        if (row < end) {
-            float last[8] = {};
-            __builtin_memcpy(last, a + row, (end - row) * sizeof(float));
-            takeEight(last);
-            row = end;
+            inputs += factors[8];
         }
         MINNOW_UNROLL
         for (int v = 0; v < Vectors; ++v) {
             const Floats sum = sums[0][v] + sums[1][v];
-            totals[v] +=
-                Bits == 16 ? sum : (sum - codes.zero(v * kLanes) * (inputs[0] + inputs[1])) * codes.scale(v * kLanes);
+            totals[v] += Bits == 16 ? sum : (sum - codes.zero(v * kLanes) * inputs) * codes.scale(v * kLanes);
         }
     }
     MINNOW_UNROLL
@@ -125,6 +129,10 @@ void multiplyRow(const PackedPanel& panel, const GemmBlock& block) {
 
 void expand(const PackedPanel& panel, int64_t first, int64_t end, float* to) {
     (panel.bits == 4 ? expandRows<4> : panel.bits == 8 ? expandRows<8> : expandRows<16>)(panel, first, end, to);
+}
+
+void toFactors(const PackedPanel& panel, const float* row, int64_t depth, float* to) {
+    (panel.bits == 4 ? scaleRow<4> : panel.bits == 8 ? scaleRow<8> : scaleRow<16>)(row, depth, to);
 }
 
 void multiplyPacked(const PackedPanel& panel, const GemmBlock& block) {
