@@ -62,6 +62,7 @@ def write_heavy(path: Path, layers: int = 48, width: int = 4096) -> None:
 
 
 def measure(*arguments: str | Path) -> str:
+    """The peak counts what this process held when it started the other."""
     start = time.perf_counter()
     process = subprocess.Popen([MINNOW, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)

@@ -11,10 +11,12 @@ namespace minnow::impl::quantizer {
 float Steps::rounded(float x) const { return std::rint(std::clamp(x / scale, -zero, 255 - zero)) * scale; }
 
 void Span::widen(const Tensor& values) {
+    float& peak = peaks_.emplace_back();
     for (const float x : std::span(values.data<float>(), values.count())) {
         if (!std::isfinite(x)) continue;
         least_ = std::min(least_, std::max(x, lowest_));
         most_ = std::max(most_, x);
+        peak = std::max({peak, x, -std::max(x, lowest_)});
     }
 }
 
@@ -65,8 +67,12 @@ Steps Span::steps(const Options& options) const {
     } else if (options.method == Method::Kl && total > 0) {
         double least = INFINITY;
         double clipped = 0;
-        // Clipping nearly everything would look like no loss at all, so the search ends at a thousandth.
-        for (int64_t candidate = kBins; candidate >= 256 && clipped <= total / 1000; candidate -= 8) {
+        // Clipping nearly everything would look like no loss at all, so the search ends at a thousandth. And what most
+        // samples reach is no outlier: a transformer depends on a few such values.
+        std::vector<float> peaks = peaks_;
+        std::ranges::sort(peaks);
+        const auto fewest = std::max<int64_t>(256, std::lround(peaks[(peaks.size() - 1) / 2] / largest() * kBins));
+        for (int64_t candidate = kBins; candidate >= fewest && clipped <= total / 1000; candidate -= 8) {
             if (const double loss = divergence(candidate); loss < least)
                 std::tie(least, bins) = std::pair(loss, candidate);
             clipped += std::reduce(counts_.begin() + candidate - 8, counts_.begin() + candidate);

@@ -37,6 +37,7 @@ private:
     float lowest_;
     float least_ = 0;
     float most_ = 0;
+    std::vector<float> peaks_;                                 ///< The largest size in each sample.
     std::vector<double> counts_ = std::vector<double>(kBins);  ///< Of the sizes. 0 is exact in any case, and left out.
 };
 
