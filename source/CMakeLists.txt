@@ -51,6 +51,7 @@ macro(minnow_add_microkernels name files)
   add_library(minnow_${name} OBJECT ${files})
   target_link_libraries(minnow_${name} PRIVATE minnow_internals)
   target_compile_definitions(minnow_${name} PRIVATE MINNOW_ISA=${name})
+  set_target_properties(minnow_${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
   target_compile_options(minnow_${name} PRIVATE -O3 -ffp-contract=fast -fno-math-errno ${ARGN})
   if(MINNOW_BUILD_FUZZER)  # Counting the branches of unrolled loops would take most of the time.
     target_compile_options(minnow_${name} PRIVATE -fno-sanitize=undefined,fuzzer-no-link)

@@ -13,7 +13,7 @@ source tools/install.sh
 install_packages "${BUILD_PACKAGES[@]}" git
 install_python -r test/requirements.txt
 cmake --preset release >/dev/null
-cmake --build build --target minnow minnow_static minnow_cli minnow_benchmark
+cmake --build build
 root=$PWD
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

@@ -22,7 +22,8 @@ classify() {
 }
 
 measure() {
-    cmake -S . -B build-sizes -G Ninja --toolchain cmake/aarch64.cmake -D CMAKE_CXX_COMPILER_LAUNCHER=ccache \
+    cmake --preset small -B build-sizes -D CMAKE_CXX_COMPILER_LAUNCHER=ccache --no-warn-unused-cli \
+        --toolchain cmake/aarch64.cmake \
         -D MINNOW_BUILD_TOOLS=OFF -D MINNOW_GLSLANG=OFF -D MINNOW_VULKAN="$2" -D MINNOW_OPENCL="$2" \
         -D MINNOW_OP_LIST="${3:-}" >/dev/null
     cmake --build build-sizes --target minnow -- --quiet

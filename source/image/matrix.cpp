@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 
+#include <array>
 #include "minnow/minnow.h"
 
 minnow_matrix minnow_matrix_fit(minnow_box crop, float degrees, int mirrors, minnow_fit fit, int width, int height) {
@@ -39,7 +40,7 @@ minnow_box minnow_matrix_map_box(minnow_matrix matrix, minnow_box box) {
     const auto reach = [&](const float* row) {
         const auto [left, right] = std::minmax({row[0] * box.left, row[0] * box.right});
         const auto [top, bottom] = std::minmax({row[1] * box.top, row[1] * box.bottom});
-        return std::pair(left + top + row[2], right + bottom + row[2]);
+        return std::array{left + top + row[2], right + bottom + row[2]};
     };
     const auto [left, right] = reach(matrix.m);
     const auto [top, bottom] = reach(matrix.m + 3);

@@ -7,6 +7,21 @@
 
 #include "core/base/error.hpp"
 
+// glslang calls these only for options that are never set here. Its own would bring 4 MB of SPIRV-Tools along. A static
+// library leaves them to the app, which may need them.
+#if defined(minnow_EXPORTS) && GLSLANG_VERSION_MAJOR == 12
+namespace glslang {
+
+using Words = std::vector<unsigned int>;
+
+void SpirvToolsDisassemble(std::ostream&, const Words&) {}
+void SpirvToolsValidate(const TIntermediate&, Words&, spv::SpvBuildLogger*, bool) {}
+void SpirvToolsTransform(const TIntermediate&, Words&, spv::SpvBuildLogger*, const SpvOptions*) {}
+void SpirvToolsStripDebugInfo(const TIntermediate&, Words&, spv::SpvBuildLogger*) {}
+
+}  // namespace glslang
+#endif
+
 namespace minnow::impl::vulkan {
 
 bool hasCompiler() { return true; }

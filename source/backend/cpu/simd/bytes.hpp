@@ -106,7 +106,7 @@ public:
         return greater(acrossLanes<false>(as<Bytes>(MINNOW_X86(packus_epi16)(as<Longs>(first), as<Longs>(second)))),
                        least_);
 #else
-        return greater(vqmovun_high_s16(vqmovun_s16(first), second), least_);
+        return greater(vcombine_u8(vqmovun_s16(first), vqmovun_s16(second)), least_);
 #endif
     }
 
@@ -115,7 +115,7 @@ private:
 #if defined(MINNOW_X86)
         return as<Shorts>(MINNOW_X86(adds_epi16)(MINNOW_X86(packs_epi32)(rounded(a), rounded(b)), as<Longs>(zero_)));
 #else
-        return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(rounded(a)), rounded(b)), zero_);
+        return vqaddq_s16(vcombine_s16(vqmovn_s32(rounded(a)), vqmovn_s32(rounded(b))), zero_);
 #endif
     }
 
@@ -123,8 +123,11 @@ private:
     MINNOW_INLINE Longs rounded(Floats x) const { return _mm512_maskz_cvtps_epi32(UINT16_MAX, atMost(x, most_)); }
 #elif defined(MINNOW_X86)
     MINNOW_INLINE Longs rounded(Floats x) const { return MINNOW_X86(cvtps_epi32)(atMost(x, most_)); }
-#else
+#elif defined(__aarch64__)
     MINNOW_INLINE Ints rounded(Floats x) const { return vcvtnq_s32_f32(atMost(x, most_)); }
+#else
+    /// The sum has no bits for a fraction.
+    MINNOW_INLINE Ints rounded(Floats x) const { return vcvtq_s32_f32(atMost(x, most_) + 0x1.8p23F - 0x1.8p23F); }
 #endif
 
     Floats most_;

@@ -33,10 +33,10 @@ constexpr int kStripPixels = 7;
 /// Neighbouring outputs at once. If the Kernel and Stride are known, and not 0, each input is loaded once for all the
 /// windows that hold it.
 template <class Fold, int Kernel, int Stride, bool AtEdge>
-void strip(const WindowRow& given, int64_t pixel) {
+void strip(const WindowRow& given, int64_t pixel, int64_t firstChannel = 0) {
     const WindowRow row = given;  // A copy, which no store can alias.
     const int64_t left = row.left + pixel * row.stride;
-    forEachVector(row.channels, [&](int64_t channel, auto lanes) MINNOW_LAMBDA {
+    const auto take = [&](int64_t channel, auto lanes) MINNOW_LAMBDA {
         Floats sums[kStripPixels];
         MINNOW_UNROLL
         for (Floats& sum : sums) sum = splat(Fold::kStart);
@@ -73,7 +73,16 @@ void strip(const WindowRow& given, int64_t pixel) {
         for (int p = 0; p < kStripPixels; ++p, y += row.yStride) {
             if (!AtEdge || pixel + p < row.pixels) lanes.store(y, tail(sums[p], pixel + p));
         }
-    });
+    };
+    int64_t channel = firstChannel;
+    for (; channel + kLanes <= row.channels; channel += kLanes) take(channel, AllLanes());
+    if (channel == row.channels) return;
+    // With four lanes a part of a vector is rare, and takes much code, so only the most general form has that.
+    if constexpr (kLanes > 4 || (Kernel == 0 && AtEdge)) {
+        take(channel, Lanes(row.channels - channel));
+    } else {
+        strip<Fold, 0, 0, true>(given, pixel, channel);
+    }
 }
 
 template <class Fold, int Kernel = 0, int Stride = 0>

@@ -24,11 +24,12 @@ MINNOW_INLINE void interleave(Bytes a, Bytes b, Bytes c, Ints (&words)[4]) {
         words[v + 1] = as<Ints>(MINNOW_X86(unpackhi_epi16)(pairs[v], pairs[v + 1]));
     }
 #else
-    const Bytes pairs[] = {vzip1q_u8(a, b), vzip1q_u8(c, c), vzip2q_u8(a, b), vzip2q_u8(c, c)};
+    const uint8x16x2_t pairs[] = {vzipq_u8(a, b), vzipq_u8(c, c)};
     MINNOW_UNROLL
-    for (int v = 0; v < 4; v += 2) {
-        words[v] = as<Ints>(vzip1q_s16(as<Shorts>(pairs[v]), as<Shorts>(pairs[v + 1])));
-        words[v + 1] = as<Ints>(vzip2q_s16(as<Shorts>(pairs[v]), as<Shorts>(pairs[v + 1])));
+    for (int half = 0; half < 2; ++half) {
+        const int16x8x2_t both = vzipq_s16(as<Shorts>(pairs[0].val[half]), as<Shorts>(pairs[1].val[half]));
+        words[2 * half] = as<Ints>(both.val[0]);
+        words[2 * half + 1] = as<Ints>(both.val[1]);
     }
 #endif
 }
