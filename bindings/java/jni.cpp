@@ -152,6 +152,9 @@ NATIVE(jint, resetState, jlong session) { return minnow_session_reset_state(Hand
 NATIVE(jint, trim, jlong session) { return minnow_session_trim(Handle{session}); }
 NATIVE(jint, backend, jlong session) { return minnow_session_describe(Handle{session})->backend; }
 NATIVE(jbyteArray, device, jlong session) { return toJava(env, minnow_session_describe(Handle{session})->device); }
+NATIVE(jlong, weightBytes, jlong session) { return minnow_session_describe(Handle{session})->weight_bytes; }
+NATIVE(jlong, activationBytes, jlong session) { return minnow_session_describe(Handle{session})->activation_bytes; }
+NATIVE(jdouble, flops, jlong session) { return minnow_session_describe(Handle{session})->flops; }
 NATIVE(jbyteArray, warning, jlong session, jint index) {
     return toJava(env, minnow_session_warning(Handle{session}, index));
 }
@@ -192,10 +195,11 @@ NATIVE(jint, convert, jobjectArray planes, jintArray frameNumbers, jfloatArray m
         frame.plane_bytes[p] = n[6 + 3 * p];
         frame.row_strides[p] = n[7 + 3 * p];
     }
-    env->GetIntArrayRegion(choices, 0, 4, n);
+    env->GetIntArrayRegion(choices, 0, 5, n);
     minnow_image_options options{static_cast<minnow_pixel_format>(n[0]), static_cast<minnow_layout>(n[1]),
                                  static_cast<minnow_sampling>(n[2])};
     options.zero_point = n[3];
+    options.clamps = n[4];
     env->GetFloatArrayRegion(amounts, 0, 4, options.mean);
     env->GetFloatArrayRegion(amounts, 4, 4, options.scale);
     env->GetFloatArrayRegion(amounts, 8, 4, options.padding);

@@ -79,7 +79,7 @@ struct ImageProcess {
     PixelFormat format = PixelFormat::Rgb;  ///< The tensor's: no YUV.
     Layout layout = Layout::Auto;
     Sampling sampling = Sampling::Bilinear;
-    /// A channel is (pixel - mean) * scale, for pixels from 0 to 255.
+    /// A channel is (pixel - mean) * scale, for pixels from 0 to 255. Give a value for each channel.
     std::array<float, 4> mean{};
     std::array<float, 4> scale{1, 1, 1, 1};
     /// The pixel outside the frame.
@@ -87,6 +87,8 @@ struct ImageProcess {
     /// An 8-bit tensor gets the channel / step + zeroPoint, rounded.
     float step = 1;
     int zeroPoint = 0;
+    /// The pixel outside the frame is the nearest on its edge, in place of the padding.
+    bool clamps = false;
 
     /// Fills one picture of a float32, uint8 or int8 tensor.
     Status convert(const Image& frame, const Matrix& matrix, Tensor* tensor, size_t picture = 0) const {
@@ -106,7 +108,8 @@ private:
                                            {scale[0], scale[1], scale[2], scale[3]},
                                            {padding[0], padding[1], padding[2], padding[3]},
                                            step,
-                                           zeroPoint};
+                                           zeroPoint,
+                                           clamps ? 1 : 0};
         return minnow_image_convert(&frame, matrix, &options, Tensor::handleOf(tensor), picture);
     }
 };

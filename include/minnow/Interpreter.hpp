@@ -99,6 +99,12 @@ public:
     Tensor* getSessionOutput(const SessionPointer& session, const char* name = nullptr) const {
         return find(minnow_session_output, session, name);
     }
+    Tensor* getSessionInput(const SessionPointer& session, const std::string& name) const {
+        return getSessionInput(session, name.c_str());
+    }
+    Tensor* getSessionOutput(const SessionPointer& session, const std::string& name) const {
+        return getSessionOutput(session, name.c_str());
+    }
 
     /// Changes an input's dynamic sizes. Its elements are unspecified afterwards.
     Status resizeTensor(Tensor* tensor, const std::vector<int64_t>& shape) const {

@@ -75,11 +75,11 @@ public:
         return list;
     }
 
-    /// Any thread may call it. A run in progress fails with MINNOW_CANCELLED, and leaves the state as it was.
+    /// Any thread may call it. A run that has more to start fails with MINNOW_CANCELLED, and leaves the state alone.
     void cancel() const { minnow_session_cancel(handle()); }
     /// Makes the state zeros, and empty where it grows.
     Status resetState() const { return minnow_session_reset_state(handle()); }
-    /// Frees the working memory, which the next run takes again. Inputs, outputs, state and weights stay.
+    /// Any thread may call it. Frees the working memory, after the run in progress if any. The next run takes it again.
     Status trim() const { return minnow_session_trim(handle()); }
 
     minnow_session* handle() const { return handle_.get(); }

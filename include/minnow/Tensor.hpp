@@ -68,7 +68,7 @@ public:
     size_t size() const { return minnow_tensor_bytes(handle()); }
 
     /// The elements, until the shape changes. T must be their type, or void. For state, and for an output that another
-    /// session takes, call it after each run: it fetches them from the device.
+    /// session takes, call it after each resize and run: it fetches them from the device.
     template <class T>
     T* host() const {
         void* data = nullptr;
@@ -89,10 +89,12 @@ public:
     Status copyFromHostTensor(const Tensor* from) { return minnow_tensor_copy(handle(), handleOf(from)); }
     Status copyToHostTensor(Tensor* to) const { return minnow_tensor_copy(handleOf(to), handle()); }
 
-    /// It uses this memory from now on, and cannot outgrow it. Null gives it its own again.
+    /// It uses this memory from now on, and cannot outgrow it.
     Status bind(void* memory, size_t bytes) { return minnow_tensor_bind_memory(handle(), memory, bytes); }
-    /// An input has the shape and elements of another session's output from now on, on the device if the two share one.
+    /// An input takes another session's output at each resize and run, on the device if the two share one.
     Status bind(Tensor* output) { return minnow_tensor_bind_output(handle(), handleOf(output)); }
+    /// Undoes either: it has memory of its own again.
+    Status unbind() { return bind(nullptr, 0); }
 
     minnow_tensor* handle() const { return handle_.get(); }
     static minnow_tensor* handleOf(const Tensor* tensor) { return tensor ? tensor->handle() : nullptr; }

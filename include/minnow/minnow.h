@@ -256,12 +256,14 @@ MINNOW_API minnow_status minnow_session_run(minnow_session* session);
 typedef int (*minnow_kernel_callback)(void* context, const minnow_kernel_info* kernel, int is_done);
 MINNOW_API minnow_status minnow_session_run_with_callback(minnow_session* session, minnow_kernel_callback callback,
                                                           void* context);
-/* From any thread. A run in progress returns MINNOW_CANCELLED, and leaves the state as it was. The CPU stops at its
- * next kernel, and a GPU after the work that it has been given. It has no effect on later runs. */
+/* From any thread. A run in progress stops before its next CPU kernel or its next work for a GPU, returns
+ * MINNOW_CANCELLED, and leaves the state as it was. One with no more to start ends as usual. Later runs are unaffected.
+ */
 MINNOW_API void minnow_session_cancel(minnow_session* session);
 /* Makes the state zeros, and empty where it grows. */
 MINNOW_API minnow_status minnow_session_reset_state(minnow_session* session);
-/* Frees the working memory, which the next run takes again. Inputs, outputs, state and weights stay. */
+/* From any thread. Frees the working memory, which the next run takes again: at once, or when the run in progress ends.
+ * Inputs, outputs, state and weights stay. */
 MINNOW_API minnow_status minnow_session_trim(minnow_session* session);
 
 MINNOW_API const minnow_session_info* minnow_session_describe(minnow_session* session);
@@ -281,7 +283,7 @@ MINNOW_API minnow_type minnow_tensor_type(const minnow_tensor* tensor);
 MINNOW_API size_t minnow_tensor_rank(const minnow_tensor* tensor);
 MINNOW_API size_t minnow_tensor_bytes(const minnow_tensor* tensor);
 /* Both addresses last until the tensor's sizes change. State, and an output that another session takes, may be on a
- * device: ask for its data after each run, which fetches it, or gives NULL if that fails. */
+ * device: ask for its data after each resize and run, which fetches it, or gives NULL if that fails. */
 MINNOW_API const int64_t* minnow_tensor_sizes(const minnow_tensor* tensor);
 MINNOW_API void* minnow_tensor_data(minnow_tensor* tensor);
 /* NULL too if it has another type. */
@@ -289,8 +291,9 @@ MINNOW_API void* minnow_tensor_data_as(minnow_tensor* tensor, minnow_type type);
 /* The tensor uses this memory, until it is bound again or destroyed, and cannot outgrow it. NULL gives it its own
  * again. */
 MINNOW_API minnow_status minnow_tensor_bind_memory(minnow_tensor* tensor, void* memory, size_t bytes);
-/* From now on the input has the shape and elements of another session's output. They stay on the device if the two
- * share one. One thread at a time may use the two. minnow_tensor_bind_memory() undoes it. */
+/* At each of its session's resizes and runs, the input takes the shape and elements of another session's output, and is
+ * only to be read. They stay on the device if the two share one. One thread at a time may use the two sessions.
+ * minnow_tensor_bind_memory() undoes it. */
 MINNOW_API minnow_status minnow_tensor_bind_output(minnow_tensor* input, minnow_tensor* output);
 /* For any tensor but a session's output. Its elements are unspecified afterwards. */
 MINNOW_API minnow_status minnow_tensor_resize(minnow_tensor* tensor, const int64_t* sizes, size_t rank);
@@ -337,7 +340,7 @@ typedef enum minnow_layout { MINNOW_LAYOUT_AUTO = 0, MINNOW_NCHW = 1, MINNOW_NHW
 typedef enum minnow_sampling { MINNOW_BILINEAR = 0, MINNOW_NEAREST = 1 } minnow_sampling;
 
 /* A channel is (pixel - mean) * scale, for pixels from 0 to 255. An 8-bit tensor gets that / step + zero_point,
- * rounded. */
+ * rounded. Only the scale of alpha may be 0. */
 typedef struct minnow_image_options {
     minnow_pixel_format format; /* The tensor's: no YUV. */
     minnow_layout layout;
@@ -347,6 +350,7 @@ typedef struct minnow_image_options {
     float padding[4]; /* The pixel outside the frame. */
     float step;
     int zero_point;
+    int clamps; /* If not 0, the pixel outside the frame is the nearest on its edge. */
 } minnow_image_options;
 
 /* It takes (x, y) to (m[0] x + m[1] y + m[2], m[3] x + m[4] y + m[5]). A picture reaches from (0, 0) to (width,

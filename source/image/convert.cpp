@@ -135,6 +135,7 @@ void convert(const minnow_image& frame, const minnow_matrix* matrix, const minno
     ImageJob job{.frameWidth = frame.width,
                  .frameHeight = frame.height,
                  .isBilinear = options.sampling == MINNOW_BILINEAR,
+                 .clamps = options.clamps != 0,
                  .channels = static_cast<int>(wanted.size())};
     std::array<std::array<uint8_t, 4>, 3> spare{};
     findPlanes(frame, job, spare);
@@ -150,6 +151,7 @@ void convert(const minnow_image& frame, const minnow_matrix* matrix, const minno
     std::ranges::copy(back.m, job.matrix);
 
     for (int c = 0; c < job.channels; ++c) {
+        if (options.scale[c] == 0 && wanted[c] != 'A') refuse("the scale of channel {} is 0: give one for each", c);
         std::ranges::copy(mixOf(wanted[c], frame), job.mix[c]);
         job.gain[c] = job.isBytes ? options.scale[c] / options.step : options.scale[c];
         job.offset[c] = (job.isBytes ? static_cast<float>(options.zero_point) : 0) - options.mean[c] * job.gain[c];

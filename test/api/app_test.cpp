@@ -92,9 +92,34 @@ TEST(App, BindsItsOwnMemoryWhichNoTensorOutgrows) {
     EXPECT_THAT([&] { input->bind(x.data(), 4); }, fails("cannot bind input \"x0\""));
     input->resize({1, 3});
     EXPECT_THAT([&] { input->bind(reinterpret_cast<char*>(x.data()) + 1, 20); }, fails("not aligned"));
-    input->bind(nullptr, 0);
+    input->unbind();
     EXPECT_THAT(runOn123(*net, session), ElementsAre(30, 100));
     EXPECT_THAT([&] { input->bind(net->getSessionOutput(session)); }, fails("is state"));
+}
+
+TEST(App, BindsAnOutputForTheSizesThatItIsAboutToHave) {
+    const auto net = load(picker());
+    const auto session = net->createSession({.shapes = {{"x0", {9, 3}}}});
+    net->getSessionInput(session, std::string("x0"))->resize({1, 3});
+    std::array<float, 2> y{};
+    net->getSessionOutput(session)->bind(y.data(), sizeof y);
+    runOn123(*net, session);
+    EXPECT_THAT(y, ElementsAre(30, 100));
+}
+
+TEST(App, ASessionThatFollowsAnotherNeverReadsMemoryThatIsNoLongerBound) {
+    Net graph;
+    const auto net = load(impl::test::fileOf(*graph.finish({graph.input({3}) * 2})));
+    const auto first = net->createSession();
+    const auto second = net->createSession();
+    std::array<float, 3> between{};
+    net->getSessionInput(second)->bind(net->getSessionOutput(first));
+    net->getSessionOutput(first)->bind(between.data(), sizeof between);
+    runOn123(*net, first);
+    net->getSessionOutput(first)->unbind();
+    between = {};
+    net->runSession(second);
+    EXPECT_EQ(net->getSessionOutput(second)->host<float>()[2], 12);
 }
 
 TEST(App, CancelsALoopFromAnotherThread) {

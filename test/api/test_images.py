@@ -98,6 +98,13 @@ def test_an_affine_matrix_is_opencvs_inside_and_pads_outside():
     expect_close(actual[cover == 0], expected[cover == 0], 1e-4)
 
 
+def test_the_edge_can_stand_in_for_the_padding():
+    pixels = photo()
+    expected = np.pad(pixels, ((3, 4), (5, 6), (0, 0)), "edge")
+    frame = frame_of("RGB", pixels, WIDTH, HEIGHT)
+    expect_close(convert(frame, expected.shape, matrix=Matrix((1, 0, 5, 0, 1, 3)), clamps=1), expected, 1e-3)
+
+
 @pytest.mark.parametrize("mirrors", [False, True])
 @pytest.mark.parametrize("turns", range(4))
 def test_a_crop_is_turned_and_mirrored(turns, mirrors):
@@ -137,6 +144,7 @@ def test_one_picture_of_a_batch_is_normalized_and_quantized(dtype):
         ({"plane_bytes": (1000,)}, {}, "needs 16740 bytes, and can have 1000"),
         ({}, {"matrix": Matrix((1, 1, 0, 2, 2, 0))}, "no inverse"),
         ({}, {"shape": (1, 5, 8, 8)}, "no pictures of 3 channels"),
+        ({}, {"scale": (0.5,)}, "scale of channel 1 is 0"),
         ({}, {"picture": 1}, "no picture 1"),
         ({}, {"dtype": np.int32}, "not int32"),
         ({}, {"format": 5}, "no format for a tensor"),

@@ -84,20 +84,22 @@ INSTANTIATE_TEST_SUITE_P(On, Threads, testing::Values(Backend::Cpu, Backend::Vul
                              return test.param == Backend::OpenCL ? "opencl_image" : nameOf(test.param);
                          });
 
-TEST(Session, RefusesASecondThreadAndItsOwnCallback) {
+TEST(Session, RefusesASecondThreadAndItsOwnCallbackButPutsOffATrim) {
     const auto net = load();
     const auto session = net->createSession();
     const std::vector<float> expected = run(*net, session, 1);
+    const int64_t bytes = session->info().activationBytes;
     int kernels = 0;
     const auto meddle = [&](const Session::Kernel& /*kernel*/) {
         EXPECT_THAT([&] { std::async(std::launch::async, [&] { net->runSession(session); }).get(); },
                     fails("another thread"));
-        EXPECT_THAT([&] { std::async(std::launch::async, [&] { session->trim(); }).get(); }, fails("another thread"));
+        std::async(std::launch::async, [&] { session->trim(); }).get();
         EXPECT_THAT([&] { net->getSessionInput(session)->resize({2, 8, 24, 24}); }, fails("a callback cannot"));
         return ++kernels > 0;
     };
     net->runSession(session, meddle, {});
     EXPECT_GT(kernels, 0);
+    EXPECT_LT(session->info().activationBytes, bytes);
     EXPECT_EQ(run(*net, session, 1), expected);
 }
 

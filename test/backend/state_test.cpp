@@ -139,6 +139,50 @@ TEST(State, AnOutputMayBeAnotherState) {
     EXPECT_THAT(delayed, ElementsAre(0, 0, 1, 2));
 }
 
+TEST(State, AnAxisWithANameOfItsOwnDoesNotGrow) {
+    Net net;
+    const Var x = net.input({Dim::symbol("batch"), 2});
+    const Var before = net.input({Dim::symbol("other"), 2});
+    Session session(net.finish({before + 1, x * 2}), backendsFor("baseline"), {.states = {{"x1", "y1"}}});
+    const Tensor given = seeded({3, 2}, 1);
+    session.run({&given, 1});
+    EXPECT_EQ(session.output(0).reals(), std::vector(6, 1.0));
+}
+
+TEST_P(EveryBackend, AResetKeepsTheStatesAddress) {
+    Stream stream(GetParam(), recurrent(), {3, 6});
+    stream.step({3, 6});
+    const std::byte* address = stream.session.input(1).data();
+    stream.step({3, 6});
+    stream.reset({3, 6});
+    EXPECT_EQ(stream.session.input(1).data(), address);
+    stream.step({3, 6});
+}
+
+TEST_P(EveryBackend, OutputsOfOneValueHaveMemoryOfTheirOwn) {
+    Net net;
+    const Var x = net.input({Dim::symbol("n")});
+    const Var twice = x * 2;
+    const auto session = open(net.finish({twice, twice, x}));
+    session->resizeInput(0, {1});
+    std::array<float, 4> memory{3};
+    const auto place = [&](size_t i) { return std::as_writable_bytes(std::span(memory).subspan(i, 1)); };
+    session->bindInput(0, place(0));
+    for (size_t i = 0; i < 3; ++i) session->bindOutput(i, place(i + 1));
+    session->run();
+    EXPECT_THAT(memory, ElementsAre(3, 6, 6, 3));
+}
+
+TEST(ChosenOutputs, DoWithoutTheInputsThatTheyDoNotRead) {
+    Net net;
+    const Var unread = net.input({Dim::symbol("n")});
+    const Var doubled = net.input({Dim::symbol("n")}) * 2;
+    Session session(net.finish({doubled, doubled + unread}), backendsFor("baseline"), {.outputs = {"y0"}});
+    session.resizeInput(1, {5});
+    session.run();
+    EXPECT_THAT(session.output(0).sizes(), ElementsAre(5));
+}
+
 TEST(State, APairThatDoesNotFitIsRefused) {
     EXPECT_THAT([] { Session(recurrent(), {}, {.states = {{"x1", "z"}}}); }, failsWith("no output \"z\""));
     Net net;

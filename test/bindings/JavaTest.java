@@ -76,6 +76,13 @@ public final class JavaTest {
         step(sessions[0], 1, 2);
         expect(step(sessions[1], 10, 20), new float[] {11, 22});
         expect(own.getFloat(4), 22f);
+        sessions[1].output().unbind();
+        step(sessions[1], 0, 0);
+        expect(own.getFloat(4), 22f);
+        byte[] bytes = new byte[8];
+        sessions[1].output().read(bytes);
+        expect(ByteBuffer.wrap(bytes).order(ByteOrder.nativeOrder()).getFloat(4), 2f);
+        expect(sessions[1].getActivationBytes() >= bytes.length, true);
     }
 
     static void cancel() throws Exception {
@@ -110,7 +117,8 @@ public final class JavaTest {
         Tensor x = session.input();
         expectFailure("no input \"z\"", () -> session.input("z"));
         expectFailure("8 bytes, not 12", () -> x.write(new float[3]));
-        expectFailure("8 bytes, not 4", () -> x.read(ByteBuffer.allocateDirect(4)));
+        expectFailure("8 bytes, not 4", () -> x.read(ByteBuffer.allocateDirect(4).order(ByteOrder.nativeOrder())));
+        expectFailure("nativeOrder", () -> x.write(ByteBuffer.allocateDirect(8)));
         expectFailure("not INT32", () -> x.read(new int[2]));
         expectFailure("must have the shape [2]", () -> x.resize(3));
         Image small = new Image().set(Image.Format.NV21, ByteBuffer.allocateDirect(100), 10, 10, 0);

@@ -43,6 +43,17 @@ int main(int /*argc*/, char** argv) {
     Tensor interleaved(input, Tensor::TENSORFLOW);
     process->convert(pixels.data(), kSide, kSide, 0, &interleaved);
     input->copyFromHostTensor(&interleaved);
+
+    // The same by its corners, into the app's memory.
+    const CV::Point corners[] = {{0, 0}, {7, 0}, {7, 7}, {0, 7}};
+    const CV::Point inFrame[] = {{0, 15}, {0, 0}, {15, 0}, {15, 15}};
+    if (!matrix.setPolyToPoly(corners, inFrame, 4)) return 1;
+    process->setMatrix(matrix);
+    std::vector<float> own(interleaved.elementSize());
+    process->convert(pixels.data(), kSide, kSide, 0, own.data(), 8, 8);
+    const auto isClose = [](float a, float b) { return std::abs(a - b) < 1e-4F; };
+    if (!std::equal(own.begin(), own.end(), interleaved.host<float>(), isClose)) return 1;
+
     if (net->runSession(session) != NO_ERROR) return 1;
 
     const Tensor* output = net->getSessionOutput(session, nullptr);

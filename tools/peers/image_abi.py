@@ -36,6 +36,7 @@ class Options(ctypes.Structure):
         ("padding", c_float * 4),
         ("step", c_float),
         ("zero_point", c_int),
+        ("clamps", c_int),
     )
 
 

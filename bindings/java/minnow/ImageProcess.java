@@ -9,8 +9,8 @@ public final class ImageProcess {
 
     public enum Sampling { BILINEAR, NEAREST }
 
-    /** The format, layout, sampling and zero point. */
-    private final int[] choices = new int[4];
+    /** The format, layout, sampling, zero point, and whether it clamps. */
+    private final int[] choices = new int[5];
     /** Four means, scales and paddings, and the step. */
     private final float[] amounts = {0, 0, 0, 0, 1, 1, 1, 1, 0, 0, 0, 0, 1};
 
@@ -28,6 +28,9 @@ public final class ImageProcess {
 
     /** The pixel outside the frame. */
     public ImageProcess padding(float... values) { return set(8, values); }
+
+    /** The pixel outside the frame is the nearest on its edge, in place of the padding. */
+    public ImageProcess clamps(boolean clamps) { return choose(4, clamps ? 1 : 0); }
 
     /** An 8-bit tensor gets the channel / step + zeroPoint, rounded. */
     public ImageProcess quantization(float step, int zeroPoint) {

@@ -74,6 +74,9 @@ final class Native {
     static native int trim(long session);
     static native int backend(long session);
     static native byte[] device(long session);
+    static native long weightBytes(long session);
+    static native long activationBytes(long session);
+    static native double flops(long session);
     static native byte[] warning(long session, int index);
 
     static native int type(long tensor);

@@ -4,7 +4,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
-/** A model placed on a backend. Threads take turns at it, but for {@link #cancel}. */
+/** A model placed on a backend. Threads take turns at it, but for {@link #cancel} and {@link #trim}. */
 public final class Session implements AutoCloseable {
     private final Interpreter net;  // It keeps the model's buffer alive.
     private final Map<Long, Tensor> tensors = new HashMap<>();
@@ -29,7 +29,7 @@ public final class Session implements AutoCloseable {
     /** Returns when the outputs are ready. */
     public synchronized void run() { Native.check(Native.run(open())); }
 
-    /** From any thread. A run in progress throws with the code CANCELLED, and leaves the state as it was. */
+    /** From any thread. A run that has more to start throws with the code CANCELLED, and leaves the state alone. */
     public void cancel() {
         synchronized (closing) { Native.cancel(handle); }
     }
@@ -37,8 +37,10 @@ public final class Session implements AutoCloseable {
     /** Makes the state zeros, and empty where it grows. */
     public synchronized void resetState() { Native.check(Native.resetState(open())); }
 
-    /** Frees the working memory, which the next run takes again. Call it from onTrimMemory. */
-    public synchronized void trim() { Native.check(Native.trim(open())); }
+    /** For onTrimMemory, from any thread. Frees the working memory, after the run in progress if there is one. */
+    public void trim() {
+        synchronized (closing) { Native.check(Native.trim(open())); }
+    }
 
     /** The one that was chosen. */
     public synchronized Backend getBackend() {
@@ -51,6 +53,13 @@ public final class Session implements AutoCloseable {
     }
 
     public synchronized String getDevice() { return Native.text(Native.device(open())); }
+
+    public synchronized long getWeightBytes() { return Native.weightBytes(open()); }
+
+    /** At the present sizes, as are the FLOPs. */
+    public synchronized long getActivationBytes() { return Native.activationBytes(open()); }
+
+    public synchronized double getFlops() { return Native.flops(open()); }
 
     /** Each way in which it differs from what was asked for: a skipped backend, a fallback. */
     public synchronized List<String> getWarnings() { return Native.texts(index -> Native.warning(open(), index)); }

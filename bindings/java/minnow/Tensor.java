@@ -1,12 +1,13 @@
 package minnow;
 
 import java.nio.ByteBuffer;
-import java.util.ArrayList;
-import java.util.List;
+import java.nio.ByteOrder;
+import java.util.EnumSet;
+import java.util.Set;
 
 /**
  * A session's input or output: dense, with the source model's shape and type. Reading and writing allocate nothing. A
- * buffer must be direct, is used from its position on, which stays, and has the machine's byte order.
+ * buffer must be direct, is used from its position on, which stays, and must be in ByteOrder.nativeOrder().
  */
 public final class Tensor {
     /** In the order of minnow_type. */
@@ -28,12 +29,13 @@ public final class Tensor {
         UINT4
     }
 
+    private static final Set<Type> BYTE_TYPES = EnumSet.of(Type.BOOL, Type.INT8, Type.UINT8, Type.INT4, Type.UINT4);
+
     final Session session;
     private final long handle;
     private final Type type;
-    /** What the library points into. Another session may still read an output's earlier buffers. */
-    private final List<Object> bound = new ArrayList<>();
-    private boolean isFollowed;
+    /** What the library points into. */
+    private ByteBuffer bound;
 
     Tensor(Session session, long handle) {
         this.session = session;
@@ -68,7 +70,10 @@ public final class Tensor {
         synchronized (session) { Native.check(Native.resize(open(), shape)); }
     }
 
-    public void write(ByteBuffer from) { copy(type, Native.direct(from), from.position(), from.remaining(), true); }
+    public void write(ByteBuffer from) { copy(type, ordered(from), from.position(), from.remaining(), true); }
+
+    /** The bytes of any type. */
+    public void write(byte[] from) { copy(type, from, -1, from.length, true); }
 
     public void write(float[] from) { copy(Type.FLOAT32, from, -1, 4L * from.length, true); }
 
@@ -78,6 +83,8 @@ public final class Tensor {
 
     /** Each of these may have room to spare. */
     public void read(ByteBuffer to) { copy(type, writable(to), to.position(), to.remaining(), false); }
+
+    public void read(byte[] to) { copy(type, to, -1, to.length, false); }
 
     public void read(float[] to) { copy(Type.FLOAT32, to, -1, 4L * to.length, false); }
 
@@ -89,20 +96,24 @@ public final class Tensor {
     public void bind(ByteBuffer buffer) {
         synchronized (session) {
             Native.check(Native.bindMemory(open(), writable(buffer), buffer.position(), buffer.remaining()));
-            if (!isFollowed)
-                bound.clear();
-            bound.add(buffer);
+            bound = buffer;
         }
     }
 
-    /** An input has another session's output from now on, on the device if they share one. Use both from one thread. */
+    /**
+     * An input takes another session's output at each run, on the device if they share one. Use both from one thread.
+     */
     public void bind(Tensor output) {
         synchronized (session) {
-            synchronized (output.session) {
-                Native.check(Native.bindOutput(open(), output.open()));
-                output.isFollowed = true;
-                bound.add(output);
-            }
+            synchronized (output.session) { Native.check(Native.bindOutput(open(), output.open())); }
+        }
+    }
+
+    /** Undoes either: it has memory of its own again. */
+    public void unbind() {
+        synchronized (session) {
+            Native.check(Native.bindMemory(open(), null, 0, 0));
+            bound = null;
         }
     }
 
@@ -111,10 +122,17 @@ public final class Tensor {
         return handle;
     }
 
-    private static ByteBuffer writable(ByteBuffer buffer) {
+    private ByteBuffer ordered(ByteBuffer buffer) {
+        Native.direct(buffer);
+        if (buffer.order() != ByteOrder.nativeOrder() && !BYTE_TYPES.contains(type))
+            throw new IllegalArgumentException("a buffer of " + type + " needs order(ByteOrder.nativeOrder())");
+        return buffer;
+    }
+
+    private ByteBuffer writable(ByteBuffer buffer) {
         if (buffer.isReadOnly())
             throw new IllegalArgumentException("the buffer is read-only");
-        return Native.direct(buffer);
+        return ordered(buffer);
     }
 
     private void copy(Type given, Object other, int position, long bytes, boolean writes) {

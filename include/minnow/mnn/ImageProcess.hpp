@@ -42,6 +42,19 @@ public:
     void postRotate(float degrees, float px = 0, float py = 0) { a_ = product(turned(degrees, px, py), a_); }
     void postConcat(const Matrix& other) { setConcat(other, *this); }
 
+    /// For three points, or four that an affine map can reach.
+    bool setPolyToPoly(const Point from[], const Point to[], int count) {
+        if (count != 3 && count != 4) return false;
+        Matrix map;
+        if (!spanning(from).invert(&map)) return false;
+        map.postConcat(spanning(to));
+        const Point last = map.mapXY(from[count - 1].fX, from[count - 1].fY);
+        const float reach = std::hypot(to[2].fX - to[0].fX, to[2].fY - to[0].fY);
+        if (std::hypot(last.fX - to[count - 1].fX, last.fY - to[count - 1].fY) > 1e-3F * reach) return false;
+        *this = map;
+        return true;
+    }
+
     bool invert(Matrix* result) const {
         const minnow_matrix inverse = minnow_matrix_inverse(a_);
         const bool exists = std::all_of(inverse.m, inverse.m + 6, [](float entry) { return std::isfinite(entry); });
@@ -61,6 +74,12 @@ public:
 private:
     friend class ImageProcess;
 
+    /// It takes the origin and the two unit points to these three.
+    static Matrix spanning(const Point p[]) {
+        Matrix map;
+        map.a_ = {{p[1].fX - p[0].fX, p[2].fX - p[0].fX, p[0].fX, p[1].fY - p[0].fY, p[2].fY - p[0].fY, p[0].fY}};
+        return map;
+    }
     static minnow_matrix moved(float dx, float dy) { return {{1, 0, dx, 0, 1, dy}}; }
     static minnow_matrix scaled(float sx, float sy, float px, float py) {
         return {{sx, 0, px - sx * px, 0, sy, py - sy * py}};
@@ -101,7 +120,7 @@ public:
         ImageFormat destFormat = RGBA;
         float mean[4] = {0, 0, 0, 0};
         float normal[4] = {1, 1, 1, 1};
-        Wrap wrap = CLAMP_TO_EDGE;  ///< Whatever it says, the pixels outside the frame are padding.
+        Wrap wrap = CLAMP_TO_EDGE;
     };
 
     static ImageProcess* create(const Config& config, const Tensor* /*target*/ = nullptr) {
@@ -137,6 +156,7 @@ public:
         options.layout = target->getDimensionType() == Tensor::TENSORFLOW ? MINNOW_NHWC : MINNOW_NCHW;
         options.sampling = config_.filterType == NEAREST ? MINNOW_NEAREST : MINNOW_BILINEAR;
         std::fill_n(options.padding, 4, padding_);
+        options.clamps = config_.wrap == CLAMP_TO_EDGE ? 1 : 0;
         if (target->getType().code == halide_type_float) {
             std::copy_n(config_.mean, 4, options.mean);
             std::copy_n(config_.normal, 4, options.scale);
@@ -146,6 +166,20 @@ public:
         edges.postTranslate(0.5F, 0.5F);
         const minnow_matrix forward = minnow_matrix_inverse(edges.a_);
         return codeOf(minnow_image_convert(&frame, &forward, &options, target->handle(), 0));
+    }
+
+    /// Into the app's own interleaved pixels, whose rows must be tight.
+    ErrorCode convert(const uint8_t* source, int width, int height, int stride, void* target, int targetWidth,
+                      int targetHeight, int channels = 0, int targetStride = 0,
+                      halide_type_t type = halide_type_of<float>()) {
+        const ImageFormat format = config_.destFormat;
+        if (channels == 0) channels = format == GRAY ? 1 : format == RGB || format == BGR ? 3 : 4;
+        if (targetStride != 0 && targetStride != targetWidth * channels * type.bytes()) {
+            MNN_ERROR("Minnow: the target's rows must be tight\n");
+            return NOT_SUPPORT;
+        }
+        const std::unique_ptr<Tensor> tensor(Tensor::create({1, targetHeight, targetWidth, channels}, type, target));
+        return tensor ? convert(source, width, height, stride, tensor.get()) : INVALID_VALUE;
     }
 
 private:

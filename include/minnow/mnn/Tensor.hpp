@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cassert>
 #include <cstdio>
 #include <cstring>
 #include <memory>
@@ -14,6 +15,9 @@
 #endif
 #ifndef MNN_ERROR
 #define MNN_ERROR(...) std::fprintf(stderr, __VA_ARGS__)
+#endif
+#ifndef MNN_ASSERT
+#define MNN_ASSERT(condition) assert(condition)
 #endif
 
 // NOLINTBEGIN(readability-*,performance-enum-size,modernize-use-nodiscard): the names and signatures are MNN's
@@ -40,6 +44,8 @@ namespace MNN {
 // So that MNN itself may be linked too.
 inline namespace on_minnow {
 
+inline const char* getVersion() { return minnow_version(); }
+
 inline bool succeeds(minnow_status status) {
     if (status != MINNOW_OK) MNN_ERROR("Minnow: %s\n", minnow_last_error());
     return status == MINNOW_OK;
@@ -65,12 +71,19 @@ public:
         : Tensor(other->shapeIn(order), minnow_tensor_type(other->handle()), order) {}
 
     /// Over `data`, if that is not null.
-    template <class T>
-    static Tensor* create(const std::vector<int>& shape, void* data = nullptr, DimensionType order = TENSORFLOW) {
-        std::unique_ptr<Tensor> tensor(new Tensor(shape, static_cast<minnow_type>(minnow::typeOf<T>()), order));
+    static Tensor* create(const std::vector<int>& shape, halide_type_t type, void* data = nullptr,
+                          DimensionType order = TENSORFLOW) {
+        const auto number = std::find(std::begin(kTypes), std::end(kTypes), type) - kTypes;
+        // Bool has the halide type of uint8, and comes first.
+        const auto own = number == MINNOW_BOOL ? MINNOW_UINT8 : static_cast<minnow_type>(number);
+        std::unique_ptr<Tensor> tensor(new Tensor(shape, own, order));
         const bool isMade =
             tensor->handle() && (!data || succeeds(minnow_tensor_bind_memory(tensor->handle(), data, tensor->size())));
         return isMade ? tensor.release() : nullptr;
+    }
+    template <class T>
+    static Tensor* create(const std::vector<int>& shape, void* data = nullptr, DimensionType order = TENSORFLOW) {
+        return create(shape, halide_type_of<T>(), data, order);
     }
 
     static Tensor* createHostTensorFromDevice(const Tensor* other, bool copies = true) {
@@ -109,13 +122,10 @@ public:
     int size() const { return static_cast<int>(minnow_tensor_bytes(handle())); }
     DimensionType getDimensionType() const { return order_; }
 
-    halide_type_t getType() const {
-        constexpr halide_type_code_t f = halide_type_float;
-        constexpr halide_type_code_t i = halide_type_int;
-        constexpr halide_type_code_t u = halide_type_uint;
-        constexpr halide_type_t kTypes[] = {{f, 32}, {f, 16}, {f, 16}, {f, 64}, {u, 8},  {i, 8}, {u, 8}, {i, 16},
-                                            {u, 16}, {i, 32}, {u, 32}, {i, 64}, {u, 64}, {i, 4}, {u, 4}};
-        return kTypes[minnow_tensor_type(handle())];
+    halide_type_t getType() const { return kTypes[minnow_tensor_type(handle())]; }
+    void printShape() const {
+        for (const int size : shape()) MNN_PRINT("%d, ", size);
+        MNN_PRINT("\n");
     }
 
     /// The channels move if the two differ in order.
@@ -126,6 +136,11 @@ public:
 
 private:
     friend class Interpreter;
+
+    static constexpr halide_type_code_t f = halide_type_float, i = halide_type_int, u = halide_type_uint;
+    /// By minnow_type.
+    static constexpr halide_type_t kTypes[] = {{f, 32}, {f, 16}, {f, 16}, {f, 64}, {u, 8},  {i, 8}, {u, 8}, {i, 16},
+                                               {u, 16}, {i, 32}, {u, 32}, {i, 64}, {u, 64}, {i, 4}, {u, 4}};
 
     Tensor(minnow_tensor* borrowed, DimensionType order)
         : handle_(borrowed, [](minnow_tensor* /*unowned*/) {}), order_(order) {}

@@ -25,6 +25,7 @@ struct ImageJob {
     int frameHeight;
     float matrix[6];
     bool isBilinear;
+    bool clamps;  ///< Outside the frame lies its edge. Else the padding.
 
     int channels;
     float mix[kChannels][kChannels + 1];  ///< The last is a constant.

@@ -1,6 +1,8 @@
 #include "core/session/session.hpp"
 
 #include <algorithm>
+#include <set>
+
 #include "core/passes/passes.hpp"
 #include "core/session/hints.hpp"
 
@@ -64,11 +66,19 @@ Session::Session(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr
       plan_(*graph_, context_, state_.growths()) {
     if (options.strict) refuseFallbacks(kernels());
     context_.isStrict = options.strict && backends_.size() > 1;
+    const Uses uses(*graph_);
     bool guessed = false;
     for (size_t i = 0; i < graph_->inputs.size(); ++i) {
+        isIdle_.push_back(!options.outputs.empty() && uses.consumers(graph_->inputs[i].value).empty());
         const Shape& shape = graph_->values[graph_->inputs[i].value].shape;
         guessed = guessed || !(isStatic(shape) || options.shapes.contains(graph_->inputs[i].name));
         resizeWithinLimits(*graph_, i, plan_.input(i), evaluate(shape, context_.bindings));
+    }
+    std::set<ValueId> taken;
+    for (const Port& port : graph_->inputs) taken.insert(port.value);
+    for (size_t i = 0; i < graph_->outputs.size(); ++i) {
+        const ValueId value = graph_->outputs[i].value;
+        if (!taken.insert(value).second && state_.holderOf(value) == value) copies_[i] = plan_.output(i).expanded();
     }
     state_.reset(plan_);
     try {
@@ -80,6 +90,7 @@ Session::Session(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr
 }
 
 std::unique_lock<std::recursive_mutex> Session::takeTurn() {
+    const std::scoped_lock noTrim(trimming_);
     std::unique_lock turn(turn_, std::try_to_lock);
     if (!turn) fail(Fault::InvalidArgument, "another thread is using the session");
     return turn;
@@ -106,8 +117,20 @@ Tensor& Session::output(size_t index) {
     const ValueId value = graph_->outputs[index].value;
     if (const ValueId holder = state_.holderOf(value); holder != value)
         return input(std::ranges::find(graph_->inputs, holder, &Port::value) - graph_->inputs.begin());
-    plan_.output(index).fetch();
-    return plan_.output(index);
+    tensorOfOutput(index).fetch();
+    return tensorOfOutput(index);
+}
+
+Tensor& Session::tensorOfOutput(size_t index) {
+    const auto copy = copies_.find(index);
+    return copy == copies_.end() ? plan_.output(index) : copy->second;
+}
+
+/// The app's memory is copied, since it may be gone before the link is.
+void Session::publish(size_t index, Tensor& link) {
+    const Tensor& result = tensorOfOutput(index).remote() ? tensorOfOutput(index) : output(index);
+    if (result.isBound()) return link.assign(result);
+    link.borrow(result);
 }
 
 const Port& Session::plainInput(size_t index) const {
@@ -125,12 +148,18 @@ void Session::bindInput(size_t index, std::span<std::byte> memory) {
 void Session::bindOutput(size_t index, std::span<std::byte> memory) {
     const auto turn = takeIdleTurn();
     const Port& port = graph_->outputs[index];
-    if (state_.holderOf(port.value) != port.value || state_.holds(port.value))
+    if (state_.holderOf(port.value) != port.value)
         fail(Fault::InvalidArgument, "output \"{}\" is state, and cannot be bound", port.name);
+    Tensor& tensor = output(index);
+    if (inputsChanged_ && memory.data() && !isStatic(graph_->values[port.value].shape)) {
+        // Its sizes are out of date. The next resize holds the new ones to the memory.
+        tensor.resize(Sizes(tensor.sizes().size()));
+        plan_.forgetSizes();
+    }
     // No run writes one that is constant, or follows from sizes.
-    const Tensor before = output(index).expanded();
-    plan_.output(index).bind(memory);
-    plan_.output(index).assign(before);
+    const Tensor before = tensor.expanded();
+    tensor.bind(memory);
+    tensor.assign(before);
 }
 
 void Session::follow(size_t input, Session& source, size_t output) {
@@ -145,8 +174,8 @@ void Session::follow(size_t input, Session& source, size_t output) {
     }
     std::shared_ptr<Tensor>& link = source.targets_[output];
     if (!link) link = std::make_shared<Tensor>(type);
-    link->borrow(source.output(output));
-    if (source.plan_.endsWith(from.value)) source.plan_.output(output).letStayRemote();
+    source.publish(output, *link);
+    if (source.plan_.endsWith(from.value)) source.tensorOfOutput(output).letStayRemote();
     sources_[input] = link;
 }
 
@@ -171,10 +200,16 @@ void Session::bindInputs() {
     Bindings named;
     int64_t bytes = 0;
     inputsClaim_.release();
-    for (const Port& port : graph_->inputs) {
-        inputsClaim_.raiseTo(bytes += static_cast<int64_t>(plan_.tensor(port.value).bytes()));
-        if (!state_.isFresh(port.value)) impl::bindInput(*graph_, port, plan_.tensor(port.value).sizes(), named);
+    Bindings idle;
+    for (size_t i = 0; i < graph_->inputs.size(); ++i) {
+        const Port& port = graph_->inputs[i];
+        inputsClaim_.raiseTo(bytes += static_cast<int64_t>(plan_.input(i).bytes()));
+        if (state_.isFresh(port.value)) continue;
+        Bindings own;
+        impl::bindInput(*graph_, port, plan_.input(i).sizes(), isIdle_[i] ? own : named);
+        idle.merge(own);
     }
+    named.merge(idle);
     state_.prepare(plan_, named);
     for (const auto& [name, size] : named) context_.bindings[name] = size;
     inputsChanged_ = false;
@@ -186,7 +221,7 @@ void Session::runPlan(bool isTimed, KernelHook hook) {
         session->isRunning_ = false;
         session->context_.onKernel = nullptr;
     };
-    const std::unique_ptr<Session, decltype(stop)> running(this);
+    std::unique_ptr<Session, decltype(stop)> running(this);
     isRunning_ = true;
     context_.onKernel = std::move(hook);
     context_.isTimed = isTimed;
@@ -194,9 +229,14 @@ void Session::runPlan(bool isTimed, KernelHook hook) {
     context_.trips = 0;
     bindInputs();
     plan_.run();
+    for (auto& [index, copy] : copies_) {
+        plan_.output(index).fetch();
+        copy.assign(plan_.output(index));
+    }
     inputsChanged_ = state_.handOn(plan_);
-    for (const auto& [index, link] : targets_)
-        link->borrow(plan_.output(index).remote() ? plan_.output(index) : output(index));
+    for (const auto& [index, link] : targets_) publish(index, *link);
+    running.reset();
+    if (owesTrim_) trim();
 }
 
 void Session::resetState() {
@@ -206,7 +246,11 @@ void Session::resetState() {
 }
 
 void Session::trim() {
-    const auto turn = takeIdleTurn();
+    owesTrim_ = true;
+    const std::scoped_lock trimming(trimming_);
+    const std::unique_lock turn(turn_, std::try_to_lock);
+    if (!turn || isRunning_) return;
+    owesTrim_ = false;
     plan_.trim();
     for (const auto& backend : backends_) backend->trim();
 }
@@ -215,6 +259,7 @@ void Session::resize() {
     const auto turn = takeIdleTurn();
     bindInputs();
     plan_.resize();
+    for (auto& [index, copy] : copies_) copy.resize(plan_.output(index).sizes());
 }
 
 void Session::run(std::span<const Tensor> inputs) {

@@ -41,7 +41,7 @@ public:
     /// See Tensor::bind().
     void bindInput(size_t index, std::span<std::byte> memory);
     void bindOutput(size_t index, std::span<std::byte> memory);
-    /// From now on the input is what the other session's output was after its last run.
+    /// At each resize and run, the input takes what the other session's output was after its last run.
     void follow(size_t input, Session& source, size_t output);
 
     /// The input's elements are unspecified afterwards, unless its sizes stay the same.
@@ -57,7 +57,7 @@ public:
     /// Any thread may call it. The run in progress, if any, fails at its next kernel, and leaves the state as it was.
     void cancel() { context_.isCancelled = true; }
     void resetState();
-    /// Frees what the next run can make again.
+    /// Any thread may call it. Frees what the next run can make again, after the run in progress if there is one.
     void trim();
 
     std::vector<KernelReport> kernels() const { return plan_.kernels(); }
@@ -67,12 +67,14 @@ public:
     std::vector<std::string> stateWarnings() const { return state_.warnings(plan_); }
 
 private:
-    /// By a port's index. Two sessions share each tensor, which borrows an output's memory.
+    /// By a port's index. Two sessions share each tensor, which has an output's elements.
     using Links = std::map<size_t, std::shared_ptr<Tensor>>;
 
     /// The same, for what a callback of the run in progress may not do.
     std::unique_lock<std::recursive_mutex> takeIdleTurn();
     const Port& plainInput(size_t index) const;
+    Tensor& tensorOfOutput(size_t index);
+    void publish(size_t index, Tensor& link);
     void bindInputs();
     void runPlan(bool isTimed, KernelHook hook);
 
@@ -84,8 +86,12 @@ private:
     MemoryClaim inputsClaim_{context_};
     Links sources_;
     Links targets_;
+    std::map<size_t, Tensor> copies_;  ///< Of each output that is also an input or an earlier output.
+    std::vector<bool> isIdle_;         ///< By input: whether the chosen outputs do without it.
+    std::atomic<bool> owesTrim_ = false;
     bool inputsChanged_ = true;
     std::recursive_mutex turn_;
+    std::mutex trimming_;  ///< A turn waits for a trim, where it would fail for anything else.
     bool isRunning_ = false;
 };
 

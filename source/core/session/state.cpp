@@ -12,6 +12,19 @@ namespace {
 /// Whether the inputs' sizes alone give it.
 bool isKnownAhead(const Dim& size) { return size.text().find('?') == std::string::npos; }
 
+/// What an axis of a state comes to after a run that it began with `now`.
+int64_t sizeAfter(const std::string& symbol, int64_t now, const Dim& next, Bindings bindings) {
+    bindings[symbol] = now;
+    return next.evaluate(bindings);
+}
+
+/// Its address stays, unless it outgrows its memory.
+void makeZeros(Tensor& tensor, const Sizes& sizes) {
+    tensor.setRemote(nullptr);
+    tensor.resize(sizes);
+    std::memset(tensor.data(), 0, tensor.bytes());
+}
+
 /// The axis along which `present` can extend `past` in place. All that read either must take a strided tensor.
 std::optional<int64_t> axisOfGrowth(const Graph& graph, const Uses& uses, ValueId past, ValueId present,
                                     const PlanContext& context) {
@@ -62,8 +75,10 @@ State::State(std::shared_ptr<const Graph>& graph, const StatePairs& pairs, PlanC
         }
         Pair pair{&port, port.value, next, evaluate(before.shape, context.bindings)};
         for (size_t axis = 0; axis < before.shape.size(); ++axis) {
-            const Dim& size = before.shape[axis];
-            if (size.isNumber() || size == after.shape[axis] || !isKnownAhead(after.shape[axis])) continue;
+            const std::string* name = before.shape[axis].symbolName();
+            if (!name || !isKnownAhead(after.shape[axis])) continue;
+            const int64_t once = sizeAfter(*name, 1, after.shape[axis], context.bindings);
+            if (sizeAfter(*name, once, after.shape[axis], context.bindings) <= once) continue;
             pair.first[axis] = 0;
             pair.grows = true;
         }
@@ -109,7 +124,11 @@ std::vector<std::string> State::warnings(const Plan& plan) const {
 
 void State::reset(Plan& plan) {
     for (Pair& pair : pairs_) {
-        plan.tensor(pair.input) = Tensor(plan.tensor(pair.input).type(), pair.first);
+        Sizes sizes = plan.tensor(pair.input).sizes();
+        for (size_t axis = 0; axis < sizes.size(); ++axis) {
+            if (pair.first[axis] == 0) sizes[axis] = 0;
+        }
+        makeZeros(plan.tensor(pair.input), sizes);
         pair.isFresh = true;
         pair.isInStore = false;
         if (pair.growth) plan.tensor(pair.growth->store) = Tensor();
@@ -136,10 +155,18 @@ void State::prepare(Plan& plan, Bindings& named) {
         const Value& value = plan.graph().values[pair.input];
         Sizes sizes = pair.first;
         for (size_t axis = 0; axis < sizes.size(); ++axis) {
-            if (const std::string* name = value.shape[axis].symbolName())
-                sizes[axis] = named.try_emplace(*name, sizes[axis]).first->second;
+            const std::string* name = value.shape[axis].symbolName();
+            if (!name) continue;
+            // An axis that neither grows nor is another input's takes the size that it will have from then on.
+            const Dim& next = plan.graph().values[pair.output].shape[axis];
+            if (sizes[axis] > 0 && !named.contains(*name) && isKnownAhead(next)) {
+                Bindings known = named;
+                known.insert(plan.context().bindings.begin(), plan.context().bindings.end());
+                sizes[axis] = sizeAfter(*name, sizes[axis], next, std::move(known));
+            }
+            sizes[axis] = named.try_emplace(*name, sizes[axis]).first->second;
         }
-        if (sizes != plan.tensor(pair.input).sizes()) plan.tensor(pair.input) = Tensor(value.type, sizes);
+        if (sizes != plan.tensor(pair.input).sizes()) makeZeros(plan.tensor(pair.input), sizes);
     }
     for (Pair& pair : pairs_) {
         if (pair.growth) makeRoom(plan, pair, named);

@@ -20,12 +20,12 @@ struct Taps {
     /// Returns which lanes are inside.
     MINNOW_INLINE Ints set(int v, Floats place, int size, bool isBilinear) {
         const auto extent = static_cast<float>(size);
-        const Ints isInside = (place >= 0) & (place < extent);
-        const Floats held = clamp((isInside ? place : 0) - (isBilinear ? 0.5F : 0), splat(0), splat(extent - 1));
+        const Floats ahead = place > 0 ? place : 0;  // And no NaN.
+        const Floats held = clamp(ahead - (isBilinear ? 0.5F : 0), splat(0), splat(extent - 1));
         first[v] = __builtin_convertvector(held, Ints);
         second[v] = first[v] - (first[v] < size - 1);
         fraction[v] = held - toFloats(first[v]);
-        return isInside;
+        return (place >= 0) & (place < extent);
     }
 };
 
@@ -114,6 +114,7 @@ void convertBlock(const ImageJob& job, int row, int column, int count) {
         const Floats across = toFloats(kLaneNumbers + (column + v * kLanes)) + 0.5F;
         isInside[v] = x.set(v, across * m[0] + (down * m[1] + m[2]), job.frameWidth, job.isBilinear) &
                       y.set(v, across * m[3] + (down * m[4] + m[5]), job.frameHeight, job.isBilinear);
+        isInside[v] |= job.clamps ? -1 : 0;
     }
 
     Channel given[ImageJob::kChannels];
