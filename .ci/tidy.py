@@ -11,7 +11,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = Path.home() / ".cache" / "minnow-tidy"
-TIDY = "clang-tidy-19"
+TIDY = ROOT / "build" / "tidy" / "bin" / "clang-tidy"
+SYSTEM_HEADERS = [
+    "--no-default-config",
+    "--gcc-toolchain=/usr",
+    "--sysroot=/",
+    f"--target={os.uname().machine}-linux-gnu",
+]
 
 
 def flags_of(command: str) -> list[str]:
@@ -26,13 +32,13 @@ def passes(entry: dict[str, str]) -> bool:
     rule = subprocess.run(["cc", "-MM", file, *flags], check=True, capture_output=True, text=True).stdout
     read = [Path(word) for word in shlex.split(rule.replace("\\\n", " "))[1:]]
     settings = [folder / ".clang-tidy" for folder in file.parents if (folder / ".clang-tidy").exists()]
-    digest = hashlib.sha256(" ".join([TIDY, *flags]).replace(str(ROOT), "").encode())
+    digest = hashlib.sha256(" ".join([str(TIDY.resolve()), *flags]).replace(str(ROOT), "").encode())
     for path in read + settings:
         digest.update(path.read_bytes())
     stamp = CACHE / digest.hexdigest()
     if stamp.exists():
         return True
-    result = subprocess.run([TIDY, "--quiet", file, "--", *flags], capture_output=True, text=True)
+    result = subprocess.run([TIDY, "--quiet", file, "--", *SYSTEM_HEADERS, *flags], capture_output=True, text=True)
     if result.returncode == 0:
         stamp.touch()
     else:

@@ -23,3 +23,11 @@ install_python() {
     [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
     build/venv/bin/pip install -q --disable-pip-version-check "$@"
 }
+
+# install_from_conda FOLDER PACKAGE...: for programs whose release in Debian is too old.
+install_from_conda() {
+    [[ ! -e $1/.complete ]] || return 0
+    command -v micromamba >/dev/null || { echo "error: this needs micromamba on the PATH" >&2 && exit 1; }
+    micromamba create -qy -c conda-forge -p "$@"
+    touch "$1/.complete"
+}

@@ -9,10 +9,7 @@ source tools/install.sh
 
 sdk=$PWD/build-sdk/sdk
 install_packages "${BUILD_PACKAGES[@]}"
-if [[ ! -f $sdk/share/vulkan/icd.d/lvp_icd.$(uname -m).json ]]; then
-    command -v micromamba >/dev/null || { echo "error: this needs micromamba on the PATH" >&2 && exit 1; }
-    micromamba create -qy -p "$sdk" -c conda-forge glslang=16 libvulkan-headers=1.4 mesa-lavapipe=26
-fi
+install_from_conda "$sdk" glslang=16 libvulkan-headers=1.4 mesa-lavapipe=26
 
 if [[ ${1:-} != test ]]; then
     cmake --preset sdk

@@ -201,6 +201,17 @@ TEST_P(EveryGpu, ARouteThatOutgrowsABufferYieldsToThePlainOne) {
     EXPECT_THAT(kernelNames(*session), ElementsAre("conv"));
 }
 
+TEST_P(EveryGpu, ARouteWhoseWeightsOutgrowABufferYieldsToThePlainOne) {
+    gpu::Limits limits = deviceFor(GetParam())->device->info().limits;
+    limits.bufferBytes = 100'000;  // The weights take 36,864 bytes, and four times that once transformed.
+    Net net;
+    const auto graph = net.finish({conv(net, net.input({1, 32, 8, 8}), 32, 3)});
+    const auto session = open(graph, {.limits = limits, .route = "winograd 4"});
+    expectAllOnTarget(*session);
+    EXPECT_THAT(kernelNames(*session), ElementsAre("conv"));
+    expectRight(*session, inputsFor(*graph));
+}
+
 TEST_P(EveryGpu, TheTunerTriesRoutesThatAreCloseAndRemembersWhichIsRight) {
     const Rig rig(GetParam());
     Net net;

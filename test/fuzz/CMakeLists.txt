@@ -1,4 +1,4 @@
-# Only the preset `fuzz` links them, but the tests' build compiles them too.
+# The preset `fuzz` links them with libFuzzer, and the tests' build with a plain driver.
 add_library(minnow_fuzz_targets OBJECT targets.cpp mutate_protobuf.cpp mutate_tables.cpp)
 target_include_directories(minnow_fuzz_targets PRIVATE ..)
 target_include_directories(minnow_fuzz_targets SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/tools)
@@ -10,4 +10,6 @@ if(MINNOW_BUILD_FUZZER)
   target_link_options(minnow_fuzzer PRIVATE -fsanitize=fuzzer)
 else()
   target_compile_options(minnow_fuzz_targets PRIVATE -O0)
+  add_executable(minnow_seeded_pass seeded_pass.cpp)
+  target_link_libraries(minnow_seeded_pass PRIVATE minnow_fuzz_targets)
 endif()

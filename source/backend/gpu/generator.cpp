@@ -1,6 +1,8 @@
 #include "backend/gpu/generator.hpp"
 #include <algorithm>
 #include <utility>
+#include "core/base/integers.hpp"
+#include "core/session/backend.hpp"
 #include "embedded/integers_kernel.hpp"
 #include "embedded/words_kernel.hpp"
 
@@ -225,6 +227,10 @@ void Generator::loadWeights(std::string_view name, const Placed& tensor, const A
     if (constant->packing()) return loadPackedMatrix(name, constant, from.shape, mapping);
     const Weights::Form form{from, site_.options.narrows && mix.empty(), mix};
     const Shape shape = form.shape();
+    const int64_t count =
+        product(std::span(shape).first(shape.size() - 1)).number() * roundUp(shape.back().number(), kLanes);
+    if (bytesFor(form.narrows ? DataType::Float16 : DataType::Float32, count) > site_.demand.bufferLimit)
+        throw Declined(region_, "its weights, as the kernel reads them, are larger than a buffer can be");
     defineLoad(name, bind(site_.weights.repacked(constant, form, site_.demand),
                           Layout::packed(shape, axesOf(shape.size()), kLanes), mapping));
 }

@@ -119,8 +119,8 @@ void Generator::loadPackedMatrix(std::string_view name, const Constant& constant
     const std::string zero = commonZero ? literal(0x1p23F + static_cast<float>(*commonZero)).text
                                         : formatted("liftedCodes({}_zeros({}), 8)", name, here);
     function("vec4", formatted("{}_from", name), count,
-             formatted("    const vec4 zero = {};\n    const vec4 scale = {}_scale({});\n{}    return (liftedCodes({}, "
-                       "{}) - zero) * scale;\n",
+             formatted("    const vec4 zero = {};\n    const vec4 scale = {}_scale({});\n{}    PRECISE vec4 steps = "
+                       "liftedCodes({}, {}) - zero;\n    return steps * scale;\n",
                        zero, name, here, vectorPlace(codes), bits == 4 ? "value >> (v & 1) * 16" : "value", bits),
              "uint");
     function("vec4", name, count, formatted("    return {0}_from({1}, {0}_word({1}));\n", name, here));

@@ -15,7 +15,7 @@
     F(clCreateCommandQueue) F(clReleaseCommandQueue) F(clCreateBuffer) F(clCreateImage) F(clReleaseMemObject)          \
     F(clCreateProgramWithSource) F(clBuildProgram) F(clGetProgramBuildInfo) F(clReleaseProgram) F(clCreateKernel)      \
     F(clReleaseKernel) F(clSetKernelArg) F(clGetKernelWorkGroupInfo) F(clEnqueueNDRangeKernel) F(clEnqueueWriteBuffer) \
-    F(clEnqueueReadBuffer) F(clFinish) F(clGetEventProfilingInfo) F(clReleaseEvent) F(clFlush)                           \
+    F(clEnqueueReadBuffer) F(clFinish) F(clGetEventProfilingInfo) F(clReleaseEvent) F(clFlush) F(clGetEventInfo)       \
     F(clEnqueueReadImage) F(clEnqueueWriteImage) F(clCreateProgramWithBinary) F(clGetProgramInfo) F(clEnqueueCopyBuffer)
 // clang-format on
 

@@ -38,6 +38,7 @@ public:
           pieces_(gpu::cutIntoPieces(recording.launches, INT32_MAX)) {}
 
     void run(std::span<std::byte* const> uploads, std::span<std::byte* const> downloads) override {
+        Owned<cl_event> last(nullptr, context_.clReleaseEvent);
         runToEnd(context_, queue_, [&] {
             for (size_t i = 0; i < uploads.size(); ++i) {
                 if (const gpu::Transfer& to = uploads_[i]; to.peer) {
@@ -46,7 +47,11 @@ public:
                     transfer(context_.clEnqueueWriteBuffer, context_.clEnqueueWriteImage, to, uploads[i], false);
                 }
             }
-            for (const gpu::Piece& piece : pieces_) kernels_[piece.launch].enqueue(queue_, piece);
+            for (const gpu::Piece& piece : pieces_) {
+                cl_event event{};
+                kernels_[piece.launch].enqueue(queue_, piece, &piece == &pieces_.back() ? &event : nullptr);
+                last.reset(event);
+            }
             for (size_t i = 0; i < downloads.size(); ++i) {
                 if (const gpu::Transfer& from = downloads_[i]; from.peer) {
                     copy(from.memory, from.offset, from.peer, 0, from.bytes);
@@ -56,6 +61,12 @@ public:
                 }
             }
         });
+        if (!last) return;
+        // clFinish need not tell of a kernel that ended abnormally.
+        cl_int status = CL_COMPLETE;
+        check(context_.clGetEventInfo(last.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr),
+              "clGetEventInfo");
+        check(status, "a kernel");
     }
 
 private:

@@ -16,6 +16,7 @@ typedef uint2 uvec2;
 #define synchronize() barrier(CLK_LOCAL_MEM_FENCE)
 #define UNROLL _Pragma("unroll")
 #define UNROLL_SOME _Pragma("unroll 4")
+#define PRECISE
 
 #define readWord(binding, index) ((const __global uint*)binding)[index]
 #define readPair(binding, index) ((const __global uint2*)binding)[index]

@@ -12,6 +12,7 @@ constexpr VkDeviceSize kChunkBytes = 4 << 20;
 constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
 constexpr VkMemoryPropertyFlags kVisible = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
 constexpr VkMemoryPropertyFlags kCached = VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+constexpr VkMemoryPropertyFlags kNeedsAFeature = VK_MEMORY_PROPERTY_DEVICE_COHERENT_BIT_AMD;
 
 }  // namespace
 
@@ -31,6 +32,7 @@ std::shared_ptr<Allocation> Allocator::allocate(VkDeviceSize bytes, uint32_t all
         for (uint32_t type = 0; type < context_.memory().memoryTypeCount; ++type) {
             const auto [flags, heap] = context_.memory().memoryTypes[type];
             if ((allowedTypes >> type & 1) == 0 || (flags & wanted) != wanted) continue;
+            if ((flags & kNeedsAFeature) != 0 || bytes > context_.memory().memoryHeaps[heap].size) continue;
             // Many cards show the host only a small window of their memory, which the driver needs too.
             constexpr VkDeviceSize kWindowBytes = 256 << 20;
             const bool isWindow = (wanted & kLocal) != 0 && (wanted & kVisible) != 0;
@@ -49,7 +51,7 @@ std::shared_ptr<Allocation> Allocator::allocate(VkDeviceSize bytes, uint32_t all
                 Allocation{std::move(handle), static_cast<std::byte*>(mapped), (wanted & kCached) != 0});
         }
     }
-    fail(Fault::Device, "the device has no suitable type of memory");
+    fail(Fault::Device, "the device has no suitable memory for {} bytes", bytes);
 }
 
 void Allocator::bind(Buffer& buffer, std::shared_ptr<Allocation> allocation, VkDeviceSize offset) {

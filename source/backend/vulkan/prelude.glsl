@@ -16,6 +16,7 @@ layout(push_constant) uniform Piece { int firstGroup; };
 #define synchronize() barrier()
 #define UNROLL [[unroll]]
 #define UNROLL_SOME
+#define PRECISE precise
 #define FUNCTION
 #define RECORD(name) struct name
 #define PARAMETERS

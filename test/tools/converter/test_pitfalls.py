@@ -5,6 +5,8 @@ import pytest
 from models import parse, seeded
 from single_ops import build, case, expect_equal, open_session
 
+import minnow
+
 pytestmark = pytest.mark.filterwarnings("ignore::minnow.FallbackWarning")
 
 INF = np.inf
@@ -12,6 +14,9 @@ TIES = np.float32([np.arange(600) % 250 == 70])
 RANK5 = seeded(2, 3, 5, 7, 4)
 TALL = np.arange(40000 * 2, dtype=np.float32).reshape(-1, 2)
 ONES = np.ones((1, 1, 3, 3), np.float32)
+QUERIES = np.zeros((1, 1, 2, 1), np.float32)  # Each takes the mean of the values that it may see.
+KEYS = np.ones((1, 1, 4, 1), np.float32)
+VALUES = np.float32([2, 4, 9, 100]).reshape(KEYS.shape)
 
 
 def floats(*values):
@@ -55,6 +60,14 @@ CASES = [
           np.int64(-(2**40)), np.int64(2**60 + 1)),
     gives(np.int8([-128, -2, 0, 2, 2, 127]), "QuantizeLinear", floats(-999, -2.5, 0.5, 1.5, 2.5, 999), np.float32(1),
           np.int8(0)),
+    gives(floats([[[3], [5]]]), "Attention", QUERIES, KEYS, VALUES, None, None, None, np.int64([3]), is_causal=1,
+          opset=24),
+    gives(floats([[[2], [3]]]), "Attention", QUERIES, KEYS, VALUES, is_causal=1, softcap=1.0, opset=23),
+    gives(floats([[[0], [3]]]), "Attention", QUERIES, KEYS, VALUES, np.bool_([[0, 0, 0, 0], [1, 1, 0, 0]]), opset=23),
+    gives(floats([[1, 2], [6, 8]]), "BatchNormalization", floats([[1, 2], [3, 4]]), [1.0, 2], [0.0, 0], [0.0, 0],
+          [1.0, 1], epsilon=0.0, spatial=0, opset=7),
+    gives(floats([6, 12]).T, "Einsum", floats([1], [2]), floats([1], [2], [3]), equation="ij,jk->ik"),
+    gives(floats([[[0, 2]]]), "MaxRoiPool", floats([[[1, 2, 3]]]), floats([0, -1.5, 0, 1, 0]), pooled_shape=[1, 2]),
 ]
 # fmt: on
 
@@ -74,3 +87,8 @@ def test_an_output_that_another_op_reads_keeps_its_value(backend):
     model = parse("(float[4] x) => (float[4] a, float[1] c) { a = Add(x, x) b = Relu(a) c = ReduceSum(b) }")
     outputs = open_session(model, backend=backend).run({"x": [-1, 2, -3, 4]})
     expect_equal(outputs, [floats(-2, 4, -6, 8), floats(12)])
+
+
+def test_an_opset_whose_changes_are_unknown_is_refused():
+    with pytest.raises(minnow.Error, match="its opset is 27, and the newest that is supported is 26"):
+        open_session(build(case("Relu", (2,), opset=27).values[0], dynamic=False)[0])

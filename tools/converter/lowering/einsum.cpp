@@ -54,6 +54,15 @@ Term summedTo(const Term& term, const std::string& needed) {
     return {sum(term.value, axes, false), filtered(term.labels, needed, true)};
 }
 
+/// The labels that both have, and along which neither is broadcast.
+std::string paired(const Term& a, const Term& b) {
+    std::string labels = filtered(a.labels, b.labels, true);
+    std::erase_if(labels, [&](char label) {
+        return (a.value.shape()[a.axis(label)] == 1) != (b.value.shape()[b.axis(label)] == 1);
+    });
+    return labels;
+}
+
 /// One MatMul: [batch..., rows, inner] times [batch..., inner, columns].
 Term contract(const Term& a, const Term& b, const std::string& needed) {
     const std::string shared = filtered(a.labels, b.labels, true);
@@ -108,8 +117,8 @@ Var einsum(std::string equation, const Vars& inputs) {
     for (size_t i = 1; i < terms.size(); ++i) {
         std::string needed = output;
         for (size_t later = i + 1; later < terms.size(); ++later) needed += terms[later].labels;
-        result =
-            contract(summedTo(result, needed + terms[i].labels), summedTo(terms[i], needed + result.labels), needed);
+        const std::string kept = needed + paired(result, terms[i]);
+        result = contract(summedTo(result, kept), summedTo(terms[i], kept), needed);
     }
     return summedTo(result, output).arranged(output);
 }

@@ -27,7 +27,12 @@ struct ModelState {
 /// The version of the default domain among these imports.
 int64_t defaultOpset(const auto& imports, int64_t otherwise) {
     for (const auto& opset : imports) {
-        if (opset.domain().empty() || opset.domain() == "ai.onnx") return opset.version();
+        if (!opset.domain().empty() && opset.domain() != "ai.onnx") continue;
+        constexpr int64_t kNewest = 26;
+        if (opset.version() > kNewest)
+            unsupported("its opset is {}, and the newest that is supported is {}; export it for that one",
+                        opset.version(), kNewest);
+        return opset.version();
     }
     return otherwise;
 }

@@ -17,7 +17,8 @@ Items attention(SourceNode& n) {
     const Var values = withPast(inHeads(2, "kv_num_heads"), 5);
     const Var scores = attentionScores(inHeads(0, "q_num_heads"), keys, n.real("scale", 0));
 
-    Var masked = scores;
+    const Var capped = softCap(scores, n.real("softcap", 0));
+    Var masked = capped;
     const auto allow = [&](Var seen) { masked = masked + select(seen, scores.scalar(0), -INFINITY); };
     if (const std::optional<Var> mask = n.optional(3)) {
         const Var bias =
@@ -25,18 +26,23 @@ Items attention(SourceNode& n) {
         masked =
             masked + (bias.rank() == 0 || bias.shape().back() == 1 ? bias : fitAxis(bias, -1, keys.size(2), -INFINITY));
     }
-    if (n.flag("is_causal"))
-        allow(positions(scores, 3) <= positions(scores, 2) + (n.optional(4) ? n[4].size(2) : keys.integer(0)));
+    if (n.flag("is_causal")) {
+        // The queries follow the past, or are the last of the keys that are no padding.
+        const Var before = n.optional(4)   ? n[4].size(2)
+                           : n.optional(6) ? alongAxis(n[6], 0, 4) - scores.size(2)
+                                           : keys.integer(0);
+        allow(positions(scores, 3) <= positions(scores, 2) + before);
+    }
     if (n.optional(6)) allow(positions(scores, 3) < alongAxis(n[6], 0, 4));
 
-    const Var capped = softCap(masked, n.real("softcap", 0));
     const DataType precision = n.type("softmax_precision", scores.type());
-    const Var weights =
-        cast(softmax(cast(capped, isShortFloat(precision) ? scores.type() : precision), -1), scores.type());
+    Var weights = cast(softmax(cast(masked, isShortFloat(precision) ? scores.type() : precision), -1), scores.type());
+    // A query that may see no key gives zeros.
+    if (n.optional(3) || n.optional(6)) weights = select(!equal(weights, weights), weights.scalar(0), weights);
     const int64_t shown = n.integer("qk_matmul_output_mode", 0);
     if (shown < 0 || shown > 3) unsupported("the qk_matmul_output_mode {} is not supported", shown);
     const Var y = cast(attend(weights, values), scores.type());
-    return Vars{isFlat ? joinHeads(y) : y, keys, values, Vars{scores, masked, capped, weights}[shown]};
+    return Vars{isFlat ? joinHeads(y) : y, keys, values, Vars{scores, capped, masked, weights}[shown]};
 }
 
 Items rotaryEmbedding(SourceNode& n) {

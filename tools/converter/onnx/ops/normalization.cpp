@@ -16,7 +16,9 @@ Items batchNorm(SourceNode& n) {
     const Var x = n[0];
     const double momentum = n.real("momentum", 0.9);
     const bool isSpatial = n.flag("spatial", true);
-    const auto shaped = [&](int index) { return isSpatial ? perChannel(n[index], x) : n[index]; };
+    const auto shaped = [&](int index) {
+        return isSpatial || n[index].rank() == 1 ? perChannel(n[index], x) : n[index];
+    };
     const auto apply = [&](Var center, Var variance) {
         const Var scale = shaped(1) / sqrt(variance + epsilonOf(n));
         return x * scale + (shaped(2) - center * scale);

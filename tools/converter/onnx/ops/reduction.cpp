@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include <limits>
 
 #include "converter/lowering/control_flow.hpp"
@@ -90,8 +92,11 @@ constexpr Lowering kLowerings[] = {
 Var gemm(SourceNode& n) {
     const Var a = n.flag("transA") ? transpose(n[0], {1, 0}) : n[0];
     const Var b = n.flag("transB") ? transpose(n[1], {1, 0}) : n[1];
-    const Var y = times(add(MatMul{}, {a, b}), n.real("alpha", 1));
+    const double alpha = n.real("alpha", 1);
     const double beta = n.real("beta", 1);
+    if (!isFloat(a.type()) && (alpha != std::trunc(alpha) || beta != std::trunc(beta)))
+        unsupported("for integers, alpha and beta must be whole");
+    const Var y = times(add(MatMul{}, {a, b}), alpha);
     return beta != 0 && n.optional(2) ? y + times(n[2], beta) : y;
 }
 

@@ -158,7 +158,8 @@ Items maxRoiPool(SourceNode& n) {
     if (bins.size() != 2) invalid("the pooled_shape must be two numbers");
     const double scale = n.real("spatial_scale", 1);
     return repeat(n[1].size(0), {}, {n[1]}, [&](Subgraph& body) {
-        const Var box = floor(body.input(1) * scale + 0.5);
+        const Var exact = body.input(1) * scale;
+        const Var box = select(exact < 0, ceil(exact - 0.5), floor(exact + 0.5));
         Var y = gather(body(n[0]), 0, {toInteger(pick(body.input(1), 0, 0))});
         for (int64_t i = 0; i < 2; ++i) {
             const Var start = at(box, 2 - i);
