@@ -33,6 +33,7 @@ OUT_OF_SCOPE = (
 WRAPS = "expects -236 to wrap to 20, where the specification saturates"
 CORNERS = "expects the corners to align with a fractional size, not with the output's"
 NOISE = "expects a float32 rounding error of 1.9e-7 where the value is 0"
+CAP = "expects the mask before the softcap, which later releases of ONNX have corrected"
 KNOWN_FAILURES = {
     "test_qlinearmatmul_2D_int8_float16": WRAPS,
     "test_qlinearmatmul_2D_int8_float32": WRAPS,
@@ -43,6 +44,8 @@ KNOWN_FAILURES = {
     "test_maxunpool_export_with_output_shape": "expects the indices to count in the inferred shape, not the given one",
     "test_dft_inverse": NOISE,
     "test_dft_inverse_opset19": NOISE,
+    "test_attention_3d_with_past_and_present_qk_matmul_softcap": CAP,
+    "test_attention_4d_with_qk_matmul_softcap": CAP,
 }
 
 Outcome = namedtuple("Outcome", "failure fallbacks device")

@@ -122,6 +122,49 @@ def test_bias_correction_takes_out_the_mean_error(bias):
     assert corrected < plain / 10
 
 
+def test_bias_correction_allows_for_the_padding():
+    text = "(float[n,32,8,8] x) => (float[n,8,8,8] y) { y = Conv <pads = [9, 9, 9, 9], dilations = [9, 9]> (x, w) }"
+    save(text, w=seeded(8, 32, 3, 3))
+    samples = folder(RANDOM.normal(20, 1, (20, 32, 8, 8)))
+    corrected, plain = (
+        minnow.quantize("m.onnx", "q.minnow", "w4", calibration=samples, bias_correction=on).error
+        for on in (True, False)
+    )
+    assert corrected < plain / 10
+
+
+def test_a_slice_has_its_own_scale_where_the_whole_is_much_wider():
+    text = """(float[1,4,8,8] x) => (float[1,8,8,8] y) <int64[1] first = {0}, int64[1] end = {3}, int64[1] axis = {1}>
+        { a = Slice(x, first, end, axis) y = Conv(a, w) }"""
+    samples = folder(RANDOM.uniform(0, 1, (6, 4, 8, 8)) * np.reshape([1, 1, 1, 100], (4, 1, 1)))
+    assert minnow.quantize(save(text, w=seeded(8, 3, 1, 1)), "q.minnow", "static", calibration=samples).error < 0.02
+
+
+def test_a_residual_stream_with_an_outlier_stays_in_float_beside_a_convolution():
+    text = """(float[1,8,16] x) => (float[1,8,15] y) <int64[1] first = {1}, int64[1] end = {16}, int64[1] axis = {2}> {
+        a = Transpose <perm = [0, 2, 1]> (x) b = Conv(a, w) c = Transpose <perm = [0, 2, 1]> (b)
+        d = Add(x, c) y = Slice(d, first, end, axis) }"""
+    samples = folder(RANDOM.uniform(0, 1, (6, 8, 16)) * ([1000] + [1] * 15))
+    with pytest.warns(minnow.QuantizationWarning, match="very different range"):
+        report = minnow.quantize(save(text, w=seeded(16, 16, 1) / 1e5), "q.minnow", "static", calibration=samples)
+    assert report.error < 0.01
+
+
+def test_a_stack_of_pictures_is_cut_up_for_a_dynamic_batch_and_blank_ones_are_warned_of(cli):
+    save("(float[n,3,4,4] x) => (float[n,8,4,4] y) { y = Conv(x, w) }", w=seeded(8, 3, 1, 1))
+    Path("all").mkdir()
+    Path("all/linked").symlink_to(Path(folder(np.zeros((5, 3, 4, 4)))).resolve())
+    result = cli("quantize", "m.onnx", "-o", "q.minnow", "--mode", "static", "--calibration", "all")
+    assert "on 5 of the calibration samples" in result.stdout
+    assert "only zeros" in result.stderr
+
+
+def test_large_weights_that_stay_in_float_are_named(cli):
+    text = "(float[128,64] x) => (float[128,64] y) { [left] a = MatMul(v, x) y = MatMul(a, w) }"
+    save(text, v=seeded(128, 128), w=seeded(64, 64))
+    assert re.search('"left".* stays in float', cli("quantize", "m.onnx", "-o", "q.minnow", "--mode", "w8").stderr)
+
+
 def test_the_layer_that_loses_most_is_named_warned_of_and_kept_in_float(cli):
     flags = ["quantize", network(gain=1000), "-o", "q.minnow", "--mode", "static", "--calibration", folder()]
     result = cli(*flags)
@@ -200,6 +243,8 @@ def test_what_cannot_be_done_is_an_error_and_nothing_is_written(cli):
     Path("empty").mkdir()
     assert "needs --calibration" in refusal(network(), "--mode", "static", status=2)
     assert "--mode is required" in refusal("m.onnx", status=2)
+    assert "needs --method percentile" in refusal("m.onnx", "--mode", "w8", "--percentile", 99, status=2)
+    assert "nope" in refusal("m.onnx", "--mode", "w8", "--shape", "nope=1")
     assert 'folder "empty" is empty' in refusal("m.onnx", "--mode", "static", "--calibration", "empty")
     assert 'no calibration folder "gone"' in refusal("m.onnx", "--mode", "static", "--calibration", "gone")
     Path("empty/notes.txt").write_text("hello")

@@ -22,6 +22,8 @@ void printLosses(const std::vector<quantizer::Report::Loss>& losses) {
 quantizer::Report quantizeFile(const QuantizeOptions& options) {
     if (options.quantizer.mode == quantizer::Mode::Static && options.quantizer.calibration.empty())
         throw UsageError("--mode static needs --calibration, a folder of pictures or .npy files");
+    if (options.quantizer.percentile && options.quantizer.method != quantizer::Method::Percentile)
+        throw UsageError("--percentile needs --method percentile");
     expectApart(options.model, options.output);
     const std::filesystem::path folder = std::filesystem::absolute(options.output).parent_path();
     if (!std::filesystem::is_directory(folder))

@@ -3,10 +3,33 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/ops/window.hpp"
 #include "core/reference/kernels.hpp"
 
 namespace minnow::impl::quantizer {
 namespace {
+
+/// For each tap of a convolution, the share of the outputs for which it reads no padding.
+std::vector<double> tapsInside(const Layer& layer, const Tensor& x) {
+    std::vector<double> shares{1};
+    const Window* window = windowOf(layer.node().op);
+    if (!window) return shares;
+    for (const WindowAxis& axis : slide(*window, kernelOf(toShape(layer.weights().sizes())), toShape(x.sizes()))) {
+        const int64_t outputs = axis.output.number();
+        std::vector<double> longer;
+        for (const double share : shares) {
+            for (int64_t k = 0; k < axis.kernel; ++k) {
+                double& inside = longer.emplace_back();
+                for (int64_t o = 0; o < outputs; ++o) {
+                    const int64_t place = o * axis.stride - axis.before.number() + k * axis.dilation;
+                    if (place >= 0 && place < axis.input.number()) inside += share / static_cast<double>(outputs);
+                }
+            }
+        }
+        shares = std::move(longer);
+    }
+    return shares;
+}
 
 /// What each channel of a layer's input holds, over all samples.
 struct Channels {
@@ -14,9 +37,13 @@ struct Channels {
     std::vector<double> roundedSums;
     std::vector<float> largest;
     double count = 0;
+    std::vector<double> countsInside;  ///< For each tap, how much of `count` it reads.
 
-    void take(const Tensor& x, int64_t axis, const Steps* steps) {
-        const reference::Lines lines(x, axis);
+    void take(const Layer& layer, const Tensor& x, const Steps* steps) {
+        const reference::Lines lines(x, layer.channelAxis());
+        const std::vector<double> shares = tapsInside(layer, x);
+        countsInside.resize(shares.size());
+        for (size_t i = 0; i < shares.size(); ++i) countsInside[i] += shares[i] * static_cast<double>(lines.count());
         sums.resize(lines.size);
         roundedSums.resize(lines.size);
         largest.resize(lines.size);
@@ -35,7 +62,7 @@ struct Channels {
     }
 };
 
-/// The mean of each output in floats, less its mean when quantized. The padding is not allowed for.
+/// The mean of each output in floats, less its mean when quantized.
 std::vector<double> biasChangeOf(const Layer& layer, const Channels& input) {
     const Tensor exact = layer.weights().expanded();
     const Tensor packed = layer.packed->expanded();
@@ -48,19 +75,29 @@ std::vector<double> biasChangeOf(const Layer& layer, const Channels& input) {
         for (int64_t c = first; c < first + lines.size; ++c) {
             for (int64_t inner = 0; inner < lines.inner; ++inner, ++i)
                 change[conv ? outer : inner] +=
-                    (exact.data<float>()[i] * input.sums[c] - packed.data<float>()[i] * input.roundedSums[c]) /
-                    input.count;
+                    (exact.data<float>()[i] * input.sums[c] - packed.data<float>()[i] * input.roundedSums[c]) *
+                    input.countsInside[conv ? inner : 0] / (input.count * input.count);
         }
     }
     return change;
 }
 
-void warnOfRanges(const Layer& layer, const Channels& input, const Steps& steps, const Options& options) {
-    constexpr float kFewSteps = 2;
+constexpr float kFewSteps = 2;
+
+/// The channels that stay within a few steps of 0, if they are a quarter of the live ones.
+int64_t channelsLost(const Channels& input, const Steps& steps) {
     std::vector<float> sizes = input.largest;
     std::erase(sizes, 0);
     const auto lost = std::ranges::count_if(sizes, [&](float size) { return size < kFewSteps * steps.scale; });
-    if (lost == 0 || 4 * lost < std::ssize(sizes)) return;
+    return 4 * lost < std::ssize(sizes) ? 0 : lost;
+}
+
+void warnOfRanges(const Layer& layer, const Channels& input, const Steps& steps, const Options& options) {
+    if (std::ranges::count(input.largest, 0) == std::ssize(input.largest))
+        options.warn(formatted("the samples give only zeros at the input of {}, so its range is a guess",
+                               describe(layer.node())));
+    const int64_t lost = channelsLost(input, steps);
+    if (lost == 0) return;
     options.warn(
         formatted("one scale covers values of very different range at the input of {}: it steps by {:.2g}, and {} of "
                   "{} channels stay below {:.2g}. --max-error can keep the layer in float",
@@ -82,7 +119,10 @@ std::map<ValueId, Steps> calibrate(const Graph& graph, std::vector<Layer>& layer
         if (layer.graph != &graph || isA<Gather>(layer.node().op)) continue;
         inputs.try_emplace(&layer);
         probe(layer.node().inputs[0]);
-        if (layer.site) probe(spans.try_emplace(*layer.site).first->first);
+        if (layer.site) {
+            for (const ValueId site : {*layer.site, layer.node().inputs[0]})
+                probe(spans.try_emplace(site).first->first);
+        }
         for (const auto& [site, lowest] : layer.tableSites) probe(spans.try_emplace(site, lowest).first->first);
     }
     const std::unique_ptr<Session> session = runner.open(std::move(probed));
@@ -103,14 +143,23 @@ std::map<ValueId, Steps> calibrate(const Graph& graph, std::vector<Layer>& layer
     std::map<ValueId, Steps> steps;
     for (const auto& [site, span] : spans) steps[site] = span.steps(options);
 
+    // A slice may have a much narrower range than the whole.
+    constexpr float kMuchWider = 8;
+    for (Layer& layer : layers) {
+        const ValueId own = layer.node().inputs[0];
+        if (layer.site && steps[*layer.site].scale > kMuchWider * steps[own].scale) layer.site = own;
+    }
+
     pass("samples, for the means", [&](auto valuesOf) {
         for (auto& [layer, input] : inputs)
-            input.take(valuesOf(layer->node().inputs[0]), layer->channelAxis(),
-                       layer->site ? &steps[*layer->site] : nullptr);
+            input.take(*layer, valuesOf(layer->node().inputs[0]), layer->site ? &steps[*layer->site] : nullptr);
     });
     for (auto& [layer, input] : inputs) {
         if (options.correctsBias && input.count > 0) layer->biasChange = biasChangeOf(*layer, input);
-        if (layer->site) warnOfRanges(*layer, input, steps[*layer->site], options);
+        if (!layer->site) continue;
+        // The other readers of a site that loses much keep their floats.
+        if (channelsLost(input, steps[*layer->site]) > 0) layer->site = layer->node().inputs[0];
+        warnOfRanges(*layer, input, steps[*layer->site], options);
     }
     return steps;
 }

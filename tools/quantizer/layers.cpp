@@ -13,14 +13,15 @@ namespace {
 
 size_t weightsInput(const Node& node) { return isA<Gather>(node.op) ? 0 : 1; }
 
+constexpr int64_t kLeastWeights = 1024;
+
 bool isWorthIt(const Graph& graph, const Node& node, Mode mode) {
-    constexpr int64_t kLeastWeights = 1024;
     if (!isA<Conv, MatMul, Gather>(node.op) || graph.isShapeArithmetic(node)) return false;
     const Constant& weights = graph.values[node.inputs[weightsInput(node)]].constant;
     if (!weights || weights->type() != DataType::Float32 || weights->count() == 0 ||
         (!isA<Conv>(node.op) && weights->sizes().size() != 2))
         return false;
-    if (weights->packing() && weights->packing()->scales) unsupported("it is quantized already, at {}", describe(node));
+    if (weights->packing() && weights->packing()->scales) return false;
     if (const auto* gather = std::get_if<Gather>(&node.op))
         return gather->axis == 0 && node.inputs.size() == 2 && weights->sizes()[1] >= 16 &&
                weights->count() >= kLeastWeights;
@@ -28,10 +29,19 @@ bool isWorthIt(const Graph& graph, const Node& node, Mode mode) {
     return mode == Mode::Static ? weights->sizes()[isA<Conv>(node.op) ? 0 : 1] > 1 : weights->count() >= kLeastWeights;
 }
 
-void collect(const Graph& graph, Mode mode, std::vector<Layer>& layers) {
+void collect(const Graph& graph, const Options& options, std::vector<Layer>& layers) {
+    const auto isLarge = [&](ValueId input) {
+        const Constant& weights = graph.values[input].constant;
+        return weights && !weights->packing() && weights->type() == DataType::Float32 &&
+               weights->count() >= 16 * kLeastWeights;
+    };
     for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-        if (isWorthIt(graph, graph.nodes[id], mode)) layers.push_back({&graph, id, nullptr});
-        for (const auto& body : subgraphsOf(graph.nodes[id].op)) collect(*body, mode, layers);
+        const Node& node = graph.nodes[id];
+        if (isWorthIt(graph, node, options.mode))
+            layers.push_back({&graph, id, nullptr});
+        else if (isA<MatMul>(node.op) && std::ranges::any_of(node.inputs, isLarge))
+            options.warn(formatted("{} stays in float: its weights are no matrix on the right", describe(node)));
+        for (const auto& body : subgraphsOf(node.op)) collect(*body, options, layers);
     }
 }
 
@@ -169,7 +179,7 @@ int64_t Layer::channelAxis() const {
 
 std::vector<Layer> findLayers(const Graph& graph, const Options& options) {
     std::vector<Layer> layers;
-    collect(graph, options.mode, layers);
+    collect(graph, options, layers);
     const Uses uses(graph);
     const int bits = options.mode == Mode::Fp16 ? 16 : options.mode == Mode::W4 ? 4 : 8;
     std::map<std::pair<const Tensor*, bool>, Constant> packed;

@@ -19,7 +19,7 @@ struct Options {
     int64_t block = 0;          ///< The inputs that share a scale, in W8 and W4. 0 leaves it to the mode.
     std::string calibration{};  ///< A folder of samples, or empty.
     Method method = Method::MinMax;
-    double percentile = 99.999;
+    std::optional<double> percentile{};
     bool correctsBias = true;
     std::optional<double> maxError{};
     io::Normalization normalization{};

@@ -84,10 +84,12 @@ public:
     Quantizer(const Graph& graph, const Options& options) : graph_(graph), options_(options), runner_(options) {}
 
     Bytes run(Report& report) {
+        bindInputShapes(graph_, options_.shapes);  // A wrong one is the user's error, and no fault of the model.
         std::optional<Samples> samples;
         if (!options_.calibration.empty()) samples.emplace(graph_, options_);
         layers_ = findLayers(graph_, options_);
-        if (layers_.empty()) unsupported("it has no convolution, matrix or table of float weights to quantize");
+        if (layers_.empty())
+            unsupported("it has no convolution, matrix or table of float weights, or they are quantized already");
         for (const Layer& layer : layers_) ranked_.push_back(&layer);
         if (samples) {
             steps_ = calibrate(graph_, layers_, *samples, runner_, options_);

@@ -62,7 +62,8 @@ Steps Span::steps(const Options& options) const {
     int64_t bins = kBins;
     if (options.method == Method::Percentile) {
         for (double clipped = 0;
-             bins > 1 && total > 0 && (clipped += counts_[bins - 1]) <= total * (1 - options.percentile / 100);)
+             bins > 1 && total > 0 &&
+             (clipped += counts_[bins - 1]) <= total * (1 - options.percentile.value_or(99.999) / 100);)
             --bins;
     } else if (options.method == Method::Kl && total > 0) {
         double least = INFINITY;

@@ -14,11 +14,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::string stemOf(std::string input) {
+    std::ranges::replace(input, '/', '_');
+    return input;
+}
+
 fs::path fileFor(const fs::path& folder, const std::string& input) {
     for (const fs::path& path : fs::directory_iterator(folder)) {
-        if (path.stem() == input) return path;
+        if (path.stem() == stemOf(input)) return path;
     }
-    fail(Fault::InvalidArgument, "it holds no {}.npy", input);
+    fail(Fault::InvalidArgument, "it holds no {}.npy", stemOf(input));
 }
 
 /// NumPy's floats and integers are 64 bits wide unless asked, and a single picture often has no batch axis.
@@ -35,13 +40,20 @@ Tensor fitted(Tensor tensor, const Value& input) {
     return tensor;
 }
 
-/// Into how many batches of the model's fixed size the arrays are cut. It is 1 unless they all agree.
-int64_t batchesIn(const Sample& arrays, const Graph& graph) {
+/// The input's fixed or given first size, or 1 for pictures. Else 0, since that axis may be no batch.
+int64_t batchSizeOf(const Graph& graph, const Port& input, const InputShapes& shapes) {
+    const Shape& shape = graph.values[input.value].shape;
+    if (shape.empty()) return 0;
+    if (shape[0].isNumber()) return shape[0].number();
+    const auto given = shapes.find(input.name);
+    return given != shapes.end() ? given->second[0] : shape.size() >= 4 ? 1 : 0;
+}
+
+/// Into how many batches the arrays are cut. It is 1 unless they all agree.
+int64_t batchesIn(const Sample& arrays, const Graph& graph, const InputShapes& shapes) {
     std::set<int64_t> counts;
     for (size_t i = 0; i < arrays.size(); ++i) {
-        const Shape& shape = graph.values[graph.inputs[i].value].shape;
-        const int64_t batch =
-            !shape.empty() && shape[0].isNumber() && !arrays[i].sizes().empty() ? shape[0].number() : 0;
+        const int64_t batch = arrays[i].sizes().empty() ? 0 : batchSizeOf(graph, graph.inputs[i], shapes);
         counts.insert(batch > 0 && arrays[i].sizes()[0] % batch == 0 ? arrays[i].sizes()[0] / batch : 1);
     }
     return counts.size() == 1 ? std::max<int64_t>(*counts.begin(), 1) : 1;
@@ -64,7 +76,8 @@ Samples::Samples(const Graph& graph, const Options& options) : graph_(graph), op
     if (!fs::is_directory(options.calibration))
         fail(Fault::InvalidArgument, "there is no calibration folder \"{}\"", options.calibration);
     std::set<fs::path> sources;
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(options.calibration)) {
+    for (const fs::directory_entry& entry :
+         fs::recursive_directory_iterator(options.calibration, fs::directory_options::follow_directory_symlink)) {
         if (!entry.is_directory()) sources.insert(graph.inputs.size() == 1 ? entry.path() : entry.path().parent_path());
     }
     if (sources.empty()) fail(Fault::InvalidArgument, "the calibration folder \"{}\" is empty", options.calibration);
@@ -90,7 +103,7 @@ void Samples::forEach(std::string_view what, const std::function<bool(Sample)>& 
         try {
             Sample arrays;
             for (const Port& port : graph_.inputs) arrays.push_back(read(*source, port));
-            for (int64_t i = 0, count = batchesIn(arrays, graph_); goesOn && i < count; ++i)
+            for (int64_t i = 0, count = batchesIn(arrays, graph_, options_.shapes); goesOn && i < count; ++i)
                 goesOn = take(batchOf(arrays, i, count));
             ++source;
         } catch (const Error& error) {
@@ -105,7 +118,7 @@ void Samples::forEach(std::string_view what, const std::function<bool(Sample)>& 
          graph_.inputs.size() == 1
              ? "JPEG, PNG or .npy files"
              : "a folder for each sample, with " +
-                   joined(graph_.inputs, ", ", [](const Port& port) { return port.name + ".npy"; }));
+                   joined(graph_.inputs, ", ", [](const Port& port) { return stemOf(port.name) + ".npy"; }));
 }
 
 }  // namespace minnow::impl::quantizer

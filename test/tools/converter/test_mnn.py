@@ -39,6 +39,8 @@ CASES = [
     case("MaxPool", (1, 2, 4, 5, 6), kernel_shape=[2, 3, 3], strides=[2, 1, 2], pads=[0, 1, 1, 0, 1, 1]),
     case("AveragePool", (1, 2, 4, 5, 6), kernel_shape=[2, 3, 3], pads=[0, 1, 1, 0, 1, 1]),
     *(case("AveragePool", PICTURE, kernel_shape=[3, 3], pads=[1] * 4, count_include_pad=flag) for flag in (0, 1)),
+    case("MaxPool", X, kernel_shape=[2], strides=[2]),
+    case("AveragePool", X, kernel_shape=[3], strides=[1], pads=[1, 0]),
     case("GlobalAveragePool", PICTURE),
     case("GlobalMaxPool", X),
     case("BatchNormalization", PICTURE, weights(4), weights(4), weights(4), [1.0, 2, 3, 4]),
@@ -88,6 +90,7 @@ CASES = [
     case("GatherND", X, np.int64([[1, 2], [0, 1]])),
     case("ScatterND", X, np.int64([[1, 2]]), (1, 4)),
     case("NonZero", seeded(*X) > 0),
+    case("Trilu", (4, 4)),
 ]
 # fmt: on
 
@@ -202,6 +205,14 @@ def test_one_message_lists_all_that_is_missing(cli):
     message = cli("inspect", through_mnn(save(text)), status=1).stderr
     assert "Det" in message
     assert "RandomNormal" in message
+
+
+def test_a_3d_convolution_is_not_taken_for_a_model_without_weights(cli):
+    save(
+        "(float[1,2,4,4,4] x) => (float[1,3,2,2,2] y) { y = Conv <kernel_shape = [3, 3, 3]> (x, w) }",
+        w=seeded(3, 2, 3, 3, 3),
+    )
+    assert "Im2Col" in cli("inspect", through_mnn("m.onnx"), status=1).stderr
 
 
 def test_a_file_that_is_cut_off_is_refused():

@@ -176,3 +176,38 @@ def test_scales_that_do_not_fit_are_an_error_that_names_the_node():
     save("() => (float[4,6] y) { [bad] y = DequantizeLinear <axis = 1> (w, s) }", w=codes(4, 6), s=scales(4))
     with pytest.raises(minnow.Error, match=r'node "bad".*scales \[1, 4\].*do not fit weights \[4, 6\]'):
         minnow.Session("m.onnx")
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        case(
+            "com.microsoft.QAttention",
+            *(codes(2, 3, 8), codes(8, 24) // 2, seeded(24), np.float32(0.01), scales(24), np.int32([3, 2])),
+            *(np.uint8(120), codes(24) // 2),
+            num_heads=2,
+        ),
+        case(
+            "com.microsoft.QEmbedLayerNormalization",
+            *(np.int32([[4, 0, 8]]), np.int32([[0, 1, 1]]), codes(9, 8), codes(5, 8), codes(2, 8), codes(8), codes(8)),
+            *(np.int32([[1, 1, 0]]), *np.float32([0.01, 0.02, 0.03, 0.01, 0.02]), *np.uint8([100, 110, 120, 130, 140])),
+            outputs=2,
+        ),
+        case(
+            "com.microsoft.DynamicQuantizeLSTM",
+            *(seeded(3, 2, 4), codes(2, 4, 20) // 2, codes(2, 5, 20) // 2, seeded(2, 40), None, None, None, None),
+            *(np.float32([0.005, 0.01]), np.uint8([60, 64]), scales(2, 20) / 8, np.full((2, 20), 64, np.uint8)),
+            outputs=3,
+            hidden_size=5,
+            direction="bidirectional",
+        ),
+    ],
+)
+def test_a_fused_op_with_quantized_weights(node):
+    """ONNX Runtime rounds an LSTM's activations to 8 bits as well."""
+    model, feeds = build(node, dynamic=False)
+    onnx.save(model, "m.onnx")
+    for actual, expected in zip(
+        minnow.Session("m.onnx").run(feeds).values(), run_onnx_runtime(model, feeds), strict=True
+    ):
+        np.testing.assert_allclose(actual, expected, atol=0.01 if "LSTM" in model.graph.node[-1].op_type else 1e-4)

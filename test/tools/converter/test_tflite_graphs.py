@@ -189,6 +189,30 @@ def test_other_recurrent_layers(op, table, shapes):
     expect_same_stream(graph.give(graph.op(op, inputs, table)))
 
 
+def simple_rnn(graph, x, state, **fields):
+    inputs = [x, graph.constant(seeded(4, 4)), graph.constant(seeded(4, 4).T), graph.constant(seeded(4)), state]
+    return graph.op("RNN", inputs, options("RNN", activation=TANH), [graph.tensor(**fields)])
+
+
+def test_tensors_may_share_a_name():
+    graph = Graph()
+    first = simple_rnn(graph, graph.input(seeded(2, 4)), graph.tensor((2, 4), isVariable=True, name="h"), name="y")
+    expect_same_stream(graph.give(simple_rnn(graph, first, graph.tensor((2, 4), isVariable=True, name="h"), name="y")))
+
+
+def test_a_state_may_be_an_input_and_be_read_afterwards():
+    graph = Graph()
+    x, state = graph.input(seeded(2, 4)), graph.input(seeded(2, 4) / 2, isVariable=True)
+    expect_same(graph.give(graph.op("ADD", [simple_rnn(graph, x, state), state], ADD)))
+
+
+@pytest.mark.parametrize(("old", "new"), [(26, 44), (14, 46), (21, 69), (26, 22)])
+def test_the_nearest_pixel_is_found_in_float32(old, new):
+    graph = Graph()
+    inputs = [graph.input(seeded(1, old, 2, 1)), graph.constant([new, 2])]
+    expect_same(graph.give(graph.op("RESIZE_NEAREST_NEIGHBOR", inputs, options("ResizeNearestNeighbor"))))
+
+
 def test_variables(cli):
     def handle(g):
         tensor = g.tensor()
@@ -239,6 +263,11 @@ def test_mediapipes_transposed_convolution_is_the_builtin_one():
     (expected,) = lite_runtime(builtin.save(), builtin.feeds)().values()
     (actual,) = minnow.Session(custom.save()).run(custom.feeds).values()
     np.testing.assert_allclose(actual, expected, atol=1e-5)
+
+    op = custom.table.operators[0]
+    op.customOptions, op.largeCustomOptionsOffset, op.largeCustomOptionsSize = None, 4096, 12
+    Path("outside.tflite").write_bytes(custom.packed().ljust(4096, b"\0") + struct.pack("3i", 1, 2, 2))
+    np.testing.assert_array_equal(*minnow.Session("outside.tflite").run(custom.feeds).values(), actual)
 
 
 def test_one_message_lists_all_that_is_missing(cli):

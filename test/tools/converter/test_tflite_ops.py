@@ -64,6 +64,7 @@ CASES = [
     case("STRIDED_SLICE", X, [1, 0, -1], [2, 0, 0], [1, 2, -1], of="StridedSlice", endMask=6, shrinkAxisMask=1),
     case("STRIDED_SLICE", X, [0, 0, 1], [0, 0, 3], [1, 1, 1], of="StridedSlice", ellipsisMask=1, newAxisMask=2),
     case("STRIDED_SLICE", X, [0, 1, 1], [1, 2, 2], [1, 1, 1], of="StridedSlice", offset=True),
+    case("STRIDED_SLICE", X, [1, 0, 0], [2, 3, 4], [1, 1, 1], of="StridedSlice", beginMask=1, shrinkAxisMask=1),
     case("SPLIT", -1, X, to=[F, F], of="Split", numSplits=2),
     case("SPLIT_V", X, [1, -1], 2, to=[F, F], of="SplitV", numSplits=2),
     case("PACK", X, X, of="Pack", valuesCount=2, axis=-1),

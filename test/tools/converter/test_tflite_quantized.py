@@ -119,6 +119,22 @@ def test_a_quantized_embedding_table():
     expect_same(graph.give(graph.op("EMBEDDING_LOOKUP", [graph.input(np.int32([8, 0, 3])), rows])))
 
 
+def test_dynamic_range_weights_that_are_called_unsigned_are_signed():
+    graph = Graph()
+    weights = graph.constant(codes(np.int8, 6, 16).view(np.uint8), quantization=steps(0.01))
+    y = graph.op("FULLY_CONNECTED", [graph.input(np.eye(16, dtype=np.float32)), weights, -1], options("FullyConnected"))
+    expect_same(graph.give(y))
+
+
+def test_activations_of_16_bits_with_a_bias_of_64():
+    graph = Graph()
+    x = graph.input(np.int16(seeded(2, 8) * 9000), quantization=steps(1e-4))
+    weights = graph.constant(codes(np.int8, 5, 8), quantization=steps(0.01))
+    bias = graph.constant(np.int64(seeded(5) * 1e6), quantization=steps(1e-6))
+    y = [graph.tensor(dtype=np.int16, quantization=steps(1e-3))]
+    expect_same(graph.give(graph.op("FULLY_CONNECTED", [x, weights, bias], options("FullyConnected"), y)))
+
+
 def test_weights_of_4_bits():
     weights = np.int8(np.rint(seeded(6, 32) * 7))
     nibbles = weights.view(np.uint8).reshape(-1) & 15

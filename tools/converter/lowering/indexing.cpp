@@ -73,7 +73,7 @@ Var stridedSlice(Var x, Var starts, Var ends, const Sizes& steps, const SliceMas
         } else if (has(masks.newAxis)) {
             x = unsqueeze(x, {axis++});
         } else if (has(masks.index)) {
-            x = gather(x, axis, {toInteger(pick(starts, 0, i))});
+            x = gather(x, axis, {has(masks.noStart) ? x.integer(0) : toInteger(pick(starts, 0, i))});
         } else {
             const bool ascends = steps[i] > 0;
             const Var start = has(masks.noStart) ? x.integers({ascends ? 0 : -1}) : toInteger(at(starts, i));
@@ -86,6 +86,7 @@ Var stridedSlice(Var x, Var starts, Var ends, const Sizes& steps, const SliceMas
 
 Var sliceBySize(Var x, Var starts, Var sizes) {
     starts = toInteger(starts);
+    if (starts.constant()) starts = select(starts < 0, starts + x.sizes(), starts);
     sizes = toInteger(sizes);
     const Var ends = select(sizes < 0, x.sizes(), starts + sizes);
     for (const int64_t axis : axesOf(x.rank())) x = slice(x, axis, at(starts, axis), at(ends, axis));

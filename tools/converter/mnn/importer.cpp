@@ -122,7 +122,8 @@ private:
 
 bool isStripped(const wire::Op* op) {
     const wire::Convolution* conv = op->parameter_as_Convolution();
-    return conv && lengthOf(op->inputs()) == 1 && lengthOf(conv->weights()) == 0 && !conv->coded() &&
+    const bool hasNone = op->kind() == wire::Kind::Im2Col || op->kind() == wire::Kind::Col2Im;
+    return conv && !hasNone && lengthOf(op->inputs()) == 1 && lengthOf(conv->weights()) == 0 && !conv->coded() &&
            !conv->old_integers() && lengthOf(conv->external()) == 0;
 }
 

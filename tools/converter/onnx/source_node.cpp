@@ -37,6 +37,7 @@ GraphBuilder& SourceNode::builder() const { return scope_.builder(); }
 Item SourceNode::item(int index) const { return index < inputCount() ? scope_.find(proto_.input(index)) : Item(); }
 
 std::optional<Var> SourceNode::optional(int index) const {
+    if (!replaced_.empty()) return index < std::ssize(replaced_) ? replaced_[index] : std::nullopt;
     const Item input = item(index);
     return input.kind == Item::Kind::Nothing ? std::nullopt : std::optional(input.tensor());
 }

@@ -34,6 +34,8 @@ public:
     Item item(int index) const;
     Vars inputs() const;
     int inputCount() const;
+    /// From now on `optional` gives these, so that the lowering of a like op can take over.
+    void replaceInputs(std::vector<std::optional<Var>> inputs) { replaced_ = std::move(inputs); }
     /// Refuses the inputs from `index` on.
     void expectNoInputFrom(int index) const;
     int outputCount() const;
@@ -76,6 +78,7 @@ private:
     const NodeProto& proto_;
     Scope& scope_;
     std::set<std::string, std::less<>> asked_;
+    std::vector<std::optional<Var>> replaced_;
 };
 
 struct Lowering {

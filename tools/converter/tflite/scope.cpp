@@ -57,11 +57,16 @@ Scope::Scope(Model& model, int64_t subgraph, GraphBuilder& builder)
     : model_(model),
       graph_(entryOf(model.root.subgraphs(), subgraph, "subgraph")),
       builder_(builder),
-      slots_(lengthOf(graph_.tensors())) {}
+      slots_(lengthOf(graph_.tensors())) {
+    for (const Sizes& indices : {numbersOf(graph_.inputs()), numbersOf(graph_.outputs()), axesOf(slots_.size())}) {
+        for (const int64_t index : indices) owners_.try_emplace(textOf(tensor(index).name()), index);
+    }
+}
 
 std::string Scope::nameOf(int64_t index) const {
     const std::string name = textOf(tensor(index).name());
-    return name.empty() ? formatted("tensor{}", index) : name;
+    if (name.empty()) return formatted("tensor{}", index);
+    return owners_.at(name) == index ? name : formatted("{}_{}", name, index);
 }
 
 Scope::Slot& Scope::slotOf(int64_t index) {
@@ -85,6 +90,7 @@ Var Scope::stored(int64_t index, size_t part) {
 Var Scope::real(int64_t index, size_t part) {
     const Var codes = stored(index, part);
     if (!isQuantized(tensor(index))) return codes;
+    if (codes.type() == DataType::Int64) return cast(codes, DataType::Float32) * scalingOf(index).scale;
     std::optional<Var>& floats = slotOf(index).real;
     return floats ? *floats : floats.emplace(dequantize(codes, scalingOf(index)));
 }
@@ -123,10 +129,25 @@ Scaling Scope::scalingOf(int64_t index) {
     return {scale, scale.constant(Tensor::ofIntegers(type, {std::ssize(zeros)}, zeros)), axis};
 }
 
+/// Older dynamic-range files call their weights uint8, and hold int8 with no zero point.
+void Scope::readAsSigned(int64_t index) {
+    if (index < 0 || tensor(index).type() != wire::Type::UINT8 || !isQuantized(tensor(index))) return;
+    const Var codes = stored(index);
+    const Constant bytes = codes.constant();
+    if (!bytes) return;
+    Scaling scaling = scalingOf(index);
+    scaling.zero.reset();
+    slotOf(index).real = dequantize(codes.constant(bytes->seenAs(DataType::Int8, bytes->sizes())), scaling);
+}
+
 void Scope::lowerOperator(const wire::Operator& op, const std::string& kind) {
     const Lowering* lowering = findLowering(kind);
     if (!lowering) unsupported("the op is not supported");
     const Sizes outputs = numbersOf(op.outputs());
+    const bool hasWeights = findIn(layerOps(), kind) || findIn(recurrentOps(), kind) || kind == "EMBEDDING_LOOKUP";
+    if (hasWeights && !outputs.empty() && tensor(outputs[0]).type() == wire::Type::FLOAT32) {
+        for (const int64_t input : numbersOf(op.inputs())) readAsSigned(input);
+    }
     const bool isComplex = !outputs.empty() && tensor(outputs[0]).type() == wire::Type::COMPLEX64;
     const auto lowerPart = [&](size_t part) {
         Operator source(op, *this, part);
@@ -161,6 +182,8 @@ void Scope::lower(const Vars& inputs) {
 Sizes subgraphsOf(const wire::Operator& op) {
     if (const wire::If* branches = op.options_as_If()) return {branches->yes(), branches->no()};
     if (const wire::While* loop = op.options_as_While()) return {loop->condition(), loop->body()};
+    if (const wire::CallOnce* call = op.options_as_CallOnce()) return {call->subgraph()};
+    if (const wire::Composite* composite = op.more_options_as_Composite()) return {composite->subgraph()};
     return {};
 }
 

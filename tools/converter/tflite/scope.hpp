@@ -31,13 +31,14 @@ public:
     GraphBuilder& builder() const { return builder_; }
     const wire::Subgraph& graph() const { return graph_; }
     const wire::Tensor& tensor(int64_t index) const { return entryOf(graph_.tensors(), index, "tensor"); }
-    /// The tensor's own, or one made of its number.
+    /// The tensor's own, with its number if it has none or another has the same.
     std::string nameOf(int64_t index) const;
 
     void lower(const Vars& inputs);
     /// Marks a tensor as one whose cause is among the problems.
     void spoil(int64_t index) { slotOf(index).isSpoiled = true; }
 
+    bool isDefined(int64_t index) { return slotOf(index).parts[0].has_value(); }
     /// In the tensor's own type, but that 16-bit floats are float32.
     Var stored(int64_t index, size_t part = 0);
     /// The floats that it stands for, if it is quantized.
@@ -58,15 +59,17 @@ private:
 
     Slot& slotOf(int64_t index);
     Scaling scalingOf(int64_t index);
+    void readAsSigned(int64_t index);
     void lowerOperator(const wire::Operator& op, const std::string& kind);
 
     Model& model_;
     const wire::Subgraph& graph_;
     GraphBuilder& builder_;
     std::vector<Slot> slots_;
+    std::map<std::string, int64_t> owners_;  ///< Of each name. Inputs and outputs come first.
 };
 
-/// The branches of an IF, or the condition and body of a WHILE.
+/// Those that it calls, such as the branches of an IF, or the condition and body of a WHILE.
 Sizes subgraphsOf(const wire::Operator& op);
 
 /// The outputs of another subgraph, lowered into `builder`. Both they and the inputs are as stored.

@@ -12,7 +12,10 @@ using wire::Order;
 template <class Table>
 Window windowOf(const Table& table, const Sizes& dilations, bool channelsLast) {
     Sizes pads = numbersOf(table.pads());
-    if (pads.size() == 2) pads = {pads[0], pads[1], pads[0], pads[1]};
+    // A pool's pair is before and after the height.
+    if (pads.size() == 2)
+        pads = std::is_same_v<Table, wire::Pool> ? Sizes{pads[0], 0, pads[1], 0}
+                                                 : Sizes{pads[0], pads[1], pads[0], pads[1]};
     if (pads.size() != 4) pads = {table.pad_y(), table.pad_x(), table.pad_y(), table.pad_x()};
     const bool isSame = table.padding() == wire::Padding::Same;
     return {{std::max(table.stride_y(), 1), std::max(table.stride_x(), 1)},  dilations, isSame ? Sizes(4, 0) : pads,
@@ -146,19 +149,22 @@ Results pool(Operator& n) {
     Window window = windowOf(p, {1, 1}, n.hasChannelsLast());
     const bool isExplicit = p.padding() == wire::Padding::Explicit;
     window.roundUp = isExplicit && p.rounds_up();
+    const bool isLine = n[0].rank() == 3;
+    const Var x = isLine ? unsqueeze(n[0], {first + 1}) : n[0];
     // A window is never larger than the padded picture.
-    Sizes kernel = n.integers(1, {p.kernel_y(), p.kernel_x()});
+    Sizes kernel = n.integers(1, {p.kernel_y(), isLine ? 1 : p.kernel_x()});
     for (int64_t i = 0; i < 2 && kernel.size() == 2 && window.padding == Window::Padding::Explicit; ++i) {
-        const Dim size = n[0].shape()[n[0].axis(first + i)] + window.pads[i] + window.pads[2 + i];
+        const Dim size = x.shape()[x.axis(first + i)] + window.pads[i] + window.pads[2 + i];
         if (size.isNumber()) kernel[i] = std::min(kernel[i], size.number());
     }
     // By default only Caffe's padding counts, which comes with no list.
     const bool countsPads = p.counting() == wire::Counting::ByPadding ? isExplicit && lengthOf(p.pads()) == 0
                                                                       : p.counting() == wire::Counting::WithPads;
-    return pooled(!p.averages() ? Pool::Kind::Max
-                  : countsPads  ? Pool::Kind::AveragePadded
-                                : Pool::Kind::Average,
-                  n[0], kernel, window);
+    const Var y = pooled(!p.averages() ? Pool::Kind::Max
+                         : countsPads  ? Pool::Kind::AveragePadded
+                                       : Pool::Kind::Average,
+                         x, kernel, window);
+    return isLine ? squeeze(y, {first + 1}) : y;
 }
 
 Resizing resizingOf(const wire::Interp& p) {

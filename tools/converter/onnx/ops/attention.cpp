@@ -42,7 +42,7 @@ Items attention(SourceNode& n) {
     const int64_t shown = n.integer("qk_matmul_output_mode", 0);
     if (shown < 0 || shown > 3) unsupported("the qk_matmul_output_mode {} is not supported", shown);
     const Var y = cast(attend(weights, values), scores.type());
-    return Vars{isFlat ? joinHeads(y) : y, keys, values, Vars{scores, capped, masked, weights}[shown]};
+    return Vars{isFlat ? joinHeads(y) : y, keys, values, Vars{scores, masked, capped, weights}[shown]};
 }
 
 Items rotaryEmbedding(SourceNode& n) {

@@ -127,6 +127,38 @@ Items matMulIntegerToFloat(SourceNode& n) {
                 n.optional(6));
 }
 
+Items lowerAs(SourceNode& n, Lowerings family, std::string_view op, std::vector<std::optional<Var>> inputs) {
+    n.replaceInputs(std::move(inputs));
+    return std::ranges::find(family, op, &Lowering::op)->lower(n);
+}
+
+Items qAttention(SourceNode& n) {
+    return lowerAs(n, microsoftOps(), "com.microsoft.Attention",
+                   {dequantize(n[0], {n[3], n.optional(6)}), dequantize(n[1], {n[4], n.optional(7)}), n[2],
+                    n.optional(5), n.optional(8)});
+}
+
+Items qEmbedLayerNorm(SourceNode& n) {
+    std::vector<std::optional<Var>> inputs{n[0], n.optional(1)};
+    for (int i = 2; i < 7; ++i)
+        inputs.push_back(n.optional(i) ? std::optional(dequantize(n[i], {n[6 + i], n[11 + i]})) : std::nullopt);
+    inputs.push_back(n.optional(7));
+    return lowerAs(n, microsoftOps(), "com.microsoft.EmbedLayerNormalization", inputs);
+}
+
+/// Its two weights are transposed, with steps for each direction or each column. The activations are not rounded.
+Items dynamicQuantizeLstm(SourceNode& n) {
+    std::vector<std::optional<Var>> inputs(8);
+    for (int i = 0; i < std::ssize(inputs); ++i) inputs[i] = n.optional(i);
+    for (const int i : {1, 2}) {
+        const auto spread = [&](Var x) {
+            return reshape(cast(x, DataType::Float32), {x.size(0), x.integers({1, -1})});
+        };
+        inputs[i] = moveAxis((cast(n[i], DataType::Float32) - spread(n[7 + 2 * i])) * spread(n[6 + 2 * i]), 1, 2);
+    }
+    return lowerAs(n, recurrentOps(), "LSTM", inputs);
+}
+
 /// The codes in constant bytes, with `length` of them, and any padding, on the last axis after those of `sizes`.
 Var codesIn(SourceNode& n, Var bytes, Sizes sizes, int64_t length) {
     const int64_t bits = n.integer("bits", 4);
@@ -195,10 +227,13 @@ constexpr Lowering kLowerings[] = {
      [](SourceNode& n) -> Items { return requantized(n, matmul(real(n, 0, -2), real(n, 3, -1)), 6, -2); }},
     {"QuantizeLinear", quantizeLinear},
     {"com.microsoft.DequantizeLinear", dequantizeLinear},
+    {"com.microsoft.DynamicQuantizeLSTM", dynamicQuantizeLstm},
     {"com.microsoft.DynamicQuantizeMatMul", dynamicQuantizeMatMul},
     {"com.microsoft.GatherBlockQuantized", gatherBlockQuantized},
     {"com.microsoft.MatMulIntegerToFloat", matMulIntegerToFloat},
     {"com.microsoft.MatMulNBits", matMulNBits},
+    {"com.microsoft.QAttention", qAttention},
+    {"com.microsoft.QEmbedLayerNormalization", qEmbedLayerNorm},
     {"com.microsoft.QGemm", qGemm},
     {"com.microsoft.QLinearAdd", [](SourceNode& n) -> Items { return requantized(n, real(n, 0) + real(n, 3), 6); }},
     {"com.microsoft.QLinearAveragePool", qLinearAveragePool<false>},

@@ -7,10 +7,15 @@
 namespace minnow::impl::tflite {
 namespace {
 
+std::string_view optionsOf(Operator& n) {
+    const wire::Operator& op = n.table();
+    return op.custom_offset() > 1 ? partOf(n.scope().model().file, "the file", op.custom_offset(), op.custom_size())
+                                  : bytesOf(op.custom_options());
+}
+
 /// MediaPipe's. Its options are three int32: 1 for same padding, then the strides across and down.
 Results transposeConvWithBias(Operator& n) {
-    const Sizes options =
-        fromBytes(DataType::Int32, {3}, partOf(bytesOf(n.table().custom_options()), "its options", 0, 12)).integers();
+    const Sizes options = fromBytes(DataType::Int32, {3}, partOf(optionsOf(n), "its options", 0, 12)).integers();
     const bool isSame = options[0] == 1;
     const Sizes strides{options[2], options[1]};
     Vars sizes;
@@ -25,7 +30,7 @@ Results transposeConvWithBias(Operator& n) {
 }
 
 Results detectionPostProcess(Operator& n) {
-    const std::string_view bytes = bytesOf(n.table().custom_options());
+    const std::string_view bytes = optionsOf(n);
     const std::vector<uint8_t> aligned(bytes.begin(), bytes.end());
     if (!flexbuffers::VerifyBuffer(aligned.data(), aligned.size())) invalid("its options are damaged");
     const flexbuffers::Map options = flexbuffers::GetRoot(aligned).AsMap();

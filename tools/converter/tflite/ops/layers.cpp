@@ -81,8 +81,17 @@ Results batchMatMul(Operator& n) {
 template <class Table, Filter::Kind Kind>
 Results resizeOp(Operator& n) {
     const auto& o = n.options<Table>();
-    return resize(n[0], {Stretch::to(at(n[1], 0), n[0], 1), Stretch::to(at(n[1], 1), n[0], 2)},
-                  resizingByFlags(Kind, o.aligns_corners(), o.has_half_pixels()));
+    Resizing how = resizingByFlags(Kind, o.aligns_corners(), o.has_half_pixels());
+    // TFLite finds the nearest pixel in float32, which at some ratios gives the one before.
+    const auto nearest = [&](int64_t i, Var) {
+        const Var size = toInteger(at(n[1], i));
+        const auto span = [&](Var count) { return cast(o.aligns_corners() ? count - 1 : count, DataType::Float32); };
+        const Var scale = span(n[0].size(1 + i)) / maximum(span(size), 1);
+        const Var places = (cast(iota(size), DataType::Float32) + (o.has_half_pixels() ? 0.5 : 0)) * scale;
+        return floor(cast(places, DataType::Float64) + (o.aligns_corners() ? 0.5 : 0));
+    };
+    if (Kind == Filter::Kind::Nearest) how.adjust = nearest;
+    return resize(n[0], {Stretch::to(at(n[1], 0), n[0], 1), Stretch::to(at(n[1], 1), n[0], 2)}, how);
 }
 
 /// An axis may be named twice.

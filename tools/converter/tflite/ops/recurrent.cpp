@@ -7,6 +7,7 @@ namespace {
 /// The variable at an input, as floats with a row of `width` for each of the batch.
 Var stateOf(Operator& n, size_t input, Var batch, Var width) {
     Scope& scope = n.scope();
+    if (scope.isDefined(n.indexOf(input))) return reshape(n[input], {batch, width});
     const Sizes sizes = numbersOf(scope.tensor(n.indexOf(input)).shape());
     const Var rows =
         scope.model().variables.read(scope.builder(), scope.nameOf(n.indexOf(input)), DataType::Float32, sizes);
@@ -16,6 +17,7 @@ Var stateOf(Operator& n, size_t input, Var batch, Var width) {
 
 void keepState(Operator& n, size_t input, Var value) {
     n.scope().model().variables.write(n.scope().nameOf(n.indexOf(input)), value);
+    n.scope().define(n.indexOf(input), value);
 }
 
 /// The new states from the old, of which the first is the output. `x` has been through the input's weights.
