@@ -13,7 +13,7 @@ if [[ $length != seeded ]]; then
     cmake --preset fuzz >/dev/null
     cmake --build build-fuzz --target minnow_fuzzer
 fi
-build/venv/bin/python test/fuzz/seeds.py build-fuzz
+build/venv/bin/python test/fuzz/seeds.py build-fuzz 2>&1 | sed '/^warning/d'
 
 fuzz() {
     cd "build-fuzz/$1" || return
@@ -22,7 +22,7 @@ fuzz() {
         return
     fi
     mkdir -p corpus
-    ../minnow_fuzzer --parser="$1" -max_total_time="$length" -seed=1 -max_len=16384 -timeout=10 -rss_limit_mb=4096 \
+    ../minnow_fuzzer --parser="$1" -max_total_time="$length" -seed=1 -timeout=10 -rss_limit_mb=4096 \
         -malloc_limit_mb=1024 corpus seeds >log 2>&1 || { tail -50 log && return 1; }
     echo "$1: $(tail -1 log)"
 }

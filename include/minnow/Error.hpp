@@ -39,8 +39,8 @@ inline namespace MINNOW_FORM {
 /// True for success. Where failures throw, it always is.
 class MINNOW_CHECKED Status {
 public:
-    Status(minnow_status code)
-        : code_(code), message_(code == MINNOW_OK ? "" : minnow_last_error()) {  // NOLINT(google-explicit-constructor)
+    // NOLINTNEXTLINE(google-explicit-constructor)
+    Status(minnow_status code) : code_(code), message_(code == MINNOW_OK ? "" : minnow_last_error()) {
 #if MINNOW_THROWS
         if (code != MINNOW_OK) throw Error(code, message_);
 #endif

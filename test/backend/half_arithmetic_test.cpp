@@ -28,7 +28,7 @@ TEST_P(EveryGpu, ClangCompilesTheOpenClVariantsThatCalculateInHalves) {
         "clang-19 -cl-std=CL1.2 -cl-single-precision-constant -target spir64 -emit-llvm -c -o /dev/null '{}'", path);
     for (const std::string& text : texts) {
         writeFile(path, text);
-        ASSERT_EQ(std::system(command.c_str()), 0) << path;  // NOLINT(cert-env33-c)
+        ASSERT_EQ(std::system(command.c_str()), 0) << path;  // NOLINT(bugprone-command-processor)
     }
 }
 

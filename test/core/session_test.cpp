@@ -9,7 +9,7 @@ namespace {
 using testing::ElementsAre;
 
 TEST(MemoryPlan, LifetimesThatOverlapNeverShare) {
-    std::mt19937 random(1);
+    std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
     std::vector<Lifetime> lifetimes;
     for (int i = 0; i < 200; ++i) {
         lifetimes.push_back({static_cast<int64_t>(random() % 5000), i, i + static_cast<int>(random() % 9)});

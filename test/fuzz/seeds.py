@@ -11,14 +11,14 @@ import minnow
 
 ROOT = Path(__file__).parents[2]
 SOURCES = [ROOT / "build/test-files", ROOT / "test/promises", Path(onnx.backend.test.__file__).parent / "data/node"]
-LARGEST = 16384
 
 
 def gather(folder, parser):
     seeds = folder / parser / "seeds"
     seeds.mkdir(parents=True, exist_ok=True)
-    for path in (path for source in SOURCES for path in source.rglob(f"*.{parser}")):
-        if path.is_file() and path.stat().st_size <= LARGEST:
+    pattern, largest = ("kept", 65536) if parser == "cache" else (f"*.{parser}", 16384)
+    for path in (path for source in SOURCES for path in source.rglob(pattern)):
+        if path.is_file() and path.stat().st_size <= largest:
             contents = path.read_bytes()
             (seeds / f"{hashlib.sha1(contents).hexdigest()}.{parser}").write_bytes(contents)
     return seeds

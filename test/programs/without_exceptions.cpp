@@ -3,7 +3,7 @@
 #include <minnow/ImageProcess.hpp>
 #include <minnow/Interpreter.hpp>
 
-int main(int /*argc*/, char** argv) {
+int main(int /*argc*/, char** argv) {  // NOLINT(bugprone-exception-escape)
     const auto say = [](bool fails) { std::puts(fails ? minnow::lastError().what() : "no failure"); };
     say(!minnow::Interpreter::createFromFile("missing.minnow"));
     const auto net = minnow::Interpreter::createFromFile(argv[1]);

@@ -10,7 +10,9 @@ namespace {
 using minnow::impl::test::Allocations;
 
 void* allocate(size_t bytes, size_t alignment) {
-    if (Allocations::untilFailure >= 0 && Allocations::untilFailure-- == 0) return nullptr;
+    if (Allocations::untilFailure >= 0) {
+        if (Allocations::untilFailure-- == 0) return nullptr;
+    }
     void* memory = nullptr;
     if (posix_memalign(&memory, std::max(alignment, alignof(std::max_align_t)), bytes) != 0) return nullptr;
     ++Allocations::made;

@@ -20,7 +20,8 @@ bool waits(std::string_view call) { return call == "vkQueueWaitIdle" || call == 
 bool isToFail(const char* call) {
     if (destroys(call)) return false;
     if (WatchedDriver::failed) return WatchedDriver::losesDevice;
-    if (WatchedDriver::untilFailure < 0 || WatchedDriver::untilFailure-- > 0) return false;
+    if (WatchedDriver::untilFailure < 0) return false;
+    if (WatchedDriver::untilFailure-- > 0) return false;
     WatchedDriver::failed = call;
     return true;
 }
@@ -52,13 +53,13 @@ struct Hook<Result (*)(Args...), Tag> {
         if constexpr (!std::is_void_v<Result>) {
             if (isToFail(name)) {
                 if (WatchedDriver::losesDevice && waits(name.load()))
-                    real(args...);  // A lost device does no more work.
+                    real.load()(args...);  // A lost device does no more work.
                 return failure(last);
             }
         }
         WatchedDriver::objects += creates(name.load()) ? 1 : destroys(name.load()) ? -1 : 0;
         if constexpr (std::is_same_v<decltype(last), cl_event* const>) WatchedDriver::objects += last ? 1 : 0;
-        return real(args...);
+        return real.load()(args...);
     }
 
     static Result failure([[maybe_unused]] auto last) {

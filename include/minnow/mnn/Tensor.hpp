@@ -67,6 +67,7 @@ public:
     enum DimensionType { TENSORFLOW, CAFFE, CAFFE_C4 };
 
     /// On the host, with the other's type and sizes, in this order.
+    // NOLINTNEXTLINE(google-explicit-constructor)
     Tensor(const Tensor* other, DimensionType order = CAFFE, bool /*allocates*/ = true)
         : Tensor(other->shapeIn(order), minnow_tensor_type(other->handle()), order) {}
 

@@ -57,7 +57,8 @@ public:
 
 private:
     void count(uint64_t bytes) {
-        if ((bytes_ += bytes) > header_.graphBytes) invalid("the file's graph is damaged");
+        bytes_ += bytes;
+        if (bytes_ > header_.graphBytes) invalid("the file's graph is damaged");
     }
 
     const FileHeader& header_;

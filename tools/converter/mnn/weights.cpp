@@ -104,7 +104,8 @@ std::vector<int8_t> decode(const wire::Coded& coded, std::string_view bytes, int
         codes[i] = static_cast<int8_t>(std::clamp(zero - (1 << (reader.bits() - 1)), -128.0, 127.0));
     }
     for (int64_t i = 0, place = 0; i < stored; ++i) {
-        if ((place += distances[i]) >= count) invalid("a weight lies outside its tensor");
+        place += distances[i];
+        if (place >= count) invalid("a weight lies outside its tensor");
         codes[place] = given[i];
     }
     return codes;

@@ -110,7 +110,7 @@ public:
     using FloatProduct::FloatProduct;
 
     /// Returns false unless that is allowed, and faster.
-    bool packWeights(const Site& site) {
+    bool packNarrow(const Site& site) {
         if (!microkernels_.narrow || !site.isLowPrecision || !takeConstantMatrix(site)) return false;
         // Converting the activations pays only if each meets many columns.
         const int64_t width = groups() == 1 ? panels_.back().before + panels_.back().width : 0;
@@ -274,7 +274,7 @@ private:
 std::unique_ptr<Product> createFloatProduct(const Site& site) {
     if (const Packing* packing = site.packingOf(site.region.inputs[1]); kHasPackedWeights && packing)
         return std::make_unique<PackedProduct>(site, PackedMatrix(site.region.op, *packing));
-    if (auto narrow = std::make_unique<NarrowProduct>(site); narrow->packWeights(site)) return narrow;
+    if (auto narrow = std::make_unique<NarrowProduct>(site); narrow->packNarrow(site)) return narrow;
     auto wide = std::make_unique<FloatProduct>(site);
     wide->packWeights(site);
     return wide;

@@ -37,7 +37,7 @@ struct VecOf {
     using Type [[gnu::vector_size(N * sizeof(T))]] = T;
 };
 template <class T, int N = kLanes>
-using Vec = typename VecOf<T, N>::Type;
+using Vec = VecOf<T, N>::Type;
 using Floats = Vec<float>;
 using Ints = Vec<int32_t>;
 

@@ -83,7 +83,7 @@ MINNOW_INLINE void takeBand(const ByteWindowRow& row, Band band, int64_t left, B
         band.read(__builtin_expect(isWithin(left + i, row.across.size), 1), padding, words);
         MINNOW_UNROLL
         for (int p = 0; p < kStripPixels; ++p) {
-            if (const int k = i - p * Stride; k >= 0 && k < Kernel) take(sums[p], words, weights + k * kColumnBytes);
+            if (const int k = i - p * Stride; isWithin(k, Kernel)) take(sums[p], words, weights + k * kColumnBytes);
         }
     }
     for (int64_t k = 0; Kernel == 0 && k < row.across.kernel;
