@@ -9,7 +9,7 @@ source tools/install.sh
 
 export length=${1:?the seconds for each parser are needed}
 if [[ $length != seeded ]]; then
-    install_packages "${BUILD_PACKAGES[@]}" ccache clang-19 libclang-rt-19-dev
+    install_packages "${BUILD_PACKAGES[@]}" ccache clang-19 libclang-rt-19-dev llvm-19
     cmake --preset fuzz >/dev/null
     cmake --build build-fuzz --target minnow_fuzzer
 fi
@@ -22,8 +22,9 @@ fuzz() {
         return
     fi
     mkdir -p corpus
-    ../minnow_fuzzer --parser="$1" -max_total_time="$length" -seed=1 -timeout=10 -rss_limit_mb=4096 \
-        -malloc_limit_mb=1024 corpus seeds >log 2>&1 || { tail -50 log && return 1; }
+    UBSAN_OPTIONS=print_stacktrace=1 ../minnow_fuzzer --parser="$1" -max_total_time="$length" -seed=1 \
+        -timeout=10 -rss_limit_mb=4096 -malloc_limit_mb=1024 corpus seeds >log 2>&1 ||
+        { tail -50 log && return 1; }
     echo "$1: $(tail -1 log)"
 }
 export -f fuzz

@@ -1,5 +1,6 @@
 #!/bin/bash
-# Prints the size of the stripped library for 64-bit Arm in three builds, and runs the example on each under qemu-user.
+# Prints the size of the stripped library for 64-bit Arm in three builds, with Android's pages of 16 KB, and runs the
+# example on each under qemu-user.
 #   tools/sizes.sh MODEL.onnx   a classifier of 224x224 pictures, for the op list. build/ must have the tools
 set -euo pipefail
 model=$(realpath "$1")
@@ -23,7 +24,7 @@ classify() {
 
 measure() {
     cmake --preset small -B build-sizes -D CMAKE_CXX_COMPILER_LAUNCHER=ccache --no-warn-unused-cli \
-        --toolchain cmake/aarch64.cmake \
+        --toolchain cmake/aarch64.cmake -D CMAKE_SHARED_LINKER_FLAGS=-Wl,-z,max-page-size=16384 \
         -D MINNOW_BUILD_TOOLS=OFF -D MINNOW_GLSLANG=OFF -D MINNOW_VULKAN="$2" -D MINNOW_OPENCL="$2" \
         -D MINNOW_OP_LIST="${3:-}" >/dev/null
     cmake --build build-sizes --target minnow -- --quiet

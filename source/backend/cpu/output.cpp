@@ -125,7 +125,7 @@ Matrix Output::matrix(size_t tensor, Addresses addresses, const Block& block) co
     const StorageId id = storages_[tensor];
     const Matrix whole{addresses.bytes[id], site_.schedule.storages[id].type, rows_.stride(tensor),
                        columnStrides_[tensor]};
-    return whole.advanced(offset(tensor, block));
+    return whole.data ? whole.advanced(offset(tensor, block)) : whole;  // Packed weights have no address.
 }
 
 int64_t Output::offset(size_t tensor, const Block& block) const {

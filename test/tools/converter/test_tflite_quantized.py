@@ -164,3 +164,10 @@ def test_sparse_weights():
     expect_same(sparse_matrix([0, 2, 1, 2]))
     with pytest.raises(minnow.Error, match="sparse indices do not fit"):
         minnow.Interpreter(sparse_matrix([0, 3, 1, 2]).save())
+
+
+def test_sparse_weights_that_would_be_huge_meet_the_limit_first():
+    graph = sparse_matrix([0, 2, 1, 2])
+    graph.table.tensors[0].shape = [2**30, 6]
+    with pytest.raises(minnow.Error, match='the limit "elements"'):
+        minnow.Interpreter(graph.save())

@@ -80,7 +80,7 @@ Var Scope::stored(int64_t index, size_t part) {
     if (tensor(index).type() != wire::Type::COMPLEX64) part = 0;
     if (slot.parts[part]) return *slot.parts[part];
     return about(formatted("tensor \"{}\"", nameOf(index)), [&] {
-        std::optional<Tensor> data = dataOf(tensor(index), model_.root, model_.file);
+        std::optional<Tensor> data = dataOf(tensor(index), model_.root, model_.file, builder_.limits());
         if (!data) invalid("it has no data, and nothing before computes it");
         const Var value(builder_, builder_.constant(std::move(*data)));
         return slot.parts[0].emplace(isShortFloat(value.type()) ? cast(value, DataType::Float32) : value);

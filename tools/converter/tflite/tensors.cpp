@@ -56,6 +56,7 @@ Sizes placesOf(const wire::Sparsity& sparsity, const Sizes& sizes) {
             const auto [first, end] =
                 level.is_sparse() ? std::pair(ends[node], ends[node + 1]) : std::pair(int64_t{0}, extent);
             for (int64_t k = first; k < end; ++k) children.push_back(places[node] + indices[k] * strides[order[i]]);
+            if (std::ssize(children) > countOf(sizes)) damaged();
         }
         places = std::move(children);
     }
@@ -94,7 +95,8 @@ bool isQuantized(const wire::Tensor& tensor) {
            tensor.type() != FLOAT16 && tensor.type() != BOOL;
 }
 
-std::optional<Tensor> dataOf(const wire::Tensor& tensor, const wire::Model& root, std::string_view file) {
+std::optional<Tensor> dataOf(const wire::Tensor& tensor, const wire::Model& root, std::string_view file,
+                             const ModelLimits& limits) {
     if (tensor.external_buffer() != 0) unsupported("weights in another file are not supported");
     const Sizes sizes = numbersOf(tensor.shape());
     const wire::Buffer& buffer =
@@ -105,7 +107,8 @@ std::optional<Tensor> dataOf(const wire::Tensor& tensor, const wire::Model& root
     const DataType type = toDataType(tensor.type());
     if (!tensor.sparsity()) return fromBytes(type, sizes, bytes);
 
-    const Sizes places = placesOf(*tensor.sparsity(), sizes);
+    limits.expectTensor(type, sizes);
+    const Sizes places = countOf(sizes) == 0 ? Sizes() : placesOf(*tensor.sparsity(), sizes);
     const Tensor values = fromBytes(type, {std::ssize(places)}, bytes);
     Tensor dense(type, sizes);
     for (int64_t i = 0; i < values.count(); ++i) dense.setReal(places[i], values.real(i));

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "converter/flat_tables.hpp"
+#include "core/graph/limits.hpp"
 #include "core/graph/tensor.hpp"
 #include "tflite_generated.h"
 
@@ -14,6 +15,7 @@ DataType toDataType(wire::Type type);
 bool isQuantized(const wire::Tensor& tensor);
 
 /// Its elements, dense, if the file holds any.
-std::optional<Tensor> dataOf(const wire::Tensor& tensor, const wire::Model& root, std::string_view file);
+std::optional<Tensor> dataOf(const wire::Tensor& tensor, const wire::Model& root, std::string_view file,
+                             const ModelLimits& limits);
 
 }  // namespace minnow::impl::tflite

@@ -66,14 +66,15 @@ private:
                 for (int64_t c = 0; c < picked.columns; ++c) {
                     const int64_t offset = offsets[r * picked.columns + c];
                     const bool isInside = offset < kOutside / 2;
-                    const std::byte* from =
-                        isInside ? x.data + (offset + r * x.rowStride + c * x.columnStride) * width : outside;
-                    std::byte* to = y.data + (r * block.columns + c) * width;
+                    const int64_t place = offset + r * x.rowStride + c * x.columnStride;
                     const int64_t step = isInside ? x.columnStride : 0;
                     if (packing) {
-                        unpack(*packing, output_.offset(x_, block) + offset + r * x.rowStride + c * x.columnStride,
-                               step, run, &y.at<float>(r, c));
-                    } else if (step == 1 && run > 1) {
+                        unpack(*packing, output_.offset(x_, block) + place, step, run, &y.at<float>(r, c));
+                        continue;
+                    }
+                    const std::byte* from = isInside ? x.data + place * width : outside;
+                    std::byte* to = y.data + (r * block.columns + c) * width;
+                    if (step == 1 && run > 1) {
                         std::memcpy(to, from, run * width);
                     } else {
                         for (int64_t i = 0; i < run; ++i) std::memcpy(to + i * width, from + i * step * width, width);
