@@ -137,8 +137,8 @@ BoundKernel::BoundKernel(const Context& context, const gpu::Launch& launch)
 
 void BoundKernel::enqueue(cl_command_queue queue, const gpu::Piece& piece, cl_event* event) const {
     if (piece.startsSubmission) check(context_.clFlush(queue), "clFlush");
-    const size_t first[] = {local_[0] * piece.firstGroup, 0, 0};
-    const size_t global[] = {local_[0] * piece.groups, local_[1], local_[2]};
+    const size_t first[] = {local_[0] * static_cast<size_t>(piece.firstGroup), 0, 0};
+    const size_t global[] = {local_[0] * static_cast<size_t>(piece.groups), local_[1], local_[2]};
     check(context_.clEnqueueNDRangeKernel(queue, kernel_.get(), 3, first, global, local_.data(), 0, nullptr, event),
           "clEnqueueNDRangeKernel");
 }

@@ -49,7 +49,7 @@ uint64_t applyExactly(Function function, T a, T b, T c) {
         case Function::Mul: return x * y;
         case Function::Div: return b == 0 || (b < 1 && b + 1 == 0) ? x * y : a / b;
         // A negative power is a quotient, which is whole only for 1 and -1.
-        case Function::Pow: return b > 0 || b == 0 || x == 1 || x + 1 == 0 ? wrappingPower(x, y) : 0;
+        case Function::Pow: return static_cast<double>(b) >= 0 || x == 1 || x + 1 == 0 ? wrappingPower(x, y) : 0;
         case Function::Fmod: return remainderOf(a, b);
         case Function::Mod: return remainderOf(a, b) + (remainderOf(a, b) != 0 && (a > 0) != (b > 0) ? y : 0);
         case Function::BitAnd: return x & y;

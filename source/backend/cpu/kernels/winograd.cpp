@@ -43,7 +43,7 @@ public:
         // Each block reads all the weights, so a few tiles are not divided. The workers share the panels then.
         const int64_t most = std::clamp<int64_t>(kBlockFloats / (points_ * tileStride_), 28, kMostTiles);
         int64_t blocks = divideUp(tiles, most);
-        columnParts_ = tiles < 24 * parts ? std::min(divideUp(parts, blocks), std::ssize(panels_)) : 1;
+        columnParts_ = tiles < 24 * parts ? std::min<int64_t>(divideUp(parts, blocks), std::ssize(panels_)) : 1;
         if (columnParts_ == 1) blocks = roundUp(blocks, parts);
         blocks_ = RowBlocks(tiles, tiles, divideUp(tiles, blocks));
         pointStride_ = (blocks_.tallest() | 1) * tileStride_;

@@ -88,7 +88,7 @@ Results eltwise(Operator& n) {
     const auto fold = static_cast<size_t>(parameter.fold());
     if (fold >= kFolds.size()) unsupported("the function {} is not supported", fold);
     Vars inputs = n.inputs();
-    for (int64_t i = 0; i < std::min(lengthOf(parameter.factors()), std::ssize(inputs)); ++i)
+    for (int64_t i = 0; i < std::min<int64_t>(lengthOf(parameter.factors()), std::ssize(inputs)); ++i)
         inputs[i] = times(inputs[i], parameter.factors()->Get(i));
     return folded(kFolds[fold], inputs);
 }
