@@ -36,12 +36,12 @@ file(GLOB quantizer_sources CONFIGURE_DEPENDS quantizer/*.cpp)
 add_library(minnow_quantizer STATIC ${quantizer_sources})
 target_link_libraries(minnow_quantizer PUBLIC minnow_io)
 
-add_library(minnow_front_end STATIC cli/front_end.cpp)
+add_library(minnow_front_end STATIC cli/console.cpp cli/front_end.cpp)
 target_link_libraries(minnow_front_end PUBLIC minnow_converter)
 
 # The commands, which the Python package has too.
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
-list(FILTER command_sources EXCLUDE REGEX "/(main|front_end).cpp$")
+list(FILTER command_sources EXCLUDE REGEX "/(main|console|front_end).cpp$")
 if(NOT with_glslang)
   list(FILTER command_sources EXCLUDE REGEX "/precompile.cpp$")
 endif()

@@ -38,7 +38,7 @@ project(app C CXX)
 $2
 foreach(kind minnow static)
   add_executable(with_\${kind} classify.c)
-  target_link_libraries(with_\${kind} minnow::\${kind})
+  target_link_libraries(with_\${kind} minnow::\${kind} stb)
 endforeach()
 END
     cmake -S "$1" -B "$1/build" -G Ninja "${@:3}" >/dev/null

@@ -204,10 +204,11 @@ void bindTools(nb::module_& module) {
         },
         WithoutGil());
     module.def("quantize", [](const std::filesystem::path& source, const std::filesystem::path& output,
-                              const std::vector<std::string>& flags, const Shapes& shapes, bool showsProgress,
-                              const nb::callable& warn) {
+                              const std::vector<std::string>& flags, const Shapes& shapes, const LimitsByName& limits,
+                              bool showsProgress, const nb::callable& warn) {
         cli::QuantizeOptions options{source, output, cli::parseQuantizerFlags(flags)};
         options.quantizer.shapes = {shapes.begin(), shapes.end()};
+        options.limits = toLimits(limits);
         options.quantizer.progress = [&](std::string_view what, int64_t done, int64_t total) {
             if (showsProgress) cli::showProgress(what, done, total);
             const nb::gil_scoped_acquire held;

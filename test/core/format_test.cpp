@@ -45,6 +45,12 @@ TEST(Format, EachKindOfWrongFileIsNamed) {
     EXPECT_THAT([&] { read(newer); }, failsWith("newer release of Minnow: it has format version 9"));
 }
 
+TEST(Format, AnUnknownFunctionPointsToANewerRelease) {
+    std::string file = fileOf(*variedGraph());
+    for (size_t at = 0; (at = file.find("less", at)) != std::string::npos;) file[at] = 'z';
+    EXPECT_THAT([&] { read(file); }, failsWith("newer release of Minnow: it uses an unknown function"));
+}
+
 TEST(Format, ADamagedByteGivesAnErrorOrAModel) {
     const std::string file = fileOf(*variedGraph());
     int refused = 0;

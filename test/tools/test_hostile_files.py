@@ -183,6 +183,29 @@ def test_a_failed_write_leaves_the_old_model(is_killed):
     assert is_killed or ("File too large" in result.stderr and not list(Path().glob("*.part")))
 
 
+def test_a_failed_write_leaves_the_old_cache(cli):
+    flags = ["--backend", "vulkan", "--cache", "c.cache"]
+    cli("run", save("(float[8] x) => (y) { y = Exp(x) }"), *flags)
+    old = Path("c.cache").read_bytes()
+    model = save("(float[8] x) => (y) { y = Sin(x) }")
+    result = limited(resource.RLIMIT_FSIZE, len(old), "run", model, *flags, ignored=[signal.SIGXFSZ])
+    assert "File too large" in result.stderr
+    assert Path("c.cache").read_bytes() == old
+
+
+def test_python_sets_the_limits_of_every_call():
+    with pytest.raises(minnow.Error, match='the limit "nodes"'):
+        minnow.check(classifier(), limits={"nodes": 1})
+    with pytest.raises(minnow.Error, match='the limit "nodes"'):
+        minnow.quantize(classifier(), "q.minnow", "w8", limits={"nodes": 1})
+
+
+def test_a_cut_off_onnx_file_is_named(cli):
+    whole = Path(classifier()).read_bytes()
+    Path("cut.onnx").write_bytes(whole[: len(whole) // 2])
+    assert "cut off" in cli("run", "cut.onnx", status=1).stderr
+
+
 def test_processes_share_a_cache(cli):
     models = [save(f"(float[8] x) => (y) {{ y = {op}(x) }}", f"{op}.onnx") for op in ("Exp", "Neg", "Abs", "Sin")]
     flags = ["--backend", "vulkan", "--cache", "c.cache"]

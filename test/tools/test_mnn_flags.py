@@ -72,7 +72,7 @@ def test_a_foreign_model_is_told_the_way(cli, name, advice):
 
 
 def test_a_gpu_reads_mode_bits_for_threads(benchmark):
-    """The cache grows by the programs that are compiled, which depend on the storage and on the tuning."""
+    """The cache holds the programs, and how many variants were to be timed for how many seconds."""
     Path("models").mkdir()
     classifier("models/m.onnx")
 
@@ -85,4 +85,4 @@ def test_a_gpu_reads_mode_bits_for_threads(benchmark):
         return re.search(rb"image2d", kept(mode, *flags)) is not None
 
     assert [has_images(65), has_images(129), has_images(129, "--storage", "buffer")] == [False, True, False]
-    assert len(kept(64 + 8)) > len(kept(64 + 1))
+    assert [bool(re.search(rb"\0\d 4 15 ", kept(64 + bit))) for bit in (8, 1)] == [True, False]

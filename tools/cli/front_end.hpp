@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 
+#include "cli/console.hpp"
 #include "converter/options.hpp"
 #include "core/base/error.hpp"
 #include "core/graph/tensor.hpp"
@@ -13,21 +14,6 @@
 namespace minnow::impl::cli {
 
 using SessionPointer = Interpreter::SessionPointer;
-
-/// A mistake in the command line that its parser cannot see.
-struct UsageError : std::runtime_error {
-    using std::runtime_error::runtime_error;
-};
-
-void printLine(std::string_view line);
-void warn(std::string_view message);
-
-/// Runs a program's body, and turns what it throws into a line on stderr and an exit status.
-int reportFailures(const std::function<int()>& body);
-
-/// On stderr. On a terminal the next bar takes its place, and the last is wiped.
-void drawBar(std::string_view what, int64_t done, int64_t total);
-void wipeBar();
 
 /// Refuses an output that is the model's own file.
 void expectApart(const std::filesystem::path& model, const std::filesystem::path& output);

@@ -18,7 +18,7 @@ bool liesIn(const fs::path& path, const fs::path& folder) {
 const Bytes& ExternalFiles::open(const std::string& location) {
     const fs::path relative = fs::path(location).lexically_normal();
     if (const auto found = opened_.find(relative); found != opened_.end()) return found->second;
-    const auto refuse = [&] { invalid("its data is at \"{}\", which is not in the model's folder", location); };
+    const auto refuse = [&] { invalid("its data is not in the model's folder, but at \"{}\"", location); };
     if (relative.empty() || relative.is_absolute() || *relative.begin() == ".." ||
         location.find('\0') != std::string::npos)
         refuse();

@@ -40,12 +40,13 @@ def check(
     *,
     against: Literal["reference", "onnxruntime"] = "reference",
     tolerance: float | None = None,
+    limits: Mapping[str, int] | None = None,
     **options: Unpack[Options],
 ) -> Report:
     """As `minnow check`. "onnxruntime" needs an .onnx file, and the packages onnxruntime and onnx."""
     if against not in ("reference", "onnxruntime"):
         raise ValueError(f'against takes "reference" or "onnxruntime", not {against!r}')
-    net = Interpreter(model)
+    net = Interpreter(model, limits=limits)
     config = to_config(options)
     raw = _native.seeded_inputs(net._model, config) if inputs is None else to_raw(net.inputs, inputs)
     arrays = from_raw(net.inputs, raw)

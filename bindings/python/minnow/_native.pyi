@@ -49,6 +49,7 @@ def quantize(
     output: str | PathLike[str],
     flags: list[str],
     shapes: _Shapes,
+    limits: dict[str, int],
     progress: bool,
     warn: Callable[[str], None],
     /,

@@ -46,9 +46,10 @@ def quantize(
     max_error: float | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     threads: int | None = None,
+    limits: Mapping[str, int] | None = None,
     progress: bool = True,
 ) -> Quantization:
-    """Writes a smaller .minnow file of an .onnx or .minnow model. The arguments are those of the command."""
+    """Writes a smaller .minnow file of a model in any format. The arguments are those of the command."""
     given = {
         "mode": mode,
         "calibration": None if calibration is None else os.fspath(calibration),
@@ -65,6 +66,7 @@ def quantize(
         output,
         flags if bias_correction else [*flags, "--no-bias-correction"],
         {name: list(shape) for name, shape in (shapes or {}).items()},
+        dict(limits or {}),
         progress,
         lambda message: warnings.warn(message, QuantizationWarning, stacklevel=3),
     )

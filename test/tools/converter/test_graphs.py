@@ -100,7 +100,8 @@ def test_external_data_is_read_from_beside_the_model():
     with pytest.raises(minnow.Error, match=r'initializer "b": "m\.data" is cut off'):
         minnow.Session("folder/m.onnx")
 
-    model.graph.initializer[0].external_data[0].value = "../m.data"
-    Path("folder/m.onnx").write_bytes(model.SerializeToString())
-    with pytest.raises(minnow.Error, match="not in the model's folder"):
-        minnow.Session("folder/m.onnx")
+    for outside in "../m.data", str(Path("m.data").resolve()), "m.data\0":
+        model.graph.initializer[0].external_data[0].value = outside
+        Path("folder/m.onnx").write_bytes(model.SerializeToString())
+        with pytest.raises(minnow.Error, match="not in the model's folder"):
+            minnow.Session("folder/m.onnx")

@@ -1,0 +1,61 @@
+#include "cli/console.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "core/base/error.hpp"
+
+namespace minnow::impl::cli {
+namespace {
+
+/// A model's names could else steer the terminal. The escapes are JSON's too.
+std::string withoutControls(std::string_view line) {
+    std::string text;
+    for (size_t i = 0; i < line.size(); ++i) {
+        const bool isWide = line[i] == '\xC2' && i + 1 < line.size() && (line[i + 1] & 0xE0) == 0x80;
+        const auto code = static_cast<uint8_t>(line[isWide ? ++i : i]);
+        const bool isControl = isWide || (code < ' ' && code != '\n') || code == 0x7F;
+        text += isControl ? formatted("\\u{:04x}", code) : std::string(1, line[i]);
+    }
+    return text;
+}
+
+void writeLine(FILE* stream, std::string_view line) {
+    if (stream == stderr) wipeBar();
+    std::fprintf(stream, "%s\n", withoutControls(line).c_str());
+    std::fflush(stream);
+}
+
+}  // namespace
+
+void printLine(std::string_view line) { writeLine(stdout, line); }
+void warn(std::string_view message) { writeLine(stderr, formatted("warning: {}", message)); }
+
+int reportFailures(const std::function<int()>& body) {
+    try {
+        return body();
+    } catch (const UsageError& error) {
+        writeLine(stderr, formatted("error: {} (see --help)", error.what()));
+        return 2;
+    } catch (const std::bad_alloc&) {
+        writeLine(stderr, "error: out of memory");
+    } catch (const std::exception& error) {
+        writeLine(stderr, formatted("error: {}", error.what()));
+    }
+    return 1;
+}
+
+void drawBar(std::string_view what, int64_t done, int64_t total) {
+    constexpr int64_t kWidth = 30;
+    const std::string bar =
+        formatted("[{:.<{}}] {} of {} {}", std::string(kWidth * done / total, '#'), kWidth, done, total, what);
+    wipeBar();
+    std::fprintf(stderr, isatty(STDERR_FILENO) != 0 ? "%s\r" : "%s\n", bar.c_str());
+}
+
+void wipeBar() {
+    if (isatty(STDERR_FILENO) != 0) std::fputs("\033[K", stderr);
+}
+
+}  // namespace minnow::impl::cli
