@@ -18,6 +18,7 @@ build/venv/bin/python test/fuzz/seeds.py build-fuzz 2>&1 | sed '/^warning/d'
 fuzz() {
     cd "build-fuzz/$1" || return
     if [[ $length == seeded ]]; then
+        ulimit -v 4000000
         timeout 300 ../../build/minnow_seeded_pass --parser="$1" seeds || { echo "error: see $PWD/last-try" >&2 && return 1; }
         return
     fi

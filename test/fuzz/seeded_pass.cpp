@@ -25,7 +25,9 @@ int main(int argc, char** argv) {
     constexpr size_t kRoom = 16384;
     LLVMFuzzerInitialize(&argc, &argv);
     const std::set<std::filesystem::path> sorted(std::filesystem::directory_iterator(argv[argc - 1]), {});
-    const std::vector paths(sorted.begin(), sorted.end());
+    std::vector paths(sorted.begin(), sorted.end());
+    // A name is a hash, which changes with the random id that MNN's converter writes.
+    std::ranges::stable_sort(paths, {}, [](const auto& path) { return file_size(path); });
     if (paths.empty()) return 1;
     for (unsigned i = 0; i < kTries; ++i) {
         std::ifstream seed(paths[i % paths.size()], std::ios::binary);

@@ -62,6 +62,12 @@ def expanded(*shape):
     return save("(float[1] x) => (y) { a = Expand(x, shape) b = Exp(a) y = Add(a, b) }", shape=np.int64(shape))
 
 
+def huge_state():
+    graph = tflite_files.Graph()
+    inputs = [graph.input(seeded(1, 2)), *(graph.constant(seeded(*shape)) for shape in [(2, 2), (2, 2), (2,)])]
+    return graph.give(graph.op("RNN", [*inputs, graph.tensor((2**30, 2), isVariable=True)])).save()
+
+
 def sized_by_data():
     text = "(float[1] x) => (y) { a = Mul(x, x) b = Add(a, large) n = Cast <to = 7> (b) y = Expand(x, n) }"
     return save(text, large=np.float32(2e9))
@@ -79,6 +85,8 @@ def sized_by_data():
         ("memory", lambda: expanded(2**30)),
         ("memory", lambda: expanded(2**28 + 2**24)),
         ("memory", sized_by_data),
+        ("memory", huge_state),
+        ("elements", lambda: expanded(0, 2**20, 2**19)),
     ],
 )
 def test_a_model_past_a_limit_is_refused_within_4_gb(limit, model):
@@ -191,6 +199,14 @@ def test_a_failed_write_leaves_the_old_cache(cli):
     result = limited(resource.RLIMIT_FSIZE, len(old), "run", model, *flags, ignored=[signal.SIGXFSZ])
     assert "File too large" in result.stderr
     assert Path("c.cache").read_bytes() == old
+
+
+def test_a_huge_stride_is_refused_and_an_empty_sum_costs_nothing():
+    text = "(float[1,1,1,1] x) => (y) { y = ConvTranspose <strides = [9999999, 9999999]> (x, w) }"
+    assert "span more than" in limited(resource.RLIMIT_AS, 4 << 30, "run", save(text, w=seeded(1, 1, 1, 1))).stderr
+    for axis in [2], [1, 2]:
+        model = save("(float[1,0,2000000000] x) => (y) { y = ReduceSum(x, axis) }", axis=np.int64(axis))
+        assert limited(resource.RLIMIT_AS, 4 << 30, "run", model, "--isa", "reference").returncode == 0
 
 
 def test_python_sets_the_limits_of_every_call():

@@ -114,6 +114,7 @@ std::optional<Layout> Layout::reshaped(const Shape& to) const {
 }
 
 Sizes Layout::offsets() const {
+    if (std::ranges::count(shape, 0) > 0) return {};
     Sizes result{offset.number()};
     for (size_t axis = 0; axis < rank(); ++axis) {
         const int64_t size = shape[axis].number();

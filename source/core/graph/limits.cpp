@@ -38,7 +38,10 @@ void ModelLimits::set(std::string_view name, int64_t value) {
 
 void ModelLimits::expectTensor(DataType type, std::span<const int64_t> sizes) const {
     expect(&ModelLimits::rank, std::ssize(sizes));
-    expect(&ModelLimits::elements, countOf(sizes));
+    // An empty tensor's other axes are still walked and listed.
+    Sizes others(sizes.begin(), sizes.end());
+    std::erase(others, 0);
+    expect(&ModelLimits::elements, countOf(others));
     expect(&ModelLimits::memory, bytesFor(type, countOf(sizes)));
 }
 

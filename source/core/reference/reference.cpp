@@ -22,6 +22,8 @@ auto withOperands(const Op& op, Inputs inputs, Body body) {
 }  // namespace
 
 void run(const Op& op, Inputs inputs, Tensor& y) {
+    // Its other axes may be long.
+    if (y.count() == 0 && !isShapedByRunning(op)) return;
     if (const auto packed = std::ranges::find_if(inputs, &Tensor::packing); packed != inputs.end()) {
         const Tensor expanded = (*packed)->expanded();
         std::vector others(inputs.begin(), inputs.end());

@@ -213,6 +213,14 @@ def test_the_nearest_pixel_is_found_in_float32(old, new):
     expect_same(graph.give(graph.op("RESIZE_NEAREST_NEIGHBOR", inputs, options("ResizeNearestNeighbor"))))
 
 
+@pytest.mark.parametrize("sizes", [np.int32([[], []]), np.int32([[4, 4], [4, 4]])])
+def test_a_resize_to_sizes_that_are_no_list_is_an_error(sizes):
+    graph = Graph()
+    graph.give(graph.op("RESIZE_NEAREST_NEIGHBOR", [graph.input(seeded(1, 2, 2, 1)), graph.constant(sizes)]))
+    with pytest.raises(minnow.Error, match="must be one number"):
+        minnow.Interpreter(graph.save())
+
+
 def test_variables(cli):
     def handle(g):
         tensor = g.tensor()

@@ -23,6 +23,9 @@ Var convTranspose(Var x, Var weights, const Window& window, int64_t groups, cons
         plain.dilations[i] = window.dilations[i] / spread;
         taps.push_back(divideUp((kernel[i] - 1) * spread + 1, stride));
         plain.pads[i] = plain.pads[count + i] = (taps[i] - 1) * plain.dilations[i];
+        constexpr int64_t kMostPlaces = 1 << 18;
+        if (stride * taps[i] > kMostPlaces / (std::ssize(table) * std::ssize(table[0])))
+            unsupported("its kernel and strides span more than {} cells", kMostPlaces);
         std::vector<Sizes> finer;
         for (const Sizes& places : table) {
             for (int64_t phase = 0; phase < stride; ++phase) {

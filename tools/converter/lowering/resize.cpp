@@ -30,7 +30,7 @@ Var sourcesOf(Mapping mapping, Var old, const Stretch& stretch) {
 int64_t wholeFactor(Var x, const Stretch& stretch) {
     const int64_t axis = x.axis(stretch.axis);
     const auto& elements = x.builder()[stretch.size.id()].elements;
-    if (!elements) return 0;
+    if (!elements || elements->size() != 1) return 0;
     const Dim factor = elements->at(0) / x.shape()[axis];
     if (!factor.isNumber() || factor * x.shape()[axis] != elements->at(0)) return 0;
     const auto& [top, bottom] = std::pair(stretch.top.constant(), stretch.bottom.constant());
@@ -88,7 +88,7 @@ Var resize(Var x, const std::vector<Stretch>& stretches, const Resizing& how) {
         Var sources = sourcesOf(mapping, wide(x.size(stretch.axis)), stretch);
         // A scale is a float32, and at that precision 6 / 1.2 is 5.
         if (isNearest) sources = wide(cast(sources, DataType::Float32));
-        x = resampleAxis(x, stretch.axis, adjust ? adjust(i, sources) : sources, filter,
+        x = resampleAxis(x, stretch.axis, toList(adjust ? adjust(i, sources) : sources), filter,
                          antialiases ? std::optional(minimum(stretch.top / stretch.bottom, 1)) : std::nullopt);
     }
     return repeatElements(x, factors);

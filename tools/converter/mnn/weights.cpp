@@ -191,6 +191,7 @@ std::optional<Var> Weights::list(GraphBuilder& builder, const flatbuffers::Vecto
 }
 
 Var Weights::ofConvolution(GraphBuilder& builder, const wire::Convolution& conv, const Sizes& sizes) {
+    builder.limits().expectTensor(DataType::Float32, sizes);
     const auto constant = [&](Tensor tensor) { return Var(builder, builder.constant(std::move(tensor))); };
     const int64_t count = countOf(sizes);
     if (count == 0) invalid("its weights have the shape {}", toText(sizes));
