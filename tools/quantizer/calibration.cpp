@@ -120,8 +120,8 @@ std::map<ValueId, Steps> calibrate(const Graph& graph, std::vector<Layer>& layer
         inputs.try_emplace(&layer);
         probe(layer.node().inputs[0]);
         if (layer.site) {
-            for (const ValueId site : {*layer.site, layer.node().inputs[0]})
-                probe(spans.try_emplace(site).first->first);
+            spans.try_emplace(layer.node().inputs[0]);
+            probe(spans.try_emplace(*layer.site).first->first);
         }
         for (const auto& [site, lowest] : layer.tableSites) probe(spans.try_emplace(site, lowest).first->first);
     }

@@ -38,11 +38,14 @@ void ModelLimits::set(std::string_view name, int64_t value) {
 
 void ModelLimits::expectTensor(DataType type, std::span<const int64_t> sizes) const {
     expect(&ModelLimits::rank, std::ssize(sizes));
+    const int64_t count = countOf(sizes);
+    expect(&ModelLimits::elements, count);
+    expect(&ModelLimits::memory, bytesFor(type, count));
+    if (count > 0) return;
     // An empty tensor's other axes are still walked and listed.
     Sizes others(sizes.begin(), sizes.end());
     std::erase(others, 0);
     expect(&ModelLimits::elements, countOf(others));
-    expect(&ModelLimits::memory, bytesFor(type, countOf(sizes)));
 }
 
 void ModelLimits::refuse(Limit limit, int64_t amount) const {

@@ -41,6 +41,7 @@ Sizes placesOf(const wire::Sparsity& sparsity, const Sizes& sizes) {
         strides[axis] *= block;
     }
 
+    const int64_t count = countOf(sizes);
     Sizes places{0};
     for (size_t i = 0; i < levels.size(); ++i) {
         const wire::Level& level = *levels[i];
@@ -56,7 +57,7 @@ Sizes placesOf(const wire::Sparsity& sparsity, const Sizes& sizes) {
             const auto [first, end] =
                 level.is_sparse() ? std::pair(ends[node], ends[node + 1]) : std::pair(int64_t{0}, extent);
             for (int64_t k = first; k < end; ++k) children.push_back(places[node] + indices[k] * strides[order[i]]);
-            if (std::ssize(children) > countOf(sizes)) damaged();
+            if (std::ssize(children) > count) damaged();
         }
         places = std::move(children);
     }
