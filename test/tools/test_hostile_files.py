@@ -68,6 +68,21 @@ def huge_state():
     return graph.give(graph.op("RNN", [*inputs, graph.tensor((2**30, 2), isVariable=True)])).save()
 
 
+def one_buffer_many_times():
+    graph = tflite_files.Graph()
+    y, weights = graph.input(seeded(1)), graph.constant(seeded(10_000))
+    for _ in range(100):
+        y = graph.op("ADD", [y, graph.tensor((10_000,), buffer=graph.table.tensors[weights].buffer)])
+    return graph.give(y).save()
+
+
+def one_constant_in_many_calls():
+    header = '<domain: "local", opset_import: ["" : 21]>'
+    body = f"w = Constant <value = float[10000] {{ {', '.join(['1'] * 10_000)} }}> () b = Add(a, w)"
+    calls = " ".join(f"y{i + 1} = local.f(y{i})" for i in range(100))
+    return save(f"(float[1] y0) => (y100) {{ {calls} }} {header} f (a) => (b) {{ {body} }}")
+
+
 def sized_by_data():
     text = "(float[1] x) => (y) { a = Mul(x, x) b = Add(a, large) n = Cast <to = 7> (b) y = Expand(x, n) }"
     return save(text, large=np.float32(2e9))
@@ -112,6 +127,12 @@ def test_each_limit_is_adjustable(cli, limit, enough, model):
         f'the limit "{limit}" is {enough - 1}'
         in cli("run", "m.minnow", "--limit", f"{limit}={enough - 1}", status=1).stderr
     )
+
+
+@pytest.mark.parametrize("model", [one_buffer_many_times, one_constant_in_many_calls])
+def test_weights_far_beyond_their_file_count_as_memory(cli, model):
+    cli("run", model())
+    assert 'the limit "memory"' in cli("run", model(), "--limit", "memory=1000000", status=1).stderr
 
 
 def test_a_session_goes_on_after_a_size_past_the_limit(backend):

@@ -31,7 +31,9 @@ const Bytes& ExternalFiles::open(const std::string& location) {
     if (!fs::is_regular_file(target)) invalid("its data is at \"{}\", which is no file", location);
     if (fs::equivalent(target, output_, error))
         fail(Fault::InvalidArgument, "the output would replace the model's weights");
-    return opened_[relative] = Bytes::map(target);
+    const Bytes& file = opened_[relative] = Bytes::map(target);
+    if (builder_) builder_->addFile(file.size);
+    return file;
 }
 
 }  // namespace minnow::impl::converter

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/format/bytes.hpp"
+#include "core/graph/builder.hpp"
 
 namespace minnow::impl::converter {
 
@@ -11,9 +12,9 @@ namespace minnow::impl::converter {
 /// link does, as in a hub's cache.
 class ExternalFiles {
 public:
-    /// `output` is about to be replaced, and so must not be one of them.
-    ExternalFiles(std::filesystem::path model, std::filesystem::path output)
-        : model_(std::move(model)), output_(std::move(output)) {}
+    /// `output` is about to be replaced, and so must not be one of them. `builder` hears of each that is opened.
+    ExternalFiles(std::filesystem::path model, std::filesystem::path output, GraphBuilder* builder = nullptr)
+        : model_(std::move(model)), output_(std::move(output)), builder_(builder) {}
 
     /// `location` is relative to the model's folder.
     const Bytes& open(const std::string& location);
@@ -21,6 +22,7 @@ public:
 private:
     std::filesystem::path model_;
     std::filesystem::path output_;
+    GraphBuilder* builder_;
     std::map<std::filesystem::path, Bytes> opened_;
 };
 

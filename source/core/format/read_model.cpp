@@ -95,7 +95,7 @@ public:
         }
         // Constants may share bytes, of which each may get a copy when it is packed.
         bytes_ += static_cast<int64_t>(bytes);
-        limits_.expect(&ModelLimits::memory, bytes_ - kMostUses * static_cast<int64_t>(header_.weightsBytes));
+        limits_.expectWeights(bytes_, static_cast<int64_t>(header_.weightsBytes));
         const std::byte* start = file_.data.get() + header_.weightsOffset + constant->offset;
         Tensor array = Tensor::borrowing(type, constant->sizes, {file_.data, start}, file_.mapped);
         const bool isAligned = reinterpret_cast<uintptr_t>(start) % std::max<int64_t>(bytesFor(type, 1), 4) == 0;
@@ -103,8 +103,6 @@ public:
     }
 
 private:
-    static constexpr int64_t kMostUses = 4;
-
     const Bytes& file_;
     const FileHeader& header_;
     const ModelLimits& limits_;

@@ -71,6 +71,11 @@ void GraphBuilder::setNames(std::vector<std::string> names) {
     names_ = std::move(names);
 }
 
+void GraphBuilder::expectRoom(DataType type, const Sizes& sizes) const {
+    limits().expectTensor(type, sizes);
+    limits().expectWeights(tally_->givenBytes + bytesFor(type, countOf(sizes)), tally_->fileBytes.value_or(0));
+}
+
 void GraphBuilder::expectWithinLimits(const TensorType& type) const {
     limits().expectTensor(type.type, leastSizes(type.shape));
 }
@@ -95,6 +100,7 @@ ValueId GraphBuilder::constant(Constant tensor) {
     limits().expect(&ModelLimits::rank, std::ssize(tensor->sizes()));
     limits().expect(&ModelLimits::elements, tensor->count());
     tally_->givenBytes += static_cast<int64_t>(tensor->storedBytes());
+    if (tally_->fileBytes) limits().expectWeights(tally_->givenBytes, *tally_->fileBytes);
     return graph_.addConstant(std::move(tensor));
 }
 
@@ -137,8 +143,10 @@ Constant GraphBuilder::fold(const Node& node, const TensorType& result) const {
         count += inputs.back()->count();
         bytes += static_cast<int64_t>(inputs.back()->storedBytes());
     }
-    if (!isSmall(result.shape) && tally_->foldedBytes > kFreeBytes + kBytesForEachGiven * tally_->givenBytes)
-        return nullptr;
+    const int64_t beyond = tally_->foldedBytes - kFreeBytes;
+    const bool isSpent =
+        beyond > kBytesForEachGiven * tally_->givenBytes || beyond - 2 * tally_->givenBytes > limits().memory;
+    if (isSpent && !isSmall(result.shape)) return nullptr;
     if (const std::optional<Packing> packing = packingOf(node, result, graph_.values[node.inputs[0]].constant))
         return std::make_shared<const Tensor>(Tensor::packed(*packing));
     const int64_t factor = weights_ == Weights::KeepNarrow ? 1 : kGrowthInMemory;

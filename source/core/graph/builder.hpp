@@ -21,6 +21,11 @@ public:
     size_t inputCount() const { return graph_.inputs.size(); }
     const ModelLimits& limits() const { return graph_.limits; }
 
+    /// Says that constants come from a file of this size too. From then on, those far beyond the files count as memory.
+    void addFile(size_t bytes) { tally_->fileBytes = tally_->fileBytes.value_or(0) + static_cast<int64_t>(bytes); }
+    /// Before a constant is made whose elements no file holds.
+    void expectRoom(DataType type, const Sizes& sizes) const;
+
     /// The names that nodes get from now on.
     void setNames(std::vector<std::string> names);
     const std::vector<std::string>& names() const { return names_; }
@@ -55,6 +60,7 @@ private:
         int64_t givenBytes = 0;
         int64_t foldedBytes = 0;
         int64_t expandedBytes = 0;
+        std::optional<int64_t> fileBytes;
     };
 
     void expectWithinLimits(const TensorType& type) const;

@@ -48,6 +48,11 @@ void ModelLimits::expectTensor(DataType type, std::span<const int64_t> sizes) co
     expect(&ModelLimits::elements, countOf(others));
 }
 
+void ModelLimits::expectWeights(int64_t bytes, int64_t fileBytes) const {
+    constexpr int64_t kFreeUses = 4;
+    expect(&ModelLimits::memory, bytes - kFreeUses * fileBytes);
+}
+
 void ModelLimits::refuse(Limit limit, int64_t amount) const {
     const Entry& entry = *std::ranges::find(kEntries, limit, &Entry::limit);
     fail(Fault::Limit, "it needs at least {} {}, and the limit \"{}\" is {}", amount, entry.unit, entry.name,

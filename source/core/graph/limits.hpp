@@ -26,6 +26,8 @@ struct ModelLimits {
     }
     /// For a tensor that has to be given memory.
     void expectTensor(DataType type, std::span<const int64_t> sizes) const;
+    /// For all the weights that are made of some files, which may name the same bytes many times, or leave zeros out.
+    void expectWeights(int64_t bytes, int64_t fileBytes) const;
 
 private:
     [[noreturn]] void refuse(Limit limit, int64_t amount) const;

@@ -180,7 +180,7 @@ def test_a_lost_or_cut_off_file_of_weights_is_named(cli):
     assert "m.mnn.weight" in cli("convert", "m.mnn", "-o", "m.minnow", status=1).stderr
 
 
-def test_only_the_benchmark_takes_a_model_without_weights(cli, benchmark):
+def save_without_weights(**convolution):
     Path("models").mkdir()
     through_mnn(network())
     run_mnn_converter("-f", "MNN", "--modelFile", "m.mnn", "--JsonFile", "m.json")
@@ -188,8 +188,18 @@ def test_only_the_benchmark_takes_a_model_without_weights(cli, benchmark):
     for op in net["oplists"]:
         for field in "weight", "bias", "gamma", "beta":
             op.get("main", {}).pop(field, None)
+        op.get("main", {}).get("common", {}).update(convolution)
     Path("m.json").write_text(json.dumps(net))
     through_mnn("m.json", path="models/a.mnn")
+
+
+def test_seeded_weights_are_within_the_limits(benchmark):
+    save_without_weights(outputCount=2**30)
+    assert "the limit" in benchmark("models", 2, 1, status=1).stderr
+
+
+def test_only_the_benchmark_takes_a_model_without_weights(cli, benchmark):
+    save_without_weights()
     result = benchmark("models", 2, 1)
     assert "[ - ] a.mnn" in result.stdout
     assert "a.mnn has no weights, so they are filled with seeded values" in result.stderr

@@ -166,6 +166,15 @@ def test_sparse_weights():
         minnow.Interpreter(sparse_matrix([0, 3, 1, 2]).save())
 
 
+@pytest.mark.parametrize(("shape", "message"), [([4, 2], "sparse indices do not fit"), ([0, 6], "takes 0 bytes")])
+def test_sparse_weights_cannot_outnumber_their_tensor(shape, message):
+    graph = sparse_matrix([0] * 8)
+    graph.table.tensors[0].shape = shape
+    graph.table.tensors[0].sparsity.dimMetadata[1].arraySegments.values = [0, 2, 4, 6, 8]
+    with pytest.raises(minnow.Error, match=message):
+        minnow.Interpreter(graph.save())
+
+
 def test_sparse_weights_that_would_be_huge_meet_the_limit_first():
     graph = sparse_matrix([0, 2, 1, 2])
     graph.table.tensors[0].shape = [2**30, 6]

@@ -26,8 +26,8 @@ const Lowering& findLowering(wire::Kind kind) {
 
 class Importer {
 public:
-    Importer(const wire::Net& net, Weights weights, const Options& options)
-        : net_(net), weights_(std::move(weights)), options_(options) {}
+    Importer(const wire::Net& net, GraphBuilder& builder, Weights weights, const Options& options)
+        : net_(net), builder_(builder), weights_(std::move(weights)), options_(options) {}
 
     Graph run() {
         defineInputs();
@@ -112,9 +112,9 @@ private:
     }
 
     const wire::Net& net_;
+    GraphBuilder& builder_;
     Weights weights_;
     const Options& options_;
-    GraphBuilder builder_{GraphBuilder::Weights::KeepNarrow, options_.limits};
     std::map<int64_t, std::optional<Ordered>> values_;  ///< Empty for the result of an op that has failed.
     std::set<int64_t> unread_;
     Problems problems_;
@@ -138,7 +138,9 @@ Graph importModel(std::string_view file, const std::filesystem::path& path, cons
         invalid("it is a benchmark model, whose weights were removed; only benchmark.out runs those");
     if (lacksWeights)
         options.warn(formatted("{} has no weights, so they are filled with seeded values", path.filename().string()));
-    Graph graph = Importer(*net, Weights(path, options.output, lacksWeights), options).run();
+    GraphBuilder builder(GraphBuilder::Weights::KeepNarrow, options.limits);
+    builder.addFile(file.size());
+    Graph graph = Importer(*net, builder, Weights(builder, path, options.output, lacksWeights), options).run();
     if (!textOf(net->biz_code()).empty()) graph.metadata["bizCode"] = textOf(net->biz_code());
     return graph;
 }

@@ -168,7 +168,14 @@ std::string_view Weights::bytes(std::string_view own, const External* external, 
     return partOf(files_.open(externalName_).text(), formatted("\"{}\"", externalName_), offset, places[index + 1]);
 }
 
-Var Weights::ofBlob(GraphBuilder& builder, const wire::Blob& blob) {
+Var Weights::seeded(DataType type, const Sizes& sizes) {
+    builder_.expectRoom(type, sizes);
+    Tensor tensor(type, sizes);
+    fillSeeded(tensor, seed_++);
+    return constant(std::move(tensor));
+}
+
+Var Weights::ofBlob(const wire::Blob& blob) {
     const DataType type = toDataType(blob.type());
     const DataType stored = blob.type() == wire::Type::Half       ? DataType::Float16
                             : blob.type() == wire::Type::BFloat16 ? DataType::BFloat16
@@ -179,20 +186,16 @@ Var Weights::ofBlob(GraphBuilder& builder, const wire::Blob& blob) {
                                                              : bytesOf(blob.uint8s());
     const Sizes sizes = numbersOf(blob.dims());
     const std::string_view data = bytes(own, blob.external(), 0);
-    Tensor tensor = areStripped_ && data.empty() ? Tensor(stored, sizes) : fromBytes(stored, sizes, data);
-    if (data.empty()) fillSeeded(tensor, seed_++);
-    return cast({builder, builder.constant(std::move(tensor))}, type);
+    return cast(areStripped_ && data.empty() ? seeded(stored, sizes) : constant(fromBytes(stored, sizes, data)), type);
 }
 
-std::optional<Var> Weights::list(GraphBuilder& builder, const flatbuffers::Vector<float>* own, const External* external,
-                                 int index) {
+std::optional<Var> Weights::list(const flatbuffers::Vector<float>* own, const External* external, int index) {
     const std::string_view data = bytes(bytesOf(own), external, index);
-    return data.empty() ? std::nullopt : std::optional(Var(builder, builder.constant(listOf(DataType::Float32, data))));
+    return data.empty() ? std::nullopt : std::optional(constant(listOf(DataType::Float32, data)));
 }
 
-Var Weights::ofConvolution(GraphBuilder& builder, const wire::Convolution& conv, const Sizes& sizes) {
-    builder.limits().expectTensor(DataType::Float32, sizes);
-    const auto constant = [&](Tensor tensor) { return Var(builder, builder.constant(std::move(tensor))); };
+Var Weights::ofConvolution(const wire::Convolution& conv, const Sizes& sizes) {
+    builder_.expectRoom(DataType::Float32, sizes);
     const int64_t count = countOf(sizes);
     if (count == 0) invalid("its weights have the shape {}", toText(sizes));
     if (!conv.coded()) {
@@ -200,9 +203,7 @@ Var Weights::ofConvolution(GraphBuilder& builder, const wire::Convolution& conv,
         const std::string_view data = bytes(bytesOf(conv.weights()), conv.external(), 0);
         if (!data.empty() || !areStripped_) return constant(fromBytes(DataType::Float32, sizes, data));
         // Of a size that keeps the activations near 1, since subnormal numbers are slow.
-        Tensor seeded(DataType::Float32, sizes);
-        fillSeeded(seeded, seed_++);
-        return constant(std::move(seeded)) *
+        return seeded(DataType::Float32, sizes) *
                std::sqrt(4.0 * static_cast<double>(sizes[0]) / static_cast<double>(count));
     }
     const wire::Coded& coded = *conv.coded();
@@ -222,7 +223,7 @@ Var Weights::ofConvolution(GraphBuilder& builder, const wire::Convolution& conv,
     if (count % std::ssize(steps.scales) != 0) invalid("{} scales do not fit {} weights", steps.scales.size(), count);
     const std::vector<int8_t> codes = decode(coded, data, count, steps);
     if (std::ssize(codes) != count) invalid("it needs {} weights, not {}", count, codes.size());
-    return fromCodes(builder, codes, steps, coded.lowest() == 0 ? -128 : std::min(coded.lowest(), 0), sizes);
+    return fromCodes(builder_, codes, steps, coded.lowest() == 0 ? -128 : std::min(coded.lowest(), 0), sizes);
 }
 
 }  // namespace minnow::impl::mnn

@@ -18,23 +18,29 @@ public:
     using External = flatbuffers::Vector<int64_t>;
 
     /// `areStripped` has those that are missing filled with seeded values.
-    Weights(const std::filesystem::path& model, const std::filesystem::path& output, bool areStripped)
-        : externalName_(model.filename().string() + ".weight"), files_(model, output), areStripped_(areStripped) {}
+    Weights(GraphBuilder& builder, const std::filesystem::path& model, const std::filesystem::path& output,
+            bool areStripped)
+        : builder_(builder),
+          externalName_(model.filename().string() + ".weight"),
+          files_(model, output, &builder),
+          areStripped_(areStripped) {}
 
-    Var ofBlob(GraphBuilder& builder, const wire::Blob& blob);
+    Var ofBlob(const wire::Blob& blob);
     /// A list from the table, or else the array at `index` among its external ones. Nothing if there is neither.
-    std::optional<Var> list(GraphBuilder& builder, const flatbuffers::Vector<float>* own,
-                            const External* external = nullptr, int index = 0);
+    std::optional<Var> list(const flatbuffers::Vector<float>* own, const External* external = nullptr, int index = 0);
     /// A convolution's, which has a scale for each of `sizes[0]` if it is quantized.
-    Var ofConvolution(GraphBuilder& builder, const wire::Convolution& conv, const Sizes& sizes);
-    std::optional<Var> biasOf(GraphBuilder& builder, const wire::Convolution& conv) {
-        return list(builder, conv.bias(), conv.external(), conv.coded() ? 2 : 1);
+    Var ofConvolution(const wire::Convolution& conv, const Sizes& sizes);
+    std::optional<Var> biasOf(const wire::Convolution& conv) {
+        return list(conv.bias(), conv.external(), conv.coded() ? 2 : 1);
     }
     bool areStripped() const { return areStripped_; }
 
 private:
     std::string_view bytes(std::string_view own, const External* external, int index);
+    Var constant(Tensor tensor) { return {builder_, builder_.constant(std::move(tensor))}; }
+    Var seeded(DataType type, const Sizes& sizes);
 
+    GraphBuilder& builder_;
     std::string externalName_;
     ExternalFiles files_;
     bool areStripped_;

@@ -103,13 +103,14 @@ Graph importModel(const Bytes& file, const std::filesystem::path& path, const Op
         if (opset.domain() == "minnow" && opset.version() != 1)
             unsupported("the domain minnow has only version 1, not {}", opset.version());
     }
-    ModelState model{{path, options.output}, options.allowCustomOps};
+    GraphBuilder builder(GraphBuilder::Weights::KeepNarrow, options.limits);
+    builder.addFile(file.size);
+    ModelState model{{path, options.output, &builder}, options.allowCustomOps};
     for (const FunctionProto& function : proto.functions()) {
         model.functions[{function.domain(), function.name(), function.overload()}] = &function;
     }
 
     NodeCounter(model, options.limits).count(proto.graph().node(), 0);
-    GraphBuilder builder(GraphBuilder::Weights::KeepNarrow, options.limits);
     Scope scope(model, builder, defaultOpset(proto.opset_import(), 0));
     const GraphProto& graph = proto.graph();
     defineInputs(graph, options, scope);

@@ -64,6 +64,7 @@ Graph importModel(std::string_view file, const Options& options) {
     std::map<int64_t, int64_t> counts;
     countNodes(*root, signature.subgraph(), options.limits, counts);
     GraphBuilder builder(GraphBuilder::Weights::KeepNarrow, options.limits);
+    builder.addFile(file.size());
     Model model{*root, file, options, Variables(builder, options.exposesState)};
     Scope scope(model, signature.subgraph(), builder);
     std::map<std::string, std::string> metadata;

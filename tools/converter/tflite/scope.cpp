@@ -1,7 +1,5 @@
 #include "converter/tflite/scope.hpp"
 
-#include <set>
-
 #include "converter/raw_data.hpp"
 #include "converter/tflite/ops/ops.hpp"
 #include "converter/tflite/tensors.hpp"
@@ -37,16 +35,17 @@ std::string nodeNameOf(const wire::Subgraph& graph, const wire::Operator& op, co
 }
 
 /// For an op that is not lowered: the ops in its subgraphs must be reported all the same.
-void reportUnknownOpsInside(Model& model, const wire::Operator& outer, std::set<int64_t>& seen) {
-    for (const int64_t index : subgraphsOf(outer)) {
-        if (!seen.insert(index).second) continue;
-        const wire::Subgraph& graph = entryOf(model.root.subgraphs(), index, "subgraph");
+void reportUnknownOpsInside(Model& model, const wire::Operator& outer) {
+    Sizes waiting = subgraphsOf(outer);
+    for (size_t next = 0; next < waiting.size(); ++next) {
+        if (!model.searched.insert(waiting[next]).second) continue;
+        const wire::Subgraph& graph = entryOf(model.root.subgraphs(), waiting[next], "subgraph");
         for (const wire::Operator* op : entriesOf(graph.operators())) {
             const std::string kind = kindOf(model.root, *op);
             if (!findLowering(kind))
                 report(model.problems, nodeNameOf(graph, *op, kind), kind,
                        {Fault::Unsupported, "the op is not supported"});
-            reportUnknownOpsInside(model, *op, seen);
+            std::ranges::copy(subgraphsOf(*op), std::back_inserter(waiting));
         }
     }
 }
@@ -80,7 +79,7 @@ Var Scope::stored(int64_t index, size_t part) {
     if (tensor(index).type() != wire::Type::COMPLEX64) part = 0;
     if (slot.parts[part]) return *slot.parts[part];
     return about(formatted("tensor \"{}\"", nameOf(index)), [&] {
-        std::optional<Tensor> data = dataOf(tensor(index), model_.root, model_.file, builder_.limits());
+        std::optional<Tensor> data = dataOf(tensor(index), model_.root, model_.file, builder_);
         if (!data) invalid("it has no data, and nothing before computes it");
         const Var value(builder_, builder_.constant(std::move(*data)));
         return slot.parts[0].emplace(isShortFloat(value.type()) ? cast(value, DataType::Float32) : value);
@@ -174,8 +173,7 @@ void Scope::lower(const Vars& inputs) {
         builder_.setNames({name});
         if (attempt(model_.problems, name, kind, [&] { lowerOperator(*op, kind); })) continue;
         for (const int64_t output : numbersOf(op->outputs())) spoil(output);
-        std::set<int64_t> seen;
-        reportUnknownOpsInside(model_, *op, seen);
+        reportUnknownOpsInside(model_, *op);
     }
 }
 

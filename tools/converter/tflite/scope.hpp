@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "converter/flat_tables.hpp"
 #include "converter/lowering/quantization.hpp"
 #include "converter/options.hpp"
@@ -16,7 +18,8 @@ struct Model {
     const Options& options;
     Variables variables;
     Problems problems{};
-    Sizes open{};  ///< The subgraphs that are being lowered.
+    Sizes open{};                  ///< The subgraphs that are being lowered.
+    std::set<int64_t> searched{};  ///< Those whose unknown ops are among the problems.
 };
 
 /// Lowers one subgraph, and knows the value of each of its tensors.

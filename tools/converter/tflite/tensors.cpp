@@ -97,7 +97,7 @@ bool isQuantized(const wire::Tensor& tensor) {
 }
 
 std::optional<Tensor> dataOf(const wire::Tensor& tensor, const wire::Model& root, std::string_view file,
-                             const ModelLimits& limits) {
+                             const GraphBuilder& builder) {
     if (tensor.external_buffer() != 0) unsupported("weights in another file are not supported");
     const Sizes sizes = numbersOf(tensor.shape());
     const wire::Buffer& buffer =
@@ -108,7 +108,7 @@ std::optional<Tensor> dataOf(const wire::Tensor& tensor, const wire::Model& root
     const DataType type = toDataType(tensor.type());
     if (!tensor.sparsity()) return fromBytes(type, sizes, bytes);
 
-    limits.expectTensor(type, sizes);
+    builder.expectRoom(type, sizes);
     const Sizes places = countOf(sizes) == 0 ? Sizes() : placesOf(*tensor.sparsity(), sizes);
     const Tensor values = fromBytes(type, {std::ssize(places)}, bytes);
     Tensor dense(type, sizes);

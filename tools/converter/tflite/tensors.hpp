@@ -3,8 +3,7 @@
 #include <optional>
 
 #include "converter/flat_tables.hpp"
-#include "core/graph/limits.hpp"
-#include "core/graph/tensor.hpp"
+#include "core/graph/builder.hpp"
 #include "tflite_generated.h"
 
 namespace minnow::impl::tflite {
@@ -16,6 +15,6 @@ bool isQuantized(const wire::Tensor& tensor);
 
 /// Its elements, dense, if the file holds any.
 std::optional<Tensor> dataOf(const wire::Tensor& tensor, const wire::Model& root, std::string_view file,
-                             const ModelLimits& limits);
+                             const GraphBuilder& builder);
 
 }  // namespace minnow::impl::tflite

@@ -23,7 +23,7 @@ public:
     Var read(GraphBuilder& builder, const std::string& name, DataType type, const Sizes& sizes) {
         expectOutermost(builder);
         if (const auto found = current_.find(name); found != current_.end()) return found->second;
-        builder.limits().expectTensor(type, sizes);
+        builder.expectRoom(type, sizes);
         const auto first = first_.find(name);
         const Var start = first != first_.end() ? first->second : Var(builder, builder.constant(Tensor(type, sizes)));
         kept_.push_back(name);

@@ -105,14 +105,13 @@ Var perChannel(Operator& n, const std::optional<Var>& list) {
 }
 
 Results prelu(Operator& n) {
-    return call(Function::LeakyRelu,
-                {n[0], perChannel(n, n.weights().list(n.builder(), n.parameter<wire::PRelu>().slopes()))});
+    return call(Function::LeakyRelu, {n[0], perChannel(n, n.weights().list(n.parameter<wire::PRelu>().slopes()))});
 }
 
 Results scale(Operator& n) {
     const auto& parameter = n.parameter<wire::Scale>();
-    const Var y = n[0] * perChannel(n, n.weights().list(n.builder(), parameter.scales(), parameter.external(), 0));
-    const std::optional<Var> bias = n.weights().list(n.builder(), parameter.bias(), parameter.external(), 1);
+    const Var y = n[0] * perChannel(n, n.weights().list(parameter.scales(), parameter.external(), 0));
+    const std::optional<Var> bias = n.weights().list(parameter.bias(), parameter.external(), 1);
     return bias ? y + n.perChannel(*bias) : y;
 }
 

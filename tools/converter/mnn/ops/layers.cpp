@@ -33,17 +33,15 @@ struct Convolution {
     }
 
     bool hasWeightsInput() const { return n.has(shape.has_output_shape() ? 2 : 1); }
-    Var weights(const Sizes& sizes) const {
-        return hasWeightsInput() ? n[1] : n.weights().ofConvolution(n.builder(), table, sizes);
-    }
+    Var weights(const Sizes& sizes) const { return hasWeightsInput() ? n[1] : n.weights().ofConvolution(table, sizes); }
     Var weights(int64_t first, int64_t second) const {
         return weights({first, second / groups, shape.kernel_y(), shape.kernel_x()});
     }
 
     /// Adds the bias and the activation. A bias of zeros is left out.
     auto finisher(bool channelsLast) const {
-        const std::optional<Var> bias = hasWeightsInput() ? n.optional(shape.has_output_shape() && !n.has(3) ? 3 : 2)
-                                                          : n.weights().biasOf(n.builder(), table);
+        const std::optional<Var> bias =
+            hasWeightsInput() ? n.optional(shape.has_output_shape() && !n.has(3) ? 3 : 2) : n.weights().biasOf(table);
         const bool isZero =
             bias && bias->constant() && std::ranges::count(bias->constant()->reals(), 0) == bias->constant()->count();
         return [=, &shape = shape](Var y) {
@@ -223,7 +221,7 @@ Results layerNorm(Operator& n) {
     const Var x = p.groups() > 1 ? splitAxis(flatten(n[0], 1), 1, {p.groups(), -1}) : n[0];
     const int64_t first = x.axis(p.groups() > 1 ? -1 : -std::max<int64_t>(lengthOf(p.axes()), 1));
     const auto given = [&](const flatbuffers::Vector<float>* own, int index) {
-        const std::optional<Var> list = n.weights().list(n.builder(), own, p.external(), index);
+        const std::optional<Var> list = n.weights().list(own, p.external(), index);
         return list ? std::optional(reshape(*list, {x.sizes(first, x.rank())})) : std::nullopt;
     };
     Var y = normalize(x, axesFrom(x, first), p.epsilon(), !p.is_rms()).y;

@@ -12,7 +12,7 @@ using wire::Order;
 
 Results constant(Operator& n) {
     n.order = n.parameter<wire::Blob>().order();
-    return n.weights().ofBlob(n.builder(), n.parameter<wire::Blob>());
+    return n.weights().ofBlob(n.parameter<wire::Blob>());
 }
 
 Results convertTensor(Operator& n) {
@@ -125,7 +125,7 @@ template <Var (*Move)(Var, const Sizes&, Var)>
 Results spaceAndBatch(Operator& n) {
     const auto& parameter = n.parameter<wire::SpaceBatch>();
     const auto given = [&](size_t input, const wire::Blob* blob) {
-        return n.has(input) ? n[input] : n.weights().ofBlob(n.builder(), orEmpty(blob));
+        return n.has(input) ? n[input] : n.weights().ofBlob(orEmpty(blob));
     };
     const Var y = Move(reordered(n[0], n.order, Order::NHWC), knownIntegers(given(1, parameter.blocks()), "the blocks"),
                        given(2, parameter.pads()));
