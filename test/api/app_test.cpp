@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <future>
+#include <minnow/ImageProcess.hpp>
 #include <minnow/Interpreter.hpp>
 
 #include "api/handles.hpp"
@@ -168,6 +169,17 @@ TEST(App, TheLogHearsEachWarningOnceAndTheInfoCountsFlops) {
     net->runSession(session);
     EXPECT_THAT(levels, ElementsAre(LogLevel::Info, LogLevel::Warning));
     EXPECT_EQ(session->info().flops, 2 * 2 * 3 * 5);
+}
+
+TEST(App, AndroidsPlanesGiveThePictureOfTheirBytes) {
+    const uint8_t nv21[] = {10, 60, 110, 160, 210, 250, 30, 80, 200, 90, 40, 170};
+    const auto pictureOf = [](const Image& frame) {
+        Tensor tensor({2, 4, 3});
+        ImageProcess{}.convert(frame, &tensor);
+        return std::vector(tensor.host<float>(), tensor.host<float>() + 24);
+    };
+    EXPECT_THAT(pictureOf(Image::yuv420(nv21, nv21 + 9, nv21 + 8, 4, 2, 4, 4, 2)),
+                testing::Pointwise(testing::FloatNear(1e-4), pictureOf(Image(PixelFormat::Nv21, nv21, 4, 2))));
 }
 
 }  // namespace

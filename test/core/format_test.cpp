@@ -1,4 +1,5 @@
 #include "core/format/header.hpp"
+#include "model_generated.h"
 #include "support/quantized.hpp"
 #include "support/targets.hpp"
 
@@ -49,6 +50,21 @@ TEST(Format, AnUnknownFunctionPointsToANewerRelease) {
     std::string file = fileOf(*variedGraph());
     for (size_t at = 0; (at = file.find("less", at)) != std::string::npos;) file[at] = 'z';
     EXPECT_THAT([&] { read(file); }, failsWith("newer release of Minnow: it uses an unknown function"));
+}
+
+TEST(Format, AnUnknownOpOrTypePointsToANewerRelease) {
+    Net net;
+    const Var x = net.input({3}, DataType::Int32);
+    const std::string file = fileOf(*net.finish({x + x}));
+    const auto readWithUnknown = [&](const void* table, flatbuffers::voffset_t field) {
+        const uint8_t* at = static_cast<const flatbuffers::Table*>(table)->GetAddressOf(field);
+        read(std::string(file).replace(reinterpret_cast<const char*>(at) - file.data(), 1, 1, 120));
+    };
+    const schema::Graph& graph = *schema::GetModel(&file[sizeof(FileHeader)])->graph();
+    EXPECT_THAT([&] { readWithUnknown(graph.nodes()->Get(0), schema::Node::VT_OP_TYPE); },
+                failsWith("newer release of Minnow: it uses an unknown op"));
+    EXPECT_THAT([&] { readWithUnknown(graph.inputs()->Get(0), schema::Input::VT_TYPE); },
+                failsWith("newer release of Minnow: it uses an unknown type"));
 }
 
 TEST(Format, ADamagedByteGivesAnErrorOrAModel) {
