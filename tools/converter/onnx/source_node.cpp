@@ -87,7 +87,7 @@ const AttributeProto* SourceNode::find(std::string_view name, int type, bool req
 
 int64_t SourceNode::integer(std::string_view name, std::optional<int64_t> fallback) {
     const AttributeProto* attribute = find(name, Integer, !fallback);
-    return attribute ? attribute->i() : fallback.value_or(0);
+    return attribute ? std::clamp<int64_t>(attribute->i(), -INT32_MAX, INT32_MAX) : fallback.value_or(0);
 }
 
 bool SourceNode::flag(std::string_view name, bool fallback) {

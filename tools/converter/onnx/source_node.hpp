@@ -44,6 +44,7 @@ public:
     bool isOnlyCastToFloat() const;
 
     bool has(std::string_view name) const;
+    /// Clamped to 32 bits, so that arithmetic on it cannot overflow. `tensor` gives it whole.
     int64_t integer(std::string_view name, std::optional<int64_t> fallback = std::nullopt);
     /// An integer that must be 0 or 1.
     bool flag(std::string_view name, bool fallback = false);

@@ -23,8 +23,9 @@ Var truth(SourceNode& n) { return {n.builder(), n.builder().scalar(1, DataType::
 /// One trip of a Loop: (whether to go on, carried..., slices to stack...).
 Items loopTrip(SourceNode& n, Subgraph& graph, Var trip, Items carried) {
     const GraphProto& body = n.graph("body");
-    if (body.input_size() != std::ssize(carried) + 2 || body.output_size() <= std::ssize(carried))
-        invalid("the body does not fit its inputs");
+    if (body.input_size() != std::ssize(carried) + 2 ||
+        body.output_size() <= std::max<int64_t>(std::ssize(carried), n.outputCount()))
+        invalid("the body does not fit its inputs and outputs");
     const bool isList = body.input(0).type().tensor_type().shape().dim_size() == 1;
     carried.insert(carried.begin(), {isList ? toList(trip) : trip, graph(truth(n))});
     Items outputs = Scope(n.scope(), graph).lower(body, carried);
@@ -46,7 +47,7 @@ Items unrollLoop(SourceNode& n, Var trips, Var condition, Items carried) {
         const Items outputs = loopTrip(n, inlined, trips.integer(trip), carried);
         condition = outputs[0].tensor();
         std::copy_n(outputs.begin() + 1, carried.size(), carried.begin());
-        for (size_t i = 0; i < stacks.size(); ++i) stacks[i].push_back(outputs.at(1 + carried.size() + i).tensor());
+        for (size_t i = 0; i < stacks.size(); ++i) stacks[i].push_back(outputs[1 + carried.size() + i].tensor());
     }
     for (const Vars& slices : stacks) carried.emplace_back(stack(slices, 0));
     return carried;

@@ -4,8 +4,8 @@ namespace minnow::impl::onnx {
 namespace {
 
 Var likelihoodLoss(SourceNode& n, Var logs) {
-    const Var counts =
-        n.has("ignore_index") ? !equal(toInteger(n[1]), logs.integer(n.integer("ignore_index"))) : equal(n[1], n[1]);
+    const Var counts = n.has("ignore_index") ? !equal(toInteger(n[1]), toScalar(n.constant(n.tensor("ignore_index"))))
+                                             : equal(n[1], n[1]);
     const Var classes = select(counts, n[1], 0);
     const Var weights = select(counts, n.optional(2) ? gather(n[2], 0, {classes}) : logs.scalar(1), 0);
     const Var losses =

@@ -25,14 +25,15 @@ Items tfIdfVectorizer(SourceNode& n) {
     Vars parts;
     for (int64_t length = 1; length < std::ssize(starts); ++length) {
         const Var grams = splitAxis(slice(pool, 0, starts[length - 1], starts[length]), 0, {-1, length});
-        const bool counts = length >= n.integer("min_gram_length") && length <= n.integer("max_gram_length");
-        parts.push_back(times(occurrences(x, grams, length, n.integer("max_skip_count")), counts ? 1 : 0));
+        const bool isCounted = length >= n.integer("min_gram_length") && length <= n.integer("max_gram_length");
+        parts.push_back(times(occurrences(x, grams, length, n.integer("max_skip_count")), isCounted ? 1 : 0));
     }
     n.ignore("max_gram_length");
     const auto [caps, weighs] = n.choice<std::pair<bool, bool>>(
         "mode", {{"TF", {false, false}}, {"IDF", {true, true}}, {"TFIDF", {false, true}}});
-    const Var zeros = expand(parts.at(0).scalar(0), {x.sizes(0, x.rank() - 1), largest(x.integers(places), {0}) + 1});
-    Var y = scatter(zeros, -1, {x.integers(places)}, concat(parts, -1), Function::Add);
+    const Var counts = concat(parts, -1);
+    const Var zeros = expand(counts.scalar(0), {x.sizes(0, x.rank() - 1), largest(x.integers(places), {0}) + 1});
+    Var y = scatter(zeros, -1, {x.integers(places)}, counts, Function::Add);
     if (caps) y = minimum(y, 1);
     n.ignore("weights");
     return weighs && n.has("weights") ? y * n.constant(n.tensor("weights")) : y;

@@ -1,5 +1,6 @@
 #include "converter/onnx/ops/ops.hpp"
 #include "converter/onnx/scope.hpp"
+#include "onnx.pb.h"
 
 namespace minnow::impl::onnx {
 namespace {
@@ -56,13 +57,18 @@ Items sequenceMap(SourceNode& n) {
     Items results;
     results.resize(n.outputCount(), sequenceOf({}));
     const GraphProto& body = n.graph("body");
+    if (body.output_size() < n.outputCount()) invalid("the body has too few outputs");
     for (size_t i = 0; i < n.item(0).sequence().size(); ++i) {
         Items arguments;
-        for (int k = 0; k < n.inputCount(); ++k)
-            arguments.emplace_back(n.item(k).kind == Item::Kind::Sequence ? n.item(k).parts.at(i) : n[k]);
+        for (int k = 0; k < n.inputCount(); ++k) {
+            const Item input = n.item(k);
+            if (input.kind == Item::Kind::Sequence && input.parts.size() <= i)
+                invalid("its sequences differ in length");
+            arguments.emplace_back(input.kind == Item::Kind::Sequence ? input.parts[i] : n[k]);
+        }
         Subgraph inlined(n.builder(), {});
         const Items outputs = Scope(n.scope(), inlined).lower(body, arguments);
-        for (size_t k = 0; k < results.size(); ++k) results[k].parts.push_back(outputs.at(k).tensor());
+        for (size_t k = 0; k < results.size(); ++k) results[k].parts.push_back(outputs[k].tensor());
     }
     return results;
 }

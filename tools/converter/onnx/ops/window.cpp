@@ -55,7 +55,8 @@ Items convTransposeOp(SourceNode& n) {
     Vars sizes;
     for (int64_t i = 0; i < count; ++i) {
         const Var scaled = x.size(2 + i) * x.integer(window.strides[i]);
-        const Var full = scaled + x.integer((kernel[i] - 1) * window.dilations[i] + 1 + extra[i] - window.strides[i]);
+        const Var full =
+            scaled + x.integer((kernel[i] - 1) * window.dilations[i] + 1 - window.strides[i]) + x.integer(extra[i]);
         if (wanted.empty() && window.padding == Padding::Explicit) {
             starts.push_back(x.integers({window.pads[i]}));
             sizes.push_back(full - x.integer(window.pads[i] + window.pads[count + i]));
