@@ -1,8 +1,9 @@
-"""Writes a release's small models, with inputs and ONNX Runtime's outputs: python test/promises/record.py FOLDER
+"""Writes a release's small models, with inputs and their sources' outputs: python test/promises/record.py FOLDER
 
 What it has once written is never written again.
 """
 
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -14,6 +15,7 @@ import minnow
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from models import save, seeded
+from tflite_files import Graph, lite_runtime, options
 
 WEIGHTS = {
     "w": seeded(4, 2, 3, 3),
@@ -72,6 +74,27 @@ def record(folder, name, text):
             np.savez(path.with_suffix(".npz"), **inputs, **outputs)
 
 
+def record_the_rest(folder):
+    """What no ONNX file brings: Bucketize, a text and precompiled programs. And a custom op, which has no outputs."""
+    graph = Graph()
+    x = graph.op("EXP", [graph.input(seeded(9), name="x")])
+    y = graph.tensor((9,), np.int32, name="y")
+    graph.give(graph.op("BUCKETIZE", [x], options("Bucketize", boundaries=[0.6, 1, 2]), [y]))
+    with tempfile.TemporaryDirectory() as scratch:
+        model = graph.save(f"{scratch}/m.tflite")
+        Path(scratch, "labels").write_text("cat\ndog")
+        custom = save("(float[3] x) => (float[3] y) { y = local.Foo <gain = 2.0> (x) }", f"{scratch}/m.onnx")
+        for command in (
+            ["convert", model, "-o", f"{scratch}/m.minnow", "--metadata", f"labels={scratch}/labels"],
+            ["precompile", f"{scratch}/m.minnow", "-o", folder / "extras.minnow"],
+            ["convert", custom, "-o", folder / "custom.minnow", "--allow-custom-ops"],
+        ):
+            assert not Path(command[3]).exists(), command[3]
+            subprocess.run([Path(__file__).parents[2] / "build/minnow", *command], check=True)
+        np.savez(folder / "extras.npz", **graph.feeds, **lite_runtime(model, graph.feeds)())
+
+
 if __name__ == "__main__":
     for family, graph in FAMILIES.items():
         record(Path(sys.argv[1]), family, graph)
+    record_the_rest(Path(sys.argv[1]))

@@ -15,14 +15,19 @@ FIRST = HERE / "0.1"
 PRINTED = "x total y\n3 6 9\n1 2 3\nrefused\n"
 
 
-@pytest.mark.parametrize("path", sorted(HERE.glob("*/*.minnow")), ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.parametrize("path", sorted(HERE.glob("*/*.npz")), ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_file_gives_its_outputs(path, backend):
-    arrays = np.load(path.with_suffix(".npz"))
-    session = minnow.Session(path, backend=backend)
+    arrays = np.load(path)
+    session = minnow.Session(path.with_suffix(".minnow"), backend=backend)
     outputs = session.run({port.name: arrays[port.name] for port in session.inputs})
     assert len(outputs) + len(session.inputs) == len(arrays)
     for name, output in outputs.items():
         np.testing.assert_allclose(output, arrays[name], rtol=1e-5, atol=1e-5, strict=True)
+
+
+def test_a_file_keeps_its_texts_and_its_custom_op(cli):
+    assert minnow.Interpreter(FIRST / "extras.minnow").metadata["labels"] == "cat\ndog"
+    assert "(local.Foo): the app has not registered" in cli("run", FIRST / "custom.minnow", status=1).stderr
 
 
 @pytest.mark.parametrize("language", ["c", "cpp"])
