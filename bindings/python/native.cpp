@@ -6,7 +6,6 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
@@ -20,6 +19,23 @@
 #include "core/reference/reference.hpp"
 
 namespace nb = nanobind;
+
+/// In place of nanobind's own, since names and messages may hold a model's bytes, which need not be UTF-8.
+template <>
+struct nb::detail::type_caster<std::string> {
+    NB_TYPE_CASTER(std::string, const_name("str"))
+
+    bool from_python(handle text, uint8_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+        const bytes encoded = steal<bytes>(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
+        if (encoded.is_valid()) value.assign(encoded.c_str(), encoded.size());
+        PyErr_Clear();
+        return encoded.is_valid();
+    }
+
+    static handle from_cpp(const std::string& text, rv_policy /*policy*/, cleanup_list* /*cleanup*/) noexcept {
+        return PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace");
+    }
+};
 
 namespace minnow::impl::python {
 namespace {
@@ -35,11 +51,6 @@ ModelLimits toLimits(const LimitsByName& given) {
     ModelLimits limits;
     for (const auto& [name, value] : given) limits.set(name, value);
     return limits;
-}
-
-/// Names and messages may hold a model's own bytes.
-nb::str toText(const std::string& bytes) {
-    return nb::steal<nb::str>(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
 }
 
 /// The type that stands in for one that NumPy lacks.
@@ -128,7 +139,7 @@ struct LockedSession {
 nb::list describe(const std::vector<Interpreter::Port>& ports) {
     nb::list list;
     for (const Interpreter::Port& port : ports) {
-        list.append(nb::make_tuple(toText(port.name), std::string(nameOf(numpyType(static_cast<DataType>(port.type)))),
+        list.append(nb::make_tuple(port.name, std::string(nameOf(numpyType(static_cast<DataType>(port.type)))),
                                    port.shapeText));
     }
     return list;
@@ -157,11 +168,7 @@ void bindSessions(nb::module_& module) {
                     })
         .def("inputs", [](const Interpreter& net) { return describe(net.inputs()); })
         .def("outputs", [](const Interpreter& net) { return describe(net.outputs()); })
-        .def("metadata", [](const Interpreter& net) {
-            nb::dict texts;
-            for (const auto& [name, text] : net.metadata()) texts[toText(name)] = toText(text);
-            return texts;
-        });
+        .def("metadata", [](const Interpreter& net) { return net.metadata(); });
     nb::class_<LockedSession>(module, "Session")
         .def(nb::init<const Interpreter&, const ScheduleConfig&>(), nb::keep_alive<1, 2>(), WithoutGil())
         .def("inputs", [](const LockedSession& self) { return describe(self.inputs); })
@@ -216,7 +223,7 @@ void bindTools(nb::module_& module) {
         };
         options.quantizer.warn = [&](const std::string& warning) {
             const nb::gil_scoped_acquire held;
-            warn(toText(warning));
+            warn(warning);
         };
         const quantizer::Report report = [&] {
             const nb::gil_scoped_release released;
@@ -224,7 +231,7 @@ void bindTools(nb::module_& module) {
         }();
         nb::list losses;
         for (const auto& [layer, error, staysInFloat] : report.losses)
-            losses.append(nb::make_tuple(toText(layer), error, staysInFloat));
+            losses.append(nb::make_tuple(layer, error, staysInFloat));
         return nb::make_tuple(report.bytes, report.floatBytes, report.milliseconds, report.floatMilliseconds,
                               report.error, losses);
     });
@@ -254,9 +261,9 @@ void translateErrors(const std::exception_ptr& thrown, void* type) {
     try {
         std::rethrow_exception(thrown);
     } catch (const cli::UsageError& error) {
-        PyErr_SetObject(PyExc_ValueError, toText(error.what()).ptr());
+        PyErr_SetObject(PyExc_ValueError, nb::cast(std::string(error.what())).ptr());
     } catch (const std::runtime_error& error) {
-        PyErr_SetObject(static_cast<PyObject*>(type), toText(error.what()).ptr());
+        PyErr_SetObject(static_cast<PyObject*>(type), nb::cast(std::string(error.what())).ptr());
     }
 }
 

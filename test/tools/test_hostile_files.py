@@ -137,7 +137,7 @@ def test_weights_far_beyond_their_file_count_as_memory(cli, model):
 
 def test_a_session_goes_on_after_a_size_past_the_limit(backend):
     model = save("(float[n] x) => (y) { a = Unsqueeze(x, axes) y = Mul(a, x) }", axes=np.int64([1]))
-    session = minnow.Interpreter(model, limits={"memory": 10**6}).create_session(backend=backend)
+    session = minnow.Interpreter(model, limits={"memory": 1e6}).create_session(backend=backend)
     with pytest.raises(minnow.Error, match='the limit "memory"'):
         session.run({"x": seeded(1000)})
     assert session.run({"x": [1, 2]})["y"].tolist() == [[1, 2], [2, 4]]
@@ -201,6 +201,15 @@ def test_names_stay_text(cli, backend):
     assert json.loads(cli("inspect", *flags, "--json").stdout)["outputs"][0]["name"] == name
 
 
+def test_python_takes_names_that_are_not_utf8():
+    model = parse("(float[QQQ] QQQx) => (QQQy) { QQQy = Exp(QQQx) }")
+    Path("m.onnx").write_bytes(model.SerializeToString().replace(b"QQQ", b"Q\xffQ"))
+    session = minnow.Session("m.onnx")
+    assert session.inputs[0].shape == ("Q\ufffdQ",)
+    assert session.run({"Q\ufffdQx": [0]})["Q\ufffdQy"] == 1
+    assert session.kernels
+
+
 @pytest.mark.parametrize("is_killed", [False, True])
 def test_a_failed_write_leaves_the_old_model(is_killed):
     Path("m.minnow").write_text("old")
@@ -228,6 +237,24 @@ def test_a_huge_stride_is_refused_and_an_empty_sum_costs_nothing():
     for axis in [2], [1, 2]:
         model = save("(float[1,0,2000000000] x) => (y) { y = ReduceSum(x, axis) }", axis=np.int64(axis))
         assert limited(resource.RLIMIT_AS, 4 << 30, "run", model, "--isa", "reference").returncode == 0
+
+
+GRAMS = 'y = TfIdfVectorizer <mode = "TF", min_gram_length = 1, max_gram_length = 2, ngram_indexes = [0], %s> (x)'
+MAPPED = "= SequenceMap <body = b (int64[2] p, int64[2] q) => (int64[2] r) { r = Add(p, q) }>"
+
+
+@pytest.mark.parametrize(
+    ("nodes", "message"),
+    [
+        (GRAMS % f"max_skip_count = {2**63 - 1}, ngram_counts = [0, 0], pool_int64s = [1, 2]", 'the limit "nodes"'),
+        (GRAMS % "max_skip_count = 0, ngram_counts: ints = [], pool_int64s = [1]", "it has no input"),
+        (f"s = SequenceConstruct(x, x) t = SequenceConstruct(x) y {MAPPED} (s, t)", "differ in length"),
+        (f"s = SequenceConstruct(x) y, z {MAPPED} (s, s)", "too few outputs"),
+    ],
+)
+def test_a_node_whose_parts_do_not_fit_is_named(nodes, message):
+    with pytest.raises(minnow.Error, match=message):
+        minnow.Interpreter(save(f"(int64[2] x) => (y) {{ {nodes} }}"), limits={"nodes": 1000})
 
 
 def test_python_sets_the_limits_of_every_call():

@@ -1,8 +1,11 @@
+import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
-from models import classifier, save, seeded
+from conftest import BUILD
+from models import classifier, parse, save, seeded
 from PIL import Image, ImageOps
 
 LABELS = ["red", "green", "blue", "cyan", "magenta", "yellow"]
@@ -50,6 +53,47 @@ def test_a_pointer_in_place_of_a_model_is_named(cli, name):
     assert "Git LFS pointer" in cli("run", name, status=1).stderr
 
 
+def test_a_pointer_in_place_of_external_weights_is_named(cli):
+    model = parse("(float[2] x) => (y) { y = Add(x, w) }", w=seeded(2))
+    onnx.save(model, "m.onnx", save_as_external_data=True, location="w.data", size_threshold=0)
+    Path("w.data").write_text("version https://git-lfs.github.com/spec/v1\n")
+    assert '"w.data": it is a Git LFS pointer' in cli("run", "m.onnx", status=1).stderr
+
+
+def test_a_png_keeps_its_16_bits(cli):
+    values = np.arange(16, dtype=np.uint16).reshape(4, 4)
+    Image.fromarray(values).save("p.png")
+    cli("run", save("(float[1,1,4,4] x) => (y) { y = Identity(x) }"), "--input", "p.png")
+    np.testing.assert_allclose(np.load("output_0.npy")[0, 0] * 65535, values, atol=1e-3)
+
+
+def test_a_picture_of_another_format_is_refused_with_those_that_serve(cli):
+    Image.new("RGB", (8, 8)).save("p.jpg", "BMP")
+    assert "a JPEG or a PNG" in cli("run", classifier(), "--input", "p.jpg", status=1).stderr
+
+
+def test_a_model_copied_as_text_or_through_a_pipe_is_named(cli):
+    cli("convert", classifier(), "-o", "m.minnow")
+    Path("m.minnow").write_bytes(Path("m.minnow").read_bytes().replace(b"\r\n", b"\n"))
+    assert "copied as text" in cli("run", "m.minnow", status=1).stderr
+    assert (
+        b"it is a pipe"
+        in subprocess.run([BUILD / "minnow", "run", "/dev/stdin"], input=b"", capture_output=True).stderr
+    )
+
+
+@pytest.mark.parametrize("name", ["M.ONNX", "m.tflite", "m.mnn"])
+def test_a_model_is_not_taken_for_a_cache(cli, name):
+    Path(name).write_text("weights")
+    assert "is a model" in cli("run", classifier(), "--backend", "vulkan", "--cache", name, status=1).stderr
+
+
+def test_an_output_keeps_the_permissions_of_the_file_that_it_replaces(cli):
+    Path("m.minnow").touch(0o600)
+    cli("convert", classifier(), "-o", "m.minnow")
+    assert Path("m.minnow").stat().st_mode & 0o777 == 0o600
+
+
 def test_the_benchmark_passes_over_stray_files(benchmark):
     Path("my models é/old.onnx").mkdir(parents=True)
     for name in ("README.md", ".DS_Store", "._A.ONNX"):
@@ -58,12 +102,14 @@ def test_the_benchmark_passes_over_stray_files(benchmark):
     assert benchmark("my models é", 1, 1).stdout.count("avg =") == 1
 
 
-@pytest.mark.parametrize("orientation", range(1, 9))
-def test_a_photo_is_turned_upright_and_normalized(cli, orientation):
+@pytest.mark.parametrize(("orientation", "kind"), [*((i, "JPEG") for i in range(1, 9)), (6, "PNG"), (6, "commented")])
+def test_a_photo_is_turned_upright_and_normalized(cli, orientation, kind):
     picture = Image.fromarray(np.arange(16 * 24, dtype=np.float32).reshape(16, 24) / 2).convert("RGB")
     exif = Image.Exif()
     exif[0x0112] = orientation
-    picture.save("p.jpg", exif=exif, quality=100)
+    picture.save("p.jpg", "PNG" if kind == "PNG" else "JPEG", exif=exif, quality=100)
+    if kind == "commented":
+        Path("p.jpg").write_bytes(b"\xff\xd8\xff\xfe\0\4hi" + Path("p.jpg").read_bytes()[2:])
     save("(float[1,3,h,w] x) => (float[1,3,h,w] y) { y = Identity(x) }")
     cli("run", "m.onnx", "--input", "p.jpg", "--mean", "0.5,0.25,0", "--std", "0.5")
     upright = np.asarray(ImageOps.exif_transpose(Image.open("p.jpg"))) / 255

@@ -18,9 +18,11 @@ struct Options {
 
 std::vector<std::filesystem::path> modelsIn(const std::string& folder) {
     std::error_code error;
+    std::error_code ignored;
     std::vector<std::filesystem::path> paths;
     for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
-        if (converter::isModel(entry) && !entry.is_directory() && !entry.path().filename().string().starts_with('.'))
+        if (converter::isModel(entry) && !entry.is_directory(ignored) &&
+            !entry.path().filename().string().starts_with('.'))
             paths.push_back(entry);
     }
     if (error) fail(Fault::Io, "cannot read the folder \"{}\": {}", folder, error.message());

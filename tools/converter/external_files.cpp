@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/error.hpp"
+#include "core/format/model_file.hpp"
 
 namespace minnow::impl::converter {
 namespace {
@@ -18,20 +19,21 @@ bool liesIn(const fs::path& path, const fs::path& folder) {
 const Bytes& ExternalFiles::open(const std::string& location) {
     const fs::path relative = fs::path(location).lexically_normal();
     if (const auto found = opened_.find(relative); found != opened_.end()) return found->second;
-    const auto refuse = [&] { invalid("its data is not in the model's folder, but at \"{}\"", location); };
     if (relative.empty() || relative.is_absolute() || *relative.begin() == ".." ||
         location.find('\0') != std::string::npos)
-        refuse();
+        invalid("its data is not in the model's folder, but at \"{}\"", location);
 
     const fs::path folder = fs::canonical(fs::absolute(model_).parent_path());
     std::error_code error;
     const fs::path target = fs::canonical(folder / relative, error);
     if (error) fail(Fault::Io, "cannot read \"{}\": {}", (model_.parent_path() / relative).string(), error.message());
-    if (!liesIn(target, folder) && !liesIn(target, fs::canonical(model_).parent_path())) refuse();
+    if (!liesIn(target, folder) && !liesIn(target, fs::canonical(model_).parent_path()))
+        invalid("its data is not in the model's folder: \"{}\" is a link to \"{}\"", location, target.string());
     if (!fs::is_regular_file(target)) invalid("its data is at \"{}\", which is no file", location);
     if (fs::equivalent(target, output_, error))
         fail(Fault::InvalidArgument, "the output would replace the model's weights");
     const Bytes& file = opened_[relative] = Bytes::map(target);
+    if (file.size > 0) about(formatted("\"{}\"", location), [&] { expectDownloaded(file); });
     if (builder_) builder_->addFile(file.size);
     return file;
 }

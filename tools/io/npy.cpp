@@ -47,7 +47,7 @@ Sizes parseShape(std::string_view text) {
 
 Tensor parse(std::string_view file) {
     if (!file.starts_with(kMagic))
-        refuse("it is not a .npy file{}", file.starts_with("PK") ? " (it may be an .npz)" : "");
+        refuse("it is not a .npy file{}", file.starts_with("PK") ? " (it may be an .npz)" : ", a JPEG or a PNG");
     if (file.size() < 12) refuse("the file is cut off");
     const size_t lengthBytes = file[6] == 1 ? 2 : 4;
     size_t length = 0;

@@ -24,8 +24,14 @@ struct Pixels {
 
 /// EXIF's number, from 1 to 8.
 int orientationOf(const std::string& file) {
+    // libexif finds no block in a PNG, nor after a JPEG's comment.
+    const std::string header("Exif\0\0", 6);
+    const std::string marker = file.starts_with("\x89PNG") ? "eXIf" : header;
+    const size_t start = file.find(marker);
+    if (start == std::string::npos) return 1;
+    const std::string block = header + file.substr(start + marker.size(), UINT16_MAX);
     const std::unique_ptr<ExifData, void (*)(ExifData*)> exif(
-        exif_data_new_from_data(reinterpret_cast<const uint8_t*>(file.data()), file.size()), exif_data_unref);
+        exif_data_new_from_data(reinterpret_cast<const uint8_t*>(block.data()), block.size()), exif_data_unref);
     const ExifEntry* entry = exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
     const int orientation =
         entry && entry->size >= 2 ? exif_get_short(entry->data, exif_data_get_byte_order(exif.get())) : 1;
@@ -35,9 +41,9 @@ int orientationOf(const std::string& file) {
 Pixels decode(const std::string& file, int channels) {
     int width = 0;
     int height = 0;
-    const std::unique_ptr<uint8_t, void (*)(void*)> decoded(
-        stbi_load_from_memory(reinterpret_cast<const uint8_t*>(file.data()), static_cast<int>(file.size()), &width,
-                              &height, nullptr, channels + 1),
+    const std::unique_ptr<uint16_t, void (*)(void*)> decoded(
+        stbi_load_16_from_memory(reinterpret_cast<const uint8_t*>(file.data()), static_cast<int>(file.size()), &width,
+                                 &height, nullptr, channels + 1),
         stbi_image_free);
     if (!decoded) fail(Fault::InvalidArgument, "the picture is cut off or damaged ({})", stbi_failure_reason());
 
@@ -53,10 +59,10 @@ Pixels decode(const std::string& file, int channels) {
     }
     Pixels pixels{height, width, {}};
     for (const int64_t offset : upright.offsets()) {
-        const uint8_t* pixel = decoded.get() + offset * (channels + 1);
-        const float opacity = static_cast<float>(pixel[channels]) / 255;
+        const uint16_t* pixel = decoded.get() + offset * (channels + 1);
+        const float opacity = static_cast<float>(pixel[channels]) / UINT16_MAX;
         for (int c = 0; c < channels; ++c)
-            pixels.values.push_back(static_cast<float>(pixel[c]) / 255 * opacity + (1 - opacity));
+            pixels.values.push_back(static_cast<float>(pixel[c]) / UINT16_MAX * opacity + (1 - opacity));
     }
     return pixels;
 }

@@ -40,7 +40,7 @@ def check(
     *,
     against: Literal["reference", "onnxruntime"] = "reference",
     tolerance: float | None = None,
-    limits: Mapping[str, int] | None = None,
+    limits: Mapping[str, float] | None = None,
     **options: Unpack[Options],
 ) -> Report:
     """As `minnow check`. "onnxruntime" needs an .onnx file, and the packages onnxruntime and onnx."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from . import _native
+from ._runtime import as_limits
 
 
 class QuantizationWarning(UserWarning):
@@ -46,7 +47,7 @@ def quantize(
     max_error: float | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     threads: int | None = None,
-    limits: Mapping[str, int] | None = None,
+    limits: Mapping[str, float] | None = None,
     progress: bool = True,
 ) -> Quantization:
     """Writes a smaller .minnow file of a model in any format. The arguments are those of the command."""
@@ -66,7 +67,7 @@ def quantize(
         output,
         flags if bias_correction else [*flags, "--no-bias-correction"],
         {name: list(shape) for name, shape in (shapes or {}).items()},
-        dict(limits or {}),
+        as_limits(limits),
         progress,
         lambda message: warnings.warn(message, QuantizationWarning, stacklevel=3),
     )

@@ -68,18 +68,18 @@ def convert(
     allow_custom_ops: bool = False,
     signature: str = "",
     state: bool = False,
-    limits: Mapping[str, int] | None = None,
+    limits: Mapping[str, float] | None = None,
 ) -> None:
     """Writes a .minnow file. The options are those of `minnow convert`; `shapes` fixes the shapes of inputs."""
-    _native.convert(source, output, as_lists(shapes), allow_custom_ops, signature, state, dict(limits or {}))
+    _native.convert(source, output, as_lists(shapes), allow_custom_ops, signature, state, as_limits(limits))
 
 
 class Interpreter:
     """A model's file, or the bytes of a .minnow one. Its sessions share devices, threads and packed weights."""
 
-    def __init__(self, model: Path | bytes, *, limits: Mapping[str, int] | None = None) -> None:
+    def __init__(self, model: Path | bytes, *, limits: Mapping[str, float] | None = None) -> None:
         """`limits` has any of rank, elements, nodes, nesting, trips and memory, as `--limit` does."""
-        given = dict(limits or {})
+        given = as_limits(limits)
         self._model = _native.Model.load(model, given) if isinstance(model, bytes) else _native.Model.open(model, given)
         self.inputs = [to_port(*port) for port in self._model.inputs()]
         self.outputs = [to_port(*port) for port in self._model.outputs()]
@@ -126,6 +126,10 @@ class Session:
 
 def as_lists(shapes: Shapes | None) -> dict[str, list[int]]:
     return {name: [int(size) for size in shape] for name, shape in (shapes or {}).items()}
+
+
+def as_limits(limits: Mapping[str, float] | None) -> dict[str, int]:
+    return {name: int(value) for name, value in (limits or {}).items()}
 
 
 def to_port(name: str, dtype: str, shape: list[str]) -> Port:

@@ -1,5 +1,6 @@
 #include "backend/gpu/cache.hpp"
 #define XXH_INLINE_ALL
+#include <strings.h>
 #include <xxhash.h>
 
 #include <filesystem>
@@ -24,6 +25,13 @@ std::string headerFor(std::string_view body) {
 }
 
 bool isForeign(std::string_view file) { return !kMagic.starts_with(file.substr(0, kMagic.size())); }
+
+bool isModel(const std::string& path, std::string_view file) {
+    const char* extension = path.c_str() + std::min(path.rfind('.'), path.size());
+    return file.starts_with({FileHeader::kMagic.data(), FileHeader::kMagic.size()}) ||
+           std::ranges::any_of(std::array{".onnx", ".tflite", ".mnn"},
+                               [&](const char* one) { return strcasecmp(extension, one) == 0; });
+}
 
 /// A file that does not start as a cache does may be a damaged one, or the user's own. Returns its new name, if any.
 std::string keepIfForeign(const std::string& path) {
@@ -58,10 +66,8 @@ void Cache::open(const std::string& path) {
 bool Cache::merge(const std::string& path) {
     if (std::error_code ignored; !std::filesystem::exists(path, ignored)) return false;
     const Bytes file = Bytes::map(path);
-    if (isForeign(file.text()) &&
-        (file.text().starts_with({FileHeader::kMagic.data(), FileHeader::kMagic.size()}) || path.ends_with(".onnx"))) {
+    if (isForeign(file.text()) && isModel(path, file.text()))
         fail(Fault::InvalidArgument, "\"{}\" is a model, not a cache", path);
-    }
     const std::string_view body = file.text().substr(std::min(file.size, kHeaderBytes));
     if (!file.text().starts_with(headerFor(body)) || body.size() >= FLATBUFFERS_MAX_BUFFER_SIZE) return false;
     flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(body.data()), body.size());

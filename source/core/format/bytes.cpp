@@ -7,11 +7,10 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
+#include <random>
 #include <system_error>
 
-#include <filesystem>
-
-#include <random>
 #include "core/base/error.hpp"
 #include "core/graph/tensor.hpp"
 
@@ -43,6 +42,7 @@ Bytes Bytes::map(int descriptor, uint64_t offset, uint64_t length) {
     struct stat status{};
     if (fstat(descriptor, &status) != 0) refuse(errno);
     if (S_ISDIR(status.st_mode)) refuse(EISDIR);
+    if (S_ISFIFO(status.st_mode)) fail(Fault::Io, "it is a pipe, not a file");
     const auto whole = static_cast<uint64_t>(status.st_size);
     if (offset > whole || length > whole - offset)
         fail(Fault::Io, "the file has {} bytes, and not {} from {} on", whole, length, offset);
@@ -71,6 +71,7 @@ size_t writeFile(const std::string& path, std::span<const std::string_view> piec
     const bool inPlace = std::filesystem::is_other(path, ignored);
     const std::string written = inPlace ? path : formatted("{}.{:x}.part", path, std::random_device()());
     const File file(std::fopen(written.c_str(), "wbe"), std::fclose);
+    if (struct stat old{}; file && !inPlace && stat(path.c_str(), &old) == 0) fchmod(fileno(file.get()), old.st_mode);
     const auto put = [&](std::string_view piece) {
         return piece.empty() || std::fwrite(piece.data(), piece.size(), 1, file.get()) == 1;
     };

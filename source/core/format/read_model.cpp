@@ -19,6 +19,8 @@ FileHeader readHeader(const Bytes& file) {
     expectDownloaded(file);
     FileHeader header;
     std::memcpy(static_cast<void*>(&header), file.data.get(), std::min(file.size, sizeof header));
+    if (header.magic != FileHeader::kMagic && file.size > sizeof header && file.text().starts_with("MINNOW"))
+        invalid("it was copied as text, which changed its line ends");
     if (header.magic != FileHeader::kMagic) invalid("it is not a .minnow file (`minnow convert` makes one)");
     if (header.version > FileHeader::kVersion) {
         unsupported("it is from a newer release of Minnow: it has format version {}, and this release reads up to {}",
@@ -167,7 +169,7 @@ private:
 void expectDownloaded(const Bytes& file) {
     if (file.size == 0) invalid("the file is empty");
     if (file.text().starts_with("version https://git-lfs"))
-        invalid("it is a Git LFS pointer, not the model (try `git lfs pull`)");
+        invalid("it is a Git LFS pointer, not the file itself (try `git lfs pull`)");
 }
 
 Graph readModel(const Bytes& file, const ModelLimits& limits) {

@@ -195,7 +195,6 @@ std::optional<Var> Weights::list(const flatbuffers::Vector<float>* own, const Ex
 }
 
 Var Weights::ofConvolution(const wire::Convolution& conv, const Sizes& sizes) {
-    builder_.expectRoom(DataType::Float32, sizes);
     const int64_t count = countOf(sizes);
     if (count == 0) invalid("its weights have the shape {}", toText(sizes));
     if (!conv.coded()) {
@@ -213,6 +212,7 @@ Var Weights::ofConvolution(const wire::Convolution& conv, const Sizes& sizes) {
         coded.has_half_scales()
             ? listOf(DataType::Float16, bytes(bytesOf(coded.half_scales()), conv.external(), 1)).reals()
             : listOf(DataType::Float32, bytes(bytesOf(coded.scales()), conv.external(), 1)).reals();
+    if (coded.places() || coded.form() == Sparse) builder_.expectRoom(DataType::Float32, sizes);
     if (coded.places()) {  // Floats, of which only those that are not 0 are stored.
         const Var values = constant(Tensor::ofReals(DataType::Float32, {std::ssize(stored)}, stored));
         const Var all = scatter(constant(Tensor(DataType::Float32, {count})), 0,
