@@ -257,6 +257,12 @@ def test_a_node_whose_parts_do_not_fit_is_named(nodes, message):
         minnow.Interpreter(save(f"(int64[2] x) => (y) {{ {nodes} }}"), limits={"nodes": 1000})
 
 
+def test_boxes_and_scores_of_different_lengths_are_refused():
+    model = save("(float[1,n,4] b, float[1,1,m] s) => (y) { y = NonMaxSuppression(b, s, most) }", most=np.int64([9]))
+    with pytest.raises(minnow.Error, match="it takes boxes"):
+        minnow.Session(model).run({"b": seeded(1, 2, 4), "s": seeded(1, 1, 50)})
+
+
 def test_python_sets_the_limits_of_every_call():
     with pytest.raises(minnow.Error, match='the limit "nodes"'):
         minnow.check(classifier(), limits={"nodes": 1})

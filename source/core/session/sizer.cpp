@@ -1,8 +1,8 @@
 #include "core/session/sizer.hpp"
 
+#include <algorithm>
 #include <set>
 
-#include <algorithm>
 #include "core/base/error.hpp"
 #include "core/reference/reference.hpp"
 
@@ -76,7 +76,7 @@ void Sizer::update(std::span<Tensor> tensors) {
 }
 
 void Sizer::updateNode(const Node& node, std::span<Tensor> tensors, int64_t& bytesInUse) {
-    if (isShapedByRunning(node.op) || needsPlan(node.op)) return;
+    if (needsPlan(node.op)) return;
     std::vector<const Tensor*> inputs;
     std::vector<Operand> operands;
     operands.reserve(node.inputs.size());
@@ -85,7 +85,9 @@ void Sizer::updateNode(const Node& node, std::span<Tensor> tensors, int64_t& byt
         inputs.push_back(&tensors[node.inputs[i]]);
         pointers.push_back(&operands.emplace_back(toOperand(*inputs[i], isShapeInput(node.op, i))));
     }
-    const Sizes sizes = evaluate(inferTypes(node, pointers)[0].shape);
+    const Shape shape = inferTypes(node, pointers)[0].shape;  // The rule also checks the inputs' sizes.
+    if (isShapedByRunning(node.op)) return;
+    const Sizes sizes = evaluate(shape);
 
     Tensor& result = tensors[node.outputs[0]];
     Bindings& bindings = context_.bindings;
