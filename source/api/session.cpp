@@ -1,4 +1,5 @@
 #include <utility>
+
 #include "api/handles.hpp"
 
 using namespace minnow::impl;

@@ -1,8 +1,8 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 
-#include <array>
 #include "minnow/minnow.h"
 
 minnow_matrix minnow_matrix_fit(minnow_box crop, float degrees, int mirrors, minnow_fit fit, int width, int height) {

@@ -1,5 +1,6 @@
 #include <filesystem>
 #include <fstream>
+
 #include "backend/opencl/opencl.hpp"
 #include "backend/vulkan/vulkan.hpp"
 #include "core/format/bytes.hpp"

@@ -2,6 +2,7 @@
 #include <malloc.h>
 
 #include <cstring>
+
 #include "backend/cpu/cpu_backend.hpp"
 #include "support/allocations.hpp"
 #include "support/watched_driver.hpp"

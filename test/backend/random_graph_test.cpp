@@ -1,4 +1,5 @@
 #include <random>
+
 #include "support/guards.hpp"
 #include "support/rig.hpp"
 

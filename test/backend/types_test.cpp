@@ -1,4 +1,5 @@
 #include <cmath>
+
 #include "support/targets.hpp"
 
 namespace minnow::impl::test {

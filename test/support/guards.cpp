@@ -1,5 +1,7 @@
 #include "support/guards.hpp"
+
 #include <cstring>
+
 #include "core/base/integers.hpp"
 #include "support/graphs.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <set>
+
 #include "support/targets.hpp"
 
 namespace minnow::impl::test {

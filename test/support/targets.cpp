@@ -1,8 +1,8 @@
 #include "support/targets.hpp"
 
 #include <cmath>
-
 #include <cstdlib>
+
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/cpu/instruction_sets.hpp"
 #include "backend/opencl/opencl.hpp"

@@ -1,4 +1,5 @@
 #include <charconv>
+
 #include "cli/commands.hpp"
 #include "cli/flags.hpp"
 #include "io/files.hpp"

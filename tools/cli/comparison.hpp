@@ -1,8 +1,8 @@
 #pragma once
 
 #include <optional>
-#include "core/graph/probing.hpp"
 
+#include "core/graph/probing.hpp"
 #include "core/graph/tensor.hpp"
 #include "minnow/Interpreter.hpp"
 

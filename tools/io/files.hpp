@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 #include <vector>
+
 #include "core/format/bytes.hpp"
 
 namespace minnow::impl::io {

@@ -1,5 +1,7 @@
 #include "backend/cpu/evaluator.hpp"
+
 #include <algorithm>
+
 #include "core/reference/kernels.hpp"
 
 namespace minnow::impl::cpu {

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+
 #include "backend/gpu/device.hpp"
 #include "core/graph/graph.hpp"
 

@@ -1,5 +1,7 @@
 #include "backend/gpu/coordinates.hpp"
+
 #include <algorithm>
+
 #include "core/base/text.hpp"
 
 namespace minnow::impl::gpu {

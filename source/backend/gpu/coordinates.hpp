@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+
 #include "core/graph/layout.hpp"
 
 namespace minnow::impl::gpu {

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <vector>
+
 #include "core/graph/data_type.hpp"
 
 // What the shared GPU code needs from an API. Every failure is an Error, and any thread may call anything.

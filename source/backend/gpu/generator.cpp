@@ -1,6 +1,8 @@
 #include "backend/gpu/generator.hpp"
+
 #include <algorithm>
 #include <utility>
+
 #include "core/base/integers.hpp"
 #include "core/session/backend.hpp"
 #include "embedded/integers_kernel.hpp"

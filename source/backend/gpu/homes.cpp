@@ -1,8 +1,8 @@
 #include "backend/gpu/homes.hpp"
 
 #include <algorithm>
-
 #include <set>
+
 #include "core/base/error.hpp"
 #include "core/base/integers.hpp"
 #include "core/session/backend.hpp"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+
 #include "backend/gpu/family.hpp"
 
 namespace minnow::impl::gpu {

@@ -1,5 +1,7 @@
 #include "backend/gpu/pieces.hpp"
+
 #include <algorithm>
+
 #include "core/base/integers.hpp"
 
 namespace minnow::impl::gpu {

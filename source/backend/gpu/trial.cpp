@@ -1,11 +1,12 @@
 #include "backend/gpu/trial.hpp"
+
 #include <array>
 #include <cmath>
 #include <cstring>
 #include <numeric>
+#include <set>
 #include <utility>
 
-#include <set>
 #include "core/graph/probing.hpp"
 #include "core/graph/walk.hpp"
 

@@ -1,8 +1,10 @@
 #include "backend/gpu/tuner.hpp"
+
 #include <atomic>
 #include <cmath>
 #include <future>
 #include <sstream>
+
 #include "backend/gpu/ranking.hpp"
 #include "core/base/cores.hpp"
 #include "core/base/stopwatch.hpp"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <set>
+
 #include "backend/gpu/cache.hpp"
 #include "backend/gpu/trial.hpp"
 #include "core/session/backend.hpp"

@@ -1,6 +1,8 @@
 #include "backend/gpu/values.hpp"
+
 #include <algorithm>
 #include <bit>
+
 #include "core/base/text.hpp"
 #include "embedded/integers_kernel.hpp"
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+
 #include "core/graph/tensor.hpp"
 #include "core/session/expression.hpp"
 

@@ -1,7 +1,9 @@
 #include "backend/gpu/weights.hpp"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
+
 #include "backend/gpu/homes.hpp"
 #include "core/base/integers.hpp"
 #include "core/base/stopwatch.hpp"

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+
 #include "backend/gpu/device.hpp"
 #include "core/graph/layout.hpp"
 #include "core/graph/tensor.hpp"

@@ -1,6 +1,7 @@
 #include "core/graph/graph.hpp"
 
 #include <algorithm>
+
 #include "core/base/error.hpp"
 
 namespace minnow::impl {

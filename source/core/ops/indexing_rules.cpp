@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <utility>
+
 #include "core/ops/rules.hpp"
 
 namespace minnow::impl {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+
 #include "core/session/layout_choice.hpp"
 
 namespace minnow::impl {

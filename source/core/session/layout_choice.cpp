@@ -1,8 +1,8 @@
 #include "core/session/layout_choice.hpp"
 
 #include <algorithm>
-
 #include <set>
+
 #include "core/ops/reduction.hpp"
 #include "core/ops/window.hpp"
 

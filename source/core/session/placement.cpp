@@ -1,7 +1,7 @@
 #include "core/session/placement.hpp"
-#include <cmath>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 namespace minnow::impl {

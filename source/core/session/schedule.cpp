@@ -1,5 +1,7 @@
 #include "core/session/schedule.hpp"
+
 #include <algorithm>
+
 #include "core/session/layout_choice.hpp"
 
 namespace minnow::impl {

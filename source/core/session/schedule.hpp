@@ -1,13 +1,13 @@
 #pragma once
 
 #include <array>
-#include <span>
-#include "core/session/narrowing.hpp"
-
 #include <functional>
+#include <span>
+
 #include "core/graph/graph.hpp"
 #include "core/graph/packing.hpp"
 #include "core/session/expression.hpp"
+#include "core/session/narrowing.hpp"
 
 namespace minnow::impl {
 

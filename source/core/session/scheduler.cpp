@@ -1,6 +1,8 @@
 #include "core/session/scheduler.hpp"
+
 #include <algorithm>
 #include <map>
+
 #include "core/session/fusion.hpp"
 #include "core/session/layout_choice.hpp"
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+
 #include "core/session/plan.hpp"
 
 namespace minnow::impl {

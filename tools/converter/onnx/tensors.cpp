@@ -1,7 +1,6 @@
 #include "converter/onnx/tensors.hpp"
 
 #include <charconv>
-
 #include <map>
 
 #include "converter/raw_data.hpp"

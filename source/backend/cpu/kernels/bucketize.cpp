@@ -1,4 +1,5 @@
 #include <algorithm>
+
 #include "backend/cpu/kernels/creators.hpp"
 #include "backend/cpu/prologue.hpp"
 #include "core/base/integers.hpp"

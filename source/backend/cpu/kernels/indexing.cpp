@@ -1,4 +1,5 @@
 #include <cstring>
+
 #include "backend/cpu/kernels/creators.hpp"
 #include "backend/cpu/output.hpp"
 #include "core/reference/kernels.hpp"

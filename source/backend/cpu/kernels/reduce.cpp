@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <utility>
+
 #include "backend/cpu/kernels/creators.hpp"
 #include "backend/cpu/prologue.hpp"
 #include "core/base/integers.hpp"

@@ -1,4 +1,5 @@
 #include <algorithm>
+
 #include "backend/gpu/kernels/pointwise.hpp"
 #include "embedded/link_kernel.hpp"
 #include "embedded/scatter_kernel.hpp"

@@ -1,5 +1,7 @@
 #include "backend/gpu/kernels/pointwise.hpp"
+
 #include <algorithm>
+
 #include "embedded/bucketize_kernel.hpp"
 #include "embedded/pointwise_kernel.hpp"
 

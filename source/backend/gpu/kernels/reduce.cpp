@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+
 #include "backend/gpu/kernels/cost.hpp"
 #include "core/ops/reduction.hpp"
 #include "core/reference/reference.hpp"

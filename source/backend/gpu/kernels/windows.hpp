@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+
 #include "backend/gpu/kernels/cost.hpp"
 #include "core/ops/window.hpp"
 

@@ -1,10 +1,10 @@
 #include "backend/gpu/routes/route_choice.hpp"
-#include <numeric>
-#include <utility>
-#include "backend/gpu/kernels/cost.hpp"
 
 #include <cmath>
+#include <numeric>
+#include <utility>
 
+#include "backend/gpu/kernels/cost.hpp"
 #include "core/base/stopwatch.hpp"
 
 namespace minnow::impl::gpu {

@@ -1,7 +1,7 @@
 #include "backend/gpu/routes/routes.hpp"
-#include <utility>
 
 #include <ranges>
+#include <utility>
 
 #include "backend/gpu/kernels/creators.hpp"
 

@@ -1,5 +1,4 @@
 #include <cmath>
-
 #include <limits>
 
 #include "converter/lowering/control_flow.hpp"
