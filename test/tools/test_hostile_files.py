@@ -16,6 +16,8 @@ from models import classifier, parse, save, seeded
 import minnow
 
 NESTED = "(bool c, float[1] x) => (float[1] y) { %s }"
+PADDED = "(float[m,n] x) => (y) { a = Pad(x, pads) b = Softmax(a) y = Softmax <axis = 0> (b) }"
+POOLED = '(float[1,1,2,2] x) => (y) { y = MaxPool <kernel_shape = [999999, 999999], auto_pad = "SAME_UPPER"> (x) }'
 LOOP = """(float[1] x) => (y) { last, y = Loop (trips, yes, x) <body = b (int64 i, bool c, float[1] a) =>
     (bool d, float[1] e, f) { d = Equal(a, a) e = Neg(a) f = Expand(a, shape) }> }"""
 
@@ -102,6 +104,8 @@ def sized_by_data():
         ("memory", sized_by_data),
         ("memory", huge_state),
         ("elements", lambda: expanded(0, 2**20, 2**19)),
+        ("elements", lambda: save(POOLED)),
+        ("elements", lambda: save(PADDED, pads=np.int64([0, 0, 2**31, 2**31]))),
     ],
 )
 def test_a_model_past_a_limit_is_refused_within_4_gb(limit, model):

@@ -136,7 +136,11 @@ private:
 
     bool takesIntegers(const Region& region) const {
         if (!isA<Conv, MatMul, Pool>(region.op) || !stepsAt(region.inputs[0].storage)) return false;
-        if (isA<Pool>(region.op) || stepsAt(region.inputs[1].storage)) return true;
+        // A sum of bytes takes a weight for each tap, and must fit 32 bits.
+        constexpr int64_t kMostTaps = 1 << 16;
+        if (const auto* pool = std::get_if<Pool>(&region.op))
+            return picks(region.op) || countOf(pool->kernel) <= kMostTaps;
+        if (stepsAt(region.inputs[1].storage)) return true;
         const Packing* packing = result_.storages[region.inputs[1].storage].packing();
         return packing && suitsIntegers(PackedMatrix(region.op, *packing));
     }

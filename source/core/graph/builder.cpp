@@ -194,6 +194,8 @@ std::vector<ValueId> GraphBuilder::addNode(Op op, std::vector<ValueId> inputs) {
     nameShapeInputs(node);
     std::vector<TensorType> results = inferTypes(node, graph_.operandsOf(node));
     if (results.empty()) invalid("{}: it has no output", describe(node));
+    if (const auto* pool = std::get_if<Pool>(&node.op))
+        about(node, [&] { limits().expect(&ModelLimits::elements, countOf(pool->kernel)); });
     if (Constant folded = fold(node, results[0])) {
         tally_->foldedBytes += static_cast<int64_t>(folded->storedBytes());
         return {graph_.addConstant(std::move(folded))};

@@ -1,25 +1,28 @@
 #include "core/session/hints.hpp"
+
 #include <algorithm>
 
 namespace minnow::impl {
-
 namespace {
 
-/// Whether the guess alone makes some tensor large, as it does to one with many unknown sizes.
-bool inflates(const Graph& graph, const Bindings& guessed, const Bindings& least) {
-    constexpr double kLarge = 1 << 22;
-    const auto countAt = [](const Shape& shape, const Bindings& sizes) {
-        double count = 1;
-        for (const int64_t size : evaluate(shape, sizes)) count *= static_cast<double>(std::max<int64_t>(size, 1));
-        return count;
-    };
-    const auto isInflated = [&](const Value& value) {
-        return countAt(value.shape, guessed) > std::max(kLarge, Dim::kHint * countAt(value.shape, least));
-    };
-    return std::ranges::any_of(graph.values, isInflated) || std::ranges::any_of(graph.nodes, [&](const Node& node) {
-               return std::ranges::any_of(subgraphsOf(node.op),
-                                          [&](const auto& body) { return inflates(*body, guessed, least); });
-           });
+double countAt(const Shape& shape, const Bindings& sizes) {
+    double count = 1;
+    for (const int64_t size : evaluate(shape, sizes)) count *= static_cast<double>(std::max<int64_t>(size, 1));
+    return count;
+}
+
+/// The most elements of any tensor, in branches and loops too. With `least`, only of those that the guess alone makes
+/// large, as it does to one with many unknown sizes.
+double largestCount(const Graph& graph, const Bindings& guessed, const Bindings* least = nullptr) {
+    double most = 0;
+    for (const Value& value : graph.values) {
+        const double count = countAt(value.shape, guessed);
+        if (count > most && (!least || count > Dim::kHint * countAt(value.shape, *least))) most = count;
+    }
+    for (const Node& node : graph.nodes) {
+        for (const auto& body : subgraphsOf(node.op)) most = std::max(most, largestCount(*body, guessed, least));
+    }
+    return most;
 }
 
 }  // namespace
@@ -33,7 +36,12 @@ Bindings hintsFor(const Graph& graph, const InputShapes& shapes) {
     Bindings least = hints;
     least[Dim::kUnbound] = 1;
     int64_t& guess = hints[Dim::kUnbound] = Dim::kHint;
-    while (guess > 1 && inflates(graph, hints, least)) guess /= 2;
+    constexpr double kLarge = 1 << 22;
+    while (guess > 1 && largestCount(graph, hints, &least) > kLarge) guess /= 2;
+    // The backends' estimates add and multiply such counts before any resize checks them.
+    constexpr double kVast = 0x1p42;
+    if (const double most = largestCount(graph, hints); most > kVast)
+        graph.limits.expect(&ModelLimits::elements, static_cast<int64_t>(std::min(most, 0x1p62)));
     return hints;
 }
 

@@ -146,6 +146,14 @@ def test_weights_of_4_bits():
     np.testing.assert_allclose(actual, weights.T * 0.1, atol=1e-5)
 
 
+def test_a_vast_window_over_integers_costs_no_memory():
+    graph = Integers(np.int8)
+    window = options("Pool2D", padding=SAME, strideH=9, strideW=9, filterHeight=2**22, filterWidth=2**9)
+    graph.give(graph.op("AVERAGE_POOL_2D", [graph.activations(1, 6, 5, 8)], window, graph.result()))
+    (y,) = minnow.Session(graph.save()).run(graph.feeds).values()
+    np.testing.assert_allclose(y, graph.feeds["t0"].mean((1, 2), keepdims=True), atol=0.5)
+
+
 def sparse_matrix(columns):
     """Four rows of six, in blocks of one by two."""
     graph = Graph()
