@@ -31,7 +31,7 @@ oclgrind() {
 }
 
 faults() {
-    MINNOW_EXHAUSTIVE=1 build/minnow_tests --gtest_brief=1 --gtest_filter='*MayFail*:*StayFlat*'
+    MINNOW_EXHAUSTIVE=1 build/minnow_tests --gtest_brief=1 --gtest_filter='*MayFail*:*StayFlat*:*OpensAgain*'
 }
 
 # The drivers are not built with the sanitizer, which would misread their own synchronization.

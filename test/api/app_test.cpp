@@ -9,6 +9,7 @@
 
 #include "api/handles.hpp"
 #include "support/graphs.hpp"
+#include "support/targets.hpp"
 
 namespace minnow {
 namespace {
@@ -169,6 +170,13 @@ TEST(App, TheLogHearsEachWarningOnceAndTheInfoCountsFlops) {
     net->runSession(session);
     EXPECT_THAT(levels, ElementsAre(LogLevel::Info, LogLevel::Warning));
     EXPECT_EQ(session->info().flops, 2 * 2 * 3 * 5);
+}
+
+TEST(App, VulkanOpensAgainAfterManyInterpretersHaveGone) {
+    Net graph;
+    const std::string file = impl::test::fileOf(*graph.finish({graph.input({3}) * 2}));
+    for (int i = 0; i < (impl::test::isExhaustive() ? 200 : 3); ++i)
+        ASSERT_EQ(load(file)->createSession({.backends = {Backend::Vulkan}})->info().backend, Backend::Vulkan) << i;
 }
 
 TEST(App, AndroidsPlanesGiveThePictureOfTheirBytes) {

@@ -90,6 +90,8 @@ void* interpose(const char* name, void* function) {
 
 std::shared_ptr<gpu::Shared> WatchedDriver::open(const std::string& target, const std::shared_ptr<gpu::Cache>& cache) {
     if (backendOf(target) == "opencl") return opencl::openForTests(cache, interpose);
+    // The first instance stays, and so must not be among the objects.
+    [[maybe_unused]] static const size_t devices = vulkan::listDevices().size();
     return vulkan::openForTests(cache, target == "vulkan_baseline", interpose);
 }
 

@@ -51,8 +51,11 @@ Instance::Instance(gpu::Interposer interpose) {
     const VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
     VkInstance instance{};
     check(createInstance(&info, nullptr, &instance), "vkCreateInstance");
+    // The process's first instance is never destroyed. The loader unloads a driver with its last instance, and NVIDIA's
+    // no longer starts after some dozens of those.
+    static const auto* const first = instance;
     instance_ = {instance, [this](VkInstance owned) {
-                     if (vkDestroyInstance) vkDestroyInstance(owned, nullptr);
+                     if (vkDestroyInstance && owned != first) vkDestroyInstance(owned, nullptr);
                  }};
 #define F(name) gpu::setEntry(name, find(#name), #name, interpose);
     MINNOW_VULKAN_FUNCTIONS(F)

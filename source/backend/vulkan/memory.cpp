@@ -81,12 +81,13 @@ std::unique_ptr<Buffer> Allocator::createOnDevice(int64_t bytes, std::span<const
     } else {
         const std::scoped_lock lock(mutex_);
         VkDeviceSize offset = (chunkUsed_ + needs.alignment - 1) / needs.alignment * needs.alignment;
-        if (!chunk_ || offset + needs.size > kChunkBytes) {
-            chunk_ = onDevice(kChunkBytes);
+        std::shared_ptr<Allocation> chunk = chunk_.lock();
+        if (!chunk || offset + needs.size > kChunkBytes) {
+            chunk_ = chunk = onDevice(kChunkBytes);
             offset = 0;
         }
         chunkUsed_ = offset + needs.size;
-        bind(*buffer, chunk_, offset);
+        bind(*buffer, std::move(chunk), offset);
     }
     if (buffer->mapped) std::ranges::copy(contents, buffer->mapped);
     if (buffer->mapped || contents.empty()) return buffer;

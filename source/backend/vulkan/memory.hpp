@@ -35,7 +35,7 @@ private:
     Context& context_;
     bool maps_;
     std::mutex mutex_;
-    std::shared_ptr<Allocation> chunk_;  ///< Freed when the last buffer in it is.
+    std::weak_ptr<Allocation> chunk_;  ///< Freed when the last buffer in it is.
     VkDeviceSize chunkUsed_ = 0;
 };
 
