@@ -14,18 +14,22 @@ using testing::IsEmpty;
 namespace fs = std::filesystem;
 
 /// Commands that run once and then only repeat their results, so that they are quicker than any CPU, or else wait
-/// first.
+/// first. They add `error` to the first number of each result.
 class Paced final : public gpu::Commands {
 public:
-    Paced(std::unique_ptr<Commands> real, int microseconds) : real_(std::move(real)), microseconds_(microseconds) {}
+    Paced(std::unique_ptr<Commands> real, int microseconds, float error)
+        : real_(std::move(real)), microseconds_(microseconds), error_(error) {}
     void run(std::span<std::byte* const> uploads, std::span<std::byte* const> downloads) override {
         if (microseconds_ > 0) usleep(microseconds_);
-        if (real_) std::exchange(real_, nullptr)->run(uploads, downloads);
+        if (!real_) return;
+        std::exchange(real_, nullptr)->run(uploads, downloads);
+        for (std::byte* result : downloads) *reinterpret_cast<float*>(result) += error_;
     }
 
 private:
     std::unique_ptr<Commands> real_;
     int microseconds_;
+    float error_;
 };
 
 /// A machine with one GPU, which is lavapipe in disguise, and an app that starts on it again and again.
@@ -38,10 +42,9 @@ protected:
             described = machine.info;
             onCompile = machine.onCompile;
         }
-        std::unique_ptr<gpu::Commands> record(const gpu::Recording& given) override {
-            gpu::Recording recording = given;
-            if (machine_.isWrong) recording.launches.clear();
-            return std::make_unique<Paced>(Rigged::record(recording), given.launches.empty() ? 0 : machine_.delay);
+        std::unique_ptr<gpu::Commands> record(const gpu::Recording& recording) override {
+            if (recording.launches.empty()) return Rigged::record(recording);
+            return std::make_unique<Paced>(Rigged::record(recording), machine_.delay, machine_.error);
         }
 
     private:
@@ -77,7 +80,7 @@ protected:
     const fs::path folder = fs::path(testing::TempDir()) / formatted("minnow-auto-{}", getpid());
     gpu::DeviceInfo info;
     int delay = 0;
-    bool isWrong = false;
+    float error = 0;
     bool isFull = false;
     std::function<void(const gpu::Source&, const gpu::Workgroup&)> onCompile;
     int opened = 0;
@@ -112,7 +115,7 @@ TEST_F(Auto_vulkan, ASoftwareDriverIsNotTried) {
 }
 
 TEST_F(Auto_vulkan, ADeviceThatDisagreesLosesAndEachStartSaysSo) {
-    isWrong = true;
+    error = 100;
     for (const int opens : {1, 0}) {
         EXPECT_EQ(start(), MINNOW_CPU);
         EXPECT_EQ(opened, opens);
