@@ -16,7 +16,8 @@ MINNOW = Path(__file__).parents[1] / "build" / "minnow"
 
 
 def save(path: Path, nodes: list[onnx.NodeProto], weights: list[onnx.TensorProto], shape: list[int]) -> None:
-    x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape) for name in ("x", nodes[-1].output[0]))
+    x = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, shape)
+    y = helper.make_tensor_value_info(nodes[-1].output[0], onnx.TensorProto.FLOAT, None)
     graph = helper.make_graph(nodes, "growth", [x], [y], weights)
     path.write_bytes(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]).SerializeToString())
 
@@ -40,6 +41,18 @@ def write_deep(path: Path, count: int) -> None:
                 helper.make_node(op, inputs, [x := f"{k}.{i}"], perm=[0, 1, 3, 2] if op == "Transpose" else None)
             )
     save(path, nodes, weights, [1, 4, 4, 4])
+
+
+def write_wide(path: Path, count: int) -> None:
+    """An unrolled recurrence, whose every state is kept until the end."""
+    weight = numpy_helper.from_array(np.random.default_rng(0).random((4, 4), np.float32), "w")
+    nodes, states = [], ["x"]
+    for i in range(count // 2):
+        nodes.append(helper.make_node("MatMul", [states[-1], "w"], [f"product{i}"]))
+        nodes.append(helper.make_node("Tanh", [f"product{i}"], [f"state{i}"]))
+        states.append(f"state{i}")
+    nodes.append(helper.make_node("Concat", states, ["y"], axis=0))
+    save(path, nodes, [weight], [1, 4])
 
 
 def write_heavy(path: Path, layers: int = 48, width: int = 4096) -> None:
@@ -77,17 +90,14 @@ def main() -> None:
         os.chdir(folder)
         source = Path("m.onnx")
         run = ("run", "m.minnow", "--threads", "1")
-        for count in (10_000, 100_000):
-            write_deep(source, count)
-            print(f"{count:7} nodes:", measure("convert", source, "-o", "m.minnow"), measure(*run), sep="   ")
+        convert = ("convert", source, "-o", "m.minnow")
+        for kind, write in (("deep", write_deep), ("wide", write_wide)):
+            for count in (10_000, 100_000):
+                write(source, count)
+                print(f"{count:6} {kind}:", measure(*convert), measure(*run), sep="   ")
         write_heavy(source)
         np.save("x.npy", x := np.arange(4096, dtype=np.float32)[None])
-        print(
-            "3.2 GB weights:",
-            measure("convert", source, "-o", "m.minnow"),
-            measure(*run, "--input", "x.npy"),
-            sep="   ",
-        )
+        print("3.2 GB     :", measure(*convert), measure(*run, "--input", "x.npy"), sep="   ")
         np.testing.assert_array_equal(np.load("output_0.npy"), np.roll(x, sum(range(48)), 1))
 
 

@@ -8,24 +8,29 @@ namespace {
 
 using testing::ElementsAre;
 
-TEST(MemoryPlan, LifetimesThatOverlapNeverShare) {
+/// Plans lives of random sizes and lengths, of which one begins at each step.
+void expectNoSharing(int count, int longest, int64_t blockLimit) {
     std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
     std::vector<Lifetime> lifetimes;
-    for (int i = 0; i < 200; ++i) {
-        lifetimes.push_back({static_cast<int64_t>(random() % 5000), i, i + static_cast<int>(random() % 9)});
+    for (int i = 0; i < count; ++i) {
+        lifetimes.push_back({static_cast<int64_t>(random() % 5000), i, i + static_cast<int>(random() % longest)});
     }
-    const MemoryPlan plan = planMemory(lifetimes, 12000);
-    EXPECT_THAT(plan.blockBytes, testing::Each(testing::Le(12000)));
+    const MemoryPlan plan = planMemory(lifetimes, blockLimit);
+    EXPECT_THAT(plan.blockBytes, testing::Each(testing::Le(blockLimit)));
     for (size_t i = 0; i < lifetimes.size(); ++i) {
         const auto [block, offset] = plan.places[i];
         EXPECT_LE(offset + lifetimes[i].bytes, plan.blockBytes[block]);
         for (size_t j = 0; j < i; ++j) {
             if (plan.places[j].block != block || lifetimes[j].last < lifetimes[i].first) continue;
             const int64_t other = plan.places[j].offset;
-            EXPECT_TRUE(offset + lifetimes[i].bytes <= other || other + lifetimes[j].bytes <= offset);
+            ASSERT_TRUE(offset + lifetimes[i].bytes <= other || other + lifetimes[j].bytes <= offset);
         }
     }
 }
+
+TEST(MemoryPlan, LifetimesThatOverlapNeverShare) { expectNoSharing(200, 9, 12000); }
+
+TEST(MemoryPlan, NorDoTheyWhenThousandsCutTheSearchShort) { expectNoSharing(6000, 6000, INT64_MAX); }
 
 TEST(MemoryPlan, AChainNeedsRoomForTwo) {
     const std::vector<Lifetime> chain{{640, 0, 1}, {640, 1, 2}, {640, 2, 3}, {640, 3, 4}};

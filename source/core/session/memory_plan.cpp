@@ -8,34 +8,83 @@
 namespace minnow::impl {
 namespace {
 
-/// Finds the lifetimes that overlap one, and skips those far from it by the hundred.
-class Overlaps {
+struct Range {
+    int64_t begin;
+    int64_t end;
+};
+
+/// In order, and none touches the next.
+using Ranges = std::vector<Range>;
+
+void add(Ranges& ranges, Range range) {
+    const auto first = std::ranges::lower_bound(ranges, range.begin, {}, &Range::end);
+    const auto last = std::ranges::upper_bound(ranges, range.end, {}, &Range::begin);
+    if (first == last) {
+        ranges.insert(first, range);
+        return;
+    }
+    *first = {std::min(range.begin, first->begin), std::max(range.end, last[-1].end)};
+    ranges.erase(first + 1, last);
+}
+
+/// Which bytes of a block are taken at which steps. Two lives overlap if one begins during the other, so one segment
+/// tree over the steps has the bytes by where their lives begin, and another by the steps that their lives cover.
+class Block {
 public:
-    Overlaps(std::span<const Lifetime> lifetimes, std::vector<size_t> indices)
-        : lifetimes_(lifetimes), byStart_(std::move(indices)), ends_(byStart_.size() / kBunch + 1, INT32_MIN) {
-        std::ranges::sort(byStart_, {}, [&](size_t i) { return lifetimes[i].first; });
-        for (size_t at = 0; at < byStart_.size(); ++at)
-            ends_[at / kBunch] = std::max(ends_[at / kBunch], lifetimes[byStart_[at]].last);
+    explicit Block(size_t steps) : beginning_(2 * steps), covering_(2 * steps) {}
+
+    /// The lowest offset that is free throughout. Past a long search, the one above all that is taken then.
+    int64_t findRoom(Range steps, int64_t bytes) {
+        rivals_.clear();
+        const auto note = [&](const Ranges& taken) {
+            if (!taken.empty()) rivals_.push_back(&taken);
+        };
+        forCover(beginning_, steps, note);
+        forPath(covering_, steps.begin, note);
+
+        int64_t offset = 0;
+        for (int round = 0; round < kMostRounds; ++round) {
+            const int64_t before = offset;
+            for (const Ranges* taken : rivals_) {
+                const auto next = std::ranges::upper_bound(*taken, offset, {}, &Range::end);
+                if (next != taken->end() && next->begin < offset + bytes) offset = next->end;
+            }
+            if (offset == before) return offset;
+        }
+        for (const Ranges* taken : rivals_) offset = std::max(offset, taken->back().end);
+        return offset;
     }
 
-    template <class Visit>
-    void forEach(const Lifetime& life, Visit visit) const {
-        for (size_t at = 0; at < byStart_.size(); ++at) {
-            if (ends_[at / kBunch] < life.first) {
-                at += kBunch - 1;
-                continue;
-            }
-            if (lifetimes_[byStart_[at]].first > life.last) return;
-            if (lifetimes_[byStart_[at]].last >= life.first) visit(byStart_[at]);
-        }
+    void take(Range steps, Range bytes) {
+        const auto mark = [&](Ranges& taken) { add(taken, bytes); };
+        forPath(beginning_, steps.begin, mark);
+        forCover(covering_, steps, mark);
     }
 
 private:
-    static constexpr size_t kBunch = 256;
+    /// Each round passes a tensor at least, so only a model that holds more than this many at once can waste memory.
+    static constexpr int kMostRounds = 256;
 
-    std::span<const Lifetime> lifetimes_;
-    std::vector<size_t> byStart_;
-    std::vector<int> ends_;  ///< The latest of each bunch.
+    /// Node `i` has the children `2 * i` and `2 * i + 1`, and the second half is the leaves.
+    using Tree = std::vector<Ranges>;
+
+    /// The nodes that hold a step.
+    static void forPath(Tree& tree, int64_t step, auto visit) {
+        for (int64_t node = std::ssize(tree) / 2 + step; node > 0; node /= 2) visit(tree[node]);
+    }
+
+    /// The fewest nodes that make up some steps.
+    static void forCover(Tree& tree, Range steps, auto visit) {
+        const int64_t leaves = std::ssize(tree) / 2;
+        for (int64_t left = leaves + steps.begin, right = leaves + steps.end; left < right; left /= 2, right /= 2) {
+            if (left % 2 == 1) visit(tree[left++]);
+            if (right % 2 == 1) visit(tree[--right]);
+        }
+    }
+
+    Tree beginning_;
+    Tree covering_;
+    std::vector<const Ranges*> rivals_;
 };
 
 }  // namespace
@@ -46,30 +95,27 @@ MemoryPlan planMemory(std::span<const Lifetime> lifetimes, int64_t blockLimit) {
     std::iota(order.begin(), order.end(), 0);
     std::erase_if(order, [&](size_t i) { return lifetimes[i].bytes == 0; });
     std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return lifetimes[i].bytes; });
-    const Overlaps overlaps(lifetimes, order);
+
+    // Only the steps at which a life begins tell lives apart.
+    std::vector<int> starts(order.size());
+    std::ranges::transform(order, starts.begin(), [&](size_t i) { return lifetimes[i].first; });
+    std::ranges::sort(starts);
 
     MemoryPlan plan{std::vector<MemoryPlan::Place>(lifetimes.size()), std::vector<int64_t>(lifetimes.empty() ? 0 : 1)};
-    const auto bytesOf = [&](size_t i) { return roundUp(lifetimes[i].bytes, MemoryPlan::kAlignment); };
-    std::vector<bool> isPlaced(lifetimes.size());
-    std::vector<size_t> rivals;
+    std::vector<Block> blocks;
     for (const size_t i : order) {
-        rivals.clear();
-        overlaps.forEach(lifetimes[i], [&](size_t other) {
-            if (isPlaced[other]) rivals.push_back(other);
-        });
-        std::ranges::sort(rivals, {}, [&](size_t other) { return plan.places[other].offset; });
+        const int64_t bytes = roundUp(lifetimes[i].bytes, MemoryPlan::kAlignment);
+        const Range steps{std::ranges::lower_bound(starts, lifetimes[i].first) - starts.begin(),
+                          std::ranges::upper_bound(starts, lifetimes[i].last) - starts.begin()};
         auto& [block, offset] = plan.places[i];
-        for (;; ++block, offset = 0) {
-            for (const size_t other : rivals) {
-                if (plan.places[other].block != block) continue;
-                if (offset + bytesOf(i) <= plan.places[other].offset) break;
-                offset = std::max(offset, plan.places[other].offset + bytesOf(other));
-            }
-            if (offset == 0 || bytesOf(i) <= blockLimit - offset) break;
+        for (;; ++block) {
+            if (block == std::ssize(blocks)) blocks.emplace_back(starts.size());
+            offset = blocks[block].findRoom(steps, bytes);
+            if (offset == 0 || bytes <= blockLimit - offset) break;
         }
-        if (block == std::ssize(plan.blockBytes)) plan.blockBytes.push_back(0);
-        plan.blockBytes[block] = std::max(plan.blockBytes[block], offset + bytesOf(i));
-        isPlaced[i] = true;
+        blocks[block].take(steps, {offset, offset + bytes});
+        plan.blockBytes.resize(blocks.size());
+        plan.blockBytes[block] = std::max(plan.blockBytes[block], offset + bytes);
     }
     return plan;
 }
