@@ -153,6 +153,27 @@ def test_a_chain_of_folds_cannot_fill_the_memory():
     assert "the limit" in result.stderr
 
 
+def run_on_a_small_stack(model, x):
+    np.save("x.npy", x)
+    result = limited(resource.RLIMIT_STACK, 1 << 18, "run", model, "--input", "x.npy")
+    assert result.returncode == 0, result.stderr
+    return np.load("output_0.npy")
+
+
+def test_concats_nest_deeper_than_the_stack():
+    steps = " ".join(f"a{i + 1} = Add(a{i}, x) c{i + 1} = Concat <axis = 0> (c{i}, a{i + 1})" for i in range(5000))
+    model = save(f"(float[1] x) => (c5000) {{ a0 = Abs(x) c0 = Floor(x) {steps} }}")
+    np.testing.assert_array_equal(run_on_a_small_stack(model, np.float32([1])), np.arange(5001) + 1)
+
+
+def test_a_rounding_is_traced_through_views_that_branch_and_meet():
+    steps = " ".join(f"b{i} = Concat <axis = 0> (a{i}, a{i}) a{i + 1} = Slice(b{i}, one, three)" for i in range(301))
+    text = f"""(float[2] x) => (y) {{ q = QuantizeLinear(x, scale) a0 = DequantizeLinear(q, scale) {steps}
+        r = QuantizeLinear(a301, scale) y = DequantizeLinear(r, scale) }}"""
+    model = save(text, scale=np.float32(0.5), one=np.int64([1]), three=np.int64([3]))
+    np.testing.assert_array_equal(run_on_a_small_stack(model, np.float32([1.1, 2.4])), [2.5, 1])
+
+
 def test_sizes_whose_names_look_like_expressions_stay_apart():
     text = "(float[a] x, float[b] y, float[c] z) => (s) { j = Concat <axis = 0> (x, y) s = Add(j, z) }"
     model = parse(text)

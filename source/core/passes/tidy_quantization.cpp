@@ -2,6 +2,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "core/passes/passes.hpp"
@@ -126,13 +127,26 @@ private:
 
     /// Whether each of these floats is a whole number of steps already.
     bool liesOn(ValueId value, const Steps& steps) const {
-        const Node* node = producerOf(value);
-        const auto* pool = node ? std::get_if<Pool>(&node->op) : nullptr;
-        const Constant fill = node && isA<Pad>(node->op) ? graph_.values[node->inputs[2]].constant : nullptr;
-        if (fill && fill->real(0) == 0) return liesOn(node->inputs[0], steps);
-        if (!node || !(onlyMoves(*node) || (pool && pool->kind == Pool::Kind::Max))) return stepsOf(node) == steps;
-        return std::ranges::all_of(std::span(node->inputs).first(movedInputs(*node)),
-                                   [&](ValueId input) { return liesOn(input, steps); });
+        std::set<ValueId> seen;
+        for (std::vector open{value}; !open.empty();) {
+            const Node* node = producerOf(open.back());
+            open.pop_back();
+            if (!node || !keepsSteps(*node)) {
+                if (stepsOf(node) != steps) return false;
+                continue;
+            }
+            for (const ValueId input : std::span(node->inputs).first(movedInputs(*node))) {
+                if (seen.insert(input).second) open.push_back(input);
+            }
+        }
+        return true;
+    }
+
+    /// Whether each element of its result is one of those that it moves, or zero.
+    bool keepsSteps(const Node& node) const {
+        const auto* pool = std::get_if<Pool>(&node.op);
+        const Constant fill = isA<Pad>(node.op) ? graph_.values[node.inputs[2]].constant : nullptr;
+        return onlyMoves(node) || (pool && pool->kind == Pool::Kind::Max) || (fill && fill->real(0) == 0);
     }
 
     void raiseZero(Node& node) {
@@ -148,7 +162,10 @@ private:
 }  // namespace
 
 void tidyQuantization(Graph& graph) {
-    while (Rules(graph).dropRepeats() || Rules(graph).makeUnsigned() || Rules(graph).hoist()) removeDeadNodes(graph);
+    // Each takes a pass over the graph, and moves a node past one view.
+    int hoistsLeft = 256;
+    while (Rules(graph).dropRepeats() || Rules(graph).makeUnsigned() || (hoistsLeft-- > 0 && Rules(graph).hoist()))
+        removeDeadNodes(graph);
 }
 
 }  // namespace minnow::impl

@@ -42,8 +42,10 @@ std::optional<int64_t> requiredAxis(const Op& op, const Shape& shape) {
 }
 
 std::optional<int64_t> wantedAxis(const SegmentRequest& request, ValueId value) {
+    // A wish is not worth a search of the whole graph from each value.
+    constexpr size_t kMostViews = 64;
     std::set<ValueId> seen;
-    for (std::vector open{value}; !open.empty();) {
+    for (std::vector open{value}; !open.empty() && seen.size() <= kMostViews;) {
         value = open.back();
         open.pop_back();
         for (const NodeId id : request.readers(value)) {

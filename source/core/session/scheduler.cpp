@@ -68,24 +68,33 @@ private:
         return placed_[value];
     }
 
-    /// Where a kernel is to write `value`: inside a Concat, straight into the host tensor, or in memory of its own.
+    /// Where a kernel is to write `value`: inside a Concat, which may be inside others, or else apart.
     Placed destination(ValueId value, int64_t innermost) {
-        if (placed_.contains(value)) return placed_[value];
-        if (const auto part = concats_.parts.find(value); part != concats_.parts.end()) {
-            const Node& concat = graph_.nodes[part->second.concat];
-            const int64_t axis = std::get<Concat>(concat.op).axis;
-            Placed whole = destination(concat.outputs[0], innermost);
-            whole.layout = whole.layout.sliced(axis, part->second.start, shapeOf(value)[axis]);
-            whole.layout.shape = shapeOf(value);
-            return placed_[value] = whole;
+        std::vector<ValueId> parts;
+        for (; !placed_.contains(value) && concats_.parts.contains(value); value = concatOf(value).outputs[0])
+            parts.push_back(value);
+        if (!placed_.contains(value)) placed_[value] = addResult(value, innermost);
+        Placed place = placed_[value];
+        std::ranges::reverse(parts);
+        for (const ValueId part : parts) {
+            const int64_t axis = std::get<Concat>(concatOf(part).op).axis;
+            place.layout = place.layout.sliced(axis, concats_.parts.at(part).start, shapeOf(part)[axis]);
+            place.layout.shape = shapeOf(part);
+            placed_[part] = place;
         }
+        return place;
+    }
+
+    const Node& concatOf(ValueId part) const { return graph_.nodes[concats_.parts.at(part).concat]; }
+
+    /// The host tensor if a kernel can write straight into it, else memory of its own.
+    Placed addResult(ValueId value, int64_t innermost) {
         const auto fitsHost = [&](int64_t lanes) {
             return request_.escapes(value) && layoutAround(shapeOf(value), innermost, lanes).isDense();
         };
-        if (fitsHost(request_.lanes))
-            return placed_[value] = addStorage(Storage::Kind::Output, value, innermost, request_.lanes);
-        if (fitsHost(1) && mayStoreLanes(value)) return placed_[value] = addDense(Storage::Kind::Output, value);
-        return placed_[value] = addStorage(Storage::Kind::Scratch, value, innermost, request_.lanes);
+        if (fitsHost(request_.lanes)) return addStorage(Storage::Kind::Output, value, innermost, request_.lanes);
+        if (fitsHost(1) && mayStoreLanes(value)) return addDense(Storage::Kind::Output, value);
+        return addStorage(Storage::Kind::Scratch, value, innermost, request_.lanes);
     }
 
     /// Whether its kernel may end each row with a part of a vector. That takes whole words, and slows a later reader.
