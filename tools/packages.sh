@@ -79,7 +79,7 @@ FetchContent_Declare(minnow GIT_REPOSITORY file://$root GIT_TAG $(git -C "$root"
 FetchContent_MakeAvailable(minnow)"
         ;;
     wheel)
-        "$root/build/venv/bin/pip" wheel -q --no-deps --no-build-isolation "$root" -C build-dir=build -w wheels
+        "$root/build/venv/bin/pip" wheel -q --no-deps --no-build-isolation "$root" --config-settings build-dir=build -w wheels
         run_python from-wheel wheels/*.whl
         ;;
     pip) run_python from-git "git+file://$root" ;;

@@ -11,5 +11,5 @@ cmake --preset test -D MINNOW_BUILD_PYTHON=ON -D MINNOW_BUILD_JAVA=ON -D Python_
 cmake --build build
 ctest --test-dir build -j "$(nproc)" --output-on-failure
 # The package is made from the same build, so nothing compiles twice.
-install_python --no-build-isolation --no-deps . -C build-dir=build
+install_python --no-build-isolation --no-deps . --config-settings build-dir=build
 build/venv/bin/pytest -q -n "$(nproc)" --basetemp build/test-files test
