@@ -106,6 +106,7 @@ def sized_by_data():
         ("elements", lambda: expanded(0, 2**20, 2**19)),
         ("elements", lambda: save(POOLED)),
         ("elements", lambda: save(PADDED, pads=np.int64([0, 0, 2**31, 2**31]))),
+        ("elements", lambda: save(PADDED, pads=np.int64([0, 0, -(2**31), 2**31]))),
     ],
 )
 def test_a_model_past_a_limit_is_refused_within_4_gb(limit, model):

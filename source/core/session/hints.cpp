@@ -1,13 +1,15 @@
 #include "core/session/hints.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace minnow::impl {
 namespace {
 
+/// A size may be negative at a guess, as when more is cropped than that.
 double countAt(const Shape& shape, const Bindings& sizes) {
     double count = 1;
-    for (const int64_t size : evaluate(shape, sizes)) count *= static_cast<double>(std::max<int64_t>(size, 1));
+    for (const int64_t size : evaluate(shape, sizes)) count *= std::max(std::abs(static_cast<double>(size)), 1.0);
     return count;
 }
 
