@@ -198,6 +198,11 @@ def test_seeded_weights_are_within_the_limits(benchmark):
     assert "the limit" in benchmark("models", 2, 1, status=1).stderr
 
 
+def test_a_negative_window_is_refused(cli):
+    model = through_mnn(save(f"(float[1,4,2,2] x) => (y) {{ y = LRN <size = {-(2**31)}> (x) }}"))
+    assert "its window has -2147483648 channels" in cli("convert", model, "-o", "m.minnow", status=1).stderr
+
+
 def test_only_the_benchmark_takes_a_model_without_weights(cli, benchmark):
     save_without_weights()
     result = benchmark("models", 2, 1)

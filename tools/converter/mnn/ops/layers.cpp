@@ -232,6 +232,7 @@ Results layerNorm(Operator& n) {
 Results localResponseNorm(Operator& n) {
     const auto& p = n.parameter<wire::LocalResponseNorm>();
     if (p.is_spatial() != 0) unsupported("a spatial window is not supported");
+    if (p.size() < 1) invalid("its window has {} channels", p.size());
     const Var sums = sumNeighbours(square(n[0]), n.hasChannelsLast() ? -1 : 1, (p.size() - 1) / 2, p.size() / 2);
     return n[0] / pow(p.bias() + sums * (static_cast<double>(p.alpha()) / p.size()), p.beta());
 }
