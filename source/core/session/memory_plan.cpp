@@ -8,23 +8,23 @@
 namespace minnow::impl {
 namespace {
 
-struct Range {
+struct Interval {
     int64_t begin;
     int64_t end;
 };
 
 /// In order, and none touches the next.
-using Ranges = std::vector<Range>;
+using Intervals = std::vector<Interval>;
 
-void add(Ranges& ranges, Range range) {
-    const auto first = std::ranges::lower_bound(ranges, range.begin, {}, &Range::end);
-    const auto last = std::ranges::upper_bound(ranges, range.end, {}, &Range::begin);
+void add(Intervals& intervals, Interval interval) {
+    const auto first = std::ranges::lower_bound(intervals, interval.begin, {}, &Interval::end);
+    const auto last = std::ranges::upper_bound(intervals, interval.end, {}, &Interval::begin);
     if (first == last) {
-        ranges.insert(first, range);
+        intervals.insert(first, interval);
         return;
     }
-    *first = {std::min(range.begin, first->begin), std::max(range.end, last[-1].end)};
-    ranges.erase(first + 1, last);
+    *first = {std::min(interval.begin, first->begin), std::max(interval.end, last[-1].end)};
+    intervals.erase(first + 1, last);
 }
 
 /// Which bytes of a block are taken at which steps. Two lives overlap if one begins during the other, so one segment
@@ -34,9 +34,9 @@ public:
     explicit Block(size_t steps) : beginning_(2 * steps), covering_(2 * steps) {}
 
     /// The lowest offset that is free throughout. Past a long search, the one above all that is taken then.
-    int64_t findRoom(Range steps, int64_t bytes) {
+    int64_t findRoom(Interval steps, int64_t bytes) {
         rivals_.clear();
-        const auto note = [&](const Ranges& taken) {
+        const auto note = [&](const Intervals& taken) {
             if (!taken.empty()) rivals_.push_back(&taken);
         };
         forCover(beginning_, steps, note);
@@ -45,18 +45,18 @@ public:
         int64_t offset = 0;
         for (int round = 0; round < kMostRounds; ++round) {
             const int64_t before = offset;
-            for (const Ranges* taken : rivals_) {
-                const auto next = std::ranges::upper_bound(*taken, offset, {}, &Range::end);
+            for (const Intervals* taken : rivals_) {
+                const auto next = std::ranges::upper_bound(*taken, offset, {}, &Interval::end);
                 if (next != taken->end() && next->begin < offset + bytes) offset = next->end;
             }
             if (offset == before) return offset;
         }
-        for (const Ranges* taken : rivals_) offset = std::max(offset, taken->back().end);
+        for (const Intervals* taken : rivals_) offset = std::max(offset, taken->back().end);
         return offset;
     }
 
-    void take(Range steps, Range bytes) {
-        const auto mark = [&](Ranges& taken) { add(taken, bytes); };
+    void take(Interval steps, Interval bytes) {
+        const auto mark = [&](Intervals& taken) { add(taken, bytes); };
         forPath(beginning_, steps.begin, mark);
         forCover(covering_, steps, mark);
     }
@@ -66,7 +66,7 @@ private:
     static constexpr int kMostRounds = 256;
 
     /// Node `i` has the children `2 * i` and `2 * i + 1`, and the second half is the leaves.
-    using Tree = std::vector<Ranges>;
+    using Tree = std::vector<Intervals>;
 
     /// The nodes that hold a step.
     static void forPath(Tree& tree, int64_t step, auto visit) {
@@ -74,7 +74,7 @@ private:
     }
 
     /// The fewest nodes that make up some steps.
-    static void forCover(Tree& tree, Range steps, auto visit) {
+    static void forCover(Tree& tree, Interval steps, auto visit) {
         const int64_t leaves = std::ssize(tree) / 2;
         for (int64_t left = leaves + steps.begin, right = leaves + steps.end; left < right; left /= 2, right /= 2) {
             if (left % 2 == 1) visit(tree[left++]);
@@ -84,7 +84,7 @@ private:
 
     Tree beginning_;
     Tree covering_;
-    std::vector<const Ranges*> rivals_;
+    std::vector<const Intervals*> rivals_;
 };
 
 }  // namespace
@@ -105,8 +105,8 @@ MemoryPlan planMemory(std::span<const Lifetime> lifetimes, int64_t blockLimit) {
     std::vector<Block> blocks;
     for (const size_t i : order) {
         const int64_t bytes = roundUp(lifetimes[i].bytes, MemoryPlan::kAlignment);
-        const Range steps{std::ranges::lower_bound(starts, lifetimes[i].first) - starts.begin(),
-                          std::ranges::upper_bound(starts, lifetimes[i].last) - starts.begin()};
+        const Interval steps{std::ranges::lower_bound(starts, lifetimes[i].first) - starts.begin(),
+                             std::ranges::upper_bound(starts, lifetimes[i].last) - starts.begin()};
         auto& [block, offset] = plan.places[i];
         for (;; ++block) {
             if (block == std::ssize(blocks)) blocks.emplace_back(starts.size());
