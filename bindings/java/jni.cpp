@@ -137,6 +137,7 @@ NATIVE(jint, addOutput, jlong config, jbyteArray name) {
 NATIVE(jint, addState, jlong config, jbyteArray input, jbyteArray output) {
     return minnow_config_add_state(Handle{config}, textOf(env, input).c_str(), textOf(env, output).c_str());
 }
+NATIVE(jint, setSeed, jlong config, jlong seed) { return minnow_config_set_seed(Handle{config}, seed); }
 
 NATIVE(jlong, createSession, jlong net, jlong config) {
     return made<minnow_session>(minnow_session_create, Handle{net}, Handle{config});

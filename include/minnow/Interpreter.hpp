@@ -62,6 +62,9 @@ public:
     /// In the source model's order.
     std::vector<Port> inputs() const { return ports(minnow_interpreter_input); }
     std::vector<Port> outputs() const { return ports(minnow_interpreter_output); }
+    /// The inputs that have a default. One is a constant until a session is given a shape for it, or is asked for its
+    /// tensor.
+    std::vector<Port> optionalInputs() const { return ports(minnow_interpreter_optional_input); }
 
     /// The texts that the model keeps, such as its labels, by name.
     std::map<std::string, std::string> metadata() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -70,6 +71,8 @@ struct ScheduleConfig {
     std::map<std::string, std::string> states{};
     /// Hears where the session runs, and each of Session::warnings() as it arises.
     std::function<void(LogLevel level, const char* message)> log{};
+    /// Sessions with one seed draw the same sequence of noise in their random ops. With none, each has its own.
+    std::optional<uint64_t> seed{};
 };
 
 struct Device {
@@ -132,6 +135,7 @@ inline Handle<minnow_config> toHandle(const ScheduleConfig& config) {
     for (const auto& [name, op] : config.customOps) set(addOp(c, name, op));
     for (const std::string& name : config.outputs) set(minnow_config_add_output(c, name.c_str()));
     for (const auto& [input, output] : config.states) set(minnow_config_add_state(c, input.c_str(), output.c_str()));
+    if (config.seed) set(minnow_config_set_seed(c, *config.seed));
     if (!isValid) handle.reset();
     return handle;
 }

@@ -120,7 +120,7 @@ typedef struct minnow_limits {
     int64_t nodes;    /* With those of branches and loops. 1,000,000. */
     int64_t nesting;  /* Of branches and loops in each other. 64, and at most 256. */
     int64_t trips;    /* Of all loops in one run. 1,000,000. */
-    int64_t memory;   /* The bytes of a session's tensors that are needed at once, without the weights. 3 GiB. */
+    int64_t memory;   /* The bytes that a session allocates for its tensors, without the weights. 3 GiB. */
 } minnow_limits;
 
 /* The file is mapped, and must not change while it is in use. */
@@ -152,6 +152,10 @@ MINNOW_API minnow_status minnow_interpreter_update_cache_file(minnow_interpreter
 /* In the source model's order. NULL past the last. */
 MINNOW_API const minnow_port_info* minnow_interpreter_input(const minnow_interpreter* interpreter, size_t index);
 MINNOW_API const minnow_port_info* minnow_interpreter_output(const minnow_interpreter* interpreter, size_t index);
+/* The inputs that have a default, in alphabetical order. One is a constant until a session is given a shape for it, or
+ * is asked for its tensor. */
+MINNOW_API const minnow_port_info* minnow_interpreter_optional_input(const minnow_interpreter* interpreter,
+                                                                     size_t index);
 /* The text that the model keeps under a name, such as its labels, or NULL. The names are in alphabetical order. */
 MINNOW_API const char* minnow_interpreter_metadata(const minnow_interpreter* interpreter, const char* name);
 MINNOW_API const char* minnow_interpreter_metadata_name(const minnow_interpreter* interpreter, size_t index);
@@ -185,6 +189,8 @@ MINNOW_API minnow_status minnow_config_set_shape(minnow_config* config, const ch
 MINNOW_API minnow_status minnow_config_add_output(minnow_config* config, const char* name);
 /* After each run, the input takes the output. */
 MINNOW_API minnow_status minnow_config_add_state(minnow_config* config, const char* input, const char* output);
+/* Sessions with one seed draw the same sequence of noise in their random ops, on every backend. */
+MINNOW_API minnow_status minnow_config_set_seed(minnow_config* config, uint64_t seed);
 typedef enum minnow_log_level { MINNOW_LOG_INFO = 0, MINNOW_LOG_WARNING = 1 } minnow_log_level;
 typedef void (*minnow_log)(void* context, minnow_log_level level, const char* message);
 MINNOW_API minnow_status minnow_config_set_log(minnow_config* config, minnow_log log, void* context,
@@ -260,7 +266,7 @@ MINNOW_API minnow_status minnow_session_run_with_callback(minnow_session* sessio
  * MINNOW_CANCELLED, and leaves the state as it was. One with no more to start ends as usual. Later runs are unaffected.
  */
 MINNOW_API void minnow_session_cancel(minnow_session* session);
-/* Makes the state zeros, and empty where it grows. */
+/* Gives the state its first values: the model's own, or zeros, and empty where it grows. Seeded noise starts again. */
 MINNOW_API minnow_status minnow_session_reset_state(minnow_session* session);
 /* From any thread. Frees the working memory, which the next run takes again: at once, or when the run in progress ends.
  * Inputs, outputs, state and weights stay. */

@@ -117,6 +117,10 @@ minnow_status minnow_config_add_state(minnow_config* config, const char* input, 
                 [&](Config& edited) { edited.session.states[required(input, "input")] = required(output, "output"); });
 }
 
+minnow_status minnow_config_set_seed(minnow_config* config, uint64_t seed) {
+    return edit(config, [&](Config& edited) { edited.session.seed = seed; });
+}
+
 minnow_status minnow_config_set_log(minnow_config* config, minnow_log log, void* context, void (*release)(void*)) {
     return guarded([&] {
         const std::shared_ptr<void> kept = owning(context, release);

@@ -2,6 +2,8 @@
 
 #include "api/boundary.hpp"
 #include "api/runtime.hpp"
+#include "core/base/process.hpp"
+#include "core/format/loaded_model.hpp"
 
 // What the C ABI's opaque types are.
 
@@ -16,10 +18,16 @@ struct minnow_interpreter {
         minnow_port_info info;
     };
 
-    std::shared_ptr<const minnow::impl::Graph> graph;
+    /// The graph for a session: the inputs that it has a shape or state for can be given.
+    std::shared_ptr<const minnow::impl::Graph> graphFor(const minnow::impl::SessionOptions& options) const;
+
+    std::shared_ptr<minnow::impl::LoadedModel> model;
+    std::shared_ptr<const minnow::impl::Graph> graph;  ///< That in which all defaults are constants.
     minnow::impl::Runtime runtime;
     std::vector<Port> inputs;
+    std::vector<Port> optionalInputs;
     std::vector<Port> outputs;
+    minnow::impl::HomeProcess process;
 };
 
 /// As a user sees it: "3", "2*batch", or "?" if only a run tells.

@@ -5,20 +5,16 @@ using namespace minnow::impl;
 
 namespace {
 
-std::vector<minnow_interpreter::Port> describePorts(const Graph& graph, const std::vector<Port>& ports) {
-    std::vector<minnow_interpreter::Port> result(ports.size());
-    for (size_t i = 0; i < ports.size(); ++i) {
-        auto& [sizes, texts, textPointers, info] = result[i];
-        const Value& value = graph.values[ports[i].value];
-        for (const Dim& size : value.shape) {
-            sizes.push_back(size.isNumber() ? size.number() : -1);
-            texts.push_back(shownSize(size));
-        }
-        for (const std::string& text : texts) textPointers.push_back(text.c_str());
-        info = {ports[i].name.c_str(), static_cast<minnow_type>(value.type), sizes.size(), sizes.data(),
-                textPointers.data()};
+minnow_interpreter::Port describePort(const std::string& name, const TensorType& type) {
+    minnow_interpreter::Port port;
+    auto& [sizes, texts, textPointers, info] = port;
+    for (const Dim& size : type.shape) {
+        sizes.push_back(size.isNumber() ? size.number() : -1);
+        texts.push_back(shownSize(size));
     }
-    return result;
+    for (const std::string& text : texts) textPointers.push_back(text.c_str());
+    info = {name.c_str(), static_cast<minnow_type>(type.type), sizes.size(), sizes.data(), textPointers.data()};
+    return port;
 }
 
 ModelLimits limitsOf(const minnow_limits& given) {
@@ -34,13 +30,26 @@ ModelLimits limitsOf(const minnow_limits& given) {
 
 minnow_interpreter* load(const Bytes& file, const minnow_limits* limits) {
     auto interpreter = std::make_unique<minnow_interpreter>();
-    interpreter->graph = std::make_shared<const Graph>(readModel(file, limitsOf(limits ? *limits : minnow_limits{})));
-    interpreter->inputs = describePorts(*interpreter->graph, interpreter->graph->inputs);
-    interpreter->outputs = describePorts(*interpreter->graph, interpreter->graph->outputs);
+    interpreter->model = std::make_shared<LoadedModel>(file, limitsOf(limits ? *limits : minnow_limits{}));
+    const Graph& graph = *(interpreter->graph = interpreter->model->graph());
+    for (const Port& port : graph.requiredInputs())
+        interpreter->inputs.push_back(describePort(port.name, graph.values[port.value]));
+    for (const Port& port : graph.visibleOutputs())
+        interpreter->outputs.push_back(describePort(port.name, graph.values[port.value]));
+    for (const auto& [name, given] : graph.defaults) {
+        if (interpreter->model->isOptional(name)) interpreter->optionalInputs.push_back(describePort(name, given.type));
+    }
     return interpreter.release();
 }
 
 }  // namespace
+
+std::shared_ptr<const Graph> minnow_interpreter::graphFor(const SessionOptions& options) const {
+    std::set<std::string> given;
+    for (const auto& [name, sizes] : options.shapes) given.insert(name);
+    for (const auto& [input, output] : options.states) given.insert(input);
+    return model->graph(std::move(given));
+}
 
 minnow_status minnow_interpreter_create_from_file(const char* path, const minnow_limits* limits,
                                                   minnow_interpreter** interpreter) {
@@ -92,10 +101,17 @@ minnow_status minnow_interpreter_update_cache_file(minnow_interpreter* interpret
     return guarded([&] { required(interpreter, "interpreter")->runtime.updateCacheFile(); });
 }
 
-void minnow_interpreter_destroy(minnow_interpreter* interpreter) { delete interpreter; }
+// A forked child leaves what it inherited alone: closing it would wait for threads that only the parent has.
+void minnow_interpreter_destroy(minnow_interpreter* interpreter) {
+    if (interpreter && !interpreter->process.isForked()) delete interpreter;
+}
 
 const minnow_port_info* minnow_interpreter_input(const minnow_interpreter* interpreter, size_t index) {
     return interpreter ? infoAt(interpreter->inputs, index) : nullptr;
+}
+
+const minnow_port_info* minnow_interpreter_optional_input(const minnow_interpreter* interpreter, size_t index) {
+    return interpreter ? infoAt(interpreter->optionalInputs, index) : nullptr;
 }
 
 const minnow_port_info* minnow_interpreter_output(const minnow_interpreter* interpreter, size_t index) {

@@ -55,9 +55,10 @@ std::string keyOf(const Graph& graph, const Config& config, std::span<const Entr
     return key;
 }
 
-/// Each of a race's runs has the same inputs.
-SessionOptions withoutState(SessionOptions options) {
+/// Each of a race's runs has the same inputs, and the same noise.
+SessionOptions repeatable(SessionOptions options) {
     options.states.clear();
+    options.seed = 0;
     return options;
 }
 
@@ -66,8 +67,8 @@ class Lap {
 public:
     Lap(const std::shared_ptr<cpu::Shared>& cpu, const Config& config, const std::shared_ptr<const Graph>& graph,
         const std::shared_ptr<gpu::Shared>& gpu)
-        : session_(graph, backendsOf(cpu, config, gpu), withoutState(config.session)) {
-        for (uint32_t i = 0; i < graph->inputs.size(); ++i) fillSeeded(session_.input(i), i);
+        : session_(graph, backendsOf(cpu, config, gpu), repeatable(config.session)) {
+        for (uint32_t i = 0; i < graph->requiredInputs().size(); ++i) fillSeeded(session_.input(i), i);
         session_.run();
     }
 
@@ -78,6 +79,7 @@ public:
         double least = INFINITY;
         const Stopwatch all;
         for (int run = 0; run < kRuns && all.seconds() < kEnough; ++run) {
+            session_.resetState();
             const Stopwatch watch;
             session_.run();
             least = std::min(least, watch.seconds());

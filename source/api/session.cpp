@@ -55,28 +55,51 @@ struct minnow_session {
         minnow_kernel_info info;
     };
 
-    minnow_session(const std::shared_ptr<const Graph>& model, BackendChoice choice, const Config& config)
-        : session(model, std::move(choice.backends), config.session),
+    minnow_session(const minnow_interpreter& interpreter, BackendChoice choice, const Config& config)
+        : model(interpreter.model),
+          session(interpreter.graphFor(config.session), std::move(choice.backends), config.session),
           device(std::move(choice.device)),
           notes(std::move(choice.warnings)),
           log(config.log),
           info{choice.chosen, device.c_str(), choice.precision, weightBytesOf(session.graph())} {
         info.open_ms = choice.openSeconds * 1e3;
-        const Graph& graph = session.graph();
-        for (size_t i = 0; i < graph.inputs.size(); ++i) {
-            const std::string label = formatted("input \"{}\"", graph.inputs[i].name);
-            inputs.push_back({.tensor = &session.input(i), .label = label, .inputOf = &session, .index = i});
-        }
-        for (size_t i = 0; i < graph.outputs.size(); ++i) {
-            const std::string label = formatted("output \"{}\"", graph.outputs[i].name);
-            outputs.push_back({.tensor = &session.output(i), .label = label, .outputOf = &session, .index = i});
-        }
+        pointHandles();
         std::ranges::move(session.stateWarnings(), std::back_inserter(notes));
         if (const int64_t count = session.usage().programsLacking; count > 0)
             notes.push_back(
                 formatted("the model was not precompiled for this session, and lacks {} of its programs", count));
         if (log)
             log(MINNOW_LOG_INFO, formatted("a session runs on {} ({})", minnow_backend_name(info.backend), device));
+    }
+
+    /// Makes each handle refer to the session's tensor of its name. A handle never moves.
+    void pointHandles() {
+        const Graph& graph = session.graph();
+        for (size_t i = 0; i < graph.inputs.size(); ++i) {
+            const std::string label = formatted("input \"{}\"", graph.inputs[i].name);
+            inputs[graph.inputs[i].name] = {
+                .tensor = &session.input(i), .label = label, .inputOf = &session, .index = i};
+        }
+        outputs.resize(graph.outputs.size());
+        for (size_t i = 0; i < graph.outputs.size(); ++i) {
+            const std::string label = formatted("output \"{}\"", graph.outputs[i].name);
+            outputs[i] = {.tensor = &session.output(i), .label = label, .outputOf = &session, .index = i};
+        }
+    }
+
+    /// The first call for an input that has a default compiles the model again, with that input no constant.
+    minnow_tensor& input(const char* name) {
+        if (name && model->isOptional(name) && !inputs.contains(name)) {
+            const auto turn = session.takeTurn();
+            std::set<std::string> given{name};
+            for (const auto& [known, tensor] : inputs) given.insert(known);
+            session.replaceGraph(model->graph(std::move(given)));
+            pointHandles();
+            describe();
+        }
+        if (const auto found = name ? inputs.find(name) : inputs.end(); found != inputs.end()) return found->second;
+        const std::vector<Port>& ports = session.graph().inputs;
+        return inputs.at(ports[findPort(ports, name, "input")].name);
     }
 
     /// Brings the kernels and warnings up to the session's placement.
@@ -96,6 +119,8 @@ struct minnow_session {
         }
     }
 
+    HomeProcess process;
+    std::shared_ptr<LoadedModel> model;
     Session session;
     std::string device;
     std::vector<std::string> notes;  ///< The warnings that no placement changes.
@@ -104,7 +129,7 @@ struct minnow_session {
     std::vector<KernelReport> reports;
     std::vector<std::string> warnings;
     minnow_session_info info;
-    std::vector<minnow_tensor> inputs;
+    std::map<std::string, minnow_tensor, std::less<>> inputs;
     std::vector<minnow_tensor> outputs;
     std::vector<Kernel> kernels;
 };
@@ -117,8 +142,8 @@ minnow_status minnow_session_create(minnow_interpreter* interpreter, const minno
         required(session, "result");
         Config chosen = config ? *config : minnow_config();
         chosen.gpu.programs = &required(interpreter, "interpreter")->graph->programs;
-        BackendChoice choice = interpreter->runtime.choose(chosen, interpreter->graph);
-        auto made = std::make_unique<minnow_session>(interpreter->graph, std::move(choice), chosen);
+        BackendChoice choice = interpreter->runtime.choose(chosen, interpreter->graphFor(chosen.session));
+        auto made = std::make_unique<minnow_session>(*interpreter, std::move(choice), chosen);
         try {
             const std::string kept = chosen.cacheFile.empty() ? "" : interpreter->runtime.updateCacheFile();
             if (!kept.empty())
@@ -131,13 +156,13 @@ minnow_status minnow_session_create(minnow_interpreter* interpreter, const minno
     });
 }
 
-void minnow_session_destroy(minnow_session* session) { delete session; }
+// See minnow_interpreter_destroy().
+void minnow_session_destroy(minnow_session* session) {
+    if (session && !session->process.isForked()) delete session;
+}
 
 minnow_status minnow_session_input(minnow_session* session, const char* name, minnow_tensor** tensor) {
-    return guarded([&] {
-        const std::vector<Port>& ports = required(session, "session")->session.graph().inputs;
-        *required(tensor, "result") = &session->inputs[findPort(ports, name, "input")];
-    });
+    return guarded([&] { *required(tensor, "result") = &required(session, "session")->input(name); });
 }
 
 minnow_status minnow_session_output(minnow_session* session, const char* name, minnow_tensor** tensor) {

@@ -39,7 +39,7 @@ public:
         inner_ = backend.compile(std::move(schedule), hints);
     }
 
-    void resize(const Bindings& bindings) override { inner_->resize(bindings); }
+    void resize(const Bindings& bindings, MemoryBudget& budget) override { inner_->resize(bindings, budget); }
     std::vector<KernelSummary> kernels(const Bindings& bindings) const override { return inner_->kernels(bindings); }
 
     void run(std::span<Tensor> tensors, const Supervision& supervision) override {

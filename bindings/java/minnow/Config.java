@@ -50,6 +50,9 @@ public final class Config {
         return with(config -> Native.addState(config, Native.utf8(input), Native.utf8(output)));
     }
 
+    /** Sessions with one seed draw the same sequence of noise in their random ops. */
+    public Config seed(long seed) { return with(config -> Native.setSeed(config, seed)); }
+
     private Config with(LongToIntFunction setting) {
         settings.add(setting);
         return this;

@@ -64,6 +64,7 @@ final class Native {
     static native int setShape(long config, byte[] input, long[] shape);
     static native int addOutput(long config, byte[] name);
     static native int addState(long config, byte[] input, byte[] output);
+    static native int setSeed(long config, long seed);
 
     static native long createSession(long net, long config);
     static native void closeSession(long session);

@@ -37,7 +37,7 @@ public:
             chains_.emplace_back(std::move(plan), schedule_, kernels_);
     }
 
-    void resize(const Bindings& bindings) override {
+    void resize(const Bindings& bindings, MemoryBudget& budget) override {
         parts_ = setup_.parts > 1 && (setup_.sharesAll || isWorthSharing(bindings)) ? setup_.parts : 1;
         passes_.clear();
         for (Chain& chain : chains_) {
@@ -57,7 +57,7 @@ public:
             for (int i = pass.end; i-- > pass.first;)
                 upcoming = kernels_[i]->weights() ? kernels_[i]->weights() : upcoming;
         }
-        planArena(bindings);
+        planArena(bindings, budget);
         // A pass of one task runs on the first thread, whose scratch may then reach into the others'.
         scratchPerThread_ = 0;
         int64_t alone = 0;
@@ -65,7 +65,7 @@ public:
             int64_t& most = pass.work.tasks > 1 ? scratchPerThread_ : alone;
             most = std::max(most, roundUp(pass.work.scratch, MemoryPlan::kAlignment));
         }
-        setup_.scratch.reserve(std::max(alone, scratchPerThread_ * setup_.pool.threads()));
+        setup_.scratch.reserve(std::max(alone, scratchPerThread_ * setup_.pool.threads()), budget);
     }
 
     void run(std::span<Tensor> tensors, const Supervision& supervision) override {
@@ -74,20 +74,18 @@ public:
             const Storage& storage = schedule_.storages[i];
             if (storage.kind == Storage::Kind::Input) tensors[storage.value].fetch();
             if (storage.kind == Storage::Kind::Output) tensors[storage.value].setRemote(nullptr);
-            threads_[0].addresses[i] = storage.kind == Storage::Kind::Scratch
-                                           ? reinterpret_cast<std::byte*>(setup_.arena.data()) + plan_.places[i].offset
-                                           : tensors[storage.value].data();
+            threads_[0].addresses[i] = addressOf(i, tensors);
         }
         for (Thread& thread : std::span(threads_).subspan(1)) thread.addresses = threads_[0].addresses;
         // While another session has the pool, this one runs on its caller's thread alone.
-        const auto ownership = setup_.pool.tryAcquire();
+        const auto ownership = parts_ > 1 ? setup_.pool.tryAcquire() : std::unique_lock<std::mutex>();
         for (const Pass& pass : passes_) {
             for (int i = pass.first; supervision.onKernel && i < pass.end; ++i) supervision.onKernel(i, false);
             supervision.stopIfCancelled();
             std::optional<Stopwatch> watch;
             if (isTimed) watch.emplace();
             const auto body = [&](int64_t task, int thread) { runTask(pass, task, thread, isTimed); };
-            if (ownership && parts_ > 1 && pass.work.tasks > 1) {
+            if (ownership && pass.work.tasks > 1) {
                 setup_.pool.run(pass.work.tasks, body);
             } else {
                 for (int64_t task = 0; task < pass.work.tasks; ++task) body(task, 0);
@@ -126,6 +124,13 @@ private:
         std::array<double, ChainPlan::kLongest> seconds{};
     };
 
+    std::byte* addressOf(size_t id, std::span<Tensor> tensors) const {
+        const Storage& storage = schedule_.storages[id];
+        if (storage.kind == Storage::Kind::Scratch)
+            return reinterpret_cast<std::byte*>(setup_.arena.data()) + plan_.places[id].offset;
+        return storage.constant ? const_cast<std::byte*>(storage.constant->data()) : tensors[storage.value].data();
+    }
+
     size_t weightBytes(const Region& region) const {
         const Constant weights =
             isA<Conv, MatMul>(region.op) ? schedule_.storages[region.inputs[1].storage].constant : nullptr;
@@ -144,7 +149,7 @@ private:
         return false;
     }
 
-    void planArena(const Bindings& bindings) {
+    void planArena(const Bindings& bindings, MemoryBudget& budget) {
         std::vector<int> passOf;
         for (const Pass& pass : passes_) passOf.resize(pass.end, static_cast<int>(&pass - passes_.data()));
         std::vector<Lifetime> lifetimes;
@@ -158,7 +163,8 @@ private:
             for (int i = pass.first; i + 1 < pass.end; ++i) lifetimes[schedule_.regions[i].output.storage].bytes = 0;
         }
         plan_ = planMemory(lifetimes);
-        for (const int64_t bytes : plan_.blockBytes) setup_.arena.reserve(bytes / static_cast<int64_t>(sizeof(float)));
+        for (const int64_t bytes : plan_.blockBytes)
+            setup_.arena.reserve(bytes / static_cast<int64_t>(sizeof(float)), budget);
     }
 
     void runTask(const Pass& pass, int64_t task, int thread, bool isTimed) {

@@ -10,15 +10,19 @@ namespace minnow::impl::cpu {
 /// of bytes, even the last.
 class Workspace {
 public:
-    void reserve(int64_t count) {
+    void reserve(int64_t count, MemoryBudget& budget) {
         count += Tensor::kAlignment / sizeof(float);
-        if (count > memory_.count()) memory_ = Tensor(DataType::Float32, {count});
+        if (count <= memory_.count()) return;
+        if (!claim_) claim_ = std::make_unique<MemoryClaim>(budget);
+        claim_->raiseTo(bytesFor(DataType::Float32, count));
+        memory_ = Tensor(DataType::Float32, {count});
     }
     float* data() { return memory_.data<float>(); }
     int64_t bytes() const { return static_cast<int64_t>(memory_.bytes()); }
 
 private:
     Tensor memory_{DataType::Float32, {0}};
+    std::unique_ptr<MemoryClaim> claim_;
 };
 
 /// What a session's segments have in common.

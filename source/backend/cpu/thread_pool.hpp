@@ -6,6 +6,8 @@
 #include <thread>
 #include <vector>
 
+#include "core/base/process.hpp"
+
 namespace minnow::impl::cpu {
 
 /// Threads that share the tasks of one stage after another. They spin between stages, and sleep when none comes.
@@ -15,6 +17,7 @@ public:
         int threads = 1;  ///< The caller counts as one.
         int spinMicroseconds = 0;
         std::vector<int> cores{};  ///< Where the others stay, or none for anywhere.
+        HomeProcess process{};     ///< A forked child's sessions get a pool of their own.
 
         auto operator<=>(const Settings&) const = default;
     };
@@ -24,8 +27,11 @@ public:
 
     int threads() const { return static_cast<int>(shares_.size()); }
 
-    /// The right to call run(). It is not granted while another session has it.
-    std::unique_lock<std::mutex> tryAcquire() { return {owner_, std::try_to_lock}; }
+    /// The right to call run(). It is not granted while another session has it, or in a forked child.
+    std::unique_lock<std::mutex> tryAcquire() {
+        if (settings_.process.isForked()) return {};
+        return {owner_, std::try_to_lock};
+    }
 
     /// Calls body(task, thread) for each task, and returns when all are done. A thread starts on its own share, which
     /// is the same part of each stage and so tends to be in its cache, then helps the others.

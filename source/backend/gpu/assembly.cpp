@@ -41,10 +41,11 @@ Kernel Assembly::generate(size_t stage) {
                   generator.arguments(),
                   generator.fixedSizes(),
                   std::move(design.variants)};
+    kernel.iterationsPerLoad = generator.iterationsPerLoad();
     kernel.hintedItems = kernel.items(stages_.hints.sizes);
     if (std::ranges::count(kernel.source.bindings, false, &Source::Binding::isImage) > limits.buffers)
         throw Declined(region, formatted("the kernel {} needs more bindings than the device has", kernel.name));
-    rankVariants(kernel, limits);
+    rankVariants(kernel, stages_.hints);
     Sizes candidates = axesOf(kernel.variants.size());
     const auto isOther = [&](int64_t i) { return !kernel.variants[i].algorithm.starts_with(setup_.algorithm); };
     if (!std::ranges::all_of(candidates, isOther)) std::erase_if(candidates, isOther);
@@ -64,22 +65,32 @@ Bindings Assembly::prepare(Usage& usage) {
     usage.packSeconds += demand_.seconds;
     usage +=
         setup_.shared->tuner->tune(kernels_, setup_.budget, {stages_.schedule, homes_, sizes, setup_.options.narrows});
+    for (Kernel& kernel : kernels_) kernel.preferred = kernel.chosen;
     return sizes;
 }
 
-void Assembly::place(Bindings& sizes) {
-    homes_.place(sizes);
+void Assembly::place(Bindings& sizes, MemoryClaim& claim) {
+    homes_.place(sizes, &claim);
     // A storage has outgrown its image or moved to another buffer. The device compiles only the texts that differ.
     if (homes_.all() != generatedFor_) {
         generatedFor_.clear();
         for (Kernel& kernel : kernels_) {
             Kernel fresh = generate(kernel.stage);
             fresh.chosen = kernel.chosen;
+            fresh.preferred = kernel.preferred;
             fresh.isGeneral = kernel.isGeneral;
             setup_.shared->tuner->settle(fresh);
             kernel = std::move(fresh);
         }
         generatedFor_ = homes_.all();
+    }
+    for (Kernel& kernel : kernels_) {
+        const size_t variant = variantFor(kernel, sizes);
+        if (variant == kernel.chosen) continue;
+        kernel.chosen = variant;
+        setup_.shared->tuner->settle(kernel);
+        if (!kernel.fits(kernel.variants[kernel.chosen], sizes))
+            throw Declined(*kernel.region, formatted("the kernel {} does not compile for this size", kernel.name));
     }
     homes_.bindPinned(sizes);
 }

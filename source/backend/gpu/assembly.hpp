@@ -28,7 +28,7 @@ public:
     /// Places the memory at the hinted sizes, and leaves each kernel tuned and compiled. Returns those sizes, complete.
     Bindings prepare(Usage& usage);
     /// Places the memory for these sizes, and completes them.
-    void place(Bindings& sizes);
+    void place(Bindings& sizes, MemoryClaim& claim);
 
     void trim() { homes_.release(); }
 

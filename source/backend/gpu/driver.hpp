@@ -5,11 +5,20 @@
 #include <span>
 
 #include "core/base/error.hpp"
+#include "core/base/process.hpp"
 
 namespace minnow::impl::gpu {
 
+/// Refuses a forked child the use of a driver that its parent had loaded. Its calls would never return.
+inline void expectDriverThreads(const HomeProcess& loadedIn) {
+    if (loadedIn.isForked())
+        fail(Fault::Device, "the driver was loaded before this process was forked; start the process by spawning it");
+}
+
 /// Opens the first of the libraries that exists. It stays loaded, since drivers leave threads and exit handlers behind.
-inline void* openDriver(std::span<const char* const> names) {
+/// `first` is the process that first asked for it.
+inline void* openDriver(std::span<const char* const> names, const HomeProcess& first) {
+    expectDriverThreads(first);
     for (const char* name : names) {
         if (void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL)) return library;
     }

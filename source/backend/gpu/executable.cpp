@@ -30,21 +30,26 @@ public:
         usage_.programsLacking = cache.lacks() - lacks;
     }
 
-    void resize(const Bindings& bindings) override {
+    void resize(const Bindings& bindings, MemoryBudget& budget) override {
+        setup_.shared->expectUsable();
         commands_.reset();
+        if (!claim_) claim_.emplace(budget);
         Bindings sizes = bindings;
-        retreating([&] { assembly_->place(sizes); });
+        retreating([&] { assembly_->place(sizes, *claim_); });
         transfers_.place(assembly_->homes(), sizes);
         recordLaunches(sizes);
         record();
     }
 
     void trim() override {
+        setup_.shared->expectUsable();
         commands_.reset();
         if (assembly_) assembly_->trim();
+        claim_.reset();
     }
 
     void run(std::span<Tensor> tensors, const Supervision& supervision) override {
+        setup_.shared->expectUsable();
         if (transfers_.follow(tensors, assembly_->homes()) || !commands_) record();
         if (assembly_->faultWord()) transfers_.downloads().push_back(reinterpret_cast<std::byte*>(&fault_));
         if (supervision.isTimed) time();
@@ -55,8 +60,10 @@ public:
         }
         transfers_.deliver(tensors);
         if (fault_ == 0) return;
-        const Region& region = assembly_->stages().schedule.regions.at(fault_ - 1);
+        const Region& region = assembly_->stages().schedule.regions.at((fault_ & ~Generator::kGaveUp) - 1);
+        const bool gaveUp = (fault_ & Generator::kGaveUp) != 0;
         clearFault();
+        if (gaveUp) throw Declined("its data makes a loop too long for one invocation", region.nodes);
         throw RegionFailed(region, "an index is outside its axis");
     }
 
@@ -171,6 +178,7 @@ private:
     Schedule segment_;
     std::vector<Choice> choices_;
     Transfers transfers_;
+    std::optional<MemoryClaim> claim_;
     std::unique_ptr<Assembly> assembly_;
     uint32_t fault_ = 0;           ///< 1 + the stage that met one.
     std::vector<double> seconds_;  ///< By stage.

@@ -5,7 +5,12 @@
 
 namespace minnow::impl::gpu {
 
-/// One way to launch a kernel. Each is right at any size; they differ only in speed.
+/// The most iterations that all the loops of one invocation may make. lavapipe silently ends them at 65,535, and a
+/// phone resets a GPU that stays in one workgroup for long.
+constexpr int64_t kMostIterations = 1 << 15;
+
+/// One way to launch a kernel. Each is right at any size at which its loops are short enough; they differ only in
+/// speed.
 struct Variant {
     std::string definitions;  ///< Its tile, as macros.
     Workgroup workgroup;
@@ -16,6 +21,8 @@ struct Variant {
     /// Where a family has several algorithms: this one's name, and the text that follows the family's.
     std::string_view algorithm{};
     std::string_view body{};
+    /// Of one invocation's loops that are not unrolled, at most.
+    Dim iterations = 0;
 };
 
 struct Design {

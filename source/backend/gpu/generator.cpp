@@ -18,6 +18,17 @@ Coordinates mergedCoordinates(const Layout& layout, const Mapping& mapping) {
     return coordinates;
 }
 
+/// Roughly what the loops inside the expression's functions take for the few vectors of one iteration.
+int64_t iterationsOf(const Expression& expression) {
+    constexpr int64_t kForEach = 256;
+    return kForEach * std::ranges::count_if(expression.steps, [](const Expression::Step& step) {
+               const bool takesRemainder = step.function == Function::Mod || step.function == Function::Fmod;
+               if (isFloat(step.type)) return takesRemainder;
+               return step.function == Function::Pow ||
+                      (bitsOf(step.type) == 64 && (takesRemainder || step.function == Function::Div));
+           });
+}
+
 }  // namespace
 
 std::string Generator::fixedSize(int64_t size) {
@@ -213,12 +224,18 @@ void Generator::load(std::string_view name, const Input& input, const Mapping& m
     if (site_.schedule.storages[input.storage].packing()) return loadPackedElements(name, input, mapping);
     const Access access = bind(input, mapping, false);
     if (input.prologue.steps.empty()) return defineLoad(name, access);
+    iterationsPerLoad_ += iterationsOf(input.prologue);
     const size_t count = access.coordinates.size();
     defineLoad(formatted("{}_anchor", name), access);
     const Lanes anchor{"value", site_.schedule.storages[input.storage].type};
     std::string code = formatted("    {} value = {}_anchor({});\n", kindOf(anchor.type), name, coordinateList(count));
     const Lanes result = evaluate(input.prologue, anchor, name, mapping, code);
     function(kindOf(result.type), name, count, formatted("{}    return {};\n", code, result.text));
+}
+
+void Generator::expectBindable(int64_t bytes) const {
+    if (bytes > site_.demand.bufferLimit)
+        throw Declined(region_, "its weights, as the kernel reads them, are larger than a buffer can be");
 }
 
 void Generator::loadWeights(std::string_view name, const Placed& tensor, const Axes& order, const Mapping& mapping,
@@ -231,8 +248,7 @@ void Generator::loadWeights(std::string_view name, const Placed& tensor, const A
     const Shape shape = form.shape();
     const int64_t count =
         product(std::span(shape).first(shape.size() - 1)).number() * roundUp(shape.back().number(), kLanes);
-    if (bytesFor(form.narrows ? DataType::Float16 : DataType::Float32, count) > site_.demand.bufferLimit)
-        throw Declined(region_, "its weights, as the kernel reads them, are larger than a buffer can be");
+    expectBindable(bytesFor(form.narrows ? DataType::Float16 : DataType::Float32, count));
     defineLoad(name, bind(site_.weights.repacked(constant, form, site_.demand),
                           Layout::packed(shape, axesOf(shape.size()), kLanes), mapping));
 }
@@ -255,6 +271,7 @@ void Generator::loadHalves(std::string_view name, size_t coordinates, const Dim&
 
 void Generator::compute(std::string_view name, size_t coordinates, const Expression& expression, const Mapping& mapping,
                         std::span<const StorageId> held) {
+    iterationsPerLoad_ += iterationsOf(expression);
     std::string code;
     const Lanes result = evaluate(expression, {"value", DataType::Float32}, name, mapping, code, held);
     function(kindOf(result.type), name, coordinates, formatted("{}    return {};\n", code, result.text), "vec4");
@@ -299,8 +316,10 @@ void Generator::exchange(std::string_view name, const Placed& tensor) {
 
 void Generator::faults() {
     const Dim number = site_.homes.pinned(1 + (&region_ - site_.schedule.regions.data()));
-    defineText("reportFault()",
-               formatted("writeWord({}, 0, toWord({}))", bindingOf({site_.faultWord()}, true), text(number)));
+    const std::string write =
+        formatted("writeWord({}, 0, toWord({})", bindingOf({site_.faultWord()}, true), text(number));
+    defineText("reportFault()", write + ")");
+    defineText("giveUp()", formatted("{} | {}u)", write, kGaveUp));
 }
 
 }  // namespace minnow::impl::gpu

@@ -82,13 +82,18 @@ public:
     void store(const Mapping& mapping, bool isElement = false);
     /// `name(index, word)`, which swaps the word with that element of a dense int32 tensor, atomically.
     void exchange(std::string_view name, const Placed& tensor);
-    /// `reportFault()`, which makes the run fail with this region's name.
+    /// `reportFault()`, which makes the run fail with this region's name, and `giveUp()`, which has the next backend
+    /// run the region instead.
     void faults();
+    /// Set in the fault word by `giveUp()`.
+    static constexpr uint32_t kGaveUp = 1U << 30;
 
     /// With the libraries that the definitions and `body` need.
     Source source(std::string_view body) const;
     const std::vector<Resource>& resources() const { return resources_; }
     const std::vector<Dim>& arguments() const { return arguments_; }
+    /// What an iteration of the kernel's loops counts as, since a function in a prologue may have a loop of its own.
+    int64_t iterationsPerLoad() const { return iterationsPerLoad_; }
     const Sizes& fixedSizes() const { return fixedSizes_; }
 
 private:
@@ -108,6 +113,8 @@ private:
     std::string vectorPlace(const Access& access);
     /// `element`, if it is given, reads the one at the offset `e`.
     void defineLoad(std::string_view name, const Access& access, std::string_view element = "");
+    /// Throws Declined for weights of more bytes than one binding reaches.
+    void expectBindable(int64_t bytes) const;
     // These two are in packed_loads.cpp.
     void loadPackedElements(std::string_view name, const Placed& tensor, const Mapping& mapping);
     void loadPackedMatrix(std::string_view name, const Constant& constant, const Shape& shape, const Mapping& mapping);
@@ -120,6 +127,7 @@ private:
     std::vector<Resource> resources_;
     std::vector<Dim> arguments_;
     Sizes fixedSizes_;
+    int64_t iterationsPerLoad_ = 1;
     std::vector<Function> formulas_;
     std::map<std::string, Access, std::less<>> loads_;
 };

@@ -1,4 +1,5 @@
 #include "backend/gpu/gpu_backend.hpp"
+#include "backend/gpu/driver.hpp"
 #include "backend/gpu/executable.hpp"
 #include "backend/gpu/kernels/creators.hpp"
 
@@ -23,10 +24,15 @@ public:
         if (Refusal refusal = noCreator<Create>(kCreators, graph, node)) return refusal;
         std::vector<ValueId> touched = node.inputs;
         touched.push_back(node.outputs[0]);
+        // What these compute may never leave a fused kernel. If it does, the memory plan declines them.
+        const bool mayFuse = isA<MatMul, Elementwise, Reduce>(node.op);
         for (const ValueId id : touched) {
             const Value& value = graph.values[id];
-            if (bytesFor(value.type, product(value.shape).evaluate(hints)) <= setup_.options.limits.bufferBytes)
-                continue;
+            const int64_t count = product(value.shape).evaluate(hints);
+            const int64_t bytes = value.constant ? static_cast<int64_t>(value.constant->storedBytes())
+                                  : mayFuse      ? 0
+                                                 : bytesFor(value.type, count);
+            if (bytes <= setup_.options.limits.bufferBytes && count <= INT32_MAX) continue;
             return formatted("a tensor of shape {} is larger than a buffer can be", toText(value.shape));
         }
         return std::nullopt;
@@ -42,6 +48,8 @@ private:
 
 }  // namespace
 
+void Shared::expectUsable() const { expectDriverThreads(process); }
+
 // Unless asked to, it does not tune where the times would say nothing, or a second would cover one kernel.
 Budget budgetOf(const Options& options, const DeviceInfo& device) {
     const Budget levels[] = {{4, 1, 0}, {1, 0, 0}, {4, 15, 1.2}, {16, 60, 1.4}, {64, 600, 2}};
@@ -54,6 +62,7 @@ Budget budgetOf(const Options& options, const DeviceInfo& device) {
 }
 
 std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Options& options) {
+    shared->expectUsable();
     const DeviceInfo& info = shared->device->info();
     const Profile* profile = options.profile;
     if (!info.hasCompiler) {

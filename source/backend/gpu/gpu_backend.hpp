@@ -2,6 +2,7 @@
 
 #include "backend/gpu/profiles.hpp"
 #include "backend/gpu/tuner.hpp"
+#include "core/base/process.hpp"
 
 namespace minnow::impl::gpu {
 
@@ -9,11 +10,16 @@ namespace minnow::impl::gpu {
 struct Shared {
     Shared(std::unique_ptr<Device> opened, std::shared_ptr<Cache> kept)
         : cache(std::move(kept)), device(std::move(opened)), tuner(std::make_shared<Tuner>(*device, *cache)) {}
-    Shared(const Shared& other) : cache(other.cache), device(other.device), tuner(other.tuner) {}
+    Shared(const Shared& other)
+        : cache(other.cache), device(other.device), tuner(other.tuner), process(other.process) {}
+
+    /// Fails in a forked child, where the driver's threads are gone.
+    void expectUsable() const;
 
     std::shared_ptr<Cache> cache;
     std::shared_ptr<Device> device;
     std::shared_ptr<Tuner> tuner;
+    HomeProcess process;
     Weights weights{device.get()};
 };
 

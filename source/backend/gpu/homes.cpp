@@ -75,12 +75,39 @@ std::optional<Homes::Extent> Homes::extentOf(const Storage& storage, const Dim& 
     return Extent{across, down};
 }
 
-void Homes::place(Bindings& bindings) {
-    placeImages(bindings);
-    placeBuffers(bindings);
+void Homes::place(Bindings& bindings, MemoryClaim* claim) {
+    declineOversized(bindings);
+    placeImages(bindings, claim);
+    placeBuffers(bindings, claim);
+    if (claim) claim->raiseTo(bytes());
 }
 
-void Homes::placeImages(const Bindings& bindings) {
+int64_t Homes::bufferBytes(StorageId id, const Bindings& bindings) const {
+    const int64_t count = schedule_.storages[id].count.evaluate(bindings);
+    return bytesFor(homes_[id].type, roundUp(std::max<int64_t>(count, 1), kLanes));
+}
+
+void Homes::declineOversized(const Bindings& bindings) const {
+    std::set<StorageId> oversized;
+    for (StorageId id = 0; id < std::ssize(homes_); ++id) {
+        const Storage& storage = schedule_.storages[id];
+        if (!isInUse(storage) || roundUp(bufferBytes(id, bindings), MemoryPlan::kAlignment) <= limits_.bufferBytes)
+            continue;
+        if (!homes_[id].isImage() || !extentOf(storage, homes_[id].imageWidth, bindings)) oversized.insert(id);
+    }
+    if (oversized.empty()) return;
+    std::vector<NodeId> nodes;
+    for (const Region& region : schedule_.regions) {
+        const auto isOversized = [&](const Placed* placed) { return oversized.contains(placed->storage); };
+        if (isOversized(&region.output) || std::ranges::any_of(region.reads(), isOversized))
+            nodes.insert(nodes.end(), region.nodes.begin(), region.nodes.end());
+    }
+    const Shape& shape = schedule_.storages[*oversized.begin()].layout.shape;
+    throw Declined(formatted("a tensor of shape {} is larger than a buffer can be", toText(evaluate(shape, bindings))),
+                   std::move(nodes));
+}
+
+void Homes::placeImages(const Bindings& bindings, MemoryClaim* claim) {
     for (Image& image : images_) image.busyUntil = -1;
     Sizes order = axesOf(homes_.size());
     std::ranges::stable_sort(order, {}, [&](int64_t id) { return schedule_.storages[id].firstRegion; });
@@ -98,6 +125,7 @@ void Homes::placeImages(const Bindings& bindings) {
                    pooled.extent.width >= extent->width && pooled.extent.height >= extent->height;
         });
         if (image == images_.end()) {
+            if (claim) claim->raiseTo(bytes() + bytesFor(type, extent->width * extent->height * kLanes));
             image = images_.insert(image, {device_.createImage(extent->width, extent->height, type), *extent, type, 0});
         }
         image->busyUntil = storage.lastRegion;
@@ -107,20 +135,15 @@ void Homes::placeImages(const Bindings& bindings) {
     std::erase_if(images_, [](const Image& image) { return image.busyUntil < 0; });
 }
 
-void Homes::placeBuffers(Bindings& bindings) {
+void Homes::placeBuffers(Bindings& bindings, MemoryClaim* claim) {
     std::vector<StorageId> ids;
     std::vector<Lifetime> lifetimes;
     for (StorageId id = 0; id < std::ssize(homes_); ++id) {
         const Storage& storage = schedule_.storages[id];
         if (!isInUse(storage) || homes_[id].isImage()) continue;
-        const int64_t bytes =
-            bytesFor(homes_[id].type, roundUp(std::max<int64_t>(storage.count.evaluate(bindings), 1), kLanes));
-        if (roundUp(bytes, MemoryPlan::kAlignment) > limits_.bufferBytes) {
-            throw Declined(formatted("a tensor of shape {} is larger than a buffer can be",
-                                     toText(evaluate(storage.layout.shape, bindings))));
-        }
+        const int64_t bytes = bufferBytes(id, bindings);
         if (storage.persists) {
-            reserve(own_[id], bytes);
+            reserve(own_[id], bytes, claim);
             homes_[id].buffer = -1 - id;
             places_[id] = {own_[id].memory.get(), 0, bytes};
             bindings[symbolOf(id)] = 0;
@@ -133,7 +156,7 @@ void Homes::placeBuffers(Bindings& bindings) {
 
     const MemoryPlan plan = planMemory(lifetimes, limits_.bufferBytes);
     buffers_.resize(std::max(buffers_.size(), plan.blockBytes.size()));
-    for (size_t i = 0; i < plan.blockBytes.size(); ++i) reserve(buffers_[i], plan.blockBytes[i]);
+    for (size_t i = 0; i < plan.blockBytes.size(); ++i) reserve(buffers_[i], plan.blockBytes[i], claim);
     for (size_t i = 0; i < ids.size(); ++i) {
         homes_[ids[i]].buffer = plan.places[i].block;
         places_[ids[i]] = {buffers_[plan.places[i].block].memory.get(), plan.places[i].offset, lifetimes[i].bytes};
@@ -141,8 +164,9 @@ void Homes::placeBuffers(Bindings& bindings) {
     }
 }
 
-void Homes::reserve(Buffer& buffer, int64_t bytes) {
+void Homes::reserve(Buffer& buffer, int64_t bytes, MemoryClaim* claim) {
     if (bytes <= buffer.bytes) return;
+    if (claim) claim->raiseTo(this->bytes() - buffer.bytes + bytes);
     buffer = {};
     buffer = {device_.createBuffer(bytes), bytes};
 }

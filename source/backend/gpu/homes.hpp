@@ -2,6 +2,7 @@
 
 #include "backend/gpu/coordinates.hpp"
 #include "backend/gpu/device.hpp"
+#include "core/session/memory_budget.hpp"
 #include "core/session/schedule.hpp"
 
 namespace minnow::impl::gpu {
@@ -32,8 +33,8 @@ public:
     Homes(Device& device, const HomeOptions& options, const Schedule& schedule, const Bindings& hints);
 
     /// Plans and allocates for these sizes, and binds each storage's startOf(). A Home changes only when a limit
-    /// of the device is crossed.
-    void place(Bindings& bindings);
+    /// of the device is crossed. `claim`, if any, is raised before each allocation.
+    void place(Bindings& bindings, MemoryClaim* claim = nullptr);
 
     /// Until the next place().
     void release();
@@ -73,9 +74,12 @@ private:
 
     std::optional<Extent> extentOf(const Storage& storage, const Dim& width, const Bindings& bindings) const;
     void chooseImage(StorageId id, const Bindings& hints);
-    void placeImages(const Bindings& bindings);
-    void placeBuffers(Bindings& bindings);
-    void reserve(Buffer& buffer, int64_t bytes);
+    int64_t bufferBytes(StorageId id, const Bindings& bindings) const;
+    /// Throws Declined for the nodes that read or write a storage that no buffer can hold.
+    void declineOversized(const Bindings& bindings) const;
+    void placeImages(const Bindings& bindings, MemoryClaim* claim);
+    void placeBuffers(Bindings& bindings, MemoryClaim* claim);
+    void reserve(Buffer& buffer, int64_t bytes, MemoryClaim* claim);
 
     Device& device_;
     const Limits& limits_;

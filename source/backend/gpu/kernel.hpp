@@ -18,10 +18,16 @@ struct Kernel {
     std::vector<Variant> variants;  ///< The most promising first.
     size_t plain = 0;
     size_t chosen = 0;
+    size_t preferred = 0;  ///< The choice at the hinted sizes, which holds wherever it fits().
     bool isTuned = false;
     bool isGeneral = false;  ///< Its fixed sizes are arguments too, so that other layers can run the same program.
     const Pipeline* pipeline = nullptr;
     double hintedItems = 1;  ///< The elements that it touches at the sizes that the costs are for.
+    int64_t iterationsPerLoad = 1;
+
+    bool fits(const Variant& variant, const Bindings& bindings) const {
+        return variant.iterations.evaluate(bindings) <= kMostIterations / iterationsPerLoad;
+    }
 
     double items(const Bindings& bindings) const {
         int64_t most = std::max<int64_t>(product(region->output.layout.shape).evaluate(bindings), 1);

@@ -31,6 +31,7 @@ void Generator::loadPackedElements(std::string_view name, const Placed& tensor, 
     int64_t total = 0;
     Sizes starts;
     for (const Tensor* part : parts) starts.push_back(reserve(total, part->type(), part->count()));
+    expectBindable(total);
     const Weights::Place place = site_.weights.custom(constant, "parts", total, site_.demand, [&](std::byte* to) {
         for (size_t i = 0; i < parts.size(); ++i) std::memcpy(to + starts[i], parts[i]->data(), parts[i]->bytes());
     });
@@ -74,6 +75,7 @@ void Generator::loadPackedMatrix(std::string_view name, const Constant& constant
     reserve(total, codeType, matrix.depth() * width);
     const int64_t scales = reserve(total, scaleType, matrix.blocks() * width);
     const int64_t zeros = reserve(total, DataType::UInt8, commonZero ? 0 : matrix.blocks() * width);
+    expectBindable(total);
     const Weights::Place place = site_.weights.custom(constant, "matrix", total, site_.demand, [&](std::byte* to) {
         matrix.forEachCode(0, matrix.columns(), [&](int64_t k, int64_t c, uint32_t code) {
             const int64_t bit = (k * width + c) * bits;

@@ -46,6 +46,10 @@ void share(const std::vector<Kernel*>& kernels) {
     }
 }
 
+[[noreturn]] void declineLongLoops(const Kernel& kernel) {
+    throw Declined(*kernel.region, formatted("the kernel {} would loop too long in one invocation", kernel.name));
+}
+
 }  // namespace
 
 std::string nameOf(const Variant& variant) { return joined(variant.workgroup, "x") + variant.definitions; }
@@ -58,8 +62,11 @@ size_t findVariant(const Kernel& kernel, std::string_view name) {
 }
 
 // The guess is better at telling workgroups apart than tiles, so each further variant of one tile is marked down.
-void rankVariants(Kernel& kernel, const Limits& limits) {
+void rankVariants(Kernel& kernel, const Hints& hints) {
+    const Limits& limits = hints.limits;
     std::vector<Variant>& variants = kernel.variants;
+    std::erase_if(variants, [&](const Variant& variant) { return !kernel.fits(variant, hints.sizes); });
+    if (variants.empty()) declineLongLoops(kernel);
     const std::string plain = nameOf(variants[0]);
     std::erase_if(variants, [&](const Variant& variant) {
         const auto [x, y, z] = variant.workgroup;
@@ -74,6 +81,14 @@ void rankVariants(Kernel& kernel, const Limits& limits) {
     promoteAlgorithms(variants);
     kernel.plain = findVariant(kernel, plain);
     if (kernel.plain == variants.size()) throw Declined(*kernel.region, "the device's workgroups are too small");
+}
+
+size_t variantFor(const Kernel& kernel, const Bindings& sizes) {
+    const auto fits = [&](const Variant& variant) { return kernel.fits(variant, sizes); };
+    if (fits(kernel.variants[kernel.preferred])) return kernel.preferred;
+    const auto found = std::ranges::find_if(kernel.variants, fits);
+    if (found == kernel.variants.end()) declineLongLoops(kernel);
+    return found - kernel.variants.begin();
 }
 
 void sharePrograms(std::span<Kernel* const> kernels) {

@@ -12,7 +12,11 @@ std::string nameOf(const Variant& variant);
 size_t findVariant(const Kernel& kernel, std::string_view name);
 
 /// Drops the variants that pass a limit, and puts the others in the order in which they are worth timing.
-void rankVariants(Kernel& kernel, const Limits& limits);
+void rankVariants(Kernel& kernel, const Hints& hints);
+
+/// The kernel's preferred variant, or the most promising other if its loops are too long at these sizes. May throw
+/// Declined.
+size_t variantFor(const Kernel& kernel, const Bindings& sizes);
 
 /// Lets kernels that differ only in their sizes take one general program, where it costs each of them little.
 void sharePrograms(std::span<Kernel* const> kernels);

@@ -77,7 +77,8 @@ void check(cl_int status, const char* call) {
 }
 
 Driver::Driver(gpu::Interposer interpose) {
-    void* library = gpu::openDriver(kLibraries);
+    static const HomeProcess kFirst;
+    void* library = gpu::openDriver(kLibraries, kFirst);
     // A Pixel's library must be switched on, and then hands out its functions itself.
     if (const auto enable = reinterpret_cast<void (*)()>(dlsym(library, "enableOpenCL"))) enable();
     const auto pixelFind = reinterpret_cast<void* (*)(const char*)>(dlsym(library, "loadOpenCLPointer"));

@@ -13,7 +13,7 @@ using Tables =
                schema::ConcatT, schema::PadT, schema::GatherT, schema::ReduceT, schema::MatMulT, schema::ConvT,
                schema::PoolT, schema::ShapeOfT, schema::NonZeroT, schema::IfT, schema::ScatterT, schema::RangeT,
                schema::ArgReduceT, schema::CumulateT, schema::TopKT, schema::RankRowsT, schema::SuppressBoxesT,
-               schema::DftT, schema::LoopT, schema::CustomT, schema::BucketizeT>;
+               schema::DftT, schema::LoopT, schema::CustomT, schema::BucketizeT, schema::RandomKeyT>;
 static_assert(std::tuple_size_v<Tables> == std::variant_size_v<Op>);
 static_assert(static_cast<int>(schema::DataType::MAX) == static_cast<int>(kLastDataType));
 
@@ -99,6 +99,7 @@ void link(auto copy, Custom& op, schema::CustomT& table) {
 }
 
 void link(auto copy, Bucketize& op, schema::BucketizeT& table) { copy(op.right, table.right); }
+void link(auto copy, RandomKey& op, schema::RandomKeyT& table) { copy(op.isSeeded, table.is_seeded); }
 void link(auto copy, MatMul& op, schema::MatMulT& table) { copy(op.roundsRows, table.rounds_rows); }
 void link(auto copy, Dft& op, schema::DftT& table) { copy(op.inverse, table.inverse); }
 void link(auto copy, Reshape& op, schema::ReshapeT& table) { copy(op.zeroKeepsSize, table.zero_keeps_size); }

@@ -8,10 +8,11 @@ namespace minnow::impl {
 /// The first 64 bytes of a .minnow file. The FlatBuffer follows them.
 struct FileHeader {
     static constexpr std::array<char, 8> kMagic = {'M', 'I', 'N', 'N', 'O', 'W', '\r', '\n'};
-    static constexpr uint64_t kVersion = 1;
+    /// Version 2 adds inputs with defaults and the model's own state. A file that has neither is written as 1.
+    static constexpr uint64_t kVersion = 2;
 
     std::array<char, 8> magic = kMagic;
-    uint64_t version = kVersion;
+    uint64_t version = 1;
     uint64_t graphBytes = 0;
     uint64_t weightsOffset = 0;
     uint64_t weightsBytes = 0;

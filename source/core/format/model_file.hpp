@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "core/format/bytes.hpp"
@@ -12,8 +13,9 @@ Bytes writeModel(const Graph& graph);
 /// The same into a file, with no copy of the weights. Returns its size.
 size_t saveModel(const Graph& graph, const std::string& path);
 
-/// Checks the structure of a .minnow file, then its meaning. The graph's constants point into `file`.
-Graph readModel(const Bytes& file, const ModelLimits& limits = {});
+/// Checks the structure of a .minnow file, then its meaning. The graph's constants point into `file`. An
+/// input that has a default becomes a constant, unless it is among `given`.
+Graph readModel(const Bytes& file, const ModelLimits& limits = {}, const std::set<std::string>& given = {});
 
 /// The graph as a session would get it.
 inline Graph reloaded(const Graph& graph) { return readModel(writeModel(graph), graph.limits); }

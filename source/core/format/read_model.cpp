@@ -86,9 +86,30 @@ public:
     Arrays(const Bytes& file, const FileHeader& header, const ModelLimits& limits)
         : file_(file), header_(header), limits_(limits) {}
 
-    /// It stays in the file, unless that lies off the boundary which its elements need.
+    /// Constants that the file stores once are one tensor, so that kernels share its packed copies.
     Constant operator()(const schema::ConstantT* constant) {
         if (!constant) return nullptr;
+        Constant& array = arrays_[{constant->offset, constant->type, constant->sizes}];
+        if (!array) array = arrayOf(constant);
+        return array;
+    }
+
+    /// The same for a constant that may be packed.
+    Constant tensorOf(const schema::ConstantT& constant) {
+        if (!constant.packing) return (*this)(&constant);
+        const schema::PackingT& stored = *constant.packing;
+        const Packing packing{
+            (*this)(&constant), (*this)(stored.scales.get()), (*this)(stored.zeros.get()), stored.axis,
+            stored.block,       stored.is_transposed};
+        Constant& tensor =
+            packed_[{packing.codes, packing.scales, packing.zeros, packing.axis, packing.block, packing.isTransposed}];
+        if (!tensor) tensor = std::make_shared<const Tensor>(Tensor::packed(packing));
+        return tensor;
+    }
+
+private:
+    /// It stays in the file, unless that lies off the boundary which its elements need.
+    Constant arrayOf(const schema::ConstantT* constant) {
         const DataType type = loadType(constant->type);
         const uint64_t bytes = bytesFor(type, countOf(constant->sizes));
         if (constant->sizes.size() > kMaxRank || constant->offset % Tensor::kAlignment != 0 ||
@@ -104,11 +125,12 @@ public:
         return std::make_shared<const Tensor>(isAligned ? std::move(array) : array.expanded());
     }
 
-private:
     const Bytes& file_;
     const FileHeader& header_;
     const ModelLimits& limits_;
     int64_t bytes_ = 0;
+    std::map<std::tuple<uint64_t, schema::DataType, Sizes>, Constant> arrays_;
+    std::map<std::tuple<Constant, Constant, Constant, int64_t, int64_t, bool>, Constant> packed_;
 };
 
 /// Replays a stored graph through a GraphBuilder, which checks what each node means.
@@ -116,32 +138,51 @@ class Reader {
 public:
     Reader(Arrays& arrays, GraphBuilder builder) : arrays_(arrays), builder_(std::move(builder)) {}
 
-    /// The builder has the graph's inputs already.
-    Graph read(const schema::GraphT& graph) {
+    Graph readMain(const schema::GraphT& graph, const std::set<std::string>& given) {
+        bool hasFolded = false;
+        for (const auto& input : graph.inputs) {
+            const Constant initial = arrays_(input->initial.get());
+            if (initial) builder_.setDefault(input->name, typeOf(*input), initial);
+            const bool folds = initial && input->next.empty() && !given.contains(input->name);
+            values_.push_back(folds ? builder_.constant(initial) : builder_.input(input->name, typeOf(*input)));
+            hasFolded = hasFolded || folds;
+        }
+        readNodes(graph);
+        for (const auto& input : graph.inputs) {
+            if (input->next.empty()) continue;
+            if (!input->initial) invalid("the state \"{}\" has no first value", input->name);
+            builder_.keepAsState(input->name, input->next, arrays_(input->initial.get()));
+        }
+        // The converter's passes could not know that the defaults would be constants.
+        return hasFolded ? simplified(finish(graph)) : finish(graph);
+    }
+
+private:
+    /// The builder has the inputs already.
+    Graph readSubgraph(const schema::GraphT& graph) {
         values_.resize(builder_.inputCount());
         std::iota(values_.begin(), values_.end(), 0);
-        for (const auto& constant : graph.constants) values_.push_back(builder_.constant(tensorOf(*constant)));
+        readNodes(graph);
+        return finish(graph);
+    }
+
+    void readNodes(const schema::GraphT& graph) {
+        for (const auto& constant : graph.constants) values_.push_back(builder_.constant(arrays_.tensorOf(*constant)));
         for (const auto& node : graph.nodes) readNode(*node);
         for (const auto& output : graph.outputs) builder_.output(output->name, valueAt(output->value));
         for (const auto& tensor : graph.tensors) builder_.name(tensor->name, valueAt(tensor->value));
+    }
+
+    Graph finish(const schema::GraphT& graph) {
         Graph result = builder_.finish();
         result.failure = graph.failure;
         removeDeadNodes(result);  // And with them the steps on the way to each widened weight.
         return result;
     }
 
-private:
     ValueId valueAt(uint32_t number) const {
         if (number >= values_.size()) invalid("value {} is used before it is defined", number);
         return values_[number];
-    }
-
-    Constant tensorOf(const schema::ConstantT& constant) const {
-        if (!constant.packing) return arrays_(&constant);
-        const schema::PackingT& packing = *constant.packing;
-        return std::make_shared<const Tensor>(
-            Tensor::packed({arrays_(&constant), arrays_(packing.scales.get()), arrays_(packing.zeros.get()),
-                            packing.axis, packing.block, packing.is_transposed}));
     }
 
     void readNode(const schema::NodeT& node) {
@@ -151,7 +192,8 @@ private:
         Op op = loadAttributes(node.op);
         if (node.graphs.size() != subgraphsOf(op).size()) invalid("{} has the wrong number of graphs", nameOf(op));
         const auto subgraph = [&](size_t i) {
-            return std::make_shared<const Graph>(Reader(arrays_, builder_.subgraph(op, inputs)).read(*node.graphs[i]));
+            return std::make_shared<const Graph>(
+                Reader(arrays_, builder_.subgraph(op, inputs)).readSubgraph(*node.graphs[i]));
         };
         if (isA<If>(op)) op = If{subgraph(0), subgraph(1)};
         if (auto* loop = std::get_if<Loop>(&op)) loop->body = subgraph(0);
@@ -172,7 +214,7 @@ void expectDownloaded(const Bytes& file) {
         invalid("it is a Git LFS pointer, not the file itself (try `git lfs pull`)");
 }
 
-Graph readModel(const Bytes& file, const ModelLimits& limits) {
+Graph readModel(const Bytes& file, const ModelLimits& limits, const std::set<std::string>& given) {
     const FileHeader header = readHeader(file);
     const Bytes aligned = Bytes::copy(file.text().substr(sizeof header, header.graphBytes));
     const auto* start = reinterpret_cast<const uint8_t*>(aligned.data.get());
@@ -185,9 +227,7 @@ Graph readModel(const Bytes& file, const ModelLimits& limits) {
 
     const std::unique_ptr<schema::ModelT> model = schema::UnPackModel(start);
     Arrays arrays(file, header, limits);
-    GraphBuilder builder(GraphBuilder::Weights::Widen, limits);
-    for (const auto& input : model->graph->inputs) builder.input(input->name, typeOf(*input));
-    Graph graph = Reader(arrays, std::move(builder)).read(*model->graph);
+    Graph graph = Reader(arrays, {GraphBuilder::Weights::Widen, limits}).readMain(*model->graph, given);
     expectBuilt(graph);
     for (const auto& entry : model->metadata)
         graph.metadata[entry->name.substr(0, entry->name.find('\0'))] = entry->text;  // C sees no more of a name.

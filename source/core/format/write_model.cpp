@@ -32,6 +32,7 @@ public:
         builder.Finish(schema::Model::Pack(builder, &model));
 
         FileHeader header;
+        if (graph.requiredInputs().size() < graph.inputs.size()) header.version = 2;
         header.graphBytes = builder.GetSize();
         header.weightsOffset = roundUp(static_cast<int64_t>(sizeof header + header.graphBytes), Tensor::kAlignment);
         header.weightsBytes = weightsBytes_;
@@ -65,8 +66,11 @@ private:
         }
     }
 
-    static void describeInput(const std::string& inputName, const Value& value, schema::InputT& input) {
-        input.name = inputName;
+    void describeInput(const Graph& graph, const Port& port, schema::InputT& input) {
+        const Value& value = graph.values[port.value];
+        input.name = port.name;
+        if (graph.defaults.contains(port.name)) input.initial = tableOf(graph.defaults.at(port.name).value);
+        if (graph.states.contains(port.name)) input.next = graph.states.at(port.name);
         input.type = static_cast<schema::DataType>(value.type);
         for (const Dim& size : value.shape) {
             schema::DimT& dim = append(input.shape);
@@ -101,7 +105,7 @@ private:
         std::vector<uint32_t> numbers(graph.values.size());
         uint32_t next = 0;
         for (const Port& port : graph.inputs) {
-            if (!isSubgraph) describeInput(port.name, graph.values[port.value], append(table->inputs));
+            if (!isSubgraph) describeInput(graph, port, append(table->inputs));
             numbers[port.value] = next++;
         }
         for (size_t id = 0; id < graph.values.size(); ++id) {

@@ -1,8 +1,10 @@
 #include "core/graph/builder.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "core/base/error.hpp"
+#include "core/graph/input_shapes.hpp"
 #include "core/graph/symbolic_elements.hpp"
 #include "core/ops/packed_matrix.hpp"
 #include "core/reference/reference.hpp"
@@ -36,14 +38,15 @@ Packing transposed(Packing packing, const Transpose& op) {
     return packing;
 }
 
-/// The node's result as packed weights, if it only widens or transposes those.
+/// The node's result as packed weights, if it only widens those, or transposes them or a matrix of floats.
 std::optional<Packing> packingOf(const Node& node, const TensorType& result, const Constant& x) {
     if (computes(node, Function::Cast) && x->type() == DataType::Float16 && result.type == DataType::Float32 &&
         x->count() > kFreeWidening)
         return Packing{x};
     const auto* transpose = std::get_if<Transpose>(&node.op);
-    if (!x->packing() || !transpose) return std::nullopt;
-    Packing packing = *x->packing();
+    const bool isFloatMatrix = x->type() == DataType::Float32 && x->sizes().size() == 2 && x->count() > kFreeWidening;
+    if (!transpose || !(x->packing() || isFloatMatrix)) return std::nullopt;
+    Packing packing = x->packing() ? *x->packing() : Packing{x};
     if (transpose->permutation.size() > 2) return transposed(packing, *transpose);
     if (transpose->permutation != Axes{1, 0}) return std::nullopt;
     packing.isTransposed = !packing.isTransposed;
@@ -76,10 +79,6 @@ void GraphBuilder::expectRoom(DataType type, const Sizes& sizes) const {
     limits().expectWeights(tally_->givenBytes + bytesFor(type, countOf(sizes)), tally_->fileBytes.value_or(0));
 }
 
-void GraphBuilder::expectWithinLimits(const TensorType& type) const {
-    limits().expectTensor(type.type, leastSizes(type.shape));
-}
-
 void GraphBuilder::nameUnknownSizes(Shape& shape) {
     for (Dim& size : shape) {
         if (size == unknownSize() || size.text().size() > kLongestExpression) size = Dim::symbol(freshName());
@@ -89,11 +88,39 @@ void GraphBuilder::nameUnknownSizes(Shape& shape) {
 std::string GraphBuilder::freshName() { return formatted("{}{}", scope_, symbols_++); }
 
 ValueId GraphBuilder::input(std::string name, TensorType type) {
-    about(formatted("input \"{}\"", name), [&] { expectWithinLimits(type); });
+    about(formatted("input \"{}\"", name), [&] { limits().expectTensor(type.type, leastSizes(type.shape)); });
     const auto id = static_cast<ValueId>(graph_.values.size());
     graph_.values.push_back({{std::move(type)}});
     graph_.inputs.push_back({std::move(name), id});
     return id;
+}
+
+void GraphBuilder::setDefault(const std::string& input, TensorType type, Constant value) {
+    const auto fits = [](const Dim& size, int64_t given) { return !size.isNumber() || size == given; };
+    if (value->type() != type.type || !std::ranges::equal(type.shape, value->sizes(), fits)) {
+        invalid("input \"{}\" is {} {}, and its default is {} {}", input, nameOf(type.type), toText(type.shape),
+                nameOf(value->type()), toText(value->sizes()));
+    }
+    if (value->packing()) value = std::make_shared<const Tensor>(value->expanded());
+    graph_.defaults[input] = {std::move(type), std::move(value)};
+}
+
+void GraphBuilder::keepAsState(const std::string& input, const std::string& output, Constant first) {
+    setDefault(input, graph_.values[graph_.inputs[findPort(graph_.inputs, input.c_str(), "input")].value],
+               std::move(first));
+    findPort(graph_.outputs, output.c_str(), "output");
+    graph_.states[input] = output;
+}
+
+Graph GraphBuilder::finish() {
+    if (graph_.defaults.empty()) return std::move(graph_);
+    std::set<std::string> hidden;
+    for (const auto& [input, output] : graph_.states) hidden.insert(output);
+    std::ranges::stable_sort(graph_.inputs, {}, [&](const Port& port) {
+        return graph_.defaults.count(port.name) + graph_.states.count(port.name);
+    });
+    std::ranges::stable_partition(graph_.outputs, [&](const Port& port) { return !hidden.contains(port.name); });
+    return std::move(graph_);
 }
 
 ValueId GraphBuilder::constant(Constant tensor) {
@@ -127,8 +154,9 @@ void GraphBuilder::nameShapeInputs(const Node& node) {
 
 /// The node's result if its inputs are constant, unless that would blow up the model.
 Constant GraphBuilder::fold(const Node& node, const TensorType& result) const {
-    constexpr int64_t kFreeGrowth = 1 << 16;
-
+    // A file is no larger than its source, so the converter leaves what grows to be folded at load.
+    constexpr int64_t kFreeGrowthInFile = 1 << 10;
+    constexpr int64_t kFreeGrowthInMemory = 1 << 16;
     constexpr int64_t kGrowthInMemory = 8;
     // Each step of a chain of folds is kept until the graph is finished.
     constexpr int64_t kFreeBytes = 64 << 20;
@@ -147,14 +175,24 @@ Constant GraphBuilder::fold(const Node& node, const TensorType& result) const {
     const bool isSpent =
         beyond > kBytesForEachGiven * tally_->givenBytes || beyond - 2 * tally_->givenBytes > limits().memory;
     if (isSpent && !isSmall(result.shape)) return nullptr;
-    if (const std::optional<Packing> packing = packingOf(node, result, graph_.values[node.inputs[0]].constant))
+    if (const std::optional<Packing> packing = packingOf(node, result, graph_.values[node.inputs[0]].constant)) {
+        if (packing->isFloat32() && !packing->isTransposed) return packing->codes;
         return std::make_shared<const Tensor>(Tensor::packed(*packing));
-    const int64_t factor = weights_ == Weights::KeepNarrow ? 1 : kGrowthInMemory;
-    if (countOf(evaluate(result.shape)) > count * factor + kFreeGrowth) return nullptr;
+    }
+    const int64_t most =
+        weights_ == Weights::KeepNarrow ? count + kFreeGrowthInFile : count * kGrowthInMemory + kFreeGrowthInMemory;
+    if (countOf(evaluate(result.shape)) > most) return nullptr;
     const bool widens = (computes(node, Function::Cast) || std::ranges::any_of(inputs, &Tensor::packing)) &&
                         bytesFor(result.type, countOf(evaluate(result.shape))) > bytes;
     if (widens && count > kFreeWidening && weights_ == Weights::KeepNarrow) return nullptr;
-    return std::make_shared<const Tensor>(about(node, [&] { return reference::compute(node.op, inputs); }));
+    return interned(about(node, [&] { return reference::compute(node.op, inputs); }));
+}
+
+Constant GraphBuilder::interned(Tensor folded) const {
+    Constant fresh = std::make_shared<const Tensor>(std::move(folded));
+    if (fresh->count() <= kFreeWidening) return fresh;
+    const Constant& known = tally_->folded.try_emplace({fresh->data<char>(), fresh->bytes()}, fresh).first->second;
+    return known->type() == fresh->type() && known->sizes() == fresh->sizes() ? known : fresh;
 }
 
 ValueId GraphBuilder::expanded(ValueId value) {
@@ -188,6 +226,17 @@ std::optional<std::vector<Dim>> GraphBuilder::elementsOf(const Node& node, const
 }
 
 std::vector<ValueId> GraphBuilder::addNode(Op op, std::vector<ValueId> inputs) {
+    // A wide Concat becomes a tree, whose inner Concats write in place. No later step then meets a node of many inputs.
+    constexpr ptrdiff_t kMostParts = 64;
+    while (isA<Concat>(op) && std::ssize(inputs) > kMostParts) {
+        std::vector<ValueId> joined;
+        for (auto first = inputs.begin(); first != inputs.end();) {
+            const auto end = first + std::min(kMostParts, inputs.end() - first);
+            joined.push_back(add(op, {first, end}));
+            first = end;
+        }
+        inputs = std::move(joined);
+    }
     Node node{names_, std::move(op), std::move(inputs), {}};
     if (node.names.empty()) node.names = {formatted("{}{}", nameOf(node.op), graph_.nodes.size())};
     limits().expect(&ModelLimits::nodes, ++tally_->nodes);
@@ -197,7 +246,8 @@ std::vector<ValueId> GraphBuilder::addNode(Op op, std::vector<ValueId> inputs) {
     if (const auto* pool = std::get_if<Pool>(&node.op))
         about(node, [&] { limits().expect(&ModelLimits::elements, countOf(pool->kernel)); });
     if (Constant folded = fold(node, results[0])) {
-        tally_->foldedBytes += static_cast<int64_t>(folded->storedBytes());
+        const bool sharesBytes = folded->packing() && folded->sizes().size() == 2;
+        if (!sharesBytes) tally_->foldedBytes += static_cast<int64_t>(folded->storedBytes());
         return {graph_.addConstant(std::move(folded))};
     }
 
@@ -207,7 +257,7 @@ std::vector<ValueId> GraphBuilder::addNode(Op op, std::vector<ValueId> inputs) {
             node.inputs[i] = expanded(node.inputs[i]);
     }
     for (TensorType& result : results) {
-        about(node, [&] { expectWithinLimits(result); });
+        about(node, [&] { limits().expectShape(leastSizes(result.shape)); });
         nameUnknownSizes(result.shape);
         Value value{{result}, nullptr, isShapeArithmetic(node, result)};
         if (isSmall(result.shape)) value.elements = elementsOf(node, result);

@@ -33,6 +33,12 @@ public:
     ValueId input(std::string name, TensorType type);
     void output(std::string name, ValueId value) { graph_.outputs.push_back({std::move(name), expanded(value)}); }
 
+    /// Lets the app leave out an input of this name and type, which then holds `value`.
+    void setDefault(const std::string& input, TensorType type, Constant value);
+    /// Makes an input and an output the model's own state, which apps do not see. The input starts as `first`, and
+    /// takes the output after each run.
+    void keepAsState(const std::string& input, const std::string& output, Constant first);
+
     /// So that a session can ask for it.
     void name(std::string name, ValueId value) { graph_.tensors.push_back({std::move(name), value}); }
     ValueId constant(Constant tensor);
@@ -50,7 +56,7 @@ public:
     /// The reference lasts until the next value is added.
     const Value& operator[](ValueId value) const { return graph_.values[value]; }
 
-    Graph finish() { return std::move(graph_); }
+    Graph finish();
 
 private:
     /// Over a graph and all inside it, with the work that was thrown away.
@@ -61,14 +67,16 @@ private:
         int64_t foldedBytes = 0;
         int64_t expandedBytes = 0;
         std::optional<int64_t> fileBytes;
+        std::unordered_map<std::string_view, Constant> folded;  ///< The large results, by their bytes.
     };
 
-    void expectWithinLimits(const TensorType& type) const;
     std::string freshName();
     void nameUnknownSizes(Shape& shape);
     void nameShapeInputs(const Node& node);
     std::optional<std::vector<Dim>> elementsOf(const Node& node, const TensorType& result);
     Constant fold(const Node& node, const TensorType& result) const;
+    /// Returns an earlier result of folding that equals this one, or else this one.
+    Constant interned(Tensor folded) const;
     /// In the place of a packed constant.
     ValueId expanded(ValueId value);
     bool isShapeArithmetic(const Node& node, const TensorType& result) const;

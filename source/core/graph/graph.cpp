@@ -12,6 +12,18 @@ ValueId Graph::addConstant(Constant tensor) {
     return static_cast<ValueId>(values.size() - 1);
 }
 
+std::span<const Port> Graph::requiredInputs() const {
+    return {inputs.begin(),
+            std::ranges::find_if(inputs, [&](const Port& port) { return defaults.contains(port.name); })};
+}
+
+std::span<const Port> Graph::visibleOutputs() const {
+    const auto isState = [&](const Port& port) {
+        return std::ranges::find(states, port.name, &StatePairs::value_type::second) != states.end();
+    };
+    return {outputs.begin(), std::ranges::find_if(outputs, isState)};
+}
+
 void Graph::dropNames(std::vector<ValueId> ids) {
     std::ranges::sort(ids);
     std::erase_if(tensors, [&](const Port& tensor) { return std::ranges::binary_search(ids, tensor.value); });

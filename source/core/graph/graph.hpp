@@ -37,6 +37,15 @@ struct Port {
 /// GPU programs that were compiled ahead, as bytes. See backend/gpu/profiles.hpp.
 using Programs = std::map<std::string, Constant>;
 
+/// The output that each such input takes after a run, by the input's name.
+using StatePairs = std::map<std::string, std::string>;
+
+/// An input that the app need not give.
+struct Default {
+    TensorType type;  ///< As it is declared.
+    Constant value;
+};
+
 /// The nodes are in an order in which they can run. GraphBuilder makes one, and infers every value's type.
 struct Graph {
     std::vector<Value> values;
@@ -52,6 +61,15 @@ struct Graph {
     Programs programs{};
     /// Those that it was built under, which hold for its sessions too. No file has them.
     ModelLimits limits{};
+    /// By the input's name. Loading makes constants of those that no app gives, and takes them out of `inputs`.
+    std::map<std::string, Default> defaults{};
+    /// The state that the model itself keeps. Each of its inputs has a default, which is its first value.
+    StatePairs states{};
+
+    /// The inputs that the app must give. Those with defaults follow them, and the model's state comes last.
+    std::span<const Port> requiredInputs() const;
+    /// The outputs that the app sees. Those of the model's state follow them.
+    std::span<const Port> visibleOutputs() const;
 
     ValueId addConstant(Constant tensor);
     /// For the result of a node that a pass adds.

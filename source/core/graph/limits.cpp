@@ -37,10 +37,14 @@ void ModelLimits::set(std::string_view name, int64_t value) {
 }
 
 void ModelLimits::expectTensor(DataType type, std::span<const int64_t> sizes) const {
+    expectShape(sizes);
+    expect(&ModelLimits::memory, bytesFor(type, countOf(sizes)));
+}
+
+void ModelLimits::expectShape(std::span<const int64_t> sizes) const {
     expect(&ModelLimits::rank, std::ssize(sizes));
     const int64_t count = countOf(sizes);
     expect(&ModelLimits::elements, count);
-    expect(&ModelLimits::memory, bytesFor(type, count));
     if (count > 0) return;
     // An empty tensor's other axes are still walked and listed.
     Sizes others(sizes.begin(), sizes.end());
@@ -55,8 +59,10 @@ void ModelLimits::expectWeights(int64_t bytes, int64_t fileBytes) const {
 
 void ModelLimits::refuse(Limit limit, int64_t amount) const {
     const Entry& entry = *std::ranges::find(kEntries, limit, &Entry::limit);
-    fail(Fault::Limit, "it needs at least {} {}, and the limit \"{}\" is {}", amount, entry.unit, entry.name,
-         this->*limit);
+    const std::string remedy =
+        amount > entry.ceiling ? "" : formatted("; raise it with --limit {}=N, or in the model's limits", entry.name);
+    fail(Fault::Limit, "it needs at least {} {}, and the limit \"{}\" is {}{}", amount, entry.unit, entry.name,
+         this->*limit, remedy);
 }
 
 }  // namespace minnow::impl

@@ -24,6 +24,8 @@ struct ModelLimits {
     void expect(Limit limit, int64_t amount) const {
         if (amount > this->*limit) refuse(limit, amount);
     }
+    /// For any tensor, even one that exists only inside a fused kernel.
+    void expectShape(std::span<const int64_t> sizes) const;
     /// For a tensor that has to be given memory.
     void expectTensor(DataType type, std::span<const int64_t> sizes) const;
     /// For all the weights that are made of some files, which may name the same bytes many times, or leave zeros out.

@@ -1,5 +1,6 @@
 #include "core/graph/op_list.hpp"
 
+#include "core/graph/packing.hpp"
 #include "core/ops/built.hpp"
 
 namespace minnow::impl {
@@ -13,7 +14,8 @@ std::set<std::string> opListOf(const Graph& graph) {
         for (const auto& body : subgraphsOf(node.op)) names.merge(opListOf(*body));
     }
     for (const Value& value : graph.values) {
-        if (value.constant && value.constant->packing()) names.emplace(kPackedWeights);
+        const Packing* packing = value.constant ? value.constant->packing() : nullptr;
+        if (packing && !packing->isFloat32()) names.emplace(kPackedWeights);
     }
     return names;
 }

@@ -10,7 +10,8 @@ namespace minnow::impl {
 void Packing::check() const {
     const Sizes& sizes = codes->sizes();
     if (isTransposed && sizes.size() != 2) invalid("only a matrix of weights can be transposed");
-    if (scales ? !isCode(codes->type()) : codes->type() != DataType::Float16 || zeros)
+    if (scales ? !isCode(codes->type())
+               : (codes->type() != DataType::Float16 && !(isFloat32() && isTransposed)) || zeros)
         invalid("weights cannot be packed as {} {} scales", nameOf(codes->type()), scales ? "with" : "without");
     if (!scales) return;
     bool fits = (scales->type() == DataType::Float32 || scales->type() == DataType::Float16) &&
@@ -60,6 +61,8 @@ void Packing::read(int64_t first, int64_t count, float* to) const {
                 const auto zero = static_cast<int32_t>(zeroOf(index) - lowest);
                 for (int64_t i = 0; i < run; ++i)
                     to[i] = static_cast<float>(static_cast<int32_t>(code(start + i * step)) - zero) * scale;
+            } else if (isFloat32()) {
+                for (int64_t i = 0; i < run; ++i) to[i] = codes->data<float>()[start + i * step];
             } else {
                 for (int64_t i = 0; i < run; ++i) to[i] = fromHalf(code(start + i * step));
             }

@@ -4,9 +4,10 @@
 
 namespace minnow::impl {
 
-/// Weights in fewer bits than a float32. Each is its code if those are float16, else (code - zero) * scale.
+/// Weights that are stored otherwise than as dense floats: in fewer bits, or transposed. Each is its code if those are
+/// floats, else (code - zero) * scale.
 struct Packing {
-    Constant codes;  ///< float16, or integers of 8 or 4 bits.
+    Constant codes;  ///< float16, integers of 8 or 4 bits, or the float32 of a transposed matrix.
     /// float32 or float16, of the codes' rank. On each axis there is one for all codes, or one for each; or on `axis`,
     /// one for each `block` of them.
     Constant scales{};
@@ -17,6 +18,9 @@ struct Packing {
 
     /// Whether codes may have this type, with scales.
     static bool isCode(DataType type) { return bitsOf(type) <= 8 && type != DataType::Bool; }
+
+    /// Whether it only transposes a matrix. Kernels then read the codes through strides, and never see the packing.
+    bool isFloat32() const { return codes->type() == DataType::Float32; }
 
     /// Fails unless the parts fit each other.
     void check() const;

@@ -31,7 +31,7 @@ public:
 
     /// Over memory that it only reads, and keeps alive. `mapped` says that a file backs the pages.
     static Tensor borrowing(DataType type, const Sizes& sizes, std::shared_ptr<const std::byte> memory, bool mapped);
-    /// Floats that exist only in fewer bits. Such a tensor has no data(), and is only ever a constant.
+    /// Floats that exist only in fewer bits, or transposed. Such a tensor has no data(), and is only ever a constant.
     static Tensor packed(Packing packing);
     static Tensor ofReals(DataType type, const Sizes& sizes, const std::vector<double>& values);
     static Tensor ofIntegers(DataType type, const Sizes& sizes, const Sizes& values);

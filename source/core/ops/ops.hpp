@@ -182,6 +182,14 @@ struct Dft {
     bool inverse = false;
 };
 
+/// (an int64 scalar that tells the node from the model's others). 64 random bits, as a uint64 scalar, that are new in
+/// each run and in each iteration of a loop. A counter-based generator makes any amount of noise from them.
+struct RandomKey {
+    static constexpr std::string_view kName = "RandomKey";
+    /// The input is the model's own seed, so all sessions give the same sequence of keys.
+    bool isSeeded = false;
+};
+
 /// (condition, arguments...). Both branches take the arguments as their inputs.
 struct If {
     static constexpr std::string_view kName = "If";
@@ -214,7 +222,7 @@ struct Custom {
 
 using Op = std::variant<Elementwise, Reshape, Transpose, Slice, Expand, Concat, Pad, Gather, Reduce, MatMul, Conv, Pool,
                         ShapeOf, NonZero, If, Scatter, Range, ArgReduce, Cumulate, TopK, RankRows, SuppressBoxes, Dft,
-                        Loop, Custom, Bucketize>;
+                        Loop, Custom, Bucketize, RandomKey>;
 
 template <class... Kinds>
 bool isA(const Op& op) {
@@ -238,10 +246,10 @@ inline bool isStridedView(const Op& op) { return isA<Transpose, Slice, Expand>(o
 inline bool isShapedByRunning(const Op& op) { return isA<NonZero, SuppressBoxes, If, Loop>(op); }
 
 /// It has no reference kernel, and may have several outputs: a Plan runs it.
-inline bool needsPlan(const Op& op) { return isA<If, Loop, Custom>(op); }
+inline bool needsPlan(const Op& op) { return isA<If, Loop, Custom, RandomKey>(op); }
 
 /// No backend is expected to have a kernel for it.
-inline bool isHostOp(const Op& op) { return isShapedByRunning(op) || isA<RankRows, Dft, Custom>(op); }
+inline bool isHostOp(const Op& op) { return isShapedByRunning(op) || isA<RankRows, Dft, Custom, RandomKey>(op); }
 
 /// The shape rule reads the elements of this input, and no fast kernel does.
 inline bool isShapeInput(const Op& op, size_t input) {

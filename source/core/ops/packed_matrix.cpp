@@ -18,6 +18,7 @@ Axes matrixOrder(const Op& op, const Packing& packing) {
 bool takesPacked(const Op& op, size_t input, const Packing& packing) {
     const Sizes& sizes = packing.codes->sizes();
     if (packing.codes->count() == 0) return false;
+    if (packing.isFloat32()) return isA<MatMul>(op) && input == 1;
     if (isA<Gather>(op)) return input == 0;
     if (input != 1 || !(isA<MatMul>(op) ? sizes.size() == 2 : isA<Conv>(op) && sizes.size() > 2)) return false;
     const Axes order = matrixOrder(op, packing);

@@ -222,6 +222,12 @@ TensorType rule(const Dft& /*op*/, Operands inputs) {
     return {x.type, x.shape};
 }
 
+TensorType rule(const RandomKey& /*op*/, Operands inputs) {
+    expectCount(inputs, 1);
+    if (inputs[0]->type != DataType::Int64 || !inputs[0]->shape.empty()) invalid("it takes an int64 scalar");
+    return {DataType::UInt64, {}};
+}
+
 }  // namespace
 
 Operand toOperand(const Tensor& tensor, bool withElements) {

@@ -84,6 +84,7 @@ void foldScalesIntoConv(Graph& graph) {
         if (!isA<Conv>(conv.op)) continue;
         const Value& weights = graph.values[conv.inputs[1]];
         if (!weights.constant || weights.constant->packing() || weights.type != DataType::Float32) continue;
+        if (!uses.isUsedOnce(conv.inputs[1])) continue;  // Each reader would get a copy of its own.
         Chain chain(graph, conv);
         for (ValueId value = conv.outputs[0]; uses.isUsedOnce(value);) {
             Node& next = graph.nodes[uses.consumers(value)[0]];

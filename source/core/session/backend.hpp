@@ -8,6 +8,7 @@
 #include <string>
 
 #include "core/base/error.hpp"
+#include "core/session/memory_budget.hpp"
 #include "core/session/schedule.hpp"
 
 namespace minnow::impl {
@@ -64,8 +65,9 @@ struct Supervision {
 class Executable {
 public:
     virtual ~Executable() = default;
-    /// Plans memory and records work for these sizes. May throw Declined.
-    virtual void resize(const Bindings& bindings) = 0;
+    /// Plans memory and records work for these sizes. `budget` is always the same, and outlives the backend. May throw
+    /// Declined.
+    virtual void resize(const Bindings& bindings, MemoryBudget& budget) = 0;
     /// `tensors` is indexed by ValueId. It holds the Input storages, and has room for the Output ones. An
     /// input may be remote.
     virtual void run(std::span<Tensor> tensors, const Supervision& supervision) = 0;
@@ -82,10 +84,13 @@ public:
     /// On a region, as when the driver will not compile it. Its nodes are placed again: apart if there are several,
     /// else on the next backend.
     Declined(const Region& region, const std::string& reason) : Error(Fault::Device, reason), nodes(region.nodes) {}
-    /// On the whole segment, as when a tensor has outgrown the device.
-    explicit Declined(const std::string& reason) : Error(Fault::Device, reason) {}
+    /// On some nodes, which all go to the next backend, as when a tensor has outgrown the device. With none, the whole
+    /// segment goes.
+    explicit Declined(const std::string& reason, std::vector<NodeId> leaving = {})
+        : Error(Fault::Device, reason), nodes(std::move(leaving)), splits(false) {}
 
     std::vector<NodeId> nodes;
+    bool splits = nodes.size() > 1;
 };
 
 /// What a run throws for data that a region cannot take.

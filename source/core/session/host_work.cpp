@@ -24,6 +24,16 @@ public:
     }
 };
 
+class RandomKeyWork final : public HostWork {
+public:
+    using HostWork::HostWork;
+
+    void run() override {
+        const uint64_t key = plan_.context().noise.key(inputs_[0]->integer(0), std::get<RandomKey>(node_.op).isSeeded);
+        *outputs_[0]->data<uint64_t>() = key;
+    }
+};
+
 class IfWork final : public HostWork {
 public:
     using HostWork::HostWork;
@@ -59,15 +69,18 @@ public:
         const Constant& always = op_.body->values[op_.body->outputs[0].value].constant;
         if (isTrue(*inputs_[1]) && always && isTrue(*always))
             context.limits.expect(&ModelLimits::trips, inputs_[0]->integer(0));
+        const uint64_t moment = context.noise.moment();
         int64_t trip = 0;
         for (bool goesOn = isTrue(*inputs_[1]); goesOn && trip < inputs_[0]->integer(0); ++trip) {
             context.limits.expect(&ModelLimits::trips, ++context.trips);
             if (context.isCancelled) fail(Fault::Cancelled, "the run was cancelled");
+            context.noise.beginIteration(moment, trip);
             feed(trip);
             body_.run();
             goesOn = isTrue(body_.output(0));
             collect(trip);
         }
+        context.noise.setMoment(moment);
         for (size_t i = 0; i < stacks_.size(); ++i) finishStack(i, trip);
         bindOutputs();
     }
@@ -168,10 +181,11 @@ std::unique_ptr<HostWork> HostWork::create(Plan& plan, const Node& node) {
     if (isBuilt(If::kName) && isA<If>(node.op)) return std::make_unique<IfWork>(plan, node);
     if (isBuilt(Loop::kName) && isA<Loop>(node.op)) return std::make_unique<LoopWork>(plan, node);
     if (isBuilt(Custom::kName) && isA<Custom>(node.op)) return std::make_unique<CustomWork>(plan, node);
+    if (isBuilt(RandomKey::kName) && isA<RandomKey>(node.op)) return std::make_unique<RandomKeyWork>(plan, node);
     return std::make_unique<ReferenceWork>(plan, node);
 }
 
-HostWork::HostWork(Plan& plan, const Node& node) : plan_(plan), node_(node), claim_(plan.context()) {
+HostWork::HostWork(Plan& plan, const Node& node) : plan_(plan), node_(node), claim_(plan.context().memory) {
     for (const ValueId input : node.inputs) inputs_.push_back(&plan.tensor(input));
     for (const ValueId output : node.outputs) outputs_.push_back(&plan.tensor(output));
     for (const auto& graph : subgraphsOf(node.op)) children_.push_back(std::make_unique<Plan>(*graph, plan.context()));

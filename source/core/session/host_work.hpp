@@ -4,7 +4,7 @@
 
 namespace minnow::impl {
 
-/// One node at work on host tensors: a reference kernel, an If, a Loop or an app's own op.
+/// One node at work on host tensors: a reference kernel, an If, a Loop, a RandomKey or an app's own op.
 class HostWork {
 public:
     static std::unique_ptr<HostWork> create(Plan& plan, const Node& node);

@@ -18,7 +18,7 @@ public:
           graph_(plan.graph_),
           backend_(segment.backend),
           first_(segment.nodes[0]),
-          sizer_(graph_, uses, segment.nodes, plan.context_) {
+          sizer_(graph_, segment.nodes, plan.context_) {
         if (backend_) {
             std::vector<NodeId> nodes = segment.nodes;
             std::erase_if(nodes, [&](NodeId id) { return graph_.isShapeArithmetic(graph_.nodes[id]); });
@@ -40,7 +40,7 @@ public:
     void resize() {
         if (!sizer_.isStale(plan_.tensors_)) return;
         sizer_.update(plan_.tensors_);
-        if (executable_) executable_->resize(plan_.context_.bindings);
+        if (executable_) executable_->resize(plan_.context_.bindings, plan_.context_.memory);
         if (host_) about(node(), [&] { host_->resize(); });
         sizer_.confirm();
     }
@@ -197,11 +197,11 @@ void Plan::build() {
 }
 
 void Plan::placeAgain(const Declined& declined) {
-    const bool splits = declined.nodes.size() > 1;
-    if (context_.isStrict && !splits)
+    if (context_.isStrict && !declined.splits)
         unsupported("strict mode is on, and nodes would fall back to the CPU: {}", declined.what());
-    for (const NodeId id : declined.nodes) unfused_[id] = true;
-    if (!splits) {
+    if (declined.splits) {
+        for (const NodeId id : declined.nodes) unfused_[id] = true;
+    } else {
         for (const NodeId id : declined.nodes.empty() ? *current_ : declined.nodes)
             placement_.decline(id, declined.what());
     }

@@ -2,10 +2,10 @@
 
 #include <functional>
 #include <map>
-#include <utility>
 
 #include "core/reference/reference.hpp"
 #include "core/session/backend.hpp"
+#include "core/session/noise.hpp"
 
 namespace minnow::impl {
 
@@ -25,6 +25,7 @@ using KernelHook = std::function<void(const KernelReport& kernel, bool isDone)>;
 
 /// What a session's plan shares with the plans of its branches and loops.
 struct PlanContext {
+    MemoryBudget& memory;
     std::vector<Backend*> backends;
     Bindings bindings;  ///< The hinted sizes at first, and the real ones from each resize on.
     CustomOps customOps;
@@ -37,27 +38,7 @@ struct PlanContext {
     std::atomic<bool> isCancelled = false;
     int placements = 0;  ///< Counts the times that a plan was built.
     int64_t trips = 0;   ///< Of all loops, in this run.
-    int64_t bytes = 0;   ///< Of all claims.
-};
-
-/// A share of a session's limit on memory.
-class MemoryClaim {
-public:
-    explicit MemoryClaim(PlanContext& context) : context_(context) {}
-    MemoryClaim(const MemoryClaim&) = delete;
-    MemoryClaim& operator=(const MemoryClaim&) = delete;
-    ~MemoryClaim() { context_.bytes -= bytes_; }
-
-    void release() { context_.bytes -= std::exchange(bytes_, 0); }
-    void raiseTo(int64_t bytes) {
-        if (bytes <= bytes_) return;
-        context_.limits.expect(&ModelLimits::memory, context_.bytes - bytes_ + bytes);
-        context_.bytes += bytes - std::exchange(bytes_, bytes);
-    }
-
-private:
-    PlanContext& context_;
-    int64_t bytes_ = 0;
+    Noise noise{};
 };
 
 }  // namespace minnow::impl

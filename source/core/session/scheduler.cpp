@@ -61,11 +61,20 @@ private:
             start.layout.shape = shapeOf(value);
             placed_[value] = start;
         }
-        if (!placed_.contains(value)) {
-            placed_[value] =
-                addDense(graph_.values[value].constant ? Storage::Kind::Constant : Storage::Kind::Input, value);
-        }
+        if (!placed_.contains(value))
+            placed_[value] = graph_.values[value].constant ? addConstant(value) : addDense(Storage::Kind::Input, value);
         return placed_[value];
+    }
+
+    /// A transposed matrix of floats is a view of the matrix that is stored.
+    Placed addConstant(ValueId value) {
+        Placed placed = addDense(Storage::Kind::Constant, value);
+        Storage& storage = schedule_.storages.back();
+        if (!storage.packing() || !storage.packing()->isFloat32()) return placed;
+        storage.constant = storage.packing()->codes;
+        storage.layout = Layout::dense(toShape(storage.constant->sizes()));
+        placed.layout = storage.layout.selected({1, 0});
+        return placed;
     }
 
     /// Where a kernel is to write `value`: inside a Concat, which may be inside others, or else apart.

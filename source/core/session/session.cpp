@@ -15,6 +15,11 @@ std::vector<Backend*> pointersTo(const std::vector<std::unique_ptr<Backend>>& ba
     return pointers;
 }
 
+SessionOptions withModelsState(SessionOptions options, const Graph& graph) {
+    options.states.insert(graph.states.begin(), graph.states.end());
+    return options;
+}
+
 /// Only as much of the model as the chosen outputs and the state need.
 std::shared_ptr<const Graph> withOutputs(std::shared_ptr<const Graph> graph, const SessionOptions& options) {
     if (options.outputs.empty()) return graph;
@@ -57,36 +62,91 @@ void refuseFallbacks(const std::vector<KernelReport>& kernels) {
 
 Session::Session(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr<Backend>> backends,
                  const SessionOptions& options)
-    : graph_(withOutputs(std::move(graph), options)),
+    : options_(withModelsState(options, *graph)),
+      graph_(withOutputs(std::move(graph), options_)),
+      memory_{graph_->limits},
       backends_(std::move(backends)),
-      context_{pointersTo(backends_), hintsFor(*graph_, options.shapes),
-               options.customOps,     options.observer,
-               options.fuses,         graph_->limits},
-      state_(graph_, options.states, context_),
-      plan_(*graph_, context_, state_.growths()) {
-    if (options.strict) refuseFallbacks(kernels());
-    context_.isStrict = options.strict && backends_.size() > 1;
-    const Uses uses(*graph_);
-    bool guessed = false;
-    for (size_t i = 0; i < graph_->inputs.size(); ++i) {
-        isIdle_.push_back(!options.outputs.empty() && uses.consumers(graph_->inputs[i].value).empty());
-        const Shape& shape = graph_->values[graph_->inputs[i].value].shape;
-        guessed = guessed || !(isStatic(shape) || options.shapes.contains(graph_->inputs[i].name));
-        resizeWithinLimits(*graph_, i, plan_.input(i), evaluate(shape, context_.bindings));
-    }
-    std::set<ValueId> taken;
-    for (const Port& port : graph_->inputs) taken.insert(port.value);
-    for (size_t i = 0; i < graph_->outputs.size(); ++i) {
-        const ValueId value = graph_->outputs[i].value;
-        if (!taken.insert(value).second && state_.holderOf(value) == value) copies_[i] = plan_.output(i).expanded();
-    }
-    state_.reset(plan_);
+      context_{memory_, pointersTo(backends_), {}, options.customOps, options.observer, options.fuses, graph_->limits} {
+    context_.noise.restart(options.seed);
+    compile();
+    const auto isGuessed = [&](const Port& port) {
+        return !isStatic(graph_->values[port.value].shape) && !options.shapes.contains(port.name);
+    };
     try {
         resize();
     } catch (const Error& error) {
         // Our guess need not suit the model. The error comes again at the first run unless the user resizes.
-        if (!guessed || (error.fault() != Fault::InvalidModel && error.fault() != Fault::Limit)) throw;
+        const bool mayPass = error.fault() == Fault::InvalidModel || error.fault() == Fault::Limit;
+        if (!mayPass || std::ranges::none_of(graph_->inputs, isGuessed)) throw;
     }
+}
+
+void Session::compile() {
+    InputShapes shapes = options_.shapes;
+    for (const Port& port : std::span(graph_->inputs).subspan(graph_->requiredInputs().size()))
+        shapes.try_emplace(port.name, graph_->defaults.at(port.name).value->sizes());
+    context_.bindings = hintsFor(*graph_, shapes);
+    context_.isStrict = false;
+    state_ = std::make_unique<State>(graph_, options_.states, context_);
+    plan_ = std::make_unique<Plan>(*graph_, context_, state_->growths());
+    if (options_.strict) refuseFallbacks(kernels());
+    context_.isStrict = options_.strict && backends_.size() > 1;
+    const Uses uses(*graph_);
+    std::set<ValueId> taken;
+    for (size_t i = 0; i < graph_->inputs.size(); ++i) {
+        const auto& [name, value] = graph_->inputs[i];
+        taken.insert(value);
+        isIdle_.push_back(!options_.outputs.empty() && uses.consumers(value).empty());
+        Tensor& tensor = plan_->input(i);
+        resizeWithinLimits(*graph_, i, tensor, evaluate(graph_->values[value].shape, context_.bindings));
+        const auto given = graph_->defaults.find(name);
+        if (given != graph_->defaults.end() && given->second.value->sizes() == tensor.sizes())
+            tensor.assign(*given->second.value);
+    }
+    for (size_t i = 0; i < graph_->outputs.size(); ++i) {
+        const ValueId value = graph_->outputs[i].value;
+        if (!taken.insert(value).second && state_->holderOf(value) == value) copies_[i] = plan_->output(i).expanded();
+    }
+    state_->reset(*plan_);
+}
+
+void Session::replaceGraph(std::shared_ptr<const Graph> graph) {
+    const auto turn = takeIdleTurn();
+    std::vector<Tensor*> inputs;
+    std::vector<Tensor*> outputs;
+    for (size_t i = 0; i < graph_->inputs.size(); ++i) inputs.push_back(&input(i));
+    for (size_t i = 0; i < graph_->outputs.size(); ++i) outputs.push_back(&output(i));
+    plan_->trim();
+    auto current = std::tie(graph_, state_, plan_, copies_, isIdle_, context_.bindings, context_.isStrict);
+    std::tuple old(withOutputs(std::move(graph), options_), decltype(state_)(), decltype(plan_)(), decltype(copies_)(),
+                   decltype(isIdle_)(), Bindings(), false);
+    const auto exchange = [&] { std::apply([&](auto&... parts) { std::tie(parts...).swap(current); }, old); };
+    exchange();
+    try {
+        compile();
+    } catch (...) {
+        exchange();
+        std::get<std::unique_ptr<Plan>>(old).reset();
+        throw;
+    }
+
+    const Graph& before = *std::get<0>(old);
+    Links sources;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        const size_t index = findPort(graph_->inputs, before.inputs[i].name.c_str(), "input");
+        const ValueId value = graph_->inputs[index].value;
+        plan_->input(index) = std::move(*inputs[i]);
+        if (state_->holds(value) && !std::get<1>(old)->isFresh(before.inputs[i].value)) state_->keepSizes(value);
+        if (sources_.contains(i)) sources[index] = sources_[i];
+    }
+    sources_ = std::move(sources);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+        const Port& port = graph_->outputs[i];
+        if (outputs[i]->data() && state_->holderOf(port.value) == port.value && !graph_->values[port.value].constant)
+            tensorOfOutput(i) = std::move(*outputs[i]);
+    }
+    std::get<std::unique_ptr<Plan>>(old).reset();  // Before the graph that it refers to.
+    inputsChanged_ = true;
 }
 
 std::unique_lock<std::recursive_mutex> Session::takeTurn() {
@@ -104,18 +164,18 @@ std::unique_lock<std::recursive_mutex> Session::takeIdleTurn() {
 
 Tensor& Session::input(size_t index) {
     const auto turn = takeTurn();
-    if (const ValueId value = graph_->inputs[index].value; state_.holds(value)) {
-        state_.expose(plan_, value);
+    if (const ValueId value = graph_->inputs[index].value; state_->holds(value)) {
+        state_->expose(*plan_, value);
         inputsChanged_ = true;
     }
-    plan_.input(index).fetch();
-    return plan_.input(index);
+    plan_->input(index).fetch();
+    return plan_->input(index);
 }
 
 Tensor& Session::output(size_t index) {
     const auto turn = takeTurn();
     const ValueId value = graph_->outputs[index].value;
-    if (const ValueId holder = state_.holderOf(value); holder != value)
+    if (const ValueId holder = state_->holderOf(value); holder != value)
         return input(std::ranges::find(graph_->inputs, holder, &Port::value) - graph_->inputs.begin());
     tensorOfOutput(index).fetch();
     return tensorOfOutput(index);
@@ -123,7 +183,7 @@ Tensor& Session::output(size_t index) {
 
 Tensor& Session::tensorOfOutput(size_t index) {
     const auto copy = copies_.find(index);
-    return copy == copies_.end() ? plan_.output(index) : copy->second;
+    return copy == copies_.end() ? plan_->output(index) : copy->second;
 }
 
 /// The app's memory is copied, since it may be gone before the link is.
@@ -135,26 +195,27 @@ void Session::publish(size_t index, Tensor& link) {
 
 const Port& Session::plainInput(size_t index) const {
     const Port& port = graph_->inputs[index];
-    if (state_.holds(port.value)) fail(Fault::InvalidArgument, "input \"{}\" is state, and cannot be bound", port.name);
+    if (state_->holds(port.value))
+        fail(Fault::InvalidArgument, "input \"{}\" is state, and cannot be bound", port.name);
     return port;
 }
 
 void Session::bindInput(size_t index, std::span<std::byte> memory) {
     const auto turn = takeIdleTurn();
-    plan_.tensor(plainInput(index).value).bind(memory);
+    plan_->tensor(plainInput(index).value).bind(memory);
     sources_.erase(index);
 }
 
 void Session::bindOutput(size_t index, std::span<std::byte> memory) {
     const auto turn = takeIdleTurn();
     const Port& port = graph_->outputs[index];
-    if (state_.holderOf(port.value) != port.value)
+    if (state_->holderOf(port.value) != port.value)
         fail(Fault::InvalidArgument, "output \"{}\" is state, and cannot be bound", port.name);
     Tensor& tensor = output(index);
     if (inputsChanged_ && memory.data() && !isStatic(graph_->values[port.value].shape)) {
         // Its sizes are out of date. The next resize holds the new ones to the memory.
         tensor.resize(Sizes(tensor.sizes().size()));
-        plan_.forgetSizes();
+        plan_->forgetSizes();
     }
     // No run writes one that is constant, or follows from sizes.
     const Tensor before = tensor.expanded();
@@ -175,7 +236,7 @@ void Session::follow(size_t input, Session& source, size_t output) {
     std::shared_ptr<Tensor>& link = source.targets_[output];
     if (!link) link = std::make_shared<Tensor>(type);
     source.publish(output, *link);
-    if (source.plan_.endsWith(from.value)) source.tensorOfOutput(output).letStayRemote();
+    if (source.plan_->endsWith(from.value)) source.tensorOfOutput(output).letStayRemote();
     sources_[input] = link;
 }
 
@@ -184,17 +245,17 @@ void Session::resizeInput(size_t index, const Sizes& sizes) {
     const Port& port = graph_->inputs[index];
     checkInputShape(*graph_, port, sizes);
     resizeWithinLimits(*graph_, index, input(index), sizes);
-    if (state_.holds(port.value)) state_.keepSizes(port.value);
+    if (state_->holds(port.value)) state_->keepSizes(port.value);
     inputsChanged_ = true;
 }
 
 void Session::bindInputs() {
     for (const auto& [index, link] : sources_) {
-        if (link->sizes() != plan_.input(index).sizes()) {
+        if (link->sizes() != plan_->input(index).sizes()) {
             checkInputShape(*graph_, graph_->inputs[index], link->sizes());
             inputsChanged_ = true;
         }
-        plan_.input(index).borrow(*link);
+        plan_->input(index).borrow(*link);
     }
     if (!inputsChanged_) return;
     Bindings named;
@@ -203,14 +264,14 @@ void Session::bindInputs() {
     Bindings idle;
     for (size_t i = 0; i < graph_->inputs.size(); ++i) {
         const Port& port = graph_->inputs[i];
-        inputsClaim_.raiseTo(bytes += static_cast<int64_t>(plan_.input(i).bytes()));
-        if (state_.isFresh(port.value)) continue;
+        inputsClaim_.raiseTo(bytes += static_cast<int64_t>(plan_->input(i).bytes()));
+        if (state_->isFresh(port.value)) continue;
         Bindings own;
-        impl::bindInput(*graph_, port, plan_.input(i).sizes(), isIdle_[i] ? own : named);
+        impl::bindInput(*graph_, port, plan_->input(i).sizes(), isIdle_[i] ? own : named);
         idle.merge(own);
     }
     named.merge(idle);
-    state_.prepare(plan_, named);
+    state_->prepare(*plan_, named);
     for (const auto& [name, size] : named) context_.bindings[name] = size;
     inputsChanged_ = false;
 }
@@ -227,13 +288,14 @@ void Session::runPlan(bool isTimed, KernelHook hook) {
     context_.isTimed = isTimed;
     context_.isCancelled = false;
     context_.trips = 0;
+    context_.noise.beginRun();
     bindInputs();
-    plan_.run();
+    plan_->run();
     for (auto& [index, copy] : copies_) {
-        plan_.output(index).fetch();
-        copy.assign(plan_.output(index));
+        plan_->output(index).fetch();
+        copy.assign(plan_->output(index));
     }
-    inputsChanged_ = state_.handOn(plan_);
+    inputsChanged_ = state_->handOn(*plan_);
     for (const auto& [index, link] : targets_) publish(index, *link);
     running.reset();
     if (owesTrim_) trim();
@@ -241,7 +303,8 @@ void Session::runPlan(bool isTimed, KernelHook hook) {
 
 void Session::resetState() {
     const auto turn = takeIdleTurn();
-    state_.reset(plan_);
+    state_->reset(*plan_);
+    context_.noise.restart(options_.seed);
     inputsChanged_ = true;
 }
 
@@ -251,15 +314,15 @@ void Session::trim() {
     const std::unique_lock turn(turn_, std::try_to_lock);
     if (!turn || isRunning_) return;
     owesTrim_ = false;
-    plan_.trim();
+    plan_->trim();
     for (const auto& backend : backends_) backend->trim();
 }
 
 void Session::resize() {
     const auto turn = takeIdleTurn();
     bindInputs();
-    plan_.resize();
-    for (auto& [index, copy] : copies_) copy.resize(plan_.output(index).sizes());
+    plan_->resize();
+    for (auto& [index, copy] : copies_) copy.resize(plan_->output(index).sizes());
 }
 
 void Session::run(std::span<const Tensor> inputs) {
@@ -271,7 +334,7 @@ void Session::run(std::span<const Tensor> inputs) {
 }
 
 Usage Session::usage() const {
-    Usage total = plan_.usage();
+    Usage total = plan_->usage();
     for (const auto& backend : backends_) total += backend->usage();
     return total;
 }

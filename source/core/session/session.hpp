@@ -19,7 +19,10 @@ struct SessionOptions {
     bool fuses = true;
     /// The outputs and named tensors to compute, in place of the model's outputs, unless it is empty.
     std::vector<std::string> outputs{};
+    /// Besides the model's own.
     StatePairs states{};
+    /// For random ops. With none, each session has noise of its own.
+    std::optional<uint64_t> seed{};
 };
 
 /// A model with tensors of its own, ready to run on one thread at a time.
@@ -28,6 +31,10 @@ public:
     /// `backends` is in order of preference. With none, the reference kernels run everything.
     Session(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr<Backend>> backends,
             const SessionOptions& options = {});
+
+    /// Goes on with the same model, in which more of the inputs that have defaults can be given. All tensors keep their
+    /// memory and their elements, but the inputs may change places.
+    void replaceGraph(std::shared_ptr<const Graph> graph);
 
     /// Keeps other threads out while it lasts, and fails if one is in. Each call below that changes anything takes one.
     std::unique_lock<std::recursive_mutex> takeTurn();
@@ -56,15 +63,16 @@ public:
     void run(KernelHook hook) { runPlan(false, std::move(hook)); }
     /// Any thread may call it. The run in progress, if any, fails at its next kernel, and leaves the state as it was.
     void cancel() { context_.isCancelled = true; }
+    /// Puts the state back to its first values, and starts seeded noise again.
     void resetState();
     /// Any thread may call it. Frees what the next run can make again, after the run in progress if there is one.
     void trim();
 
-    std::vector<KernelReport> kernels() const { return plan_.kernels(); }
+    std::vector<KernelReport> kernels() const { return plan_->kernels(); }
     /// It changes when kernels() does, as when a tensor has outgrown a device.
     int placements() const { return context_.placements; }
     Usage usage() const;
-    std::vector<std::string> stateWarnings() const { return state_.warnings(plan_); }
+    std::vector<std::string> stateWarnings() const { return state_->warnings(*plan_); }
 
 private:
     /// By a port's index. Two sessions share each tensor, which has an output's elements.
@@ -72,18 +80,22 @@ private:
 
     /// The same, for what a callback of the run in progress may not do.
     std::unique_lock<std::recursive_mutex> takeIdleTurn();
+    /// Makes the state and the plan for `graph_`, and gives the inputs their first sizes.
+    void compile();
     const Port& plainInput(size_t index) const;
     Tensor& tensorOfOutput(size_t index);
     void publish(size_t index, Tensor& link);
     void bindInputs();
     void runPlan(bool isTimed, KernelHook hook);
 
+    SessionOptions options_;
     std::shared_ptr<const Graph> graph_;
+    MemoryBudget memory_;
     std::vector<std::unique_ptr<Backend>> backends_;
     PlanContext context_;
-    State state_;
-    Plan plan_;
-    MemoryClaim inputsClaim_{context_};
+    std::unique_ptr<State> state_;
+    std::unique_ptr<Plan> plan_;
+    MemoryClaim inputsClaim_{memory_};
     Links sources_;
     Links targets_;
     std::map<size_t, Tensor> copies_;  ///< Of each output that is also an input or an earlier output.

@@ -21,8 +21,8 @@ void bindSymbols(const std::vector<Dim>& symbolic, const Sizes& actual, Bindings
     }
 }
 
-Sizer::Sizer(const Graph& graph, const Uses& uses, std::span<const NodeId> nodes, PlanContext& context)
-    : graph_(graph), context_(context), claim_(context), nodes_(nodes.begin(), nodes.end()) {
+Sizer::Sizer(const Graph& graph, std::span<const NodeId> nodes, PlanContext& context)
+    : graph_(graph), context_(context), claim_(context.memory), nodes_(nodes.begin(), nodes.end()) {
     std::set<ValueId> inside;
     std::set<ValueId> shapes;
     std::set<ValueId> elements;
@@ -38,12 +38,7 @@ Sizer::Sizer(const Graph& graph, const Uses& uses, std::span<const NodeId> nodes
             needsData_ = needsData_ || !graph.values[input].isShapeArithmetic;
         }
         inside.insert(node.outputs.begin(), node.outputs.end());
-        const std::vector<NodeId>& readers = uses.consumers(node.outputs[0]);
-        if (!readers.empty() && !uses.isOutput(node.outputs[0]) && !graph.isShapeArithmetic(node) &&
-            std::ranges::all_of(readers, [&](NodeId reader) { return std::ranges::binary_search(nodes, reader); }))
-            lastReads_.emplace_back(readers.back(), node.outputs[0]);
     }
-    std::ranges::sort(lastReads_);
     shapesRead_.assign(shapes.begin(), shapes.end());
     elementsRead_.assign(elements.begin(), elements.end());
 }
@@ -66,16 +61,11 @@ bool Sizer::isStale(std::span<Tensor> tensors) {
 
 void Sizer::update(std::span<Tensor> tensors) {
     claim_.release();
-    int64_t bytesInUse = 0;
-    auto read = lastReads_.begin();
-    for (const NodeId id : nodes_) {
-        updateNode(graph_.nodes[id], tensors, bytesInUse);
-        for (; read != lastReads_.end() && read->first == id; ++read)
-            bytesInUse -= static_cast<int64_t>(tensors[read->second].bytes());
-    }
+    int64_t claimed = 0;
+    for (const NodeId id : nodes_) updateNode(graph_.nodes[id], tensors, claimed);
 }
 
-void Sizer::updateNode(const Node& node, std::span<Tensor> tensors, int64_t& bytesInUse) {
+void Sizer::updateNode(const Node& node, std::span<Tensor> tensors, int64_t& claimed) {
     if (needsPlan(node.op)) return;
     std::vector<const Tensor*> inputs;
     std::vector<Operand> operands;
@@ -91,11 +81,12 @@ void Sizer::updateNode(const Node& node, std::span<Tensor> tensors, int64_t& byt
 
     Tensor& result = tensors[node.outputs[0]];
     Bindings& bindings = context_.bindings;
+    const bool isOnHost = result.data() || graph_.isShapeArithmetic(node);
     about(node, [&] {
-        context_.limits.expectTensor(result.type(), sizes);
-        claim_.raiseTo(bytesInUse += bytesFor(result.type(), countOf(sizes)));
+        context_.limits.expectShape(sizes);
+        if (isOnHost) claim_.raiseTo(claimed += bytesFor(result.type(), countOf(sizes)));
     });
-    if (result.data() || graph_.isShapeArithmetic(node)) {
+    if (isOnHost) {
         result.resize(sizes);
     } else {
         result.setSizes(sizes);

@@ -11,7 +11,7 @@ void bindSymbols(const std::vector<Dim>& symbolic, const Sizes& actual, Bindings
 class Sizer {
 public:
     /// `nodes` ascend.
-    Sizer(const Graph& graph, const Uses& uses, std::span<const NodeId> nodes, PlanContext& context);
+    Sizer(const Graph& graph, std::span<const NodeId> nodes, PlanContext& context);
 
     /// Whether its sizes wait for a run of the segments before it.
     bool needsData() const { return needsData_; }
@@ -19,20 +19,19 @@ public:
     /// Whether anything that the sizes follow from has changed since confirm(). Allocates nothing if not.
     bool isStale(std::span<Tensor> tensors);
     /// Sets the sizes of the nodes' outputs in `tensors`, does their shape arithmetic, and binds their symbols. A
-    /// tensor that has memory keeps enough. It claims the most bytes that would be in use at once with nothing fused.
+    /// tensor that has memory keeps enough, and claims it. The others lie in a backend's memory, or nowhere.
     void update(std::span<Tensor> tensors);
     /// Says that everything has been brought up to the last update().
     void confirm() { confirmed_ = true; }
     void forget() { confirmed_ = false; }
 
 private:
-    void updateNode(const Node& node, std::span<Tensor> tensors, int64_t& bytesInUse);
+    void updateNode(const Node& node, std::span<Tensor> tensors, int64_t& claimed);
 
     const Graph& graph_;
     PlanContext& context_;
     MemoryClaim claim_;
     std::vector<NodeId> nodes_;
-    std::vector<std::pair<NodeId, ValueId>> lastReads_;  ///< Of the values that only the segment needs, in order.
     std::vector<ValueId> shapesRead_;
     std::vector<ValueId> elementsRead_;
     Sizes seen_;

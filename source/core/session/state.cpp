@@ -128,8 +128,13 @@ void State::reset(Plan& plan) {
         for (size_t axis = 0; axis < sizes.size(); ++axis) {
             if (pair.first[axis] == 0) sizes[axis] = 0;
         }
-        makeZeros(plan.tensor(pair.input), sizes);
-        pair.isFresh = true;
+        const auto first = plan.graph().defaults.find(pair.port->name);
+        pair.isFresh = first == plan.graph().defaults.end();
+        if (pair.isFresh) {
+            makeZeros(plan.tensor(pair.input), sizes);
+        } else {
+            plan.tensor(pair.input).assign(*first->second.value);
+        }
         pair.isInStore = false;
         if (pair.growth) plan.tensor(pair.growth->store) = Tensor();
         if (!pair.growth && plan.endsWith(pair.output)) plan.tensor(pair.output).letStayRemote();

@@ -6,9 +6,6 @@
 
 namespace minnow::impl {
 
-/// The output that each such input takes after a run, by the input's name.
-using StatePairs = std::map<std::string, std::string>;
-
 /// What a session hands from one run to the next. Where the output is the input and more, both are a Growth. Any other
 /// is copied, on the device if the plan ends there.
 class State {
@@ -25,7 +22,7 @@ public:
     /// Each way in which it costs more than it might.
     std::vector<std::string> warnings(const Plan& plan) const;
 
-    /// Zeros, and no length where it grows.
+    /// Gives each input its default if it has one. The others get zeros, and no length where they grow.
     void reset(Plan& plan);
     /// Makes the input's tensor dense and up to date, and takes it as it is at the next prepare().
     void expose(Plan& plan, ValueId input);

@@ -56,9 +56,10 @@ inline double estimateCost(const Variant& variant, const Effort& effort, const H
 
 /// The variants of a kernel whose `items` invocations have nothing to do with each other.
 inline void addFlatVariants(Design& design, const std::string& definitions, const Dim& items, const Effort& effort,
-                            const Hints& hints) {
+                            const Hints& hints, const Dim& iterations = 0) {
     for (const int size : {64, 128, 256, 16}) {
         Variant variant{definitions, {size, 1, 1}, divideUp(items, size)};
+        variant.iterations = iterations;
         variant.cost = estimateCost(variant, effort, hints) * (size == 128 ? 1 : 1.01);
         design.variants.push_back(std::move(variant));
     }

@@ -37,6 +37,7 @@ Design designCumulate(Generator& generator, const Hints& hints, int64_t across) 
                         {outputs, slices, 1},
                         divideUp(product(y[0].shape) * divideUp(product(y[2].shape), kLanes), outputs),
                         sliced * (isHeldAsReal(held) ? 1 : 2)};
+        variant.iterations = divideUp(y[1].shape[0], slices) * (1 + sliced) + slices;
         const auto loads = static_cast<double>(divideUp(y[1].shape[0].evaluate(hints.sizes), slices) * (1 + sliced));
         variant.cost = estimateCost(variant, {1 + loads / 2, 8 * loads + 2 * slices}, hints);
         design.variants.push_back(std::move(variant));
@@ -79,7 +80,11 @@ Design designTopK(Generator& generator, const Hints& hints) {
     Design design{"top_k", embedded::top_k_kernel, {}};
     const auto loads =
         static_cast<double>(std::min(count.evaluate(hints.sizes), 64 * kept.evaluate(hints.sizes))) / kLanes;
-    addFlatVariants(design, "", product(x.layout.shape), {1 + loads / 8, 32 * loads}, hints);
+    for (const int tile : {1, 16}) {
+        if (tile > 1 && (kMostIterations - count / kLanes - 1).isNonNegative()) continue;
+        addFlatVariants(design, formatted("#define TILE {}\n", tile), product(x.layout.shape),
+                        {1 + loads / 8, 32 * (loads + tile - 1)}, hints, divideUp(count, kLanes * tile));
+    }
     return design;
 }
 

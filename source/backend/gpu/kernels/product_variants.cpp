@@ -38,6 +38,11 @@ public:
         Tiling plain{1, 1, 8, 8, 1};
         plain.cost = costOf(plain);
         variants_.push_back(variantOf(plain));
+        if (!(kMostIterations - variants_[0].iterations).isNonNegative()) {
+            Tiling longest{1, 1, 2, 1, 64};
+            longest.cost = costOf(longest);
+            variants_.push_back(variantOf(longest));
+        }
         offerDirect(Arithmetic::Floats);
         if (problem_.allowsHalves) offerDirect(Arithmetic::Halves);
         offerTiled({{2, 1}, {4, 1}, {4, 2}, {8, 1}, {8, 2}}, Arithmetic::Floats);
@@ -189,6 +194,8 @@ private:
                         sharedOf(t),
                         t.cost,
                         t.arithmetic};
+        const Dim steps = divideUp(problem_.depth, t.unit) * taps_ / problem_.parts;
+        variant.iterations = t.chunk == 0 ? divideUp(steps, t.slices) + 2 * t.slices : divideUp(steps, t.chunk);
         if (t.chunk == 0) {
             const bool hasHalves = t.arithmetic == Arithmetic::Halves;
             variant.definitions += formatted(

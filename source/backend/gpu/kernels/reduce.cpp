@@ -89,6 +89,7 @@ Design design(Generator& generator, const Hints& hints, const Fold& fold) {
                         along.empty() ? Workgroup{outputs, slices, 1} : Workgroup{slices, outputs, 1},
                         divideUp(items, outputs) * fold.parts, sliced * (isHeldAsReal(fold.type) ? 1 : 2)};
         const int64_t width = along.empty() ? 1 : kLanes;
+        variant.iterations = divideUp(count, slices * fold.parts * width) + 256;
         const auto loads =
             static_cast<double>(divideUp(count.evaluate(hints.sizes), slices * fold.parts * width) * width);
         const double levels = std::bit_width(static_cast<unsigned>(slices)) - 1;

@@ -20,19 +20,16 @@ inline Mapping picturesOf(const Op& op) {
     return [&window = *windowOf(op)](const Layout& layout) { return pictureCoordinates(asPicture(layout, window)); };
 }
 
-/// `name(picture, kz)`: the input picture that tap kz of an output picture reads, or -1 if there is none. With
-/// `countsPadding`, only the sign means anything, and the padding counts as there.
-inline void defineSourcePicture(Generator& generator, std::string_view name, const PictureWindow& window,
-                                bool countsPadding = false) {
+/// `name(picture, kz)`: the input picture that tap kz of an output picture reads, or -1 if there is none.
+inline void defineSourcePicture(Generator& generator, std::string_view name, const PictureWindow& window) {
     std::string body = "    int picture = 0;\n    int at;\n";
     Dim scale = 1;
     for (auto axis = window.further.rbegin(); axis != window.further.rend(); scale = scale * axis++->input) {
         body += formatted(
-            "    at = c0 % {0} * {1} - {2} + c1 % {3} * {4};\n    if (at < {5} || at >= {6}) return -1;\n    picture "
-            "+= max(at, 0) * {7};\n    c0 /= {0};\n    c1 /= {3};\n",
+            "    at = c0 % {0} * {1} - {2} + c1 % {3} * {4};\n    if (at < 0 || at >= {5}) return -1;\n    picture "
+            "+= at * {6};\n    c0 /= {0};\n    c1 /= {3};\n",
             generator.text(axis->output), axis->stride, generator.text(axis->before), axis->kernel, axis->dilation,
-            generator.text(countsPadding ? axis->before * -1 : 0),
-            generator.text(countsPadding ? axis->input + axis->after : axis->input), generator.text(scale));
+            generator.text(axis->input), generator.text(scale));
     }
     generator.function("int", name, 2, formatted("{}    return picture + c0 * {};\n", body, generator.text(scale)));
 }

@@ -31,12 +31,20 @@ Design designTransform(Generator& generator, const Hints& hints, const Region& c
     const Mapping pictures = picturesOf(conv.op);
     generator.load("load_x", generator.region().inputs[0], toPoints ? pictures : eachAxis);
     generator.store(toPoints ? eachAxis : pictures);
+    if (!toPoints) {
+        generator.load("load_input", conv.inputs[0], pictures);
+        loadConvWeights(generator, "load_w", conv.inputs[1], eachAxis);
+        generator.define("DEPTH", problem.depth);
+        generator.defineText("QUIET", formatted("{:.8e}f", kWinogradQuiet));
+        generator.defineText("CONTRAST", formatted("{:.8e}f", kWinogradContrast));
+    }
 
     Design design{formatted("{}_winograd{}", toPoints ? "to" : "from", size), embedded::winograd_kernel, {}};
     const auto points = static_cast<double>((size + 2) * (size + 2));
     const double moved = points + (toPoints ? points : static_cast<double>(size * size));
     addFlatVariants(design, "", problem.pictures * down * across * divideUp(columns, kLanes),
-                    {1 + points / 12, 10 * points, 0, 4 * moved, static_cast<int64_t>(5 * points)}, hints);
+                    {1 + points / 12, 10 * points, 0, 4 * moved, static_cast<int64_t>(5 * points)}, hints,
+                    toPoints ? 0 : (divideUp(problem.depth, kLanes) + 2) * 9 * size * size);
     for (Variant& variant : design.variants) variant.cost *= hints.isSoftware ? kSlowToCompile : 1;
     return design;
 }
@@ -88,8 +96,14 @@ void addWinograd(Stages& stages, const Region& conv, int64_t size) {
         {conv.op, conv.type, {{x}, conv.inputs[1]}, y, 2, {}, conv.nodes},
         [size](Generator& generator, const Hints& hints) { return designPoints(generator, hints, size); },
         conv.flops());
-    stages.add({conv.op, conv.type, {{y}}, conv.output, conv.innermost, conv.epilogue, conv.nodes}, transform(false),
-               0);
+    stages.add({conv.op,
+                conv.type,
+                {{y}, conv.inputs[0], conv.inputs[1]},
+                conv.output,
+                conv.innermost,
+                conv.epilogue,
+                conv.nodes},
+               transform(false), 0);
 }
 
 }  // namespace minnow::impl::gpu

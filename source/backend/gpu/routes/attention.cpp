@@ -46,8 +46,10 @@ std::optional<Softmax> asSoftmax(const Members& members) {
     return fits ? std::optional(Softmax{x, dropsNan}) : std::nullopt;
 }
 
-std::vector<Variant> variantsOf(const Dim& batches, const Sizes& sizes, const Dim& queries, const Dim& columns,
-                                int unit, const Hints& hints) {
+/// `shape` has the keys, the depth and the columns.
+std::vector<Variant> variantsOf(const Dim& batches, const Shape& shape, const Dim& queries, int unit,
+                                const Hints& hints) {
+    const Sizes sizes = evaluate(shape, hints.sizes);
     const auto [keys, depth, vectors] = std::tuple(sizes[0], divideUp(sizes[1], kLanes), divideUp(sizes[2], kLanes));
     std::vector<Variant> variants;
     for (const auto& [width, down] : {std::pair(16, 2),
@@ -65,8 +67,10 @@ std::vector<Variant> variantsOf(const Dim& batches, const Sizes& sizes, const Di
             std::clamp<int64_t>(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(vectors))), 4, width);
         Variant variant{formatted("#define ACROSS {}\n", across),
                         {width, down, 1},
-                        batches * divideUp(queries, kLanes * down) * divideUp(columns, kLanes * across),
+                        batches * divideUp(queries, kLanes * down) * divideUp(shape[2], kLanes * across),
                         5};
+        variant.iterations =
+            divideUp(shape[0], kLanes * width) * (divideUp(shape[1], unit) + width / 8 + across / 4 + 4) + 2 * width;
         const auto chunks = static_cast<double>(divideUp(keys, kLanes * width));
         const int64_t scorers = std::clamp<int64_t>(divideUp(keys, kLanes), 1, width);
         const double busy = std::min(1.0, static_cast<double>(roundUp(scorers, 32)) / width);
@@ -110,8 +114,8 @@ Design design(Generator& generator, const Hints& hints, const Attention& attenti
     generator.define("DROPS_NAN", attention.dropsNan ? 1 : 0);
     generator.defineText("LOWEST", literal(-INFINITY).text);
     return {"attention", embedded::attention_kernel,
-            variantsOf(product(std::span(shape).first(last - 1)), evaluate({keys, depth, shape[last]}, hints.sizes),
-                       shape[last - 1], shape[last], unit, hints)};
+            variantsOf(product(std::span(shape).first(last - 1)), {keys, depth, shape[last]}, shape[last - 1], unit,
+                       hints)};
 }
 
 }  // namespace

@@ -80,6 +80,7 @@ Design design(Generator& generator, const Hints& hints, const Pooled& stage) {
                             problem.pixels() * stage.parts * divideUp(problem.columns, kLanes * across),
                             2};
             const int64_t poolers = size / stage.share;
+            variant.iterations = divideUp(count, 8 * poolers) + stage.share + 2 * size;
             const auto pooling = static_cast<double>(divideUp(count.evaluate(hints.sizes), 8 * poolers));
             const auto multiplying = static_cast<double>(divideUp(stage.share, size / across));
             const auto meeting = static_cast<double>(poolers + std::min<int64_t>(size / across, stage.share));

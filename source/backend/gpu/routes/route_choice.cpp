@@ -67,6 +67,19 @@ Stages stagesOf(std::span<Contest> contests, const Schedule& schedule, const Hin
     return stages;
 }
 
+/// What the cost of a route is multiplied by if it should be taken only where there is no other.
+constexpr double kLastResort = 1000;
+
+/// Whether one stage hands the next so much, as attention's scores can be, that memory matters more than speed.
+bool passesHugeTensor(const Contest::Entry& entry, const Stages& stages) {
+    const int64_t most = std::min<int64_t>(stages.hints.limits.bufferBytes, 256 << 20);
+    for (size_t stage = entry.firstStage; stage + 1 < entry.endStage; ++stage) {
+        const Storage& storage = stages.schedule.storages[stages.schedule.regions[stage].output.storage];
+        if (bytesFor(storage.type, storage.count.evaluate(stages.hints.sizes)) > most) return true;
+    }
+    return false;
+}
+
 /// Chooses by the guessed costs, and keeps only the entries that are worth timing.
 void estimate(Setup& setup, std::span<Contest> contests, const Schedule& schedule, const Hints& hints) {
     Weights pretended(nullptr);
@@ -76,6 +89,7 @@ void estimate(Setup& setup, std::span<Contest> contests, const Schedule& schedul
             try {
                 for (size_t stage = entry.firstStage; stage < entry.endStage; ++stage)
                     entry.cost += kLaunchCycles + assembly.generate(stage).variants[0].cost;
+                if (passesHugeTensor(entry, assembly.stages())) entry.cost *= kLastResort;
             } catch (const Declined&) {
                 entry.cost = INFINITY;
             }

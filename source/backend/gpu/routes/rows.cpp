@@ -93,6 +93,7 @@ std::vector<Variant> variantsOf(const Passes& all, const Dim& rows, const Dim& c
                         {slices, down, 1},
                         divideUp(rows, down),
                         slices > 1 ? 1 : 0};
+        variant.iterations = (divideUp(columns, slices * kLanes * tile) + 4) * (std::ssize(all.passes) + 1);
         variant.cost = estimateCost(
             variant,
             {2 * rounds + swaps / 3, 6 * loads + 12 * swaps, static_cast<double>(2 * down * vectors * kVectorBytes),
