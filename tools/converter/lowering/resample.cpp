@@ -91,7 +91,7 @@ Var sample(Var x, Var picture, const Vars& coordinates, const Filter& filter, Bo
     return *result;
 }
 
-Var sampleGrid(Var x, Var grid, Filter::Kind kind, Border border, bool corners) {
+Var sampleGrid(Var x, Var grid, Filter::Kind kind, Border border, bool corners, Filter::Rounding rounding) {
     const int64_t count = x.rank() - 2;
     if (count < 1 || grid.rank() != x.rank() || grid.shape().back() != count)
         invalid("the grid {} does not fit the input {}", toText(grid.shape()), toText(x.shape()));
@@ -102,7 +102,8 @@ Var sampleGrid(Var x, Var grid, Filter::Kind kind, Border border, bool corners) 
         const Var size = cast(x.size(2 + i), share.type());
         coordinates.push_back(corners ? share * ((size - 1) / 2) : (share * size - 1) / 2);
     }
-    return cast(moveAxis(sample(cells, positions(coordinates[0], 0), coordinates, {kind}, border), -1, 1), x.type());
+    return cast(moveAxis(sample(cells, positions(coordinates[0], 0), coordinates, {kind, rounding}, border), -1, 1),
+                x.type());
 }
 
 }  // namespace minnow::impl::converter

@@ -30,6 +30,7 @@ Var sample(Var x, Var picture, const Vars& coordinates, const Filter& filter, Bo
 
 /// x is [batch, channels, spatial...]. The grid is [batch, spatial..., coordinates], each from -1 to 1 and the last
 /// axis's first. Those ends are the middles of the outer cells if `corners`, else their outer sides.
-Var sampleGrid(Var x, Var grid, Filter::Kind kind, Border border, bool corners);
+Var sampleGrid(Var x, Var grid, Filter::Kind kind, Border border, bool corners,
+               Filter::Rounding rounding = Filter::Rounding::HalfEven);
 
 }  // namespace minnow::impl::converter

@@ -4,6 +4,7 @@
 #include "converter/lowering/control_flow.hpp"
 #include "converter/lowering/quantization.hpp"
 #include "converter/lowering/resize.hpp"
+#include "converter/lowering/roi.hpp"
 #include "converter/onnx/ops/ops.hpp"
 
 namespace minnow::impl::onnx {
@@ -117,66 +118,28 @@ Items affineGrid(SourceNode& n) {
     return reshape(points, {theta.size(0), sizes, theta.integers({count})});
 }
 
-/// `box` is one region's [x1, y1, x2, y2], and the result [height, width, channels].
-Var alignRegion(SourceNode& n, Var x, Var picture, Var box) {
+Items roiAlignOp(SourceNode& n) {
     const bool halfPixel =
         n.has("coordinate_transformation_mode")
             ? n.choice<bool>("coordinate_transformation_mode", {{"half_pixel", true}, {"output_half_pixel", false}})
             : n.opset() >= 16;
-    const bool isMax = n.choice<bool>("mode", {{"avg", false}, {"max", true}});
-    const int64_t ratio = n.integer("sampling_ratio", 0);
-    box = box * n.real("spatial_scale", 1) - (halfPixel ? 0.5 : 0);
-    Vars coordinates;
-    Var inside = cast(x.scalar(1), DataType::Bool);
-    for (int64_t i = 0; i < 2; ++i) {
-        const int64_t bins = n.integer(i == 0 ? "output_height" : "output_width", 1);
-        const Var length = at(box, 3 - i) - at(box, 1 - i);
-        const Var bin = (halfPixel ? length : maximum(length, 1)) / static_cast<double>(bins);
-        const Var samples = ratio > 0 ? x.scalar(static_cast<double>(ratio)) : maximum(ceil(bin), 1);
-        const auto steps = [&](Var count, int64_t axis) { return alongAxis(cast(iota(count), x.type()), axis, 4); };
-        const Var place = at(box, 1 - i) + (steps(x.integer(bins), 2 + i) + (steps(samples, i) + 0.5) / samples) * bin;
-        const Var size = cast(x.size(1 + i), x.type());
-        inside = inside && -1 <= place && place <= size && (ratio > 0 ? inside : 0 < bin);
-        coordinates.push_back(clip(place, x.scalar(0), size - 1));
-    }
-    const Var samples =
-        select(unsqueeze(inside, {-1}),
-               sample(x, picture, coordinates, {}, Border::Edge, isMax ? Function::Max : Function::Add), 0);
-    return isMax ? largest(samples, {0, 1}, false) : mean(samples, {0, 1}, false);
-}
-
-Items roiAlign(SourceNode& n) {
-    const Var x = moveAxis(n[0], 1, -1);
-    const Vars regions = repeat(n[1].size(0), {}, {n[2], n[1]}, [&](Subgraph& body) {
-        return Vars{alignRegion(n, body(x), body.input(1), body.input(2))};
-    });
-    return moveAxis(regions[0], -1, 1);
+    return roiAlign(n[0], n[1], n[2],
+                    {{n.integer("output_height", 1), n.integer("output_width", 1)},
+                     n.real("spatial_scale", 1),
+                     n.integer("sampling_ratio", 0),
+                     halfPixel,
+                     n.choice<bool>("mode", {{"avg", false}, {"max", true}})});
 }
 
 Items maxRoiPool(SourceNode& n) {
     const Sizes bins = n.integers("pooled_shape");
     if (bins.size() != 2) invalid("the pooled_shape must be two numbers");
-    const double scale = n.real("spatial_scale", 1);
-    return repeat(n[1].size(0), {}, {n[1]}, [&](Subgraph& body) {
-        const Var exact = body.input(1) * scale;
-        const Var box = select(exact < 0, ceil(exact - 0.5), floor(exact + 0.5));
-        Var y = gather(body(n[0]), 0, {toInteger(pick(body.input(1), 0, 0))});
-        for (int64_t i = 0; i < 2; ++i) {
-            const Var start = at(box, 2 - i);
-            const Var bin = maximum(at(box, 4 - i) - start + 1, 1) / static_cast<double>(bins[i]);
-            y = unsqueeze(y, {1 + i});
-            const Var cells = cast(positions(y, 2 + i), y.type()) - start;
-            const Var index = alongAxis(cast(iota(y.integer(bins[i])), y.type()), 1 + i, 4);
-            y = largest(select(floor(index * bin) <= cells && cells < ceil((index + 1) * bin), y, -INFINITY), {2 + i},
-                        false);
-        }
-        return Vars{select(-INFINITY < y, y, 0)};
-    });
+    return roiPool(n[0], n[1], {bins[0], bins[1]}, n.real("spatial_scale", 1));
 }
 
 constexpr Lowering kLowerings[] = {
     {"AffineGrid", affineGrid}, {"GridSample", gridSample}, {"MaxRoiPool", maxRoiPool},
-    {"Resize", resizeOp},       {"RoiAlign", roiAlign},     {"Upsample", resizeOp},
+    {"Resize", resizeOp},       {"RoiAlign", roiAlignOp},   {"Upsample", resizeOp},
 };
 
 }  // namespace

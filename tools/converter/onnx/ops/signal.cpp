@@ -1,27 +1,13 @@
 #include <numbers>
 
 #include "converter/lowering/control_flow.hpp"
+#include "converter/lowering/fourier.hpp"
 #include "converter/onnx/ops/ops.hpp"
 
 namespace minnow::impl::onnx {
 namespace {
 
 Var wide(Var x) { return cast(x, DataType::Float64); }
-
-/// x is [..., 1] for real numbers or [..., 2] for complex ones. A real signal's spectrum mirrors its first half.
-Var transform(Var x, int64_t axis, const std::optional<Var>& length, bool inverse, bool oneSided) {
-    x = fitAxis(moveAxis(x, axis, -2), -1, x.integers({2}));
-    const Var size = length ? toList(toInteger(*length)) : (inverse && oneSided ? (x.size(-2) - 1) * 2 : x.size(-2));
-    x = fitAxis(x, -2, size);
-    if (inverse && oneSided) {
-        const Var bins = iota(size);
-        const Var mirrored = gather(x, -2, {minimum(bins, size - bins)});
-        x = select(unsqueeze(size - bins < bins, {1}) && equal(positions(x, -1), 1), -mirrored, mirrored);
-    }
-    x = add(Dft{inverse}, {x});
-    if (oneSided) x = inverse ? slice(x, -1, 0, 1) : slice(x, -2, x.integer(0), size / 2 + 1);
-    return moveAxis(x, -2, axis);
-}
 
 Items dft(SourceNode& n) {
     const bool inverse = n.flag("inverse");
@@ -31,18 +17,15 @@ Items dft(SourceNode& n) {
     Vars inputs{n[0]};
     if (n.optional(1)) inputs.push_back(n[1]);
     return forAxis(normalAxes(axis, rank), rank - 1, inputs, [&](const Vars& own, int64_t chosen) {
-        return transform(own[0], chosen, own.size() > 1 ? std::optional(own[1]) : std::nullopt, inverse, oneSided);
+        return fourierTransform(own[0], chosen, own.size() > 1 ? std::optional(own[1]) : std::nullopt, inverse,
+                                oneSided);
     });
 }
 
 Items stft(SourceNode& n) {
     const Var x = n[0].rank() == 2 ? unsqueeze(n[0], {2}) : n[0];
-    const Var step = toInteger(n[1]);
     const Var length = n.optional(2) ? n[2].size(0) : toInteger(n.optional(3).value_or(x.size(1)));
-    const Var starts = iota((x.size(1) - length) / step + 1) * step;
-    const Var frames = gather(x, 1, {unsqueeze(starts, {1}) + iota(length)});
-    return transform(n.optional(2) ? frames * unsqueeze(n[2], {1}) : frames, 2, std::nullopt, false,
-                     n.flag("onesided", true));
+    return shortTimeFourierTransform(x, toInteger(n[1]), length, n.optional(2), n.flag("onesided", true));
 }
 
 Var cosineWindow(SourceNode& n, double a, double b, double c) {
