@@ -18,9 +18,12 @@ inline Var tan(Var x) { return call(Function::Sin, {x}) / cos(x); }
 inline Var atan(Var x) { return call(Function::Atan, {x}); }
 inline Var asin(Var x) { return 2 * atan(x / (1 + sqrt((1 - x) * (1 + x)))); }
 inline Var acos(Var x) { return 2 * atan(sqrt((1 - x) / (1 + x))); }
+/// Whether x is negative, as -0 is.
+inline Var signBit(Var x) { return x < 0 || 1 / x < 0; }
 inline Var atan2(Var y, Var x) {
-    const Var halfTurn = select(y < 0, y.scalar(-std::numbers::pi), std::numbers::pi);
-    return select(!equal(y, 0), atan(y / x), 0) + select(x < 0, halfTurn, 0);
+    const Var slope = select(equal(abs(y), abs(x)), sign(y) * sign(x), y / x);
+    const Var halfTurn = select(signBit(y), y.scalar(-std::numbers::pi), std::numbers::pi);
+    return atan(slope) + select(signBit(x), halfTurn, 0);
 }
 
 inline Var sinh(Var x) { return (expm1(x) - expm1(-x)) * 0.5; }

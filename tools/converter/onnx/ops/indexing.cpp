@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "converter/lowering/unique.hpp"
 #include "converter/onnx/ops/ops.hpp"
 
 namespace minnow::impl::onnx {
@@ -69,15 +70,8 @@ Items topKOp(SourceNode& n) {
 Items unique(SourceNode& n) {
     const Var x = n.has("axis") ? n[0] : toList(n[0]);
     const int64_t axis = n.integer("axis", 0);
-    Var inverse = add(RankRows{}, {flatten(moveAxis(x, axis, 0), 1)});
-    const Var count = maximum(largest(inverse, {0}), -1) + 1;
-    Var first = scatter(expand(x.size(axis), {count}), 0, {inverse}, positions(inverse, 0), Function::Min);
+    const auto [first, inverse] = distinctSlices(x, axis, n.flag("sorted", true));
     const Var zeros = expand(x.integer(0), {first.sizes()});
-    if (!n.flag("sorted", true)) {
-        const Var order = add(TopK{0, false}, {first, first.sizes()});
-        inverse = gather(scatter(zeros, 0, {order}, positions(order, 0)), 0, {inverse});
-        first = gather(first, 0, {order});
-    }
     return Vars{gather(x, axis, {first}), first, inverse, scatter(zeros, 0, {inverse}, x.integer(1), Function::Add)};
 }
 
