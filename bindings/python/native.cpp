@@ -98,7 +98,7 @@ struct LockedSession {
     LockedSession(const Interpreter& net, const ScheduleConfig& config) : net(net), session(net.createSession(config)) {
         std::erase_if(inputs, [&](const Interpreter::Port& port) { return config.states.contains(port.name); });
         const Graph& graph = sessionOf(session->handle()).graph();
-        for (const Port& port : graph.outputs) {
+        for (const Port& port : graph.visibleOutputs()) {
             const bool isState = std::ranges::count(config.states, port.name, &StatePairs::value_type::second) > 0;
             if (isState && std::ranges::count(config.outputs, port.name) == 0) continue;
             const Value& value = graph.values[port.value];
