@@ -8,10 +8,12 @@ void checkBlocks(Var x, int64_t block) {
         invalid("it takes a positive block size and an input of rank 4");
 }
 
-/// From rows for the spatial axes.
+/// From rows for the spatial axes. The builder follows a Concat, so the other axes keep their known sizes.
 Var padsOnAllAxes(Var x, Var rows) {
     const Var table = reshape(toInteger(rows), {x.integers({-1, 2})});
-    return fromPadRows(fitAxis(pad(table, x.integers({1, 0, 0, 0}), x.integer(0)), 0, x.integers({x.rank()})));
+    const Var none = reshape(x.integers({0, 0}), {x.integers({1, 2})});
+    const Var others = expand(none, {x.integers({x.rank() - 1}) - table.size(0), table.size(1)});
+    return fromPadRows(concat({none, table, others}));
 }
 
 }  // namespace
