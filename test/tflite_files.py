@@ -34,7 +34,8 @@ def steps(scale, zero=0, axis=0):
 
 
 def type_code(dtype):
-    return getattr(schema.TensorType, np.dtype(dtype).name.upper())
+    """Takes a NumPy type, or the name of one of TFLite's."""
+    return getattr(schema.TensorType, dtype if isinstance(dtype, str) else np.dtype(dtype).name.upper())
 
 
 class Graph:
@@ -66,6 +67,14 @@ class Graph:
         self.model.buffers.append(table("Buffer", data=np.frombuffer(array.tobytes(), np.uint8)))
         return self.tensor(shape or array.shape, array.dtype, buffer=len(self.model.buffers) - 1, **fields)
 
+    def packed_constant(self, codes, bits, **fields):
+        """Signed integers of 2 or 4 bits, the first in the low bits of its byte."""
+        groups = (np.int8(codes).view(np.uint8) & (1 << bits) - 1).reshape(-1, 8 // bits)
+        data = np.bitwise_or.reduce(groups << np.arange(0, 8, bits, dtype=np.uint8), axis=1)
+        index = self.constant(data, shape=np.shape(codes), **fields)
+        self.table.tensors[index].type = type_code(f"INT{bits}")
+        return index
+
     def op(self, kind, inputs, options=None, outputs=None, **fields):
         """Gives its first output, which is a new one of floats unless `outputs` are given."""
         outputs = [self.tensor()] if outputs is None else outputs
@@ -82,8 +91,10 @@ class Graph:
             )
         )
         if options:
-            fields["builtinOptions"] = options
-            fields["builtinOptionsType"] = getattr(schema.BuiltinOptions, type(options).__name__[:-1])
+            name = type(options).__name__[:-1]
+            union = "" if hasattr(schema.BuiltinOptions, name) else "2"
+            fields[f"builtinOptions{union}"] = options
+            fields[f"builtinOptions{union}Type"] = getattr(getattr(schema, f"BuiltinOptions{union}"), name)
         index = len(self.model.operatorCodes) - 1
         self.table.operators.append(table("Operator", opcodeIndex=index, inputs=inputs, outputs=outputs, **fields))
         return outputs[0] if outputs else None
@@ -103,13 +114,13 @@ class Graph:
 
 
 def lite_runtime(path, feeds):
-    """A function that runs it once more."""
+    """A function that runs it once more, on these feeds or on others."""
     interpreter = Interpreter(str(path), experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES)
-    for port in interpreter.get_input_details():
-        interpreter.resize_tensor_input(port["index"], feeds[port["name"]].shape)
-    interpreter.allocate_tensors()
 
-    def run():
+    def run(feeds=feeds):
+        for port in interpreter.get_input_details():
+            interpreter.resize_tensor_input(port["index"], feeds[port["name"]].shape)
+        interpreter.allocate_tensors()
         for port in interpreter.get_input_details():
             interpreter.set_tensor(port["index"], feeds[port["name"]])
         interpreter.invoke()
@@ -118,14 +129,27 @@ def lite_runtime(path, feeds):
     return run
 
 
-def expect_same(graph, feeds=None, tolerance=1e-5, **settings):
-    """Quantized outputs may differ by a step, since TFLite rounds halves away from zero. Gives the session."""
-    feeds = feeds or graph.feeds
-    session = minnow.Session(graph.save(), **settings)
-    actual, expected = session.run(feeds), lite_runtime("m.tflite", feeds)()
-    assert list(actual) == list(expected)
-    for index, (name, array) in zip(graph.table.outputs, expected.items(), strict=True):
-        assert (actual[name].dtype, actual[name].shape) == (array.dtype, array.shape)
-        step = 1 if graph.table.tensors[index].quantization else tolerance
-        np.testing.assert_allclose(np.float64(actual[name]), np.float64(array), rtol=tolerance, atol=step)
+def in_parts(array):
+    """Minnow holds a complex tensor as floats, with a last axis of 2."""
+    return np.stack([array.real, array.imag], -1) if np.iscomplexobj(array) else array
+
+
+def expect_same(graph, *runs, tolerance=1e-5, step=1, **settings):
+    """Gives both runtimes each set of feeds in turn, or else the graph's own, and returns Minnow's session.
+
+    Quantized outputs may differ by a `step`, since TFLite rounds halves away from zero.
+    """
+    session, reference = minnow.Session(graph.save(), **settings), lite_runtime("m.tflite", graph.feeds)
+    for feeds in runs or [graph.feeds]:
+        actual, expected = session.run({name: in_parts(array) for name, array in feeds.items()}), reference(feeds)
+        assert list(actual) == list(expected)
+        for index, name in zip(graph.table.outputs, expected, strict=True):
+            array = in_parts(expected[name])
+            assert (actual[name].dtype, actual[name].shape) == (array.dtype, array.shape)
+            if array.dtype.kind == "f":
+                np.testing.assert_allclose(actual[name], array, rtol=tolerance, atol=tolerance)
+            elif graph.table.tensors[index].quantization:
+                np.testing.assert_allclose(np.int64(actual[name]), array, rtol=0, atol=step)
+            else:
+                np.testing.assert_array_equal(actual[name], array)
     return session

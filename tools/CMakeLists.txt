@@ -30,7 +30,7 @@ add_library(minnow_converter STATIC ${converter_sources} ${onnx_source} ${onnx_h
 target_include_directories(minnow_converter SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(minnow_converter PUBLIC minnow_io PRIVATE ${protobuf})
 # Else reading a FlexBuffer needs more of FlatBuffers than its headers.
-set_source_files_properties(converter/tflite/ops/custom.cpp PROPERTIES COMPILE_DEFINITIONS FLATBUFFERS_LOCALE_INDEPENDENT=0)
+set_source_files_properties(converter/tflite/operators.cpp PROPERTIES COMPILE_DEFINITIONS FLATBUFFERS_LOCALE_INDEPENDENT=0)
 
 file(GLOB quantizer_sources CONFIGURE_DEPENDS quantizer/*.cpp)
 add_library(minnow_quantizer STATIC ${quantizer_sources})

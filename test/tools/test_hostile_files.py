@@ -66,8 +66,7 @@ def expanded(*shape):
 
 def huge_state():
     graph = tflite_files.Graph()
-    inputs = [graph.input(seeded(1, 2)), *(graph.constant(seeded(*shape)) for shape in [(2, 2), (2, 2), (2,)])]
-    return graph.give(graph.op("RNN", [*inputs, graph.tensor((2**30, 2), isVariable=True)])).save()
+    return graph.give(graph.op("ADD", [graph.input(seeded(1, 2)), graph.tensor((2**30, 2), isVariable=True)])).save()
 
 
 def one_buffer_many_times():

@@ -1,4 +1,4 @@
-"""TFLite models as wholes: their names, subgraphs, state and custom ops, and what is refused."""
+"""TFLite models as wholes: their names, subgraphs and custom ops, and what is refused."""
 
 import re
 import struct
@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from flatbuffers import flexbuffers
 from models import seeded
-from tflite_files import RELU, SAME, TANH, VALID, Graph, expect_same, lite_runtime, options, schema, table
+from tflite_files import RELU, SAME, VALID, Graph, expect_same, lite_runtime, options, table
 
 import minnow
 
@@ -108,102 +108,27 @@ def test_a_composite_is_its_subgraph():
     graph = Graph()
     inner = Graph(graph.model)
     inner.give(inner.op("NEG", [inner.input(seeded(2))]))
-    fields = {
-        "builtinOptions2": table(
-            "StableHLOCompositeOptions",
-            name="odml.any",
-            decompositionSubgraphIndex=1,
-            compositeAttributes=list(flexbuffers.Dumps({})),
-        ),
-        "builtinOptions2Type": schema.BuiltinOptions2.StableHLOCompositeOptions,
-    }
-    expect_same(graph.give(graph.op("STABLEHLO_COMPOSITE", [graph.input(seeded(2))], **fields)))
+    fields = {"name": "odml.any", "decompositionSubgraphIndex": 1, "compositeAttributes": list(flexbuffers.Dumps({}))}
+    expect_same(
+        graph.give(graph.op("STABLEHLO_COMPOSITE", [graph.input(seeded(2))], options("StableHLOComposite", **fields)))
+    )
 
 
-def expect_same_stream(graph):
-    """Three runs, with each variable handed on."""
-    expect_same(graph)
-    minnow.convert("m.tflite", "m.minnow", state=True)
-    session, reference = minnow.Session("m.minnow"), lite_runtime("m.tflite", graph.feeds)
-    state = {port.name: np.zeros(port.shape, port.dtype) for port in session.inputs if port.name not in graph.feeds}
-    assert state
-    for _ in range(3):
-        outputs = session.run(graph.feeds | state)
-        state = {name: outputs[f"{name}.next"] for name in state}
-        for name, array in reference().items():
-            np.testing.assert_allclose(outputs[name], array, atol=1e-5)
-
-
-def lstm_weights(graph, form):
-    """Five cells on four inputs, and the size of the output."""
-    width = 3 if "projection" in form else 5
-
-    def gates(*shape, count=4):
-        all_gates = [graph.constant(part) for part in seeded(count, *shape)]
-        return [-1, *all_gates[1:]] if "coupled" in form else all_gates
-
-    peepholes = gates(5, count=3) if "peepholes" in form else [-1] * 3
-    projection = [graph.constant(seeded(3, 5)), graph.constant(seeded(3))] if width == 3 else [-1, -1]
-    states = [graph.tensor((2, size), isVariable=True) for size in (width, 5)]
-    return [*gates(5, 4), *gates(5, width), *peepholes, *gates(5), *projection], states, gates(5)
-
-
-@pytest.mark.parametrize("form", ["plain", "coupled peepholes", "projection peepholes norms"])
-@pytest.mark.parametrize(
-    ("op", "shape", "fields"),
-    [
-        ("LSTM", (2, 4), {}),
-        ("UNIDIRECTIONAL_SEQUENCE_LSTM", (2, 3, 4), {}),
-        ("UNIDIRECTIONAL_SEQUENCE_LSTM", (3, 2, 4), {"timeMajor": True}),
-    ],
-)
-def test_lstm(op, shape, fields, form):
+def test_a_case_out_of_range_takes_the_last_branch():
     graph = Graph()
-    weights, states, norms = lstm_weights(graph, form)
-    inputs = [graph.input(seeded(*shape)), *weights, *states, *(norms if "norms" in form else [])]
-    kind = "LSTM" if op == "LSTM" else "UnidirectionalSequenceLSTM"
-    table = options(kind, activation=TANH, cellClip=0.8, projClip=0.9, **fields)
-    expect_same_stream(graph.give(graph.op(op, inputs, table)))
+    for op in "NEG", "EXP", "SIN":
+        branch = Graph(graph.model)
+        branch.give(branch.op(op, [branch.input(seeded(3))], None, [branch.tensor([3])]))
+    inputs = [graph.input(np.int32(0), name="index"), graph.input(seeded(3))]
+    graph.give(graph.op("STABLEHLO_CASE", inputs, options("StablehloCase", branchSubgraphIndices=[1, 2, 3])))
+    expect_same(graph, *(graph.feeds | {"index": np.array(index, np.int32)} for index in range(-1, 4)))
 
 
-def test_lstm_in_both_directions():
+def test_a_subgraph_that_calls_itself_is_refused():
     graph = Graph()
-    (ahead, first, _), (back, second, _) = lstm_weights(graph, "plain"), lstm_weights(graph, "peepholes")
-    inputs = [graph.input(seeded(3, 2, 4)), *ahead, *back, *first, *second, *[-1] * 9]
-    table = options("BidirectionalSequenceLSTM", activation=TANH, mergeOutputs=True, timeMajor=True)
-    expect_same_stream(graph.give(graph.op("BIDIRECTIONAL_SEQUENCE_LSTM", inputs, table)))
-
-
-@pytest.mark.parametrize(
-    ("op", "table", "shapes"),
-    [
-        ("RNN", options("RNN", activation=TANH), [(2, 4), (5, 4), (5, 5), (5,), (2, 5)]),
-        ("UNIDIRECTIONAL_SEQUENCE_RNN", options("SequenceRNN"), [(2, 3, 4), (5, 4), (5, 5), (5,), (2, 5)]),
-        ("SVDF", options("SVDF", rank=2, activation=RELU), [(2, 4), (6, 4), (6, 5), (3,), (2, 30)]),
-    ],
-)
-def test_other_recurrent_layers(op, table, shapes):
-    graph = Graph()
-    weights = [graph.constant(seeded(*shape) / 2) for shape in shapes[1:-1]]
-    inputs = [graph.input(seeded(*shapes[0])), *weights, graph.tensor(shapes[-1], isVariable=True)]
-    expect_same_stream(graph.give(graph.op(op, inputs, table)))
-
-
-def simple_rnn(graph, x, state, **fields):
-    inputs = [x, graph.constant(seeded(4, 4)), graph.constant(seeded(4, 4).T), graph.constant(seeded(4)), state]
-    return graph.op("RNN", inputs, options("RNN", activation=TANH), [graph.tensor(**fields)])
-
-
-def test_tensors_may_share_a_name():
-    graph = Graph()
-    first = simple_rnn(graph, graph.input(seeded(2, 4)), graph.tensor((2, 4), isVariable=True, name="h"), name="y")
-    expect_same_stream(graph.give(simple_rnn(graph, first, graph.tensor((2, 4), isVariable=True, name="h"), name="y")))
-
-
-def test_a_state_may_be_an_input_and_be_read_afterwards():
-    graph = Graph()
-    x, state = graph.input(seeded(2, 4)), graph.input(seeded(2, 4) / 2, isVariable=True)
-    expect_same(graph.give(graph.op("ADD", [simple_rnn(graph, x, state), state], ADD)))
+    graph.give(graph.op("IF", [graph.input(np.array([True]))], options("If")))
+    with pytest.raises(minnow.Error, match="subgraph 0 calls itself"):
+        minnow.Interpreter(graph.save())
 
 
 @pytest.mark.parametrize(("old", "new"), [(26, 44), (14, 46), (21, 69), (26, 22)])
@@ -221,31 +146,13 @@ def test_a_resize_to_sizes_that_are_no_list_is_an_error(sizes):
         minnow.Interpreter(graph.save())
 
 
-def test_variables(cli):
-    def handle(g):
-        tensor = g.tensor()
-        g.table.tensors[tensor].type = schema.TensorType.RESOURCE
-        return g.op("VAR_HANDLE", [], options("VarHandle", sharedName="total"), [tensor])
-
-    graph = Graph()
-    start = Graph(graph.model)
-    start.op("ASSIGN_VARIABLE", [handle(start), start.constant([0.0, 0.0])], None, [])
-    graph.op("CALL_ONCE", [], options("CallOnce", initSubgraphIndex=1), [])
-    variable = handle(graph)
-    before = graph.op("READ_VARIABLE", [variable], None, [graph.tensor([2])])
-    total = graph.op("ADD", [graph.input(seeded(2)), before], ADD)
-    graph.op("ASSIGN_VARIABLE", [variable, total], None, [])
-    expect_same_stream(graph.give(total))
-    assert "--state" in cli("run", "m.tflite").stderr
-
-
 @pytest.mark.parametrize("lengths", [[1, 16], [4, 8]])
 def test_a_spectrum(lengths):
     graph = Graph()
     x = graph.input(seeded(2, min(lengths[0], 3), 12))
     spectrum = graph.op("RFFT2D", [x, graph.constant(lengths)], None, [graph.tensor(dtype=np.complex64)])
     rows = graph.op("RESHAPE", [spectrum, graph.constant([2, -1])], None, [graph.tensor(dtype=np.complex64)])
-    expect_same(graph.give(*(graph.op(op, [rows]) for op in ("COMPLEX_ABS", "REAL", "IMAG"))))
+    expect_same(graph.give(rows, *(graph.op(op, [rows]) for op in ("COMPLEX_ABS", "REAL", "IMAG"))))
 
 
 @pytest.mark.parametrize("by_class", [False, True])
@@ -282,10 +189,10 @@ def test_one_message_lists_all_that_is_missing(cli):
     graph = Graph()
     branch = Graph(graph.model)
     branch.give(branch.op("FlexErf", [branch.input(seeded(2))]))
-    x = graph.op("RELU", [graph.op("LSH_PROJECTION", [graph.op("MyOp", [graph.input(seeded(2))])])])
+    x = graph.op("RELU", [graph.op("SKIP_GRAM", [graph.op("MyOp", [graph.input(seeded(2))])])])
     graph.give(graph.op("IF", [x, x], options("If", thenSubgraphIndex=1, elseSubgraphIndex=1)))
     message = cli("convert", graph.save(), "-o", "m.minnow", status=1).stderr
-    assert [name for name in ("MyOp", "LSH_PROJECTION", "FlexErf", "RELU") if name not in message] == ["RELU"]
+    assert [name for name in ("MyOp", "SKIP_GRAM", "FlexErf", "RELU") if name not in message] == ["RELU"]
     assert not Path("m.minnow").exists()
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from flatbuffers import flexbuffers
 from models import seeded
 from tflite_files import RELU6, SAME, Graph, expect_same, lite_runtime, options, schema, steps, table
 
@@ -65,6 +66,72 @@ def test_an_op_in_integers(op, dtype, backend):
     graph = Integers(dtype)
     y = graph.op(op, *OPS[op](graph, graph.activations(1, 6, 5, 8)))
     expect_same(graph.give(y), backend=backend, precision="high", strict=True)
+
+
+def other_codes(graph, shape=(1, 2, 2, 4)):
+    return graph.input(codes(graph.dtype, *shape)[..., ::-1].copy(), quantization=steps(0.05, graph.middle + 9))
+
+
+def constants(*values, table=None):
+    return lambda g, x: ([x, *map(g.constant, values)], table)
+
+
+POINT = options("Pool2D", strideH=1, strideW=1, filterHeight=1, filterWidth=1, activation=RELU6)
+ON_CODES = {
+    "RESHAPE": constants([4, 4]),
+    "SQUEEZE": constants(table=options("Squeeze")),
+    "TRANSPOSE": constants([0, 3, 1, 2]),
+    "SLICE": constants([0, 1, 0, 1], [-1] * 4),
+    "STRIDED_SLICE": constants([0] * 4, [9] * 4, [1, 1, 1, 2], table=options("StridedSlice")),
+    "PAD": constants([[0, 0], [1, 0], [0, 1], [0, 0]]),
+    "TILE": constants([1, 2, 1, 1]),
+    "REVERSE_V2": constants([3]),
+    "SPACE_TO_DEPTH": constants(table=options("SpaceToDepth", blockSize=2)),
+    "DEPTH_TO_SPACE": constants(table=options("DepthToSpace", blockSize=2)),
+    "GATHER": constants([3, 0], table=options("Gather", axis=3)),
+    "GATHER_ND": constants([[0, 1]]),
+    "MAX_POOL_2D": constants(table=POINT),
+    "AVERAGE_POOL_2D": constants(table=POINT),
+    "RESIZE_BILINEAR": constants([2, 2], table=options("ResizeBilinear")),
+    "RESIZE_NEAREST_NEIGHBOR": constants([4, 3], table=options("ResizeNearestNeighbor")),
+    "MATRIX_DIAG": constants(),
+    "EMBEDDING_LOOKUP": lambda g, x: ([g.constant([0, 0]), x], None),
+    "SCATTER_ND": lambda g, x: ([g.constant([[1]]), x, g.constant([2, 2, 2, 4])], None),
+    "MAXIMUM": lambda g, x: ([x, other_codes(g)], None),
+    "MINIMUM": lambda g, x: ([x, other_codes(g)], None),
+    "SELECT_V2": lambda g, x: ([g.constant(seeded(4) > 0), x, other_codes(g)], None),
+}
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+@pytest.mark.parametrize("op", ON_CODES)
+def test_an_op_that_copies_codes_whatever_the_scales(op, dtype):
+    graph = Integers(dtype)
+    expect_same(
+        graph.give(graph.op(op, *ON_CODES[op](graph, graph.activations(1, 2, 2, 4)), graph.result(0.1, 20))), step=0
+    )
+
+
+def test_codes_are_copied_between_layers_and_into_outputs_of_several_scales(backend):
+    graph = Integers(np.int8)
+    x = graph.op("RESHAPE", [graph.activations(4, 8), graph.constant([2, 16])], None, graph.result(0.1, 20))
+    halves = graph.result(0.3, 1) + graph.result(0.01, -7)
+    graph.op("SPLIT", [graph.constant(1), x], options("Split", numSplits=2), halves)
+    graph.give(*halves, *(graph.op("DEQUANTIZE", [y]) for y in (x, *halves)))
+    expect_same(graph, step=0, backend=backend, precision="high")
+
+
+def test_a_concatenation_brings_its_inputs_to_one_scale():
+    graph = Integers(np.uint8)
+    inputs = [graph.activations(1, 2, 2, 4), other_codes(graph)]
+    expect_same(graph.give(graph.op("CONCATENATION", inputs, options("Concatenation"), graph.result(0.1, 20))))
+
+
+def test_a_product_of_bytes_that_gives_its_int32_sums():
+    graph = Integers(np.int8)
+    inputs = [graph.activations(2, 3, 4), other_codes(graph, (2, 4, 5))]
+    y = graph.tensor(dtype=np.int32, quantization=steps(0.5))
+    expect_same(graph.give(graph.op("BATCH_MATMUL", inputs, options("BatchMatMul"), [y])), step=0)
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])
@@ -135,15 +202,81 @@ def test_activations_of_16_bits_with_a_bias_of_64():
     expect_same(graph.give(graph.op("FULLY_CONNECTED", [x, weights, bias], options("FullyConnected"), y)))
 
 
-def test_weights_of_4_bits():
-    weights = np.int8(np.rint(seeded(6, 32) * 7))
-    nibbles = weights.view(np.uint8).reshape(-1) & 15
+def few_bits(bits, *shape):
+    return np.int8(np.floor(seeded(*shape) * 0.999 * (1 << bits - 1)))
+
+
+@pytest.mark.parametrize("bits", [2, 4])
+def test_weights_of_few_bits_stay_within_4(bits):
+    weights, scales = few_bits(bits, 256, 128), np.linspace(0.1, 0.2, 256)
     graph = Graph()
-    packed = graph.constant(nibbles[::2] | nibbles[1::2] << 4, shape=(6, 32), quantization=steps([0.1] * 6))
-    graph.table.tensors[packed].type = schema.TensorType.INT4
-    y = graph.op("FULLY_CONNECTED", [graph.input(np.eye(32, dtype=np.float32)), packed, -1], options("FullyConnected"))
-    (actual,) = minnow.Session(graph.give(y).save()).run(graph.feeds).values()
-    np.testing.assert_allclose(actual, weights.T * 0.1, atol=1e-5)
+    packed = graph.packed_constant(weights, bits, quantization=steps(scales))
+    inputs = [graph.input(np.eye(4, 128, dtype=np.float32)), packed, -1]
+    minnow.convert(graph.give(graph.op("FULLY_CONNECTED", inputs, options("FullyConnected"))).save(), "m.minnow")
+    (actual,) = minnow.Session("m.minnow").run(graph.feeds).values()
+    np.testing.assert_allclose(actual, weights.T[:4] * scales, atol=1e-5)
+    assert Path("m.minnow").stat().st_size < 0.7 * weights.size
+
+
+@pytest.mark.parametrize("op", ["EMBEDDING_LOOKUP", "DEQUANTIZE", "CAST", "FULLY_CONNECTED"])
+def test_each_reader_of_2_bit_weights(op):
+    graph = Integers(np.int8)
+    weights = graph.packed_constant(few_bits(2, 6, 32), 2, quantization=steps([0.01] * 6))
+    if op == "FULLY_CONNECTED":
+        y = graph.op(op, [graph.activations(3, 32), weights, -1], options("FullyConnected"), graph.result())
+    else:
+        y = graph.op(op, [graph.input(np.int32([5, 0])), weights] if op == "EMBEDDING_LOOKUP" else [weights])
+    expect_same(graph.give(y))
+
+
+@pytest.mark.parametrize("spec", ["cint2_fp32_int4_e8m0_drq", "int2_fp32_int4_e8m0_drq", "int1"])
+def test_2_bit_weights_with_4_bit_activations(spec):
+    graph = Graph()
+    weights = graph.packed_constant(few_bits(2, 6, 64), 2, quantization=steps(np.linspace(0.1, 0.2, 6)))
+    x = graph.input(seeded(3, 64) * np.float32(np.geomspace(0.1, 30, 6).repeat(32).reshape(3, 64)))
+    table = options("FullyConnected", quantSpec=list(flexbuffers.Dumps({"spec": spec, "act_dilation": 1.5})))
+    graph.give(graph.op("FULLY_CONNECTED", [x, weights, graph.constant(seeded(6))], table))
+    if spec == "int1":
+        with pytest.raises(minnow.Error, match='its quant_spec "int1" is not known'):
+            minnow.Interpreter(graph.save())
+    else:
+        expect_same(graph)
+
+
+@pytest.mark.parametrize(
+    ("bits", "fields", "grid", "zeros"),
+    [
+        (4, {"blockSize": 32}, (8, 2), None),
+        (2, {"blockShape": [1, 16]}, (8, 4), np.int32),
+        (4, {"blockShape": [4, 32]}, (2, 2), np.float32),
+        (4, {"blockShape": [2, 2**31 - 1]}, (4, 1), np.int8),
+        (4, {"blockShape": [1, 32]}, (1, 2), None),
+    ],
+)
+def test_weights_in_blocks(bits, fields, grid, zeros):
+    graph = Graph()
+    scales = graph.constant(np.float16(seeded(*grid) + 2))
+    zeros = graph.constant((seeded(*grid) * 1.9).astype(zeros)) if zeros else -1
+    details = table("BlockwiseQuantization", scales=scales, zeroPoints=zeros, **fields)
+    params = table(
+        "QuantizationParameters", detailsType=schema.QuantizationDetails.BlockwiseQuantization, details=details
+    )
+    inputs = [
+        graph.input(np.eye(64, dtype=np.float32)),
+        graph.packed_constant(few_bits(bits, 8, 64), bits, quantization=params),
+        -1,
+    ]
+    expect_same(graph.give(graph.op("FULLY_CONNECTED", inputs, options("FullyConnected"))))
+
+
+def test_shuffled_weights():
+    graph = Graph()
+    x = graph.input(codes(np.uint8, 4, 32), quantization=steps(0.01, 128))
+    weights = graph.constant(codes(np.int8, 8, 32).view(np.uint8), quantization=steps(0.01, 128))
+    bias = graph.constant(np.int32(seeded(8) * 9000), quantization=steps(1e-4))
+    outputs = [graph.tensor(dtype=np.int16, quantization=steps(1e-3)), graph.tensor((4, 32), np.uint8)]
+    y = graph.op("FULLY_CONNECTED", [x, weights, bias], options("FullyConnected", weightsFormat=1), outputs, version=2)
+    expect_same(graph.give(y))
 
 
 def test_a_vast_window_over_integers_costs_no_memory():

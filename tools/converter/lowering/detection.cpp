@@ -2,7 +2,10 @@
 
 #include <cmath>
 
+#include "converter/lowering/algebra.hpp"
+#include "converter/lowering/control_flow.hpp"
 #include "converter/lowering/indexing.hpp"
+#include "core/ops/rules.hpp"
 
 namespace minnow::impl::converter {
 namespace {
@@ -16,12 +19,41 @@ Var decodeBoxes(Var offsets, Var anchors, const std::vector<double>& scales) {
     return concat({centres - reach, centres + reach}, 1);
 }
 
+/// The IoU of each box with the one at `index`. A box has its `low` and `high` corners in rows of two.
+Var overlapsWith(Var low, Var high, Var index) {
+    const auto areaOf = [](Var sides) { return reduce(Reduce::Kind::Product, maximum(sides, 0), {1}, false); };
+    const Var areas = areaOf(high - low);
+    const Var shared = areaOf(minimum(high, gather(high, 0, {index})) - maximum(low, gather(low, 0, {index})));
+    return select(0 < shared, shared / (areas + gather(areas, 0, {index}) - shared), 0);
+}
+
 }  // namespace
 
 Var suppressBoxes(Var boxes, Var scores, Var most, Var overlap, Var least) {
     const Var rows =
         add(SuppressBoxes{}, {unsqueeze(boxes, {0}), unsqueeze(scores, {0}), toInteger(most), overlap, least});
     return slice(rows, 1, 1, 3);
+}
+
+Vars suppressSoftly(Var boxes, Var scores, Var most, Var overlap, Var least, Var sigma) {
+    if (boxes.rank() != 2 || differ(boxes.shape()[1], 4) || scores.rank() != 1)
+        invalid("it takes boxes [count, 4] and scores [count]");
+    const Vars corners = chunks(boxes, 1, 2);
+    const Var low = minimum(corners[0], corners[1]);
+    const Var high = maximum(corners[0], corners[1]);
+    const Var decay = select(0 < sigma, -0.5 / sigma, 0);
+    const auto alive = [](Var values, Var threshold) { return select(threshold < values, values, -INFINITY); };
+    const auto anyAlive = [](Var values) { return -INFINITY < largest(values, {0}, false); };
+    scores = alive(scores, least);
+    const Vars results = loop(toScalar(toInteger(most)), anyAlive(scores), {scores}, {}, [&](Subgraph& body) {
+        const Var current = body.input(1);
+        const Var best = argReduce(current, 0, true);
+        const Var iou = overlapsWith(body(low), body(high), best);
+        const Var stays = iou < body(overlap) && !equal(positions(current, 0), best);
+        const Var next = alive(select(stays, current * exp(body(decay) * iou * iou), -INFINITY), body(least));
+        return Vars{anyAlive(next), next, best, gather(current, 0, {best})};
+    });
+    return {results[1], results[2]};
 }
 
 Vars detect(Var offsets, Var scores, Var anchors, const Detection& settings) {

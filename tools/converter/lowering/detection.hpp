@@ -2,11 +2,18 @@
 
 #include "converter/lowering/shapes.hpp"
 
+// The last steps of a detector: non-maximum suppression, and the decoding of an SSD's boxes.
+
 namespace minnow::impl::converter {
 
 /// The indices of up to `most` boxes [count, 4] for each class, as rows (class, box), the best of a class first.
 /// `scores` is [classes, count], and a box needs more than `least`.
 Var suppressBoxes(Var boxes, Var scores, Var most, Var overlap, Var least);
+
+/// Soft NMS (Bodla et al., 2017) of one class, whose `scores` are [count]. Each box that is taken drops those whose IoU
+/// with it reaches `overlap`, and multiplies the other scores by exp(-IoU^2 / (2 sigma)). Returns the indices of the
+/// boxes taken, and the score that each had then.
+Vars suppressSoftly(Var boxes, Var scores, Var most, Var overlap, Var least, Var sigma);
 
 /// The settings of an SSD's last step.
 struct Detection {

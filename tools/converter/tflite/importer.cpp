@@ -1,6 +1,7 @@
 #include "converter/tflite/importer.hpp"
 
 #include "converter/inputs.hpp"
+#include "converter/tflite/operators.hpp"
 #include "converter/tflite/scope.hpp"
 #include "converter/tflite/tensors.hpp"
 
@@ -37,11 +38,12 @@ std::vector<std::string> namesOf(const Scope& scope, int64_t index, const Aliase
 int64_t countNodes(const wire::Model& root, int64_t subgraph, const ModelLimits& limits,
                    std::map<int64_t, int64_t>& counts, int depth = 0) {
     limits.expect(&ModelLimits::nesting, depth);
-    const auto [entry, isNew] = counts.try_emplace(subgraph, 0);
+    const auto [entry, isNew] = counts.try_emplace(subgraph, -1);
+    if (!isNew && entry->second < 0) invalid("subgraph {} calls itself", subgraph);
     if (!isNew) return entry->second;
     int64_t total = 0;
     for (const wire::Operator* op : entriesOf(entryOf(root.subgraphs(), subgraph, "subgraph").operators())) {
-        for (const int64_t inner : subgraphsOf(*op)) total += countNodes(root, inner, limits, counts, depth + 1);
+        for (const int64_t inner : subgraphsOf(*op)) total += 1 + countNodes(root, inner, limits, counts, depth + 1);
         limits.expect(&ModelLimits::nodes, ++total);
     }
     return entry->second = total;
@@ -65,7 +67,7 @@ Graph importModel(std::string_view file, const Options& options) {
     countNodes(*root, signature.subgraph(), options.limits, counts);
     GraphBuilder builder(GraphBuilder::Weights::KeepNarrow, options.limits);
     builder.addFile(file.size());
-    Model model{*root, file, options, Variables(builder, options.exposesState)};
+    Model model{*root, file, options, Variables(*root, signature.subgraph(), builder, options.exposesState)};
     Scope scope(model, signature.subgraph(), builder);
     std::map<std::string, std::string> metadata;
 
@@ -73,14 +75,14 @@ Graph importModel(std::string_view file, const Options& options) {
     for (const int64_t index : numbersOf(scope.graph().inputs())) {
         const wire::Tensor& tensor = scope.tensor(index);
         const std::string name = namesOf(scope, index, signature.inputs())[0];
-        const Sizes sizes =
-            numbersOf(lengthOf(tensor.shape_signature()) > 0 ? tensor.shape_signature() : tensor.shape());
         DataType type{};
         if (!attempt(model.problems, name, "input", [&] { type = toDataType(tensor.type()); })) scope.spoil(index);
-        inputs.push_back({name, {type, resizableShape(name, sizes, options)}});
+        inputs.push_back({name, {type, resizableShape(name, signatureOf(tensor), options)}});
         noteScaling(tensor, name, metadata);
     }
-    scope.lower(addInputs(builder, inputs, options));
+    const Vars values = addInputs(builder, inputs, options);
+    for (size_t i = 0; i < values.size(); ++i) model.variables.addInput(inputs[i].name, values[i]);
+    scope.lower(values);
 
     for (const int64_t index : numbersOf(scope.graph().outputs())) {
         for (const std::string& name : namesOf(scope, index, signature.outputs())) {
@@ -91,7 +93,7 @@ Graph importModel(std::string_view file, const Options& options) {
         }
     }
     expectNone(model.problems);
-    model.variables.finish(options.warn);
+    model.variables.finish();
     Graph graph = builder.finish();
     graph.metadata = std::move(metadata);
     return graph;

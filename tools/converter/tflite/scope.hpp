@@ -9,6 +9,8 @@
 #include "converter/tflite/variables.hpp"
 #include "tflite_generated.h"
 
+// The walk over a subgraph's operators, which hands each to its lowering in ops/.
+
 namespace minnow::impl::tflite {
 
 /// What all subgraphs of a model share.
@@ -25,7 +27,6 @@ struct Model {
 /// Lowers one subgraph, and knows the value of each of its tensors.
 ///
 /// An op on quantized tensors is its float form, between a Dequantize and a Quantize; backends find the integers there.
-/// A complex tensor is two real ones, its `part`s.
 class Scope {
 public:
     Scope(Model& model, int64_t subgraph, GraphBuilder& builder);
@@ -41,27 +42,24 @@ public:
     /// Marks a tensor as one whose cause is among the problems.
     void spoil(int64_t index) { slotOf(index).isSpoiled = true; }
 
-    bool isDefined(int64_t index) { return slotOf(index).parts[0].has_value(); }
-    /// In the tensor's own type, but that 16-bit floats are float32.
-    Var stored(int64_t index, size_t part = 0);
-    /// The floats that it stands for, if it is quantized.
-    Var real(int64_t index, size_t part = 0);
-    /// Takes it in either form.
-    void define(int64_t index, Var value, size_t part = 0);
-
-    /// The variable that a tensor is the handle of.
-    std::string& variableOf(int64_t index) { return slotOf(index).variable; }
+    /// Returns the elements that the file holds for a tensor.
+    Tensor data(int64_t index) const;
+    /// Returns the tensor's value in its computedType().
+    Var stored(int64_t index);
+    /// Returns the same, or the floats that it stands for if it is quantized.
+    Var real(int64_t index);
+    /// Sets the tensor's value, which may be in either form.
+    void define(int64_t index, Var value);
 
 private:
     struct Slot {
-        std::array<std::optional<Var>, 2> parts;
+        std::optional<Var> stored;
         std::optional<Var> real;
-        std::string variable;
         bool isSpoiled = false;
     };
 
     Slot& slotOf(int64_t index);
-    Scaling scalingOf(int64_t index);
+    Var toStored(int64_t index, Var value);
     void readAsSigned(int64_t index);
     void lowerOperator(const wire::Operator& op, const std::string& kind);
 
@@ -71,9 +69,6 @@ private:
     std::vector<Slot> slots_;
     std::map<std::string, int64_t> owners_;  ///< Of each name. Inputs and outputs come first.
 };
-
-/// Those that it calls, such as the branches of an IF, or the condition and body of a WHILE.
-Sizes subgraphsOf(const wire::Operator& op);
 
 /// The outputs of another subgraph, lowered into `builder`. Both they and the inputs are as stored.
 Vars callSubgraph(Model& model, int64_t subgraph, GraphBuilder& builder, const Vars& inputs);

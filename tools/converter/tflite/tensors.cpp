@@ -1,6 +1,7 @@
 #include "converter/tflite/tensors.hpp"
 
 #include "converter/raw_data.hpp"
+#include "core/base/integers.hpp"
 #include "core/graph/layout.hpp"
 
 namespace minnow::impl::tflite {
@@ -64,22 +65,40 @@ Sizes placesOf(const wire::Sparsity& sparsity, const Sizes& sizes) {
     return places;
 }
 
+/// Reads the elements. Integers of 2 bits lie four to a byte, the first in the low bits.
+Tensor elementsOf(wire::Type type, const Sizes& sizes, std::string_view bytes) {
+    if (type != wire::Type::INT2) return fromBytes(toDataType(type), sizes, bytes);
+    const Tensor packed = fromBytes(DataType::UInt8, {divideUp(countOf(sizes), 4)}, bytes);
+    Tensor wide(DataType::Int4, sizes);
+    for (int64_t i = 0; i < wide.count(); ++i) wide.setInteger(i, ((packed.integer(i / 4) >> i % 4 * 2 & 3) ^ 2) - 2);
+    return wide;
+}
+
+Sizes withParts(const wire::Tensor& tensor, Sizes sizes) {
+    if (isComplex(tensor)) sizes.push_back(2);
+    return sizes;
+}
+
 }  // namespace
 
 DataType toDataType(wire::Type type) {
     using enum wire::Type;
     switch (type) {
+        case COMPLEX64:
         case FLOAT32: return DataType::Float32;
         case FLOAT16: return DataType::Float16;
         case BFLOAT16: return DataType::BFloat16;
+        case COMPLEX128:
         case FLOAT64: return DataType::Float64;
         case BOOL: return DataType::Bool;
+        case INT2:
         case INT4: return DataType::Int4;
         case UINT4: return DataType::UInt4;
         case INT8: return DataType::Int8;
         case UINT8: return DataType::UInt8;
         case INT16: return DataType::Int16;
         case UINT16: return DataType::UInt16;
+        case RESOURCE:
         case INT32: return DataType::Int32;
         case UINT32: return DataType::UInt32;
         case INT64: return DataType::Int64;
@@ -88,29 +107,42 @@ DataType toDataType(wire::Type type) {
     }
 }
 
+DataType computedType(const wire::Tensor& tensor) {
+    const DataType type = toDataType(tensor.type());
+    return isShortFloat(type) ? DataType::Float32 : type;
+}
+
 bool isQuantized(const wire::Tensor& tensor) {
     using enum wire::Type;
     const wire::Quantization& steps = orEmpty(tensor.quantization());
     const bool hasScale = lengthOf(steps.scale()) > 1 || (lengthOf(steps.scale()) == 1 && steps.scale()->Get(0) != 0);
-    return (hasScale || steps.details_type() != wire::Details::NONE) && tensor.type() != FLOAT32 &&
-           tensor.type() != FLOAT16 && tensor.type() != BOOL;
+    constexpr wire::Type kIntegers[] = {INT2, INT4, UINT4, INT8, UINT8, INT16, UINT16, INT32, UINT32, INT64, UINT64};
+    return (hasScale || steps.details_type() != wire::Details::NONE) &&
+           std::ranges::count(kIntegers, tensor.type()) > 0;
+}
+
+Sizes sizesOf(const wire::Tensor& tensor) { return withParts(tensor, numbersOf(tensor.shape())); }
+
+Sizes signatureOf(const wire::Tensor& tensor) {
+    return lengthOf(tensor.shape_signature()) > 0 ? withParts(tensor, numbersOf(tensor.shape_signature()))
+                                                  : sizesOf(tensor);
 }
 
 std::optional<Tensor> dataOf(const wire::Tensor& tensor, const wire::Model& root, std::string_view file,
                              const GraphBuilder& builder) {
     if (tensor.external_buffer() != 0) unsupported("weights in another file are not supported");
-    const Sizes sizes = numbersOf(tensor.shape());
+    const Sizes sizes = sizesOf(tensor);
     const wire::Buffer& buffer =
         tensor.buffer() == 0 ? orEmpty<wire::Buffer>(nullptr) : entryOf(root.buffers(), tensor.buffer(), "buffer");
     const std::string_view bytes =
         buffer.offset() > 1 ? partOf(file, "the file", buffer.offset(), buffer.size()) : bytesOf(buffer.data());
     if (bytes.empty() && countOf(sizes) > 0 && !tensor.sparsity()) return std::nullopt;
-    const DataType type = toDataType(tensor.type());
-    if (!tensor.sparsity()) return fromBytes(type, sizes, bytes);
+    if (!tensor.sparsity()) return elementsOf(tensor.type(), sizes, bytes);
 
+    const DataType type = toDataType(tensor.type());
     builder.expectRoom(type, sizes);
     const Sizes places = countOf(sizes) == 0 ? Sizes() : placesOf(*tensor.sparsity(), sizes);
-    const Tensor values = fromBytes(type, {std::ssize(places)}, bytes);
+    const Tensor values = elementsOf(tensor.type(), {std::ssize(places)}, bytes);
     Tensor dense(type, sizes);
     for (int64_t i = 0; i < values.count(); ++i) dense.setReal(places[i], values.real(i));
     return dense;

@@ -1,5 +1,3 @@
-#include <flatbuffers/flexbuffers.h>
-
 #include "converter/lowering/detection.hpp"
 #include "converter/raw_data.hpp"
 #include "converter/tflite/ops/ops.hpp"
@@ -18,6 +16,7 @@ Results transposeConvWithBias(Operator& n) {
     const Sizes options = fromBytes(DataType::Int32, {3}, partOf(optionsOf(n), "its options", 0, 12)).integers();
     const bool isSame = options[0] == 1;
     const Sizes strides{options[2], options[1]};
+    const Window window = windowOf(isSame ? wire::Padding::SAME : wire::Padding::VALID, strides);
     Vars sizes;
     for (int64_t i = 0; i < 2; ++i) {
         if (strides[i] < 1) invalid("the strides must be positive");
@@ -26,25 +25,23 @@ Results transposeConvWithBias(Operator& n) {
         const Var stride = last.integer(strides[i]);
         sizes.push_back(last * stride + (isSame ? minimum(kernel, last % stride + 1) : kernel));
     }
-    return transposeConv(n[0], n[1], strides, sizes, isSame) + n[2];
+    return transposeConv(n[0], transpose(n[1], {3, 0, 1, 2}), window, sizes) + n[2];
 }
 
 Results detectionPostProcess(Operator& n) {
-    const std::string_view bytes = optionsOf(n);
-    const std::vector<uint8_t> aligned(bytes.begin(), bytes.end());
-    if (!flexbuffers::VerifyBuffer(aligned.data(), aligned.size())) invalid("its options are damaged");
-    const flexbuffers::Map options = flexbuffers::GetRoot(aligned).AsMap();
+    const NamedOptions options(optionsOf(n), {"num_classes", "max_detections", "max_classes_per_detection",
+                                              "detections_per_class", "use_regular_nms", "nms_score_threshold",
+                                              "nms_iou_threshold", "y_scale", "x_scale", "h_scale", "w_scale"});
     std::vector<double> scales;
-    for (const char* name : {"y_scale", "x_scale", "h_scale", "w_scale"}) scales.push_back(options[name].AsFloat());
-    const flexbuffers::Reference perClass = options["detections_per_class"];
+    for (const char* name : {"y_scale", "x_scale", "h_scale", "w_scale"}) scales.push_back(options.real(name));
     return detect(n[0], n[1], n[2],
-                  {.classes = options["num_classes"].AsInt32(),
-                   .most = options["max_detections"].AsInt32(),
-                   .classesPerBox = options["max_classes_per_detection"].AsInt32(),
-                   .mostPerClass = perClass.IsNull() ? 100 : perClass.AsInt32(),
-                   .suppressesByClass = options["use_regular_nms"].AsBool(),
-                   .leastScore = options["nms_score_threshold"].AsFloat(),
-                   .overlap = options["nms_iou_threshold"].AsFloat(),
+                  {.classes = options.integer("num_classes"),
+                   .most = options.integer("max_detections"),
+                   .classesPerBox = options.integer("max_classes_per_detection"),
+                   .mostPerClass = options.integer("detections_per_class", 100),
+                   .suppressesByClass = options.real("use_regular_nms") != 0,
+                   .leastScore = static_cast<float>(options.real("nms_score_threshold")),
+                   .overlap = static_cast<float>(options.real("nms_iou_threshold")),
                    .scales = scales});
 }
 

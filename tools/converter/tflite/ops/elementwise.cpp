@@ -1,5 +1,4 @@
 #include "converter/tflite/ops/ops.hpp"
-#include "converter/tflite/tensors.hpp"
 
 namespace minnow::impl::tflite {
 namespace {
@@ -9,40 +8,48 @@ Results direct(Operator& n) {
     return call(F, n.inputs());
 }
 
-template <Function F, class Table>
-Results activated(Operator& n) {
-    return activate(call(F, n.inputs()), n.options<Table>().activation());
+/// It works on the codes of quantized inputs, and ignores their scales.
+template <Function F>
+Results onCodes(Operator& n) {
+    return call(F, n.storedInputs());
 }
 
-/// What it does lies in the types of its input and output.
-Results same(Operator& n) { return n[0]; }
+template <Function F, class Table>
+Results activated(Operator& n) {
+    return clampTo(call(F, n.inputs()), n.options<Table>().activation());
+}
+
+Results multiply(Operator& n) {
+    if (!isComplex(n.output())) return activated<Function::Mul, wire::Mul>(n);
+    const auto product = [&](int64_t first, int64_t second) { return n.part(0, first) * n.part(1, second); };
+    return stack({product(0, 0) - product(1, 1), product(0, 1) + product(1, 0)}, -1);
+}
+
+/// The count is held between 0 and one less than the type's bits.
+Results shiftRight(Operator& n) {
+    return call(Function::ShiftRight, {n.stored(0), clip(n.stored(1), 0, bitsOf(n.stored(1).type()) - 1)});
+}
 
 /// A list of conditions chooses whole rows.
 Results selectRows(Operator& n) {
     return select(n[0].rank() == 1 && n[1].rank() > 1 ? alongAxis(n[0], 0, n[1].rank()) : n[0], n[1], n[2]);
 }
 
-Var partOfInput(Operator& n, size_t part) { return n.scope().real(n.indexOf(0), part); }
-
 constexpr Lowering kLowerings[] = {
     {"ABS", direct<Function::Abs>},
     {"ADD", activated<Function::Add, wire::Add>},
     {"ADD_N", [](Operator& n) -> Results { return folded(Function::Add, n.inputs()); }},
     {"ATAN2", [](Operator& n) -> Results { return atan2(n[0], n[1]); }},
-    {"BITWISE_XOR", direct<Function::BitXor>},
-    {"CAST", [](Operator& n) -> Results { return cast(n.stored(0), toDataType(n.output().type())); }},
+    {"BITWISE_XOR", onCodes<Function::BitXor>},
     {"CEIL", direct<Function::Ceil>},
-    {"COMPLEX_ABS", [](Operator& n) -> Results { return sqrt(square(n[0]) + square(partOfInput(n, 1))); }},
     {"COS", direct<Function::Cos>},
-    {"DENSIFY", [](Operator& n) -> Results { return n.stored(0); }},
-    {"DEQUANTIZE", same},
     {"DIV", activated<Function::Div, wire::Div>},
     {"ELU", [](Operator& n) -> Results { return elu(n[0], 1); }},
     {"EQUAL", direct<Function::Equal>},
     {"EXP", direct<Function::Exp>},
     {"FLOOR", direct<Function::Floor>},
-    {"FLOOR_DIV", [](Operator& n) -> Results { return floorDivide(n[0], n[1]); }},
-    {"FLOOR_MOD", direct<Function::Mod>},
+    {"FLOOR_DIV", [](Operator& n) -> Results { return floorDivide(n.stored(0), n.stored(1)); }},
+    {"FLOOR_MOD", onCodes<Function::Mod>},
     {"GELU",
      [](Operator& n) -> Results {
          return call(n.options<wire::Gelu>().is_approximate() ? Function::GeluTanh : Function::Gelu, {n[0]});
@@ -50,7 +57,6 @@ constexpr Lowering kLowerings[] = {
     {"GREATER", [](Operator& n) -> Results { return n[1] < n[0]; }},
     {"GREATER_EQUAL", [](Operator& n) -> Results { return n[1] <= n[0]; }},
     {"HARD_SWISH", direct<Function::HardSwish>},
-    {"IMAG", [](Operator& n) -> Results { return partOfInput(n, 1); }},
     {"LEAKY_RELU",
      [](Operator& n) -> Results {
          return call(Function::LeakyRelu, {n[0], n[0].scalar(n.options<wire::LeakyRelu>().alpha())});
@@ -62,23 +68,22 @@ constexpr Lowering kLowerings[] = {
     {"LOGICAL_NOT", direct<Function::Not>},
     {"LOGICAL_OR", direct<Function::Max>},
     {"LOGISTIC", direct<Function::Sigmoid>},
-    {"MAXIMUM", direct<Function::Max>},
-    {"MINIMUM", direct<Function::Min>},
-    {"MUL", activated<Function::Mul, wire::Mul>},
-    {"NEG", direct<Function::Neg>},
+    {"MAXIMUM", direct<Function::Max>, kKeepsScale},
+    {"MINIMUM", direct<Function::Min>, kKeepsScale},
+    {"MUL", multiply},
+    {"NEG", onCodes<Function::Neg>},
     {"NOT_EQUAL", [](Operator& n) -> Results { return !equal(n[0], n[1]); }},
     {"POW", [](Operator& n) -> Results { return power(n[0], n[1]); }},
     {"PRELU", direct<Function::LeakyRelu>},
-    {"QUANTIZE", same},
-    {"REAL", same},
     {"RELU", direct<Function::Relu>},
     {"RELU6", [](Operator& n) -> Results { return clip(n[0], 0, 6); }},
     {"RELU_0_TO_1", [](Operator& n) -> Results { return clip(n[0], 0, 1); }},
     {"RELU_N1_TO_1", [](Operator& n) -> Results { return clip(n[0], -1, 1); }},
+    {"RIGHT_SHIFT", shiftRight},
     {"ROUND", direct<Function::Round>},
     {"RSQRT", [](Operator& n) -> Results { return 1 / sqrt(n[0]); }},
-    {"SELECT", selectRows},
-    {"SELECT_V2", direct<Function::Select>},
+    {"SELECT", selectRows, kCopies},
+    {"SELECT_V2", direct<Function::Select>, kCopies},
     {"SIGN", direct<Function::Sign>},
     {"SIN", direct<Function::Sin>},
     {"SQRT", direct<Function::Sqrt>},
@@ -97,8 +102,14 @@ Var activate(Var x, wire::Activation activation) {
         case wire::Activation::RELU_N1_TO_1: return clip(x, -1, 1);
         case wire::Activation::RELU6: return clip(x, 0, 6);
         case wire::Activation::TANH: return tanh(x);
-        default: unsupported("the activation {} is not supported", EnumNameActivation(activation));
+        case wire::Activation::SIGN_BIT: return cast(signBit(x), x.type());
+        default: unsupported("the activation {} is not known", static_cast<int>(activation));
     }
+}
+
+Var clampTo(Var x, wire::Activation activation) {
+    return activation == wire::Activation::TANH || activation == wire::Activation::SIGN_BIT ? x
+                                                                                            : activate(x, activation);
 }
 
 Lowerings elementwiseOps() { return kLowerings; }

@@ -1,6 +1,7 @@
 #include "converter/lowering/indexing.hpp"
 
 #include "converter/lowering/detection.hpp"
+#include "converter/lowering/unique.hpp"
 #include "converter/raw_data.hpp"
 #include "converter/tflite/ops/ops.hpp"
 
@@ -9,22 +10,32 @@ namespace {
 
 Var filled(Var value, Var shape) { return expand(toScalar(value), {toInteger(shape)}); }
 
+/// The number of an input's axes, without the one that holds a complex number's parts.
+int64_t rankOf(Operator& n) { return n.stored(0).rank() - (isComplex(n.input(0)) ? 1 : 0); }
+
+Results shapeOp(Operator& n) {
+    expectOutputType(n, n.options<wire::ShapeOf>().type());
+    return n.stored(0).sizes(0, rankOf(n));
+}
+
 Results gatherOp(Operator& n) {
     const auto& options = n.options<wire::Gather>();
-    const int64_t axis = n[0].axis(options.axis());
-    const int64_t batchAxes = options.batch_axes() + (options.batch_axes() < 0 ? n[1].rank() : 0);
-    if (batchAxes == 0) return gather(n[0], axis, {n[1]});
-    if (batchAxes < 0 || batchAxes > std::min(axis, n[1].rank())) invalid("it cannot have {} batch axes", batchAxes);
-    const Var index = unsqueeze(toInteger(n[1]), axesOf(axis, axesOf(batchAxes)));
+    const Var x = n[0];
+    const Var given = n.stored(1);
+    const int64_t axis = x.axis(options.axis());
+    const int64_t batchAxes = options.batch_axes() + (options.batch_axes() < 0 ? given.rank() : 0);
+    if (batchAxes == 0) return gather(x, axis, {given});
+    if (batchAxes < 0 || batchAxes > std::min(axis, given.rank())) invalid("it cannot have {} batch axes", batchAxes);
+    const Var index = unsqueeze(toInteger(given), axesOf(axis, axesOf(batchAxes)));
     Vars indices;
-    for (const int64_t before : axesOf(axis))
-        indices.push_back(alongAxis(iota(n[0].size(before)), before, index.rank()));
+    for (const int64_t before : axesOf(axis)) indices.push_back(alongAxis(iota(x.size(before)), before, index.rank()));
     indices.push_back(index);
-    return gather(n[0], 0, indices);
+    return gather(x, 0, indices);
 }
 
 /// The part is moved as far as it must be to fit.
 Results updateSlice(Operator& n) {
+    if (n[0].rank() == 0) return n[1];
     const Var starts = clip(toInteger(n[2]), n[2].integer(0), n[0].sizes() - n[1].sizes());
     int64_t end = n[0].rank();
     while (end > 1 && n[0].shape()[end - 1] == n[1].shape()[n[1].axis(end - 1)]) --end;
@@ -39,9 +50,17 @@ Results sparseToDense(Operator& n) {
     return scatter(filled(n[3], n[1]), 0, indices, n[2]);
 }
 
-Results segmentSum(Operator& n) {
-    const Var count = maximum(largest(toInteger(n[1]), {0}), -1) + 1;
-    return scatter(filled(n[0].scalar(0), concat({count, n[0].sizes(1, n[0].rank())})), 0, {n[1]}, n[0], Function::Add);
+Results scatterNd(Operator& n) {
+    return scatter(filled(n.stored(1).scalar(0), n[2]), 0, tupleIndices(n[0]), n.stored(1), Function::Add);
+}
+
+Results oneHotOp(Operator& n) {
+    return select(oneHot(n[0], n[1], n.options<wire::OneHot>().axis()), toScalar(n.stored(2)), toScalar(n.stored(3)));
+}
+
+Results unique(Operator& n) {
+    const auto [first, inverse] = distinctSlices(n.stored(0), 0, false);
+    return Vars{gather(n.stored(0), 0, {first}), inverse};
 }
 
 /// A value on a boundary belongs to the bucket after it.
@@ -62,51 +81,59 @@ Results broadcastShapes(Operator& n) {
 /// The indices, their scores if `HasScores`, and their number. The lists are filled up with zeros.
 template <bool HasScores>
 Results suppress(Operator& n) {
-    if (HasScores && !(n[5].constant() && n[5].constant()->reals() == std::vector{0.0}))
-        unsupported("soft suppression is not supported");
-    const Var kept = pick(suppressBoxes(n[0], unsqueeze(n[1], {0}), n[2], n[3], n[4]), 1, 1);
+    const bool isSoft = HasScores && !(n[5].constant() && n[5].constant()->reals() == std::vector{0.0});
+    const auto hard = [&] {
+        // An overlap that equals the threshold suppresses too, so the primitive gets the float below that.
+        const Var overlap = n[3] * (1 - 0x1p-24) - std::numeric_limits<float>::min();
+        const Var kept = pick(suppressBoxes(n[0], unsqueeze(n[1], {0}), n[2], overlap, n[4]), 1, 1);
+        return Vars{kept, gather(n[1], 0, {kept})};
+    };
+    const Vars found = isSoft ? suppressSoftly(n[0], n[1], n[2], n[3], n[4], n[5]) : hard();
     const Var most = toList(toInteger(n[2]));
-    Vars results{reshape(fitAxis(kept, 0, most), {most}), toScalar(kept.size(0))};
-    if (HasScores) results.insert(results.begin() + 1, reshape(fitAxis(gather(n[1], 0, {kept}), 0, most), {most}));
-    return results;
+    const auto filledUp = [&](Var list) { return reshape(fitAxis(list, 0, most), {most}); };
+    const Var count = toScalar(found[0].size(0));
+    return HasScores ? Vars{filledUp(found[0]), filledUp(found[1]), count} : Vars{filledUp(found[0]), count};
 }
 
 constexpr Lowering kLowerings[] = {
-    {"ARG_MAX", [](Operator& n) -> Results { return argReduce(n[0], n.integer(1), true); }},
-    {"ARG_MIN", [](Operator& n) -> Results { return argReduce(n[0], n.integer(1), false); }},
     {"BROADCAST_ARGS", broadcastShapes},
     {"BUCKETIZE", bucketize},
-    {"DYNAMIC_UPDATE_SLICE", updateSlice},
-    {"EMBEDDING_LOOKUP", [](Operator& n) -> Results { return gather(n[1], 0, {n[0]}); }},
-    {"FILL", [](Operator& n) -> Results { return filled(n[1], n[0]); }},
-    {"GATHER", gatherOp},
-    {"GATHER_ND", [](Operator& n) -> Results { return gather(n[0], 0, tupleIndices(n[1])); }},
+    {"DYNAMIC_UPDATE_SLICE", updateSlice, kCopies},
+    {"FILL", [](Operator& n) -> Results { return filled(n[1], n[0]); }, kCopies},
+    {"GATHER", gatherOp, kCopies},
+    {"GATHER_ND", [](Operator& n) -> Results { return gather(n[0], 0, tupleIndices(n.stored(1))); }, kCopies},
+    {"MATRIX_DIAG", [](Operator& n) -> Results { return diagonalMatrix(n.stored(0)); }},
+    {"MATRIX_SET_DIAG", [](Operator& n) -> Results { return withDiagonal(n[1], n[0]); }, kCopies},
     {"NON_MAX_SUPPRESSION_V4", suppress<false>},
     {"NON_MAX_SUPPRESSION_V5", suppress<true>},
-    {"ONE_HOT",
-     [](Operator& n) -> Results {
-         return select(oneHot(n[0], n[1], n.options<wire::OneHot>().axis()), toScalar(n[2]), toScalar(n[3]));
-     }},
+    {"ONE_HOT", oneHotOp},
     {"RANGE", [](Operator& n) -> Results { return range(n[0], n[1], n[2]); }},
-    {"RANK", [](Operator& n) -> Results { return n.stored(0).integer(n.stored(0).rank()); }},
+    {"RANK", [](Operator& n) -> Results { return n.stored(0).integer(rankOf(n)); }},
     {"REVERSE_SEQUENCE",
      [](Operator& n) -> Results {
          const auto& options = n.options<wire::ReverseSequence>();
          return reverseSequences(n[0], n[1], options.time_axis(), options.batch_axis());
-     }},
-    {"SCATTER_ND",
-     [](Operator& n) -> Results {
-         return scatter(filled(n[1].scalar(0), n[2]), 0, tupleIndices(n[0]), n[1], Function::Add);
-     }},
-    {"SEGMENT_SUM", segmentSum},
-    {"SHAPE", [](Operator& n) -> Results { return n.stored(0).sizes(); }},
-    {"SPARSE_TO_DENSE", sparseToDense},
-    {"TOPK_V2", [](Operator& n) -> Results { return topK(n[0], n[1], -1); }},
-    {"WHERE", [](Operator& n) -> Results { return transpose(add(NonZero{}, {n[0]}), {1, 0}); }},
-    {"ZEROS_LIKE", [](Operator& n) -> Results { return filled(n[0].scalar(0), n[0].sizes()); }},
+     },
+     kCopies},
+    {"SCATTER_ND", scatterNd},
+    {"SHAPE", shapeOp},
+    {"SPARSE_TO_DENSE", sparseToDense, kCopies},
+    {"TOPK_V2", [](Operator& n) -> Results { return topK(n.stored(0), n.stored(1), -1); }},
+    {"UNIQUE", unique},
+    {"WHERE", [](Operator& n) -> Results { return transpose(add(NonZero{}, {n.stored(0)}), {1, 0}); }},
+    {"ZEROS_LIKE", [](Operator& n) -> Results { return filled(n[0].scalar(0), n[0].sizes()); }, kCopies},
 };
 
 }  // namespace
+
+Var withDiagonal(Var diagonals, Var others) {
+    const Var columns = unsqueeze(fitAxis(diagonals, -1, others.size(-1)), {-2});
+    return select(equal(positions(others, -2), positions(others, -1)), columns, others);
+}
+
+Var diagonalMatrix(Var diagonals) {
+    return withDiagonal(diagonals, expand(diagonals.scalar(0), {diagonals.sizes(), diagonals.size(-1)}));
+}
 
 Lowerings indexingOps() { return kLowerings; }
 

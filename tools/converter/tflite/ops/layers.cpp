@@ -1,31 +1,26 @@
+#include "converter/lowering/bits.hpp"
 #include "converter/lowering/conv_transpose.hpp"
-#include "converter/lowering/indexing.hpp"
 #include "converter/lowering/resize.hpp"
 #include "converter/tflite/ops/ops.hpp"
-#include "converter/tflite/tensors.hpp"
+#include "converter/tflite/quant_params.hpp"
 
 namespace minnow::impl::tflite {
 namespace {
 
-Window windowOf(wire::Padding padding, const Sizes& strides, const Sizes& dilations = {1, 1}) {
-    return {strides,
-            dilations,
-            Sizes(2 * strides.size(), 0),
-            padding == wire::Padding::SAME ? Window::Padding::SameAfter : Window::Padding::Explicit,
-            false,
-            true};
-}
-
 /// `order` brings the weights' axes into that of a Conv. They have as many groups as the input has channels for.
 Var convolve(Operator& n, const Axes& order, const Window& window, wire::Activation activation) {
     const Var weights = transpose(n[1], order);
-    const Dim groups = n[0].shape()[n[0].axis(-1)] / weights.shape()[1];
+    Dim channels = n[0].shape()[n[0].axis(-1)];
+    // Where shape arithmetic has hidden the number of channels, the file still states it.
+    if (const Sizes stated = signatureOf(n.input(0)); !channels.isNumber() && !stated.empty() && stated.back() > 0)
+        channels = stated.back();
+    const Dim groups = channels / weights.shape()[1];
     // A batch norm that stands alone is stored so. As a product it fuses.
     const bool isScale =
         product(weights.shape()) == groups && weights.shape()[0] == groups && countOf(window.strides) == 1;
     const Var y =
         isScale ? n[0] * toList(weights) : add(Conv{window, groups.isNumber() ? groups.number() : 1}, {n[0], weights});
-    return activate(plus(y, n.optional(2)), activation);
+    return clampTo(plus(y, n.optional(2)), activation);
 }
 
 template <class Table>
@@ -36,46 +31,113 @@ Results conv2d(Operator& n) {
                     o.activation());
 }
 
-Results conv3d(Operator& n) {
-    const auto& o = n.options<wire::Conv3D>();
-    const Window window = windowOf(o.padding(), {o.stride_d(), o.stride_h(), o.stride_w()},
-                                   {o.dilation_d(), o.dilation_h(), o.dilation_w()});
-    return convolve(n, {4, 3, 0, 1, 2}, window, o.activation());
+Window window3d(const wire::Conv3D& o) {
+    return windowOf(o.padding(), {o.stride_d(), o.stride_h(), o.stride_w()},
+                    {o.dilation_d(), o.dilation_h(), o.dilation_w()});
 }
 
-Results transposeConvOp(Operator& n) {
+Results conv3d(Operator& n) {
+    const auto& o = n.options<wire::Conv3D>();
+    return convolve(n, {4, 3, 0, 1, 2}, window3d(o), o.activation());
+}
+
+/// The inputs are the result's shape, the weights, x and the bias. `order` is for the weights' axes.
+Var convolveBack(Operator& n, const Axes& order, const Window& window, wire::Activation activation) {
+    Vars sizes;
+    for (int64_t i = 0; i < std::ssize(window.strides); ++i) sizes.push_back(toInteger(at(n.stored(0), 1 + i)));
+    return clampTo(plus(transposeConv(n[2], transpose(n[1], order), window, sizes), n.optional(3)), activation);
+}
+
+Results transposeConv2d(Operator& n) {
     const auto& o = n.options<wire::TransposeConv>();
-    const Var shape = toInteger(n[0]);
-    const Var y = transposeConv(n[2], n[1], {o.stride_h(), o.stride_w()}, {at(shape, 1), at(shape, 2)},
-                                o.padding() == wire::Padding::SAME);
-    return activate(plus(y, n.optional(3)), o.activation());
+    return convolveBack(n, {3, 0, 1, 2}, windowOf(o.padding(), {o.stride_h(), o.stride_w()}), o.activation());
+}
+
+Results transposeConv3d(Operator& n) {
+    const auto& o = n.options<wire::Conv3D>();
+    return convolveBack(n, {4, 3, 0, 1, 2}, window3d(o), o.activation());
+}
+
+/// Applies a function that averages. Plain integers go through it as floats, and a half is rounded away from 0.
+Var inFloats(Var x, const std::function<Var(Var)>& average) {
+    if (isFloat(x.type())) return average(x);
+    const Var y = average(cast(x, DataType::Float32));
+    return cast(y + sign(y) * 0.5, x.type());
 }
 
 template <Pool::Kind Kind, bool IsL2 = false>
 Results pool(Operator& n) {
     const auto& o = n.options<wire::Pool>();
-    const Var y = pooled(Kind, IsL2 ? square(n[0]) : n[0], {o.height(), o.width()},
-                         windowOf(o.padding(), {o.stride_h(), o.stride_w()}));
-    return activate(IsL2 ? sqrt(y) : y, o.activation());
+    const Var y = inFloats(IsL2 ? square(n[0]) : n[0], [&](Var x) {
+        return pooled(Kind, x, {o.height(), o.width()}, windowOf(o.padding(), {o.stride_h(), o.stride_w()}));
+    });
+    return clampTo(IsL2 ? sqrt(y) : y, o.activation());
 }
 
 /// In a dynamic-range model, TFLite rounds the rows of floats that meet quantized weights.
 Var multiply(Operator& n, Var a, Var b) {
-    const auto hasCodes = [&](size_t input) { return isQuantized(n.scope().tensor(n.indexOf(input))); };
-    return add(MatMul{hasCodes(1) && !hasCodes(0)}, {a, b});
+    return add(MatMul{isQuantized(n.input(1)) && !isQuantized(n.input(0))}, {a, b});
+}
+
+/// The file holds blocks of 4 rows by 16 columns one after the other, as int8 in place of uint8 round 128.
+Var unshuffledWeights(Operator& n) {
+    const Var codes = n.stored(1);
+    if (!codes.constant() || codes.type() != DataType::UInt8 || codes.rank() != 2)
+        invalid("shuffled weights must be a constant matrix of uint8");
+    const Var blocks =
+        reshape(bitCast(codes, DataType::Int8), {codes.size(0) / 4, codes.size(1) / 16, codes.integers({4, 16})});
+    return dequantize(reshape(transpose(blocks, {0, 2, 1, 3}), {codes.sizes()}),
+                      {quantParamsOf(n.scope(), n.indexOf(1)).scale});
+}
+
+/// Rounds each 32 elements of a row to 4 bits, at the least power of two that brings them within `reach`.
+Var roundToFourBits(Var rows, double reach) {
+    const Var blocks = splitAxis(rows, -1, {-1, 32});
+    const Var least = maximum(largest(abs(blocks), {-1}) / reach, std::numeric_limits<float>::min());
+    const Var scale = bitCast(((bitCast(least, DataType::Int32) + 0x7fffff) >> 23) << 23, DataType::Float32);
+    return reshape(clip(round(blocks / scale), -8, 7) * scale, {rows.sizes()});
+}
+
+/// A `quant_spec` names a product of 4-bit activations and 2-bit weights. Weights that are centred lie halfway between
+/// their codes, so twice their codes plus 1 are integers of 4 bits.
+Var multiplyBySpec(Operator& n, Var rows, const NamedOptions& spec) {
+    const bool isCentred = spec.text("spec") == "cint2_fp32_int4_e8m0_drq";
+    if (!isCentred && spec.text("spec") != "int2_fp32_int4_e8m0_drq")
+        unsupported("its quant_spec \"{}\" is not known", spec.text("spec"));
+    const Constant codes = n.stored(1).constant();
+    if (!codes || n.input(1).type() != wire::Type::INT2) invalid("its quant_spec needs constant weights of 2 bits");
+    Var weights = n[1];
+    if (isCentred) {
+        Tensor doubled(DataType::Int4, codes->sizes());
+        for (int64_t i = 0; i < doubled.count(); ++i) doubled.setInteger(i, 2 * codes->integer(i) + 1);
+        const Var scale = quantParamsOf(n.scope(), n.indexOf(1)).scale;
+        weights = dequantize(rows.constant(std::move(doubled)), {scale / 2, {}, 0});
+    }
+    return project(roundToFourBits(rows, 7 + spec.real("act_dilation")), weights);
 }
 
 Results fullyConnected(Operator& n) {
     const auto& o = n.options<wire::FullyConnected>();
-    if (o.is_shuffled()) unsupported("shuffled weights are not supported");
-    const Var rows = o.keeps_rank() && n[0].rank() > 1 ? n[0] : reshape(n[0], {n[0].integers({-1}), n[1].size(1)});
-    const Var y = activate(plus(multiply(n, rows, transpose(n[1], {1, 0})), n.optional(2)), o.activation());
+    const bool isShuffled = o.format() == wire::WeightsFormat::SHUFFLED4x16INT8;
+    if (!isShuffled && o.format() != wire::WeightsFormat::DEFAULT)
+        unsupported("the format of its weights is not known");
+    const Var rows =
+        o.keeps_rank() && n[0].rank() > 1 ? n[0] : reshape(n[0], {n[0].integers({-1}), n.stored(1).size(1)});
+    Var y = lengthOf(o.quant_spec()) > 0
+                ? multiplyBySpec(n, rows, NamedOptions(bytesOf(o.quant_spec()), {"spec", "act_dilation"}))
+                : multiply(n, rows, transpose(isShuffled ? unshuffledWeights(n) : n[1], {1, 0}));
+    y = activate(plus(y, n.optional(2)), o.activation());
     return o.keeps_rank() && n[0].rank() == 1 ? toList(y) : y;
 }
 
+/// An output of int32 has the sums of the codes' products, whatever their scales and zero points.
 Results batchMatMul(Operator& n) {
     const auto& o = n.options<wire::BatchMatMul>();
-    return multiply(n, moveAxis(n[0], -1, o.transposes_a() ? -2 : -1), moveAxis(n[1], -1, o.transposes_b() ? -2 : -1));
+    const auto operand = [&](size_t input, bool transposes) {
+        const Var x = n.output().type() == wire::Type::INT32 ? cast(n.stored(input), DataType::Int32) : n[input];
+        return moveAxis(x, -1, transposes ? -2 : -1);
+    };
+    return multiply(n, operand(0, o.transposes_a()), operand(1, o.transposes_b()));
 }
 
 template <class Table, Filter::Kind Kind>
@@ -90,25 +152,16 @@ Results resizeOp(Operator& n) {
         const Var places = (cast(iota(size), DataType::Float32) + (o.has_half_pixels() ? 0.5 : 0)) * scale;
         return floor(cast(places, DataType::Float64) + (o.aligns_corners() ? 0.5 : 0));
     };
-    if (Kind == Filter::Kind::Nearest) how.adjust = nearest;
-    return resize(n[0], {Stretch::to(at(n[1], 0), n[0], 1), Stretch::to(at(n[1], 1), n[0], 2)}, how);
-}
-
-/// An axis may be named twice.
-template <Reduce::Kind Kind>
-Results reduceOp(Operator& n) {
-    Axes axes = n.integers(1);
-    for (int64_t& axis : axes) axis = n[0].axis(axis);
-    return reduce(Kind, n[0], axesOf(n[0].rank(), axesOf(n[0].rank(), axes)), n.options<wire::Reducer>().keeps_dims());
-}
-
-Results cumsum(Operator& n) {
-    const auto& o = n.options<wire::Cumsum>();
-    return cumulativeSum(n[0], n.integer(1), o.is_exclusive(), o.is_reversed());
+    const auto resized = [&](Var x) {
+        return resize(x, {Stretch::to(at(n[1], 0), x, 1), Stretch::to(at(n[1], 1), x, 2)}, how);
+    };
+    if (Kind != Filter::Kind::Nearest) return inFloats(n[0], resized);
+    how.adjust = nearest;
+    return resized(n[0]);
 }
 
 Results l2Normalization(Operator& n) {
-    return activate(n[0] / maximum(sqrt(sum(square(n[0]), {-1})), 1e-6), n.options<wire::L2Norm>().activation());
+    return clampTo(n[0] / maximum(sqrt(sum(square(n[0]), {-1})), 1e-6), n.options<wire::L2Norm>().activation());
 }
 
 Results localResponseNorm(Operator& n) {
@@ -116,52 +169,49 @@ Results localResponseNorm(Operator& n) {
     return n[0] / pow(o.bias() + o.alpha() * sumNeighbours(square(n[0]), -1, o.radius(), o.radius()), o.beta());
 }
 
-/// The first half of the spectrum over the last two axes, each cut or filled up to its length.
-Results realFourier(Operator& n) {
-    const Var lengths = toInteger(n[1]);
-    const Var x = fitAxis(fitAxis(n[0], -2, at(lengths, 0)), -1, at(lengths, 1));
-    Var y =
-        slice(add(Dft{}, {fitAxis(unsqueeze(x, {-1}), -1, x.integers({2}))}), -2, x.integer(0), at(lengths, 1) / 2 + 1);
-    if (x.shape().end()[-2] != 1) y = moveAxis(add(Dft{}, {moveAxis(y, -3, -2)}), -2, -3);
-    return Vars{pick(y, -1, 0), pick(y, -1, 1)};
-}
-
 constexpr Lowering kLowerings[] = {
-    {"AVERAGE_POOL_2D", pool<Pool::Kind::Average>},
+    {"AVERAGE_POOL_2D", pool<Pool::Kind::Average>, kKeepsScale},
     {"BATCH_MATMUL", batchMatMul},
     {"CONV_2D", conv2d<wire::Conv>},
     {"CONV_3D", conv3d},
-    {"CUMSUM", cumsum},
+    {"CONV_3D_TRANSPOSE", transposeConv3d},
     {"DEPTHWISE_CONV_2D", conv2d<wire::Depthwise>},
     {"FULLY_CONNECTED", fullyConnected},
     {"L2_NORMALIZATION", l2Normalization},
     {"L2_POOL_2D", pool<Pool::Kind::Average, true>},
     {"LOCAL_RESPONSE_NORMALIZATION", localResponseNorm},
     {"LOG_SOFTMAX", [](Operator& n) -> Results { return logSoftmax(n[0], -1); }},
-    {"MAX_POOL_2D", pool<Pool::Kind::Max>},
-    {"MEAN", reduceOp<Reduce::Kind::Mean>},
-    {"REDUCE_ALL", reduceOp<Reduce::Kind::Min>},
-    {"REDUCE_ANY", reduceOp<Reduce::Kind::Max>},
-    {"REDUCE_MAX", reduceOp<Reduce::Kind::Max>},
-    {"REDUCE_MIN", reduceOp<Reduce::Kind::Min>},
-    {"REDUCE_PROD", reduceOp<Reduce::Kind::Product>},
-    {"RESIZE_BILINEAR", resizeOp<wire::ResizeBilinear, Filter::Kind::Linear>},
-    {"RESIZE_NEAREST_NEIGHBOR", resizeOp<wire::ResizeNearest, Filter::Kind::Nearest>},
-    {"RFFT2D", realFourier},
+    {"MAX_POOL_2D", pool<Pool::Kind::Max>, kKeepsScale},
+    {"RESIZE_BILINEAR", resizeOp<wire::ResizeBilinear, Filter::Kind::Linear>, kKeepsScale},
+    {"RESIZE_NEAREST_NEIGHBOR", resizeOp<wire::ResizeNearest, Filter::Kind::Nearest>, kKeepsScale},
     {"SOFTMAX", [](Operator& n) -> Results { return softmax(times(n[0], n.options<wire::Softmax>().beta()), -1); }},
-    {"SUM", reduceOp<Reduce::Kind::Sum>},
-    {"TRANSPOSE_CONV", transposeConvOp},
+    {"TRANSPOSE_CONV", transposeConv2d},
 };
 
 }  // namespace
 
-Var transposeConv(Var x, Var weights, const Sizes& strides, const Vars& sizes, bool isSame) {
+Window windowOf(wire::Padding padding, const Sizes& strides, const Sizes& dilations) {
+    if (padding != wire::Padding::SAME && padding != wire::Padding::VALID) unsupported("its padding is not known");
+    return {strides,
+            dilations,
+            Sizes(2 * strides.size(), 0),
+            padding == wire::Padding::SAME ? Window::Padding::SameAfter : Window::Padding::Explicit,
+            false,
+            true};
+}
+
+// The result starts where the padding of the convolution that it undoes would end.
+Var transposeConv(Var x, Var weights, const Window& window, const Vars& sizes) {
     Vars starts;
-    for (int64_t i = 0; i < 2; ++i) {
-        const Var full = (x.size(1 + i) - 1) * x.integer(strides[i]) + weights.size(1 + i);
-        starts.push_back(isSame ? maximum(full - sizes[i], 0) / 2 : x.integers({0}));
+    for (int64_t i = 0; i < std::ssize(sizes); ++i) {
+        if (window.strides[i] < 1) invalid("the strides must be positive");
+        const Var stride = x.integer(window.strides[i]);
+        const Var span = (weights.size(2 + i) - 1) * x.integer(window.dilations[i]) + 1;
+        const Var full = ((sizes[i] + stride - 1) / stride - 1) * stride + span;
+        starts.push_back(window.padding == Window::Padding::SameAfter ? maximum(full - sizes[i], 0) / 2
+                                                                      : x.integers({0}));
     }
-    return convTranspose(x, transpose(weights, {3, 0, 1, 2}), windowOf(wire::Padding::VALID, strides), 1, starts,
+    return convTranspose(x, weights, windowOf(wire::Padding::VALID, window.strides, window.dilations), 1, starts,
                          sizes);
 }
 

@@ -1,13 +1,20 @@
 #include "converter/lowering/blocks.hpp"
 #include "converter/lowering/indexing.hpp"
+#include "converter/lowering/runtime_axes.hpp"
 #include "converter/tflite/ops/ops.hpp"
 
 namespace minnow::impl::tflite {
 namespace {
 
+/// Alone among the ops that move elements, it brings each input to the output's scale.
 Results concatenation(Operator& n) {
     const auto& options = n.options<wire::Concatenation>();
-    return activate(concat(n.inputs(), options.axis()), options.activation());
+    return clampTo(concat(isQuantized(n.output()) ? n.realInputs() : n.inputs(), options.axis()), options.activation());
+}
+
+Results expandDims(Operator& n) {
+    return forAxis(n.stored(1), n[0].rank() + 1, {n[0]},
+                   [](const Vars& x, int64_t axis) { return unsqueeze(x[0], {axis}); });
 }
 
 /// Old files have the shape among the options, where [0] is that of a scalar.
@@ -22,13 +29,70 @@ Results squeezeOp(Operator& n) {
     return axes.empty() ? squeezeOnes(n[0]) : squeeze(n[0], axes);
 }
 
-Results stridedSliceOp(Operator& n) {
-    const auto& o = n.options<wire::StridedSlice>();
-    return stridedSlice(n[0], n[1], o.ends_are_offsets() ? n[1] + n[2] : n[2], n.integers(3),
-                        {o.no_start(), o.no_end(), o.ellipsis(), o.new_axis(), o.index()});
+/// With strides that only the run knows, each axis is a Gather.
+Var sliceByStrides(Var x, Var starts, Var ends, Var steps, const SliceMasks& masks) {
+    if (masks.ellipsis != 0 || masks.newAxis != 0)
+        unsupported("with an ellipsis or a new axis, its strides must be constant");
+    const Dim count = product(steps.shape());
+    if (!count.isNumber() || count.number() > x.rank())
+        invalid("a tensor {} cannot have {} strides", toText(x.shape()), count.text());
+    for (int64_t axis = count.number(); axis-- > 0;) {
+        const auto has = [&](int32_t mask) { return (mask >> axis & 1) != 0; };
+        const Var size = x.size(axis);
+        const Var ascends = 0 < at(steps, axis);
+        const Var lowest = select(ascends, x.integer(0), -1);
+        const auto bound = [&](Var given, bool isOpen, Var isAtFront) {
+            if (isOpen) return select(isAtFront, lowest, lowest + size);
+            return clip(select(given < 0, given + size, given), lowest, lowest + size);
+        };
+        const Var start = bound(at(starts, axis), has(masks.noStart), ascends);
+        const Var end = bound(at(ends, axis), has(masks.noEnd), !ascends);
+        x = gather(x, axis, {has(masks.index) ? toScalar(start) : range(start, end, at(steps, axis))});
+    }
+    return x;
 }
 
-Results splitBySizes(Operator& n) { return splitWithRest(n[0], n.integer(2), toInteger(n[1])); }
+Results stridedSliceOp(Operator& n) {
+    const auto& o = n.options<wire::StridedSlice>();
+    SliceMasks masks{o.no_start(), o.no_end(), o.ellipsis(), o.new_axis(), o.index()};
+    const Var starts = toInteger(n.stored(1));
+    const Var steps = toInteger(n.stored(3));
+    Var ends = toInteger(n.stored(2));
+    if (o.ends_are_offsets()) {
+        // An offset counts from where the slice really starts. If that takes it past the axis's end, it stops there.
+        const Var bits = call(Function::ShiftRight, {starts.integer(masks.noStart), iota(starts.size(0))});
+        const Var first = select(equal(bits % 2, 1), select(steps < 0, starts.integer(-1), 0), starts);
+        ends = first + ends;
+        ends = select(equal(first < 0, ends < 0), ends, select(first < 0, starts.integer(kEnd), starts.integer(-kEnd)));
+        masks.noEnd = 0;
+    }
+    if (!steps.constant()) return sliceByStrides(n[0], starts, ends, steps, masks);
+    return stridedSlice(n[0], starts, ends, n.integers(3), masks);
+}
+
+/// `cut` gives the parts of its first input along an axis, which may be known only in the run.
+Vars splitAlong(Operator& n, Var axis, const Vars& inputs, const std::function<Vars(const Vars&, int64_t)>& cut) {
+    if (axis.constant()) return cut(inputs, toScalar(axis).constant()->integer(0));
+    Vars parts;
+    for (int64_t i = 0; i < n.outputCount(); ++i) {
+        parts.push_back(forAxis(axis, inputs[0].rank(), inputs, [&](const Vars& own, int64_t known) {
+            const Vars all = cut(own, known);
+            if (i >= std::ssize(all)) invalid("it has more outputs than sizes");
+            return all[i];
+        }));
+    }
+    return parts;
+}
+
+Results splitOp(Operator& n) {
+    return splitAlong(n, n.stored(0), {n[1]},
+                      [&](const Vars& x, int64_t axis) { return chunks(x[0], axis, n.outputCount()); });
+}
+
+Results splitBySizes(Operator& n) {
+    return splitAlong(n, n.stored(2), {n[0], toInteger(n.stored(1))},
+                      [](const Vars& x, int64_t axis) { return splitWithRest(x[0], axis, x[1]); });
+}
 
 Results padOp(Operator& n) { return pad(n[0], fromPadRows(n[1]), toScalar(n.optional(2).value_or(n[0].scalar(0)))); }
 
@@ -37,36 +101,61 @@ Results mirrorPad(Operator& n) {
     return pad(n[0], fromPadRows(n[1]), n[0].scalar(0), Pad::Mode::Reflect);
 }
 
-Results reverse(Operator& n) {
-    Var x = n[0];
-    for (const int64_t axis : n.integers(1)) x = flip(x, axis);
+/// The blocks may be known only in the run, but not their number.
+int64_t countBlocks(Operator& n) {
+    const Dim count = product(n.stored(1).shape());
+    if (!count.isNumber() || count.number() >= n[0].rank())
+        invalid("a tensor {} cannot have {} blocks", toText(n[0].shape()), count.text());
+    return count.number();
+}
+
+Results spaceToBatchOp(Operator& n) {
+    if (n.stored(1).constant()) return spaceToBatch(n[0], n.integers(1), n[2]);
+    Var x = spaceToBatch(n[0], {}, n[2]);
+    for (int64_t axis = countBlocks(n); axis > 0; --axis) {
+        const Var block = toInteger(at(n.stored(1), axis - 1));
+        x = reshape(x, {x.sizes(0, axis), x.size(axis) / block, block, x.sizes(axis + 1, x.rank())});
+        x = mergeAxes(moveAxis(x, axis + 1, 0), 0, 2);
+    }
     return x;
 }
 
+Results batchToSpaceOp(Operator& n) {
+    if (n.stored(1).constant()) return batchToSpace(n[0], n.integers(1), n[2]);
+    Var x = n[0];
+    for (int64_t axis = 1; axis <= countBlocks(n); ++axis) {
+        const Var block = toInteger(at(n.stored(1), axis - 1));
+        x = reshape(x, {block, x.size(0) / block, x.sizes(1, x.rank())});
+        x = mergeAxes(moveAxis(x, 0, axis + 1), axis, axis + 2);
+    }
+    return batchToSpace(x, {}, n[2]);
+}
+
 constexpr Lowering kLowerings[] = {
-    {"BATCH_TO_SPACE_ND", [](Operator& n) -> Results { return batchToSpace(n[0], n.integers(1), n[2]); }},
-    {"BROADCAST_TO", [](Operator& n) -> Results { return expand(n[0], {toInteger(n[1])}); }},
-    {"CONCATENATION", concatenation},
+    {"BATCH_TO_SPACE_ND", batchToSpaceOp, kCopies},
+    {"BROADCAST_TO", [](Operator& n) -> Results { return expand(n[0], {toInteger(n[1])}); }, kCopies},
+    {"CONCATENATION", concatenation, kCopies},
     {"DEPTH_TO_SPACE",
-     [](Operator& n) -> Results { return depthToSpace(n[0], n.options<wire::DepthToSpace>().block(), true); }},
-    {"EXPAND_DIMS", [](Operator& n) -> Results { return unsqueeze(n[0], n.integers(1)); }},
-    {"MIRROR_PAD", mirrorPad},
-    {"PACK", [](Operator& n) -> Results { return stack(n.inputs(), n.options<wire::Pack>().axis()); }},
-    {"PAD", padOp},
-    {"PADV2", padOp},
-    {"RESHAPE", reshapeOp},
-    {"REVERSE_V2", reverse},
-    {"SLICE", [](Operator& n) -> Results { return sliceBySize(n[0], n[1], n[2]); }},
-    {"SPACE_TO_BATCH_ND", [](Operator& n) -> Results { return spaceToBatch(n[0], n.integers(1), n[2]); }},
+     [](Operator& n) -> Results { return depthToSpace(n[0], n.options<wire::DepthToSpace>().block(), true); }, kCopies},
+    {"EXPAND_DIMS", expandDims, kCopies},
+    {"MIRROR_PAD", mirrorPad, kCopies},
+    {"PACK", [](Operator& n) -> Results { return stack(n.inputs(), n.options<wire::Pack>().axis()); }, kCopies},
+    {"PAD", padOp, kCopies},
+    {"PADV2", padOp, kCopies},
+    {"RESHAPE", reshapeOp, kCopies},
+    {"REVERSE_V2", [](Operator& n) -> Results { return flipAxes(n[0], n.stored(1)); }, kCopies},
+    {"SLICE", [](Operator& n) -> Results { return sliceBySize(n[0], n[1], n[2]); }, kCopies},
+    {"SPACE_TO_BATCH_ND", spaceToBatchOp, kCopies},
     {"SPACE_TO_DEPTH",
-     [](Operator& n) -> Results { return spaceToDepth(n[0], n.options<wire::SpaceToDepth>().block(), true); }},
-    {"SPLIT", [](Operator& n) -> Results { return chunks(n[1], n.integer(0), n.outputCount()); }},
-    {"SPLIT_V", splitBySizes},
-    {"SQUEEZE", squeezeOp},
-    {"STRIDED_SLICE", stridedSliceOp},
-    {"TILE", [](Operator& n) -> Results { return tile(n[0], n[1]); }},
-    {"TRANSPOSE", [](Operator& n) -> Results { return transpose(n[0], n.integers(1)); }},
-    {"UNPACK", [](Operator& n) -> Results { return unstack(n[0], n.options<wire::Unpack>().axis(), n.outputCount()); }},
+     [](Operator& n) -> Results { return spaceToDepth(n[0], n.options<wire::SpaceToDepth>().block(), true); }, kCopies},
+    {"SPLIT", splitOp, kCopies},
+    {"SPLIT_V", splitBySizes, kCopies},
+    {"SQUEEZE", squeezeOp, kCopies},
+    {"STRIDED_SLICE", stridedSliceOp, kCopies},
+    {"TILE", [](Operator& n) -> Results { return tile(n[0], n[1]); }, kCopies},
+    {"TRANSPOSE", [](Operator& n) -> Results { return transposeBy(n[0], n.stored(1)); }, kCopies},
+    {"UNPACK", [](Operator& n) -> Results { return unstack(n[0], n.options<wire::Unpack>().axis(), n.outputCount()); },
+     kCopies},
 };
 
 }  // namespace

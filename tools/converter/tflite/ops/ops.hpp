@@ -4,51 +4,81 @@
 
 #include "converter/lowering/algebra.hpp"
 #include "converter/lowering/functions.hpp"
+#include "converter/tflite/operators.hpp"
 #include "converter/tflite/scope.hpp"
+#include "converter/tflite/tensors.hpp"
 
 // The lowerings of TFLite's ops, one table a family. docs/tflite.md lists them.
 
 namespace minnow::impl::tflite {
 
-/// One operator, as its lowering sees it. Quantized inputs are floats, and results take the types of the outputs.
+class Operator;
+
+struct Lowering {
+    /// What the op does with quantized and complex elements.
+    enum class Kind : uint8_t {
+        Computes,    ///< It works on the real numbers that the codes stand for.
+        KeepsScale,  ///< It works on the codes, as if each input had the output's scale and zero point.
+        Copies,      ///< It copies codes likewise, and also each part of a complex number.
+    };
+
+    std::string_view op;
+    Results (*lower)(Operator&);
+    Kind kind = Kind::Computes;
+};
+
+constexpr auto kKeepsScale = Lowering::Kind::KeepsScale;
+constexpr auto kCopies = Lowering::Kind::Copies;
+
+/// One operator, as its lowering sees it. Results take the types of the outputs.
 class Operator {
 public:
-    /// `part` is that of its complex inputs which it sees.
-    Operator(const wire::Operator& op, Scope& scope, size_t part)
-        : op_(op), scope_(scope), part_(part), inputs_(numbersOf(op.inputs())) {}
+    /// Returns the values of the op's outputs.
+    static Vars lower(const wire::Operator& op, Scope& scope, const Lowering& lowering);
 
     const wire::Operator& table() const { return op_; }
     Scope& scope() const { return scope_; }
 
     template <class Table>
     const Table& options() const {
-        return orEmpty(op_.options_as<Table>());
+        if constexpr (wire::OptionsTraits<Table>::enum_value != wire::Options::NONE) {
+            return orEmpty(op_.options_as<Table>());
+        } else {
+            return orEmpty(op_.more_options_as<Table>());
+        }
     }
 
     bool has(size_t input) const { return input < inputs_.size() && inputs_[input] >= 0; }
+    size_t inputCount() const { return inputs_.size(); }
     /// The number of an input's tensor.
     int64_t indexOf(size_t input) const {
         if (!has(input)) invalid("input {} is missing", input);
         return inputs_[input];
     }
-    Var operator[](size_t input) const { return scope_.real(indexOf(input), part_); }
+    const wire::Tensor& input(size_t input) const { return scope_.tensor(indexOf(input)); }
+
+    /// Returns an input in the form that the lowering's Kind calls for. A quantized one is usually floats.
+    Var operator[](size_t input) const;
     std::optional<Var> optional(size_t input) const {
         return has(input) ? std::optional((*this)[input]) : std::nullopt;
     }
-    Var stored(size_t input) const { return scope_.stored(indexOf(input), part_); }
+    Var stored(size_t input) const { return scope_.stored(indexOf(input)); }
+    Var real(size_t input) const { return scope_.real(indexOf(input)); }
+    /// Returns the real part (0) or the imaginary part (1) of a complex input.
+    Var part(size_t input, int64_t part) const;
     Vars inputs() const { return all(&Operator::operator[]); }
     Vars storedInputs() const { return all(&Operator::stored); }
+    Vars realInputs() const { return all(&Operator::real); }
     /// The elements of an input that must be constant.
     Sizes integers(size_t input) const { return knownIntegers(stored(input), formatted("input {}", input)); }
-    int64_t integer(size_t input) const {
-        return knownIntegers(toScalar(stored(input)), formatted("input {}", input))[0];
-    }
 
     int64_t outputCount() const { return lengthOf(op_.outputs()); }
-    int64_t outputIndex() const { return outputCount() > 0 ? op_.outputs()->Get(0) : -1; }
-    const wire::Tensor& output() const { return scope_.tensor(outputIndex()); }
+    int64_t outputIndex(int64_t output = 0) const { return output < outputCount() ? op_.outputs()->Get(output) : -1; }
+    const wire::Tensor& output(int64_t output = 0) const { return scope_.tensor(outputIndex(output)); }
 
 private:
+    Operator(const wire::Operator& op, Scope& scope, Lowering::Kind kind, std::optional<int64_t> part);
+
     Vars all(Var (Operator::*get)(size_t) const) const {
         Vars values;
         for (size_t i = 0; i < inputs_.size(); ++i) values.push_back((this->*get)(i));
@@ -57,36 +87,47 @@ private:
 
     const wire::Operator& op_;
     Scope& scope_;
-    size_t part_;
+    Lowering::Kind kind_;
+    std::optional<int64_t> part_;  ///< The part of complex inputs that an op which copies them sees.
     Sizes inputs_;
-};
-
-struct Lowering {
-    std::string_view op;
-    Results (*lower)(Operator&);
+    bool outputsShareScale_ = false;
 };
 
 using Lowerings = std::span<const Lowering>;
 
 Lowerings elementwiseOps();
-/// Each only moves elements, so it takes complex ones too.
+Lowerings conversionOps();
 Lowerings movementOps();
 Lowerings indexingOps();
+Lowerings lookupOps();
+Lowerings reductionOps();
 Lowerings layerOps();
 Lowerings recurrentOps();
 Lowerings controlOps();
+Lowerings stablehloOps();
+Lowerings randomOps();
 Lowerings customOps();
 
-inline constexpr Lowerings (*kOpFamilies[])() = {elementwiseOps, movementOps, indexingOps, layerOps,
-                                                 recurrentOps,   controlOps,  customOps};
+inline constexpr Lowerings (*kOpFamilies[])() = {elementwiseOps, conversionOps, movementOps, indexingOps,
+                                                 lookupOps,      reductionOps,  layerOps,    recurrentOps,
+                                                 controlOps,     stablehloOps,  randomOps,   customOps};
 
 // What several families share.
 
+/// Applies the activation of a fully connected or recurrent layer.
 Var activate(Var x, wire::Activation activation);
+/// Applies the activation of any other op, which LiteRT fuses as a range: TANH and SIGN_BIT leave x as it is.
+Var clampTo(Var x, wire::Activation activation);
 /// x times the transpose of weights [outputs, inputs].
 inline Var project(Var x, Var weights) { return matmul(x, transpose(weights, {1, 0})); }
-/// The weights are [outputs, height, width, inputs]. `sizes` has the result's height and width, which is
-/// cut from the middle of the full one if `isSame`, else from its start.
-Var transposeConv(Var x, Var weights, const Sizes& strides, const Vars& sizes, bool isSame);
+/// Returns matrices with these diagonals, and with the elements of `others` elsewhere.
+Var withDiagonal(Var diagonals, Var others);
+/// Makes a matrix of each list on the last axis, with zeros off its diagonal.
+Var diagonalMatrix(Var diagonals);
+/// The weights are [inputs, outputs, kernel...], and `sizes` has the result's size on each spatial axis.
+Var transposeConv(Var x, Var weights, const Window& window, const Vars& sizes);
+Window windowOf(wire::Padding padding, const Sizes& strides, const Sizes& dilations = {1, 1});
+/// Fails unless the first output has the type that an option names, if one does.
+void expectOutputType(const Operator& n, wire::Type type);
 
 }  // namespace minnow::impl::tflite

@@ -6,18 +6,25 @@ namespace {
 
 /// The variable at an input, as floats with a row of `width` for each of the batch.
 Var stateOf(Operator& n, size_t input, Var batch, Var width) {
-    Scope& scope = n.scope();
-    if (scope.isDefined(n.indexOf(input))) return reshape(n[input], {batch, width});
-    const Sizes sizes = numbersOf(scope.tensor(n.indexOf(input)).shape());
-    const Var rows =
-        scope.model().variables.read(scope.builder(), scope.nameOf(n.indexOf(input)), DataType::Float32, sizes);
-    // Zeros serve a batch of any size.
-    return rows.constant() ? expand(rows.scalar(0), {batch, width}) : reshape(rows, {batch, width});
+    Variables& variables = n.scope().model().variables;
+    // The file sizes a state for one batch, and the input may have another.
+    const Var wanted = concat({batch, width});
+    const std::optional<Shape> shape = wanted.builder()[wanted.id()].elements;
+    const std::optional<int64_t> id = variables.idOf(n.scope().graph(), n.indexOf(input));
+    if (id && shape && product(*shape) != countOf(sizesOf(n.input(input)))) {
+        Sizes sizes;
+        for (const Dim& size : *shape) sizes.push_back(size.isNumber() ? size.number() : -1);
+        variables.resize(*id, sizes);
+    }
+    const Var rows = n[input];
+    return reshape(id && !isStatic(rows.shape()) ? fitAxis(rows, 0, batch) : rows, {batch, width});
 }
 
+/// The state keeps the shape that it had, if that is fixed.
 void keepState(Operator& n, size_t input, Var value) {
-    n.scope().model().variables.write(n.scope().nameOf(n.indexOf(input)), value);
-    n.scope().define(n.indexOf(input), value);
+    const Var old = n.stored(input);
+    if (n.input(input).is_variable())
+        n.scope().define(n.indexOf(input), isStatic(old.shape()) ? reshape(value, {old.sizes()}) : value);
 }
 
 /// The new states from the old, of which the first is the output. `x` has been through the input's weights.
@@ -41,9 +48,42 @@ Var run(Operator& n, Var x, size_t firstState, const Vars& widths, const Step& a
 
 Var swapTime(Var x, bool isTimeMajor) { return isTimeMajor || x.rank() < 3 ? x : moveAxis(x, 0, 1); }
 
-Var rnn(Operator& n, Var x, wire::Activation activation) {
-    return run(n, project(x, n[1]) + n[3], 4, {n[2].size(1)}, [&](Subgraph& step, Var input, const Vars& states) {
-        return Vars{activate(input + project(states[0], step(n[2])), activation)};
+/// The inputs from `first` on are the weights, the recurrent weights, the bias and the state. `x` has been through the
+/// first of those.
+Var rnn(Operator& n, Var x, size_t first, wire::Activation activation) {
+    const Var recurrent = n[first + 1];
+    return run(n, x + n[first + 2], first + 3, {recurrent.size(1)}, [&](Subgraph& step, Var input, const Vars& states) {
+        return Vars{activate(input + project(states[0], step(recurrent)), activation)};
+    });
+}
+
+/// Lowers one direction, from its time-major input and auxiliary input.
+using Direction = std::function<Var(bool isBackward, Var x, const std::optional<Var>& auxiliary)>;
+
+/// An auxiliary input with weights adds to both directions. One without is the backward direction's input.
+template <class Table>
+Vars bothWays(Operator& n, size_t auxiliary, bool hasWeights, const Direction& lower) {
+    const auto& options = n.options<Table>();
+    Vars outputs;
+    for (const bool isBackward : {false, true}) {
+        const auto inOrder = [&](Var x) { return isBackward ? flip(x, 0) : x; };
+        const auto steps = [&](size_t input) { return inOrder(swapTime(n[input], options.is_time_major())); };
+        const Var x = steps(isBackward && n.has(auxiliary) && !hasWeights ? auxiliary : 0);
+        const Var y = lower(isBackward, x, hasWeights ? std::optional(steps(auxiliary)) : std::nullopt);
+        outputs.push_back(swapTime(inOrder(y), options.is_time_major()));
+    }
+    return options.merges_outputs() ? Vars{concat(outputs, -1)} : outputs;
+}
+
+Results bidirectionalRnn(Operator& n) {
+    using Table = wire::BidirectionalRnn;
+    return bothWays<Table>(n, 9, n.has(10), [&](bool isBackward, Var x, const std::optional<Var>& auxiliary) {
+        const size_t first = isBackward ? 5 : 1;
+        // With the batch first, LiteRT's backward direction always reads the main input.
+        if (isBackward && !n.options<Table>().is_time_major()) x = flip(swapTime(n[0], false), 0);
+        x = project(x, n[first]);
+        if (auxiliary) x = x + project(*auxiliary, n[isBackward ? 11 : 10]);
+        return rnn(n, x, first, n.options<Table>().activation());
     });
 }
 
@@ -53,6 +93,7 @@ struct LstmInputs {
     size_t weights;
     size_t states;
     std::optional<size_t> norms{};
+    size_t auxiliaryWeights = 0;
 
     size_t recurrentWeights() const { return weights + 4; }
     size_t peephole(size_t gate) const { return weights + 8 + std::min<size_t>(gate, 2); }  ///< The cell has none.
@@ -61,18 +102,22 @@ struct LstmInputs {
 };
 
 template <class Table>
-Var lstm(Operator& n, Var x, const LstmInputs& places) {
+Var lstm(Operator& n, Var x, const LstmInputs& places, const std::optional<Var>& auxiliary = {}) {
     const auto& options = n.options<Table>();
     const size_t firstGate = n.has(places.weights) ? 0 : 1;
     const bool normalizes = places.norms && n.has(*places.norms + 1);
-    const auto ofAllGates = [&](size_t first) {
+    const auto ofAllGates = [&](size_t first, bool areMatrices = true) {
         Vars parts;
-        for (size_t gate = firstGate; gate < 4; ++gate) parts.push_back(n[first + gate]);
+        for (size_t gate = firstGate; gate < 4; ++gate) {
+            const Var part = n[first + gate];
+            parts.push_back(areMatrices && part.rank() == 1 ? diagonalMatrix(part) : part);
+        }
         return concat(parts);
     };
     const auto clipped = [](Var y, float limit) { return limit > 0 ? clip(y, -limit, limit) : y; };
     x = project(x, ofAllGates(places.weights));
-    if (!normalizes) x = x + ofAllGates(places.biases());
+    if (auxiliary) x = x + project(*auxiliary, ofAllGates(places.auxiliaryWeights));
+    if (!normalizes) x = x + ofAllGates(places.biases(), false);
     const Var recurrent = transpose(ofAllGates(places.recurrentWeights()), {1, 0});
     const Vars widths{recurrent.size(0), n[places.weights + 1].size(0)};
     return run(n, x, places.states, widths, [&](Subgraph& step, Var input, const Vars& states) {
@@ -95,48 +140,63 @@ Var lstm(Operator& n, Var x, const LstmInputs& places) {
     });
 }
 
+/// The inputs are x, the last output, one matrix for both, the bias and the last cell. Beside the new output and cell,
+/// it gives the matrix's input and result.
+Vars basicLstm(Operator& n) {
+    const Var both = concat({n[0], n[1]}, -1);
+    const Var sums = project(both, n[2]) + n[3];
+    const Vars gates = chunks(sums, -1, 4);
+    const Var cell = sigmoid(gates[0]) * tanh(gates[1]) + sigmoid(gates[2]) * n[4];
+    const Var output = sigmoid(gates[3]) * tanh(cell);
+    keepState(n, 1, output);
+    keepState(n, 4, cell);
+    return {output, cell, both, sums};
+}
+
 Results lstmStep(Operator& n) {
-    if (n.options<wire::Lstm>().is_basic()) unsupported("the basic kernel is not supported");
-    return lstm<wire::Lstm>(n, n[0], {1, 18, 20});
+    switch (n.options<wire::Lstm>().kernel()) {
+        case wire::LstmKernel::FULL: return lstm<wire::Lstm>(n, n[0], {1, 18, 20});
+        case wire::LstmKernel::BASIC: return basicLstm(n);
+        default: unsupported("its kernel is not known");
+    }
 }
 
 Results sequenceLstm(Operator& n) {
     const auto& o = n.options<wire::SequenceLstm>();
-    if (o.is_diagonal()) unsupported("diagonal recurrent weights are not supported");
     return swapTime(lstm<wire::SequenceLstm>(n, swapTime(n[0], o.is_time_major()), {1, 18, 20}), o.is_time_major());
 }
 
-/// With an auxiliary input, the backward direction reads that one.
 Results bidirectionalLstm(Operator& n) {
     using Table = wire::BidirectionalLstm;
-    if (n.has(41)) unsupported("auxiliary weights are not supported");
-    const auto swapped = [&](Var x) { return swapTime(x, n.options<Table>().is_time_major()); };
-    const Vars outputs{swapped(lstm<Table>(n, swapped(n[0]), {1, 35})),
-                       swapped(flip(lstm<Table>(n, flip(swapped(n[n.has(39) ? 39 : 0]), 0), {18, 37}), 0))};
-    return n.options<Table>().merges_outputs() ? Vars{concat(outputs, -1)} : outputs;
+    return bothWays<Table>(n, 39, n.has(41), [&](bool isBackward, Var x, const std::optional<Var>& auxiliary) {
+        return lstm<Table>(n, x, isBackward ? LstmInputs{18, 37, {}, 44} : LstmInputs{1, 35, {}, 40}, auxiliary);
+    });
 }
 
-/// Each filter remembers its last few results, and weighs them by age. An output sums `rank` filters.
+/// Each filter remembers its last few results, and weighs them by age. An output sums `rank` filters. LiteRT's
+/// integer kernel applies no activation.
 Results svdf(Operator& n) {
     const auto& o = n.options<wire::Svdf>();
     const Var batch = n[0].size(0);
     const Var old = reshape(stateOf(n, 4, batch, productOf(n[2].sizes())), {batch, n[2].sizes()});
     const Var memory = concat({slice(old, 2, 1, kEnd), unsqueeze(project(n[0], n[1]), {2})}, 2);
     keepState(n, 4, flatten(memory, 1));
-    return activate(plus(sum(splitAxis(memory * n[2], 1, {-1, o.rank()}), {2, 3}, false), n.optional(3)),
-                    o.activation());
+    const Var y = plus(sum(splitAxis(memory * n[2], 1, {-1, o.rank()}), {2, 3}, false), n.optional(3));
+    return isQuantized(n.output()) ? y : activate(y, o.activation());
 }
 
 constexpr Lowering kLowerings[] = {
     {"BIDIRECTIONAL_SEQUENCE_LSTM", bidirectionalLstm},
+    {"BIDIRECTIONAL_SEQUENCE_RNN", bidirectionalRnn},
     {"LSTM", lstmStep},
-    {"RNN", [](Operator& n) -> Results { return rnn(n, n[0], n.options<wire::Rnn>().activation()); }},
+    {"RNN", [](Operator& n) -> Results { return rnn(n, project(n[0], n[1]), 1, n.options<wire::Rnn>().activation()); }},
     {"SVDF", svdf},
     {"UNIDIRECTIONAL_SEQUENCE_LSTM", sequenceLstm},
     {"UNIDIRECTIONAL_SEQUENCE_RNN",
      [](Operator& n) -> Results {
          const auto& o = n.options<wire::SequenceRnn>();
-         return swapTime(rnn(n, swapTime(n[0], o.is_time_major()), o.activation()), o.is_time_major());
+         const Var x = project(swapTime(n[0], o.is_time_major()), n[1]);
+         return swapTime(rnn(n, x, 1, o.activation()), o.is_time_major());
      }},
 };
 
