@@ -4,6 +4,7 @@
 #include "api/runtime.hpp"
 #include "core/base/process.hpp"
 #include "core/format/loaded_model.hpp"
+#include "core/graph/size_names.hpp"
 
 // What the C ABI's opaque types are.
 
@@ -32,7 +33,7 @@ struct minnow_interpreter {
 
 /// As a user sees it: "3", "2*batch", or "?" if only a run tells.
 inline std::string shownSize(const minnow::impl::Dim& size) {
-    const std::string text = size.symbolName() ? *size.symbolName() : size.text();
+    const std::string text = minnow::impl::asDeclared(size.symbolName() ? *size.symbolName() : size.text());
     return text.find('?') == std::string::npos ? text : "?";
 }
 

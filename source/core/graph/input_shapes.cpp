@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/graph/size_names.hpp"
+
 namespace minnow::impl {
 
 size_t findPort(const std::vector<Port>& ports, const char* name, std::string_view kind) {
@@ -42,6 +44,19 @@ Bindings bindInputShapes(const Graph& graph, const InputShapes& shapes) {
         const Port& input = graph.inputs[findPort(graph.inputs, name.c_str(), "input")];
         checkInputShape(graph, input, sizes);
         bindInput(graph, input, sizes, bindings);
+    }
+    // A size that is not given follows the first of its name that is.
+    Bindings byName;
+    for (const bool isGiven : {true, false}) {
+        for (const Port& input : graph.inputs) {
+            for (const Dim& size : graph.values[input.value].shape) {
+                const std::string* symbol = size.symbolName();
+                if (!symbol || bindings.contains(*symbol) != isGiven) continue;
+                const std::string name = asDeclared(*symbol);
+                if (isGiven) byName.try_emplace(name, bindings[*symbol]);
+                if (byName.contains(name)) bindings.try_emplace(*symbol, byName[name]);
+            }
+        }
     }
     return bindings;
 }

@@ -1,6 +1,7 @@
 // The shape rules of the ops that a Plan runs.
 
 #include "core/graph/graph.hpp"
+#include "core/ops/any_rank.hpp"
 #include "core/ops/rules.hpp"
 
 namespace minnow::impl {
@@ -54,11 +55,14 @@ std::vector<TensorType> rule(const If& op, Operands inputs) {
     for (size_t i = 0; i < results.size(); ++i) {
         Shape& shape = results[i].shape;
         if (results[i].type != others[i].type) invalid("the branches differ in the type of output {}", i);
-        if (shape.size() != others[i].shape.size()) unsupported("the branches differ in the rank of output {}", i);
+        const Shape& other = others[i].shape;
+        const bool ranksDiffer = shape.size() != other.size() || hasAnyRank(shape) || hasAnyRank(other);
+        if (other.size() > shape.size()) shape = other;
         for (size_t axis = 0; axis < shape.size(); ++axis) {
-            if (shape[axis] != others[i].shape[axis] || !isKnownOutside(shape[axis], inputs))
+            if ((!ranksDiffer && shape[axis] != other[axis]) || !isKnownOutside(shape[axis], inputs))
                 shape[axis] = unknownSize();
         }
+        if (ranksDiffer) shape[0] = Dim::symbol(kAnyRank);
     }
     return results;
 }
@@ -77,6 +81,7 @@ std::vector<TensorType> rule(const Loop& op, Operands inputs) {
     std::vector<TensorType> results = typesOf(body, body.outputs);
     for (size_t i = 1; i < results.size(); ++i) {
         Shape& shape = results[i].shape;
+        if (hasAnyRank(shape)) unsupported("the rank of the body's output {} is not fixed", i);
         if (i <= op.varying.size()) {
             const auto fits = [](const Dim& in, const Dim& out) { return !differ(in, out); };
             if (results[i].type != taken[i].type || !std::ranges::equal(taken[i].shape, shape, fits)) {

@@ -6,6 +6,7 @@
 #include "core/base/error.hpp"
 
 #include "core/graph/limits.hpp"
+#include "core/ops/any_rank.hpp"
 #include "core/ops/rules.hpp"
 #include "core/ops/window.hpp"
 
@@ -257,6 +258,7 @@ Shape broadcastShapes(const Shape& a, const Shape& b) {
 
 std::vector<TensorType> inferTypes(const Op& op, Operands inputs) {
     if (inputs.empty()) invalid("it has no input");
+    if (std::ranges::any_of(inputs, hasAnyRank, &Operand::shape)) unsupported("the rank of an input is not fixed");
     auto results = std::visit([&](const auto& kind) { return std::vector<TensorType>{rule(kind, inputs)}; }, op);
     for (const TensorType& result : results) {
         ModelLimits().expect(&ModelLimits::rank, std::ssize(result.shape));

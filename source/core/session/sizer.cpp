@@ -4,11 +4,13 @@
 #include <set>
 
 #include "core/base/error.hpp"
+#include "core/ops/any_rank.hpp"
 #include "core/reference/reference.hpp"
 
 namespace minnow::impl {
 
 void bindSymbols(const std::vector<Dim>& symbolic, const Sizes& actual, Bindings& bindings) {
+    if (hasAnyRank(symbolic)) return;
     for (size_t i = 0; i < symbolic.size(); ++i) {
         const std::string* name = symbolic[i].symbolName();
         if (name && name->starts_with('?')) {
