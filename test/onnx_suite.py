@@ -4,21 +4,26 @@ As a program it runs them all on one backend: python test/onnx_suite.py vulkan
 """
 
 import argparse
+import json
 import sys
+import tempfile
 import warnings
 from collections import Counter, namedtuple
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnx
-import onnx.backend.test
+from conftest import BUILD
 
 import minnow
 
-DATA = Path(onnx.backend.test.__file__).parent / "data"
+DATA = BUILD / f"onnx-{onnx.__version__}-node-tests"
 TYPES = {onnx.helper.np_dtype_to_tensor_dtype(np.dtype(code)) for code in "?bBhHiIlLefd"}
+# The types that cross the API in a wider one: floats of 8, 6 and 4 bits, and 2-bit integers.
+SMALL_TYPES = dict.fromkeys([17, 18, 19, 20, 23, 24, 27, 28], np.float32) | {25: np.uint8, 26: np.int8}
 OUT_OF_SCOPE = (
     "Random",
     "Bernoulli",
@@ -30,22 +35,20 @@ OUT_OF_SCOPE = (
     "String",
     "Image",
 )
-WRAPS = "expects -236 to wrap to 20, where the specification saturates"
-CORNERS = "expects the corners to align with a fractional size, not with the output's"
 NOISE = "expects a float32 rounding error of 1.9e-7 where the value is 0"
-CAP = "expects the mask before the softcap, which later releases of ONNX have corrected"
+ONE = "expects Log(ReduceSum(...)) to keep a term that the sum's type rounds away beside 1"
 KNOWN_FAILURES = {
-    "test_qlinearmatmul_2D_int8_float16": WRAPS,
-    "test_qlinearmatmul_2D_int8_float32": WRAPS,
-    "test_qlinearmatmul_3D_int8_float16": WRAPS,
-    "test_qlinearmatmul_3D_int8_float32": WRAPS,
-    "test_resize_downsample_scales_cubic_align_corners": CORNERS,
-    "test_resize_downsample_scales_linear_align_corners": CORNERS,
-    "test_maxunpool_export_with_output_shape": "expects the indices to count in the inferred shape, not the given one",
+    "test_attention_4d_causal_fp16_expanded": "expects every step to round to fp16, and 2 of 192 values are 2 ulp off",
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        "expects the divisor to count taps beyond the padding"
+    ),
     "test_dft_inverse": NOISE,
     "test_dft_inverse_opset19": NOISE,
-    "test_attention_3d_with_past_and_present_qk_matmul_softcap": CAP,
-    "test_attention_4d_with_qk_matmul_softcap": CAP,
+} | {
+    f"test_logsoftmax_small_log_probability_float{bits}_axis_{axis}_expanded{version}": ONE
+    for bits in (32, 64)
+    for axis in (-1, 0, 1)
+    for version in ("", "_ver18")
 }
 
 Outcome = namedtuple("Outcome", "failure fallbacks device")
@@ -58,34 +61,64 @@ def nodes_of(graph):
             yield from nodes_of(attribute.g)
 
 
-def in_scope(folder):
-    graph = onnx.load(folder / "model.onnx").graph
+def types_of(graph):
+    return {port.type.tensor_type.elem_type for port in [*graph.input, *graph.output]}
+
+
+def in_scope(case):
+    graph = case.model.graph
     return (
-        "training_dropout" not in folder.name
-        and all(port.type.tensor_type.elem_type in TYPES for port in [*graph.input, *graph.output])
+        "training_dropout" not in case.name
+        and types_of(graph) <= TYPES | SMALL_TYPES.keys()
         and all(not node.domain and not node.op_type.startswith(OUT_OF_SCOPE) for node in nodes_of(graph))
     )
 
 
-def cases():
-    return [folder for folder in sorted((DATA / "node").iterdir()) if in_scope(folder)]
+def save_case(case, folder):
+    folder.mkdir(parents=True)
+    onnx.save(case.model, folder / "model.onnx")
+    (folder / "tolerances.json").write_text(json.dumps({"rtol": case.rtol, "atol": case.atol}))
+    for index, (inputs, outputs) in enumerate(case.data_sets):
+        np.savez(folder / f"inputs_{index}.npz", *map(to_array, inputs))
+        np.savez(folder / f"outputs_{index}.npz", *map(to_array, outputs))
 
 
-def tensors(folder, kind):
-    count = len(list(folder.glob(f"{kind}_*.pb")))
-    return [onnx.numpy_helper.to_array(onnx.load_tensor(folder / f"{kind}_{i}.pb")) for i in range(count)]
+def to_array(value):
+    array = onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
+    return array.astype(SMALL_TYPES.get(onnx.helper.np_dtype_to_tensor_dtype(array.dtype), array.dtype))
 
 
-def run_case(folder, rtol=1e-3, atol=1e-7, **options):
+def generate():
+    """The package computes its cases, which takes a while, so they are kept in the build folder."""
+    from onnx.backend.test.loader import load_model_tests
+
+    with tempfile.TemporaryDirectory(dir=BUILD) as work, warnings.catch_warnings(action="ignore"):
+        draft = Path(work) / "cases"
+        for case in filter(in_scope, load_model_tests(kind="node")):
+            save_case(case, draft / ("plain" if types_of(case.model.graph) <= TYPES else "small") / case.name)
+        with suppress(OSError):  # Another process may have been first.
+            draft.rename(DATA)
+
+
+def cases(kind="plain"):
+    """`kind` is "small" for those that have one of SMALL_TYPES as an input or output."""
+    if not DATA.exists():
+        generate()
+    return sorted((DATA / kind).iterdir())
+
+
+def run_case(folder, model=None, **options):
     """With the tolerances of ONNX's own runner. Returns the session."""
-    session = minnow.Session(folder / "model.onnx", **options)
-    for data in folder.glob("test_data_set_*"):
-        inputs = dict(zip((port.name for port in session.inputs), tensors(data, "input"), strict=True))
-        for actual, expected in zip(session.run(inputs).values(), tensors(data, "output"), strict=True):
-            if expected.dtype.kind == "f":
-                np.testing.assert_allclose(actual, expected, rtol, atol, strict=True)
-            else:
-                np.testing.assert_array_equal(actual, expected, strict=True)
+    session = minnow.Session(model or folder / "model.onnx", **options)
+    tolerances = json.loads((folder / "tolerances.json").read_text())
+    for path in folder.glob("inputs_*.npz"):
+        with np.load(path) as given, np.load(folder / path.name.replace("inputs", "outputs")) as wanted:
+            inputs = dict(zip((port.name for port in session.inputs), given.values(), strict=True))
+            for actual, expected in zip(session.run(inputs).values(), wanted.values(), strict=True):
+                if expected.dtype.kind == "f":
+                    np.testing.assert_allclose(actual, expected, **tolerances, strict=True)
+                else:
+                    np.testing.assert_array_equal(actual, expected, strict=True)
     return session
 
 

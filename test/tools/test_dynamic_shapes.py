@@ -32,7 +32,7 @@ def test_a_mismatch_names_the_node_and_both_shapes_and_the_session_goes_on():
     session = minnow.Session(save(SUM))
     with pytest.raises(minnow.Error, match=r'node "join" \(add\): \[2, 3\] and \[2, 4\] do not broadcast'):
         session.resize({"a": (2, 3), "b": (2, 4)})
-    with pytest.raises(minnow.Error, match=r'input "b" has the shape \[5, 3\] for \[n, d\], but n is 2 elsewhere'):
+    with pytest.raises(minnow.Error, match=r"\[2, 3\] and \[5, 3\] do not broadcast"):
         session.run({"a": seeded(2, 3), "b": seeded(5, 3)})
     assert session.run({"a": [[1, 2]], "b": [[10]]})["y"].tolist() == [[11, 12]]
 

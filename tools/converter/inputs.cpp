@@ -8,7 +8,7 @@ namespace minnow::impl::converter {
 
 Dim unnamedSize(const std::string& input, size_t axis) {
     std::string name = formatted("{}.{}", input, axis);
-    std::ranges::replace(name, '?', '_');
+    std::ranges::replace_if(name, [](char letter) { return letter == '?' || letter == '#'; }, '_');
     return Dim::symbol(name);
 }
 

@@ -63,17 +63,11 @@ def test_a_graph_equals_onnx_runtimes_on_each_path(backend, name):
         expect_equal(session.run({"x": x}), run_onnx_runtime(model, {"x": x}))
 
 
-def test_an_output_whose_rank_a_branch_decides_is_refused():
+def test_a_branch_may_decide_the_rank_of_an_output():
     branches = "then_branch = t () => (a) { a = Neg(x) }, else_branch = e () => (b) { b = Unsqueeze(x, first) }"
-    with pytest.raises(minnow.Error, match=r'node "fork" .* the rank of an output depends'):
-        open_session(model_of(f"{POSITIVE} [fork] y = If(positive) <{branches}>"))
-
-
-def test_a_squeeze_without_axes_refuses_a_dynamic_size_of_1():
-    session = open_session(parse("(float[n,1] x) => (y) { y = Squeeze(x) }"))
-    expect_equal(session.run({"x": [[1], [2]]}), [np.float32([1, 2])])
-    with pytest.raises(minnow.Error, match="it needs axes, or a fixed shape"):
-        session.run({"x": [[1]]})
+    session = open_session(model_of(f"{POSITIVE} z = If(positive) <{branches}> y = Abs(z)"))
+    assert session.run({"x": [[1, 2]]})["y"].tolist() == [[1, 2]]
+    assert session.run({"x": [[-1, -2]]})["y"].tolist() == [[[1, 2]]]
 
 
 def test_functions_nest_and_take_attributes_and_defaults():

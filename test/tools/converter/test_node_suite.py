@@ -18,6 +18,11 @@ def test_a_node_test_passes(folder):
     onnx_suite.run_case(folder, threads=1)
 
 
+@pytest.mark.parametrize("folder", [marked(folder) for folder in onnx_suite.cases("small")])
+def test_a_node_test_of_a_small_type_passes(folder):
+    onnx_suite.run_case(folder, threads=1)
+
+
 @pytest.mark.parametrize(("backend", "count"), [("vulkan", 150), ("opencl", 20)])
 def test_a_sample_passes_on_a_gpu_and_most_of_it_stays_there(backend, count):
     sample = random.Random(0).sample([folder for folder in CASES if folder.name not in KNOWN_FAILURES], count)

@@ -97,10 +97,10 @@ REFUSED = [
     (case("Gelu", (3,), approximate="sigmoid"), 'the approximate "sigmoid"'),
     (case("MaxPool", PICTURE, kernel_shape=[2, 2], auto_pad="SAME"), 'the auto_pad "SAME"'),
     (case("MaxPool", PICTURE, kernel_shape=[2, 2], ceil_mode=2), '"ceil_mode" must be 0 or 1'),
-    (case("ScatterND", (3,), [[1]], (1,), reduction="mean"), 'the reduction "mean"'),
+    (case("ScatterND", (3,), [[1]], (1,), reduction="median"), 'the reduction "median"'),
     (recurrent("GRU", direction="sideways"), 'the direction "sideways"'),
     (recurrent("RNN", activations=["Mish"]), 'the activation "mish"'),
-    (case("Cast", (3,), to=17), "data type 17"),
+    (case("Cast", (3,), to=14), "data type 14"),
     (case("Relu", (3,), slope=0.1), 'the attribute "slope"'),
     (case("Softmax", (3,), axis=1.0), '"axis" has the wrong type'),
 ]

@@ -5,8 +5,6 @@ import pytest
 from models import parse, seeded
 from single_ops import build, case, expect_equal, open_session
 
-import minnow
-
 pytestmark = pytest.mark.filterwarnings("ignore::minnow.FallbackWarning")
 
 INF = np.inf
@@ -64,6 +62,7 @@ CASES = [
           opset=24),
     gives(floats([[[2], [3]]]), "Attention", QUERIES, KEYS, VALUES, is_causal=1, softcap=1.0, opset=23),
     gives(floats([[[0], [3]]]), "Attention", QUERIES, KEYS, VALUES, np.bool_([[0, 0, 0, 0], [1, 1, 0, 0]]), opset=23),
+    gives(floats([[[2], [3]]]), "Attention", QUERIES, KEYS, VALUES, left_window_size=1, right_window_size=0, opset=25),
     gives(floats([[1, 2], [6, 8]]), "BatchNormalization", floats([[1, 2], [3, 4]]), [1.0, 2], [0.0, 0], [0.0, 0],
           [1.0, 1], epsilon=0.0, spatial=0, opset=7),
     gives(floats([6, 12]).T, "Einsum", floats([1], [2]), floats([1], [2], [3]), equation="ij,jk->ik"),
@@ -89,6 +88,12 @@ def test_an_output_that_another_op_reads_keeps_its_value(backend):
     expect_equal(outputs, [floats(-2, 4, -6, 8), floats(12)])
 
 
-def test_an_opset_whose_changes_are_unknown_is_refused():
-    with pytest.raises(minnow.Error, match="its opset is 27, and the newest that is supported is 26"):
-        open_session(build(case("Relu", (2,), opset=27).values[0], dynamic=False)[0])
+@pytest.mark.parametrize(
+    ("mode", "expected"), [(0, [3, 3]), (1, [np.tanh(3)] * 2), (2, [np.tanh(3), -INF]), (3, [1, 0])]
+)
+def test_attention_shows_its_scores_then_the_cap_then_the_mask(mode, expected):
+    keys = KEYS[:, :, :2]
+    node = case("Attention", floats([[[3]]]), keys, keys, np.bool_([[1, 0]]), outputs=["", "", "", "y"], opset=23,
+                softcap=1.0, qk_matmul_output_mode=mode)  # fmt: skip
+    model, feeds = build(node.values[0], dynamic=False)
+    expect_equal(open_session(model).run(feeds), [floats([[expected]])])

@@ -60,7 +60,10 @@ Var softmax(Var x, int64_t axis) {
 
 Var logSoftmax(Var x, int64_t axis) {
     const Var shifted = x - largest(x, {axis});
-    return shifted - log(sum(exp(shifted), {axis}));
+    // The largest element's 1 stays out of the sum, in which it would round away all that is far smaller.
+    const Var rest = sum(select(shifted < 0, exp(shifted), 0), {axis});
+    const Var ties = sum(select(shifted < 0, shifted.scalar(0), 1), {axis}) - 1;
+    return shifted - call(Function::Log1p, {rest + ties});
 }
 
 Normalized normalize(Var x, const Axes& axes, double epsilon, bool centers) {

@@ -48,7 +48,7 @@ std::shared_ptr<const Graph> Subgraph::finish(const Vars& outputs, const std::st
     return std::make_shared<const Graph>(std::move(graph));
 }
 
-Vars branch(Var condition, const Body& yes, const Body& no) {
+Vars branch(Var condition, const Body& yes, const Body& no, bool ranksMayDiffer) {
     if (const Constant known = condition.constant(); known && known->count() == 1) {
         Subgraph taken(condition.builder(), {});
         return (known->integer(0) != 0 ? yes : no)(taken);
@@ -65,7 +65,7 @@ Vars branch(Var condition, const Body& yes, const Body& no) {
             failures[i] = error.what();
         }
     }
-    if (outputs[0].size() == outputs[1].size() &&
+    if (!ranksMayDiffer && outputs[0].size() == outputs[1].size() &&
         !std::ranges::equal(outputs[0], outputs[1], {}, &Var::rank, &Var::rank)) {
         throw RanksDiffer();
     }

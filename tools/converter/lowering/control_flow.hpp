@@ -37,8 +37,9 @@ struct RanksDiffer : Error {
     RanksDiffer() : Error(Fault::Unsupported, "the rank of an output depends on which branch is taken") {}
 };
 
-/// If one of the bodies is invalid, taking it is an error of the run.
-Vars branch(Var condition, const Body& yes, const Body& no);
+/// If one of the bodies is invalid, taking it is an error of the run. Ranks may differ only where the results are the
+/// model's outputs, and nothing else reads them.
+Vars branch(Var condition, const Body& yes, const Body& no, bool ranksMayDiffer = false);
 
 /// The body takes (the trip's number, carried..., that slice of each scanned...), and gives (whether to go on,
 /// carried..., slices to stack...). The results are the last carried values, then the stacks.

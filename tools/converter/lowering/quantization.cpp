@@ -16,7 +16,10 @@ Var spread(Var values, const Scaling& scaling, Var x) {
 }
 
 Var convert(const Elementwise& op, Var x, const Scaling& scaling) {
-    return add(op, {x, spread(scaling.scale, scaling, x), spread(scaling.zero.value_or(x.integer(0)), scaling, x)});
+    const Var scale = spread(scaling.scale, scaling, x);
+    const Var zero = spread(scaling.zero.value_or(x.integer(0)), scaling, x);
+    if (op.function == Function::Quantize) return isFloat(op.castTo) ? x / scale + zero : add(op, {x, scale, zero});
+    return isFloat(x.type()) ? (x - zero) * scale : add(op, {x, scale, zero});
 }
 
 /// The same for a Packing, which keeps its type.

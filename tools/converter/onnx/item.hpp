@@ -6,12 +6,18 @@ namespace minnow::impl::onnx {
 
 using namespace converter;
 
-/// What a name of an ONNX graph stands for. Sequences and optionals exist only here: their lengths are known.
+struct SmallType;
+
+/// What a name of an ONNX graph stands for. Sequences and optionals exist only here. A Sequence has a known length and
+/// a part for each element, and a Stack is a sequence of any length, as sequences.hpp describes.
 struct Item {
-    enum class Kind : uint8_t { Nothing, Tensor, Sequence };
+    enum class Kind : uint8_t { Nothing, Tensor, Sequence, Stack };
+    static constexpr int64_t kRagged = -1;   ///< The elements may differ on this axis.
+    static constexpr int64_t kUniform = -2;  ///< The elements have one size on this axis, which is dynamic.
 
     Item() = default;
     Item(Var tensor) : kind(Kind::Tensor), parts{tensor} {}  // NOLINT(google-explicit-constructor)
+    Item(Var tensor, const SmallType* type) : kind(Kind::Tensor), parts{tensor}, smallType(type) {}
     Item(Kind kind, Vars parts) : kind(kind), parts(std::move(parts)) {}
 
     Var tensor() const {
@@ -23,8 +29,12 @@ struct Item {
         return parts;
     }
 
+    bool isSequence() const { return kind == Kind::Sequence || kind == Kind::Stack; }
+
     Kind kind = Kind::Nothing;
     Vars parts;
+    Sizes elementSizes{};                  ///< Of a Stack: for each axis a fixed size, kRagged or kUniform.
+    const SmallType* smallType = nullptr;  ///< The type that a tensor has in the model, if a wider one holds it here.
 };
 
 struct Items : std::vector<Item> {
@@ -37,6 +47,20 @@ struct Items : std::vector<Item> {
         Vars all;
         for (const Item& item : *this) all.push_back(item.tensor());
         return all;
+    }
+    /// Returns the parts of all items, as they cross an If or a Loop.
+    Vars parts() const {
+        Vars all;
+        for (const Item& item : *this) all.insert(all.end(), item.parts.begin(), item.parts.end());
+        return all;
+    }
+    /// Returns items of the same forms, whose parts are what `next` gives in turn.
+    Items withParts(const auto& next) const {
+        Items items = *this;
+        for (Item& item : items) {
+            for (Var& part : item.parts) part = next();
+        }
+        return items;
     }
 };
 

@@ -3,13 +3,12 @@
 #include <algorithm>
 
 #include "converter/onnx/ops/ops.hpp"
+#include "converter/onnx/small_types.hpp"
 #include "converter/onnx/tensors.hpp"
 #include "onnx.pb.h"
 
 namespace minnow::impl::onnx {
 namespace {
-
-constexpr int kMostForks = 64;
 
 const Lowering* findLowering(const NodeProto& node) {
     const std::string op = qualifiedOp(node);
@@ -43,7 +42,10 @@ Scope::Scope(const Scope& parent, Subgraph& graph)
       parent_(&parent),
       graph_(&graph),
       prefix_(parent.prefix_),
-      depth_(parent.depth_ + 1) {}
+      depth_(parent.depth_ + 1),
+      ending_(Ending::Elsewhere),
+      ownsBuilder_(&builder_ != &parent.builder_),
+      ones_(parent.ones_) {}
 
 void Scope::define(const std::string& name, Item item) {
     for (Var& part : item.parts) {
@@ -76,14 +78,21 @@ Items Scope::lower(const GraphProto& graph, const Items& arguments, const Sequel
     for (const auto* infos : {&graph.value_info(), &graph.output()}) {
         for (const ValueInfoProto& info : *infos) declarations_[info.name()] = &info;
     }
-    for (const TensorProto& tensor : graph.initializer()) {
-        Tensor value =
-            about(formatted("initializer \"{}\"", tensor.name()), [&] { return toTensor(tensor, model_.files); });
-        builder_.setNames({tensor.name()});
-        define(tensor.name(), Var(builder_, builder_.constant(std::move(value))));
-    }
+    defineInitializers(graph);
     for (int i = 0; i < std::ssize(arguments); ++i) define(graph.input(i).name(), arguments[i]);
     return lowerFrom(graph, 0, sequel);
+}
+
+void Scope::defineInitializers(const GraphProto& graph) {
+    const auto defineOne = [&](const TensorProto& values, const auto& read) {
+        Tensor tensor = about(formatted("initializer \"{}\"", values.name()), read);
+        builder_.setNames({values.name()});
+        define(values.name(), {Var(builder_, builder_.constant(std::move(tensor))), findSmallType(values.data_type())});
+    };
+    for (const TensorProto& dense : graph.initializer())
+        defineOne(dense, [&] { return toTensor(dense, model_.files); });
+    for (const SparseTensorProto& sparse : graph.sparse_initializer())
+        defineOne(sparse.values(), [&] { return toTensor(sparse, model_.files, builder_); });
 }
 
 Items Scope::lowerFrom(const GraphProto& graph, int first, const Sequel& sequel) {
@@ -102,8 +111,13 @@ Items Scope::lowerFrom(const GraphProto& graph, int first, const Sequel& sequel)
                 defineOutputs(node, lowerNode(node));
                 continue;
             } catch (const Fork& fork) {
+                constexpr int kMostForks = 64;
                 if (++model_.forks > kMostForks) throw RanksDiffer();
-                return branch(fork.condition, withRest(fork.yes), withRest(fork.no));
+                return branch(fork.condition, withRest(fork.yes), withRest(fork.no),
+                              ending_ == Ending::Model ? Ending::Model : Ending::Branch);
+            } catch (const SizeFork& fork) {
+                if (!ownsBuilder_) throw;  // The graph round this one has the size too, and more of the rest.
+                return forkOnSize(fork, graph, i, sequel);
             }
         } catch (const RanksDiffer& error) {
             if (parent_) throw;  // The ranks may meet again in the graph round this one.
@@ -122,39 +136,6 @@ Items Scope::lowerFrom(const GraphProto& graph, int first, const Sequel& sequel)
     return sequel ? sequel(*this, outputs) : outputs;
 }
 
-Items Scope::branch(Var condition, const Arm& yes, const Arm& no) const {
-    // An If passes only tensors, so a sequence crosses it part by part.
-    std::optional<Items> form;
-    const auto bodyOf = [&](const Arm& arm) {
-        return [&](Subgraph& graph) {
-            std::vector<Error>& problems = model_.problems;
-            const auto known = std::ssize(problems);
-            Items outputs;
-            try {
-                Scope scope(*this, graph);
-                outputs = arm(scope);
-            } catch (const Spoiled&) {
-                const auto own = std::span(problems).subspan(known);
-                if (own.empty() || std::ranges::count(own, Fault::InvalidModel, &Error::fault) < std::ssize(own)) throw;
-                const std::string cause = own[0].what();
-                problems.erase(problems.begin() + known, problems.end());
-                invalid("{}", cause);
-            }
-            const auto lengthOf = [](const Item& item) { return std::pair(item.kind, item.parts.size()); };
-            if (form && form->size() == outputs.size() && !std::ranges::equal(*form, outputs, {}, lengthOf, lengthOf))
-                throw RanksDiffer();
-            form = outputs;
-            Vars parts;
-            for (const Item& item : outputs) parts.insert(parts.end(), item.parts.begin(), item.parts.end());
-            return parts;
-        };
-    };
-    const Vars parts = converter::branch(condition, bodyOf(yes), bodyOf(no));
-    auto next = parts.begin();
-    for (Item& item : *form) std::ranges::generate(item.parts, [&] { return *next++; });
-    return *form;
-}
-
 Items Scope::lowerNode(const NodeProto& node) {
     builder_.setNames({nameOf(node)});
     const Lowering* lowering = findLowering(node);
@@ -163,6 +144,15 @@ Items Scope::lowerNode(const NodeProto& node) {
     SourceNode source(node, *this);
     Items results = lowering ? lowering->lower(source) : keepAsCustom(source);
     source.checkAllAsked();
+    // The ops that take a small type either move its elements, or name their result's type.
+    const bool namesType = node.op_type().starts_with("Cast") || node.op_type().ends_with("Linear") ||
+                           node.op_type().starts_with("QLinear");
+    if (const Item first = source.item(0); first.smallType && !namesType) {
+        for (Item& result : results) {
+            if (result.kind == first.kind && result.tensor().type() == first.tensor().type())
+                result.smallType = first.smallType;
+        }
+    }
     return results;
 }
 
@@ -184,6 +174,9 @@ Items Scope::inlineFunction(const NodeProto& call, const FunctionProto& function
     Scope scope(model_, builder_, defaultOpset(function.opset_import(), opset_));
     scope.prefix_ = nameOf(call) + "/";
     scope.depth_ = depth_ + 1;
+    scope.ending_ = Ending::Elsewhere;
+    scope.ownsBuilder_ = false;
+    scope.ones_ = ones_;
     return scope.lower(graph, arguments);
 }
 

@@ -22,17 +22,13 @@ struct ModelState {
     std::map<std::array<std::string, 3>, const FunctionProto*> functions{};  ///< By domain, name and overload.
     Problems problems{};
     int forks = 0;
+    int64_t forkedNodes = 0;  ///< How many nodes were lowered once more for a size that may be 1.
 };
 
 /// The version of the default domain among these imports.
 int64_t defaultOpset(const auto& imports, int64_t otherwise) {
     for (const auto& opset : imports) {
-        if (!opset.domain().empty() && opset.domain() != "ai.onnx") continue;
-        constexpr int64_t kNewest = 26;
-        if (opset.version() > kNewest)
-            unsupported("its opset is {}, and the newest that is supported is {}; export it for that one",
-                        opset.version(), kNewest);
-        return opset.version();
+        if (opset.domain().empty() || opset.domain() == "ai.onnx") return opset.version();
     }
     return otherwise;
 }
@@ -40,6 +36,7 @@ int64_t defaultOpset(const auto& imports, int64_t otherwise) {
 /// The names of one ONNX graph, as it is lowered into a builder. Names that it lacks are looked up in its parent's.
 class Scope {
 public:
+    /// For the main graph.
     Scope(ModelState& model, GraphBuilder& builder, int64_t opset) : model_(model), builder_(builder), opset_(opset) {}
     /// For a graph inside one of the parent's nodes.
     Scope(const Scope& parent, Subgraph& graph);
@@ -71,9 +68,26 @@ public:
         const GraphProto* no;
     };
     /// An If of the two arms. One that is invalid at these ranks and sizes is no problem until a run takes it.
-    Items branch(Var condition, const Arm& yes, const Arm& no) const;
+    Items branch(Var condition, const Arm& yes, const Arm& no) const {
+        return branch(condition, yes, no, Ending::Branch);
+    }
+
+    /// Returns whether the size of an axis is 1. If it is dynamic, the rest of the graph is lowered once for each
+    /// answer. Returns nothing where that would repeat too many nodes.
+    std::optional<bool> isOne(Var x, int64_t axis) const;
 
 private:
+    /// Where the outputs of a scope go.
+    enum class Ending : uint8_t { Model, Branch, Elsewhere };
+    /// Thrown by isOne().
+    struct SizeFork {
+        Dim size;
+        Var isOne;
+    };
+
+    Items branch(Var condition, const Arm& yes, const Arm& no, Ending ending) const;
+    Items forkOnSize(const SizeFork& fork, const GraphProto& graph, int node, const Sequel& sequel) const;
+    void defineInitializers(const GraphProto& graph);
     Items lowerFrom(const GraphProto& graph, int first, const Sequel& sequel);
     Items lowerNode(const NodeProto& node);
     Items inlineFunction(const NodeProto& call, const FunctionProto& function) const;
@@ -91,6 +105,9 @@ private:
     Subgraph* graph_ = nullptr;
     std::string prefix_;  ///< Inside a function: the name of the node that calls it, and a slash.
     int depth_ = 0;
+    Ending ending_ = Ending::Model;
+    bool ownsBuilder_ = true;
+    std::map<std::string, bool> ones_;  ///< By the text of a dynamic size: whether it is 1 in this scope.
     std::unordered_map<std::string, std::optional<Item>> items_;
     std::unordered_map<std::string, const ValueInfoProto*> declarations_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "converter/onnx/scope.hpp"
+#include "converter/onnx/small_types.hpp"
 #include "converter/onnx/tensors.hpp"
 #include "onnx.pb.h"
 
@@ -34,7 +35,10 @@ std::string qualifiedOp(const NodeProto& node) {
 int64_t SourceNode::opset() const { return scope_.opset(); }
 GraphBuilder& SourceNode::builder() const { return scope_.builder(); }
 
-Item SourceNode::item(int index) const { return index < inputCount() ? scope_.find(proto_.input(index)) : Item(); }
+Item SourceNode::item(int index) const {
+    askedInputs_ = std::max(askedInputs_, index + 1);
+    return index < inputCount() ? scope_.find(proto_.input(index)) : Item();
+}
 
 std::optional<Var> SourceNode::optional(int index) const {
     if (!replaced_.empty()) return index < std::ssize(replaced_) ? replaced_[index] : std::nullopt;
@@ -138,8 +142,15 @@ Tensor SourceNode::tensor(std::string_view name) {
         case Integers: return Tensor::ofIntegers(DataType::Int64, {given.ints_size()}, integers(name));
         default: break;
     }
+    if (given.has_sparse_tensor()) return toTensor(given.sparse_tensor(), scope_.model().files, builder());
     if (!given.has_t()) unsupported("the attribute \"{}\" is not supported", name);
     return toTensor(given.t(), scope_.model().files);
+}
+
+const SmallType* SourceNode::smallTypeOf(std::string_view name) {
+    const AttributeProto* given = find(name, Any, false);
+    if (!given) return nullptr;
+    return findSmallType((given->has_sparse_tensor() ? given->sparse_tensor().values() : given->t()).data_type());
 }
 
 const GraphProto& SourceNode::graph(std::string_view name) { return find(name, OneGraph, true)->g(); }
@@ -151,6 +162,7 @@ std::optional<Var> SourceNode::integersOrInput(std::string_view name, int index)
 }
 
 void SourceNode::checkAllAsked() const {
+    if (opset() > kNewestOpset && replaced_.empty()) expectNoInputFrom(askedInputs_);
     for (const AttributeProto& attribute : proto_.attribute()) {
         if (!asked_.contains(attribute.name())) unsupported("the attribute \"{}\" is not supported", attribute.name());
     }

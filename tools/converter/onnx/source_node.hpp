@@ -14,6 +14,10 @@ class GraphProto;
 class NodeProto;
 class Scope;
 
+/// The newest opset whose changes the lowerings follow. An op of a later one counts as unchanged, as long as it has no
+/// attribute, input or output that its lowering does not know.
+constexpr int64_t kNewestOpset = 29;
+
 /// Such as "Relu" or "com.microsoft.Gelu".
 std::string qualifiedOp(const NodeProto& node);
 
@@ -56,6 +60,8 @@ public:
     DataType type(std::string_view name, std::optional<DataType> fallback = std::nullopt);
     /// An attribute of any kind that holds numbers. A text is its bytes.
     Tensor tensor(std::string_view name);
+    /// Returns the small type of the tensor in an attribute, or null.
+    const SmallType* smallTypeOf(std::string_view name);
     const GraphProto& graph(std::string_view name);
     /// The value beside the attribute's text. The first is the default.
     template <class T>
@@ -79,6 +85,7 @@ private:
     const NodeProto& proto_;
     Scope& scope_;
     std::set<std::string, std::less<>> asked_;
+    mutable int askedInputs_ = 0;  ///< One more than the last input that was asked for.
     std::vector<std::optional<Var>> replaced_;
 };
 

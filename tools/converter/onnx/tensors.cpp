@@ -3,7 +3,9 @@
 #include <charconv>
 #include <map>
 
+#include "converter/onnx/small_types.hpp"
 #include "converter/raw_data.hpp"
+#include "core/base/integers.hpp"
 #include "core/format/bytes.hpp"
 #include "onnx.pb.h"
 
@@ -36,9 +38,35 @@ Tensor fromFile(DataType type, const Sizes& sizes, const TensorProto& proto, Ext
     return Tensor::borrowing(type, sizes, {file.data, file.data.get() + offset}, file.mapped);
 }
 
+Tensor readAs(DataType type, const Sizes& sizes, const TensorProto& proto, ExternalFiles& files) {
+    if (proto.data_location() == 1) return fromFile(type, sizes, proto, files);
+    if (proto.has_raw_data()) return fromBytes(type, sizes, proto.raw_data());
+    switch (type) {
+        case DataType::Float32: return fromList(type, sizes, proto.float_data());
+        case DataType::Float64: return fromList(type, sizes, proto.double_data());
+        case DataType::Int64: return fromList(type, sizes, proto.int64_data());
+        case DataType::UInt32:
+        case DataType::UInt64: return fromList(type, sizes, proto.uint64_data());
+        default: return fromList(type, sizes, proto.int32_data());
+    }
+}
+
+/// Returns the row-major place of entry `entry`. The indices are such places already, or a row of coordinates each.
+int64_t placeOf(const Tensor& indices, int64_t entry, const Sizes& sizes) {
+    const Sizes bounds = indices.sizes().size() == 1 ? Sizes{countOf(sizes)} : sizes;
+    int64_t place = 0;
+    for (int64_t axis = 0; axis < std::ssize(bounds); ++axis) {
+        const int64_t index = indices.integer(entry * std::ssize(bounds) + axis);
+        if (index < 0 || index >= bounds[axis]) invalid("the index {} lies outside {}", index, toText(sizes));
+        place = place * bounds[axis] + index;
+    }
+    return place;
+}
+
 }  // namespace
 
 DataType toDataType(int64_t number) {
+    if (const SmallType* small = findSmallType(number)) return small->holder;
     switch (number) {
         case 1: return DataType::Float32;
         case 2: return DataType::UInt8;
@@ -61,19 +89,34 @@ DataType toDataType(int64_t number) {
 }
 
 Tensor toTensor(const TensorProto& proto, ExternalFiles& files) {
-    const DataType type = toDataType(proto.data_type());
     const Sizes sizes(proto.dims().begin(), proto.dims().end());
+    const SmallType* small = findSmallType(proto.data_type());
+    if (!small) return readAs(toDataType(proto.data_type()), sizes, proto, files);
+    // A typed list has a 6-bit code in each entry, where raw data has four in three bytes.
+    const int stride = small->bits == 6 && proto.int32_data_size() > 0 ? 8 : small->bits;
+    const Tensor bytes = readAs(DataType::UInt8, {divideUp(countOf(sizes) * stride, int64_t{8})}, proto, files);
+    return small->decode(sizes, bytes.data<uint8_t>(), stride);
+}
 
-    if (proto.data_location() == 1) return fromFile(type, sizes, proto, files);
-    if (proto.has_raw_data()) return fromBytes(type, sizes, proto.raw_data());
-    switch (type) {
-        case DataType::Float32: return fromList(type, sizes, proto.float_data());
-        case DataType::Float64: return fromList(type, sizes, proto.double_data());
-        case DataType::Int64: return fromList(type, sizes, proto.int64_data());
-        case DataType::UInt32:
-        case DataType::UInt64: return fromList(type, sizes, proto.uint64_data());
-        default: return fromList(type, sizes, proto.int32_data());
+Tensor toTensor(const SparseTensorProto& proto, ExternalFiles& files, const GraphBuilder& builder) {
+    const Sizes sizes(proto.dims().begin(), proto.dims().end());
+    const Tensor values = toTensor(proto.values(), files);
+    const Tensor indices = proto.has_indices() ? toTensor(proto.indices(), files) : Tensor(DataType::Int64, {0});
+    if (isFloat(indices.type()) ||
+        (indices.sizes() != Sizes{values.count()} && indices.sizes() != Sizes{values.count(), std::ssize(sizes)})) {
+        invalid("{} indices {} do not place {} values in {}", nameOf(indices.type()), toText(indices.sizes()),
+                values.count(), toText(sizes));
     }
+    builder.expectRoom(values.type(), sizes);
+    Tensor dense(values.type(), sizes);
+    for (int64_t i = 0; i < values.count(); ++i) {
+        if (isFloat(values.type())) {
+            dense.setReal(placeOf(indices, i, sizes), values.real(i));
+        } else {
+            dense.setInteger(placeOf(indices, i, sizes), values.integer(i));
+        }
+    }
+    return dense;
 }
 
 Tensor readTensor(const std::filesystem::path& path) {

@@ -7,12 +7,15 @@
 
 namespace minnow::impl::onnx {
 
+class SparseTensorProto;
 class TensorProto;
 
-/// From ONNX's number for a type.
+/// From ONNX's number for a type. For a small type it is the one that holds it.
 DataType toDataType(int64_t number);
 
 Tensor toTensor(const TensorProto& proto, converter::ExternalFiles& files);
+/// Returns the dense tensor. `builder` judges whether there is room for it.
+Tensor toTensor(const SparseTensorProto& proto, converter::ExternalFiles& files, const GraphBuilder& builder);
 
 /// A .pb file, as ONNX's tests hold them.
 Tensor readTensor(const std::filesystem::path& path);

@@ -26,23 +26,28 @@ Items attention(SourceNode& n) {
         masked =
             masked + (bias.rank() == 0 || bias.shape().back() == 1 ? bias : fitAxis(bias, -1, keys.size(2), -INFINITY));
     }
-    if (n.flag("is_causal")) {
-        // The queries follow the past, or are the last of the keys that are no padding.
-        const Var before = n.optional(4)   ? n[4].size(2)
-                           : n.optional(6) ? alongAxis(n[6], 0, 4) - scores.size(2)
-                                           : keys.integer(0);
-        allow(positions(scores, 3) <= positions(scores, 2) + before);
-    }
+    // The queries follow the past, or are the last of the keys that are no padding.
+    const Var before = n.optional(4)   ? n[4].size(2)
+                       : n.optional(6) ? alongAxis(n[6], 0, 4) - scores.size(2)
+                                       : keys.integer(0);
+    const Var places = positions(scores, 2) + before;
+    const int64_t left = n.integer("left_window_size", -1);
+    const int64_t right = n.integer("right_window_size", -1);
+    if (left < -1 || right < -1) invalid("a window's size must be -1 or more");
+    if (n.flag("is_causal")) allow(positions(scores, 3) <= places);
+    if (left >= 0) allow(places - places.integer(left) <= positions(scores, 3));
+    if (right >= 0) allow(positions(scores, 3) <= places + places.integer(right));
     if (n.optional(6)) allow(positions(scores, 3) < alongAxis(n[6], 0, 4));
 
     const DataType precision = n.type("softmax_precision", scores.type());
     Var weights = cast(softmax(cast(masked, isShortFloat(precision) ? scores.type() : precision), -1), scores.type());
     // A query that may see no key gives zeros.
-    if (n.optional(3) || n.optional(6)) weights = select(!equal(weights, weights), weights.scalar(0), weights);
+    if (n.optional(3) || n.optional(6) || left >= 0)
+        weights = select(!equal(weights, weights), weights.scalar(0), weights);
     const int64_t shown = n.integer("qk_matmul_output_mode", 0);
     if (shown < 0 || shown > 3) unsupported("the qk_matmul_output_mode {} is not supported", shown);
     const Var y = cast(attend(weights, values), scores.type());
-    return Vars{isFlat ? joinHeads(y) : y, keys, values, Vars{scores, masked, capped, weights}[shown]};
+    return Vars{isFlat ? joinHeads(y) : y, keys, values, Vars{scores, capped, masked, weights}[shown]};
 }
 
 Items rotaryEmbedding(SourceNode& n) {

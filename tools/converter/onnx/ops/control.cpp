@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "converter/onnx/ops/ops.hpp"
 #include "converter/onnx/scope.hpp"
 
@@ -16,55 +14,6 @@ Items ifOp(SourceNode& n) {
     } catch (const RanksDiffer&) {
         throw Scope::Fork(arms);
     }
-}
-
-Var truth(SourceNode& n) { return {n.builder(), n.builder().scalar(1, DataType::Bool)}; }
-
-/// One trip of a Loop: (whether to go on, carried..., slices to stack...).
-Items loopTrip(SourceNode& n, Subgraph& graph, Var trip, Items carried) {
-    const GraphProto& body = n.graph("body");
-    if (body.input_size() != std::ssize(carried) + 2 ||
-        body.output_size() <= std::max<int64_t>(std::ssize(carried), n.outputCount()))
-        invalid("the body does not fit its inputs and outputs");
-    const bool isList = body.input(0).type().tensor_type().shape().dim_size() == 1;
-    carried.insert(carried.begin(), {isList ? toList(trip) : trip, graph(truth(n))});
-    Items outputs = Scope(n.scope(), graph).lower(body, carried);
-    if (!n.optional(1)) outputs[0] = graph(truth(n));
-    return outputs;
-}
-
-/// A sequence cannot cross a Loop, so one that carries any is written out trip by trip.
-Items unrollLoop(SourceNode& n, Var trips, Var condition, Items carried) {
-    constexpr int64_t kMostTrips = 4096;
-    const auto known = [](Var value) {
-        if (!value.constant()) unsupported("a Loop that carries a sequence needs a fixed number of trips");
-        return toScalar(value).constant()->integer(0);
-    };
-    std::vector<Vars> stacks(std::max<int64_t>(n.outputCount() - std::ssize(carried), 0));
-    for (int64_t trip = 0; trip < known(trips) && known(condition) != 0; ++trip) {
-        if (trip == kMostTrips) unsupported("a Loop that carries a sequence may make at most {} trips", kMostTrips);
-        Subgraph inlined(n.builder(), {});
-        const Items outputs = loopTrip(n, inlined, trips.integer(trip), carried);
-        condition = outputs[0].tensor();
-        std::copy_n(outputs.begin() + 1, carried.size(), carried.begin());
-        for (size_t i = 0; i < stacks.size(); ++i) stacks[i].push_back(outputs[1 + carried.size() + i].tensor());
-    }
-    for (const Vars& slices : stacks) carried.emplace_back(stack(slices, 0));
-    return carried;
-}
-
-Items loopOp(SourceNode& n) {
-    const Var condition = n.optional(1).value_or(truth(n));
-    const Var trips = n.optional(0).value_or(condition.integer(kEnd));
-    Items carried;
-    for (int i = 2; i < n.inputCount(); ++i) carried.push_back(n.item(i));
-    if (std::ranges::count(carried, Item::Kind::Tensor, &Item::kind) < std::ssize(carried))
-        return unrollLoop(n, trips, condition, carried);
-    return loop(trips, condition, carried.tensors(), {}, [&](Subgraph& graph) {
-        Items own;
-        for (size_t i = 0; i < carried.size(); ++i) own.emplace_back(graph.input(1 + i));
-        return loopTrip(n, graph, graph.input(0), own).tensors();
-    });
 }
 
 Vars inputsOf(const Subgraph& graph, size_t count) {
@@ -114,7 +63,6 @@ Items scanOp(SourceNode& n) {
 
 constexpr Lowering kLowerings[] = {
     {"If", ifOp},
-    {"Loop", loopOp},
     {"Scan", scanOp},
 };
 

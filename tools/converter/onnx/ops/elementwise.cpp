@@ -3,6 +3,7 @@
 
 #include "converter/lowering/functions.hpp"
 #include "converter/onnx/ops/ops.hpp"
+#include "converter/onnx/small_types.hpp"
 
 namespace minnow::impl::onnx {
 namespace {
@@ -39,10 +40,24 @@ Items clipOp(SourceNode& n) {
 }
 
 Items castOp(SourceNode& n) {
-    n.ignore("saturate");  // Both are for 8-bit floats alone.
-    n.ignore("round_mode");
+    const bool saturates = n.flag("saturate", true);  // Both are for small floats alone.
+    const std::string mode = n.text("round_mode", "up");
+    const SmallType* small = n.has("to") ? findSmallType(n.integer("to")) : n.item(1).smallType;
+    if (small) return Item(small->round(n[0], saturates && isFloat(small->holder), mode), small);
     return cast(n[0], n.has("to") ? n.type("to") : n[1].type());
 }
+
+Items bitCast(SourceNode& n) {
+    if (n.item(0).smallType || findSmallType(n.integer("to")))
+        unsupported("floats of 8 bits or fewer and 2-bit integers are not supported");
+    return add(Elementwise{Function::BitCast, n.type("to")}, {n[0]});
+}
+
+Var gelu(SourceNode& n) {
+    return call(n.choice<Function>("approximate", {{"none", Function::Gelu}, {"tanh", Function::GeluTanh}}), {n[0]});
+}
+
+Var swish(SourceNode& n) { return n[0] * sigmoid(times(n[0], n.real("alpha", 1))); }
 
 Items dropout(SourceNode& n) {
     for (const char* name : {"ratio", "seed", "is_test"}) n.ignore(name);
@@ -86,7 +101,7 @@ constexpr Lowering kLowerings[] = {
     {"Asinh", composite<asinh>},
     {"Atan", direct<Function::Atan>},
     {"Atanh", composite<atanh>},
-    {"BitCast", [](SourceNode& n) -> Items { return add(Elementwise{Function::BitCast, n.type("to")}, {n[0]}); }},
+    {"BitCast", bitCast},
     {"BitShift",
      [](SourceNode& n) -> Items {
          return call(n.choice<Function>("direction", {{"LEFT", Function::ShiftLeft}, {"RIGHT", Function::ShiftRight}}),
@@ -110,12 +125,10 @@ constexpr Lowering kLowerings[] = {
     {"Equal", direct<Function::Equal>},
     {"Erf", direct<Function::Erf>},
     {"Exp", direct<Function::Exp>},
+    {"Expm1", direct<Function::Expm1>},
     {"Floor", direct<Function::Floor>},
-    {"Gelu",
-     [](SourceNode& n) -> Items {
-         return call(n.choice<Function>("approximate", {{"none", Function::Gelu}, {"tanh", Function::GeluTanh}}),
-                     {n[0]});
-     }},
+    {"GeGLU", [](SourceNode& n) -> Items { return gelu(n) * n[1]; }},
+    {"Gelu", [](SourceNode& n) -> Items { return gelu(n); }},
     {"Greater", [](SourceNode& n) -> Items { return n[1] < n[0]; }},
     {"GreaterOrEqual", [](SourceNode& n) -> Items { return n[1] <= n[0]; }},
     {"HardSigmoid", activation},
@@ -127,6 +140,7 @@ constexpr Lowering kLowerings[] = {
     {"Less", direct<Function::Less>},
     {"LessOrEqual", direct<Function::LessOrEqual>},
     {"Log", direct<Function::Log>},
+    {"Log1p", direct<Function::Log1p>},
     {"Max", [](SourceNode& n) -> Items { return folded(Function::Max, n.inputs()); }},
     {"Mean", [](SourceNode& n) -> Items { return folded(Function::Add, n.inputs()) / n.inputCount(); }},
     {"Min", [](SourceNode& n) -> Items { return folded(Function::Min, n.inputs()); }},
@@ -155,7 +169,8 @@ constexpr Lowering kLowerings[] = {
     {"Sqrt", direct<Function::Sqrt>},
     {"Sub", direct<Function::Sub>},
     {"Sum", [](SourceNode& n) -> Items { return folded(Function::Add, n.inputs()); }},
-    {"Swish", [](SourceNode& n) -> Items { return n[0] * sigmoid(times(n[0], n.real("alpha", 1))); }},
+    {"SwiGLU", [](SourceNode& n) -> Items { return swish(n) * n[1]; }},
+    {"Swish", [](SourceNode& n) -> Items { return swish(n); }},
     {"Tan", composite<tan>},
     {"Tanh", direct<Function::Tanh>},
     {"ThresholdedRelu", activation},

@@ -3,24 +3,47 @@
 #include <algorithm>
 #include <cmath>
 
+#include "converter/lowering/functions.hpp"
 #include "converter/lowering/unique.hpp"
 #include "converter/onnx/ops/ops.hpp"
 
 namespace minnow::impl::onnx {
 namespace {
 
-Function combination(SourceNode& n) {
-    return n.choice<Function>("reduction", {{"none", Function::Identity},
-                                            {"add", Function::Add},
-                                            {"mul", Function::Mul},
-                                            {"max", Function::Max},
-                                            {"min", Function::Min}});
+/// The mean counts the old value once, and for integers it rounds down.
+Var scatterMean(Var x, const Vars& indices, Var updates) {
+    const DataType type = bitsOf(x.type()) < 64 && !isFloat(x.type()) ? DataType::Int64 : x.type();
+    const Var sums = scatter(cast(x, type), 0, indices, cast(updates, type), Function::Add);
+    const Var counts = scatter(expand(sums.scalar(1), {x.sizes()}), 0, indices, sums.scalar(1), Function::Add);
+    return cast(isFloat(type) ? sums / counts : floorDivide(sums, counts), x.type());
+}
+
+Var scatterBy(SourceNode& n, Var x, const Vars& indices) {
+    if (n.text("reduction", "none") == "mean") return scatterMean(x, indices, n[2]);
+    return scatter(x, 0, indices, n[2],
+                   n.choice<Function>("reduction", {{"none", Function::Identity},
+                                                    {"add", Function::Add},
+                                                    {"mul", Function::Mul},
+                                                    {"max", Function::Max},
+                                                    {"min", Function::Min}}));
 }
 
 Items scatterElements(SourceNode& n) {
     if (n[0].rank() != n[1].rank())
         invalid("the indices {} need the rank of {}", toText(n[1].shape()), toText(n[0].shape()));
-    return scatter(n[0], 0, elementIndices(n[1], n.integer("axis", 0)), n[2], combination(n));
+    return scatterBy(n, n[0], elementIndices(n[1], n.integer("axis", 0)));
+}
+
+Items scatterNd(SourceNode& n) {
+    if (n[1].shape()[n[1].axis(-1)] != 0) return scatterBy(n, n[0], tupleIndices(n[1], 0));
+    // A tuple of no indices stands for the whole tensor.
+    const Var zeros = expand(n[1].integer(0), {n[1].sizes(0, n[1].axis(-1))});
+    return squeeze(scatterBy(n, unsqueeze(n[0], {0}), {zeros}), {0});
+}
+
+Items rangeOp(SourceNode& n) {
+    n.ignore("stash_type");  // 16-bit floats are computed as float32 anyway.
+    return range(n[0], n[1], n[2]);
 }
 
 Items tensorScatter(SourceNode& n) {
@@ -118,11 +141,11 @@ constexpr Lowering kLowerings[] = {
     {"NonMaxSuppression", nonMaxSuppression},
     {"NonZero", nonZero},
     {"OneHot", oneHotOp},
-    {"Range", [](SourceNode& n) -> Items { return range(n[0], n[1], n[2]); }},
+    {"Range", rangeOp},
     {"ReverseSequence", reverseSequence},
     {"Scatter", scatterElements},
     {"ScatterElements", scatterElements},
-    {"ScatterND", [](SourceNode& n) -> Items { return scatter(n[0], 0, tupleIndices(n[1], 0), n[2], combination(n)); }},
+    {"ScatterND", scatterNd},
     {"TensorScatter", tensorScatter},
     {"TopK", topKOp},
     {"Trilu", trilu},

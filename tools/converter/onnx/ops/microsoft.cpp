@@ -61,54 +61,6 @@ Items multiHeadAttention(SourceNode& n) {
     return Vars{maskedAttention(n, qkv, n.optional(4), n.optional(5)), qkv[1], qkv[2]};
 }
 
-/// Each sequence of the batch has its own length, and the caches may be longer than any.
-Items groupQueryAttention(SourceNode& n) {
-    n.expectNoInputFrom(11);
-    if (n.integer("smooth_softmax", 0) > 0 || n.integer("qk_output", 0) != 0)
-        unsupported("smooth_softmax and qk_output are not supported");
-    const int64_t heads = n.integer("num_heads");
-    const int64_t keyHeads = n.integer("kv_num_heads");
-    Vars qkv = n.optional(1)
-                   ? Vars{splitHeads(n[0], heads), splitHeads(n[1], keyHeads), splitHeads(n[2], keyHeads)}
-                   : split(splitHeads(n[0], heads + 2 * keyHeads), 1, n[0].integers({heads, keyHeads, keyHeads}));
-    const Var count = n[0].size(1);
-    const Var places = maximum(alongAxis(toInteger(n[5]), 0, 2) + 1 - count, 0) + iota(count);
-    const bool interleaved = n.flag("rotary_interleaved");
-    for (int i = 0; n.flag("do_rotary") && i < 2; ++i) {
-        const Var ids = n.optional(9).value_or(places);
-        qkv[i] = rotate(qkv[i], gather(n[7], 0, {ids}), gather(n[8], 0, {ids}), interleaved);
-    }
-    for (int i = 1; i < 3; ++i) {
-        const Var past = n.optional(2 + i).value_or(slice(qkv[i], 2, 0, 0));
-        const Var room = fitAxis(past, 2, maximum(past.size(2), toInteger(n[6])));
-        qkv[i] = scatter(room, 0, elementIndices(expand(unsqueeze(places, {1}), {qkv[i].sizes(0, 3)}), 2), qkv[i]);
-    }
-    Var scores = softCap(attentionScores(qkv[0], qkv[1], n.real("scale", 0)), n.real("softcap", 0));
-    if (n.optional(10)) scores = scores + fitAxis(n[10], 3, scores.size(3));
-    const Var age = unsqueeze(places, {1, 3}) - positions(scores, 3);
-    const int64_t window = n.integer("local_window_size", -1);
-    scores = select(window < 0 ? 0 <= age : 0 <= age && age < age.integer(window), scores, -INFINITY);
-    return Vars{joinHeads(attend(softmax(scores, -1), qkv[2])), qkv[1], qkv[2]};
-}
-
-Items rotaryEmbedding(SourceNode& n) {
-    if (n.real("scale", 1) != 1 || n.flag("is_packed_batching"))
-        unsupported("a scale and packed batches are not supported");
-    const int64_t heads = n.integer("num_heads", 0);
-    const int64_t width = n.integer("rotary_embedding_dim", 0);
-    const bool isFlat = n[0].rank() == 3;
-    Var x = n[0];
-    if (isFlat)
-        x = heads > 0 ? splitHeads(x, heads)
-                      : moveAxis(splitAxis(x, 2, {-1, 2 * n[2].shape()[n[2].axis(1)].number()}), 2, 1);
-    const Var ids = n[1].rank() == 2 ? n[1] : unsqueeze(n[1] + iota(x.size(2)), {0});
-    const auto table = [&](int index) {
-        return slice(gather(n[index], 0, {ids}), -1, 0, width > 0 ? width / 2 : kEnd);
-    };
-    const Var y = rotate(x, table(2), table(3), n.flag("interleaved"));
-    return isFlat ? joinHeads(y) : y;
-}
-
 Items embedLayerNorm(SourceNode& n) {
     n.flag("mask_index_type");  // It says whether the second output is used.
     const Var ids = n[0];
@@ -159,6 +111,8 @@ Items biasSplitGelu(SourceNode& n) {
     return halves[0] * call(Function::Gelu, {halves[1]});
 }
 
+Items gatedAdd(SourceNode& n) { return n[0] + n[1] * (n.optional(3) ? sigmoid(matmul(n[2], n[3])) : n[2]); }
+
 constexpr Lowering kLowerings[] = {
     {"com.microsoft.Attention", attention},
     {"com.microsoft.BiasAdd", [](SourceNode& n) -> Items { return n[0] + n[1] + n[2]; }},
@@ -170,13 +124,12 @@ constexpr Lowering kLowerings[] = {
     {"com.microsoft.FusedConv", fusedConv},
     {"com.microsoft.FusedGemm", fusedGemm},
     {"com.microsoft.FusedMatMul", fusedMatMul},
+    {"com.microsoft.GatedAdd", gatedAdd},
     {"com.microsoft.Gelu", [](SourceNode& n) -> Items { return call(Function::Gelu, {n[0]}); }},
     {"com.microsoft.GroupNorm", groupNorm},
-    {"com.microsoft.GroupQueryAttention", groupQueryAttention},
     {"com.microsoft.MultiHeadAttention", multiHeadAttention},
     {"com.microsoft.QuickGelu",
      [](SourceNode& n) -> Items { return n[0] * sigmoid(times(n[0], n.real("alpha", 1.702))); }},
-    {"com.microsoft.RotaryEmbedding", rotaryEmbedding},
     {"com.microsoft.SkipLayerNormalization", skipLayerNorm<true>},
     {"com.microsoft.SkipSimplifiedLayerNormalization", skipLayerNorm<false>},
 };

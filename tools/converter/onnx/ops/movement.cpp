@@ -2,21 +2,23 @@
 
 #include "converter/lowering/blocks.hpp"
 #include "converter/onnx/ops/ops.hpp"
+#include "converter/onnx/scope.hpp"
 
 namespace minnow::impl::onnx {
 namespace {
 
 Items constant(SourceNode& n) {
-    for (const char* name : {"value_float", "value_int", "value_floats", "value_ints"}) {
-        if (n.has(name)) return n.constant(n.tensor(name));
+    for (const char* name : {"value", "sparse_value", "value_float", "value_int", "value_floats", "value_ints"}) {
+        if (n.has(name)) return Item(n.constant(n.tensor(name)), n.smallTypeOf(name));
     }
-    if (!n.has("value")) n.checkAllAsked();
-    return n.constant(n.tensor("value"));
+    n.checkAllAsked();
+    invalid("the attribute \"value\" is missing");
 }
 
 Items constantOfShape(SourceNode& n) {
     const Var value = toScalar(n.constant(n.has("value") ? n.tensor("value") : Tensor(DataType::Float32, {1})));
-    return expand(isShortFloat(value.type()) ? cast(value, DataType::Float32) : value, {n[0]});
+    return Item(expand(isShortFloat(value.type()) ? cast(value, DataType::Float32) : value, {n[0]}),
+                n.smallTypeOf("value"));
 }
 
 Items flattenOp(SourceNode& n) {
@@ -26,7 +28,14 @@ Items flattenOp(SourceNode& n) {
 
 Items squeezeOp(SourceNode& n) {
     const std::optional<Var> axes = n.integersOrInput("axes", 1);
-    return axes && axes->shape()[0] != 0 ? dropAxes(n[0], *axes) : squeezeOnes(n[0]);
+    if (axes && axes->shape()[0] != 0) return dropAxes(n[0], *axes);
+    Axes ones;
+    for (const int64_t axis : axesOf(n[0].rank())) {
+        const std::optional<bool> isOne = n.scope().isOne(n[0], axis);
+        if (!isOne) return squeezeOnes(squeeze(n[0], ones));
+        if (*isOne) ones.push_back(axis);
+    }
+    return squeeze(n[0], ones);
 }
 
 Items unsqueezeOp(SourceNode& n) {
@@ -110,8 +119,16 @@ Items centerCropPad(SourceNode& n) {
     return pad(x, concat({growth / 2, growth - growth / 2}), x.scalar(0));
 }
 
+bool hasChannelsOutermost(SourceNode& n) { return n.choice<bool>("mode", {{"DCR", false}, {"CRD", true}}); }
+
 Items depthToSpaceOp(SourceNode& n) {
-    return depthToSpace(n[0], n.integer("blocksize"), false, n.choice<bool>("mode", {{"DCR", false}, {"CRD", true}}));
+    return depthToSpace(n[0], n.integer("blocksize"), false, hasChannelsOutermost(n));
+}
+
+Items spaceToDepthOp(SourceNode& n) {
+    const int64_t block = n.integer("blocksize");
+    const Var y = spaceToDepth(n[0], block, false);
+    return hasChannelsOutermost(n) ? mergeAxes(moveAxis(splitAxis(y, 1, {block * block, -1}), 1, 2), 1, 3) : y;
 }
 
 constexpr Lowering kLowerings[] = {
@@ -127,7 +144,7 @@ constexpr Lowering kLowerings[] = {
     {"Shape", [](SourceNode& n) -> Items { return n[0].sizes(n.integer("start", 0), n.integer("end", n[0].rank())); }},
     {"Size", [](SourceNode& n) -> Items { return toScalar(productOf(n[0].sizes())); }},
     {"Slice", sliceOp},
-    {"SpaceToDepth", [](SourceNode& n) -> Items { return spaceToDepth(n[0], n.integer("blocksize"), false); }},
+    {"SpaceToDepth", spaceToDepthOp},
     {"Split", splitOp},
     {"Squeeze", squeezeOp},
     {"Tile", [](SourceNode& n) -> Items { return tile(n[0], n[1]); }},

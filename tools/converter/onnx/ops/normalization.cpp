@@ -58,9 +58,10 @@ Items groupNorm(SourceNode& n) {
 }
 
 Items meanVarianceNorm(SourceNode& n) {
-    const Axes axes = n.integers("axes", Sizes{0, 2, 3});
+    Axes axes = n.integers("axes", Sizes{0, 2, 3});
+    if (axes.empty()) axes = axesOf(n[0].rank());
     const Var centered = n[0] - mean(n[0], axes);
-    return centered / (sqrt(mean(centered * centered, axes)) + 1e-9);
+    return centered / (sqrt(mean(centered * centered, axes)) + n.real("epsilon", 1e-9));
 }
 
 Items lpNorm(SourceNode& n) {

@@ -19,19 +19,26 @@ Lowerings normalizationOps();
 Lowerings resampleOps();
 Lowerings recurrentOps();
 Lowerings attentionOps();
+Lowerings groupedAttentionOps();
+Lowerings linearAttentionOps();
+Lowerings expertOps();
 Lowerings microsoftOps();
 Lowerings quantizeOps();
+Lowerings blockQuantizeOps();
+Lowerings packingOps();
 Lowerings signalOps();
 Lowerings randomOps();
 Lowerings lossOps();
 Lowerings ngramOps();
 Lowerings sequenceOps();
 Lowerings controlOps();
+Lowerings loopOps();
 
 inline constexpr Lowerings (*kOpFamilies[])() = {
-    elementwiseOps, movementOps,  indexingOps,  reductionOps, windowOps,   normalizationOps,
-    resampleOps,    recurrentOps, attentionOps, microsoftOps, quantizeOps, signalOps,
-    randomOps,      lossOps,      ngramOps,     sequenceOps,  controlOps};
+    elementwiseOps,   movementOps,  indexingOps,         reductionOps,       windowOps, normalizationOps, resampleOps,
+    recurrentOps,     attentionOps, groupedAttentionOps, linearAttentionOps, expertOps, microsoftOps,     quantizeOps,
+    blockQuantizeOps, packingOps,   signalOps,           randomOps,          lossOps,   ngramOps,         sequenceOps,
+    controlOps,       loopOps};
 
 /// For an op that no table has.
 Items keepAsCustom(SourceNode& n);
@@ -48,6 +55,10 @@ Var averagePool(SourceNode& n, Var x);
 Var gemm(SourceNode& n);
 /// The activation with ONNX's name for it, in any case. It takes its parameters from the fronts of the lists.
 Var activate(std::string name, Var x, std::vector<double>& alphas, std::vector<double>& betas);
+/// Returns the weights that ONNX Runtime holds in constant bytes, as codes of `bits` bits with `length` of them along
+/// the last axis, and a scale for each `block` of those. `rows` are the sizes of the other axes.
+Var dequantizeRows(Var bytes, Var scales, const std::optional<Var>& zeros, int64_t bits, const Sizes& rows,
+                   int64_t length, int64_t block);
 /// A list of axes that may be known only in the run, counted from 0. One out of range is an error.
 inline Var normalAxes(Var axes, int64_t rank) { return gather(axes.integers(axesOf(rank)), 0, {axes}); }
 /// `all`, a list with an entry for each axis, with `values` in the place of those of `axes`.

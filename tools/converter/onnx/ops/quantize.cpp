@@ -3,7 +3,7 @@
 
 #include "converter/lowering/quantization.hpp"
 #include "converter/onnx/ops/ops.hpp"
-#include "core/base/integers.hpp"
+#include "converter/onnx/small_types.hpp"
 
 // An op on quantized tensors is its float form, between a Dequantize and a Quantize. Backends find the integers there.
 
@@ -12,11 +12,18 @@ namespace {
 
 Scaling scalingOf(SourceNode& n) { return {n[1], n.optional(2), n.integer("axis", 1), n.integer("block_size", 0)}; }
 
+/// To a small type if there is one, else to `type`.
+Item quantizeAs(Var x, const Scaling& scaling, DataType type, const SmallType* small, bool saturates = true) {
+    if (!small && isFloat(type)) invalid("it cannot quantize to {}", nameOf(type));
+    if (!small) return quantize(x, scaling, type);
+    return {small->round(quantize(x, scaling, small->holder), saturates || !isFloat(small->holder)), small};
+}
+
 Items quantizeLinear(SourceNode& n) {
-    n.ignore("saturate");  // It is for 8-bit floats alone.
     if (!isFloat(n.type("precision", DataType::Float32))) unsupported("the precision must be a float");
     const DataType declared = n.type("output_dtype", DataType::UInt8);
-    return quantize(n[0], scalingOf(n), n.optional(2) ? n[2].type() : declared);
+    const SmallType* small = n.optional(2) ? n.item(2).smallType : findSmallType(n.integer("output_dtype", 0));
+    return quantizeAs(n[0], scalingOf(n), n.optional(2) ? n[2].type() : declared, small, n.flag("saturate", true));
 }
 
 Items dequantizeLinear(SourceNode& n) {
@@ -28,7 +35,7 @@ Items dequantizeLinear(SourceNode& n) {
 Vars quantizeByRange(Var x) {
     const Var low = minimum(least(x, axesOf(x.rank()), false), 0);
     const Var high = maximum(largest(x, axesOf(x.rank()), false), 0);
-    const Var scale = select(low < high, high - low, 1) / 255;
+    const Var scale = select(low < high, (high - low) / 255, 1);
     const Var zero = quantize(-low, {scale}, DataType::UInt8);
     return {quantize(x, {scale, zero}, DataType::UInt8), scale, zero};
 }
@@ -39,8 +46,9 @@ Var real(SourceNode& n, int index, int64_t axis = 1) {
 }
 
 /// By the scale at `index`, and the zero point after it.
-Var requantized(SourceNode& n, Var y, int index, int64_t axis = 1) {
-    return quantize(y, {n[index], n.optional(index + 1), axis}, n.optional(index + 1).value_or(n[0]).type());
+Item requantized(SourceNode& n, Var y, int index, int64_t axis = 1) {
+    const Item like = n.item(n.optional(index + 1) ? index + 1 : 0);
+    return quantizeAs(y, {n[index], n.optional(index + 1), axis}, like.tensor().type(), like.smallType);
 }
 
 /// In steps of 1.
@@ -94,7 +102,7 @@ Items qGemm(SourceNode& n) {
     const Var a = moveAxis(real(n, 0), n.flag("transA") ? 0 : 1, 1);
     const Var b = moveAxis(real(n, 3, isTransposed ? 0 : 1), isTransposed ? 0 : 1, 1);
     const Var y = times(plus(matmul(a, b), biasOf(n, 6)), n.real("alpha", 1));
-    return n.optional(7) ? requantized(n, y, 7) : y;
+    return n.optional(7) ? requantized(n, y, 7) : Item(y);
 }
 
 Items qLinearConcat(SourceNode& n) {
@@ -159,64 +167,6 @@ Items dynamicQuantizeLstm(SourceNode& n) {
     return lowerAs(n, recurrentOps(), "LSTM", inputs);
 }
 
-/// The codes in constant bytes, with `length` of them, and any padding, on the last axis after those of `sizes`.
-Var codesIn(SourceNode& n, Var bytes, Sizes sizes, int64_t length) {
-    const int64_t bits = n.integer("bits", 4);
-    if (bits != 4 && bits != 8) unsupported("it has {} bits, and only 4 and 8 are supported", bits);
-    if (!bytes.constant() || bytes.type() != DataType::UInt8)
-        unsupported("the weights and zero points must be constant uint8");
-    const int64_t rows = std::max<int64_t>(countOf(sizes), 1);
-    sizes.push_back(bytes.constant()->count() / rows * 8 / bits);
-    if (bytes.constant()->count() % rows != 0 || sizes.back() < length)
-        invalid("{} bytes do not hold {} rows of {} values", bytes.constant()->count(), rows, length);
-    const Var codes = n.constant(bytes.constant()->seenAs(bits == 4 ? DataType::UInt4 : DataType::UInt8, sizes));
-    return sizes.back() == length ? codes : slice(codes, -1, 0, length);
-}
-
-/// For codes that came in bytes. Without zero points, the middle of their range is 0.
-Var dequantizeBlocks(SourceNode& n, Var codes, const Tensor& scales, const std::optional<Var>& zeros, int64_t axis,
-                     int64_t block) {
-    Sizes sizes = evaluate(codes.shape());
-    if (block < 1 || block > INT32_MAX) invalid("the block_size is {}", block);
-    sizes[codes.axis(axis)] = divideUp(sizes[codes.axis(axis)], block);
-    if (countOf(sizes) != scales.count()) invalid("it needs {} scales, not {}", countOf(sizes), scales.count());
-    const Tensor& stored = *scales.parts()[0];
-    const Var scale = cast(n.constant(stored.seenAs(stored.type(), sizes)), DataType::Float32);
-    if (zeros && isFloat(zeros->type())) unsupported("zero points must be integers");
-    const Var zero = zeros ? codesIn(n, *zeros, {sizes.begin(), sizes.end() - 1}, sizes.back())
-                           : cast(codes.integer(highestOf(codes.type()) / 2 + 1), codes.type());
-    return dequantize(codes, {scale, zero, axis, block});
-}
-
-const Tensor& scalesOf(Var scales) {
-    const Constant& values = scales.builder()[scales.id()].constant;
-    if (!values || values->parts().size() > 1) unsupported("the scales must be constant floats");
-    return *values;
-}
-
-Items matMulNBits(SourceNode& n) {
-    n.ignore("accuracy_level");  // It allows less than float32, and asks for nothing.
-    if (n.optional(4)) unsupported("g_idx is not supported");
-    const Var codes = codesIn(n, n[1], {n.integer("N")}, n.integer("K"));
-    const Var weights = dequantizeBlocks(n, codes, scalesOf(n[2]), n.optional(3), 1, n.integer("block_size"));
-    return plus(matmul(n[0], transpose(weights, {1, 0})), n.optional(5));
-}
-
-Items gatherBlockQuantized(SourceNode& n) {
-    const int64_t axis = n.integer("quantize_axis", 1);
-    const int64_t block = n.integer("block_size", 128);
-    const int64_t bits = n.integer("bits", 4);
-    const auto table = [&] {
-        if (n[0].type() != DataType::UInt8) return dequantize(n[0], {n[2], n.optional(3), axis, block});
-        if (!n[0].constant()) unsupported("the data must be constant");
-        const Sizes sizes = evaluate(n[0].shape());
-        const Var codes =
-            codesIn(n, n[0], {sizes.begin(), sizes.begin() + n[0].axis(-1)}, sizes.back() * (bits == 4 ? 2 : 1));
-        return dequantizeBlocks(n, codes, scalesOf(n[2]), n.optional(3), axis, block);
-    };
-    return gather(table(), n.integer("gather_axis", 0), {n[1]});
-}
-
 constexpr Lowering kLowerings[] = {
     {"ConvInteger", convInteger},
     {"DequantizeLinear", dequantizeLinear},
@@ -229,9 +179,7 @@ constexpr Lowering kLowerings[] = {
     {"com.microsoft.DequantizeLinear", dequantizeLinear},
     {"com.microsoft.DynamicQuantizeLSTM", dynamicQuantizeLstm},
     {"com.microsoft.DynamicQuantizeMatMul", dynamicQuantizeMatMul},
-    {"com.microsoft.GatherBlockQuantized", gatherBlockQuantized},
     {"com.microsoft.MatMulIntegerToFloat", matMulIntegerToFloat},
-    {"com.microsoft.MatMulNBits", matMulNBits},
     {"com.microsoft.QAttention", qAttention},
     {"com.microsoft.QEmbedLayerNormalization", qEmbedLayerNorm},
     {"com.microsoft.QGemm", qGemm},

@@ -51,6 +51,20 @@ Items cumulate(SourceNode& n) {
     });
 }
 
+/// A scan by doubling: iteration i combines each element with the one 2^i before it.
+Items logCumSumExp(SourceNode& n) {
+    const int64_t axis = n[0].axis(n.integer("axis", 0));
+    Sizes powers{1};
+    while (powers.back() < INT32_MAX) powers.push_back(2 * powers.back());
+    const Var distances = n[0].integers(powers);
+    return repeat(sum(toInteger(distances < n[0].size(axis)), {0}), {n[0]}, {distances}, [&](Subgraph& step) {
+        const Var x = step.input(1);
+        const Var earlier = positions(x, axis) - step.input(2);
+        const Var shifted = gather(x, axis, {maximum(toList(earlier), 0)});
+        return Vars{select(earlier < 0, x, call(Function::LogAddExp, {x, shifted}))};
+    });
+}
+
 Var hardmax(Var x, int64_t axis) { return cast(equal(add(ArgReduce{axis}, {x}), positions(x, axis)), x.type()); }
 
 /// Before opset 13, all the axes from `axis` on count as one.
@@ -71,6 +85,7 @@ constexpr Lowering kLowerings[] = {
     {"Einsum", [](SourceNode& n) -> Items { return einsum(n.text("equation"), n.inputs()); }},
     {"Gemm", [](SourceNode& n) -> Items { return gemm(n); }},
     {"Hardmax", normalized<hardmax>},
+    {"LogCumSumExp", logCumSumExp},
     {"LogSoftmax", normalized<logSoftmax>},
     {"MatMul", [](SourceNode& n) -> Items { return matmul(n[0], n[1]); }},
     {"ReduceL1", [](SourceNode& n) -> Items { return reduced(n, Kind::Sum, abs(n[0])); }},
@@ -89,13 +104,13 @@ constexpr Lowering kLowerings[] = {
 }  // namespace
 
 Var gemm(SourceNode& n) {
-    const Var a = n.flag("transA") ? transpose(n[0], {1, 0}) : n[0];
+    const Var a = n.flag("transA") && n[0].rank() > 1 ? moveAxis(n[0], -1, -2) : n[0];
     const Var b = n.flag("transB") ? transpose(n[1], {1, 0}) : n[1];
     const double alpha = n.real("alpha", 1);
     const double beta = n.real("beta", 1);
     if (!isFloat(a.type()) && (alpha != std::trunc(alpha) || beta != std::trunc(beta)))
         unsupported("for integers, alpha and beta must be whole");
-    const Var y = times(add(MatMul{}, {a, b}), alpha);
+    const Var y = times(matmul(a, b), alpha);
     return beta != 0 && n.optional(2) ? y + times(n[2], beta) : y;
 }
 

@@ -1,36 +1,67 @@
+#include <algorithm>
+
 #include "converter/onnx/ops/ops.hpp"
 #include "converter/onnx/scope.hpp"
+#include "converter/onnx/sequences.hpp"
 #include "onnx.pb.h"
 
 namespace minnow::impl::onnx {
 namespace {
 
-Item sequenceOf(Vars parts) { return {Item::Kind::Sequence, std::move(parts)}; }
+Var lengthOf(SourceNode& n, const Item& sequence) {
+    if (sequence.kind == Item::Kind::Stack) return toScalar(sequence.parts[0].size(0));
+    return n.constant(Tensor::ofIntegers(DataType::Int64, {}, {std::ssize(sequence.sequence())}));
+}
 
-/// The place that an input names among `count`, or `fallback`. `extra` allows the place after the last.
-int64_t placeOf(SourceNode& n, int input, int64_t fallback, int64_t extra = 0) {
+/// Whether the converter knows the length of the node's sequence, and the position that an input names.
+bool isKnown(SourceNode& n, int input) {
+    return n.item(0).kind != Item::Kind::Stack && (!n.optional(input) || n[input].constant());
+}
+
+/// The known place that an input names, or `fallback`. `extra` allows the place after the last.
+int64_t knownPlace(SourceNode& n, int input, int64_t fallback, int64_t extra = 0) {
     const int64_t count = std::ssize(n.item(0).sequence());
-    if (n.optional(input) && !n[input].constant()) unsupported("the position must be constant");
     const int64_t place = n.optional(input) ? toScalar(n[input]).constant()->integer(0) : fallback;
     if (place < -count || place >= count + extra) invalid("a sequence of {} has no position {}", count, place);
     return place < 0 ? place + count : place;
 }
 
+/// The place that `position` names in a sequence of this length. One out of range is an error of the run.
+Var placeOf(Var position, Var length, int64_t extra = 0) {
+    position = toScalar(toInteger(position));
+    const Var place = select(position < 0, position + length, position);
+    return gather(iota(length + length.integer(extra)), 0, {select(place < 0, position - 1, place)});
+}
+
 Items sequenceAt(SourceNode& n) {
-    const Vars parts = n.item(0).sequence();
-    return n[1].constant() ? parts[placeOf(n, 1, 0)] : gather(stack(parts, 0), 0, {toScalar(n[1])});
+    const Var position = n[1];
+    return isKnown(n, 1) ? n.item(0).parts[knownPlace(n, 1, 0)] : elementAt(toStack(n.item(0)), position);
 }
 
 Items sequenceInsert(SourceNode& n) {
-    Vars parts = n.item(0).sequence();
-    parts.insert(parts.begin() + placeOf(n, 2, std::ssize(parts), 1), n[1]);
-    return sequenceOf(parts);
+    if (isKnown(n, 2)) {
+        Vars parts = n.item(0).sequence();
+        parts.insert(parts.begin() + knownPlace(n, 2, std::ssize(parts), 1), n[1]);
+        return sequenceOf(parts);
+    }
+    const Var length = lengthOf(n, n.item(0));
+    const Item appended = joinedStack(n.item(0), sequenceOf({n[1]}));
+    if (!n.optional(2)) return appended;
+    const Var place = placeOf(n[2], length, 1);
+    const Var all = iota(length + 1);
+    return elementsAt(appended, select(equal(all, place), length, all - toInteger(place < all)));
 }
 
 Items sequenceErase(SourceNode& n) {
-    Vars parts = n.item(0).sequence();
-    parts.erase(parts.begin() + placeOf(n, 1, -1));
-    return sequenceOf(parts);
+    if (isKnown(n, 1)) {
+        Vars parts = n.item(0).sequence();
+        parts.erase(parts.begin() + knownPlace(n, 1, -1));
+        return sequenceOf(parts);
+    }
+    const Var length = lengthOf(n, n.item(0));
+    const Var place = placeOf(n.optional(1).value_or(length.integer(-1)), length);
+    const Var kept = iota(maximum(length - 1, 0));
+    return elementsAt(toStack(n.item(0)), kept + toInteger(place <= kept));
 }
 
 Items sequenceEmpty(SourceNode& n) {
@@ -43,32 +74,62 @@ Items splitToSequence(SourceNode& n) {
     const int64_t axis = n.integer("axis", 0);
     const bool keeps = n.flag("keepdims", true) || n.optional(1);
     const Var size = toInteger(n.optional(1).value_or(x.integer(1)));
-    if (size.rank() == 1) return sequenceOf(split(x, axis, size));
-    const Constant count = ((x.size(axis) + size - 1) / size).constant();
-    if (!count) unsupported("the number of parts must be fixed, and the input is {}", toText(x.shape()));
+    if (size.rank() == 1) return isStatic(size.shape()) ? sequenceOf(split(x, axis, size)) : stackOfRuns(x, axis, size);
+    const Var count = (x.size(axis) + (size - 1)) / size;
+    if (!count.constant()) {
+        if (!size.constant() || size.constant()->integer(0) != 1)
+            return stackOfRuns(x, axis, minimum(x.size(axis) - iota(count) * size, size));
+        const Var slices = moveAxis(x, axis, 0);
+        return stackOfSlices(keeps ? unsqueeze(slices, {1 + x.axis(axis)}) : slices);
+    }
     Vars parts;
-    for (int64_t i = 0; i < count->integer(0); ++i) {
+    for (int64_t i = 0; i < count.constant()->integer(0); ++i) {
         parts.push_back(keeps ? slice(x, axis, size * x.integer(i), size * x.integer(i + 1)) : pick(x, axis, i));
     }
     return sequenceOf(parts);
 }
 
+Items concatFromSequence(SourceNode& n) {
+    const Item sequence = n.item(0);
+    if (sequence.kind == Item::Kind::Stack) return concatElements(sequence, n.integer("axis"), n.flag("new_axis"));
+    return (n.flag("new_axis") ? stack : concat)(sequence.sequence(), n.integer("axis"));
+}
+
+/// Returns what the body of a SequenceMap gives for the elements at a position.
+Vars mapElements(SourceNode& n, Subgraph& graph, Var position) {
+    Items arguments;
+    for (int k = 0; k < n.inputCount(); ++k) {
+        Item input = n.item(k);
+        if (input.kind == Item::Kind::Sequence && position.constant()) {
+            const int64_t index = position.constant()->integer(0);
+            if (std::ssize(input.parts) <= index) invalid("its sequences differ in length");
+            input = input.parts[index];
+        }
+        std::ranges::transform(input.parts, input.parts.begin(), std::ref(graph));
+        arguments.emplace_back(input.isSequence() ? elementAt(toStack(input), position) : input.tensor());
+    }
+    return Scope(n.scope(), graph).lower(n.graph("body"), arguments).tensors();
+}
+
 Items sequenceMap(SourceNode& n) {
     Items results;
     results.resize(n.outputCount(), sequenceOf({}));
-    const GraphProto& body = n.graph("body");
-    if (body.output_size() < n.outputCount()) invalid("the body has too few outputs");
-    for (size_t i = 0; i < n.item(0).sequence().size(); ++i) {
-        Items arguments;
-        for (int k = 0; k < n.inputCount(); ++k) {
-            const Item input = n.item(k);
-            if (input.kind == Item::Kind::Sequence && input.parts.size() <= i)
-                invalid("its sequences differ in length");
-            arguments.emplace_back(input.kind == Item::Kind::Sequence ? input.parts[i] : n[k]);
-        }
+    if (n.graph("body").output_size() < n.outputCount()) invalid("the body has too few outputs");
+    const Var length = lengthOf(n, n.item(0));
+    if (n.item(0).kind == Item::Kind::Stack) {
+        const Var always = cast(length.integer(1), DataType::Bool);
+        return loopOverItems(length, always, results, [&](Subgraph& graph, const Items& carried) {
+            const Vars mapped = mapElements(n, graph, graph.input(0));
+            Items next = graph(always);
+            for (size_t k = 0; k < carried.size(); ++k)
+                next.push_back(joinedStack(carried[k], sequenceOf({mapped[k]})));
+            return next;
+        });
+    }
+    for (int64_t i = 0; i < length.constant()->integer(0); ++i) {
         Subgraph inlined(n.builder(), {});
-        const Items outputs = Scope(n.scope(), inlined).lower(body, arguments);
-        for (size_t k = 0; k < results.size(); ++k) results[k].parts.push_back(outputs[k].tensor());
+        const Vars mapped = mapElements(n, inlined, length.integer(i));
+        for (size_t k = 0; k < results.size(); ++k) results[k].parts.push_back(mapped[k]);
     }
     return results;
 }
@@ -79,10 +140,7 @@ Items optional(SourceNode& n) {
 }
 
 constexpr Lowering kLowerings[] = {
-    {"ConcatFromSequence",
-     [](SourceNode& n) -> Items {
-         return (n.flag("new_axis") ? stack : concat)(n.item(0).sequence(), n.integer("axis"));
-     }},
+    {"ConcatFromSequence", concatFromSequence},
     {"Optional", optional},
     {"OptionalGetElement", [](SourceNode& n) -> Items { return n.item(0); }},
     {"OptionalHasElement",
@@ -94,10 +152,7 @@ constexpr Lowering kLowerings[] = {
     {"SequenceEmpty", sequenceEmpty},
     {"SequenceErase", sequenceErase},
     {"SequenceInsert", sequenceInsert},
-    {"SequenceLength",
-     [](SourceNode& n) -> Items {
-         return n.constant(Tensor::ofIntegers(DataType::Int64, {}, {std::ssize(n.item(0).sequence())}));
-     }},
+    {"SequenceLength", [](SourceNode& n) -> Items { return lengthOf(n, n.item(0)); }},
     {"SequenceMap", sequenceMap},
     {"SplitToSequence", splitToSequence},
 };

@@ -33,6 +33,11 @@ Var cosineWindow(SourceNode& n, double a, double b, double c) {
     return cast(a - b * cos(angles) + c * cos(2 * angles), n.type("output_datatype", DataType::Float32));
 }
 
+Items hammingWindow(SourceNode& n) {
+    if (n.opset() < 29) return cosineWindow(n, 25.0 / 46, 21.0 / 46, 0);
+    return cosineWindow(n, n.real("alpha", 0.54), n.real("beta", 0.46), 0);
+}
+
 /// Triangles whose corners are evenly spaced on the mel scale, which is that of log(1 + hertz / 700).
 Items melWeightMatrix(SourceNode& n) {
     const Var low = log(1 + wide(n[3]) / 700);
@@ -51,7 +56,7 @@ Items melWeightMatrix(SourceNode& n) {
 constexpr Lowering kLowerings[] = {
     {"BlackmanWindow", [](SourceNode& n) -> Items { return cosineWindow(n, 0.42, 0.5, 0.08); }},
     {"DFT", dft},
-    {"HammingWindow", [](SourceNode& n) -> Items { return cosineWindow(n, 25.0 / 46, 21.0 / 46, 0); }},
+    {"HammingWindow", hammingWindow},
     {"HannWindow", [](SourceNode& n) -> Items { return cosineWindow(n, 0.5, 0.5, 0); }},
     {"MelWeightMatrix", melWeightMatrix},
     {"STFT", stft},

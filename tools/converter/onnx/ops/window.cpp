@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "converter/lowering/conv_transpose.hpp"
+#include "converter/lowering/dynamic_conv.hpp"
 #include "converter/lowering/quantization.hpp"
 #include "converter/lowering/resample.hpp"
 #include "converter/onnx/ops/ops.hpp"
@@ -28,6 +29,13 @@ Window checkedWindow(SourceNode& n, const Sizes& kernel) {
     return window;
 }
 
+/// For weights of any sizes, which a kernel_shape could only repeat.
+Window windowOfWeights(SourceNode& n, Var weights) {
+    if (isStatic(weights.shape())) return checkedWindow(n, kernelOfWeights(n, weights));
+    n.ignore("kernel_shape");
+    return checkedWindow(n, Sizes(spatialAxes(weights).size(), 1));
+}
+
 /// The part of `total` that a "same" padding puts first.
 Var paddingBefore(Var total, Padding padding) {
     return (maximum(total, 0) + (padding == Padding::SameAfter ? 0 : 1)) / 2;
@@ -41,9 +49,8 @@ Var cellsOf(const Window& window, int64_t i, int64_t count, Var kernel, Var wind
 
 Items convTransposeOp(SourceNode& n) {
     const Var x = n[0];
-    const Sizes kernel = kernelOfWeights(n, n[1]);
-    const int64_t count = std::ssize(kernel);
-    const Window window = checkedWindow(n, kernel);
+    const Window window = windowOfWeights(n, n[1]);
+    const int64_t count = std::ssize(window.strides);
     const Sizes extra = n.integers("output_padding", Sizes(count, 0));
     const Sizes wanted = n.integers("output_shape", Sizes{});
     const int64_t groups = n.integer("group", 1);
@@ -55,8 +62,8 @@ Items convTransposeOp(SourceNode& n) {
     Vars sizes;
     for (int64_t i = 0; i < count; ++i) {
         const Var scaled = x.size(2 + i) * x.integer(window.strides[i]);
-        const Var full =
-            scaled + x.integer((kernel[i] - 1) * window.dilations[i] + 1 - window.strides[i]) + x.integer(extra[i]);
+        const Var full = scaled + (n[1].size(2 + i) - 1) * x.integer(window.dilations[i]) +
+                         x.integer(1 - window.strides[i]) + x.integer(extra[i]);
         if (wanted.empty() && window.padding == Padding::Explicit) {
             starts.push_back(x.integers({window.pads[i]}));
             sizes.push_back(full - x.integer(window.pads[i] + window.pads[count + i]));
@@ -65,7 +72,10 @@ Items convTransposeOp(SourceNode& n) {
             starts.push_back(paddingBefore(full - sizes.back(), window.padding));
         }
     }
-    return withBias(convTranspose(x, n[1], window, groups, starts, sizes), n.optional(2));
+    return withBias(isStatic(n[1].shape())
+                        ? convTranspose(x, n[1], window, groups, starts, sizes)
+                        : dynamicConvTranspose(x, n[1], window, groups, concat(starts), concat(sizes)),
+                    n.optional(2));
 }
 
 /// Samples each tap where its offset says, then multiplies by the weights.
@@ -205,7 +215,9 @@ Window readWindow(SourceNode& n, int64_t axes) {
 }
 
 Var convolve(SourceNode& n, Var x, Var weights) {
-    return add(Conv{readWindow(n, std::ssize(kernelOfWeights(n, weights))), n.integer("group", 1)}, {x, weights});
+    const int64_t groups = n.integer("group", 1);
+    if (!isStatic(weights.shape())) return dynamicConv(x, weights, windowOfWeights(n, weights), groups);
+    return add(Conv{readWindow(n, std::ssize(kernelOfWeights(n, weights))), groups}, {x, weights});
 }
 
 Var averagePool(SourceNode& n, Var x) {

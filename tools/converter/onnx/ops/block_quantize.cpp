@@ -1,0 +1,83 @@
+// ONNX Runtime's weights of a few bits, with a scale for each block. They stay packed.
+
+#include <algorithm>
+
+#include "converter/lowering/quantization.hpp"
+#include "converter/onnx/ops/ops.hpp"
+#include "converter/onnx/small_types.hpp"
+#include "core/base/integers.hpp"
+
+namespace minnow::impl::onnx {
+namespace {
+
+/// The codes in constant bytes, with `length` of them, and any padding, on the last axis after those of `sizes`.
+Var codesIn(Var bytes, int64_t bits, Sizes sizes, int64_t length) {
+    if (bits != 2 && bits != 4 && bits != 8) unsupported("it has {} bits, and only 2, 4 and 8 are supported", bits);
+    const Constant stored = bytes.constant();
+    if (!stored || bytes.type() != DataType::UInt8) unsupported("the weights and zero points must be constant uint8");
+    const int64_t rows = std::max<int64_t>(countOf(sizes), 1);
+    sizes.push_back(stored->count() / rows * 8 / bits);
+    if (stored->count() % rows != 0 || sizes.back() < length)
+        invalid("{} bytes do not hold {} rows of {} values", stored->count(), rows, length);
+    constexpr int64_t kUInt2 = 25;
+    const Var codes = bytes.constant(bits == 2 ? findSmallType(kUInt2)->decode(sizes, stored->data<uint8_t>(), 2)
+                                               : stored->seenAs(bits == 4 ? DataType::UInt4 : DataType::UInt8, sizes));
+    return sizes.back() == length ? codes : slice(codes, -1, 0, length);
+}
+
+/// For codes that came in bytes. Without zero points, the middle of their range is 0.
+Var dequantizeBlocks(Var codes, Var scales, const std::optional<Var>& zeros, int64_t bits, int64_t axis,
+                     int64_t block) {
+    const Constant values = scales.constant();
+    if (!values || values->parts().size() > 1) unsupported("the scales must be constant floats");
+    Sizes sizes = evaluate(codes.shape());
+    if (block < 1 || block > INT32_MAX) invalid("the block_size is {}", block);
+    sizes[codes.axis(axis)] = divideUp(sizes[codes.axis(axis)], block);
+    if (countOf(sizes) != values->count()) invalid("it needs {} scales, not {}", countOf(sizes), values->count());
+    const Tensor& stored = *values->parts()[0];
+    const Var scale = cast(codes.constant(stored.seenAs(stored.type(), sizes)), DataType::Float32);
+    if (zeros && isFloat(zeros->type())) unsupported("zero points must be integers");
+    const Var zero = zeros ? codesIn(*zeros, bits, {sizes.begin(), sizes.end() - 1}, sizes.back())
+                           : cast(codes.integer(int64_t{1} << (bits - 1)), codes.type());
+    return dequantize(codes, {scale, zero, axis, block});
+}
+
+Items matMulNBits(SourceNode& n) {
+    n.ignore("accuracy_level");  // It allows less than float32, and asks for nothing.
+    if (n.optional(4)) unsupported("g_idx is not supported");
+    if (n.integer("weight_prepacked", 0) != 0) unsupported("weights that are packed for CUDA are not supported");
+    const Var weights = dequantizeRows(n[1], n[2], n.optional(3), n.integer("bits", 4), {n.integer("N")},
+                                       n.integer("K"), n.integer("block_size"));
+    return plus(matmul(n[0], transpose(weights, {1, 0})), n.optional(5));
+}
+
+Items gatherBlockQuantized(SourceNode& n) {
+    const int64_t axis = n.integer("quantize_axis", 1);
+    const int64_t block = n.integer("block_size", 128);
+    const int64_t bits = n.integer("bits", 4);
+    const auto table = [&] {
+        if (n[0].type() != DataType::UInt8) return dequantize(n[0], {n[2], n.optional(3), axis, block});
+        if (!n[0].constant()) unsupported("the data must be constant");
+        const Sizes sizes = evaluate(n[0].shape());
+        const Sizes rows(sizes.begin(), sizes.begin() + n[0].axis(-1));
+        const Var codes = codesIn(n[0], bits, rows, sizes.back() * 8 / std::max<int64_t>(bits, 1));
+        return dequantizeBlocks(codes, n[2], n.optional(3), bits, axis, block);
+    };
+    return gather(table(), n.integer("gather_axis", 0), {n[1]});
+}
+
+constexpr Lowering kLowerings[] = {
+    {"com.microsoft.GatherBlockQuantized", gatherBlockQuantized},
+    {"com.microsoft.MatMulNBits", matMulNBits},
+};
+
+}  // namespace
+
+Var dequantizeRows(Var bytes, Var scales, const std::optional<Var>& zeros, int64_t bits, const Sizes& rows,
+                   int64_t length, int64_t block) {
+    return dequantizeBlocks(codesIn(bytes, bits, rows, length), scales, zeros, bits, -1, block);
+}
+
+Lowerings blockQuantizeOps() { return kLowerings; }
+
+}  // namespace minnow::impl::onnx

@@ -1,0 +1,166 @@
+// ONNX Runtime's attention for decoders, with its KV cache, and its rotary embeddings.
+
+#include <cmath>
+#include <functional>
+
+#include "converter/lowering/attention.hpp"
+#include "converter/onnx/ops/ops.hpp"
+
+namespace minnow::impl::onnx {
+namespace {
+
+/// The tokens of one step. Each sequence of the batch has its own length.
+struct Step {
+    Var start;   ///< [batch, 1]: how many tokens came before.
+    Var end;     ///< [batch, 1]: how many there are afterwards, without padding.
+    Var places;  ///< [batch, tokens]: the position of each.
+    Var total;   ///< A bound on `end`.
+};
+
+/// The keys or values of a step, with those of the past.
+struct Cached {
+    Var all;      ///< What the queries attend to.
+    Var first;    ///< [batch, 1]: the position that row 0 of `all` has.
+    Var present;  ///< The cache for the next step.
+};
+
+/// Returns the indices of these rows, [batch, count], in each head of a cache.
+Vars rowsOfHeads(Var cache, Var rows) {
+    return elementIndices(expand(unsqueeze(rows, {1}), {cache.sizes(0, 2), rows.size(1)}), 2);
+}
+
+/// A row for each position. The cache may be longer than any sequence.
+Cached appendToCache(Var past, Var x, const Step& step) {
+    const Var all = scatter(fitAxis(past, 2, maximum(past.size(2), step.total)), 0, rowsOfHeads(x, step.places), x);
+    return {all, x.integers({0}), all};
+}
+
+/// The cache holds the latest positions from row 0 on. When it is full, it drops as many as leave it the window. One
+/// that is shorter than the window, such as an empty one, grows to that.
+Cached slideCache(Var past, Var x, const Step& step, int64_t window) {
+    if (window < 1) invalid("a sliding_window_cache needs a local_window_size");
+    const Var capacity = maximum(past.size(2), x.integer(window));
+    const Var atOnce = capacity - x.integer(window - 1);
+    const auto dropped = [&](Var count) { return (maximum(count - capacity, 0) + atOnce - 1) / atOnce * atOnce; };
+    const Var first = dropped(step.start);
+    const Var room = fitAxis(past, 2, minimum(capacity, step.total) + x.size(2));
+    const Var all = scatter(room, 0, rowsOfHeads(x, step.places - first), x);
+    const Var kept = dropped(step.end) + iota(capacity);
+    const Var present = gather(all, 0, rowsOfHeads(x, minimum(kept, step.end - 1) - first));
+    return {all, first, select(unsqueeze(kept < step.end, {1, 3}), present, 0)};
+}
+
+/// A sink is one more score in the softmax, which has no value.
+Var softmaxWithSinks(Var scores, Var sinks) {
+    const Var peak = maximum(largest(scores, {-1}), sinks);
+    const Var powers = exp(scores - peak);
+    return powers / (sum(powers, {-1}) + exp(sinks - peak));
+}
+
+Step stepOf(SourceNode& n) {
+    const Var count = n[0].size(1);
+    const Var end = alongAxis(toInteger(n[5]), 0, 2) + 1;
+    const Var start = maximum(end - (n.optional(16) ? alongAxis(toInteger(n[16]), 0, 2) : count), 0);
+    return {start, end, start + iota(count), toList(toInteger(n[6]))};
+}
+
+void refuseQuantizedCache(SourceNode& n) {
+    for (const char* name : {"k_quant_type", "v_quant_type"}) n.choice<bool>(name, {{"NONE", true}});
+    if (n.integer("kv_cache_bit_width", 0) != 0 || n.optional(12) || n.optional(13))
+        unsupported("a quantized KV cache is not supported");
+}
+
+Items groupQueryAttention(SourceNode& n) {
+    n.expectNoInputFrom(17);
+    refuseQuantizedCache(n);
+    if (n.integer("qk_output", 0) != 0) unsupported("qk_output is not supported");
+    const int64_t heads = n.integer("num_heads");
+    const int64_t keyHeads = n.integer("kv_num_heads");
+    Vars qkv = n.optional(1)
+                   ? Vars{splitHeads(n[0], heads), splitHeads(n[1], keyHeads), splitHeads(n[2], keyHeads)}
+                   : split(splitHeads(n[0], heads + 2 * keyHeads), 1, n[0].integers({heads, keyHeads, keyHeads}));
+    const Step step = stepOf(n);
+    const bool interleaved = n.flag("rotary_interleaved");
+    for (int i = 0; i < 2; ++i) {
+        const double epsilon = n.real(i == 0 ? "q_norm_epsilon" : "k_norm_epsilon", n.real("qk_norm_epsilon", 1e-6));
+        if (n.optional(14 + i)) qkv[i] = normalize(qkv[i], {-1}, epsilon, false).y * n[14 + i];
+        const Var ids = n.optional(9).value_or(step.places);
+        if (n.flag("do_rotary")) qkv[i] = rotate(qkv[i], gather(n[7], 0, {ids}), gather(n[8], 0, {ids}), interleaved);
+    }
+    const int64_t window = n.integer("local_window_size", -1);
+    const bool slides = n.flag("sliding_window_cache");
+    const auto cached = [&](Var x, int input) {
+        // Exporters leave the depth of the cache dynamic.
+        const Var given = n.optional(input).value_or(slice(x, 2, 0, 0));
+        const Var past = reshape(given, {x.sizes(0, 2), given.size(2), x.size(3)});
+        return slides ? slideCache(past, x, step, window) : appendToCache(past, x, step);
+    };
+    const Cached keys = cached(qkv[1], 3);
+    const Cached values = cached(qkv[2], 4);
+
+    Var scores = softCap(attentionScores(qkv[0], keys.all, n.real("scale", 0)), n.real("softcap", 0));
+    const Var keyPlaces = alongAxis(keys.first, 0, 4) + positions(scores, 3);
+    if (const std::optional<Var> bias = n.optional(10)) {
+        // It has a column for each position, and those past its end are never seen.
+        const Var whole = expand(*bias, {scores.size(0), bias->integers({1, 1, 1})});
+        const Var columns = expand(minimum(keyPlaces, whole.size(3) - 1), {whole.sizes(0, 3), scores.size(3)});
+        scores = scores + (slides ? gather(whole, 0, elementIndices(columns, 3)) : fitAxis(*bias, 3, scores.size(3)));
+    }
+    const Var age = unsqueeze(step.places, {1, 3}) - keyPlaces;
+    Var isSeen = n.flag("causal", true) ? 0 <= age : keyPlaces < alongAxis(step.end, 0, 4);
+    if (window >= 0) isSeen = isSeen && age < age.integer(window);
+    scores = select(isSeen, scores, -INFINITY);
+    const bool hasSinks = n.integer("smooth_softmax", 0) > 0 || n.optional(11);
+    const Var sinks = n.optional(11) ? alongAxis(n[11], 1, 4) : scores.scalar(0);
+    const Var weights = hasSinks ? softmaxWithSinks(scores, sinks) : softmax(scores, -1);
+    return Vars{joinHeads(attend(weights, values.all)), keys.present, values.present};
+}
+
+/// Turns the first input by the angles that `lookUp` picks from a table of cosines or sines.
+Var rotateBy(SourceNode& n, const std::function<Var(Var table, Var tokens)>& lookUp) {
+    if (n.real("scale", 1) != 1 || n.flag("is_packed_batching"))
+        unsupported("a scale and packed batches are not supported");
+    const int64_t heads = n.integer("num_heads", 0);
+    const int64_t width = n.integer("rotary_embedding_dim", 0);
+    const bool isFlat = n[0].rank() == 3;
+    Var x = n[0];
+    if (isFlat)
+        x = heads > 0 ? splitHeads(x, heads)
+                      : moveAxis(splitAxis(x, 2, {-1, 2 * n[2].shape()[n[2].axis(1)].number()}), 2, 1);
+    const auto table = [&](int index) {
+        return slice(lookUp(n[index], x.size(2)), -1, 0, width > 0 ? width / 2 : kEnd);
+    };
+    const Var y = rotate(x, table(2), table(3), n.flag("interleaved"));
+    return isFlat ? joinHeads(y) : y;
+}
+
+Items rotaryEmbedding(SourceNode& n) {
+    return rotateBy(n, [&](Var table, Var tokens) {
+        return gather(table, 0, {n[1].rank() == 2 ? n[1] : unsqueeze(n[1] + iota(tokens), {0})});
+    });
+}
+
+/// A token has a position in time, height and width, and each pair of a head turns by one of them.
+Items multimodalRotaryEmbedding(SourceNode& n) {
+    const Sizes sections = n.integers("mrope_section");
+    if (sections.size() != 3) invalid("the mrope_section needs 3 numbers");
+    const Var lengths = n[1].integers(sections);
+    const Var pairs = iota(n[2].size(1));
+    const Var streams = n.flag("mrope_layout")
+                            ? select(pairs / 3 < gather(lengths, 0, {pairs % 3}), pairs % 3, 0)
+                            : toInteger(at(lengths, 0) <= pairs) + toInteger(at(lengths, 0) + at(lengths, 1) <= pairs);
+    const Var places = gather(moveAxis(n[1], 0, -1), -1, {streams});
+    return rotateBy(n, [&](Var table, Var /*tokens*/) { return gather(table, 0, {places, pairs}); });
+}
+
+constexpr Lowering kLowerings[] = {
+    {"com.microsoft.GroupQueryAttention", groupQueryAttention},
+    {"com.microsoft.MRotaryEmbedding", multimodalRotaryEmbedding},
+    {"com.microsoft.RotaryEmbedding", rotaryEmbedding},
+};
+
+}  // namespace
+
+Lowerings groupedAttentionOps() { return kLowerings; }
+
+}  // namespace minnow::impl::onnx

@@ -1,0 +1,130 @@
+#include <algorithm>
+#include <utility>
+
+#include "converter/onnx/ops/ops.hpp"
+#include "converter/onnx/scope.hpp"
+#include "converter/onnx/sequences.hpp"
+#include "onnx.pb.h"
+
+namespace minnow::impl::onnx {
+namespace {
+
+Var truth(SourceNode& n) { return {n.builder(), n.builder().scalar(1, DataType::Bool)}; }
+
+/// Lowers one iteration, which gives (whether to go on, carried..., tensors to stack...).
+Items iterate(SourceNode& n, Subgraph& graph, Var number, Items carried) {
+    const GraphProto& body = n.graph("body");
+    const bool isList = body.input(0).type().tensor_type().shape().dim_size() == 1;
+    const size_t count = carried.size();
+    carried.insert(carried.begin(), {isList ? toList(number) : number, graph(truth(n))});
+    Items outputs = Scope(n.scope(), graph).lower(body, carried);
+    outputs[0] = n.optional(1) ? outputs[0].tensor() : graph(truth(n));
+    for (size_t i = 1 + count; i < outputs.size(); ++i) outputs[i] = outputs[i].tensor();
+    return outputs;
+}
+
+/// Writes the loop out, so that its sequences keep known lengths. Returns nothing unless it is known to end soon.
+std::optional<Items> unroll(SourceNode& n, Var iterations, Var condition, Items carried) {
+    constexpr int64_t kMostIterations = 4096;
+    if (!iterations.constant()) return std::nullopt;
+    const int64_t count = toScalar(iterations).constant()->integer(0);
+    if (count > kMostIterations && count < INT32_MAX) return std::nullopt;
+    std::vector<Vars> stacks(std::max<int64_t>(n.outputCount() - std::ssize(carried), 0));
+    for (int64_t i = 0; i < count; ++i) {
+        if (!condition.constant() || i == kMostIterations) return std::nullopt;
+        if (toScalar(condition).constant()->integer(0) == 0) break;
+        Subgraph inlined(n.builder(), {});
+        const Items outputs = iterate(n, inlined, iterations.integer(i), carried);
+        condition = outputs[0].tensor();
+        std::copy_n(outputs.begin() + 1, carried.size(), carried.begin());
+        for (size_t k = 0; k < stacks.size(); ++k) stacks[k].push_back(outputs[1 + carried.size() + k].tensor());
+    }
+    if (!stacks.empty() && stacks[0].empty()) return std::nullopt;
+    for (const Vars& slices : stacks) carried.emplace_back(stack(slices, 0));
+    return carried;
+}
+
+int64_t countReads(const GraphProto& graph, const std::string& name) {
+    int64_t count = std::ranges::count(graph.output(), name, &ValueInfoProto::name);
+    for (const NodeProto& node : graph.node()) {
+        count += std::ranges::count(node.input(), name);
+        for (const AttributeProto& attribute : node.attribute()) count += countReads(attribute.g(), name);
+    }
+    return count;
+}
+
+/// Whether the body does nothing with the sequence that it carries at `index` but append one element.
+bool onlyAppends(const GraphProto& body, int index) {
+    const std::string& before = body.input(2 + index).name();
+    const std::string& after = body.output(1 + index).name();
+    const auto appends = [&](const NodeProto& node) {
+        return qualifiedOp(node) == "SequenceInsert" && node.input_size() == 2 && node.input(0) == before &&
+               node.output_size() == 1 && node.output(0) == after;
+    };
+    return std::ranges::any_of(body.node(), appends) && countReads(body, before) == 1 && countReads(body, after) == 1;
+}
+
+/// A size that could change between iterations has a symbol of the builder's making.
+bool isSteady(const Dim& size) { return size.text().find('?') == std::string::npos; }
+
+/// Thrown by loopAndCollect() for a sequence whose new elements may change their shape.
+struct Uncollected {
+    int index;
+};
+
+/// The sequences at the positions `collected` are not carried, which would copy them in each iteration. The loop stacks
+/// their new elements instead.
+Items loopAndCollect(SourceNode& n, Var iterations, Var condition, const Items& carried,
+                     const std::vector<int>& collected) {
+    Items first = carried;
+    for (const int i : collected) first[i] = sequenceOf({});
+    Items results = loopOverItems(iterations, condition, first, [&](Subgraph& graph, const Items& own) {
+        Items next = iterate(n, graph, graph.input(0), own);
+        for (const int i : collected) {
+            const Vars added = std::exchange(next[1 + i], sequenceOf({})).sequence();
+            if (added.size() != 1) throw Uncollected{i};
+            const Var element = added[0];
+            if (bitsOf(element.type()) < 8 || !std::ranges::all_of(element.shape(), isSteady)) throw Uncollected{i};
+            next.emplace_back(element);
+        }
+        return next;
+    });
+    auto stacked = results.end() - std::ssize(collected);
+    for (const int i : collected) results[i] = joinedStack(carried[i], stackOfSlices(stacked++->tensor()));
+    return results;
+}
+
+Items loopOp(SourceNode& n) {
+    const Var condition = n.optional(1).value_or(truth(n));
+    const Var iterations = n.optional(0).value_or(condition.integer(kEnd));
+    Items carried;
+    for (int i = 2; i < n.inputCount(); ++i) carried.push_back(n.item(i));
+    const GraphProto& body = n.graph("body");
+    if (body.input_size() != std::ssize(carried) + 2 ||
+        body.output_size() <= std::max<int64_t>(std::ssize(carried), n.outputCount()))
+        invalid("the body does not fit its inputs and outputs");
+    if (std::ranges::count(carried, Item::Kind::Tensor, &Item::kind) < std::ssize(carried)) {
+        if (std::optional<Items> results = unroll(n, iterations, condition, carried)) return *results;
+    }
+    std::vector<int> collected;
+    for (int i = 0; i < std::ssize(carried); ++i) {
+        if (carried[i].isSequence() && onlyAppends(body, i)) collected.push_back(i);
+    }
+    for (;;) {
+        try {
+            return loopAndCollect(n, iterations, condition, carried, collected);
+        } catch (const Uncollected& sequence) {
+            std::erase(collected, sequence.index);
+        }
+    }
+}
+
+constexpr Lowering kLowerings[] = {
+    {"Loop", loopOp},
+};
+
+}  // namespace
+
+Lowerings loopOps() { return kLowerings; }
+
+}  // namespace minnow::impl::onnx
