@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import genai
 import real
 import sweep
 from architectures import ARCHITECTURES
@@ -22,8 +23,10 @@ def parse() -> argparse.Namespace:
     seeded = commands.add_parser("sweep", help="seeded architectures through both exporters, beside PyTorch")
     seeded.add_argument("--exporters", nargs="+", choices=sweep.EXPORTERS, default=sweep.EXPORTERS)
     seeded.add_argument("--fixed", action="store_true", help="convert with the shapes fixed at the first batch size")
+    built = commands.add_parser("genai", help="seeded decoders through onnxruntime-genai, beside ONNX Runtime")
+    built.add_argument("--precisions", nargs="+", choices=genai.PRECISIONS, default=genai.PRECISIONS)
     cache = Path(__file__).resolve().parents[2] / "build" / "models"
-    for command, names in ((pretrained, list(real.CASES)), (seeded, list(ARCHITECTURES))):
+    for command, names in ((pretrained, [*real.CASES]), (seeded, [*ARCHITECTURES]), (built, [*genai.DECODERS])):
         command.add_argument("--models", nargs="+", choices=names, default=names, metavar="NAME", help="of %(choices)s")
         command.add_argument("--cache", type=Path, default=cache, help="where exports and downloads are kept")
         command.add_argument("--backend", choices=["cpu", "vulkan", "opencl"], default="cpu")
@@ -57,6 +60,12 @@ def main() -> int:
     folder.mkdir(parents=True, exist_ok=True)
     if arguments.command == "real":
         jobs = {name: partial(real.prepare, folder, name) for name in arguments.models}
+    elif arguments.command == "genai":
+        jobs = {
+            f"{name}.{precision}": partial(genai.prepare, folder, name, precision)
+            for name in arguments.models
+            for precision in arguments.precisions
+        }
     else:
         jobs = {
             f"{name}.{exporter}": partial(sweep.prepare, folder, name, exporter, arguments.fixed)

@@ -78,9 +78,12 @@ class Trial:
             require(error <= TOLERANCE, f'"{name}" ({found}) has an error of {error:.1e} {model}'.rstrip())
             self.error = max(self.error, error)
 
-    def runner(self, path: Path) -> Runner:
-        """Gives Minnow's outputs from one session, having compared them with ONNX Runtime's for the same inputs."""
-        session, reference = self.session(path), onnx_runtime(path)
+    def runner(self, path: Path, theirs: Path | None = None) -> Runner:
+        """Gives Minnow's outputs from one session, having compared them with ONNX Runtime's for the same inputs.
+
+        ONNX Runtime runs `theirs`, if there is one.
+        """
+        session, reference = self.session(path), onnx_runtime(theirs or path)
 
         def run(inputs: Tensors) -> Tensors:
             outputs: Tensors = session.run(inputs)
