@@ -10,7 +10,7 @@ namespace {
 
 /// `box` is one region's [x1, y1, x2, y2], and the result [height, width, channels].
 Var alignRegion(Var x, Var image, Var box, const RoiAlign& settings) {
-    const auto& [allBins, scale, ratio, halfPixel, isMax] = settings;
+    const auto& [allBins, scale, ratio, halfPixel, isMax, interpolatesFirst] = settings;
     box = box * scale - (halfPixel ? 0.5 : 0);
     Vars coordinates;
     Var inside = cast(x.scalar(1), DataType::Bool);
@@ -25,9 +25,10 @@ Var alignRegion(Var x, Var image, Var box, const RoiAlign& settings) {
         inside = inside && -1 <= place && place <= size && (ratio > 0 ? inside : 0 < bin);
         coordinates.push_back(clip(place, x.scalar(0), size - 1));
     }
-    const Var samples =
-        select(unsqueeze(inside, {-1}),
-               sample(x, image, coordinates, {}, Border::Edge, isMax ? Function::Max : Function::Add), 0);
+    const Var samples = select(
+        unsqueeze(inside, {-1}),
+        sample(x, image, coordinates, {}, Border::Edge, isMax && !interpolatesFirst ? Function::Max : Function::Add),
+        0);
     return isMax ? largest(samples, {0, 1}, false) : mean(samples, {0, 1}, false);
 }
 

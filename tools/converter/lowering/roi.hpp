@@ -15,6 +15,8 @@ struct RoiAlign {
     int64_t samples;              ///< Along each side of a bin. With none, the box's size decides.
     bool halfPixel;
     bool isMax;
+    /// The maximum is over the interpolated samples. ONNX has it over the four weighted terms of each.
+    bool interpolatesFirst = false;
 };
 
 /// `images` has each box's place in the batch.

@@ -42,9 +42,7 @@ Items unsqueezeOp(SourceNode& n) {
     const Var x = n[0];
     const std::optional<Var> axes = n.integersOrInput("axes", 1);
     if (!axes) invalid("the axes are missing");
-    if (axes->constant()) return unsqueeze(x, axes->constant()->integers());
-    const Var kept = unnamed(*axes, x.rank() + axes->shape()[0].number());
-    return reshape(x, {gather(concat({x.integers({1}), x.sizes()}), 0, {add(Cumulate{}, {kept}) * kept})});
+    return insertAxes(x, *axes);
 }
 
 Items transposeOp(SourceNode& n) {
@@ -53,20 +51,8 @@ Items transposeOp(SourceNode& n) {
     return transpose(n[0], n.integers("perm", reversed));
 }
 
-/// A slice whose step is known only in the run.
-Var gatherSlice(Var x, int64_t axis, Var start, Var end, Var step) {
-    const Var size = x.size(axis);
-    const Var backwards = toInteger(step < 0);
-    const auto place = [&](Var index, Var least) {
-        return clip(select(index < 0, index + size, index), least, size - backwards);
-    };
-    start = place(start, x.integer(0));
-    const Var count = maximum((place(end, -backwards) - start + step - call(Function::Sign, {step})) / step, 0);
-    return gather(x, axis, {start + iota(count) * step});
-}
-
 Items sliceOp(SourceNode& n) {
-    Var x = n[0];
+    const Var x = n[0];
     Var starts = n.has("starts") ? x.integers(n.integers("starts")) : toList(toInteger(n[1]));
     Var ends = n.has("ends") ? x.integers(n.integers("ends")) : toList(toInteger(n[2]));
     const std::optional<Var> given = n.integersOrInput("axes", 3);
@@ -75,17 +61,8 @@ Items sliceOp(SourceNode& n) {
     for (Var* list : {&starts, &ends}) {
         if (!list->shape()[0].isNumber()) *list = reshape(*list, {x.integers({count})});
     }
-    const Var axes = normalAxes(given.value_or(x.integers(axesOf(count))), x.rank());
     const Var steps = n.integersOrInput("steps", 4).value_or(x.integers(Sizes(count, 1)));
-    if (axes.constant() && steps.constant())
-        return add(Slice{axes.constant()->integers(), steps.constant()->integers()}, {x, starts, ends});
-    for (const int64_t axis : axes.constant() ? axes.constant()->integers() : axesOf(x.rank())) {
-        const auto own = [&](Var list, int64_t fallback) {
-            return at(onAxes(x.integers(Sizes(x.rank(), fallback)), axes, list), axis);
-        };
-        x = gatherSlice(x, axis, own(starts, 0), own(ends, kEnd), own(steps, 1));
-    }
-    return x;
+    return sliceAxes(x, starts, ends, given.value_or(x.integers(axesOf(count))), steps);
 }
 
 Items splitOp(SourceNode& n) {
@@ -153,12 +130,6 @@ constexpr Lowering kLowerings[] = {
 };
 
 }  // namespace
-
-Var dropAxes(Var x, Var axes) {
-    if (axes.constant()) return squeeze(x, axes.constant()->integers());
-    const Var kept = add(TopK{}, {unnamed(axes, x.rank()), x.integers({x.rank() - axes.shape()[0].number()})});
-    return reshape(x, {gather(x.sizes(), 0, {kept})});
-}
 
 Lowerings movementOps() { return kLowerings; }
 

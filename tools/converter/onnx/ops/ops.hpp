@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "converter/lowering/axes.hpp"
 #include "converter/onnx/source_node.hpp"
 
 namespace minnow::impl::onnx {
@@ -59,16 +60,5 @@ Var activate(std::string name, Var x, std::vector<double>& alphas, std::vector<d
 /// the last axis, and a scale for each `block` of those. `rows` are the sizes of the other axes.
 Var dequantizeRows(Var bytes, Var scales, const std::optional<Var>& zeros, int64_t bits, const Sizes& rows,
                    int64_t length, int64_t block);
-/// A list of axes that may be known only in the run, counted from 0. One out of range is an error.
-inline Var normalAxes(Var axes, int64_t rank) { return gather(axes.integers(axesOf(rank)), 0, {axes}); }
-/// `all`, a list with an entry for each axis, with `values` in the place of those of `axes`.
-inline Var onAxes(Var all, const std::optional<Var>& axes, Var values) {
-    return axes ? scatter(all, 0, {*axes}, cast(values, all.type())) : cast(values, all.type());
-}
-
-/// 1 for each of `rank` axes that is not among `axes`, else 0.
-inline Var unnamed(Var axes, int64_t rank) { return onAxes(axes.integers(Sizes(rank, 1)), axes, axes.integer(0)); }
-/// Squeezes axes that may be known only in the run.
-Var dropAxes(Var x, Var axes);
 
 }  // namespace minnow::impl::onnx

@@ -9,17 +9,11 @@ namespace {
 
 using Kind = Reduce::Kind;
 
-/// Axes that are known only in the run are reduced one by one.
 Var reduceOver(SourceNode& n, Kind kind, Var x, bool keepDims = true) {
     const bool emptyMeansNone = n.flag("noop_with_empty_axes");
     const std::optional<Var> axes = n.integersOrInput("axes", 1);
     if (!axes || axes->shape()[0] == 0) return reduce(kind, x, emptyMeansNone ? Axes{} : axesOf(x.rank()), keepDims);
-    if (axes->constant()) return reduce(kind, x, axes->constant()->integers(), keepDims);
-    for (int64_t i = 0; i < axes->shape()[0].number(); ++i) {
-        x = forAxis(at(*axes, i), x.rank(), {x},
-                    [&](const Vars& own, int64_t axis) { return reduce(kind, own[0], {axis}); });
-    }
-    return keepDims ? x : dropAxes(x, *axes);
+    return reduceAxes(kind, x, *axes, keepDims);
 }
 
 Var reduced(SourceNode& n, Kind kind, Var x) { return reduceOver(n, kind, x, n.flag("keepdims", true)); }
