@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from conftest import ROOT
-from mnn_files import run_mnn_converter, run_narrowed, through_mnn
+from mnn_files import Net, run_mnn, run_mnn_converter, run_narrowed, through_mnn
 from models import save, seeded
 from single_ops import build, case, run_onnx_runtime
 
@@ -91,6 +91,13 @@ CASES = [
     case("ScatterND", X, np.int64([[1, 2]]), (1, 4)),
     case("NonZero", seeded(*X) > 0),
     case("Trilu", (4, 4)),
+    case("Transpose", X),
+    # Axes that only the run tells.
+    case("ReduceSum", X, np.int64([0, -1]), keepdims=0),
+    case("CumSum", X, np.array(1)),
+    case("Squeeze", (2, 1, 3), np.int64([1])),
+    case("Unsqueeze", X, np.int64([0, 4])),
+    case("Slice", X, *np.int64([[1, -1], [3, -9], [1, 2], [1, -2]])),
 ]
 # fmt: on
 
@@ -160,15 +167,12 @@ def test_a_network_is_right_and_takes_no_more_kernels_than_from_onnx(backend):
     ],
 )
 def test_weights_in_each_form_are_mnns_and_stay_small(flags, error, share):
-    import MNN
-
     minnow.convert(network(), "float.minnow")
     minnow.convert(through_mnn("m.onnx", *flags.split()), "m.minnow")
     assert error_of("m.minnow") < error
     assert Path("m.minnow").stat().st_size < share * Path("float.minnow").stat().st_size
-    module = MNN.nn.load_module_from_file("m.mnn", ["x"], ["y"], precision_mode=MNN.expr.PrecisionMode.High)
-    theirs = module.forward(MNN.expr.const(FEEDS["x"], FEEDS["x"].shape, MNN.expr.NCHW))
-    np.testing.assert_allclose(run_narrowed("m.minnow", FEEDS)["y"], theirs.read(), atol=1e-3)
+    theirs = run_mnn("m.mnn", FEEDS, ["y"])
+    np.testing.assert_allclose(run_narrowed("m.minnow", FEEDS)["y"], theirs["y"], atol=1e-3)
 
 
 def test_a_lost_or_cut_off_file_of_weights_is_named(cli):
@@ -216,18 +220,12 @@ def test_the_biz_code_is_metadata():
 
 
 def test_one_message_lists_all_that_is_missing(cli):
-    text = "(float[2,3,3] x) => (float[2] y, float[2,3,3] z) { y = Det(x) z = RandomNormalLike(x) }"
-    message = cli("inspect", through_mnn(save(text)), status=1).stderr
-    assert "Det" in message
-    assert "RandomNormal" in message
-
-
-def test_a_3d_convolution_is_not_taken_for_a_model_without_weights(cli):
-    save(
-        "(float[1,2,4,4,4] x) => (float[1,3,2,2,2] y) { y = Conv <kernel_shape = [3, 3, 3]> (x, w) }",
-        w=seeded(3, 2, 3, 3, 3),
-    )
-    assert "Im2Col" in cli("inspect", through_mnn("m.onnx"), status=1).stderr
+    net = Net()
+    x = net.input(seeded(2, 3))
+    net.save([net.op("Svd", x), net.op("Histogram", x)])
+    message = cli("inspect", "m.mnn", status=1).stderr
+    assert "Svd" in message
+    assert "Histogram" in message
 
 
 def test_a_file_that_is_cut_off_is_refused():

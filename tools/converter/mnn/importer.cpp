@@ -4,127 +4,126 @@
 #include <utility>
 
 #include "converter/inputs.hpp"
-#include "converter/mnn/ops/ops.hpp"
-#include "converter/problems.hpp"
+#include "converter/mnn/fields.hpp"
+#include "converter/mnn/scope.hpp"
 
 namespace minnow::impl::mnn {
 namespace {
 
-std::string kindOf(const wire::Op& op) {
-    if (const wire::Extra* extra = op.parameter_as_Extra()) return textOf(extra->name());
-    const std::string name = EnumNameKind(op.kind());
-    return name.empty() ? formatted("op {}", static_cast<int>(op.kind())) : name;
-}
+/// The search for pinned batches is quadratic in the inputs, so a model with more goes without it.
+constexpr int64_t kMostBatches = 64;
 
-const Lowering& findLowering(wire::Kind kind) {
-    for (const auto table : kOpFamilies) {
-        const auto found = std::ranges::find(table(), kind, &Lowering::kind);
-        if (found != table().end()) return *found;
-    }
-    unsupported("the op is not supported");
-}
-
-class Importer {
-public:
-    Importer(const wire::Net& net, GraphBuilder& builder, Weights weights, const Options& options)
-        : net_(net), builder_(builder), weights_(std::move(weights)), options_(options) {}
-
-    Graph run() {
-        defineInputs();
-        for (const wire::Op* op : entriesOf(net_.ops())) {
-            if (op->kind() == wire::Kind::Input) continue;
-            const Sizes outputs = numbersOf(op->outputs());
-            const std::string name =
-                textOf(op->name()).empty() && !outputs.empty() ? nameOf(outputs[0]) : textOf(op->name());
-            builder_.setNames({name});
-            for (const int64_t input : numbersOf(op->inputs())) unread_.erase(input);
-            if (op->kind() != wire::Kind::Const) unread_.insert(outputs.begin(), outputs.end());
-            if (attempt(problems_, name, kindOf(*op), [&] { lower(*op); })) continue;
-            for (const int64_t output : outputs) values_[output].reset();
-        }
-        for (const int64_t index : outputIndices())
-            attempt(problems_, nameOf(index), "output", [&] { builder_.output(nameOf(index), find(index).var.id()); });
-        expectNone(problems_);
-        return builder_.finish();
-    }
-
-private:
-    std::string nameOf(int64_t index) const {
-        return index >= 0 && index < lengthOf(net_.tensor_names()) ? net_.tensor_names()->Get(index)->str()
-                                                                   : formatted("tensor{}", index);
-    }
-
-    const Ordered& find(int64_t index) const {
-        const auto found = values_.find(index);
-        if (found == values_.end()) invalid("nothing before it computes \"{}\"", nameOf(index));
-        if (!found->second) throw Spoiled{};
-        return *found->second;
-    }
-
-    void defineInputs() {
-        std::vector<const wire::Op*> ops = entriesOf(net_.ops());
-        std::erase_if(
-            ops, [](const wire::Op* op) { return op->kind() != wire::Kind::Input || lengthOf(op->outputs()) == 0; });
-        std::vector<DeclaredInput> inputs;
-        for (const wire::Op* op : ops) {
-            const wire::Input& input = orEmpty(op->parameter_as_Input());
-            const std::string name = nameOf(op->outputs()->Get(0));
-            const DataType type = about(formatted("input \"{}\"", name), [&] { return toDataType(input.type()); });
-            inputs.push_back({name, {type, resizableShape(name, numbersOf(input.dims()), options_)}});
-        }
-        const Vars values = addInputs(builder_, inputs, options_);
-        for (size_t i = 0; i < ops.size(); ++i)
-            values_[ops[i]->outputs()->Get(0)] = Ordered{values[i], orEmpty(ops[i]->parameter_as_Input()).order()};
-    }
-
-    void lower(const wire::Op& op) {
-        const Lowering& lowering = findLowering(op.kind());
-        std::vector<Ordered> inputs;
-        for (const int64_t index : numbersOf(op.inputs())) inputs.push_back(find(index));
-        // An activation goes before the reshapes, where it can fuse.
-        const bool isActivation = op.kind() == wire::Kind::ReLU || op.kind() == wire::Kind::ReLU6;
-        std::optional<Var> shaped;
-        if (isActivation && inputs.size() == 1 && inputs[0].shortcuts.unshaped)
-            shaped = std::exchange(inputs[0].var, *inputs[0].shortcuts.unshaped);
-        Operator source(op, std::move(inputs), builder_, weights_);
-        Vars results = lowering.lower(source).values;
-        if (shaped) results[0] = reshape(source.shortcuts.unshaped.emplace(results[0]), {shaped->sizes()});
-        const Sizes outputs = numbersOf(op.outputs());
-        if (results.size() < outputs.size()) unsupported("output {} is not supported", results.size());
-        for (size_t i = 0; i < outputs.size(); ++i) {
-            const bool isInt32 = results[i].type() == DataType::Int64 || results[i].type() == DataType::Bool;
-            values_[outputs[i]] =
-                Ordered{isInt32 ? cast(results[i], DataType::Int32) : results[i], source.order, source.shortcuts};
-            builder_.name(nameOf(outputs[i]), values_[outputs[i]]->var.id());
-        }
-    }
-
-    /// A file that names none gives each result that nothing reads.
-    Sizes outputIndices() const {
-        if (lengthOf(net_.output_names()) == 0) return {unread_.begin(), unread_.end()};
-        const std::vector<const flatbuffers::String*> names = entriesOf(net_.tensor_names());
-        Sizes indices;
-        for (const flatbuffers::String* name : *net_.output_names()) {
-            indices.push_back(std::ranges::find(names, name->str(), textOf) - names.begin());
-            if (indices.back() == std::ssize(names)) invalid("there is no tensor for its output \"{}\"", name->str());
-        }
-        return indices;
-    }
-
-    const wire::Net& net_;
-    GraphBuilder& builder_;
-    Weights weights_;
-    const Options& options_;
-    std::map<int64_t, std::optional<Ordered>> values_;  ///< Empty for the result of an op that has failed.
-    std::set<int64_t> unread_;
-    Problems problems_;
+/// An input of the model, with the sizes and the order that the file gives it.
+struct Input {
+    int64_t index;
+    std::string name;
+    const wire::Input* declared;
+    /// MNN's converter writes 1 for a dynamic batch, and its runtime then takes any.
+    bool takesAnyBatch;
 };
+
+std::string batchOf(const Input& input) { return *unnamedSize(input.name, 0).symbolName(); }
+
+std::vector<Input> inputsOf(const wire::Net& net, const Options& options) {
+    std::vector<Input> inputs;
+    for (const wire::Op* op : entriesOf(net.ops())) {
+        if (op->kind() != wire::Kind::Input || lengthOf(op->outputs()) == 0) continue;
+        const std::string name = nameIn(net.tensor_names(), op->outputs()->Get(0));
+        const wire::Input& declared = orEmpty(op->parameter_as_Input());
+        const bool startsWithOne = lengthOf(declared.dims()) > 0 && declared.dims()->Get(0) == 1;
+        inputs.push_back({op->outputs()->Get(0), name, &declared,
+                          startsWithOne && net.usage() != wire::Usage::Static && !options.shapes.contains(name)});
+    }
+    return inputs;
+}
+
+/// A file that names none gives each result that nothing reads.
+Sizes outputsOf(const wire::Net& net) {
+    if (lengthOf(net.output_names()) == 0) {
+        std::set<int64_t> unread;
+        for (const wire::Op* op : entriesOf(net.ops())) {
+            for (const int64_t input : numbersOf(op->inputs())) unread.erase(input);
+            if (op->kind() == wire::Kind::Const || op->kind() == wire::Kind::Input) continue;
+            for (const int64_t output : numbersOf(op->outputs())) unread.insert(output);
+        }
+        return {unread.begin(), unread.end()};
+    }
+    const std::vector<const flatbuffers::String*> names = entriesOf(net.tensor_names());
+    Sizes indices;
+    for (const flatbuffers::String* name : *net.output_names()) {
+        indices.push_back(std::ranges::find(names, name->str(), textOf) - names.begin());
+        if (indices.back() == std::ssize(names)) invalid("there is no tensor for its output \"{}\"", name->str());
+    }
+    return indices;
+}
+
+Graph lowerNet(Model& model, GraphBuilder& builder, const std::vector<Input>& inputs, const Options& options) {
+    std::vector<DeclaredInput> declared;
+    for (const Input& input : inputs) {
+        Sizes sizes = numbersOf(input.declared->dims());
+        if (input.takesAnyBatch) {
+            sizes[0] = -1;
+            model.batches[batchOf(input)] = 1;
+        }
+        about(formatted("input \"{}\"", input.name), [&] {
+            expectKnownFields(*input.declared, model.file);
+            declared.push_back(
+                {input.name, {toDataType(input.declared->type()), resizableShape(input.name, sizes, options)}});
+        });
+    }
+    const Vars values = addInputs(builder, declared, options);
+    Scope scope(model, builder);
+    for (size_t i = 0; i < inputs.size(); ++i) scope.define(inputs[i].index, {values[i], inputs[i].declared->order()});
+    Problems problems = scope.lowerOps();
+    for (const int64_t index : outputsOf(model.net)) {
+        const std::string name = scope.nameOf(index);
+        attempt(problems, name, "output", [&] { builder.output(name, scope.find(index).var.id()); });
+    }
+    expectNone(problems);
+    return builder.finish();
+}
+
+/// Whether the graph's reshapes fit a batch of 2: for this input alone, or else for all that take any batch.
+bool fitsOtherBatch(const Graph& graph, const Input& input, const Bindings& ones) {
+    Bindings alone = ones;
+    alone[batchOf(input)] = 2;
+    Bindings together = ones;
+    for (auto& [name, size] : together) size = 2;
+    return std::ranges::all_of(graph.nodes, [&](const Node& node) {
+        if (!isA<Reshape>(node.op)) return true;
+        const Dim lost = product(graph.values[node.inputs[0]].shape) - product(graph.resultOf(node).shape);
+        // A size that only a run tells has a name with a question mark, and may be anything.
+        if (lost.text().find('?') != std::string::npos) return true;
+        return lost.evaluate(ones) != 0 || lost.evaluate(alone) == 0 || lost.evaluate(together) == 0;
+    });
+}
+
+/// Fixes the batches that the graph holds to 1, so that it has all the speed of fixed shapes. False if there are none.
+bool fixPinnedBatches(const Graph& graph, std::vector<Input>& inputs, const Bindings& ones) {
+    bool hasFixed = false;
+    for (Input& input : inputs) {
+        if (!input.takesAnyBatch || fitsOtherBatch(graph, input, ones)) continue;
+        input.takesAnyBatch = false;
+        hasFixed = true;
+    }
+    return hasFixed;
+}
+
+/// After a failure, fixes the inputs that are lists of one, such as a count or a shape; else all. False if none is
+/// left.
+bool fixSomeBatches(std::vector<Input>& inputs) {
+    const auto isList = [](const Input& input) { return input.takesAnyBatch && lengthOf(input.declared->dims()) == 1; };
+    const bool hasLists = std::ranges::any_of(inputs, isList);
+    const bool hasAny = std::ranges::any_of(inputs, &Input::takesAnyBatch);
+    for (Input& input : inputs) input.takesAnyBatch = input.takesAnyBatch && hasLists && !isList(input);
+    return hasAny;
+}
 
 bool isStripped(const wire::Op* op) {
     const wire::Convolution* conv = op->parameter_as_Convolution();
     const bool hasNone = op->kind() == wire::Kind::Im2Col || op->kind() == wire::Kind::Col2Im;
     return conv && !hasNone && lengthOf(op->inputs()) == 1 && lengthOf(conv->weights()) == 0 && !conv->coded() &&
-           !conv->old_integers() && lengthOf(conv->external()) == 0;
+           !conv->integers() && lengthOf(conv->external()) == 0;
 }
 
 }  // namespace
@@ -138,11 +137,24 @@ Graph importModel(std::string_view file, const std::filesystem::path& path, cons
         invalid("it is a benchmark model, whose weights were removed; only benchmark.out runs those");
     if (lacksWeights)
         options.warn(formatted("{} has no weights, so they are filled with seeded values", path.filename().string()));
-    GraphBuilder builder(GraphBuilder::Weights::KeepNarrow, options.limits);
-    builder.addFile(file.size());
-    Graph graph = Importer(*net, builder, Weights(builder, path, options.output, lacksWeights), options).run();
-    if (!textOf(net->biz_code()).empty()) graph.metadata["bizCode"] = textOf(net->biz_code());
-    return graph;
+
+    std::vector<Input> inputs = inputsOf(*net, options);
+    for (bool looksForPins = std::ssize(inputs) <= kMostBatches;;) {
+        GraphBuilder builder(GraphBuilder::Weights::KeepNarrow, options.limits);
+        builder.addFile(file.size());
+        Model model{
+            *net,
+            file,
+            {ExternalFiles(path, options.output, &builder), path.filename().string() + ".weight", lacksWeights}};
+        try {
+            Graph graph = lowerNet(model, builder, inputs, options);
+            if (std::exchange(looksForPins, false) && fixPinnedBatches(graph, inputs, model.batches)) continue;
+            if (!textOf(net->biz_code()).empty()) graph.metadata["bizCode"] = textOf(net->biz_code());
+            return graph;
+        } catch (const Error& error) {
+            if (error.fault() == Fault::Limit || !fixSomeBatches(inputs)) throw;
+        }
+    }
 }
 
 }  // namespace minnow::impl::mnn

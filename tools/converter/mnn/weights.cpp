@@ -165,13 +165,14 @@ std::string_view Weights::bytes(std::string_view own, const External* external, 
 
     uint64_t offset = 0;
     for (int i = 0; i <= index; ++i) offset += places[i];
-    return partOf(files_.open(externalName_).text(), formatted("\"{}\"", externalName_), offset, places[index + 1]);
+    return partOf(store_.files.open(store_.externalName).text(), formatted("\"{}\"", store_.externalName), offset,
+                  places[index + 1]);
 }
 
 Var Weights::seeded(DataType type, const Sizes& sizes) {
     builder_.expectRoom(type, sizes);
     Tensor tensor(type, sizes);
-    fillSeeded(tensor, seed_++);
+    fillSeeded(tensor, store_.seed++);
     return constant(std::move(tensor));
 }
 
@@ -186,7 +187,14 @@ Var Weights::ofBlob(const wire::Blob& blob) {
                                                              : bytesOf(blob.uint8s());
     const Sizes sizes = numbersOf(blob.dims());
     const std::string_view data = bytes(own, blob.external(), 0);
-    return cast(areStripped_ && data.empty() ? seeded(stored, sizes) : constant(fromBytes(stored, sizes, data)), type);
+    if (areStripped() && data.empty()) return cast(seeded(stored, sizes), type);
+    if (blob.order() != wire::Order::NC4HW4 || sizes.size() < 2)
+        return cast(constant(fromBytes(stored, sizes, data)), type);
+
+    // The elements lie as [blocks of channels, batch, the other axes, 4], with the last block filled up.
+    const Sizes blocked{(sizes[1] + 3) / 4, sizes[0], countOf(Sizes(sizes.begin() + 2, sizes.end())), 4};
+    const Var padded = mergeAxes(transpose(constant(fromBytes(stored, blocked, data)), {1, 0, 3, 2}), 1, 3);
+    return cast(reshape(slice(padded, 1, 0, sizes[1]), {padded.integers(sizes)}), type);
 }
 
 std::optional<Var> Weights::list(const flatbuffers::Vector<float>* own, const External* external, int index) {
@@ -198,9 +206,8 @@ Var Weights::ofConvolution(const wire::Convolution& conv, const Sizes& sizes) {
     const int64_t count = countOf(sizes);
     if (count == 0) invalid("its weights have the shape {}", toText(sizes));
     if (!conv.coded()) {
-        if (conv.old_integers()) unsupported("this form of 8-bit weights is not supported");
         const std::string_view data = bytes(bytesOf(conv.weights()), conv.external(), 0);
-        if (!data.empty() || !areStripped_) return constant(fromBytes(DataType::Float32, sizes, data));
+        if (!data.empty() || !areStripped()) return constant(fromBytes(DataType::Float32, sizes, data));
         // Of a size that keeps the activations near 1, since subnormal numbers are slow.
         return seeded(DataType::Float32, sizes) *
                std::sqrt(4.0 * static_cast<double>(sizes[0]) / static_cast<double>(count));
@@ -224,6 +231,15 @@ Var Weights::ofConvolution(const wire::Convolution& conv, const Sizes& sizes) {
     const std::vector<int8_t> codes = decode(coded, data, count, steps);
     if (std::ssize(codes) != count) invalid("it needs {} weights, not {}", count, codes.size());
     return fromCodes(builder_, codes, steps, coded.lowest() == 0 ? -128 : std::min(coded.lowest(), 0), sizes);
+}
+
+Var Weights::ofIntegerConvolution(const wire::Convolution& conv, const Sizes& sizes) {
+    const wire::Integers& integers = orEmpty(conv.integers());
+    if (lengthOf(integers.weights()) == 0) return ofConvolution(conv, sizes);
+    const std::optional<Var> scales = list(integers.scales() ? integers.scales() : orEmpty(conv.coded()).scales());
+    if (!scales) invalid("its weights have no scales");
+    return dequantize(constant(fromBytes(DataType::Int8, sizes, bytesOf(integers.weights()))),
+                      {*scales, std::nullopt, 0});
 }
 
 }  // namespace minnow::impl::mnn

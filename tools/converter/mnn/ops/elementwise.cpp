@@ -1,96 +1,28 @@
-#include "converter/mnn/ops/ops.hpp"
+#include "converter/lowering/random.hpp"
+#include "converter/mnn/scope.hpp"
 
 namespace minnow::impl::mnn {
 namespace {
 
 using wire::Kind;
 
-Var binary(wire::Binary function, Var a, Var b) {
-    using enum wire::Binary;
-    switch (function) {
-        case Add: return a + b;
-        case Sub: return a - b;
-        case Mul: return a * b;
-        case Div:
-        case RealDiv: return a / b;
-        case Pow: return power(a, b);
-        case OldMin:
-        case Minimum: return minimum(a, b);
-        case OldMax:
-        case Maximum: return maximum(a, b);
-        case Greater: return b < a;
-        case GreaterEqual: return b <= a;
-        case Less: return a < b;
-        case LessEqual: return a <= b;
-        case Equal: return equal(a, b);
-        case NotEqual: return !equal(a, b);
-        case FloorDiv: return floorDivide(a, b);
-        case FloorMod: return a % b;
-        case Mod: return isFloat(a.type()) ? call(Function::Fmod, {a, b}) : a % b;
-        case SquaredDifference: return square(a - b);
-        case Atan2: return atan2(a, b);
-        case LogicalOr: return !equal(a, 0) || !equal(b, 0);
-        case LogicalXor: return !equal(equal(a, 0), equal(b, 0));
-        case BitAnd: return call(Function::BitAnd, {a, b});
-        case BitOr: return call(Function::BitOr, {a, b});
-        case BitXor: return call(Function::BitXor, {a, b});
-        case ShiftLeft: return call(Function::ShiftLeft, {a, b});
-        case ShiftRight: return call(Function::ShiftRight, {a, b});
-        case MulSilu: return a * call(Function::Silu, {b});
-        default: unsupported("the function {} is not supported", static_cast<int>(function));
-    }
-}
-
 Results binaryOp(Operator& n) {
     const auto& parameter = n.parameter<wire::BinaryOp>();
-    const DataType type = isFloat(n[1].type()) ? n[1].type() : n[0].type();
-    const Var y = binary(parameter.function(), cast(n[0], type), cast(n[1], type));
-    return parameter.relu() == 1 ? relu(y) : y;
-}
-
-Results unaryOp(Operator& n) {
-    using enum wire::Unary;
-    constexpr std::pair<wire::Unary, Function> kPrimitives[] = {
-        {Abs, Function::Abs},          {Neg, Function::Neg},         {Floor, Function::Floor},
-        {Ceil, Function::Ceil},        {Sqrt, Function::Sqrt},       {Exp, Function::Exp},
-        {Log, Function::Log},          {Sin, Function::Sin},         {Cos, Function::Cos},
-        {Atan, Function::Atan},        {Log1p, Function::Log1p},     {Softplus, Function::Softplus},
-        {Sign, Function::Sign},        {Round, Function::Round},     {Erf, Function::Erf},
-        {Expm1, Function::Expm1},      {Sigmoid, Function::Sigmoid}, {Tanh, Function::Tanh},
-        {Gelu, Function::Gelu},        {Silu, Function::Silu},       {HardSwish, Function::HardSwish},
-        {GeluTanh, Function::GeluTanh}};
-    const wire::Unary function = n.parameter<wire::UnaryOp>().function();
-    const Var x = n[0];
-    for (const auto& [theirs, ours] : kPrimitives) {
-        if (theirs == function) return call(ours, {x});
-    }
-    switch (function) {
-        case Square: return square(x);
-        case Rsqrt: return 1 / sqrt(x);
-        case Reciprocal: return 1 / x;
-        case Tan: return tan(x);
-        case Asin: return asin(x);
-        case Acos: return acos(x);
-        case Sinh: return sinh(x);
-        case Cosh: return cosh(x);
-        case Asinh: return asinh(x);
-        case Acosh: return acosh(x);
-        case Atanh: return atanh(x);
-        case Erfc: return 1 - call(Function::Erf, {x});
-        default:
-            unsupported("the function {} ({}) is not supported", EnumNameUnary(function), static_cast<int>(function));
-    }
+    // In a static model, as many elements match one to one, whatever the two shapes.
+    const bool isFlat = n.scope().isStatic() && n[0].shape() != n[1].shape();
+    const Var y =
+        isFlat ? binary(parameter.function(), toList(n[0]), toList(n[1])) : binary(parameter.function(), n[0], n[1]);
+    return parameter.activation() == wire::Activation::Relu && y.type() != DataType::Bool ? relu(y) : y;
 }
 
 Results eltwise(Operator& n) {
     constexpr std::array kFolds{Function::Mul, Function::Add, Function::Max, Function::Sub};
     const auto& parameter = n.parameter<wire::Eltwise>();
     const auto fold = static_cast<size_t>(parameter.fold());
-    if (fold >= kFolds.size()) unsupported("the function {} is not supported", fold);
     Vars inputs = n.inputs();
     for (int64_t i = 0; i < std::min<int64_t>(lengthOf(parameter.factors()), std::ssize(inputs)); ++i)
         inputs[i] = times(inputs[i], parameter.factors()->Get(i));
-    return folded(kFolds[fold], inputs);
+    return folded(kFolds.at(fold), inputs);
 }
 
 Results reluOp(Operator& n) {
@@ -120,6 +52,42 @@ Results castOp(Operator& n) {
     return cast(n[0], target == wire::Type::Bool ? DataType::Bool : toDataType(target));
 }
 
+/// One number for all channels, or one for each, from `list`.
+Var forChannels(Operator& n, Var list) { return product(list.shape()) == 1 ? toScalar(list) : n.perChannel(list); }
+
+/// The scale and the zero point between a float tensor and its int8 form.
+std::pair<Var, Var> scaleAndZero(Operator& n) {
+    const auto& p = n.parameter<wire::Integers>();
+    const std::optional<Var> scales = n.weights().list(p.tensor_scales());
+    if (!scales) invalid("it has no scale");
+    return {forChannels(n, *scales), forChannels(n, n.weights().list(p.zeros()).value_or(scales->scalar(p.zero())))};
+}
+
+Results floatToInt8(Operator& n) {
+    const auto& p = n.parameter<wire::Integers>();
+    const auto [scale, zero] = scaleAndZero(n);
+    return cast(clip(roundAway(n[0] * scale + zero), p.low(), p.high()), DataType::Int8);
+}
+
+Results int8ToFloat(Operator& n) {
+    const auto [scale, zero] = scaleAndZero(n);
+    return (cast(n[0], DataType::Float32) - zero) * scale;
+}
+
+/// A normal distribution has its mean in `low`, and its deviation in `high`. Seeds of 0 mean none.
+template <bool IsNormal>
+Results randomOp(Operator& n) {
+    const auto& p = n.parameter<wire::Random>();
+    const uint64_t both = uint64_t{static_cast<uint32_t>(p.second_seed())} << 32 | static_cast<uint32_t>(p.seed());
+    const std::optional<uint64_t> seed = both != 0 ? std::optional(both) : std::nullopt;
+    const Var shape = toList(toInteger(n[0]));
+    const Var low = n.has(1) ? cast(n[1], DataType::Float32) : cast(shape, DataType::Float32).scalar(p.low());
+    const Var high = n.has(1) ? cast(n[2], DataType::Float32) : low.scalar(p.high());
+    const Var y = low + (IsNormal ? randomNormal(shape, seed) * high : randomUniform(shape, seed) * (high - low));
+    const DataType type = toDataType(p.type());
+    return isFloat(type) ? y : cast(floor(y), type);
+}
+
 constexpr Lowering kLowerings[] = {
     {Kind::BinaryOp, binaryOp},
     {Kind::Cast, castOp},
@@ -127,8 +95,12 @@ constexpr Lowering kLowerings[] = {
     {Kind::Dropout, [](Operator& n) -> Results { return n[0]; }},
     {Kind::ELU, [](Operator& n) -> Results { return elu(n[0], n.parameter<wire::Elu>().alpha()); }},
     {Kind::Eltwise, eltwise},
-    {Kind::Identity, [](Operator& n) -> Results { return n.inputs(); }},
+    {Kind::FloatToInt8, floatToInt8},
+    {Kind::Int8ToFloat, int8ToFloat},
+    {Kind::Identity, [](Operator& n) -> Results { return n.give(n.inputsFrom(0)); }},
     {Kind::PReLU, prelu},
+    {Kind::RandomNormal, randomOp<true>},
+    {Kind::RandomUniform, randomOp<false>},
     {Kind::ReLU, reluOp},
     {Kind::ReLU6,
      [](Operator& n) -> Results {
@@ -143,10 +115,85 @@ constexpr Lowering kLowerings[] = {
      }},
     {Kind::Sigmoid, [](Operator& n) -> Results { return sigmoid(n[0]); }},
     {Kind::TanH, [](Operator& n) -> Results { return tanh(n[0]); }},
-    {Kind::UnaryOp, unaryOp},
+    {Kind::UnaryOp, [](Operator& n) -> Results { return unary(n.parameter<wire::UnaryOp>().function(), n[0]); }},
 };
 
 }  // namespace
+
+Var unary(wire::Unary function, Var x) {
+    using enum wire::Unary;
+    constexpr std::pair<wire::Unary, Function> kPrimitives[] = {
+        {Abs, Function::Abs},          {Neg, Function::Neg},
+        {Floor, Function::Floor},      {Ceil, Function::Ceil},
+        {Sqrt, Function::Sqrt},        {Exp, Function::Exp},
+        {Log, Function::Log},          {Sin, Function::Sin},
+        {Cos, Function::Cos},          {Atan, Function::Atan},
+        {Log1p, Function::Log1p},      {Softplus, Function::Softplus},
+        {Sign, Function::Sign},        {Erf, Function::Erf},
+        {Expm1, Function::Expm1},      {Sigmoid, Function::Sigmoid},
+        {Tanh, Function::Tanh},        {Gelu, Function::Gelu},
+        {Silu, Function::Silu},        {HardSwish, Function::HardSwish},
+        {GeluTanh, Function::GeluTanh}};
+    for (const auto& [theirs, ours] : kPrimitives) {
+        if (theirs == function) return call(ours, {x});
+    }
+    switch (function) {
+        case Round: return roundAway(x);
+        case Square: return square(x);
+        case Rsqrt: return 1 / sqrt(x);
+        case Reciprocal: return 1 / x;
+        case Tan: return tan(x);
+        case Asin: return asin(x);
+        case Acos: return acos(x);
+        case Sinh: return sinh(x);
+        case Cosh: return cosh(x);
+        case Asinh: return asinh(x);
+        case Acosh: return acosh(x);
+        case Atanh: return atanh(x);
+        case Erfc: return 1 - call(Function::Erf, {x});
+        default:
+            unsupported("the function {} ({}) is not supported", EnumNameUnary(function), static_cast<int>(function));
+    }
+}
+
+Var binary(wire::Binary function, Var a, Var b) {
+    using enum wire::Binary;
+    a = cast(a, isFloat(b.type()) ? b.type() : a.type());
+    b = cast(b, a.type());
+    switch (function) {
+        case Add: return a + b;
+        case Sub: return a - b;
+        case Mul: return a * b;
+        case Div:
+        case RealDiv: return a / b;
+        case Pow: return power(a, b);
+        case OldMin:
+        case Minimum: return minimum(a, b);
+        case OldMax:
+        case Maximum: return maximum(a, b);
+        case Greater: return b < a;
+        case GreaterEqual: return b <= a;
+        case Less: return a < b;
+        case LessEqual: return a <= b;
+        case Equal: return equal(a, b);
+        case NotEqual: return !equal(a, b);
+        case FloorDiv: return floorDivide(a, b);
+        // MNN has the two remainders of integers the other way round.
+        case FloorMod: return isFloat(a.type()) ? a % b : call(Function::Fmod, {a, b});
+        case Mod: return isFloat(a.type()) ? call(Function::Fmod, {a, b}) : a % b;
+        case SquaredDifference: return square(a - b);
+        case Atan2: return atan2(a, b);
+        case LogicalOr: return !equal(a, 0) || !equal(b, 0);
+        case LogicalXor: return !equal(a, b);
+        case BitAnd: return call(Function::BitAnd, {a, b});
+        case BitOr: return call(Function::BitOr, {a, b});
+        case BitXor: return call(Function::BitXor, {a, b});
+        case ShiftLeft: return call(Function::ShiftLeft, {a, b});
+        case ShiftRight: return call(Function::ShiftRight, {a, b});
+        case MulSilu: return a * call(Function::Silu, {b});
+        default: unsupported("the function {} is not supported", static_cast<int>(function));
+    }
+}
 
 Lowerings elementwiseOps() { return kLowerings; }
 

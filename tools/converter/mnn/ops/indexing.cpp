@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "converter/lowering/control_flow.hpp"
 #include "converter/lowering/detection.hpp"
 #include "converter/mnn/ops/ops.hpp"
 
@@ -10,15 +11,37 @@ namespace {
 
 using wire::Kind;
 
+/// An index outside the axis gives zeros. An axis in the parameter counts before one in the inputs.
 Results gatherOp(Operator& n) {
     n.order = n.input(0).order;
-    return gather(n[0], n.integer(2, n.parameter<wire::Axis>().axis()), {n[1]});
+    const int64_t given = n.integer(2, 0);
+    const int64_t axis = n[0].axis(n.table().parameter_as_Axis() ? n.parameter<wire::Axis>().axis() : given);
+    const Var indices = n[1];
+    const Var size = cast(toScalar(n[0].size(axis)), indices.type());
+    const Var inside = 0 <= indices && indices < size;
+    const Constant known = inside.constant();
+    if (known && std::ranges::count(known->integers(), 0) == 0) return gather(n[0], axis, {indices});
+    const Var spread = reshape(inside, {indices.sizes(), indices.integers(Sizes(n[0].rank() - axis - 1, 1))});
+    return select(spread, gather(n[0], axis, {select(inside, indices, 0)}), 0);
 }
 
-/// A function below 0, or none, replaces.
+/// With batch axes, MNN's converter has added the offset of each batch to the indices already.
+Results gatherTuples(Operator& n) {
+    const int64_t batchAxes = n.parameter<wire::Axis>().axis();
+    const Vars indices = tupleIndices(toInteger(n[1]));
+    if (batchAxes == 0) return gather(n[0], 0, indices);
+    const int64_t end = batchAxes + std::ssize(indices);
+    if (batchAxes < 0 || end > n[0].rank())
+        invalid("the indices do not fit {} batch axes of {}", batchAxes, toText(n[0].shape()));
+    Var row = indices[0];
+    for (int64_t i = 1; i < std::ssize(indices); ++i) row = row * toScalar(n[0].size(batchAxes + i)) + indices[i];
+    return gather(mergeAxes(n[0], 0, end), 0, {row});
+}
+
+/// With no function, an update replaces.
 Function combination(Operator& n) {
     const wire::BinaryOp* given = n.table().parameter_as_BinaryOp();
-    if (!given || static_cast<int>(given->function()) < 0) return Function::Identity;
+    if (!given || given->function() == wire::Binary::None) return Function::Identity;
     switch (given->function()) {
         case wire::Binary::Add: return Function::Add;
         case wire::Binary::Mul: return Function::Mul;
@@ -42,7 +65,9 @@ Results argOp(Operator& n) {
 
 Results cumsum(Operator& n) {
     const auto& parameter = n.parameter<wire::CumSum>();
-    return cumulativeSum(n[0], n.integer(1, 0), parameter.is_exclusive(), parameter.is_reversed());
+    return forAxis(n.list(1, {0}), n[0].rank(), {n[0]}, [&](const Vars& x, int64_t axis) {
+        return cumulativeSum(x[0], axis, parameter.is_exclusive(), parameter.is_reversed());
+    });
 }
 
 Results suppress(Operator& n) {
@@ -60,16 +85,33 @@ Results detection(Operator& n) {
                    p.least_score(), p.overlap(), scales});
 }
 
+/// Sorted. Of two outputs, the second is each element's place among the values. Four are ONNX's.
+Results unique(Operator& n) {
+    const Var x = toList(n[0]);
+    const Var places = add(RankRows{}, {unsqueeze(x, {1})});
+    const Var count = maximum(largest(places, {0}), -1) + 1;
+    const Var first = scatter(expand(x.size(0), {count}), 0, {places}, positions(x, 0), Function::Min);
+    const Var values = gather(x, 0, {first});
+    if (n.outputCount() <= 2) return Vars{values, places};
+    return Vars{values, first, places,
+                scatter(expand(x.integer(0), {count}), 0, {places}, x.integer(1), Function::Add)};
+}
+
+Results eyeLike(Operator& n) {
+    const Var diagonal = n.has(1) ? toScalar(toInteger(n[1])) : n[0].integer(0);
+    return expand(cast(equal(positions(n[0], -1) - positions(n[0], -2), diagonal), n[0].type()), {n[0].sizes()});
+}
+
 constexpr Lowering kLowerings[] = {
     {Kind::ArgMax, argOp<true>},
     {Kind::ArgMin, argOp<false>},
     {Kind::CumSum, cumsum},
     {Kind::DetectionPostProcess, detection},
-    {Kind::Fill, [](Operator& n) -> Results { return expand(toScalar(n[1]), {toInteger(n[0])}); }},
+    {Kind::EyeLike, eyeLike},
+    {Kind::Fill, [](Operator& n) -> Results { return expand(toScalar(n[1]), {toList(toInteger(n[0]))}); }},
     {Kind::Gather, gatherOp},
     {Kind::GatherElements, [](Operator& n) -> Results { return gatherElements(n[0], n[1], n.integer(2, 0)); }},
-    {Kind::GatherND,
-     [](Operator& n) -> Results { return gather(n[0], 0, tupleIndices(n[1], n.parameter<wire::Axis>().axis())); }},
+    {Kind::GatherND, gatherTuples},
     {Kind::GatherV2, gatherOp},
     {Kind::NonMaxSuppressionV2, suppress},
     {Kind::OneHot,
@@ -84,6 +126,7 @@ constexpr Lowering kLowerings[] = {
     {Kind::ScatterNd, scatterTuples},
     {Kind::TopKV2,
      [](Operator& n) -> Results { return topK(n[0], n[1], n.integer(2, -1), n.parameter<wire::TopK>().largest()); }},
+    {Kind::Unique, unique},
     {Kind::Where, [](Operator& n) -> Results { return transpose(add(NonZero{}, {n[0]}), {1, 0}); }},
     {Kind::ZerosLike, [](Operator& n) -> Results { return expand(n[0].scalar(0), {n[0].sizes()}); }},
 };

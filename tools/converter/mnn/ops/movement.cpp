@@ -1,8 +1,9 @@
 #include <numeric>
 
+#include "converter/lowering/axes.hpp"
 #include "converter/lowering/blocks.hpp"
 #include "converter/lowering/indexing.hpp"
-#include "converter/mnn/ops/ops.hpp"
+#include "converter/mnn/scope.hpp"
 
 namespace minnow::impl::mnn {
 namespace {
@@ -32,14 +33,17 @@ Var reshaped(Operator& n, Var y) {
     return first.id() == n[0].id() ? y : reshape(first, {y.sizes()});
 }
 
-/// The sizes of a tensor in NC4HW4 may be given for NHWC.
+/// A tensor in NC4HW4 may be reshaped as NHWC. A second input then has the sizes in that order, but the parameter not.
 Results reshapeOp(Operator& n) {
     const auto& parameter = n.parameter<wire::Reshape>();
     const Var shape = n.has(1) ? toList(toInteger(n[1])) : n[0].integers(numbersOf(parameter.dims()));
+    // A 0 keeps a size, except from TensorFlow, whose lists are NHWC.
+    const Reshape op{!n.has(1) || n.input(1).order != Order::NHWC || product(n[0].shape()) != 0};
     n.order = n.input(0).order;
-    if (n.order != Order::NC4HW4 || parameter.order() != Order::NHWC)
-        return reshaped(n, add(Reshape{true}, {n[0], shape}));
-    return reordered(add(Reshape{true}, {reordered(n[0], n.order, Order::NHWC), shape}), Order::NHWC, n.order);
+    if (n.order != Order::NC4HW4 || parameter.order() != Order::NHWC) return reshaped(n, add(op, {n[0], shape}));
+    const auto channelsLast = [&](Var x) { return reordered(x, n.order, Order::NHWC); };
+    const Var sizes = n.has(1) ? shape : channelsLast(add(op, {n[0], shape})).sizes();
+    return reordered(add(op, {channelsLast(n[0]), sizes}), Order::NHWC, n.order);
 }
 
 Results flattenOp(Operator& n) {
@@ -49,11 +53,24 @@ Results flattenOp(Operator& n) {
         n, parameter.last() == 0 ? flatten(n[0], first) : mergeAxes(n[0], first, n[0].axis(parameter.last()) + 1));
 }
 
-Axes axesToSqueeze(Operator& n) { return n.integers(1, numbersOf(n.parameter<wire::Squeeze>().axes())); }
+Var axesToSqueeze(Operator& n) { return n.list(1, numbersOf(n.parameter<wire::Squeeze>().axes())); }
 
 Results squeezeOp(Operator& n) {
-    const Axes axes = axesToSqueeze(n);
-    return reshaped(n, axes.empty() ? squeezeOnes(n[0]) : squeeze(n[0], axes));
+    const Var axes = axesToSqueeze(n);
+    if (axes.shape()[0] != 0) return reshaped(n, dropAxes(n[0], axes));
+    if (std::ranges::any_of(n[0].shape(), [&](const Dim& size) { return n.scope().isOneAtDeclaredBatch(size); }))
+        unsupported("the rank of its result depends on the batch");
+    return reshaped(n, squeezeOnes(n[0]));
+}
+
+/// Without axes, it turns their order round.
+Results permute(Operator& n) {
+    Axes axes = n.integers(1, numbersOf(n.parameter<wire::Permute>().axes()));
+    if (axes.empty()) {
+        axes = axesOf(n[0].rank());
+        std::ranges::reverse(axes);
+    }
+    return transpose(n[0], axes);
 }
 
 Results shapeOp(Operator& n) {
@@ -84,18 +101,34 @@ Results splitOp(Operator& n) {
 /// TensorFlow's form has the steps at input 3. ONNX's has the axes there, and then the steps.
 Results stridedSliceOp(Operator& n) {
     const auto& p = n.parameter<wire::StridedSlice>();
-    const Var starts = toList(toInteger(n[1]));
+    const Var starts = n.list(1, {});
     const Var ends = toList(toInteger(n[2]));
-    const int64_t count = std::min<int64_t>(starts.shape()[0].number(), 2 * kMaxRank);
-    const Sizes steps = n.integers(p.names_axes() != 0 ? 4 : 3, Sizes(count, 1));
+    const int64_t count = starts.shape()[0].number();
     if (p.names_axes() == 0)
-        return stridedSlice(n[0], starts, ends, steps,
+        return stridedSlice(n[0], starts, ends, n.integers(3, Sizes(count, 1)),
                             {p.no_start(), p.no_end(), p.ellipsis(), p.new_axis(), p.index()});
-    Axes axes = n.integers(3, axesOf(count));
-    for (int64_t& axis : axes) axis = n[0].axis(axis);
     // "To the end" was cut down to 32 bits, which a dynamic size is not known to stay below.
     const Var far = select(ends < INT32_MAX, ends, ends.integer(kEnd));
-    return add(Slice{axes, steps}, {n[0], starts, ends.constant() ? far : ends});
+    return sliceAxes(n[0], starts, ends.constant() ? far : ends, n.list(3, axesOf(count)), n.list(4, Sizes(count, 1)));
+}
+
+/// Where only the run tells a start, as in a loop over time, a Gather keeps the size known.
+Results sliceTf(Operator& n) {
+    const auto isFromShapes = [&](Var x) { return x.constant() || n.builder()[x.id()].isShapeArithmetic; };
+    if (isFromShapes(n[1])) return sliceBySize(n[0], n[1], n[2]);
+    Var x = n[0];
+    for (const int64_t axis : axesOf(x.rank())) {
+        const Var start = toInteger(at(toList(n[1]), axis));
+        const Var size = toInteger(at(toList(n[2]), axis));
+        const auto known = n.builder()[size.id()].elements;
+        if (!start.constant() && known && known->size() == 1 && known->front().isNonNegative()) {
+            x = gather(x, axis, {start + iota(size)});
+        } else {
+            const Var first = select(start < 0, start + x.size(axis), start);
+            x = slice(x, axis, first, select(size < 0, x.size(axis), first + size));
+        }
+    }
+    return x;
 }
 
 Results padOp(Operator& n) {
@@ -113,12 +146,21 @@ Results padOp(Operator& n) {
 Results broadcastTo(Operator& n) {
     const int64_t added = n.parameter<wire::Axis>().axis() != 0 ? product(n[1].shape()).number() - n[0].rank() : 0;
     if (added < 0 || added > kMaxRank) invalid("the shape does not fit the input {}", toText(n[0].shape()));
-    return expand(reshape(n[0], {n[0].sizes(), n[0].integers(Sizes(added, 1))}), {toInteger(n[1])});
+    return expand(reshape(n[0], {n[0].sizes(), n[0].integers(Sizes(added, 1))}), {toList(toInteger(n[1]))});
 }
 
 Results depthToSpaceOp(Operator& n) {
     const auto& parameter = n.parameter<wire::Blocks>();
     return depthToSpace(n[0], parameter.size(), n.hasChannelsLast(), parameter.has_channels_outermost());
+}
+
+Results spaceToDepthOp(Operator& n) {
+    const auto& parameter = n.parameter<wire::Blocks>();
+    const Var y = spaceToDepth(n[0], parameter.size(), n.hasChannelsLast());
+    if (!parameter.has_channels_outermost()) return y;
+    const int64_t axis = y.axis(n.hasChannelsLast() ? -1 : 1);
+    const Var apart = splitAxis(y, axis, {int64_t{parameter.size()} * parameter.size(), -1});
+    return mergeAxes(moveAxis(apart, axis, axis + 1), axis, axis + 2);
 }
 
 template <Var (*Move)(Var, const Sizes&, Var)>
@@ -156,27 +198,26 @@ constexpr Lowering kLowerings[] = {
     {Kind::DepthToSpace, depthToSpaceOp},
     {Kind::ExpandDims,
      [](Operator& n) -> Results {
-         return reshaped(n, unsqueeze(n[0], n.integers(1, {n.parameter<wire::ExpandDims>().axis()})));
+         return reshaped(n, insertAxes(n[0], n.list(1, {n.parameter<wire::ExpandDims>().axis()})));
      }},
     {Kind::Flatten, flattenOp},
     {Kind::Pack, [](Operator& n) -> Results { return stack(n.inputs(), n.parameter<wire::Pack>().axis()); }},
     {Kind::Padding, padOp},
-    {Kind::Permute,
-     [](Operator& n) -> Results {
-         return transpose(n[0], n.integers(1, numbersOf(n.parameter<wire::Permute>().axes())));
-     }},
+    {Kind::Permute, permute},
     {Kind::Rank, [](Operator& n) -> Results { return n[0].integer(n[0].rank()); }},
     {Kind::Reshape, reshapeOp},
     {Kind::Reverse, reverse},
+    {Kind::ReverseSequence,
+     [](Operator& n) -> Results {
+         const auto& parameter = n.parameter<wire::ReverseSequence>();
+         return reverseSequences(n[0], n[1], parameter.time_axis(), parameter.batch_axis());
+     }},
     {Kind::Shape, shapeOp},
     {Kind::Size, [](Operator& n) -> Results { return toScalar(productOf(n[0].sizes())); }},
     {Kind::Slice, splitOp},
-    {Kind::SliceTf, [](Operator& n) -> Results { return sliceBySize(n[0], n[1], n[2]); }},
+    {Kind::SliceTf, sliceTf},
     {Kind::SpaceToBatchND, spaceAndBatch<spaceToBatch>},
-    {Kind::SpaceToDepth,
-     [](Operator& n) -> Results {
-         return spaceToDepth(n[0], n.parameter<wire::Blocks>().size(), n.hasChannelsLast());
-     }},
+    {Kind::SpaceToDepth, spaceToDepthOp},
     {Kind::Squeeze, squeezeOp},
     {Kind::StridedSlice, stridedSliceOp},
     {Kind::Tile, [](Operator& n) -> Results { return tile(n[0], n[1]); }},
@@ -184,7 +225,7 @@ constexpr Lowering kLowerings[] = {
     {Kind::Transpose, [](Operator& n) -> Results { return transpose(n[0], n.integers(1, {})); }},
     {Kind::Unpack,
      [](Operator& n) -> Results { return unstack(n[0], n.parameter<wire::Axis>().axis(), n.outputCount()); }},
-    {Kind::Unsqueeze, [](Operator& n) -> Results { return reshaped(n, unsqueeze(n[0], axesToSqueeze(n))); }},
+    {Kind::Unsqueeze, [](Operator& n) -> Results { return reshaped(n, insertAxes(n[0], axesToSqueeze(n))); }},
 };
 
 }  // namespace

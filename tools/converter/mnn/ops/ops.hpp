@@ -24,26 +24,40 @@ struct Ordered {
     Var var;
     wire::Order order;
     Shortcuts shortcuts{};
+    /// How int8 stands for it in the ops that MNN computes in that type, and whether its values are on those steps.
+    const wire::Quantization* quantization = nullptr;
+    bool isRounded = false;
+    /// It is a tensor array that nothing has written to, so the shape of its elements is still open.
+    bool isBlank = false;
 };
+
+class Scope;
 
 /// One op, as its lowering sees it. Results that are int64 or bool become int32.
 class Operator {
 public:
-    Operator(const wire::Op& op, std::vector<Ordered> inputs, GraphBuilder& builder, Weights& weights)
+    Operator(const wire::Op& op, std::vector<Ordered> inputs, Scope& scope)
         : order(inputs.empty() ? op.order()
                                : std::ranges::max(inputs, {}, [](const Ordered& x) { return x.var.rank(); }).order),
           op_(op),
           inputs_(std::move(inputs)),
-          builder_(builder),
-          weights_(weights) {}
+          scope_(scope) {}
 
     /// A lowering may set these for its results. The order is else that of the first input of the highest rank.
     wire::Order order;
     Shortcuts shortcuts;
 
+    /// Returns the values of results that each have an order of their own, and keeps the rest.
+    Vars give(std::vector<Ordered> results);
+    /// A lowering's result, with all that is known of it.
+    Ordered described(Var result, size_t index) const;
+    /// Refuses the op if it has an input after the last that its lowering has read.
+    void expectInputsRead() const;
+
     const wire::Op& table() const { return op_; }
-    GraphBuilder& builder() const { return builder_; }
-    Weights& weights() const { return weights_; }
+    Scope& scope() const { return scope_; }
+    GraphBuilder& builder() const;
+    Weights& weights() const;
     template <class Table>
     const Table& parameter() const {
         return orEmpty(op_.parameter_as<Table>());
@@ -52,15 +66,18 @@ public:
     bool has(size_t input) const { return input < inputs_.size(); }
     const Ordered& input(size_t input) const {
         if (!has(input)) invalid("input {} is missing", input);
+        read_ = std::max(read_, input + 1);
         return inputs_[input];
     }
+    /// The inputs from `first` on.
+    std::vector<Ordered> inputsFrom(size_t first) const;
     Var operator[](size_t index) const { return input(index).var; }
     std::optional<Var> optional(size_t input) const {
         return has(input) ? std::optional((*this)[input]) : std::nullopt;
     }
     Vars inputs() const {
         Vars values;
-        for (const Ordered& input : inputs_) values.push_back(input.var);
+        for (const Ordered& input : inputsFrom(0)) values.push_back(input.var);
         return values;
     }
     /// The elements of an input that must be constant, or `otherwise` if there is no such input.
@@ -69,6 +86,13 @@ public:
     }
     int64_t integer(size_t input, int64_t otherwise) const {
         return has(input) ? knownIntegers(toScalar((*this)[input]), formatted("input {}", input))[0] : otherwise;
+    }
+    /// The same as an int64 list of a fixed length, whose elements may be known only in the run.
+    Var list(size_t input, const Sizes& otherwise) const {
+        const Var values = has(input) ? toList(toInteger((*this)[input])) : (*this)[0].integers(otherwise);
+        if (!isStatic(values.shape()) || values.shape()[0].number() > 2 * kMaxRank)
+            unsupported("input {} must be a short list of fixed length, not {}", input, toText(values.shape()));
+        return values;
     }
     int64_t outputCount() const { return lengthOf(op_.outputs()); }
 
@@ -81,8 +105,9 @@ public:
 private:
     const wire::Op& op_;
     std::vector<Ordered> inputs_;
-    GraphBuilder& builder_;
-    Weights& weights_;
+    Scope& scope_;
+    std::vector<Ordered> given_;
+    mutable size_t read_ = 0;
 };
 
 struct Lowering {
@@ -95,9 +120,25 @@ using Lowerings = std::span<const Lowering>;
 Lowerings elementwiseOps();
 Lowerings movementOps();
 Lowerings indexingOps();
+Lowerings convolutionOps();
+Lowerings poolingOps();
+Lowerings resamplingOps();
 Lowerings layerOps();
+Lowerings recurrentOps();
+Lowerings controlOps();
+Lowerings tensorArrayOps();
+Lowerings regionOps();
 
-inline constexpr Lowerings (*kOpFamilies[])() = {elementwiseOps, movementOps, indexingOps, layerOps};
+inline constexpr Lowerings (*kOpFamilies[])() = {elementwiseOps, movementOps,    indexingOps, convolutionOps,
+                                                 poolingOps,     resamplingOps,  layerOps,    recurrentOps,
+                                                 controlOps,     tensorArrayOps, regionOps};
+
+/// MNN's pointwise functions, which the commands of a static model use too.
+Var unary(wire::Unary function, Var x);
+Var binary(wire::Binary function, Var a, Var b);
+
+/// A While whose body is a list of commands on regions.
+Results regionLoop(Operator& n);
 
 /// With its channels where another order has them.
 inline Var reordered(Var x, wire::Order from, wire::Order to) {
@@ -105,5 +146,8 @@ inline Var reordered(Var x, wire::Order from, wire::Order to) {
     if (x.rank() < 3 || wasLast == (to == wire::Order::NHWC)) return x;
     return wasLast ? moveAxis(x, -1, 1) : moveAxis(x, 1, -1);
 }
+
+/// Ties go away from zero, as everywhere in MNN.
+inline Var roundAway(Var x) { return select(equal(abs(x) % 1, 0.5), x + sign(x) * 0.5, round(x)); }
 
 }  // namespace minnow::impl::mnn

@@ -1,0 +1,137 @@
+#include <array>
+#include <utility>
+
+#include "converter/mnn/ops/windows.hpp"
+
+namespace minnow::impl::mnn {
+namespace {
+
+using wire::Kind;
+
+Var poolGlobally(Operator& n, Var x, bool averages) {
+    return reduce(averages ? Reduce::Kind::Mean : Reduce::Kind::Max, x,
+                  axesOf(x.rank(), {0, x.axis(n.hasChannelsLast() ? -1 : 1)}));
+}
+
+/// It takes any rank. An average leaves out the padding.
+Results pool3d(Operator& n) {
+    const auto& p = n.parameter<wire::Pool3D>();
+    if (p.is_global()) return poolGlobally(n, n[0], p.averages());
+    const Sizes kernel = numbersOf(p.kernel());
+    const Sizes given = p.padding() == wire::Padding::Explicit ? numbersOf(p.pads()) : Sizes{};
+    Sizes strides = numbersOf(p.strides());
+    strides.resize(kernel.size(), 1);
+    Sizes pads(2 * kernel.size());
+    for (size_t i = 0; i < pads.size() && !given.empty(); ++i) pads[i] = given[i % given.size()];
+    const auto padding = p.padding() == wire::Padding::Same ? Window::Padding::SameAfter : Window::Padding::Explicit;
+    return pooled(p.averages() ? Pool::Kind::Average : Pool::Kind::Max, n[0], kernel,
+                  {strides, Sizes(kernel.size(), 1), pads, padding, false, n.hasChannelsLast()});
+}
+
+/// A pool of a feature map, which MNN's rules for its edges may need more than one primitive for.
+struct Pooling {
+    Var x;
+    Window window;
+    Sizes kernel;
+
+    int64_t axis(int64_t i) const { return (window.channelsLast ? 1 : 2) + i; }
+    Var along(int64_t i, Var list) const { return alongAxis(list, axis(i), 4); }
+
+    /// The padding before a spatial axis, given the result.
+    Var before(int64_t i, Var y) const {
+        if (window.padding == Window::Padding::Explicit) return x.integers({window.pads[i]});
+        return maximum((y.size(axis(i)) - 1) * x.integer(window.strides[i]) + x.integer(kernel[i]) - x.size(axis(i)),
+                       0) /
+               2;
+    }
+
+    /// Rounding up, MNN keeps a last window that starts past the feature map. Its maximum is the edge's, and its mean
+    /// 0.
+    Var pool(Pool::Kind kind) const {
+        Var y = x;
+        Window inner = window;
+        std::array<std::optional<Var>, 2> counts;
+        for (int64_t i = 0; i < 2 && window.roundUp; ++i) {
+            const int64_t pads = window.pads[i] + window.pads[2 + i];
+            const int64_t stride = window.strides[i];
+            const Var count = (x.size(axis(i)) + x.integer(pads + stride - 1 - kernel[i])) / x.integer(stride) + 1;
+            const Var overhang = (count - 1) * x.integer(stride) - x.size(axis(i)) - x.integer(window.pads[i] - 1);
+            const bool staysInside =
+                overhang.constant() ? overhang.constant()->integer(0) <= 0 : kernel[i] - window.pads[2 + i] >= stride;
+            if (staysInside) continue;
+            counts[i] = count;
+            if (kind == Pool::Kind::Max) {
+                Sizes edge(8);
+                edge[4 + axis(i)] = std::exchange(inner.pads[2 + i], 0) + stride - 1;
+                y = pad(y, x.integers(edge), x.scalar(0), Pad::Mode::Edge);
+            }
+        }
+        y = pooled(kind, y, kernel, inner);
+        for (int64_t i = 0; i < 2; ++i) {
+            if (counts[i]) y = fitAxis(y, axis(i), *counts[i]);
+        }
+        return y;
+    }
+
+    /// MNN counts as much padding after an axis as there is before it.
+    Var averageWithPads() const {
+        const Sizes& pads = window.pads;
+        if (window.padding == Window::Padding::Explicit && pads[0] == pads[2] && pads[1] == pads[3])
+            return pool(Pool::Kind::AveragePadded);
+        Var y = pool(Pool::Kind::Sum);
+        for (int64_t i = 0; i < 2; ++i) {
+            const Var left = x.size(axis(i)) + 2 * before(i, y) - iota(y.size(axis(i))) * x.integer(window.strides[i]);
+            y = y / along(i, cast(clip(left, x.integer(1), x.integer(kernel[i])), y.type()));
+        }
+        return y;
+    }
+
+    /// The first place in its plane, row by row, at which each window has its maximum.
+    Var placesOf(Var maxima) const {
+        Vars cells;
+        for (int64_t i = 0; i < 2; ++i) {
+            const Var taps = tapsOf(window, i, kernel[i], maxima.size(axis(i))) - before(i, maxima);
+            cells.push_back(unsqueeze(clip(taps, x.integer(0), x.size(axis(i)) - 1), {1 - i, 3 - i}));
+        }
+        const Var isMaximum = equal(gather(x, 2, cells), unsqueeze(maxima, {2, 3}));
+        return least(select(isMaximum, cells[0] * x.size(3) + cells[1], INT32_MAX), {2, 3}, false);
+    }
+};
+
+Results pool(Operator& n) {
+    const auto& p = n.parameter<wire::Pool>();
+    const auto typed = [&](Var y) { return isFloat(n[0].type()) ? y : cast(roundAway(y), n[0].type()); };
+    const Var input = cast(n[0], DataType::Float32);
+    if (p.is_global()) return typed(poolGlobally(n, input, p.averages()));
+    const bool isLine = input.rank() == 3;
+    const int64_t width = n.hasChannelsLast() ? 2 : 3;
+    Pooling pooling{isLine ? unsqueeze(input, {width}) : input, windowOf(p, {1, 1}, n.hasChannelsLast()),
+                    n.integers(1, {p.kernel_y(), isLine ? 1 : p.kernel_x()})};
+    auto& [x, window, kernel] = pooling;
+    if (x.rank() != 4 || kernel.size() != 2) invalid("it needs a feature map, and two sizes for its window");
+    const bool isExplicit = p.padding() == wire::Padding::Explicit;
+    window.roundUp = isExplicit && p.rounds_up();
+    // A window is never larger than the padded feature map.
+    for (int64_t i = 0; i < 2 && window.padding == Window::Padding::Explicit; ++i) {
+        const Dim size = x.shape()[pooling.axis(i)] + window.pads[i] + window.pads[2 + i];
+        if (size.isNumber()) kernel[i] = std::min(kernel[i], size.number());
+    }
+    // By default only Caffe's padding counts, which comes with no list.
+    const bool countsPads = p.counting() == wire::Counting::ByPadding ? isExplicit && lengthOf(p.pads()) == 0
+                                                                      : p.counting() == wire::Counting::WithPads;
+    const Var y = !p.averages() ? pooling.pool(Pool::Kind::Max)
+                  : countsPads  ? pooling.averageWithPads()
+                                : pooling.pool(Pool::Kind::Average);
+    Vars results{typed(y)};
+    if (n.outputCount() > 1 && !p.averages() && !n.hasChannelsLast()) results.push_back(pooling.placesOf(y));
+    for (Var& result : results) result = isLine ? squeeze(result, {width}) : result;
+    return results;
+}
+
+constexpr Lowering kLowerings[] = {{Kind::Pooling, pool}, {Kind::Pooling3D, pool3d}};
+
+}  // namespace
+
+Lowerings poolingOps() { return kLowerings; }
+
+}  // namespace minnow::impl::mnn

@@ -1,0 +1,182 @@
+#include "converter/mnn/scope.hpp"
+
+#include <utility>
+
+#include "converter/mnn/fields.hpp"
+#include "converter/mnn/quantization.hpp"
+
+namespace minnow::impl::mnn {
+namespace {
+
+std::string kindOf(const wire::Op& op) {
+    if (const wire::Extra* extra = op.parameter_as_Extra()) return textOf(extra->name());
+    const std::string name = EnumNameKind(op.kind());
+    return name.empty() ? formatted("op {}", static_cast<int>(op.kind())) : name;
+}
+
+const Lowering& findLowering(wire::Kind kind) {
+    for (const auto table : kOpFamilies) {
+        const auto found = std::ranges::find(table(), kind, &Lowering::kind);
+        if (found != table().end()) return *found;
+    }
+    unsupported("the op is not supported");
+}
+
+}  // namespace
+
+std::string nameIn(const TensorNames* names, int64_t index) {
+    return index >= 0 && index < lengthOf(names) ? names->Get(index)->str() : formatted("tensor{}", index);
+}
+
+GraphBuilder& Operator::builder() const { return scope_.builder(); }
+
+Weights& Operator::weights() const { return scope_.weights(); }
+
+std::vector<Ordered> Operator::inputsFrom(size_t first) const {
+    read_ = inputs_.size();
+    return {inputs_.begin() + static_cast<int64_t>(std::min(first, inputs_.size())), inputs_.end()};
+}
+
+void Operator::expectInputsRead() const {
+    if (read_ < inputs_.size()) unsupported("input {} is not supported", read_);
+}
+
+Vars Operator::give(std::vector<Ordered> results) {
+    given_ = std::move(results);
+    Vars values;
+    for (const Ordered& result : given_) values.push_back(result.var);
+    return values;
+}
+
+Ordered Operator::described(Var result, size_t index) const {
+    if (index < given_.size()) return given_[index];
+    const bool isInt32 = result.type() == DataType::Int64 || result.type() == DataType::Bool;
+    return {isInt32 ? cast(result, DataType::Int32) : result, order, shortcuts};
+}
+
+template <class Table>
+Scope::Scope(Model& model, GraphBuilder& builder, const Table& graph, int depth)
+    : model_(model),
+      builder_(builder),
+      weights_(builder, model.weights),
+      ops_(entriesOf(graph.ops())),
+      names_(graph.tensor_names()),
+      depth_(depth) {
+    builder.limits().expect(&ModelLimits::nesting, depth);
+    for (const wire::Description* description : entriesOf(graph.descriptions()))
+        descriptions_[description->index()] = description;
+}
+
+Scope::Scope(Model& model, GraphBuilder& builder) : Scope(model, builder, model.net, 0) {}
+
+void Scope::define(int64_t index, Ordered value) {
+    if (const wire::Quantization* own = quantizationOf(descriptionOf(index))) value.quantization = own;
+    values_[index] = std::move(value);
+}
+
+const Ordered& Scope::find(int64_t index) const {
+    const auto found = values_.find(index);
+    if (found == values_.end()) invalid("nothing before it computes \"{}\"", nameOf(index));
+    if (!found->second) throw Spoiled{};
+    return *found->second;
+}
+
+Problems Scope::lowerOps() {
+    Problems problems;
+    for (const wire::Op* op : ops_) {
+        const Sizes outputs = numbersOf(op->outputs());
+        const std::string name =
+            textOf(op->name()).empty() && !outputs.empty() ? nameOf(outputs[0]) : textOf(op->name());
+        builder_.setNames({name});
+        if (op->kind() == wire::Kind::Input || attempt(problems, name, kindOf(*op), [&] { lower(*op); })) continue;
+        for (const int64_t output : outputs) values_[output].reset();
+    }
+    return problems;
+}
+
+void Scope::lower(const wire::Op& op) {
+    const Lowering& lowering = findLowering(op.kind());
+    expectKnownParameter(op, model_.file);
+    const Sizes outputs = numbersOf(op.outputs());
+    std::vector<Ordered> inputs;
+    // A static model passes a loop its scratch tensors as inputs.
+    for (const int64_t index : numbersOf(op.inputs()))
+        inputs.push_back(isStatic() && !has(index) ? zerosFor(index) : find(index));
+
+    const wire::Quantization* own = outputs.empty() ? nullptr : quantizationOf(descriptionOf(outputs[0]));
+    const wire::Quantization* quantization = own ? own : inheritedQuantization(op, inputs);
+    const bool isInt8 = quantization && runsInInt8(op, inputs);
+    for (size_t i = 0; isInt8 && i < inputs.size(); ++i) inputs[i] = rounded(inputs[i]);
+
+    // An activation goes before the reshapes, where it can fuse.
+    const bool isActivation = op.kind() == wire::Kind::ReLU || op.kind() == wire::Kind::ReLU6;
+    std::optional<Var> shaped;
+    if (isActivation && inputs.size() == 1 && inputs[0].shortcuts.unshaped)
+        shaped = std::exchange(inputs[0].var, *inputs[0].shortcuts.unshaped);
+    Operator source(op, std::move(inputs), *this);
+    Vars results = lowering.lower(source).values;
+    source.expectInputsRead();
+    if (shaped) results[0] = reshape(source.shortcuts.unshaped.emplace(results[0]), {shaped->sizes()});
+    if (results.size() < outputs.size()) unsupported("output {} is not supported", results.size());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+        Ordered result = source.described(results[i], i);
+        result.quantization = quantization;
+        result.isRounded = false;
+        finish(op, i, isInt8 ? rounded(result, &op) : result);
+    }
+}
+
+void Scope::finish(const wire::Op& op, size_t output, Ordered result) {
+    const int64_t index = op.outputs()->Get(output);
+    if (const wire::Blob* blob = descriptionOf(index).blob(); blob && isStatic()) {
+        result.var = reshape(result.var, {result.var.integers(numbersOf(blob->dims()))});
+        result.order = blob->order();
+    }
+    if (depth_ == 0) builder_.name(nameOf(index), result.var.id());
+    define(index, std::move(result));
+}
+
+const wire::Subgraph& Scope::subgraph(const flatbuffers::String* name) const {
+    for (const wire::Subgraph* graph : entriesOf(model_.net.subgraphs())) {
+        if (textOf(graph->name()) == textOf(name)) return *graph;
+    }
+    invalid("there is no subgraph \"{}\"", textOf(name));
+}
+
+std::vector<Ordered> Scope::call(const wire::Subgraph& graph, GraphBuilder& builder,
+                                 const std::vector<Ordered>& arguments) const {
+    const Sizes inputs = numbersOf(graph.inputs());
+    if (inputs.size() != arguments.size())
+        invalid("the subgraph \"{}\" takes {} inputs, not {}", textOf(graph.name()), inputs.size(), arguments.size());
+    Scope inner(model_, builder, graph, depth_ + 1);
+    for (size_t i = 0; i < inputs.size(); ++i) inner.define(inputs[i], arguments[i]);
+    const std::vector<std::string> names = builder.names();
+    expectNone(inner.lowerOps());
+    builder.setNames(names);
+    std::vector<Ordered> results;
+    for (const int64_t index : numbersOf(graph.outputs())) results.push_back(inner.find(index));
+    return results;
+}
+
+bool Scope::isOneAtDeclaredBatch(const Dim& size) const {
+    return !size.isNumber() && !model_.batches.empty() && size.evaluate(model_.batches) == 1;
+}
+
+const wire::Description& Scope::descriptionOf(int64_t index) const {
+    const auto found = descriptions_.find(index);
+    return orEmpty(found == descriptions_.end() ? nullptr : found->second);
+}
+
+Sizes Scope::staticSizes(const wire::Op& op, size_t output) const {
+    if (std::cmp_greater_equal(output, lengthOf(op.outputs()))) invalid("output {} is missing", output);
+    return numbersOf(orEmpty(descriptionOf(op.outputs()->Get(output)).blob()).dims());
+}
+
+Ordered Scope::zerosFor(int64_t index) const {
+    const wire::Blob* blob = descriptionOf(index).blob();
+    if (!blob) invalid("the file does not give the shape of \"{}\"", nameOf(index));
+    const Var zero(builder_, builder_.scalar(0, toDataType(blob->type())));
+    return {expand(zero, {zero.integers(numbersOf(blob->dims()))}), blob->order()};
+}
+
+}  // namespace minnow::impl::mnn
