@@ -265,7 +265,9 @@ struct Microkernels {
     void (*copy)(const MapBlock&);
     /// For Add, Mul, Min, Max and LogAddExp.
     void (*fold)(Function, const FoldBlock&);
-    void (*toPoints)(const TileRun&, const TileInput&);
+    /// Returns a bit for each tile that the transform cannot serve: one of its inputs is not finite, or so large that
+    /// its rounding error would swamp the windows without it.
+    uint64_t (*toPoints)(const TileRun&, const TileInput&);
     void (*fromPoints)(const TileRun&, const TileOutput&);
     /// Does nothing but multiply and add, as fast as the core can. Returns how many operations that was.
     double (*spin)(int64_t rounds);

@@ -1,6 +1,7 @@
-
-
 #include "core/ops/winograd.hpp"
+
+#include <bit>
+
 #include "backend/cpu/kernels/creators.hpp"
 #include "backend/cpu/kernels/panels.hpp"
 #include "backend/cpu/kernels/picture.hpp"
@@ -17,6 +18,7 @@ class WinogradKernel final : public Kernel {
 public:
     WinogradKernel(const Site& site, int64_t size)
         : Kernel(site.region.name(formatted("conv_winograd{}", size))),
+          site_(site),
           region_(site.region),
           microkernels_(site.microkernels),
           output_(site, Output::Tails::Floats),
@@ -47,7 +49,7 @@ public:
         if (columnParts_ == 1) blocks = roundUp(blocks, parts);
         blocks_ = RowBlocks(tiles, tiles, divideUp(tiles, blocks));
         pointStride_ = (blocks_.tallest() | 1) * tileStride_;
-        return {blocks_.count() * columnParts_, output_.scratch() + (points_ + 1) * pointStride_};
+        return {blocks_.count() * columnParts_, output_.scratch() + (points_ + 1) * pointStride_ + points_ * depth_};
     }
 
     // The products of each point take the place of the inputs of the point before.
@@ -63,11 +65,21 @@ public:
                      run.row / across_ / down_, run.row / across_ % down_ * size_, run.row % across_ * size_);
             });
         };
+        const auto inputAt = [&](int64_t picture, int64_t top, int64_t left) {
+            return TileInput{addresses[region_.inputs[0].storage] + x_.offset + picture * x_.batchStep,
+                             x_.down.step,
+                             x_.across.step,
+                             x_.down.input,
+                             x_.across.input,
+                             x_.down.start(top),
+                             x_.across.start(left)};
+        };
+        uint64_t unfit[kMostTiles];  // For each run.
+        uint64_t* next = unfit;
         forEachRun(points + pointStride_, depth_, [&](const TileRun& run, int64_t picture, int64_t top, int64_t left) {
-            microkernels_.toPoints(
-                run, {addresses[region_.inputs[0].storage] + x_.offset + picture * x_.batchStep, x_.down.step,
-                      x_.across.step, x_.down.input, x_.across.input, x_.down.start(top), x_.across.start(left)});
+            *next++ = microkernels_.toPoints(run, inputAt(picture, top, left));
         });
+        next = unfit;
         multiply(points, tiles.rows, {first, end});
         const int64_t columns = end[-1].column + end[-1].columns - first->column;
         forEachRun(points + first->column, columns,
@@ -84,6 +96,14 @@ public:
                            y.tails[i] = output_.tail(addresses, line(i));
                        }
                        microkernels_.fromPoints(run, y);
+                       for (uint64_t rest = *next++; rest != 0; rest &= rest - 1) {
+                           const int64_t skipped = std::countr_zero(rest) * size_;
+                           Block corner = line(0);
+                           corner.row += skipped;
+                           corner.rows = std::min(size_, y.pixels - skipped);
+                           convolveDirectly(inputAt(picture, top, left + skipped), corner, y.rows, {first, end},
+                                            addresses, points + (points_ + 1) * pointStride_);
+                       }
                        for (int64_t i = 0; i < y.rows; ++i) output_.finish(addresses, line(i), scratch);
                    });
     }
@@ -111,6 +131,60 @@ private:
                                                  : weights + pointWeights_ + panels[0].before * depth_});
             }
         }
+    }
+
+    /// Computes one tile as an implicit GEMM over a padded copy of its input. `corner` is its first line of outputs.
+    void convolveDirectly(const TileInput& x, const Block& corner, int64_t lines, std::span<const Panel> panels,
+                          Addresses addresses, float* patch) const {
+        const int64_t side = size_ + 2;
+        for (int64_t i = 0; i < points_; ++i) {
+            const int64_t row = x.top + i / side;
+            const int64_t column = x.left + i % side;
+            if (row >= 0 && row < x.height && column >= 0 && column < x.width) {
+                std::copy_n(x.x + row * x.rowStride + column * x.pixelStride, depth_, patch + i * depth_);
+            } else {
+                std::fill_n(patch + i * depth_, depth_, 0);
+            }
+        }
+        const int64_t offsets[] = {0, depth_, 2 * depth_, 3 * depth_};
+        const Run runs[] = {{0, 3 * depth_}, {side * depth_, 3 * depth_}, {2 * side * depth_, 3 * depth_}};
+        for (const Panel& panel : panels) {
+            const float* b = directWeights() + panel.before * 9 * depth_;
+            for (int64_t i = 0; i < lines; ++i) {
+                const Block block{corner.row + i * x_.across.output, corner.rows, panel.column, panel.columns};
+                microkernels_.gemm({.a = patch + i * side * depth_,
+                                    .rowOffsets = offsets,
+                                    .rows = block.rows,
+                                    .runs = runs,
+                                    .runCount = 3,
+                                    .b = b,
+                                    .columns = panel.columns,
+                                    .y = output_.at(addresses, block),
+                                    .yStride = output_.rowStride(),
+                                    .tail = output_.tail(addresses, block),
+                                    .nextB = b});
+            }
+        }
+    }
+
+    /// The weights as they are, in panels. Few inputs need them, so they are packed when one first does.
+    const float* directWeights() const {
+        if (const float* known = direct_.load(std::memory_order_acquire)) return known;
+        const Sizes strides = evaluate(region_.inputs[1].layout.strides);
+        const auto pack = [&](const float* from, float* to) {
+            for (const Panel& panel : panels_) {
+                for (int64_t tap = 0; tap < 9; ++tap) {
+                    const Source weights{from + panel.column * strides[0] + tap / 3 * strides[2] + tap % 3 * strides[3],
+                                         strides[1], strides[0]};
+                    microkernels_.copy({{weights},
+                                        to + (9 * panel.before + tap * panel.width) * depth_,
+                                        panel.width,
+                                        depth_,
+                                        panel.columns});
+                }
+            }
+        };
+        return direct_ = site_.packed(region_.inputs[1], "3x3 taps", 9 * pointWeights_, pack);
     }
 
     /// The transform of one input channel's weights is itself a small product.
@@ -142,6 +216,7 @@ private:
         }
     }
 
+    const Site site_;
     const Region& region_;
     const Microkernels& microkernels_;
     Output output_;
@@ -153,6 +228,7 @@ private:
     int64_t tileStride_;
     int64_t offsets_[kMostTiles];
     const float* packed_;
+    mutable std::atomic<const float*> direct_ = nullptr;
     Picture x_;
     int64_t across_ = 0;  ///< In tiles.
     int64_t down_ = 0;

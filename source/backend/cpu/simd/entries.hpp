@@ -13,7 +13,7 @@ void sumPool(const WindowRow& row);
 void map(Function function, const MapBlock& block);
 void copy(const MapBlock& block);
 void fold(Function function, const FoldBlock& block);
-void toPoints(const TileRun& run, const TileInput& input);
+uint64_t toPoints(const TileRun& run, const TileInput& input);
 void fromPoints(const TileRun& run, const TileOutput& output);
 double spin(int64_t rounds);
 void expand(const PackedPanel& panel, int64_t first, int64_t end, float* to);

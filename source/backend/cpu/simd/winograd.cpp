@@ -1,3 +1,4 @@
+#include "core/ops/winograd.hpp"
 #include "backend/cpu/simd/entries.hpp"
 
 // The matrices of core/ops/winograd.hpp, with their common terms taken out. kA and kB are among its points.
@@ -73,10 +74,21 @@ MINNOW_INLINE void transform(Read read, Write write) {
     }
 }
 
-/// The rows of the points have room for whole vectors.
+MINNOW_INLINE float sumOfLanes(Floats x) {
+    using Quarter = Vec<float, 4>;
+    struct Quarters {
+        Quarter each[kLanes / 4];
+    };
+    Quarter sum{};
+    for (const Quarter quarter : __builtin_bit_cast(Quarters, x).each) sum += quarter;
+    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
+}
+
+/// Returns the sum of the squares of the tile's inputs. The rows of the points have room for whole vectors.
 template <int Size, bool AtEdge>
-void tileToPoints(const TileRun run, const TileInput input, int64_t tile) {
+float tileToPoints(const TileRun run, const TileInput input, int64_t tile) {
     constexpr int kSide = Size + 2;
+    Floats squares[2] = {};
     const int64_t left = input.left + tile * Size;
     forEachVector(run.channels, [&](int64_t channel, auto lanes) MINNOW_LAMBDA {
         const float* x = input.x + input.top * input.rowStride + left * input.pixelStride + channel;
@@ -85,22 +97,54 @@ void tileToPoints(const TileRun run, const TileInput input, int64_t tile) {
             [&](int i, int j) MINNOW_LAMBDA {
                 if (AtEdge && !(isWithin(input.top + i, input.height) && isWithin(left + j, input.width)))
                     return Floats{};
-                return lanes.load(x + i * input.rowStride + j * input.pixelStride);
+                const Floats value = lanes.load(x + i * input.rowStride + j * input.pixelStride);
+                squares[j % 2] += value * value;
+                return value;
             },
             [&](int i, int j, Floats value)
                 MINNOW_LAMBDA { store(points + (i * kSide + j) * run.pointStride, value); });
     });
+    return sumOfLanes(squares[0] + squares[1]);
+}
+
+/// The least sum of squares of any 3x3 window of the tile that has some input.
+float quietestWindow(const TileRun& run, const TileInput& input, int64_t left) {
+    float pixels[6][6];
+    for (int64_t i = 0; i < run.size + 2; ++i) {
+        for (int64_t j = 0; j < run.size + 2; ++j) {
+            Floats squares{};
+            if (isWithin(input.top + i, input.height) && isWithin(left + j, input.width)) {
+                const float* x = input.x + (input.top + i) * input.rowStride + (left + j) * input.pixelStride;
+                forEachVector(run.channels, [&](int64_t channel, auto lanes) MINNOW_LAMBDA {
+                    squares += lanes.load(x + channel) * lanes.load(x + channel);
+                });
+            }
+            pixels[i][j] = sumOfLanes(squares);
+        }
+    }
+    float least = __builtin_inff();
+    for (int64_t i = 0; i < lesser(run.size, input.height - input.top); ++i) {
+        for (int64_t j = 0; j < lesser(run.size, input.width - left); ++j) {
+            float window = 0;
+            for (int tap = 0; tap < 9; ++tap) window += pixels[i + tap / 3][j + tap % 3];
+            least = window < least ? window : least;
+        }
+    }
+    return least;
 }
 
 template <int Size>
-void tilesToPoints(const TileRun& run, const TileInput& input) {
+uint64_t tilesToPoints(const TileRun& run, const TileInput& input) {
+    uint64_t unfit = 0;
     for (int64_t tile = 0, left = input.left; tile < run.tiles; ++tile, left += Size) {
-        if (input.top < 0 || left < 0 || input.top + Size + 2 > input.height || left + Size + 2 > input.width) {
-            tileToPoints<Size, true>(run, input, tile);
-        } else {
-            tileToPoints<Size, false>(run, input, tile);
-        }
+        const bool isAtEdge =
+            input.top < 0 || left < 0 || input.top + Size + 2 > input.height || left + Size + 2 > input.width;
+        const float squares =
+            isAtEdge ? tileToPoints<Size, true>(run, input, tile) : tileToPoints<Size, false>(run, input, tile);
+        const bool fits = squares < kWinogradQuiet || squares < kWinogradContrast * quietestWindow(run, input, left);
+        if (!fits) unfit |= uint64_t{1} << tile;
     }
+    return unfit;
 }
 
 template <int Size>
@@ -122,8 +166,8 @@ void tilesFromPoints(const TileRun run, const TileOutput output) {
 
 }  // namespace
 
-void toPoints(const TileRun& run, const TileInput& input) {
-    (run.size == 2 ? tilesToPoints<2> : tilesToPoints<4>)(run, input);
+uint64_t toPoints(const TileRun& run, const TileInput& input) {
+    return (run.size == 2 ? tilesToPoints<2> : tilesToPoints<4>)(run, input);
 }
 
 void fromPoints(const TileRun& run, const TileOutput& output) {
