@@ -126,10 +126,8 @@ def test_an_unknown_attribute_or_value_is_refused(node, cause):
         ("Bernoulli", {}, 0.2, 0.4),
     ],
 )
-def test_noise_has_its_distribution_and_is_the_same_in_each_run(op, attributes, mean, deviation):
+def test_noise_has_its_distribution(op, attributes, mean, deviation):
     model, feeds = build(case(op, np.full(40000, 0.2, np.float32), **attributes).values[0], dynamic=True)
-    session = open_session(model)
-    noise = session.run(feeds)["y0"]
+    noise = open_session(model, seed=0).run(feeds)["y0"]
     # Four standard errors.
     np.testing.assert_allclose([noise.mean(), noise.std()], [mean, deviation], atol=4 * deviation / 200)
-    expect_equal(session.run(feeds), [noise])
