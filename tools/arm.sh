@@ -9,19 +9,25 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source tools/install.sh
 
+# The last line has what libtiff and libzip load.
+TARGET_PACKAGES=(glslang-{dev,tools} spirv-tools lib{gtest,gmock}-dev libprotobuf{-dev,32,-lite32} libjpeg62-turbo{-dev,}
+    libspng{-dev,0} libwebp{-dev,7,demux2} libstb{-dev,0} libgif{-dev,7} libtiff{-dev,6} libexif{-dev,12} libzip{-dev,4}
+    libbz2-1.0 libdeflate0 libjbig0 liblerc4 liblzma5 libssl3 libzstd1 zlib1g)
+
 # target PRESET ARCHITECTURE TRIPLE: configures build-PRESET/, and points qemu at its libraries. The packages are
 # unpacked, and not installed: Arm's glslang would displace the host's.
 target() {
     folder=build-$1
     install_packages "${BUILD_PACKAGES[@]}" ccache "g++-$3" qemu-user
-    if [[ ! -d $folder/packages ]]; then
+    if [[ $(cat "$folder/packages/list" 2>/dev/null) != "${TARGET_PACKAGES[*]}" ]]; then
+        rm -rf "$folder"
         local apt=(apt-get -q -oAPT::Architecture{,s}="$2" -oDir::State::Lists="$PWD/$folder/apt" -oDir::Cache=/dev/null)
         mkdir -p "$folder"/{apt/partial,downloads}
         "${apt[@]}" update
-        (cd "$folder/downloads" && "${apt[@]}" download glslang-{dev,tools} spirv-tools lib{gtest,gmock}-dev \
-            libprotobuf{-dev,32,-lite32} libstb{-dev,0} libexif{-dev,12})
-        for package in "$folder"/downloads/*.deb; do dpkg -x "$package" "$folder/downloads/all"; done
-        mv "$folder/downloads/all" "$folder/packages"
+        (cd "$folder/downloads" && "${apt[@]}" download "${TARGET_PACKAGES[@]}")
+        for package in "$folder"/downloads/*.deb; do dpkg -x "$package" "$folder/packages"; done
+        cp -a "$folder/packages/lib" "$folder/packages/usr" # A few packages still use /lib.
+        echo "${TARGET_PACKAGES[*]}" >"$folder/packages/list"
     fi
     cmake --preset "$1"
     export QEMU_LD_PREFIX=/usr/$3 QEMU_SET_ENV=LD_LIBRARY_PATH=$PWD/$folder/packages/usr/lib/$3

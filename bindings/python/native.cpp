@@ -16,7 +16,9 @@
 #include "api/handles.hpp"
 #include "cli/commands.hpp"
 #include "cli/comparison.hpp"
+#include "converter/file_kinds.hpp"
 #include "core/reference/reference.hpp"
+#include "core/session/guesses.hpp"
 
 namespace nb = nanobind;
 
@@ -119,7 +121,7 @@ struct LockedSession {
         for (size_t i = 0; i < inputs.size(); ++i) {
             const Tensor given = toTensor(arrays.at(i), inputs[i]);
             minnow::Tensor& input = *net.getSessionInput(session, inputs[i].name.c_str());
-            if (input.shape() != given.sizes()) input.resize(given.sizes());
+            if (input.shape() != given.sizes() || input.handle()->isGuessed) input.resize(given.sizes());
             std::memcpy(input.host<void>(), given.data(), given.bytes());
         }
         net.runSession(session);
@@ -235,20 +237,34 @@ void bindTools(nb::module_& module) {
         return nb::make_tuple(report.bytes, report.floatBytes, report.milliseconds, report.floatMilliseconds,
                               report.error, losses);
     });
+    module.def("format_of", [](const std::filesystem::path& path) {
+        using enum converter::Format;
+        const converter::Format format = converter::formatOf(path);
+        return format == TfLite ? "tflite" : format == Mnn ? "mnn" : format == Onnx ? "onnx" : "";
+    });
     module.def("seeded_inputs", [](const Interpreter& net, const ScheduleConfig& config) {
         return toArrays(cli::completeInputs(net, config, {}));
     });
     module.def(
         "compare",
-        [](const Interpreter& net, const ScheduleConfig& config, const std::vector<Array>& inputs,
-           const std::vector<Array>& expected, std::optional<double> tolerance) {
+        [](const Interpreter& net, const ScheduleConfig& config, const std::vector<Array>& inputs, bool areSeeded,
+           const std::vector<std::vector<Array>>& expectedByRun, std::optional<double> tolerance) {
             const nb::gil_scoped_release released;
-            const cli::Report report = cli::compare(net, config, toTensors(inputs, net.inputs()),
-                                                    toTensors(expected, net.outputs()), tolerance);
+            std::vector<cli::DataSet> sets;
+            for (const std::vector<Array>& expected : expectedByRun)
+                sets.push_back({toTensors(inputs, net.inputs()), toTensors(expected, net.outputs())});
+            const auto guessed = [&] {
+                return areSeeded ? guessedInputs(*net.handle()->graph, detail::toHandle(config)->session)
+                                 : InputNames();
+            };
+            const std::vector<cli::Report> reports =
+                notingGuesses(guessed, [&] { return cli::compare(net, config, sets, tolerance); });
+            const auto wrong = std::ranges::find_if_not(reports, &cli::Report::isRight);
+            const cli::Report& report = wrong == reports.end() ? reports.back() : *wrong;
             const cli::Divergence first = report.divergence.value_or(cli::Divergence{});
             return std::tuple(report.device, report.tolerance, report.errors, first.node, first.kernel, first.error);
         },
-        nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+        nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
     module.def("main", [](const std::vector<nb::bytes>& arguments) {
         std::vector<char*> argv;
         for (const nb::bytes& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));

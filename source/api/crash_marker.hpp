@@ -7,7 +7,7 @@
 namespace minnow::impl {
 
 /// A file that is there, and locked, while a driver compiles and tunes. One that is there and not locked was left by a
-/// process that died. With no path, or one that cannot be written, it does nothing.
+/// process that died. It does nothing if the path is empty, cannot be written, or holds any other file.
 class CrashMarker {
 public:
     explicit CrashMarker(std::string path);

@@ -48,6 +48,7 @@ struct minnow_tensor {
     minnow::impl::Session* outputOf = nullptr;
     size_t index = 0;
     bool isResizable = false;  ///< For an output of a custom op, in its shape rule.
+    bool isGuessed = false;    ///< For an input that still has the sizes which its session guessed.
 
     /// With its elements, which may have been on a device.
     minnow::impl::Tensor& onHost() const {

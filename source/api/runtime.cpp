@@ -99,9 +99,9 @@ BackendChoice Runtime::choose(const Config& config, const std::shared_ptr<const 
     return choice;
 }
 
-std::string Runtime::updateCacheFile() {
+void Runtime::updateCacheFile() {
     if (kHasGpus) common_->gpus.forEach([](const std::shared_ptr<gpu::Shared>& shared) { shared->tuner->save(); });
-    return common_->cache->save();
+    common_->cache->save();
 }
 
 std::vector<DeviceEntry> Runtime::listDevices() {

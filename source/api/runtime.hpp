@@ -56,7 +56,7 @@ public:
 
     void setCacheFile(const std::string& path) { common_->cache->open(path); }
     /// See Cache::save().
-    std::string updateCacheFile();
+    void updateCacheFile();
 
     static std::vector<DeviceEntry> listDevices();
 

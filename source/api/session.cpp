@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "api/handles.hpp"
+#include "core/session/guesses.hpp"
 
 using namespace minnow::impl;
 
@@ -64,6 +65,7 @@ struct minnow_session {
           info{choice.chosen, device.c_str(), choice.precision, weightBytesOf(session.graph())} {
         info.open_ms = choice.openSeconds * 1e3;
         pointHandles();
+        for (const std::string& name : guessedInputs(session.graph(), config.session)) inputs[name].isGuessed = true;
         std::ranges::move(session.stateWarnings(), std::back_inserter(notes));
         if (const int64_t count = session.usage().programsLacking; count > 0)
             notes.push_back(
@@ -77,8 +79,12 @@ struct minnow_session {
         const Graph& graph = session.graph();
         for (size_t i = 0; i < graph.inputs.size(); ++i) {
             const std::string label = formatted("input \"{}\"", graph.inputs[i].name);
-            inputs[graph.inputs[i].name] = {
-                .tensor = &session.input(i), .label = label, .inputOf = &session, .index = i};
+            minnow_tensor& handle = inputs[graph.inputs[i].name];
+            handle = {.tensor = &session.input(i),
+                      .label = label,
+                      .inputOf = &session,
+                      .index = i,
+                      .isGuessed = handle.isGuessed};
         }
         outputs.resize(graph.outputs.size());
         for (size_t i = 0; i < graph.outputs.size(); ++i) {
@@ -100,6 +106,21 @@ struct minnow_session {
         if (const auto found = name ? inputs.find(name) : inputs.end(); found != inputs.end()) return found->second;
         const std::vector<Port>& ports = session.graph().inputs;
         return inputs.at(ports[findPort(ports, name, "input")].name);
+    }
+
+    /// Takes a turn for a resize or a run, and describes the session afterwards.
+    template <class Work>
+    void perform(Work work) {
+        const auto turn = session.takeTurn();
+        const auto guessed = [&] {
+            InputNames names;
+            for (const auto& [name, handle] : inputs) {
+                if (handle.isGuessed) names.insert(name);
+            }
+            return names;
+        };
+        notingGuesses(guessed, work);
+        describe();
     }
 
     /// Brings the kernels and warnings up to the session's placement.
@@ -143,11 +164,11 @@ minnow_status minnow_session_create(minnow_interpreter* interpreter, const minno
         Config chosen = config ? *config : minnow_config();
         chosen.gpu.programs = &required(interpreter, "interpreter")->graph->programs;
         BackendChoice choice = interpreter->runtime.choose(chosen, interpreter->graphFor(chosen.session));
-        auto made = std::make_unique<minnow_session>(*interpreter, std::move(choice), chosen);
+        auto made =
+            notingGuesses([&] { return guessedInputs(*interpreter->graph, chosen.session); },
+                          [&] { return std::make_unique<minnow_session>(*interpreter, std::move(choice), chosen); });
         try {
-            const std::string kept = chosen.cacheFile.empty() ? "" : interpreter->runtime.updateCacheFile();
-            if (!kept.empty())
-                made->notes.push_back(formatted("the cache file held something else, which is now \"{}\"", kept));
+            if (!chosen.cacheFile.empty()) interpreter->runtime.updateCacheFile();
         } catch (const Error& error) {
             made->notes.push_back(formatted("the cache is not kept: {}", error.what()));
         }
@@ -173,32 +194,23 @@ minnow_status minnow_session_output(minnow_session* session, const char* name, m
 }
 
 minnow_status minnow_session_resize(minnow_session* session) {
-    return guarded([&] {
-        const auto turn = required(session, "session")->session.takeTurn();
-        session->session.resize();
-        session->describe();
-    });
+    return guarded([&] { required(session, "session")->perform([&] { session->session.resize(); }); });
 }
 
 minnow_status minnow_session_run(minnow_session* session) {
-    return guarded([&] {
-        const auto turn = required(session, "session")->session.takeTurn();
-        session->session.run();
-        session->describe();
-    });
+    return guarded([&] { required(session, "session")->perform([&] { session->session.run(); }); });
 }
 
 minnow_status minnow_session_run_with_callback(minnow_session* session, minnow_kernel_callback callback,
                                                void* context) {
     return guarded([&] {
         required(callback, "callback");
-        const auto turn = required(session, "session")->session.takeTurn();
-        session->session.run([&](const KernelReport& report, bool isDone) {
+        const auto hook = [&](const KernelReport& report, bool isDone) {
             std::vector<const char*> nodes;
             const minnow_kernel_info info = infoOf(report, session->info.backend, nodes);
             if (callback(context, &info, isDone ? 1 : 0) == 0) session->session.cancel();
-        });
-        session->describe();
+        };
+        required(session, "session")->perform([&] { session->session.run(hook); });
     });
 }
 

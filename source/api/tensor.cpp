@@ -71,13 +71,15 @@ minnow_status minnow_tensor_bind_output(minnow_tensor* input, minnow_tensor* out
         if (!required(input, "input")->inputOf || !required(output, "output")->outputOf)
             fail(Fault::InvalidArgument, "only a session's input can be bound to a session's output");
         input->inputOf->follow(input->index, *output->outputOf, output->index);
+        input->isGuessed = false;
     });
 }
 
 minnow_status minnow_tensor_resize(minnow_tensor* tensor, const int64_t* sizes, size_t rank) {
     return guarded([&] {
         const Sizes shape = checkedSizes(sizes, rank);
-        if (required(tensor, "tensor")->inputOf) return tensor->inputOf->resizeInput(tensor->index, shape);
+        required(tensor, "tensor")->isGuessed = false;
+        if (tensor->inputOf) return tensor->inputOf->resizeInput(tensor->index, shape);
         if (tensor->isResizable || (tensor->owned && tensor->owned->isBound())) return tensor->tensor->resize(shape);
         if (!tensor->owned) fail(Fault::InvalidArgument, "{} takes its shape from the inputs", tensor->label);
         *tensor->owned = Tensor(tensor->owned->type(), shape);

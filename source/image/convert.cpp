@@ -125,6 +125,13 @@ void findPicture(const minnow_image_options& options, Tensor& tensor, size_t pic
     job.lowest = tensor.type() == DataType::Int8 ? -128 : 0;
 }
 
+bool keepsPixels(const minnow_image_options& options) {
+    const size_t channels = kChannelNames[options.format].size();
+    return options.step == 1 && options.zero_point == 0 &&
+           std::all_of(options.mean, options.mean + channels, [](float mean) { return mean == 0; }) &&
+           std::all_of(options.scale, options.scale + channels, [](float scale) { return scale == 1; });
+}
+
 }  // namespace
 
 void convert(const minnow_image& frame, const minnow_matrix* matrix, const minnow_image_options& options,
@@ -155,6 +162,8 @@ void convert(const minnow_image& frame, const minnow_matrix* matrix, const minno
         std::ranges::copy(mixOf(wanted[c], frame), job.mix[c]);
         job.gain[c] = job.isBytes ? options.scale[c] / options.step : options.scale[c];
         job.offset[c] = (job.isBytes ? static_cast<float>(options.zero_point) : 0) - options.mean[c] * job.gain[c];
+        // Pixels that are left as they are do not fit int8 until they are moved down.
+        if (job.lowest < 0 && keepsPixels(options)) job.offset[c] = job.lowest;
         job.padding[c] = options.padding[c] * job.gain[c] + job.offset[c];
         if (!isFinite(job.padding[c])) refuse("the mean, scale, step and padding give no finite number");
     }

@@ -137,6 +137,12 @@ def test_one_picture_of_a_batch_is_normalized_and_quantized(dtype):
     expect_close(actual[1], expected, 1e-4 if dtype == np.float32 else 0.501)
 
 
+def test_int8_gets_the_pixels_less_128_unless_the_options_say_otherwise():
+    frame = frame_of("RGB", pixels := photo(), WIDTH, HEIGHT)
+    expect_close(convert(frame, dtype=np.int8), pixels - 128.0, 0)
+    expect_close(convert(frame, dtype=np.int8, mean=(100,) * 3), pixels - 100.0, 0)
+
+
 @pytest.mark.parametrize(
     ("fields", "options", "cause"),
     [

@@ -62,6 +62,25 @@ TEST(Cache, ADamagedFileIsRebuilt) {
     EXPECT_TRUE(holds(path, kPhone, "key"));
 }
 
+TEST(Cache, AForeignFileStaysAsItIs) {
+    const std::string path = freshPath();
+    std::ofstream(path) << "mine";
+    EXPECT_THROW(keep(path, kPhone, "key"), Error);
+    EXPECT_EQ(Bytes::map(path).text(), "mine");
+}
+
+TEST(Cache, AnEntryThatWasOnlyReadDoesNotReplaceANewerOne) {
+    const std::string path = freshPath();
+    gpu::Cache slow;
+    slow.open(path);
+    slow.put(kPhone, "key", "older");
+    slow.save();
+    keep(path, kPhone, "key");
+    slow.put(kPhone, "other", "data");
+    slow.save();
+    EXPECT_TRUE(holds(path, kPhone, "key"));
+}
+
 TEST(Cache, TwoWritersKeepEachOthersEntries) {
     const std::string path = freshPath();
     gpu::Cache slow;

@@ -77,7 +77,7 @@ void openCache(const Bytes& file) {
         saved(std::string(file.text().substr(0, 8)).append(reinterpret_cast<const char*>(&checksum), 8).append(body)));
     cache.find(gpu::Cache::kAnyDevice, "key");
     cache.put(gpu::Cache::kAnyDevice, "key", "data");
-    if (checksum % 64 == 0) std::filesystem::remove(cache.save());
+    if (checksum % 64 == 0) cache.save();
 }
 
 template <class Root, size_t Start = 0>
@@ -149,7 +149,7 @@ constexpr Target kTargets[] = {
          runImported(mnn::importModel(file.text(), scratchFile(), {.seedsStrippedWeights = true, .limits = kLimits}));
      },
      mutateFlatBuffer<mnn::wire::Net>},
-    {"npy", [](const Bytes& file) { io::readNpy(saved(file.text())); }, mutateNpy},
+    {"npy", [](const Bytes& file) { io::parseNpy(file.text()); }, mutateNpy},
     {"cache", openCache, mutateFlatBuffer<schema::Cache, 16>},
 };
 

@@ -11,6 +11,7 @@ def test_a_right_model_passes(cli, backend):
     report = cli("check", classifier(), "--backend", backend).stdout
     assert report.startswith(f"{backend} (")
     assert re.search(r'ok +output "y"', report)
+    assert re.search(r'both sides share the import.*minnow.check\("m.onnx", against="onnxruntime"\)', report)
 
 
 def test_the_first_node_that_parts_is_named_with_its_error(cli):

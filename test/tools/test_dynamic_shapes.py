@@ -63,3 +63,28 @@ def test_convert_fixes_every_size_of_the_same_name(cli):
 def test_a_wrong_shape_gets_its_cause(cli, command, shape, status, cause):
     save(SUM)
     assert cause in cli(*command.split(), "--shape", shape, status=status).stderr
+
+
+FLATTENING = "(float[1,c,h] x) => (y) { a = Flatten(x) y = MatMul(a, w) }"
+GUESSED = 'guessed the dynamic sizes of input "x": give them with --shape'
+
+
+def test_an_error_that_comes_of_a_guess_says_so_in_each_program(cli, benchmark):
+    save(FLATTENING, w=seeded(105, 64))
+    for command in "run", "check", "profile":
+        assert GUESSED in cli(command, "m.onnx", status=1).stderr
+        assert "guessed" not in cli(command, "m.onnx", "--shape", "x=1x2x2", status=1).stderr
+    assert GUESSED in cli("quantize", "m.onnx", "-o", "q", "--mode", "w8").stderr
+    assert GUESSED in benchmark(".", 1, 1, status=1).stderr
+    assert "avg =" in benchmark(".", 1, 1, "--shape", "x=1x7x15").stdout
+
+
+def test_python_tells_of_a_guess_only_while_it_holds():
+    session = minnow.Session(save(FLATTENING, w=seeded(105, 64)))
+    with pytest.raises(minnow.Error, match=GUESSED):
+        minnow.check("m.onnx")
+    with pytest.raises(minnow.Error, match=GUESSED):
+        session.resize({})
+    with pytest.raises(minnow.Error) as caught:
+        session.run({"x": seeded(1, 2, 2)})
+    assert "guessed" not in str(caught.value)

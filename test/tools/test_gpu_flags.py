@@ -40,13 +40,6 @@ def test_a_cache_never_replaces_a_model(cli):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
-def test_what_else_a_cache_file_held_is_kept(cli):
-    Path("notes").write_text("mine")
-    assert 'is now "notes.kept"' in cli("run", classifier(), "--backend", "vulkan", "--cache", "notes").stderr
-    assert Path("notes.kept").read_text() == "mine"
-    assert inspect(cli, "--cache", "notes")["cache"]["misses"] == 0
-
-
 def test_a_cache_that_cannot_be_written_is_a_warning(cli):
     result = cli("run", classifier(), "--backend", "vulkan", "--cache", "absent/kept")
     assert "warning: the cache is not kept" in result.stderr

@@ -58,6 +58,15 @@ std::vector<double> timeLoops(const Interpreter& net, const SessionPointer& sess
     return times;
 }
 
+/// Returns the configuration without the shapes that are for other models' inputs.
+ScheduleConfig configFor(const Interpreter& net, ScheduleConfig config) {
+    const std::vector<Interpreter::Port> inputs = net.inputs();
+    std::erase_if(config.shapes, [&](const auto& shape) {
+        return std::ranges::count(inputs, shape.first, &Interpreter::Port::name) == 0;
+    });
+    return config;
+}
+
 /// A flag such as --tune counts before these.
 void applyModeBits(int mode, ScheduleConfig& config) {
     constexpr std::pair<int, Tuning> kTunings[] = {
@@ -91,7 +100,7 @@ int benchmark(Options options) {
     for (const std::filesystem::path& path : models) {
         status |= reportFailures([&] {
             const std::unique_ptr<Interpreter> net = openModel(path, options.converter);
-            const SessionPointer session = net->createSession(config);
+            const SessionPointer session = net->createSession(configFor(*net, config));
             const std::string heading =
                 formatted("device: {}, precision: {}, loops: {}, warmup: {}", deviceOf(*session),
                           session->info().precision == Precision::High ? "high" : "low", options.loops, options.warmup);
@@ -132,6 +141,7 @@ int runCommandLine(int argc, char** argv) {
               {{"0", Precision::High}, {"1", Precision::High}, {"2", Precision::Low}},
               "High, high or low (the default)");
     app.add_option("further", further, "MNN's further arguments, which have no effect");
+    addShapes(app, config.shapes, "The shape of a dynamic input, in each model that has one of that name");
     addDeviceFlags(app, config);
     addLimits(app, options.converter.limits);
     app.footer("Example: benchmark.out models 50 10 7");

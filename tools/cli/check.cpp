@@ -1,8 +1,11 @@
 #include <algorithm>
 
+#include "api/handles.hpp"
 #include "cli/commands.hpp"
 #include "cli/comparison.hpp"
+#include "converter/file_kinds.hpp"
 #include "converter/onnx/tensors.hpp"
+#include "core/session/guesses.hpp"
 
 namespace minnow::impl::cli {
 namespace {
@@ -34,31 +37,61 @@ std::vector<Tensor> readNumbered(const fs::path& folder, std::string_view kind) 
     return tensors;
 }
 
+fs::path modelIn(const fs::path& folder) {
+    for (const char* name : {"model.onnx", "model.tflite", "model.mnn", "model.minnow"}) {
+        if (fs::exists(folder / name)) return folder / name;
+    }
+    fail(Fault::InvalidArgument, "\"{}\" holds no model.onnx, model.tflite, model.mnn or model.minnow",
+         folder.string());
+}
+
 bool checkFolder(const CheckOptions& options) {
     if (!options.inputs.files.empty()) throw UsageError("a folder brings its own inputs");
-    const std::unique_ptr<Interpreter> net = openModel(fs::path(options.model) / "model.onnx", options.limits);
-    std::vector<fs::path> sets;
+    const std::unique_ptr<Interpreter> net = openModel(modelIn(options.model), options.limits);
+    std::vector<std::string> names;
     for (const fs::path& entry : fs::directory_iterator(options.model)) {
-        if (entry.filename().string().starts_with("test_data_set_") && fs::is_directory(entry)) sets.push_back(entry);
+        if (entry.filename().string().starts_with("test_data_set_") && fs::is_directory(entry))
+            names.push_back(entry.filename());
     }
-    if (sets.empty()) fail(Fault::InvalidArgument, "\"{}\" holds no folder test_data_set_N", options.model);
-    std::ranges::sort(sets);
+    if (names.empty()) fail(Fault::InvalidArgument, "\"{}\" holds no folder test_data_set_N", options.model);
+    std::ranges::sort(names, {}, [](const std::string& name) { return std::pair(name.size(), name); });
+    std::vector<DataSet> sets;
+    for (const std::string& name : names) {
+        const fs::path folder = fs::path(options.model) / name;
+        sets.push_back({readNumbered(folder, "input"), readNumbered(folder, "output")});
+        if (sets.back().expected.empty()) fail(Fault::InvalidArgument, "\"{}\" holds no output_0.pb", folder.string());
+    }
+    const std::vector<Report> reports = compare(*net, options.config, sets, options.tolerance);
     bool isRight = true;
-    for (const fs::path& set : sets) {
-        const std::vector<Tensor> expected = readNumbered(set, "output");
-        if (expected.empty()) fail(Fault::InvalidArgument, "\"{}\" holds no output_0.pb", set.string());
-        isRight &= print(*net, compare(*net, options.config, readNumbered(set, "input"), expected, options.tolerance),
-                         set.filename().string());
-    }
+    for (size_t i = 0; i < sets.size(); ++i) isRight &= print(*net, reports[i], names[i]);
     return isRight;
+}
+
+/// Returns what a comparison with the reference kernels leaves out, and how to compare that.
+std::string caveatFor(const std::string& model) {
+    const std::map<converter::Format, const char*> runtimes{{converter::Format::Onnx, "onnxruntime"},
+                                                            {converter::Format::TfLite, "litert"},
+                                                            {converter::Format::Mnn, "mnn"}};
+    const auto own = runtimes.find(converter::formatOf(model));
+    const std::string call = own == runtimes.end() ? R"(SOURCE, against="onnxruntime", "litert" or "mnn")"
+                                                   : formatted(R"("{}", against="{}")", model, own->second);
+    return formatted(
+        "both sides share the import, so this does not compare Minnow with the source model's own runtime; in "
+        "Python, minnow.check({}) does",
+        call);
 }
 
 bool checkModel(const CheckOptions& options) {
     const std::unique_ptr<Interpreter> net = openModel(options.model, options.limits);
     ScheduleConfig config = options.config;
     const Inputs given = readInputs(*net, options.inputs, config);
-    return print(*net, compare(*net, config, completeInputs(*net, config, given), {}, options.tolerance),
-                 "the reference kernels");
+    const DataSet set{completeInputs(*net, config, given)};
+    const std::vector<Report> reports =
+        notingGuesses([&] { return guessedInputs(*net->handle()->graph, detail::toHandle(config)->session); },
+                      [&] { return compare(*net, config, {&set, 1}, options.tolerance); });
+    const bool isRight = print(*net, reports[0], "the reference kernels");
+    printLine(caveatFor(options.model));
+    return isRight;
 }
 
 }  // namespace

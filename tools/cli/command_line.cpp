@@ -1,5 +1,3 @@
-#include <charconv>
-
 #include "cli/commands.hpp"
 #include "cli/flags.hpp"
 #include "io/files.hpp"
@@ -13,37 +11,15 @@ std::pair<std::string, std::string> sidesOf(const std::string& argument, std::st
     return {argument.substr(0, equals), argument.substr(equals + 1)};
 }
 
-void addShapes(CLI::App& command, auto& shapes, const std::string& help) {
-    const auto parse = [&shapes](const std::vector<std::string>& arguments) {
-        for (const std::string& argument : arguments) {
-            const size_t equals = argument.rfind('=');
-            const auto refuse = [&] {
-                throw UsageError(formatted("--shape takes NAME=1x3x640x640, not \"{}\"", argument));
-            };
-            if (equals == std::string::npos || argument.ends_with('x')) refuse();
-            Sizes sizes;
-            std::istringstream list(argument.substr(equals + 1));
-            for (std::string size; std::getline(list, size, 'x');) {
-                const auto [end, error] = std::from_chars(size.data(), size.data() + size.size(), sizes.emplace_back());
-                if (error != std::errc() || *end != '\0' || sizes.back() < 0) refuse();
-            }
-            shapes[argument.substr(0, equals)] = sizes;
-        }
-    };
-    command.add_option_function<std::vector<std::string>>("--shape", parse, help)
-        ->type_name("NAME=1x3x640x640")
-        ->allow_extra_args(false);
-}
-
 void addModel(CLI::App& command, auto& options, const char* help = "A .minnow, .onnx, .tflite or .mnn file") {
     command.add_option("model", options.model, help)->required();
     addLimits(command, options.limits);
 }
 
-void addPictureFlags(CLI::App& command, io::Normalization& normalization) {
+void addImageFlags(CLI::App& command, io::Normalization& normalization) {
     command
         .add_option("--mean", normalization.mean,
-                    "Subtracted from a picture's pixels, which run from 0 to 1, or to 255 if a value here or in --std "
+                    "Subtracted from an image's pixels, which run from 0 to 1, or to 255 if a value here or in --std "
                     "is above 1")
         ->delimiter(',')
         ->type_name("R,G,B");
@@ -56,10 +32,11 @@ void addPictureFlags(CLI::App& command, io::Normalization& normalization) {
 void addInputFlags(CLI::App& command, InputOptions& options) {
     command
         .add_option("--input", options.files,
-                    "A .npy, JPEG or PNG file, once for each input. An input left out gets seeded values")
+                    "A .npy or .npz file, or a JPEG, PNG, WebP, BMP, GIF, TIFF or PPM image, once for each input. An "
+                    "input left out gets seeded values")
         ->type_name("NAME=FILE")
         ->allow_extra_args(false);
-    addPictureFlags(command, options.normalization);
+    addImageFlags(command, options.normalization);
 }
 
 void addSessionFlags(CLI::App& command, ScheduleConfig& config) {
@@ -224,9 +201,9 @@ void addQuantizerFlags(CLI::App& command, quantizer::Options& options) {
     command.get_option("--mode")->required();
     command
         .add_option("--calibration", options.calibration,
-                    "Pictures or .npy files; with several inputs, a folder of NAME.npy for each sample")
+                    "Images or arrays; with several inputs, an .npz file or a folder of NAME.npy for each sample")
         ->type_name("DIR");
-    addPictureFlags(command, options.normalization);
+    addImageFlags(command, options.normalization);
     addChoice(command, "--method", options.method,
               {{"minmax", Method::MinMax}, {"percentile", Method::Percentile}, {"kl", Method::Kl}},
               "How static ranges are chosen (default: minmax)");
@@ -241,7 +218,7 @@ void addQuantizerFlags(CLI::App& command, quantizer::Options& options) {
         ->type_name("SHARE")
         ->check(CLI::NonNegativeNumber.description(""));
     addShapes(command, options.shapes,
-              "The shape of a dynamic input, for pictures and seeded values. The file stays dynamic");
+              "The shape of a dynamic input, for images and seeded values. The file stays dynamic");
     addCount(command, "--threads", options.threads, 1, "CPU threads (default: 4, or as many as there are cores)");
 }
 
@@ -251,7 +228,7 @@ void addQuantize(CLI::App& app, QuantizeOptions& options) {
     command.add_option("-o,--output", options.output, "The .minnow file to write")->required()->type_name("FILE");
     addQuantizerFlags(command, options.quantizer);
     command.footer(
-        "Example: minnow quantize resnet.onnx -o resnet.minnow --mode static --calibration pictures --mean "
+        "Example: minnow quantize resnet.onnx -o resnet.minnow --mode static --calibration images --mean "
         "0.485,0.456,0.406 --std 0.229,0.224,0.225");
     command.callback([&] { quantize(options); });
 }

@@ -6,6 +6,7 @@
 
 #include "api/handles.hpp"
 #include "cli/front_end.hpp"
+#include "io/ports.hpp"
 
 namespace minnow::impl::cli {
 namespace {
@@ -39,45 +40,75 @@ std::optional<Divergence> locate(minnow_interpreter& net, const Config& config, 
     return first;
 }
 
+void expectFit(const Interpreter& net, const DataSet& set) {
+    const std::vector<Interpreter::Port> ports = net.inputs();
+    const size_t outputs = net.outputs().size();
+    if (set.inputs.size() != ports.size() || (!set.expected.empty() && set.expected.size() != outputs)) {
+        fail(Fault::InvalidArgument, "the model has {} inputs and {} outputs, and the data {} and {}", ports.size(),
+             outputs, set.inputs.size(), set.expected.size());
+    }
+    for (size_t i = 0; i < ports.size(); ++i) {
+        if (set.inputs[i].type() != static_cast<DataType>(ports[i].type)) {
+            fail(Fault::InvalidArgument, "input \"{}\" must be {}, not {}", ports[i].name,
+                 minnow::nameOf(ports[i].type), nameOf(set.inputs[i].type()));
+        }
+    }
+}
+
+/// Returns the error beside another runtime's output. That rounds in its own way, so a quantized output is judged by
+/// the numbers that it stands for, and its first step of difference does not count.
+double errorBeside(const Graph& graph, const Port& output, const Tensor& actual, const Tensor& expected) {
+    const std::optional<io::QuantParams> params = io::quantParamsOf(graph, output);
+    if (!params || actual.type() != expected.type() || actual.sizes() != expected.sizes())
+        return errorOf(actual, expected);
+    double largest = 1;
+    double furthest = 0;
+    for (int64_t i = 0; i < actual.count(); ++i) {
+        largest = std::max(largest, std::abs(expected.real(i) - params->zeroPoint[0]));
+        furthest = std::max(furthest, std::abs(actual.real(i) - expected.real(i)) - 1);
+    }
+    return furthest / largest;
+}
+
 }  // namespace
 
 bool Report::isRight() const {
     return std::ranges::all_of(errors, [&](double error) { return error <= tolerance; });
 }
 
-Report compare(const Interpreter& net, ScheduleConfig config, const std::vector<Tensor>& inputs,
-               const std::vector<Tensor>& expected, std::optional<double> tolerance) {
+std::vector<Report> compare(const Interpreter& net, ScheduleConfig config, std::span<const DataSet> sets,
+                            std::optional<double> tolerance) {
     const std::vector<Interpreter::Port> ports = net.inputs();
-    const std::vector<Interpreter::Port> outputs = net.outputs();
-    if (inputs.size() != ports.size() || (!expected.empty() && expected.size() != outputs.size())) {
-        fail(Fault::InvalidArgument, "the model has {} inputs and {} outputs, and the data {} and {}", ports.size(),
-             outputs.size(), inputs.size(), expected.size());
-    }
-    for (size_t i = 0; i < ports.size(); ++i) {
-        if (inputs[i].type() != static_cast<DataType>(ports[i].type)) {
-            fail(Fault::InvalidArgument, "input \"{}\" must be {}, not {}", ports[i].name,
-                 minnow::nameOf(ports[i].type), nameOf(inputs[i].type()));
-        }
-        config.shapes[ports[i].name] = inputs[i].sizes();
-    }
+    for (const DataSet& set : sets) expectFit(net, set);
+    for (size_t i = 0; i < ports.size(); ++i) config.shapes[ports[i].name] = sets[0].inputs[i].sizes();
     const Interpreter::SessionPointer session = net.createSession(config);
-    for (size_t i = 0; i < ports.size(); ++i)
-        toPublic(inputs[i]).copyToHostTensor(net.getSessionInput(session, ports[i].name.c_str()));
-    net.runSession(session);
-
     const auto options = detail::toHandle(config);
+    const Graph& graph = *net.handle()->graph;
     std::optional<Session> reference;
-    if (expected.empty())
-        reference.emplace(net.handle()->graph, std::vector<std::unique_ptr<Backend>>(), options->session).run(inputs);
-    const bool isLow = session->info().precision == Precision::Low;
-    Report report{deviceOf(*session), session->warnings(),
-                  tolerance.value_or(toleranceFor(*net.handle()->graph, isLow))};
-    for (size_t i = 0; i < outputs.size(); ++i) {
-        report.errors.push_back(errorOf(*net.getSessionOutput(session, outputs[i].name.c_str())->handle()->tensor,
-                                        reference ? reference->output(i) : expected[i]));
+    if (sets[0].expected.empty())
+        reference.emplace(net.handle()->graph, std::vector<std::unique_ptr<Backend>>(), options->session);
+
+    std::vector<Report> reports;
+    for (const auto& [inputs, expected] : sets) {
+        for (size_t i = 0; i < ports.size(); ++i) {
+            minnow::Tensor* input = net.getSessionInput(session, ports[i].name.c_str());
+            input->resize(inputs[i].sizes());
+            toPublic(inputs[i]).copyToHostTensor(input);
+        }
+        net.runSession(session);
+        if (reference) reference->run(inputs);
+        const bool isLow = session->info().precision == Precision::Low;
+        Report& report = reports.emplace_back(
+            Report{deviceOf(*session), session->warnings(), tolerance.value_or(toleranceFor(graph, isLow))});
+        for (const Port& output : graph.visibleOutputs()) {
+            const size_t i = report.errors.size();
+            const Tensor& actual = net.getSessionOutput(session, output.name.c_str())->handle()->onHost();
+            report.errors.push_back(reference ? errorOf(actual, reference->output(i))
+                                              : errorBeside(graph, output, actual, expected[i]));
+        }
+        if (!report.isRight()) report.divergence = locate(*net.handle(), *options, inputs, report.tolerance);
     }
-    if (!report.isRight()) report.divergence = locate(*net.handle(), *options, inputs, report.tolerance);
-    return report;
+    return reports;
 }
 
 }  // namespace minnow::impl::cli

@@ -28,10 +28,14 @@ struct Report {
     bool isRight() const;
 };
 
-/// `inputs` has one for each of the model's. The outputs are compared with `expected`, or else with those of the
-/// reference kernels. If they differ, the model runs again, fused and planned as before, with each kernel's result
-/// copied out.
-Report compare(const Interpreter& net, ScheduleConfig config, const std::vector<Tensor>& inputs,
-               const std::vector<Tensor>& expected, std::optional<double> tolerance);
+struct DataSet {
+    std::vector<Tensor> inputs;      ///< One for each of the model's.
+    std::vector<Tensor> expected{};  ///< One for each output, or none for those of the reference kernels.
+};
+
+/// Runs the data sets in turn on one session, so that the model's state carries over, and returns a report on each. If
+/// an output differs, the model runs again, fused and planned as before, with each kernel's result copied out.
+std::vector<Report> compare(const Interpreter& net, ScheduleConfig config, std::span<const DataSet> sets,
+                            std::optional<double> tolerance);
 
 }  // namespace minnow::impl::cli

@@ -1,8 +1,12 @@
 #include "cli/console.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <csignal>
 #include <cstdio>
+#include <system_error>
 
 #include "core/base/error.hpp"
 
@@ -21,19 +25,29 @@ std::string withoutControls(std::string_view line) {
     return text;
 }
 
-void writeLine(FILE* stream, std::string_view line) {
+/// Returns whether the line was written.
+bool writeLine(FILE* stream, std::string_view line) {
     if (stream == stderr) wipeBar();
-    std::fprintf(stream, "%s\n", withoutControls(line).c_str());
-    std::fflush(stream);
+    return std::fprintf(stream, "%s\n", withoutControls(line).c_str()) >= 0 && std::fflush(stream) == 0;
+}
+
+[[noreturn]] void failToPrint() {
+    fail(Fault::Io, "cannot write to stdout: {}", std::generic_category().message(errno));
 }
 
 }  // namespace
 
-void printLine(std::string_view line) { writeLine(stdout, line); }
+void printLine(std::string_view line) {
+    if (!writeLine(stdout, line)) failToPrint();
+}
+
 void warn(std::string_view message) { writeLine(stderr, formatted("warning: {}", message)); }
 
 int reportFailures(const std::function<int()>& body) {
+    std::signal(SIGPIPE, SIG_IGN);  // A reader that has gone is then a failed write like any other.
     try {
+        // The next file to be opened would take the place of a closed stdout.
+        if (fcntl(STDOUT_FILENO, F_GETFD) < 0) failToPrint();
         return body();
     } catch (const UsageError& error) {
         writeLine(stderr, formatted("error: {} (see --help)", error.what()));

@@ -12,6 +12,7 @@ struct UsageError : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
+/// Writes a line to stdout, and fails if it cannot.
 void printLine(std::string_view line);
 void warn(std::string_view message);
 

@@ -1,4 +1,5 @@
 #include "cli/commands.hpp"
+#include "cli/outputs.hpp"
 #include "converter/converter.hpp"
 #include "core/format/model_file.hpp"
 #include "core/graph/op_list.hpp"
@@ -12,7 +13,7 @@ void extendOpList(const std::string& path, const Graph& graph) {
     // With those that loading folds away.
     std::set<std::string> names = opListOf(graph);
     names.merge(opListOf(reloaded(graph)));
-    if (std::filesystem::exists(path)) {
+    if (std::filesystem::is_regular_file(path)) {
         for (const std::string& line : io::readLines(path)) {
             if (!line.empty() && !isOpName(line)) fail(Fault::InvalidArgument, "\"{}\" is no list of ops", path);
             if (!line.empty()) names.insert(line);
@@ -24,15 +25,16 @@ void extendOpList(const std::string& path, const Graph& graph) {
 }  // namespace
 
 size_t convertFile(const ConvertOptions& options) {
-    expectApart(options.model, options.output);
+    expectReplaceable(options.output, options.model);
+    if (!options.opList.empty()) expectReplaceable(options.opList, options.model);
     converter::Options importing = options.converter;
     importing.output = options.output;
     Graph graph = converter::importModel(options.model, importing);
     for (const auto& [name, text] : options.metadata) graph.metadata[name] = text;
-    if (options.yolo) converter::appendYoloDetection(graph, *options.yolo);
+    if (options.yolo)
+        converter::appendYoloDetection(graph, converter::readUltralyticsMetadata(graph, options.model), *options.yolo);
     if (options.weights) {
         // Loading expands the weights that the graph still computes.
-
         graph = about(formatted("cannot quantize \"{}\"", options.model), [&] {
             return quantizer::withPackedWeights(reloaded(graph),
                                                 {.mode = *options.weights, .block = options.block, .warn = warn});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
+#include <charconv>
 
 #include "cli/front_end.hpp"
 
@@ -27,6 +28,28 @@ inline void addCount(CLI::App& app, const std::string& name, int& target, int le
         target = given;
     };
     app.add_option_function<int>(name, set, help)->type_name("N");
+}
+
+void addShapes(CLI::App& command, auto& shapes, const std::string& help) {
+    const auto parse = [&shapes](const std::vector<std::string>& arguments) {
+        for (const std::string& argument : arguments) {
+            const size_t equals = argument.rfind('=');
+            const auto refuse = [&] {
+                throw UsageError(formatted("--shape takes NAME=1x3x640x640, not \"{}\"", argument));
+            };
+            if (equals == std::string::npos || argument.ends_with('x')) refuse();
+            Sizes sizes;
+            std::istringstream list(argument.substr(equals + 1));
+            for (std::string size; std::getline(list, size, 'x');) {
+                const auto [end, error] = std::from_chars(size.data(), size.data() + size.size(), sizes.emplace_back());
+                if (error != std::errc() || *end != '\0' || sizes.back() < 0) refuse();
+            }
+            shapes[argument.substr(0, equals)] = sizes;
+        }
+    };
+    command.add_option_function<std::vector<std::string>>("--shape", parse, help)
+        ->type_name("NAME=1x3x640x640")
+        ->allow_extra_args(false);
 }
 
 inline void addLimits(CLI::App& app, ModelLimits& limits) {
@@ -78,7 +101,9 @@ inline bool parseCommandLine(CLI::App& app, int argc, char** argv) {
         app.parse(argc, argv);
         return true;
     } catch (const CLI::Success& success) {
-        app.exit(success);
+        std::ostringstream text;
+        app.exit(success, text);
+        printLine(text.str().substr(0, text.str().find_last_not_of('\n') + 1));
         return false;
     } catch (const CLI::ParseError& error) {
         throw UsageError(error.what());

@@ -10,11 +10,6 @@
 
 namespace minnow::impl::cli {
 
-void expectApart(const std::filesystem::path& model, const std::filesystem::path& output) {
-    std::error_code ignored;
-    if (std::filesystem::equivalent(model, output, ignored)) throw UsageError("the output would replace the model");
-}
-
 std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path, const converter::Options& options) {
     const converter::Format format = converter::formatOf(path);
     if (format == converter::Format::Minnow || (format == converter::Format::Unknown && options.format == format))

@@ -15,9 +15,6 @@ namespace minnow::impl::cli {
 
 using SessionPointer = Interpreter::SessionPointer;
 
-/// Refuses an output that is the model's own file.
-void expectApart(const std::filesystem::path& model, const std::filesystem::path& output);
-
 /// Opens a .minnow file, or converts a source model in memory.
 std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path, const converter::Options& options);
 inline std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path, const ModelLimits& limits) {

@@ -1,63 +1,74 @@
 #include "cli/inputs.hpp"
 
-#include <utility>
+#include <random>
 
-#include "core/reference/reference.hpp"
-#include "io/npy.hpp"
+#include "api/handles.hpp"
+#include "io/arrays.hpp"
+#include "io/ports.hpp"
+#include "io/raster.hpp"
 
 namespace minnow::impl::cli {
 namespace {
 
-using Ports = std::vector<Interpreter::Port>;
-
-/// The input that an argument names, and its file. Both may hold "=".
-std::pair<const Interpreter::Port*, std::string> splitInput(const std::string& argument, const Ports& ports) {
-    for (const Interpreter::Port& port : ports) {
-        if (argument.starts_with(port.name + "=")) return {&port, argument.substr(port.name.size() + 1)};
+/// Returns the inputs that an argument fills, and its file. A name and a file may both hold "=".
+std::pair<std::vector<const Port*>, std::string> splitInput(const std::string& argument, const Graph& graph) {
+    const std::span<const Port> inputs = graph.requiredInputs();
+    for (const Port& port : inputs) {
+        if (argument.starts_with(port.name + "=")) return {{&port}, argument.substr(port.name.size() + 1)};
     }
     const size_t equals = argument.find('=');
     const bool isFile = equals == std::string::npos || std::filesystem::exists(argument);
-    if (isFile && ports.size() == 1) return {ports.data(), argument};
-    const std::string names = joined(ports, ", ", [](const auto& port) { return '"' + port.name + '"'; });
+    if (isFile && inputs.size() == 1) return {{inputs.data()}, argument};
+    const std::string names = joined(inputs, ", ", [](const Port& port) { return '"' + port.name + '"'; });
+    if (std::filesystem::is_regular_file(argument) && io::isNpz(argument)) {
+        if (const auto named = io::inputsIn(argument, graph); !named.empty()) return {named, argument};
+    }
     if (isFile) throw UsageError(formatted("--input needs NAME=FILE, where the model's inputs are {}", names));
     fail(Fault::InvalidArgument, "the model has no input \"{}\"; it has {}", argument.substr(0, equals),
-         ports.empty() ? "none" : names);
+         inputs.empty() ? "none" : names);
+}
+
+/// Integers of 0 and 1 suit indices, but would be nearly constant as a quantized input.
+void spreadOverRange(Tensor& tensor, uint32_t seed) {
+    std::mt19937 random(seed);
+    for (int64_t i = 0; bitsOf(tensor.type()) <= 16 && i < tensor.count(); ++i)
+        tensor.setInteger(i, static_cast<int64_t>(random()));
 }
 
 }  // namespace
 
 Inputs readInputs(const Interpreter& net, const InputOptions& options, ScheduleConfig& config) {
-    const Ports ports = net.inputs();
+    const Graph& graph = *net.handle()->graph;
     Inputs inputs;
+    bool normalizes = false;
     for (const std::string& argument : options.files) {
-        const auto [port, path] = splitInput(argument, ports);
-        if (inputs.tensors.contains(port->name)) throw UsageError(formatted("input \"{}\" is given twice", port->name));
-        const auto type = static_cast<DataType>(port->type);
-        const bool isPicture = io::isPicture(path);
-        const bool hasShape = config.shapes.contains(port->name);
-        Sizes& shape = config.shapes.try_emplace(port->name, port->shape).first->second;
-        Tensor tensor = isPicture ? io::readPicture(path, type, shape, options.normalization) : io::readNpy(path);
-        if (tensor.type() == DataType::Float64 && type == DataType::Float32)  // NumPy's default.
-            tensor = reference::compute(Elementwise{Function::Cast, type}, std::array{&std::as_const(tensor)});
-        if (tensor.type() != type) {
-            fail(Fault::InvalidArgument, "input \"{}\" must be {}, and \"{}\" holds {}", port->name, nameOf(type), path,
-                 nameOf(tensor.type()));
+        const auto [ports, path] = splitInput(argument, graph);
+        const bool isImage = io::isImage(path);
+        for (const Port* port : ports) {
+            const std::string& name = port->name;
+            if (inputs.tensors.contains(name)) throw UsageError(formatted("input \"{}\" is given twice", name));
+            const bool hasShape = config.shapes.contains(name);
+            Sizes& shape = config.shapes.try_emplace(name, io::sizesOf(graph, *port)).first->second;
+            Tensor tensor = isImage ? io::readImage(path, graph, *port, shape, options.normalization)
+                                    : io::readArray(path, graph, *port);
+            if (hasShape && tensor.sizes() != shape) {
+                fail(Fault::InvalidArgument, "--shape gives input \"{}\" the shape {}, and \"{}\" has {}", name,
+                     toText(shape), path, toText(tensor.sizes()));
+            }
+            shape = tensor.sizes();
+            inputs.tensors.emplace(name, std::move(tensor));
+            inputs.hasImage = inputs.hasImage || isImage;
+            normalizes = normalizes || (isImage && io::takesNormalization(graph, *port));
         }
-        if (hasShape && tensor.sizes() != shape) {
-            fail(Fault::InvalidArgument, "--shape gives input \"{}\" the shape {}, and \"{}\" has {}", port->name,
-                 toText(shape), path, toText(tensor.sizes()));
-        }
-        shape = tensor.sizes();
-        inputs.tensors.emplace(port->name, std::move(tensor));
-        inputs.hasPicture = inputs.hasPicture || isPicture;
     }
-    if (!inputs.hasPicture && options.normalization != io::Normalization{})
-        warn("--mean and --std apply only to pictures");
+    if (!normalizes && options.normalization.isGiven())
+        warn("--mean and --std apply only to an image, for an input of floats or one with a scale");
     return inputs;
 }
 
 std::vector<std::string> feedInputs(const Interpreter& net, const SessionPointer& session, const Inputs& inputs) {
     std::vector<std::string> warnings;
+    const Graph& graph = *net.handle()->graph;
     uint32_t seed = 0;
     for (const Interpreter::Port& port : net.inputs()) {
         minnow::Tensor* input = net.getSessionInput(session, port.name.c_str());
@@ -67,6 +78,7 @@ std::vector<std::string> feedInputs(const Interpreter& net, const SessionPointer
             warnings.push_back(formatted("input \"{}\" was not given, so it holds seeded values of the shape {}",
                                          port.name, toText(input->shape())));
             fillSeeded(*input, seed);
+            if (io::quantParamsOf(graph, graph.inputs[seed])) spreadOverRange(input->handle()->onHost(), seed);
         }
         ++seed;
     }

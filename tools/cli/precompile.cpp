@@ -2,6 +2,7 @@
 #include "backend/vulkan/pipelines.hpp"
 #include "backend/vulkan/spirv.hpp"
 #include "cli/commands.hpp"
+#include "cli/outputs.hpp"
 #include "core/format/model_file.hpp"
 
 namespace minnow::impl::cli {
@@ -68,7 +69,7 @@ void collect(const std::shared_ptr<const Graph>& graph, Config config, const gpu
 }  // namespace
 
 void precompile(const PrecompileOptions& options) {
-    expectApart(options.model, options.output);
+    expectReplaceable(options.output, options.model);
     const std::shared_ptr<const Graph> graph =
         openModel(options.model, converter::Options{.warn = warn, .limits = options.limits, .output = options.output})
             ->handle()

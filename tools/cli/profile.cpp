@@ -2,6 +2,7 @@
 
 #include "api/handles.hpp"
 #include "cli/commands.hpp"
+#include "cli/outputs.hpp"
 #include "core/format/bytes.hpp"
 
 namespace minnow::impl::cli {
@@ -32,7 +33,6 @@ struct Profile {
 };
 
 Profile measure(Session& session, int runs) {
-    session.run();
     Profile profile{session.kernels()};
     profile.seconds.resize(profile.kernels.size());
     for (int run = 0; run < runs; ++run) {
@@ -134,15 +134,17 @@ void profile(const ProfileOptions& options) {
     const std::unique_ptr<Interpreter> net = openModel(options.model, options.limits);
     if (!options.trace.empty() && !options.trace.ends_with(".json"))
         throw UsageError("--trace takes a name that ends in .json");
+    if (!options.trace.empty()) expectReplaceable(options.trace, options.model);
     const Inputs inputs = readInputs(*net, options.inputs, config);
     const SessionPointer session = net->createSession(config);
     for (const std::string& warning : session->warnings()) warn(warning);
     feedInputs(*net, session, inputs);
+    net->runSession(session);  // It warms up, and its errors tell of guessed sizes.
     const Profile profile = measure(sessionOf(session->handle()), options.runs);
     const bool hasPeak = session->info().backend == minnow::Backend::Cpu && config.instructionSet != "reference";
     const double peak = hasPeak ? cpu::measurePeak(detail::toHandle(config)->cpu) : 0;
-    (options.json ? printJson : printText)(profile, deviceOf(*session), peak);
     if (!options.trace.empty()) writeFile(options.trace, traceOf(profile, options.runs));
+    (options.json ? printJson : printText)(profile, deviceOf(*session), peak);
 }
 
 }  // namespace minnow::impl::cli

@@ -2,6 +2,7 @@
 
 #include "api/handles.hpp"
 #include "cli/commands.hpp"
+#include "cli/outputs.hpp"
 #include "io/files.hpp"
 
 namespace minnow::impl::cli {
@@ -21,13 +22,10 @@ void printLosses(const std::vector<quantizer::Report::Loss>& losses) {
 
 quantizer::Report quantizeFile(const QuantizeOptions& options) {
     if (options.quantizer.mode == quantizer::Mode::Static && options.quantizer.calibration.empty())
-        throw UsageError("--mode static needs --calibration, a folder of pictures or .npy files");
+        throw UsageError("--mode static needs --calibration, a folder of images or arrays");
     if (options.quantizer.percentile && options.quantizer.method != quantizer::Method::Percentile)
         throw UsageError("--percentile needs --method percentile");
-    expectApart(options.model, options.output);
-    const std::filesystem::path folder = std::filesystem::absolute(options.output).parent_path();
-    if (!std::filesystem::is_directory(folder))
-        fail(Fault::InvalidArgument, "there is no folder \"{}\" for the output", folder.string());
+    expectReplaceable(options.output, options.model);
     const std::unique_ptr<Interpreter> net =
         openModel(options.model, converter::Options{.warn = warn, .limits = options.limits, .output = options.output});
     quantizer::Report report;

@@ -2,17 +2,20 @@
 #include <cmath>
 #include <numeric>
 
+#include "api/handles.hpp"
 #include "cli/commands.hpp"
+#include "cli/outputs.hpp"
 #include "core/graph/layout.hpp"
 #include "io/files.hpp"
 #include "io/npy.hpp"
+#include "io/ports.hpp"
 
 namespace minnow::impl::cli {
 namespace {
 
 /// Scores that are not probabilities already go through a softmax.
-void printTopFive(const Tensor& output, const std::vector<std::string>& labels) {
-    std::vector<double> scores = output.reals();
+void printTopFive(const Graph& graph, const Tensor& output, const std::vector<std::string>& labels) {
+    std::vector<double> scores = io::realsOf(graph, graph.outputs[0], output);
     if (!labels.empty() && labels.size() != scores.size()) {
         fail(Fault::InvalidArgument, "there are {} labels for the {} scores of the first output", labels.size(),
              scores.size());
@@ -22,7 +25,9 @@ void printTopFive(const Tensor& output, const std::vector<std::string>& labels) 
         return warn("the scores are not all finite");
     const auto total = [&] { return std::reduce(scores.begin(), scores.end()); };
     const auto [least, most] = std::ranges::minmax(scores);
-    if (least < 0 || std::abs(total() - 1) > 1e-3) {
+    // Quantized probabilities have lost what lay below half a step.
+    const bool areRounded = io::quantParamsOf(graph, graph.outputs[0]) && most > 0 && most <= 1;
+    if (least < 0 || (!areRounded && std::abs(total() - 1) > 1e-3)) {
         for (double& score : scores) score = std::exp(score - most);
     }
     Sizes order = axesOf(scores.size());
@@ -34,6 +39,24 @@ void printTopFive(const Tensor& output, const std::vector<std::string>& labels) 
     }
 }
 
+/// Returns a line about each file.
+std::vector<std::string> writeOutputs(const Interpreter& net, const SessionPointer& session,
+                                      const RunOptions& options) {
+    std::error_code error;
+    std::filesystem::create_directories(options.outputFolder, error);
+    if (error) fail(Fault::Io, "cannot create the folder \"{}\": {}", options.outputFolder, error.message());
+    std::vector<std::string> lines;
+    for (const Interpreter::Port& port : net.outputs()) {
+        const auto path = std::filesystem::path(options.outputFolder) / formatted("output_{}.npy", lines.size());
+        const Tensor output = toInternal(*net.getSessionOutput(session, port.name.c_str()));
+        expectReplaceable(path, options.model);
+        io::writeNpy(path, output);
+        lines.push_back(formatted("wrote {}: \"{}\", {} {}", path.string(), port.name, nameOf(output.type()),
+                                  toText(output.sizes())));
+    }
+    return lines;
+}
+
 }  // namespace
 
 void run(const RunOptions& options) {
@@ -43,28 +66,22 @@ void run(const RunOptions& options) {
     const Inputs inputs = readInputs(*net, options.inputs, config);
     const std::vector<std::string> labels =
         options.labels.empty() ? std::vector<std::string>() : io::readLines(options.labels);
+    if (!options.labels.empty() && labels.empty())
+        fail(Fault::InvalidArgument, "\"{}\" holds no labels", options.labels);
 
     SessionPointer session;
     const double creating = millisecondsOf([&] { session = net->createSession(config); });
     for (const std::string& warning : session->warnings()) warn(warning);
     for (const std::string& warning : feedInputs(*net, session, inputs)) warn(warning);
     const double running = millisecondsOf([&] { net->runSession(session); });
+    // The files come first, so that a reader of stdout who leaves early does not cost them.
+    const std::vector<std::string> written = writeOutputs(*net, session, options);
     printLine(formatted("ran on {}: {:.1f} ms to load, {:.1f} ms to create the session, {:.2f} ms for its first run",
                         deviceOf(*session), loading, creating, running));
     if (session->info().backend != minnow::Backend::Cpu) printLine(formatted("start: {}", startUpOf(*session)));
-
-    std::error_code error;
-    std::filesystem::create_directories(options.outputFolder, error);
-    if (error) fail(Fault::Io, "cannot create the folder \"{}\": {}", options.outputFolder, error.message());
-    std::vector<Tensor> outputs;
-    for (const Interpreter::Port& port : net->outputs()) {
-        const auto path = std::filesystem::path(options.outputFolder) / formatted("output_{}.npy", outputs.size());
-        const Tensor& output = outputs.emplace_back(toInternal(*net->getSessionOutput(session, port.name.c_str())));
-        io::writeNpy(path, output);
-        printLine(formatted("wrote {}: \"{}\", {} {}", path.string(), port.name, nameOf(output.type()),
-                            toText(output.sizes())));
-    }
-    if (!outputs.empty() && (inputs.hasPicture || !labels.empty())) printTopFive(outputs[0], labels);
+    for (const std::string& line : written) printLine(line);
+    if (!written.empty() && (inputs.hasImage || !labels.empty()))
+        printTopFive(*net->handle()->graph, toInternal(*net->getSessionOutput(session, nullptr)), labels);
 }
 
 }  // namespace minnow::impl::cli

@@ -1,28 +1,13 @@
 #include "converter/converter.hpp"
 
-#include <fstream>
-
 #include "converter/mnn/importer.hpp"
 #include "converter/onnx/importer.hpp"
 #include "converter/tflite/importer.hpp"
 #include "core/format/model_file.hpp"
 #include "core/passes/passes.hpp"
-#include "io/files.hpp"
 
 namespace minnow::impl::converter {
 namespace {
-
-Format formatByName(const std::filesystem::path& path) {
-    using enum Format;
-    constexpr std::pair<const char*, Format> kExtensions[] = {
-        {".minnow", Minnow},  {".onnx", Onnx},     {".tflite", TfLite},    {".mnn", Mnn},       {".caffemodel", Caffe},
-        {".prototxt", Caffe}, {".pb", TensorFlow}, {".keras", TensorFlow}, {".h5", TensorFlow}, {".pt", Torch},
-        {".pth", Torch},      {".ptl", Torch},     {".torchscript", Torch}};
-    for (const auto& [extension, format] : kExtensions) {
-        if (io::hasExtension(path, extension)) return format;
-    }
-    return Unknown;
-}
 
 void refuseIfForeign(Format format) {
     if (format == Format::Caffe) {
@@ -51,19 +36,6 @@ Graph importAs(Format format, const Bytes& file, const std::filesystem::path& pa
 }
 
 }  // namespace
-
-Format formatOf(const std::filesystem::path& path) {
-    std::string start(8, '\0');
-    std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
-    if (start.starts_with("MINNOW")) return Format::Minnow;
-    if (start.ends_with("TFL3")) return Format::TfLite;
-    std::error_code ignored;
-    return std::filesystem::exists(path / "saved_model.pb", ignored) ? Format::TensorFlow : formatByName(path);
-}
-
-bool isModel(const std::filesystem::path& path) {
-    return formatByName(path) != Format::Unknown && formatByName(path) < Format::Caffe;
-}
 
 Graph importModel(const std::filesystem::path& path, const Options& options) {
     const std::string subject = formatted("cannot convert \"{}\"", path.string());

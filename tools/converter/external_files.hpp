@@ -8,8 +8,8 @@
 
 namespace minnow::impl::converter {
 
-/// The files of weights that a model names. They must lie in its folder. A link may also lead to where the model's own
-/// link does, as in a hub's cache.
+/// The files of weights that a model names. They must lie in its folder. If the model is a link, as in a hub's cache,
+/// they are also looked for in each folder that the link leads through, and may be links into those.
 class ExternalFiles {
 public:
     /// `output` is about to be replaced, and so must not be one of them. `builder` hears of each that is opened.

@@ -7,55 +7,122 @@
 namespace minnow::impl::converter {
 namespace {
 
-/// Whether the anchors are the last axis. There are more of them than classes.
-bool hasAnchorsLast(const Graph& graph) {
-    const Value* head = graph.outputs.size() == 1 ? &graph.values[graph.outputs[0].value] : nullptr;
-    if (head && head->type == DataType::Float32 && head->shape.size() == 3 &&
-        (head->shape[0] == 1 || !head->shape[0].isNumber())) {
-        const auto sizeOf = [&](size_t axis) {
-            return head->shape[axis].isNumber() ? head->shape[axis].number() : INT64_MAX;
-        };
-        const bool areLast = sizeOf(1) < sizeOf(2);
-        if (sizeOf(1) != sizeOf(2) && std::min(sizeOf(1), sizeOf(2)) > (areLast ? 4 : 5)) return areLast;
+enum class Head : uint8_t {
+    AnchorsLast,   ///< [1, 4 + classes, anchors] holds the middle, the size, and a score for each class.
+    AnchorsFirst,  ///< [1, anchors, 5 + classes] holds an objectness too, before the scores.
+    EndToEnd,      ///< [1, boxes, 6] holds two corners, the score and the class.
+};
+
+/// Returns the head that a shape [1, rows, columns] stands for, if any.
+std::optional<Head> headOfShape(const Shape& shape, const UltralyticsMetadata& metadata) {
+    // An end-to-end head keeps some 300 boxes however large the image is, where the others have thousands of anchors.
+    constexpr int64_t kMostBoxes = 1000;
+    const Sizes sizes = evaluate(shape, {{Dim::kUnbound, 4 * kMostBoxes}});
+    const int64_t rows = sizes[1];
+    const int64_t columns = sizes[2];
+    const std::optional<int64_t>& classes = metadata.classes;
+    if (shape[2] == 6 && metadata.isEndToEnd.value_or(rows <= kMostBoxes || classes > 1)) return Head::EndToEnd;
+    if (metadata.isEndToEnd == true) return std::nullopt;
+    if (classes ? shape[1] == 4 + *classes : shape[1].isNumber() && rows > 4 && rows < columns)
+        return Head::AnchorsLast;
+    if (classes ? shape[2] == 5 + *classes : shape[2].isNumber() && columns > 5 && columns < rows)
+        return Head::AnchorsFirst;
+    return std::nullopt;
+}
+
+Head headOf(const Graph& graph, const UltralyticsMetadata& metadata) {
+    if (!metadata.task.empty() && metadata.task != "detect") {
+        unsupported(
+            "--detect yolo needs a head for the task \"detect\", and this model's task is \"{}\"; convert it "
+            "without --detect, and decode its output in the app",
+            metadata.task);
+    }
+    if (metadata.head == "rtdetrdecoder") unsupported("--detect yolo needs a YOLO, and this model is an RT-DETR");
+    const Value* output = graph.outputs.size() == 1 ? &graph.values[graph.outputs[0].value] : nullptr;
+    if (output && isFloat(output->type) && output->shape.size() == 3) {
+        if (const Dim& batch = output->shape[0]; batch.isNumber() && batch != 1)
+            unsupported("--detect yolo needs a batch of 1, not {}; export the model with that", batch.number());
+        if (const std::optional<Head> head = headOfShape(output->shape, metadata)) return *head;
     }
     const auto show = [&](const Port& port) {
         return formatted("{} {}", nameOf(graph.values[port.value].type), toText(graph.values[port.value].shape));
     };
     fail(Fault::InvalidArgument,
-         "--detect yolo needs one output of floats, [1, 4 + classes, anchors] or [1, anchors, 5 + classes], not {}",
-         joined(graph.outputs, " and ", show));
+         "--detect yolo needs one output of floats, [1, 4 + classes, anchors], [1, anchors, 5 + classes] or the "
+         "end-to-end [1, boxes, 6], not {}{}",
+         joined(graph.outputs, " and ", show),
+         metadata.classes ? formatted(", where the metadata names {} classes", *metadata.classes) : "");
+}
+
+/// Returns the image input, with the axes of its width and height, if the head's boxes are shares of those. Ultralytics
+/// exports them so to TFLite, but for an end-to-end head with an NCHW input.
+std::optional<std::pair<ValueId, Axes>> unitOfBoxes(const Graph& graph, const UltralyticsMetadata& metadata,
+                                                    Head head) {
+    if (!metadata.isTfLite || graph.inputs.size() != 1) return std::nullopt;
+    const ValueId image = graph.inputs[0].value;
+    const Shape& shape = graph.values[image].shape;
+    if (shape.size() != 4) return std::nullopt;
+    if (shape[3] == 3 || shape[3] == 1) return {{image, {2, 1, 2, 1}}};
+    if (head == Head::EndToEnd) return std::nullopt;
+    return {{image, {3, 2, 3, 2}}};
+}
+
+struct Detections {
+    Var boxes;
+    Var scores;
+    Var classes;
+};
+
+/// Returns the anchors or boxes that score above `least`. `fields` has a column for each.
+Detections candidatesOf(Var fields, Head head, float least) {
+    const Var byClass = slice(fields, 0, head == Head::AnchorsLast ? 4 : 5, kEnd);
+    Var best = head == Head::EndToEnd ? pick(fields, 0, 4) : largest(byClass, {0}, false);
+    if (head == Head::AnchorsFirst) best = best * pick(fields, 0, 4);
+
+    // Few anchors pass, so only their classes are sought.
+    const Var passed = squeeze(add(NonZero{}, {best.scalar(least) < best}), {0});
+    const Var scores = gather(best, 0, {passed});
+    const Var classes = gather(byClass, 1, {passed});
+    const Var places = transpose(gather(slice(fields, 0, 0, 4), 1, {passed}), {1, 0});
+    if (head == Head::EndToEnd) return {places, scores, round(squeeze(classes, {0}))};
+    const Vars halves = chunks(places, 1, 2);
+    return {concat({halves[0] - halves[1] * 0.5, halves[0] + halves[1] * 0.5}, 1), scores, argReduce(classes, 0, true)};
+}
+
+/// Returns the indices of the boxes that stay, the best first.
+Var suppress(const Detections& found, const YoloSettings& settings) {
+    // Each class is moved clear of the others, so that one pass serves all.
+    const Var reach = largest(abs(found.boxes), {0, 1}, false) * 2 + 1;
+    const Var apart = found.boxes + unsqueeze(cast(found.classes, DataType::Float32), {1}) * reach;
+    return pick(
+        add(SuppressBoxes{}, {unsqueeze(apart, {0}), unsqueeze(found.scores, {0, 1}), apart.integer(settings.most),
+                              apart.scalar(settings.overlap), apart.scalar(settings.leastScore)}),
+        1, 2);
 }
 
 }  // namespace
 
-void appendYoloDetection(Graph& graph, const YoloSettings& settings) {
-    const bool areLast = hasAnchorsLast(graph);
+void appendYoloDetection(Graph& graph, const UltralyticsMetadata& metadata, const YoloSettings& settings) {
+    const Head head = headOf(graph, metadata);
+    const auto unit = unitOfBoxes(graph, metadata, head);
     const Port port = graph.outputs[0];
     graph.outputs.clear();
     GraphBuilder builder(std::move(graph), GraphBuilder::Weights::KeepNarrow);
     builder.setNames({"detect"});
-    const Var head = squeeze(Var(builder, port.value), {0});
-    const Var rows = areLast ? head : transpose(head, {1, 0});
-    const Var byClass = slice(rows, 0, areLast ? 4 : 5, kEnd);
-    Var best = add(Reduce{Reduce::Kind::Max, {0}, false}, {byClass});
-    if (!areLast) best = best * pick(rows, 0, 4);
-
-    // Few anchors pass, so only their classes are sought.
-    const Var passed = squeeze(add(NonZero{}, {best.scalar(settings.leastScore) < best}), {0});
-    const Var scores = gather(best, 0, {passed});
-    const Var classes = argReduce(gather(byClass, 1, {passed}), 0, true);
-    const Vars place = chunks(transpose(gather(slice(rows, 0, 0, 4), 1, {passed}), {1, 0}), 1, 2);
-    const Var boxes = concat({place[0] - place[1] * 0.5, place[0] + place[1] * 0.5}, 1);
-    // Each class is moved clear of the others, so that one pass serves all.
-    const Var reach = add(Reduce{Reduce::Kind::Max, {0, 1}, false}, {abs(boxes)}) * 2 + 1;
-    const Var apart = boxes + unsqueeze(cast(classes, DataType::Float32), {1}) * reach;
+    const Var output = squeeze(cast(Var(builder, port.value), DataType::Float32), {0});
+    const Detections found =
+        candidatesOf(head == Head::AnchorsLast ? output : transpose(output, {1, 0}), head, settings.leastScore);
+    // An end-to-end head's boxes are only sorted and counted, since no overlap is that large.
     const Var kept =
-        pick(add(SuppressBoxes{}, {unsqueeze(apart, {0}), unsqueeze(scores, {0, 1}), best.integer(settings.most),
-                                   best.scalar(settings.overlap), best.scalar(settings.leastScore)}),
-             1, 2);
-    builder.output("boxes", gather(boxes, 0, {kept}).id());
-    builder.output("scores", gather(scores, 0, {kept}).id());
-    builder.output("classes", cast(gather(classes, 0, {kept}), DataType::Int32).id());
+        suppress(found, head == Head::EndToEnd ? YoloSettings{settings.leastScore, 2, settings.most} : settings);
+    Var boxes = gather(found.boxes, 0, {kept});
+    if (unit) {
+        const Var sizes = gather(Var(builder, unit->first).sizes(), 0, {boxes.integers(unit->second)});
+        boxes = boxes * cast(sizes, DataType::Float32);
+    }
+    builder.output("boxes", boxes.id());
+    builder.output("scores", gather(found.scores, 0, {kept}).id());
+    builder.output("classes", cast(gather(found.classes, 0, {kept}), DataType::Int32).id());
     graph = builder.finish();
     removeDeadNodes(graph);
 }

@@ -7,8 +7,9 @@
 
 #include "core/base/error.hpp"
 #include "core/base/integers.hpp"
+#include "core/format/bytes.hpp"
 #include "core/reference/reference.hpp"
-#include "io/files.hpp"
+#include "io/raster.hpp"
 
 namespace minnow::impl::io {
 namespace {
@@ -45,9 +46,10 @@ Sizes parseShape(std::string_view text) {
     return sizes;
 }
 
-Tensor parse(std::string_view file) {
-    if (!file.starts_with(kMagic))
-        refuse("it is not a .npy file{}", file.starts_with("PK") ? " (it may be an .npz)" : ", a JPEG or a PNG");
+}  // namespace
+
+Tensor parseNpy(std::string_view file) {
+    if (!file.starts_with(kMagic)) refuse("it is not a .npy or .npz file, or a {} image", kImageFormats);
     if (file.size() < 12) refuse("the file is cut off");
     const size_t lengthBytes = file[6] == 1 ? 2 : 4;
     size_t length = 0;
@@ -77,13 +79,6 @@ Tensor parse(std::string_view file) {
     Axes reversed = axesOf(sizes.size());
     std::ranges::reverse(reversed);
     return reference::compute(Transpose{reversed}, std::array{&std::as_const(tensor)});
-}
-
-}  // namespace
-
-Tensor readNpy(const std::filesystem::path& path) {
-    const std::string file = readFile(path);
-    return about(formatted("cannot read \"{}\"", path.string()), [&] { return parse(file); });
 }
 
 void writeNpy(const std::filesystem::path& path, const Tensor& tensor) {

@@ -6,8 +6,8 @@
 
 namespace minnow::impl::io {
 
-/// Reads a NumPy array of any header version, byte order and memory order.
-Tensor readNpy(const std::filesystem::path& path);
+/// Returns the array in the bytes of a .npy file, of any header version, byte order and memory order.
+Tensor parseNpy(std::string_view file);
 
 /// A type that NumPy lacks is widened: bfloat16 to float32, and 4 bits to 8.
 void writeNpy(const std::filesystem::path& path, const Tensor& tensor);

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "core/graph/input_shapes.hpp"
-#include "io/picture.hpp"
+#include "io/image.hpp"
 
 namespace minnow::impl::quantizer {
 

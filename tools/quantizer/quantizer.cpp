@@ -6,6 +6,7 @@
 #include "core/base/stopwatch.hpp"
 #include "core/format/model_file.hpp"
 #include "core/graph/probing.hpp"
+#include "core/session/guesses.hpp"
 #include "quantizer/calibration.hpp"
 
 namespace minnow::impl::quantizer {
@@ -127,7 +128,7 @@ private:
             const std::string message = formatted(
                 "the error cannot be measured without --shape or --calibration, since the model fails on seeded "
                 "inputs: {}",
-                error.what());
+                withGuesses(error, guessedInputs(graph_, {.shapes = options_.shapes})).what());
             if (options_.maxError) fail(Fault::InvalidArgument, "{}", message);
             options_.warn(message);
         }

@@ -6,8 +6,10 @@
 #include <set>
 #include <utility>
 
-#include "core/reference/reference.hpp"
-#include "io/npy.hpp"
+#include "io/arrays.hpp"
+#include "io/files.hpp"
+#include "io/ports.hpp"
+#include "io/raster.hpp"
 
 namespace minnow::impl::quantizer {
 namespace {
@@ -26,21 +28,7 @@ fs::path fileFor(const fs::path& folder, const std::string& input) {
     fail(Fault::InvalidArgument, "it holds no {}.npy", stemOf(input));
 }
 
-/// NumPy's floats and integers are 64 bits wide unless asked, and a single picture often has no batch axis.
-Tensor fitted(Tensor tensor, const Value& input) {
-    if (isFloat(tensor.type()) != isFloat(input.type))
-        fail(Fault::InvalidArgument, "it holds {}, and the input is {}", nameOf(tensor.type()), nameOf(input.type));
-    const Tensor* given = &tensor;
-    if (tensor.type() != input.type) tensor = reference::compute(Elementwise{Function::Cast, input.type}, {&given, 1});
-    if (std::ranges::any_of(tensor.reals(), [](double x) { return std::isnan(x); }))
-        fail(Fault::InvalidArgument, "it holds NaN");
-    Sizes sizes = tensor.sizes();
-    if (sizes.size() + 1 == input.shape.size()) sizes.insert(sizes.begin(), 1);
-    tensor.setSizes(sizes);
-    return tensor;
-}
-
-/// The input's fixed or given first size, or 1 for pictures. Else 0, since that axis may be no batch.
+/// The input's fixed or given first size, or 1 for images. Else 0, since that axis may be no batch.
 int64_t batchSizeOf(const Graph& graph, const Port& input, const InputShapes& shapes) {
     const Shape& shape = graph.values[input.value].shape;
     if (shape.empty()) return 0;
@@ -78,7 +66,11 @@ Samples::Samples(const Graph& graph, const Options& options) : graph_(graph), op
     std::set<fs::path> sources;
     for (const fs::directory_entry& entry :
          fs::recursive_directory_iterator(options.calibration, fs::directory_options::follow_directory_symlink)) {
-        if (!entry.is_directory()) sources.insert(graph.inputs.size() == 1 ? entry.path() : entry.path().parent_path());
+        if (entry.is_directory()) continue;
+        // An archive that is named after an input is only that part of its folder's sample.
+        const auto isFor = [&](const Port& input) { return entry.path().stem() == stemOf(input.name); };
+        const bool isArchive = io::hasExtension(entry, ".npz") && std::ranges::none_of(graph.inputs, isFor);
+        sources.insert(graph.inputs.size() == 1 || isArchive ? entry.path() : entry.path().parent_path());
     }
     if (sources.empty()) fail(Fault::InvalidArgument, "the calibration folder \"{}\" is empty", options.calibration);
     sources_.assign(sources.begin(), sources.end());
@@ -86,15 +78,20 @@ Samples::Samples(const Graph& graph, const Options& options) : graph_(graph), op
 
 Tensor Samples::read(const fs::path& source, const Port& port) {
     const Value& input = graph_.values[port.value];
-    const fs::path path = graph_.inputs.size() == 1 ? source : fileFor(source, port.name);
-    if (!io::isPicture(path)) return fitted(io::readNpy(path), input);
-    if (!std::exchange(hasSeenPicture_, true) && isFloat(input.type) && options_.normalization == io::Normalization{})
-        options_.warn("pictures go in with values from 0 to 1. If the model expects others, give --mean and --std");
-    Sizes shape;
-    for (const Dim& size : input.shape) shape.push_back(size.isNumber() ? size.number() : -1);
+    const fs::path path = fs::is_directory(source) ? fileFor(source, port.name) : source;
+    if (!io::isImage(path)) {
+        if (path == source && graph_.inputs.size() > 1 && io::inputsIn(path, graph_).size() < graph_.inputs.size())
+            fail(Fault::InvalidArgument, "it does not hold an array for each input");
+        Tensor array = io::readArray(path, graph_, port);
+        if (std::ranges::any_of(array.reals(), [](double x) { return std::isnan(x); }))
+            fail(Fault::InvalidArgument, "it holds NaN");
+        return array;
+    }
+    if (!std::exchange(hasSeenImage_, true) && isFloat(input.type) && !options_.normalization.isGiven())
+        options_.warn("images go in with values from 0 to 1. If the model expects others, give --mean and --std");
     const auto given = options_.shapes.find(port.name);
-    return io::readPicture(path, input.type, given == options_.shapes.end() ? shape : given->second,
-                           options_.normalization);
+    return io::readImage(path, graph_, port, given == options_.shapes.end() ? io::sizesOf(graph_, port) : given->second,
+                         options_.normalization);
 }
 
 void Samples::forEach(std::string_view what, const std::function<bool(Sample)>& take) {
@@ -116,8 +113,8 @@ void Samples::forEach(std::string_view what, const std::function<bool(Sample)>& 
     fail(Fault::InvalidArgument, "the calibration folder \"{}\" holds nothing that the model can take. It needs {}",
          options_.calibration,
          graph_.inputs.size() == 1
-             ? "JPEG, PNG or .npy files"
-             : "a folder for each sample, with " +
+             ? formatted("{} images, or .npy or .npz files", io::kImageFormats)
+             : "an .npz file or a folder for each sample, with " +
                    joined(graph_.inputs, ", ", [](const Port& port) { return stemOf(port.name) + ".npy"; }));
 }
 

@@ -8,9 +8,9 @@ namespace minnow::impl::quantizer {
 /// One tensor for each input of the model.
 using Sample = std::vector<Tensor>;
 
-/// The calibration folder. For a model with one input, each picture or .npy file in it, at any depth, is a sample.
-/// With more inputs, each folder in it that has files is one, and holds NAME.npy or a picture for each. Files are read
-/// anew each time, so there may be any number.
+/// The calibration folder. For a model with one input, each image or array in it, at any depth, is a sample. With more
+/// inputs, each .npz file is one, and so is each folder that has other files, with NAME.npy or an image for each. Files
+/// are read anew each time, so there may be any number.
 class Samples {
 public:
     Samples(const Graph& graph, const Options& options);
@@ -26,7 +26,7 @@ private:
     const Graph& graph_;
     const Options& options_;
     std::vector<std::filesystem::path> sources_;
-    bool hasSeenPicture_ = false;
+    bool hasSeenImage_ = false;
 };
 
 }  // namespace minnow::impl::quantizer

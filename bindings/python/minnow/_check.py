@@ -3,13 +3,17 @@
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, Unpack
+from typing import Literal, Unpack, get_args
 
 import numpy as np
 import numpy.typing as npt
 
 from . import _native
-from ._runtime import Arrays, Interpreter, Options, Path, Session, from_raw, to_config, to_raw
+from ._peers import run_litert, run_mnn, run_onnx_runtime
+from ._runtime import Arrays, Interpreter, Options, Path, Session, convert, from_raw, to_config, to_raw
+
+Against = Literal["reference", "onnxruntime", "litert", "mnn"]
+FORMATS = {"onnxruntime": "onnx", "litert": "tflite", "mnn": "mnn"}
 
 
 @dataclass(frozen=True)
@@ -38,31 +42,50 @@ def check(
     model: Path,
     inputs: Mapping[str, npt.ArrayLike] | None = None,
     *,
-    against: Literal["reference", "onnxruntime"] = "reference",
+    against: Against = "reference",
+    signature: str = "",
     tolerance: float | None = None,
     limits: Mapping[str, float] | None = None,
     **options: Unpack[Options],
 ) -> Report:
-    """As `minnow check`. "onnxruntime" needs an .onnx file, and the packages onnxruntime and onnx."""
-    if against not in ("reference", "onnxruntime"):
-        raise ValueError(f'against takes "reference" or "onnxruntime", not {against!r}')
-    net = Interpreter(model, limits=limits)
+    """As `minnow check`, or against the source format's own runtime, which also tells whether the import is right.
+
+    That needs the packages onnxruntime and onnx, ai-edge-litert, or MNN. `signature` chooses a TFLite model's function.
+    """
+    if against not in get_args(Against):
+        raise ValueError(f"against takes one of {get_args(Against)}, not {against!r}")
+    net = load(model, signature, limits)
+    if against in FORMATS and _native.format_of(model) != FORMATS[against]:
+        raise ValueError(f'against="{against}" needs a model in the format {FORMATS[against]}')
     config = to_config(options)
-    raw = _native.seeded_inputs(net._model, config) if inputs is None else to_raw(net.inputs, inputs)
-    arrays = from_raw(net.inputs, raw)
-    expected = to_raw(net.outputs, run_onnx_runtime(model, arrays)) if against == "onnxruntime" else []
-    device, tolerance, errors, node, kernel, error = _native.compare(net._model, config, raw, expected, tolerance)
+    arrays = from_raw(
+        net.inputs, _native.seeded_inputs(net._model, config) if inputs is None else to_raw(net.inputs, inputs)
+    )
+    names = [port.name for port in net.outputs]
+    runs = []
+    if against == "onnxruntime":
+        runs = [run_onnx_runtime(model, arrays)]
+    elif against == "mnn":
+        runs = [run_mnn(model, arrays, names)]
+    elif against == "litert":
+        # Only the later runs show whether the variables are kept and updated alike.
+        runs = run_litert(model, arrays, names, signature, runs=3)
+    expected = [to_raw(net.outputs, outputs) for outputs in runs] or [[]]
+    device, tolerance, errors, node, kernel, error = _native.compare(
+        net._model, config, to_raw(net.inputs, arrays), inputs is None, expected, tolerance
+    )
     divergence = Divergence(node, kernel, error) if node else None
-    if expected and not divergence and max(errors) > tolerance:
+    if against == "onnxruntime" and not divergence and max(errors) > tolerance:
         divergence = locate_beside_onnx_runtime(model, arrays, tolerance)
-    return Report(device, tolerance, {port.name: e for port, e in zip(net.outputs, errors, strict=True)}, divergence)
+    return Report(device, tolerance, dict(zip(names, errors, strict=True)), divergence)
 
 
-def run_onnx_runtime(model: Path | bytes, inputs: Arrays) -> Arrays:
-    import onnxruntime
-
-    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-    return {port.name: value for port, value in zip(session.get_outputs(), session.run(None, inputs), strict=True)}
+def load(model: Path, signature: str, limits: Mapping[str, float] | None) -> Interpreter:
+    if not signature:
+        return Interpreter(model, limits=limits)
+    with tempfile.TemporaryDirectory() as folder:
+        convert(model, converted := f"{folder}/model.minnow", signature=signature, limits=limits)
+        return Interpreter(converted, limits=limits)
 
 
 def locate_beside_onnx_runtime(model: Path, inputs: Arrays, tolerance: float) -> Divergence | None:

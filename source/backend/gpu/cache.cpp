@@ -1,6 +1,8 @@
 #include "backend/gpu/cache.hpp"
 #define XXH_INLINE_ALL
 #include <strings.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <xxhash.h>
 
 #include <filesystem>
@@ -9,6 +11,7 @@
 #include "core/base/error.hpp"
 #include "core/format/bytes.hpp"
 #include "core/format/header.hpp"
+#include "core/format/output_path.hpp"
 
 namespace minnow::impl::gpu {
 
@@ -24,6 +27,7 @@ std::string headerFor(std::string_view body) {
     return std::string(kMagic).append(reinterpret_cast<const char*>(&checksum), sizeof checksum);
 }
 
+/// A file that is cut off or damaged is still a cache if it starts as one does. Any other is the user's own.
 bool isForeign(std::string_view file) { return !kMagic.starts_with(file.substr(0, kMagic.size())); }
 
 bool isModel(const std::string& path, std::string_view file) {
@@ -33,16 +37,29 @@ bool isModel(const std::string& path, std::string_view file) {
                                [&](const char* one) { return strcasecmp(extension, one) == 0; });
 }
 
-/// A file that does not start as a cache does may be a damaged one, or the user's own. Returns its new name, if any.
-std::string keepIfForeign(const std::string& path) {
-    std::error_code error;
-    if (!std::filesystem::is_regular_file(path, error) || !isForeign(Bytes::map(path).text())) return "";
-    std::string kept = path + ".kept";
-    while (std::filesystem::exists(kept, error)) kept += ".kept";
-    std::filesystem::rename(path, kept, error);
-    if (error) fail(Fault::Io, "cannot rename \"{}\": {}", path, error.message());
-    return kept;
-}
+/// Keeps other writers of a cache waiting while it lives. It locks the cache file itself, which it creates if need be.
+class WriteLock {
+public:
+    explicit WriteLock(const std::string& path) {
+        // The writer before us may have renamed a new file over the one that we waited for.
+        struct stat locked{};
+        struct stat current{};
+        do {
+            file_.reset(std::fopen(path.c_str(), "abe"));
+            if (!file_) fail(Fault::Io, "cannot write \"{}\": {}", path, std::generic_category().message(errno));
+            while (flock(fileno(file_.get()), LOCK_EX) != 0 && errno == EINTR) {
+            }
+        } while (fstat(fileno(file_.get()), &locked) == 0 && stat(path.c_str(), &current) == 0 &&
+                 locked.st_ino != current.st_ino);
+    }
+    WriteLock(const WriteLock&) = delete;
+    WriteLock& operator=(const WriteLock&) = delete;
+    // Closing alone would leave the lock to a child that was forked meanwhile.
+    ~WriteLock() { flock(fileno(file_.get()), LOCK_UN); }
+
+private:
+    std::unique_ptr<FILE, int (*)(FILE*)> file_{nullptr, std::fclose};
+};
 
 std::string nameOf(const DeviceInfo& owner) { return owner.api + owner.name; }
 
@@ -74,16 +91,20 @@ bool Cache::merge(const std::string& path) {
     if (!schema::VerifyCacheBuffer(verifier) || schema::GetCache(body.data())->version()->str() != version())
         return false;
     for (const schema::CacheEntry* entry : *schema::GetCache(body.data())->entries()) {
-        entries_.try_emplace(entry->key()->str(),
-                             Entry{entry->device()->str(), entry->driver()->str(), entry->data()->str()});
+        Entry& ours = entries_[entry->key()->str()];
+        if (!ours.isNew) ours = {entry->device()->str(), entry->driver()->str(), entry->data()->str()};
     }
     return true;
 }
 
-std::string Cache::save() {
+void Cache::save() {
     const std::scoped_lock lock(mutex_);
     if (path_.empty()) fail(Fault::InvalidArgument, "no cache file is set");
-    if (!hasNews_) return "";
+    if (!hasNews_) return;
+    if (std::error_code ignored; std::filesystem::exists(path_, ignored) && isForeign(Bytes::map(path_).text()))
+        fail(Fault::InvalidArgument, "\"{}\" is not a cache, and is left as it is", path_);
+    expectWritable(path_);
+    const WriteLock writing(path_);
     merge(path_);
     flatbuffers::FlatBufferBuilder builder;
     std::vector<flatbuffers::Offset<schema::CacheEntry>> entries;
@@ -95,10 +116,9 @@ std::string Cache::save() {
     }
     builder.Finish(schema::CreateCacheDirect(builder, version().c_str(), &entries));
     const std::string_view body(reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize());
-    std::string kept = keepIfForeign(path_);
     writeFile(path_, headerFor(body).append(body));
+    for (auto& [key, entry] : entries_) entry.isNew = false;
     hasNews_ = false;
-    return kept;
 }
 
 void Cache::lend(const Programs& programs) {
@@ -138,8 +158,9 @@ std::optional<std::string> Cache::find(const DeviceInfo& owner, std::string_view
 void Cache::put(const DeviceInfo& owner, std::string_view key, std::string_view data) {
     const std::scoped_lock lock(mutex_);
     Entry& entry = entries_[hashOf(owner, key)];
-    hasNews_ = hasNews_ || entry.driver != owner.driver || entry.data != data;
-    entry = {nameOf(owner), owner.driver, std::string(data)};
+    const bool differs = entry.driver != owner.driver || entry.data != data;
+    hasNews_ = hasNews_ || differs;
+    entry = {nameOf(owner), owner.driver, std::string(data), entry.isNew || differs};
     drivers_[entry.device] = owner.driver;
 }
 

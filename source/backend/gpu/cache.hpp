@@ -21,8 +21,8 @@ public:
     void open(const std::string& path);
 
     /// Replaces the file if there is anything new, and keeps what others have added to it meanwhile.
-    /// If the file held something else, that gets another name, which is returned.
-    std::string save();
+    /// It is an error if the file is not a cache, and that file stays as it is.
+    void save();
 
     /// What another driver left is not found. It counts as a hit, or if `isNeeded` as a miss.
     std::optional<std::string> find(const DeviceInfo& owner, std::string_view key, bool isNeeded = true);
@@ -48,6 +48,7 @@ private:
         std::string device;
         std::string driver;
         std::string data;
+        bool isNew = false;  ///< The entry was put since the last save, so the file's does not replace it.
     };
 
     /// Returns whether the file is whole.

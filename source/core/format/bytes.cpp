@@ -1,5 +1,6 @@
 #include "core/format/bytes.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,11 +8,12 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
-#include <filesystem>
 #include <random>
 #include <system_error>
+#include <tuple>
 
 #include "core/base/error.hpp"
+#include "core/format/output_path.hpp"
 #include "core/graph/tensor.hpp"
 
 namespace minnow::impl {
@@ -32,7 +34,9 @@ size_t sizeOf(std::span<const std::string_view> pieces) {
 
 Bytes Bytes::map(const std::string& path) {
     return about(formatted("cannot read \"{}\"", path), [&] {
-        const File file(std::fopen(path.c_str(), "rbe"), std::fclose);
+        // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+        const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        const File file(descriptor < 0 ? nullptr : fdopen(descriptor, "rb"), std::fclose);
         if (!file) refuse(errno);
         return map(fileno(file.get()), 0, 0);
     });
@@ -66,20 +70,27 @@ Bytes Bytes::join(std::span<const std::string_view> pieces) {
 }
 
 size_t writeFile(const std::string& path, std::span<const std::string_view> pieces) {
-    // A rename would replace a device such as /dev/null.
-    std::error_code ignored;
-    const bool inPlace = std::filesystem::is_other(path, ignored);
-    const std::string written = inPlace ? path : formatted("{}.{:x}.part", path, std::random_device()());
-    const File file(std::fopen(written.c_str(), "wbe"), std::fclose);
-    if (struct stat old{}; file && !inPlace && stat(path.c_str(), &old) == 0) fchmod(fileno(file.get()), old.st_mode);
+    expectWritable(path);
+    const std::string target = followLinks(path);
+    struct stat old{};
+    const bool exists = stat(path.c_str(), &old) == 0;
+    // A rename would replace a device or a pipe, and cannot reach an open file that has no name.
+    const bool inPlace = exists && (!S_ISREG(old.st_mode) || old.st_nlink == 0);
+    const std::string written = inPlace ? path : formatted("{}.{:x}.part", target, std::random_device()());
+    const File file(std::fopen(written.c_str(), inPlace ? "wbe" : "wbxe"), std::fclose);
+    if (file && exists && !inPlace) {
+        // Only root may give a file away.
+        if (geteuid() == 0) std::ignore = fchown(fileno(file.get()), old.st_uid, old.st_gid);
+        fchmod(fileno(file.get()), old.st_mode);
+    }
     const auto put = [&](std::string_view piece) {
         return piece.empty() || std::fwrite(piece.data(), piece.size(), 1, file.get()) == 1;
     };
     if (file && std::ranges::all_of(pieces, put) && std::fflush(file.get()) == 0 &&
-        (inPlace || (fsync(fileno(file.get())) == 0 && std::rename(written.c_str(), path.c_str()) == 0)))
+        (inPlace || (fsync(fileno(file.get())) == 0 && std::rename(written.c_str(), target.c_str()) == 0)))
         return sizeOf(pieces);
     const int code = errno;
-    if (!inPlace) std::remove(written.c_str());
+    if (file && !inPlace) std::remove(written.c_str());
     fail(Fault::Io, "cannot write \"{}\": {}", path, std::generic_category().message(code));
 }
 

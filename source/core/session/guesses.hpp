@@ -1,0 +1,30 @@
+#pragma once
+
+#include <set>
+
+#include "core/session/session.hpp"
+
+// A session guesses each dynamic size that it is not given. An error may then come of the guess and not of the model,
+// so its message says so.
+
+namespace minnow::impl {
+
+using InputNames = std::set<std::string>;
+
+/// Returns the inputs that have a size which follows from none of the options' shapes. State is not among them.
+InputNames guessedInputs(const Graph& graph, const SessionOptions& options);
+
+/// Returns the error with a note on the guessed inputs, if it is of a kind that a size can cause.
+Error withGuesses(const Error& error, const InputNames& guessed);
+
+/// Runs `body`, and adds that note to any Error that leaves it. `guessed` returns the inputs, and is only called then.
+template <class Guessed, class Body>
+auto notingGuesses(Guessed guessed, Body body) {
+    try {
+        return body();
+    } catch (const Error& error) {
+        throw withGuesses(error, guessed());
+    }
+}
+
+}  // namespace minnow::impl

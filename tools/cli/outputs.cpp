@@ -1,0 +1,32 @@
+#include "cli/outputs.hpp"
+
+#include <set>
+
+#include "cli/console.hpp"
+#include "converter/file_kinds.hpp"
+#include "core/base/error.hpp"
+#include "core/format/bytes.hpp"
+#include "core/format/output_path.hpp"
+
+namespace minnow::impl::cli {
+
+namespace fs = std::filesystem;
+
+void expectReplaceable(const fs::path& output, const fs::path& model) {
+    std::error_code ignored;
+    if (fs::equivalent(model, output, ignored)) throw UsageError("the output would replace the model");
+    expectWritable(output);
+    if (!fs::is_regular_file(output, ignored)) return;
+
+    // What the tools wrote may be replaced under any name, such as the .mnn that a script for MNN's converter gives.
+    const Bytes file = Bytes::map(output);
+    if (file.size == 0 || file.text().starts_with("MINNOW") || file.text().starts_with("\x93NUMPY")) return;
+    for (const fs::path& path : std::set<fs::path>{output, followLinks(output)}) {
+        if (converter::formatOf(path) > converter::Format::Minnow || converter::isSourceModel(file.text()))
+            fail(Fault::InvalidArgument, "the output would replace \"{}\", which is a source model", path.string());
+        if (converter::holdsExternalWeights(path))
+            fail(Fault::InvalidArgument, "the output would replace the model's weights in \"{}\"", path.string());
+    }
+}
+
+}  // namespace minnow::impl::cli

@@ -1,0 +1,40 @@
+// BMP, through stb_image.
+#include <stb/stb_image.h>
+
+#include "io/desktop/decoders.hpp"
+
+namespace minnow::impl::io {
+
+Raster decodeBmp(const Stream& file) {
+    int width = 0;
+    int height = 0;
+    int samples = 0;
+    // The height is negative if the rows run from the top down.
+    if (stbi_info_from_file(file.get(), &width, &height, &samples) != 0)
+        expectPlausibleSize(width, std::abs(int64_t{height}));
+
+    // stb takes what a file lacks for zeros, so the callbacks note whether it has read past the end.
+    struct Source {
+        FILE* file;
+        bool isCutOff = false;
+    } source{file.get()};
+    const stbi_io_callbacks callbacks{
+        [](void* from, char* to, int size) {
+            const size_t count = std::fread(to, 1, size, static_cast<Source*>(from)->file);
+            static_cast<Source*>(from)->isCutOff |= count == 0;
+            return static_cast<int>(count);
+        },
+        [](void* from, int size) { std::fseek(static_cast<Source*>(from)->file, size, SEEK_CUR); },
+        [](void* from) { return std::feof(static_cast<Source*>(from)->file); }};
+    const std::shared_ptr<uint8_t> pixels(stbi_load_from_callbacks(&callbacks, &source, &width, &height, &samples, 0),
+                                          stbi_image_free);
+    if (!pixels) fail(Fault::InvalidArgument, "the image is damaged or not supported ({})", stbi_failure_reason());
+    if (source.isCutOff) refuseDamaged("it ends before its last row");
+    expectPlausibleSize(width, height);
+    Raster raster{.width = width, .height = height, .samples = samples};
+    if (samples == 4) raster.alpha = Raster::Alpha::Straight;
+    holdPixels(raster, pixels);
+    return raster;
+}
+
+}  // namespace minnow::impl::io

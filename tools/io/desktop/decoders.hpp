@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdio>
+#include <memory>
+
+#include "core/base/error.hpp"
+#include "io/raster.hpp"
+
+// One function for each image format, over that format's library, and what those functions share. Most read from a
+// stream, so that a large file is not in memory beside its pixels.
+
+namespace minnow::impl::io {
+
+using Stream = std::shared_ptr<FILE>;
+
+Raster decodeJpeg(const Stream& file);
+Raster decodePng(const Stream& file);
+Raster decodeWebP(const Stream& file);
+Raster decodeBmp(const Stream& file);
+Raster decodeGif(const Stream& file);
+Raster decodeTiff(const Stream& file);
+Raster decodePpm(const Stream& file);
+
+[[noreturn]] inline void refuseDamaged(std::string_view cause) {
+    fail(Fault::InvalidArgument, "the image is cut off or damaged ({})", cause);
+}
+
+/// Refuses an empty image, and one so large that a small file could fill the memory.
+void expectPlausibleSize(int64_t width, int64_t height);
+
+inline int64_t rowBytesOf(const Raster& raster) { return bytesFor(raster.type, raster.width * raster.samples); }
+
+/// Has the raster give its rows from `pixels`, which hold the whole image.
+void holdPixels(Raster& raster, const std::shared_ptr<uint8_t>& pixels);
+/// The same with new memory, full of zeros, which it returns for the decoder to fill.
+uint8_t* allocatePixels(Raster& raster);
+
+/// Returns the orientation in a block of EXIF data, which may start with JPEG's "Exif" header, or 1 if it has none.
+int orientationIn(const void* exif, size_t size);
+
+}  // namespace minnow::impl::io

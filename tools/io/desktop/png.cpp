@@ -1,0 +1,39 @@
+// PNG, through libspng.
+#include <spng.h>
+
+#include "io/desktop/decoders.hpp"
+
+namespace minnow::impl::io {
+
+Raster decodePng(const Stream& file) {
+    const auto check = [](int code) {
+        if (code != 0) refuseDamaged(spng_strerror(code));
+    };
+    const std::unique_ptr<spng_ctx, void (*)(spng_ctx*)> context(spng_ctx_new(0), spng_ctx_free);
+    check(spng_set_png_file(context.get(), file.get()));
+    spng_ihdr header{};
+    check(spng_get_ihdr(context.get(), &header));
+    spng_trns transparent{};
+    const bool hasAlpha = spng_get_trns(context.get(), &transparent) == 0 || (header.color_type & 4) != 0;
+
+    Raster raster{.width = header.width, .height = header.height, .samples = hasAlpha ? 4 : 3};
+    if (hasAlpha) raster.alpha = Raster::Alpha::Straight;
+    spng_format format = hasAlpha ? SPNG_FMT_RGBA8 : SPNG_FMT_RGB8;
+    if (header.bit_depth == 16) {
+        // libspng has no 16-bit format without alpha but the file's own.
+        format = hasAlpha ? SPNG_FMT_RGBA16 : SPNG_FMT_PNG;
+        raster.type = DataType::UInt16;
+        raster.largest = UINT16_MAX;
+        if (!hasAlpha && header.color_type == SPNG_COLOR_TYPE_GRAYSCALE) {
+            raster.colours = Raster::Colours::Grey;
+            raster.samples = 1;
+        }
+    }
+    uint8_t* pixels = allocatePixels(raster);
+    check(spng_decode_image(context.get(), pixels, raster.height * rowBytesOf(raster), format, SPNG_DECODE_TRNS));
+    if (spng_exif exif{}; spng_get_exif(context.get(), &exif) == 0)
+        raster.orientation = orientationIn(exif.data, exif.length);
+    return raster;
+}
+
+}  // namespace minnow::impl::io

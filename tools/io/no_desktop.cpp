@@ -1,0 +1,20 @@
+// In place of the folder desktop/, in a build without its libraries.
+#include "core/base/error.hpp"
+#include "io/raster.hpp"
+#include "io/zip.hpp"
+
+namespace minnow::impl::io {
+
+Raster decodeImage(const std::filesystem::path& /*path*/) {
+    unsupported("this build reads no images; save it as a .npy file");
+}
+
+std::vector<std::string> listZip(const std::filesystem::path& /*path*/) {
+    unsupported("this build reads no zip archives, such as an .npz file or the metadata after a TFLite model");
+}
+
+std::string readZip(const std::filesystem::path& path, const std::string& /*name*/, size_t /*most*/) {
+    return listZip(path).at(0);
+}
+
+}  // namespace minnow::impl::io
