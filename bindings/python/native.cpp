@@ -77,6 +77,16 @@ Tensor toTensor(const Array& array, const Interpreter::Port& port) {
     return converted(Tensor::borrowing(numpyType(type), sizes, {std::shared_ptr<void>(), data}, false), type);
 }
 
+using ArraysByName = std::map<std::string, Array>;
+
+std::map<std::string, Tensor> toTensors(const ArraysByName& arrays, const std::vector<Interpreter::Port>& ports) {
+    std::map<std::string, Tensor> tensors;
+    for (const Interpreter::Port& port : ports) {
+        if (arrays.contains(port.name)) tensors.emplace(port.name, toTensor(arrays.at(port.name), port));
+    }
+    return tensors;
+}
+
 std::vector<Tensor> toTensors(const std::vector<Array>& arrays, const std::vector<Interpreter::Port>& ports) {
     std::vector<Tensor> tensors;
     for (size_t i = 0; i < arrays.size(); ++i) tensors.push_back(toTensor(arrays[i], ports.at(i)));
@@ -98,7 +108,8 @@ nb::list toArrays(std::vector<Tensor> tensors) {
 /// Threads take turns at a session.
 struct LockedSession {
     LockedSession(const Interpreter& net, const ScheduleConfig& config) : net(net), session(net.createSession(config)) {
-        std::erase_if(inputs, [&](const Interpreter::Port& port) { return config.states.contains(port.name); });
+        for (auto* ports : {&inputs, &optionalInputs})
+            std::erase_if(*ports, [&](const Interpreter::Port& port) { return config.states.contains(port.name); });
         const Graph& graph = sessionOf(session->handle()).graph();
         for (const Port& port : graph.visibleOutputs()) {
             const bool isState = std::ranges::count(config.states, port.name, &StatePairs::value_type::second) > 0;
@@ -115,14 +126,22 @@ struct LockedSession {
         net.resizeSession(session);
     }
 
-    std::vector<Tensor> run(const std::vector<Array>& arrays) {
+    void feed(const std::string& name, const Tensor& given) const {
+        minnow::Tensor& input = *net.getSessionInput(session, name.c_str());
+        if (input.shape() != given.sizes() || input.handle()->isGuessed) input.resize(given.sizes());
+        std::memcpy(input.host<void>(), given.data(), given.bytes());
+    }
+
+    /// An optional input that is left out holds its default, whatever an earlier run gave it.
+    std::vector<Tensor> run(const std::vector<Array>& arrays, const ArraysByName& optional) {
         const nb::gil_scoped_release released;
         const std::scoped_lock lock(mutex);
-        for (size_t i = 0; i < inputs.size(); ++i) {
-            const Tensor given = toTensor(arrays.at(i), inputs[i]);
-            minnow::Tensor& input = *net.getSessionInput(session, inputs[i].name.c_str());
-            if (input.shape() != given.sizes() || input.handle()->isGuessed) input.resize(given.sizes());
-            std::memcpy(input.host<void>(), given.data(), given.bytes());
+        for (size_t i = 0; i < inputs.size(); ++i) feed(inputs[i].name, toTensor(arrays.at(i), inputs[i]));
+        for (const std::string& name : std::exchange(overridden, {}))
+            feed(name, *net.handle()->graph->defaults.at(name).value);
+        for (const auto& [name, tensor] : toTensors(optional, optionalInputs)) {
+            overridden.push_back(name);
+            feed(name, tensor);
         }
         net.runSession(session);
         std::vector<Tensor> results;
@@ -133,7 +152,9 @@ struct LockedSession {
 
     const Interpreter& net;
     std::vector<Interpreter::Port> inputs = net.inputs();
+    std::vector<Interpreter::Port> optionalInputs = net.optionalInputs();
     std::vector<Interpreter::Port> outputs;
+    std::vector<std::string> overridden;  ///< The optional inputs that the last run gave.
     Interpreter::SessionPointer session;
     std::mutex mutex;
 };
@@ -169,11 +190,13 @@ void bindSessions(nb::module_& module) {
                                                              cli::toPublic(toLimits(limits)));
                     })
         .def("inputs", [](const Interpreter& net) { return describe(net.inputs()); })
+        .def("optional_inputs", [](const Interpreter& net) { return describe(net.optionalInputs()); })
         .def("outputs", [](const Interpreter& net) { return describe(net.outputs()); })
         .def("metadata", [](const Interpreter& net) { return net.metadata(); });
     nb::class_<LockedSession>(module, "Session")
         .def(nb::init<const Interpreter&, const ScheduleConfig&>(), nb::keep_alive<1, 2>(), WithoutGil())
         .def("inputs", [](const LockedSession& self) { return describe(self.inputs); })
+        .def("optional_inputs", [](const LockedSession& self) { return describe(self.optionalInputs); })
         .def("outputs", [](const LockedSession& self) { return describe(self.outputs); })
         .def("cancel", [](const LockedSession& self) { self.session->cancel(); })
         .def(
@@ -184,7 +207,8 @@ void bindSessions(nb::module_& module) {
             },
             WithoutGil())
         .def("resize", &LockedSession::resize, WithoutGil())
-        .def("run", [](LockedSession& self, const std::vector<Array>& inputs) { return toArrays(self.run(inputs)); })
+        .def("run", [](LockedSession& self, const std::vector<Array>& inputs,
+                       const ArraysByName& optional) { return toArrays(self.run(inputs, optional)); })
         .def(
             "device",
             [](LockedSession& self) {
@@ -247,12 +271,14 @@ void bindTools(nb::module_& module) {
     });
     module.def(
         "compare",
-        [](const Interpreter& net, const ScheduleConfig& config, const std::vector<Array>& inputs, bool areSeeded,
-           const std::vector<std::vector<Array>>& expectedByRun, std::optional<double> tolerance) {
+        [](const Interpreter& net, const ScheduleConfig& config, const std::vector<Array>& inputs,
+           const ArraysByName& optional, bool areSeeded, const std::vector<std::vector<Array>>& expectedByRun,
+           std::optional<double> tolerance) {
             const nb::gil_scoped_release released;
             std::vector<cli::DataSet> sets;
             for (const std::vector<Array>& expected : expectedByRun)
-                sets.push_back({toTensors(inputs, net.inputs()), toTensors(expected, net.outputs())});
+                sets.push_back({toTensors(inputs, net.inputs()), toTensors(expected, net.outputs()),
+                                toTensors(optional, net.optionalInputs())});
             const auto guessed = [&] {
                 return areSeeded ? guessedInputs(*net.handle()->graph, detail::toHandle(config)->session)
                                  : InputNames();
@@ -264,7 +290,7 @@ void bindTools(nb::module_& module) {
             const cli::Divergence first = report.divergence.value_or(cli::Divergence{});
             return std::tuple(report.device, report.tolerance, report.errors, first.node, first.kernel, first.error);
         },
-        nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+        nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
     module.def("main", [](const std::vector<nb::bytes>& arguments) {
         std::vector<char*> argv;
         for (const nb::bytes& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));

@@ -84,8 +84,9 @@ std::string caveatFor(const std::string& model) {
 bool checkModel(const CheckOptions& options) {
     const std::unique_ptr<Interpreter> net = openModel(options.model, options.limits);
     ScheduleConfig config = options.config;
-    const Inputs given = readInputs(*net, options.inputs, config);
-    const DataSet set{completeInputs(*net, config, given)};
+    Inputs given = readInputs(*net, options.inputs, config);
+    DataSet set{completeInputs(*net, config, given)};
+    for (const Interpreter::Port& port : net->optionalInputs()) set.optional.insert(given.tensors.extract(port.name));
     const std::vector<Report> reports =
         notingGuesses([&] { return guessedInputs(*net->handle()->graph, detail::toHandle(config)->session); },
                       [&] { return compare(*net, config, {&set, 1}, options.tolerance); });

@@ -18,7 +18,8 @@ std::optional<Divergence> locate(minnow_interpreter& net, const Config& config, 
     options.observer = [&](const Graph& graph, ValueId value, const Tensor& tensor) {
         seen[&graph.values[value]].emplace_back(tensor.type()).assign(tensor);
     };
-    Session tested(net.graph, net.runtime.choose(config, net.graph).backends, options);
+    const std::shared_ptr<const Graph> model = net.graphFor(options);
+    Session tested(model, net.runtime.choose(config, model).backends, options);
     tested.run(inputs);
 
     std::optional<Divergence> first;
@@ -29,7 +30,7 @@ std::optional<Divergence> locate(minnow_interpreter& net, const Config& config, 
         actual.pop_front();
         if (error > tolerance) first = {graph.nodes[Uses(graph).producer(value)].names.back(), "", {}, error};
     };
-    Session reference(net.graph, {}, options);
+    Session reference(model, {}, options);
     reference.run(inputs);
 
     for (const KernelReport& kernel : tested.kernels()) {
@@ -47,12 +48,22 @@ void expectFit(const Interpreter& net, const DataSet& set) {
         fail(Fault::InvalidArgument, "the model has {} inputs and {} outputs, and the data {} and {}", ports.size(),
              outputs, set.inputs.size(), set.expected.size());
     }
-    for (size_t i = 0; i < ports.size(); ++i) {
-        if (set.inputs[i].type() != static_cast<DataType>(ports[i].type)) {
-            fail(Fault::InvalidArgument, "input \"{}\" must be {}, not {}", ports[i].name,
-                 minnow::nameOf(ports[i].type), nameOf(set.inputs[i].type()));
-        }
+}
+
+/// Returns a tensor for each of the graph's inputs but its state. They borrow the set's memory, or the default's.
+std::vector<Tensor> feedsOf(const Graph& graph, const DataSet& set) {
+    std::vector<Tensor> feeds;
+    for (const Port& port : std::span(graph.inputs).first(graph.inputs.size() - graph.states.size())) {
+        const auto given = set.optional.find(port.name);
+        const Tensor& tensor = feeds.size() < set.inputs.size() ? set.inputs[feeds.size()]
+                               : given != set.optional.end()    ? given->second
+                                                                : *graph.defaults.at(port.name).value;
+        if (const DataType type = graph.values[port.value].type; tensor.type() != type)
+            fail(Fault::InvalidArgument, "input \"{}\" must be {}, not {}", port.name, nameOf(type),
+                 nameOf(tensor.type()));
+        feeds.emplace_back(tensor.type()).borrow(tensor);
     }
+    return feeds;
 }
 
 /// Returns the error beside another runtime's output. That rounds in its own way, so a quantized output is judged by
@@ -78,20 +89,27 @@ bool Report::isRight() const {
 
 std::vector<Report> compare(const Interpreter& net, ScheduleConfig config, std::span<const DataSet> sets,
                             std::optional<double> tolerance) {
-    const std::vector<Interpreter::Port> ports = net.inputs();
-    for (const DataSet& set : sets) expectFit(net, set);
-    for (size_t i = 0; i < ports.size(); ++i) config.shapes[ports[i].name] = sets[0].inputs[i].sizes();
+    std::set<std::string> named;
+    for (const auto& [name, sizes] : config.shapes) named.insert(name);
+    for (const DataSet& set : sets) {
+        expectFit(net, set);
+        for (const auto& [name, tensor] : set.optional) named.insert(name);
+    }
+    const std::shared_ptr<const Graph> model = graphWith(net, named);
+    const Graph& graph = *model;
+    const std::vector<Tensor> first = feedsOf(graph, sets[0]);
+    for (size_t i = 0; i < first.size(); ++i) config.shapes[graph.inputs[i].name] = first[i].sizes();
+    config.seed = config.seed.value_or(0);
     const Interpreter::SessionPointer session = net.createSession(config);
     const auto options = detail::toHandle(config);
-    const Graph& graph = *net.handle()->graph;
     std::optional<Session> reference;
-    if (sets[0].expected.empty())
-        reference.emplace(net.handle()->graph, std::vector<std::unique_ptr<Backend>>(), options->session);
+    if (sets[0].expected.empty()) reference.emplace(model, std::vector<std::unique_ptr<Backend>>(), options->session);
 
     std::vector<Report> reports;
-    for (const auto& [inputs, expected] : sets) {
-        for (size_t i = 0; i < ports.size(); ++i) {
-            minnow::Tensor* input = net.getSessionInput(session, ports[i].name.c_str());
+    for (const DataSet& set : sets) {
+        const std::vector<Tensor> inputs = feedsOf(graph, set);
+        for (size_t i = 0; i < inputs.size(); ++i) {
+            minnow::Tensor* input = net.getSessionInput(session, graph.inputs[i].name.c_str());
             input->resize(inputs[i].sizes());
             toPublic(inputs[i]).copyToHostTensor(input);
         }
@@ -104,7 +122,7 @@ std::vector<Report> compare(const Interpreter& net, ScheduleConfig config, std::
             const size_t i = report.errors.size();
             const Tensor& actual = net.getSessionOutput(session, output.name.c_str())->handle()->onHost();
             report.errors.push_back(reference ? errorOf(actual, reference->output(i))
-                                              : errorBeside(graph, output, actual, expected[i]));
+                                              : errorBeside(graph, output, actual, set.expected[i]));
         }
         if (!report.isRight()) report.divergence = locate(*net.handle(), *options, inputs, report.tolerance);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "core/graph/probing.hpp"
@@ -29,12 +30,14 @@ struct Report {
 };
 
 struct DataSet {
-    std::vector<Tensor> inputs;      ///< One for each of the model's.
-    std::vector<Tensor> expected{};  ///< One for each output, or none for those of the reference kernels.
+    std::vector<Tensor> inputs;                ///< One for each that the model requires.
+    std::vector<Tensor> expected{};            ///< One for each output, or none for those of the reference kernels.
+    std::map<std::string, Tensor> optional{};  ///< By name: inputs that are given in place of their defaults.
 };
 
 /// Runs the data sets in turn on one session, so that the model's state carries over, and returns a report on each. If
 /// an output differs, the model runs again, fused and planned as before, with each kernel's result copied out.
+/// Both sides draw the same noise.
 std::vector<Report> compare(const Interpreter& net, ScheduleConfig config, std::span<const DataSet> sets,
                             std::optional<double> tolerance);
 

@@ -80,6 +80,9 @@ inline void addDeviceFlags(CLI::App& app, ScheduleConfig& config) {
         ->check(CLI::NonNegativeNumber.description(""));
     app.add_option("--cache", config.cacheFile, "Keep GPU programs and tuning results here, for a quick start")
         ->type_name("FILE");
+    app.add_option_function<uint64_t>(
+           "--seed", [&config](uint64_t seed) { config.seed = seed; }, "For random ops (default: new noise each time)")
+        ->type_name("N");
     addChoice(app, "--storage", config.storage,
               {{"auto", minnow::Storage::Auto}, {"image", minnow::Storage::Image}, {"buffer", minnow::Storage::Buffer}},
               "Where OpenCL keeps activations");

@@ -18,6 +18,10 @@ std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path, const 
     return Interpreter::createFromBuffer(file.data, file.size, toPublic(options.limits));
 }
 
+std::shared_ptr<const Graph> graphWith(const Interpreter& net, std::set<std::string> optionalInputs) {
+    return net.handle()->model->graph(std::move(optionalInputs));
+}
+
 minnow::Limits toPublic(const ModelLimits& limits) {
     return {limits.rank, limits.elements, limits.nodes, limits.nesting, limits.trips, limits.memory};
 }

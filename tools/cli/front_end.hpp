@@ -2,11 +2,12 @@
 
 #include <filesystem>
 #include <functional>
+#include <set>
 
 #include "cli/console.hpp"
 #include "converter/options.hpp"
 #include "core/base/error.hpp"
-#include "core/graph/tensor.hpp"
+#include "core/graph/graph.hpp"
 #include "minnow/Interpreter.hpp"
 
 // What `minnow` and `benchmark.out` share.
@@ -20,6 +21,9 @@ std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path, const 
 inline std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path, const ModelLimits& limits) {
     return openModel(path, converter::Options{.warn = warn, .limits = limits});
 }
+
+/// Returns the graph in which these inputs, and all that have no default, can be given. The model's state comes last.
+std::shared_ptr<const Graph> graphWith(const Interpreter& net, std::set<std::string> optionalInputs);
 
 /// As the one for internal tensors does.
 void fillSeeded(minnow::Tensor& tensor, uint32_t seed);

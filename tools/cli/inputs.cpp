@@ -6,6 +6,7 @@
 #include "io/arrays.hpp"
 #include "io/ports.hpp"
 #include "io/raster.hpp"
+#include "io/zip.hpp"
 
 namespace minnow::impl::cli {
 namespace {
@@ -13,19 +14,36 @@ namespace {
 /// Returns the inputs that an argument fills, and its file. A name and a file may both hold "=".
 std::pair<std::vector<const Port*>, std::string> splitInput(const std::string& argument, const Graph& graph) {
     const std::span<const Port> inputs = graph.requiredInputs();
-    for (const Port& port : inputs) {
-        if (argument.starts_with(port.name + "=")) return {{&port}, argument.substr(port.name.size() + 1)};
+    for (const Port& port : graph.inputs) {
+        if (!graph.states.contains(port.name) && argument.starts_with(port.name + "="))
+            return {{&port}, argument.substr(port.name.size() + 1)};
     }
     const size_t equals = argument.find('=');
     const bool isFile = equals == std::string::npos || std::filesystem::exists(argument);
-    if (isFile && inputs.size() == 1) return {{inputs.data()}, argument};
-    const std::string names = joined(inputs, ", ", [](const Port& port) { return '"' + port.name + '"'; });
     if (std::filesystem::is_regular_file(argument) && io::isNpz(argument)) {
         if (const auto named = io::inputsIn(argument, graph); !named.empty()) return {named, argument};
     }
+    if (isFile && inputs.size() == 1) return {{inputs.data()}, argument};
+    const std::string names = joined(inputs, ", ", [](const Port& port) { return '"' + port.name + '"'; });
     if (isFile) throw UsageError(formatted("--input needs NAME=FILE, where the model's inputs are {}", names));
     fail(Fault::InvalidArgument, "the model has no input \"{}\"; it has {}", argument.substr(0, equals),
          inputs.empty() ? "none" : names);
+}
+
+/// Returns the inputs with defaults that the arguments name, or that an archive among them holds.
+std::set<std::string> optionalInputsAmong(const std::vector<std::string>& arguments, const Interpreter& net) {
+    std::set<std::string> names;
+    const std::vector<Interpreter::Port> ports = net.optionalInputs();
+    for (const std::string& argument : arguments) {
+        std::vector<std::string> members;
+        if (!ports.empty() && std::filesystem::is_regular_file(argument) && io::isNpz(argument))
+            members = about(formatted("cannot use \"{}\"", argument), [&] { return io::listZip(argument); });
+        for (const Interpreter::Port& port : ports) {
+            if (argument.starts_with(port.name + "=") || std::ranges::count(members, port.name + ".npy") > 0)
+                names.insert(port.name);
+        }
+    }
+    return names;
 }
 
 /// Integers of 0 and 1 suit indices, but would be nearly constant as a quantized input.
@@ -38,7 +56,8 @@ void spreadOverRange(Tensor& tensor, uint32_t seed) {
 }  // namespace
 
 Inputs readInputs(const Interpreter& net, const InputOptions& options, ScheduleConfig& config) {
-    const Graph& graph = *net.handle()->graph;
+    const std::shared_ptr<const Graph> kept = graphWith(net, optionalInputsAmong(options.files, net));
+    const Graph& graph = *kept;
     Inputs inputs;
     bool normalizes = false;
     for (const std::string& argument : options.files) {
@@ -81,6 +100,10 @@ std::vector<std::string> feedInputs(const Interpreter& net, const SessionPointer
             if (io::quantParamsOf(graph, graph.inputs[seed])) spreadOverRange(input->handle()->onHost(), seed);
         }
         ++seed;
+    }
+    for (const Interpreter::Port& port : net.optionalInputs()) {
+        if (const auto given = inputs.tensors.find(port.name); given != inputs.tensors.end())
+            toPublic(given->second).copyToHostTensor(net.getSessionInput(session, port.name.c_str()));
     }
     return warnings;
 }

@@ -70,12 +70,13 @@ void collect(const std::shared_ptr<const Graph>& graph, Config config, const gpu
 
 void precompile(const PrecompileOptions& options) {
     expectReplaceable(options.output, options.model);
-    const std::shared_ptr<const Graph> graph =
-        openModel(options.model, converter::Options{.warn = warn, .limits = options.limits, .output = options.output})
-            ->handle()
-            ->graph;
-    Graph stored = *graph;
+    const std::unique_ptr<Interpreter> net =
+        openModel(options.model, converter::Options{.warn = warn, .limits = options.limits, .output = options.output});
+    std::set<std::string> optional;
+    for (const Interpreter::Port& port : net->optionalInputs()) optional.insert(port.name);
+    Graph stored = *graphWith(*net, optional);
     const auto config = detail::toHandle(options.config);
+    const std::shared_ptr<const Graph> graph = net->handle()->graphFor(config->session);
     for (const std::string& name : options.profiles) {
         const auto profile = std::ranges::find(gpu::profiles(), name, &gpu::Profile::name);
         if (profile == gpu::profiles().end())

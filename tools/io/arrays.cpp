@@ -62,8 +62,8 @@ bool isNpz(const std::filesystem::path& path) { return Bytes::map(path).text().s
 std::vector<const Port*> inputsIn(const std::filesystem::path& npz, const Graph& graph) {
     const auto members = about(formatted("cannot use \"{}\"", npz.string()), [&] { return listZip(npz); });
     std::vector<const Port*> inputs;
-    for (const Port& input : graph.requiredInputs()) {
-        if (memberFor(members, graph, input)) inputs.push_back(&input);
+    for (const Port& input : graph.inputs) {
+        if (!graph.states.contains(input.name) && memberFor(members, graph, input)) inputs.push_back(&input);
     }
     return inputs;
 }

@@ -28,7 +28,8 @@ public:
     bool add(Sample sample) {
         exact_->run(sample);
         Sample& outputs = outputs_.emplace_back();
-        for (size_t i = 0; i < exact_->graph().outputs.size(); ++i) outputs.push_back(exact_->output(i).expanded());
+        for (size_t i = 0; i < exact_->graph().visibleOutputs().size(); ++i)
+            outputs.push_back(exact_->output(i).expanded());
         inputs_.push_back(std::move(sample));
         return samples() < kMostSamples;
     }
@@ -120,7 +121,7 @@ private:
         try {
             judge_.emplace(runner_.open(graph_));
             Sample sample;
-            for (size_t i = 0; i < graph_.inputs.size(); ++i)
+            for (size_t i = 0; i < graph_.requiredInputs().size(); ++i)
                 fillSeeded(sample.emplace_back(judge_->exact().input(i).expanded()), i);
             judge_->add(std::move(sample));
         } catch (const Error& error) {

@@ -16,6 +16,7 @@ public:
         backends.push_back(cpu::createBackend(shared_, {.threads = options_.threads, .instructionSet = ""}));
         SessionOptions session;
         session.shapes = options_.shapes;
+        session.seed = 0;  // The float model and the quantized one draw the same noise.
         return std::make_unique<Session>(std::make_shared<const Graph>(std::move(graph)), std::move(backends), session);
     }
 

@@ -41,7 +41,7 @@ int64_t batchSizeOf(const Graph& graph, const Port& input, const InputShapes& sh
 int64_t batchesIn(const Sample& arrays, const Graph& graph, const InputShapes& shapes) {
     std::set<int64_t> counts;
     for (size_t i = 0; i < arrays.size(); ++i) {
-        const int64_t batch = arrays[i].sizes().empty() ? 0 : batchSizeOf(graph, graph.inputs[i], shapes);
+        const int64_t batch = arrays[i].sizes().empty() ? 0 : batchSizeOf(graph, graph.requiredInputs()[i], shapes);
         counts.insert(batch > 0 && arrays[i].sizes()[0] % batch == 0 ? arrays[i].sizes()[0] / batch : 1);
     }
     return counts.size() == 1 ? std::max<int64_t>(*counts.begin(), 1) : 1;
@@ -69,8 +69,8 @@ Samples::Samples(const Graph& graph, const Options& options) : graph_(graph), op
         if (entry.is_directory()) continue;
         // An archive that is named after an input is only that part of its folder's sample.
         const auto isFor = [&](const Port& input) { return entry.path().stem() == stemOf(input.name); };
-        const bool isArchive = io::hasExtension(entry, ".npz") && std::ranges::none_of(graph.inputs, isFor);
-        sources.insert(graph.inputs.size() == 1 || isArchive ? entry.path() : entry.path().parent_path());
+        const bool isArchive = io::hasExtension(entry, ".npz") && std::ranges::none_of(graph.requiredInputs(), isFor);
+        sources.insert(graph.requiredInputs().size() == 1 || isArchive ? entry.path() : entry.path().parent_path());
     }
     if (sources.empty()) fail(Fault::InvalidArgument, "the calibration folder \"{}\" is empty", options.calibration);
     sources_.assign(sources.begin(), sources.end());
@@ -80,7 +80,8 @@ Tensor Samples::read(const fs::path& source, const Port& port) {
     const Value& input = graph_.values[port.value];
     const fs::path path = fs::is_directory(source) ? fileFor(source, port.name) : source;
     if (!io::isImage(path)) {
-        if (path == source && graph_.inputs.size() > 1 && io::inputsIn(path, graph_).size() < graph_.inputs.size())
+        if (path == source && graph_.requiredInputs().size() > 1 &&
+            io::inputsIn(path, graph_).size() < graph_.requiredInputs().size())
             fail(Fault::InvalidArgument, "it does not hold an array for each input");
         Tensor array = io::readArray(path, graph_, port);
         if (std::ranges::any_of(array.reals(), [](double x) { return std::isnan(x); }))
@@ -99,7 +100,7 @@ void Samples::forEach(std::string_view what, const std::function<bool(Sample)>& 
     for (auto source = sources_.begin(); goesOn && source != sources_.end();) {
         try {
             Sample arrays;
-            for (const Port& port : graph_.inputs) arrays.push_back(read(*source, port));
+            for (const Port& port : graph_.requiredInputs()) arrays.push_back(read(*source, port));
             for (int64_t i = 0, count = batchesIn(arrays, graph_, options_.shapes); goesOn && i < count; ++i)
                 goesOn = take(batchOf(arrays, i, count));
             ++source;
@@ -112,10 +113,10 @@ void Samples::forEach(std::string_view what, const std::function<bool(Sample)>& 
     if (!sources_.empty()) return;
     fail(Fault::InvalidArgument, "the calibration folder \"{}\" holds nothing that the model can take. It needs {}",
          options_.calibration,
-         graph_.inputs.size() == 1
+         graph_.requiredInputs().size() == 1
              ? formatted("{} images, or .npy or .npz files", io::kImageFormats)
              : "an .npz file or a folder for each sample, with " +
-                   joined(graph_.inputs, ", ", [](const Port& port) { return stemOf(port.name) + ".npy"; }));
+                   joined(graph_.requiredInputs(), ", ", [](const Port& port) { return stemOf(port.name) + ".npy"; }));
 }
 
 }  // namespace minnow::impl::quantizer

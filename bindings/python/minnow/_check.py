@@ -10,7 +10,7 @@ import numpy.typing as npt
 
 from . import _native
 from ._peers import run_litert, run_mnn, run_onnx_runtime
-from ._runtime import Arrays, Interpreter, Options, Path, Session, convert, from_raw, to_config, to_raw
+from ._runtime import Arrays, Interpreter, Options, Path, Session, convert, from_raw, split_optional, to_config, to_raw
 
 Against = Literal["reference", "onnxruntime", "litert", "mnn"]
 FORMATS = {"onnxruntime": "onnx", "litert": "tflite", "mnn": "mnn"}
@@ -58,9 +58,10 @@ def check(
     if against in FORMATS and _native.format_of(model) != FORMATS[against]:
         raise ValueError(f'against="{against}" needs a model in the format {FORMATS[against]}')
     config = to_config(options)
-    arrays = from_raw(
-        net.inputs, _native.seeded_inputs(net._model, config) if inputs is None else to_raw(net.inputs, inputs)
-    )
+    required, optional = split_optional(net.optional_inputs, inputs or {})
+    raw = _native.seeded_inputs(net._model, config) if inputs is None else to_raw(net.inputs, required)
+    given = [port for port in net.optional_inputs if port.name in optional]
+    arrays = from_raw(net.inputs + given, [*raw, *optional.values()])
     names = [port.name for port in net.outputs]
     runs = []
     if against == "onnxruntime":
@@ -72,7 +73,7 @@ def check(
         runs = run_litert(model, arrays, names, signature, runs=3)
     expected = [to_raw(net.outputs, outputs) for outputs in runs] or [[]]
     device, tolerance, errors, node, kernel, error = _native.compare(
-        net._model, config, to_raw(net.inputs, arrays), inputs is None, expected, tolerance
+        net._model, config, raw, optional, inputs is None, expected, tolerance
     )
     divergence = Divergence(node, kernel, error) if node else None
     if against == "onnxruntime" and not divergence and max(errors) > tolerance:

@@ -36,6 +36,7 @@ class Options(TypedDict, total=False):
     cache: Path | None
     storage: Literal["auto", "image", "buffer"]
     isa: str
+    seed: int | None
     shapes: Shapes | None
     outputs: Sequence[str]
     states: Mapping[str, str]
@@ -82,6 +83,7 @@ class Interpreter:
         given = as_limits(limits)
         self._model = _native.Model.load(model, given) if isinstance(model, bytes) else _native.Model.open(model, given)
         self.inputs = [to_port(*port) for port in self._model.inputs()]
+        self.optional_inputs = [to_port(*port) for port in self._model.optional_inputs()]
         self.outputs = [to_port(*port) for port in self._model.outputs()]
         self.metadata = self._model.metadata()
 
@@ -96,6 +98,7 @@ class Session:
         interpreter = model if isinstance(model, Interpreter) else Interpreter(model)
         self._session = _native.Session(interpreter._model, to_config(options))
         self.inputs = [to_port(*port) for port in self._session.inputs()]
+        self.optional_inputs = [to_port(*port) for port in self._session.optional_inputs()]
         self.outputs = [to_port(*port) for port in self._session.outputs()]
         self.device = self._session.device()
         self.warnings = self._session.warnings()
@@ -109,14 +112,15 @@ class Session:
 
     def run(self, inputs: Mapping[str, npt.ArrayLike]) -> Arrays:
         """Resizes to the inputs if need be. The outputs are new arrays, in the model's order."""
-        return from_raw(self.outputs, self._session.run(to_raw(self.inputs, inputs)))
+        required, optional = split_optional(self.optional_inputs, inputs)
+        return from_raw(self.outputs, self._session.run(to_raw(self.inputs, required), optional))
 
     def resize(self, shapes: Shapes) -> None:
         """Plans for these shapes ahead of the run that has them."""
         self._session.resize(as_lists(shapes))
 
     def reset_state(self) -> None:
-        """Makes the state zeros, and empty where it grows."""
+        """Gives the state its first values, and starts seeded noise again."""
         self._session.reset_state()
 
     def cancel(self) -> None:
@@ -161,6 +165,14 @@ def to_raw(ports: list[Port], arrays: Mapping[str, npt.ArrayLike]) -> list[Raw]:
         flat = np.require(array, port.dtype, ("C", "A")).reshape(-1)
         raw.append((port.dtype.name, list(array.shape), flat.view(np.uint8)))
     return raw
+
+
+def split_optional(
+    ports: list[Port], arrays: Mapping[str, npt.ArrayLike]
+) -> tuple[Mapping[str, npt.ArrayLike], dict[str, Raw]]:
+    """Returns the arrays that are for none of these optional inputs, and the others by name."""
+    optional = {port.name: to_raw([port], {port.name: arrays[port.name]})[0] for port in ports if port.name in arrays}
+    return {name: array for name, array in arrays.items() if name not in optional}, optional
 
 
 def from_raw(ports: list[Port], raw: list[Raw]) -> Arrays:
