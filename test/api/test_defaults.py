@@ -19,7 +19,7 @@ def test_a_default_holds_in_each_run_that_does_not_give_the_input(backend):
     minnow.convert(scaled(), "m.minnow")
     session = minnow.Session("m.minnow", backend=backend, strict=True)
     assert [port.name for port in session.inputs] == ["x"]
-    assert [(port.name, port.shape) for port in session.optional_inputs] == [("b", ("n",)), ("w", (3,))]
+    assert [(port.name, port.shape) for port in session.optional_inputs] == [("b", ("b.0",)), ("w", (3,))]
     assert session.run({"x": X})["y"].tolist() == [12, 14, 16]
     assert session.run({"x": X, "w": X})["y"].tolist() == [11, 14, 19]
     assert session.run({"x": X, "b": X})["y"].tolist() == [3, 6, 9]

@@ -30,11 +30,26 @@ bool print(const Interpreter& net, const Report& report, std::string_view beside
     return report.isRight();
 }
 
-std::vector<Tensor> readNumbered(const fs::path& folder, std::string_view kind) {
-    std::vector<Tensor> tensors;
+std::vector<std::pair<std::string, Tensor>> readNumbered(const fs::path& folder, std::string_view kind) {
+    std::vector<std::pair<std::string, Tensor>> tensors;
     for (fs::path path; fs::exists(path = folder / formatted("{}_{}.pb", kind, tensors.size()));)
         tensors.push_back(onnx::readTensor(path));
     return tensors;
+}
+
+/// The required inputs go by their order, and the optional ones by their names.
+DataSet readDataSet(const fs::path& folder, const Interpreter& net) {
+    DataSet set;
+    for (auto& [name, tensor] : readNumbered(folder, "input")) {
+        if (net.handle()->model->isOptional(name)) {
+            set.optional.emplace(name, std::move(tensor));
+        } else {
+            set.inputs.push_back(std::move(tensor));
+        }
+    }
+    for (auto& [name, tensor] : readNumbered(folder, "output")) set.expected.push_back(std::move(tensor));
+    if (set.expected.empty()) fail(Fault::InvalidArgument, "\"{}\" holds no output_0.pb", folder.string());
+    return set;
 }
 
 fs::path modelIn(const fs::path& folder) {
@@ -56,11 +71,7 @@ bool checkFolder(const CheckOptions& options) {
     if (names.empty()) fail(Fault::InvalidArgument, "\"{}\" holds no folder test_data_set_N", options.model);
     std::ranges::sort(names, {}, [](const std::string& name) { return std::pair(name.size(), name); });
     std::vector<DataSet> sets;
-    for (const std::string& name : names) {
-        const fs::path folder = fs::path(options.model) / name;
-        sets.push_back({readNumbered(folder, "input"), readNumbered(folder, "output")});
-        if (sets.back().expected.empty()) fail(Fault::InvalidArgument, "\"{}\" holds no output_0.pb", folder.string());
-    }
+    for (const std::string& name : names) sets.push_back(readDataSet(fs::path(options.model) / name, *net));
     const std::vector<Report> reports = compare(*net, options.config, sets, options.tolerance);
     bool isRight = true;
     for (size_t i = 0; i < sets.size(); ++i) isRight &= print(*net, reports[i], names[i]);

@@ -13,6 +13,6 @@ Graph importModel(const Bytes& /*file*/, const std::filesystem::path& /*path*/, 
     refuse();
 }
 
-Tensor readTensor(const std::filesystem::path& /*path*/) { refuse(); }
+std::pair<std::string, Tensor> readTensor(const std::filesystem::path& /*path*/) { refuse(); }
 
 }  // namespace minnow::impl::onnx

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "converter/inputs.hpp"
+#include "converter/onnx/defaults.hpp"
 #include "converter/onnx/node_order.hpp"
 #include "converter/onnx/scope.hpp"
 #include "converter/onnx/small_types.hpp"
@@ -118,10 +119,11 @@ Items withDeclaredTypes(const GraphProto& graph, Items outputs) {
 }
 
 Graph lowerModel(const ModelProto& proto, size_t fileBytes, const std::filesystem::path& path, const Options& options,
-                 SizeSymbols symbols) {
+                 SizeSymbols symbols, const Names& defaults = {}) {
     GraphBuilder builder(GraphBuilder::Weights::KeepNarrow, options.limits);
     builder.addFile(fileBytes);
     ModelState model{{path, options.output, &builder}, options.allowCustomOps};
+    model.defaults = defaults;
     for (const FunctionProto& function : proto.functions()) {
         model.functions[{function.domain(), function.name(), function.overload()}] = &function;
     }
@@ -170,7 +172,10 @@ Graph importModel(const Bytes& file, const std::filesystem::path& path, const Op
         if (!ties.empty()) ties = tieSizes(lowerModel(proto, file.size, path, options, SizeSymbols()));
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the model needs its names, or fails again below
     }
-    Graph result = lowerModel(proto, file.size, path, options, SizeSymbols(ties));
+    const auto lower = [&](const Names& kept) {
+        return lowerModel(proto, file.size, path, options, SizeSymbols(ties), kept);
+    };
+    Graph result = withDefaults(proto, lower({}), lower);
     for (const auto& entry : proto.metadata_props()) result.metadata[entry.key()] = entry.value();
     return result;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "converter/onnx/defaults.hpp"
 #include "converter/onnx/ops/ops.hpp"
 #include "converter/onnx/small_types.hpp"
 #include "converter/onnx/tensors.hpp"
@@ -87,7 +88,10 @@ void Scope::defineInitializers(const GraphProto& graph) {
     const auto defineOne = [&](const TensorProto& values, const auto& read) {
         Tensor tensor = about(formatted("initializer \"{}\"", values.name()), read);
         builder_.setNames({values.name()});
-        define(values.name(), {Var(builder_, builder_.constant(std::move(tensor))), findSmallType(values.data_type())});
+        const bool staysInput = !parent_ && model_.defaults.erase(values.name()) > 0;
+        const Var value = staysInput ? addDefault(builder_, graph, values.name(), std::move(tensor))
+                                     : Var(builder_, builder_.constant(std::move(tensor)));
+        define(values.name(), {value, findSmallType(values.data_type())});
     };
     for (const TensorProto& dense : graph.initializer())
         defineOne(dense, [&] { return toTensor(dense, model_.files); });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "converter/external_files.hpp"
@@ -21,6 +22,7 @@ struct ModelState {
     bool allowCustomOps = false;
     std::map<std::array<std::string, 3>, const FunctionProto*> functions{};  ///< By domain, name and overload.
     Problems problems{};
+    std::set<std::string> defaults{};  ///< The main graph's initializers that stay inputs.
     int forks = 0;
     int64_t forkedNodes = 0;  ///< How many nodes were lowered once more for a size that may be 1.
 };

@@ -119,14 +119,14 @@ Tensor toTensor(const SparseTensorProto& proto, ExternalFiles& files, const Grap
     return dense;
 }
 
-Tensor readTensor(const std::filesystem::path& path) {
+std::pair<std::string, Tensor> readTensor(const std::filesystem::path& path) {
     const Bytes file = Bytes::map(path);
     return about(formatted("cannot read \"{}\"", path.string()), [&] {
         TensorProto proto;
         if (file.size > INT32_MAX || !proto.ParseFromArray(file.data.get(), static_cast<int>(file.size)))
             invalid("it is not an ONNX tensor");
         ExternalFiles files(path, "");
-        return toTensor(proto, files);
+        return std::pair(proto.name(), toTensor(proto, files));
     });
 }
 

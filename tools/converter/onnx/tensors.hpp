@@ -17,7 +17,7 @@ Tensor toTensor(const TensorProto& proto, converter::ExternalFiles& files);
 /// Returns the dense tensor. `builder` judges whether there is room for it.
 Tensor toTensor(const SparseTensorProto& proto, converter::ExternalFiles& files, const GraphBuilder& builder);
 
-/// A .pb file, as ONNX's tests hold them.
-Tensor readTensor(const std::filesystem::path& path);
+/// Reads a .pb file, as ONNX's tests hold them. Returns the tensor with its name, which may be empty.
+std::pair<std::string, Tensor> readTensor(const std::filesystem::path& path);
 
 }  // namespace minnow::impl::onnx

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <set>
+
+#include "converter/var.hpp"
+
+// From IR version 4 on, an initializer that is also listed as an input is only that input's default. The file keeps the
+// input, and loading makes it a constant for the sessions that do not give it.
+
+namespace minnow::impl::onnx {
+
+class GraphProto;
+class ModelProto;
+
+using Names = std::set<std::string>;
+
+/// Returns the model with as many defaults kept as inputs as its lowerings allow. `plain` has them all as constants,
+/// and `lower` lowers the model again with these kept.
+Graph withDefaults(const ModelProto& model, Graph plain, const std::function<Graph(const Names& kept)>& lower);
+
+/// Adds an input that holds `value` until it is given. It is dynamic wherever the model declares no size for it.
+converter::Var addDefault(GraphBuilder& builder, const GraphProto& graph, const std::string& name, Tensor value);
+
+}  // namespace minnow::impl::onnx
