@@ -18,7 +18,6 @@
 #include "cli/comparison.hpp"
 #include "converter/file_kinds.hpp"
 #include "core/reference/reference.hpp"
-#include "core/session/guesses.hpp"
 
 namespace nb = nanobind;
 
@@ -278,13 +277,8 @@ void bindTools(nb::module_& module) {
             std::vector<cli::DataSet> sets;
             for (const std::vector<Array>& expected : expectedByRun)
                 sets.push_back({toTensors(inputs, net.inputs()), toTensors(expected, net.outputs()),
-                                toTensors(optional, net.optionalInputs())});
-            const auto guessed = [&] {
-                return areSeeded ? guessedInputs(*net.handle()->graph, detail::toHandle(config)->session)
-                                 : InputNames();
-            };
-            const std::vector<cli::Report> reports =
-                notingGuesses(guessed, [&] { return cli::compare(net, config, sets, tolerance); });
+                                toTensors(optional, net.optionalInputs()), areSeeded});
+            const std::vector<cli::Report> reports = cli::compare(net, config, sets, tolerance);
             const auto wrong = std::ranges::find_if_not(reports, &cli::Report::isRight);
             const cli::Report& report = wrong == reports.end() ? reports.back() : *wrong;
             const cli::Divergence first = report.divergence.value_or(cli::Divergence{});

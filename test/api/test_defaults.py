@@ -55,11 +55,11 @@ def test_weights_that_are_listed_as_inputs_run_as_constants():
 
 
 def test_a_default_that_the_graph_needs_as_a_constant_is_no_input():
-    text = "(float[3] x, int64[1] axes, float[3] w) => (y) { a = Mul(x, w) y = Unsqueeze(a, axes) }"
-    session = minnow.Session(save(text, axes=np.int64([0]), w=X))
-    assert session.run({"x": X, "w": -X})["y"].tolist() == [[-1, -4, -9]]
-    with pytest.raises(minnow.Error, match="axes"):
-        session.run({"x": X, "axes": [1]})
+    text = "(float[3] x, int64[1] step, float[3] w) => (y) { a = Mul(x, w) y = Slice(a, zero, end, zero, step) }"
+    session = minnow.Session(save(text, zero=np.int64([0]), end=np.int64([3]), step=np.int64([2]), w=X))
+    assert session.run({"x": X, "w": -X})["y"].tolist() == [-1, -9]
+    with pytest.raises(minnow.Error, match="step"):
+        session.run({"x": X, "step": [1]})
 
 
 def test_before_ir_version_4_an_initializer_had_to_be_listed_and_is_a_constant():

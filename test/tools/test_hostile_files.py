@@ -60,8 +60,9 @@ def subgraphs_that_double():
     return graphs[0].save()
 
 
-def expanded(*shape):
-    return save("(float[1] x) => (y) { a = Expand(x, shape) b = Exp(a) y = Add(a, b) }", shape=np.int64(shape))
+def expanded(*shape, outputs="y"):
+    text = f"(float[1] x) => ({outputs}) {{ a = Expand(x, shape) b = Exp(a) y = Add(a, b) }}"
+    return save(text, shape=np.int64(shape))
 
 
 def huge_state():
@@ -99,7 +100,7 @@ def sized_by_data():
         ("nesting", lambda: functions_that_double(70)),
         ("trips", lambda: save(LOOP, trips=np.int64(2**60), yes=True, shape=np.int64([1]))),
         ("memory", lambda: expanded(2**30)),
-        ("memory", lambda: expanded(2**28 + 2**24)),
+        ("memory", lambda: expanded(2**28 + 2**24, outputs="a, b, y")),
         ("memory", sized_by_data),
         ("memory", huge_state),
         ("elements", lambda: expanded(0, 2**20, 2**19)),
@@ -126,11 +127,10 @@ def test_a_model_past_a_limit_is_refused_within_4_gb(limit, model):
 )
 def test_each_limit_is_adjustable(cli, limit, enough, model):
     minnow.convert(model(), "m.minnow")
-    cli("run", "m.minnow", "--limit", f"{limit}={enough}")
-    assert (
-        f'the limit "{limit}" is {enough - 1}'
-        in cli("run", "m.minnow", "--limit", f"{limit}={enough - 1}", status=1).stderr
-    )
+    # The reference kernels allocate each tensor, and no working memory that would depend on the processor.
+    command = ["run", "m.minnow", "--isa", "reference", "--limit"]
+    cli(*command, f"{limit}={enough}")
+    assert f'the limit "{limit}" is {enough - 1}' in cli(*command, f"{limit}={enough - 1}", status=1).stderr
 
 
 @pytest.mark.parametrize("model", [one_buffer_many_times, one_constant_in_many_calls])

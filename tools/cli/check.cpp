@@ -5,7 +5,6 @@
 #include "cli/comparison.hpp"
 #include "converter/file_kinds.hpp"
 #include "converter/onnx/tensors.hpp"
-#include "core/session/guesses.hpp"
 
 namespace minnow::impl::cli {
 namespace {
@@ -96,11 +95,9 @@ bool checkModel(const CheckOptions& options) {
     const std::unique_ptr<Interpreter> net = openModel(options.model, options.limits);
     ScheduleConfig config = options.config;
     Inputs given = readInputs(*net, options.inputs, config);
-    DataSet set{completeInputs(*net, config, given)};
+    DataSet set{.inputs = completeInputs(*net, config, given), .isSeeded = true};
     for (const Interpreter::Port& port : net->optionalInputs()) set.optional.insert(given.tensors.extract(port.name));
-    const std::vector<Report> reports =
-        notingGuesses([&] { return guessedInputs(*net->handle()->graph, detail::toHandle(config)->session); },
-                      [&] { return compare(*net, config, {&set, 1}, options.tolerance); });
+    const std::vector<Report> reports = compare(*net, config, {&set, 1}, options.tolerance);
     const bool isRight = print(*net, reports[0], "the reference kernels");
     printLine(caveatFor(options.model));
     return isRight;

@@ -98,7 +98,8 @@ std::vector<Report> compare(const Interpreter& net, ScheduleConfig config, std::
     const std::shared_ptr<const Graph> model = graphWith(net, named);
     const Graph& graph = *model;
     const std::vector<Tensor> first = feedsOf(graph, sets[0]);
-    for (size_t i = 0; i < first.size(); ++i) config.shapes[graph.inputs[i].name] = first[i].sizes();
+    for (size_t i = 0; !sets[0].isSeeded && i < first.size(); ++i)
+        config.shapes[graph.inputs[i].name] = first[i].sizes();
     config.seed = config.seed.value_or(0);
     const Interpreter::SessionPointer session = net.createSession(config);
     const auto options = detail::toHandle(config);
@@ -110,7 +111,7 @@ std::vector<Report> compare(const Interpreter& net, ScheduleConfig config, std::
         const std::vector<Tensor> inputs = feedsOf(graph, set);
         for (size_t i = 0; i < inputs.size(); ++i) {
             minnow::Tensor* input = net.getSessionInput(session, graph.inputs[i].name.c_str());
-            input->resize(inputs[i].sizes());
+            if (!set.isSeeded) input->resize(inputs[i].sizes());
             toPublic(inputs[i]).copyToHostTensor(input);
         }
         net.runSession(session);

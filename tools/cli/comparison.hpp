@@ -33,6 +33,7 @@ struct DataSet {
     std::vector<Tensor> inputs;                ///< One for each that the model requires.
     std::vector<Tensor> expected{};            ///< One for each output, or none for those of the reference kernels.
     std::map<std::string, Tensor> optional{};  ///< By name: inputs that are given in place of their defaults.
+    bool isSeeded = false;  ///< The inputs have the sizes that a session with the same options starts at, or guesses.
 };
 
 /// Runs the data sets in turn on one session, so that the model's state carries over, and returns a report on each. If

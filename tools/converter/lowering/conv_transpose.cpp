@@ -69,7 +69,8 @@ Var convolveAllPhases(Var x, Var weights, const Window& window, int64_t groups) 
     constexpr int64_t kMostPlaces = 1 << 18;
     constexpr size_t kMostClasses = 1 << 10;
     const Sizes kernel = kernelOf(weights.shape());
-    const int64_t phases = countOf(window.strides);
+    int64_t phases = 1;
+    for (const int64_t stride : window.strides) phases = std::min(phases * stride, kMostPlaces + 1);
     if (groups < 1 || std::max(countOf(kernel), phases) > kMostPlaces || groups > 16 * kMostPlaces / phases)
         unsupported("its kernel, strides or groups span more than {} cells", kMostPlaces);
     std::vector<Phases> classes{{{.channelsLast = window.channelsLast}}};
