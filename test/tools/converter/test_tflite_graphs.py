@@ -124,6 +124,24 @@ def test_a_case_out_of_range_takes_the_last_branch():
     expect_same(graph, *(graph.feeds | {"index": np.array(index, np.int32)} for index in range(-1, 4)))
 
 
+@pytest.mark.parametrize("last", ["RESHAPE", "ADD"])
+def test_a_squeeze_without_axes_follows_the_sizes_of_each_run(last):
+    graph = Graph()
+    x = graph.input(seeded(2, 1, 3, 4), name="x", shapeSignature=[-1, 1, -1, 4])
+    y = graph.op("SQUEEZE", [graph.op("EXP", [x])], options("Squeeze"))
+    y = graph.op(last, [y, graph.constant([-1, 2] if last == "RESHAPE" else [1.0])], ADD if last == "ADD" else None)
+    runs = [{"x": seeded(batch, 1, length, 4)} for batch, length in [(2, 3), (1, 3), (2, 1), (1, 1)]]
+    expect_same(graph.give(y, graph.op("NEG", [x])), *runs)
+
+
+def test_a_squeeze_that_its_readers_can_take_only_at_other_sizes_than_1():
+    graph = Graph()
+    y = graph.op("SQUEEZE", [graph.input(seeded(2, 1, 4), name="x", shapeSignature=[-1, 1, 4])], options("Squeeze"))
+    session = expect_same(graph.give(graph.op("TRANSPOSE", [y, graph.constant([1, 0])])))
+    with pytest.raises(minnow.Error, match="to squeeze a dynamic axis"):
+        session.run({"x": seeded(1, 1, 4)})
+
+
 def test_a_subgraph_that_calls_itself_is_refused():
     graph = Graph()
     graph.give(graph.op("IF", [graph.input(np.array([True]))], options("If")))

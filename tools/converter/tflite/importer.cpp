@@ -82,17 +82,17 @@ Graph importModel(std::string_view file, const Options& options) {
     }
     const Vars values = addInputs(builder, inputs, options);
     for (size_t i = 0; i < values.size(); ++i) model.variables.addInput(inputs[i].name, values[i]);
-    scope.lower(values);
+    Vars results;
+    attempt(model.problems, "outputs", "subgraph", [&] { results = scope.lower(values); });
+    expectNone(model.problems);
 
-    for (const int64_t index : numbersOf(scope.graph().outputs())) {
-        for (const std::string& name : namesOf(scope, index, signature.outputs())) {
-            attempt(model.problems, name, "output", [&] {
-                builder.output(name, cast(scope.stored(index), toDataType(scope.tensor(index).type())).id());
-            });
-            noteScaling(scope.tensor(index), name, metadata);
+    const Sizes outputs = numbersOf(scope.graph().outputs());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+        for (const std::string& name : namesOf(scope, outputs[i], signature.outputs())) {
+            builder.output(name, results.at(i).id());
+            noteScaling(scope.tensor(outputs[i]), name, metadata);
         }
     }
-    expectNone(model.problems);
     model.variables.finish();
     Graph graph = builder.finish();
     graph.metadata = std::move(metadata);

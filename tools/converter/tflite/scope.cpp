@@ -53,6 +53,16 @@ Scope::Scope(Model& model, int64_t subgraph, GraphBuilder& builder)
     }
 }
 
+Scope::Scope(Scope& outer, Subgraph& side)
+    : model_(outer.model_),
+      graph_(outer.graph_),
+      builder_(side.builder()),
+      slots_(outer.slots_.size()),
+      owners_(outer.owners_),
+      ones_(outer.ones_),
+      outer_(&outer),
+      side_(&side) {}
+
 std::string Scope::nameOf(int64_t index) const {
     const std::string name = textOf(tensor(index).name());
     if (name.empty()) return formatted("tensor{}", index);
@@ -62,6 +72,10 @@ std::string Scope::nameOf(int64_t index) const {
 Scope::Slot& Scope::slotOf(int64_t index) {
     tensor(index);
     return slots_[index];
+}
+
+bool Scope::hasValue(int64_t index) const {
+    return slots_[index].stored || slots_[index].isSpoiled || (outer_ && outer_->hasValue(index));
 }
 
 Tensor Scope::data(int64_t index) const {
@@ -76,6 +90,7 @@ Var Scope::stored(int64_t index) {
     Slot& slot = slotOf(index);
     if (slot.isSpoiled) throw Spoiled{};
     if (slot.stored) return *slot.stored;
+    if (hasValue(index)) return slot.stored.emplace((*side_)(outer_->stored(index)));
     if (const auto variable = model_.variables.idOf(graph_, index))
         return slot.stored.emplace(toStored(index, model_.variables.read(*variable)));
     const Var value(builder_, builder_.constant(data(index)));
@@ -135,20 +150,70 @@ void Scope::lowerOperator(const wire::Operator& op, const std::string& kind) {
     for (size_t i = 0; i < std::min(outputs.size(), results.size()); ++i) define(outputs[i], results[i]);
 }
 
-void Scope::lower(const Vars& inputs) {
+std::optional<bool> Scope::isOne(Var x, int64_t axis) const {
+    constexpr int64_t kMostForkedNodes = 1024;
+    const Dim size = x.shape()[axis];
+    if (size.isNumber() || (size - 2).isNonNegative()) return size == 1;
+    if (const auto known = ones_.find(size.text()); known != ones_.end()) return known->second;
+    if (model_.forkedNodes > kMostForkedNodes) return std::nullopt;
+    throw SizeFork{size.text(), equal(x.size(axis), 1)};
+}
+
+/// Returns nothing, and leaves no trace among the problems, unless both sides can be lowered.
+std::optional<Vars> Scope::lowerBothSides(const SizeFork& fork, size_t first) {
+    constexpr int64_t kLeastCost = 16;
+    model_.forkedNodes += std::max(lengthOf(graph_.operators()) - static_cast<int64_t>(first), kLeastCost);
+    const Variables::Ids written = model_.variables.writable();
+    const auto sideOf = [&](bool isOne) {
+        return [&, isOne](Subgraph& side) {
+            Scope scope(*this, side);
+            scope.ones_[fork.size] = isOne;
+            return model_.variables.inside(side, written, [&] { return scope.lowerFrom(first); });
+        };
+    };
+    const Problems before = model_.problems;
+    const std::set<int64_t> searched = model_.searched;
+    const bool endsModel = model_.open.empty() && written.empty();
+    Vars results;
+    const bool succeeds = attempt(model_.problems, fork.size, "If",
+                                  [&] { results = branch(fork.isOne, sideOf(true), sideOf(false), endsModel); });
+    if (succeeds && model_.problems.size() == before.size()) return model_.variables.write(written, results);
+    model_.problems = before;
+    model_.searched = searched;
+    return std::nullopt;
+}
+
+Vars Scope::lower(const Vars& inputs) {
     const Sizes indices = numbersOf(graph_.inputs());
     if (indices.size() != inputs.size()) invalid("its subgraph takes {} inputs, not {}", indices.size(), inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
         if (!slotOf(indices[i]).isSpoiled) define(indices[i], inputs[i]);
     }
-    for (const wire::Operator* op : entriesOf(graph_.operators())) {
-        const std::string kind = kindOf(model_.root, *op);
-        const std::string name = nodeNameOf(graph_, *op, kind);
+    return lowerFrom(0);
+}
+
+Vars Scope::lowerFrom(size_t first) {
+    const std::vector<const wire::Operator*> ops = entriesOf(graph_.operators());
+    for (size_t i = first; i < ops.size();) {
+        const wire::Operator& op = *ops[i];
+        const std::string kind = kindOf(model_.root, op);
+        const std::string name = nodeNameOf(graph_, op, kind);
         builder_.setNames({name});
-        if (attempt(model_.problems, name, kind, [&] { lowerOperator(*op, kind); })) continue;
-        for (const int64_t output : numbersOf(op->outputs())) spoil(output);
-        reportUnknownOpsInside(model_, *op);
+        try {
+            if (!attempt(model_.problems, name, kind, [&] { lowerOperator(op, kind); })) {
+                for (const int64_t output : numbersOf(op.outputs())) spoil(output);
+                reportUnknownOpsInside(model_, op);
+            }
+            ++i;
+        } catch (const SizeFork& fork) {
+            if (const std::optional<Vars> outputs = lowerBothSides(fork, i)) return *outputs;
+            ones_[fork.size] = std::nullopt;
+        }
     }
+    Vars outputs;
+    for (const int64_t index : numbersOf(graph_.outputs()))
+        outputs.push_back(model_.open.empty() ? cast(stored(index), toDataType(tensor(index).type())) : stored(index));
+    return outputs;
 }
 
 Vars callSubgraph(Model& model, int64_t subgraph, GraphBuilder& builder, const Vars& inputs) {
@@ -156,11 +221,7 @@ Vars callSubgraph(Model& model, int64_t subgraph, GraphBuilder& builder, const V
     builder.limits().expect(&ModelLimits::nesting, std::ssize(model.open) + 1);
     model.open.push_back(subgraph);
     const std::shared_ptr<void> closing(nullptr, [&](void*) { model.open.pop_back(); });
-    Scope scope(model, subgraph, builder);
-    scope.lower(inputs);
-    Vars outputs;
-    for (const int64_t index : numbersOf(scope.graph().outputs())) outputs.push_back(scope.stored(index));
-    return outputs;
+    return Scope(model, subgraph, builder).lower(inputs);
 }
 
 }  // namespace minnow::impl::tflite

@@ -30,6 +30,8 @@ public:
     std::optional<int64_t> idOf(const wire::Subgraph& graph, int64_t tensor);
     /// Returns the variables that the op's subgraphs may write. `handles` has an id, or -1, for each of its inputs.
     Ids writtenBy(const wire::Operator& op, const Sizes& handles);
+    /// Returns the variables that the graph under construction may write.
+    const Ids& writable() const { return frames_.back().writable; }
 
     /// A variable tensor that is quantized is read and written as floats.
     Var read(int64_t id) { return read(id, frames_.size() - 1); }

@@ -25,8 +25,14 @@ Results reshapeOp(Operator& n) {
 }
 
 Results squeezeOp(Operator& n) {
-    const Axes axes = numbersOf(n.options<wire::Squeeze>().axes());
-    return axes.empty() ? squeezeOnes(n[0]) : squeeze(n[0], axes);
+    Axes axes = numbersOf(n.options<wire::Squeeze>().axes());
+    if (!axes.empty()) return squeeze(n[0], axes);
+    for (const int64_t axis : axesOf(n[0].rank())) {
+        const std::optional<bool> isOne = n.scope().isOne(n[0], axis);
+        if (!isOne) return squeezeOnes(squeeze(n[0], axes));
+        if (*isOne) axes.push_back(axis);
+    }
+    return squeeze(n[0], axes);
 }
 
 /// With strides that only the run knows, each axis is a Gather.
