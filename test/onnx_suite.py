@@ -107,9 +107,9 @@ def cases(kind="plain"):
     return sorted((DATA / kind).iterdir())
 
 
-def run_case(folder, model=None, **options):
+def run_case(folder, **options):
     """With the tolerances of ONNX's own runner. Returns the session."""
-    session = minnow.Session(model or folder / "model.onnx", **options)
+    session = minnow.Session(folder / "model.onnx", **options)
     tolerances = json.loads((folder / "tolerances.json").read_text())
     for path in folder.glob("inputs_*.npz"):
         with np.load(path) as given, np.load(folder / path.name.replace("inputs", "outputs")) as wanted:

@@ -107,6 +107,14 @@ def test_an_op_on_packed_weights_equals_onnx_runtimes(node):
     expect_equal(open_session(model).run(feeds), run_onnx_runtime(model, feeds))
 
 
+@pytest.mark.parametrize(("rows", "attributes"), [(9, {}), (3, SLIDING)])
+def test_the_padding_of_a_chunk_is_left_out(rows, attributes):
+    model, feeds = build(step(4, [7], rows, *[None] * 9, np.int32([2]), **attributes).values[0], False)
+    y, keys, _ = open_session(model).run(feeds).values()
+    theirs, their_keys, _ = run_onnx_runtime(model, feeds)
+    expect_equal({"y": y[:, :2], "keys": keys[:, :, :7]}, [theirs[:, :2], their_keys[:, :, :7]])
+
+
 def test_a_sliding_cache_may_start_empty():
     model, feeds = build(step(2, [2], 0, **SLIDING).values[0], dynamic=False)
     y, keys, _ = open_session(model).run(feeds).values()

@@ -65,6 +65,11 @@ CASES = [
     gives(floats([[[2], [3]]]), "Attention", QUERIES, KEYS, VALUES, left_window_size=1, right_window_size=0, opset=25),
     gives(floats([[1, 2], [6, 8]]), "BatchNormalization", floats([[1, 2], [3, 4]]), [1.0, 2], [0.0, 0], [0.0, 0],
           [1.0, 1], epsilon=0.0, spatial=0, opset=7),
+    gives(floats(-np.log(2), -INF, -np.log(2)), "LogSoftmax", floats(5, -INF, 5)),
+    gives(floats(-INF, 1000, 1000 + np.log(2), 2000, 2000), "LogCumSumExp", floats(-INF, 1000, 1000, 2000, 0),
+          opset=29),
+    gives(np.int8([-1, 110]), "ScatterND", np.int8([0, 100]), [[0], [1]], np.int8([-1, 120]), reduction="mean",
+          opset=29),
     gives(floats([6, 12]).T, "Einsum", floats([1], [2]), floats([1], [2], [3]), equation="ij,jk->ik"),
     gives(floats([[[0, 2]]]), "MaxRoiPool", floats([[[1, 2, 3]]]), floats([0, -1.5, 0, 1, 0]), pooled_shape=[1, 2]),
 ]

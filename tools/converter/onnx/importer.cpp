@@ -166,10 +166,12 @@ Graph importModel(const Bytes& file, const std::filesystem::path& path, const Op
             unsupported("the domain minnow has only version 1, not {}", opset.version());
     }
     sortNodes(proto);
-    // Where a name repeats, a first lowering shows which of its sizes meet.
+    // Where a name repeats, a first lowering shows which of its sizes meet. Its expressions grow with their number.
+    constexpr size_t kMostNamesakes = 1024;
     std::map<std::string, std::string> ties = tiesByName(proto.graph());
     try {
-        if (!ties.empty()) ties = tieSizes(lowerModel(proto, file.size, path, options, SizeSymbols()));
+        if (!ties.empty() && ties.size() <= kMostNamesakes)
+            ties = tieSizes(lowerModel(proto, file.size, path, options, SizeSymbols()));
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the model needs its names, or fails again below
     }
     const auto lower = [&](const Names& kept) {

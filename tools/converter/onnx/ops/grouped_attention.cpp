@@ -15,6 +15,7 @@ struct Step {
     Var end;     ///< [batch, 1]: how many there are afterwards, without padding.
     Var places;  ///< [batch, tokens]: the position of each.
     Var total;   ///< A bound on `end`.
+    Var reach;   ///< A bound on `places`, which padding may take past `total`.
 };
 
 /// The keys or values of a step, with those of the past.
@@ -43,7 +44,7 @@ Cached slideCache(Var past, Var x, const Step& step, int64_t window) {
     const Var atOnce = capacity - x.integer(window - 1);
     const auto dropped = [&](Var count) { return (maximum(count - capacity, 0) + atOnce - 1) / atOnce * atOnce; };
     const Var first = dropped(step.start);
-    const Var room = fitAxis(past, 2, minimum(capacity, step.total) + x.size(2));
+    const Var room = fitAxis(past, 2, minimum(capacity + x.size(2), step.reach));
     const Var all = scatter(room, 0, rowsOfHeads(x, step.places - first), x);
     const Var kept = dropped(step.end) + iota(capacity);
     const Var present = gather(all, 0, rowsOfHeads(x, minimum(kept, step.end - 1) - first));
@@ -61,7 +62,8 @@ Step stepOf(SourceNode& n) {
     const Var count = n[0].size(1);
     const Var end = alongAxis(toInteger(n[5]), 0, 2) + 1;
     const Var start = maximum(end - (n.optional(16) ? alongAxis(toInteger(n[16]), 0, 2) : count), 0);
-    return {start, end, start + iota(count), toList(toInteger(n[6]))};
+    const Var total = toList(toInteger(n[6]));
+    return {start, end, start + iota(count), total, n.optional(16) ? total + count : total};
 }
 
 void refuseQuantizedCache(SourceNode& n) {
