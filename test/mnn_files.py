@@ -10,8 +10,9 @@ import numpy as np
 import minnow
 
 # The children come from a process in which MNN has never run, since its threads would not survive a fork.
+# Each imports the main program again, so that process has loaded all that is slow to import.
 CHILDREN = multiprocessing.get_context("forkserver")
-CHILDREN.set_forkserver_preload(["numpy", "minnow", "MNN", "_tools"])
+CHILDREN.set_forkserver_preload(["pytest", "onnx", "minnow", "MNN", "_tools"])
 
 
 def answer(pipe, work, arguments):

@@ -15,15 +15,14 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 from mnn_files import narrowed, run_mnn, run_mnn_converter, run_narrowed
-from onnx.backend.test.case.node import collect_testcases
 
 import minnow
 
 
 def node_tests():
     """Yields (name, model, feeds, expected outputs) for each test whose inputs and outputs are all tensors."""
+    from onnx.backend.test.case.node import collect_testcases
 
     def named(ports, values):
         arrays = (onnx.numpy_helper.to_array(v) if isinstance(v, onnx.TensorProto) else np.asarray(v) for v in values)
@@ -37,6 +36,8 @@ def node_tests():
 
 
 def other_models(folder):
+    import onnxruntime
+
     for path in sorted(folder.glob("*.onnx")):
         feeds = dict(np.load(path.with_suffix(".npz")))
         session = onnxruntime.InferenceSession(path)

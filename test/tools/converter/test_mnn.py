@@ -92,6 +92,7 @@ CASES = [
     case("NonZero", seeded(*X) > 0),
     case("Trilu", (4, 4)),
     case("Transpose", X),
+    case("NegativeLogLikelihoodLoss", (2, 4, 2), np.int64([[1, 0], [3, 2]]), (4,)),
     # Axes that only the run tells.
     case("ReduceSum", X, np.int64([0, -1]), keepdims=0),
     case("CumSum", X, np.array(1)),

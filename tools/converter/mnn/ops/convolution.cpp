@@ -135,7 +135,7 @@ Results integerConvolution(Operator& n) {
     Var y = add(Conv{conv.window, conv.groups}, {x, weights});
     if (bias) y = y + n.perChannel(*bias);
     // ReLU6 has its upper bound in `high` alone.
-    const int low = conv.shape.relu() || conv.shape.relu6() ? p.output_zero() : p.low();
+    const double low = conv.shape.relu() || conv.shape.relu6() ? p.output_zero() : p.low();
     y = clip(y, (low - p.output_zero()) * scaleOut, (p.high() - p.output_zero()) * scaleOut);
     return quantize(y, {y.scalar(scaleOut), n[0].scalar(p.output_zero())}, DataType::Int8);
 }

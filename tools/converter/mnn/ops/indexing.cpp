@@ -4,6 +4,7 @@
 
 #include "converter/lowering/control_flow.hpp"
 #include "converter/lowering/detection.hpp"
+#include "converter/lowering/unique.hpp"
 #include "converter/mnn/ops/ops.hpp"
 
 namespace minnow::impl::mnn {
@@ -88,13 +89,11 @@ Results detection(Operator& n) {
 /// Sorted. Of two outputs, the second is each element's place among the values. Four are ONNX's.
 Results unique(Operator& n) {
     const Var x = toList(n[0]);
-    const Var places = add(RankRows{}, {unsqueeze(x, {1})});
-    const Var count = maximum(largest(places, {0}), -1) + 1;
-    const Var first = scatter(expand(x.size(0), {count}), 0, {places}, positions(x, 0), Function::Min);
+    const auto [first, places] = distinctSlices(x, 0, true);
     const Var values = gather(x, 0, {first});
     if (n.outputCount() <= 2) return Vars{values, places};
-    return Vars{values, first, places,
-                scatter(expand(x.integer(0), {count}), 0, {places}, x.integer(1), Function::Add)};
+    const Var counts = scatter(expand(x.integer(0), {first.sizes()}), 0, {places}, x.integer(1), Function::Add);
+    return Vars{values, first, places, counts};
 }
 
 Results eyeLike(Operator& n) {

@@ -180,13 +180,18 @@ Results reverse(Operator& n) {
     return x;
 }
 
-/// A part with no elements may have any rank.
+/// A part with no elements may have any rank. So may each part along the first axis, where MNN just appends elements.
 Results concatOp(Operator& n) {
+    const int64_t axis = n.parameter<wire::Axis>().axis();
     Vars parts = n.inputs();
     std::erase_if(parts, [](Var part) { return product(part.shape()) == 0; });
     if (parts.empty()) return n[0];
-    for (Var& part : parts) part = cast(part.rank() == 0 ? toList(part) : part, parts[0].type());
-    return concat(parts, n.parameter<wire::Axis>().axis());
+    for (Var& part : parts) {
+        part = cast(part.rank() == 0 ? toList(part) : part, parts[0].type());
+        if (axis == 0 && part.rank() != parts[0].rank())
+            part = reshape(part, {part.integers({-1}), parts[0].sizes(1, parts[0].rank())});
+    }
+    return concat(parts, axis);
 }
 
 constexpr Lowering kLowerings[] = {

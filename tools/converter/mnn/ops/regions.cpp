@@ -76,7 +76,7 @@ struct Region {
 };
 
 Region regionOf(const wire::View* view, const Sizes& sizes) {
-    const Region region{orEmpty(view).offset(), sizes, numbersOf(orEmpty(view).strides())};
+    Region region{orEmpty(view).offset(), sizes, numbersOf(orEmpty(view).strides())};
     if (region.offset < 0 || sizes.size() != 3 || region.strides.size() != 3 || std::ranges::min(sizes) < 0)
         invalid("a region has the offset {}, the sizes {} and the strides {}", region.offset, toText(sizes),
                 toText(region.strides));
