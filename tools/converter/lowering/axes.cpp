@@ -44,6 +44,33 @@ Var reduceAxes(Reduce::Kind kind, Var x, Var axes, bool keepDims) {
     return keepDims ? x : dropAxes(x, axes);
 }
 
+Var transposeBy(Var x, Var permutation) {
+    if (permutation.constant()) return transpose(x, permutation.constant()->integers());
+    if (x.rank() < 2) return x;
+    permutation = reshape(permutation, {x.integers({x.rank()})});
+    Vars strides;
+    for (const int64_t axis : axesOf(x.rank())) strides.push_back(productOf(x.sizes(axis + 1, x.rank())));
+    const Var sizes = gather(x.sizes(), 0, {permutation});
+    const Var steps = gather(concat(strides), 0, {permutation});
+    Var index = x.integer(0);
+    for (const int64_t axis : axesOf(x.rank()))
+        index = index + alongAxis(iota(at(sizes, axis)) * at(steps, axis), axis, x.rank());
+    return gather(toList(x), 0, {index});
+}
+
+Var flipAxes(Var x, Var axes) {
+    if (const Constant known = axes.constant()) {
+        for (const int64_t axis : sortedAxes(x, known->integers())) x = flip(x, axis);
+        return x;
+    }
+    const Var stays = 0 < unnamed(axes, x.rank());
+    for (const int64_t axis : axesOf(x.rank())) {
+        const Var places = iota(x.size(axis));
+        x = gather(x, axis, {select(at(stays, axis), places, -1 - places)});
+    }
+    return x;
+}
+
 Var sliceAxes(Var x, Var starts, Var ends, Var axes, Var steps) {
     axes = normalAxes(axes, x.rank());
     if (axes.constant() && steps.constant())

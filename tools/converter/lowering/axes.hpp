@@ -16,6 +16,8 @@ inline Var onAxes(Var all, const std::optional<Var>& axes, Var values) {
 Var dropAxes(Var x, Var axes);
 Var insertAxes(Var x, Var axes);
 Var reduceAxes(Reduce::Kind kind, Var x, Var axes, bool keepDims);
+Var transposeBy(Var x, Var permutation);
+Var flipAxes(Var x, Var axes);
 /// Python's x[start:end:step] on each of the axes.
 Var sliceAxes(Var x, Var starts, Var ends, Var axes, Var steps);
 

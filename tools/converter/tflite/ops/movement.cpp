@@ -1,6 +1,6 @@
+#include "converter/lowering/axes.hpp"
 #include "converter/lowering/blocks.hpp"
 #include "converter/lowering/indexing.hpp"
-#include "converter/lowering/runtime_axes.hpp"
 #include "converter/tflite/ops/ops.hpp"
 
 namespace minnow::impl::tflite {
@@ -10,11 +10,6 @@ namespace {
 Results concatenation(Operator& n) {
     const auto& options = n.options<wire::Concatenation>();
     return clampTo(concat(isQuantized(n.output()) ? n.realInputs() : n.inputs(), options.axis()), options.activation());
-}
-
-Results expandDims(Operator& n) {
-    return forAxis(n.stored(1), n[0].rank() + 1, {n[0]},
-                   [](const Vars& x, int64_t axis) { return unsqueeze(x[0], {axis}); });
 }
 
 /// Old files have the shape among the options, where [0] is that of a scalar.
@@ -35,27 +30,23 @@ Results squeezeOp(Operator& n) {
     return squeeze(n[0], axes);
 }
 
-/// With strides that only the run knows, each axis is a Gather.
+/// For each entry of a list, whether its bit of the mask is set.
+Var bitsFor(Var list, int32_t mask) {
+    return equal(call(Function::ShiftRight, {list.integer(mask), iota(list.size(0))}) % 2, 1);
+}
+
+/// Lowers a STRIDED_SLICE whose strides are known only in the run. `starts` has its mask applied.
 Var sliceByStrides(Var x, Var starts, Var ends, Var steps, const SliceMasks& masks) {
     if (masks.ellipsis != 0 || masks.newAxis != 0)
         unsupported("with an ellipsis or a new axis, its strides must be constant");
-    const Dim count = product(steps.shape());
-    if (!count.isNumber() || count.number() > x.rank())
-        invalid("a tensor {} cannot have {} strides", toText(x.shape()), count.text());
-    for (int64_t axis = count.number(); axis-- > 0;) {
-        const auto has = [&](int32_t mask) { return (mask >> axis & 1) != 0; };
-        const Var size = x.size(axis);
-        const Var ascends = 0 < at(steps, axis);
-        const Var lowest = select(ascends, x.integer(0), -1);
-        const auto bound = [&](Var given, bool isOpen, Var isAtFront) {
-            if (isOpen) return select(isAtFront, lowest, lowest + size);
-            return clip(select(given < 0, given + size, given), lowest, lowest + size);
-        };
-        const Var start = bound(at(starts, axis), has(masks.noStart), ascends);
-        const Var end = bound(at(ends, axis), has(masks.noEnd), !ascends);
-        x = gather(x, axis, {has(masks.index) ? toScalar(start) : range(start, end, at(steps, axis))});
-    }
-    return x;
+    const Var isIndex = bitsFor(steps, masks.index);
+    steps = select(isIndex, steps.scalar(1), steps);
+    ends = select(isIndex, starts + 1, ends);
+    const Var isOpen = select(isIndex, equal(starts, -1), bitsFor(steps, masks.noEnd));
+    ends = select(isOpen, select(steps < 0, x.integer(-kEnd), x.integer(kEnd)), ends);
+    Axes dropped = axesOf(x.rank());
+    std::erase_if(dropped, [&](int64_t axis) { return (masks.index >> axis & 1) == 0; });
+    return squeeze(sliceAxes(x, starts, ends, iota(steps.size(0)), steps), dropped);
 }
 
 Results stridedSliceOp(Operator& n) {
@@ -63,16 +54,16 @@ Results stridedSliceOp(Operator& n) {
     SliceMasks masks{o.no_start(), o.no_end(), o.ellipsis(), o.new_axis(), o.index()};
     const Var starts = toInteger(n.stored(1));
     const Var steps = toInteger(n.stored(3));
+    const auto realStarts = [&] { return select(bitsFor(steps, masks.noStart), -toInteger(steps < 0), starts); };
     Var ends = toInteger(n.stored(2));
     if (o.ends_are_offsets()) {
         // An offset counts from where the slice really starts. If that takes it past the axis's end, it stops there.
-        const Var bits = call(Function::ShiftRight, {starts.integer(masks.noStart), iota(starts.size(0))});
-        const Var first = select(equal(bits % 2, 1), select(steps < 0, starts.integer(-1), 0), starts);
+        const Var first = realStarts();
         ends = first + ends;
         ends = select(equal(first < 0, ends < 0), ends, select(first < 0, starts.integer(kEnd), starts.integer(-kEnd)));
         masks.noEnd = 0;
     }
-    if (!steps.constant()) return sliceByStrides(n[0], starts, ends, steps, masks);
+    if (!steps.constant()) return sliceByStrides(n[0], realStarts(), ends, steps, masks);
     return stridedSlice(n[0], starts, ends, n.integers(3), masks);
 }
 
@@ -143,13 +134,13 @@ constexpr Lowering kLowerings[] = {
     {"CONCATENATION", concatenation, kCopies},
     {"DEPTH_TO_SPACE",
      [](Operator& n) -> Results { return depthToSpace(n[0], n.options<wire::DepthToSpace>().block(), true); }, kCopies},
-    {"EXPAND_DIMS", expandDims, kCopies},
+    {"EXPAND_DIMS", [](Operator& n) -> Results { return insertAxes(n[0], toList(toInteger(n.stored(1)))); }, kCopies},
     {"MIRROR_PAD", mirrorPad, kCopies},
     {"PACK", [](Operator& n) -> Results { return stack(n.inputs(), n.options<wire::Pack>().axis()); }, kCopies},
     {"PAD", padOp, kCopies},
     {"PADV2", padOp, kCopies},
     {"RESHAPE", reshapeOp, kCopies},
-    {"REVERSE_V2", [](Operator& n) -> Results { return flipAxes(n[0], n.stored(1)); }, kCopies},
+    {"REVERSE_V2", [](Operator& n) -> Results { return flipAxes(n[0], toList(toInteger(n.stored(1)))); }, kCopies},
     {"SLICE", [](Operator& n) -> Results { return sliceBySize(n[0], n[1], n[2]); }, kCopies},
     {"SPACE_TO_BATCH_ND", spaceToBatchOp, kCopies},
     {"SPACE_TO_DEPTH",

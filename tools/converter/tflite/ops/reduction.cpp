@@ -1,13 +1,18 @@
+#include "converter/lowering/axes.hpp"
 #include "converter/lowering/indexing.hpp"
-#include "converter/lowering/runtime_axes.hpp"
 #include "converter/tflite/ops/ops.hpp"
 
 namespace minnow::impl::tflite {
 namespace {
 
+/// An axis may be named twice, and a scalar takes any.
 template <Reduce::Kind Kind>
 Results reduceOp(Operator& n) {
-    return reduceOver(Kind, n[0], n.stored(1), n.options<wire::Reducer>().keeps_dims());
+    const Var x = n[0];
+    if (x.rank() == 0) return x;
+    Var axes = normalAxes(toList(n.stored(1)), x.rank());
+    if (axes.constant()) axes = x.integers(axesOf(x.rank(), axesOf(x.rank(), axes.constant()->integers())));
+    return reduceAxes(Kind, x, axes, n.options<wire::Reducer>().keeps_dims());
 }
 
 template <class Table>
