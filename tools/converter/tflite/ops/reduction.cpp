@@ -59,7 +59,7 @@ Results unsortedSegments(Operator& n) {
     const Var empty = emptySegment(x, Combine);
     const Constant ids = n.stored(1).constant();
     const int64_t segments = count.constant() ? count.constant()->integer(0) : 0;
-    const bool isShape = !isFloat(x.type()) && ids && x.shape() == Shape{ids->count()} && n.stored(1).rank() == 1 &&
+    const bool isShape = !isFloat(x.type()) && ids && x.rank() == 1 && x.shape() == toShape(ids->sizes()) &&
                          ids->count() <= kLongestShape && segments >= 1 && segments <= kLongestShape;
     if (!isShape) return reduceSegments(x, n.stored(1), count, Combine, empty);
     Vars results(segments, toList(empty));
