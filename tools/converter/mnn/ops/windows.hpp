@@ -9,7 +9,7 @@ namespace minnow::impl::mnn {
 /// Before the height and the width, then after each. The list counts before the pair of numbers.
 template <class Table>
 Sizes padsOf(const Table& table) {
-    const Sizes pads = numbersOf(table.pads());
+    Sizes pads = numbersOf(table.pads());
     if (pads.size() == 4) return pads;
     if (pads.size() != 2) return {table.pad_y(), table.pad_x(), table.pad_y(), table.pad_x()};
     // A pool's pair is before and after the height.
