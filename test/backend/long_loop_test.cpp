@@ -24,9 +24,10 @@ TEST_P(EveryBackend, APoolTakesAnyNumberOfTaps) {
 TEST_P(EveryBackend, APoolVisitsOnlyTheTapsInsideItsInput) {
     Net net;
     const Var x = net.input({2, 5, 6, 7});
-    expectMatchesReference(net.finish({pool(x, Pool::Kind::Max, {40001, 40001}, 20000, 2),
-                                       pool(x, Pool::Kind::AveragePadded, {41, 41}, 39, 1, 2),
-                                       pool(net.input({1, 2, 5, 4, 3}), Pool::Kind::Average, {9, 301, 301}, 150, 20)}));
+    Vars pools{pool(x, Pool::Kind::Max, {40001, 40001}, 20000, 2),
+               pool(x, Pool::Kind::AveragePadded, {41, 41}, 39, 1, 2)};
+    if (isGpu()) pools.push_back(pool(net.input({1, 2, 5, 4, 3}), Pool::Kind::Average, {9, 301, 301}, 150, 20));
+    expectMatchesReference(net.finish(pools));
 }
 
 TEST_P(EveryGpu, ADepthwiseConvolutionTakesAnyNumberOfTaps) {

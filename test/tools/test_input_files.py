@@ -136,7 +136,7 @@ def test_archives_are_the_samples_of_a_model_with_several_inputs(cli):
 )
 def test_an_array_gets_its_inputs_batch_axis_and_width_if_its_values_fit(cli, array, kind, misfit):
     np.save("x.npy", array)
-    cli("run", save(f"({kind}[n,2] x) => (y) {{ y = Identity(x) }}"), "--input", "x.npy")
+    cli("run", save(f"({kind}[n,2] x) => ({kind}[n,2] y) {{ y = Identity(x) }}"), "--input", "x.npy")
     wanted = array[None].astype(np.float32 if kind == "float" else kind)
     np.testing.assert_array_equal(np.load("output_0.npy"), wanted, strict=True)
     if misfit:
