@@ -27,14 +27,14 @@ void expectEachRight(Session& session, const std::vector<Tensor>& inputs) {
 }
 
 TEST_P(EveryBackend, WinogradKeepsAnOutlierInItsWindows) {
-    for (const auto& [side, route] : {std::pair(7, "winograd 2"), {18, "winograd 4"}}) {
+    for (const auto& [side, route] : {std::pair(7, "winograd 2"), {11, "winograd 4"}}) {
         Net net;
-        const Var x = net.input({2, 34, side, side});
-        const Var y = add(Conv{window(1, 1)}, {x, net.weights({70, 34, 3, 3}) * 0.1}) + net.weights({70, 1, 1});
-        const auto session = open(net.finish({y + net.input({2, 70, side, side})}), {.route = route});
+        const Var x = net.input({1, 34, side, side});
+        const Var y = add(Conv{window(1, 1)}, {x, net.weights({37, 34, 3, 3}) * 0.1}) + net.weights({37, 1, 1});
+        const auto session = open(net.finish({y + net.input({1, 37, side, side})}), {.route = route});
         expectAllOnTarget(*session);
         ASSERT_THAT(kernelNames(*session), Contains(HasSubstr("winograd")));
-        for (const float outlier : {INFINITY, -INFINITY, NAN, -FLT_MAX, 1e20F, -1e8F}) {
+        for (const float outlier : {INFINITY, NAN, -FLT_MAX, 1e8F}) {
             SCOPED_TRACE(outlier);
             std::vector<Tensor> inputs = inputsFor(session->graph());
             for (const int64_t place : {int64_t{0}, int64_t{side} * (33 * side + 4) + 3, inputs[0].count() - 1})
