@@ -8,7 +8,9 @@
 namespace minnow::impl::vulkan {
 namespace {
 
-constexpr std::string_view kDriverCacheKey = "vulkan pipelines";
+std::string keyOf(const Program& program, const gpu::Workgroup& workgroup) {
+    return formatted("pipeline {} {}", joined(workgroup, "x"), program.glsl);
+}
 
 bool usesMatrices(const gpu::Source& source) { return source.arithmetic == gpu::Arithmetic::Matrices; }
 
@@ -47,30 +49,19 @@ const Pipeline& Pipelines::get(const gpu::Source& source, const gpu::Workgroup& 
     return *pipelines_.get({&program, workgroup}, [&] { return createPipeline(program, workgroup, source); });
 }
 
-// Some drivers crash on a size of 0 with a pointer.
-VkPipelineCache Pipelines::driverCache() {
-    const std::scoped_lock lock(opening_);
-    if (!*driverCache_) {
-        const std::string kept = cache_.find(context_.info(), kDriverCacheKey, false).value_or("");
-        savedBytes_ = kept.size();
-        driverCache_ = MINNOW_VK_CREATE(context_, PipelineCache, PIPELINE_CACHE, .initialDataSize = kept.size(),
-                                        .pInitialData = kept.empty() ? nullptr : kept.data());
-    }
-    return *driverCache_;
-}
-
 void Pipelines::save(std::span<const gpu::Pipeline* const> pipelines) {
-    for (const gpu::Pipeline* pipeline : pipelines) {
-        const Program& program = *static_cast<const Pipeline*>(pipeline)->program;
-        cache_.put(gpu::Cache::kAnyDevice, program.glsl, program.spirv);
+    for (const gpu::Pipeline* used : pipelines) {
+        const auto& pipeline = *static_cast<const Pipeline*>(used);
+        cache_.put(gpu::Cache::kAnyDevice, pipeline.program->glsl, pipeline.program->spirv);
+        size_t bytes = 0;
+        const auto read = [&](void* to) {
+            return context_.vkGetPipelineCacheData(context_.device(), *pipeline.compiled, &bytes, to);
+        };
+        check(read(nullptr), "vkGetPipelineCacheData");
+        if (bytes == pipeline.keptBytes) continue;
+        if (std::string data(bytes, '\0'); read(data.data()) == VK_SUCCESS)
+            cache_.put(context_.info(), keyOf(*pipeline.program, pipeline.workgroup), data.substr(0, bytes));
     }
-    size_t bytes = 0;
-    check(context_.vkGetPipelineCacheData(context_.device(), driverCache(), &bytes, nullptr), "vkGetPipelineCacheData");
-    if (bytes == savedBytes_) return;
-    std::string data(bytes, '\0');
-    if (context_.vkGetPipelineCacheData(context_.device(), driverCache(), &bytes, data.data()) != VK_SUCCESS) return;
-    cache_.put(context_.info(), kDriverCacheKey, data.substr(0, bytes));
-    savedBytes_ = bytes;
 }
 
 Program Pipelines::createProgram(const std::string& glsl, const gpu::Source& source) const {
@@ -112,8 +103,14 @@ std::unique_ptr<Pipeline> Pipelines::createPipeline(const Program& program, cons
                                                      .pSpecializationInfo = &specialization},
                                            .layout = *program.layout};
     auto pipeline = std::make_unique<Pipeline>();
+    const std::string kept = cache_.peek(context_.info(), keyOf(program, workgroup)).value_or("");
+    // Some drivers crash on a size of 0 with a pointer.
+    pipeline->compiled = MINNOW_VK_CREATE(context_, PipelineCache, PIPELINE_CACHE, .initialDataSize = kept.size(),
+                                          .pInitialData = kept.empty() ? nullptr : kept.data());
+    pipeline->keptBytes = kept.size();
+    pipeline->workgroup = workgroup;
     VkPipeline handle{};
-    check(context_.vkCreateComputePipelines(context_.device(), driverCache(), 1, &info, nullptr, &handle),
+    check(context_.vkCreateComputePipelines(context_.device(), *pipeline->compiled, 1, &info, nullptr, &handle),
           "vkCreateComputePipelines");
     pipeline->program = &program;
     pipeline->handle = context_.own(handle, context_.vkDestroyPipeline);

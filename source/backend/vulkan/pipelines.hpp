@@ -17,6 +17,11 @@ struct Program {
 
 struct Pipeline final : gpu::Pipeline {
     const Program* program = nullptr;
+    gpu::Workgroup workgroup{};
+    /// The driver's cache of this pipeline alone, so that processes which share a cache file replace none of each
+    /// other's.
+    Owned<VkPipelineCache> compiled;
+    size_t keptBytes = 0;  ///< What the file held of it.
     Owned<VkPipeline> handle;
 };
 
@@ -31,16 +36,12 @@ public:
     void save(std::span<const gpu::Pipeline* const> pipelines);
 
 private:
-    VkPipelineCache driverCache();
     Program createProgram(const std::string& glsl, const gpu::Source& source) const;
     std::unique_ptr<Pipeline> createPipeline(const Program& program, const gpu::Workgroup& workgroup,
                                              const gpu::Source& source);
 
     const Context& context_;
     gpu::Cache& cache_;
-    std::mutex opening_;
-    Owned<VkPipelineCache> driverCache_;
-    size_t savedBytes_ = 0;
     Store<std::string, Program> programs_;
     Store<std::pair<const Program*, gpu::Workgroup>, std::unique_ptr<Pipeline>> pipelines_;
 };
