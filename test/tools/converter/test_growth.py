@@ -1,4 +1,4 @@
-"""A file is no larger than its source, a weight is in memory once for each packing, and the limit counts real memory."""
+"""A file is no larger than its source, a weight is packed once, and the limit on memory counts what is allocated."""
 
 import json
 import os
@@ -80,6 +80,17 @@ def test_the_memory_limit_counts_no_scores_that_never_exist(backend):
     session = minnow.Interpreter(save(text), limits={"memory": shares.nbytes / 2}).create_session(backend=backend)
     expected = shares / shares.sum(-1, keepdims=True) @ feeds["v"]
     np.testing.assert_allclose(session.run(feeds)["y"], expected, atol=1e-5)
+
+
+def test_grouped_heads_keep_their_scores_out_of_memory_too(backend):
+    text = """(float[1,8,512,4] q, float[1,2,512,4] k, float[1,2,512,4] v) => (y) {
+        y = Attention <is_causal = 1> (q, k, v) }"""
+    feeds = {"q": seeded(1, 8, 512, 4), "k": seeded(1, 2, 512, 4), "v": seeded(1, 2, 512, 4)}
+    keys, values = (np.repeat(feeds[name], 4, 1) for name in "kv")
+    shares = np.tril(np.exp(feeds["q"] @ keys.swapaxes(2, 3) / 2))
+    interpreter = minnow.Interpreter(save(text, opset=23), limits={"memory": shares.nbytes / 2})
+    expected = shares / shares.sum(-1, keepdims=True) @ values
+    np.testing.assert_allclose(interpreter.create_session(backend=backend).run(feeds)["y"], expected, atol=1e-5)
 
 
 def test_the_memory_limit_counts_working_memory_and_names_its_flag(cli, backend):

@@ -3,21 +3,35 @@
 namespace minnow::impl::converter {
 namespace {
 
-Var groupedProduct(Var a, Var b) {
-    if (a.rank() != 4 || b.rank() != 4) invalid("{} and {} must have rank 4", toText(a.shape()), toText(b.shape()));
-    if (a.shape()[1] == b.shape()[1]) return matmul(a, b);
-    return mergeAxes(
-        matmul(reshape(a, {a.size(0), b.size(1), a.size(1) / b.size(1), a.sizes(2, 4)}), unsqueeze(b, {2})), 1, 3);
+/// Divides axis 1 of `x` among so many key heads.
+Var grouped(Var x, Var keyHeads) { return reshape(x, {x.size(0), keyHeads, x.size(1) / keyHeads, x.sizes(2, 4)}); }
+
+void expectHeads(Var x) {
+    if (x.rank() != 4) invalid("{} must have rank 4", toText(x.shape()));
 }
 
 }  // namespace
 
 Var attentionScores(Var queries, Var keys, double scale) {
+    expectHeads(queries);
+    expectHeads(keys);
     const Var factor = scale != 0 ? queries.scalar(scale) : 1 / sqrt(cast(toScalar(queries.size(-1)), queries.type()));
-    return groupedProduct(queries, moveAxis(keys, -1, -2)) * factor;
+    const Var columns = moveAxis(keys, -1, -2);
+    if (queries.shape()[1] == keys.shape()[1]) return matmul(queries, columns) * factor;
+    return matmul(grouped(queries, keys.size(1)), unsqueeze(columns, {2})) * factor;
 }
 
-Var attend(Var weights, Var values) { return groupedProduct(cast(weights, values.type()), values); }
+Var againstScores(Var x, Var scores) {
+    if (scores.rank() == 4 || x.rank() < 3) return x;
+    if (x.rank() == 3) x = unsqueeze(x, {0});
+    expectHeads(x);
+    return x.shape()[1] == 1 ? unsqueeze(x, {1}) : grouped(x, minimum(x.size(1), scores.size(1)));
+}
+
+Var attend(Var weights, Var values) {
+    expectHeads(values);
+    return ungrouped(matmul(cast(weights, values.type()), weights.rank() == 5 ? unsqueeze(values, {2}) : values));
+}
 
 Var rotate(Var x, Var cosines, Var sines, bool interleaved) {
     const Var width = cosines.size(-1) * 2;

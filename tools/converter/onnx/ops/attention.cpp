@@ -15,29 +15,30 @@ Items attention(SourceNode& n) {
     const auto withPast = [&](Var now, int index) { return n.optional(index) ? concat({n[index], now}, 2) : now; };
     const Var keys = withPast(inHeads(1, "kv_num_heads"), 4);
     const Var values = withPast(inHeads(2, "kv_num_heads"), 5);
-    const Var scores = attentionScores(inHeads(0, "q_num_heads"), keys, n.real("scale", 0));
+    const Var queries = inHeads(0, "q_num_heads");
+    const Var scores = attentionScores(queries, keys, n.real("scale", 0));
 
     const Var capped = softCap(scores, n.real("softcap", 0));
     Var masked = capped;
-    const auto allow = [&](Var seen) { masked = masked + select(seen, scores.scalar(0), -INFINITY); };
+    const auto addBias = [&](Var bias) { masked = masked + againstScores(bias, scores); };
+    const auto allow = [&](Var seen) { addBias(select(seen, scores.scalar(0), -INFINITY)); };
     if (const std::optional<Var> mask = n.optional(3)) {
         const Var bias =
             mask->type() == DataType::Bool ? select(*mask, scores.scalar(0), -INFINITY) : cast(*mask, scores.type());
-        masked =
-            masked + (bias.rank() == 0 || bias.shape().back() == 1 ? bias : fitAxis(bias, -1, keys.size(2), -INFINITY));
+        addBias(bias.rank() == 0 || bias.shape().back() == 1 ? bias : fitAxis(bias, -1, keys.size(2), -INFINITY));
     }
     // The queries follow the past, or are the last of the keys that are no padding.
     const Var before = n.optional(4)   ? n[4].size(2)
-                       : n.optional(6) ? alongAxis(n[6], 0, 4) - scores.size(2)
+                       : n.optional(6) ? alongAxis(n[6], 0, 4) - queries.size(2)
                                        : keys.integer(0);
-    const Var places = positions(scores, 2) + before;
+    const Var places = positions(queries, 2) + before;
     const int64_t left = n.integer("left_window_size", -1);
     const int64_t right = n.integer("right_window_size", -1);
     if (left < -1 || right < -1) invalid("a window's size must be -1 or more");
-    if (n.flag("is_causal")) allow(positions(scores, 3) <= places);
-    if (left >= 0) allow(places - places.integer(left) <= positions(scores, 3));
-    if (right >= 0) allow(positions(scores, 3) <= places + places.integer(right));
-    if (n.optional(6)) allow(positions(scores, 3) < alongAxis(n[6], 0, 4));
+    if (n.flag("is_causal")) allow(keyPositions(keys) <= places);
+    if (left >= 0) allow(places - places.integer(left) <= keyPositions(keys));
+    if (right >= 0) allow(keyPositions(keys) <= places + places.integer(right));
+    if (n.optional(6)) allow(keyPositions(keys) < alongAxis(n[6], 0, 4));
 
     const DataType precision = n.type("softmax_precision", scores.type());
     Var weights = cast(softmax(cast(masked, isShortFloat(precision) ? scores.type() : precision), -1), scores.type());
@@ -47,7 +48,7 @@ Items attention(SourceNode& n) {
     const int64_t shown = n.integer("qk_matmul_output_mode", 0);
     if (shown < 0 || shown > 3) unsupported("the qk_matmul_output_mode {} is not supported", shown);
     const Var y = cast(attend(weights, values), scores.type());
-    return Vars{isFlat ? joinHeads(y) : y, keys, values, Vars{scores, capped, masked, weights}[shown]};
+    return Vars{isFlat ? joinHeads(y) : y, keys, values, ungrouped(Vars{scores, capped, masked, weights}[shown])};
 }
 
 Items rotaryEmbedding(SourceNode& n) {

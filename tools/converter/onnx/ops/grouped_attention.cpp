@@ -101,19 +101,21 @@ Items groupQueryAttention(SourceNode& n) {
     const Cached values = cached(qkv[2], 4);
 
     Var scores = softCap(attentionScores(qkv[0], keys.all, n.real("scale", 0)), n.real("softcap", 0));
-    const Var keyPlaces = alongAxis(keys.first, 0, 4) + positions(scores, 3);
+    const Var keyPlaces = alongAxis(keys.first, 0, 4) + keyPositions(keys.all);
     if (const std::optional<Var> bias = n.optional(10)) {
         // It has a column for each position, and those past its end are never seen.
         const Var whole = expand(*bias, {scores.size(0), bias->integers({1, 1, 1})});
-        const Var columns = expand(minimum(keyPlaces, whole.size(3) - 1), {whole.sizes(0, 3), scores.size(3)});
-        scores = scores + (slides ? gather(whole, 0, elementIndices(columns, 3)) : fitAxis(*bias, 3, scores.size(3)));
+        const Var columns = expand(minimum(keyPlaces, whole.size(3) - 1), {whole.sizes(0, 3), scores.size(-1)});
+        scores = scores + againstScores(slides ? gather(whole, 0, elementIndices(columns, 3))
+                                               : fitAxis(*bias, 3, scores.size(-1)),
+                                        scores);
     }
     const Var age = unsqueeze(step.places, {1, 3}) - keyPlaces;
     Var isSeen = n.flag("causal", true) ? 0 <= age : keyPlaces < alongAxis(step.end, 0, 4);
     if (window >= 0) isSeen = isSeen && age < age.integer(window);
-    scores = select(isSeen, scores, -INFINITY);
+    scores = select(againstScores(isSeen, scores), scores, -INFINITY);
     const bool hasSinks = n.integer("smooth_softmax", 0) > 0 || n.optional(11);
-    const Var sinks = n.optional(11) ? alongAxis(n[11], 1, 4) : scores.scalar(0);
+    const Var sinks = n.optional(11) ? againstScores(alongAxis(n[11], 1, 4), scores) : scores.scalar(0);
     const Var weights = hasSinks ? softmaxWithSinks(scores, sinks) : softmax(scores, -1);
     return Vars{joinHeads(attend(weights, values.all)), keys.present, values.present};
 }

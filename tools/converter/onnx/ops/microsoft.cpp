@@ -21,7 +21,7 @@ Var keysSeen(Var mask, Var scores) {
 }
 
 Var maskedAttention(SourceNode& n, const Vars& qkv, const std::optional<Var>& mask, const std::optional<Var>& bias) {
-    Var scores = plus(attentionScores(qkv[0], qkv[1], n.real("scale", 0)), bias);
+    Var scores = plus(ungrouped(attentionScores(qkv[0], qkv[1], n.real("scale", 0))), bias);
     const double penalty = n.real("mask_filter_value", -10000);
     if (mask) scores = scores + select(keysSeen(*mask, scores), scores.scalar(0), penalty);
     if (n.flag("unidirectional")) {
