@@ -67,3 +67,20 @@ def test_before_ir_version_4_an_initializer_had_to_be_listed_and_is_a_constant()
     model.ir_version = 3
     onnx.save(model, "m.onnx")
     assert minnow.Interpreter("m.onnx").optional_inputs == []
+
+
+def test_a_default_that_must_be_a_constant_costs_the_others_nothing():
+    text = """(float[4] x, int64[1] step, int64[1] k) => (y) {
+        a = Slice(x, zero, end, zero, step) y, i = TopK(a, k) }"""
+    model = save(text, zero=np.int64([0]), end=np.int64([4]), step=np.int64([2]), k=np.int64([1]))
+    assert minnow.Session(model).run({"x": [1, 9, 3, 9], "k": [2]})["y"].tolist() == [3, 1]
+
+
+def test_initializers_that_are_listed_wholesale_cost_no_speed():
+    weights = {f"w{i}": seeded(16) for i in range(8)} | {"two": np.float32(2)}
+    body = f"=> (y) {{ a = Pow(x, two) y = Sum(a, {', '.join(list(weights)[:8])}) }}"
+    ports = ", ".join(f"float[16] w{i}" for i in range(8))
+    plain = minnow.Session(save(f"(float[16] x) {body}", **weights))
+    listed = minnow.Session(save(f"(float[16] x, {ports}, float two) {body}", **weights))
+    assert listed.kernels == plain.kernels
+    assert [port.name for port in listed.optional_inputs] == list(weights)[:8]

@@ -11,25 +11,19 @@
 namespace minnow::impl::onnx {
 namespace {
 
-/// Returns the initializers that are inputs too, with their types. Quantized weights, with their scales and zero
-/// points, stay constants, since only constants keep their few bits.
-std::map<std::string, DataType> candidatesIn(const GraphProto& graph) {
-    constexpr int64_t kMostValues = 1024;
+/// A model with more defaults than this lists its initializers wholesale, and they are mostly plain weights.
+constexpr size_t kMostDeliberate = 8;
+
+/// Returns the initializers that are inputs too, by name. A sparse one is represented by its values.
+std::map<std::string, const TensorProto*> candidatesIn(const GraphProto& graph) {
     Names inputs;
     for (const ValueInfoProto& input : graph.input()) inputs.insert(input.name());
-    std::map<std::string, DataType> candidates;
-    Names quantized;
-    for (const TensorProto& tensor : graph.initializer()) {
-        const DataType type = toDataType(tensor.data_type());
-        if (inputs.contains(tensor.name()) && !findSmallType(tensor.data_type())) candidates[tensor.name()] = type;
-        const bool isLarge = countOf(Sizes(tensor.dims().begin(), tensor.dims().end())) > kMostValues;
-        if (bitsOf(type) <= 8 && type != DataType::Bool && isLarge) quantized.insert(tensor.name());
-    }
-    for (const NodeProto& node : graph.node()) {
-        if (std::ranges::none_of(node.input(), [&](const std::string& name) { return quantized.contains(name); }))
-            continue;
-        for (const std::string& name : node.input()) candidates.erase(name);
-    }
+    std::map<std::string, const TensorProto*> candidates;
+    const auto offer = [&](const TensorProto& tensor) {
+        if (inputs.contains(tensor.name()) && !findSmallType(tensor.data_type())) candidates[tensor.name()] = &tensor;
+    };
+    for (const TensorProto& tensor : graph.initializer()) offer(tensor);
+    for (const SparseTensorProto& tensor : graph.sparse_initializer()) offer(tensor.values());
     return candidates;
 }
 
@@ -42,26 +36,70 @@ bool agrees(const Graph& loaded, const Graph& plain) {
     });
 }
 
+/// Lists the work of a run: each node's op or function, and the bits of the constants that it reads.
+void listWork(const Graph& graph, std::multiset<std::string>& work) {
+    for (const Node& node : graph.nodes) {
+        for (const auto& body : subgraphsOf(node.op)) listWork(*body, work);
+        if (graph.isShapeArithmetic(node)) continue;
+        const auto* elementwise = std::get_if<Elementwise>(&node.op);
+        std::string entry(elementwise ? infoOf(elementwise->function).name : nameOf(node.op));
+        for (const ValueId input : node.inputs) {
+            if (const Constant& tensor = graph.values[input].constant; tensor && tensor->packing())
+                entry += formatted(" {}", bitsOf(tensor->parts()[0]->type()));
+        }
+        work.insert(entry);
+    }
+}
+
+bool isNoSlower(const Graph& loaded, const Graph& plain) {
+    std::multiset<std::string> ours;
+    std::multiset<std::string> theirs;
+    listWork(loaded, ours);
+    listWork(plain, theirs);
+    return std::ranges::includes(theirs, ours);
+}
+
 }  // namespace
 
-// A lowering may need a constant, as for a list of axes, or do worse without one. Those are nearly always integers.
+// A lowering may need a constant, as for a Slice's step, or do worse without one, as for an exponent of 2.
 Graph withDefaults(const ModelProto& model, Graph plain, const std::function<Graph(const Names& kept)>& lower) {
     constexpr int64_t kFirstVersion = 4;
-    if (model.ir_version() < kFirstVersion) return plain;
-    Names all;
-    Names floats;
-    for (const auto& [name, type] : candidatesIn(model.graph())) {
-        all.insert(name);
-        if (isFloat(type)) floats.insert(name);
-    }
-    for (const Names* kept : {&all, &floats}) {
-        if (kept->empty() || (kept == &floats && floats == all)) continue;
+    constexpr int64_t kMostParameters = 8;
+    const auto candidates = candidatesIn(model.graph());
+    if (model.ir_version() < kFirstVersion || candidates.empty()) return plain;
+    const bool isWholesale = candidates.size() > kMostDeliberate;
+    const Graph expected = reloaded(plain);
+    Graph best = std::move(plain);
+    const auto keeps = [&](const Names& names) {
         try {
-            if (Graph graph = lower(*kept); agrees(reloaded(graph), plain)) return graph;
-        } catch (const Error&) {  // NOLINT(bugprone-empty-catch): fewer are kept
+            Graph graph = lower(names);
+            const Graph loaded = reloaded(graph);
+            if (!agrees(loaded, expected) || (isWholesale && !isNoSlower(loaded, expected))) return false;
+            best = std::move(graph);
+            return true;
+        } catch (const Error&) {
+            return false;
         }
+    };
+
+    Names all;
+    Names weights;
+    for (const auto& [name, tensor] : candidates) {
+        all.insert(name);
+        const bool isLarge = countOf(Sizes(tensor->dims().begin(), tensor->dims().end())) > kMostParameters;
+        if (isLarge && isFloat(toDataType(tensor->data_type()))) weights.insert(name);
     }
-    return plain;
+    if (keeps(all)) return best;
+    if (isWholesale) {
+        keeps(weights);
+        return best;
+    }
+    Names kept;
+    for (const std::string& name : all) {
+        kept.insert(name);
+        if (!keeps(kept)) kept.erase(name);
+    }
+    return best;
 }
 
 converter::Var addDefault(GraphBuilder& builder, const GraphProto& graph, const std::string& name, Tensor value) {
