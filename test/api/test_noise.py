@@ -34,6 +34,13 @@ def test_each_iteration_of_a_loop_has_noise_of_its_own():
     assert are_distinct(draws(save(LOOP, count=np.int64(6), yes=True)).reshape(18, 64))
 
 
+def test_equal_subgraphs_have_noise_of_their_own():
+    arms = ", ".join(f"{arm}_branch = g () => (float[64] z) {{ z = RandomNormalLike(x) }}" for arm in ("then", "else"))
+    text = f"""(float[64] x) => (y) {{ s = ReduceSum(x) c = Equal(s, s)
+        a = If(c) <{arms}> b = If(c) <{arms}> y = Concat <axis = 0> (a, b) }}"""
+    assert are_distinct(draws(save(text)).reshape(6, 64))
+
+
 def test_a_seed_gives_one_sequence_on_every_backend(backend):
     expected = draws(noisy(), seed=7)
     assert are_distinct(np.concatenate([expected, draws(noisy(), seed=8)]))

@@ -14,6 +14,11 @@ bool isTrue(const Tensor& condition) {
     return condition.integer(0) != 0;
 }
 
+/// Numbers an iteration of a node's subgraph, so that equal subgraphs of two nodes draw different noise.
+int64_t iterationOf(const Node& node, int64_t iteration) {
+    return iteration ^ int64_t { node.outputs[0] } << 32;
+}
+
 class ReferenceWork final : public HostWork {
 public:
     using HostWork::HostWork;
@@ -42,7 +47,11 @@ public:
         Plan& branch = *children_[isTrue(*inputs_[0]) ? 0 : 1];
         if (!branch.graph().failure.empty()) invalid("{}", branch.graph().failure);
         for (size_t i = 1; i < inputs_.size(); ++i) branch.input(i - 1).borrow(*inputs_[i]);
+        Noise& noise = plan_.context().noise;
+        const uint64_t moment = noise.moment();
+        noise.beginIteration(moment, iterationOf(node_, 0));
         branch.run();
+        noise.setMoment(moment);
         for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i]->assign(branch.output(i));
         bindOutputs();
     }
@@ -74,7 +83,7 @@ public:
         for (bool goesOn = isTrue(*inputs_[1]); goesOn && trip < inputs_[0]->integer(0); ++trip) {
             context.limits.expect(&ModelLimits::trips, ++context.trips);
             if (context.isCancelled) fail(Fault::Cancelled, "the run was cancelled");
-            context.noise.beginIteration(moment, trip);
+            context.noise.beginIteration(moment, iterationOf(node_, trip));
             feed(trip);
             body_.run();
             goesOn = isTrue(body_.output(0));
