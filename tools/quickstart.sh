@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 source tools/install.sh
 
 install_packages "${BUILD_PACKAGES[@]}" "${DRIVER_PACKAGES[@]}"
-install_python onnx==1.21.0 huggingface_hub safetensors
+install_python onnx==1.24.0 huggingface_hub safetensors
 # For a photo and the labels. Neither is imported.
 install_python --no-deps --no-compile --upgrade --target build/quickstart/packages scikit-image==0.25.2 timm==1.0.22
 cmake --preset release

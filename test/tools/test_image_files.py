@@ -180,6 +180,7 @@ def test_an_integer_input_without_a_scale_gets_the_pixels(read, kind, offset):
         (np.int8, 1 / 255, -128, "", RAMP - 128.0),
         (np.int8, 0.003, 10, "", np.minimum(RAMP / 255 / 0.003 + 10, 127)),
         (np.int8, 1, -128, "", RAMP - 128.0),
+        (np.int8, 2, -10, "", RAMP / 2 - 10),
         (np.int8, 0.02, -5, "--mean 0.5 --std 0.25", (RAMP / 255 - 0.5) / 0.25 / 0.02 - 5),
         (np.uint8, 1 / 128, 128, "", RAMP),
         (np.uint8, 0.02, 100, "--mean 127.5 --std 127.5", (RAMP / 127.5 - 1) / 0.02 + 100),

@@ -42,11 +42,12 @@ Affine affineFor(const Raster& raster, DataType type, const std::optional<QuantP
     const Affine real = normalizedPixels(raster, normalization, channel);
     if (isFloat(type)) return real;
     if (!params) return rawPixels(raster, type);
-    // A uint8 input is made to take the pixels as they are, whatever they stand for. So is one whose
-    // scale is so coarse that pixels from 0 to 1 would be only black or white.
+    // A uint8 input is made to take the pixels as they are, whatever they stand for.
+    if (!normalization.isGiven() && type == DataType::UInt8) return rawPixels(raster, type);
+    // With so coarse a scale, pixels from 0 to 1 would be only black or white.
     const double scale = valueFor(channel, params->scale);
-    if (!normalization.isGiven() && (type == DataType::UInt8 || scale > 0.75)) return rawPixels(raster, type);
-    return {real.gain / scale, real.offset / scale + valueFor(channel, params->zeroPoint)};
+    const double gain = !normalization.isGiven() && scale > 0.75 ? UINT8_MAX : real.gain;
+    return {gain / scale, real.offset / scale + valueFor(channel, params->zeroPoint)};
 }
 
 Tensor toInput(const std::filesystem::path& path, const Graph& graph, const Port& input, const Sizes& given,

@@ -33,7 +33,7 @@ void bindInput(const Graph& graph, const Port& input, const Sizes& sizes, Bindin
         const int64_t bound = bindings.try_emplace(*name, sizes[axis]).first->second;
         if (bound != sizes[axis]) {
             fail(Fault::InvalidArgument, "input \"{}\" has the shape {} for {}, but {} is {} elsewhere", input.name,
-                 toText(sizes), toText(shape), *name, bound);
+                 toText(sizes), asDeclared(toText(shape)), asDeclared(*name), bound);
         }
     }
 }

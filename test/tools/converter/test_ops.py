@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from models import seeded
-from single_ops import build, case, expect_equal, expect_like_onnx_runtime, open_session
+from single_ops import build, case, expect_like_onnx_runtime, open_session
 
 import minnow
 
