@@ -54,12 +54,12 @@ def test_weights_that_are_listed_as_inputs_run_as_constants():
     assert listed.run(feeds | {"shape": [8, 49]})["y"].shape == (8, 49)
 
 
-def test_a_default_that_the_graph_needs_as_a_constant_is_no_input():
-    text = "(float[3] x, int64[1] step, float[3] w) => (y) { a = Mul(x, w) y = Slice(a, zero, end, zero, step) }"
-    session = minnow.Session(save(text, zero=np.int64([0]), end=np.int64([3]), step=np.int64([2]), w=X))
-    assert session.run({"x": X, "w": -X})["y"].tolist() == [-1, -9]
-    with pytest.raises(minnow.Error, match="step"):
-        session.run({"x": X, "step": [1]})
+def test_a_default_that_the_graph_needs_as_a_constant_is_no_input_and_costs_the_others_nothing():
+    text = "(float[2,3] x, int64[1] axes, int64[1] k) => (y) { s = ReduceSum(x, axes) y, i = TopK(s, k) }"
+    session = minnow.Session(save(text, axes=np.int64([0]), k=np.int64([1])))
+    assert session.run({"x": [X, X], "k": [2]})["y"].tolist() == [[6, 4]]
+    with pytest.raises(minnow.Error, match="axes"):
+        session.run({"x": [X, X], "axes": [1]})
 
 
 def test_before_ir_version_4_an_initializer_had_to_be_listed_and_is_a_constant():
@@ -67,13 +67,6 @@ def test_before_ir_version_4_an_initializer_had_to_be_listed_and_is_a_constant()
     model.ir_version = 3
     onnx.save(model, "m.onnx")
     assert minnow.Interpreter("m.onnx").optional_inputs == []
-
-
-def test_a_default_that_must_be_a_constant_costs_the_others_nothing():
-    text = """(float[4] x, int64[1] step, int64[1] k) => (y) {
-        a = Slice(x, zero, end, zero, step) y, i = TopK(a, k) }"""
-    model = save(text, zero=np.int64([0]), end=np.int64([4]), step=np.int64([2]), k=np.int64([1]))
-    assert minnow.Session(model).run({"x": [1, 9, 3, 9], "k": [2]})["y"].tolist() == [3, 1]
 
 
 def test_initializers_that_are_listed_wholesale_cost_no_speed():

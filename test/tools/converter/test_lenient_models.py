@@ -61,6 +61,15 @@ def test_what_follows_a_squeeze_sees_its_rank(text):
     expect_like_onnx_runtime(model, [(1, 1, 4)], [(3, 1, 4)])
 
 
+def test_a_long_graph_follows_a_squeeze_of_three_dynamic_sizes():
+    steps = " ".join(f"s{i + 1} = Neg(s{i})" for i in range(1100))
+    session = open_session(parse(f"(float[a,b,c,2] x) => (s1100) {{ s0 = Squeeze(x) {steps} }}"))
+    for shape in (1, 1, 1, 2), (3, 1, 4, 2), (3, 4, 1, 2):
+        np.testing.assert_array_equal(
+            session.run({"x": seeded(*shape)})["s1100"], seeded(*shape).squeeze(), strict=True
+        )
+
+
 def test_a_squeeze_gives_a_half_precision_output():
     session = open_session(parse("(float16[n,2] x) => (float16[?] y) { y = Squeeze(x) }"))
     expect_equal(session.run({"x": [[1, 2]]}), [np.float16([1, 2])])

@@ -76,8 +76,8 @@ std::optional<bool> Scope::isOne(Var x, int64_t axis) const {
 }
 
 Items Scope::forkOnSize(const SizeFork& fork, const GraphProto& graph, int node, const Sequel& sequel) const {
-    constexpr int64_t kLeastCost = 16;
-    model_.forkedNodes += std::max<int64_t>(graph.node_size() - node, kLeastCost);
+    // However large the graph is, the budget lasts for the seven forks of three sizes.
+    model_.forkedNodes += std::clamp<int64_t>(graph.node_size() - node, 16, 160);
     const auto rest = [&](bool isOne) {
         return [&, isOne](Scope& scope) {
             scope.ones_[fork.size.text()] = isOne;

@@ -61,7 +61,7 @@ bool isNoSlower(const Graph& loaded, const Graph& plain) {
 
 }  // namespace
 
-// A lowering may need a constant, as for a Slice's step, or do worse without one, as for an exponent of 2.
+// A lowering may need a constant, as for a reduction's axes, or do worse without one, as for an exponent of 2.
 Graph withDefaults(const ModelProto& model, Graph plain, const std::function<Graph(const Names& kept)>& lower) {
     constexpr int64_t kFirstVersion = 4;
     constexpr int64_t kMostParameters = 8;

@@ -161,8 +161,8 @@ std::optional<bool> Scope::isOne(Var x, int64_t axis) const {
 
 /// Returns nothing, and leaves no trace among the problems, unless both sides can be lowered.
 std::optional<Vars> Scope::lowerBothSides(const SizeFork& fork, size_t first) {
-    constexpr int64_t kLeastCost = 16;
-    model_.forkedNodes += std::max(lengthOf(graph_.operators()) - static_cast<int64_t>(first), kLeastCost);
+    // However large the graph is, the budget lasts for the seven forks of three sizes.
+    model_.forkedNodes += std::clamp<int64_t>(lengthOf(graph_.operators()) - static_cast<int64_t>(first), 16, 160);
     const Variables::Ids written = model_.variables.writable();
     const auto sideOf = [&](bool isOne) {
         return [&, isOne](Subgraph& side) {
