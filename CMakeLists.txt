@@ -11,6 +11,7 @@ option(MINNOW_OPENCL "Build the OpenCL backend" ON)
 option(MINNOW_GLSLANG "Compile Vulkan's programs at run time. If off, models need `minnow precompile`" ON)
 option(MINNOW_DESKTOP_FORMATS "Let the tools read ONNX, images and zip archives, with the libraries in tools/install.sh" ON)
 option(MINNOW_FETCH_DEPENDENCIES "Build pinned dependencies from source, in place of the system's" OFF)
+option(MINNOW_UNITY_BUILD "Compile each folder as one translation unit. A clean build is faster so, and a rebuild slower" ON)
 set(MINNOW_OP_LIST "" CACHE FILEPATH "Leave out the ops that are not in this file of `minnow convert --op-list`")
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
@@ -38,6 +39,7 @@ if(CMAKE_SIZEOF_VOID_P EQUAL 4)
 endif()
 
 include(cmake/Dependencies.cmake)
+include(cmake/Unity.cmake)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 add_subdirectory(source)

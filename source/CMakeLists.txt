@@ -18,9 +18,9 @@ target_include_directories(minnow_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR
 target_include_directories(minnow_internals SYSTEM INTERFACE ${generated} ${header_directories})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-file(GLOB integer_sources CONFIGURE_DEPENDS backend/cpu/simd/integer/*.cpp)
+file(GLOB int8_sources CONFIGURE_DEPENDS backend/cpu/simd/int8/*.cpp)
 file(GLOB simd_sources CONFIGURE_DEPENDS backend/cpu/simd/*.cpp)
-list(APPEND simd_sources ${integer_sources})
+list(APPEND simd_sources ${int8_sources})
 list(FILTER sources EXCLUDE REGEX "/backend/cpu/simd/")
 list(FILTER sources EXCLUDE REGEX "/(no_)?spirv.cpp$")
 foreach(api vulkan opencl)
@@ -28,11 +28,11 @@ foreach(api vulkan opencl)
   if(NOT ${option})
     list(FILTER sources EXCLUDE REGEX "/backend/${api}/")
   endif()
-  set_property(SOURCE api/runtime.cpp APPEND PROPERTY COMPILE_DEFINITIONS ${option}_BUILT=$<BOOL:${${option}}>)
+  set_property(SOURCE runtime/runtime.cpp APPEND PROPERTY COMPILE_DEFINITIONS ${option}_BUILT=$<BOOL:${${option}}>)
 endforeach()
 if(NOT MINNOW_VULKAN AND NOT MINNOW_OPENCL)
-  list(FILTER sources EXCLUDE REGEX "/backend/gpu/|/api/(race|crash_marker).cpp$")
-  list(APPEND sources backend/gpu/cache.cpp api/crash_marker.cpp)
+  list(FILTER sources EXCLUDE REGEX "/backend/gpu/|/backend_selection.cpp$")
+  list(APPEND sources backend/gpu/tuning/cache.cpp)
 endif()
 if(MINNOW_OP_LIST)
   file(STRINGS ${MINNOW_OP_LIST} ops)
@@ -42,8 +42,9 @@ if(MINNOW_OP_LIST)
 endif()
 add_library(minnow_objects OBJECT ${sources} ${schema_headers})
 target_link_libraries(minnow_objects PRIVATE minnow_internals)
-set_source_files_properties(api/library.cpp backend/gpu/cache.cpp
+set_source_files_properties(api/library.cpp runtime/cache_file.cpp
                             PROPERTIES COMPILE_DEFINITIONS MINNOW_VERSION="${PROJECT_VERSION}")
+minnow_unity_build(minnow_objects)
 set(objects $<TARGET_OBJECTS:minnow_objects>)
 
 # The microkernels, once for each instruction set.
@@ -63,17 +64,17 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx512 -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma)
   minnow_add_microkernels(avx2 "${simd_sources}" -mavx2 -mfma -mf16c)
   minnow_add_microkernels(avx512 "${simd_sources}" ${avx512})
-  minnow_add_microkernels(avx512_vnni "${integer_sources}" ${avx512} -mavx512vnni)
-  minnow_add_microkernels(avx512_bf16 backend/cpu/simd/narrow/gemm.cpp ${avx512} -mavx512bf16)
+  minnow_add_microkernels(avx512_vnni "${int8_sources}" ${avx512} -mavx512vnni)
+  minnow_add_microkernels(avx512_bf16 backend/cpu/simd/half/gemm.cpp ${avx512} -mavx512bf16)
   # GCC interleaves independent chains on x86 only if asked.
   set_source_files_properties(backend/cpu/simd/pointwise.cpp PROPERTIES
                               COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  minnow_add_microkernels(neon_fp16 backend/cpu/simd/narrow/gemm.cpp -march=armv8.2-a+fp16)
-  minnow_add_microkernels(neon_dot "${integer_sources}" -march=armv8.2-a+dotprod)
-  minnow_add_microkernels(neon_i8mm "${integer_sources}" -march=armv8.2-a+dotprod+i8mm)
-  # GCC would load a tile's factors too early, and spill its sums.
-  set_source_files_properties(backend/cpu/simd/gemm.cpp backend/cpu/simd/narrow/gemm.cpp ${integer_sources} PROPERTIES
+  minnow_add_microkernels(neon_fp16 backend/cpu/simd/half/gemm.cpp -march=armv8.2-a+fp16)
+  minnow_add_microkernels(neon_dot "${int8_sources}" -march=armv8.2-a+dotprod)
+  minnow_add_microkernels(neon_i8mm "${int8_sources}" -march=armv8.2-a+dotprod+i8mm)
+  # GCC would load a tile's operands too early, and spill its accumulators.
+  set_source_files_properties(backend/cpu/simd/gemm.cpp backend/cpu/simd/half/gemm.cpp ${int8_sources} PROPERTIES
                               COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>")
 endif()
 

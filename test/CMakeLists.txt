@@ -7,6 +7,7 @@ target_include_directories(minnow_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(minnow_tests PRIVATE minnow_converter GTest::gmock_main)
 # The work is in the library, and the tests compile in a third of the time so.
 target_compile_options(minnow_tests PRIVATE -O0)
+minnow_unity_build(minnow_tests)
 
 add_executable(minnow_c_test api/c_test.c)
 target_link_libraries(minnow_c_test PRIVATE minnow::minnow)

@@ -66,3 +66,4 @@ set_target_properties(minnow_kernel_benchmark PROPERTIES OUTPUT_NAME kernels.out
 # Parsing a command line needs no speed, and CLI11 compiles in a third of the time so.
 set_source_files_properties(cli/command_line.cpp cli/inspect.cpp cli/profile.cpp benchmark/main.cpp
                             PROPERTIES COMPILE_OPTIONS -O0)
+minnow_unity_build(minnow_io minnow_converter minnow_quantizer minnow_front_end minnow_commands)

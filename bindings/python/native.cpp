@@ -17,7 +17,7 @@
 #include "cli/commands.hpp"
 #include "cli/comparison.hpp"
 #include "converter/file_kinds.hpp"
-#include "core/reference/reference.hpp"
+#include "core/ops/reference/reference.hpp"
 
 namespace nb = nanobind;
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "api/boundary.hpp"
-#include "api/runtime.hpp"
-#include "core/base/process.hpp"
+#include "core/base/os/process.hpp"
 #include "core/format/loaded_model.hpp"
-#include "core/graph/size_names.hpp"
+#include "core/tensor/size_names.hpp"
+#include "runtime/runtime.hpp"
 
 // What the C ABI's opaque types are.
 
@@ -28,7 +28,7 @@ struct minnow_interpreter {
     std::vector<Port> inputs;
     std::vector<Port> optionalInputs;
     std::vector<Port> outputs;
-    minnow::impl::HomeProcess process;
+    minnow::impl::ForkGuard process;
 };
 
 /// As a user sees it: "3", "2*batch", or "?" if only a run tells.

@@ -1,5 +1,5 @@
 #include "api/boundary.hpp"
-#include "api/runtime.hpp"
+#include "runtime/runtime.hpp"
 
 using namespace minnow::impl;
 

@@ -140,7 +140,7 @@ struct minnow_session {
         }
     }
 
-    HomeProcess process;
+    ForkGuard process;
     std::shared_ptr<LoadedModel> model;
     Session session;
     std::string device;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backend/cpu/microkernels.hpp"
-#include "core/graph/tensor.hpp"
+#include "core/tensor/tensor.hpp"
 #include "minnow/minnow.h"
 
 namespace minnow::impl::image {

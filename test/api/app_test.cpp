@@ -8,6 +8,7 @@
 #include <minnow/Interpreter.hpp>
 
 #include "api/handles.hpp"
+#include "core/base/os/files.hpp"
 #include "support/graphs.hpp"
 #include "support/targets.hpp"
 

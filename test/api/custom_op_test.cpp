@@ -4,7 +4,8 @@
 #include <minnow/Interpreter.hpp>
 
 #include "converter/converter.hpp"
-#include "core/format/bytes.hpp"
+#include "core/base/os/files.hpp"
+#include "core/base/os/mapping.hpp"
 #include "support/graphs.hpp"
 
 namespace minnow {
@@ -51,8 +52,8 @@ CustomOp repeat() {
                 }};
 }
 
-std::vector<float> run(const Interpreter& net, const Interpreter::SessionPointer& session,
-                       const std::vector<float>& x) {
+std::vector<float> runWith(const Interpreter& net, const Interpreter::SessionPointer& session,
+                           const std::vector<float>& x) {
     Tensor* input = net.getSessionInput(session);
     net.resizeTensor(input, {std::ssize(x)});
     std::ranges::copy(x, input->host<float>());
@@ -64,7 +65,7 @@ std::vector<float> run(const Interpreter& net, const Interpreter::SessionPointer
 auto failureWith(const CustomOp& op, const std::string& name = "com.example.Repeat") {
     return [=] {
         const auto net = repeater();
-        run(*net, net->createSession({.customOps = {{name, op}}}), {1});
+        runWith(*net, net->createSession({.customOps = {{name, op}}}), {1});
     };
 }
 
@@ -78,8 +79,8 @@ TEST_P(CustomOpBetweenKernels, FollowsItsShapeRuleAndIsNoFallback) {
     const auto net = repeater();
     const auto session =
         net->createSession({.backends = {GetParam()}, .strict = true, .customOps = {{"com.example.Repeat", repeat()}}});
-    EXPECT_THAT(run(*net, session, {1, -2, 3}), ElementsAre(-1, 0, -3, -1, 0, -3));
-    EXPECT_THAT(run(*net, session, {5}), ElementsAre(-5, -5));
+    EXPECT_THAT(runWith(*net, session, {1, -2, 3}), ElementsAre(-1, 0, -3, -1, 0, -3));
+    EXPECT_THAT(runWith(*net, session, {5}), ElementsAre(-5, -5));
 }
 
 INSTANTIATE_TEST_SUITE_P(Api, CustomOpBetweenKernels, testing::Values(Backend::Cpu, Backend::Vulkan),

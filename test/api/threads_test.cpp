@@ -25,7 +25,7 @@ std::vector<float> run(const Interpreter& net, const Interpreter::SessionPointer
     return {output->host<float>(), output->host<float>() + output->elementSize()};
 }
 
-auto fails(const std::string& text) { return testing::ThrowsMessage<Error>(testing::HasSubstr(text)); }
+auto throwsWith(const std::string& text) { return testing::ThrowsMessage<Error>(testing::HasSubstr(text)); }
 
 class Threads : public testing::TestWithParam<Backend> {};
 
@@ -92,9 +92,9 @@ TEST(Session, RefusesASecondThreadAndItsOwnCallbackButPutsOffATrim) {
     int kernels = 0;
     const auto meddle = [&](const Session::Kernel& /*kernel*/) {
         EXPECT_THAT([&] { std::async(std::launch::async, [&] { net->runSession(session); }).get(); },
-                    fails("another thread"));
+                    throwsWith("another thread"));
         std::async(std::launch::async, [&] { session->trim(); }).get();
-        EXPECT_THAT([&] { net->getSessionInput(session)->resize({2, 8, 24, 24}); }, fails("a callback cannot"));
+        EXPECT_THAT([&] { net->getSessionInput(session)->resize({2, 8, 24, 24}); }, throwsWith("a callback cannot"));
         return ++kernels > 0;
     };
     net->runSession(session, meddle, {});

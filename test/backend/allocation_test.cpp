@@ -11,7 +11,7 @@ TEST_P(EveryInstructionSet, ASteadyRunAllocatesNothing) {
     const Var rows = reshape(concat({pooled, exp(pooled)}, 1), {x.size(0), x.integers({32, 64})});
     const Var scores = softmax(matmul(matmul(rows, net.weights({64, 64})), transpose(rows, {0, 2, 1})), -1);
     const Var best = add(ArgReduce{.axis = 2}, {scores});
-    const auto graph = net.finish({add(Gather{0}, {net.weights({32, 5}), best}), add(Cumulate{.axis = 1}, {scores})});
+    const auto graph = net.finish({add(Gather{0}, {net.weights({32, 5}), best}), add(Scan{.axis = 1}, {scores})});
     for (const bool isLow : {false, true}) {
         const auto session = open(graph, {.isLowPrecision = isLow});
         const int64_t atFirst = Allocations::made;

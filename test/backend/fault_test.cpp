@@ -18,15 +18,16 @@ struct Job {
         for (const int64_t size : {2, 300}) {
             Session reference(graph, {});
             reference.run(inputs.emplace_back(inputsFor(*graph, {{"n", size}})));
-            outputs.push_back(reference.output(0).expanded());
+            outputs.push_back(reference.output(0).denseCopy());
         }
     }
 
     /// With no device, on the CPU alone.
     std::unique_ptr<Session> open(const std::string& target, const std::shared_ptr<gpu::Shared>& device) const {
         std::vector<std::unique_ptr<Backend>> backends;
-        if (device) backends.push_back(gpu::createBackend(device, optionsFor(target, {})));
-        backends.push_back(cpu::createBackend(std::make_shared<cpu::Shared>(), {.threads = 2, .sharesAll = true}));
+        if (device) backends.push_back(gpuBackend(target, device, {}));
+        backends.push_back(
+            cpu::createBackend(std::make_shared<cpu::Shared>(), {.threads = 2}, /*threadsSmallWork=*/true));
         return std::make_unique<Session>(graph, std::move(backends));
     }
 
@@ -55,7 +56,7 @@ const char* failCall(const Job& job, const std::string& target, const std::share
         session = job.open(target, device);
         EXPECT_TRUE(job.isRight(*session)) << call;
         session->runTimed();
-        device->tuner->save();
+        device->autotuner->save();
     } catch (const Error& error) {
         EXPECT_THAT(error.fault(), testing::AnyOf(Fault::Device, Fault::OutOfMemory)) << error.what();
         EXPECT_NE(WatchedDriver::failed, nullptr) << error.what();

@@ -69,12 +69,12 @@ TEST_P(EveryInstructionSet, PaddingThatCropsOrNotTakesItsEpilogue) {
 }
 
 TEST_P(EveryBackend, CumulativeSumsAndProducts) {
-    for (const Cumulate& op : {Cumulate{0, false, false}, {1, false, true}, {1, true, false}}) {
+    for (const Scan& op : {Scan{0, false, false}, {1, false, true}, {1, true, false}}) {
         Net net;
         expectMatchesReference(net.finish({add(op, {net.input({5, 150})}) + 1}));
     }
     Net net;
-    expectMatchesReference(net.finish({add(Cumulate{}, {net.input({99}, Int64)})}));
+    expectMatchesReference(net.finish({add(Scan{}, {net.input({99}, Int64)})}));
 }
 
 TEST_P(EveryBackend, TopKKeepsTheOrderOfEquals) {

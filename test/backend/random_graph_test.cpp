@@ -69,7 +69,7 @@ private:
             case 15: return x + cast(add(ArgReduce{axis}, {net_.input(x.shape(), DataType::UInt8)}), DataType::Float32);
             case 16: return gather(x, axis, {net_.input({size()}, DataType::Int64) % static_cast<double>(count)});
             case 17: return pad(x, x.integers({0, 0, below(2), below(3), 0, below(2), 0, below(3)}), x.scalar(1));
-            default: return add(Cumulate{axis}, {x});
+            default: return add(Scan{axis}, {x});
         }
     }
 
@@ -86,7 +86,7 @@ TEST_P(EveryBackend, RandomGraphsAreRightFusedAndUnfusedAndKeepToTheirMemory) {
             SCOPED_TRACE(formatted("seed {}, {}", seed, fuses ? "fused" : "unfused"));
             auto backends = backendsFor(GetParam());
             backends[0] = withGuards(std::move(backends[0]));
-            Session session(graph, std::move(backends), {.strict = true, .fuses = fuses});
+            Session session(graph, std::move(backends), {.strict = true}, fuses);
             expectRight(session, inputsFor(*graph), 1e-4);
         }
     }

@@ -22,11 +22,11 @@ public:
     void step(const Sizes& sizes) {
         std::vector<Tensor> inputs;
         inputs.push_back(seeded(sizes, ++steps_));
-        inputs.push_back(state_.expanded());
+        inputs.push_back(state_.denseCopy());
         session.run(std::span(inputs).first(1));
         reference_.run(inputs);
         expectClose(session.output(0), reference_.output(0));
-        state_ = reference_.output(1).expanded();
+        state_ = reference_.output(1).denseCopy();
     }
 
     void expectState() {
@@ -202,7 +202,7 @@ TEST_P(EveryBackend, OneSessionTakesAnothersOutputEvenAfterThatIsGone) {
             const std::vector<Tensor> inputs = inputsFor(*graph, {{"n", n}});
             first->run(inputs);
             reference.run(inputs);
-            const Tensor between = reference.output(0).expanded();
+            const Tensor between = reference.output(0).denseCopy();
             reference.run({&between, 1});
             if (n == 7) first.reset();
             second.run();
@@ -220,7 +220,7 @@ TEST_P(EveryGpu, StateAndWhatAnotherSessionTakesStayOnTheDevice) {
     for (int i = 0; i < 2; ++i) {
         first.run();
         second.run();
-        for (const Tensor* tensor : kept) EXPECT_NE(tensor->remote(), nullptr);
+        for (const Tensor* tensor : kept) EXPECT_NE(tensor->deviceData(), nullptr);
     }
     EXPECT_THAT(Session(decoder(8), backendsFor(GetParam()), {.states = {{"x1", "y1"}}}).kernels(),
                 Contains(testing::Field(&KernelReport::name, "download")).Times(1));
@@ -230,7 +230,7 @@ TEST_P(EveryBackend, ACallbackHearsOfEachKernel) {
     const auto graph = recurrent();
     const auto session = open(graph);
     expectRight(*session, inputsFor(*graph, {{"batch", 2}}));
-    const Tensor expected = session->output(0).expanded();
+    const Tensor expected = session->output(0).denseCopy();
     session->output(0).setReal(0, 99);
     std::array<std::vector<std::string>, 2> heard;
     session->run([&](const KernelReport& kernel, bool isDone) {

@@ -1,6 +1,6 @@
 #include <random>
 
-#include "core/session/memory_plan.hpp"
+#include "core/schedule/memory_plan.hpp"
 #include "support/targets.hpp"
 
 namespace minnow::impl::test {

@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "backend/cpu/cpu_backend.hpp"
-#include "backend/gpu/cache.hpp"
+#include "backend/gpu/tuning/cache.hpp"
 #include "cache_generated.h"
 #include "converter/flat_tables.hpp"
 #include "converter/mnn/importer.hpp"
@@ -15,13 +15,14 @@
 #include "converter/tflite/importer.hpp"
 #include "core/format/header.hpp"
 #include "core/format/model_file.hpp"
-#include "core/graph/probing.hpp"
+#include "core/graph/tolerance.hpp"
 #include "core/passes/passes.hpp"
 #include "core/session/session.hpp"
 #include "fuzz/mutations.hpp"
 #include "io/npy.hpp"
 #include "mnn_generated.h"
 #include "model_generated.h"
+#include "runtime/cache_file.hpp"
 #include "tflite_generated.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t room);
@@ -72,7 +73,7 @@ void runImported(Graph graph) { runModel(writeModel(simplified(std::move(graph))
 void openCache(const Bytes& file) {
     const std::string_view body = file.text().substr(std::min<size_t>(file.size, 16));
     const uint64_t checksum = XXH3_64bits(body.data(), body.size());
-    gpu::Cache cache;
+    CacheFile cache;
     cache.open(
         saved(std::string(file.text().substr(0, 8)).append(reinterpret_cast<const char*>(&checksum), 8).append(body)));
     cache.find(gpu::Cache::kAnyDevice, "key");

@@ -7,7 +7,7 @@ namespace minnow::impl::test {
 /// Runs the graph with each kernel's n-th variant, for n in steps of `step` and at most `samples` times, or for all n
 /// if isExhaustive(). A software driver takes a moment for each, so only "vulkan" gets the whole sample.
 inline void expectCandidatesRight(const std::string& target, const std::shared_ptr<const Graph>& graph,
-                                  gpu::Options options, size_t step = 1, size_t samples = 12) {
+                                  GpuSettings options, size_t step = 1, size_t samples = 12) {
     const Rig rig(target);
     const std::vector<Tensor> inputs = inputsFor(*graph);
     Session reference(graph, {});

@@ -22,9 +22,9 @@ public:
         for (Storage& storage : schedule.storages) storage.firstRegion = storage.lastRegion = -1;
         for (StorageId id = 0; id < std::ssize(storages); ++id) widen(schedule, id);
         for (int i = 0; i < std::ssize(regions); ++i) {
-            std::vector<const Placed*> touched = regions[i].reads();
+            std::vector<const TensorView*> touched = regions[i].reads();
             touched.push_back(&regions[i].output);
-            for (const Placed* tensor : touched) {
+            for (const TensorView* tensor : touched) {
                 if (isWritten(storages[tensor->storage]))
                     const_cast<Dim&>(tensor->layout.offset) = tensor->layout.offset + kGuard;
             }
@@ -42,9 +42,9 @@ public:
     void resize(const Bindings& bindings, MemoryBudget& budget) override { inner_->resize(bindings, budget); }
     std::vector<KernelSummary> kernels(const Bindings& bindings) const override { return inner_->kernels(bindings); }
 
-    void run(std::span<Tensor> tensors, const Supervision& supervision) override {
+    void run(std::span<Tensor> tensors, const RunControl& control) override {
         for (const auto& [own, value] : reads_) tensors_[own].borrow(tensors[value]);
-        inner_->run(tensors_, supervision);
+        inner_->run(tensors_, control);
         for (const auto& [own, value] : writes_) {
             std::copy_n(tensors_[own].data() + bytesFor(tensors_[own].type(), kGuard), tensors[value].bytes(),
                         tensors[value].data());
@@ -72,23 +72,25 @@ private:
         (isWritten(storage) ? writes_ : reads_).emplace_back(own, std::exchange(storage.value, own));
     }
 
-    static std::array<Placed, 2> guardsOf(const Schedule& schedule, StorageId id) {
-        return {Placed{id, {{kGuard}, {1}, 0}}, Placed{id, {{kGuard}, {1}, schedule.storages[id].count - kGuard}}};
+    static std::array<TensorView, 2> guardsOf(const Schedule& schedule, StorageId id) {
+        return {TensorView{id, {{kGuard}, {1}, 0}},
+                TensorView{id, {{kGuard}, {1}, schedule.storages[id].count - kGuard}}};
     }
 
     void setGuards(Schedule& schedule, StorageId id) {
         const DataType type = schedule.storages[id].type;
         const ValueId pattern = addTensor(type, kGuard);
         for (int64_t i = 0; i < kGuard; ++i) tensors_[pattern].setReal(i, patternOf(type));
-        const Placed from = schedule.add(Storage::Kind::Input, {type, {kGuard}}, pattern, 0, 1);
-        for (const Placed& guard : guardsOf(schedule, id)) schedule.append({Elementwise{}, type, {{from}}, guard, 0});
+        const TensorView from = schedule.add(Storage::Kind::Input, {type, {kGuard}}, pattern, 0, 1);
+        for (const TensorView& guard : guardsOf(schedule, id))
+            schedule.append({Elementwise{}, type, {{from}}, guard, 0});
     }
 
     void readGuards(Schedule& schedule, StorageId id) {
         const DataType type = schedule.storages[id].type;
-        for (const Placed& guard : guardsOf(schedule, id)) {
-            const Placed to = schedule.add(Storage::Kind::Output, {type, {kGuard}},
-                                           guards_.emplace_back(addTensor(type, kGuard)), 0, 1);
+        for (const TensorView& guard : guardsOf(schedule, id)) {
+            const TensorView to = schedule.add(Storage::Kind::Output, {type, {kGuard}},
+                                               guards_.emplace_back(addTensor(type, kGuard)), 0, 1);
             schedule.append({Elementwise{}, type, {{guard}}, to, 0});
         }
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/session/backend.hpp"
+#include "core/schedule/backend.hpp"
 
 namespace minnow::impl::test {
 

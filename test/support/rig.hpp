@@ -98,9 +98,9 @@ struct Rig {
           shared(std::make_shared<gpu::Shared>(std::unique_ptr<Rigged>(device), std::make_shared<gpu::Cache>())) {}
 
     Session open(std::shared_ptr<const Graph> graph,
-                 const gpu::Options& options = {.tuning = gpu::Options::Tuning::None}) const {
+                 const GpuSettings& options = {.tuning = gpu::Options::Tuning::None}) const {
         auto backends = backendsFor(target);
-        backends[0] = gpu::createBackend(shared, optionsFor(target, options));
+        backends[0] = gpuBackend(target, shared, options);
         return {std::move(graph), std::move(backends)};
     }
 

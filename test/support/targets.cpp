@@ -49,27 +49,32 @@ std::shared_ptr<gpu::Shared> deviceFor(const std::string& target) {
     return device;
 }
 
-gpu::Options optionsFor(const std::string& target, gpu::Options options) {
-    options.storage = target == "opencl_image" ? gpu::Options::Storage::Image : gpu::Options::Storage::Buffer;
-    options.overlaps = target != "vulkan_baseline";
-    if (target == "vulkan_baseline" && !options.limits) {
-        options.limits = {.invocations = 128,
-                          .workgroup = {128, 128, 64},
-                          .sharedBytes = 16 << 10,
-                          .bufferBytes = 128 << 20,
-                          .buffers = 4};
+std::unique_ptr<Backend> gpuBackend(const std::string& target, std::shared_ptr<gpu::Shared> device,
+                                    const GpuSettings& settings) {
+    const bool isBaseline = target == "vulkan_baseline";
+    gpu::Overrides overrides{settings.limits, settings.candidate, settings.route, settings.algorithm, !isBaseline};
+    if (isBaseline && !overrides.limits) {
+        overrides.limits = {.invocations = 128,
+                            .workgroup = {128, 128, 64},
+                            .sharedBytes = 16 << 10,
+                            .bufferBytes = 128 << 20,
+                            .buffers = 4};
     }
-    return options;
+    const auto storage = target == "opencl_image" ? gpu::Options::Storage::Image : gpu::Options::Storage::Buffer;
+    return gpu::createBackend(
+        std::move(device),
+        {settings.tuning, storage, settings.isLowPrecision, settings.tuningSeconds, settings.progress}, overrides);
 }
 
-std::vector<std::unique_ptr<Backend>> backendsFor(const std::string& target, gpu::Options options) {
+std::vector<std::unique_ptr<Backend>> backendsFor(const std::string& target, const GpuSettings& options) {
     std::vector<std::unique_ptr<Backend>> backends;
     const bool isCpu = backendOf(target) == "cpu";
-    const bool cpuNarrows = isCpu && options.isLowPrecision;
-    if (!isCpu) backends.push_back(gpu::createBackend(deviceFor(target), optionsFor(target, std::move(options))));
-    backends.push_back(cpu::createBackend(
-        std::make_shared<cpu::Shared>(),
-        {.threads = 3, .instructionSet = isCpu ? target : "", .isLowPrecision = cpuNarrows, .sharesAll = true}));
+    const bool cpuHasHalf = isCpu && options.isLowPrecision;
+    if (!isCpu) backends.push_back(gpuBackend(target, deviceFor(target), options));
+    backends.push_back(
+        cpu::createBackend(std::make_shared<cpu::Shared>(),
+                           {.threads = 3, .instructionSet = isCpu ? target : "", .isLowPrecision = cpuHasHalf},
+                           /*threadsSmallWork=*/true));
     return backends;
 }
 
@@ -118,7 +123,7 @@ std::vector<std::string> kernelNames(const Session& session) {
     return names;
 }
 
-std::unique_ptr<Session> EveryBackend::open(std::shared_ptr<const Graph> graph, const gpu::Options& options) {
+std::unique_ptr<Session> EveryBackend::open(std::shared_ptr<const Graph> graph, const GpuSettings& options) {
     return std::make_unique<Session>(std::move(graph), backendsFor(GetParam(), options));
 }
 
@@ -147,7 +152,7 @@ std::vector<std::string> EveryBackend::expectMatchesInBothPrecisions(const std::
         const std::unique_ptr<Session> session = open(graph, {.isLowPrecision = isLow, .route = route});
         expectAllOnTarget(*session);
         expectRight(*session, inputs,
-                    isLow && (isGpu() || cpu::findMicrokernels(GetParam()).narrow) ? kLowTolerance : kTolerance);
+                    isLow && (isGpu() || cpu::findMicrokernels(GetParam()).half) ? kLowTolerance : kTolerance);
         names = kernelNames(*session);
     }
     return names;

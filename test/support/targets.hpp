@@ -14,6 +14,18 @@ namespace minnow::impl::test {
 constexpr double kTolerance = 1e-5;
 constexpr double kLowTolerance = 5e-3;
 
+/// The fields of gpu::Options and gpu::Overrides that tests set.
+struct GpuSettings {
+    gpu::Options::Tuning tuning = gpu::Options::Tuning::Auto;
+    bool isLowPrecision = false;
+    double tuningSeconds = -1;
+    std::optional<gpu::Limits> limits{};
+    size_t candidate = 0;
+    std::string route{};
+    std::string algorithm{};
+    gpu::Progress progress{};
+};
+
 /// Whether MINNOW_EXHAUSTIVE is set, which has the slow tests try all cases and not a sample.
 bool isExhaustive();
 
@@ -22,9 +34,10 @@ std::vector<std::string> gpuTargets();
 /// "cpu", "vulkan" or "opencl".
 std::string backendOf(const std::string& target);
 /// The target's backend, and for a GPU the CPU behind it.
-std::vector<std::unique_ptr<Backend>> backendsFor(const std::string& target, gpu::Options options = {});
-/// `options`, with the storage and limits of a GPU target.
-gpu::Options optionsFor(const std::string& target, gpu::Options options);
+std::vector<std::unique_ptr<Backend>> backendsFor(const std::string& target, const GpuSettings& options = {});
+/// A backend on `device`, with the storage and limits of a GPU target.
+std::unique_ptr<Backend> gpuBackend(const std::string& target, std::shared_ptr<gpu::Shared> device,
+                                    const GpuSettings& settings);
 /// The device that all tests of a GPU target share.
 std::shared_ptr<gpu::Shared> deviceFor(const std::string& target);
 
@@ -41,7 +54,7 @@ std::vector<std::string> kernelNames(const Session& session);
 /// A test that runs once for each target.
 class EveryBackend : public testing::TestWithParam<std::string> {
 protected:
-    static std::unique_ptr<Session> open(std::shared_ptr<const Graph> graph, const gpu::Options& options = {});
+    static std::unique_ptr<Session> open(std::shared_ptr<const Graph> graph, const GpuSettings& options = {});
     /// Every kernel must be a fast one of the target. Returns their names.
     static std::vector<std::string> expectMatchesReference(const std::shared_ptr<const Graph>& graph,
                                                            const std::vector<Bindings>& sizes = {{}});

@@ -121,8 +121,8 @@ struct Timing {
 Timing prepare(const Case& subject, Runtime& runtime, const Config& config) {
     Bench bench;
     const auto graph = bench.finish(subject.build(bench));
-    SessionOptions options{.strict = true, .fuses = subject.fuses};
-    auto session = std::make_unique<Session>(graph, runtime.choose(config, graph).backends, options);
+    auto session = std::make_unique<Session>(graph, runtime.choose(config, graph).backends,
+                                             SessionOptions{.strict = true}, subject.fuses);
     for (size_t i = 0; i < session->graph().inputs.size(); ++i) {
         Tensor& input = session->input(i);
         for (int64_t k = 0; k < input.count(); ++k) input.setReal(k, std::sin(static_cast<double>(k * k + 1)));

@@ -3,8 +3,8 @@
 #include <map>
 #include <optional>
 
-#include "core/graph/probing.hpp"
-#include "core/graph/tensor.hpp"
+#include "core/graph/tolerance.hpp"
+#include "core/tensor/tensor.hpp"
 #include "minnow/Interpreter.hpp"
 
 // Is a model right on a backend, and if not, where does it go wrong?

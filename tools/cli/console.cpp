@@ -1,14 +1,11 @@
 #include "cli/console.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <cerrno>
-#include <csignal>
 #include <cstdio>
 #include <system_error>
 
 #include "core/base/error.hpp"
+#include "core/base/os/process.hpp"
 
 namespace minnow::impl::cli {
 namespace {
@@ -44,10 +41,10 @@ void printLine(std::string_view line) {
 void warn(std::string_view message) { writeLine(stderr, formatted("warning: {}", message)); }
 
 int reportFailures(const std::function<int()>& body) {
-    std::signal(SIGPIPE, SIG_IGN);  // A reader that has gone is then a failed write like any other.
+    ignoreBrokenPipes();
     try {
         // The next file to be opened would take the place of a closed stdout.
-        if (fcntl(STDOUT_FILENO, F_GETFD) < 0) failToPrint();
+        if (!isOpen(stdout)) failToPrint();
         return body();
     } catch (const UsageError& error) {
         writeLine(stderr, formatted("error: {} (see --help)", error.what()));
@@ -65,11 +62,11 @@ void drawBar(std::string_view what, int64_t done, int64_t total) {
     const std::string bar =
         formatted("[{:.<{}}] {} of {} {}", std::string(kWidth * done / total, '#'), kWidth, done, total, what);
     wipeBar();
-    std::fprintf(stderr, isatty(STDERR_FILENO) != 0 ? "%s\r" : "%s\n", bar.c_str());
+    std::fprintf(stderr, isTerminal(stderr) ? "%s\r" : "%s\n", bar.c_str());
 }
 
 void wipeBar() {
-    if (isatty(STDERR_FILENO) != 0) std::fputs("\033[K", stderr);
+    if (isTerminal(stderr)) std::fputs("\033[K", stderr);
 }
 
 }  // namespace minnow::impl::cli

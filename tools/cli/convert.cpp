@@ -1,6 +1,7 @@
 #include "cli/commands.hpp"
 #include "cli/outputs.hpp"
 #include "converter/converter.hpp"
+#include "core/base/os/files.hpp"
 #include "core/format/model_file.hpp"
 #include "core/graph/op_list.hpp"
 #include "io/files.hpp"

@@ -6,7 +6,7 @@
 #include "api/handles.hpp"
 #include "converter/converter.hpp"
 #include "core/format/model_file.hpp"
-#include "core/graph/probing.hpp"
+#include "core/graph/tolerance.hpp"
 
 namespace minnow::impl::cli {
 

@@ -5,8 +5,8 @@
 #include "cli/console.hpp"
 #include "converter/file_kinds.hpp"
 #include "core/base/error.hpp"
-#include "core/format/bytes.hpp"
-#include "core/format/output_path.hpp"
+#include "core/base/os/files.hpp"
+#include "core/base/os/mapping.hpp"
 
 namespace minnow::impl::cli {
 

@@ -47,7 +47,7 @@ private:
 
     gpu::DeviceInfo info_;
     gpu::Pipeline pipeline_;
-    Store<std::string, std::string> compiled_;
+    OnceMap<std::string, std::string> compiled_;
     std::mutex mutex_;
     Programs& programs_;
 };

@@ -3,7 +3,8 @@
 #include "api/handles.hpp"
 #include "cli/commands.hpp"
 #include "cli/outputs.hpp"
-#include "core/format/bytes.hpp"
+#include "core/base/os/files.hpp"
+#include "core/base/os/mapping.hpp"
 
 namespace minnow::impl::cli {
 namespace {
@@ -14,7 +15,7 @@ using Json = nlohmann::ordered_json;
 struct Row {
     std::string name;
     double seconds = 0;
-    Load load{};
+    Workload load{};
 
     void add(const Row& other) {
         seconds += other.seconds;

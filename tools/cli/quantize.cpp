@@ -3,6 +3,7 @@
 #include "api/handles.hpp"
 #include "cli/commands.hpp"
 #include "cli/outputs.hpp"
+#include "core/base/os/files.hpp"
 #include "io/files.hpp"
 
 namespace minnow::impl::cli {

@@ -5,7 +5,7 @@
 #include "api/handles.hpp"
 #include "cli/commands.hpp"
 #include "cli/outputs.hpp"
-#include "core/graph/layout.hpp"
+#include "core/tensor/layout.hpp"
 #include "io/files.hpp"
 #include "io/npy.hpp"
 #include "io/ports.hpp"

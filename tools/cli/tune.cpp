@@ -1,43 +1,12 @@
 
 #include <algorithm>
-#include <atomic>
-#include <csignal>
 
 #include "cli/commands.hpp"
+#include "core/base/os/process.hpp"
 #include "core/base/stopwatch.hpp"
 
 namespace minnow::impl::cli {
-namespace {
-
-/// While it lives, a first SIGINT or SIGTERM only asks to stop.
-class Interruption {
-public:
-    Interruption() {
-        flag() = false;
-        struct sigaction action{};
-        action.sa_handler = [](int /*signal*/) { flag() = true; };
-        action.sa_flags = SA_RESETHAND | SA_RESTART;
-        sigaction(SIGINT, &action, &interrupt_);
-        sigaction(SIGTERM, &action, &terminate_);
-    }
-    Interruption(const Interruption&) = delete;
-    Interruption& operator=(const Interruption&) = delete;
-    ~Interruption() {
-        sigaction(SIGINT, &interrupt_, nullptr);
-        sigaction(SIGTERM, &terminate_, nullptr);
-    }
-
-    static std::atomic<bool>& flag() {
-        static constinit std::atomic<bool> isAsked = false;
-        return isAsked;
-    }
-
-private:
-    struct sigaction interrupt_{};
-    struct sigaction terminate_{};
-};
-
-}  // namespace
+namespace {}  // namespace
 
 void tune(const TuneOptions& options) {
     constexpr double kSecondsBetweenSaves = 5;
@@ -59,13 +28,13 @@ void tune(const TuneOptions& options) {
             net->updateCacheFile();
             sinceSave = {};
         }
-        return !Interruption::flag();
+        return !Interruption::isRequested();
     };
     const SessionPointer session = net->createSession(config);
     wipeBar();
     net->updateCacheFile();
     for (const std::string& warning : session->warnings()) warn(warning);
-    if (Interruption::flag())
+    if (Interruption::isRequested())
         throw std::runtime_error(
             formatted("stopped; \"{}\" holds what is done, and the same command goes on from there", config.cacheFile));
     if (session->info().backend == minnow::Backend::Cpu) {

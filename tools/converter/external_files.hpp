@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <map>
 
-#include "core/format/bytes.hpp"
+#include "core/base/os/mapping.hpp"
 #include "core/graph/builder.hpp"
 
 namespace minnow::impl::converter {

@@ -1,7 +1,5 @@
 #include "converter/file_kinds.hpp"
 
-#include <unistd.h>
-
 #include <fstream>
 #include <optional>
 #include <set>
@@ -100,7 +98,7 @@ bool holdsExternalWeights(const fs::path& path) {
     const fs::path folder = fs::absolute(path).parent_path();
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
         if (formatByName(entry) != Format::Onnx || !entry.is_regular_file(ignored)) continue;
-        if (access(entry.path().c_str(), R_OK) != 0) continue;
+        if (!std::ifstream(entry.path())) continue;
         const Bytes model = Bytes::map(entry.path());
         for (const std::string_view location : externalLocationsIn(model.text())) {
             if (fs::equivalent(folder / location, path, ignored)) return true;

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/base/error.hpp"
-#include "core/graph/dim.hpp"
+#include "core/tensor/dim.hpp"
 
 // Reading a FlatBuffer in which any field may be missing. A missing one is empty.
 

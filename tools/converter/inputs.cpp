@@ -22,7 +22,7 @@ Shape resizableShape(const std::string& input, const Sizes& sizes, const Options
 }
 
 Vars addInputs(GraphBuilder& builder, const std::vector<DeclaredInput>& inputs, const Options& options) {
-    GraphBuilder declared(GraphBuilder::Weights::KeepNarrow, options.limits);
+    GraphBuilder declared(GraphBuilder::Weights::KeepQuantized, options.limits);
     for (const auto& [name, type] : inputs) declared.input(name, type);
     const Bindings fixed = bindInputShapes(declared.finish(), {options.shapes.begin(), options.shapes.end()});
     Vars values;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "converter/lowering/composite.hpp"
 #include "converter/options.hpp"
-#include "converter/var.hpp"
 
 // A model's inputs, as its file declares them and the user fixes them.
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "core/graph/limits.hpp"
+#include "core/tensor/limits.hpp"
 
 namespace minnow::impl::converter {
 

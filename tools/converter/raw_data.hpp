@@ -3,8 +3,8 @@
 #include <string_view>
 
 #include "core/base/error.hpp"
-#include "core/graph/limits.hpp"
-#include "core/graph/tensor.hpp"
+#include "core/tensor/limits.hpp"
+#include "core/tensor/tensor.hpp"
 
 // Weights as the bytes of a file, on any boundary.
 

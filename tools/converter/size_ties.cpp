@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "core/graph/size_names.hpp"
+#include "core/tensor/size_names.hpp"
 
 namespace minnow::impl::converter {
 namespace {

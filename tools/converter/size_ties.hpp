@@ -9,7 +9,7 @@
 
 namespace minnow::impl::converter {
 
-/// Takes a graph in which each size of an input has a symbol of its own, as core/graph/size_names.hpp spells them.
+/// Takes a graph in which each size of an input has a symbol of its own, as core/tensor/size_names.hpp spells them.
 /// Returns the symbol that each should have instead.
 std::map<std::string, std::string> tieSizes(const Graph& graph);
 

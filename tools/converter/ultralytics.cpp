@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "converter/file_kinds.hpp"
-#include "core/format/bytes.hpp"
+#include "core/base/os/mapping.hpp"
 #include "io/zip.hpp"
 
 namespace minnow::impl::converter {

@@ -95,8 +95,8 @@ Var suppress(const Detections& found, const YoloSettings& settings) {
     const Var reach = largest(abs(found.boxes), {0, 1}, false) * 2 + 1;
     const Var apart = found.boxes + unsqueeze(cast(found.classes, DataType::Float32), {1}) * reach;
     return pick(
-        add(SuppressBoxes{}, {unsqueeze(apart, {0}), unsqueeze(found.scores, {0, 1}), apart.integer(settings.most),
-                              apart.scalar(settings.overlap), apart.scalar(settings.leastScore)}),
+        add(NonMaxSuppression{}, {unsqueeze(apart, {0}), unsqueeze(found.scores, {0, 1}), apart.integer(settings.most),
+                                  apart.scalar(settings.overlap), apart.scalar(settings.leastScore)}),
         1, 2);
 }
 
@@ -107,7 +107,7 @@ void appendYoloDetection(Graph& graph, const UltralyticsMetadata& metadata, cons
     const auto unit = unitOfBoxes(graph, metadata, head);
     const Port port = graph.outputs[0];
     graph.outputs.clear();
-    GraphBuilder builder(std::move(graph), GraphBuilder::Weights::KeepNarrow);
+    GraphBuilder builder(std::move(graph), GraphBuilder::Weights::KeepQuantized);
     builder.setNames({"detect"});
     const Var output = squeeze(cast(Var(builder, port.value), DataType::Float32), {0});
     const Detections found =

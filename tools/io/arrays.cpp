@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/format/bytes.hpp"
-#include "core/reference/reference.hpp"
+#include "core/base/os/mapping.hpp"
+#include "core/ops/reference/reference.hpp"
 #include "io/npy.hpp"
 #include "io/zip.hpp"
 

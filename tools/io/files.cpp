@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "core/base/error.hpp"
-#include "core/format/bytes.hpp"
+#include "core/base/os/mapping.hpp"
 
 namespace minnow::impl::io {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/format/bytes.hpp"
+#include "core/base/os/mapping.hpp"
 
 namespace minnow::impl::io {
 

@@ -7,8 +7,9 @@
 
 #include "core/base/error.hpp"
 #include "core/base/integers.hpp"
-#include "core/format/bytes.hpp"
-#include "core/reference/reference.hpp"
+#include "core/base/os/files.hpp"
+#include "core/base/os/mapping.hpp"
+#include "core/ops/reference/reference.hpp"
 #include "io/raster.hpp"
 
 namespace minnow::impl::io {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "core/graph/tensor.hpp"
+#include "core/tensor/tensor.hpp"
 
 namespace minnow::impl::io {
 

@@ -27,7 +27,7 @@ std::optional<QuantParams> paramsOfReader(const Graph& graph, ValueId value) {
         if (!computes(node, Function::Dequantize)) continue;
         const Constant& scale = graph.values[node.inputs[1]].constant;
         const Constant& zeroPoint = graph.values[node.inputs[2]].constant;
-        if (scale && zeroPoint) return QuantParams{scale->expanded().reals(), zeroPoint->expanded().reals()};
+        if (scale && zeroPoint) return QuantParams{scale->denseCopy().reals(), zeroPoint->denseCopy().reals()};
     }
     return std::nullopt;
 }

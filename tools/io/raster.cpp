@@ -1,6 +1,6 @@
 #include "io/raster.hpp"
 
-#include "core/format/bytes.hpp"
+#include "core/base/os/mapping.hpp"
 
 namespace minnow::impl::io {
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <functional>
 
-#include "core/graph/data_type.hpp"
+#include "core/tensor/data_type.hpp"
 
 // An image file as its decoder gives it, before any turning or scaling. Each format has a file in desktop/, and
 // image.cpp makes a model's input of the rows.

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/ops/reference/kernels.hpp"
 #include "core/ops/window.hpp"
-#include "core/reference/kernels.hpp"
 
 namespace minnow::impl::quantizer {
 namespace {
@@ -64,8 +64,8 @@ struct Channels {
 
 /// The mean of each output in floats, less its mean when quantized.
 std::vector<double> biasChangeOf(const Layer& layer, const Channels& input) {
-    const Tensor exact = layer.weights().expanded();
-    const Tensor packed = layer.packed->expanded();
+    const Tensor exact = layer.weights().denseCopy();
+    const Tensor packed = layer.packed->denseCopy();
     const auto* conv = std::get_if<Conv>(&layer.node().op);
     const reference::Lines lines(exact, conv ? 1 : 0);  // Each line is one tap of one output.
     const int64_t outputs = conv ? lines.outer : lines.inner;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/graph/packing.hpp"
 #include "core/ops/window.hpp"
 #include "core/passes/passes.hpp"
+#include "core/tensor/quantized_weights.hpp"
 #include "quantizer/weights.hpp"
 
 namespace minnow::impl::quantizer {
@@ -21,7 +21,7 @@ bool isWorthIt(const Graph& graph, const Node& node, Mode mode) {
     if (!weights || weights->type() != DataType::Float32 || weights->count() == 0 ||
         (!isA<Conv>(node.op) && weights->sizes().size() != 2))
         return false;
-    if (weights->packing() && weights->packing()->scales) return false;
+    if (weights->quantized() && weights->quantized()->scales) return false;
     if (const auto* gather = std::get_if<Gather>(&node.op))
         return gather->axis == 0 && node.inputs.size() == 2 && weights->sizes()[1] >= 16 &&
                weights->count() >= kLeastWeights;
@@ -32,7 +32,7 @@ bool isWorthIt(const Graph& graph, const Node& node, Mode mode) {
 void collect(const Graph& graph, const Options& options, std::vector<Layer>& layers) {
     const auto isLarge = [&](ValueId input) {
         const Constant& weights = graph.values[input].constant;
-        return weights && !weights->packing() && weights->type() == DataType::Float32 &&
+        return weights && !weights->quantized() && weights->type() == DataType::Float32 &&
                weights->count() >= 16 * kLeastWeights;
     };
     for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {

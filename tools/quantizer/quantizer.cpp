@@ -5,7 +5,7 @@
 
 #include "core/base/stopwatch.hpp"
 #include "core/format/model_file.hpp"
-#include "core/graph/probing.hpp"
+#include "core/graph/tolerance.hpp"
 #include "core/session/guesses.hpp"
 #include "quantizer/calibration.hpp"
 
@@ -29,7 +29,7 @@ public:
         exact_->run(sample);
         Sample& outputs = outputs_.emplace_back();
         for (size_t i = 0; i < exact_->graph().visibleOutputs().size(); ++i)
-            outputs.push_back(exact_->output(i).expanded());
+            outputs.push_back(exact_->output(i).denseCopy());
         inputs_.push_back(std::move(sample));
         return samples() < kMostSamples;
     }
@@ -122,7 +122,7 @@ private:
             judge_.emplace(runner_.open(graph_));
             Sample sample;
             for (size_t i = 0; i < graph_.requiredInputs().size(); ++i)
-                fillSeeded(sample.emplace_back(judge_->exact().input(i).expanded()), i);
+                fillSeeded(sample.emplace_back(judge_->exact().input(i).denseCopy()), i);
             judge_->add(std::move(sample));
         } catch (const Error& error) {
             judge_.reset();

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/format/bytes.hpp"
+#include "core/base/os/mapping.hpp"
 #include "core/graph/graph.hpp"
 #include "quantizer/options.hpp"
 

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "core/base/integers.hpp"
-#include "core/graph/packing.hpp"
-#include "core/reference/reference.hpp"
+#include "core/ops/reference/reference.hpp"
+#include "core/tensor/quantized_weights.hpp"
 
 namespace minnow::impl::quantizer {
 namespace {
@@ -17,13 +17,13 @@ Constant shared(Tensor tensor) { return std::make_shared<const Tensor>(std::move
 /// For sizes below 2^22. Unlike rint(), it needs no call on the baseline of x86.
 float rounded(float x) { return x + 0x1.8p23F - 0x1.8p23F; }
 
-Packing inHalves(const Tensor& weights) {
+QuantizedWeights inHalves(const Tensor& weights) {
     Tensor codes(DataType::Float16, weights.sizes());
     std::transform(weights.data<float>(), weights.data<float>() + weights.count(), codes.data<uint16_t>(), toHalf);
     return {shared(std::move(codes))};
 }
 
-Packing inBytes(const Tensor& weights) {
+QuantizedWeights inBytes(const Tensor& weights) {
     Sizes sizes(weights.sizes().size(), 1);
     sizes[0] = weights.sizes()[0];
     Tensor codes(DataType::Int8, weights.sizes());
@@ -67,7 +67,7 @@ BlockSteps fitBlock(std::span<const float> block, float highest) {
     return best;
 }
 
-Packing inBlocks(const Tensor& weights, int bits, int64_t block) {
+QuantizedWeights inBlocks(const Tensor& weights, int bits, int64_t block) {
     const DataType type = bits == 4 ? DataType::UInt4 : DataType::UInt8;
     const int64_t inputs = weights.sizes()[1];
     const int64_t taps = weights.count() / weights.sizes()[0] / inputs;
@@ -105,14 +105,14 @@ int64_t blockFor(const Sizes& sizes, int64_t wanted) {
 
 Constant pack(const Tensor& weights, bool isMatMul, int bits, int64_t wantedBlock) {
     const Tensor* given = &weights;
-    const Tensor rows = isMatMul ? reference::compute(Transpose{{1, 0}}, {&given, 1}) : weights.expanded();
+    const Tensor rows = isMatMul ? reference::compute(Transpose{{1, 0}}, {&given, 1}) : weights.denseCopy();
     if (!std::all_of(rows.data<float>(), rows.data<float>() + rows.count(),
                      [](float x) { return std::abs(x) <= kLargestHalf; }))
         return nullptr;
     const int64_t block = bits == 4 || wantedBlock > 0 ? blockFor(rows.sizes(), wantedBlock) : 0;
-    Packing packing = bits == 16 ? inHalves(rows) : block > 0 ? inBlocks(rows, bits, block) : inBytes(rows);
-    packing.isTransposed = isMatMul;
-    return shared(Tensor::packed(std::move(packing)));
+    QuantizedWeights quantized = bits == 16 ? inHalves(rows) : block > 0 ? inBlocks(rows, bits, block) : inBytes(rows);
+    quantized.isTransposed = isMatMul;
+    return shared(Tensor::ofQuantized(std::move(quantized)));
 }
 
 }  // namespace minnow::impl::quantizer

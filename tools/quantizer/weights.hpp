@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/graph/tensor.hpp"
+#include "core/tensor/tensor.hpp"
 
 namespace minnow::impl::quantizer {
 

@@ -33,9 +33,9 @@ bool keepsOrder(const Region& region) {
 }
 
 /// Whether row r of what the region sees of `read` is row r of the writer's, and serves only its own row r or a window.
-bool readsByRows(const Region& region, const Placed* read, const Region& writer) {
+bool readsByRows(const Region& region, const TensorView* read, const Region& writer) {
     const bool isOperand =
-        std::ranges::any_of(region.epilogue.operands, [&](const Placed& operand) { return &operand == read; });
+        std::ranges::any_of(region.epilogue.operands, [&](const TensorView& operand) { return &operand == read; });
     if (region.inputs.size() > 1 && read == &region.inputs[1]) return false;
     int64_t column = region.innermost;
     if (isReduction(region)) column = isOperand ? -1 : foldedAxis(region.op).value_or(-1);
@@ -63,7 +63,7 @@ public:
             if (isA<Conv, MatMul>(region.op) && schedule.storages[region.inputs[1].storage].constant)
                 facts.weights = bytesFor(schedule.storages[region.inputs[0].storage].type,
                                          product(region.inputs[1].layout.shape).evaluate(hints));
-            for (const Placed* read : region.reads()) link(i, read);
+            for (const TensorView* read : region.reads()) link(i, read);
         }
     }
 
@@ -94,7 +94,7 @@ private:
         std::vector<ChainPlan::Link> reads;
     };
 
-    void link(int reader, const Placed* read) {
+    void link(int reader, const TensorView* read) {
         const Region& region = schedule_.regions[reader];
         const int writer = schedule_.storages[read->storage].firstRegion;
         if (writer == reader || schedule_.regions[writer].output.storage != read->storage) return;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/session/schedule.hpp"
+#include "core/schedule/schedule.hpp"
 
 namespace minnow::impl::cpu {
 

@@ -1,16 +1,16 @@
 #include "backend/cpu/cpu_backend.hpp"
 
-#include "backend/cpu/byte_tensors.hpp"
 #include "backend/cpu/executor.hpp"
 #include "backend/cpu/instruction_sets.hpp"
-#include "backend/cpu/kernels/creators.hpp"
-#include "core/base/cores.hpp"
+#include "backend/cpu/int8/int8_tensors.hpp"
+#include "backend/cpu/ops/creators.hpp"
+#include "core/base/os/cores.hpp"
 #include "core/base/stopwatch.hpp"
 
 namespace minnow::impl::cpu {
 namespace {
 
-Setup setupFor(Shared& shared, const Options& options) {
+Setup setupFor(Shared& shared, const Options& options, bool threadsSmallWork = false) {
     const std::vector<int> all = usableCores();
     const std::vector<int> big = bigCores(all);
     const bool isUneven = big != all;
@@ -26,13 +26,13 @@ Setup setupFor(Shared& shared, const Options& options) {
             pool,
             parts,
             options.isLowPrecision,
-            options.sharesAll};
+            threadsSmallWork};
 }
 
 class CpuBackend final : public Backend {
 public:
-    CpuBackend(std::shared_ptr<Shared> shared, const Options& options)
-        : shared_(std::move(shared)), setup_(setupFor(*shared_, options)) {}
+    CpuBackend(std::shared_ptr<Shared> shared, const Options& options, bool threadsSmallWork)
+        : shared_(std::move(shared)), setup_(setupFor(*shared_, options, threadsSmallWork)) {}
 
     std::string_view name() const override { return "cpu"; }
     std::string deviceName() const override {
@@ -54,7 +54,7 @@ public:
     }
 
     std::unique_ptr<Executable> compile(Schedule schedule, const Bindings& hints) override {
-        if (kHasByteTensors) schedule = keptInBytes(std::move(schedule));
+        if (kHasInt8Tensors) schedule = keptInInt8(std::move(schedule));
         return compileSegment(setup_, std::move(schedule), hints);
     }
 
@@ -65,8 +65,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Options& options) {
-    return std::make_unique<CpuBackend>(std::move(shared), options);
+std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Options& options, bool threadsSmallWork) {
+    return std::make_unique<CpuBackend>(std::move(shared), options, threadsSmallWork);
 }
 
 double measurePeak(const Options& options) {

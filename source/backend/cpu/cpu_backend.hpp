@@ -1,13 +1,13 @@
 #pragma once
 
 #include "backend/cpu/kernel.hpp"
-#include "backend/cpu/thread_pool.hpp"
+#include "core/base/os/thread_pool.hpp"
 
 namespace minnow::impl::cpu {
 
 /// What the sessions of a model share. Other models may have the same pools.
 struct Shared {
-    using Pools = Store<ThreadPool::Settings, std::unique_ptr<ThreadPool>>;
+    using Pools = OnceMap<ThreadPool::Settings, std::unique_ptr<ThreadPool>>;
 
     PackedWeights weights;
     std::shared_ptr<Pools> pools = std::make_shared<Pools>();
@@ -19,10 +19,11 @@ struct Options {
     bool isLowPrecision = false;
     bool usesAllCores = false;   ///< And not only the big ones.
     int spinMicroseconds = 500;  ///< That an idle thread waits before it sleeps.
-    bool sharesAll = false;      ///< Even work too small to gain from threads, which is for tests.
 };
 
-std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Options& options);
+/// A segment of little work runs on the caller's thread alone, unless `threadsSmallWork` is set, as tests do.
+std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Options& options,
+                                       bool threadsSmallWork = false);
 
 /// The floating-point operations a second of a loop that only multiplies and adds, on all of these threads.
 double measurePeak(const Options& options);

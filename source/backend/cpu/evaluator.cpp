@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/reference/kernels.hpp"
+#include "core/ops/reference/kernels.hpp"
 
 namespace minnow::impl::cpu {
 
@@ -20,7 +20,7 @@ Evaluator::Evaluator(const Microkernels& microkernels, Expression expression, in
     : microkernels_(microkernels),
       expression_(std::move(expression)),
       done_(done),
-      byteSteps_(findByteSteps(expression_, done)) {
+      int8Steps_(findInt8Steps(expression_, done)) {
     const auto count = static_cast<int>(expression_.steps.size());
     std::vector<int> lastUses(count);
     for (int i = 0; i < count; ++i) {
@@ -29,7 +29,7 @@ Evaluator::Evaluator(const Microkernels& microkernels, Expression expression, in
         }
     }
     // Steps that run as one read all their arguments at their end.
-    for (const ByteSteps& steps : byteSteps_)
+    for (const Int8Steps& steps : int8Steps_)
         std::ranges::replace_if(
             lastUses, [&](int use) { return use >= steps.first && use < steps.end; }, steps.end - 1);
     std::vector<int> busyUntil;
@@ -57,10 +57,10 @@ Matrix Evaluator::as(DataType type, const Matrix& x, int room, const Piece& piec
     return piece.room(room, type);
 }
 
-Cells Evaluator::cellsOf(DataType type, const Matrix& x, Grid grid, int room, const Piece& piece) const {
-    if (x.type == type && x.columnStride == 1) return {x.data, x.rowStride, grid};
+Int8Rows Evaluator::rowsOf(DataType type, const Matrix& x, QuantParams quant, int room, const Piece& piece) const {
+    if (x.type == type && x.columnStride == 1) return {x.data, x.rowStride, quant};
     convert(microkernels_, x, piece.room(room, type), piece.rows, piece.columns);
-    return {piece.room(room, type).data, piece.columns, grid};
+    return {piece.room(room, type).data, piece.columns, quant};
 }
 
 Matrix Evaluator::targetOf(int index, const Matrix& y, const Piece& piece) const {
@@ -69,39 +69,39 @@ Matrix Evaluator::targetOf(int index, const Matrix& y, const Piece& piece) const
                : piece.room(registers_[index], registerType(expression_.steps[index]));
 }
 
-void Evaluator::apply(const ByteSteps& steps, const Matrix& a, const Matrix& b, const Matrix& y,
+void Evaluator::apply(const Int8Steps& steps, const Matrix& a, const Matrix& b, const Matrix& y,
                       const Piece& piece) const {
     const Matrix target = targetOf(steps.end - 1, y, piece);
     const DataType type = expression_.steps[steps.end - 1].type;
     const Matrix result = target.type == type ? target : piece.room(2, type);
-    ByteBlock block = steps.block;
-    block.y = {result.data, result.rowStride, block.y.grid};
+    Int8Block block = steps.block;
+    block.y = {result.data, result.rowStride, block.y.quant};
     block.rows = piece.rows;
     block.columns = piece.columns;
-    block.a = cellsOf(steps.a.type, a, block.a.grid, 0, piece);
+    block.a = rowsOf(steps.a.type, a, block.a.quant, 0, piece);
     if (steps.b) {
-        block.b = cellsOf(steps.b->type, b, block.b.grid, 1, piece);
-        microkernels_.bytes->combine(block);
+        block.b = rowsOf(steps.b->type, b, block.b.quant, 1, piece);
+        microkernels_.int8->combine(block);
     } else {
-        microkernels_.bytes->lookUp(block, steps.table.data());
+        microkernels_.int8->lookUp(block, steps.table.data());
     }
     if (target.type != type) convert(microkernels_, result, target, piece.rows, piece.columns);
 }
 
-bool Evaluator::tryOnBytes(const Expression::Step& step, const Matrix* arguments, const Matrix& target,
-                           const Piece& piece) const {
+bool Evaluator::tryOnInt8(const Expression::Step& step, const Matrix* arguments, const Matrix& target,
+                          const Piece& piece) const {
     const bool quantizes = step.function == Function::Quantize && step.type == DataType::UInt8;
     const bool dequantizes = step.function == Function::Dequantize && step.arguments[0].type == DataType::UInt8;
     const auto isOne = [](const Matrix& x) { return x.rowStride == 0 && x.columnStride == 0; };
     if (!(quantizes || dequantizes) || target.type != step.type || !isOne(arguments[1]) || !isOne(arguments[2]))
         return false;
-    const Grid grid{arguments[1].at<float>(0, 0), arguments[2].at<float>(0, 0)};
-    if (!isUsable(grid)) return false;
-    (quantizes ? microkernels_.bytes->quantize
-               : microkernels_.bytes->dequantize)({{target.data, target.rowStride, grid},
-                                                   piece.rows,
-                                                   piece.columns,
-                                                   cellsOf(step.arguments[0].type, arguments[0], grid, 0, piece)});
+    const QuantParams quant{arguments[1].at<float>(0, 0), arguments[2].at<float>(0, 0)};
+    if (!isUsable(quant)) return false;
+    (quantizes ? microkernels_.int8->quantize
+               : microkernels_.int8->dequantize)({{target.data, target.rowStride, quant},
+                                                  piece.rows,
+                                                  piece.columns,
+                                                  rowsOf(step.arguments[0].type, arguments[0], quant, 0, piece)});
     return true;
 }
 
@@ -109,7 +109,7 @@ void Evaluator::apply(int index, const Matrix* arguments, const Matrix& y, const
     const Expression::Step& step = expression_.steps[index];
     const auto [rows, columns, scratch] = piece;
     const Matrix target = targetOf(index, y, piece);
-    if (tryOnBytes(step, arguments, target, piece)) return;
+    if (tryOnInt8(step, arguments, target, piece)) return;
     Matrix result = arguments[0];
     if (step.function == Function::BitCast) {
         result = as(step.arguments[0].type, result, 0, piece);

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "backend/cpu/byte_steps.hpp"
+#include "backend/cpu/int8/int8_steps.hpp"
 #include "backend/cpu/matrix.hpp"
-#include "core/session/expression.hpp"
+#include "core/schedule/expression.hpp"
 
 namespace minnow::impl::cpu {
 
@@ -21,9 +21,9 @@ public:
     bool isEmpty() const { return done_ == std::ssize(expression_.steps); }
     /// The most elements of a piece: more if all that it holds are bytes.
     int64_t piece() const {
-        const bool isOnBytes = byteSteps_.size() == 1 && byteSteps_[0].first == done_ &&
-                               byteSteps_[0].end == std::ssize(expression_.steps);
-        return isOnBytes ? kRoom : kPiece;
+        const bool isOnInt8 = int8Steps_.size() == 1 && int8Steps_[0].first == done_ &&
+                              int8Steps_[0].end == std::ssize(expression_.steps);
+        return isOnInt8 ? kRoom : kPiece;
     }
     int64_t scratch() const { return (kArguments + registerCount_) * kRoom; }
 
@@ -37,9 +37,9 @@ public:
             return argument.kind == Expression::Argument::Kind::Operand ? operand(argument.index)
                                                                         : valueOf(argument, anchor, piece);
         };
-        auto joined = byteSteps_.begin();
+        auto joined = int8Steps_.begin();
         for (int i = done_; i < std::ssize(expression_.steps); ++i) {
-            if (joined != byteSteps_.end() && joined->first == i) {
+            if (joined != int8Steps_.end() && joined->first == i) {
                 apply(*joined, matrixOf(joined->a), joined->b ? matrixOf(*joined->b) : Matrix{}, y, piece);
                 i = joined++->end - 1;
                 continue;
@@ -67,19 +67,19 @@ private:
     /// `x` as `type`, in the room of an argument if it is not so already.
     Matrix as(DataType type, const Matrix& x, int room, const Piece& piece) const;
     /// With contiguous rows, likewise.
-    Cells cellsOf(DataType type, const Matrix& x, Grid grid, int room, const Piece& piece) const;
+    Int8Rows rowsOf(DataType type, const Matrix& x, QuantParams quant, int room, const Piece& piece) const;
     /// Where the result of a step goes.
     Matrix targetOf(int index, const Matrix& y, const Piece& piece) const;
     void apply(int index, const Matrix* arguments, const Matrix& y, const Piece& piece) const;
-    void apply(const ByteSteps& steps, const Matrix& a, const Matrix& b, const Matrix& y, const Piece& piece) const;
+    void apply(const Int8Steps& steps, const Matrix& a, const Matrix& b, const Matrix& y, const Piece& piece) const;
     /// For a Quantize or Dequantize of bytes with one scale. Returns whether it is one.
-    bool tryOnBytes(const Expression::Step& step, const Matrix* arguments, const Matrix& target,
-                    const Piece& piece) const;
+    bool tryOnInt8(const Expression::Step& step, const Matrix* arguments, const Matrix& target,
+                   const Piece& piece) const;
 
     const Microkernels& microkernels_;
     Expression expression_;
     int done_;
-    std::vector<ByteSteps> byteSteps_;
+    std::vector<Int8Steps> int8Steps_;
     std::vector<int> registers_;  ///< By step.
     int registerCount_ = 0;
 };

@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "backend/cpu/chain.hpp"
-#include "backend/cpu/kernels/creators.hpp"
+#include "backend/cpu/ops/creators.hpp"
 #include "core/base/integers.hpp"
 #include "core/base/stopwatch.hpp"
-#include "core/session/memory_plan.hpp"
+#include "core/schedule/memory_plan.hpp"
 
 namespace minnow::impl::cpu {
 namespace {
@@ -28,8 +28,9 @@ public:
         std::vector<bool> byRows(kernels_.size());
         for (const int64_t i : order) {
             const Region& region = schedule_.regions[i];
-            const Site site{region, schedule_, setup.microkernels, setup.weights, hints, setup.isLowPrecision};
-            kernels_[i] = findCreator<Create>(kCreators, region.op, region.type)->create(site);
+            const KernelContext context{region,        schedule_, setup.microkernels,
+                                        setup.weights, hints,     setup.isLowPrecision};
+            kernels_[i] = findCreator<Create>(kCreators, region.op, region.type)->create(context);
             byRows[i] = kernels_[i]->byRows() != nullptr;
         }
         packSeconds_ = watch.seconds();
@@ -38,7 +39,7 @@ public:
     }
 
     void resize(const Bindings& bindings, MemoryBudget& budget) override {
-        parts_ = setup_.parts > 1 && (setup_.sharesAll || isWorthSharing(bindings)) ? setup_.parts : 1;
+        parts_ = setup_.parts > 1 && (setup_.threadsSmallWork || isWorthSharing(bindings)) ? setup_.parts : 1;
         passes_.clear();
         for (Chain& chain : chains_) {
             const ChainPlan& plan = chain.plan();
@@ -68,20 +69,20 @@ public:
         setup_.scratch.reserve(std::max(alone, scratchPerThread_ * setup_.pool.threads()), budget);
     }
 
-    void run(std::span<Tensor> tensors, const Supervision& supervision) override {
-        const bool isTimed = supervision.isTimed;
+    void run(std::span<Tensor> tensors, const RunControl& control) override {
+        const bool isTimed = control.isTimed;
         for (size_t i = 0; i < schedule_.storages.size(); ++i) {
             const Storage& storage = schedule_.storages[i];
             if (storage.kind == Storage::Kind::Input) tensors[storage.value].fetch();
-            if (storage.kind == Storage::Kind::Output) tensors[storage.value].setRemote(nullptr);
+            if (storage.kind == Storage::Kind::Output) tensors[storage.value].setDeviceData(nullptr);
             threads_[0].addresses[i] = addressOf(i, tensors);
         }
         for (Thread& thread : std::span(threads_).subspan(1)) thread.addresses = threads_[0].addresses;
         // While another session has the pool, this one runs on its caller's thread alone.
         const auto ownership = parts_ > 1 ? setup_.pool.tryAcquire() : std::unique_lock<std::mutex>();
         for (const Pass& pass : passes_) {
-            for (int i = pass.first; supervision.onKernel && i < pass.end; ++i) supervision.onKernel(i, false);
-            supervision.stopIfCancelled();
+            for (int i = pass.first; control.onKernel && i < pass.end; ++i) control.onKernel(i, false);
+            control.stopIfCancelled();
             std::optional<Stopwatch> watch;
             if (isTimed) watch.emplace();
             const auto body = [&](int64_t task, int thread) { runTask(pass, task, thread, isTimed); };
@@ -92,7 +93,7 @@ public:
             }
             if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
             if (watch) charge(pass, watch->seconds());
-            for (int i = pass.first; supervision.onKernel && i < pass.end; ++i) supervision.onKernel(i, true);
+            for (int i = pass.first; control.onKernel && i < pass.end; ++i) control.onKernel(i, true);
         }
     }
 
@@ -142,7 +143,7 @@ private:
         constexpr double kLeastCycles = 2e5;
         double cycles = 0;
         for (const Region& region : schedule_.regions) {
-            const Load load = region.load(bindings, [&](StorageId id) { return schedule_.storages[id].type; });
+            const Workload load = region.load(bindings, [&](StorageId id) { return schedule_.storages[id].type; });
             cycles += load.flops / 32 + load.bytes / 16;
             if (cycles >= kLeastCycles) return true;
         }

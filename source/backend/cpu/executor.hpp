@@ -1,8 +1,8 @@
 #pragma once
 
 #include "backend/cpu/kernel.hpp"
-#include "backend/cpu/thread_pool.hpp"
-#include "core/session/backend.hpp"
+#include "core/base/os/thread_pool.hpp"
+#include "core/schedule/backend.hpp"
 
 namespace minnow::impl::cpu {
 
@@ -32,7 +32,7 @@ struct Setup {
     ThreadPool& pool;
     int parts;  ///< The least number of tasks that keeps the pool busy.
     bool isLowPrecision;
-    bool sharesAll;
+    bool threadsSmallWork;
     Workspace arena{};
     Workspace scratch{};
 };

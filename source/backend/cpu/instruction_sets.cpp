@@ -1,52 +1,25 @@
 #include "backend/cpu/instruction_sets.hpp"
 
 #include "core/base/error.hpp"
-#include "core/ops/built.hpp"
-
-#if defined(__APPLE__)
-#include <sys/sysctl.h>
-#elif defined(__aarch64__)
-#include <sys/auxv.h>
-#endif
+#include "core/base/os/cores.hpp"
+#include "core/ops/op_selection.hpp"
 
 namespace minnow::impl::cpu {
 
 namespace {
 
-[[maybe_unused]] constexpr const Integers* ifBuilt(const Integers& integers) {
-    return kHasIntegerKernels ? &integers : nullptr;
+[[maybe_unused]] constexpr const Int8DotKernels* ifBuilt(const Int8DotKernels& int8Dot) {
+    return kHasInt8Kernels ? &int8Dot : nullptr;
 }
 
 /// With the kernels of further instructions.
-[[maybe_unused]] Microkernels extended(Microkernels microkernels, const char* name, const Narrow* narrow,
-                                       const Integers* integers) {
+[[maybe_unused]] Microkernels extended(Microkernels microkernels, const char* name, const HalfKernels* half,
+                                       const Int8DotKernels* int8Dot) {
     microkernels.name = name;
-    if (narrow) microkernels.narrow = narrow;
-    if (integers) microkernels.integers = integers;
+    if (half) microkernels.half = half;
+    if (int8Dot) microkernels.int8Dot = int8Dot;
     return microkernels;
 }
-
-#if defined(__aarch64__)
-struct ArmFeatures {
-    bool halves;
-    bool dot;
-    bool i8mm;
-};
-
-ArmFeatures armFeatures() {
-#if defined(__APPLE__)
-    const auto has = [](const char* name) {
-        int value = 0;
-        size_t size = sizeof value;
-        return sysctlbyname(name, &value, &size, nullptr, 0) == 0 && value != 0;
-    };
-    return {has("hw.optional.arm.FEAT_FP16"), has("hw.optional.arm.FEAT_DotProd"), has("hw.optional.arm.FEAT_I8MM")};
-#else
-    return {(getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0, (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0,
-            (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0};
-#endif
-}
-#endif
 
 }  // namespace
 
@@ -56,8 +29,8 @@ std::vector<const Microkernels*> availableMicrokernels() {
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
         __builtin_cpu_supports("avx512bw")) {
         static const Microkernels kVnni =
-            extended(avx512::kMicrokernels, "avx512_vnni", nullptr, ifBuilt(avx512_vnni::kIntegers));
-        static const Microkernels kBf16 = extended(kVnni, "avx512_bf16", &avx512_bf16::kNarrow, nullptr);
+            extended(avx512::kMicrokernels, "avx512_vnni", nullptr, ifBuilt(avx512_vnni::kInt8DotKernels));
+        static const Microkernels kBf16 = extended(kVnni, "avx512_bf16", &avx512_bf16::kHalfKernels, nullptr);
         if (__builtin_cpu_supports("avx512vnni")) {
             available.push_back(&kVnni);
             // The dot product of bfloat16 has twice the rate of fp32 on AMD's cores, and less than it on Intel's.
@@ -69,13 +42,13 @@ std::vector<const Microkernels*> availableMicrokernels() {
     // Every processor that has these two has F16C.
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) available.push_back(&avx2::kMicrokernels);
 #elif defined(__aarch64__)
-    static const Microkernels kFp16 = extended(baseline::kMicrokernels, "neon_fp16", &neon_fp16::kNarrow, nullptr);
-    static const Microkernels kDot = extended(kFp16, "neon_dot", nullptr, ifBuilt(neon_dot::kIntegers));
-    static const Microkernels kI8mm = extended(kFp16, "neon_i8mm", nullptr, ifBuilt(neon_i8mm::kIntegers));
+    static const Microkernels kFp16 = extended(baseline::kMicrokernels, "neon_fp16", &neon_fp16::kHalfKernels, nullptr);
+    static const Microkernels kDot = extended(kFp16, "neon_dot", nullptr, ifBuilt(neon_dot::kInt8DotKernels));
+    static const Microkernels kI8mm = extended(kFp16, "neon_i8mm", nullptr, ifBuilt(neon_i8mm::kInt8DotKernels));
     const ArmFeatures has = armFeatures();
-    if (has.halves && has.dot && has.i8mm) available.push_back(&kI8mm);
-    if (has.halves && has.dot) available.push_back(&kDot);
-    if (has.halves) available.push_back(&kFp16);
+    if (has.fp16 && has.dot && has.i8mm) available.push_back(&kI8mm);
+    if (has.fp16 && has.dot) available.push_back(&kDot);
+    if (has.fp16) available.push_back(&kFp16);
 #endif
     available.push_back(&baseline::kMicrokernels);
     return available;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "backend/cpu/microkernels.hpp"
-#include "core/base/store.hpp"
-#include "core/session/creator.hpp"
+#include "core/base/once_map.hpp"
+#include "core/schedule/creator.hpp"
 
 namespace minnow::impl::cpu {
 
@@ -16,7 +16,7 @@ struct Addresses {
 };
 
 /// Weights in a kernel's own order, by the constant that they came from and a description of that order.
-using PackedWeights = Store<std::pair<Constant, std::string>, Tensor>;
+using PackedWeights = OnceMap<std::pair<Constant, std::string>, Tensor>;
 
 /// Some positions of a tensor, counted in row-major order over all of its axes but the innermost.
 struct Rows {
@@ -71,7 +71,7 @@ public:
 };
 
 /// What a creator works from.
-struct Site {
+struct KernelContext {
     const Region& region;
     const Schedule& schedule;
     const Microkernels& microkernels;
@@ -80,16 +80,18 @@ struct Site {
     bool isLowPrecision;
 
     /// The constant behind an input whose place never changes, else null.
-    Constant constantOf(const Placed& input) const {
+    Constant constantOf(const TensorView& input) const {
         return input.layout.isStatic() ? schedule.storages[input.storage].constant : nullptr;
     }
 
-    const Packing* packingOf(const Placed& input) const { return schedule.storages[input.storage].packing(); }
+    const QuantizedWeights* quantizedOf(const TensorView& input) const {
+        return schedule.storages[input.storage].quantized();
+    }
 
     /// `count` floats, zeros at first, that pack(from, to) fills once for all sessions. For packed weights, `from` is
     /// null.
     template <class Pack>
-    const float* packed(const Placed& input, std::string_view order, int64_t count, Pack pack) const {
+    const float* packed(const TensorView& input, std::string_view order, int64_t count, Pack pack) const {
         const Constant constant = constantOf(input);
         const Layout& layout = input.layout;
         const std::string key = formatted("{} {} {} {} {}", microkernels.name, order, toText(layout.shape),
@@ -104,6 +106,6 @@ struct Site {
     }
 };
 
-using Create = std::unique_ptr<Kernel>(const Site&);
+using Create = std::unique_ptr<Kernel>(const KernelContext&);
 
 }  // namespace minnow::impl::cpu

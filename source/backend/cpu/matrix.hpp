@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backend/cpu/microkernels.hpp"
-#include "core/graph/data_type.hpp"
+#include "core/tensor/data_type.hpp"
 
 namespace minnow::impl::cpu {
 

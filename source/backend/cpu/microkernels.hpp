@@ -4,20 +4,15 @@
 #include <cstdint>
 
 #include "core/ops/scalar.hpp"
+#include "core/tensor/quant_params.hpp"
 
 // The inner loops, which simd/ builds once for each instruction set. Only plain structs cross this line, so that no
 // inline function is compiled for two instruction sets. Strides and offsets count elements.
 
 namespace minnow::impl::cpu {
 
-/// Bytes that stand for the floats (byte - zero) * scale. With a scale of 0 there are floats in their place.
-struct Grid {
-    float scale = 0;
-    float zero = 0;
-};
-
 /// The start of an epilogue, done in registers: y = clamp(y + bias[column] + residual[row, column]). NaN stays NaN.
-struct Tail {
+struct PostOps {
     const float* bias = nullptr;
     const float* residual = nullptr;
     int64_t residualStride = 0;
@@ -27,10 +22,10 @@ struct Tail {
     // 0 or 1.
     const float* slopes = nullptr;
     int64_t slopeStep = 0;
-    // Only the integer kernels take a residual in bytes, or give bytes.
-    const uint8_t* residualBytes = nullptr;
-    Grid residualGrid{};
-    Grid grid{};
+    // Only the int8 kernels take an int8 residual, or give int8. A scale of 0 means that there are floats instead.
+    const uint8_t* residualInt8 = nullptr;
+    QuantParams residualQuant{};
+    QuantParams quant{};
 };
 
 /// Part of the inner dimension of a product: `length` floats that lie `offset` after the start of each row.
@@ -51,21 +46,21 @@ struct GemmBlock {
     float* y;
     int64_t yStride;
     bool accumulate;
-    Tail tail;
+    PostOps postOps;
     const float* nextB;  ///< What to bring into the cache meanwhile: as much as `b` has.
 };
 
 /// Products of 16-bit floats. Two neighbours in k make one word, which GemmBlock counts as one float.
-struct Narrow {
+struct HalfKernels {
     void (*convert)(const float* from, uint16_t* to, int64_t count);
     void (*gemm)(const GemmBlock&);
-    bool isHalf;  ///< The factors and the sums of one call are fp16. Else the factors are bfloat16, and the sums fp32.
+    bool isFp16;  ///< The factors and the sums of one call are fp16. Else the factors are bfloat16, and the sums fp32.
 };
 
 /// One panel of weights that stay packed. Each block of rows has a scale for each of `width` columns, then the code
 /// that is 0 in each, and then its codes. Those lie in words: one for each column, with as many rows as fit, the first
 /// in the low bits. Codes of 16 bits are float16, and lie row by row.
-struct PackedPanel {
+struct QuantizedPanel {
     const std::byte* data;
     int64_t width;
     int64_t bits;
@@ -74,24 +69,24 @@ struct PackedPanel {
 };
 
 /// Eight activations, each scaled to suit the place of its code in a word, and their sum.
-constexpr int64_t kFactorsForEight = 9;
+constexpr int64_t kPrescaledPerEight = 9;
 
 /// The start of a panel of signed bytes has, for each of its columns in turn: the sum of its bytes, as an int32; its
 /// scale; and its zero point, as an int32. The bytes follow as [k / unit, column, k % unit].
 constexpr int64_t kColumnHeaderBytes = 12;
 
 /// Where the sums of an integer kernel go, and how they become floats on their way into the tail.
-struct Results {
-    Grid input;
+struct Requantization {
+    QuantParams input;
     std::byte* y;
     int64_t yStride;
-    Tail tail;
+    PostOps postOps;
     const float* rowScales = nullptr;  ///< A further factor for each row.
     const float* rowSums = nullptr;    ///< Of input - zero. Null if the zero points of the panel are 0.
 };
 
 /// A GemmBlock of unsigned bytes by signed ones. The runs are whole units.
-struct IntegerBlock {
+struct Int8GemmBlock {
     const uint8_t* a;
     const int64_t* rowOffsets;
     int64_t rows;
@@ -99,12 +94,12 @@ struct IntegerBlock {
     int64_t runCount;
     const std::byte* b;
     int64_t columns;
-    Results results;
+    Requantization results;
     const std::byte* nextB;
 };
 
 /// A stretch of one output row of a window over bytes, which are read in whole vectors, past the last channel.
-struct ByteWindowRow {
+struct Int8WindowRow {
     /// Where the taps of the first window lie.
     struct Axis {
         int64_t start;  ///< Negative in the padding.
@@ -127,49 +122,49 @@ struct ByteWindowRow {
     int64_t terms;
     int64_t pixels;
     int64_t channels;
-    Results results;
+    Requantization results;
 };
 
 /// Rows of bytes on a grid, or of floats.
-struct Cells {
+struct Int8Rows {
     void* data;
     int64_t rowStride;
-    Grid grid;
+    QuantParams quant;
 };
 
 /// y = clamp(a + b), or of a * b. The result is in bytes.
-struct ByteBlock {
-    Cells y;
+struct Int8Block {
+    Int8Rows y;
     int64_t rows;
     int64_t columns;
-    Cells a;
-    Cells b{};
+    Int8Rows a;
+    Int8Rows b{};
     bool multiplies = false;
     float low = -__builtin_inff();
     float high = __builtin_inff();
 };
 
 /// The kernels that gain from a dot product of bytes. No sum is ever narrower than 32 bits.
-struct Integers {
+struct Int8DotKernels {
     int64_t unit;  ///< The neighbours in k that one instruction takes.
     int64_t panelVectors;
-    void (*multiply)(const IntegerBlock&);
-    void (*depthwise)(const ByteWindowRow&);
+    void (*multiply)(const Int8GemmBlock&);
+    void (*depthwise)(const Int8WindowRow&);
 };
 
 /// The other kernels on bytes.
-struct ByteKernels {
+struct Int8Kernels {
     /// These three take a to y.
-    void (*quantize)(const ByteBlock&);
-    void (*dequantize)(const ByteBlock&);
-    void (*lookUp)(const ByteBlock&, const uint8_t* table);
-    void (*combine)(const ByteBlock&);
+    void (*quantize)(const Int8Block&);
+    void (*dequantize)(const Int8Block&);
+    void (*lookUp)(const Int8Block&, const uint8_t* table);
+    void (*combine)(const Int8Block&);
     /// Rounds a row to bytes round 128, and returns their scale.
     float (*quantizeRow)(const float* x, int64_t count, uint8_t* y);
     /// Writes b - 128 as a panel, and its sums. b[k, c] is at k * rowStride + c * columnStride.
     void (*pack)(const uint8_t* b, int64_t rowStride, int64_t columnStride, int64_t depth, int64_t columns,
                  int64_t width, int64_t unit, std::byte* panel);
-    void (*maxPool)(const ByteWindowRow&);
+    void (*maxPool)(const Int8WindowRow&);
 };
 
 /// Neighbouring tiles of a picture, each `size` outputs square, on their way into Winograd's products. Point p of tile
@@ -197,7 +192,7 @@ struct TileInput {
 /// Where the tiles go: the first `rows` lines of `pixels` each.
 struct TileOutput {
     float* y[4];
-    Tail tails[4];
+    PostOps postOps[4];
     int64_t pixelStride;
     int64_t rows;
     int64_t pixels;
@@ -221,7 +216,7 @@ struct WindowRow {
     int64_t yStride;
     int64_t pixels;
     int64_t channels;
-    Tail tail;
+    PostOps postOps;
 };
 
 /// A matrix with any strides.
@@ -267,36 +262,36 @@ struct Microkernels {
     void (*fold)(Function, const FoldBlock&);
     /// Returns a bit for each tile that the transform cannot serve: one of its inputs is not finite, or so large that
     /// its rounding error would swamp the windows without it.
-    uint64_t (*toPoints)(const TileRun&, const TileInput&);
-    void (*fromPoints)(const TileRun&, const TileOutput&);
+    uint64_t (*transformInput)(const TileRun&, const TileInput&);
+    void (*transformOutput)(const TileRun&, const TileOutput&);
     /// Does nothing but multiply and add, as fast as the core can. Returns how many operations that was.
     double (*spin)(int64_t rounds);
     /// Writes the rows [first, end) as a panel of floats. Both are multiples of 8.
-    void (*expand)(const PackedPanel&, int64_t first, int64_t end, float* to);
-    /// Writes kFactorsForEight floats for each eight of a row.
-    void (*toFactors)(const PackedPanel&, const float* row, int64_t depth, float* to);
+    void (*expand)(const QuantizedPanel&, int64_t first, int64_t end, float* to);
+    /// Writes kPrescaledPerEight floats for each eight of a row.
+    void (*prescaleRow)(const QuantizedPanel&, const float* row, int64_t depth, float* to);
     /// For one row of such factors, and one run that has its depth. It takes `b` for the panel's.
-    void (*multiplyPacked)(const PackedPanel&, const GemmBlock&);
+    void (*quantizedGemv)(const QuantizedPanel&, const GemmBlock&);
     void (*convertImage)(const ImageJob&);
-    const ByteKernels* bytes;
-    const Integers* integers;
-    const Narrow* narrow = nullptr;
+    const Int8Kernels* int8;
+    const Int8DotKernels* int8Dot;
+    const HalfKernels* half = nullptr;
 };
 
 namespace avx512_vnni {
-extern const Integers kIntegers;
+extern const Int8DotKernels kInt8DotKernels;
 }
 namespace neon_dot {
-extern const Integers kIntegers;
+extern const Int8DotKernels kInt8DotKernels;
 }
 namespace neon_i8mm {
-extern const Integers kIntegers;
+extern const Int8DotKernels kInt8DotKernels;
 }
 namespace avx512_bf16 {
-extern const Narrow kNarrow;
+extern const HalfKernels kHalfKernels;
 }
 namespace neon_fp16 {
-extern const Narrow kNarrow;
+extern const HalfKernels kHalfKernels;
 }
 namespace baseline {
 extern const Microkernels kMicrokernels;

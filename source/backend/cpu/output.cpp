@@ -29,22 +29,24 @@ const Expression::Argument* addendOf(const Expression::Step& step, int steps) {
 
 }  // namespace
 
-Output::Output(const Site& site, const Placed& output, const Expression& epilogue, Tails tails)
-    : site_(site),
-      tail_(tails == Tails::None ? TailPlan{} : matchTail(epilogue, site.region.innermost, tails)),
-      evaluator_(site.microkernels, epilogue, tail_.steps) {
+Output::Output(const KernelContext& context, const TensorView& output, const Expression& epilogue,
+               PostOpKind postOpKind)
+    : context_(context),
+      postOps_(postOpKind == PostOpKind::None ? PostOpPlan{}
+                                              : matchPostOps(epilogue, context.region.innermost, postOpKind)),
+      evaluator_(context.microkernels, epilogue, postOps_.steps) {
     follow(output);
-    for (const Placed& operand : epilogue.operands) follow(operand);
+    for (const TensorView& operand : epilogue.operands) follow(operand);
 }
 
-size_t Output::follow(const Placed& tensor) {
+size_t Output::follow(const TensorView& tensor) {
     layouts_.push_back(tensor.layout);
     storages_.push_back(tensor.storage);
     return layouts_.size() - 1;
 }
 
-Output::TailPlan Output::matchTail(const Expression& epilogue, int64_t innermost, Tails tails) {
-    TailPlan plan;
+Output::PostOpPlan Output::matchPostOps(const Expression& epilogue, int64_t innermost, PostOpKind postOpKind) {
+    PostOpPlan plan;
     // The next step but `skipped`, if none after it reads the result so far.
     const auto next = [&](int skipped = 0) {
         const int end = plan.steps + skipped + 1;
@@ -65,18 +67,18 @@ Output::TailPlan Output::matchTail(const Expression& epilogue, int64_t innermost
         (isRow(index) && plan.bias < 0 ? plan.bias : plan.residual) = index;
     }
     if (const auto* added =
-            tails == Tails::Bytes && plan.residual < 0 && next(1) ? addendOf(*next(1), plan.steps) : nullptr) {
+            postOpKind == PostOpKind::Int8 && plan.residual < 0 && next(1) ? addendOf(*next(1), plan.steps) : nullptr) {
         const Expression::Step& step = epilogue.steps[plan.steps];
-        const std::optional<Grid> grid = gridOf(step, Function::Dequantize);
-        if (grid && isRows(step.arguments.data()) && isResultOf(*added, plan.steps + 1) &&
+        const std::optional<QuantParams> quant = quantParamsOf(step, Function::Dequantize);
+        if (quant && isRows(step.arguments.data()) && isResultOf(*added, plan.steps + 1) &&
             !isReadFrom(epilogue, plan.steps + 1, plan.steps + 2)) {
             plan.residual = step.arguments[0].index;
-            plan.bounds.residualGrid = *grid;
+            plan.bounds.residualQuant = *quant;
             plan.steps += 2;
         }
     }
     const auto goesOn = [&] { return next() && isResultOf(next()->arguments[0], plan.steps); };
-    if (tails == Tails::Floats && goesOn() && next()->function == Function::LeakyRelu &&
+    if (postOpKind == PostOpKind::Floats && goesOn() && next()->function == Function::LeakyRelu &&
         next()->type == DataType::Float32) {
         const Expression::Argument& slopes = next()->arguments[1];
         if (slopes.kind != Kind::Literal && !(isRows(&slopes) && isRow(slopes.index))) return plan;
@@ -85,8 +87,9 @@ Output::TailPlan Output::matchTail(const Expression& epilogue, int64_t innermost
         return plan;
     }
     if (goesOn() && matchClamp(*next(), plan.bounds.low, plan.bounds.high)) ++plan.steps;
-    if (const auto grid = tails == Tails::Bytes && goesOn() ? gridOf(*next(), Function::Quantize) : std::nullopt) {
-        plan.bounds.grid = *grid;
+    if (const auto quant =
+            postOpKind == PostOpKind::Int8 && goesOn() ? quantParamsOf(*next(), Function::Quantize) : std::nullopt) {
+        plan.bounds.quant = *quant;
         ++plan.steps;
     }
     return plan;
@@ -102,8 +105,8 @@ void Output::placeLayouts(const Bindings& bindings) {
 
 void Output::resize(const Bindings& bindings) {
     placeLayouts(bindings);
-    const int64_t axis = site_.region.innermost;
-    rows_ = Walk(layouts_, axesOf(layouts_[0].rank(), {axis}), bindings);
+    const int64_t axis = context_.region.innermost;
+    rows_ = StridedLoop(layouts_, axesOf(layouts_[0].rank(), {axis}), bindings);
     if (axis < 0) return;
     columns_ = layouts_[0].shape[axis].evaluate(bindings);
     for (size_t i = 1; i < layouts_.size(); ++i) columnStrides_[i] = layouts_[i].strides[axis].evaluate(bindings);
@@ -114,16 +117,16 @@ void Output::resizeFlat(const Bindings& bindings) {
     const Sizes strides = evaluate(layouts_[0].strides, bindings);
     Axes order = axesOf(strides.size());
     std::ranges::stable_sort(order, std::greater(), [&](int64_t axis) { return strides[axis]; });
-    rows_ = Walk(layouts_, order, bindings);
+    rows_ = StridedLoop(layouts_, order, bindings);
     if (rows_.stride(0) != 1) return;
-    columns_ = rows_.stretch();
+    columns_ = rows_.innerLength();
     for (size_t i = 0; i < layouts_.size(); ++i) columnStrides_[i] = rows_.stride(i);
     rows_ = rows_.outer();
 }
 
 Matrix Output::matrix(size_t tensor, Addresses addresses, const Block& block) const {
     const StorageId id = storages_[tensor];
-    const Matrix whole{addresses.bytes[id], site_.schedule.storages[id].type, rows_.stride(tensor),
+    const Matrix whole{addresses.bytes[id], context_.schedule.storages[id].type, rows_.stride(tensor),
                        columnStrides_[tensor]};
     return whole.data ? whole.advanced(offset(tensor, block)) : whole;  // Packed weights have no address.
 }
@@ -136,24 +139,24 @@ float* Output::at(Addresses addresses, const Block& block) const {
     return &matrix(0, addresses, block).at<float>(0, 0);
 }
 
-Tail Output::tail(Addresses addresses, const Block& block) const {
-    Tail tail = tail_.bounds;
-    if (tail_.bias >= 0) tail.bias = matrix(1 + tail_.bias, addresses, block).floats().data;
-    if (tail_.slopes) {
-        tail.slopeStep = tail_.slopes->kind == Kind::Operand ? 1 : 0;
-        tail.slopes =
-            tail.slopeStep == 0 ? &tail_.slopes->real : matrix(1 + tail_.slopes->index, addresses, block).floats().data;
+PostOps Output::postOps(Addresses addresses, const Block& block) const {
+    PostOps postOps = postOps_.bounds;
+    if (postOps_.bias >= 0) postOps.bias = matrix(1 + postOps_.bias, addresses, block).floats().data;
+    if (postOps_.slopes) {
+        postOps.slopeStep = postOps_.slopes->kind == Kind::Operand ? 1 : 0;
+        postOps.slopes = postOps.slopeStep == 0 ? &postOps_.slopes->real
+                                                : matrix(1 + postOps_.slopes->index, addresses, block).floats().data;
     }
-    if (tail_.residual >= 0) {
-        const Matrix residual = matrix(1 + tail_.residual, addresses, block);
+    if (postOps_.residual >= 0) {
+        const Matrix residual = matrix(1 + postOps_.residual, addresses, block);
         if (residual.type == DataType::UInt8) {
-            tail.residualBytes = &residual.at<uint8_t>(0, 0);
+            postOps.residualInt8 = &residual.at<uint8_t>(0, 0);
         } else {
-            tail.residual = residual.floats().data;
+            postOps.residual = residual.floats().data;
         }
-        tail.residualStride = residual.rowStride;
+        postOps.residualStride = residual.rowStride;
     }
-    return tail;
+    return postOps;
 }
 
 Matrix Output::results(Addresses addresses, const Block& block, float* scratch) const {
@@ -179,17 +182,17 @@ void Output::finish(Addresses addresses, const Block& block, const Matrix& ancho
     }
 }
 
-RowBlocks::RowBlocks(int64_t rows, int64_t stretch, int64_t most)
-    : stretch_(stretch),
-      perStretch_(divideUp(stretch, std::max<int64_t>(most, 1))),
-      count_(rows / stretch * perStretch_) {}
+RowBlocks::RowBlocks(int64_t rows, int64_t innerLength, int64_t most)
+    : innerLength_(innerLength),
+      perInner_(divideUp(innerLength, std::max<int64_t>(most, 1))),
+      count_(rows / innerLength * perInner_) {}
 
-int64_t RowBlocks::tallest() const { return divideUp(stretch_, perStretch_); }
+int64_t RowBlocks::tallest() const { return divideUp(innerLength_, perInner_); }
 
 Block RowBlocks::operator[](int64_t index) const {
-    const int64_t first = partStart(stretch_, perStretch_, index % perStretch_);
-    const int64_t end = partStart(stretch_, perStretch_, index % perStretch_ + 1);
-    return {index / perStretch_ * stretch_ + first, end - first, 0, 0};
+    const int64_t first = partStart(innerLength_, perInner_, index % perInner_);
+    const int64_t end = partStart(innerLength_, perInner_, index % perInner_ + 1);
+    return {index / perInner_ * innerLength_ + first, end - first, 0, 0};
 }
 
 }  // namespace minnow::impl::cpu

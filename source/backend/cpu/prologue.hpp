@@ -7,16 +7,16 @@ namespace minnow::impl::cpu {
 /// An input that is read through its prologue, a piece at a time.
 class Prologue {
 public:
-    Prologue(const Site& site, const Input& input)
-        : evaluator_(site.microkernels, input.prologue),
+    Prologue(const KernelContext& context, const Input& input)
+        : evaluator_(context.microkernels, input.prologue),
           tensors_{input},
-          type_(heldType(site.schedule.typeOf(input))),
-          isDirect_(evaluator_.isEmpty() && site.schedule.typeOf(input) == type_) {
+          type_(heldType(context.schedule.typeOf(input))),
+          isDirect_(evaluator_.isEmpty() && context.schedule.typeOf(input) == type_) {
         tensors_.insert(tensors_.end(), input.prologue.operands.begin(), input.prologue.operands.end());
     }
 
     /// The input, then the prologue's operands.
-    const std::vector<Placed>& tensors() const { return tensors_; }
+    const std::vector<TensorView>& tensors() const { return tensors_; }
     /// What read() gives: float32, int64 or uint64.
     DataType type() const { return type_; }
     /// Whether it is read where it lies, in pieces of any size.
@@ -35,7 +35,7 @@ public:
 
 private:
     Evaluator evaluator_;
-    std::vector<Placed> tensors_;
+    std::vector<TensorView> tensors_;
     DataType type_;
     bool isDirect_;
 };

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/graph/data_type.hpp"
+#include "core/tensor/data_type.hpp"
 
 // What the shared GPU code needs from an API. Every failure is an Error, and any thread may call anything.
 

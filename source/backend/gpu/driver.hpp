@@ -1,26 +1,24 @@
 #pragma once
 
-#include <dlfcn.h>
-
 #include <span>
 
 #include "core/base/error.hpp"
-#include "core/base/process.hpp"
+#include "core/base/os/process.hpp"
 
 namespace minnow::impl::gpu {
 
 /// Refuses a forked child the use of a driver that its parent had loaded. Its calls would never return.
-inline void expectDriverThreads(const HomeProcess& loadedIn) {
+inline void expectDriverThreads(const ForkGuard& loadedIn) {
     if (loadedIn.isForked())
         fail(Fault::Device, "the driver was loaded before this process was forked; start the process by spawning it");
 }
 
 /// Opens the first of the libraries that exists. It stays loaded, since drivers leave threads and exit handlers behind.
 /// `first` is the process that first asked for it.
-inline void* openDriver(std::span<const char* const> names, const HomeProcess& first) {
+inline void* openDriver(std::span<const char* const> names, const ForkGuard& first) {
     expectDriverThreads(first);
     for (const char* name : names) {
-        if (void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL)) return library;
+        if (void* library = loadLibrary(name)) return library;
     }
     fail(Fault::Device, "no driver is installed ({} cannot be loaded)", names[0]);
 }

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "backend/gpu/hazards.hpp"
-#include "backend/gpu/routes/route_choice.hpp"
-#include "backend/gpu/transfers.hpp"
+#include "backend/gpu/barriers.hpp"
+#include "backend/gpu/memory/transfers.hpp"
+#include "backend/gpu/tuning/route_tuning.hpp"
 
 namespace minnow::impl::gpu {
 namespace {
@@ -35,8 +35,8 @@ public:
         commands_.reset();
         if (!claim_) claim_.emplace(budget);
         Bindings sizes = bindings;
-        retreating([&] { assembly_->place(sizes, *claim_); });
-        transfers_.place(assembly_->homes(), sizes);
+        retreating([&] { compiled_->place(sizes, *claim_); });
+        transfers_.place(compiled_->allocations(), sizes);
         recordLaunches(sizes);
         record();
     }
@@ -44,23 +44,23 @@ public:
     void trim() override {
         setup_.shared->expectUsable();
         commands_.reset();
-        if (assembly_) assembly_->trim();
+        if (compiled_) compiled_->trim();
         claim_.reset();
     }
 
-    void run(std::span<Tensor> tensors, const Supervision& supervision) override {
+    void run(std::span<Tensor> tensors, const RunControl& control) override {
         setup_.shared->expectUsable();
-        if (transfers_.follow(tensors, assembly_->homes()) || !commands_) record();
-        if (assembly_->faultWord()) transfers_.downloads().push_back(reinterpret_cast<std::byte*>(&fault_));
-        if (supervision.isTimed) time();
-        if (supervision.onKernel) {
-            runOneByOne(supervision);
+        if (transfers_.follow(tensors, compiled_->allocations()) || !commands_) record();
+        if (compiled_->faultWord()) transfers_.downloads().push_back(reinterpret_cast<std::byte*>(&fault_));
+        if (control.isTimed) time();
+        if (control.onKernel) {
+            runOneByOne(control);
         } else {
             commands_->run(transfers_.uploads(), transfers_.downloads());
         }
         transfers_.deliver(tensors);
         if (fault_ == 0) return;
-        const Region& region = assembly_->stages().schedule.regions.at((fault_ & ~Generator::kGaveUp) - 1);
+        const Region& region = compiled_->stages().schedule.regions.at((fault_ & ~Generator::kGaveUp) - 1);
         const bool gaveUp = (fault_ & Generator::kGaveUp) != 0;
         clearFault();
         if (gaveUp) throw Declined("its data makes a loop too long for one invocation", region.nodes);
@@ -68,19 +68,19 @@ public:
     }
 
     std::vector<KernelSummary> kernels(const Bindings& bindings) const override {
-        if (!assembly_) return {};
+        if (!compiled_) return {};
         std::vector<KernelSummary> list;
         const auto addTransfers = [&](Storage::Kind kind, const char* name) {
             list.insert(list.end(), transferCount(kind), {name, {}});
         };
         addTransfers(Storage::Kind::Input, "upload");
         const auto typeOf = [&](StorageId id) {
-            const Storage& storage = assembly_->stages().schedule.storages[id];
-            return storage.packing() ? storage.storedType() : assembly_->homes()[id].type;
+            const Storage& storage = compiled_->stages().schedule.storages[id];
+            return storage.quantized() ? storage.storedType() : compiled_->allocations()[id].type;
         };
-        for (const Kernel& kernel : assembly_->kernels()) {
-            const Load load{static_cast<double>(assembly_->stages().flops[kernel.stage].evaluate(bindings)),
-                            kernel.region->bytes(bindings, typeOf)};
+        for (const Kernel& kernel : compiled_->kernels()) {
+            const Workload load{static_cast<double>(compiled_->stages().flops[kernel.stage].evaluate(bindings)),
+                                kernel.region->bytes(bindings, typeOf)};
             list.push_back({kernel.name, kernel.region->nodes, seconds_[kernel.stage], load,
                             std::string(kernel.variants[kernel.chosen].algorithm)});
         }
@@ -88,17 +88,17 @@ public:
         return list;
     }
 
-    Usage usage() const override { return Usage{assembly_ ? assembly_->homes().bytes() : 0} += usage_; }
+    Usage usage() const override { return Usage{compiled_ ? compiled_->allocations().bytes() : 0} += usage_; }
 
 private:
-    void assemble() {
+    void compileRoutes() {
         Stages stages(segment_, hints_);
-        for (const Choice& choice : choices_) choice.routes[choice.chosen].add(stages);
-        seconds_.assign(stages.designers.size(), 0);
-        assembly_.reset();
-        auto assembly = std::make_unique<Assembly>(setup_, std::move(stages), setup_.shared->weights);
-        assembly->prepare(usage_);
-        assembly_ = std::move(assembly);
+        for (const RouteChoice& choice : choices_) choice.routes[choice.chosen].add(stages);
+        seconds_.assign(stages.specifiers.size(), 0);
+        compiled_.reset();
+        auto compiled = std::make_unique<CompiledSegment>(setup_, std::move(stages), setup_.shared->weights);
+        compiled->prepare(usage_);
+        compiled_ = std::move(compiled);
         clearFault();
     }
 
@@ -107,11 +107,11 @@ private:
     void retreating(Work work) {
         for (;;) {
             try {
-                if (!assembly_) assemble();
+                if (!compiled_) compileRoutes();
                 return work();
             } catch (const Declined& declined) {
                 if (!retreat(choices_, declined.nodes)) throw;
-                assembly_.reset();
+                compiled_.reset();
             }
         }
     }
@@ -126,29 +126,30 @@ private:
         recording_.uploads.clear();
         recording_.downloads.clear();
         transfers_.addTo(recording_);
-        if (assembly_->faultWord()) recording_.downloads.push_back({assembly_->faultWord(), 0, sizeof fault_});
+        if (compiled_->faultWord()) recording_.downloads.push_back({compiled_->faultWord(), 0, sizeof fault_});
         commands_ = device_.record(recording_);
     }
 
     void recordLaunches(const Bindings& sizes) {
         recording_.launches.clear();
         launched_.clear();
-        Hazards hazards;
-        for (const Kernel& kernel : assembly_->kernels()) {
-            const Placed& output = kernel.region->output;
+        BarrierTracker barriers;
+        for (const Kernel& kernel : compiled_->kernels()) {
+            const TensorView& output = kernel.region->output;
             if (product(output.layout.shape).evaluate(sizes) == 0) continue;
-            std::vector<Hazards::Touch> touches{{assembly_->homes().placeOf(output.storage), output.storage, true}};
-            for (const Placed* read : kernel.region->reads())
-                touches.push_back({assembly_->homes().placeOf(read->storage), read->storage, false});
-            recording_.launches.push_back(assembly_->launchOf(kernel, sizes));
-            recording_.launches.back().waits = !setup_.overlaps || hazards.mustWait(touches);
+            std::vector<BarrierTracker::Touch> touches{
+                {compiled_->allocations().placeOf(output.storage), output.storage, true}};
+            for (const TensorView* read : kernel.region->reads())
+                touches.push_back({compiled_->allocations().placeOf(read->storage), read->storage, false});
+            recording_.launches.push_back(compiled_->launchOf(kernel, sizes));
+            recording_.launches.back().waits = !setup_.overlaps || barriers.mustWait(touches);
             launched_.push_back(&kernel);
         }
     }
 
     void clearFault() {
         fault_ = 0;
-        if (assembly_->faultWord()) device_.write({assembly_->faultWord(), 0, sizeof fault_}, &fault_);
+        if (compiled_->faultWord()) device_.write({compiled_->faultWord(), 0, sizeof fault_}, &fault_);
     }
 
     void upload() { device_.record({.uploads = recording_.uploads})->run(transfers_.uploads(), {}); }
@@ -159,14 +160,14 @@ private:
         for (size_t i = 0; i < launched_.size(); ++i) seconds_[launched_[i]->stage] += nanoseconds[i] * 1e-9;
     }
 
-    void runOneByOne(const Supervision& supervision) {
+    void runOneByOne(const RunControl& control) {
         upload();
         for (size_t i = 0; i < launched_.size(); ++i) {
-            const size_t index = transferCount(Storage::Kind::Input) + (launched_[i] - assembly_->kernels().data());
-            supervision.onKernel(index, false);
-            supervision.stopIfCancelled();
+            const size_t index = transferCount(Storage::Kind::Input) + (launched_[i] - compiled_->kernels().data());
+            control.onKernel(index, false);
+            control.stopIfCancelled();
             device_.record({.launches = {recording_.launches[i]}})->run({}, {});
-            supervision.onKernel(index, true);
+            control.onKernel(index, true);
         }
         device_.record({.downloads = recording_.downloads})->run({}, transfers_.downloads());
     }
@@ -176,10 +177,10 @@ private:
     Bindings hintedSizes_;
     Hints hints_;
     Schedule segment_;
-    std::vector<Choice> choices_;
+    std::vector<RouteChoice> choices_;
     Transfers transfers_;
     std::optional<MemoryClaim> claim_;
-    std::unique_ptr<Assembly> assembly_;
+    std::unique_ptr<CompiledSegment> compiled_;
     uint32_t fault_ = 0;           ///< 1 + the stage that met one.
     std::vector<double> seconds_;  ///< By stage.
     Usage usage_;

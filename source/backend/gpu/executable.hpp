@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/gpu/assembly.hpp"
+#include "backend/gpu/compiled_segment.hpp"
 
 namespace minnow::impl::gpu {
 

@@ -1,7 +1,7 @@
 #include "backend/gpu/gpu_backend.hpp"
 #include "backend/gpu/driver.hpp"
 #include "backend/gpu/executable.hpp"
-#include "backend/gpu/kernels/creators.hpp"
+#include "backend/gpu/ops/creators.hpp"
 
 namespace minnow::impl::gpu {
 
@@ -61,7 +61,8 @@ Budget budgetOf(const Options& options, const DeviceInfo& device) {
     return budget;
 }
 
-std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Options& options) {
+std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Options& options,
+                                       const Overrides& overrides) {
     shared->expectUsable();
     const DeviceInfo& info = shared->device->info();
     const Profile* profile = options.profile;
@@ -71,7 +72,7 @@ std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Opt
         profile = &bestProfile(programs, info.limits, options.isLowPrecision);
         shared->cache->lend(programs);
     }
-    Limits limits = profile ? profile->limits : options.limits.value_or(info.limits);
+    Limits limits = profile ? profile->limits : overrides.limits.value_or(info.limits);
     limits.bufferBytes = std::min<int64_t>(limits.bufferBytes, INT32_MAX);  // Kernels index with an int.
     const bool wantsImages =
         options.storage == Options::Storage::Auto ? info.prefersImages : options.storage == Options::Storage::Image;
@@ -83,10 +84,10 @@ std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Opt
     return std::make_unique<GpuBackend>(Setup{std::move(shared),
                                               {limits, wantsImages && limits.images > 0, options.isLowPrecision},
                                               budget,
-                                              options.candidate,
-                                              options.route,
-                                              options.algorithm,
-                                              options.overlaps,
+                                              overrides.candidate,
+                                              overrides.route,
+                                              overrides.algorithm,
+                                              overrides.overlaps,
                                               profile ? profile->computeUnits : info.computeUnits,
                                               !profile && info.kind == DeviceInfo::Kind::Software});
 }

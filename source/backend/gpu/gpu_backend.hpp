@@ -1,25 +1,25 @@
 #pragma once
 
 #include "backend/gpu/profiles.hpp"
-#include "backend/gpu/tuner.hpp"
-#include "core/base/process.hpp"
+#include "backend/gpu/tuning/autotuner.hpp"
+#include "core/base/os/process.hpp"
 
 namespace minnow::impl::gpu {
 
 /// A device, with what a model's sessions on it share. A copy is for another model, and has weights of its own.
 struct Shared {
     Shared(std::unique_ptr<Device> opened, std::shared_ptr<Cache> kept)
-        : cache(std::move(kept)), device(std::move(opened)), tuner(std::make_shared<Tuner>(*device, *cache)) {}
+        : cache(std::move(kept)), device(std::move(opened)), autotuner(std::make_shared<Autotuner>(*device, *cache)) {}
     Shared(const Shared& other)
-        : cache(other.cache), device(other.device), tuner(other.tuner), process(other.process) {}
+        : cache(other.cache), device(other.device), autotuner(other.autotuner), process(other.process) {}
 
     /// Fails in a forked child, where the driver's threads are gone.
     void expectUsable() const;
 
     std::shared_ptr<Cache> cache;
     std::shared_ptr<Device> device;
-    std::shared_ptr<Tuner> tuner;
-    HomeProcess process;
+    std::shared_ptr<Autotuner> autotuner;
+    ForkGuard process;
     Weights weights{device.get()};
 };
 
@@ -32,16 +32,7 @@ struct Options {
     Storage storage = Storage::Auto;
     bool isLowPrecision = false;
     double tuningSeconds = -1;  ///< Negative for the level's own.
-    /// In place of the device's own, to try what a lesser device would do.
-    std::optional<Limits> limits{};
-    /// The variant that an untuned kernel takes, counted round from the most promising, so that a test can try each.
-    size_t candidate = 0;
-    /// The start of the name of a route that is taken wherever there is one, so that a test can try each.
-    std::string route{};
-    /// Likewise for an algorithm. If a kernel has it, the candidates are its variants.
-    std::string algorithm{};
-    /// Whether launches that do not depend on each other may run side by side.
-    bool overlaps = true;
+
     Progress progress{};
     /// The model's, for a device with no compiler.
     const Programs* programs = nullptr;
@@ -49,8 +40,23 @@ struct Options {
     const Profile* profile = nullptr;
 };
 
+/// Choices that the backend otherwise makes itself. Tests set them to reach every kernel, and no app can.
+struct Overrides {
+    /// These replace the device's limits, to show what a lesser device would do.
+    std::optional<Limits> limits{};
+    /// An untuned kernel takes this variant, counted from the most promising and wrapping round.
+    size_t candidate = 0;
+    /// A route whose name starts so is taken wherever there is one.
+    std::string route{};
+    /// A kernel that has this algorithm takes only its variants as candidates.
+    std::string algorithm{};
+    /// If false, every dispatch waits for the one before it.
+    bool overlaps = true;
+};
+
 Budget budgetOf(const Options& options, const DeviceInfo& device);
 
-std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Options& options);
+std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Options& options,
+                                       const Overrides& overrides = {});
 
 }  // namespace minnow::impl::gpu

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backend/gpu/family.hpp"
+#include "backend/gpu/codegen/kernel_spec.hpp"
 
 namespace minnow::impl::gpu {
 
@@ -50,14 +50,15 @@ struct Kernel {
         return device.compile(full, variants[variant].workgroup);
     }
 
-    Launch launch(const Pipeline& compiled, size_t variant, const Homes& homes, const Bindings& bindings) const {
+    Launch launch(const Pipeline& compiled, size_t variant, const Allocations& allocations,
+                  const Bindings& bindings) const {
         Launch result{&compiled,
                       variants[variant].groups.evaluate(bindings),
                       {},
                       {},
                       variants[variant].cost * items(bindings) / hintedItems};
         for (const auto& [fixed, storage] : resources)
-            result.bindings.push_back(fixed ? fixed : homes.memoryOf(storage));
+            result.bindings.push_back(fixed ? fixed : allocations.memoryOf(storage));
         for (const Dim& argument : arguments)
             result.arguments.push_back(static_cast<int32_t>(argument.evaluate(bindings)));
         if (isGeneral) result.arguments.insert(result.arguments.end(), fixedSizes.begin(), fixedSizes.end());

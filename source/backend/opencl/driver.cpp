@@ -77,12 +77,12 @@ void check(cl_int status, const char* call) {
 }
 
 Driver::Driver(gpu::Interposer interpose) {
-    static const HomeProcess kFirst;
+    static const ForkGuard kFirst;
     void* library = gpu::openDriver(kLibraries, kFirst);
     // A Pixel's library must be switched on, and then hands out its functions itself.
-    if (const auto enable = reinterpret_cast<void (*)()>(dlsym(library, "enableOpenCL"))) enable();
-    const auto pixelFind = reinterpret_cast<void* (*)(const char*)>(dlsym(library, "loadOpenCLPointer"));
-#define F(name) gpu::setEntry(name, pixelFind ? pixelFind(#name) : dlsym(library, #name), #name, interpose);
+    if (const auto enable = reinterpret_cast<void (*)()>(findSymbol(library, "enableOpenCL"))) enable();
+    const auto pixelFind = reinterpret_cast<void* (*)(const char*)>(findSymbol(library, "loadOpenCLPointer"));
+#define F(name) gpu::setEntry(name, pixelFind ? pixelFind(#name) : findSymbol(library, #name), #name, interpose);
     MINNOW_OPENCL_FUNCTIONS(F)
 #undef F
 }

@@ -35,7 +35,7 @@ public:
           uploads_(recording.uploads),
           downloads_(recording.downloads),
           kernels_(bindAll(context, recording.launches)),
-          pieces_(gpu::cutIntoPieces(recording.launches, INT32_MAX)) {}
+          dispatches_(gpu::cutIntoDispatches(recording.launches, INT32_MAX)) {}
 
     void run(std::span<std::byte* const> uploads, std::span<std::byte* const> downloads) override {
         Owned<cl_event> last(nullptr, context_.clReleaseEvent);
@@ -47,9 +47,10 @@ public:
                     transfer(context_.clEnqueueWriteBuffer, context_.clEnqueueWriteImage, to, uploads[i], false);
                 }
             }
-            for (const gpu::Piece& piece : pieces_) {
+            for (const gpu::Dispatch& dispatch : dispatches_) {
                 cl_event event{};
-                kernels_[piece.launch].enqueue(queue_, piece, &piece == &pieces_.back() ? &event : nullptr);
+                kernels_[dispatch.launch].enqueue(queue_, dispatch,
+                                                  &dispatch == &dispatches_.back() ? &event : nullptr);
                 last.reset(event);
             }
             for (size_t i = 0; i < downloads.size(); ++i) {
@@ -90,7 +91,7 @@ private:
     std::vector<gpu::Transfer> uploads_;
     std::vector<gpu::Transfer> downloads_;
     std::vector<BoundKernel> kernels_;
-    std::vector<gpu::Piece> pieces_;
+    std::vector<gpu::Dispatch> dispatches_;
 };
 
 class Device final : public gpu::Device {
@@ -133,20 +134,20 @@ public:
 
     std::vector<double> time(const std::vector<gpu::Launch>& launches) override {
         const std::vector<BoundKernel> kernels = bindAll(context_, launches);
-        const std::vector<gpu::Piece> pieces = gpu::cutIntoPieces(launches, INT32_MAX);
+        const std::vector<gpu::Dispatch> dispatches = gpu::cutIntoDispatches(launches, INT32_MAX);
         std::vector<Owned<cl_event>> events;
-        events.reserve(pieces.size());
+        events.reserve(dispatches.size());
         runToEnd(context_, timedQueue_.get(), [&] {
-            for (const gpu::Piece& piece : pieces) {
+            for (const gpu::Dispatch& dispatch : dispatches) {
                 cl_event event{};
-                kernels[piece.launch].enqueue(timedQueue_.get(), piece, &event);
+                kernels[dispatch.launch].enqueue(timedQueue_.get(), dispatch, &event);
                 events.emplace_back(event, context_.clReleaseEvent);
             }
         });
         std::vector<double> times(launches.size());
-        for (size_t i = 0; i < pieces.size(); ++i) {
-            times[pieces[i].launch] += static_cast<double>(stamp(events[i], CL_PROFILING_COMMAND_END) -
-                                                           stamp(events[i], CL_PROFILING_COMMAND_START));
+        for (size_t i = 0; i < dispatches.size(); ++i) {
+            times[dispatches[i].launch] += static_cast<double>(stamp(events[i], CL_PROFILING_COMMAND_END) -
+                                                               stamp(events[i], CL_PROFILING_COMMAND_START));
         }
         return times;
     }

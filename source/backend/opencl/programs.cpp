@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backend/gpu/homes.hpp"
+#include "backend/gpu/memory/allocations.hpp"
 #include "core/base/error.hpp"
 #include "embedded/prelude_cl.hpp"
 
@@ -135,10 +135,10 @@ BoundKernel::BoundKernel(const Context& context, const gpu::Launch& launch)
     std::ranges::copy(pipeline.workgroup, local_.begin());
 }
 
-void BoundKernel::enqueue(cl_command_queue queue, const gpu::Piece& piece, cl_event* event) const {
-    if (piece.startsSubmission) check(context_.clFlush(queue), "clFlush");
-    const size_t first[] = {local_[0] * static_cast<size_t>(piece.firstGroup), 0, 0};
-    const size_t global[] = {local_[0] * static_cast<size_t>(piece.groups), local_[1], local_[2]};
+void BoundKernel::enqueue(cl_command_queue queue, const gpu::Dispatch& dispatch, cl_event* event) const {
+    if (dispatch.startsSubmission) check(context_.clFlush(queue), "clFlush");
+    const size_t first[] = {local_[0] * static_cast<size_t>(dispatch.firstGroup), 0, 0};
+    const size_t global[] = {local_[0] * static_cast<size_t>(dispatch.groups), local_[1], local_[2]};
     check(context_.clEnqueueNDRangeKernel(queue, kernel_.get(), 3, first, global, local_.data(), 0, nullptr, event),
           "clEnqueueNDRangeKernel");
 }

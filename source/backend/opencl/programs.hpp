@@ -1,9 +1,9 @@
 #pragma once
 
-#include "backend/gpu/cache.hpp"
-#include "backend/gpu/pieces.hpp"
+#include "backend/gpu/submissions.hpp"
+#include "backend/gpu/tuning/cache.hpp"
 #include "backend/opencl/context.hpp"
-#include "core/base/store.hpp"
+#include "core/base/once_map.hpp"
 
 namespace minnow::impl::opencl {
 
@@ -37,15 +37,15 @@ private:
 
     const Context& context_;
     gpu::Cache& cache_;
-    Store<std::string, Program> programs_;
-    Store<std::pair<const Program*, gpu::Workgroup>, Pipeline> pipelines_;
+    OnceMap<std::string, Program> programs_;
+    OnceMap<std::pair<const Program*, gpu::Workgroup>, Pipeline> pipelines_;
 };
 
 /// A launch with its arguments set, ready to be queued any number of times.
 class BoundKernel {
 public:
     BoundKernel(const Context& context, const gpu::Launch& launch);
-    void enqueue(cl_command_queue queue, const gpu::Piece& piece, cl_event* event = nullptr) const;
+    void enqueue(cl_command_queue queue, const gpu::Dispatch& dispatch, cl_event* event = nullptr) const;
 
 private:
     const Context& context_;

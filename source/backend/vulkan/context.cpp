@@ -41,8 +41,8 @@ void check(VkResult result, const char* call) {
 
 Instance::Instance(gpu::Interposer interpose) {
     constexpr const char* kNames[] = {"libvulkan.so.1", "libvulkan.so"};
-    static const HomeProcess kFirst;
-    gpu::setEntry(find_, dlsym(gpu::openDriver(kNames, kFirst), "vkGetInstanceProcAddr"), "vkGetInstanceProcAddr");
+    static const ForkGuard kFirst;
+    gpu::setEntry(find_, findSymbol(gpu::openDriver(kNames, kFirst), "vkGetInstanceProcAddr"), "vkGetInstanceProcAddr");
     PFN_vkCreateInstance createInstance = nullptr;
     gpu::setEntry(createInstance, find_(nullptr, "vkCreateInstance"), "vkCreateInstance", interpose);
 

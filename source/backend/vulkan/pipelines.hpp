@@ -1,8 +1,8 @@
 #pragma once
 
-#include "backend/gpu/cache.hpp"
+#include "backend/gpu/tuning/cache.hpp"
 #include "backend/vulkan/context.hpp"
-#include "core/base/store.hpp"
+#include "core/base/once_map.hpp"
 
 namespace minnow::impl::vulkan {
 
@@ -42,8 +42,8 @@ private:
 
     const Context& context_;
     gpu::Cache& cache_;
-    Store<std::string, Program> programs_;
-    Store<std::pair<const Program*, gpu::Workgroup>, std::unique_ptr<Pipeline>> pipelines_;
+    OnceMap<std::string, Program> programs_;
+    OnceMap<std::pair<const Program*, gpu::Workgroup>, std::unique_ptr<Pipeline>> pipelines_;
 };
 
 }  // namespace minnow::impl::vulkan

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backend/gpu/pieces.hpp"
+#include "backend/gpu/submissions.hpp"
 #include "backend/vulkan/command_buffer.hpp"
 #include "backend/vulkan/pipelines.hpp"
 #include "core/base/integers.hpp"
@@ -55,7 +55,7 @@ public:
     void dispatch(CommandBuffer& commands, const std::vector<gpu::Launch>& launches,
                   const std::function<void(uint32_t)>& mark = {}) const {
         for (const auto& [index, first, groups, startsSubmission] :
-             gpu::cutIntoPieces(launches, context_.limits().maxComputeWorkGroupCount[0])) {
+             gpu::cutIntoDispatches(launches, context_.limits().maxComputeWorkGroupCount[0])) {
             if (startsSubmission) commands.split();
             if (first == 0 && (index == 0 || launches[index].waits || mark))
                 commands.barrier(index == 0 ? CommandBuffer::kDevice : CommandBuffer::kCompute,

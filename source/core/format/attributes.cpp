@@ -12,7 +12,7 @@ using Tables =
     std::tuple<schema::ElementwiseT, schema::ReshapeT, schema::TransposeT, schema::SliceT, schema::ExpandT,
                schema::ConcatT, schema::PadT, schema::GatherT, schema::ReduceT, schema::MatMulT, schema::ConvT,
                schema::PoolT, schema::ShapeOfT, schema::NonZeroT, schema::IfT, schema::ScatterT, schema::RangeT,
-               schema::ArgReduceT, schema::CumulateT, schema::TopKT, schema::RankRowsT, schema::SuppressBoxesT,
+               schema::ArgReduceT, schema::ScanT, schema::TopKT, schema::RankRowsT, schema::NonMaxSuppressionT,
                schema::DftT, schema::LoopT, schema::CustomT, schema::BucketizeT, schema::RandomKeyT>;
 static_assert(std::tuple_size_v<Tables> == std::variant_size_v<Op>);
 static_assert(static_cast<int>(schema::DataType::MAX) == static_cast<int>(kLastDataType));
@@ -71,7 +71,7 @@ void link(auto copy, ArgReduce& op, schema::ArgReduceT& table) {
     copy(op.last, table.last);
 }
 
-void link(auto copy, Cumulate& op, schema::CumulateT& table) {
+void link(auto copy, Scan& op, schema::ScanT& table) {
     copy(op.axis, table.axis);
     copy(op.multiplies, table.multiplies);
     copy(op.exclusive, table.exclusive);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/base/store.hpp"
+#include "core/base/once_map.hpp"
 #include "core/format/model_file.hpp"
 
 // A model as its sessions get it. Inputs with defaults are constants, so each set of them that is given has a graph of
@@ -32,7 +32,7 @@ public:
 private:
     Bytes file_;
     std::shared_ptr<const Graph> plain_;
-    Store<std::set<std::string>, std::shared_ptr<const Graph>> others_;
+    OnceMap<std::set<std::string>, std::shared_ptr<const Graph>> others_;
 };
 
 }  // namespace minnow::impl

@@ -3,7 +3,7 @@
 #include <set>
 #include <string>
 
-#include "core/format/bytes.hpp"
+#include "core/base/os/mapping.hpp"
 #include "core/graph/graph.hpp"
 
 namespace minnow::impl {

@@ -9,8 +9,8 @@
 #include "core/format/model_file.hpp"
 #include "core/graph/builder.hpp"
 #include "core/graph/op_list.hpp"
-#include "core/graph/packing.hpp"
 #include "core/passes/passes.hpp"
+#include "core/tensor/quantized_weights.hpp"
 
 namespace minnow::impl {
 namespace {
@@ -96,14 +96,14 @@ public:
 
     /// The same for a constant that may be packed.
     Constant tensorOf(const schema::ConstantT& constant) {
-        if (!constant.packing) return (*this)(&constant);
-        const schema::PackingT& stored = *constant.packing;
-        const Packing packing{
+        if (!constant.quantized) return (*this)(&constant);
+        const schema::QuantizedWeightsT& stored = *constant.quantized;
+        const QuantizedWeights quantized{
             (*this)(&constant), (*this)(stored.scales.get()), (*this)(stored.zeros.get()), stored.axis,
             stored.block,       stored.is_transposed};
-        Constant& tensor =
-            packed_[{packing.codes, packing.scales, packing.zeros, packing.axis, packing.block, packing.isTransposed}];
-        if (!tensor) tensor = std::make_shared<const Tensor>(Tensor::packed(packing));
+        Constant& tensor = packed_[{quantized.quants, quantized.scales, quantized.zeros, quantized.axis,
+                                    quantized.block, quantized.isTransposed}];
+        if (!tensor) tensor = std::make_shared<const Tensor>(Tensor::ofQuantized(quantized));
         return tensor;
     }
 
@@ -122,7 +122,7 @@ private:
         const std::byte* start = file_.data.get() + header_.weightsOffset + constant->offset;
         Tensor array = Tensor::borrowing(type, constant->sizes, {file_.data, start}, file_.mapped);
         const bool isAligned = reinterpret_cast<uintptr_t>(start) % std::max<int64_t>(bytesFor(type, 1), 4) == 0;
-        return std::make_shared<const Tensor>(isAligned ? std::move(array) : array.expanded());
+        return std::make_shared<const Tensor>(isAligned ? std::move(array) : array.denseCopy());
     }
 
     const Bytes& file_;
@@ -227,7 +227,7 @@ Graph readModel(const Bytes& file, const ModelLimits& limits, const std::set<std
 
     const std::unique_ptr<schema::ModelT> model = schema::UnPackModel(start);
     Arrays arrays(file, header, limits);
-    Graph graph = Reader(arrays, {GraphBuilder::Weights::Widen, limits}).readMain(*model->graph, given);
+    Graph graph = Reader(arrays, {GraphBuilder::Weights::Dequantize, limits}).readMain(*model->graph, given);
     expectBuilt(graph);
     for (const auto& entry : model->metadata)
         graph.metadata[entry->name.substr(0, entry->name.find('\0'))] = entry->text;  // C sees no more of a name.

@@ -2,10 +2,11 @@
 #include <unordered_map>
 
 #include "core/base/integers.hpp"
+#include "core/base/os/files.hpp"
 #include "core/format/attributes.hpp"
 #include "core/format/header.hpp"
 #include "core/format/model_file.hpp"
-#include "core/graph/packing.hpp"
+#include "core/tensor/quantized_weights.hpp"
 
 namespace minnow::impl {
 namespace {
@@ -58,7 +59,7 @@ private:
     /// They lie together, since reading a bias makes the pages round it resident, up to 2 MB.
     void placeSmallConstants(const Graph& graph) {
         for (const Value& value : graph.values) {
-            if (value.constant && !value.constant->packing() && value.constant->bytes() <= 32 << 10)
+            if (value.constant && !value.constant->quantized() && value.constant->bytes() <= 32 << 10)
                 offsetOf(*value.constant);
         }
         for (const Node& node : graph.nodes) {
@@ -84,19 +85,19 @@ private:
 
     std::unique_ptr<schema::ConstantT> tableOf(const Constant& tensor) {
         if (!tensor) return nullptr;
-        const Packing* packing = tensor->packing();
-        const Tensor& array = packing ? *packing->codes : *tensor;
+        const QuantizedWeights* quantized = tensor->quantized();
+        const Tensor& array = quantized ? *quantized->quants : *tensor;
         auto table = std::make_unique<schema::ConstantT>();
         table->type = static_cast<schema::DataType>(array.type());
         table->sizes = array.sizes();
         table->offset = offsetOf(array);
-        if (!packing) return table;
-        schema::PackingT& stored = *(table->packing = std::make_unique<schema::PackingT>());
-        stored.scales = tableOf(packing->scales);
-        stored.zeros = tableOf(packing->zeros);
-        stored.axis = packing->axis;
-        stored.block = packing->block;
-        stored.is_transposed = packing->isTransposed;
+        if (!quantized) return table;
+        schema::QuantizedWeightsT& stored = *(table->quantized = std::make_unique<schema::QuantizedWeightsT>());
+        stored.scales = tableOf(quantized->scales);
+        stored.zeros = tableOf(quantized->zeros);
+        stored.axis = quantized->axis;
+        stored.block = quantized->block;
+        stored.is_transposed = quantized->isTransposed;
         return table;
     }
 

@@ -6,8 +6,8 @@
 #include "core/base/error.hpp"
 #include "core/graph/input_shapes.hpp"
 #include "core/graph/symbolic_elements.hpp"
-#include "core/ops/packed_matrix.hpp"
-#include "core/reference/reference.hpp"
+#include "core/ops/quantized_matrix.hpp"
+#include "core/ops/reference/reference.hpp"
 
 namespace minnow::impl {
 namespace {
@@ -28,29 +28,29 @@ bool isTable(const Shape& shape) {
     return fixed.size() + 1 == shape.size() && product(fixed).number() <= kWidest;
 }
 
-Packing transposed(Packing packing, const Transpose& op) {
-    for (Constant* part : {&packing.codes, &packing.scales, &packing.zeros}) {
+QuantizedWeights transposed(QuantizedWeights quantized, const Transpose& op) {
+    for (Constant* part : {&quantized.quants, &quantized.scales, &quantized.zeros}) {
         const Tensor* given = part->get();
         if (given && given->sizes().size() == op.permutation.size())
             *part = std::make_shared<const Tensor>(reference::compute(op, {&given, 1}));
     }
-    packing.axis = std::ranges::find(op.permutation, packing.axis) - op.permutation.begin();
-    return packing;
+    quantized.axis = std::ranges::find(op.permutation, quantized.axis) - op.permutation.begin();
+    return quantized;
 }
 
 /// The node's result as packed weights, if it only widens those, or transposes them or a matrix of floats.
-std::optional<Packing> packingOf(const Node& node, const TensorType& result, const Constant& x) {
+std::optional<QuantizedWeights> quantizedOf(const Node& node, const TensorType& result, const Constant& x) {
     if (computes(node, Function::Cast) && x->type() == DataType::Float16 && result.type == DataType::Float32 &&
         x->count() > kFreeWidening)
-        return Packing{x};
+        return QuantizedWeights{x};
     const auto* transpose = std::get_if<Transpose>(&node.op);
     const bool isFloatMatrix = x->type() == DataType::Float32 && x->sizes().size() == 2 && x->count() > kFreeWidening;
-    if (!transpose || !(x->packing() || isFloatMatrix)) return std::nullopt;
-    Packing packing = x->packing() ? *x->packing() : Packing{x};
-    if (transpose->permutation.size() > 2) return transposed(packing, *transpose);
+    if (!transpose || !(x->quantized() || isFloatMatrix)) return std::nullopt;
+    QuantizedWeights quantized = x->quantized() ? *x->quantized() : QuantizedWeights{x};
+    if (transpose->permutation.size() > 2) return transposed(quantized, *transpose);
     if (transpose->permutation != Axes{1, 0}) return std::nullopt;
-    packing.isTransposed = !packing.isTransposed;
-    return packing;
+    quantized.isTransposed = !quantized.isTransposed;
+    return quantized;
 }
 
 }  // namespace
@@ -101,7 +101,7 @@ void GraphBuilder::setDefault(const std::string& input, TensorType type, Constan
         invalid("input \"{}\" is {} {}, and its default is {} {}", input, nameOf(type.type), toText(type.shape),
                 nameOf(value->type()), toText(value->sizes()));
     }
-    if (value->packing()) value = std::make_shared<const Tensor>(value->expanded());
+    if (value->quantized()) value = std::make_shared<const Tensor>(value->denseCopy());
     graph_.defaults[input] = {std::move(type), std::move(value)};
 }
 
@@ -175,16 +175,17 @@ Constant GraphBuilder::fold(const Node& node, const TensorType& result) const {
     const bool isSpent =
         beyond > kBytesForEachGiven * tally_->givenBytes || beyond - 2 * tally_->givenBytes > limits().memory;
     if (isSpent && !isSmall(result.shape)) return nullptr;
-    if (const std::optional<Packing> packing = packingOf(node, result, graph_.values[node.inputs[0]].constant)) {
-        if (packing->isFloat32() && !packing->isTransposed) return packing->codes;
-        return std::make_shared<const Tensor>(Tensor::packed(*packing));
+    if (const std::optional<QuantizedWeights> quantized =
+            quantizedOf(node, result, graph_.values[node.inputs[0]].constant)) {
+        if (quantized->isFloat32() && !quantized->isTransposed) return quantized->quants;
+        return std::make_shared<const Tensor>(Tensor::ofQuantized(*quantized));
     }
     const int64_t most =
-        weights_ == Weights::KeepNarrow ? count + kFreeGrowthInFile : count * kGrowthInMemory + kFreeGrowthInMemory;
+        weights_ == Weights::KeepQuantized ? count + kFreeGrowthInFile : count * kGrowthInMemory + kFreeGrowthInMemory;
     if (countOf(evaluate(result.shape)) > most) return nullptr;
-    const bool widens = (computes(node, Function::Cast) || std::ranges::any_of(inputs, &Tensor::packing)) &&
+    const bool widens = (computes(node, Function::Cast) || std::ranges::any_of(inputs, &Tensor::quantized)) &&
                         bytesFor(result.type, countOf(evaluate(result.shape))) > bytes;
-    if (widens && count > kFreeWidening && weights_ == Weights::KeepNarrow) return nullptr;
+    if (widens && count > kFreeWidening && weights_ == Weights::KeepQuantized) return nullptr;
     return interned(about(node, [&] { return reference::compute(node.op, inputs); }));
 }
 
@@ -197,12 +198,12 @@ Constant GraphBuilder::interned(Tensor folded) const {
 
 ValueId GraphBuilder::expanded(ValueId value) {
     const Constant tensor = graph_.values[value].constant;
-    if (!tensor || !tensor->packing() || (weights_ == Weights::KeepNarrow && tensor->count() > kFreeWidening))
+    if (!tensor || !tensor->quantized() || (weights_ == Weights::KeepQuantized && tensor->count() > kFreeWidening))
         return value;
     const auto [entry, isNew] = expansions_.try_emplace(value, value);
     if (!isNew) return entry->second;
     limits().expect(&ModelLimits::memory, tally_->expandedBytes += static_cast<int64_t>(tensor->bytes()));
-    return entry->second = constant(tensor->expanded());
+    return entry->second = constant(tensor->denseCopy());
 }
 
 bool GraphBuilder::isShapeArithmetic(const Node& node, const TensorType& result) const {
@@ -246,14 +247,14 @@ std::vector<ValueId> GraphBuilder::addNode(Op op, std::vector<ValueId> inputs) {
     if (const auto* pool = std::get_if<Pool>(&node.op))
         about(node, [&] { limits().expect(&ModelLimits::elements, countOf(pool->kernel)); });
     if (Constant folded = fold(node, results[0])) {
-        const bool sharesBytes = folded->packing() && folded->sizes().size() == 2;
+        const bool sharesBytes = folded->quantized() && folded->sizes().size() == 2;
         if (!sharesBytes) tally_->foldedBytes += static_cast<int64_t>(folded->storedBytes());
         return {graph_.addConstant(std::move(folded))};
     }
 
     for (size_t i = 0; i < node.inputs.size(); ++i) {
         const Constant& tensor = graph_.values[node.inputs[i]].constant;
-        if (tensor && tensor->packing() && !takesPacked(node.op, i, *tensor->packing()))
+        if (tensor && tensor->quantized() && !takesQuantized(node.op, i, *tensor->quantized()))
             node.inputs[i] = expanded(node.inputs[i]);
     }
     for (TensorType& result : results) {

@@ -9,7 +9,7 @@ class GraphBuilder {
 public:
     /// The converter keeps all fp16 and quantized weights as they are, to keep the file small. Loading widens those
     /// that no kernel reads so.
-    enum class Weights : uint8_t { Widen, KeepNarrow };
+    enum class Weights : uint8_t { Dequantize, KeepQuantized };
 
     GraphBuilder() = default;
     GraphBuilder(Weights weights, const ModelLimits& limits) : graph_{.limits = limits}, weights_(weights) {}
@@ -82,7 +82,7 @@ private:
     bool isShapeArithmetic(const Node& node, const TensorType& result) const;
 
     Graph graph_;
-    Weights weights_ = Weights::Widen;
+    Weights weights_ = Weights::Dequantize;
     std::unordered_map<std::string, ValueId> shapeValues_;  ///< By their elements: exporters compute each many times.
     std::unordered_map<ValueId, ValueId> expansions_;
     std::vector<std::string> names_;

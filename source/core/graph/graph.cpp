@@ -59,7 +59,7 @@ std::string describe(const Node& node) {
 
 std::vector<TensorType> inferTypes(const Node& node, Operands inputs) {
     try {
-        return inferTypes(node.op, inputs);
+        return inferTypes(node.op, inputs, controlFlowTypes);
     } catch (const Error& error) {
         fail(error.fault(), "{}: {} (input {})", describe(node), error.what(),
              joined(inputs, ", ", [](const Operand* input) { return toText(input->shape); }));

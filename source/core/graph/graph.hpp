@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "core/base/error.hpp"
-#include "core/graph/limits.hpp"
-#include "core/graph/tensor.hpp"
 #include "core/ops/shape_rules.hpp"
+#include "core/tensor/limits.hpp"
+#include "core/tensor/tensor.hpp"
 
 namespace minnow::impl {
 
@@ -110,6 +110,11 @@ auto about(const Node& node, Body body) {
         fail(error.fault(), "{}: {}", describe(node), error.what());
     }
 }
+
+/// Returns the types of the inputs of an If's branches or a Loop's body.
+std::vector<TensorType> subgraphInputs(const Op& op, Operands inputs);
+/// Returns the types of the outputs of an If or a Loop.
+std::vector<TensorType> controlFlowTypes(const Op& op, Operands inputs);
 
 /// inferTypes(), with an error that names the node and the shapes of its inputs.
 std::vector<TensorType> inferTypes(const Node& node, Operands inputs);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/graph/size_names.hpp"
+#include "core/tensor/size_names.hpp"
 
 namespace minnow::impl {
 

@@ -1,7 +1,7 @@
 #include "core/graph/op_list.hpp"
 
-#include "core/graph/packing.hpp"
-#include "core/ops/built.hpp"
+#include "core/ops/op_selection.hpp"
+#include "core/tensor/quantized_weights.hpp"
 
 namespace minnow::impl {
 
@@ -14,8 +14,8 @@ std::set<std::string> opListOf(const Graph& graph) {
         for (const auto& body : subgraphsOf(node.op)) names.merge(opListOf(*body));
     }
     for (const Value& value : graph.values) {
-        const Packing* packing = value.constant ? value.constant->packing() : nullptr;
-        if (packing && !packing->isFloat32()) names.emplace(kPackedWeights);
+        const QuantizedWeights* quantized = value.constant ? value.constant->quantized() : nullptr;
+        if (quantized && !quantized->isFloat32()) names.emplace(kQuantizedWeights);
     }
     return names;
 }

@@ -4,7 +4,7 @@
 #include <array>
 #include <limits>
 
-#include "core/reference/reference.hpp"
+#include "core/ops/reference/reference.hpp"
 
 namespace minnow::impl {
 namespace {

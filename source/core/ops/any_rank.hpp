@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/graph/dim.hpp"
+#include "core/tensor/dim.hpp"
 
 // An output of an If has the rank of the branch that was taken. Where the two differ, its shape is that of the higher
 // rank with a mark for its first size. No node may read such a value, so it can only become an output of the model.

@@ -88,7 +88,7 @@ TensorType rule(const RankRows& /*op*/, Operands inputs) {
     return {DataType::Int64, {inputs[0]->shape[0]}};
 }
 
-TensorType rule(const SuppressBoxes& /*op*/, Operands inputs) {
+TensorType rule(const NonMaxSuppression& /*op*/, Operands inputs) {
     expectCount(inputs, 5);
     const Shape& boxes = inputs[0]->shape;
     const Shape& scores = inputs[1]->shape;

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <variant>
 
-#include "core/graph/data_type.hpp"
-#include "core/graph/layout.hpp"
 #include "core/ops/scalar.hpp"
+#include "core/tensor/data_type.hpp"
+#include "core/tensor/layout.hpp"
 
 // The primitives. Each comment gives the inputs and the meaning. An axis counts from 0 and is never negative.
 
@@ -104,7 +104,7 @@ struct ArgReduce {
 };
 
 /// (x). y[o, r, i] = the sum or product of x[o, k, i] over k <= r, or over k < r if `exclusive`.
-struct Cumulate {
+struct Scan {
     static constexpr std::string_view kName = "Cumulate";
     int64_t axis = 0;
     bool multiplies = false;
@@ -172,7 +172,7 @@ struct RankRows {
 /// (boxes [batch, count, 4], scores [batch, classes, count], most, overlap, least). For each class, takes up to `most`
 /// boxes that score above `least`, the best first, skipping one whose IoU with a box taken is above `overlap`. A box
 /// is two opposite corners. The result has an int64 row (batch, class, box) for each.
-struct SuppressBoxes {
+struct NonMaxSuppression {
     static constexpr std::string_view kName = "SuppressBoxes";
 };
 
@@ -221,7 +221,7 @@ struct Custom {
 };
 
 using Op = std::variant<Elementwise, Reshape, Transpose, Slice, Expand, Concat, Pad, Gather, Reduce, MatMul, Conv, Pool,
-                        ShapeOf, NonZero, If, Scatter, Range, ArgReduce, Cumulate, TopK, RankRows, SuppressBoxes, Dft,
+                        ShapeOf, NonZero, If, Scatter, Range, ArgReduce, Scan, TopK, RankRows, NonMaxSuppression, Dft,
                         Loop, Custom, Bucketize, RandomKey>;
 
 template <class... Kinds>
@@ -243,7 +243,7 @@ inline std::vector<std::shared_ptr<const Graph>> subgraphsOf(const Op& op) {
 inline bool isStridedView(const Op& op) { return isA<Transpose, Slice, Expand>(op); }
 
 /// Only running it tells the shape of its result.
-inline bool isShapedByRunning(const Op& op) { return isA<NonZero, SuppressBoxes, If, Loop>(op); }
+inline bool isShapedByRunning(const Op& op) { return isA<NonZero, NonMaxSuppression, If, Loop>(op); }
 
 /// It has no reference kernel, and may have several outputs: a Plan runs it.
 inline bool needsPlan(const Op& op) { return isA<If, Loop, Custom, RandomKey>(op); }

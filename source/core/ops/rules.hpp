@@ -51,10 +51,6 @@ TensorType rule(const ArgReduce& op, Operands inputs);
 TensorType rule(const TopK& op, Operands inputs);
 TensorType rule(const NonZero& op, Operands inputs);
 TensorType rule(const RankRows& op, Operands inputs);
-TensorType rule(const SuppressBoxes& op, Operands inputs);
-
-std::vector<TensorType> rule(const If& op, Operands inputs);
-std::vector<TensorType> rule(const Loop& op, Operands inputs);
-std::vector<TensorType> rule(const Custom& op, Operands inputs);
+TensorType rule(const NonMaxSuppression& op, Operands inputs);
 
 }  // namespace minnow::impl

@@ -5,10 +5,10 @@
 
 #include "core/base/error.hpp"
 
-#include "core/graph/limits.hpp"
 #include "core/ops/any_rank.hpp"
 #include "core/ops/rules.hpp"
 #include "core/ops/window.hpp"
+#include "core/tensor/limits.hpp"
 
 namespace minnow::impl {
 namespace {
@@ -24,10 +24,10 @@ TensorType rule(const Elementwise& op, Operands inputs) {
     if (info.signature == Signature::Predicate) result.type = DataType::Bool;
     if (info.signature == Signature::Cast || info.signature == Signature::Quantize) result.type = op.castTo;
     if (info.signature == Signature::Quantize || info.signature == Signature::Dequantize) {
-        const DataType codes = info.signature == Signature::Quantize ? result.type : inputs[0]->type;
-        if (isFloat(codes) || codes == DataType::Bool || bitsOf(codes) > 32 || inputs[1]->type != DataType::Float32)
+        const DataType quants = info.signature == Signature::Quantize ? result.type : inputs[0]->type;
+        if (isFloat(quants) || quants == DataType::Bool || bitsOf(quants) > 32 || inputs[1]->type != DataType::Float32)
             unsupported("it takes float32 and integers of up to 32 bits, not {} and {}", nameOf(inputs[1]->type),
-                        nameOf(codes));
+                        nameOf(quants));
     }
     if (info.signature == Signature::Bits && isFloat(result.type)) invalid("it takes integers");
     if (op.function == Function::BitCast && bitsOf(result.type) != bitsOf(inputs[0]->type))
@@ -162,7 +162,7 @@ TensorType rule(const Reduce& op, Operands inputs) {
     return {inputs[0]->type, shape};
 }
 
-TensorType rule(const Cumulate& op, Operands inputs) {
+TensorType rule(const Scan& op, Operands inputs) {
     expectCount(inputs, 1);
     expectAxes({op.axis}, inputs[0]->shape);
     return {inputs[0]->type, inputs[0]->shape};
@@ -223,6 +223,16 @@ TensorType rule(const Dft& /*op*/, Operands inputs) {
     return {x.type, x.shape};
 }
 
+std::vector<TensorType> rule(const Custom& op, Operands inputs) {
+    if (op.attributes.size() > inputs.size()) invalid("an attribute has no value");
+    std::vector<TensorType> results;
+    for (const Custom::Output& output : op.outputs) {
+        results.push_back({output.type, toShape(output.sizes)});
+        std::ranges::replace(results.back().shape, Dim(-1), unknownSize());
+    }
+    return results;
+}
+
 TensorType rule(const RandomKey& /*op*/, Operands inputs) {
     expectCount(inputs, 1);
     if (inputs[0]->type != DataType::Int64 || !inputs[0]->shape.empty()) invalid("it takes an int64 scalar");
@@ -256,10 +266,18 @@ Shape broadcastShapes(const Shape& a, const Shape& b) {
     return result;
 }
 
-std::vector<TensorType> inferTypes(const Op& op, Operands inputs) {
+std::vector<TensorType> inferTypes(const Op& op, Operands inputs,
+                                   std::vector<TensorType> (*controlFlow)(const Op&, Operands)) {
     if (inputs.empty()) invalid("it has no input");
     if (std::ranges::any_of(inputs, hasAnyRank, &Operand::shape)) unsupported("the rank of an input is not fixed");
-    auto results = std::visit([&](const auto& kind) { return std::vector<TensorType>{rule(kind, inputs)}; }, op);
+    const auto apply = [&]<class Kind>(const Kind& kind) {
+        if constexpr (std::is_same_v<Kind, If> || std::is_same_v<Kind, Loop>) {
+            return controlFlow(op, inputs);
+        } else {
+            return std::vector<TensorType>{rule(kind, inputs)};
+        }
+    };
+    auto results = std::visit(apply, op);
     for (const TensorType& result : results) {
         ModelLimits().expect(&ModelLimits::rank, std::ssize(result.shape));
         countOf(leastSizes(result.shape));

@@ -3,8 +3,8 @@
 #include <optional>
 #include <span>
 
-#include "core/graph/tensor.hpp"
 #include "core/ops/ops.hpp"
+#include "core/tensor/tensor.hpp"
 
 namespace minnow::impl {
 
@@ -31,10 +31,9 @@ Operand toOperand(const Tensor& tensor, bool withElements);
 Dim unknownSize();
 
 /// Checks the op against its inputs, and gives the types of its outputs. The sizes may be numbers or expressions.
-std::vector<TensorType> inferTypes(const Op& op, Operands inputs);
-
-/// The types of the inputs of an If's branches or a Loop's body.
-std::vector<TensorType> subgraphInputs(const Op& op, Operands inputs);
+/// If and Loop need their subgraphs for that, so the graph layer passes their rules in as `controlFlow`.
+std::vector<TensorType> inferTypes(const Op& op, Operands inputs,
+                                   std::vector<TensorType> (*controlFlow)(const Op&, Operands) = nullptr);
 
 /// The layout of a strided view's result, given its shape and the layout of the first input.
 Layout viewLayout(const Op& op, Operands inputs, const Shape& result, const Layout& x);

@@ -77,12 +77,12 @@ Sizes kernelOf(const Shape& weights) {
     return kernel;
 }
 
-Layout asPicture(const Layout& layout, const Window& window) {
+Layout asFeatureMap(const Layout& layout, const Window& window) {
     const Layout ordered = layout.selected(channelsLastOrder(window));
     return ordered.rank() == 3 ? ordered.withAxis(1) : ordered;
 }
 
-PictureWindow slideOverPicture(const Window& window, const Sizes& kernel, const Shape& x) {
+Window2d slide2d(const Window& window, const Sizes& kernel, const Shape& x) {
     std::vector<WindowAxis> axes = slide(window, kernel, x);
     if (axes.size() == 1) axes.emplace(axes.begin());
     return {axes.end()[-2], axes.back(), {axes.begin(), axes.end() - 2}};

@@ -30,14 +30,14 @@ std::vector<WindowAxis> slide(const Window& window, const Sizes& kernel, const S
 Sizes kernelOf(const Shape& weights);
 
 /// Fast kernels know pictures: [batch, further axes..., height, width, channels]. One spatial axis has a height of 1.
-Layout asPicture(const Layout& layout, const Window& window);
+Layout asFeatureMap(const Layout& layout, const Window& window);
 
-struct PictureWindow {
+struct Window2d {
     WindowAxis down;
     WindowAxis across;
     std::vector<WindowAxis> further{};  ///< The spatial axes before the last two.
 };
-PictureWindow slideOverPicture(const Window& window, const Sizes& kernel, const Shape& x);
+Window2d slide2d(const Window& window, const Sizes& kernel, const Shape& x);
 
 /// For a kernel's name.
 inline const char* familyOf(const Pool& op) {

@@ -1,38 +1,34 @@
-#include <algorithm>
-
 #include "core/ops/window.hpp"
+#include "core/passes/matcher.hpp"
 #include "core/passes/passes.hpp"
 
 namespace minnow::impl {
 
 void foldPadsIntoConv(Graph& graph) {
-    const Uses uses(graph);
-    for (Node& node : graph.nodes) {
-        auto* conv = std::get_if<Conv>(&node.op);
-        if (!conv || conv->window.padding != Window::Padding::Explicit || uses.producer(node.inputs[0]) == kNoNode)
-            continue;
-        const Node& before = graph.nodes[uses.producer(node.inputs[0])];
-        const auto* pad = std::get_if<Pad>(&before.op);
-        if (!pad || pad->mode != Pad::Mode::Fill) continue;
-        const Constant& pads = graph.values[before.inputs[1]].constant;
-        const Constant& fill = graph.values[before.inputs[2]].constant;
-        if (!pads || !fill || fill->real(0) != 0) continue;
-
-        // Those of the spatial axes, if there are no others.
-        Sizes amounts;
-        const int64_t rank = pads->count() / 2;
-        bool fits = true;
-        for (int64_t i = 0; i < pads->count(); ++i) {
-            const bool isSpatial = i % rank != 0 && i % rank != channelAxis(conv->window);
-            if (isSpatial) amounts.push_back(pads->integer(i));
-            fits = fits && pads->integer(i) >= 0 && pads->integer(i) <= (isSpatial ? INT16_MAX : 0);
+    using namespace pattern;
+    const Pattern x = any();
+    const Pattern amounts = constant();
+    const Pattern fill = constant();
+    const Pattern padded = op<Pad>({x, amounts, fill}).shared();
+    const Pattern convolved = op<Conv>({padded});
+    rewrite(graph, convolved, [&](Match& m) {
+        Node node = m.node(convolved);
+        Window& window = std::get<Conv>(node.op).window;
+        const Node& pad = m.node(padded);
+        if (window.padding != Window::Padding::Explicit || std::get<Pad>(pad.op).mode != Pad::Mode::Fill ||
+            m.value(fill).constant->real(0) != 0)
+            return;
+        const Tensor& pads = *m.value(amounts).constant;
+        const int64_t rank = pads.count() / 2;
+        for (int64_t i = 0, spatial = 0; i < pads.count(); ++i) {
+            const bool isSpatial = i % rank != 0 && i % rank != channelAxis(window);
+            if (pads.integer(i) < 0 || pads.integer(i) > (isSpatial ? INT16_MAX : 0)) return;
+            if (isSpatial) window.pads[spatial++] += pads.integer(i);
         }
-        if (!fits) continue;
-        std::ranges::transform(conv->window.pads, amounts, conv->window.pads.begin(), std::plus());
-        node.inputs[0] = before.inputs[0];
-        node.names.insert(node.names.end(), before.names.begin(), before.names.end());
-    }
-    removeDeadNodes(graph);
+        // The Conv's own name stays first, since errors show the first.
+        node.names.insert(node.names.end(), pad.names.begin(), pad.names.end());
+        m.replace(node.op, {m[x], node.inputs[1]}).names = node.names;
+    });
 }
 
 }  // namespace minnow::impl

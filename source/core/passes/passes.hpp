@@ -11,10 +11,10 @@ void foldScalesIntoConv(Graph& graph);
 void foldPadsIntoConv(Graph& graph);
 
 /// x * sigmoid(x) = silu(x), and x * hardsigmoid(x) = hardswish(x).
-void matchGatedActivations(Graph& graph);
+void fuseGatedActivations(Graph& graph);
 
 /// x * 0.5 * (1 + erf(x / sqrt 2)) = gelu(x).
-void matchGelu(Graph& graph);
+void fuseGelu(Graph& graph);
 
 /// Leaves each Quantize and its Dequantize side by side, unsigned, right after what computes their input. They then
 /// fuse into that kernel, and no view, Concat or max pool has any of its own.
@@ -27,9 +27,8 @@ void removeDeadNodes(Graph& graph);
 inline Graph simplified(Graph graph) {
     removeDeadNodes(graph);
     foldScalesIntoConv(graph);
-    matchGatedActivations(graph);
-    matchGelu(graph);
-    removeDeadNodes(graph);
+    fuseGatedActivations(graph);
+    fuseGelu(graph);
     tidyQuantization(graph);
     foldPadsIntoConv(graph);
     return graph;

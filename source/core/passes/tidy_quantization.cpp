@@ -1,171 +1,144 @@
 #include <algorithm>
 #include <cmath>
-#include <map>
-#include <numeric>
 #include <set>
 #include <utility>
 
+#include "core/passes/matcher.hpp"
 #include "core/passes/passes.hpp"
 
 namespace minnow::impl {
 namespace {
 
-/// The fixed scale and zero point that a node has for a whole tensor.
-struct Steps {
-    double scale;
-    double zero;
-    DataType type;
+/// The scale, the zero point and the integer type of a Quantize or Dequantize.
+using PerTensor = std::tuple<double, double, DataType>;
 
-    auto operator<=>(const Steps&) const = default;
-};
+/// Returns nothing unless the node is a Quantize or Dequantize with one constant scale and a whole zero point.
+std::optional<PerTensor> quantizationOf(const Graph& graph, const Node* node) {
+    if (!node || !(computes(*node, Function::Quantize) || computes(*node, Function::Dequantize))) return std::nullopt;
+    const Value& scale = graph.values[node->inputs[1]];
+    const Value& zero = graph.values[node->inputs[2]];
+    if (!scale.constant || !zero.constant || !scale.shape.empty() || !zero.shape.empty()) return std::nullopt;
+    if (!std::isnormal(scale.constant->real(0)) || zero.constant->real(0) != std::rint(zero.constant->real(0)))
+        return std::nullopt;
+    const ValueId quants = computes(*node, Function::Quantize) ? node->outputs[0] : node->inputs[0];
+    return PerTensor{scale.constant->real(0), zero.constant->real(0), graph.values[quants].type};
+}
 
 bool onlyMoves(const Node& node) { return isA<Reshape, Transpose, Slice, Concat>(node.op); }
 
-/// The inputs whose elements such a node moves.
+/// Counts the leading inputs whose elements a view, a Concat, a Pad or a Pool passes on.
 size_t movedInputs(const Node& node) { return isA<Concat>(node.op) ? node.inputs.size() : 1; }
 
-/// Each rule rewrites a graph that it is made for, and returns whether it changed anything.
-class Rules {
-public:
-    explicit Rules(Graph& graph) : graph_(graph), uses_(graph) {}
+/// Returns whether each element of the node's result is an element of a moved input, or zero.
+bool keepsQuantization(const Graph& graph, const Node& node) {
+    const auto* pool = std::get_if<Pool>(&node.op);
+    const Constant fill = isA<Pad>(node.op) ? graph.values[node.inputs[2]].constant : nullptr;
+    return onlyMoves(node) || (pool && pool->kind == Pool::Kind::Max) || (fill && fill->real(0) == 0);
+}
 
-    /// Takes out each round trip that changes nothing, and each node that repeats another.
-    bool dropRepeats() {
-        std::vector<ValueId> standsFor(graph_.values.size());
-        std::iota(standsFor.begin(), standsFor.end(), 0);
-        std::map<std::tuple<ValueId, Steps, DataType>, ValueId> seen;
-        bool changes = false;
-        for (Node& node : graph_.nodes) {
-            for (ValueId& input : node.inputs) changes |= std::exchange(input, standsFor[input]) != standsFor[input];
-            const std::optional<Steps> steps = stepsOf(&node);
-            if (!steps) continue;
-            const ValueId result = node.outputs[0];
-            const Node* quantize = pairedWith(node);
-            standsFor[result] =
-                quantize && liesOn(quantize->inputs[0], *steps)
-                    ? quantize->inputs[0]
-                    : seen.try_emplace({node.inputs[0], *steps, graph_.values[result].type}, result).first->second;
+/// Returns whether every element of `value` came out of a Dequantize with these parameters.
+bool isQuantizedAlready(const Graph& graph, const pattern::Match& match, ValueId value, const PerTensor& params) {
+    std::set<ValueId> seen;
+    for (std::vector open{value}; !open.empty();) {
+        const Node* node = match.producer(open.back());
+        open.pop_back();
+        if (!node || !keepsQuantization(graph, *node)) {
+            if (quantizationOf(graph, node) != params) return false;
+            continue;
         }
-        return changes;
-    }
-
-    /// Swaps each with the view or Concat before it, so that it ends in the kernel that computes its input.
-    bool hoist() {
-        std::vector<Node> nodes;
-        std::map<ValueId, ValueId> replaced;
-        for (Node node : graph_.nodes) {
-            if (!node.inputs.empty() && replaced.contains(node.inputs[0])) {
-                if (!isA<ShapeOf>(node.op)) continue;
-                node.inputs[0] = replaced[node.inputs[0]];
-            }
-            const Node* reader = onlyMoves(node) ? soleReader(node.outputs[0]) : nullptr;
-            if (stepsOf(reader) &&
-                (!isA<Slice>(node.op) || computes(*reader, Function::Dequantize) || soleReader(node.inputs[0]))) {
-                for (ValueId& part : std::span(node.inputs).first(movedInputs(node))) {
-                    const ValueId converted =
-                        graph_.addValue({graph_.resultOf(*reader).type, graph_.values[part].shape});
-                    nodes.push_back({reader->names,
-                                     reader->op,
-                                     {std::exchange(part, converted), reader->inputs[1], reader->inputs[2]},
-                                     {converted}});
-                }
-                replaced.emplace(std::exchange(node.outputs[0], reader->outputs[0]), reader->outputs[0]);
-            }
-            nodes.push_back(std::move(node));
+        for (const ValueId input : std::span(node->inputs).first(movedInputs(*node))) {
+            if (seen.insert(input).second) open.push_back(input);
         }
-        graph_.nodes = std::move(nodes);
-        return !replaced.empty();
     }
+    return true;
+}
 
-    /// A round trip through int8 is one through uint8, with the zero point 128 higher.
-    bool makeUnsigned() {
-        std::vector<ValueId> changed;
-        for (Node& node : graph_.nodes) {
-            const std::optional<Steps> steps = stepsOf(&node);
-            const ValueId codes = node.outputs[0];
-            const auto isDequantize = [&](NodeId id) { return stepsOf(&graph_.nodes[id]).has_value(); };
-            if (!steps || graph_.values[codes].type != DataType::Int8 || uses_.isOutput(codes) ||
-                !std::ranges::all_of(uses_.consumers(codes), isDequantize))
-                continue;
-            std::get<Elementwise>(node.op).castTo = graph_.values[codes].type = DataType::UInt8;
-            changed.push_back(codes);
-            raiseZero(node);
-            for (const NodeId id : uses_.consumers(codes)) raiseZero(graph_.nodes[id]);
+/// Removes each round trip that changes nothing, and each Quantize or Dequantize that repeats another.
+bool dropRepeats(Graph& graph) {
+    using namespace pattern;
+    const Pattern x = any();
+    const Pattern quantized = call(Function::Quantize, {x}).shared();
+    const Pattern roundTrip = call(Function::Dequantize, {quantized});
+    const Pattern root = either({roundTrip, call(Function::Quantize, {}), call(Function::Dequantize, {})});
+    std::map<std::tuple<ValueId, PerTensor, DataType>, ValueId> seen;
+    return rewrite(graph, root, [&](Match& m) {
+        const std::optional<PerTensor> params = quantizationOf(graph, &m.node(root));
+        if (!params) return;
+        if (m.has(roundTrip) && quantizationOf(graph, &m.node(quantized)) == params &&
+            isQuantizedAlready(graph, m, m[x], *params))
+            return m.forward(m[x]);
+        const auto [first, isNew] = seen.try_emplace({m.node(root).inputs[0], *params, m.value(root).type}, m[root]);
+        if (!isNew) m.forward(first->second);
+    });
+}
+
+/// Turns each round trip through int8 into one through uint8, whose zero point is 128 higher.
+bool makeUnsigned(Graph& graph) {
+    using namespace pattern;
+    const Uses uses(graph);
+    const Pattern quantized = call(Function::Quantize, {});
+    const auto isDequantize = [&](NodeId id) { return quantizationOf(graph, &graph.nodes[id]).has_value(); };
+    const auto raiseZeroPoint = [&](NodeId id) {
+        const double zero = graph.values[graph.nodes[id].inputs[2]].constant->real(0) + 128;
+        graph.nodes[id].inputs[2] =
+            graph.addConstant(std::make_shared<const Tensor>(Tensor::ofReals(DataType::Float32, {}, {zero})));
+    };
+    std::vector<ValueId> changed;
+    rewrite(graph, quantized, [&](Match& m) {
+        const ValueId quants = m[quantized];
+        if (!quantizationOf(graph, &m.node(quantized)) || m.value(quantized).type != DataType::Int8 ||
+            uses.isOutput(quants) || !std::ranges::all_of(uses.consumers(quants), isDequantize))
+            return;
+        std::get<Elementwise>(graph.nodes[uses.producer(quants)].op).castTo = graph.values[quants].type =
+            DataType::UInt8;
+        raiseZeroPoint(uses.producer(quants));
+        std::ranges::for_each(uses.consumers(quants), raiseZeroPoint);
+        changed.push_back(quants);
+    });
+    graph.dropNames(changed);
+    return !changed.empty();
+}
+
+/// Swaps each Quantize or Dequantize with the view or Concat before it, so that it ends up in the kernel that computes
+/// its input. This moves nodes and redirects the view's ShapeOf readers, so it rebuilds the list of nodes.
+bool hoist(Graph& graph) {
+    const Uses uses(graph);
+    const auto soleReader = [&](ValueId value) -> const Node* {
+        std::vector<NodeId> readers = uses.consumers(value);
+        std::erase_if(readers, [&](NodeId id) { return isA<ShapeOf>(graph.nodes[id].op); });
+        return readers.size() == 1 && !uses.isOutput(value) ? &graph.nodes[readers[0]] : nullptr;
+    };
+    std::vector<Node> nodes;
+    std::map<ValueId, ValueId> replaced;
+    for (Node node : graph.nodes) {
+        if (!node.inputs.empty() && replaced.contains(node.inputs[0])) {
+            if (!isA<ShapeOf>(node.op)) continue;
+            node.inputs[0] = replaced[node.inputs[0]];
         }
-        graph_.dropNames(changed);
-        return !changed.empty();
-    }
-
-private:
-    const Node* producerOf(ValueId value) const {
-        return uses_.producer(value) == kNoNode ? nullptr : &graph_.nodes[uses_.producer(value)];
-    }
-
-    /// Of its elements.
-    const Node* soleReader(ValueId value) const {
-        std::vector<NodeId> readers = uses_.consumers(value);
-        std::erase_if(readers, [&](NodeId id) { return isA<ShapeOf>(graph_.nodes[id].op); });
-        return readers.size() == 1 && !uses_.isOutput(value) ? &graph_.nodes[readers[0]] : nullptr;
-    }
-
-    std::optional<Steps> stepsOf(const Node* node) const {
-        if (!node || !(computes(*node, Function::Quantize) || computes(*node, Function::Dequantize)))
-            return std::nullopt;
-        const Value& scale = graph_.values[node->inputs[1]];
-        const Value& zero = graph_.values[node->inputs[2]];
-        if (!scale.constant || !zero.constant || !scale.shape.empty() || !zero.shape.empty()) return std::nullopt;
-        const ValueId codes = computes(*node, Function::Quantize) ? node->outputs[0] : node->inputs[0];
-        const Steps steps{scale.constant->real(0), zero.constant->real(0), graph_.values[codes].type};
-        return std::isnormal(steps.scale) && steps.zero == std::rint(steps.zero) ? std::optional(steps) : std::nullopt;
-    }
-
-    /// The Quantize that a Dequantize undoes.
-    const Node* pairedWith(const Node& node) const {
-        const Node* before = computes(node, Function::Dequantize) ? producerOf(node.inputs[0]) : nullptr;
-        return before && stepsOf(before) == stepsOf(&node) ? before : nullptr;
-    }
-
-    /// Whether each of these floats is a whole number of steps already.
-    bool liesOn(ValueId value, const Steps& steps) const {
-        std::set<ValueId> seen;
-        for (std::vector open{value}; !open.empty();) {
-            const Node* node = producerOf(open.back());
-            open.pop_back();
-            if (!node || !keepsSteps(*node)) {
-                if (stepsOf(node) != steps) return false;
-                continue;
+        const Node* reader = onlyMoves(node) ? soleReader(node.outputs[0]) : nullptr;
+        if (quantizationOf(graph, reader) &&
+            (!isA<Slice>(node.op) || computes(*reader, Function::Dequantize) || soleReader(node.inputs[0]))) {
+            for (ValueId& part : std::span(node.inputs).first(movedInputs(node))) {
+                const ValueId converted = graph.addValue({graph.resultOf(*reader).type, graph.values[part].shape});
+                nodes.push_back({reader->names,
+                                 reader->op,
+                                 {std::exchange(part, converted), reader->inputs[1], reader->inputs[2]},
+                                 {converted}});
             }
-            for (const ValueId input : std::span(node->inputs).first(movedInputs(*node))) {
-                if (seen.insert(input).second) open.push_back(input);
-            }
+            replaced.emplace(std::exchange(node.outputs[0], reader->outputs[0]), reader->outputs[0]);
         }
-        return true;
+        nodes.push_back(std::move(node));
     }
-
-    /// Whether each element of its result is one of those that it moves, or zero.
-    bool keepsSteps(const Node& node) const {
-        const auto* pool = std::get_if<Pool>(&node.op);
-        const Constant fill = isA<Pad>(node.op) ? graph_.values[node.inputs[2]].constant : nullptr;
-        return onlyMoves(node) || (pool && pool->kind == Pool::Kind::Max) || (fill && fill->real(0) == 0);
-    }
-
-    void raiseZero(Node& node) {
-        const double zero = graph_.values[node.inputs[2]].constant->real(0) + 128;
-        node.inputs[2] =
-            graph_.addConstant(std::make_shared<const Tensor>(Tensor::ofReals(DataType::Float32, {}, {zero})));
-    }
-
-    Graph& graph_;
-    Uses uses_;
-};
+    graph.nodes = std::move(nodes);
+    return !replaced.empty();
+}
 
 }  // namespace
 
 void tidyQuantization(Graph& graph) {
-    // Each takes a pass over the graph, and moves a node past one view.
+    // Each hoist takes a pass over the graph, and moves a node past one view.
     int hoistsLeft = 256;
-    while (Rules(graph).dropRepeats() || Rules(graph).makeUnsigned() || (hoistsLeft-- > 0 && Rules(graph).hoist()))
-        removeDeadNodes(graph);
+    while (dropRepeats(graph) || makeUnsigned(graph) || (hoistsLeft-- > 0 && hoist(graph))) removeDeadNodes(graph);
 }
 
 }  // namespace minnow::impl

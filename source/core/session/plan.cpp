@@ -3,72 +3,70 @@
 #include <algorithm>
 
 #include "core/base/stopwatch.hpp"
-#include "core/session/host_work.hpp"
-#include "core/session/narrowing.hpp"
-#include "core/session/scheduler.hpp"
-#include "core/session/sizer.hpp"
+#include "core/schedule/fp16_use.hpp"
+#include "core/schedule/scheduler.hpp"
+#include "core/session/host_op.hpp"
+#include "core/session/size_computer.hpp"
 
 namespace minnow::impl {
 
 /// A segment at work: on a backend, or one node on the host.
 class Plan::Step {
 public:
-    Step(Plan& plan, const Segment& segment, const Uses& uses, const std::vector<Narrowing>& narrowing)
+    Step(Plan& plan, const Segment& segment, const Uses& uses, const std::vector<Fp16Use>& fp16Use)
         : plan_(plan),
           graph_(plan.graph_),
           backend_(segment.backend),
           first_(segment.nodes[0]),
-          sizer_(graph_, segment.nodes, plan.context_) {
+          sizes_(graph_, segment.nodes, plan.context_) {
         if (backend_) {
             std::vector<NodeId> nodes = segment.nodes;
             std::erase_if(nodes, [&](NodeId id) { return graph_.isShapeArithmetic(graph_.nodes[id]); });
-            Schedule schedule = makeSchedule({graph_, uses, nodes, plan.unfused_, narrowing, backend_->lanes(),
-                                              plan.context_.observer != nullptr, plan.growths_});
+            Schedule schedule = makeSchedule({graph_, uses, nodes, plan.unfused_, fp16Use, backend_->lanes(),
+                                              plan.context_.observer != nullptr, plan.kvCaches_});
             for (const Storage& storage : schedule.storages) {
                 if (storage.kind == Storage::Kind::Output) results_.push_back(storage.value);
             }
             executable_ = backend_->compile(std::move(schedule), plan.context_.bindings);
         } else {
             results_ = node().outputs;
-            host_ = HostWork::create(plan, node());
+            host_ = HostOp::create(plan, node());
         }
         for (const ValueId result : results_) plan.tensor(result).resize(plan.tensor(result).sizes());
     }
 
-    bool canResizeAhead() const { return !sizer_.needsData() && !isShapedByRunning(node().op); }
+    bool canResizeAhead() const { return !sizes_.needsData() && !isShapedByRunning(node().op); }
 
     void resize() {
-        if (!sizer_.isStale(plan_.tensors_)) return;
-        sizer_.update(plan_.tensors_);
+        if (!sizes_.isStale(plan_.tensors_)) return;
+        sizes_.update(plan_.tensors_);
         if (executable_) executable_->resize(plan_.context_.bindings, plan_.context_.memory);
         if (host_) about(node(), [&] { host_->resize(); });
-        sizer_.confirm();
+        sizes_.confirm();
     }
 
     void run() {
         resize();
-        Supervision supervision{plan_.context_.isCancelled, plan_.context_.isTimed};
-        supervision.stopIfCancelled();
+        RunControl control{plan_.context_.isCancelled, plan_.context_.isTimed};
+        control.stopIfCancelled();
         std::vector<KernelReport> reports;
         if (plan_.context_.onKernel) {
             report(reports);
-            supervision.onKernel = [&](size_t kernel, bool isDone) {
-                plan_.context_.onKernel(reports[kernel], isDone);
-            };
+            control.onKernel = [&](size_t kernel, bool isDone) { plan_.context_.onKernel(reports[kernel], isDone); };
         }
         if (executable_) {
-            executable_->run(plan_.tensors_, supervision);
+            executable_->run(plan_.tensors_, control);
         } else if (!graph_.isShapeArithmetic(node())) {
-            runOnHost(supervision);
+            runOnHost(control);
         }
         if (!plan_.context_.observer) return;
         for (const ValueId result : results_) plan_.context_.observer(graph_, result, plan_.tensor(result));
     }
 
-    void forgetSizes() { sizer_.forget(); }
+    void forgetSizes() { sizes_.forget(); }
 
     void trim() {
-        sizer_.forget();
+        sizes_.forget();
         if (executable_) executable_->trim();
         for (const auto& child : children()) child->trim();
     }
@@ -94,15 +92,15 @@ public:
 private:
     const Node& node() const { return graph_.nodes[first_]; }
 
-    void runOnHost(const Supervision& supervision) {
+    void runOnHost(const RunControl& control) {
         for (const ValueId input : node().inputs) plan_.tensor(input).fetch();
-        if (supervision.onKernel) supervision.onKernel(0, false);
-        supervision.stopIfCancelled();
+        if (control.onKernel) control.onKernel(0, false);
+        control.stopIfCancelled();
         std::optional<Stopwatch> watch;
-        if (supervision.isTimed && children().empty()) watch.emplace();
+        if (control.isTimed && children().empty()) watch.emplace();
         about(node(), [&] { host_->run(); });
         if (watch) seconds_ += watch->seconds();
-        if (supervision.onKernel) supervision.onKernel(0, true);
+        if (control.onKernel) control.onKernel(0, true);
     }
 
     std::span<const std::unique_ptr<Plan>> children() const {
@@ -129,10 +127,10 @@ private:
     const Graph& graph_;
     Backend* backend_;
     NodeId first_;
-    Sizer sizer_;
+    SizeComputer sizes_;
     std::vector<ValueId> results_;  ///< The host tensors that it needs room in.
     std::unique_ptr<Executable> executable_;
-    std::unique_ptr<HostWork> host_;
+    std::unique_ptr<HostOp> host_;
     double seconds_ = 0;
 };
 
@@ -154,10 +152,10 @@ void Plan::forEachStep(Each each) {
     }
 }
 
-Plan::Plan(const Graph& graph, PlanContext& context, std::span<const Growth> growths)
+Plan::Plan(const Graph& graph, PlanContext& context, std::span<const KvCache> kvCaches)
     : graph_(graph),
       context_(context),
-      growths_(growths),
+      kvCaches_(kvCaches),
       placement_(graph, context.backends, context.bindings),
       unfused_(graph.nodes.size(), !context.fuses) {
     tensors_.reserve(graph.values.size());
@@ -171,10 +169,10 @@ Plan::Plan(const Graph& graph, PlanContext& context, std::span<const Growth> gro
         tensor(output.value) = Tensor(value.type, Sizes(value.shape.size()));
         if (value.constant) tensor(output.value).assign(*value.constant);
     }
-    for (const Growth& growth : growths) {
-        tensor(growth.present) = Tensor(graph.values[growth.present].type);
+    for (const KvCache& kvCache : kvCaches) {
+        tensor(kvCache.present) = Tensor(graph.values[kvCache.present].type);
         const auto concat =
-            std::ranges::find(graph.nodes, growth.present, [](const Node& node) { return node.outputs[0]; });
+            std::ranges::find(graph.nodes, kvCache.present, [](const Node& node) { return node.outputs[0]; });
         unfused_[concat - graph.nodes.begin()] = true;
     }
 
@@ -185,12 +183,12 @@ Plan::~Plan() = default;
 
 void Plan::build() {
     const Uses uses(graph_);
-    const std::vector<Narrowing> narrowing = narrowingOfValues(graph_);
+    const std::vector<Fp16Use> fp16Use = fp16UseOfValues(graph_);
     steps_.clear();
     segments_ = placement_.segments(uses);
     for (const Segment& segment : segments_) {
         current_ = &segment.nodes;
-        steps_.push_back(std::make_unique<Step>(*this, segment, uses, narrowing));
+        steps_.push_back(std::make_unique<Step>(*this, segment, uses, fp16Use));
     }
     isBuilt_ = true;
     ++context_.placements;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/session/placement.hpp"
+#include "core/schedule/placement.hpp"
 #include "core/session/plan_context.hpp"
 
 namespace minnow::impl {
@@ -12,7 +12,7 @@ struct KernelReport {
     std::string reason;  ///< Why it is not on the first backend's own kernels, if it is not.
     bool fellBack = false;
     double seconds = 0;  ///< In all timed runs.
-    Load load{};
+    Workload load{};
     std::string_view op{};  ///< The primitive that it is built round. Empty for a transfer or a change of layout.
     std::string algorithm{};
 };
@@ -21,7 +21,7 @@ struct KernelReport {
 class Plan {
 public:
     /// All outlive the plan.
-    Plan(const Graph& graph, PlanContext& context, std::span<const Growth> growths = {});
+    Plan(const Graph& graph, PlanContext& context, std::span<const KvCache> kvCaches = {});
     ~Plan();
 
     const Graph& graph() const { return graph_; }
@@ -57,7 +57,7 @@ private:
 
     const Graph& graph_;
     PlanContext& context_;
-    std::span<const Growth> growths_;
+    std::span<const KvCache> kvCaches_;
     Placement placement_;
     std::vector<bool> unfused_;  ///< By node.
     bool isBuilt_ = false;

@@ -3,8 +3,8 @@
 #include <functional>
 #include <map>
 
-#include "core/reference/reference.hpp"
-#include "core/session/backend.hpp"
+#include "core/ops/reference/reference.hpp"
+#include "core/schedule/backend.hpp"
 #include "core/session/noise.hpp"
 
 namespace minnow::impl {

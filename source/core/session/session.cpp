@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/passes/passes.hpp"
-#include "core/session/hints.hpp"
+#include "core/schedule/hints.hpp"
 
 namespace minnow::impl {
 namespace {
@@ -61,12 +61,12 @@ void refuseFallbacks(const std::vector<KernelReport>& kernels) {
 }  // namespace
 
 Session::Session(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr<Backend>> backends,
-                 const SessionOptions& options)
+                 const SessionOptions& options, bool fuses)
     : options_(withModelsState(options, *graph)),
       graph_(withOutputs(std::move(graph), options_)),
       memory_{graph_->limits},
       backends_(std::move(backends)),
-      context_{memory_, pointersTo(backends_), {}, options.customOps, options.observer, options.fuses, graph_->limits} {
+      context_{memory_, pointersTo(backends_), {}, options.customOps, options.observer, fuses, graph_->limits} {
     context_.noise.restart(options.seed);
     compile();
     const auto isGuessed = [&](const Port& port) {
@@ -88,7 +88,7 @@ void Session::compile() {
     context_.bindings = hintsFor(*graph_, shapes);
     context_.isStrict = false;
     state_ = std::make_unique<State>(graph_, options_.states, context_);
-    plan_ = std::make_unique<Plan>(*graph_, context_, state_->growths());
+    plan_ = std::make_unique<Plan>(*graph_, context_, state_->kvCaches());
     if (options_.strict) refuseFallbacks(kernels());
     context_.isStrict = options_.strict && backends_.size() > 1;
     const Uses uses(*graph_);
@@ -105,7 +105,7 @@ void Session::compile() {
     }
     for (size_t i = 0; i < graph_->outputs.size(); ++i) {
         const ValueId value = graph_->outputs[i].value;
-        if (!taken.insert(value).second && state_->holderOf(value) == value) copies_[i] = plan_->output(i).expanded();
+        if (!taken.insert(value).second && state_->holderOf(value) == value) copies_[i] = plan_->output(i).denseCopy();
     }
     state_->reset(*plan_);
 }
@@ -188,7 +188,7 @@ Tensor& Session::tensorOfOutput(size_t index) {
 
 /// The app's memory is copied, since it may be gone before the link is.
 void Session::publish(size_t index, Tensor& link) {
-    const Tensor& result = tensorOfOutput(index).remote() ? tensorOfOutput(index) : output(index);
+    const Tensor& result = tensorOfOutput(index).deviceData() ? tensorOfOutput(index) : output(index);
     if (result.isBound()) return link.assign(result);
     link.borrow(result);
 }
@@ -218,7 +218,7 @@ void Session::bindOutput(size_t index, std::span<std::byte> memory) {
         plan_->forgetSizes();
     }
     // No run writes one that is constant, or follows from sizes.
-    const Tensor before = tensor.expanded();
+    const Tensor before = tensor.denseCopy();
     tensor.bind(memory);
     tensor.assign(before);
 }
@@ -236,7 +236,7 @@ void Session::follow(size_t input, Session& source, size_t output) {
     std::shared_ptr<Tensor>& link = source.targets_[output];
     if (!link) link = std::make_shared<Tensor>(type);
     source.publish(output, *link);
-    if (source.plan_->endsWith(from.value)) source.tensorOfOutput(output).letStayRemote();
+    if (source.plan_->endsWith(from.value)) source.tensorOfOutput(output).letStayOnDevice();
     sources_[input] = link;
 }
 

@@ -15,8 +15,7 @@ struct SessionOptions {
     InputShapes shapes;
     CustomOps customOps;
     Observer observer;
-    /// Without fusion each node has a kernel of its own, which is for tests and benchmarks.
-    bool fuses = true;
+
     /// The outputs and named tensors to compute, in place of the model's outputs, unless it is empty.
     std::vector<std::string> outputs{};
     /// Besides the model's own.
@@ -28,9 +27,10 @@ struct SessionOptions {
 /// A model with tensors of its own, ready to run on one thread at a time.
 class Session {
 public:
-    /// `backends` is in order of preference. With none, the reference kernels run everything.
+    /// `backends` is in order of preference. With none, the reference kernels run everything. Without `fuses`
+    /// each node has a kernel of its own, which the kernel benchmark and tests compare with.
     Session(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr<Backend>> backends,
-            const SessionOptions& options = {});
+            const SessionOptions& options = {}, bool fuses = true);
 
     /// Goes on with the same model, in which more of the inputs that have defaults can be given. All tensors keep their
     /// memory and their elements, but the inputs may change places.

@@ -20,7 +20,7 @@ int64_t sizeAfter(const std::string& symbol, int64_t now, const Dim& next, Bindi
 
 /// Its address stays, unless it outgrows its memory.
 void makeZeros(Tensor& tensor, const Sizes& sizes) {
-    tensor.setRemote(nullptr);
+    tensor.setDeviceData(nullptr);
     tensor.resize(sizes);
     std::memset(tensor.data(), 0, tensor.bytes());
 }
@@ -84,11 +84,11 @@ State::State(std::shared_ptr<const Graph>& graph, const StatePairs& pairs, PlanC
         }
         const bool isShared = std::ranges::count(pairs, output, &StatePairs::value_type::second) > 1;
         if (const auto axis = axisOfGrowth(*graph, uses, pair.input, next, context); axis && !isShared) {
-            const std::string capacity = formatted("?capacity{}", growths_.size());
+            const std::string capacity = formatted("?capacity{}", kvCaches_.size());
             context.bindings[capacity] = after.shape[*axis].evaluate(context.bindings);
             TensorType store{before.type, before.shape};
             store.shape[*axis] = Dim::symbol(capacity);
-            pair.growth = growths_.emplace_back(Growth{pair.input, next, extended->addValue(store), *axis});
+            pair.kvCache = kvCaches_.emplace_back(KvCache{pair.input, next, extended->addValue(store), *axis});
         }
         pairs_.push_back(std::move(pair));
     }
@@ -101,15 +101,15 @@ bool State::isFresh(ValueId input) const {
 }
 
 ValueId State::holderOf(ValueId value) const {
-    const auto growth = std::ranges::find(growths_, value, &Growth::present);
-    return growth == growths_.end() ? value : growth->past;
+    const auto kvCache = std::ranges::find(kvCaches_, value, &KvCache::present);
+    return kvCache == kvCaches_.end() ? value : kvCache->past;
 }
 
 std::vector<std::string> State::warnings(const Plan& plan) const {
     std::vector<std::string> copied;
     std::vector<std::string> downloaded;
     for (const Pair& pair : pairs_) {
-        if (pair.growth) continue;
+        if (pair.kvCache) continue;
         if (pair.grows) copied.push_back(pair.port->name);
         if (plan.context().backends.size() > 1 && !plan.endsWith(pair.output)) downloaded.push_back(pair.port->name);
     }
@@ -135,21 +135,21 @@ void State::reset(Plan& plan) {
         } else {
             plan.tensor(pair.input).assign(*first->second.value);
         }
-        pair.isInStore = false;
-        if (pair.growth) plan.tensor(pair.growth->store) = Tensor();
-        if (!pair.growth && plan.endsWith(pair.output)) plan.tensor(pair.output).letStayRemote();
+        pair.isInBuffer = false;
+        if (pair.kvCache) plan.tensor(pair.kvCache->store) = Tensor();
+        if (!pair.kvCache && plan.endsWith(pair.output)) plan.tensor(pair.output).letStayOnDevice();
     }
 }
 
 void State::expose(Plan& plan, ValueId input) {
     Pair& pair = *std::ranges::find(pairs_, input, &Pair::input);
-    if (!pair.isInStore) return;
+    if (!pair.isInBuffer) return;
     Tensor& past = plan.tensor(input);
-    Tensor& store = plan.tensor(pair.growth->store);
+    Tensor& store = plan.tensor(pair.kvCache->store);
     store.fetch();
     past.resize(past.sizes());
-    copyStart(store, past, pair.growth->axis, past.sizes()[pair.growth->axis]);
-    pair.isInStore = false;
+    copyStart(store, past, pair.kvCache->axis, past.sizes()[pair.kvCache->axis]);
+    pair.isInBuffer = false;
 }
 
 void State::keepSizes(ValueId input) { std::ranges::find(pairs_, input, &Pair::input)->isFresh = false; }
@@ -174,25 +174,25 @@ void State::prepare(Plan& plan, Bindings& named) {
         if (sizes != plan.tensor(pair.input).sizes()) makeZeros(plan.tensor(pair.input), sizes);
     }
     for (Pair& pair : pairs_) {
-        if (pair.growth) makeRoom(plan, pair, named);
+        if (pair.kvCache) makeRoom(plan, pair, named);
     }
 }
 
 /// A store doubles, so that a long run of tokens copies each only twice on average.
 void State::makeRoom(Plan& plan, Pair& pair, const Bindings& named) {
     constexpr int64_t kLeast = 32;
-    const auto [past, present, id, axis] = *pair.growth;
+    const auto [past, present, id, axis] = *pair.kvCache;
     const int64_t needed = plan.graph().values[present].shape[axis].evaluate(named);
     Tensor& store = plan.tensor(id);
-    pair.isInStore = pair.isInStore && !pair.isFresh;
-    if (pair.isInStore && needed <= store.sizes()[axis]) return;
+    pair.isInBuffer = pair.isInBuffer && !pair.isFresh;
+    if (pair.isInBuffer && needed <= store.sizes()[axis]) return;
     Sizes sizes = plan.tensor(past).sizes();
     const int64_t length = std::exchange(sizes[axis], std::max(2 * needed, kLeast));
     Tensor larger(plan.tensor(past).type(), sizes);
-    if (pair.isInStore) store.fetch();
-    copyStart(pair.isInStore ? store : plan.tensor(past), larger, axis, length);
+    if (pair.isInBuffer) store.fetch();
+    copyStart(pair.isInBuffer ? store : plan.tensor(past), larger, axis, length);
     store = std::move(larger);
-    pair.isInStore = true;
+    pair.isInBuffer = true;
     plan.context().bindings[*plan.graph().values[id].shape[axis].symbolName()] = sizes[axis];
     plan.forgetSizes();
 }
@@ -215,11 +215,11 @@ bool State::handOn(Plan& plan) {
             changes = true;
         }
         pair.isFresh = false;
-        if (pair.growth) {
+        if (pair.kvCache) {
             input.setSizes(next.sizes());
-        } else if (next.remote()) {
+        } else if (next.deviceData()) {
             input.resize(next.sizes());
-            input.setRemote(next.remote());
+            input.setDeviceData(next.deviceData());
         } else {
             input.assign(next);
         }

@@ -6,14 +6,14 @@
 
 namespace minnow::impl {
 
-/// What a session hands from one run to the next. Where the output is the input and more, both are a Growth. Any other
+/// What a session hands from one run to the next. Where the output is the input and more, both are a KvCache. Any other
 /// is copied, on the device if the plan ends there.
 class State {
 public:
     /// Replaces the graph with one that has the stores, and hints at their sizes.
     State(std::shared_ptr<const Graph>& graph, const StatePairs& pairs, PlanContext& context);
 
-    std::span<const Growth> growths() const { return growths_; }
+    std::span<const KvCache> kvCaches() const { return kvCaches_; }
     bool holds(ValueId input) const { return std::ranges::count(pairs_, input, &Pair::input) > 0; }
     /// Whether the input has yet to take its sizes from the others.
     bool isFresh(ValueId input) const;
@@ -39,16 +39,16 @@ private:
         ValueId output;
         Sizes first;  ///< Where no other input gives a size.
         bool grows = false;
-        std::optional<Growth> growth{};
+        std::optional<KvCache> kvCache{};
         bool isFresh = true;
-        bool isInStore = false;  ///< Then the input's tensor has only its sizes.
+        bool isInBuffer = false;  ///< Then the input's tensor has only its sizes.
         Tensor spare{};
     };
 
     static void makeRoom(Plan& plan, Pair& pair, const Bindings& named);
 
     std::vector<Pair> pairs_;
-    std::vector<Growth> growths_;
+    std::vector<KvCache> kvCaches_;
 };
 
 }  // namespace minnow::impl

@@ -31,7 +31,7 @@ Var dropAxes(Var x, Var axes) {
 Var insertAxes(Var x, Var axes) {
     if (axes.constant()) return unsqueeze(x, axes.constant()->integers());
     const Var kept = unnamed(axes, x.rank() + axes.shape()[0].number());
-    return reshape(x, {gather(concat({x.integers({1}), x.sizes()}), 0, {add(Cumulate{}, {kept}) * kept})});
+    return reshape(x, {gather(concat({x.integers({1}), x.sizes()}), 0, {add(Scan{}, {kept}) * kept})});
 }
 
 // Axes that are known only in the run are reduced one by one.

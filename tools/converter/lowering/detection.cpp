@@ -31,7 +31,7 @@ Var overlapsWith(Var low, Var high, Var index) {
 
 Var suppressBoxes(Var boxes, Var scores, Var most, Var overlap, Var least) {
     const Var rows =
-        add(SuppressBoxes{}, {unsqueeze(boxes, {0}), unsqueeze(scores, {0}), toInteger(most), overlap, least});
+        add(NonMaxSuppression{}, {unsqueeze(boxes, {0}), unsqueeze(scores, {0}), toInteger(most), overlap, least});
     return slice(rows, 1, 1, 3);
 }
 

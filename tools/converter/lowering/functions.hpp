@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "converter/var.hpp"
+#include "converter/lowering/composite.hpp"
 
 // Pointwise functions, in terms of those that are primitive.
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "converter/var.hpp"
+#include "converter/lowering/composite.hpp"
 
 // GGUF's block formats for quantized weights. Each becomes integer codes with a scale for each group, and in some
 // formats an offset, so constant weights without offsets stay packed.

@@ -42,7 +42,7 @@ Var argReduce(Var x, int64_t axis, bool largest) { return squeeze(add(ArgReduce{
 
 Var cumulativeSum(Var x, int64_t axis, bool exclusive, bool backwards) {
     const auto inOrder = [&](Var y) { return backwards ? flip(y, axis) : y; };
-    return inOrder(add(Cumulate{x.axis(axis), false, exclusive}, {inOrder(x)}));
+    return inOrder(add(Scan{x.axis(axis), false, exclusive}, {inOrder(x)}));
 }
 
 Var reverseSequences(Var x, Var lengths, int64_t timeAxis, int64_t batchAxis) {

@@ -1,7 +1,7 @@
 #include "converter/lowering/quantization.hpp"
 
 #include "core/base/error.hpp"
-#include "core/graph/packing.hpp"
+#include "core/tensor/quantized_weights.hpp"
 
 namespace minnow::impl::converter {
 namespace {
@@ -22,16 +22,16 @@ Var convert(const Elementwise& op, Var x, const Scaling& scaling) {
     return isFloat(x.type()) ? (x - zero) * scale : add(op, {x, scale, zero});
 }
 
-/// The same for a Packing, which keeps its type.
-Constant packed(const Tensor& values, const Scaling& scaling, Var codes) {
+/// The same for a QuantizedWeights, which keeps its type.
+Constant packed(const Tensor& values, const Scaling& scaling, Var quants) {
     Sizes sizes = values.sizes();
     if (values.count() == 1 || (scaling.block == 0 && sizes.size() == 1)) {
-        sizes.assign(codes.rank(), 1);
-        if (values.count() != 1) sizes[codes.axis(scaling.axis)] = values.count();
+        sizes.assign(quants.rank(), 1);
+        if (values.count() != 1) sizes[quants.axis(scaling.axis)] = values.count();
     }
-    const Packing* packing = values.packing();
-    if (packing && (packing->scales || packing->isTransposed)) return packed(values.expanded(), scaling, codes);
-    const Tensor& stored = packing ? *packing->codes : values;
+    const QuantizedWeights* quantized = values.quantized();
+    if (quantized && (quantized->scales || quantized->isTransposed)) return packed(values.denseCopy(), scaling, quants);
+    const Tensor& stored = quantized ? *quantized->quants : values;
     return std::make_shared<const Tensor>(stored.seenAs(stored.type(), sizes));
 }
 
@@ -41,17 +41,17 @@ Var quantize(Var x, const Scaling& scaling, DataType type) {
     return convert({Function::Quantize, type}, cast(x, DataType::Float32), scaling);
 }
 
-Var dequantize(Var codes, const Scaling& scaling) {
+Var dequantize(Var quants, const Scaling& scaling) {
     const auto& [scale, zero, axis, block] = scaling;
-    const bool isPacked = Packing::isCode(codes.type()) && codes.constant() && scale.constant() &&
+    const bool isPacked = QuantizedWeights::isQuantType(quants.type()) && quants.constant() && scale.constant() &&
                           scale.type() == DataType::Float32 && block >= 0 &&
-                          (!zero || (zero->constant() && zero->type() == codes.type() &&
+                          (!zero || (zero->constant() && zero->type() == quants.type() &&
                                      (zero->constant()->count() == 1 || zero->shape() == scale.shape())));
-    if (!isPacked) return convert({Function::Dequantize}, codes, scaling);
-    const Packing packing{codes.constant(), packed(*scale.constant(), scaling, codes),
-                          zero ? packed(*zero->constant(), scaling, codes) : nullptr, block > 0 ? codes.axis(axis) : 0,
-                          std::max<int64_t>(block, 1)};
-    return {codes.builder(), codes.builder().constant(Tensor::packed(packing))};
+    if (!isPacked) return convert({Function::Dequantize}, quants, scaling);
+    const QuantizedWeights quantized{quants.constant(), packed(*scale.constant(), scaling, quants),
+                                     zero ? packed(*zero->constant(), scaling, quants) : nullptr,
+                                     block > 0 ? quants.axis(axis) : 0, std::max<int64_t>(block, 1)};
+    return {quants.builder(), quants.builder().constant(Tensor::ofQuantized(quantized))};
 }
 
 }  // namespace minnow::impl::converter

@@ -16,6 +16,6 @@ struct Scaling {
 /// Rounds ties to even, and stops at the ends of the type.
 Var quantize(Var x, const Scaling& scaling, DataType type);
 /// As float32. Constant codes of 8 or 4 bits stay packed.
-Var dequantize(Var codes, const Scaling& scaling);
+Var dequantize(Var quants, const Scaling& scaling);
 
 }  // namespace minnow::impl::converter

@@ -35,7 +35,7 @@ Var randomNormal(Var shape, std::optional<uint64_t> seed) {
 
 Var multinomial(Var logits, Var count, DataType type, std::optional<uint64_t> seed) {
     const Var shares = softmax(cast(logits, DataType::Float32), 1);
-    const Var bounds = unsqueeze(slice(add(Cumulate{1}, {shares}), 1, 0, -1), {1});
+    const Var bounds = unsqueeze(slice(add(Scan{1}, {shares}), 1, 0, -1), {1});
     const Var draws = randomUniform(concat({logits.size(0), count, logits.integers({1})}), seed);
     return sum(cast(bounds < draws, type), {2}, false);
 }

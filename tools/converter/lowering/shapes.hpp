@@ -1,6 +1,6 @@
 #pragma once
 
-#include "converter/var.hpp"
+#include "converter/lowering/composite.hpp"
 
 namespace minnow::impl::converter {
 

@@ -140,7 +140,7 @@ Graph importModel(std::string_view file, const std::filesystem::path& path, cons
 
     std::vector<Input> inputs = inputsOf(*net, options);
     for (bool looksForPins = std::ssize(inputs) <= kMostBatches;;) {
-        GraphBuilder builder(GraphBuilder::Weights::KeepNarrow, options.limits);
+        GraphBuilder builder(GraphBuilder::Weights::KeepQuantized, options.limits);
         builder.addFile(file.size());
         Model model{
             *net,

@@ -6,7 +6,7 @@
 
 #include "converter/lowering/quantization.hpp"
 #include "converter/raw_data.hpp"
-#include "core/graph/probing.hpp"
+#include "core/graph/tolerance.hpp"
 
 namespace minnow::impl::mnn {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "converter/external_files.hpp"
 #include "converter/flat_tables.hpp"
-#include "converter/var.hpp"
+#include "converter/lowering/composite.hpp"
 #include "mnn_generated.h"
 
 namespace minnow::impl::mnn {

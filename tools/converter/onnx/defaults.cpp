@@ -44,7 +44,7 @@ void listWork(const Graph& graph, std::multiset<std::string>& work) {
         const auto* elementwise = std::get_if<Elementwise>(&node.op);
         std::string entry(elementwise ? infoOf(elementwise->function).name : nameOf(node.op));
         for (const ValueId input : node.inputs) {
-            if (const Constant& tensor = graph.values[input].constant; tensor && tensor->packing())
+            if (const Constant& tensor = graph.values[input].constant; tensor && tensor->quantized())
                 entry += formatted(" {}", bitsOf(tensor->parts()[0]->type()));
         }
         work.insert(entry);

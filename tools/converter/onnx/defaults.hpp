@@ -3,7 +3,7 @@
 #include <functional>
 #include <set>
 
-#include "converter/var.hpp"
+#include "converter/lowering/composite.hpp"
 
 // From IR version 4 on, an initializer that is also listed as an input is only that input's default. The file keeps the
 // input, and loading makes it a constant for the sessions that do not give it.

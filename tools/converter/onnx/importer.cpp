@@ -10,7 +10,7 @@
 #include "converter/onnx/small_types.hpp"
 #include "converter/onnx/tensors.hpp"
 #include "converter/size_ties.hpp"
-#include "core/graph/size_names.hpp"
+#include "core/tensor/size_names.hpp"
 #include "onnx.pb.h"
 
 namespace minnow::impl::onnx {
@@ -120,7 +120,7 @@ Items withDeclaredTypes(const GraphProto& graph, Items outputs) {
 
 Graph lowerModel(const ModelProto& proto, size_t fileBytes, const std::filesystem::path& path, const Options& options,
                  SizeSymbols symbols, const Names& defaults = {}) {
-    GraphBuilder builder(GraphBuilder::Weights::KeepNarrow, options.limits);
+    GraphBuilder builder(GraphBuilder::Weights::KeepQuantized, options.limits);
     builder.addFile(fileBytes);
     ModelState model{{path, options.output, &builder}, options.allowCustomOps};
     model.defaults = defaults;

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "converter/options.hpp"
-#include "core/format/bytes.hpp"
+#include "core/base/os/mapping.hpp"
 #include "core/graph/graph.hpp"
 
 namespace minnow::impl::onnx {

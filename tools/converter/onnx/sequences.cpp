@@ -82,7 +82,7 @@ Item stackOfSlices(Var x) {
 
 Item stackOfRuns(Var x, int64_t axis, Var lengths) {
     axis = x.axis(axis);
-    const Var starts = unsqueeze(add(Cumulate{0, false, true}, {lengths}), {1});
+    const Var starts = unsqueeze(add(Scan{0, false, true}, {lengths}), {1});
     const Var steps = iota(maximum(largest(lengths, {0}), 0));
     const Var counts = unsqueeze(lengths, {1});
     Item stack = stackOfSlices(moveAxis(gather(x, axis, {select(steps < counts, starts + steps, 0)}), axis, 0));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "converter/var.hpp"
+#include "converter/lowering/composite.hpp"
 
 // ONNX's floats of 8, 6 and 4 bits, and its 2-bit integers. The runtime has none of them: a wider type holds their
 // values, which are rounded where a node makes them.

@@ -6,7 +6,7 @@
 #include "converter/onnx/small_types.hpp"
 #include "converter/raw_data.hpp"
 #include "core/base/integers.hpp"
-#include "core/format/bytes.hpp"
+#include "core/base/os/mapping.hpp"
 #include "onnx.pb.h"
 
 namespace minnow::impl::onnx {

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "converter/external_files.hpp"
-#include "core/graph/tensor.hpp"
+#include "core/tensor/tensor.hpp"
 
 namespace minnow::impl::onnx {
 

@@ -65,7 +65,7 @@ Graph importModel(std::string_view file, const Options& options) {
     const wire::Signature& signature = chooseSignature(*root, options);
     std::map<int64_t, int64_t> counts;
     countNodes(*root, signature.subgraph(), options.limits, counts);
-    GraphBuilder builder(GraphBuilder::Weights::KeepNarrow, options.limits);
+    GraphBuilder builder(GraphBuilder::Weights::KeepQuantized, options.limits);
     builder.addFile(file.size());
     Model model{*root, file, options, Variables(*root, signature.subgraph(), builder, options.exposesState)};
     Scope scope(model, signature.subgraph(), builder);

@@ -72,11 +72,11 @@ Scaling blockwiseParams(Scope& scope, Var codes, const wire::Blocks& blocks) {
         cast(codes.constant(grid.spread(scales, scaleType)), DataType::Float32), {}, grid.axis(), grid.block()};
     if (blocks.zero_points() < 0) return params;
     const Tensor zeros = scope.data(blocks.zero_points());
-    const auto isCode = [type = codes.type()](double zero) {
+    const auto isQuantType = [type = codes.type()](double zero) {
         return bitsOf(type) <= 8 && zero == std::rint(zero) && zero >= static_cast<double>(lowestOf(type)) &&
                zero <= static_cast<double>(highestOf(type));
     };
-    const DataType zeroType = std::ranges::all_of(zeros.reals(), isCode) ? codes.type() : DataType::Float32;
+    const DataType zeroType = std::ranges::all_of(zeros.reals(), isQuantType) ? codes.type() : DataType::Float32;
     params.zero = codes.constant(grid.spread(zeros, zeroType));
     return params;
 }

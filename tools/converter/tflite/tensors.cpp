@@ -2,7 +2,7 @@
 
 #include "converter/raw_data.hpp"
 #include "core/base/integers.hpp"
-#include "core/graph/layout.hpp"
+#include "core/tensor/layout.hpp"
 
 namespace minnow::impl::tflite {
 namespace {

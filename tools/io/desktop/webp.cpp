@@ -2,7 +2,7 @@
 #include <webp/decode.h>
 #include <webp/demux.h>
 
-#include "core/format/bytes.hpp"
+#include "core/base/os/mapping.hpp"
 #include "io/desktop/decoders.hpp"
 
 namespace minnow::impl::io {

@@ -1,5 +1,5 @@
 #include "backend/cpu/simd/entries.hpp"
-#include "core/ops/built.hpp"
+#include "core/ops/op_selection.hpp"
 
 #define MINNOW_QUOTE(name) #name
 #define MINNOW_NAME_OF(name) MINNOW_QUOTE(name)
@@ -16,14 +16,14 @@ const Microkernels kMicrokernels{MINNOW_NAME_OF(MINNOW_ISA),
                                  map,
                                  copy,
                                  fold,
-                                 toPoints,
-                                 fromPoints,
+                                 transformInput,
+                                 transformOutput,
                                  spin,
-                                 kHasPackedWeights ? expand : nullptr,
-                                 kHasPackedWeights ? toFactors : nullptr,
-                                 kHasPackedWeights ? multiplyPacked : nullptr,
+                                 kHasQuantizedWeights ? expand : nullptr,
+                                 kHasQuantizedWeights ? prescaleRow : nullptr,
+                                 kHasQuantizedWeights ? quantizedGemv : nullptr,
                                  convertImage,
-                                 &kByteKernels,
-                                 kHasIntegerKernels ? &kIntegers : nullptr};
+                                 &kInt8Kernels,
+                                 kHasInt8Kernels ? &kInt8DotKernels : nullptr};
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

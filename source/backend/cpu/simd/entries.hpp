@@ -13,14 +13,15 @@ void sumPool(const WindowRow& row);
 void map(Function function, const MapBlock& block);
 void copy(const MapBlock& block);
 void fold(Function function, const FoldBlock& block);
-uint64_t toPoints(const TileRun& run, const TileInput& input);
-void fromPoints(const TileRun& run, const TileOutput& output);
+uint64_t transformInput(const TileRun& run, const TileInput& input);
+void transformOutput(const TileRun& run, const TileOutput& output);
 double spin(int64_t rounds);
-void expand(const PackedPanel& panel, int64_t first, int64_t end, float* to);
-void toFactors(const PackedPanel& panel, const float* row, int64_t depth, float* to);
-void multiplyPacked(const PackedPanel& panel, const GemmBlock& block);
+void expand(const QuantizedPanel& panel, int64_t first, int64_t end, float* to);
+void prescaleRow(const QuantizedPanel& panel, const float* row, int64_t depth, float* to);
+void quantizedGemv(const QuantizedPanel& panel, const GemmBlock& block);
 void convertImage(const ImageJob& job);
-extern const ByteKernels kByteKernels;
-extern const Integers kIntegers;  // NOLINT(readability-redundant-declaration): only for some instruction sets
+extern const Int8Kernels kInt8Kernels;
+extern const Int8DotKernels
+    kInt8DotKernels;  // NOLINT(readability-redundant-declaration): only for some instruction sets
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

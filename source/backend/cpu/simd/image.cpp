@@ -1,5 +1,5 @@
 #include "backend/cpu/image_job.hpp"
-#include "backend/cpu/simd/bytes.hpp"
+#include "backend/cpu/simd/int8_vec.hpp"
 
 // A row goes in blocks, each through a few short loops whose values stay in the first-level cache.
 

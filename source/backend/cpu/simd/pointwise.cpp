@@ -1,6 +1,6 @@
 #include "backend/cpu/simd/entries.hpp"
 #include "backend/cpu/simd/maths.hpp"
-#include "core/ops/built.hpp"
+#include "core/ops/op_selection.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {

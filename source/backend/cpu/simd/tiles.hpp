@@ -51,21 +51,21 @@ MINNOW_INLINE void storeTile(const GemmBlock& block, int64_t firstRow, Last last
     const auto add = [&](const float* from, int64_t stride) MINNOW_LAMBDA {
         each([&](int r, int v, auto lanes) MINNOW_LAMBDA { sums[r][v] += lanes.load(from + r * stride + v * kLanes); });
     };
-    const Tail tail = block.tail;  // A copy, which no store can alias.
+    const PostOps postOps = block.postOps;  // A copy, which no store can alias.
     const int64_t yStride = block.yStride;
     float* y = block.y + firstRow * yStride;
     if (block.accumulate) add(y, yStride);
-    if (tail.bias) add(tail.bias, 0);
-    if (tail.residual) add(tail.residual + firstRow * tail.residualStride, tail.residualStride);
-    if (tail.slopes) {
+    if (postOps.bias) add(postOps.bias, 0);
+    if (postOps.residual) add(postOps.residual + firstRow * postOps.residualStride, postOps.residualStride);
+    if (postOps.slopes) {
         each([&](int r, int v, auto lanes) MINNOW_LAMBDA {
-            sums[r][v] = sloped(sums[r][v], tail.slopes + v * kLanes * tail.slopeStep, tail.slopeStep, lanes);
+            sums[r][v] = sloped(sums[r][v], postOps.slopes + v * kLanes * postOps.slopeStep, postOps.slopeStep, lanes);
         });
     }
-    if (tail.low != -__builtin_inff())
-        each([&](int r, int v, auto) MINNOW_LAMBDA { sums[r][v] = atLeast(sums[r][v], splat(tail.low)); });
-    if (tail.high != __builtin_inff())
-        each([&](int r, int v, auto) MINNOW_LAMBDA { sums[r][v] = atMost(sums[r][v], splat(tail.high)); });
+    if (postOps.low != -__builtin_inff())
+        each([&](int r, int v, auto) MINNOW_LAMBDA { sums[r][v] = atLeast(sums[r][v], splat(postOps.low)); });
+    if (postOps.high != __builtin_inff())
+        each([&](int r, int v, auto) MINNOW_LAMBDA { sums[r][v] = atMost(sums[r][v], splat(postOps.high)); });
     each([&](int r, int v, auto lanes) MINNOW_LAMBDA { lanes.store(y + r * yStride + v * kLanes, sums[r][v]); });
 }
 
@@ -82,8 +82,8 @@ MINNOW_INLINE void prefetchTile(const float* first, int64_t stride) {
 template <class Math, int Rows, int Vectors, class Last>
 MINNOW_INLINE void tile(const GemmBlock& block, int64_t firstRow, Last last, Prefetch& prefetch) {
     prefetchTile<Rows, Vectors>(block.y + firstRow * block.yStride, block.yStride);
-    if (const Tail& tail = block.tail; tail.residual)
-        prefetchTile<Rows, Vectors>(tail.residual + firstRow * tail.residualStride, tail.residualStride);
+    if (const PostOps& postOps = block.postOps; postOps.residual)
+        prefetchTile<Rows, Vectors>(postOps.residual + firstRow * postOps.residualStride, postOps.residualStride);
     // A small tile keeps several sets of sums, so that no step waits for the last.
     constexpr int kSets = Rows * Vectors <= 4 ? 2 : 1;
     typename Math::Sum sums[kSets][Rows][Vectors] = {};

@@ -153,19 +153,19 @@ MINNOW_INLINE Floats sloped(Floats x, const float* slopes, int64_t step, auto la
     return x < 0 ? x * (step == 0 ? splat(*slopes) : lanes.load(slopes)) : x;
 }
 
-/// A Tail's work on the vectors of one column.
+/// A PostOps's work on the vectors of one column.
 template <class L>
-class ColumnTail {
+class ColumnPostOps {
 public:
-    MINNOW_INLINE ColumnTail(const Tail& tail, int64_t column, L lanes)
+    MINNOW_INLINE ColumnPostOps(const PostOps& postOps, int64_t column, L lanes)
         : lanes_(lanes),
-          bias_(tail.bias ? lanes.load(tail.bias + column) : splat(-0.0F)),
-          low_(splat(tail.low)),
-          high_(splat(tail.high)),
-          residual_(tail.residual ? tail.residual + column : nullptr),
-          residualStride_(tail.residualStride),
-          slopes_(tail.slopes ? tail.slopes + column * tail.slopeStep : nullptr),
-          slopeStep_(tail.slopeStep) {}
+          bias_(postOps.bias ? lanes.load(postOps.bias + column) : splat(-0.0F)),
+          low_(splat(postOps.low)),
+          high_(splat(postOps.high)),
+          residual_(postOps.residual ? postOps.residual + column : nullptr),
+          residualStride_(postOps.residualStride),
+          slopes_(postOps.slopes ? postOps.slopes + column * postOps.slopeStep : nullptr),
+          slopeStep_(postOps.slopeStep) {}
 
     MINNOW_INLINE Floats operator()(Floats sum, int64_t row) const {
         sum += bias_;

@@ -158,7 +158,7 @@ void tilesFromPoints(const TileRun run, const TileOutput output) {
                                    [&](int i, int j, Floats value) MINNOW_LAMBDA {
                                        if (i >= output.rows || left + j >= output.pixels) return;
                                        lanes.store(output.y[i] + (left + j) * output.pixelStride + channel,
-                                                   ColumnTail(output.tails[i], channel, lanes)(value, left + j));
+                                                   ColumnPostOps(output.postOps[i], channel, lanes)(value, left + j));
                                    });
         });
     }
@@ -166,11 +166,11 @@ void tilesFromPoints(const TileRun run, const TileOutput output) {
 
 }  // namespace
 
-uint64_t toPoints(const TileRun& run, const TileInput& input) {
+uint64_t transformInput(const TileRun& run, const TileInput& input) {
     return (run.size == 2 ? tilesToPoints<2> : tilesToPoints<4>)(run, input);
 }
 
-void fromPoints(const TileRun& run, const TileOutput& output) {
+void transformOutput(const TileRun& run, const TileOutput& output) {
     (run.size == 2 ? tilesFromPoints<2> : tilesFromPoints<4>)(run, output);
 }
 

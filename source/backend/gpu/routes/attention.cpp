@@ -1,8 +1,8 @@
 #include <bit>
 #include <cmath>
 
-#include "backend/gpu/kernels/cost.hpp"
 #include "backend/gpu/routes/routes.hpp"
+#include "backend/gpu/tuning/cost.hpp"
 #include "embedded/attention_kernel.hpp"
 
 namespace minnow::impl::gpu {
@@ -18,11 +18,11 @@ struct Attention {
 };
 
 struct Softmax {
-    Placed x;
+    TensorView x;
     bool dropsNan;
 };
 
-/// If the members, which matchRows() found to go row by row, are a softmax along the last axis.
+/// If the members, which matchRowReductions() found to go row by row, are a softmax along the last axis.
 std::optional<Softmax> asSoftmax(const Members& members) {
     if (members.size() != 4) return std::nullopt;
     const std::vector<const Region*> all(members.begin(), members.end());
@@ -30,10 +30,10 @@ std::optional<Softmax> asSoftmax(const Members& members) {
         const auto* op = std::get_if<Reduce>(&region->op);
         return op && op->kind == kind && region->inputs[0].prologue.steps.empty() && region->epilogue.steps.empty();
     };
-    const auto reads = [](const Placed& tensor, const Region* writer) {
+    const auto reads = [](const TensorView& tensor, const Region* writer) {
         return tensor.storage == writer->output.storage;
     };
-    const Placed& x = all[0]->inputs[0];
+    const TensorView& x = all[0]->inputs[0];
     const std::string tail = all[3]->epilogue.text();
     const bool dropsNan = tail == "div(x, o0) equal(s0, s0) not(s1) select(s2, 0, s0)";
     const bool fits = isBare(all[0], Reduce::Kind::Max) && isA<Elementwise>(all[1]->op) &&
@@ -88,7 +88,7 @@ std::vector<Variant> variantsOf(const Dim& batches, const Shape& shape, const Di
     return variants;
 }
 
-Design design(Generator& generator, const Hints& hints, const Attention& attention) {
+KernelSpec specify(Generator& generator, const Hints& hints, const Attention& attention) {
     const Shape& shape = generator.region().output.layout.shape;
     const auto last = std::ssize(shape) - 1;
     const auto matrices = [&](int64_t down, int64_t across) {
@@ -120,29 +120,29 @@ Design design(Generator& generator, const Hints& hints, const Attention& attenti
 
 }  // namespace
 
-Choice matchAttention(const Flow& flow, const Region& last, const Hints& hints) {
-    const auto isProduct = [](const Region* region) {
+RouteChoice matchAttention(const Dataflow& flow, const Region& last, const Hints& hints) {
+    const auto isGemm = [](const Region* region) {
         return region && isA<MatMul>(region->op) && region->type == DataType::Float32;
     };
-    const Region* shares = isProduct(&last) ? flow.feederOf(last.inputs[0]) : nullptr;
+    const Region* shares = isGemm(&last) ? flow.feederOf(last.inputs[0]) : nullptr;
     if (!shares) return {};
-    const Choice rows = matchRows(flow, *shares, hints);
+    const RouteChoice rows = matchRowReductions(flow, *shares, hints);
     const std::optional<Softmax> softmax = asSoftmax(rows.members);
     const Region* scores = softmax ? flow.writerFor(softmax->x.storage, rows.members) : nullptr;
-    if (!isProduct(scores) || !isSameView(scores->output.layout, softmax->x.layout) ||
+    if (!isGemm(scores) || !isSameView(scores->output.layout, softmax->x.layout) ||
         product(softmax->x.layout.shape) == 0)
         return {};
 
-    Choice choice{rows.members, {}};
+    RouteChoice choice{rows.members, {}};
     choice.members.insert({scores, &last});
     const Attention attention{flow.inlined(scores->inputs[0], choice.members),
                               flow.inlined(scores->inputs[1], choice.members),
                               flow.inlined(last.inputs[1], choice.members), scores->epilogue, softmax->dropsNan};
-    const Designer designer = [attention](Generator& generator, const Hints& given) {
-        return design(generator, given, attention);
+    const Specifier specifier = [attention](Generator& generator, const Hints& given) {
+        return specify(generator, given, attention);
     };
     choice.routes.push_back({"fused", [=, stage = choice.asOneStage(), flops = scores->flops() + last.flops()](
-                                          Stages& stages) { stages.add(stage, designer, flops); }});
+                                          Stages& stages) { stages.add(stage, specifier, flops); }});
     choice.routes.push_back({"softmax", [rows, members = choice.members](Stages& stages) {
                                  for (const Region* member : members) {
                                      if (member == &rows.last()) rows.routes[0].add(stages);

@@ -3,7 +3,7 @@
 #include <ranges>
 #include <utility>
 
-#include "backend/gpu/kernels/creators.hpp"
+#include "backend/gpu/ops/creators.hpp"
 
 namespace minnow::impl::gpu {
 
@@ -11,35 +11,35 @@ void Stages::addPlain(const Region& region) {
     findCreator<Create>(kCreators, region.op, region.type)->create(*this, region);
 }
 
-std::vector<const Placed*> Choice::inputs() const {
-    std::vector<const Placed*> all;
+std::vector<const TensorView*> RouteChoice::inputs() const {
+    std::vector<const TensorView*> all;
     for (const Region* member : members) std::ranges::copy(member->reads(), std::back_inserter(all));
     for (const Region* member : members)
-        std::erase_if(all, [&](const Placed* read) { return read->storage == member->output.storage; });
+        std::erase_if(all, [&](const TensorView* read) { return read->storage == member->output.storage; });
     return all;
 }
 
-std::vector<NodeId> Choice::nodes() const {
+std::vector<NodeId> RouteChoice::nodes() const {
     std::vector<NodeId> all;
     for (const Region* member : std::views::reverse(members)) std::ranges::copy(member->nodes, std::back_inserter(all));
     return all;
 }
 
-Region Choice::asOneStage() const {
+Region RouteChoice::asOneStage() const {
     Region stage = last();
     stage.nodes = nodes();
     stage.inputs.clear();
-    for (const Placed* read : inputs()) stage.inputs.push_back({*read});
+    for (const TensorView* read : inputs()) stage.inputs.push_back({*read});
     return stage;
 }
 
-std::vector<Choice> findChoices(const Schedule& schedule, const Hints& hints) {
-    Flow flow(schedule);
-    std::vector<Choice> choices;
-    for (Matcher* match : {matchAttention, matchExcitation, matchRows, matchProduct}) {
+std::vector<RouteChoice> findChoices(const Schedule& schedule, const Hints& hints) {
+    Dataflow flow(schedule);
+    std::vector<RouteChoice> choices;
+    for (Matcher* match : {matchAttention, matchSqueezeExcite, matchRowReductions, matchGemm}) {
         for (const Region& region : std::views::reverse(schedule.regions)) {
             if (!flow.isFree(region) || product(region.output.layout.shape) == 0) continue;
-            Choice choice = match(flow, region, hints);
+            RouteChoice choice = match(flow, region, hints);
             if (choice.routes.empty()) continue;
             flow.claim(choice.members);
             choices.push_back(std::move(choice));
@@ -48,18 +48,18 @@ std::vector<Choice> findChoices(const Schedule& schedule, const Hints& hints) {
     for (const Region& region : schedule.regions) {
         if (region.isAlone || flow.isFree(region)) choices.push_back({{&region}, {}});
     }
-    for (Choice& choice : choices) {
+    for (RouteChoice& choice : choices) {
         choice.routes.insert(choice.routes.begin(), {"plain", [members = choice.members](Stages& stages) {
                                                          for (const Region* member : members) stages.addPlain(*member);
                                                      }});
     }
-    std::ranges::sort(choices, {}, [](const Choice& choice) { return &choice.last(); });
+    std::ranges::sort(choices, {}, [](const RouteChoice& choice) { return &choice.last(); });
     return choices;
 }
 
-bool retreat(std::span<Choice> choices, const std::vector<NodeId>& nodes) {
+bool retreat(std::span<RouteChoice> choices, const std::vector<NodeId>& nodes) {
     bool hasChanged = false;
-    for (Choice& choice : choices) {
+    for (RouteChoice& choice : choices) {
         const std::vector<NodeId> own = choice.nodes();
         if (nodes.empty() || std::ranges::find_first_of(own, nodes) != own.end())
             hasChanged |= std::exchange(choice.chosen, 0) != 0;

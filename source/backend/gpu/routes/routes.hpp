@@ -1,7 +1,7 @@
 #pragma once
 
-#include "backend/gpu/family.hpp"
-#include "backend/gpu/routes/flow.hpp"
+#include "backend/gpu/codegen/kernel_spec.hpp"
+#include "backend/gpu/routes/dataflow.hpp"
 
 namespace minnow::impl::gpu {
 
@@ -12,7 +12,7 @@ struct Route {
 };
 
 /// Regions of which only the last is read by any other, and the routes for them.
-struct Choice {
+struct RouteChoice {
     Members members;
     /// The first is the plain one, which runs each region by its creator.
     std::vector<Route> routes;
@@ -20,7 +20,7 @@ struct Choice {
 
     const Region& last() const { return **members.rbegin(); }
     /// What the members read that none of them writes.
-    std::vector<const Placed*> inputs() const;
+    std::vector<const TensorView*> inputs() const;
     /// The last one's come first.
     std::vector<NodeId> nodes() const;
     /// The last member, as one stage that reads what they all do.
@@ -28,18 +28,18 @@ struct Choice {
 };
 
 /// Offers routes besides the plain one, for some free regions that end in `last`. With no routes, it offers nothing.
-using Matcher = Choice(const Flow& flow, const Region& last, const Hints& hints);
+using Matcher = RouteChoice(const Dataflow& flow, const Region& last, const Hints& hints);
 
 Matcher matchAttention;
-Matcher matchExcitation;
-Matcher matchRows;
-Matcher matchProduct;
+Matcher matchSqueezeExcite;
+Matcher matchRowReductions;
+Matcher matchGemm;
 
 /// Each region is in one of them. They are in an order in which they can run.
-std::vector<Choice> findChoices(const Schedule& schedule, const Hints& hints);
+std::vector<RouteChoice> findChoices(const Schedule& schedule, const Hints& hints);
 
 /// Puts the choices with one of these nodes, or all if there is none, back on their plain routes. Returns whether any
 /// was on another.
-bool retreat(std::span<Choice> choices, const std::vector<NodeId>& nodes);
+bool retreat(std::span<RouteChoice> choices, const std::vector<NodeId>& nodes);
 
 }  // namespace minnow::impl::gpu

@@ -240,10 +240,10 @@ Results whileOp(Operator& n) {
                                          : conditionalLoop(n, n.scope().subgraph(p.condition()), body);
 }
 
-constexpr Lowering kLowerings[] = {{Kind::If, ifOp}, {Kind::While, whileOp}};
+constexpr Lowering kControlOps[] = {{Kind::If, ifOp}, {Kind::While, whileOp}};
 
 }  // namespace
 
-Lowerings controlOps() { return kLowerings; }
+Lowerings controlOps() { return kControlOps; }
 
 }  // namespace minnow::impl::mnn

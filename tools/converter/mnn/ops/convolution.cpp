@@ -186,7 +186,7 @@ Results col2im(Operator& n) {
     return pad(y, -x.integers(patches.pads), x.scalar(0));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kConvolutionOps[] = {
     {Kind::Col2Im, col2im},
     {Kind::ConvInt8, integerConvolution},
     {Kind::Convolution, convolution},
@@ -199,6 +199,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings convolutionOps() { return kLowerings; }
+Lowerings convolutionOps() { return kConvolutionOps; }
 
 }  // namespace minnow::impl::mnn

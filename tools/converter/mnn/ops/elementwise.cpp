@@ -88,7 +88,7 @@ Results randomOp(Operator& n) {
     return isFloat(type) ? y : cast(floor(y), type);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kElementwiseOps[] = {
     {Kind::BinaryOp, binaryOp},
     {Kind::Cast, castOp},
     {Kind::CastLike, [](Operator& n) -> Results { return cast(n[0], n[1].type()); }},
@@ -195,6 +195,6 @@ Var binary(wire::Binary function, Var a, Var b) {
     }
 }
 
-Lowerings elementwiseOps() { return kLowerings; }
+Lowerings elementwiseOps() { return kElementwiseOps; }
 
 }  // namespace minnow::impl::mnn

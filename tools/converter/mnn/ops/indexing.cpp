@@ -101,7 +101,7 @@ Results eyeLike(Operator& n) {
     return expand(cast(equal(positions(n[0], -1) - positions(n[0], -2), diagonal), n[0].type()), {n[0].sizes()});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kIndexingOps[] = {
     {Kind::ArgMax, argOp<true>},
     {Kind::ArgMin, argOp<false>},
     {Kind::CumSum, cumsum},
@@ -132,6 +132,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings indexingOps() { return kLowerings; }
+Lowerings indexingOps() { return kIndexingOps; }
 
 }  // namespace minnow::impl::mnn

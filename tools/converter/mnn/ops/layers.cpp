@@ -76,7 +76,7 @@ Results stft(Operator& n) {
                                      n.parameter<wire::Stft>().is_one_sided());
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kLayerOps[] = {
     {Kind::BatchMatMul, multiply<wire::BatchMatMul>},
     {Kind::Det, [](Operator& n) -> Results { return determinant(n[0]); }},
     {Kind::LRN, localResponseNorm},
@@ -89,6 +89,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings layerOps() { return kLowerings; }
+Lowerings layerOps() { return kLayerOps; }
 
 }  // namespace minnow::impl::mnn

@@ -194,7 +194,7 @@ Results concatOp(Operator& n) {
     return concat(parts, axis);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kMovementOps[] = {
     {Kind::BatchToSpaceND, spaceAndBatch<batchToSpace>},
     {Kind::BroadcastTo, broadcastTo},
     {Kind::Concat, concatOp},
@@ -235,6 +235,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings movementOps() { return kLowerings; }
+Lowerings movementOps() { return kMovementOps; }
 
 }  // namespace minnow::impl::mnn

@@ -128,10 +128,10 @@ Results pool(Operator& n) {
     return results;
 }
 
-constexpr Lowering kLowerings[] = {{Kind::Pooling, pool}, {Kind::Pooling3D, pool3d}};
+constexpr Lowering kPoolingOps[] = {{Kind::Pooling, pool}, {Kind::Pooling3D, pool3d}};
 
 }  // namespace
 
-Lowerings poolingOps() { return kLowerings; }
+Lowerings poolingOps() { return kPoolingOps; }
 
 }  // namespace minnow::impl::mnn

@@ -105,11 +105,11 @@ Results gru(Operator& n) {
     return p.gives_all_steps() ? outputs : Vars{outputs[1]};
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kRecurrentOps[] = {
     {Kind::LSTM, lstmOrRnn<true>}, {Kind::RNN, lstmOrRnn<false>}, {Kind::RNNSequenceGRU, gru}};
 
 }  // namespace
 
-Lowerings recurrentOps() { return kLowerings; }
+Lowerings recurrentOps() { return kRecurrentOps; }
 
 }  // namespace minnow::impl::mnn

@@ -244,7 +244,7 @@ void runInTurn(const std::vector<Step>& steps, Lists& lists, Var iterations) {
     for (const auto& [index, list] : written) lists.at(index) = results.at(next++);
 }
 
-constexpr Lowering kLowerings[] = {{Kind::Raster, raster}};
+constexpr Lowering kRegionOps[] = {{Kind::Raster, raster}};
 
 }  // namespace
 
@@ -274,6 +274,6 @@ Results regionLoop(Operator& n) {
     return results;
 }
 
-Lowerings regionOps() { return kLowerings; }
+Lowerings regionOps() { return kRegionOps; }
 
 }  // namespace minnow::impl::mnn

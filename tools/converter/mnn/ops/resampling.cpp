@@ -102,7 +102,7 @@ Results roiPoolOp(Operator& n) {
     return roiPool(n[0], flatten(n[1], 1), {p.height(), p.width()}, p.scale());
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kResamplingOps[] = {
     {Kind::GridSample, gridSample},
     {Kind::Interp, interp},
     {Kind::ROIAlign, roiAlignOp},
@@ -111,6 +111,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings resamplingOps() { return kLowerings; }
+Lowerings resamplingOps() { return kResamplingOps; }
 
 }  // namespace minnow::impl::mnn

@@ -58,7 +58,7 @@ Results erase(Operator& n) {
 }
 
 /// The third input has the length of each part, or one length for all.
-Results splitOp(Operator& n) {
+Results splitIntoArray(Operator& n) {
     const auto& p = n.parameter<wire::TensorArray>();
     const int64_t axis = n[1].axis(p.axis());
     const Sizes lengths = n.integers(2, {});
@@ -69,7 +69,7 @@ Results splitOp(Operator& n) {
     return moveAxis(p.keeps_dims() || lengths[0] > 1 ? splitAxis(n[1], axis, {-1, lengths[0]}) : n[1], axis, 0);
 }
 
-Results concatOp(Operator& n) {
+Results concatArray(Operator& n) {
     const auto& p = n.parameter<wire::TensorArray>();
     const Var array = arrayToRead(n, 1);
     const int64_t axis = array.axis(p.axis(), p.adds_axis() ? 0 : -1);
@@ -77,22 +77,22 @@ Results concatOp(Operator& n) {
     return p.adds_axis() ? stacked : mergeAxes(stacked, axis, axis + 2);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kTensorArrayOps[] = {
     {Kind::TensorArray, create},
-    {Kind::TensorArrayConcat, concatOp},
+    {Kind::TensorArrayConcat, concatArray},
     {Kind::TensorArrayErase, erase},
     {Kind::TensorArrayGather, [](Operator& n) -> Results { return gather(arrayToRead(n, 2), 0, {toList(n[1])}); }},
     {Kind::TensorArrayInsert, insert},
     {Kind::TensorArrayRead, [](Operator& n) -> Results { return gather(arrayToRead(n, 2), 0, {toScalar(n[1])}); }},
     {Kind::TensorArrayScatter, [](Operator& n) -> Results { return written(n, toList(toInteger(n[1])), n[2]); }},
     {Kind::TensorArraySize, [](Operator& n) -> Results { return n[1].size(0); }},
-    {Kind::TensorArraySplit, splitOp},
+    {Kind::TensorArraySplit, splitIntoArray},
     {Kind::TensorArrayWrite,
      [](Operator& n) -> Results { return written(n, toList(toInteger(n[1])), unsqueeze(n[2], {0})); }},
 };
 
 }  // namespace
 
-Lowerings tensorArrayOps() { return kLowerings; }
+Lowerings tensorArrayOps() { return kTensorArrayOps; }
 
 }  // namespace minnow::impl::mnn

@@ -64,13 +64,13 @@ Items rotaryEmbedding(SourceNode& n) {
     return isFlat ? joinHeads(y) : y;
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kAttentionOps[] = {
     {"Attention", attention},
     {"RotaryEmbedding", rotaryEmbedding},
 };
 
 }  // namespace
 
-Lowerings attentionOps() { return kLowerings; }
+Lowerings attentionOps() { return kAttentionOps; }
 
 }  // namespace minnow::impl::onnx

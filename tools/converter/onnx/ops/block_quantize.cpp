@@ -66,7 +66,7 @@ Items gatherBlockQuantized(SourceNode& n) {
     return gather(table(), n.integer("gather_axis", 0), {n[1]});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kBlockQuantizeOps[] = {
     {"com.microsoft.GatherBlockQuantized", gatherBlockQuantized},
     {"com.microsoft.MatMulNBits", matMulNBits},
 };
@@ -78,6 +78,6 @@ Var dequantizeRows(Var bytes, Var scales, const std::optional<Var>& zeros, int64
     return dequantizeBlocks(codesIn(bytes, bits, rows, length), scales, zeros, bits, -1, block);
 }
 
-Lowerings blockQuantizeOps() { return kLowerings; }
+Lowerings blockQuantizeOps() { return kBlockQuantizeOps; }
 
 }  // namespace minnow::impl::onnx

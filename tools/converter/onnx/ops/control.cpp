@@ -61,13 +61,13 @@ Items scanOp(SourceNode& n) {
                   [&](Subgraph& graph) { return scan(n, Scope(n.scope(), graph), inputsOf(graph, inputs.size())); });
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kControlOps[] = {
     {"If", ifOp},
     {"Scan", scanOp},
 };
 
 }  // namespace
 
-Lowerings controlOps() { return kLowerings; }
+Lowerings controlOps() { return kControlOps; }
 
 }  // namespace minnow::impl::onnx

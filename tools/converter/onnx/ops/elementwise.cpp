@@ -14,7 +14,7 @@ Items direct(SourceNode& n) {
 }
 
 template <Var (*Composite)(Var)>
-Items composite(SourceNode& n) {
+Items unary(SourceNode& n) {
     return Composite(n[0]);
 }
 
@@ -91,16 +91,16 @@ Items isInf(SourceNode& n) {
            equal(n[0], n.flag("detect_negative", true) ? -INFINITY : NAN);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kElementwiseOps[] = {
     {"Abs", direct<Function::Abs>},
-    {"Acos", composite<acos>},
-    {"Acosh", composite<acosh>},
+    {"Acos", unary<acos>},
+    {"Acosh", unary<acosh>},
     {"Add", direct<Function::Add>},
     {"And", direct<Function::Min>},
-    {"Asin", composite<asin>},
-    {"Asinh", composite<asinh>},
+    {"Asin", unary<asin>},
+    {"Asinh", unary<asinh>},
     {"Atan", direct<Function::Atan>},
-    {"Atanh", composite<atanh>},
+    {"Atanh", unary<atanh>},
     {"BitCast", bitCast},
     {"BitShift",
      [](SourceNode& n) -> Items {
@@ -118,7 +118,7 @@ constexpr Lowering kLowerings[] = {
     {"Celu", celu},
     {"Clip", clipOp},
     {"Cos", direct<Function::Cos>},
-    {"Cosh", composite<cosh>},
+    {"Cosh", unary<cosh>},
     {"Div", direct<Function::Div>},
     {"Dropout", dropout},
     {"Elu", activation},
@@ -163,7 +163,7 @@ constexpr Lowering kLowerings[] = {
     {"Sigmoid", direct<Function::Sigmoid>},
     {"Sign", direct<Function::Sign>},
     {"Sin", direct<Function::Sin>},
-    {"Sinh", composite<sinh>},
+    {"Sinh", unary<sinh>},
     {"Softplus", direct<Function::Softplus>},
     {"Softsign", activation},
     {"Sqrt", direct<Function::Sqrt>},
@@ -171,7 +171,7 @@ constexpr Lowering kLowerings[] = {
     {"Sum", [](SourceNode& n) -> Items { return folded(Function::Add, n.inputs()); }},
     {"SwiGLU", [](SourceNode& n) -> Items { return swish(n) * n[1]; }},
     {"Swish", [](SourceNode& n) -> Items { return swish(n); }},
-    {"Tan", composite<tan>},
+    {"Tan", unary<tan>},
     {"Tanh", direct<Function::Tanh>},
     {"ThresholdedRelu", activation},
     {"Where", direct<Function::Select>},
@@ -203,6 +203,6 @@ Var activate(std::string name, Var x, std::vector<double>& alphas, std::vector<d
     unsupported("the activation \"{}\" is not supported", name);
 }
 
-Lowerings elementwiseOps() { return kLowerings; }
+Lowerings elementwiseOps() { return kElementwiseOps; }
 
 }  // namespace minnow::impl::onnx

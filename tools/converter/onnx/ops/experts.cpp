@@ -121,7 +121,7 @@ Items quantizedMixtureOfExperts(SourceNode& n) {
     return mixExperts(n, layer(1), layer(2), n.optional(8) ? std::optional(layer(3)) : std::nullopt, n.optional(14));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kExpertOps[] = {
     {"GroupedMatMul", groupedMatMul},
     {"com.microsoft.MoE", mixtureOfExperts},
     {"com.microsoft.QMoE", quantizedMixtureOfExperts},
@@ -129,6 +129,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings expertOps() { return kLowerings; }
+Lowerings expertOps() { return kExpertOps; }
 
 }  // namespace minnow::impl::onnx

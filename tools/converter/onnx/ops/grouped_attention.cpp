@@ -10,7 +10,7 @@ namespace minnow::impl::onnx {
 namespace {
 
 /// The tokens of one step. Each sequence of the batch has its own length.
-struct Step {
+struct DecodeStep {
     Var start;   ///< [batch, 1]: how many tokens came before.
     Var end;     ///< [batch, 1]: how many there are afterwards, without padding.
     Var places;  ///< [batch, tokens]: the position of each.
@@ -31,14 +31,14 @@ Vars rowsOfHeads(Var cache, Var rows) {
 }
 
 /// A row for each position. The cache may be longer than any sequence.
-Cached appendToCache(Var past, Var x, const Step& step) {
+Cached appendToCache(Var past, Var x, const DecodeStep& step) {
     const Var all = scatter(fitAxis(past, 2, maximum(past.size(2), step.total)), 0, rowsOfHeads(x, step.places), x);
     return {all, x.integers({0}), all};
 }
 
 /// The cache holds the latest positions from row 0 on. When it is full, it drops as many as leave it the window. One
 /// that is shorter than the window, such as an empty one, grows to that.
-Cached slideCache(Var past, Var x, const Step& step, int64_t window) {
+Cached slideCache(Var past, Var x, const DecodeStep& step, int64_t window) {
     if (window < 1) invalid("a sliding_window_cache needs a local_window_size");
     const Var capacity = maximum(past.size(2), x.integer(window));
     const Var atOnce = capacity - x.integer(window - 1);
@@ -58,7 +58,7 @@ Var softmaxWithSinks(Var scores, Var sinks) {
     return powers / (sum(powers, {-1}) + exp(sinks - peak));
 }
 
-Step stepOf(SourceNode& n) {
+DecodeStep stepOf(SourceNode& n) {
     const Var count = n[0].size(1);
     const Var end = alongAxis(toInteger(n[5]), 0, 2) + 1;
     const Var start = maximum(end - (n.optional(16) ? alongAxis(toInteger(n[16]), 0, 2) : count), 0);
@@ -81,7 +81,7 @@ Items groupQueryAttention(SourceNode& n) {
     Vars qkv = n.optional(1)
                    ? Vars{splitHeads(n[0], heads), splitHeads(n[1], keyHeads), splitHeads(n[2], keyHeads)}
                    : split(splitHeads(n[0], heads + 2 * keyHeads), 1, n[0].integers({heads, keyHeads, keyHeads}));
-    const Step step = stepOf(n);
+    const DecodeStep step = stepOf(n);
     const bool interleaved = n.flag("rotary_interleaved");
     for (int i = 0; i < 2; ++i) {
         const double epsilon = n.real(i == 0 ? "q_norm_epsilon" : "k_norm_epsilon", n.real("qk_norm_epsilon", 1e-6));
@@ -138,7 +138,7 @@ Var rotateBy(SourceNode& n, const std::function<Var(Var table, Var tokens)>& loo
     return isFlat ? joinHeads(y) : y;
 }
 
-Items rotaryEmbedding(SourceNode& n) {
+Items microsoftRotaryEmbedding(SourceNode& n) {
     return rotateBy(n, [&](Var table, Var tokens) {
         return gather(table, 0, {n[1].rank() == 2 ? n[1] : unsqueeze(n[1] + iota(tokens), {0})});
     });
@@ -157,14 +157,14 @@ Items multimodalRotaryEmbedding(SourceNode& n) {
     return rotateBy(n, [&](Var table, Var /*tokens*/) { return gather(table, 0, {places, pairs}); });
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kGroupedAttentionOps[] = {
     {"com.microsoft.GroupQueryAttention", groupQueryAttention},
     {"com.microsoft.MRotaryEmbedding", multimodalRotaryEmbedding},
-    {"com.microsoft.RotaryEmbedding", rotaryEmbedding},
+    {"com.microsoft.RotaryEmbedding", microsoftRotaryEmbedding},
 };
 
 }  // namespace
 
-Lowerings groupedAttentionOps() { return kLowerings; }
+Lowerings groupedAttentionOps() { return kGroupedAttentionOps; }
 
 }  // namespace minnow::impl::onnx

@@ -104,7 +104,7 @@ Items nonMaxSuppression(SourceNode& n) {
         const Vars halves = chunks(boxes, -1, 2);
         boxes = concat({halves[0] - halves[1] * 0.5, halves[0] + halves[1] * 0.5}, -1);
     }
-    return add(SuppressBoxes{},
+    return add(NonMaxSuppression{},
                {boxes, n[1], n.optional(2).value_or(boxes.integer(0)), n.optional(3).value_or(n[1].scalar(0)),
                 n.optional(4).value_or(n[1].scalar(-INFINITY))});
 }
@@ -128,7 +128,7 @@ Items bucketize(SourceNode& n) {
     return add(Bucketize{n.flag("right")}, {cast(n[0], type), boundaries});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kIndexingOps[] = {
     {"Compress", compress},
     {"EyeLike",
      [](SourceNode& n) -> Items {
@@ -155,6 +155,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings indexingOps() { return kLowerings; }
+Lowerings indexingOps() { return kIndexingOps; }
 
 }  // namespace minnow::impl::onnx

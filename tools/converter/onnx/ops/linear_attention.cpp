@@ -98,7 +98,7 @@ Items gatedRmsNorm(SourceNode& n) {
     return y * n.choice<Var (*)(Var)>("activation", {{"silu", silu}, {"swish", silu}, {"sigmoid", sigmoid}})(n[2]);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kLinearAttentionOps[] = {
     {"CausalConvWithState", causalConv},
     {"LinearAttention", linearAttention},
     {"com.microsoft.CausalConvWithState", causalConv},
@@ -109,6 +109,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings linearAttentionOps() { return kLowerings; }
+Lowerings linearAttentionOps() { return kLinearAttentionOps; }
 
 }  // namespace minnow::impl::onnx

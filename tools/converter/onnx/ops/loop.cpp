@@ -119,12 +119,12 @@ Items loopOp(SourceNode& n) {
     }
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kLoopOps[] = {
     {"Loop", loopOp},
 };
 
 }  // namespace
 
-Lowerings loopOps() { return kLowerings; }
+Lowerings loopOps() { return kLoopOps; }
 
 }  // namespace minnow::impl::onnx

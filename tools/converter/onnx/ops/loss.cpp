@@ -23,13 +23,13 @@ Items crossEntropyLoss(SourceNode& n) {
     return Vars{likelihoodLoss(n, logs), logs};
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kLossOps[] = {
     {"NegativeLogLikelihoodLoss", [](SourceNode& n) -> Items { return likelihoodLoss(n, n[0]); }},
     {"SoftmaxCrossEntropyLoss", crossEntropyLoss},
 };
 
 }  // namespace
 
-Lowerings lossOps() { return kLowerings; }
+Lowerings lossOps() { return kLossOps; }
 
 }  // namespace minnow::impl::onnx

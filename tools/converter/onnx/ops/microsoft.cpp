@@ -31,7 +31,7 @@ Var maskedAttention(SourceNode& n, const Vars& qkv, const std::optional<Var>& ma
     return joinHeads(attend(softmax(scores, -1), qkv[2]));
 }
 
-Items attention(SourceNode& n) {
+Items packedQkvAttention(SourceNode& n) {
     if (n.flag("do_rotary") || n.flag("past_present_share_buffer"))
         unsupported("do_rotary and past_present_share_buffer are not supported");
     const Var all = plus(matmul(n[0], n[1]), n.optional(2));
@@ -77,7 +77,7 @@ Items skipLayerNorm(SourceNode& n) {
     return Vars{plus(x.y * n[2], Centers ? n.optional(3) : std::nullopt), x.mean, x.inverseDeviation, all};
 }
 
-Items groupNorm(SourceNode& n) {
+Items microsoftGroupNorm(SourceNode& n) {
     const bool isLast = n.flag("channels_last", true);
     const Var x = isLast ? moveAxis(n[0], -1, 1) : n[0];
     const Var y =
@@ -113,8 +113,8 @@ Items biasSplitGelu(SourceNode& n) {
 
 Items gatedAdd(SourceNode& n) { return n[0] + n[1] * (n.optional(3) ? sigmoid(matmul(n[2], n[3])) : n[2]); }
 
-constexpr Lowering kLowerings[] = {
-    {"com.microsoft.Attention", attention},
+constexpr Lowering kMicrosoftOps[] = {
+    {"com.microsoft.Attention", packedQkvAttention},
     {"com.microsoft.BiasAdd", [](SourceNode& n) -> Items { return n[0] + n[1] + n[2]; }},
     {"com.microsoft.BiasGelu", [](SourceNode& n) -> Items { return call(Function::Gelu, {n[0] + n[1]}); }},
     {"com.microsoft.BiasSplitGelu", biasSplitGelu},
@@ -126,7 +126,7 @@ constexpr Lowering kLowerings[] = {
     {"com.microsoft.FusedMatMul", fusedMatMul},
     {"com.microsoft.GatedAdd", gatedAdd},
     {"com.microsoft.Gelu", [](SourceNode& n) -> Items { return call(Function::Gelu, {n[0]}); }},
-    {"com.microsoft.GroupNorm", groupNorm},
+    {"com.microsoft.GroupNorm", microsoftGroupNorm},
     {"com.microsoft.MultiHeadAttention", multiHeadAttention},
     {"com.microsoft.QuickGelu",
      [](SourceNode& n) -> Items { return n[0] * sigmoid(times(n[0], n.real("alpha", 1.702))); }},
@@ -136,6 +136,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings microsoftOps() { return kLowerings; }
+Lowerings microsoftOps() { return kMicrosoftOps; }
 
 }  // namespace minnow::impl::onnx

@@ -108,7 +108,7 @@ Items spaceToDepthOp(SourceNode& n) {
     return hasChannelsOutermost(n) ? mergeAxes(moveAxis(splitAxis(y, 1, {block * block, -1}), 1, 2), 1, 3) : y;
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kMovementOps[] = {
     {"CenterCropPad", centerCropPad},
     {"Concat", [](SourceNode& n) -> Items { return concat(n.inputs(), n.integer("axis")); }},
     {"Constant", constant},
@@ -131,6 +131,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings movementOps() { return kLowerings; }
+Lowerings movementOps() { return kMovementOps; }
 
 }  // namespace minnow::impl::onnx

@@ -39,12 +39,12 @@ Items tfIdfVectorizer(SourceNode& n) {
     return weighs && n.has("weights") ? y * n.constant(n.tensor("weights")) : y;
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kNgramOps[] = {
     {"TfIdfVectorizer", tfIdfVectorizer},
 };
 
 }  // namespace
 
-Lowerings ngramOps() { return kLowerings; }
+Lowerings ngramOps() { return kNgramOps; }
 
 }  // namespace minnow::impl::onnx

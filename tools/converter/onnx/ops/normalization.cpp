@@ -80,7 +80,7 @@ Items localResponseNorm(SourceNode& n) {
            pow(n.real("bias", 1) + sums * (n.real("alpha", 1e-4) / static_cast<double>(size)), n.real("beta", 0.75));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kNormalizationOps[] = {
     {"BatchNormalization", batchNorm},
     {"GroupNormalization", groupNorm},
     {"InstanceNormalization", instanceNorm},
@@ -94,6 +94,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings normalizationOps() { return kLowerings; }
+Lowerings normalizationOps() { return kNormalizationOps; }
 
 }  // namespace minnow::impl::onnx

@@ -86,7 +86,7 @@ Items dequantizePacked(SourceNode& n) {
     return isShortFloat(type) ? y : cast(y, type);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kPackingOps[] = {
     {"DequantizePacked", dequantizePacked},
     {"Pack", pack},
     {"Unpack", unpack},
@@ -94,6 +94,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings packingOps() { return kLowerings; }
+Lowerings packingOps() { return kPackingOps; }
 
 }  // namespace minnow::impl::onnx

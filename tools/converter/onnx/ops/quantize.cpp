@@ -167,7 +167,7 @@ Items dynamicQuantizeLstm(SourceNode& n) {
     return lowerAs(n, recurrentOps(), "LSTM", inputs);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kQuantizeOps[] = {
     {"ConvInteger", convInteger},
     {"DequantizeLinear", dequantizeLinear},
     {"DynamicQuantizeLinear", [](SourceNode& n) -> Items { return quantizeByRange(n[0]); }},
@@ -201,6 +201,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings quantizeOps() { return kLowerings; }
+Lowerings quantizeOps() { return kQuantizeOps; }
 
 }  // namespace minnow::impl::onnx

@@ -33,13 +33,13 @@ Items drawClasses(SourceNode& n) {
     return multinomial(n[0], n[0].integers({n.integer("sample_size", 1)}), n.type("dtype", DataType::Int32), seedOf(n));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kRandomOps[] = {
     {"Bernoulli", bernoulli},     {"Multinomial", drawClasses}, {"RandomNormal", normal},
     {"RandomNormalLike", normal}, {"RandomUniform", uniform},   {"RandomUniformLike", uniform},
 };
 
 }  // namespace
 
-Lowerings randomOps() { return kLowerings; }
+Lowerings randomOps() { return kRandomOps; }
 
 }  // namespace minnow::impl::onnx

@@ -119,7 +119,7 @@ Items recurrent(SourceNode& n, Step step, int stateCount, std::vector<std::strin
     return outputs;
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kRecurrentOps[] = {
     {"GRU", [](SourceNode& n) -> Items { return recurrent(n, gruStep, 1, {"Sigmoid", "Tanh"}); }},
     {"LSTM", [](SourceNode& n) -> Items { return recurrent(n, lstmStep, 2, {"Sigmoid", "Tanh", "Tanh"}); }},
     {"RNN", [](SourceNode& n) -> Items { return recurrent(n, plainStep, 1, {"Tanh"}); }},
@@ -127,6 +127,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings recurrentOps() { return kLowerings; }
+Lowerings recurrentOps() { return kRecurrentOps; }
 
 }  // namespace minnow::impl::onnx

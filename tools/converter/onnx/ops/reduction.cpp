@@ -40,7 +40,7 @@ Items cumulate(SourceNode& n) {
     const bool exclusive = n.flag("exclusive");
     const bool reverse = n.flag("reverse");
     return forAxis(n[1], n[0].rank(), {n[0]}, [&](const Vars& x, int64_t axis) {
-        const Var y = add(Cumulate{axis, Multiplies, exclusive}, {reverse ? flip(x[0], axis) : x[0]});
+        const Var y = add(Scan{axis, Multiplies, exclusive}, {reverse ? flip(x[0], axis) : x[0]});
         return reverse ? flip(y, axis) : y;
     });
 }
@@ -70,7 +70,7 @@ Items normalized(SourceNode& n) {
     return reshape(Normalize(flatten(x, axis), 1), {x.sizes()});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kReductionOps[] = {
     {"ArgMax", argReduce<true>},
     {"ArgMin", argReduce<false>},
     {"CumProd", cumulate<true>},
@@ -108,6 +108,6 @@ Var gemm(SourceNode& n) {
     return beta != 0 && n.optional(2) ? y + times(n[2], beta) : y;
 }
 
-Lowerings reductionOps() { return kLowerings; }
+Lowerings reductionOps() { return kReductionOps; }
 
 }  // namespace minnow::impl::onnx

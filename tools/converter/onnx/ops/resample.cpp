@@ -10,18 +10,15 @@
 namespace minnow::impl::onnx {
 namespace {
 
-using Kind = Filter::Kind;
 using Rounding = Filter::Rounding;
 
-Var wide(Var x) { return cast(x, DataType::Float64); }
-
-Kind filterKind(SourceNode& n, Kind fallback) {
+Filter::Kind filterKind(SourceNode& n, Filter::Kind fallback) {
     if (!n.has("mode")) return fallback;
-    return n.choice<Kind>("mode", {{"nearest", Kind::Nearest},
-                                   {"linear", Kind::Linear},
-                                   {"bilinear", Kind::Linear},
-                                   {"cubic", Kind::Cubic},
-                                   {"bicubic", Kind::Cubic}});
+    return n.choice<Filter::Kind>("mode", {{"nearest", Filter::Kind::Nearest},
+                                           {"linear", Filter::Kind::Linear},
+                                           {"bilinear", Filter::Kind::Linear},
+                                           {"cubic", Filter::Kind::Cubic},
+                                           {"bicubic", Filter::Kind::Cubic}});
 }
 
 std::optional<Var> nonEmpty(const std::optional<Var>& list) {
@@ -42,8 +39,9 @@ std::vector<Stretch> stretchesOf(SourceNode& n, const Axes& axes, bool isOld) {
     std::vector<Stretch> stretches;
     for (int64_t i = 0; i < std::ssize(axes); ++i) {
         if (sizes && fit) {
-            const Var scale = reduce(*fit, wide(*sizes) / wide(gather(x.sizes(), 0, {x.integers(axes)})), {0});
-            stretches.push_back({axes[i], toInteger(scale * wide(x.size(axes[i])) + 0.5), scale, scale.scalar(1)});
+            const Var scale =
+                reduce(*fit, toFloat64(*sizes) / toFloat64(gather(x.sizes(), 0, {x.integers(axes)})), {0});
+            stretches.push_back({axes[i], toInteger(scale * toFloat64(x.size(axes[i])) + 0.5), scale, scale.scalar(1)});
         } else {
             stretches.push_back(sizes ? Stretch::to(at(*sizes, i), x, axes[i])
                                       : Stretch::by(at(*scales, i), x, axes[i]));
@@ -54,7 +52,7 @@ std::vector<Stretch> stretchesOf(SourceNode& n, const Axes& axes, bool isOld) {
 
 Items resizeOp(SourceNode& n) {
     const bool isOld = n.opset() < 11 || qualifiedOp(n.proto()) == "Upsample";
-    Filter filter{filterKind(n, Kind::Nearest), Rounding::Down, n.real("cubic_coeff_a", -0.75),
+    Filter filter{filterKind(n, Filter::Kind::Nearest), Rounding::Down, n.real("cubic_coeff_a", -0.75),
                   n.flag("exclude_outside")};
     Mapping mapping = Mapping::Asymmetric;
     if (!isOld) {
@@ -75,15 +73,15 @@ Items resizeOp(SourceNode& n) {
     const double outside = n.real("extrapolation_value", 0);
     const Axes axes = n.integers("axes", axesOf(n[0].rank()));
     const std::vector<Stretch> stretches = stretchesOf(n, axes, isOld);
-    const bool isNearest = filter.kind == Kind::Nearest;
+    const bool isNearest = filter.kind == Filter::Kind::Nearest;
     Vars inside;
     const auto adjust = [&](int64_t i, Var sources) {
         // Before opset 11, a shrinking axis rounds up.
         if (isNearest && isOld) return select(stretches[i].top < stretches[i].bottom, ceil(sources), sources);
         if (mapping != Mapping::Crop) return sources;
-        const Var last = wide(n[0].size(axes[i])) - 1;
-        const Var start = wide(at(n[1], i));
-        sources = start * last + sources * (wide(at(n[1], std::ssize(axes) + i)) - start);
+        const Var last = toFloat64(n[0].size(axes[i])) - 1;
+        const Var start = toFloat64(at(n[1], i));
+        sources = start * last + sources * (toFloat64(at(n[1], std::ssize(axes) + i)) - start);
         inside.push_back(alongAxis(0 <= sources && sources <= last, n[0].axis(axes[i]), n[0].rank()));
         return sources;
     };
@@ -99,7 +97,7 @@ Items gridSample(SourceNode& n) {
         n.choice<Border>("padding_mode", {{"zeros", Border::Zeros},
                                           {"border", Border::Edge},
                                           {"reflection", corners ? Border::Reflect : Border::Symmetric}});
-    return sampleGrid(n[0], n[1], filterKind(n, Kind::Linear), border, corners);
+    return sampleGrid(n[0], n[1], filterKind(n, Filter::Kind::Linear), border, corners);
 }
 
 Items affineGrid(SourceNode& n) {
@@ -137,13 +135,13 @@ Items maxRoiPool(SourceNode& n) {
     return roiPool(n[0], n[1], {bins[0], bins[1]}, n.real("spatial_scale", 1));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kResampleOps[] = {
     {"AffineGrid", affineGrid}, {"GridSample", gridSample}, {"MaxRoiPool", maxRoiPool},
     {"Resize", resizeOp},       {"RoiAlign", roiAlignOp},   {"Upsample", resizeOp},
 };
 
 }  // namespace
 
-Lowerings resampleOps() { return kLowerings; }
+Lowerings resampleOps() { return kResampleOps; }
 
 }  // namespace minnow::impl::onnx

@@ -139,7 +139,7 @@ Items optional(SourceNode& n) {
     return n.item(0);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kSequenceOps[] = {
     {"ConcatFromSequence", concatFromSequence},
     {"Optional", optional},
     {"OptionalGetElement", [](SourceNode& n) -> Items { return n.item(0); }},
@@ -159,6 +159,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings sequenceOps() { return kLowerings; }
+Lowerings sequenceOps() { return kSequenceOps; }
 
 }  // namespace minnow::impl::onnx

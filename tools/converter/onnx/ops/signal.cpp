@@ -7,8 +7,6 @@
 namespace minnow::impl::onnx {
 namespace {
 
-Var wide(Var x) { return cast(x, DataType::Float64); }
-
 Items dft(SourceNode& n) {
     const bool inverse = n.flag("inverse");
     const bool oneSided = n.flag("onesided");
@@ -29,7 +27,8 @@ Items stft(SourceNode& n) {
 }
 
 Var cosineWindow(SourceNode& n, double a, double b, double c) {
-    const Var angles = wide(iota(n[0])) * (2 * std::numbers::pi) / (wide(n[0]) - (n.flag("periodic", true) ? 0 : 1));
+    const Var angles =
+        toFloat64(iota(n[0])) * (2 * std::numbers::pi) / (toFloat64(n[0]) - (n.flag("periodic", true) ? 0 : 1));
     return cast(a - b * cos(angles) + c * cos(2 * angles), n.type("output_datatype", DataType::Float32));
 }
 
@@ -40,20 +39,21 @@ Items hammingWindow(SourceNode& n) {
 
 /// Triangles whose corners are evenly spaced on the mel scale, which is that of log(1 + hertz / 700).
 Items melWeightMatrix(SourceNode& n) {
-    const Var low = log(1 + wide(n[3]) / 700);
+    const Var low = log(1 + toFloat64(n[3]) / 700);
     const Var points = toInteger(n[0]) + 2;
-    const Var hertz = 700 * (exp(low + wide(iota(points)) * (log(1 + wide(n[4]) / 700) - low) / wide(points)) - 1);
-    const Var corners = floor((wide(n[1]) + 1) * hertz / wide(n[2]));
+    const Var hertz =
+        700 * (exp(low + toFloat64(iota(points)) * (log(1 + toFloat64(n[4]) / 700) - low) / toFloat64(points)) - 1);
+    const Var corners = floor((toFloat64(n[1]) + 1) * hertz / toFloat64(n[2]));
     const Var left = slice(corners, 0, 0, -2);
     const Var peak = slice(corners, 0, 1, -1);
     const Var right = slice(corners, 0, 2, kEnd);
-    const Var bins = unsqueeze(wide(iota(n[1] / 2 + 1)), {1});
+    const Var bins = unsqueeze(toFloat64(iota(n[1] / 2 + 1)), {1});
     const Var slopes = select(bins < peak, (bins - left) / (peak - left), (right - bins) / (right - peak));
     const Var weights = select(equal(bins, peak), bins.scalar(1), select(left < bins && bins < right, slopes, 0));
     return cast(weights, n.type("output_datatype", DataType::Float32));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kSignalOps[] = {
     {"BlackmanWindow", [](SourceNode& n) -> Items { return cosineWindow(n, 0.42, 0.5, 0.08); }},
     {"DFT", dft},
     {"HammingWindow", hammingWindow},
@@ -64,6 +64,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings signalOps() { return kLowerings; }
+Lowerings signalOps() { return kSignalOps; }
 
 }  // namespace minnow::impl::onnx

@@ -186,7 +186,7 @@ Items lpPool(SourceNode& n) {
     return pow(IsGlobal ? sum(powers, spatialAxes(powers)) : pool(n, Pool::Kind::Sum, powers), 1 / p);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kWindowOps[] = {
     {"AveragePool", [](SourceNode& n) -> Items { return averagePool(n, n[0]); }},
     {"Col2Im", col2Im},
     {"Conv", [](SourceNode& n) -> Items { return withBias(convolve(n, n[0], n[1]), n.optional(2)); }},
@@ -224,6 +224,6 @@ Var averagePool(SourceNode& n, Var x) {
     return pool(n, n.flag("count_include_pad") ? Pool::Kind::AveragePadded : Pool::Kind::Average, x);
 }
 
-Lowerings windowOps() { return kLowerings; }
+Lowerings windowOps() { return kWindowOps; }
 
 }  // namespace minnow::impl::onnx

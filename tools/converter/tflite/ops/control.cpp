@@ -122,7 +122,7 @@ Results whileOp(Operator& n) {
     return values;
 }
 
-Results composite(Operator& n) {
+Results callComposite(Operator& n) {
     const int64_t subgraph = n.options<wire::Composite>().subgraph();
     return callSubgraph(n.scope().model(), subgraph, n.scope().builder(), n.storedInputs());
 }
@@ -143,19 +143,19 @@ Results assignVariable(Operator& n) {
     return Vars{};
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kControlOps[] = {
     {"ASSIGN_VARIABLE", assignVariable},
     {"CALL_ONCE", callOnce},
     {"IF", ifOp},
     {"READ_VARIABLE", [](Operator& n) -> Results { return variablesOf(n).read(variableAt(n, 0)); }},
     {"STABLEHLO_CASE", caseOp},
-    {"STABLEHLO_COMPOSITE", composite},
+    {"STABLEHLO_COMPOSITE", callComposite},
     {"VAR_HANDLE", varHandle},
     {"WHILE", whileOp},
 };
 
 }  // namespace
 
-Lowerings controlOps() { return kLowerings; }
+Lowerings controlOps() { return kControlOps; }
 
 }  // namespace minnow::impl::tflite

@@ -57,7 +57,7 @@ Results realFourier(Operator& n) {
     return x.shape().end()[-2] == 1 ? y : moveAxis(add(Dft{}, {moveAxis(y, -3, -2)}), -2, -3);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kConversionOps[] = {
     {"BITCAST", bitcastOp},
     {"CAST", castOp},
     {"COMPLEX_ABS", [](Operator& n) -> Results { return sqrt(square(n.part(0, 0)) + square(n.part(0, 1))); }},
@@ -72,6 +72,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings conversionOps() { return kLowerings; }
+Lowerings conversionOps() { return kConversionOps; }
 
 }  // namespace minnow::impl::tflite

@@ -45,13 +45,13 @@ Results detectionPostProcess(Operator& n) {
                    .scales = scales});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kCustomOps[] = {
     {"Convolution2DTransposeBias", transposeConvWithBias},
     {"TFLite_Detection_PostProcess", detectionPostProcess},
 };
 
 }  // namespace
 
-Lowerings customOps() { return kLowerings; }
+Lowerings customOps() { return kCustomOps; }
 
 }  // namespace minnow::impl::tflite

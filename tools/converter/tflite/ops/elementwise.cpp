@@ -35,7 +35,7 @@ Results selectRows(Operator& n) {
     return select(n[0].rank() == 1 && n[1].rank() > 1 ? alongAxis(n[0], 0, n[1].rank()) : n[0], n[1], n[2]);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kElementwiseOps[] = {
     {"ABS", direct<Function::Abs>},
     {"ADD", activated<Function::Add, wire::Add>},
     {"ADD_N", [](Operator& n) -> Results { return folded(Function::Add, n.inputs()); }},
@@ -112,6 +112,6 @@ Var clampTo(Var x, wire::Activation activation) {
                                                                                             : activate(x, activation);
 }
 
-Lowerings elementwiseOps() { return kLowerings; }
+Lowerings elementwiseOps() { return kElementwiseOps; }
 
 }  // namespace minnow::impl::tflite

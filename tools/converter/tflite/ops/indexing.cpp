@@ -95,7 +95,7 @@ Results suppress(Operator& n) {
     return HasScores ? Vars{filledUp(found[0]), filledUp(found[1]), count} : Vars{filledUp(found[0]), count};
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kIndexingOps[] = {
     {"BROADCAST_ARGS", broadcastShapes},
     {"BUCKETIZE", bucketize},
     {"DYNAMIC_UPDATE_SLICE", updateSlice, kCopies},
@@ -135,6 +135,6 @@ Var diagonalMatrix(Var diagonals) {
     return withDiagonal(diagonals, expand(diagonals.scalar(0), {diagonals.sizes(), diagonals.size(-1)}));
 }
 
-Lowerings indexingOps() { return kLowerings; }
+Lowerings indexingOps() { return kIndexingOps; }
 
 }  // namespace minnow::impl::tflite

@@ -169,7 +169,7 @@ Results localResponseNorm(Operator& n) {
     return n[0] / pow(o.bias() + o.alpha() * sumNeighbours(square(n[0]), -1, o.radius(), o.radius()), o.beta());
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kLayerOps[] = {
     {"AVERAGE_POOL_2D", pool<Pool::Kind::Average>, kKeepsScale},
     {"BATCH_MATMUL", batchMatMul},
     {"CONV_2D", conv2d<wire::Conv>},
@@ -215,6 +215,6 @@ Var transposeConv(Var x, Var weights, const Window& window, const Vars& sizes) {
                          sizes);
 }
 
-Lowerings layerOps() { return kLowerings; }
+Lowerings layerOps() { return kLayerOps; }
 
 }  // namespace minnow::impl::tflite

@@ -55,7 +55,7 @@ Results lshProjection(Operator& n) {
     return sum(shifted(bits, flip(iota(bits.size(1)), 0)), {1}, false) + shifted(iota(bits.size(0)), bits.size(1));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kLookupOps[] = {
     {"EMBEDDING_LOOKUP", [](Operator& n) -> Results { return gather(n[1], 0, {n.stored(0)}); }, kCopies},
     {"EMBEDDING_LOOKUP_SPARSE", sparseLookup},
     {"HASHTABLE_LOOKUP", hashtableLookup},
@@ -64,6 +64,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings lookupOps() { return kLowerings; }
+Lowerings lookupOps() { return kLookupOps; }
 
 }  // namespace minnow::impl::tflite

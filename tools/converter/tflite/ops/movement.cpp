@@ -128,7 +128,7 @@ Results batchToSpaceOp(Operator& n) {
     return batchToSpace(x, {}, n[2]);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kMovementOps[] = {
     {"BATCH_TO_SPACE_ND", batchToSpaceOp, kCopies},
     {"BROADCAST_TO", [](Operator& n) -> Results { return expand(n[0], {toInteger(n[1])}); }, kCopies},
     {"CONCATENATION", concatenation, kCopies},
@@ -157,6 +157,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings movementOps() { return kLowerings; }
+Lowerings movementOps() { return kMovementOps; }
 
 }  // namespace minnow::impl::tflite

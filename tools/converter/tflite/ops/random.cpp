@@ -46,7 +46,7 @@ Results randomBits(Operator& n) {
                 reshape(bitCast(bits, type), {state.integers(sizes)})};
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kRandomOps[] = {
     {"MULTINOMIAL", multinomialOp},
     {"RANDOM_STANDARD_NORMAL", [](Operator& n) -> Results { return randomNormal(toInteger(n[0]), seedOf(n)); }},
     {"RANDOM_UNIFORM", [](Operator& n) -> Results { return randomUniform(toInteger(n[0]), seedOf(n)); }},
@@ -55,6 +55,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings randomOps() { return kLowerings; }
+Lowerings randomOps() { return kRandomOps; }
 
 }  // namespace minnow::impl::tflite

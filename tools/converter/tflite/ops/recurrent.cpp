@@ -185,7 +185,7 @@ Results svdf(Operator& n) {
     return isQuantized(n.output()) ? y : activate(y, o.activation());
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kRecurrentOps[] = {
     {"BIDIRECTIONAL_SEQUENCE_LSTM", bidirectionalLstm},
     {"BIDIRECTIONAL_SEQUENCE_RNN", bidirectionalRnn},
     {"LSTM", lstmStep},
@@ -202,6 +202,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings recurrentOps() { return kLowerings; }
+Lowerings recurrentOps() { return kRecurrentOps; }
 
 }  // namespace minnow::impl::tflite

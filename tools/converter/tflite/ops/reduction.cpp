@@ -71,7 +71,7 @@ Results unsortedSegments(Operator& n) {
     return concat(results);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kReductionOps[] = {
     {"ARG_MAX", argReduceOp<wire::ArgMax>},
     {"ARG_MIN", argReduceOp<wire::ArgMin>},
     {"CUMSUM", cumsum},
@@ -91,6 +91,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings reductionOps() { return kLowerings; }
+Lowerings reductionOps() { return kReductionOps; }
 
 }  // namespace minnow::impl::tflite

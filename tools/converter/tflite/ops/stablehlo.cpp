@@ -9,7 +9,7 @@ namespace minnow::impl::tflite {
 namespace {
 
 template <Function F>
-Results direct(Operator& n) {
+Results onStoredValues(Operator& n) {
     return call(F, n.storedInputs());
 }
 
@@ -63,7 +63,7 @@ Var dilate(Var x, Var gaps, Var fill) {
     return x;
 }
 
-Results padOp(Operator& n) {
+Results interiorPad(Operator& n) {
     const auto& o = n.options<wire::HloPad>();
     const Var x = n.stored(0);
     const Var fill = toScalar(n.stored(1));
@@ -146,7 +146,7 @@ struct Windows {
 };
 
 /// A window is moved as far as it must be to lie inside x.
-Results gatherOp(Operator& n) {
+Results sliceGather(Operator& n) {
     const auto& o = n.options<wire::HloGather>();
     const Var x = n.stored(0);
     Windows windows(x, n.stored(1), o);
@@ -179,24 +179,24 @@ Results scatterOp(Operator& n) {
     return reshape(slice(y, 0, 0, -1), {x.sizes()});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kStablehloOps[] = {
     {"DILATE",
      [](Operator& n) -> Results { return dilate(n.stored(0), toInteger(n.stored(1)) - 1, toScalar(n.stored(2))); }},
     {"REDUCE_WINDOW", reduceWindowOp},
-    {"STABLEHLO_ADD", direct<Function::Add>},
+    {"STABLEHLO_ADD", onStoredValues<Function::Add>},
     {"STABLEHLO_AND", andOp},
-    {"STABLEHLO_GATHER", gatherOp},
-    {"STABLEHLO_MAXIMUM", direct<Function::Max>},
-    {"STABLEHLO_MINIMUM", direct<Function::Min>},
-    {"STABLEHLO_MULTIPLY", direct<Function::Mul>},
-    {"STABLEHLO_PAD", padOp},
+    {"STABLEHLO_GATHER", sliceGather},
+    {"STABLEHLO_MAXIMUM", onStoredValues<Function::Max>},
+    {"STABLEHLO_MINIMUM", onStoredValues<Function::Min>},
+    {"STABLEHLO_MULTIPLY", onStoredValues<Function::Mul>},
+    {"STABLEHLO_PAD", interiorPad},
     {"STABLEHLO_REDUCE_WINDOW", paddedReduceWindow},
     {"STABLEHLO_SCATTER", scatterOp},
-    {"STABLEHLO_SHIFT_LEFT", direct<Function::ShiftLeft>},
+    {"STABLEHLO_SHIFT_LEFT", onStoredValues<Function::ShiftLeft>},
 };
 
 }  // namespace
 
-Lowerings stablehloOps() { return kLowerings; }
+Lowerings stablehloOps() { return kStablehloOps; }
 
 }  // namespace minnow::impl::tflite

@@ -1,0 +1,284 @@
+#include <cmath>
+#include <cstring>
+
+#include "backend/cpu/gemm/gemm.hpp"
+#include "backend/cpu/ops/feature_map.hpp"
+#include "core/ops/op_selection.hpp"
+#include "core/ops/quantized_matrix.hpp"
+
+// The products whose activations are floats.
+
+namespace minnow::impl::cpu {
+namespace {
+
+constexpr int64_t kChunkDepth = 1024;
+
+/// Goes through the runs in chunks, of as many as keep their part of a panel in the cache.
+class FloatGemm : public Gemm {
+public:
+    explicit FloatGemm(const KernelContext& context) : Gemm(context, context.microkernels.panelVectors) {}
+
+    void packWeights(const KernelContext& context) {
+        if (!takeConstantMatrix(context)) return;
+        weights_ = context.packed(region_.inputs[1], formatted("panels in {} groups", groups()), packedCount(),
+                                  [&](const float* from, float* to) { packFloats(from, to); });
+    }
+
+    void setRuns(const std::vector<KRun>& runs) override { setChunks(runs, kChunkDepth); }
+
+protected:
+    struct Chunk {
+        int64_t firstRun;
+        int64_t runs;
+        int64_t k;
+        int64_t depth;
+    };
+
+    int64_t groups() const { return panels_.empty() ? 0 : panels_.back().group + 1; }
+    int64_t columnBytes() const override { return 4 * depth_; }
+    int64_t rowBytes() const override { return runs_.empty() ? 4 : 4 * depth_ * chunks_[0].runs / std::ssize(runs_); }
+
+    void packFloats(const float* from, float* to) const {
+        const Layout weights =
+            isA<Conv>(region_.op) ? weights2d(region_).selected({2, 3, 1, 0}) : region_.inputs[1].layout;
+        const Sizes strides = evaluate(weights.strides);
+        const int64_t rows = weights.shape.end()[-2].number();
+        const Sizes taps = Layout{weights.shape, weights.strides}.selected(axesOf(weights.rank() - 2)).offsets();
+        for (const Panel& panel : panels_) {
+            for (int64_t tap = 0; tap < std::ssize(taps); ++tap) {
+                microkernels_.copy(
+                    {{{from + taps[tap] + panel.column * strides.back(), strides.end()[-2], strides.back()}},
+                     to + panel.before * depth_ + tap * rows * panel.width,
+                     panel.width,
+                     rows,
+                     panel.columns});
+            }
+        }
+    }
+
+    void packPanel(const Panel& panel, const Matrix& b, Addresses /*addresses*/, std::byte* to) const override {
+        microkernels_.copy({{b.floats()}, reinterpret_cast<float*>(to), panel.width, depth_, panel.columns});
+    }
+
+    void setChunks(const std::vector<KRun>& runs, int64_t most) {
+        runs_.clear();
+        chunks_.assign(1, {});
+        for (const KRun& run : runs) {
+            const int64_t pieces = divideUp(run.length, most);
+            for (int64_t i = 0; i < pieces; ++i) {
+                const int64_t first = partStart(run.length, pieces, i);
+                const int64_t length = partStart(run.length, pieces, i + 1) - first;
+                if (runs_.empty()) chunks_.back().k = run.k;
+                if (const Chunk& last = chunks_.back();
+                    last.depth + length > most || last.k + last.depth != run.k + first)
+                    chunks_.push_back({std::ssize(runs_), 0, run.k + first, 0});
+                runs_.push_back({run.offset + first, length});
+                chunks_.back().runs += 1;
+                chunks_.back().depth += length;
+            }
+        }
+    }
+
+    GemmBlock blockOf(const Job& job, const Chunk& chunk) const {
+        const float* b = reinterpret_cast<const float*>(job.b) + chunk.k * job.panel->width;
+        const bool isLast = &chunk == &chunks_.back();
+        return {.a = reinterpret_cast<const float*>(job.a.data) + job.panel->group * job.a.groupStride,
+                .rowOffsets = job.a.offsets,
+                .rows = job.rows,
+                .runs = runs_.data() + chunk.firstRun,
+                .runCount = chunk.runs,
+                .b = b,
+                .columns = job.panel->columns,
+                .y = &job.y.at<float>(0, 0),
+                .yStride = job.y.rowStride,
+                .accumulate = &chunk != &chunks_.front(),
+                .postOps = isLast ? job.postOps : PostOps{},
+                .nextB = isLast ? reinterpret_cast<const float*>(job.nextB) : b + chunk.depth * job.panel->width};
+    }
+
+    void multiply(const Job& job) const override {
+        for (const Chunk& chunk : chunks_) microkernels_.gemm(blockOf(job, chunk));
+    }
+
+    std::vector<Run> runs_;  ///< Chunk by chunk.
+    std::vector<Chunk> chunks_;
+};
+
+/// With both factors in 16 bits. See HalfKernels.
+class HalfGemm final : public FloatGemm {
+public:
+    using FloatGemm::FloatGemm;
+
+    /// Returns false unless that is allowed, and faster.
+    bool packHalves(const KernelContext& context) {
+        if (!microkernels_.half || !context.isLowPrecision || !takeConstantMatrix(context)) return false;
+        // Converting the activations pays only if each meets many columns.
+        const int64_t width = groups() == 1 ? panels_.back().before + panels_.back().width : 0;
+        if (depth_ < 16 || width < 32 || (half().isFp16 && !fitsHalves(context))) return false;
+        weights_ = context.packed(region_.inputs[1], "narrow panels", packedCount(), [&](const float* from, float* to) {
+            Tensor wide(DataType::Float32, {width, depth_});
+            packFloats(from, wide.data<float>());
+            pairUp(wide.data<float>(), to);
+        });
+        return true;
+    }
+
+    void setRuns(const std::vector<KRun>& runs) override {
+        /// So many terms are summed in fp16, before they are added in fp32.
+        constexpr int64_t kHalfChunkDepth = 32;
+        given_ = runs;
+        setChunks({{{0, words()}, 0}}, half().isFp16 ? kHalfChunkDepth : kChunkDepth);
+    }
+
+private:
+    const HalfKernels& half() const { return *microkernels_.half; }
+    int64_t words() const { return divideUp(depth_, 2); }
+    int64_t columnBytes() const override { return 4 * words(); }
+    int64_t ownScratch() const override { return roundUp(blocks().tallest() * words(), 16); }
+
+    /// fp16 lacks range, so it takes only what a GPU would keep in 16 bits.
+    static bool fitsHalves(const KernelContext& context) {
+        const Tensor& weights = *context.constantOf(context.region.inputs[1]);
+        return context.schedule.storages[context.region.inputs[0].storage].mayBeFp16() &&
+               context.schedule.storages[context.region.output.storage].mayBeFp16() &&
+               std::all_of(weights.data<float>(), weights.data<float>() + weights.count(),
+                           [](float weight) { return std::abs(weight) <= kLargestHalf; });
+    }
+
+    void pairUp(const float* wide, float* to) const {
+        for (const Panel& panel : panels_) {
+            std::vector<uint16_t> rows(2 * words() * panel.width);
+            half().convert(wide + panel.before * depth_, rows.data(), depth_ * panel.width);
+            auto* pairs = reinterpret_cast<uint32_t*>(to + panel.before * words());
+            for (const uint16_t* even = rows.data(); even != rows.data() + rows.size(); even += 2 * panel.width) {
+                for (int64_t c = 0; c < panel.width; ++c) *pairs++ = even[c] | uint32_t{even[panel.width + c]} << 16;
+            }
+        }
+    }
+
+    Activations prepare(const Activations& a, int64_t rows, int64_t* offsets, float* scratch) const override {
+        for (int64_t r = 0; r < rows; ++r) {
+            offsets[r] = r * words();
+            auto* to = reinterpret_cast<uint16_t*>(scratch + offsets[r]);
+            int64_t k = 0;
+            for (const KRun& run : given_) {
+                std::fill(to + k, to + run.k, 0);
+                half().convert(reinterpret_cast<const float*>(a.data) + a.offsets[r] + run.offset, to + run.k,
+                               run.length);
+                k = run.k + run.length;
+            }
+            std::fill(to + k, to + 2 * words(), 0);
+        }
+        return {reinterpret_cast<const std::byte*>(scratch), offsets};
+    }
+
+    void multiply(const Job& job) const override {
+        for (const Chunk& chunk : chunks_) half().gemm(blockOf(job, chunk));
+    }
+
+    std::vector<KRun> given_;
+};
+
+/// The weights stay packed. A few rows take them straight from there, and more share a chunk that is expanded for them.
+class WeightOnlyGemm final : public FloatGemm {
+public:
+    WeightOnlyGemm(const KernelContext& context, const QuantizedMatrix& matrix)
+        : FloatGemm(context),
+          form_{nullptr, 0, matrix.bits(), roundUp(matrix.block(), 8), matrix.hasHalfScales() ? 2 : 4} {
+        takeConstantMatrix(context);
+        weights_ = context.packed(region_.inputs[1], formatted("packed panels in {} groups", groups()), packedCount(),
+                                  [&](const float* /*from*/, float* to) {
+                                      for (const Panel& panel : panels_)
+                                          packQuants(matrix, panel,
+                                                     reinterpret_cast<std::byte*>(to) + panel.before * columnBytes());
+                                  });
+    }
+
+    std::string suffix() const override { return formatted("_w{}", form_.bits); }
+
+    void setRuns(const std::vector<KRun>& runs) override {
+        setChunks(runs, kExpandedDepth);
+        whole_ = runs.size() == 1 && runs[0].k == 0 && groups() == 1 ? std::optional<Run>(runs[0]) : std::nullopt;
+    }
+
+private:
+    static constexpr int64_t kExpandedDepth = 512;
+    static constexpr int64_t kFewRows = 3;
+
+    int64_t blockBytes() const { return form_.scaleBytes + 1 + form_.block * form_.bits / 8; }
+    int64_t columnBytes() const override { return divideUp(depth_, form_.block) * blockBytes(); }
+    int64_t ownScratch() const override {
+        return std::max((kExpandedDepth + 16) * microkernels_.lanes * microkernels_.panelVectors,
+                        kFewRows * prescaledCount());
+    }
+    int64_t prescaledCount() const { return roundUp(divideUp(depth_, 8) * kPrescaledPerEight, 16); }
+
+    Activations prepare(const Activations& a, int64_t rows, int64_t* offsets, float* scratch) const override {
+        if (!whole_ || rows > kFewRows) return a;
+        for (int64_t r = 0; r < rows; ++r) {
+            offsets[r] = r * prescaledCount();
+            microkernels_.prescaleRow(form_, reinterpret_cast<const float*>(a.data) + a.offsets[r] + whole_->offset,
+                                      whole_->length, scratch + offsets[r]);
+        }
+        return {reinterpret_cast<const std::byte*>(scratch), offsets};
+    }
+
+    void packQuants(const QuantizedMatrix& matrix, const Panel& panel, std::byte* to) const {
+        const int64_t width = panel.width;
+        std::vector<std::byte*> rows;  // Where the codes of each start.
+        for (int64_t block = 0; block < matrix.blocks(); ++block, to += width * blockBytes()) {
+            for (int64_t c = 0; c < panel.columns; ++c) {
+                storeReal(form_.scaleBytes == 2 ? DataType::Float16 : DataType::Float32, to, c,
+                          matrix.scale(block, panel.column + c));
+                to[width * form_.scaleBytes + c] = static_cast<std::byte>(matrix.zero(block, panel.column + c));
+            }
+            for (int64_t k = 0; k < form_.block; ++k)
+                rows.push_back(to +
+                               width * (form_.scaleBytes + 1 + (form_.bits == 16 ? 2 * k : k * form_.bits / 32 * 4)));
+        }
+        matrix.forEachQuant(panel.column, panel.columns, [&, bits = form_.bits](int64_t k, int64_t c, uint32_t code) {
+            if (bits == 16) return static_cast<void>(reinterpret_cast<uint16_t*>(rows[k])[c] = code);
+            reinterpret_cast<uint32_t*>(rows[k])[c] |= code << (k * bits & 31);
+        });
+    }
+
+    void multiply(const Job& job) const override {
+        QuantizedPanel panel = form_;
+        panel.data = job.b;
+        panel.width = job.panel->width;
+        if (whole_ && job.rows <= kFewRows) {
+            GemmBlock block = blockOf(job, chunks_.back());
+            block.runs = &*whole_;
+            for (int64_t r = 0; r < job.rows; ++r, ++block.rowOffsets, block.y += block.yStride) {
+                microkernels_.quantizedGemv(panel, block);
+                if (block.postOps.residual) block.postOps.residual += block.postOps.residualStride;
+            }
+            return;
+        }
+        for (const Chunk& chunk : chunks_) {
+            microkernels_.expand(panel, chunk.k / 8 * 8, roundUp(chunk.k + chunk.depth, 8), job.scratch);
+            GemmBlock block = blockOf(job, chunk);
+            block.b = job.scratch + chunk.k % 8 * panel.width;
+            const int64_t done = (chunk.k + chunk.depth) * columnBytes() / depth_ * panel.width;
+            block.nextB = reinterpret_cast<const float*>(&chunk == &chunks_.back() ? job.nextB : job.b + done);
+            microkernels_.gemm(block);
+        }
+    }
+
+    QuantizedPanel form_;
+    std::optional<Run> whole_;
+};
+
+}  // namespace
+
+std::unique_ptr<Gemm> createFloatGemm(const KernelContext& context) {
+    if (const QuantizedWeights* quantized = context.quantizedOf(context.region.inputs[1]);
+        kHasQuantizedWeights && quantized)
+        return std::make_unique<WeightOnlyGemm>(context, QuantizedMatrix(context.region.op, *quantized));
+    if (auto half = std::make_unique<HalfGemm>(context); half->packHalves(context)) return half;
+    auto wide = std::make_unique<FloatGemm>(context);
+    wide->packWeights(context);
+    return wide;
+}
+
+}  // namespace minnow::impl::cpu

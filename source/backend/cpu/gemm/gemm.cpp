@@ -1,0 +1,113 @@
+#include "backend/cpu/gemm/gemm.hpp"
+
+#include "core/base/integers.hpp"
+#include "core/ops/op_selection.hpp"
+
+namespace minnow::impl::cpu {
+namespace {
+
+/// The activations that a task reads again for each panel should stay in the second-level cache.
+constexpr int64_t kBlockBytes = 192 * 1024;
+
+PostOps shifted(PostOps postOps, int64_t columns) {
+    if (postOps.bias) postOps.bias += columns;
+    if (postOps.residual) postOps.residual += columns;
+    if (postOps.slopes) postOps.slopes += columns * postOps.slopeStep;
+    if (postOps.residualInt8) postOps.residualInt8 += columns;
+    return postOps;
+}
+
+}  // namespace
+
+std::unique_ptr<Gemm> Gemm::create(const KernelContext& context) {
+    std::unique_ptr<Gemm> gemm = kHasInt8Kernels ? createInt8Gemm(context) : nullptr;
+    return gemm ? std::move(gemm) : createFloatGemm(context);
+}
+
+Gemm::Gemm(const KernelContext& context, int64_t panelVectors)
+    : region_(context.region), microkernels_(context.microkernels), panelVectors_(panelVectors) {}
+
+bool Gemm::takeConstantMatrix(const KernelContext& context) {
+    const Shape& shape = region_.inputs[1].layout.shape;
+    if (!context.constantOf(region_.inputs[1])) return false;
+    if (const auto* conv = std::get_if<Conv>(&region_.op)) {
+        setMatrix(product(std::span(shape).subspan(1)).number(), shape[0].number() / conv->groups, conv->groups);
+        return true;
+    }
+    setMatrix(shape.end()[-2].number(), shape.back().number());
+    return product(std::span(shape).first(shape.size() - 2)) == 1;
+}
+
+void Gemm::setMatrix(int64_t depth, int64_t columnsPerGroup, int64_t groups) {
+    depth_ = depth;
+    panels_ = cutIntoPanels(microkernels_.lanes, panelVectors_, columnsPerGroup, groups);
+}
+
+int64_t Gemm::packedCount() const {
+    return panels_.empty() ? 0 : (panels_.back().before + panels_.back().width) * columnBytes() / 4;
+}
+
+// Workers share the rows where there are many, and each then keeps its own from layer to layer. Where the matrix is
+// the larger operand they share its panels instead, so that each weight is read once.
+int64_t Gemm::cut(int64_t rows, int64_t innerLength, int parts) {
+    const int64_t panels = std::ssize(panels_);
+    const int64_t columns = panels_.back().column + panels_.back().columns;
+    int64_t most = std::clamp<int64_t>(kBlockBytes / std::max<int64_t>(rowBytes(), 1), 48, kMostRows);
+    columnParts_ = 1;
+    if (parts > 1 && columns > rows && panels >= parts)
+        columnParts_ = panels % parts == 0 || panels > 4 * parts ? parts : panels;
+    // A few panels that the workers cannot share evenly are cut across too.
+    if (columnParts_ % parts != 0 && (columnParts_ == 1 || rows >= 12 * parts))
+        most = divideUp(innerLength, roundUp(divideUp(innerLength, most), parts));
+    blocks_ = RowBlocks(rows, innerLength, most);
+    return blocks_.count() * columnParts_;
+}
+
+Gemm::Task Gemm::task(int64_t index) const {
+    const int64_t part = index / blocks_.count();
+    return {blocks_[index % blocks_.count()], partStart(std::ssize(panels_), columnParts_, part),
+            partStart(std::ssize(panels_), columnParts_, part + 1)};
+}
+
+void Gemm::pack(const Task& task, const Matrix& b, Addresses addresses, float* packed) const {
+    for (const Panel& panel : std::span(panels_).subspan(task.firstPanel, task.endPanel - task.firstPanel))
+        packPanel(panel, b.from(0, panel.column), addresses,
+                  reinterpret_cast<std::byte*>(packed) + panel.before * columnBytes());
+}
+
+void Gemm::run(const Task& task, const Activations& a, const float* packed, const Output& output, Addresses addresses,
+               float* scratch) const {
+    int64_t offsets[kMostRows];
+    float* const outputScratch = scratch + ownScratch();
+    const int64_t bytes = columnBytes();
+    const PostOps postOps = output.postOps(addresses, task.rows);
+    Job job{prepare(a, task.rows.rows, offsets, scratch),
+            task.rows.rows,
+            panels_.data() + task.firstPanel,
+            true,
+            {},
+            {},
+            {},
+            {},
+            addresses,
+            scratch};
+    for (const Panel* const end = panels_.data() + task.endPanel; job.panel != end;) {
+        Block block{task.rows.row, task.rows.rows, job.panel->column, 0};
+        const Panel* last = job.panel;
+        for (; last != end && block.columns < kFinishColumns; ++last) block.columns += last->columns;
+        const Matrix results = output.results(addresses, block, outputScratch);
+        for (; job.panel != last; ++job.panel) {
+            job.b = reinterpret_cast<const std::byte*>(packed) + job.panel->before * bytes;
+            job.nextB = job.panel + 1 == end && addresses.upcoming
+                            ? reinterpret_cast<const std::byte*>(addresses.upcoming)
+                            : job.b + job.panel->width * bytes;
+            job.y = results.from(0, job.panel->column - block.column);
+            job.postOps = shifted(postOps, job.panel->column);
+            multiply(job);
+            job.startsGroup = job.panel + 1 != end && job.panel[1].group != job.panel->group;
+        }
+        output.finish(addresses, block, outputScratch);
+    }
+}
+
+}  // namespace minnow::impl::cpu

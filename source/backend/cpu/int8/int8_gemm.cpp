@@ -1,0 +1,134 @@
+#include "backend/cpu/gemm/gemm.hpp"
+#include "backend/cpu/int8/int8_panel.hpp"
+#include "backend/cpu/int8/int8_tensors.hpp"
+#include "core/ops/quantized_matrix.hpp"
+
+namespace minnow::impl::cpu {
+namespace {
+
+/// Unsigned bytes times signed ones. The matrix has its rows in segments, each padded with zeros to whole units, so a
+/// row of activations is read a little past the end of each. A segment is a tap, or a kernel row if the taps are short.
+class Int8Gemm final : public Gemm {
+public:
+    explicit Int8Gemm(const KernelContext& context)
+        : Gemm(context, context.microkernels.int8Dot->panelVectors),
+          dot_(*context.microkernels.int8Dot),
+          roundsRows_(!readsInt8(region_)) {
+        const QuantizedWeights* quantized = context.quantizedOf(region_.inputs[1]);
+        if (!quantized) return;
+        takeConstantMatrix(context);
+        if (const auto* conv = std::get_if<Conv>(&region_.op)) {
+            const Shape& shape = region_.inputs[1].layout.shape;
+            joinsTaps_ = !shape[1].isMultipleOf(dot_.unit) && conv->groups == 1 && conv->window.dilations.back() == 1 &&
+                         shape.back() != 1;
+            segment_ = (shape[1] * (joinsTaps_ ? shape.back() : 1)).number();
+        }
+        const QuantizedMatrix matrix(region_.op, *quantized);
+        isCentered_ = matrix.commonZero() == 128;
+        const std::string order = formatted("bytes in {} groups by {}", panels_.back().group + 1, segment());
+        weights_ = context.packed(region_.inputs[1], order, packedCount(), [&](const float* /*from*/, float* to) {
+            for (const Panel& panel : panels_)
+                packQuants(matrix, panel, reinterpret_cast<std::byte*>(to) + panel.before * columnBytes());
+        });
+    }
+
+    std::string suffix() const override { return roundsRows_ ? "_dynamic_int8" : "_int8"; }
+    Output::PostOpKind postOpKind() const override { return Output::PostOpKind::Int8; }
+    bool joinsTaps() const override { return joinsTaps_; }
+
+    void setRuns(const std::vector<KRun>& runs) override {
+        runs_.clear();
+        for (const KRun& run : runs) {
+            const int64_t length = segment() % dot_.unit == 0 ? run.length : segment();
+            for (int64_t k = 0; k < run.length; k += length)
+                runs_.push_back({run.offset + k, roundUp(length, dot_.unit)});
+        }
+        if (weights_ && isCentered_) return;
+        Int8Panel ones(paddedDepth(), microkernels_.lanes);
+        for (int64_t k = 0; k < depth_; ++k) ones.set(paddedRow(k), 0, 1);
+        ones_.resize(Sizes{microkernels_.lanes * columnBytes()});
+        ones.packInto(ones_.data(), microkernels_, dot_.unit);
+        describeColumn(ones_.data(), microkernels_.lanes, 0, 1, 0);
+    }
+
+private:
+    int64_t segment() const { return segment_ > 0 ? segment_ : std::max<int64_t>(depth_, 1); }
+    int64_t paddedRow(int64_t k) const { return k / segment() * roundUp(segment(), dot_.unit) + k % segment(); }
+    int64_t paddedDepth() const { return paddedRow(depth_); }
+    int64_t columnBytes() const override { return kColumnHeaderBytes + paddedDepth(); }
+    int64_t rowBytes() const override { return depth_ / std::max<int64_t>(std::ssize(runs_), 1); }
+    /// The sum of each row, its scale, and the rounded rows.
+    int64_t ownScratch() const override {
+        return 2 * kMostRows + (roundsRows_ ? roundUp(blocks().tallest() * paddedDepth(), 64) / 4 : 0);
+    }
+
+    void packQuants(const QuantizedMatrix& matrix, const Panel& panel, std::byte* to) const {
+        Sizes rows;
+        for (int64_t k = 0; k < depth_; ++k) rows.push_back(paddedRow(k));
+        Int8Panel bytes(paddedDepth(), panel.width);
+        matrix.forEachQuant(panel.column, panel.columns, [&](int64_t k, int64_t c, uint32_t code) {
+            bytes.set(rows[k], c, static_cast<int>(code) - 128);
+        });
+        bytes.packInto(to, microkernels_, dot_.unit);
+        for (int64_t c = 0; c < panel.columns; ++c)
+            describeColumn(to, panel.width, c, matrix.scale(0, panel.column + c),
+                           matrix.zero(0, panel.column + c) - 128);
+    }
+
+    void packPanel(const Panel& panel, const Matrix& b, Addresses addresses, std::byte* to) const override {
+        microkernels_.int8->pack(&b.at<uint8_t>(0, 0), b.rowStride, b.columnStride, depth_, panel.columns, panel.width,
+                                 dot_.unit, to);
+        const QuantParams quant = quantParamsOf(region_.inputs[1], addresses);
+        for (int64_t c = 0; c < panel.width; ++c)
+            describeColumn(to, panel.width, c, quant.scale, static_cast<int32_t>(quant.zeroPoint) - 128);
+    }
+
+    Activations prepare(const Activations& a, int64_t rows, int64_t* offsets, float* scratch) const override {
+        if (!roundsRows_) return a;
+        auto* bytes = reinterpret_cast<uint8_t*>(scratch + 2 * kMostRows);
+        for (int64_t r = 0, length = paddedDepth(); r < rows; ++r) {
+            offsets[r] = r * length;
+            scratch[kMostRows + r] = microkernels_.int8->quantizeRow(
+                reinterpret_cast<const float*>(a.data) + a.offsets[r], depth_, bytes + offsets[r]);
+        }
+        return {reinterpret_cast<const std::byte*>(bytes), offsets};
+    }
+
+    void multiply(const Job& job) const override {
+        const QuantParams input = roundsRows_ ? QuantParams{1, 128} : quantParamsOf(region_.inputs[0], job.addresses);
+        const auto multiplyBy = [&](const std::byte* b, int64_t columns, const Requantization& results,
+                                    const std::byte* nextB) {
+            dot_.multiply({reinterpret_cast<const uint8_t*>(job.a.data) + job.panel->group * job.a.groupStride,
+                           job.a.offsets, job.rows, runs_.data(), std::ssize(runs_), b, columns, results, nextB});
+        };
+        const bool isCentered =
+            weights_ ? isCentered_ : quantParamsOf(region_.inputs[1], job.addresses).zeroPoint == 128;
+        if (!isCentered && job.startsGroup)
+            multiplyBy(ones_.data(), 1, {{1, input.zeroPoint}, reinterpret_cast<std::byte*>(job.scratch), 1, {}},
+                       job.b);
+        multiplyBy(job.b, job.panel->columns,
+                   {input, job.y.data, job.y.rowStride, job.postOps, roundsRows_ ? job.scratch + kMostRows : nullptr,
+                    isCentered ? nullptr : job.scratch},
+                   job.nextB);
+    }
+
+    const Int8DotKernels& dot_;
+    bool roundsRows_;
+    bool joinsTaps_ = false;
+    bool isCentered_ = false;  ///< The zero points of the constant weights are 0, as signed bytes.
+    int64_t segment_ = 0;      ///< 0 for the whole depth.
+    std::vector<Run> runs_;
+    Tensor ones_{DataType::UInt8};  ///< A panel whose first column gives the sum of a row.
+};
+
+}  // namespace
+
+std::unique_ptr<Gemm> createInt8Gemm(const KernelContext& context) {
+    const auto* matmul = std::get_if<MatMul>(&context.region.op);
+    const QuantizedWeights* quantized = context.quantizedOf(context.region.inputs[1]);
+    const bool roundsRows =
+        matmul && matmul->roundsRows && quantized && suitsInt8Gemm(QuantizedMatrix(context.region.op, *quantized));
+    return readsInt8(context.region) || roundsRows ? std::make_unique<Int8Gemm>(context) : nullptr;
+}
+
+}  // namespace minnow::impl::cpu

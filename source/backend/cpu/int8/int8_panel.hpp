@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "backend/cpu/microkernels.hpp"
+
+namespace minnow::impl::cpu {
+
+/// The header of a panel of signed bytes, less its sums. See kColumnHeaderBytes.
+inline void describeColumn(std::byte* panel, int64_t width, int64_t column, float scale, int32_t zero) {
+    reinterpret_cast<float*>(panel)[width + column] = scale;
+    reinterpret_cast<int32_t*>(panel)[2 * width + column] = zero;
+}
+
+/// A matrix of signed bytes on its way into a panel. It starts as zeros.
+class Int8Panel {
+public:
+    Int8Panel(int64_t depth, int64_t width) : depth_(depth), width_(width), bytes_(depth * width, 128) {}
+
+    void set(int64_t row, int64_t column, int value) {
+        bytes_[row * width_ + column] = static_cast<uint8_t>(value + 128);
+    }
+    void packInto(std::byte* panel, const Microkernels& microkernels, int64_t unit) const {
+        microkernels.int8->pack(bytes_.data(), width_, 1, depth_, width_, width_, unit, panel);
+    }
+
+private:
+    int64_t depth_;
+    int64_t width_;
+    std::vector<uint8_t> bytes_;
+};
+
+}  // namespace minnow::impl::cpu

@@ -1,0 +1,212 @@
+#include "backend/cpu/int8/int8_tensors.hpp"
+
+#include <utility>
+
+#include "backend/cpu/int8/int8_steps.hpp"
+
+#include "core/schedule/fusion.hpp"
+#include "core/schedule/layout_choice.hpp"
+
+namespace minnow::impl::cpu {
+namespace {
+
+using Argument = Expression::Argument;
+using Kind = Argument::Kind;
+
+/// A scale or a zero point: a number, or one that a kernel computes.
+struct Number {
+    float value = 0;
+    StorageId storage = -1;
+    int64_t offset = 0;
+
+    bool operator==(const Number&) const = default;
+};
+
+/// A QuantParams that may be known only in the run.
+using RuntimeQuantParams = QuantParamsOf<Number>;
+
+std::optional<Number> numberOf(const Argument& argument, const Expression& expression) {
+    if (argument.kind == Kind::Literal) return Number{argument.real};
+    const TensorView* operand = argument.kind == Kind::Operand ? &expression.operands[argument.index] : nullptr;
+    if (!operand || !operand->layout.offset.isNumber()) return std::nullopt;
+    const auto varies = [&](int64_t axis) {
+        return operand->layout.strides[axis] != 0 && operand->layout.shape[axis] != 1;
+    };
+    if (std::ranges::any_of(axesOf(operand->layout.rank()), varies)) return std::nullopt;
+    return Number{0, operand->storage, operand->layout.offset.number()};
+}
+
+/// Of the result of an expression that ends in a Dequantize of bytes.
+std::optional<RuntimeQuantParams> paramsOf(const Expression& expression) {
+    const auto& [function, type, arguments] = expression.steps.back();
+    if (function != Function::Dequantize || bitsOf(arguments[0].type) != 8) return std::nullopt;
+    const std::optional<Number> scale = numberOf(arguments[1], expression);
+    std::optional<Number> zero = numberOf(arguments[2], expression);
+    if (!scale || !zero || (isSigned(arguments[0].type) && zero->storage >= 0)) return std::nullopt;
+    if (isSigned(arguments[0].type)) zero->value += 128;
+    if (!isUsable({scale->storage < 0 ? scale->value : 1, zero->value})) return std::nullopt;
+    return RuntimeQuantParams{*scale, *zero};
+}
+
+/// Adds a Quantize or a Dequantize of `x`, and gives its result.
+Argument addStep(Expression& expression, Function function, Argument x, const RuntimeQuantParams& params,
+                 const Shape& shape) {
+    const bool quantizes = function == Function::Quantize;
+    x.type = quantizes ? DataType::Float32 : DataType::UInt8;
+    Expression::Step step{function, quantizes ? DataType::UInt8 : DataType::Float32, {x}};
+    for (const auto& [value, storage, offset] : {params.scale, params.zeroPoint}) {
+        step.arguments.push_back({storage < 0 ? Kind::Literal : Kind::Operand, DataType::Float32,
+                                  static_cast<int>(expression.operands.size()), value});
+        if (storage >= 0) expression.operands.push_back({storage, {shape, std::vector<Dim>(shape.size()), offset}});
+    }
+    expression.steps.push_back(step);
+    return {Kind::Step, step.type, static_cast<int>(expression.steps.size()) - 1};
+}
+
+Expression converting(Function function, const RuntimeQuantParams& params, const Shape& shape) {
+    Expression expression;
+    addStep(expression, function, {}, params, shape);
+    return expression;
+}
+
+/// Whether each element of its result is one of its first input's.
+bool picks(const Op& op) {
+    const auto* pool = std::get_if<Pool>(&op);
+    return isA<Elementwise, Reshape, Gather>(op) || (pool && pool->kind == Pool::Kind::Max);
+}
+
+class Rewriter {
+public:
+    explicit Rewriter(const Schedule& schedule) : result_{schedule.storages, {}} {
+        for (int i = 0; i < std::ssize(schedule.regions); ++i) {
+            const StorageId id = schedule.regions[i].output.storage;
+            const std::optional<RuntimeQuantParams> params = paramsOfResult(schedule.regions[i]);
+            const bool agrees = schedule.storages[id].firstRegion == i || paramsAt(id) == params;
+            if (params && agrees && schedule.storages[id].kind == Storage::Kind::Scratch) {
+                params_[id] = *params;
+            } else {
+                params_.erase(id);
+            }
+        }
+        for (Storage& storage : result_.storages) storage.firstRegion = storage.lastRegion = -1;
+        for (const auto& [id, params] : params_) result_.storages[id].type = DataType::UInt8;
+    }
+
+    void add(Region region) {
+        region.epilogue = withOperandsDequantized(region.epilogue);
+        const bool isInt8 = takesInt8(region);
+        for (size_t i = 0; i < region.inputs.size(); ++i) {
+            Input& input = region.inputs[i];
+            input.prologue = withOperandsDequantized(input.prologue);
+            const std::optional<RuntimeQuantParams> params = paramsAt(input.storage);
+            if (!params) continue;
+            if (i == 0 && picks(region.op)) {
+                region.epilogue =
+                    converting(Function::Dequantize, *params, region.output.layout.shape).then(region.epilogue);
+                region.type = DataType::UInt8;
+            } else if (isInt8 || takesPrologue(region.op, i)) {
+                input.prologue = converting(Function::Dequantize, *params, input.layout.shape).then(input.prologue);
+            } else {
+                input = {inFloats(input, i == 0 ? requiredAxis(region.op, input.layout.shape) : std::nullopt)};
+            }
+        }
+        if (const std::optional<RuntimeQuantParams> params = paramsAt(region.output.storage))
+            quantize(region.epilogue, *params, region.output.layout.shape);
+        result_.append(std::move(region));
+    }
+
+    Schedule finish() { return std::move(result_); }
+
+private:
+    std::optional<RuntimeQuantParams> paramsAt(StorageId id) const {
+        const auto found = params_.find(id);
+        return found == params_.end() ? std::nullopt : std::optional(found->second);
+    }
+
+    std::optional<RuntimeQuantParams> paramsOfResult(const Region& region) const {
+        if (!region.epilogue.steps.empty()) return paramsOf(region.epilogue);
+        if (picks(region.op)) return paramsAt(region.inputs[0].storage);
+        if (!isA<Concat>(region.op)) return std::nullopt;
+        const auto paramsOfPart = [&](const Input& part) {
+            return part.prologue.steps.empty() ? paramsAt(part.storage) : paramsOf(part.prologue);
+        };
+        const std::optional<RuntimeQuantParams> params = paramsOfPart(region.inputs[0]);
+        return std::ranges::count(region.inputs, params, paramsOfPart) == std::ssize(region.inputs) ? params
+                                                                                                    : std::nullopt;
+    }
+
+    bool takesInt8(const Region& region) const {
+        if (!isA<Conv, MatMul, Pool>(region.op) || !paramsAt(region.inputs[0].storage)) return false;
+        // A sum of bytes takes a weight for each tap, and must fit 32 bits.
+        constexpr int64_t kMostTaps = 1 << 16;
+        if (const auto* pool = std::get_if<Pool>(&region.op))
+            return picks(region.op) || countOf(pool->kernel) <= kMostTaps;
+        if (paramsAt(region.inputs[1].storage)) return true;
+        const QuantizedWeights* quantized = result_.storages[region.inputs[1].storage].quantized();
+        return quantized && suitsInt8Gemm(QuantizedMatrix(region.op, *quantized));
+    }
+
+    Expression withOperandsDequantized(const Expression& expression) const {
+        Expression result{{}, expression.operands};
+        std::vector<int> moved;
+        std::map<int, Argument> loaded;
+        for (Expression::Step step : expression.steps) {
+            for (Argument& argument : step.arguments) {
+                if (argument.kind == Kind::Step) argument.index = moved[argument.index];
+                const TensorView* operand =
+                    argument.kind == Kind::Operand ? &expression.operands[argument.index] : nullptr;
+                if (!operand || !paramsAt(operand->storage)) continue;
+                if (!loaded.contains(argument.index))
+                    loaded[argument.index] = addStep(result, Function::Dequantize, argument,
+                                                     *paramsAt(operand->storage), operand->layout.shape);
+                argument = loaded[argument.index];
+            }
+            moved.push_back(static_cast<int>(result.steps.size()));
+            result.steps.push_back(std::move(step));
+        }
+        return result;
+    }
+
+    /// Adds a region that dequantizes the tensor.
+    TensorView inFloats(const TensorView& tensor, std::optional<int64_t> axis) {
+        const int64_t innermost = axis.value_or(naturalAxis(tensor.layout));
+        TensorView floats = result_.add(Storage::Kind::Scratch, {DataType::Float32, tensor.layout.shape},
+                                        result_.storages[tensor.storage].value, innermost, 1);
+        add({Elementwise{}, DataType::Float32, {{tensor}}, floats, innermost});
+        return floats;
+    }
+
+    /// Its last Dequantize is taken back if it can be.
+    static void quantize(Expression& epilogue, const RuntimeQuantParams& params, const Shape& shape) {
+        const int before = static_cast<int>(epilogue.steps.size()) - 2;
+        const Argument* quants = epilogue.steps.empty() ? nullptr : epilogue.steps.back().arguments.data();
+        if (quants && quants->type == DataType::UInt8 &&
+            (before < 0 ? quants->kind == Kind::Anchor : quants->kind == Kind::Step && quants->index == before)) {
+            epilogue.steps.pop_back();
+        } else {
+            epilogue = epilogue.then(converting(Function::Quantize, params, shape));
+        }
+    }
+
+    Schedule result_;
+    std::map<StorageId, RuntimeQuantParams> params_;
+};
+
+}  // namespace
+
+Schedule keptInInt8(Schedule schedule) {
+    Rewriter rewriter(schedule);
+    for (Region& region : schedule.regions) rewriter.add(std::move(region));
+    return rewriter.finish();
+}
+
+QuantParams quantParamsOf(const Input& input, Addresses addresses) {
+    const auto valueOf = [&](const Argument& argument) {
+        if (argument.kind == Kind::Literal) return argument.real;
+        const TensorView& operand = input.prologue.operands[argument.index];
+        return addresses[operand.storage][operand.layout.offset.number()];
+    };
+    return {valueOf(input.prologue.steps[0].arguments[1]), valueOf(input.prologue.steps[0].arguments[2])};
+}
+
+}  // namespace minnow::impl::cpu

@@ -1,0 +1,94 @@
+#include <algorithm>
+
+#include "backend/cpu/ops/creators.hpp"
+#include "backend/cpu/prologue.hpp"
+#include "core/base/integers.hpp"
+
+namespace minnow::impl::cpu {
+
+namespace {
+
+class BucketizeKernel final : public Kernel {
+public:
+    explicit BucketizeKernel(const KernelContext& context)
+        : Kernel(context.region.name("bucketize")),
+          context_(context),
+          x_(context, context.region.inputs[0]),
+          output_(context) {
+        for (const TensorView& tensor : x_.tensors()) followed_.push_back(output_.follow(tensor));
+    }
+
+    Work resize(const Bindings& bindings, int /*parts*/) override {
+        output_.resizeFlat(bindings);
+        const Layout& boundaries = context_.region.inputs[1].layout;
+        count_ = boundaries.shape[0].evaluate(bindings);
+        offset_ = boundaries.offset.evaluate(bindings);
+        stride_ = boundaries.strides[0].evaluate(bindings);
+        width_ = std::min(output_.columns(), Evaluator::kPiece);
+        blocks_ = RowBlocks(output_.rows().count(), output_.rows().innerLength(), Evaluator::kPiece / width_);
+        pieces_ = blocks_.count() * divideUp(output_.columns(), width_);
+        // Each task widens the boundaries, so it should search for at least as many elements.
+        tasks_ = divideUp(pieces_, 4 + count_ / width_);
+        return {tasks_, 2 * count_ + Evaluator::kRoom + std::max(output_.scratch(), x_.scratch())};
+    }
+
+    void run(int64_t task, Addresses addresses, float* scratch) const override {
+        const Input& given = context_.region.inputs[1];
+        const Matrix stored{addresses.bytes[given.storage], context_.schedule.typeOf(given), 0, stride_};
+        const Matrix boundaries = Matrix::over(scratch, x_.type());
+        convert(context_.microkernels, stored.advanced(offset_), boundaries, 1, count_);
+        float* const rest = scratch + 2 * count_ + Evaluator::kRoom;
+        const int64_t across = divideUp(output_.columns(), width_);
+        for (int64_t piece = partStart(pieces_, tasks_, task); piece < partStart(pieces_, tasks_, task + 1); ++piece) {
+            Block block = blocks_[piece / across];
+            block.column = piece % across * width_;
+            block.columns = std::min(width_, output_.columns() - block.column);
+            const Matrix x = x_.read(
+                block.rows, block.columns, [&](int k) { return output_.matrix(followed_[k], addresses, block); }, rest);
+            const Matrix y = Matrix::over(scratch + 2 * count_, DataType::Int32, block.columns);
+            withHeldType(x.type, [&]<class T>(T /*type*/) { search(x, &boundaries.at<T>(0, 0), y, block); });
+            output_.finish(addresses, block, y, rest);
+        }
+    }
+
+private:
+    /// All elements take each step of the search together, so that none waits for its last load or branches.
+    template <class T>
+    void search(const Matrix x, const T* boundaries, const Matrix y, const Block& block) const {
+        const bool right = std::get<Bucketize>(context_.region.op).right;
+        std::fill_n(&y.at<int32_t>(0, 0), block.rows * block.columns, 0);
+        for (auto left = static_cast<int32_t>(count_); left > 0; left /= 2) {
+            const int32_t step = (left + 1) / 2;
+            for (int64_t r = 0; r < block.rows; ++r) {
+                for (int64_t c = 0; c < block.columns; ++c) {
+                    auto& place = y.at<int32_t>(r, c);
+                    const T boundary = boundaries[place + step - 1];
+                    place +=
+                        step * static_cast<int32_t>(!(right ? x.at<T>(r, c) < boundary : x.at<T>(r, c) <= boundary));
+                }
+            }
+        }
+    }
+
+    const KernelContext context_;
+    Prologue x_;
+    Output output_;
+    std::vector<size_t> followed_;
+    RowBlocks blocks_;
+    int64_t count_ = 0;
+    int64_t offset_ = 0;
+    int64_t stride_ = 0;
+    int64_t width_ = 0;
+    int64_t pieces_ = 0;
+    int64_t tasks_ = 0;
+};
+
+std::unique_ptr<Kernel> createBucketize(const KernelContext& context) {
+    return std::make_unique<BucketizeKernel>(context);
+}
+
+}  // namespace
+
+const Creator<Create> kBucketize{Bucketize::kName, std::nullopt, createBucketize};
+
+}  // namespace minnow::impl::cpu

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "backend/cpu/kernel.hpp"
+#include "core/ops/op_selection.hpp"
+
+namespace minnow::impl::cpu {
+
+extern const Creator<Create> kElementwise;
+extern const Creator<Create> kReshape;
+extern const Creator<Create> kConcat;
+extern const Creator<Create> kPad;
+extern const Creator<Create> kGather;
+extern const Creator<Create> kScatter;
+extern const Creator<Create> kRange;
+extern const Creator<Create> kScan;
+extern const Creator<Create> kTopK;
+extern const Creator<Create> kReduce;
+extern const Creator<Create> kArgReduce;
+extern const Creator<Create> kBucketize;
+extern const Creator<Create> kMatMul;
+extern const Creator<Create> kConv;
+extern const Creator<Create> kPool;
+extern const Creator<Create> kInt8Pool;
+
+template <class Kind>
+constexpr const Creator<Create>* ifBuilt(const Creator<Create>& creator) {
+    return isBuilt(Kind::kName) ? &creator : nullptr;
+}
+
+inline constexpr const Creator<Create>* kCreators[] = {&kElementwise,
+                                                       &kReshape,
+                                                       ifBuilt<Concat>(kConcat),
+                                                       ifBuilt<Pad>(kPad),
+                                                       ifBuilt<Gather>(kGather),
+                                                       ifBuilt<Scatter>(kScatter),
+                                                       ifBuilt<Range>(kRange),
+                                                       ifBuilt<Scan>(kScan),
+                                                       ifBuilt<TopK>(kTopK),
+                                                       ifBuilt<Reduce>(kReduce),
+                                                       ifBuilt<ArgReduce>(kArgReduce),
+                                                       ifBuilt<Bucketize>(kBucketize),
+                                                       ifBuilt<MatMul>(kMatMul),
+                                                       ifBuilt<Conv>(kConv),
+                                                       ifBuilt<Pool>(kPool),
+                                                       ifBuilt<Pool>(kInt8Pool)};
+
+/// What the families for Conv and Pool decline.
+inline Refusal declineBeyond2d(const Graph& graph, const Node& node) {
+    return graph.resultOf(node).shape.size() > 4 ? Refusal("more than two spatial axes") : std::nullopt;
+}
+
+/// For a Pool, or a Conv in which each channel is a group of its own.
+std::unique_ptr<Kernel> createChannelwise(const KernelContext& context);
+/// For pads that crop nothing.
+std::unique_ptr<Kernel> createFilledPad(const KernelContext& context);
+
+/// Null unless it suits the Conv.
+std::unique_ptr<Kernel> createWinograd(const KernelContext& context);
+
+/// The position on an axis that an index of a Gather or Scatter stands for.
+inline int64_t positionOf(const Region& region, int64_t index, int64_t size) {
+    if (index < -size || index >= size)
+        throw RegionFailed(region, formatted("the index {} is outside an axis of size {}", index, size));
+    return index < 0 ? index + size : index;
+}
+
+}  // namespace minnow::impl::cpu

@@ -1,0 +1,144 @@
+#include "backend/cpu/ops/creators.hpp"
+#include "backend/cpu/output.hpp"
+#include "core/base/integers.hpp"
+
+namespace minnow::impl::cpu {
+namespace {
+
+/// Each part of the output is the epilogue of one input. That is an Elementwise, a copy, a Reshape, a Concat or a Pad.
+class PartsKernel final : public RowKernel {
+public:
+    PartsKernel(const Region& region, std::string name) : RowKernel(std::move(name)), region_(region) {}
+
+    /// see(layout) gives the part of the output, or of an operand, that has the input's shape.
+    template <class See>
+    void addPart(const KernelContext& context, const Input& input, See see) {
+        Expression epilogue = context.region.epilogue;
+        for (TensorView& operand : epilogue.operands) operand.layout = see(operand.layout);
+        Output output(context, {context.region.output.storage, see(context.region.output.layout)},
+                      input.prologue.then(epilogue));
+        const size_t followed = output.follow(input);
+        parts_.push_back({std::move(output), followed});
+    }
+
+    Work resize(const Bindings& bindings, int parts) override {
+        constexpr int64_t kPieceFloats = 8192;
+        rowLength_ = region_.innermost < 0 ? 1 : region_.output.layout.shape[region_.innermost].evaluate(bindings);
+        const int64_t floats = product(region_.output.layout.shape).evaluate(bindings);
+        tasks_ = floats <= kPieceFloats ? 1 : parts * std::clamp<int64_t>(floats / (4 * kPieceFloats * parts), 1, 4);
+        int64_t scratch = 0;
+        for (Part& part : parts_) {
+            part.output.resizeFlat(bindings);
+            scratch = std::max(scratch, part.output.scratch());
+            part.pieces = 0;
+            const StridedLoop& rows = part.output.rows();
+            const int64_t columns = part.output.columns();
+            if (rows.count() * columns == 0) continue;
+            // A transpose takes several rows at once, so as to use all of each cache line.
+            const bool transposes = rows.stride(part.input) == 1;
+            const int64_t share = divideUp(rows.count() * columns, tasks_);
+            const int64_t piece = roundUp(divideUp(share, divideUp(share, kPieceFloats)), 16);
+            part.width = std::min(columns, transposes ? kPieceFloats / 16 : piece);
+            part.blocks = RowBlocks(rows.count(), rows.innerLength(), divideUp(piece, part.width));
+            part.pieces = part.blocks.count() * divideUp(columns, part.width);
+        }
+        return {tasks_, scratch};
+    }
+
+    // A task has the same share of each part, which is what its thread is likely to have computed.
+    void run(int64_t task, Addresses addresses, float* scratch) const override {
+        for (const Part& part : parts_) {
+            const int64_t end = partStart(part.pieces, tasks_, task + 1);
+            for (int64_t piece = partStart(part.pieces, tasks_, task); piece < end; ++piece) {
+                const int64_t across = divideUp(part.output.columns(), part.width);
+                Block block = part.blocks[piece / across];
+                block.column = piece % across * part.width;
+                block.columns = std::min(part.width, part.output.columns() - block.column);
+                part.output.finish(addresses, block, part.output.matrix(part.input, addresses, block), scratch);
+            }
+        }
+    }
+
+    const RowKernel* byRows() const override { return parts_.size() == 1 ? this : nullptr; }
+
+    void runRows(Rows rows, Rows /*before*/, Addresses addresses, float* scratch) const override {
+        const Output& output = parts_[0].output;
+        output.forEachBlock(rows.first * rowLength_, rows.end * rowLength_, [&](const Block& block) {
+            output.finish(addresses, block, output.matrix(parts_[0].input, addresses, block), scratch);
+        });
+    }
+
+private:
+    struct Part {
+        Output output;
+        size_t input;
+        RowBlocks blocks{};
+        int64_t width = 0;
+        int64_t pieces = 0;
+    };
+    const Region& region_;
+    std::vector<Part> parts_;
+    int64_t rowLength_ = 1;
+    int64_t tasks_ = 1;
+};
+
+std::unique_ptr<Kernel> createElementwise(const KernelContext& context) {
+    auto kernel = std::make_unique<PartsKernel>(context.region, context.region.name("copy"));
+    kernel->addPart(context, context.region.inputs[0], [](const Layout& layout) { return layout; });
+    return kernel;
+}
+
+std::unique_ptr<Kernel> createReshape(const KernelContext& context) {
+    const Input& x = context.region.inputs[0];
+    auto kernel = std::make_unique<PartsKernel>(context.region, "reshape");
+    kernel->addPart(context, x, [&](const Layout& y) {
+        const std::optional<Layout> seen = y.reshaped(x.layout.shape);
+        if (!seen) throw Declined(context.region, "the output cannot be seen in the input's shape");
+        return *seen;
+    });
+    return kernel;
+}
+
+std::unique_ptr<Kernel> createConcat(const KernelContext& context) {
+    const int64_t axis = std::get<Concat>(context.region.op).axis;
+    auto kernel = std::make_unique<PartsKernel>(context.region, context.region.name("concat"));
+    Dim start = 0;
+    for (const Input& part : context.region.inputs) {
+        const Dim& size = part.layout.shape[axis];
+        kernel->addPart(context, part, [&](const Layout& layout) { return layout.sliced(axis, start, size); });
+        start = start + size;
+    }
+    return kernel;
+}
+
+}  // namespace
+
+// Axis by axis, the fill takes a slab from each end of what is left. The rest is x.
+std::unique_ptr<Kernel> createFilledPad(const KernelContext& context) {
+    const Region& region = context.region;
+    const Shape& inner = region.inputs[0].layout.shape;
+    auto kernel = std::make_unique<PartsKernel>(region, region.name("pad"));
+    const auto cropped = [&](Layout layout, size_t axes) {
+        for (size_t axis = 0; axis < axes; ++axis) layout = layout.sliced(axis, region.pads[axis], inner[axis]);
+        return layout;
+    };
+    kernel->addPart(context, region.inputs[0], [&](const Layout& layout) { return cropped(layout, inner.size()); });
+    for (size_t side = 0; side < region.pads.size(); ++side) {
+        if (region.pads[side] == 0) continue;
+        const size_t axis = side % inner.size();
+        const Dim start = side == axis ? 0 : region.pads[axis] + inner[axis];
+        const auto slab = [&](const Layout& layout) {
+            return cropped(layout, axis).sliced(axis, start, region.pads[side]);
+        };
+        Input fill = region.inputs[1];
+        fill.layout = {slab(region.output.layout).shape, std::vector<Dim>(inner.size()), fill.layout.offset};
+        kernel->addPart(context, fill, slab);
+    }
+    return kernel;
+}
+
+const Creator<Create> kElementwise{Elementwise::kName, std::nullopt, createElementwise};
+const Creator<Create> kReshape{Reshape::kName, std::nullopt, createReshape};
+const Creator<Create> kConcat{Concat::kName, std::nullopt, createConcat};
+
+}  // namespace minnow::impl::cpu

@@ -1,0 +1,58 @@
+#include "backend/cpu/simd/tiles.hpp"
+
+#if defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+namespace minnow::impl::cpu::MINNOW_ISA {
+namespace {
+
+/// Each lane holds two factors, of neighbouring k.
+struct Pairs {
+    MINNOW_INLINE static Floats spread(const float* a) {
+        int32_t word = 0;
+        __builtin_memcpy(&word, a, sizeof word);
+        return fromBits(Ints{} + word);
+    }
+
+#if defined(__aarch64__)
+    static constexpr bool kIsHalf = true;
+    using Sum = float16x8_t;
+    template <int Lane>
+    MINNOW_INLINE static Floats spreadLane(Floats a) {
+        return vdupq_laneq_f32(a, Lane);
+    }
+    MINNOW_INLINE static Sum multiplyAdd(Sum sum, Floats a, Floats b) {
+        return vfmaq_f16(sum, vreinterpretq_f16_f32(a), vreinterpretq_f16_f32(b));
+    }
+    MINNOW_INLINE static Floats total(Sum sum) {
+        return vpaddq_f32(vcvt_f32_f16(vget_low_f16(sum)), vcvt_high_f32_f16(sum));
+    }
+    MINNOW_INLINE static auto narrowed(Floats x) { return vcvt_f16_f32(x); }
+#else
+    static constexpr bool kIsHalf = false;
+    using Sum = Floats;
+    MINNOW_INLINE static Sum multiplyAdd(Sum sum, Floats a, Floats b) {
+        return _mm512_dpbf16_ps(sum, __builtin_bit_cast(__m512bh, a), __builtin_bit_cast(__m512bh, b));
+    }
+    MINNOW_INLINE static Floats total(Sum sum) { return sum; }
+    MINNOW_INLINE static auto narrowed(Floats x) { return _mm512_cvtneps_pbh(x); }
+#endif
+};
+
+void convert(const float* from, uint16_t* to, int64_t count) {
+    forEachVector(count, [&](int64_t first, auto lanes) MINNOW_LAMBDA {
+        const auto narrow = Pairs::narrowed(lanes.load(from + first));
+        if (first + kLanes <= count) {
+            __builtin_memcpy(to + first, &narrow, sizeof narrow);
+        } else {
+            __builtin_memcpy(to + first, &narrow, (count - first) * sizeof(uint16_t));
+        }
+    });
+}
+
+}  // namespace
+
+const HalfKernels kHalfKernels{convert, panel<Pairs>, Pairs::kIsHalf};
+
+}  // namespace minnow::impl::cpu::MINNOW_ISA

@@ -1,0 +1,168 @@
+#pragma once
+
+#include "backend/cpu/simd/int8_vec.hpp"
+
+// Sums of unsigned bytes times signed ones, four to a lane, and their way out of the registers.
+
+namespace minnow::impl::cpu::MINNOW_ISA {
+
+/// Over all its parts, add(sum, activations(a, part), weights(w, part)) adds the products of a - kOffset and w.
+struct Dot {
+#if defined(__AVX512VNNI__) || defined(__ARM_FEATURE_DOTPROD)
+    static constexpr int kParts = 1;
+    MINNOW_INLINE static Ints weights(Ints w, int /*part*/) { return w; }
+#if defined(__AVX512VNNI__)
+    static constexpr int kOffset = 0;
+    MINNOW_INLINE static Ints activations(Ints a, int /*part*/) { return a; }
+    /// With the intrinsic, GCC copies each sum at each step.
+    MINNOW_INLINE static Ints add(Ints sum, Ints a, Ints w) {
+        asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "vm"(w));
+        return sum;
+    }
+#elif defined(__ARM_FEATURE_MATMUL_INT8)
+    static constexpr int kOffset = 0;
+    MINNOW_INLINE static Ints activations(Ints a, int /*part*/) { return a; }
+    MINNOW_INLINE static Ints add(Ints sum, Ints a, Ints w) {
+        return vusdotq_s32(sum, as<uint8x16_t>(a), as<int8x16_t>(w));
+    }
+#else
+    static constexpr int kOffset = 128;
+    MINNOW_INLINE static Ints activations(Ints a, int /*part*/) { return as<Ints>(as<Bytes>(a) ^ 128); }
+    MINNOW_INLINE static Ints add(Ints sum, Ints a, Ints w) {
+        return vdotq_s32(sum, as<int8x16_t>(w), as<int8x16_t>(a));
+    }
+#endif
+#else
+    // The even bytes and then the odd ones, widened to 16 bits. x86's own product of bytes would saturate.
+    static constexpr int kParts = 2;
+    static constexpr int kOffset = 0;
+    using Pairs = Vec<uint16_t, 2 * kLanes>;
+    MINNOW_INLINE static Ints weights(Ints w, int part) {
+        return as<Ints>(as<Shorts>(as<Pairs>(w) << (8 - 8 * part)) >> 8);
+    }
+    MINNOW_INLINE static Ints activations(Ints a, int part) {
+        return as<Ints>(part == 0 ? as<Pairs>(a) & 255 : as<Pairs>(a) >> 8);
+    }
+    MINNOW_INLINE static Ints add(Ints sum, Ints a, Ints w) {
+#if defined(MINNOW_X86)
+        sum += as<Ints>(MINNOW_X86(madd_epi16)(as<Longs>(a), as<Longs>(w)));
+        asm("" : "+v"(sum));  // Else GCC adds the parts to each other first, and spills them.
+        return sum;
+#else
+        return vpadalq_s16(sum, as<Shorts>(a) * as<Shorts>(w));
+#endif
+    }
+#endif
+};
+
+/// What takes the sums of one panel's columns to the Results. The scale of bytes that go out is folded into the rest.
+class Rescale {
+public:
+    /// The panel's columns start at `column` of the results.
+    MINNOW_INLINE Rescale(const Requantization& results, const std::byte* panel, int64_t width, int64_t column,
+                          int64_t columns)
+        : results_(results), column_(column), columns_(columns), zeros_(panel + 8 * width) {
+        const PostOps& postOps = results.postOps;
+        const float step = postOps.quant.scale != 0 ? postOps.quant.scale : 1;
+        const float inverse = 1 / step;
+        residualScale_ = postOps.residualInt8 ? postOps.residualQuant.scale / step : inverse;
+        for (int64_t v = 0; v * kLanes < columns; ++v) {
+            starts_[v] =
+                loadAs<Ints>(panel + 4 * v * kLanes) * (Dot::kOffset - static_cast<int32_t>(results.input.zeroPoint));
+            scales_[v] = loadAs<Floats>(panel + 4 * (width + v * kLanes)) * (results.input.scale / step);
+            biases_[v] = postOps.bias ? Lanes(columns - v * kLanes).load(postOps.bias + column + v * kLanes) * inverse
+                                      : Floats{};
+        }
+        if (postOps.quant.scale != 0) round_ = Rounding(postOps.quant, postOps.low, postOps.high);
+    }
+
+    /// Where the sums start, which makes up for the activations' zero point.
+    MINNOW_INLINE Ints start(int vector) const { return starts_[vector]; }
+
+    /// The rows of a tile are too short and too far apart for the hardware to see them coming.
+    MINNOW_INLINE void prefetch(int64_t first, int rows) const {
+        const Requantization& results = results_;
+        const int64_t size = results.postOps.quant.scale != 0 ? 1 : 4;
+        for (int64_t r = first; r < first + rows; ++r) {
+            for (int64_t at = 0; at < columns_ * size; at += 64) {
+                __builtin_prefetch(results.y + r * results.yStride * size + at);
+                if (results.postOps.residual)
+                    __builtin_prefetch(results.postOps.residual + r * results.postOps.residualStride + at / 4);
+            }
+            if (results.postOps.residualInt8)
+                __builtin_prefetch(results.postOps.residualInt8 + r * results.postOps.residualStride);
+        }
+    }
+
+    /// Writes `rows` rows from `first` on. IsWhole says that all Vectors are full; else they may even be empty.
+    template <bool IsWhole, int Rows, int Vectors>
+    MINNOW_INLINE void finish(int64_t first, int64_t rows, Ints (&sums)[Rows][Vectors]) const {
+        const PostOps& postOps = results_.postOps;
+        const int64_t columns = IsWhole ? Vectors * kLanes : columns_;
+        const int64_t stride = results_.yStride;
+        const int64_t start = first * stride + column_;
+        if (postOps.quant.scale == 0 || postOps.residual || results_.rowSums || results_.rowScales) [[unlikely]] {
+            Ints stored[Rows][4];
+            MINNOW_UNROLL
+            for (int i = 0; i < Rows * Vectors; ++i) stored[i / Vectors][i % Vectors] = sums[i / Vectors][i % Vectors];
+            return finishAny(first, rows, stored);
+        }
+        const uint8_t* residual =
+            postOps.residualInt8 ? postOps.residualInt8 + first * postOps.residualStride + column_ : nullptr;
+        auto* y = reinterpret_cast<uint8_t*>(results_.y) + start;
+        const Rounding round = round_;
+        MINNOW_UNROLL
+        for (int r = 0; r < Rows; ++r, y += stride) {
+            if (r >= rows) break;
+            Floats x[Vectors];
+            MINNOW_UNROLL
+            for (int v = 0; v < Vectors; ++v) x[v] = toFloats(sums[r][v]) * scales_[v] + biases_[v];
+            if (residual) {
+                MINNOW_UNROLL
+                for (int v = 0; v < Vectors; ++v)
+                    x[v] += (widened(residual + v * kLanes) - postOps.residualQuant.zeroPoint) * residualScale_;
+                residual += postOps.residualStride;
+            }
+            storeBytes(y, round(x), columns);
+        }
+    }
+
+private:
+    [[gnu::noinline]] void finishAny(int64_t first, int64_t rows, const Ints (*sums)[4]) const {
+        const Requantization results = results_;  // A copy, which no store can alias.
+        const PostOps& postOps = results.postOps;
+        for (int64_t r = first; r < first + rows; ++r, ++sums) {
+            Floats x[4] = {};
+            forEachVector(columns_, [&](int64_t c, auto lanes) MINNOW_LAMBDA {
+                const int64_t v = c / kLanes;
+                const int64_t residual = r * postOps.residualStride + column_ + c;
+                Ints sum = (*sums)[v];
+                if (results.rowSums) sum -= loadAs<Ints>(zeros_ + 4 * c) * static_cast<int32_t>(results.rowSums[r]);
+                Floats y =
+                    toFloats(sum) * (results.rowScales ? scales_[v] * results.rowScales[r] : scales_[v]) + biases_[v];
+                if (postOps.residual) y += lanes.load(postOps.residual + residual) * residualScale_;
+                if (postOps.residualInt8)
+                    y += (widened(postOps.residualInt8 + residual) - postOps.residualQuant.zeroPoint) * residualScale_;
+                if (postOps.quant.scale != 0) return static_cast<void>(x[v] = y);
+                lanes.store(reinterpret_cast<float*>(results.y) + r * results.yStride + column_ + c,
+                            clamp(y, splat(postOps.low), splat(postOps.high)));
+            });
+            if (postOps.quant.scale != 0)
+                storeBytes(reinterpret_cast<uint8_t*>(results.y) + r * results.yStride + column_, round_(x), columns_);
+        }
+    }
+
+    Ints starts_[4] = {};
+    Floats scales_[4] = {};
+    Floats biases_[4] = {};
+    Rounding round_{};
+    const Requantization& results_;
+    int64_t column_;
+    int64_t columns_;
+    const std::byte* zeros_;
+    float residualScale_;
+};
+
+void int8Depthwise(const Int8WindowRow& row);
+
+}  // namespace minnow::impl::cpu::MINNOW_ISA

@@ -1,0 +1,137 @@
+#include "backend/cpu/simd/int8/accumulators.hpp"
+#include "backend/cpu/simd/tiles.hpp"
+
+// Three rows of the input are interleaved, so that one dot product takes a column of the window.
+
+namespace minnow::impl::cpu::MINNOW_ISA {
+namespace {
+
+constexpr int kStripPixels = kRegisters == 32 ? 4 : 2;
+constexpr int kBand = Int8WindowRow::kRowsInWord;
+constexpr int kColumnBytes = 4 * kInt8Lanes;
+
+/// words[v] has, for each channel of vector v, the bytes of a, b, c and c.
+MINNOW_INLINE void interleave(Bytes a, Bytes b, Bytes c, Ints (&words)[4]) {
+#if defined(MINNOW_X86)
+    const auto x = as<Longs>(acrossLanes<true>(a));
+    const auto y = as<Longs>(acrossLanes<true>(b));
+    const auto z = as<Longs>(acrossLanes<true>(c));
+    const Longs pairs[] = {MINNOW_X86(unpacklo_epi8)(x, y), MINNOW_X86(unpacklo_epi8)(z, z),
+                           MINNOW_X86(unpackhi_epi8)(x, y), MINNOW_X86(unpackhi_epi8)(z, z)};
+    MINNOW_UNROLL
+    for (int v = 0; v < 4; v += 2) {
+        words[v] = as<Ints>(MINNOW_X86(unpacklo_epi16)(pairs[v], pairs[v + 1]));
+        words[v + 1] = as<Ints>(MINNOW_X86(unpackhi_epi16)(pairs[v], pairs[v + 1]));
+    }
+#else
+    const uint8x16x2_t pairs[] = {vzipq_u8(a, b), vzipq_u8(c, c)};
+    MINNOW_UNROLL
+    for (int half = 0; half < 2; ++half) {
+        const int16x8x2_t both = vzipq_s16(as<Shorts>(pairs[0].val[half]), as<Shorts>(pairs[1].val[half]));
+        words[2 * half] = as<Ints>(both.val[0]);
+        words[2 * half + 1] = as<Ints>(both.val[1]);
+    }
+#endif
+}
+
+MINNOW_INLINE void take(Ints (&sums)[4], const Ints (&words)[4], const std::byte* weights) {
+    MINNOW_UNROLL
+    for (int v = 0; v < 4; ++v) {
+        MINNOW_UNROLL
+        for (int part = 0; part < Dot::kParts; ++part)
+            sums[v] = Dot::add(sums[v], Dot::activations(words[v], part),
+                               Dot::weights(loadAs<Ints>(weights + v * kInt8Lanes), part));
+    }
+}
+
+/// The rows of the input that one word of weights takes. One outside the picture is the padding, with a step of 0.
+struct Band {
+    const uint8_t* lines[kBand];
+    int64_t steps[kBand];
+
+    MINNOW_INLINE Band(const Int8WindowRow& row, const uint8_t* x, const Bytes& padding, int64_t top) {
+        MINNOW_UNROLL
+        for (int r = 0; r < kBand; ++r) {
+            const int64_t line = row.down.start + (top + r) * row.down.dilation;
+            const bool isInside = top + r < row.down.kernel && isWithin(line, row.down.size);
+            steps[r] = isInside ? row.across.step : 0;
+            lines[r] = isInside ? x + line * row.down.step : reinterpret_cast<const uint8_t*>(&padding);
+        }
+    }
+
+    MINNOW_INLINE void advance(int64_t columns) {
+        MINNOW_UNROLL
+        for (int r = 0; r < kBand; ++r) lines[r] = opaque(lines[r] + columns * steps[r]);
+    }
+
+    MINNOW_INLINE void read(bool isInside, Bytes padding, Ints (&words)[4]) const {
+        if (isInside)
+            return interleave(loadAs<Bytes>(lines[0]), loadAs<Bytes>(lines[1]), loadAs<Bytes>(lines[2]), words);
+        words[0] = words[1] = words[2] = words[3] = as<Ints>(padding);
+    }
+};
+
+/// For neighbouring outputs, whose windows start at the column `left`. If the Kernel and Stride are known, and not 0,
+/// each column of the input is interleaved once for all the windows that hold it.
+template <int Kernel, int Stride>
+MINNOW_INLINE void takeBand(const Int8WindowRow& row, Band band, int64_t left, Bytes padding, const std::byte* weights,
+                            Ints (&sums)[kStripPixels][4]) {
+    Ints words[4];
+    band.advance(left);
+    MINNOW_UNROLL
+    for (int i = 0; i < (kStripPixels - 1) * Stride + Kernel; ++i, band.advance(1)) {
+        band.read(__builtin_expect(isWithin(left + i, row.across.size), 1), padding, words);
+        MINNOW_UNROLL
+        for (int p = 0; p < kStripPixels; ++p) {
+            if (const int k = i - p * Stride; isWithin(k, Kernel)) take(sums[p], words, weights + k * kColumnBytes);
+        }
+    }
+    for (int64_t k = 0; Kernel == 0 && k < row.across.kernel;
+         ++k, band.advance(row.across.dilation - kStripPixels * row.stride)) {
+        MINNOW_UNROLL
+        for (int p = 0; p < kStripPixels; ++p, band.advance(row.stride)) {
+            band.read(isWithin(left + p * row.stride + k * row.across.dilation, row.across.size), padding, words);
+            take(sums[p], words, weights + k * kColumnBytes);
+        }
+    }
+}
+
+template <int Kernel = 0, int Stride = 0, bool IsOneBand = false>
+bool tryStrips(const Int8WindowRow& given) {
+    if (Kernel > 0 && (given.across.kernel != Kernel || given.stride != Stride || given.across.dilation != 1))
+        return false;
+    if (IsOneBand && (given.terms > 1 || given.down.kernel > kBand)) return false;
+    const Int8WindowRow row = given;  // A copy, which no store can alias.
+    const Bytes padding = Bytes{} + static_cast<uint8_t>(row.results.input.zeroPoint);
+    const std::byte* panel = row.weights;
+    for (int64_t channel = 0; channel < row.channels; channel += kInt8Lanes, panel += row.panelBytes) {
+        const Rescale rescale(given.results, panel, kInt8Lanes, channel, lesser(row.channels - channel, kInt8Lanes));
+        const Band first(row, row.x + channel, padding, 0);
+        for (int64_t pixel = 0; pixel < row.pixels; pixel = opaque(pixel + kStripPixels)) {
+            const int64_t left = row.across.start + pixel * row.stride;
+            const std::byte* weights = opaque(panel + kColumnHeaderBytes * kInt8Lanes);
+            const Rescale& ready = *opaque(&rescale);
+            Ints sums[kStripPixels][4];
+            MINNOW_UNROLL
+            for (int i = 0; i < kStripPixels * 4; ++i) sums[i / 4][i % 4] = ready.start(i % 4);
+            if (IsOneBand) takeBand<Kernel, Stride>(row, first, left, padding, weights, sums);
+            for (int64_t term = 0; !IsOneBand && term < row.terms; ++term) {
+                for (int64_t top = 0; top < row.down.kernel;
+                     top = opaque(top + kBand), weights += row.across.kernel * kColumnBytes)
+                    takeBand<Kernel, Stride>(row, {row, row.x + channel, padding, top}, opaque(left), padding, weights,
+                                             sums);
+            }
+            ready.finish<false>(pixel, lesser(row.pixels - pixel, kStripPixels), sums);
+        }
+    }
+    return true;
+}
+
+}  // namespace
+
+void int8Depthwise(const Int8WindowRow& row) {
+    tryStrips<3, 1, true>(row) || tryStrips<3, 2, true>(row) || tryStrips<3, 1>(row) || tryStrips<3, 2>(row) ||
+        tryStrips<5, 1>(row) || tryStrips<5, 2>(row) || tryStrips<7, 1>(row) || tryStrips<>(row);
+}
+
+}  // namespace minnow::impl::cpu::MINNOW_ISA

@@ -1,0 +1,143 @@
+#include "backend/cpu/simd/int8_vec.hpp"
+
+// Weights that stay packed, against activations in floats.
+
+namespace minnow::impl::cpu::MINNOW_ISA {
+namespace {
+
+MINNOW_INLINE Floats loadHalves(const std::byte* from) {
+#if defined(__AVX512F__)
+    return _mm512_maskz_cvtph_ps(UINT16_MAX, loadAs<__m256i>(from));
+#elif defined(__AVX2__)
+    return _mm256_cvtph_ps(loadAs<__m128i>(from));
+#elif defined(__aarch64__)
+    return vcvt_f32_f16(loadAs<float16x4_t>(from));
+#else
+    const auto halves = __builtin_convertvector(loadAs<Vec<int16_t>>(from), Ints);
+    const Ints isSpecial = (halves & 0x7c00) == 0x7c00;
+    return fromBits((halves & INT32_MIN) | (halves & 0x7fff) << 13 | (isSpecial & 0x7f800000)) * 0x1p112F;
+#endif
+}
+
+/// One block of a panel. Its rows come in eights.
+template <int Bits>
+class Quants {
+public:
+    MINNOW_INLINE Quants(const QuantizedPanel& panel, int64_t block)
+        : panel_(panel), start_(panel.data + block * panel.width * (panel.scaleBytes + 1 + panel.block * Bits / 8)) {}
+
+    MINNOW_INLINE Floats scale(int64_t column) const {
+        return panel_.scaleBytes == 2 ? loadHalves(start_ + 2 * column) : loadAs<Floats>(start_ + 4 * column);
+    }
+    MINNOW_INLINE Floats zero(int64_t column) const {
+        return widened(reinterpret_cast<const uint8_t*>(start_) + panel_.width * panel_.scaleBytes + column);
+    }
+    MINNOW_INLINE const std::byte* rows(int64_t first) const {
+        return start_ + panel_.width * (panel_.scaleBytes + 1 + first * Bits / 8);
+    }
+
+    /// Row k of eight, times 2^shift(k): a mask alone picks most codes from their word.
+    MINNOW_INLINE static Floats code(const std::byte* rows, int64_t width, int k, int64_t column) {
+        if constexpr (Bits == 16) return loadHalves(rows + (k * width + column) * 2);
+        const auto words = loadAs<Vec<uint32_t>>(rows + (k * Bits / 32 * width + column) * 4);
+        return toFloats(
+            as<Ints>(shift(k) == k * Bits % 32 ? words & ((1U << Bits) - 1) << shift(k) : words >> (32 - Bits)));
+    }
+    static constexpr int shift(int k) { return Bits == 16 || (k + 1) * Bits % 32 == 0 ? 0 : k * Bits % 32; }
+    static constexpr float unshift(int k) { return 1.0F / static_cast<float>(1 << shift(k)); }
+
+private:
+    const QuantizedPanel panel_;
+    const std::byte* start_;
+};
+
+template <int Bits>
+void expandRows(const QuantizedPanel& panel, int64_t first, int64_t end, float* to) {
+    const int64_t width = panel.width;
+    for (int64_t row = first, block = first / panel.block; row < end; ++block) {
+        const Quants<Bits> quants(panel, block);
+        for (; row < lesser((block + 1) * panel.block, end); row += 8, to += 8 * width) {
+            const std::byte* rows = quants.rows(row - block * panel.block);
+            for (int64_t c = 0; c < width; c += kLanes) {
+                const Floats scale = quants.scale(c);
+                const Floats zero = quants.zero(c);
+                MINNOW_UNROLL
+                for (int k = 0; k < 8; ++k) {
+                    const Floats code = quants.code(rows, width, k, c);
+                    store(to + k * width + c, Bits == 16 ? code : (code * quants.unshift(k) - zero) * scale);
+                }
+            }
+        }
+    }
+}
+
+template <int Bits>
+void scaleRow(const float* row, int64_t depth, float* to) {
+    for (int64_t first = 0; first < depth; first += 8, to += kPrescaledPerEight) {
+        to[8] = 0;
+        MINNOW_UNROLL
+        for (int k = 0; k < 8; ++k) {
+            const float x = first + k < depth ? row[first + k] : 0;
+            to[k] = x * Quants<Bits>::unshift(k);
+            to[8] += x;
+        }
+    }
+}
+
+/// The scale and the zero point are applied to the sums of a stretch of rows, which is short, so that little cancels.
+template <int Bits, int Vectors = kPanelVectors>
+void multiplyRow(const QuantizedPanel& panel, const GemmBlock& block) {
+    if constexpr (Vectors > 1) {
+        if (panel.width < Vectors * kLanes) return multiplyRow<Bits, Vectors - 1>(panel, block);
+    }
+    constexpr int64_t kStretch = 32;
+    constexpr int64_t kWidth = Vectors * kLanes;
+    const float* factors = block.a + block.rowOffsets[0];
+    const int64_t depth = block.runs->length;
+    Floats totals[Vectors] = {};
+    for (int64_t row = 0, index = 0; row < depth; index += row == (index + 1) * panel.block ? 1 : 0) {
+        const Quants<Bits> quants(panel, index);
+        const int64_t end = lesser(lesser(row + kStretch, (index + 1) * panel.block), depth);
+        const std::byte* rows = quants.rows(row - index * panel.block);
+        Floats sums[2][Vectors] = {};
+        Floats inputs = {};
+        for (; row < end; row += 8, rows += kWidth * Bits, factors += kPrescaledPerEight) {
+            MINNOW_UNROLL
+            for (int line = 0; line < kWidth * Bits; line += 64) __builtin_prefetch(rows + 4096 + line);
+            MINNOW_UNROLL
+            for (int k = 0; k < 8; ++k) {
+                MINNOW_UNROLL
+                for (int v = 0; v < Vectors; ++v)
+                    sums[k % 2][v] += factors[k] * quants.code(rows, kWidth, k, v * kLanes);
+            }
+            inputs += factors[8];
+        }
+        MINNOW_UNROLL
+        for (int v = 0; v < Vectors; ++v) {
+            const Floats sum = sums[0][v] + sums[1][v];
+            totals[v] += Bits == 16 ? sum : (sum - quants.zero(v * kLanes) * inputs) * quants.scale(v * kLanes);
+        }
+    }
+    MINNOW_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+        const Lanes lanes(block.columns - v * kLanes);
+        lanes.store(block.y + v * kLanes, ColumnPostOps(block.postOps, v * kLanes, lanes)(totals[v], 0));
+    }
+}
+
+}  // namespace
+
+void expand(const QuantizedPanel& panel, int64_t first, int64_t end, float* to) {
+    (panel.bits == 4 ? expandRows<4> : panel.bits == 8 ? expandRows<8> : expandRows<16>)(panel, first, end, to);
+}
+
+void prescaleRow(const QuantizedPanel& panel, const float* row, int64_t depth, float* to) {
+    (panel.bits == 4 ? scaleRow<4> : panel.bits == 8 ? scaleRow<8> : scaleRow<16>)(row, depth, to);
+}
+
+void quantizedGemv(const QuantizedPanel& panel, const GemmBlock& block) {
+    if (panel.bits == 4) return multiplyRow<4>(panel, block);
+    panel.bits == 8 ? multiplyRow<8>(panel, block) : multiplyRow<16>(panel, block);
+}
+
+}  // namespace minnow::impl::cpu::MINNOW_ISA

@@ -1,0 +1,133 @@
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+#include "backend/gpu/codegen/generator.hpp"
+#include "core/base/integers.hpp"
+#include "core/ops/quantized_matrix.hpp"
+
+// Weights that stay packed on the device, and are expanded in registers. The parts of one lie together, so that they
+// take one binding.
+
+namespace minnow::impl::gpu {
+namespace {
+
+/// Adds room for a part, and returns where that starts.
+int64_t reserve(int64_t& total, DataType type, int64_t count) {
+    return std::exchange(total, total + roundUp(bytesFor(type, count), Tensor::kAlignment));
+}
+
+/// Stands for the stride of an axis along which a scale serves a block.
+Dim blockMarker() { return Dim::symbol("?block"); }
+
+}  // namespace
+
+// As they lie in the model, for any view. Each element finds its own scale.
+void Generator::loadQuantizedElements(std::string_view name, const TensorView& tensor, const Mapping& mapping) {
+    const Constant& constant = context_.schedule.storages[tensor.storage].constant;
+    const QuantizedWeights& quantized = *constant->quantized();
+    const std::vector<const Tensor*> parts = constant->parts();
+    int64_t total = 0;
+    Sizes starts;
+    for (const Tensor* part : parts) starts.push_back(reserve(total, part->type(), part->count()));
+    expectBindable(total);
+    const Weights::Place place = context_.weights.custom(constant, "parts", total, context_.demand, [&](std::byte* to) {
+        for (size_t i = 0; i < parts.size(); ++i) std::memcpy(to + starts[i], parts[i]->data(), parts[i]->bytes());
+    });
+    const auto read = [&](size_t i, std::string_view index) {
+        const std::string load = formatted("{}_part{}", name, i);
+        const Mapping elements = [](const Layout& list) { return Coordinates{list, {}}; };
+        defineLoad(load, bind(place.part(starts[i], parts[i]->type()), Layout::dense({parts[i]->count()}), elements));
+        return converted({formatted("{}({}, 0)", load, index), parts[i]->type()}, DataType::Float32).text;
+    };
+
+    const Sizes& sizes = quantized.quants->sizes();
+    std::string body = quantized.isTransposed
+                           ? formatted("    c0 = c0 % {0} * {1} + c0 / {0};\n", text(sizes[0]), text(sizes[1]))
+                           : "";
+    std::string value = read(0, "c0");
+    if (quantized.scales) {
+        body += "    int s = 0;\n";
+        for (size_t axis = 0; axis < sizes.size(); ++axis) {
+            body += formatted("    s = s * {} + c0 / {} % {} / {};\n", text(quantized.scales->sizes()[axis]),
+                              text(countOf(std::span(sizes).subspan(axis + 1))), text(sizes[axis]),
+                              text(quantized.blockOn(axis)));
+        }
+        if (quantized.zeros) value += " - " + read(2, "s");
+        value = formatted("({}) * {}", value, read(1, "s"));
+    }
+    function("vec4", formatted("{}_weight", name), 1, formatted("{}    return {};\n", body, value));
+    Access access = bind(Weights::Place{place.buffer, 0, DataType::Float32}, tensor.layout, mapping);
+    access.offset = tensor.layout.offset;
+    defineLoad(name, access, formatted("{}_weight(e)", name));
+}
+
+// As a QuantizedMatrix whose rows are whole pairs of vectors. `shape` has its rows on all axes but the last.
+void Generator::loadQuantizedMatrix(std::string_view name, const Constant& constant, const Shape& shape,
+                                    const Mapping& mapping) {
+    const QuantizedMatrix matrix(region_.op, *constant->quantized());
+    const int bits = matrix.bits();
+    const int64_t width = roundUp(matrix.columns(), 2 * kLanes);
+    const DataType quantType = bits == 16 ? DataType::Float16 : bits == 8 ? DataType::UInt8 : DataType::UInt4;
+    const DataType scaleType = matrix.hasHalfScales() ? DataType::Float16 : DataType::Float32;
+    const std::optional<int> commonZero = matrix.commonZero();
+    int64_t total = 0;
+    reserve(total, quantType, matrix.depth() * width);
+    const int64_t scales = reserve(total, scaleType, matrix.blocks() * width);
+    const int64_t zeros = reserve(total, DataType::UInt8, commonZero ? 0 : matrix.blocks() * width);
+    expectBindable(total);
+    const Weights::Place place =
+        context_.weights.custom(constant, "matrix", total, context_.demand, [&](std::byte* to) {
+            matrix.forEachQuant(0, matrix.columns(), [&](int64_t k, int64_t c, uint32_t code) {
+                const int64_t bit = (k * width + c) * bits;
+                reinterpret_cast<uint32_t*>(to)[bit / 32] |= code << bit % 32;
+            });
+            for (int64_t i = 0; i < matrix.blocks() * matrix.columns(); ++i) {
+                const auto [block, c] = std::div(i, matrix.columns());
+                storeReal(scaleType, to + scales, block * width + c, matrix.scale(block, c));
+                if (!commonZero) to[zeros + block * width + c] = static_cast<std::byte>(matrix.zero(block, c));
+            }
+        });
+    const Access quants =
+        bind(place.part(0, quantType), Layout::packed(shape, axesOf(shape.size()), 2 * kLanes), mapping);
+    if (bits == 16) return defineLoad(name, quants);
+
+    Shape blocks = shape;
+    blocks.end()[-2] = divideUp(shape.end()[-2], matrix.block());
+    Layout sides{shape, Layout::packed(blocks, axesOf(shape.size()), 2 * kLanes).strides};
+    if (matrix.blocks() == 1) std::fill(sides.strides.begin(), sides.strides.end() - 1, 0);
+    if (matrix.blocks() > 1) sides.strides.end()[-2] = blockMarker();
+    const Mapping byBlock = [&](const Layout& layout) {
+        Coordinates coordinates = mapping(layout);
+        for (Layout& coordinate : coordinates) {
+            const auto axis = std::ranges::find(coordinate.strides, blockMarker()) - coordinate.strides.begin();
+            if (axis == std::ssize(coordinate.strides)) continue;
+            coordinate = coordinate.split(axis, blocks.end()[-2], matrix.block());
+            coordinate.strides[axis] = width;
+            coordinate.strides[axis + 1] = 0;
+        }
+        return coordinates;
+    };
+    const size_t count = quants.coordinates.size();
+    const auto defineWords = [&](std::string_view part, const Access& access) {
+        loads_.emplace(formatted("{}_{}", name, part), access);
+        function("uint", formatted("{}_{}", name, part), count,
+                 formatted("{}    return readWord({}, v >> {});\n", vectorPlace(access), access.binding,
+                           bitsOf(access.allocation.type) == 4 ? 1 : 0));
+    };
+    defineWords("word", quants);
+    if (!commonZero) defineWords("zeros", bind(place.part(zeros, DataType::UInt8), sides, byBlock));
+    defineLoad(formatted("{}_scale", name), bind(place.part(scales, scaleType), sides, byBlock));
+    const std::string here = coordinateList(count);
+    const std::string zero = commonZero ? literal(0x1p23F + static_cast<float>(*commonZero)).text
+                                        : formatted("liftedQuants({}_zeros({}), 8)", name, here);
+    function("vec4", formatted("{}_from", name), count,
+             formatted("    const vec4 zero = {};\n    const vec4 scale = {}_scale({});\n{}    PRECISE vec4 steps = "
+                       "liftedQuants({}, {}) - zero;\n    return steps * scale;\n",
+                       zero, name, here, vectorPlace(quants), bits == 4 ? "value >> (v & 1) * 16" : "value", bits),
+             "uint");
+    function("vec4", name, count, formatted("    return {0}_from({1}, {0}_word({1}));\n", name, here));
+}
+
+}  // namespace minnow::impl::gpu

@@ -1,0 +1,189 @@
+#include "backend/gpu/memory/allocations.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "core/base/error.hpp"
+#include "core/base/integers.hpp"
+#include "core/schedule/backend.hpp"
+#include "core/schedule/memory_plan.hpp"
+
+namespace minnow::impl::gpu {
+namespace {
+
+constexpr std::string_view kStart = "?start";
+
+std::string symbolOf(StorageId storage) { return formatted("{}{}", kStart, storage); }
+
+/// What a fusion keeps inside one kernel needs no home.
+bool isInUse(const Storage& storage) {
+    return storage.kind != Storage::Kind::Constant &&
+           (storage.kind != Storage::Kind::Scratch || storage.firstRegion >= 0);
+}
+
+}  // namespace
+
+Allocations::Allocations(Device& device, const MemoryOptions& options, const Schedule& schedule, const Bindings& hints)
+    : device_(device),
+      limits_(options.limits),
+      schedule_(schedule),
+      allocations_(schedule.storages.size()),
+      places_(allocations_.size()) {
+    for (StorageId id = 0; id < std::ssize(allocations_); ++id) {
+        const Storage& storage = schedule.storages[id];
+        allocations_[id].type = options.usesFp16 && storage.mayBeFp16() ? DataType::Float16 : storage.type;
+        if (options.usesImages && isInUse(storage) && storage.kind == Storage::Kind::Scratch &&
+            storage.type == DataType::Float32)
+            chooseImage(id, hints);
+    }
+    for (const Region& region : schedule.regions) {
+        std::set<StorageId> images;
+        for (const TensorView* read : region.reads()) {
+            if (allocations_[read->storage].isImage()) images.insert(read->storage);
+            if (std::ssize(images) > limits_.images) allocations_[images.extract(read->storage).value()].imageWidth = 0;
+        }
+    }
+}
+
+// A row of the image is one step along some axis, so that neighbours in the tensor are neighbours in the image. The
+// axis that makes it most nearly square serves the texture cache best, and leaves the most room to grow.
+void Allocations::chooseImage(StorageId id, const Bindings& hints) {
+    const Storage& storage = schedule_.storages[id];
+    std::vector<Dim> steps = storage.layout.strides;
+    steps.push_back(storage.count);
+    int64_t best = INT64_MAX;
+    for (const Dim& step : steps) {
+        const auto extent = step.isMultipleOf(kLanes) ? extentOf(storage, step / kLanes, hints) : std::nullopt;
+        if (!extent || std::max(extent->width, extent->height) >= best) continue;
+        best = std::max(extent->width, extent->height);
+        allocations_[id].imageWidth = step / kLanes;
+    }
+}
+
+Dim Allocations::pinned(int64_t number) {
+    return Dim::symbol(pinned_.try_emplace(formatted("{}={}", kStart, number), number).first->first);
+}
+
+Dim Allocations::startOf(StorageId storage) { return Dim::symbol(symbolOf(storage)) * kLanes; }
+
+bool Allocations::isStart(const Dim& value) { return value.text().find(kStart) != std::string::npos; }
+
+std::optional<Allocations::Extent> Allocations::extentOf(const Storage& storage, const Dim& width,
+                                                         const Bindings& bindings) const {
+    const int64_t across = std::max<int64_t>(width.evaluate(bindings), 1);
+    const int64_t down = std::max<int64_t>(divideUp(storage.count.evaluate(bindings), across * kLanes), 1);
+    if (across > limits_.imageWidth || down > limits_.imageHeight) return std::nullopt;
+    return Extent{across, down};
+}
+
+void Allocations::place(Bindings& bindings, MemoryClaim* claim) {
+    declineOversized(bindings);
+    placeImages(bindings, claim);
+    placeBuffers(bindings, claim);
+    if (claim) claim->raiseTo(bytes());
+}
+
+int64_t Allocations::bufferBytes(StorageId id, const Bindings& bindings) const {
+    const int64_t count = schedule_.storages[id].count.evaluate(bindings);
+    return bytesFor(allocations_[id].type, roundUp(std::max<int64_t>(count, 1), kLanes));
+}
+
+void Allocations::declineOversized(const Bindings& bindings) const {
+    std::set<StorageId> oversized;
+    for (StorageId id = 0; id < std::ssize(allocations_); ++id) {
+        const Storage& storage = schedule_.storages[id];
+        if (!isInUse(storage) || roundUp(bufferBytes(id, bindings), MemoryPlan::kAlignment) <= limits_.bufferBytes)
+            continue;
+        if (!allocations_[id].isImage() || !extentOf(storage, allocations_[id].imageWidth, bindings))
+            oversized.insert(id);
+    }
+    if (oversized.empty()) return;
+    std::vector<NodeId> nodes;
+    for (const Region& region : schedule_.regions) {
+        const auto isOversized = [&](const TensorView* placed) { return oversized.contains(placed->storage); };
+        if (isOversized(&region.output) || std::ranges::any_of(region.reads(), isOversized))
+            nodes.insert(nodes.end(), region.nodes.begin(), region.nodes.end());
+    }
+    const Shape& shape = schedule_.storages[*oversized.begin()].layout.shape;
+    throw Declined(formatted("a tensor of shape {} is larger than a buffer can be", toText(evaluate(shape, bindings))),
+                   std::move(nodes));
+}
+
+void Allocations::placeImages(const Bindings& bindings, MemoryClaim* claim) {
+    for (Image& image : images_) image.busyUntil = -1;
+    Sizes order = axesOf(allocations_.size());
+    std::ranges::stable_sort(order, {}, [&](int64_t id) { return schedule_.storages[id].firstRegion; });
+    for (const int64_t id : order) {
+        if (!allocations_[id].isImage()) continue;
+        const DataType type = allocations_[id].type;
+        const Storage& storage = schedule_.storages[id];
+        const std::optional<Extent> extent = extentOf(storage, allocations_[id].imageWidth, bindings);
+        if (!extent) {
+            allocations_[id].imageWidth = 0;
+            continue;
+        }
+        auto image = std::ranges::find_if(images_, [&](const Image& pooled) {
+            return pooled.type == type && pooled.busyUntil < storage.firstRegion &&
+                   pooled.extent.width >= extent->width && pooled.extent.height >= extent->height;
+        });
+        if (image == images_.end()) {
+            if (claim) claim->raiseTo(bytes() + bytesFor(type, extent->width * extent->height * kLanes));
+            image = images_.insert(image, {device_.createImage(extent->width, extent->height, type), *extent, type, 0});
+        }
+        image->busyUntil = storage.lastRegion;
+        places_[id] = {image->memory.get(), 0, bytesFor(type, extent->width * extent->height * kLanes), extent->width,
+                       extent->height};
+    }
+    std::erase_if(images_, [](const Image& image) { return image.busyUntil < 0; });
+}
+
+void Allocations::placeBuffers(Bindings& bindings, MemoryClaim* claim) {
+    std::vector<StorageId> ids;
+    std::vector<Lifetime> lifetimes;
+    for (StorageId id = 0; id < std::ssize(allocations_); ++id) {
+        const Storage& storage = schedule_.storages[id];
+        if (!isInUse(storage) || allocations_[id].isImage()) continue;
+        const int64_t bytes = bufferBytes(id, bindings);
+        if (storage.persists) {
+            reserve(own_[id], bytes, claim);
+            allocations_[id].buffer = -1 - id;
+            places_[id] = {own_[id].memory.get(), 0, bytes};
+            bindings[symbolOf(id)] = 0;
+            continue;
+        }
+        ids.push_back(id);
+        lifetimes.push_back({bytes, storage.kind == Storage::Kind::Input ? -1 : storage.firstRegion,
+                             storage.kind == Storage::Kind::Output ? INT32_MAX : storage.lastRegion});
+    }
+
+    const MemoryPlan plan = planMemory(lifetimes, limits_.bufferBytes);
+    buffers_.resize(std::max(buffers_.size(), plan.blockBytes.size()));
+    for (size_t i = 0; i < plan.blockBytes.size(); ++i) reserve(buffers_[i], plan.blockBytes[i], claim);
+    for (size_t i = 0; i < ids.size(); ++i) {
+        allocations_[ids[i]].buffer = plan.places[i].block;
+        places_[ids[i]] = {buffers_[plan.places[i].block].memory.get(), plan.places[i].offset, lifetimes[i].bytes};
+        bindings[symbolOf(ids[i])] = plan.places[i].offset / bytesFor(allocations_[ids[i]].type, kLanes);
+    }
+}
+
+void Allocations::reserve(Buffer& buffer, int64_t bytes, MemoryClaim* claim) {
+    if (bytes <= buffer.bytes) return;
+    if (claim) claim->raiseTo(this->bytes() - buffer.bytes + bytes);
+    buffer = {};
+    buffer = {device_.createBuffer(bytes), bytes};
+}
+
+void Allocations::release() {
+    buffers_.clear();
+    images_.clear();
+}
+
+int64_t Allocations::bytes() const {
+    int64_t total = 0;
+    for (const auto& [storage, buffer] : own_) total += buffer.bytes;
+    for (const Buffer& buffer : buffers_) total += buffer.bytes;
+    for (const Image& image : images_) total += bytesFor(image.type, image.extent.width * image.extent.height * kLanes);
+    return total;
+}
+
+}  // namespace minnow::impl::gpu

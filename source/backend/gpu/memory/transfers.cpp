@@ -1,0 +1,92 @@
+#include "backend/gpu/memory/transfers.hpp"
+
+#include <utility>
+
+namespace minnow::impl::gpu {
+
+/// The one kind of DeviceData. It may outlive the session that made it.
+struct Transfers::Copy final : DeviceData {
+    Copy(const Shared& shared, std::shared_ptr<Memory> buffer, int64_t size)
+        : cache(shared.cache), device(shared.device), memory(std::move(buffer)), bytes(size) {}
+
+    void fetch(std::span<std::byte> to) const override {
+        const Transfer from{memory.get(), 0, std::min<int64_t>(std::ssize(to), bytes)};
+        device->record({.downloads = {from}})->run({}, std::array{to.data()});
+    }
+
+    std::shared_ptr<Cache> cache;  ///< The device refers to it.
+    std::shared_ptr<Device> device;
+    std::shared_ptr<Memory> memory;
+    int64_t bytes;
+};
+
+Transfers::Transfers(const std::shared_ptr<Shared>& shared, const Schedule& segment) : shared_(shared) {
+    for (StorageId id = 0; id < std::ssize(segment.storages); ++id) {
+        const Storage& storage = segment.storages[id];
+        if (storage.kind == Storage::Kind::Input || storage.kind == Storage::Kind::Output)
+            ports_.push_back({id, &storage});
+    }
+    uploads_.reserve(ports_.size());
+    downloads_.reserve(ports_.size() + 1);
+}
+
+void Transfers::place(const Allocations& allocations, const Bindings& sizes) {
+    for (Port& port : ports_) {
+        port.allocation = allocations.placeOf(port.id);
+        port.allocation.bytes = bytesFor(port.storage->type, product(port.storage->layout.shape).evaluate(sizes));
+    }
+}
+
+std::shared_ptr<const Transfers::Copy> Transfers::copyHere(Tensor& tensor) const {
+    auto copy = std::static_pointer_cast<const Copy>(tensor.deviceData());
+    if (copy && copy->device == shared_->device) return copy;
+    tensor.fetch();
+    return nullptr;
+}
+
+std::shared_ptr<const Transfers::Copy> Transfers::peerFor(const Port& port, Tensor& tensor) const {
+    if (port.isInput()) return copyHere(tensor);
+    if (!tensor.mayStayOnDevice()) return nullptr;
+    if (port.peer && port.peer->bytes >= port.allocation.bytes) return port.peer;
+    return std::make_shared<const Copy>(*shared_, shared_->device->createBuffer(port.allocation.bytes),
+                                        port.allocation.bytes);
+}
+
+void Transfers::keep(const Port& port, Tensor& tensor, const std::shared_ptr<Memory>& buffer) const {
+    if (const auto copy = copyHere(tensor); copy && copy->memory == buffer) return;
+    tensor.fetch();
+    shared_->device->write(port.allocation, tensor.data());
+    tensor.setDeviceData(std::make_shared<const Copy>(*shared_, buffer, port.allocation.bytes));
+}
+
+bool Transfers::follow(std::span<Tensor> tensors, const Allocations& allocations) {
+    uploads_.clear();
+    downloads_.clear();
+    bool changes = false;
+    for (Port& port : ports_) {
+        Tensor& tensor = tensors[port.storage->value];
+        if (port.storage->persists && port.allocation.bytes > 0) keep(port, tensor, allocations.ownBuffer(port.id));
+        if (!port.moves()) continue;
+        const std::shared_ptr<const Copy> peer = peerFor(port, tensor);
+        changes = std::exchange(port.peer, peer) != peer || changes;
+        (port.isInput() ? uploads_ : downloads_).push_back(tensor.data());
+    }
+    return changes;
+}
+
+void Transfers::addTo(Recording& recording) const {
+    for (const Port& port : ports_) {
+        if (!port.moves()) continue;
+        Transfer& transfer = (port.isInput() ? recording.uploads : recording.downloads).emplace_back(port.allocation);
+        // One that is too small is replaced before the run.
+        if (port.peer && port.peer->bytes >= port.allocation.bytes) transfer.peer = port.peer->memory.get();
+    }
+}
+
+void Transfers::deliver(std::span<Tensor> tensors) const {
+    for (const Port& port : ports_) {
+        if (!port.isInput()) tensors[port.storage->value].setDeviceData(port.moves() ? port.peer : nullptr);
+    }
+}
+
+}  // namespace minnow::impl::gpu

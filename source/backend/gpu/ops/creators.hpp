@@ -1,0 +1,29 @@
+#pragma once
+
+#include "backend/gpu/codegen/kernel_spec.hpp"
+
+namespace minnow::impl::gpu {
+
+extern const Creator<Create> kElementwise;
+extern const Creator<Create> kReshape;
+extern const Creator<Create> kConcat;
+extern const Creator<Create> kPad;
+extern const Creator<Create> kRange;
+extern const Creator<Create> kGather;
+extern const Creator<Create> kScatter;
+extern const Creator<Create> kBucketize;
+extern const Creator<Create> kReduce;
+extern const Creator<Create> kArgReduce;
+extern const Creator<Create> kScan;
+extern const Creator<Create> kTopK;
+extern const Creator<Create> kMatMul;
+extern const Creator<Create> kIntegerMatMul;
+extern const Creator<Create> kConv;
+extern const Creator<Create> kPool;
+
+/// The first row that fits is taken.
+inline constexpr const Creator<Create>* kCreators[] = {
+    &kElementwise, &kReshape,   &kConcat, &kPad,  &kRange,  &kGather,        &kScatter, &kBucketize,
+    &kReduce,      &kArgReduce, &kScan,   &kTopK, &kMatMul, &kIntegerMatMul, &kConv,    &kPool};
+
+}  // namespace minnow::impl::gpu

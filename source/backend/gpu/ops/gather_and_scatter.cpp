@@ -1,0 +1,141 @@
+#include <algorithm>
+
+#include "backend/gpu/ops/pointwise.hpp"
+#include "embedded/scatter_kernel.hpp"
+#include "embedded/scatter_link_kernel.hpp"
+
+namespace minnow::impl::gpu {
+
+namespace {
+
+Axes axesFrom(int64_t first, int64_t count) { return axesOf(first + count, axesOf(first)); }
+
+Shape shapeOfAll(std::span<const Input> tensors) {
+    Shape shape;
+    for (const Input& tensor : tensors) shape = broadcastShapes(shape, tensor.layout.shape);
+    return shape;
+}
+
+Coordinates asElements(const Layout& layout) { return {layout, {}}; }
+
+KernelSpec specifyGather(Generator& generator, const Hints& hints) {
+    const Region& region = generator.region();
+    const int64_t axis = std::get<Gather>(region.op).axis;
+    const std::span indices = std::span(region.inputs).subspan(1);
+    const Shape& shape = region.output.layout.shape;
+    const Layout& x = region.inputs[0].layout;
+    const Axes picked = axesFrom(axis, std::ssize(shape) - std::ssize(x.shape) + std::ssize(indices));
+    Pointwise kernel(generator, picked);
+    kernel.load("load_x", region.inputs[0], [&](const Layout& layout) {
+        Coordinates seen = eachAxis(layout.selected(axesFrom(axis, std::ssize(indices))));
+        seen.insert(seen.begin(), layout.withAxesReplaced(axis, std::ssize(indices), shape));
+        return seen;
+    });
+    generator.faults();
+    std::string body;
+    for (size_t k = 0; k < indices.size(); ++k) {
+        kernel.load(formatted("load_index{}", k), indices[k], [&](Layout layout) {
+            while (layout.rank() < indices[k].layout.rank() + shape.size() - axis - picked.size())
+                layout = layout.withAxis(std::ssize(layout.shape));
+            return Coordinates{layout.broadcast(shape)};
+        });
+        body += formatted(
+            "    int i{0} = positionOf(load_index{0}(HERE), {1});\n    if (i{0} < 0) {{ reportFault(); return {2}; "
+            "}}\n",
+            k, generator.text(x.shape[axis + k]), literal({.type = region.type}).text);
+    }
+    const std::string list = joined(axesOf(indices.size()), "", [](int64_t k) { return formatted("i{}, ", k); });
+    return kernel.finish("gather", formatted("{}    return load_x({}HERE);\n", body, list), hints, 2);
+}
+
+/// The inputs are the indices, then the heads, whose shape is that of the indexed axes.
+KernelSpec specifyLink(Generator& generator, const Hints& hints) {
+    const Region& region = generator.region();
+    const Input& heads = region.inputs.back();
+    const Shape& picked = region.output.layout.shape;
+    std::string body = "    int position = 0;\n    int i;\n";
+    for (size_t k = 0; k + 1 < region.inputs.size(); ++k) {
+        generator.load(formatted("load_index{}", k), region.inputs[k],
+                       [&](const Layout& layout) { return asElements(layout.broadcast(picked)); });
+        body += formatted(
+            "    i = positionOf(load_index{0}(c0, 0), {1});\n    if (i < 0) return -1;\n    position = position * {1} "
+            "+ i;\n",
+            k, generator.text(heads.layout.shape[k]));
+    }
+    generator.function("int", "positionOfPick", 1, body + "    return position;\n");
+    generator.define("PICKS", product(picked));
+    generator.exchange("exchange_head", heads);
+    generator.faults();
+    generator.store(asElements, true);
+    KernelSpec spec{"link", embedded::scatter_link_kernel, {}};
+    addFlatVariants(spec, "", product(picked), {3, 32}, hints);
+    spec.variants.resize(1);
+    return spec;
+}
+
+/// The inputs are x, the updates, the heads and the links.
+KernelSpec specifyScatter(Generator& generator, const Hints& hints) {
+    const Region& region = generator.region();
+    const auto& op = std::get<Scatter>(region.op);
+    const Shape& shape = region.output.layout.shape;
+    const Layout& heads = region.inputs[2].layout;
+    const Shape& picked = region.inputs[3].layout.shape;
+    Pointwise kernel(generator, axesFrom(op.axis, std::ssize(heads.shape)));
+    kernel.load("load_x", region.inputs[0]);
+    kernel.load("load_update", region.inputs[1], [&](const Layout& layout) {
+        Shape all(shape.begin(), shape.begin() + op.axis);
+        all.insert(all.end(), picked.begin(), picked.end());
+        all.insert(all.end(), shape.begin() + op.axis + std::ssize(heads.shape), shape.end());
+        const Layout updates = layout.broadcast(all);
+        return Coordinates{updates.withAxesReplaced(op.axis, std::ssize(picked), shape),
+                           updates.selected(axesFrom(op.axis, std::ssize(picked)))};
+    });
+    generator.load("load_head", region.inputs[2], asElements);
+    generator.load("load_next", region.inputs[3], asElements);
+    std::vector<Dim> strides(shape.size());
+    std::ranges::copy(heads.strides, strides.begin() + op.axis);
+    generator.defineText("POSITION", kernel.position(strides));
+    generator.defineText("VALUE", kindOf(region.type));
+    generator.define("LONGEST_LIST", kMostIterations / kLanes / kLanes * 7);
+    generator.faults();
+    generator.define("COMBINES", op.combine == Function::Identity ? 0 : 1);
+    generator.defineText("COMBINE(a, b)",
+                         generator.apply(op.combine, region.type, {{"a", region.type}, {"b", region.type}}).text);
+    KernelSpec spec = kernel.finish("scatter", embedded::scatter_kernel, hints, 3);
+    spec.variants.resize(1);  // The tuner's seeded lists would never end.
+    return spec;
+}
+
+// Each output gathers its own updates, from a list, so that any type, storage and epilogue will do.
+void createScatter(Stages& stages, const Region& region) {
+    const std::span indices = std::span(region.inputs).subspan(2);
+    const auto dense = [&](const Shape& shape) {
+        return stages.temporary({DataType::Int32, shape}, std::ssize(shape) - 1, 1);
+    };
+    const TensorView heads =
+        dense(region.output.layout.selected(axesFrom(std::get<Scatter>(region.op).axis, std::ssize(indices))).shape);
+    const TensorView links = dense(shapeOfAll(indices));
+    stages.add({Range{}, DataType::Int32, {}, heads, std::ssize(indices) - 1, {}, region.nodes},
+               [](Generator& generator, const Hints& hints) {
+                   return Pointwise(generator).finish("clear", "    return splatLong(0u, 0u);\n", hints);
+               });
+    Region link{region.op, DataType::Int32, {indices.begin(), indices.end()}, links, -1, {}, region.nodes};
+    link.inputs.push_back({heads});
+    stages.add(std::move(link), specifyLink);
+    Region scatter = region;
+    scatter.inputs = {region.inputs[0], region.inputs[1], {heads}, {links}};
+    stages.add(std::move(scatter), specifyScatter);
+}
+
+Refusal declineCombination(const Graph& graph, const Node& node) {
+    return hasFunction(std::get<Scatter>(node.op).combine, graph.resultOf(node).type)
+               ? std::nullopt
+               : Refusal("no such combination of integers");
+}
+
+}  // namespace
+
+const Creator<Create> kGather{Gather::kName, std::nullopt, oneStage<specifyGather>};
+const Creator<Create> kScatter{Scatter::kName, std::nullopt, createScatter, declineCombination};
+
+}  // namespace minnow::impl::gpu

@@ -1,0 +1,157 @@
+#include "backend/gpu/ops/gemm.hpp"
+
+#include "core/schedule/layout_choice.hpp"
+#include "embedded/gemm_fused_depthwise_kernel.hpp"
+#include "embedded/gemm_kernel.hpp"
+
+namespace minnow::impl::gpu {
+namespace {
+
+/// The tests that a cell lies in the picture, less those that cannot fail.
+std::string insideTest(const Window2d& window) {
+    std::string test = "(true";
+    for (const auto& [name, size, axis] : {std::tuple("y", "IN_Y", window.down), {"x", "IN_X", window.across}}) {
+        const Dim last = (axis.output - 1) * axis.stride - axis.before + (axis.kernel - 1) * axis.dilation;
+        if (axis.before != 0) test += formatted(" && {} >= 0", name);
+        if (!(axis.input - 1 - last).isNonNegative()) test += formatted(" && {} < {}", name, size);
+    }
+    return test + ")";
+}
+
+/// The axes of a MatMul's result that count its matrices. Where one matrix b serves them all, they are just more rows.
+Axes batchAxes(const Region& matmul) {
+    const Shape& b = matmul.inputs[1].layout.shape;
+    return product(std::span(b).first(b.size() - 2)) == 1 ? Axes{} : axesOf(matmul.output.layout.rank() - 2);
+}
+
+/// Defines load_x over a depthwise convolution's result, and returns the loads that one call takes.
+double loadThroughDepthwise(Generator& generator, const Region& depthwise) {
+    const Mapping maps = featureMapsOf(depthwise.op);
+    const Window2d window = convWindow(depthwise);
+    defineAxes(generator, window, "INNER_");
+    generator.load("load_inner_x", depthwise.inputs[0], maps);
+    loadConvWeights(generator, "load_inner_w", depthwise.inputs[1],
+                    [](const Layout& w) { return Coordinates{{}, w.selected({0}), w.selected({1}), w.selected({3})}; });
+    generator.compute("finish_inner", 4, depthwise.epilogue, maps);
+    generator.function("vec4", "load_x", 5, embedded::gemm_fused_depthwise_kernel);
+    return static_cast<double>(2 * window.down.kernel * window.across.kernel + std::ssize(depthwise.epilogue.operands));
+}
+
+/// Defines load_w, and gives the coordinates of x and those of y.
+std::pair<Mapping, Mapping> mapConv(Generator& generator, const Region& region, const GemmProblem& problem) {
+    const auto& op = std::get<Conv>(region.op);
+    // From a picture with groups * size channels to (group, picture, y, x, size).
+    const auto byGroup = [&](const Dim& size) {
+        return [&op, size, maps = featureMapsOf(region.op)](const Layout& layout) {
+            const Coordinates all = maps(layout);
+            const Layout channels = all[3].split(0, op.groups, size);
+            return Coordinates{channels.selected({0}), all[0], all[1], all[2], channels.selected({1})};
+        };
+    };
+    loadConvWeights(generator, "load_w", region.inputs[1], [&](const Layout& w) {
+        const Layout outputs = w.selected({std::ssize(w.shape) - 1}).split(0, op.groups, problem.columns);
+        return Coordinates{outputs.selected({0}), w.selected(axesOf(w.rank() - 1)), outputs.selected({1})};
+    });
+    return {byGroup(problem.depth), byGroup(problem.columns)};
+}
+
+std::pair<Mapping, Mapping> mapMatMul(Generator& generator, const Region& region) {
+    const Shape& shape = region.output.layout.shape;
+    const auto last = std::ssize(shape) - 1;
+    const Axes batch = batchAxes(region);
+
+    generator.loadWeights("load_w", region.inputs[1], axesOf(region.inputs[1].layout.rank()),
+                          [&](const Layout& layout) {
+                              const Layout w = spreadOverBatches(layout, shape);
+                              return Coordinates{w.selected(batch), w.selected({last - 1}), w.selected({last})};
+                          });
+    const Mapping rows = [=](const Layout& layout) {
+        const Layout all = spreadOverBatches(layout, shape);
+        return Coordinates{all.selected(batch), {}, {}, all.selected(axesOf(last, batch)), all.selected({last})};
+    };
+    return {rows, rows};
+}
+
+KernelSpec specifyWhole(Generator& generator, const Hints& hints) {
+    const Region& region = generator.region();
+    return isChannelwise(region) ? specifyChannelwiseConv(generator, hints) : specifyGemm(generator, hints, {region});
+}
+
+Refusal declineDynamicWeights(const Graph& graph, const Node& node) {
+    return isStatic(graph.values[node.inputs[1]].shape) ? std::nullopt : Refusal("the weights' shape is dynamic");
+}
+
+}  // namespace
+
+bool isChannelwise(const Region& conv) {
+    const auto* op = std::get_if<Conv>(&conv.op);
+    if (!op || op->groups == 1) return false;
+    const Shape& weights = conv.inputs[1].layout.shape;
+    return weights[1] == 1 || !(weights[0] / op->groups).isMultipleOf(kLanes);
+}
+
+GemmProblem problemOf(const Region& gemm) {
+    const Layout& y = gemm.output.layout;
+    const Shape& weights = gemm.inputs[1].layout.shape;
+    if (const auto* op = std::get_if<Conv>(&gemm.op)) {
+        const Dim maps = product(featureMapsOf(gemm.op)(y)[0].shape);
+        return {op->groups, maps, convWindow(gemm), weights[1], weights[0] / op->groups};
+    }
+    const Axes batch = batchAxes(gemm);
+    const Dim rows = product(y.selected(axesOf(y.rank() - 1, batch)).shape);
+    return {
+        product(y.selected(batch).shape), 1, {{}, {.input = rows, .output = rows}}, weights.end()[-2], y.shape.back()};
+}
+
+KernelSpec specifyGemm(Generator& generator, const Hints& hints, const Gemm& gemm) {
+    const Region& region = gemm.region;
+    GemmProblem problem = problemOf(region);
+    problem.parts = gemm.parts;
+    const auto [mapX, mapY] = isA<Conv>(region.op) ? mapConv(generator, region, problem) : mapMatMul(generator, region);
+    std::string family = isA<Conv>(region.op) ? "conv" : "matmul";
+    if (gemm.depthwise) {
+        problem.loadsForX = loadThroughDepthwise(generator, *gemm.depthwise);
+        family = formatted("{}_{}", gemm.depthwise->name("depthwise"), family);
+    } else {
+        const Input& x = region.inputs[0];
+        generator.load("load_x", x, mapX);
+        const bool isContiguous = x.layout.isContiguousAlong(*requiredAxis(region.op, x.layout.shape));
+        problem.loadsForX = static_cast<double>((isContiguous ? 1 : kLanes) + std::ssize(x.prologue.operands));
+    }
+    generator.store([&, &mapping = mapY](const Layout& y) {
+        if (gemm.parts == 1) return mapping(y);
+        Coordinates coordinates = mapping(y.selected(axesOf(y.rank(), {0})));
+        coordinates[0] = y.selected({0});
+        return coordinates;
+    });
+    // Codes may meet activations in steps of 1, whose sums would pass the range of 16 bits.
+    const bool hasQuants = generator.readsQuants("load_w");
+    problem.allowsHalves = hints.limits.hasHalfArithmetic && generator.storesFp16() &&
+                           (!hasQuants || generator.allowsFp16Operand(gemm.factor));
+    problem.allowsMatrices =
+        hints.limits.matrix && generator.allowsFp16Operand(gemm.factor) &&
+        (hasQuants || generator.readsHalves("load_w") || generator.allowsFp16Operand(region.inputs[1].storage));
+    return finishGemm(generator, std::move(family), problem, hints);
+}
+
+KernelSpec finishGemm(Generator& generator, std::string family, const GemmProblem& problem, const Hints& hints) {
+    defineWindow(generator, problem.window);
+    generator.defineText("IS_INSIDE(y, x)", insideTest(problem.window));
+    generator.define("BATCHES", problem.batches);
+    generator.define("PARTS", problem.parts);
+    generator.define("MAPS", problem.maps);
+    generator.define("DEPTH", problem.depth);
+    generator.define("RAGGED_DEPTH", problem.depth.isMultipleOf(kLanes) ? 0 : 1);
+    generator.define("COLUMNS", problem.columns);
+    generator.define("QUANTIZED", generator.readsQuants("load_w") ? 1 : 0);
+    if (problem.allowsMatrices) {
+        generator.loadHalves("load_x", 5, problem.depth);
+        generator.loadHalves("load_w", 3, problem.columns);
+    }
+    return {std::move(family), embedded::gemm_kernel, gemmVariants(problem, hints)};
+}
+
+const Creator<Create> kConv{Conv::kName, DataType::Float32, oneStage<specifyWhole>, declineDynamicWeights};
+const Creator<Create> kMatMul{MatMul::kName, DataType::Float32, oneStage<specifyWhole>};
+
+}  // namespace minnow::impl::gpu

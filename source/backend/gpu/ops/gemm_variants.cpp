@@ -1,0 +1,241 @@
+
+#include <cmath>
+
+#include "backend/gpu/ops/gemm.hpp"
+#include "embedded/gemm_direct_kernel.hpp"
+#include "embedded/gemm_implicit_kernel.hpp"
+
+// There are thousands of tilings. Each gets a cost from plain numbers, and only the best become variants.
+
+namespace minnow::impl::gpu {
+namespace {
+
+/// See gemm_direct.kernel and gemm_implicit.kernel.
+struct Tiling {
+    int tileM;
+    int tileN;
+    int across;
+    int down;
+    int slices;
+    int unit = 4;
+    int chunk = 0;  ///< 0 for the direct algorithm.
+    Arithmetic arithmetic = Arithmetic::Floats;
+    double cost = 0;
+};
+
+class Tilings {
+public:
+    Tilings(const GemmProblem& problem, const Hints& hints)
+        : problem_(problem),
+          hints_(hints),
+          batches_(problem.batches.evaluate(hints.sizes) * problem.parts),
+          pixels_(problem.pixels().evaluate(hints.sizes)),
+          depth_(problem.depth.evaluate(hints.sizes)),
+          columns_(problem.columns.evaluate(hints.sizes)),
+          taps_(problem.taps()) {}
+
+    std::vector<Variant> variants() {
+        Tiling plain{1, 1, 8, 8, 1};
+        plain.cost = costOf(plain);
+        variants_.push_back(variantOf(plain));
+        if (!(kMostIterations - variants_[0].iterations).isNonNegative()) {
+            Tiling longest{1, 1, 2, 1, 64};
+            longest.cost = costOf(longest);
+            variants_.push_back(variantOf(longest));
+        }
+        offerDirect(Arithmetic::Floats);
+        if (problem_.allowsHalves) offerDirect(Arithmetic::Halves);
+        offerTiled({{2, 1}, {4, 1}, {4, 2}, {8, 1}, {8, 2}}, Arithmetic::Floats);
+        if (problem_.allowsMatrices) offerTiled({{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 2}}, Arithmetic::Matrices);
+        return std::move(variants_);
+    }
+
+private:
+    /// What one entry of a worker's tile is, and the invocations that a worker has.
+    CooperativeMatrix entryOf(const Tiling& tiling) const {
+        return tiling.arithmetic == Arithmetic::Matrices ? *hints_.limits.matrix : CooperativeMatrix{1, 4, 4, 1};
+    }
+    int pixelsOf(const Tiling& tiling) const { return tiling.down * tiling.tileM * entryOf(tiling).rows; }
+    int columnsOf(const Tiling& tiling) const { return tiling.across * tiling.tileN * entryOf(tiling).columns; }
+    int threadsOf(const Tiling& t) const { return t.across * t.down * t.slices * entryOf(t).subgroup; }
+    int64_t stepsOf(int unit) const { return taps_ * divideUp(depth_, unit) / problem_.parts; }
+
+    /// For each invocation.
+    int sharedOf(const Tiling& t) const {
+        if (t.chunk == 0) return t.slices > 1 ? t.tileM * t.tileN : 0;
+        const int factors = pixelsOf(t) * (t.chunk + 1) + t.chunk * (columnsOf(t) + (t.unit == 8 ? 8 : 0));
+        return static_cast<int>(
+            divideUp(std::max(factors, t.slices * pixelsOf(t) * (columnsOf(t) / 4 + 1)), threadsOf(t)));
+    }
+
+    /// Whether half of its tile would do, where that is more than the least.
+    bool isTooLarge(const Tiling& t) const {
+        return (t.down * t.tileM > 4 && pixelsOf(t) >= 2 * pixels_) || (t.across > 2 && columnsOf(t) >= 2 * columns_);
+    }
+
+    Effort directEffort(const Tiling& t) const {
+        const auto steps = static_cast<double>(divideUp(stepsOf(t.unit), t.slices));
+        const double vectors = t.unit / 4.0;
+        const double sums = t.tileM * t.tileN;
+        const double xLoads = vectors * t.tileM * problem_.loadsForX;
+        const double loads = xLoads + t.unit * t.tileN;
+        const double windows = taps_ > 1 ? t.tileM * (3 + vectors) + 3 : 0;
+        const double products = t.unit * sums * (t.arithmetic == Arithmetic::Halves ? 0.8 : 1);
+        const double meeting = t.slices > 1 ? sums + t.slices * std::ceil(sums / t.slices) : 0;
+        return {1 + steps * std::ceil(loads / 24),
+                steps * (products + loads / 2 + windows + 2 * (xLoads - vectors * t.tileM)) + 8 * sums + meeting +
+                    6 * t.tileM + 10,
+                bytesOf(t), steps * loads + meeting + sums,
+                static_cast<int64_t>(4 * (sums + std::min(loads, 24.0)) + 3 * t.tileM + 16)};
+    }
+
+    Effort tiledEffort(const Tiling& t) const {
+        const CooperativeMatrix entry = entryOf(t);
+        const auto chunks = static_cast<double>(divideUp(stepsOf(t.unit), t.chunk));
+        const auto shareOf = [&](int count) { return static_cast<double>(divideUp(count, threadsOf(t))); };
+        const double xItems = shareOf(pixelsOf(t) * t.chunk);
+        const double items = xItems + shareOf(columnsOf(t) * t.chunk);
+        const double further = xItems * (problem_.loadsForX - 1) * t.unit / 4;
+        const double turns = static_cast<double>(t.chunk) * t.unit / entry.depth / t.slices;
+        const double sums = t.tileM * t.tileN;
+        const bool hasMatrices = t.arithmetic == Arithmetic::Matrices;
+        const double gets = turns * (t.tileM + (hasMatrices ? 1 : 4) * t.tileN);
+        const double results = shareOf(pixelsOf(t) * columnsOf(t) / 4);
+        const double fetching = 2 * items + (taps_ > 1 ? 3 * xItems + 4 : 0) + 2.5 * further;
+        return {1 + chunks * std::ceil((items + further) / 24),
+                chunks * (turns * sums * 4 + gets / 4 + fetching + 4) + results * (8 + t.slices) + 6 * xItems + 15,
+                bytesOf(t),
+                chunks * (gets + 2 * items + further) + sums * (hasMatrices ? 2 : 1) + results * (t.slices + 1),
+                static_cast<int64_t>(sums * (hasMatrices ? 8 : 4) + 4 * (items + std::min(further, 16.0) + t.tileM) +
+                                     3 * xItems + 24)};
+    }
+
+    /// Neighbouring windows overlap, so the first-level cache serves some of the taps.
+    double bytesOf(const Tiling& t) const {
+        const double overlap = std::sqrt(static_cast<double>(taps_) / problem_.loadsForX);
+        return static_cast<double>(stepsOf(4) * kVectorBytes) * (pixelsOf(t) / overlap + columnsOf(t)) /
+               (problem_.allowsMatrices ? 2 : 1);
+    }
+
+    double costOf(const Tiling& t) const {
+        const int64_t groups = batches_ * divideUp(pixels_, pixelsOf(t)) * divideUp(columns_, columnsOf(t));
+        return estimateCost(LaunchGrid{groups, threadsOf(t), sharedOf(t)},
+                            t.chunk == 0 ? directEffort(t) : tiledEffort(t), hints_);
+    }
+
+    void offer(Tiling tiling) {
+        const int64_t threads = threadsOf(tiling);
+        if (threads > hints_.limits.invocations ||
+            threads * sharedOf(tiling) * kVectorBytes > hints_.limits.sharedBytes || isTooLarge(tiling))
+            return;
+        tiling.cost =
+            costOf(tiling) * (hints_.isSoftware && (tiling.chunk > 0 || tiling.unit > 4) ? kSlowToCompile : 1);
+        offers_.push_back(tiling);
+    }
+
+    /// Of each tile, since the guess may be wrong about what suits a device.
+    void keepBest(size_t count) {
+        const auto end = offers_.begin() + static_cast<ptrdiff_t>(std::min(count, offers_.size()));
+        std::ranges::partial_sort(offers_, end, {}, &Tiling::cost);
+        for (const Tiling& tiling : std::span(offers_.begin(), end)) variants_.push_back(variantOf(tiling));
+        offers_.clear();
+    }
+
+    /// Those without shared memory, which phones may lack, have places of their own.
+    void offerDirect(Arithmetic arithmetic) {
+        for (const auto& [tileM, tileN] : {std::pair(1, 1), {2, 1}, {4, 1}, {8, 1}, {2, 2}, {4, 2}, {8, 2}}) {
+            for (int slices = 1; slices <= 64; slices *= 2) {
+                for (int unit = 4; unit <= 16 && (unit == 4 || problem_.depth.isMultipleOf(unit)); unit *= 2) {
+                    if (unit * (tileM + 4 * tileN) > 128 || (slices > 1 && slices >= 2 * stepsOf(unit))) continue;
+                    for (int across = 2; across <= 32; across *= 2) {
+                        for (const int threads : {64, 128, 256, 512}) {
+                            if (threads < across * slices || (threads > 256 && (slices == 1 || tileM * tileN > 4)))
+                                continue;
+                            offer({tileM, tileN, across, threads / across / slices, slices, unit, 0, arithmetic});
+                        }
+                    }
+                }
+                if (slices == 1) keepBest(3);
+            }
+            keepBest(5);
+        }
+    }
+
+    void offerTiled(std::initializer_list<std::pair<int, int>> tiles, Arithmetic arithmetic) {
+        const int unit = arithmetic == Arithmetic::Matrices ? 8 : 4;
+        for (const auto& [tileM, tileN] : tiles) {
+            Tiling t{tileM, tileN, 1, 1, 1, unit, 0, arithmetic};
+            const CooperativeMatrix entry = entryOf(t);
+            for (const int threads : {64, 128, 256, 512}) {
+                const int workers = threads / entry.subgroup;
+                for (t.across = unit == 8 ? 1 : 4; t.across <= workers && columnsOf(t) <= 128; t.across *= 2) {
+                    for (t.slices = 1; t.slices <= std::min(workers / t.across, 32); t.slices *= 2) {
+                        t.down = workers / t.across / t.slices;
+                        offerChunks(t, std::max(t.slices * entry.depth / unit, 2));
+                    }
+                }
+            }
+            keepBest(8);
+        }
+    }
+
+    void offerChunks(Tiling t, int least) {
+        constexpr int kMostFetched = 12;  // Vectors, by one invocation at a time.
+        for (t.chunk = least; t.chunk <= std::min(64, 16 * least) && t.chunk < 2 * stepsOf(t.unit); t.chunk *= 2) {
+            if ((pixelsOf(t) + columnsOf(t)) * t.chunk <= kMostFetched * threadsOf(t)) offer(t);
+        }
+    }
+
+    Variant variantOf(const Tiling& t) const {
+        Variant variant{formatted("#define TILE_M {}\n#define TILE_N {}\n#define UNIT {}\n", t.tileM, t.tileN, t.unit),
+                        {t.across, t.down, t.slices},
+                        problem_.batches * problem_.parts * divideUp(problem_.pixels(), pixelsOf(t)) *
+                            divideUp(problem_.columns, columnsOf(t)),
+                        sharedOf(t),
+                        t.cost,
+                        t.arithmetic};
+        const Dim steps = divideUp(problem_.depth, t.unit) * taps_ / problem_.parts;
+        variant.iterations = t.chunk == 0 ? divideUp(steps, t.slices) + 2 * t.slices : divideUp(steps, t.chunk);
+        if (t.chunk == 0) {
+            const bool hasHalves = t.arithmetic == Arithmetic::Halves;
+            variant.definitions += formatted(
+                "#define SLICED {:d}\n#define HALVES {:d}\n#define GROUP_PIXELS (SIZE_Y * TILE_M)\n#define "
+                "GROUP_COLUMNS (SIZE_X * TILE_N * 4)\n",
+                t.slices > 1, hasHalves);
+            variant.algorithm = t.slices > 1 ? (hasHalves ? "direct in fp16, split K" : "direct, split K")
+                                             : (hasHalves ? "direct in fp16" : "direct");
+            variant.body = embedded::gemm_direct_kernel;
+            return variant;
+        }
+        const bool hasMatrices = t.arithmetic == Arithmetic::Matrices;
+        const CooperativeMatrix entry = entryOf(t);
+        variant.definitions += formatted(
+            "#define ACROSS {}\n#define DOWN {}\n#define SLICES {}\n#define CHUNK {}\n#define THREADS {}\n#define "
+            "GROUP_PIXELS {}\n#define GROUP_COLUMNS {}\n#define MATRICES {:d}\n#define MATRIX_M {}\n#define MATRIX_N "
+            "{}\n#define MATRIX_K {}\n",
+            t.across, t.down, t.slices, t.chunk, threadsOf(t), pixelsOf(t), columnsOf(t), hasMatrices, entry.rows,
+            entry.columns, entry.depth);
+        variant.workgroup = {threadsOf(t), 1, 1};
+        variant.algorithm = hasMatrices ? "cooperative matrices" : "implicit GEMM";
+        variant.body = embedded::gemm_implicit_kernel;
+        return variant;
+    }
+
+    const GemmProblem& problem_;
+    const Hints& hints_;
+    int64_t batches_;
+    int64_t pixels_;
+    int64_t depth_;
+    int64_t columns_;
+    int64_t taps_;
+    std::vector<Tiling> offers_;
+    std::vector<Variant> variants_;
+};
+
+}  // namespace
+
+std::vector<Variant> gemmVariants(const GemmProblem& problem, const Hints& hints) {
+    return Tilings(problem, hints).variants();
+}
+
+}  // namespace minnow::impl::gpu

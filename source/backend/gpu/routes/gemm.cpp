@@ -1,0 +1,93 @@
+#include "backend/gpu/ops/gemm.hpp"
+
+#include "backend/gpu/routes/routes.hpp"
+
+namespace minnow::impl::gpu {
+namespace {
+
+Specifier specifierOf(Gemm gemm) {
+    return [gemm = std::move(gemm)](Generator& generator, const Hints& hints) {
+        return specifyGemm(generator, hints, gemm);
+    };
+}
+
+/// Into how many parts the sum should be split for large tiles to fill the device. Each is a multiple of any step.
+int64_t partsFor(const GemmProblem& problem, const Hints& hints) {
+    constexpr int64_t kLongestStep = 16;
+    constexpr int64_t kLeastSteps = 8;
+    constexpr int64_t kTile = 64;
+    if (problem.batches != 1 || !problem.depth.isNumber() || !problem.depth.isMultipleOf(kLongestStep)) return 1;
+    const int64_t steps = problem.taps() * problem.depth.number() / kLongestStep;
+    const int64_t tiles = (divideUp(problem.pixels(), kTile) * divideUp(problem.columns, kTile)).evaluate(hints.sizes);
+    int64_t parts = std::min(hints.computeUnits / std::max<int64_t>(tiles, 1), steps / kLeastSteps);
+    while (parts > 1 && steps % parts != 0) --parts;
+    return parts;
+}
+
+void addInParts(Stages& stages, const Region& region, int64_t parts) {
+    Shape shape = region.output.layout.shape;
+    shape.insert(shape.begin(), parts);
+    const TensorView sums = stages.temporary({region.type, shape}, region.innermost + 1);
+    stages.add({region.op, region.type, region.inputs, sums, region.innermost + 1, {}, region.nodes},
+               specifierOf({region, nullptr, parts}), region.flops());
+    stages.addPlain({Reduce{Reduce::Kind::Sum, {0}, false},
+                     region.type,
+                     {{sums}},
+                     region.output,
+                     region.innermost,
+                     region.epilogue,
+                     region.nodes});
+}
+
+/// The depthwise convolution that alone feeds a pointwise one, if its window is small enough to unroll.
+const Region* depthwiseBefore(const Dataflow& flow, const Region& region, const GemmProblem& problem) {
+    const Region* feeder = flow.feederOf(region.inputs[0]);
+    if (!isA<Conv>(region.op) || problem.taps() != 1 || problem.batches != 1 || !feeder || !isChannelwise(*feeder))
+        return nullptr;
+    const Shape& weights = feeder->inputs[1].layout.shape;
+    const Window2d window = convWindow(*feeder);
+    // A padded axis might be empty, and have no cell to load.
+    const auto hasInput = [](const WindowAxis& axis) {
+        return (axis.kernel - 1 - axis.before - axis.after).isNonNegative() || (axis.input - 1).isNonNegative();
+    };
+    const bool fits = weights[0] == std::get<Conv>(feeder->op).groups && weights[1] == 1 && window.further.empty() &&
+                      window.down.kernel * window.across.kernel <= 25 && feeder->innermost == region.innermost &&
+                      hasInput(window.down) && hasInput(window.across);
+    return fits ? feeder : nullptr;
+}
+
+}  // namespace
+
+RouteChoice matchGemm(const Dataflow& flow, const Region& last, const Hints& hints) {
+    if (!isA<Conv, MatMul>(last.op) || last.type != DataType::Float32 || isChannelwise(last)) return {};
+    const GemmProblem problem = problemOf(last);
+    RouteChoice choice{{&last}, {}};
+    Gemm fused{last, depthwiseBefore(flow, last, problem)};
+    if (fused.depthwise) {
+        choice.members.insert(fused.depthwise);
+    } else {
+        fused.region.inputs[0] = flow.inlined(last.inputs[0], choice.members);
+    }
+    const Region* feeder = choice.members.size() > 1 ? *choice.members.begin() : nullptr;
+    if (feeder) {
+        Region stage = fused.depthwise ? choice.asOneStage() : fused.region;
+        stage.nodes = choice.nodes();
+        const Dim flops = last.flops() + feeder->flops();
+        choice.routes.push_back({"fused", [=](Stages& stages) { stages.add(stage, specifierOf(fused), flops); }});
+    }
+
+    const auto offer = [&](std::string name, void (*add)(Stages&, const Region&, int64_t), int64_t number) {
+        choice.routes.push_back({std::move(name), [=, &last](Stages& stages) {
+                                     if (feeder) stages.addPlain(*feeder);
+                                     add(stages, last, number);
+                                 }});
+    };
+    if (const int64_t parts = partsFor(problem, hints); parts > 1)
+        offer(formatted("parts {}", parts), addInParts, parts);
+    if (suitsWinograd(flow.schedule(), last)) {
+        for (const int64_t size : {2, 4}) offer(formatted("winograd {}", size), addWinograd, size);
+    }
+    return choice;
+}
+
+}  // namespace minnow::impl::gpu

@@ -1,0 +1,176 @@
+#include "backend/gpu/routes/routes.hpp"
+#include "backend/gpu/tuning/cost.hpp"
+#include "core/ops/reduction.hpp"
+#include "embedded/row_reductions_kernel.hpp"
+
+// Reductions along the rows of one shape, with the pointwise work before, between and after them: a norm with its
+// residual, or a softmax.
+
+namespace minnow::impl::gpu {
+namespace {
+
+/// It bounds the text, in which a value that is used twice is computed twice.
+constexpr size_t kMostSteps = 128;
+
+/// Whether `read`, in a region over `shape`, sees at each place what `writer` has for that place or its row.
+bool isAligned(const Layout& read, const Region& writer, const Shape& shape, int64_t axis) {
+    if (isA<Elementwise>(writer.op)) return read.shape == shape && isSameView(read, writer.output.layout);
+    const bool isSpread = read.shape == shape && read.strides[axis] == 0;
+    return isSameView((isSpread ? read.selected(axesOf(read.rank(), {axis})) : read).merged(),
+                      writer.output.layout.merged());
+}
+
+bool canJoin(const Dataflow& flow, const Region& writer, const Members& members) {
+    const Region& last = **members.rbegin();
+    const Shape& shape = last.output.layout.shape;
+    if (const auto* reduce = std::get_if<Reduce>(&writer.op)) {
+        const Layout& x = writer.inputs[0].layout;
+        const auto passes =
+            std::ranges::count_if(members, [](const Region* member) { return isA<Reduce>(member->op); });
+        if (reduce->axes != Axes{last.innermost} || x.shape != shape || !x.isContiguousAlong(last.innermost) ||
+            passes == kLanes || writer.type != DataType::Float32 ||
+            flow.schedule().typeOf(writer.output) != DataType::Float32)
+            return false;
+    } else if (!isA<Elementwise>(writer.op)) {
+        return false;
+    }
+    return std::ranges::all_of(members, [&](const Region* member) {
+        return std::ranges::all_of(member->reads(), [&](const TensorView* read) {
+            return read->storage != writer.output.storage || isAligned(read->layout, writer, shape, last.innermost);
+        });
+    });
+}
+
+/// The members as expressions of what they read from outside, and of the reductions' results.
+struct Passes {
+    struct Pass {
+        Reduce::Kind kind;
+        Expression take;
+        Expression finish;
+    };
+    std::vector<Pass> passes;
+    std::vector<StorageId> held;
+    Expression result;
+};
+
+std::optional<Passes> passesOf(const Schedule& schedule, const Members& members) {
+    Passes all;
+    std::map<StorageId, Expression> computed;
+    for (const Region* member : members) {
+        const Input& x = member->inputs[0];
+        const auto* reduce = std::get_if<Reduce>(&member->op);
+        Expression value =
+            Expression::reading(x, schedule.storages[x.storage].type).then(reduce ? x.prologue : member->epilogue);
+        for (auto i = std::ssize(value.operands); i-- > 0;) {
+            const auto found = computed.find(value.operands[i].storage);
+            if (found == computed.end()) continue;
+            value = value.withOperand(static_cast<int>(i), found->second);
+            i += std::ssize(found->second.operands);
+            if (value.steps.size() > kMostSteps) return std::nullopt;
+        }
+        if (reduce) {
+            all.passes.push_back(
+                {reduce->kind, value, Expression::reading(member->output, member->type).then(member->epilogue)});
+            all.held.push_back(member->output.storage);
+        } else {
+            all.result = computed[member->output.storage] = value;
+        }
+    }
+    return all;
+}
+
+std::vector<Variant> variantsOf(const Passes& all, const Dim& rows, const Dim& columns, const Hints& hints) {
+    std::vector<Variant> variants;
+    const int64_t vectors = divideUp(columns.evaluate(hints.sizes), kLanes);
+    const auto passes = static_cast<double>(all.passes.size());
+    for (const auto& [slices, down] :
+         {std::pair(1, 64), {8, 8}, {16, 8}, {32, 1}, {32, 4}, {64, 1}, {64, 4}, {128, 1}, {256, 1}}) {
+        const int64_t tile = std::clamp<int64_t>(divideUp(vectors, slices), 1, 4);
+        const auto rounds = static_cast<double>(divideUp(vectors, slices * tile));
+        const double loads = rounds * static_cast<double>(tile) * (passes + 3);
+        const double swaps = passes * (slices == 1 ? 0 : slices <= 8 ? 1 : slices <= 64 ? 2 : 3);
+        Variant variant{formatted("#define SLICED {:d}\n#define TILE {}\n", slices > 1, tile),
+                        {slices, down, 1},
+                        divideUp(rows, down),
+                        slices > 1 ? 1 : 0};
+        variant.iterations = (divideUp(columns, slices * kLanes * tile) + 4) * (std::ssize(all.passes) + 1);
+        variant.cost = estimateCost(
+            variant,
+            {2 * rounds + swaps / 3, 6 * loads + 12 * swaps, static_cast<double>(2 * down * vectors * kVectorBytes),
+             loads * (slices == 1 ? 8 : 1) + 9 * swaps},
+            hints);
+        variants.push_back(std::move(variant));
+    }
+    return variants;
+}
+
+KernelSpec specify(Generator& generator, const Hints& hints, const Passes& all) {
+    const Region& region = generator.region();
+    const Mapping mapping = [&](const Layout& layout) { return rowsAndColumns(layout, region.innermost); };
+    const Dim rows = product(mapping(region.output.layout)[0].shape);
+    const Dim& columns = region.output.layout.shape[region.innermost];
+    std::string family = "rows";
+    for (size_t i = 0; i < all.passes.size(); ++i) {
+        generator.compute(formatted("take{}", i), 2, all.passes[i].take, mapping, all.held);
+        generator.compute(
+            formatted("finish{}", i), 2, all.passes[i].finish,
+            [](const Layout& layout) { return Coordinates{layout, {}}; }, all.held);
+        family += formatted("_{}", reductionOf(all.passes[i].kind).name);
+    }
+    const auto defineByPass = [&](std::string_view name, const auto& textOf) {
+        std::string text;
+        for (size_t i = 0; i < all.passes.size(); ++i) {
+            text += i + 1 < all.passes.size() ? formatted("pass == {} ? {} : ", i, textOf(i, all.passes[i].kind))
+                                              : textOf(i, all.passes[i].kind);
+        }
+        generator.defineText(name, formatted("({})", text));
+    };
+    using Kind = Reduce::Kind;
+    defineByPass("START(pass)", [](size_t, Kind kind) { return literal(reductionOf(kind).start).text; });
+    defineByPass("TAKE(pass, row, c, held)", [](size_t i, Kind) { return formatted("take{}(row, c, held)", i); });
+    defineByPass("FINISH(pass, row, held)", [](size_t i, Kind) { return formatted("finish{}(row, 0, held)", i); });
+    defineByPass("DIVISOR(pass)", [](size_t, Kind kind) { return std::string(kind == Kind::Mean ? "COLUMNS" : "1"); });
+    defineByPass("COMBINE(pass, a, b)", [&](size_t, Kind kind) {
+        constexpr DataType kType = DataType::Float32;
+        return generator.apply(reductionOf(kind).combine, kType, {{"a", kType}, {"b", kType}}).text;
+    });
+    generator.define("PASSES", std::ssize(all.passes));
+    generator.define("ROWS", rows);
+    generator.define("COLUMNS", columns);
+    generator.defineText("RESULT", kindOf(region.type));
+    generator.compute("compute", 2, all.result, mapping, all.held);
+    generator.store(mapping);
+    return {family, embedded::row_reductions_kernel, variantsOf(all, rows, columns, hints)};
+}
+
+}  // namespace
+
+RouteChoice matchRowReductions(const Dataflow& flow, const Region& last, const Hints& /*hints*/) {
+    constexpr size_t kMostMembers = 12;
+    if (!isA<Elementwise>(last.op) || last.innermost < 0) return {};
+    // Rows of a narrow type that share a word cannot be written apart.
+    const Layout& y = last.output.layout;
+    if (bitsOf(flow.schedule().typeOf(last.output)) < 32 &&
+        !isWholeVectors(rowsAndColumns(y, last.innermost), y.offset))
+        return {};
+    RouteChoice choice{{&last}, {}};
+    for (size_t before = 0; before < choice.members.size() && choice.members.size() < kMostMembers;) {
+        before = choice.members.size();
+        for (const TensorView* read : choice.inputs()) {
+            const Region* writer = flow.writerFor(read->storage, choice.members);
+            if (writer && canJoin(flow, *writer, choice.members)) choice.members.insert(writer);
+        }
+    }
+    const std::optional<Passes> all = passesOf(flow.schedule(), choice.members);
+    if (!all || all->passes.empty()) return {};
+    Region stage = choice.asOneStage();
+    stage.type = flow.schedule().typeOf(last.output);
+    stage.epilogue = {};
+    const Specifier specifier = [all = *all](Generator& generator, const Hints& hints) {
+        return specify(generator, hints, all);
+    };
+    choice.routes.push_back({"fused", [=](Stages& stages) { stages.add(stage, specifier); }});
+    return choice;
+}
+
+}  // namespace minnow::impl::gpu

@@ -1,0 +1,240 @@
+#include "backend/gpu/tuning/autotuner.hpp"
+
+#include <atomic>
+#include <cmath>
+#include <future>
+#include <sstream>
+
+#include "backend/gpu/tuning/ranking.hpp"
+#include "core/base/os/cores.hpp"
+#include "core/base/stopwatch.hpp"
+
+namespace minnow::impl::gpu {
+
+namespace {
+
+/// Everything that a kernel's speed depends on. Where its storages start is not among that.
+std::string keyOf(const Kernel& kernel, const Bindings& sizes) {
+    std::string key =
+        formatted("tuning {}{}{}", kernel.source.definitions, kernel.source.body, joined(kernel.fixedSizes));
+    for (const Dim& argument : kernel.arguments) {
+        if (!Allocations::isStart(argument)) key += formatted(" {}", argument.evaluate(sizes));
+    }
+    return key;
+}
+
+/// A contest, as the cache has it.
+struct Record {
+    explicit Record(const std::string& text) {
+        if (text.empty()) return;
+        std::istringstream fields(text);
+        std::getline(fields >> timedBreadth >> breadth >> seconds >> std::ws, name, '\0');
+    }
+
+    size_t timedBreadth = 1;  ///< The widest that was timed to its end.
+    size_t breadth = 0;       ///< Of the last attempt, which may have run out of time.
+    double seconds = 0;
+    std::string name;
+};
+
+size_t workers() { return usableCores().size(); }
+
+/// Runs one launch over and over while it lives. A card that idles while kernels compile drops its clock, an H100 to a
+/// sixth, and would then favour the wrong variants.
+class ClockKeeper {
+public:
+    ClockKeeper(Device& device, const Launch& launch)
+        : commands_(device.record({.launches = std::vector(8, launch)})),
+          running_(std::async(std::launch::async, [this] {
+              while (!stops_) commands_->run({}, {});
+          })) {}
+    ClockKeeper(const ClockKeeper&) = delete;
+    ClockKeeper& operator=(const ClockKeeper&) = delete;
+    ~ClockKeeper() { stops_ = true; }
+
+private:
+    std::unique_ptr<Commands> commands_;
+    std::atomic<bool> stops_ = false;
+    std::future<void> running_;
+};
+
+}  // namespace
+
+TuningResult Autotuner::recall(const std::string& key, const Budget& budget, bool isNeeded) {
+    const Record record(cache_.find(device_.info(), key, isNeeded).value_or(""));
+    return {record.name, budget.breadth <= record.timedBreadth ||
+                             (budget.breadth <= record.breadth && budget.seconds <= record.seconds)};
+}
+
+void Autotuner::remember(const std::string& key, std::string_view name, const Budget& budget, bool wasTimed) {
+    const Record before(cache_.peek(device_.info(), key).value_or(""));
+    cache_.put(device_.info(), key,
+               formatted("{} {} {} {}", std::max(before.timedBreadth, wasTimed ? budget.breadth : 1), budget.breadth,
+                         budget.isStopped ? 0 : budget.seconds, name));
+}
+
+/// Chooses what won before. Returns whether more tuning would be no better than that was.
+bool Autotuner::recall(Kernel& kernel, const std::string& key, const Budget& budget) {
+    const bool tunes = budget.breadth > 1 && kernel.variants.size() > 1;
+    const TuningResult result = recall(key, budget, tunes);
+    const size_t found = findVariant(kernel, result.name);
+    kernel.isTuned = found < kernel.variants.size();
+    if (kernel.isTuned) kernel.chosen = found;
+    return !tunes || (result.suffices && (kernel.isTuned || result.name.empty()));
+}
+
+Usage Autotuner::tune(std::span<Kernel> kernels, Budget& budget, const TuningContext& context) {
+    const Bindings& sizes = context.sizes;
+    Usage usage;
+    std::map<std::string, std::vector<Kernel*>> alike;
+    for (Kernel& kernel : kernels) alike[keyOf(kernel, sizes)].push_back(&kernel);
+    std::vector<decltype(alike)::const_iterator> open;
+    for (auto entry = alike.begin(); entry != alike.end(); ++entry) {
+        Kernel& first = *entry->second[0];
+        if (!recall(first, entry->first, budget) && first.variants[0].groups.evaluate(sizes) > 0)
+            open.emplace_back(entry);
+    }
+    std::ranges::stable_sort(open, std::greater(), [](auto entry) {
+        return entry->second[0]->variants[0].cost * static_cast<double>(entry->second.size());
+    });
+
+    budget.total += std::ssize(open);
+    for (std::span rest(open); !rest.empty();) {
+        std::vector<Kernel*> batch;
+        for (size_t jobs = 0; batch.size() < rest.size() && jobs < 4 * workers();) {
+            batch.push_back(rest[batch.size()]->second[0]);
+            jobs += std::min(batch.back()->variants.size(), budget.breadth + 1);
+        }
+        const bool hasTime = budget.hasTime();
+        const bool isWhole = hasTime && tuneTogether(batch, budget, context, usage);
+        for (size_t i = 0; i < batch.size(); ++i)
+            remember(rest[i]->first, batch[i]->isTuned ? nameOf(batch[i]->variants[batch[i]->chosen]) : "", budget,
+                     isWhole);
+        rest = rest.subspan(batch.size());
+        budget.done += std::ssize(batch);
+        if (hasTime && budget.progress) budget.isStopped = !budget.progress(budget.done, budget.total);
+    }
+
+    const Stopwatch watch;
+    std::vector<Kernel*> untuned;
+    for (const auto& [key, same] : alike) {
+        if (!same[0]->isTuned) untuned.push_back(same[0]);
+    }
+    if (device_.info().compilesSlowly) sharePrograms(untuned);
+    std::vector<Job> jobs;
+    for (const auto& [key, same] : alike) jobs.push_back({same[0], same[0]->chosen});
+    compileAll(jobs);
+    for (const auto& [key, same] : alike) {
+        for (Kernel* kernel : same) {
+            kernel->chosen = same[0]->chosen;
+            kernel->isGeneral = same[0]->isGeneral;
+            settle(*kernel);
+        }
+    }
+    usage.compileSeconds = watch.seconds();
+    return usage;
+}
+
+/// Returns whether the time sufficed to compile every variant that is to be timed.
+bool Autotuner::tuneTogether(std::span<Kernel* const> kernels, Budget& budget, const TuningContext& context,
+                             Usage& usage) {
+    const Stopwatch watch;
+    // What won before is timed again, and the plain variant judges the winner, so the time may cut off only the others.
+    std::vector<Job> jobs;
+    for (const Kernel* kernel : kernels) {
+        for (size_t i = 0; i < kernel->variants.size(); ++i) {
+            const bool isNeeded = i == kernel->chosen || i == kernel->plain;
+            if (isNeeded || i < budget.breadth) jobs.push_back({kernel, i, isNeeded});
+        }
+    }
+    const bool isWhole = compileAwake(jobs, context, budget.seconds - budget.spent);
+    for (Kernel* kernel : kernels) choose(*kernel, jobs, budget.breadth, context, usage);
+    budget.spent += watch.seconds();
+    usage.tuneSeconds += watch.seconds();
+    return isWhole;
+}
+
+void Autotuner::choose(Kernel& kernel, std::span<const Job> jobs, size_t breadth, const TuningContext& context,
+                       Usage& usage) {
+    std::vector<size_t> variants;
+    std::vector<Measurement::Candidate> candidates;
+    Measurement::Candidate plain;
+    for (const auto& [owner, variant, isNeeded, pipeline] : jobs) {
+        if (owner != &kernel || !pipeline) continue;
+        const Measurement::Candidate candidate{kernel.launch(*pipeline, variant, context.allocations, context.sizes)};
+        if (variant == kernel.plain) plain = candidate;
+        if (variant >= breadth && variant != kernel.chosen) continue;
+        variants.push_back(variant);
+        candidates.push_back(candidate);
+    }
+    if (plain.empty() || candidates.empty()) return;
+    Measurement measurement(device_, context, kernel.region->reads(), kernel.region->output);
+    const std::optional<size_t> winner = measurement.winner(candidates, plain, usage);
+    kernel.isTuned = true;
+    kernel.chosen = winner ? variants[*winner] : kernel.plain;
+}
+
+bool Autotuner::compileAwake(std::span<Job> jobs, const TuningContext& context, double seconds) {
+    const auto plain = std::ranges::find_if(jobs, [](const Job& job) { return job.variant == job.kernel->plain; });
+    std::optional<ClockKeeper> clockKeeper;
+    if (plain != jobs.end() && device_.info().kind == DeviceInfo::Kind::Discrete) {
+        compileAll({plain, 1});
+        if (plain->pipeline)
+            clockKeeper.emplace(
+                device_, plain->kernel->launch(*plain->pipeline, plain->variant, context.allocations, context.sizes));
+    }
+    return compileAll(jobs, seconds);
+}
+
+/// After `seconds`, it starts only those that are needed. Returns whether it left none out.
+bool Autotuner::compileAll(std::span<Job> jobs, double seconds) {
+    const Stopwatch watch;
+    // Neighbours often share a program, and would wait for each other. So each worker takes one variant of each kernel.
+    std::vector<Job*> queue;
+    for (Job& job : jobs) queue.push_back(&job);
+    std::ranges::stable_sort(queue, {}, [](const Job* job) { return job->isNeeded ? 0 : job->variant; });
+    std::atomic<bool> isWhole = true;
+    std::atomic<size_t> next = 0;
+    const auto work = [&] {
+        for (size_t i = next++; i < queue.size(); i = next++) {
+            if (!queue[i]->isNeeded && watch.seconds() > seconds) {
+                isWhole = false;
+                continue;
+            }
+            try {
+                queue[i]->pipeline = &queue[i]->kernel->compile(device_, queue[i]->variant);
+            } catch (const Error&) {  // NOLINT(bugprone-empty-catch): settle() reports it if it matters
+            }
+        }
+    };
+    std::vector<std::future<void>> helpers;
+    while (helpers.size() + 1 < std::min(workers(), queue.size()))
+        helpers.push_back(std::async(std::launch::async, work));
+    work();
+    for (std::future<void>& helper : helpers) helper.get();
+    return isWhole;
+}
+
+void Autotuner::settle(Kernel& kernel) {
+    std::string reason;
+    for (const size_t variant : {kernel.chosen, size_t{1}, size_t{2}, kernel.plain}) {
+        if (variant >= kernel.variants.size()) continue;
+        try {
+            kernel.pipeline = &kernel.compile(device_, variant);
+            kernel.chosen = variant;
+            const std::scoped_lock lock(mutex_);
+            used_.insert(kernel.pipeline);
+            return;
+        } catch (const Error& error) {
+            reason = error.what();
+        }
+    }
+    throw Declined(*kernel.region, formatted("the kernel {} does not compile: {}", kernel.name, reason));
+}
+
+void Autotuner::save() {
+    const std::scoped_lock lock(mutex_);
+    device_.save(std::vector(used_.begin(), used_.end()));
+}
+
+}  // namespace minnow::impl::gpu

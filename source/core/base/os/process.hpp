@@ -1,0 +1,40 @@
+// The process: forks, signals, the standard streams, and dynamic libraries.
+
+#pragma once
+
+#include <compare>
+#include <cstdio>
+
+namespace minnow::impl {
+
+/// Remembers the process that made it. A forked child has its parent's memory and none of its threads, so it must not
+/// wait for any of them.
+class ForkGuard {
+public:
+    /// Returns whether the caller is in a child that was forked since.
+    bool isForked() const { return processId() != id_; }
+    auto operator<=>(const ForkGuard&) const = default;
+
+private:
+    static int processId();
+    int id_ = processId();
+};
+
+/// While it lives, a first SIGINT or SIGTERM only sets a flag, and a second one has its usual effect.
+class Interruption {
+public:
+    Interruption();
+    ~Interruption();
+    static bool isRequested();
+};
+
+/// Makes a write to a pipe whose reader has gone fail like any other, where it would have ended the process.
+void ignoreBrokenPipes();
+bool isOpen(FILE* stream);
+bool isTerminal(FILE* stream);
+
+/// Loads a dynamic library for the rest of the process's life. Both return null on failure.
+void* loadLibrary(const char* name);
+void* findSymbol(void* library, const char* name);
+
+}  // namespace minnow::impl

@@ -1,0 +1,59 @@
+#include <algorithm>
+
+#include "core/base/error.hpp"
+#include "core/ops/op_selection.hpp"
+#include "core/ops/reference/kernels.hpp"
+#include "core/ops/shape_rules.hpp"
+
+namespace minnow::impl::reference {
+namespace {
+
+template <class Body>
+auto withOperands(const Op& op, Inputs inputs, Body body) {
+    std::vector<Operand> operands;
+    operands.reserve(inputs.size());
+    std::vector<const Operand*> pointers;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        pointers.push_back(&operands.emplace_back(toOperand(*inputs[i], isShapeInput(op, i))));
+    }
+    return body(pointers);
+}
+
+}  // namespace
+
+void run(const Op& op, Inputs inputs, Tensor& y) {
+    // Its other axes may be long.
+    if (y.count() == 0 && !isShapedByRunning(op)) return;
+    if (const auto packed = std::ranges::find_if(inputs, &Tensor::quantized); packed != inputs.end()) {
+        const Tensor expanded = (*packed)->denseCopy();
+        std::vector others(inputs.begin(), inputs.end());
+        others[packed - inputs.begin()] = &expanded;
+        return run(op, others, y);
+    }
+    if (isStridedView(op)) {
+        withOperands(op, inputs, [&](Operands operands) {
+            copyView(*inputs[0], viewLayout(op, operands, toShape(y.sizes()), layoutOf(*inputs[0])), y, layoutOf(y));
+        });
+        return;
+    }
+    std::visit(
+        [&]<class Kind>(const Kind& kind) {
+            if constexpr (!isBuilt(Kind::kName)) {
+                unsupported("this build of Minnow leaves out {}", Kind::kName);
+            } else if constexpr (requires { kernel(kind, inputs, y); }) {
+                kernel(kind, inputs, y);
+            } else {
+                fail(Fault::Internal, "{} has no reference kernel", nameOf(op));
+            }
+        },
+        op);
+}
+
+Tensor compute(const Op& op, Inputs inputs) {
+    const TensorType type = withOperands(op, inputs, [&](Operands operands) { return inferTypes(op, operands)[0]; });
+    Tensor y(type.type, evaluate(type.shape));
+    run(op, inputs, y);
+    return y;
+}
+
+}  // namespace minnow::impl::reference

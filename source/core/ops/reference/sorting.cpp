@@ -1,0 +1,75 @@
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "core/base/error.hpp"
+#include "core/ops/reference/kernels.hpp"
+
+namespace minnow::impl::reference {
+namespace {
+
+constexpr uint64_t kNanKey = UINT64_MAX;
+
+/// An unsigned number that sorts as the element does, with NaN last.
+uint64_t keyOf(const Tensor& x, int64_t index) {
+    constexpr uint64_t kSign = uint64_t{1} << 63;
+    if (!isFloat(x.type())) return static_cast<uint64_t>(x.integer(index)) ^ (isSigned(x.type()) ? kSign : 0);
+    const double value = x.real(index) + 0.0;  // -0 becomes 0.
+    if (std::isnan(value)) return kNanKey;
+    return value < 0 ? ~std::bit_cast<uint64_t>(value) : std::bit_cast<uint64_t>(value) | kSign;
+}
+
+}  // namespace
+
+void kernel(const Bucketize& op, Inputs inputs, Tensor& y) {
+    std::vector<uint64_t> boundaries(inputs[1]->count());
+    for (int64_t i = 0; i < inputs[1]->count(); ++i) boundaries[i] = keyOf(*inputs[1], i);
+    for (int64_t i = 0; i < y.count(); ++i) {
+        const auto equal = std::ranges::equal_range(boundaries, keyOf(*inputs[0], i));
+        const auto place = op.right ? equal.end() : equal.begin();
+        y.setInteger(i, std::isnan(inputs[0]->real(i)) ? std::ssize(boundaries) : place - boundaries.begin());
+    }
+}
+
+void kernel(const ArgReduce& op, Inputs inputs, Tensor& y) {
+    const Tensor& x = *inputs[0];
+    const Lines lines(x, op.axis);
+    for (int64_t line = 0; line < lines.count(); ++line) {
+        uint64_t best = 0;
+        for (int64_t r = 0; r < lines.size; ++r) {
+            uint64_t key = keyOf(x, lines.at(line, r));
+            if (!op.largest && !(isFloat(x.type()) && key == kNanKey)) key = ~key;
+            if (r > 0 && (op.last ? key < best : key <= best)) continue;
+            best = key;
+            y.setInteger(line, r);
+        }
+    }
+}
+
+void kernel(const TopK& op, Inputs inputs, Tensor& y) {
+    const Lines from(*inputs[0], op.axis);
+    const Lines to(y, op.axis);
+    std::vector<std::pair<uint64_t, int64_t>> entries(from.size);
+    for (int64_t line = 0; line < from.count(); ++line) {
+        for (int64_t r = 0; r < from.size; ++r) {
+            const uint64_t key = keyOf(*inputs[0], from.at(line, r));
+            entries[r] = {op.largest ? ~key : key, r};
+        }
+        std::ranges::partial_sort(entries, entries.begin() + to.size);
+        for (int64_t r = 0; r < to.size; ++r) y.setInteger(to.at(line, r), entries[r].second);
+    }
+}
+
+void kernel(const RankRows& /*op*/, Inputs inputs, Tensor& y) {
+    const Tensor& x = *inputs[0];
+    std::vector<std::pair<std::vector<uint64_t>, int64_t>> rows(y.count());
+    for (int64_t row = 0; row < y.count(); ++row) rows[row].second = row;
+    for (int64_t i = 0; i < x.count(); ++i) rows[i / x.sizes()[1]].first.push_back(keyOf(x, i));
+    std::ranges::sort(rows);
+    for (int64_t i = 0, rank = 0; i < y.count(); ++i) {
+        if (i > 0 && rows[i].first != rows[i - 1].first) ++rank;
+        y.setInteger(rows[i].second, rank);
+    }
+}
+
+}  // namespace minnow::impl::reference

@@ -1,0 +1,127 @@
+#include "core/passes/matcher.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <utility>
+
+#include "core/passes/passes.hpp"
+
+namespace minnow::impl::pattern {
+
+Pattern Pattern::shared() const {
+    Parts parts = *parts_;
+    parts.isShared = true;
+    return Pattern(std::move(parts));
+}
+
+Pattern near(double number) {
+    return Pattern({.accepts = [=](const Value& value) {
+        return value.constant && value.shape.empty() && std::abs(value.constant->real(0) - number) < 2e-7;
+    }});
+}
+
+Pattern call(Function function, std::vector<Pattern> inputs) {
+    return Pattern(
+        {.computedBy =
+             [=](const Op& op) { return isA<Elementwise>(op) && std::get<Elementwise>(op).function == function; },
+         .inputs = std::move(inputs)});
+}
+
+Match::Match(Graph& graph) : graph_(graph) {
+    for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+        for (const ValueId input : graph.nodes[id].inputs) ++uses_[input];
+        for (const ValueId output : graph.nodes[id].outputs) producers_[output] = id;
+    }
+    for (const Port& output : graph.outputs) ++uses_[output.value];
+}
+
+const Node* Match::producer(ValueId value) const {
+    return producers_.contains(value) ? &graph_.nodes[producers_.at(value)] : nullptr;
+}
+
+// A depth-first search with backtracking. Each goal is a pattern that must match a value.
+bool Match::solve(Goals goals) {
+    if (goals.empty()) return isSelfContained();
+    const Pattern pattern = goals.back().first;
+    const ValueId value = goals.back().second;
+    goals.pop_back();
+    if (has(pattern)) return bound_[pattern] == value && solve(std::move(goals));
+    const Node* node = producer(value);
+    if (pattern->accepts && !pattern->accepts(graph_.values[value])) return false;
+    if (pattern->computedBy && !(node && pattern->computedBy(node->op))) return false;
+
+    const auto solveWith = [&](std::span<const Pattern> patterns, const std::vector<ValueId>& values) {
+        Goals more = goals;
+        for (size_t i = 0; i < patterns.size(); ++i) more.emplace_back(patterns[i], values.at(i));
+        return solve(std::move(more));
+    };
+    bound_[pattern] = value;
+    for (const Pattern& alternative : pattern->alternatives) {
+        if (solveWith({&alternative, 1}, {value})) return true;
+    }
+    if (pattern->computedBy) {
+        const bool commutes = computes(*node, Function::Add) || computes(*node, Function::Mul);
+        if (solveWith(pattern->inputs, node->inputs) ||
+            (commutes && solveWith(pattern->inputs, {node->inputs[1], node->inputs[0]})))
+            return true;
+    } else if (pattern->alternatives.empty() && solve(goals)) {
+        return true;
+    }
+    bound_.erase(pattern);
+    return false;
+}
+
+bool Match::isSelfContained() const {
+    std::set<const Node*> nodes;
+    std::map<ValueId, int64_t> usesInside;
+    for (const auto& [pattern, value] : bound_) {
+        if (!pattern->computedBy || !nodes.insert(producer(value)).second) continue;
+        for (const ValueId input : producer(value)->inputs) ++usesInside[input];
+    }
+    return std::ranges::all_of(bound_, [&](const auto& binding) {
+        const auto& [pattern, value] = binding;
+        return !pattern->computedBy || pattern->isShared || producers_.at(value) == root_ ||
+               usesInside[value] == uses_.at(value);
+    });
+}
+
+Node& Match::replace(Op op, std::vector<ValueId> inputs) {
+    Node& root = graph_.nodes[root_];
+    root.op = std::move(op);
+    for (const ValueId input : inputs) ++uses_[input];
+    for (std::vector released = std::exchange(root.inputs, std::move(inputs)); !released.empty();) {
+        const ValueId value = released.back();
+        released.pop_back();
+        const Node* dead = --uses_[value] == 0 ? producer(value) : nullptr;
+        if (!dead || dead->outputs.size() > 1) continue;
+        root.names.insert(root.names.begin(), dead->names.begin(), dead->names.end());
+        released.insert(released.end(), dead->inputs.begin(), dead->inputs.end());
+    }
+    changed_ = true;
+    return root;
+}
+
+void Match::forward(ValueId value) {
+    const ValueId result = graph_.nodes[root_].outputs[0];
+    forwarded_[result] = value;
+    uses_[value] += uses_[result];
+}
+
+bool rewrite(Graph& graph, const Pattern& pattern, const std::function<void(Match&)>& apply) {
+    Match match(graph);
+    for (Node& node : graph.nodes) {
+        for (ValueId& input : node.inputs) {
+            if (!match.forwarded_.contains(input)) continue;
+            input = match.forwarded_[input];
+            match.changed_ = true;
+        }
+        match.bound_.clear();
+        if (match.solve({{pattern, node.outputs[0]}})) apply(match);
+        ++match.root_;
+    }
+    if (match.changed_) removeDeadNodes(graph);
+    return match.changed_;
+}
+
+}  // namespace minnow::impl::pattern

@@ -1,0 +1,122 @@
+#include "core/schedule/fp16_use.hpp"
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+namespace minnow::impl {
+
+namespace {
+
+bool computesAny(const Node& node, std::initializer_list<Function> functions) {
+    return std::ranges::any_of(functions, [&](Function function) { return computes(node, function); });
+}
+
+/// By value: whether it is an average, which is a product whose first factor is a softmax: values over their own sum,
+/// or a choice between those and a constant.
+std::vector<bool> averages(const Graph& graph) {
+    std::vector<ValueId> summed(graph.values.size(), -1);
+    std::vector<bool> shares(graph.values.size());
+    std::vector<bool> result(graph.values.size());
+    for (const Node& node : graph.nodes) {
+        const auto* reduce = std::get_if<Reduce>(&node.op);
+        if (reduce && reduce->kind == Reduce::Kind::Sum) summed[node.outputs[0]] = node.inputs[0];
+        if (computes(node, Function::Div)) shares[node.outputs[0]] = summed[node.inputs[1]] == node.inputs[0];
+        if (computes(node, Function::Select))
+            shares[node.outputs[0]] = graph.values[node.inputs[1]].constant && shares[node.inputs[2]];
+        if (isA<MatMul>(node.op)) result[node.outputs[0]] = shares[node.inputs[0]];
+    }
+    return result;
+}
+
+/// Whether its result may be far larger or smaller than its inputs.
+bool stretches(const Graph& graph, const Node& node) {
+    const auto isComputed = [&](ValueId input) { return !graph.values[input].constant; };
+    if (isA<MatMul>(node.op)) return std::ranges::all_of(node.inputs, isComputed);
+    return (computes(node, Function::Mul) && node.inputs[0] == node.inputs[1]) ||
+           computesAny(node, {Function::Pow, Function::Exp});
+}
+
+/// Whether it needs all the digits of its inputs.
+bool isDelicate(const Graph& graph, const Node& node) {
+    using enum Function;
+    if (isA<Bucketize>(node.op) || (computes(node, Cast) && !isFloat(graph.resultOf(node).type))) return true;
+    return stretches(graph, node) || computesAny(node, {Log, Floor, Ceil, Round, Mod, Fmod, Sin, Cos});
+}
+
+/// A mask's -1e9, or an epsilon.
+bool holdsExtreme(const Value& value) {
+    if (!value.constant || value.type != DataType::Float32 || value.constant->quantized()) return false;
+    const std::span<const float> numbers(value.constant->data<float>(), value.constant->count());
+    if (numbers.size() == 1 && numbers[0] != 0 && std::abs(numbers[0]) < 0x1p-14F) return true;
+    return std::ranges::any_of(numbers, [](float number) { return std::abs(number) > kLargestHalf; });
+}
+
+/// By value: whether it may pass the range of 16 bits. That lasts until a bounded function, a division by it, or one
+/// step past a layer of weights. An average has the range of what it averages.
+std::vector<bool> extremeValues(const Graph& graph, const std::vector<bool>& isAverage) {
+    std::vector<bool> extreme(graph.values.size());
+    std::vector<bool> passesOn(graph.values.size());
+
+    for (const Node& node : graph.nodes) {
+        if (isAverage[node.outputs[0]]) {
+            extreme[node.outputs[0]] = passesOn[node.outputs[0]] = extreme[node.inputs[1]];
+            continue;
+        }
+        const bool hasWeights =
+            isA<Conv, MatMul, Gather>(node.op) || computesAny(node, {Function::Quantize, Function::Dequantize});
+        const auto isExtreme = [&](ValueId id) {
+            return passesOn[id] || (!hasWeights && holdsExtreme(graph.values[id]));
+        };
+        const bool inherits = computes(node, Function::Div) ? isExtreme(node.inputs[0])
+                                                            : !computesAny(node, {Function::Tanh, Function::Sigmoid}) &&
+                                                                  std::ranges::any_of(node.inputs, isExtreme);
+        for (const ValueId output : node.outputs) {
+            extreme[output] = stretches(graph, node) || inherits;
+            passesOn[output] = stretches(graph, node) || (inherits && !isA<Conv, MatMul>(node.op));
+        }
+    }
+    return extreme;
+}
+
+/// Whether it gives an activation from fewer bits. Steps of 1 are those of integers, whose sums would overflow.
+bool widens(const Graph& graph, const Node& node) {
+    if (computes(node, Function::Dequantize)) {
+        const Constant& scale = graph.values[node.inputs[1]].constant;
+        return scale && scale->count() == 1 && scale->real(0) < 1;
+    }
+    return computes(node, Function::Cast) && graph.values[node.inputs[0]].type == DataType::Float16;
+}
+
+}  // namespace
+
+std::vector<Fp16Use> fp16UseOfValues(const Graph& graph) {
+    const std::vector<bool> isAverage = averages(graph);
+    const std::vector<bool> extreme = extremeValues(graph, isAverage);
+    std::vector<bool> narrow(graph.values.size());
+    for (const Port& input : graph.inputs) narrow[input.value] = graph.values[input.value].type == DataType::Float32;
+    for (const Node& node : graph.nodes) {
+        const auto isActivation = [&](ValueId input) { return narrow[input]; };
+        // A mask that is joined to activations would be stored as they are.
+        const bool inherits = isA<Concat>(node.op) ? std::ranges::all_of(node.inputs, isActivation)
+                                                   : std::ranges::any_of(node.inputs, isActivation);
+        for (const ValueId output : node.outputs) {
+            narrow[output] = graph.values[output].type == DataType::Float32 && !isA<Reduce, Scan>(node.op) &&
+                             !extreme[output] && (inherits || isA<Conv, MatMul>(node.op) || widens(graph, node));
+        }
+    }
+
+    std::vector<bool> wide(graph.values.size());
+    for (const Node& node : std::views::reverse(graph.nodes)) {
+        const ValueId result = node.outputs[0];
+        wide[result] = wide[result] || (isDelicate(graph, node) && !isAverage[result]);
+        if (!wide[result] || isA<Conv, MatMul, Pool, Reduce, ShapeOf>(node.op)) continue;
+        for (const ValueId input : node.inputs) wide[input] = true;
+    }
+    std::vector<Fp16Use> fp16Use(graph.values.size());
+    for (size_t id = 0; id < narrow.size(); ++id) {
+        if (narrow[id]) fp16Use[id] = wide[id] ? Fp16Use::AsOperand : Fp16Use::Stored;
+    }
+    return fp16Use;
+}
+
+}  // namespace minnow::impl

@@ -1,0 +1,50 @@
+#include "core/schedule/hints.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace minnow::impl {
+namespace {
+
+/// A size may be negative at a guess, as when more is cropped than that.
+double countAt(const Shape& shape, const Bindings& sizes) {
+    double count = 1;
+    for (const int64_t size : evaluate(shape, sizes)) count *= std::max(std::abs(static_cast<double>(size)), 1.0);
+    return count;
+}
+
+/// The most elements of any tensor, in branches and loops too. With `least`, only of those that the guess alone makes
+/// large, as it does to one with many unknown sizes.
+double largestCount(const Graph& graph, const Bindings& guessed, const Bindings* least = nullptr) {
+    double most = 0;
+    for (const Value& value : graph.values) {
+        const double count = countAt(value.shape, guessed);
+        if (count > most && (!least || count > Dim::kHint * countAt(value.shape, *least))) most = count;
+    }
+    for (const Node& node : graph.nodes) {
+        for (const auto& body : subgraphsOf(node.op)) most = std::max(most, largestCount(*body, guessed, least));
+    }
+    return most;
+}
+
+}  // namespace
+
+Bindings hintsFor(const Graph& graph, const InputShapes& shapes) {
+    Bindings hints = bindInputShapes(graph, shapes);
+    for (const Port& input : graph.inputs) {
+        const Shape& shape = graph.values[input.value].shape;
+        if (const std::string* name = shape.empty() ? nullptr : shape[0].symbolName()) hints.try_emplace(*name, 1);
+    }
+    Bindings least = hints;
+    least[Dim::kUnbound] = 1;
+    int64_t& guess = hints[Dim::kUnbound] = Dim::kHint;
+    constexpr double kLarge = 1 << 22;
+    while (guess > 1 && largestCount(graph, hints, &least) > kLarge) guess /= 2;
+    // The backends' estimates add and multiply such counts before any resize checks them.
+    constexpr double kVast = 0x1p42;
+    if (const double most = largestCount(graph, hints); most > kVast)
+        graph.limits.expect(&ModelLimits::elements, static_cast<int64_t>(std::min(most, 0x1p62)));
+    return hints;
+}
+
+}  // namespace minnow::impl

@@ -1,0 +1,265 @@
+#include "core/schedule/scheduler.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "core/schedule/fusion.hpp"
+#include "core/schedule/layout_choice.hpp"
+
+namespace minnow::impl {
+
+namespace {
+
+/// Walks the groups in order, and gives each value a place: a view of another's memory if it can, else its own.
+class Scheduler {
+public:
+    explicit Scheduler(const SegmentRequest& request) : request_(request), graph_(request.graph) {}
+
+    Schedule run() {
+        const std::vector<Group> groups = fuse(request_);
+        concats_ = findConcatViews(request_, groups);
+        for (const Group& group : groups) {
+            const Node& anchor = graph_.nodes[group.front()];
+            const ValueId result = graph_.nodes[group.back()].outputs[0];
+            if (request_.kvCacheOf(result)) {
+                append(group.front());
+                continue;
+            }
+            if (isStridedView(anchor.op)) {
+                const TensorView x = placeOf(anchor.inputs[0]);
+                placed_[result] = {x.storage,
+                                   viewLayout(anchor.op, graph_.operandsOf(anchor), shapeOf(result), x.layout)};
+            } else if (isA<Reshape>(anchor.op)) {
+                reshape(group.front());
+            } else if (canBePrologue(request_, group) && !concats_.parts.contains(result)) {
+                prologues_[result] = group;
+                continue;
+            } else if (!concats_.innermost.contains(group.front())) {
+                compute(group);
+            }
+            if (request_.showsAll || request_.escapes(result)) deliver(result);
+        }
+        return std::move(schedule_);
+    }
+
+private:
+    const Shape& shapeOf(ValueId value) const { return graph_.values[value].shape; }
+
+    TensorView addStorage(Storage::Kind kind, ValueId id, int64_t innermost, int64_t lanes) {
+        const TensorView placed = schedule_.add(kind, graph_.values[id], id, innermost, lanes);
+        schedule_.storages.back().constant = graph_.values[id].constant;
+        schedule_.storages.back().fp16Use = request_.fp16Use[id];
+        return placed;
+    }
+
+    TensorView addDense(Storage::Kind kind, ValueId id) { return addStorage(kind, id, std::ssize(shapeOf(id)) - 1, 1); }
+
+    TensorView placeOf(ValueId value) {
+        if (const KvCache* kvCache = request_.kvCacheOf(value); kvCache && !placed_.contains(value)) {
+            TensorView start = placeOf(kvCache->store);
+            schedule_.storages[start.storage].persists = true;
+            start.layout.shape = shapeOf(value);
+            placed_[value] = start;
+        }
+        if (!placed_.contains(value))
+            placed_[value] = graph_.values[value].constant ? addConstant(value) : addDense(Storage::Kind::Input, value);
+        return placed_[value];
+    }
+
+    /// A transposed matrix of floats is a view of the matrix that is stored.
+    TensorView addConstant(ValueId value) {
+        TensorView placed = addDense(Storage::Kind::Constant, value);
+        Storage& storage = schedule_.storages.back();
+        if (!storage.quantized() || !storage.quantized()->isFloat32()) return placed;
+        storage.constant = storage.quantized()->quants;
+        storage.layout = Layout::dense(toShape(storage.constant->sizes()));
+        placed.layout = storage.layout.selected({1, 0});
+        return placed;
+    }
+
+    /// Where a kernel is to write `value`: inside a Concat, which may be inside others, or else apart.
+    TensorView destination(ValueId value, int64_t innermost) {
+        std::vector<ValueId> parts;
+        for (; !placed_.contains(value) && concats_.parts.contains(value); value = concatOf(value).outputs[0])
+            parts.push_back(value);
+        if (!placed_.contains(value)) placed_[value] = addResult(value, innermost);
+        TensorView place = placed_[value];
+        std::ranges::reverse(parts);
+        for (const ValueId part : parts) {
+            const int64_t axis = std::get<Concat>(concatOf(part).op).axis;
+            place.layout = place.layout.sliced(axis, concats_.parts.at(part).start, shapeOf(part)[axis]);
+            place.layout.shape = shapeOf(part);
+            placed_[part] = place;
+        }
+        return place;
+    }
+
+    const Node& concatOf(ValueId part) const { return graph_.nodes[concats_.parts.at(part).concat]; }
+
+    /// The host tensor if a kernel can write straight into it, else memory of its own.
+    TensorView addResult(ValueId value, int64_t innermost) {
+        const auto fitsHost = [&](int64_t lanes) {
+            return request_.escapes(value) && layoutAround(shapeOf(value), innermost, lanes).isDense();
+        };
+        if (fitsHost(request_.lanes)) return addStorage(Storage::Kind::Output, value, innermost, request_.lanes);
+        if (fitsHost(1) && mayStoreLanes(value)) return addDense(Storage::Kind::Output, value);
+        return addStorage(Storage::Kind::Scratch, value, innermost, request_.lanes);
+    }
+
+    /// Whether its kernel may end each row with a part of a vector. That takes whole words, and slows a later reader.
+    bool mayStoreLanes(ValueId value) const {
+        return bitsOf(graph_.values[value].type) >= 32 && !concats_.innermost.contains(request_.uses.producer(value)) &&
+               std::ranges::none_of(request_.readers(value), [&](NodeId id) { return request_.contains(id); });
+    }
+
+    void copy(const TensorView& from, const TensorView& to, int64_t innermost) {
+        schedule_.append({Elementwise{}, schedule_.typeOf(from), {{from}}, to, innermost});
+    }
+
+    /// See KvCache.
+    void append(NodeId id) {
+        const Node& concat = graph_.nodes[id];
+        const int64_t axis = std::get<Concat>(concat.op).axis;
+        const TensorView whole = placeOf(concat.outputs[0]);
+        Dim start = shapeOf(concat.inputs[0])[axis];
+        for (const ValueId part : std::span(concat.inputs).subspan(1)) {
+            const TensorView to{whole.storage, whole.layout.sliced(axis, start, shapeOf(part)[axis])};
+            copy(placeOf(part), to, std::ssize(to.layout.shape) - 1);
+            schedule_.regions.back().nodes = {id};
+            start = start + shapeOf(part)[axis];
+        }
+    }
+
+    /// Leaves `value` in its host tensor.
+    void deliver(ValueId value) {
+        const TensorView from = placed_[value];
+        const Storage& storage = schedule_.storages[from.storage];
+        if (storage.kind == Storage::Kind::Output && storage.value == value) return;
+        const TensorView to = addDense(Storage::Kind::Output, value);
+        copy(from, to, naturalAxis(to.layout));
+    }
+
+    void makeContiguous(ValueId value, int64_t axis) {
+        const TensorView from = placeOf(value);
+        if (from.layout.isContiguousAlong(axis)) return;
+        placed_[value] = addStorage(Storage::Kind::Scratch, value, axis, request_.lanes);
+        copy(from, placed_[value], axis);
+    }
+
+    /// A Reshape that must copy writes memory that, without its padding, can be seen in the input's shape too.
+    void reshape(NodeId id) {
+        const Node& node = graph_.nodes[id];
+        const ValueId result = node.outputs[0];
+        const TensorView x = placeOf(node.inputs[0]);
+        if (const std::optional<Layout> view = x.layout.reshaped(shapeOf(result))) {
+            placed_[result] = {x.storage, *view};
+            return;
+        }
+        const int64_t last = std::ssize(shapeOf(result)) - 1;
+        int64_t innermost = wantedAxis(request_, result).value_or(last);
+        if (!layoutAround(shapeOf(result), innermost, 1).reshaped(x.layout.shape)) innermost = last;
+        schedule_.append({node.op, schedule_.typeOf(x), {{x}}, destination(result, innermost), innermost, {}, {id}});
+    }
+
+    /// The input of an Elementwise that sets the layout of its result: the first that needs no broadcast.
+    ValueId leadingInput(const Node& node) const {
+        const auto full = std::ranges::find_if(node.inputs, [&](ValueId input) {
+            return !graph_.values[input].constant && shapeOf(input) == graph_.resultOf(node).shape;
+        });
+        return full != node.inputs.end() ? *full : node.inputs[0];
+    }
+
+    int64_t chooseInnermost(const Node& anchor, const Region& region, ValueId result) const {
+        if (const auto part = concats_.parts.find(result); part != concats_.parts.end()) {
+            return concats_.innermost.at(part->second.concat);
+        }
+        if (const auto axis = requiredAxis(anchor.op, shapeOf(result))) return *axis;
+        if (const auto axis = wantedAxis(request_, result)) return *axis;
+        return naturalAxisOfResult(region, shapeOf(result));
+    }
+
+    TensorView broadcastPlace(ValueId value, const Shape& shape) {
+        const TensorView placed = placeOf(value);
+        return {placed.storage, placed.layout.broadcast(shape)};
+    }
+
+    /// `anchorValue` is what the anchor gives to `nodes`.
+    Expression makeExpression(std::span<const NodeId> nodes, ValueId anchorValue, const Shape& shape) {
+        using Argument = Expression::Argument;
+        Expression expression;
+        std::map<ValueId, Argument> known{{anchorValue, {Argument::Kind::Anchor, graph_.values[anchorValue].type}}};
+        const auto argumentFor = [&](ValueId id) -> Argument {
+            const Value& value = graph_.values[id];
+            if (value.constant && value.constant->count() == 1) {
+                return {Argument::Kind::Literal, value.type, 0, static_cast<float>(value.constant->real(0)),
+                        value.constant->integer(0)};
+            }
+            expression.operands.push_back(broadcastPlace(id, shape));
+            return {Argument::Kind::Operand, value.type, static_cast<int>(expression.operands.size() - 1)};
+        };
+        for (const NodeId id : nodes) {
+            const Node& node = graph_.nodes[id];
+            Expression::Step step{std::get<Elementwise>(node.op).function, graph_.resultOf(node).type, {}};
+            for (const ValueId input : node.inputs) {
+                if (!known.contains(input)) known[input] = argumentFor(input);
+                step.arguments.push_back(known[input]);
+            }
+            known[node.outputs[0]] = {Argument::Kind::Step, step.type, static_cast<int>(expression.steps.size())};
+            expression.steps.push_back(std::move(step));
+        }
+        return expression;
+    }
+
+    /// A group of Elementwise nodes, as an expression of its leading input.
+    Input chainOf(const Group& group) {
+        const ValueId leading = leadingInput(graph_.nodes[group.front()]);
+        const Shape& shape = graph_.resultOf(graph_.nodes[group.back()]).shape;
+        return {broadcastPlace(leading, shape), makeExpression(group, leading, shape)};
+    }
+
+    void addInputs(const Node& anchor, Region& region) {
+        if (const auto axis = requiredAxis(anchor.op, shapeOf(anchor.inputs[0])))
+            makeContiguous(anchor.inputs[0], *axis);
+        if (isA<Pad>(anchor.op)) region.pads = *graph_.values[anchor.inputs[1]].elements;
+        for (size_t i = 0; i < anchor.inputs.size(); ++i) {
+            if (const auto chain = prologues_.find(anchor.inputs[i]); chain != prologues_.end()) {
+                region.inputs.push_back(chainOf(chain->second));
+                region.nodes.insert(region.nodes.end(), chain->second.begin(), chain->second.end());
+            } else if (!isShapeInput(anchor.op, i)) {
+                region.inputs.push_back({placeOf(anchor.inputs[i])});
+            }
+        }
+    }
+
+    void compute(const Group& group) {
+        const Node& anchor = graph_.nodes[group.front()];
+        const ValueId result = graph_.nodes[group.back()].outputs[0];
+        Region region{anchor.op, graph_.resultOf(anchor).type, {}, {}, -1, {}, group};
+        if (isA<Elementwise>(anchor.op)) {
+            region.op = Elementwise{};
+            region.inputs = {chainOf(group)};
+            std::swap(region.epilogue, region.inputs[0].prologue);
+            region.type = schedule_.typeOf(region.inputs[0]);
+        } else {
+            addInputs(anchor, region);
+            region.epilogue = makeExpression(std::span(group).subspan(1), anchor.outputs[0], shapeOf(result));
+        }
+        region.innermost = chooseInnermost(anchor, region, result);
+        region.output = destination(result, region.innermost);
+        region.isAlone = request_.unfused[group.front()];
+        schedule_.append(std::move(region));
+    }
+
+    const SegmentRequest& request_;
+    const Graph& graph_;
+    ConcatViews concats_;
+    std::map<ValueId, TensorView> placed_;
+    std::map<ValueId, Group> prologues_;  ///< Those that wait for their reader, by their result.
+    Schedule schedule_;
+};
+
+}  // namespace
+
+Schedule makeSchedule(const SegmentRequest& request) { return Scheduler(request).run(); }
+
+}  // namespace minnow::impl

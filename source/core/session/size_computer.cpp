@@ -1,0 +1,106 @@
+#include "core/session/size_computer.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "core/base/error.hpp"
+#include "core/ops/any_rank.hpp"
+#include "core/ops/reference/reference.hpp"
+
+namespace minnow::impl {
+
+void bindSymbols(const std::vector<Dim>& symbolic, const Sizes& actual, Bindings& bindings) {
+    if (hasAnyRank(symbolic)) return;
+    for (size_t i = 0; i < symbolic.size(); ++i) {
+        const std::string* name = symbolic[i].symbolName();
+        if (name && name->starts_with('?')) {
+            // Beyond any size, yet small enough to calculate with: a slice may end at the largest integer.
+            constexpr int64_t kFar = int64_t{1} << 41;
+            bindings[*name] = std::clamp(actual[i], -kFar, kFar);
+        } else if (symbolic[i].evaluate(bindings) != actual[i]) {
+            unsupported("a shape that was planned as {} turned out as {}", toText(symbolic), toText(actual));
+        }
+    }
+}
+
+SizeComputer::SizeComputer(const Graph& graph, std::span<const NodeId> nodes, PlanContext& context)
+    : graph_(graph), context_(context), claim_(context.memory), nodes_(nodes.begin(), nodes.end()) {
+    std::set<ValueId> inside;
+    std::set<ValueId> shapes;
+    std::set<ValueId> elements;
+    for (const NodeId id : nodes) {
+        const Node& node = graph.nodes[id];
+        const bool readsAll = graph.isShapeArithmetic(node) && !isA<ShapeOf>(node.op);
+        for (size_t i = 0; i < node.inputs.size(); ++i) {
+            const ValueId input = node.inputs[i];
+            if (inside.contains(input) || graph.values[input].constant) continue;
+            shapes.insert(input);
+            if (!readsAll && !isShapeInput(node.op, i)) continue;
+            elements.insert(input);
+            needsData_ = needsData_ || !graph.values[input].isShapeArithmetic;
+        }
+        inside.insert(node.outputs.begin(), node.outputs.end());
+    }
+    shapesRead_.assign(shapes.begin(), shapes.end());
+    elementsRead_.assign(elements.begin(), elements.end());
+}
+
+bool SizeComputer::isStale(std::span<Tensor> tensors) {
+    now_.clear();
+    for (const ValueId id : shapesRead_)
+        now_.insert(now_.end(), tensors[id].sizes().begin(), tensors[id].sizes().end());
+    for (const ValueId id : elementsRead_) {
+        tensors[id].fetch();
+        const auto* bytes = tensors[id].data<uint8_t>();
+        now_.insert(now_.end(), bytes, bytes + tensors[id].bytes());
+    }
+    if (now_ != seen_) {
+        seen_ = now_;
+        confirmed_ = false;
+    }
+    return !confirmed_;
+}
+
+void SizeComputer::update(std::span<Tensor> tensors) {
+    claim_.release();
+    int64_t claimed = 0;
+    for (const NodeId id : nodes_) updateNode(graph_.nodes[id], tensors, claimed);
+}
+
+void SizeComputer::updateNode(const Node& node, std::span<Tensor> tensors, int64_t& claimed) {
+    if (needsPlan(node.op)) return;
+    std::vector<const Tensor*> inputs;
+    std::vector<Operand> operands;
+    operands.reserve(node.inputs.size());
+    std::vector<const Operand*> pointers;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+        inputs.push_back(&tensors[node.inputs[i]]);
+        pointers.push_back(&operands.emplace_back(toOperand(*inputs[i], isShapeInput(node.op, i))));
+    }
+    const Shape shape = inferTypes(node, pointers)[0].shape;  // The rule also checks the inputs' sizes.
+    if (isShapedByRunning(node.op)) return;
+    const Sizes sizes = evaluate(shape);
+
+    Tensor& result = tensors[node.outputs[0]];
+    Bindings& bindings = context_.bindings;
+    const bool isOnHost = result.data() || graph_.isShapeArithmetic(node);
+    about(node, [&] {
+        context_.limits.expectShape(sizes);
+        if (isOnHost) claim_.raiseTo(claimed += bytesFor(result.type(), countOf(sizes)));
+    });
+    if (isOnHost) {
+        result.resize(sizes);
+    } else {
+        result.setSizes(sizes);
+    }
+    about(node, [&] {
+        for (size_t i = 0; i < node.inputs.size(); ++i) {
+            const auto& elements = graph_.values[node.inputs[i]].elements;
+            if (isShapeInput(node.op, i) && elements) bindSymbols(*elements, inputs[i]->integers(), bindings);
+        }
+        bindSymbols(graph_.resultOf(node).shape, sizes, bindings);
+        if (graph_.isShapeArithmetic(node)) reference::run(node.op, inputs, result);
+    });
+}
+
+}  // namespace minnow::impl

@@ -1,0 +1,166 @@
+#include "core/tensor/tensor.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <new>
+
+#include "core/base/error.hpp"
+#include "core/base/integers.hpp"
+#include "core/base/os/mapping.hpp"
+#include "core/tensor/quantized_weights.hpp"
+
+namespace minnow::impl {
+
+static_assert(Tensor::kAlignment == kMemoryAlignment);
+
+int64_t countOf(std::span<const int64_t> sizes) {
+    constexpr int64_t kMaxElements = int64_t{1} << 40;
+    int64_t count = 1;
+    int64_t bound = 1;  // As if no size were 0, so that strides cannot overflow either.
+    for (const int64_t size : sizes) {
+        if (size < 0 || size > kMaxElements / bound) {
+            invalid("{} is no possible shape", toText(Sizes(sizes.begin(), sizes.end())));
+        }
+        count *= size;
+        bound *= std::max<int64_t>(size, 1);
+    }
+    return count;
+}
+
+Tensor::Tensor(DataType type, std::span<const int64_t> sizes) : type_(type) { resize(sizes); }
+
+Tensor Tensor::borrowing(DataType type, const Sizes& sizes, std::shared_ptr<const std::byte> memory, bool mapped) {
+    Tensor tensor(type);
+    tensor.setSizes(sizes);
+    tensor.memory_ = std::const_pointer_cast<std::byte>(std::move(memory));
+    tensor.mapped_ = mapped;
+    return tensor;
+}
+
+Tensor Tensor::ofQuantized(QuantizedWeights quantized) {
+    quantized.check();
+    Sizes sizes = quantized.quants->sizes();
+    if (quantized.isTransposed) std::ranges::reverse(sizes);
+    Tensor tensor(DataType::Float32);
+    tensor.setSizes(sizes);
+    tensor.quantized_ = std::make_shared<const QuantizedWeights>(std::move(quantized));
+    return tensor;
+}
+
+Tensor Tensor::ofReals(DataType type, const Sizes& sizes, const std::vector<double>& values) {
+    Tensor tensor(type, sizes);
+    for (int64_t i = 0; i < tensor.count(); ++i) tensor.setReal(i, values.at(i));
+    return tensor;
+}
+
+Tensor Tensor::ofIntegers(DataType type, const Sizes& sizes, const Sizes& values) {
+    Tensor tensor(type, sizes);
+    for (int64_t i = 0; i < tensor.count(); ++i) tensor.setInteger(i, values.at(i));
+    return tensor;
+}
+
+std::vector<const Tensor*> Tensor::parts() const {
+    if (!quantized_) return {this};
+    std::vector parts{quantized_->quants.get(), quantized_->scales.get(), quantized_->zeros.get()};
+    std::erase(parts, nullptr);
+    return parts;
+}
+
+size_t Tensor::storedBytes() const {
+    size_t total = 0;
+    for (const Tensor* part : parts()) total += part->bytes();
+    return total;
+}
+
+double Tensor::real(int64_t index) const {
+    if (!quantized_) return loadReal(type_, data(), index);
+    float value = 0;
+    quantized_->read(index, 1, &value);
+    return value;
+}
+
+Tensor Tensor::seenAs(DataType type, const Sizes& sizes) const { return borrowing(type, sizes, memory_, mapped_); }
+
+Tensor Tensor::denseCopy() const {
+    Tensor copy(type_, sizes_);
+    if (quantized_) {
+        quantized_->read(0, count_, copy.data<float>());
+    } else {
+        copy.assign(*this);
+    }
+    return copy;
+}
+
+std::vector<double> Tensor::reals() const {
+    if (quantized_) return denseCopy().reals();
+    std::vector<double> values(count_);
+    for (int64_t i = 0; i < count_; ++i) values[i] = real(i);
+    return values;
+}
+
+Sizes Tensor::integers() const {
+    Sizes values(count_);
+    for (int64_t i = 0; i < count_; ++i) values[i] = integer(i);
+    return values;
+}
+
+void Tensor::setSizes(std::span<const int64_t> sizes) {
+    count_ = countOf(sizes);
+    if (sizes.data() != sizes_.data() || sizes.size() != sizes_.size()) sizes_.assign(sizes.begin(), sizes.end());
+}
+
+void Tensor::resize(std::span<const int64_t> sizes) {
+    if (bytesFor(type_, countOf(sizes)) > PTRDIFF_MAX) throw std::bad_alloc();  // With 32 bits.
+    const auto exact = static_cast<size_t>(bytesFor(type_, countOf(sizes)));
+    const size_t needed = roundUp(std::max<int64_t>(static_cast<int64_t>(exact), 1), kAlignment);
+    if (isBound_ && exact > capacity_) {
+        fail(Fault::InvalidArgument, "the shape {} needs {} bytes, and the memory that is bound has {}",
+             toText(Sizes(sizes.begin(), sizes.end())), exact, capacity_);
+    }
+    if (!isBound_ && needed > capacity_) {
+        memory_ = allocateZeroed(needed);
+        capacity_ = needed;
+        mapped_ = false;
+    }
+    setSizes(sizes);
+}
+
+void Tensor::assign(const Tensor& other) {
+    resize(other.sizes_);
+    std::memcpy(data(), other.data(), bytes());
+    deviceData_.reset();
+}
+
+void Tensor::borrow(const Tensor& other) {
+    setSizes(other.sizes_);
+    memory_ = other.memory_;
+    quantized_ = other.quantized_;
+    deviceData_ = other.deviceData_;
+    capacity_ = 0;
+    isBound_ = false;
+}
+
+void Tensor::bind(std::span<std::byte> memory) {
+    if (memory.data() && memory.size() < bytes())
+        fail(Fault::InvalidArgument, "the shape {} needs {} bytes, not {}", toText(sizes_), bytes(), memory.size());
+    if (reinterpret_cast<uintptr_t>(memory.data()) % bytesFor(type_, 1) != 0)
+        fail(Fault::InvalidArgument, "the memory is not aligned for {}", nameOf(type_));
+    isBound_ = memory.data() != nullptr;
+    memory_ = {std::shared_ptr<void>(), memory.data()};
+    capacity_ = isBound_ ? memory.size() : 0;
+    deviceData_.reset();
+    resize(sizes_);
+}
+
+void Tensor::fetch() {
+    if (!deviceData_) return;
+    if (bytes() > 0) deviceData_->fetch({data(), bytes()});
+    deviceData_.reset();
+}
+
+void Tensor::releasePages() const {
+    if (quantized_) std::ranges::for_each(parts(), &Tensor::releasePages);
+    if (mapped_) releaseMappedPages(data(), bytes());
+}
+
+}  // namespace minnow::impl

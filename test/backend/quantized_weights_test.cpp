@@ -1,0 +1,117 @@
+#include "support/candidates.hpp"
+#include "support/quantized.hpp"
+
+// Weights in 16, 8 or 4 bits, against activations in floats.
+
+namespace minnow::impl::test {
+namespace {
+
+using testing::ElementsAre;
+
+/// For a matrix [outputs, inputs], or a convolution.
+constexpr Coding kCodings[] = {
+    {DataType::Float16},
+    {DataType::Int8},
+    {DataType::UInt8, 1, 16, true},
+    {DataType::Int4, 1, 8},
+    {DataType::UInt4, 1, 48, true},
+};
+
+std::string nameFor(const std::string& target, const char* family, const Coding& coding) {
+    return backendOf(target) == "cpu" ? formatted("{}_w{}_add", family, bitsOf(coding.type))
+                                      : formatted("{}_add", family);
+}
+
+TEST_P(EveryBackend, MatMulsByPackedWeightsOfOneRowOrMany) {
+    for (const Coding& coding : kCodings) {
+        SCOPED_TRACE(nameOf(coding.type));
+        Net net;
+        const Var y =
+            matmul(net.input({Dim::symbol("n"), 603}), transpose(packedWeights(net, {83, 603}, coding), {1, 0}));
+        EXPECT_THAT(expectMatchesReference(net.finish({y + net.input({Dim::symbol("n"), 83})}),
+                                           {{{"n", 1}}, {{"n", 3}}, {{"n", 21}}}),
+                    ElementsAre(nameFor(GetParam(), "matmul", coding)));
+    }
+}
+
+TEST_P(EveryBackend, ConvsByPackedWeights) {
+    for (const Coding& coding : kCodings) {
+        SCOPED_TRACE(nameOf(coding.type));
+        Net net;
+        const Var y = packedConv(net, net.input({1, 192, Dim::symbol("n"), 5}), 24, 3, window(1, 1), 2, coding);
+        EXPECT_THAT(expectMatchesReference(net.finish({y}), {{{"n", 1}}, {{"n", 4}}}),
+                    ElementsAre(nameFor(GetParam(), "conv", coding)));
+    }
+}
+
+TEST_P(EveryBackend, DepthwiseConvsAndExcitationsByPackedWeights) {
+    Net net;
+    const Var x =
+        packedConv(net, net.input({1, 48, 6, 7}), 48, 5, window(2, 2), 48, {.type = DataType::UInt8, .hasZeros = true});
+    const Var hidden = relu(packedConv(net, mean(x, {2, 3}), 10, 1, window(), 1, kCodings[3]));
+    const auto graph = net.finish({x * sigmoid(packedConv(net, hidden, 48, 1, window()))});
+    for (const char* route : {"plain", "fused"}) {
+        const auto session = open(graph, {.route = route});
+        expectAllOnTarget(*session);
+        expectRight(*session, inputsFor(*graph));
+    }
+}
+
+TEST_P(EveryBackend, OnePackedTableServesAGatherAndItsTiedMatMul) {
+    for (const Coding& coding : kCodings) {
+        SCOPED_TRACE(nameOf(coding.type));
+        Net net;
+        const Var table = packedWeights(net, {19, 61}, coding);
+        const Var ids = net.input({2, 3}, DataType::Int64);
+        const Var rows = gather(table, 0, {ids * 4 - 2});
+        const auto graph =
+            net.finish({rows, matmul(rows, transpose(table, {1, 0})), gather(transpose(table, {1, 0}), 0, {ids})});
+        expectMatchesReference(graph);
+        for (const Node& node : graph->nodes) {
+            if (!isA<Gather, MatMul>(node.op)) continue;
+            EXPECT_TRUE(graph->values[node.inputs[isA<Gather>(node.op) ? 0 : 1]].constant->quantized());
+        }
+    }
+}
+
+TEST_P(EveryBackend, PackedWeightsThatNoKernelReadsAreExpanded) {
+    Net net;
+    const Var x = net.input({3, 20});
+    const Var oddBlocks = packedWeights(net, {20, 7}, {DataType::Int4, 0, 5});
+    expectMatchesReference(
+        net.finish({matmul(x, oddBlocks), x + packedWeights(net, {3, 20}), packedWeights(net, {4})}));
+}
+
+void expectAlgorithmTakesPackedWeights(const std::string& target, const GpuSettings& options) {
+    for (const Coding& coding : {kCodings[1], kCodings[4]}) {
+        Net net;
+        const Var y = matmul(stored(-net.input({35, 141})), transpose(packedWeights(net, {27, 141}, coding), {1, 0}));
+        expectCandidatesRight(target, net.finish({y}), options, 5, 3);
+    }
+}
+
+TEST_P(EveryGpu, ImplicitGemmsTakePackedWeights) {
+    expectAlgorithmTakesPackedWeights(GetParam(), {.route = "plain", .algorithm = "implicit GEMM"});
+}
+
+// tools/sdk.sh runs it with them.
+TEST_P(EveryGpu, PackedWeightsAtLowPrecisionAndInMatrices) {
+    if (GetParam() != "vulkan") GTEST_SKIP() << "one device will do";
+    expectAlgorithmTakesPackedWeights(GetParam(),
+                                      {.isLowPrecision = true, .route = "plain", .algorithm = "cooperative matrices"});
+}
+
+TEST_P(EveryGpu, TheTunerAllowsForSumsNearATie) {
+    Net net;
+    const Scaling scaling{net.constant(Tensor::ofReals(DataType::Float32, {}, {0.1}))};
+    const Var y = matmul(net.input({256, 256}), packedWeights(net, {256, 512}, {.axis = 1}));
+    const Session session = Rig(GetParam())
+                                .open(net.finish({dequantize(quantize(y, scaling, DataType::Int8), scaling)}),
+                                      {.tuning = gpu::Options::Tuning::Fast, .route = "plain"});
+    expectAllOnTarget(session);
+    EXPECT_GT(session.usage().variantsTimed, 1);
+    EXPECT_EQ(session.usage().variantsDropped, 0);
+}
+
+}  // namespace
+}  // namespace minnow::impl::test
