@@ -67,3 +67,7 @@ set_target_properties(minnow_kernel_benchmark PROPERTIES OUTPUT_NAME kernels.out
 set_source_files_properties(cli/command_line.cpp cli/inspect.cpp cli/profile.cpp benchmark/main.cpp
                             PROPERTIES COMPILE_OPTIONS -O0)
 minnow_unity_build(minnow_io minnow_converter minnow_quantizer minnow_front_end minnow_commands)
+# These spend their time in the runtime, so their own code is optimized only lightly, which compiles faster.
+foreach(target minnow_converter minnow_front_end minnow_commands minnow_kernel_benchmark)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
