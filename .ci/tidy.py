@@ -1,4 +1,4 @@
-"""Runs clang-tidy on each file of the build. A file passes at once if it and its headers have passed before."""
+"""Runs clang-tidy on each translation unit of the build. One passes at once if all its files have passed before."""
 
 import hashlib
 import json
@@ -50,11 +50,15 @@ def main() -> int:
     CACHE.mkdir(parents=True, exist_ok=True)
     entries = json.loads((ROOT / "build" / "compile_commands.json").read_text())
     folders = [ROOT / name for name in ("bindings", "examples", "source", "test", "tools")]
-    # A file that is built for several instruction sets is checked as the last of them.
-    own = {entry["file"]: entry for entry in entries if any(map(Path(entry["file"]).is_relative_to, folders))}
+    # A file that is built for several instruction sets is checked as the last of them. A unity unit includes a folder.
+    own = {
+        entry["file"]: entry
+        for entry in entries
+        if "/Unity/" in entry["file"] or any(map(Path(entry["file"]).is_relative_to, folders))
+    }
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failed = list(pool.map(passes, own.values())).count(False)
-    print(f"clang-tidy: {failed} of {len(own)} files fail")
+    print(f"clang-tidy: {failed} of {len(own)} translation units fail")
     return 1 if failed else 0
 
 
