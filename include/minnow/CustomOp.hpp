@@ -1,3 +1,6 @@
+// Custom ops in the C++ API: an app supplies a shape rule and a CPU kernel for an op that Minnow lacks, and registers
+// them in ScheduleConfig::customOps.
+
 #pragma once
 
 #include <functional>
@@ -8,7 +11,7 @@
 namespace minnow {
 inline namespace MINNOW_FORM {
 
-/// One node's tensors, for the length of a call. Only the outputs may be changed.
+/// The tensors of one node, which are valid during one call. Only the outputs may be changed.
 struct OpCall {
     explicit OpCall(const minnow_op_call& call) {
         const auto borrow = [](minnow_tensor* handle) { return Tensor(Tensor::Borrowed(), handle); };
@@ -20,16 +23,16 @@ struct OpCall {
 
     std::vector<Tensor> inputs;
     std::vector<Tensor> outputs;
-    /// Each is a float32 or int64 scalar or list, a tensor, or the uint8 bytes of a text.
+    /// Each attribute is a float32 or int64 scalar or list, a tensor, or the uint8 bytes of a text.
     std::map<std::string, Tensor> attributes;
-    /// To fail without throwing, say why here.
+    /// A callback can fail without throwing by putting the reason here.
     std::string error;
 };
 
 /// An app's own CPU kernel, for nodes that `minnow convert --allow-custom-ops` has kept. What either function throws
 /// becomes an Error that names the node. Sessions on several threads may call them at once.
 struct CustomOp {
-    /// The shape rule: resizes each output, from the attributes and the inputs' shapes.
+    /// This is the shape rule: it resizes each output, from the attributes and the inputs' shapes.
     std::function<void(OpCall&)> resize;
     std::function<void(OpCall&)> run;
 };

@@ -1,3 +1,7 @@
+// Error handling in the C++ API. A failure throws minnow::Error. With -fno-exceptions, or with MINNOW_NO_EXCEPTIONS
+// defined, it is returned as a false Status or a null pointer, and lastError() has the cause. One program may hold code
+// of both forms.
+
 #pragma once
 
 #include <memory>
@@ -6,8 +10,6 @@
 
 #include "minnow/minnow.h"
 
-// A failure throws minnow::Error. With -fno-exceptions, or with MINNOW_NO_EXCEPTIONS defined, it is returned: as a
-// false Status, or as a null pointer, after which lastError() has the cause. One program may hold code of both forms.
 #if defined(__cpp_exceptions) && !defined(MINNOW_NO_EXCEPTIONS)
 #define MINNOW_THROWS 1
 #define MINNOW_FORM throwing
@@ -29,14 +31,14 @@ private:
     minnow_status code_;
 };
 
-/// The last failure on this thread.
+/// Returns the last failure on this thread.
 inline Error lastError() { return {minnow_last_status(), minnow_last_error()}; }
 
 inline const char* version() { return minnow_version(); }
 
 inline namespace MINNOW_FORM {
 
-/// True for success. Where failures throw, it always is.
+/// The result of a call, which converts to true for success. Where failures throw, it is always true.
 class MINNOW_CHECKED Status {
 public:
     // NOLINTNEXTLINE(google-explicit-constructor)
@@ -74,7 +76,7 @@ void release(void* copy) {
     delete static_cast<T*>(copy);
 }
 
-/// No exception may pass through the C ABI. If `body` throws, `onFailure` gets the message.
+/// Runs `body`, and calls `onFailure` with the message if it throws, since no exception may pass through the C ABI.
 template <class Body, class OnFailure>
 auto shielded(Body body, [[maybe_unused]] OnFailure onFailure) {
 #if defined(__cpp_exceptions)

@@ -1,3 +1,6 @@
+// The main header of the C++ API, which is header-only over the C ABI of minnow.h. An Interpreter loads a model, and
+// creates, resizes and runs its sessions, with the calls of MNN's Session API.
+
 #pragma once
 
 #include <map>
@@ -29,11 +32,11 @@ public:
     struct Port {
         std::string name;
         DataType type;
-        std::vector<int64_t> shape;          ///< -1 where dynamic.
-        std::vector<std::string> shapeText;  ///< Such as "3", "batch" or "2*batch".
+        std::vector<int64_t> shape;          ///< A dynamic size is -1.
+        std::vector<std::string> shapeText;  ///< It has each size as a text, such as "3", "batch" or "2*batch".
     };
 
-    /// The file is mapped, and must not change while it is in use.
+    /// Loads a model. The file is mapped, and must not change while it is in use.
     static std::unique_ptr<Interpreter> createFromFile(const std::string& path, const Limits& limits = {}) {
         return open(minnow_interpreter_create_from_file, path.c_str(), &limits);
     }
@@ -44,12 +47,12 @@ public:
         return open(minnow_interpreter_create_from_descriptor, descriptor, offset, length, &limits);
     }
 
-    /// The bytes are copied.
+    /// Loads a model from a copy of the bytes.
     static std::unique_ptr<Interpreter> createFromBuffer(const void* data, size_t size, const Limits& limits = {}) {
         return open(minnow_interpreter_create_from_buffer, data, size, &limits);
     }
 
-    /// The bytes are read where they are, and kept alive.
+    /// Loads a model without copying its bytes, and keeps `data` alive.
     static std::unique_ptr<Interpreter> createFromBuffer(const std::shared_ptr<const void>& data, size_t size,
                                                          const Limits& limits = {}) {
         using Owner = std::shared_ptr<const void>;
@@ -59,14 +62,14 @@ public:
 
     explicit Interpreter(detail::Handle<minnow_interpreter> handle) : handle_(std::move(handle)) {}
 
-    /// In the source model's order.
+    /// These return the model's inputs and outputs, in the source model's order.
     std::vector<Port> inputs() const { return ports(minnow_interpreter_input); }
     std::vector<Port> outputs() const { return ports(minnow_interpreter_output); }
-    /// The inputs that have a default. One is a constant until a session is given a shape for it, or is asked for its
-    /// tensor.
+    /// Returns the inputs that have a default. Such an input is a constant until a session is given a shape for it, or
+    /// is asked for its tensor.
     std::vector<Port> optionalInputs() const { return ports(minnow_interpreter_optional_input); }
 
-    /// The texts that the model keeps, such as its labels, by name.
+    /// Returns the texts that the model keeps, such as its labels, by name.
     std::map<std::string, std::string> metadata() const {
         std::map<std::string, std::string> texts;
         while (const char* name = minnow_interpreter_metadata_name(handle(), texts.size()))
@@ -74,20 +77,20 @@ public:
         return texts;
     }
 
-    /// Before its first session: takes the other's devices, threads and cache for its own.
+    /// Makes this interpreter use the other's devices, threads and cache. Call it before the first session is created.
     Status shareDevicesWith(const Interpreter& other) const {
         return minnow_interpreter_share_devices(handle(), other.handle());
     }
 
-    /// Later sessions take GPU programs and tuning results from this file. One that is missing, stale or damaged is
-    /// empty.
+    /// Makes later sessions take GPU programs and autotuning results from this file. A file that is missing, stale or
+    /// damaged counts as empty.
     Status setCacheFile(const std::string& path) const {
         return minnow_interpreter_set_cache_file(handle(), path.c_str());
     }
-    /// Replaces the file, atomically, if any session has added anything.
+    /// Replaces the cache file, atomically, if any session has added anything.
     Status updateCacheFile() const { return minnow_interpreter_update_cache_file(handle()); }
 
-    /// Places, compiles and tunes. The session is ready to run.
+    /// Places the model on backends, and compiles and tunes its kernels. The session is ready to run.
     SessionPointer createSession(const ScheduleConfig& config = {}) const {
         const detail::Handle<minnow_config> options = detail::toHandle(config);
         if (!options) return nullptr;
@@ -95,7 +98,7 @@ public:
         return session ? std::make_shared<Session>(std::move(session)) : nullptr;
     }
 
-    /// The tensor belongs to the session. With no name it is the first.
+    /// These return an input or output tensor, which belongs to the session. With no name they return the first.
     Tensor* getSessionInput(const SessionPointer& session, const char* name = nullptr) const {
         return find(minnow_session_input, session, name);
     }
@@ -114,13 +117,14 @@ public:
         return minnow_tensor_resize(Tensor::handleOf(tensor), shape.data(), shape.size());
     }
 
-    /// Plans for the inputs' present shapes. A run does so itself if it has to.
+    /// Plans the session for the inputs' present shapes. A run does so itself if it has to.
     Status resizeSession(const SessionPointer& session) const { return minnow_session_resize(handleOf(session)); }
 
-    /// Returns when the outputs are ready.
+    /// Runs the model, and returns when the outputs are ready.
     Status runSession(const SessionPointer& session) const { return minnow_session_run(handleOf(session)); }
 
-    /// Calls them round each kernel; see minnow_kernel_callback. Either may be empty. One that throws cancels the run.
+    /// Runs the model, and calls `before` and `after` round each kernel; see minnow_kernel_callback. Either may be
+    /// empty. A callback that throws cancels the run.
     Status runSession(const SessionPointer& session, const Session::KernelCallback& before,
                       const Session::KernelCallback& after) const {
         const Session::KernelCallback* both[] = {&before, &after};

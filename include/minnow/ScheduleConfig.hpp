@@ -1,3 +1,6 @@
+// The options of a session in the C++ API: the backend, threads, precision, autotuning, shapes and state. It also lists
+// the devices that they can name.
+
 #pragma once
 
 #include <map>
@@ -11,8 +14,9 @@
 namespace minnow {
 inline namespace MINNOW_FORM {
 
-/// Auto times the model on the CPU and on each real GPU, and takes the fastest whose outputs agree with the CPU's. With
-/// a cache file it does so once, and avoids a driver that has crashed the process.
+/// The kind of device that runs a model. Auto times the model on the CPU and on each hardware GPU, and takes the
+/// fastest whose outputs agree with the CPU's. With a cache file it does so once, and avoids a driver that has crashed
+/// the process.
 enum class Backend : uint8_t { Cpu = MINNOW_CPU, OpenCL = MINNOW_OPENCL, Auto = MINNOW_AUTO, Vulkan = MINNOW_VULKAN };
 enum class Cores : uint8_t { Big = MINNOW_CORES_BIG, All = MINNOW_CORES_ALL };
 enum class Precision : uint8_t { High = MINNOW_PRECISION_HIGH, Low = MINNOW_PRECISION_LOW };
@@ -34,55 +38,56 @@ enum class LogLevel : uint8_t { Info = MINNOW_LOG_INFO, Warning = MINNOW_LOG_WAR
 inline const char* nameOf(Backend backend) { return minnow_backend_name(static_cast<minnow_backend>(backend)); }
 
 struct ScheduleConfig {
-    /// The first that this machine has runs the model, and Session::warnings() names each one skipped. It is an error
-    /// if there is none. Whatever a GPU declines runs on the CPU, listed or not.
+    /// The first of these that this machine has runs the model, and Session::warnings() names each one skipped. It is
+    /// an error if there is none. Whatever a GPU declines runs on the CPU, listed or not.
     std::vector<Backend> backends{Backend::Cpu};
-    /// An index from listDevices(). -1 prefers a discrete GPU, then an integrated one, then a software driver.
+    /// This is an index from listDevices(). -1 prefers a discrete GPU, then an integrated one, then a software driver.
     int device = -1;
-    /// For the CPU. No more are started than there are cores.
+    /// The CPU backend uses this many threads, but no more than there are cores.
     int numThread = 4;
     /// Where a CPU's cores differ, the big ones are all but the slowest cluster.
     Cores cores = Cores::Big;
-    /// How long an idle thread waits for work before it sleeps.
+    /// An idle thread spins this long for work before it sleeps.
     int spinMicroseconds = 500;
     Precision precision = Precision::High;
-    /// Fail to create the session rather than let a node fall back from a GPU to the CPU.
+    /// If set, creating the session fails rather than let a node fall back from a GPU to the CPU.
     bool strict = false;
     Tuning tuning = Tuning::Auto;
-    /// After this long, no further kernel is tuned. Negative for the level's own time.
+    /// After this long, no further kernel is tuned. A negative value means the default time of the `tuning` level.
     double tuningSeconds = -1;
-    /// Hears how many kernels are tuned of those met so far. If it returns false or throws, the rest stay untuned. It
-    /// may call updateCacheFile().
+    /// It is called with how many kernels are tuned, of those met so far. If it returns false or throws, the rest stay
+    /// untuned. It may call updateCacheFile().
     std::function<bool(int64_t done, int64_t total)> progress{};
     /// If it is not empty, createSession() calls setCacheFile() before it starts and updateCacheFile() at its end.
     std::string cacheFile{};
     Storage storage = Storage::Auto;
-    /// "avx512_bf16", "avx512_vnni", "avx512", "avx2", "neon_i8mm", "neon_dot", "neon_fp16", "baseline", or "reference"
-    /// for the plain kernels. Empty for the fastest.
+    /// It selects the CPU's kernels: "avx512_bf16", "avx512_vnni", "avx512", "avx2", "neon_i8mm", "neon_dot",
+    /// "neon_fp16", "baseline", or "reference" for the plain kernels. An empty string selects the fastest.
     std::string instructionSet{};
-    /// The first shapes of dynamic inputs, by name. GPU kernels are tuned for them.
+    /// These are the initial shapes of dynamic inputs, by name. GPU kernels are tuned for them.
     std::map<std::string, std::vector<int64_t>> shapes{};
-    /// By name, such as "com.example.Scale".
+    /// These are the app's custom ops, by a name such as "com.example.Scale".
     std::map<std::string, CustomOp> customOps{};
-    /// If there are any, the session computes only these. Each is an output, or a tensor inside the source model.
+    /// If any are listed, the session computes only these. Each names an output, or a tensor inside the source model.
     std::vector<std::string> outputs{};
-    /// After each run, the input of each name takes that output, on the device. It starts as zeros, or empty if it
-    /// grows.
+    /// Maps input names to output names, for state such as a KV cache. After each run the input takes the output's
+    /// value, on the device. It starts as zeros, or empty if it grows.
     std::map<std::string, std::string> states{};
-    /// Hears where the session runs, and each of Session::warnings() as it arises.
+    /// It is called with where the session runs, and with each of Session::warnings() as that arises.
     std::function<void(LogLevel level, const char* message)> log{};
-    /// Sessions with one seed draw the same sequence of noise in their random ops. With none, each has its own.
+    /// Sessions with the same seed draw the same sequence of noise in their random ops. With no seed, each draws its
+    /// own.
     std::optional<uint64_t> seed{};
 };
 
 struct Device {
     Backend backend;
-    int index;         ///< -1 if the backend cannot be used.
-    std::string name;  ///< Or why the backend cannot be used.
+    int index;         ///< The index is -1 if the backend cannot be used.
+    std::string name;  ///< If the backend cannot be used, this says why.
     bool isSoftware;
 };
 
-/// Every backend has at least one entry.
+/// Returns this machine's devices. Every backend has at least one entry.
 inline std::vector<Device> listDevices() {
     const auto list = detail::create(minnow_devices_create, minnow_devices_destroy);
     std::vector<Device> devices;

@@ -1,3 +1,6 @@
+// The Session of the C++ API, which Interpreter::createSession() makes. The Interpreter runs it; this class reports its
+// kernels, memory and warnings, and cancels, resets and trims it.
+
 #pragma once
 
 #include <map>
@@ -14,12 +17,13 @@ inline namespace MINNOW_FORM {
 class Session {
 public:
     struct Info {
-        Backend backend;  ///< The one that was chosen.
+        Backend backend;  ///< This is the backend that was chosen.
         std::string device;
-        Precision precision;  ///< What the kernels really use.
+        Precision precision;  ///< This is the precision that the kernels really use.
         int64_t weightBytes;
         int64_t activationBytes;
-        int64_t variantsTimed;  ///< By the GPU tuner, for this session. minnow_session_info explains the rest.
+        /// The GPU autotuner timed this many variants for this session. minnow_session_info explains the other members.
+        int64_t variantsTimed;
         int64_t variantsDropped;
         int64_t cacheHits;
         int64_t cacheMisses;
@@ -33,11 +37,11 @@ public:
     struct Kernel {
         Backend backend;
         std::string name;
-        std::vector<std::string> nodes;  ///< None for a transfer or a change of layout.
-        std::string reason;              ///< Why the chosen backend's fast kernels do not run it, or empty.
+        std::vector<std::string> nodes;  ///< A transfer or a change of layout has no nodes.
+        std::string reason;  ///< It says why the chosen backend's fast kernels do not run this, or is empty.
     };
 
-    /// Returns false to cancel the run.
+    /// A KernelCallback returns false to cancel the run.
     using KernelCallback = std::function<bool(const Kernel& kernel)>;
 
     explicit Session(detail::Handle<minnow_session> handle) : handle_(std::move(handle)) {}
@@ -60,7 +64,7 @@ public:
                 info.flops};
     }
 
-    /// In the order in which they run.
+    /// Returns the kernels in the order in which they run.
     std::vector<Kernel> kernels() const {
         std::vector<Kernel> list;
         while (const minnow_kernel_info* info = minnow_session_kernel(handle(), list.size()))
@@ -68,18 +72,20 @@ public:
         return list;
     }
 
-    /// Each way in which the session differs from what was asked for: a skipped backend, a fallback.
+    /// Returns each way in which the session differs from what was asked for, such as a skipped backend or a fallback.
     std::vector<std::string> warnings() const {
         std::vector<std::string> list;
         while (const char* warning = minnow_session_warning(handle(), list.size())) list.emplace_back(warning);
         return list;
     }
 
-    /// Any thread may call it. A run that has more to start fails with MINNOW_CANCELLED, and leaves the state alone.
+    /// Cancels the run in progress, from any thread. If the run still has work to start, it fails with MINNOW_CANCELLED
+    /// and leaves the state unchanged.
     void cancel() const { minnow_session_cancel(handle()); }
-    /// Makes the state zeros, and empty where it grows.
+    /// Resets the state to the model's initial values, or else to zeros, and to empty where it grows.
     Status resetState() const { return minnow_session_reset_state(handle()); }
-    /// Any thread may call it. Frees the working memory, after the run in progress if any. The next run takes it again.
+    /// Frees the working memory, after the run in progress if any. The next run allocates it again. Any thread may call
+    /// this.
     Status trim() const { return minnow_session_trim(handle()); }
 
     minnow_session* handle() const { return handle_.get(); }

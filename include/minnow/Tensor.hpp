@@ -1,3 +1,6 @@
+// The Tensor of the C++ API, through which an app writes a session's inputs and reads its outputs. It is always dense
+// and row-major, whatever layout the backend uses inside.
+
 #pragma once
 
 #include <cstdint>
@@ -30,7 +33,7 @@ enum class DataType : uint8_t {
 
 inline const char* nameOf(DataType type) { return minnow_type_name(static_cast<minnow_type>(type)); }
 
-/// The DataType of a C++ arithmetic type.
+/// Returns the DataType of a C++ arithmetic type.
 template <class T>
 constexpr DataType typeOf() {
     static_assert(std::is_arithmetic_v<T> && sizeof(T) <= 8);
@@ -45,12 +48,13 @@ constexpr DataType typeOf() {
 /// A dense, row-major array in host memory: one of the app's own, or an input or output of a session.
 class Tensor {
 public:
-    /// Filled with zeros.
+    /// Creates a tensor that is filled with zeros.
     explicit Tensor(const std::vector<int64_t>& shape, DataType type = DataType::Float32)
         : handle_(detail::create(minnow_tensor_create, minnow_tensor_destroy, static_cast<minnow_type>(type),
                                  shape.data(), shape.size())) {}
 
-    /// False if it could not be made, where failures do not throw. Nothing else may then be called.
+    /// Returns false if the tensor could not be made, in builds where failures do not throw. Nothing else may then be
+    /// called.
     explicit operator bool() const { return handle_ != nullptr; }
 
     DataType type() const { return static_cast<DataType>(minnow_tensor_type(handle())); }
@@ -58,17 +62,17 @@ public:
         const int64_t* sizes = minnow_tensor_sizes(handle());
         return {sizes, sizes + minnow_tensor_rank(handle())};
     }
-    /// The number of elements.
+    /// Returns the number of elements.
     int64_t elementSize() const {
         int64_t count = 1;
         for (size_t axis = 0; axis < minnow_tensor_rank(handle()); ++axis) count *= minnow_tensor_sizes(handle())[axis];
         return count;
     }
-    /// The number of bytes.
+    /// Returns the number of bytes.
     size_t size() const { return minnow_tensor_bytes(handle()); }
 
-    /// The elements, until the shape changes. T must be their type, or void. For state, and for an output that another
-    /// session takes, call it after each resize and run: it fetches them from the device.
+    /// Returns the elements, which are valid until the shape changes. T must be their type, or void. For state, and for
+    /// an output that another session takes, call it after each resize and run: it fetches them from the device.
     template <class T>
     T* host() const {
         void* data = nullptr;
@@ -80,20 +84,20 @@ public:
         return data || detail::succeeds(minnow_last_status()) ? static_cast<T*>(data) : nullptr;
     }
 
-    /// For any tensor but a session's output. The elements are unspecified afterwards.
+    /// Changes the shape of any tensor but a session's output. The elements are unspecified afterwards.
     Status resize(const std::vector<int64_t>& shape) {
         return minnow_tensor_resize(handle(), shape.data(), shape.size());
     }
 
-    /// The two must have the same type and shape.
+    /// These copy the elements between two tensors, which must have the same type and shape.
     Status copyFromHostTensor(const Tensor* from) { return minnow_tensor_copy(handle(), handleOf(from)); }
     Status copyToHostTensor(Tensor* to) const { return minnow_tensor_copy(handleOf(to), handle()); }
 
-    /// It uses this memory from now on, and cannot outgrow it.
+    /// Makes the tensor use the app's memory from now on, with no copy. The tensor cannot outgrow that memory.
     Status bind(void* memory, size_t bytes) { return minnow_tensor_bind_memory(handle(), memory, bytes); }
-    /// An input takes another session's output at each resize and run, on the device if the two share one.
+    /// Makes this input take another session's output at each resize and run, on the device if the two share one.
     Status bind(Tensor* output) { return minnow_tensor_bind_output(handle(), handleOf(output)); }
-    /// Undoes either: it has memory of its own again.
+    /// Undoes either bind(), so that the tensor has memory of its own again.
     Status unbind() { return bind(nullptr, 0); }
 
     minnow_tensor* handle() const { return handle_.get(); }

@@ -28,7 +28,7 @@ typedef enum minnow_status {
     MINNOW_OUT_OF_MEMORY = 6,
     MINNOW_INTERNAL_ERROR = 7,
     MINNOW_CANCELLED = 8,
-    MINNOW_LIMIT_EXCEEDED = 9 /* See minnow_limits. */
+    MINNOW_LIMIT_EXCEEDED = 9 /* The model exceeds one of minnow_limits. */
 } minnow_status;
 
 typedef enum minnow_type {
@@ -45,21 +45,22 @@ typedef enum minnow_type {
     MINNOW_UINT32 = 10,
     MINNOW_INT64 = 11,
     MINNOW_UINT64 = 12,
-    MINNOW_INT4 = 13, /* Two to a byte, the first in the low bits. */
+    MINNOW_INT4 = 13, /* Two elements share a byte, with the first in the low bits. */
     MINNOW_UINT4 = 14
 } minnow_type;
 
-/* The numbers are MNN's forward types. Auto is whichever device runs the model fastest. */
+/* The numbers are MNN's forward types. Auto selects whichever device runs the model fastest. */
 typedef enum minnow_backend { MINNOW_CPU = 0, MINNOW_OPENCL = 3, MINNOW_AUTO = 4, MINNOW_VULKAN = 7 } minnow_backend;
 
 /* Where the cores of a CPU differ, the big ones are all but the slowest cluster. */
 typedef enum minnow_cores { MINNOW_CORES_BIG = 0, MINNOW_CORES_ALL = 1 } minnow_cores;
 
-/* High is fp32. Low allows a narrower type where a backend has kernels for one. */
+/* High is fp32. Low allows fp16 or bf16 where a backend has kernels for it. */
 typedef enum minnow_precision { MINNOW_PRECISION_HIGH = 0, MINNOW_PRECISION_LOW = 1 } minnow_precision;
 
-/* How many variants of each GPU kernel are timed: 0, 4, 16 or 64, for at most 15, 60 or 600 seconds. Auto is fast for
- * one second on Vulkan, and none on OpenCL or a software driver. */
+/* The level of autotuning. None, fast, wide and heavy time 0, 4, 16 or 64 variants of each GPU kernel, the last three
+ * for at most 15, 60 or 600 seconds. Auto means fast for one second on Vulkan, and none on OpenCL or a software
+ * driver. */
 typedef enum minnow_tuning {
     MINNOW_TUNING_AUTO = 0,
     MINNOW_TUNING_NONE = 1,
@@ -68,7 +69,7 @@ typedef enum minnow_tuning {
     MINNOW_TUNING_HEAVY = 4
 } minnow_tuning;
 
-/* Where OpenCL keeps activations. One that does not fit an image is in a buffer whatever this says. */
+/* Says where OpenCL keeps activations. One that does not fit an image is in a buffer whatever this says. */
 typedef enum minnow_storage {
     MINNOW_STORAGE_AUTO = 0,
     MINNOW_STORAGE_IMAGE = 1,
@@ -82,10 +83,10 @@ typedef struct minnow_tensor minnow_tensor;
 typedef struct minnow_devices minnow_devices;
 
 MINNOW_API const char* minnow_version(void);
-/* A sentence about the last failure on this thread. */
+/* These return the message and the status of the last failure on this thread. */
 MINNOW_API const char* minnow_last_error(void);
 MINNOW_API minnow_status minnow_last_status(void);
-/* Such as "float32" and "vulkan". NULL for a number that means nothing. */
+/* These return a name such as "float32" or "vulkan", or NULL for an unknown number. */
 MINNOW_API const char* minnow_type_name(minnow_type type);
 MINNOW_API const char* minnow_backend_name(minnow_backend backend);
 
@@ -93,14 +94,14 @@ MINNOW_API const char* minnow_backend_name(minnow_backend backend);
 
 typedef struct minnow_device_info {
     minnow_backend backend;
-    int index;        /* For minnow_config_set_device(). -1 if the backend cannot be used. */
-    const char* name; /* Or why the backend cannot be used. */
-    int is_software;  /* A GPU driver that runs on the CPU. */
+    int index;        /* Pass it to minnow_config_set_device(). It is -1 if the backend cannot be used. */
+    const char* name; /* If the backend cannot be used, this says why. */
+    int is_software;  /* It is nonzero for a GPU driver that runs on the CPU. */
 } minnow_device_info;
 
 MINNOW_API minnow_status minnow_devices_create(minnow_devices** devices);
 MINNOW_API void minnow_devices_destroy(minnow_devices* devices);
-/* NULL past the last. Every backend has at least one entry. */
+/* Returns a device, or NULL past the last. Every backend has at least one entry. */
 MINNOW_API const minnow_device_info* minnow_devices_get(const minnow_devices* devices, size_t index);
 
 /* ---- Interpreters: a model, and the devices, threads and packed weights that its sessions share ---- */
@@ -109,29 +110,30 @@ typedef struct minnow_port_info {
     const char* name;
     minnow_type type;
     size_t rank;
-    const int64_t* sizes;          /* -1 where dynamic. */
-    const char* const* size_texts; /* Such as "3", "batch" or "2*batch". */
+    const int64_t* sizes;          /* A dynamic size is -1. */
+    const char* const* size_texts; /* It has each size as a text, such as "3", "batch" or "2*batch". */
 } minnow_port_info;
 
-/* What a model and its sessions may ask of the process. A field of 0, or NULL for the whole, means the default. */
+/* Bounds what a model and its sessions may ask of the process. A field of 0, or NULL for the whole struct, means the
+ * default. */
 typedef struct minnow_limits {
-    int64_t rank;     /* Of a tensor. 8, which is the most there can be. */
-    int64_t elements; /* Of a tensor. 2^32. */
-    int64_t nodes;    /* With those of branches and loops. 1,000,000. */
-    int64_t nesting;  /* Of branches and loops in each other. 64, and at most 256. */
-    int64_t trips;    /* Of all loops in one run. 1,000,000. */
-    int64_t memory;   /* The bytes that a session allocates for its tensors, without the weights. 3 GiB. */
+    int64_t rank;     /* It bounds a tensor's rank. The default is 8, which is also the maximum. */
+    int64_t elements; /* It bounds a tensor's element count. The default is 2^32. */
+    int64_t nodes;    /* It bounds the nodes, with those of branches and loops. The default is 1,000,000. */
+    int64_t nesting;  /* It bounds the depth of branches and loops. The default is 64, and the maximum 256. */
+    int64_t trips;    /* It bounds the iterations of all loops in one run. The default is 1,000,000. */
+    int64_t memory;   /* It bounds the bytes of a session's tensors, without the weights. The default is 3 GiB. */
 } minnow_limits;
 
-/* The file is mapped, and must not change while it is in use. */
+/* Loads a model. The file is mapped, and must not change while it is in use. */
 MINNOW_API minnow_status minnow_interpreter_create_from_file(const char* path, const minnow_limits* limits,
                                                              minnow_interpreter** interpreter);
-/* The bytes are copied. */
+/* Loads a model from a copy of the bytes. */
 MINNOW_API minnow_status minnow_interpreter_create_from_buffer(const void* data, size_t size,
                                                                const minnow_limits* limits,
                                                                minnow_interpreter** interpreter);
-/* The bytes are read where they are, and must last until `release`, which may be NULL, gets `context`. It does so if
- * this fails too. */
+/* Loads a model without copying its bytes. They must last until `release`, which may be NULL, is called with `context`.
+ * It is called even if loading fails. */
 MINNOW_API minnow_status minnow_interpreter_create_in_place(const void* data, size_t size, void* context,
                                                             void (*release)(void*), const minnow_limits* limits,
                                                             minnow_interpreter** interpreter);
@@ -141,22 +143,24 @@ MINNOW_API minnow_status minnow_interpreter_create_from_descriptor(int descripto
                                                                    const minnow_limits* limits,
                                                                    minnow_interpreter** interpreter);
 MINNOW_API void minnow_interpreter_destroy(minnow_interpreter* interpreter);
-/* Before its first session, and while no other thread uses it: takes the other's devices, threads and cache. */
+/* Makes the interpreter use the other's devices, threads and cache. Call it before the interpreter's first session, and
+ * while no other thread uses it. */
 MINNOW_API minnow_status minnow_interpreter_share_devices(minnow_interpreter* interpreter,
                                                           const minnow_interpreter* other);
-/* Later sessions take GPU programs and tuning results from this file. One that is missing, stale or damaged is empty.
- */
+/* Makes later sessions take GPU programs and autotuning results from this file. A file that is missing, stale or
+ * damaged counts as empty. */
 MINNOW_API minnow_status minnow_interpreter_set_cache_file(minnow_interpreter* interpreter, const char* path);
-/* Replaces the file, atomically, if sessions have added anything. */
+/* Replaces the cache file, atomically, if sessions have added anything. */
 MINNOW_API minnow_status minnow_interpreter_update_cache_file(minnow_interpreter* interpreter);
-/* In the source model's order. NULL past the last. */
+/* These describe an input or an output, in the source model's order. They return NULL past the last. */
 MINNOW_API const minnow_port_info* minnow_interpreter_input(const minnow_interpreter* interpreter, size_t index);
 MINNOW_API const minnow_port_info* minnow_interpreter_output(const minnow_interpreter* interpreter, size_t index);
-/* The inputs that have a default, in alphabetical order. One is a constant until a session is given a shape for it, or
- * is asked for its tensor. */
+/* Describes an input that has a default, in alphabetical order. Such an input is a constant until a session is given a
+ * shape for it, or is asked for its tensor. */
 MINNOW_API const minnow_port_info* minnow_interpreter_optional_input(const minnow_interpreter* interpreter,
                                                                      size_t index);
-/* The text that the model keeps under a name, such as its labels, or NULL. The names are in alphabetical order. */
+/* The first returns the text that the model keeps under a name, such as its labels, or NULL. The second lists the names
+ * in alphabetical order. */
 MINNOW_API const char* minnow_interpreter_metadata(const minnow_interpreter* interpreter, const char* name);
 MINNOW_API const char* minnow_interpreter_metadata_name(const minnow_interpreter* interpreter, size_t index);
 
@@ -169,13 +173,14 @@ MINNOW_API minnow_status minnow_config_set_backends(minnow_config* config, const
 MINNOW_API minnow_status minnow_config_set_device(minnow_config* config, int device);
 MINNOW_API minnow_status minnow_config_set_threads(minnow_config* config, int threads);
 MINNOW_API minnow_status minnow_config_set_cores(minnow_config* config, minnow_cores cores);
-/* How long an idle thread waits for work before it sleeps. */
+/* Sets how long an idle thread spins for work before it sleeps. */
 MINNOW_API minnow_status minnow_config_set_spin_microseconds(minnow_config* config, int microseconds);
 MINNOW_API minnow_status minnow_config_set_precision(minnow_config* config, minnow_precision precision);
 MINNOW_API minnow_status minnow_config_set_strict(minnow_config* config, int strict);
 MINNOW_API minnow_status minnow_config_set_tuning(minnow_config* config, minnow_tuning tuning);
 MINNOW_API minnow_status minnow_config_set_tuning_seconds(minnow_config* config, double seconds);
-/* Returns 0 to stop the tuning. `release`, which may be NULL, gets `context` when nothing needs it any more. */
+/* This callback reports the progress of autotuning, and returns 0 to stop it. `release`, which may be NULL, is called
+ * with `context` when nothing needs that any more. */
 typedef int (*minnow_progress)(void* context, int64_t done, int64_t total);
 MINNOW_API minnow_status minnow_config_set_progress(minnow_config* config, minnow_progress progress, void* context,
                                                     void (*release)(void*));
@@ -185,11 +190,11 @@ MINNOW_API minnow_status minnow_config_set_instruction_set(minnow_config* config
 MINNOW_API minnow_status minnow_config_set_shape(minnow_config* config, const char* input, const int64_t* sizes,
                                                  size_t rank);
 
-/* Once any is added, the session computes only these. Each is an output, or a tensor inside the source model. */
+/* Adds an output, or a tensor inside the source model, by name. Once any is added, the session computes only those. */
 MINNOW_API minnow_status minnow_config_add_output(minnow_config* config, const char* name);
-/* After each run, the input takes the output. */
+/* Declares state, such as a KV cache: after each run, the input takes the output's value. */
 MINNOW_API minnow_status minnow_config_add_state(minnow_config* config, const char* input, const char* output);
-/* Sessions with one seed draw the same sequence of noise in their random ops, on every backend. */
+/* Sessions with the same seed draw the same sequence of noise in their random ops, on every backend. */
 MINNOW_API minnow_status minnow_config_set_seed(minnow_config* config, uint64_t seed);
 typedef enum minnow_log_level { MINNOW_LOG_INFO = 0, MINNOW_LOG_WARNING = 1 } minnow_log_level;
 typedef void (*minnow_log)(void* context, minnow_log_level level, const char* message);
@@ -198,11 +203,11 @@ MINNOW_API minnow_status minnow_config_set_log(minnow_config* config, minnow_log
 
 /* ---- Custom ops: an app's own CPU kernels, for nodes that `minnow convert --allow-custom-ops` has kept ---- */
 
-/* One node's tensors, for the length of a call. An attribute is a float32 or int64 scalar or list, a tensor, or the
- * uint8 bytes of a text. */
+/* The tensors of one node, which are valid during one call. An attribute is a float32 or int64 scalar or list, a
+ * tensor, or the uint8 bytes of a text. */
 typedef struct minnow_op_call {
     size_t input_count;
-    minnow_tensor* const* inputs; /* Only to be read, as are the attributes. */
+    minnow_tensor* const* inputs; /* The inputs and the attributes may only be read. */
     size_t output_count;
     minnow_tensor* const* outputs;
     size_t attribute_count;
@@ -210,7 +215,7 @@ typedef struct minnow_op_call {
     const char* const* attribute_names;
 } minnow_op_call;
 
-/* Returns NULL, or a sentence that says what is wrong. It is copied at once. */
+/* This callback returns NULL for success, or an error message, which Minnow copies at once. */
 typedef const char* (*minnow_op_callback)(void* user, const minnow_op_call* call);
 
 /* `name` is "domain.Op". `resize` is the shape rule: it calls minnow_tensor_resize() on each output, and may read the
@@ -222,88 +227,94 @@ MINNOW_API minnow_status minnow_config_add_op(minnow_config* config, const char*
 /* ---- Sessions ---- */
 
 typedef struct minnow_session_info {
-    minnow_backend backend; /* The one that was chosen. */
+    minnow_backend backend; /* This is the backend that was chosen. */
     const char* device;
-    minnow_precision precision; /* What the kernels really use. */
+    minnow_precision precision; /* This is the precision that the kernels really use. */
     int64_t weight_bytes;
-    int64_t activation_bytes; /* At the present sizes. */
-    int64_t variants_timed;   /* By the GPU tuner, for this session. */
-    int64_t variants_dropped; /* They won, and gave another result than the plain variant. */
-    int64_t cache_hits;       /* Programs and tuning results that were found, and that had to be made. */
+    int64_t activation_bytes; /* It counts the activations at the present sizes. */
+    int64_t variants_timed;   /* The GPU autotuner timed this many variants for this session. */
+    int64_t variants_dropped; /* These were fastest, but gave another result than the plain variant. */
+    /* Hits and misses count the programs and tuning results that were found, and that had to be made. */
+    int64_t cache_hits;
     int64_t cache_misses;
-    double compile_ms; /* Of the kernels in use, after tuning. */
-    double tune_ms;    /* With the compiling of candidates. */
-    double pack_ms;    /* Of weights, with their upload. */
-    double open_ms;    /* The driver's own, to open the device. 0 if an earlier session did. */
-    double flops;      /* Of the products in one run at the present sizes, as the direct algorithm counts them. */
+    double compile_ms; /* It is the time to compile the kernels in use, after tuning. */
+    double tune_ms;    /* It is the time to tune, including that to compile candidates. */
+    double pack_ms;    /* It is the time to pack and upload the weights. */
+    double open_ms;    /* It is the driver's time to open the device, or 0 if an earlier session did so. */
+    /* It counts the Convs and MatMuls of one run at the present sizes, as the direct algorithm would do them. */
+    double flops;
 } minnow_session_info;
 
 typedef struct minnow_kernel_info {
     minnow_backend backend;
     const char* name;
-    size_t node_count; /* 0 for a transfer or a change of layout. */
+    size_t node_count; /* It is 0 for a transfer or a change of layout. */
     const char* const* nodes;
-    const char* reason; /* Why the chosen backend's fast kernels do not run it, or "". */
+    const char* reason; /* It says why the chosen backend's fast kernels do not run this, or is "". */
 } minnow_kernel_info;
 
-/* `config` may be NULL for the defaults. */
+/* Places, compiles and tunes the model. `config` may be NULL for the defaults. */
 MINNOW_API minnow_status minnow_session_create(minnow_interpreter* interpreter, const minnow_config* config,
                                                minnow_session** session);
 MINNOW_API void minnow_session_destroy(minnow_session* session);
-/* The tensor belongs to the session. A NULL name means the first. */
+/* These find an input or output tensor, which belongs to the session. A NULL name means the first. */
 MINNOW_API minnow_status minnow_session_input(minnow_session* session, const char* name, minnow_tensor** tensor);
 MINNOW_API minnow_status minnow_session_output(minnow_session* session, const char* name, minnow_tensor** tensor);
-/* Plans for the inputs' present sizes. A run does so itself if it has to. */
+/* Plans the session for the inputs' present sizes. A run does so itself if it has to. */
 MINNOW_API minnow_status minnow_session_resize(minnow_session* session);
-/* Returns when the outputs are ready. */
+/* Runs the model, and returns when the outputs are ready. */
 MINNOW_API minnow_status minnow_session_run(minnow_session* session);
-/* Hears of each kernel before it starts and once it is done, and returns 0 to cancel. The CPU runs some neighbours
- * together, which then all start before any is done. A GPU waits for each kernel, which is slow. */
+/* This callback is called before each kernel starts and once it is done, and returns 0 to cancel the run. The CPU runs
+ * some neighbouring kernels together, which then all start before any is done. A GPU waits for each kernel, which is
+ * slow. */
 typedef int (*minnow_kernel_callback)(void* context, const minnow_kernel_info* kernel, int is_done);
 MINNOW_API minnow_status minnow_session_run_with_callback(minnow_session* session, minnow_kernel_callback callback,
                                                           void* context);
-/* From any thread. A run in progress stops before its next CPU kernel or its next work for a GPU, returns
- * MINNOW_CANCELLED, and leaves the state as it was. One with no more to start ends as usual. Later runs are unaffected.
- */
+/* Cancels the run in progress, from any thread. The run stops before its next CPU kernel or its next submission to a
+ * GPU, returns MINNOW_CANCELLED, and leaves the state as it was. A run that has already started all its work ends as
+ * usual. Later runs are unaffected. */
 MINNOW_API void minnow_session_cancel(minnow_session* session);
-/* Gives the state its first values: the model's own, or zeros, and empty where it grows. Seeded noise starts again. */
+/* Resets the state to its initial values: the model's own, or zeros, and empty where it grows. Seeded noise starts
+ * again. */
 MINNOW_API minnow_status minnow_session_reset_state(minnow_session* session);
-/* From any thread. Frees the working memory, which the next run takes again: at once, or when the run in progress ends.
- * Inputs, outputs, state and weights stay. */
+/* Frees the working memory, at once or when the run in progress ends. The next run allocates it again. Inputs, outputs,
+ * state and weights stay. Any thread may call this. */
 MINNOW_API minnow_status minnow_session_trim(minnow_session* session);
 
 MINNOW_API const minnow_session_info* minnow_session_describe(minnow_session* session);
-/* In the order in which they run. NULL past the last. These and the warnings last until the next resize or run, in
- * which a tensor may outgrow a GPU. */
+/* Describes a kernel, in the order in which they run, or returns NULL past the last. Kernels and warnings are valid
+ * until the next resize or run, in which a tensor may outgrow a GPU. */
 MINNOW_API const minnow_kernel_info* minnow_session_kernel(const minnow_session* session, size_t index);
-/* Each way in which the session differs from what was asked for: a skipped backend, a fallback. NULL past the last. */
+/* Returns a warning, or NULL past the last. Each is a way in which the session differs from what was asked for, such as
+ * a skipped backend or a fallback. */
 MINNOW_API const char* minnow_session_warning(const minnow_session* session, size_t index);
 
 /* ---- Tensors: dense, row-major, in host memory, with the source model's shape and type ---- */
 
-/* Filled with zeros. Destroy only the tensors that were created so. */
+/* Creates a tensor that is filled with zeros. Destroy only the tensors that were created by this call. */
 MINNOW_API minnow_status minnow_tensor_create(minnow_type type, const int64_t* sizes, size_t rank,
                                               minnow_tensor** tensor);
 MINNOW_API void minnow_tensor_destroy(minnow_tensor* tensor);
 MINNOW_API minnow_type minnow_tensor_type(const minnow_tensor* tensor);
 MINNOW_API size_t minnow_tensor_rank(const minnow_tensor* tensor);
 MINNOW_API size_t minnow_tensor_bytes(const minnow_tensor* tensor);
-/* Both addresses last until the tensor's sizes change. State, and an output that another session takes, may be on a
- * device: ask for its data after each resize and run, which fetches it, or gives NULL if that fails. */
+/* The addresses of the sizes and the data are valid until the tensor's sizes change. State, and an output that another
+ * session takes, may be on a device: ask for its data after each resize and run, which fetches it, or returns NULL if
+ * that fails. */
 MINNOW_API const int64_t* minnow_tensor_sizes(const minnow_tensor* tensor);
 MINNOW_API void* minnow_tensor_data(minnow_tensor* tensor);
-/* NULL too if it has another type. */
+/* Returns the data as minnow_tensor_data() does, or NULL if the tensor has another type. */
 MINNOW_API void* minnow_tensor_data_as(minnow_tensor* tensor, minnow_type type);
-/* The tensor uses this memory, until it is bound again or destroyed, and cannot outgrow it. NULL gives it its own
- * again. */
+/* Makes the tensor use the app's memory until it is bound again or destroyed. It cannot outgrow that memory. NULL gives
+ * it memory of its own again. */
 MINNOW_API minnow_status minnow_tensor_bind_memory(minnow_tensor* tensor, void* memory, size_t bytes);
 /* At each of its session's resizes and runs, the input takes the shape and elements of another session's output, and is
  * only to be read. They stay on the device if the two share one. One thread at a time may use the two sessions.
  * minnow_tensor_bind_memory() undoes it. */
 MINNOW_API minnow_status minnow_tensor_bind_output(minnow_tensor* input, minnow_tensor* output);
-/* For any tensor but a session's output. Its elements are unspecified afterwards. */
+/* Changes the sizes of any tensor but a session's output. Its elements are unspecified afterwards. */
 MINNOW_API minnow_status minnow_tensor_resize(minnow_tensor* tensor, const int64_t* sizes, size_t rank);
-/* The two must have the same type and sizes. */
+/* Copies the elements between two tensors, which must have the same type and sizes. */
 MINNOW_API minnow_status minnow_tensor_copy(minnow_tensor* to, const minnow_tensor* from);
 
 /* ---- Images: from a camera's frame to an input, in one pass. Any thread may call these. ---- */
@@ -314,9 +325,9 @@ typedef enum minnow_pixel_format {
     MINNOW_RGBA = 2,
     MINNOW_BGRA = 3,
     MINNOW_GRAY = 4,
-    MINNOW_NV21 = 5, /* Y, then V and U in turns. */
-    MINNOW_NV12 = 6, /* Y, then U and V in turns. */
-    MINNOW_I420 = 7  /* Y, U and V. With a chroma step it is Android's YUV_420_888. */
+    MINNOW_NV21 = 5, /* A Y plane is followed by interleaved V and U. */
+    MINNOW_NV12 = 6, /* A Y plane is followed by interleaved U and V. */
+    MINNOW_I420 = 7  /* It has planes of Y, U and V. With a chroma step it is Android's YUV_420_888. */
 } minnow_pixel_format;
 
 /* Full range is 0 to 255, as in JPEG. Limited range is 16 to 235, as in video. */
@@ -329,38 +340,38 @@ typedef enum minnow_yuv {
     MINNOW_BT2020_LIMITED = 5
 } minnow_yuv;
 
-/* Whatever is left 0 is tight. */
+/* Describes a frame. A stride or step that is left 0 means that there is no padding. */
 typedef struct minnow_image {
     minnow_pixel_format format;
     int width;
     int height;
-    const void* planes[3]; /* One that is NULL follows the one before. */
-    int row_strides[3];    /* In bytes. */
-    int chroma_step;       /* For MINNOW_I420: the bytes from one U, or V, to the next. */
+    const void* planes[3]; /* A plane that is NULL follows the one before it in memory. */
+    int row_strides[3];    /* The strides are in bytes. */
+    int chroma_step;       /* For MINNOW_I420, it is the bytes from one U, or V, to the next. */
     minnow_yuv yuv;
-    size_t plane_bytes[3]; /* If not 0, it is checked that the plane lies within so many. */
+    size_t plane_bytes[3]; /* If one is not 0, the plane is checked to lie within that many bytes. */
 } minnow_image;
 
-/* Auto goes by which axis has as many elements as a pixel has channels, and is NCHW if both have. */
+/* Auto picks the axis whose size equals the number of channels, and is NCHW if both do. */
 typedef enum minnow_layout { MINNOW_LAYOUT_AUTO = 0, MINNOW_NCHW = 1, MINNOW_NHWC = 2 } minnow_layout;
 typedef enum minnow_sampling { MINNOW_BILINEAR = 0, MINNOW_NEAREST = 1 } minnow_sampling;
 
 /* A channel is (pixel - mean) * scale, for pixels from 0 to 255. An 8-bit tensor gets that / step + zero_point,
  * rounded. Only the scale of alpha may be 0. */
 typedef struct minnow_image_options {
-    minnow_pixel_format format; /* The tensor's: no YUV. */
+    minnow_pixel_format format; /* This is the tensor's format, and cannot be YUV. */
     minnow_layout layout;
     minnow_sampling sampling;
     float mean[4];
     float scale[4];
-    float padding[4]; /* The pixel outside the frame. */
+    float padding[4]; /* Pixels outside the frame have this value. */
     float step;
     int zero_point;
-    int clamps; /* If not 0, the pixel outside the frame is the nearest on its edge. */
+    int clamps; /* If it is not 0, a pixel outside the frame takes the nearest one on the edge. */
 } minnow_image_options;
 
-/* It takes (x, y) to (m[0] x + m[1] y + m[2], m[3] x + m[4] y + m[5]). A picture reaches from (0, 0) to (width,
- * height). */
+/* An affine transform, which takes (x, y) to (m[0] x + m[1] y + m[2], m[3] x + m[4] y + m[5]). An image reaches from
+ * (0, 0) to (width, height). */
 typedef struct minnow_matrix {
     float m[6];
 } minnow_matrix;
@@ -369,23 +380,23 @@ typedef struct minnow_box {
     float left, top, right, bottom;
 } minnow_box;
 
-/* Cover and letterbox keep the proportions, and centre the picture. The first cuts off, and the second pads. */
+/* Cover and letterbox keep the aspect ratio and centre the image. Cover cuts off the excess, and letterbox pads. */
 typedef enum minnow_fit { MINNOW_STRETCH = 0, MINNOW_COVER = 1, MINNOW_LETTERBOX = 2 } minnow_fit;
 
-/* RGB, with the pixels as they are. */
+/* Returns the default options: RGB, with no normalization. */
 MINNOW_API minnow_image_options minnow_image_defaults(void);
-/* Fills one picture of a float32, uint8 or int8 tensor [batch, ...]. The matrix leads from the frame to the tensor, and
- * NULL stretches the one over the other. */
+/* Fills the image at index `picture` of a float32, uint8 or int8 tensor [batch, ...]. The matrix maps the frame to the
+ * tensor, and NULL stretches the whole frame over it. */
 MINNOW_API minnow_status minnow_image_convert(const minnow_image* frame, const minnow_matrix* matrix,
                                               const minnow_image_options* options, minnow_tensor* tensor,
                                               size_t picture);
-/* Takes the crop of a frame, turns it clockwise, mirrors it left to right if asked, and fits it to a width and height.
- */
+/* Returns the transform that takes the crop of a frame, rotates it clockwise, mirrors it left to right if asked, and
+ * fits it to a width and height. */
 MINNOW_API minnow_matrix minnow_matrix_fit(minnow_box crop, float degrees, int mirrors, minnow_fit fit, int width,
                                            int height);
-/* Not finite if there is none. */
+/* Returns the inverse transform, whose entries are not finite if there is none. */
 MINNOW_API minnow_matrix minnow_matrix_inverse(minnow_matrix matrix);
-/* The upright box round the four mapped corners. */
+/* Returns the axis-aligned box round the four mapped corners. */
 MINNOW_API minnow_box minnow_matrix_map_box(minnow_matrix matrix, minnow_box box);
 
 #ifdef __cplusplus

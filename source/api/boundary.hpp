@@ -1,3 +1,6 @@
+// The boundary of the C ABI, which every function in this folder goes through. It turns exceptions into status codes,
+// and checks pointers and enums.
+
 #pragma once
 
 #include <memory>
@@ -6,8 +9,6 @@
 
 #include "core/base/error.hpp"
 #include "minnow/minnow.h"
-
-// The edge of the C ABI: exceptions become status codes, and pointers are checked.
 
 namespace minnow::impl {
 
@@ -35,7 +36,7 @@ std::span<const T> listOf(const T* items, size_t count) {
     return {count > 0 ? required(items, "list") : items, count};
 }
 
-/// `value`, if it is from 0 to `last`.
+/// Returns `value` as a `To`, and throws unless it is from 0 to `last`.
 template <class To, class From>
 To checkedEnum(From value, From last, const char* name) {
     if (static_cast<unsigned>(value) > static_cast<unsigned>(last)) {
@@ -44,12 +45,12 @@ To checkedEnum(From value, From last, const char* name) {
     return static_cast<To>(value);
 }
 
-/// A callback's context, which is released when the last copy goes.
+/// Returns an owner of a callback's context, which calls `release` when its last copy goes.
 inline std::shared_ptr<void> owning(void* context, void (*release)(void*)) {
     return {context, release ? release : [](void* /*context*/) {}};
 }
 
-/// The C view of the `index`-th item, or null past the last.
+/// Returns the C info struct of the `index`-th item, or null past the last.
 template <class Item>
 auto infoAt(const std::vector<Item>& items, size_t index) {
     return index < items.size() ? &items[index].info : nullptr;

@@ -1,3 +1,6 @@
+// The C functions minnow_config_*, which validate each option of a session and store it in a Config.
+// include/minnow/ScheduleConfig.hpp says what the options do.
+
 #include "api/handles.hpp"
 
 using namespace minnow::impl;

@@ -1,3 +1,6 @@
+// Defines the opaque handle types of the C ABI that several files of this folder need: the config, the interpreter and
+// the tensor.
+
 #pragma once
 
 #include "api/boundary.hpp"
@@ -6,12 +9,11 @@
 #include "core/tensor/size_names.hpp"
 #include "runtime/runtime.hpp"
 
-// What the C ABI's opaque types are.
-
 struct minnow_config : minnow::impl::Config {};
 
 struct minnow_interpreter {
-    /// Moving one keeps `info` valid: it points into the graph and into vectors.
+    /// An input or output of the model. Moving a Port keeps `info` valid, since that points into the graph and into
+    /// vectors.
     struct Port {
         minnow::impl::Sizes sizes;
         std::vector<std::string> texts;
@@ -19,11 +21,12 @@ struct minnow_interpreter {
         minnow_port_info info;
     };
 
-    /// The graph for a session: the inputs that it has a shape or state for can be given.
+    /// Returns the graph for a session, in which the optional inputs that the options give a shape or state for stay
+    /// inputs.
     std::shared_ptr<const minnow::impl::Graph> graphFor(const minnow::impl::SessionOptions& options) const;
 
     std::shared_ptr<minnow::impl::LoadedModel> model;
-    std::shared_ptr<const minnow::impl::Graph> graph;  ///< That in which all defaults are constants.
+    std::shared_ptr<const minnow::impl::Graph> graph;  ///< In this graph all defaults are constants.
     minnow::impl::Runtime runtime;
     std::vector<Port> inputs;
     std::vector<Port> optionalInputs;
@@ -31,26 +34,26 @@ struct minnow_interpreter {
     minnow::impl::ForkGuard process;
 };
 
-/// As a user sees it: "3", "2*batch", or "?" if only a run tells.
+/// Returns a size as users see it: "3", "2*batch", or "?" if only a run tells.
 inline std::string shownSize(const minnow::impl::Dim& size) {
     const std::string text = minnow::impl::asDeclared(size.symbolName() ? *size.symbolName() : size.text());
     return text.find('?') == std::string::npos ? text : "?";
 }
 
-/// For the tools.
+/// Returns the Session behind a handle, for the command-line tools.
 minnow::impl::Session& sessionOf(minnow_session* session);
 
 struct minnow_tensor {
     minnow::impl::Tensor* tensor = nullptr;
-    std::string label = "the tensor";               ///< Or: input "x".
-    std::unique_ptr<minnow::impl::Tensor> owned{};  ///< For one of the app's own.
+    std::string label = "the tensor";               ///< Error messages call the tensor this, such as: input "x".
+    std::unique_ptr<minnow::impl::Tensor> owned{};  ///< It is set for a tensor that the app has created.
     minnow::impl::Session* inputOf = nullptr;
     minnow::impl::Session* outputOf = nullptr;
     size_t index = 0;
-    bool isResizable = false;  ///< For an output of a custom op, in its shape rule.
-    bool isGuessed = false;    ///< For an input that still has the sizes which its session guessed.
+    bool isResizable = false;  ///< It is set for an output of a custom op, during its shape rule.
+    bool isGuessed = false;    ///< It is set for an input that still has the sizes which its session guessed.
 
-    /// With its elements, which may have been on a device.
+    /// Returns the host tensor, and first downloads its elements if a device holds them.
     minnow::impl::Tensor& onHost() const {
         return inputOf ? inputOf->input(index) : outputOf ? outputOf->output(index) : *tensor;
     }

@@ -1,3 +1,6 @@
+// The C functions for image preprocessing, which pass a frame to source/image with the fastest microkernels of this
+// CPU. The matrix functions are in source/image/matrix.cpp.
+
 #include "api/handles.hpp"
 #include "backend/cpu/instruction_sets.hpp"
 #include "image/convert.hpp"

@@ -1,3 +1,6 @@
+// The C functions minnow_interpreter_*: loading a model from a file or from memory, describing its inputs, outputs and
+// metadata, and setting its cache file.
+
 #include "api/handles.hpp"
 #include "core/format/model_file.hpp"
 

@@ -1,3 +1,6 @@
+// The C functions that belong to no model: the version, the last error of each thread, the names of enums, and the list
+// of devices.
+
 #include "api/boundary.hpp"
 #include "runtime/runtime.hpp"
 
@@ -5,7 +8,7 @@ using namespace minnow::impl;
 
 namespace {
 
-/// Not a std::string, so that running out of memory can be reported too.
+/// A thread's last error. The message is not a std::string, so that running out of memory can be reported too.
 struct Failure {
     minnow_status status = MINNOW_OK;
     std::array<char, 4096> message{};

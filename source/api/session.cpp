@@ -1,3 +1,6 @@
+// The C functions minnow_session_*: creating, resizing and running a session. The handle wraps core's Session with the
+// tensor handles, kernel list and warnings that the C ABI exposes.
+
 #include <utility>
 
 #include "api/handles.hpp"
@@ -25,14 +28,14 @@ int64_t weightBytesOf(const Graph& graph) {
     return total;
 }
 
-/// It refers to the report, and to the names that it puts in `nodes`.
+/// Returns a kernel's C description, which points into `report` and into `nodes`. It fills `nodes` with the names.
 minnow_kernel_info infoOf(const KernelReport& report, minnow_backend chosen, std::vector<const char*>& nodes) {
     for (const std::string& node : report.nodes) nodes.push_back(node.c_str());
     return {report.backend == "cpu" ? MINNOW_CPU : chosen, report.name.c_str(), nodes.size(), nodes.data(),
             report.reason.c_str()};
 }
 
-/// One sentence for each reason.
+/// Returns one warning for each distinct reason why nodes fell back to the CPU.
 std::vector<std::string> fallbackWarnings(const std::vector<KernelReport>& kernels) {
     std::map<std::string, std::vector<std::string>> nodesByReason;
     for (const KernelReport& kernel : kernels) {
@@ -93,7 +96,8 @@ struct minnow_session {
         }
     }
 
-    /// The first call for an input that has a default compiles the model again, with that input no constant.
+    /// Returns an input's handle. The first call for an optional input recompiles the model, with that input no longer
+    /// a constant.
     minnow_tensor& input(const char* name) {
         if (name && model->isOptional(name) && !inputs.contains(name)) {
             const auto turn = session.takeTurn();
@@ -108,7 +112,7 @@ struct minnow_session {
         return inputs.at(ports[findPort(ports, name, "input")].name);
     }
 
-    /// Takes a turn for a resize or a run, and describes the session afterwards.
+    /// Locks the session for a resize or a run, and updates its description afterwards.
     template <class Work>
     void perform(Work work) {
         const auto turn = session.takeTurn();
@@ -123,7 +127,7 @@ struct minnow_session {
         describe();
     }
 
-    /// Brings the kernels and warnings up to the session's placement.
+    /// Updates the kernels and the warnings if the session's placement has changed, and logs the new warnings.
     void describe() {
         if (placements == session.placements()) return;
         kernels.clear();
@@ -144,7 +148,7 @@ struct minnow_session {
     std::shared_ptr<LoadedModel> model;
     Session session;
     std::string device;
-    std::vector<std::string> notes;  ///< The warnings that no placement changes.
+    std::vector<std::string> notes;  ///< These warnings do not depend on the placement.
     decltype(Config::log) log;
     int placements = 0;
     std::vector<KernelReport> reports;
@@ -177,7 +181,7 @@ minnow_status minnow_session_create(minnow_interpreter* interpreter, const minno
     });
 }
 
-// See minnow_interpreter_destroy().
+// A forked child leaves an inherited session alone, for the reason at minnow_interpreter_destroy().
 void minnow_session_destroy(minnow_session* session) {
     if (session && !session->process.isForked()) delete session;
 }

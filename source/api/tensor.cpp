@@ -1,3 +1,6 @@
+// The C functions minnow_tensor_*. A handle is an app's own tensor, an input or output of a session, or an argument of
+// a custom op, and each function forwards to the owner.
+
 #include <cstring>
 
 #include "api/handles.hpp"

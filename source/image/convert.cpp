@@ -12,9 +12,9 @@ namespace {
 
 using cpu::ImageJob;
 
-/// The channels of each minnow_pixel_format, plane after plane. L is grey.
+/// Lists the channels of each minnow_pixel_format, plane after plane. L is grey.
 constexpr std::string_view kChannelNames[] = {"RGB", "BGR", "RGBA", "BGRA", "L", "YVU", "YUV", "YUV"};
-/// A float holds each pixel's place, to a sixteenth.
+/// Up to this size, a float holds each pixel's coordinate to a sixteenth.
 constexpr int kLongestSide = 1 << 20;
 
 template <class... Args>
@@ -26,7 +26,8 @@ void expectUpTo(unsigned value, unsigned last, const char* name) {
     if (value > last) refuse("{} is no {}", value, name);
 }
 
-/// `spare` holds each plane of under four bytes.
+/// Checks the frame, and describes its planes in `job`. A plane of under four bytes is copied into `spare`, which pads
+/// it to four.
 void findPlanes(const minnow_image& frame, ImageJob& job, std::array<std::array<uint8_t, 4>, 3>& spare) {
     expectUpTo(frame.format, MINNOW_I420, "pixel format");
     if (std::min(frame.width, frame.height) < 1 || std::max(frame.width, frame.height) > kLongestSide)
@@ -45,7 +46,7 @@ void findPlanes(const minnow_image& frame, ImageJob& job, std::array<std::array<
         const int64_t columns = (frame.width + shift) >> shift;
         const int64_t rows = (frame.height + shift) >> shift;
         const int64_t rowBytes = (columns - 1) * step + channels;
-        // A plane that follows another has rows as long, in pixels.
+        // A plane with no pointer of its own takes its row length, in pixels, from the first plane.
         const int64_t above = p > 0 && !frame.planes[p] ? job.planes[0].rowStride : frame.width;
         const int64_t stride = frame.row_strides[p] != 0 ? frame.row_strides[p] : ((above + shift) >> shift) * step;
         if (step < 1 || stride < rowBytes)
@@ -69,7 +70,7 @@ void findPlanes(const minnow_image& frame, ImageJob& job, std::array<std::array<
     }
 }
 
-/// Weights for the frame's channels, and a constant.
+/// An output channel as a weight for each of the frame's channels, followed by a constant.
 using Mix = std::array<float, ImageJob::kChannels + 1>;
 
 Mix mixOfYuv(char wanted, std::string_view given, minnow_yuv kind) {
@@ -162,7 +163,7 @@ void convert(const minnow_image& frame, const minnow_matrix* matrix, const minno
         std::ranges::copy(mixOf(wanted[c], frame), job.mix[c]);
         job.gain[c] = job.isBytes ? options.scale[c] / options.step : options.scale[c];
         job.offset[c] = (job.isBytes ? static_cast<float>(options.zero_point) : 0) - options.mean[c] * job.gain[c];
-        // Pixels that are left as they are do not fit int8 until they are moved down.
+        // Pixels that are not normalized fit int8 only after 128 is subtracted.
         if (job.lowest < 0 && keepsPixels(options)) job.offset[c] = job.lowest;
         job.padding[c] = options.padding[c] * job.gain[c] + job.offset[c];
         if (!isFinite(job.padding[c])) refuse("the mean, scale, step and padding give no finite number");

@@ -1,3 +1,6 @@
+// The C functions minnow_matrix_*: affine transforms that crop, rotate, mirror and letterbox a frame into a tensor, and
+// that map a model's boxes back to the frame.
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -6,7 +9,7 @@
 #include "minnow/minnow.h"
 
 minnow_matrix minnow_matrix_fit(minnow_box crop, float degrees, int mirrors, minnow_fit fit, int width, int height) {
-    // A quarter turn is exact.
+    // The sine and cosine of a multiple of 90 degrees are made exact.
     const auto exact = [&](double value) { return std::fmod(degrees, 90.0F) == 0 ? std::round(value) : value; };
     const double cosine = exact(std::cos(degrees * std::numbers::pi / 180));
     const double sine = exact(std::sin(degrees * std::numbers::pi / 180));
@@ -17,7 +20,7 @@ minnow_matrix minnow_matrix_fit(minnow_box crop, float degrees, int mirrors, min
     if (fit != MINNOW_STRETCH) across = down = fit == MINNOW_COVER ? std::max(across, down) : std::min(across, down);
     if (mirrors != 0) across = -across;
 
-    // The crop's middle goes to the tensor's.
+    // The centre of the crop goes to the centre of the tensor.
     const double x = crop.left + wide / 2;
     const double y = crop.top + high / 2;
     const double entries[] = {across * cosine, -across * sine, width / 2.0 - across * (cosine * x - sine * y),

@@ -38,7 +38,7 @@ std::vector<Candidate> candidatesOf(std::span<const GpuApi> apis, CacheFile& cac
     return candidates;
 }
 
-/// What the result depends on, besides how hard the GPUs are tuned.
+/// Returns the cache key of a selection. It covers all that the result depends on, except the autotuning effort.
 std::string keyOf(const Graph& graph, const Config& config, std::span<const Candidate> candidates) {
     std::string key =
         formatted("race {} {} {} {} {} {}", config.gpu.isLowPrecision, static_cast<int>(config.gpu.storage),
@@ -48,7 +48,7 @@ std::string keyOf(const Graph& graph, const Config& config, std::span<const Cand
     const Bindings sizes = hintsFor(graph, config.session.shapes);
     for (const Node& node : graph.nodes)
         key += formatted("{}{}", impl::nameOf(node.op), toText(evaluate(graph.resultOf(node).shape, sizes)));
-    // A little of each constant tells one training from another.
+    // A few bytes of each constant distinguish two trainings of one architecture.
     for (const Value& value : graph.values) {
         if (const Tensor* part = value.constant ? value.constant->parts()[0] : nullptr; part && part->count() > 0)
             key.append(part->data<char>(), std::min<size_t>(part->bytes(), 8));
@@ -56,14 +56,14 @@ std::string keyOf(const Graph& graph, const Config& config, std::span<const Cand
     return key;
 }
 
-/// Each of a race's runs has the same inputs, and the same noise.
+/// Returns options under which every timed run has the same inputs and the same noise.
 SessionOptions repeatable(SessionOptions options) {
     options.states.clear();
     options.seed = 0;
     return options;
 }
 
-/// One device's turn, on seeded inputs.
+/// A session on one device, with seeded inputs, for timing it and comparing its outputs.
 class Measurement {
 public:
     Measurement(const std::shared_ptr<cpu::Shared>& cpu, const Config& config,
@@ -73,7 +73,7 @@ public:
         session_.run();
     }
 
-    /// The least of a few runs, or of fewer if they are slow.
+    /// Returns the shortest time of a few runs, or of fewer if they are slow.
     double seconds() {
         constexpr int kRuns = 10;
         constexpr double kEnough = 0.3;
@@ -111,10 +111,12 @@ private:
 struct Result {
     std::optional<Candidate> winner;
     std::vector<std::string> warnings;
-    bool holds = true;  ///< Whether another race would end the same.
+    /// It says whether another selection would end the same way, so that this one can be cached.
+    bool holds = true;
 };
 
-/// The losers are closed at once, with the weights that they hold. The CPU packs its weights apart for the same reason.
+/// Measures the CPU and each candidate. A slower GPU is closed at once, which frees its weights. The CPU gets a cache
+/// of packed weights of its own for the same reason.
 Result measureAll(const std::shared_ptr<CacheFile>& cache, const Config& config,
                   const std::shared_ptr<const Graph>& graph, std::span<const Candidate> candidates) {
     const auto cpu = std::make_shared<cpu::Shared>();
@@ -153,7 +155,7 @@ std::optional<Candidate> findFastest(std::span<const GpuApi> apis, const std::sh
                                      std::vector<std::string>& warnings) {
     const std::vector<Candidate> candidates = candidatesOf(apis, *cache, warnings);
     if (candidates.empty()) return std::nullopt;
-    // A record is how hard the tuning was, the winner, and the warnings, a line each.
+    // A record has the autotuning effort and the winner on its first line, and then a line for each warning.
     const std::string key = keyOf(*graph, config, candidates);
     const std::pair effort(std::max(static_cast<int>(config.gpu.tuning), static_cast<int>(gpu::Options::Tuning::None)),
                            gpu::budgetOf(config.gpu, candidates[0].info).seconds);

@@ -25,7 +25,8 @@ std::string headerFor(std::string_view body) {
     return std::string(kMagic).append(reinterpret_cast<const char*>(&checksum), sizeof checksum);
 }
 
-/// A file that is cut off or damaged is still a cache if it starts as one does. Any other is the user's own.
+/// Returns whether the file is not a cache, and so must not be overwritten. A file that is cut off or damaged is still
+/// a cache if it starts as one does.
 bool isForeign(std::string_view file) { return !kMagic.starts_with(file.substr(0, kMagic.size())); }
 
 bool isModel(const std::string& path, std::string_view file) {
@@ -70,7 +71,7 @@ void CacheFile::save() {
     if (std::error_code ignored; std::filesystem::exists(path_, ignored) && isForeign(Bytes::map(path_).text()))
         fail(Fault::InvalidArgument, "\"{}\" is not a cache, and is left as it is", path_);
     expectWritable(path_);
-    // The writer before us may have renamed a new file over the one that we waited for.
+    // The previous writer may have renamed a new file over the one whose lock we waited for, so we check and retry.
     std::optional<LockFile> writing;
     while (writing.emplace(followLinks(path_), true).lock(LockFile::Lock::Exclusive) && !writing->isAt(path_)) continue;
     merge(path_);

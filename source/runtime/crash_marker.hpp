@@ -1,4 +1,5 @@
-// Remembers that a GPU driver killed a process, so that the backend `auto` avoids that driver from then on.
+// Detects that a GPU driver has crashed a process, so that the backend `auto` avoids that driver from then on. The
+// marker is a locked file beside the cache.
 
 #pragma once
 

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view kReference = "reference";
 constexpr std::string_view kNotBuilt = "this build of Minnow leaves it out";
-/// If not, the linker drops all that the two have in common.
+/// If this is false, the linker drops all the code that Vulkan and OpenCL share.
 constexpr bool kHasGpus = MINNOW_VULKAN_BUILT || MINNOW_OPENCL_BUILT;
 
 /// Returns whether `open` succeeds. If not, the choice gets a warning.

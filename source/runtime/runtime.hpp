@@ -1,3 +1,6 @@
+// The runtime stands between the C API and core. It opens devices, creates the backends for each session, and owns what
+// a model's sessions share. It is the only layer that knows every backend.
+
 #pragma once
 
 #include "backend/cpu/cpu_backend.hpp"
@@ -27,7 +30,7 @@ struct BackendChoice {
     std::vector<std::unique_ptr<Backend>> backends;
     std::vector<std::string> warnings;
     double openSeconds = 0;
-    std::unique_ptr<CrashMarker> marker{};  ///< To be kept until the session is made.
+    std::unique_ptr<CrashMarker> marker{};  ///< The caller keeps this until the session is made.
 };
 
 struct GpuApi {
@@ -43,20 +46,20 @@ struct DeviceEntry {
     bool isSoftware;
 };
 
-/// Owns the devices, threads and packed weights that a model's sessions share. It alone knows every backend.
+/// Owns the devices, threads and packed weights that a model's sessions share.
 class Runtime {
 public:
     static std::vector<GpuApi> builtInApis();
     explicit Runtime(std::vector<GpuApi> apis = builtInApis()) : apis_(std::move(apis)) {}
 
-    /// Takes the first backend of the list that this machine has, with the CPU behind it.
+    /// Creates the first backend of the config's list that this machine has, with the CPU as its fallback.
     BackendChoice choose(const Config& config, const std::shared_ptr<const Graph>& graph);
 
-    /// Takes the other's devices, threads and cache for its own, before it has any session.
+    /// Adopts the other runtime's devices, threads and cache. It is an error once this one has a session.
     void share(const Runtime& other);
 
     void setCacheFile(const std::string& path) { common_->cache->open(path); }
-    /// See Cache::save().
+    /// Writes the autotuners' results and all else that is new to the cache file. See CacheFile::save().
     void updateCacheFile();
 
     static std::vector<DeviceEntry> listDevices();
@@ -64,13 +67,13 @@ public:
 private:
     using Gpus = OnceMap<std::pair<minnow_backend, int>, std::shared_ptr<gpu::Shared>>;
 
-    /// What several models may share. Its devices hold no weights.
+    /// Holds what several models may share. Its devices hold no weights.
     struct Common {
         std::shared_ptr<CacheFile> cache = std::make_shared<CacheFile>();
         Gpus gpus;
     };
 
-    /// `opened` is the device, if it is open already.
+    /// Adds a GPU's backend to the choice. `opened` is the device if backend selection has opened it already.
     void addGpu(BackendChoice& choice, const GpuApi& api, int index, const gpu::Options& options,
                 const std::shared_ptr<gpu::Shared>& opened = nullptr);
     void addFastest(BackendChoice& choice, const Config& config, const std::shared_ptr<const Graph>& graph);

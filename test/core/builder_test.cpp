@@ -1,3 +1,5 @@
+// Tests the GraphBuilder: its error messages, constant folding and symbolic shape arithmetic.
+
 #include "support/graphs.hpp"
 
 namespace minnow::impl::test {

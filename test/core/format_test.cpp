@@ -1,3 +1,5 @@
+// Tests the .minnow format: a round trip, and the errors for files that are wrong, damaged or from a newer release.
+
 #include "core/format/header.hpp"
 #include "model_generated.h"
 #include "support/quantized.hpp"

@@ -1,3 +1,5 @@
+// Tests the types of core/tensor: symbolic sizes, strided layouts, and conversions between element types.
+
 #include <cmath>
 
 #include "support/graphs.hpp"

@@ -1,3 +1,5 @@
+// Tests the graph optimization passes, by the kernels that a simplified graph runs and by its results.
+
 #include "core/passes/passes.hpp"
 #include "support/targets.hpp"
 
@@ -6,7 +8,7 @@ namespace {
 
 using testing::ElementsAre, testing::Not;
 
-/// Simplifies the graph, checks that it computes the same, and gives its kernels on the CPU.
+/// Simplifies the graph, checks that it computes the same results, and returns the names of its kernels on the CPU.
 std::vector<std::string> simplifiedKernels(const std::shared_ptr<const Graph>& graph) {
     Session before(graph, {});
     Session after(std::make_shared<const Graph>(simplified(*graph)), backendsFor("baseline"));

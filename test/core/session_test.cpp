@@ -1,3 +1,5 @@
+// Tests the memory planner, fusion, and a session's checks of its input shapes.
+
 #include <random>
 
 #include "core/schedule/memory_plan.hpp"
@@ -8,7 +10,8 @@ namespace {
 
 using testing::ElementsAre;
 
-/// Plans lives of random sizes and lengths, of which one begins at each step.
+/// Plans lifetimes of random sizes and lengths, one beginning at each step, and checks that none that overlap share
+/// memory.
 void expectNoSharing(int count, int longest, int64_t blockLimit) {
     std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
     std::vector<Lifetime> lifetimes;

@@ -1,3 +1,5 @@
+// Tests the backend `auto` on a simulated GPU: which device wins, what the cache keeps, and the crash marker.
+
 #include <unistd.h>
 
 #include <filesystem>
@@ -13,8 +15,8 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 namespace fs = std::filesystem;
 
-/// Commands that run once and then only repeat their results, so that they are quicker than any CPU, or else wait
-/// first. They add `error` to the first number of each result.
+/// Commands that run once and then do nothing, so that they are quicker than any CPU unless they are given a delay.
+/// They add `error` to the first number of each result.
 class Paced final : public gpu::Commands {
 public:
     Paced(std::unique_ptr<Commands> real, int microseconds, float error)
@@ -32,7 +34,7 @@ private:
     float error_;
 };
 
-/// A machine with one GPU, which is lavapipe in disguise, and an app that starts on it again and again.
+/// Simulates a machine with one GPU, which is lavapipe in disguise, and an app that starts on it again and again.
 class Auto_vulkan
     : public testing::Test {  // NOLINT(readability-identifier-naming): the name picks the driver's process
 protected:

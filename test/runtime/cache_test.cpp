@@ -1,3 +1,6 @@
+// Tests the cache file: entries for each device and driver, damaged and foreign files, concurrent writers, and a warm
+// start.
+
 #include <filesystem>
 #include <fstream>
 
@@ -105,7 +108,8 @@ TEST_P(EveryGpu, AWarmStartMissesNothingAndTunesNothing) {
         backends.push_back(gpuBackend(GetParam(), shared, {.tuning = gpu::Options::Tuning::Fast}));
         Session session(graph, std::move(backends));
         expectRight(session, inputsFor(*graph));
-        // A cold start misses the tuner's result and a program. Without large workgroups, a second tile is timed too.
+        // A cold start misses the autotuner's result and a program. Without large workgroups, a second tile is timed
+        // too.
         const int coldMisses = GetParam() == "vulkan_baseline" ? 3 : 2;
         EXPECT_EQ(session.usage().cacheMisses, isWarm ? 0 : coldMisses);
         EXPECT_EQ(session.usage().cacheHits >= 2, isWarm);

@@ -1,3 +1,6 @@
+// MNN's CV::Matrix and CV::ImageProcess, implemented over Minnow's C ABI for programs that were written for MNN.
+// Include minnow/MNN.hpp; docs/mnn.md has the differences.
+
 #pragma once
 
 #include <cmath>
@@ -16,7 +19,7 @@ struct Point {
     void set(float x, float y) { *this = {x, y}; }
 };
 
-/// An affine map. A `pre` step comes before what it does so far, and a `post` step after.
+/// An affine transform. A `pre` step is applied before the transform so far, and a `post` step after it.
 class Matrix {
 public:
     enum { kMScaleX, kMSkewX, kMTransX, kMSkewY, kMScaleY, kMTransY };
@@ -42,7 +45,8 @@ public:
     void postRotate(float degrees, float px = 0, float py = 0) { a_ = product(turned(degrees, px, py), a_); }
     void postConcat(const Matrix& other) { setConcat(other, *this); }
 
-    /// For three points, or four that an affine map can reach.
+    /// Sets the transform that maps three points to three others. Four points work only if an affine transform can map
+    /// them.
     bool setPolyToPoly(const Point from[], const Point to[], int count) {
         if (count != 3 && count != 4) return false;
         Matrix map;
@@ -74,7 +78,7 @@ public:
 private:
     friend class ImageProcess;
 
-    /// It takes the origin and the two unit points to these three.
+    /// Returns the transform that takes the origin and the two unit points to these three points.
     static Matrix spanning(const Point p[]) {
         Matrix map;
         map.a_ = {{p[1].fX - p[0].fX, p[2].fX - p[0].fX, p[0].fX, p[1].fY - p[0].fY, p[2].fY - p[0].fY, p[0].fY}};
@@ -138,12 +142,12 @@ public:
     }
     static void destroy(ImageProcess* process) { delete process; }
 
-    /// From the tensor's pixels to the frame's, each at its middle.
+    /// The matrix maps the centres of the tensor's pixels to those of the frame's.
     const Matrix& matrix() const { return matrix_; }
     void setMatrix(const Matrix& matrix) { matrix_ = matrix; }
     void setPadding(uint8_t value) { padding_ = value; }
 
-    /// Bytes are not normalized.
+    /// Fills the tensor from a frame. Only a float tensor is normalized.
     ErrorCode convert(const uint8_t* source, int width, int height, int stride, Tensor* target) {
         minnow_image frame{};
         frame.format = static_cast<minnow_pixel_format>(config_.sourceFormat);
@@ -168,7 +172,7 @@ public:
         return codeOf(minnow_image_convert(&frame, &forward, &options, target->handle(), 0));
     }
 
-    /// Into the app's own interleaved pixels, whose rows must be tight.
+    /// Fills the app's own interleaved pixels from a frame. The target's rows must have no padding.
     ErrorCode convert(const uint8_t* source, int width, int height, int stride, void* target, int targetWidth,
                       int targetHeight, int channels = 0, int targetStride = 0,
                       halide_type_t type = halide_type_of<float>()) {

@@ -1,3 +1,6 @@
+// MNN's Interpreter, Session and ScheduleConfig, implemented over Minnow's C ABI for programs that were written for
+// MNN. Include minnow/MNN.hpp; docs/mnn.md has the differences.
+
 #pragma once
 
 #include <list>
@@ -86,7 +89,7 @@ public:
     }
     static void destroy(Interpreter* net) { delete net; }
 
-    /// Neither has an effect.
+    /// setSessionMode() and releaseModel() have no effect.
     void setSessionMode(SessionMode /*mode*/) {}
     void releaseModel() {}
 
@@ -102,7 +105,7 @@ public:
         return codeOf(minnow_interpreter_update_cache_file(handle_.get()));
     }
 
-    /// Each warning is printed, as for a backend that is skipped.
+    /// Creates a session, and prints each of its warnings, such as that for a skipped backend.
     Session* createSession(const ScheduleConfig& config) {
         std::vector<std::string> outputs = config.saveTensors;
         for (size_t i = 0; minnow_interpreter_output(handle_.get(), i); ++i)
@@ -133,7 +136,7 @@ public:
         return sessions_.size() < before;
     }
 
-    /// With no name it is the model's first.
+    /// These return an input or output tensor. With a null name they return the model's first.
     Tensor* getSessionInput(const Session* session, const char* name) {
         return find(minnow_session_input, session, name);
     }
@@ -157,7 +160,8 @@ public:
     void resizeSession(Session* session) { succeeds(minnow_session_resize(handleOf(session))); }
     ErrorCode runSession(Session* session) const { return codeOf(minnow_session_run(handleOf(session))); }
 
-    /// A float of megabytes, a float of millions of multiply-adds, or an int that is the forward type.
+    /// Writes to `result` a float of megabytes for MEMORY, a float of millions of multiply-adds for FLOPS, or the
+    /// forward type as an int for BACKENDS.
     bool getSessionInfo(const Session* session, SessionInfoCode what, void* result) {
         const minnow_session_info* info = minnow_session_describe(handleOf(session));
         if (!info) return false;
@@ -180,7 +184,8 @@ private:
         return const_cast<Tensor*>(&*std::find_if(session->tensors_.begin(), session->tensors_.end(), isIt));
     }
 
-    /// A .minnow file does not say where the channels are. They count as last if an input ends in up to four.
+    /// Guesses the order of the axes, which a .minnow file does not store. It is NHWC if the first 4-D input has a
+    /// fixed size of up to 4 on its last axis and not on axis 1.
     Tensor::DimensionType order() const {
         for (size_t i = 0; const minnow_port_info* port = minnow_interpreter_input(handle_.get(), i); ++i) {
             const auto isFew = [&](int axis) { return port->sizes[axis] > 0 && port->sizes[axis] <= 4; };

@@ -1,3 +1,6 @@
+// MNN's Tensor, error codes and logging macros, implemented over Minnow's C ABI for programs that were written for MNN.
+// Include minnow/MNN.hpp; docs/mnn.md has the differences.
+
 #pragma once
 
 #include <algorithm>
@@ -9,7 +12,7 @@
 
 #include "minnow/Tensor.hpp"
 
-// Define these first to send the text elsewhere.
+// Define these macros before the include to send the text elsewhere.
 #ifndef MNN_PRINT
 #define MNN_PRINT(...) std::printf(__VA_ARGS__)
 #endif
@@ -41,7 +44,7 @@ constexpr halide_type_t halide_type_of() {
 }
 
 namespace MNN {
-// So that MNN itself may be linked too.
+// The inline namespace keeps the symbols apart from MNN's own, so that a program may link both.
 inline namespace on_minnow {
 
 inline const char* getVersion() { return minnow_version(); }
@@ -63,15 +66,15 @@ inline ErrorCode codeOf(minnow_status status) {
 
 class Tensor {
 public:
-    /// NHWC, NCHW, and NCHW again: nothing is packed in fours.
+    /// TENSORFLOW is NHWC, and CAFFE is NCHW. CAFFE_C4 is NCHW too, since no tensor here is NC4HW4.
     enum DimensionType { TENSORFLOW, CAFFE, CAFFE_C4 };
 
-    /// On the host, with the other's type and sizes, in this order.
+    /// Creates a host tensor with the other's type and sizes, and with its axes in this order.
     // NOLINTNEXTLINE(google-explicit-constructor)
     Tensor(const Tensor* other, DimensionType order = CAFFE, bool /*allocates*/ = true)
         : Tensor(other->shapeIn(order), minnow_tensor_type(other->handle()), order) {}
 
-    /// Over `data`, if that is not null.
+    /// Creates a tensor, which uses the memory at `data` if that is not null.
     static Tensor* create(const std::vector<int>& shape, halide_type_t type, void* data = nullptr,
                           DimensionType order = TENSORFLOW) {
         const auto number = std::find(std::begin(kTypes), std::end(kTypes), type) - kTypes;
@@ -95,7 +98,7 @@ public:
 
     static void destroy(Tensor* tensor) { delete tensor; }
 
-    /// Null if T is not as wide as the elements, as where MNN had int32 for the model's int64.
+    /// Returns the elements, or null if T has another size than they do, as where MNN had int32 for the model's int64.
     template <class T>
     T* host() const {
         if constexpr (!std::is_void_v<T> && sizeof(std::conditional_t<std::is_void_v<T>, char, T>) > 1) {
@@ -129,7 +132,7 @@ public:
         MNN_PRINT("\n");
     }
 
-    /// The channels move if the two differ in order.
+    /// These copy the elements, and convert between NCHW and NHWC if the two tensors differ in order.
     bool copyFromHostTensor(const Tensor* from) { return copy(*from, *this); }
     bool copyToHostTensor(Tensor* to) const { return copy(*this, *to); }
 
@@ -139,7 +142,7 @@ private:
     friend class Interpreter;
 
     static constexpr halide_type_code_t f = halide_type_float, i = halide_type_int, u = halide_type_uint;
-    /// By minnow_type.
+    /// This table is indexed by minnow_type.
     static constexpr halide_type_t kTypes[] = {{f, 32}, {f, 16}, {f, 16}, {f, 64}, {u, 8},  {i, 8}, {u, 8}, {i, 16},
                                                {u, 16}, {i, 32}, {u, 32}, {i, 64}, {u, 64}, {i, 4}, {u, 4}};
 
@@ -170,7 +173,7 @@ private:
             return false;
         }
         if (from.elementSize() == 0) return true;
-        // Each picture is a matrix, which is transposed.
+        // Each image of the batch is a matrix of channels and pixels, which is transposed.
         const size_t columns = to.order_ == TENSORFLOW ? from.stride(1) : to.length(1);
         const size_t rows = from.stride(0) / columns;
         const size_t bytes = from.getType().bytes();

@@ -1,3 +1,6 @@
+// The one exception type of the library, and the functions that throw it. Inside Minnow a failure is an Error;
+// source/api turns it into a status code and a message.
+
 #pragma once
 
 #include <cstdint>
@@ -8,7 +11,7 @@
 
 namespace minnow::impl {
 
-/// The numbers are those of `minnow_status`.
+/// The kind of a failure. The numbers are those of `minnow_status`.
 enum class Fault : uint8_t {
     InvalidArgument = 1,
     InvalidModel,
@@ -35,13 +38,13 @@ template <class... Args>
     throw Error(fault, formatted(pattern, args...));
 }
 
-/// The model breaks a rule.
+/// Throws the error for a model that breaks a rule.
 template <class... Args>
 [[noreturn]] void invalid(fmt::format_string<const Args&...> pattern, const Args&... args) {
     fail(Fault::InvalidModel, pattern, args...);
 }
 
-/// The model is valid, and Minnow lacks what it needs.
+/// Throws the error for a valid model that needs something Minnow lacks.
 template <class... Args>
 [[noreturn]] void unsupported(fmt::format_string<const Args&...> pattern, const Args&... args) {
     fail(Fault::Unsupported, pattern, args...);

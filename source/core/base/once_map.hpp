@@ -1,3 +1,6 @@
+// A thread-safe map that creates each value on first use. It holds what sessions share and is costly to make, such as
+// open devices and loaded graphs.
+
 #pragma once
 
 #include <map>
@@ -7,11 +10,12 @@
 
 namespace minnow::impl {
 
-/// Values that are made once and then shared by all threads. Different keys are made in parallel.
+/// Creates each value once, and then shares it among all threads. Values of different keys are created in parallel.
 template <class Key, class Value>
 class OnceMap {
 public:
-    /// The value under `key`, made by `make` if there is none. If `make` throws, the next call tries again.
+    /// Returns the value under `key`, and calls `make` to create it if there is none. If `make` throws, the next call
+    /// tries again.
     template <class Make>
     const Value& get(const Key& key, Make make) {
         Entry& found = entry(key);

@@ -1,3 +1,5 @@
+// A monotonic wall-clock timer, for profiles, autotuning budgets and backend selection.
+
 #pragma once
 
 #include <chrono>
@@ -6,7 +8,7 @@ namespace minnow::impl {
 
 class Stopwatch {
 public:
-    /// Since it was made.
+    /// Returns the time since the stopwatch was made.
     double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
 
 private:

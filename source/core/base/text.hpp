@@ -1,3 +1,6 @@
+// String formatting and joining for the whole library. It wraps fmt so that only text.cpp compiles fmt's formatting
+// engine.
+
 #pragma once
 
 #include <fmt/core.h>
@@ -7,7 +10,8 @@
 
 namespace minnow::impl {
 
-/// The one place that instantiates fmt's engine, which costs a second in every file that includes it.
+/// Formats the arguments. It is the one place that instantiates fmt's engine, which costs a second of compile time in
+/// every file that includes it.
 std::string formatArguments(fmt::string_view pattern, fmt::format_args arguments);
 
 template <class... Args>
@@ -15,7 +19,7 @@ std::string formatted(fmt::format_string<const Args&...> pattern, const Args&...
     return formatArguments(pattern, fmt::make_format_args(args...));
 }
 
-/// The items, each turned into text by `show`, with `separator` between them.
+/// Returns the items, each turned into text by `show`, with `separator` between them.
 template <class Range, class Show>
 std::string joined(const Range& items, std::string_view separator, Show show) {
     std::string text;

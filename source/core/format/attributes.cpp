@@ -7,7 +7,7 @@
 namespace minnow::impl {
 namespace {
 
-/// The schema's table for each alternative of Op, in the order of both.
+/// Lists the schema's table for each alternative of Op. Both have the same order.
 using Tables =
     std::tuple<schema::ElementwiseT, schema::ReshapeT, schema::TransposeT, schema::SliceT, schema::ExpandT,
                schema::ConcatT, schema::PadT, schema::GatherT, schema::ReduceT, schema::MatMulT, schema::ConvT,

@@ -1,3 +1,6 @@
+// Converts the attributes of each op between the structs of core/ops/ops.hpp and the tables of schema/model.fbs. A new
+// op needs its table in the list in attributes.cpp, and a link() for its fields.
+
 #pragma once
 
 #include "core/ops/ops.hpp"
@@ -5,7 +8,7 @@
 
 namespace minnow::impl {
 
-/// An op's attributes as the schema holds them, and back. Subgraphs are the caller's to carry.
+/// These convert an op's attributes to the schema's form, and back. The caller handles subgraphs.
 schema::OpUnion storeAttributes(Op op);
 Op loadAttributes(const schema::OpUnion& stored);
 

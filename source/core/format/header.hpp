@@ -1,3 +1,6 @@
+// The fixed header of a .minnow file, which has the format's version and locates the graph and the weights.
+// docs/format.md has the layout.
+
 #pragma once
 
 #include <array>

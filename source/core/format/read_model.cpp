@@ -1,3 +1,6 @@
+// The model loader. It treats the file as untrusted: it checks the header, verifies the FlatBuffer, bounds its unpacked
+// size, and replays the graph through a GraphBuilder. The weights stay in the file.
+
 #include <flatbuffers/minireflect.h>
 
 #include <cstring>
@@ -37,13 +40,13 @@ FileHeader readHeader(const Bytes& file) {
     return header;
 }
 
-/// Goes through a verified graph before anything is made of it. Its tables may share a text or a list, so a
-/// small file could else take any memory.
+/// Bounds the size of a verified FlatBuffer before it is unpacked. Its tables may share a string or a list, so a small
+/// file could otherwise take any amount of memory.
 class Survey final : public flatbuffers::IterationVisitor {
 public:
     Survey(const FileHeader& header, const ModelLimits& limits) : header_(header), limits_(limits) {}
 
-    /// The verifier allows an op of no kind, which the walk does not.
+    /// Rejects an op of no kind, which the verifier allows and FlatBuffers' iteration cannot handle.
     void Field(size_t /*field*/, size_t /*set*/, flatbuffers::ElementaryType type, bool /*isList*/,
                const flatbuffers::TypeTable* /*table*/, const char* /*name*/, const uint8_t* value) override {
         if (type == flatbuffers::ET_UTYPE && (!value || *value == 0)) invalid("the file's graph is damaged");
@@ -80,13 +83,14 @@ TensorType typeOf(const schema::InputT& input) {
     return type;
 }
 
-/// The tensors among a file's weights.
+/// Makes the tensors that lie in a file's weights section.
 class Arrays {
 public:
     Arrays(const Bytes& file, const FileHeader& header, const ModelLimits& limits)
         : file_(file), header_(header), limits_(limits) {}
 
-    /// Constants that the file stores once are one tensor, so that kernels share its packed copies.
+    /// Returns a constant's dense tensor. Constants that the file stores once become one tensor, so that kernels share
+    /// its packed copies.
     Constant operator()(const schema::ConstantT* constant) {
         if (!constant) return nullptr;
         Constant& array = arrays_[{constant->offset, constant->type, constant->sizes}];
@@ -94,7 +98,7 @@ public:
         return array;
     }
 
-    /// The same for a constant that may be packed.
+    /// Returns the tensor of a constant that may be quantized. It is shared in the same way.
     Constant tensorOf(const schema::ConstantT& constant) {
         if (!constant.quantized) return (*this)(&constant);
         const schema::QuantizedWeightsT& stored = *constant.quantized;
@@ -108,7 +112,7 @@ public:
     }
 
 private:
-    /// It stays in the file, unless that lies off the boundary which its elements need.
+    /// Returns a tensor that points into the file, or a copy if the bytes are not aligned for its elements.
     Constant arrayOf(const schema::ConstantT* constant) {
         const DataType type = loadType(constant->type);
         const uint64_t bytes = bytesFor(type, countOf(constant->sizes));
@@ -116,7 +120,7 @@ private:
             constant->offset > header_.weightsBytes || bytes > header_.weightsBytes - constant->offset) {
             invalid("a constant of shape {} lies outside the weights", toText(constant->sizes));
         }
-        // Constants may share bytes, of which each may get a copy when it is packed.
+        // Constants may share bytes in the file, yet each may get its own copy when a backend packs it.
         bytes_ += static_cast<int64_t>(bytes);
         limits_.expectWeights(bytes_, static_cast<int64_t>(header_.weightsBytes));
         const std::byte* start = file_.data.get() + header_.weightsOffset + constant->offset;
@@ -158,7 +162,7 @@ public:
     }
 
 private:
-    /// The builder has the inputs already.
+    /// Reads a branch or a loop's body, whose inputs the builder has already.
     Graph readSubgraph(const schema::GraphT& graph) {
         values_.resize(builder_.inputCount());
         std::iota(values_.begin(), values_.end(), 0);
@@ -176,7 +180,7 @@ private:
     Graph finish(const schema::GraphT& graph) {
         Graph result = builder_.finish();
         result.failure = graph.failure;
-        removeDeadNodes(result);  // And with them the steps on the way to each widened weight.
+        removeDeadNodes(result);  // This also frees the intermediate constants behind each dequantized weight.
         return result;
     }
 
@@ -230,7 +234,8 @@ Graph readModel(const Bytes& file, const ModelLimits& limits, const std::set<std
     Graph graph = Reader(arrays, {GraphBuilder::Weights::Dequantize, limits}).readMain(*model->graph, given);
     expectBuilt(graph);
     for (const auto& entry : model->metadata)
-        graph.metadata[entry->name.substr(0, entry->name.find('\0'))] = entry->text;  // C sees no more of a name.
+        // The C ABI cannot see a name past a NUL.
+        graph.metadata[entry->name.substr(0, entry->name.find('\0'))] = entry->text;
     for (const auto& program : model->programs) graph.programs[program->key] = arrays(program->bytes.get());
     return graph;
 }

@@ -1,3 +1,6 @@
+// The model writer. It turns a Graph into the header, the FlatBuffer and the aligned weights of a .minnow file, and
+// stores equal constants once.
+
 #include <cstring>
 #include <unordered_map>
 
@@ -18,7 +21,7 @@ Table& append(std::vector<std::unique_ptr<Table>>& tables) {
 
 class Writer {
 public:
-    /// The pieces of the file. They last as long as this and the graph.
+    /// Returns the pieces of the file, which are valid as long as this Writer and the graph live.
     std::vector<std::string_view> write(const Graph& graph) {
         placeSmallConstants(graph);
         schema::ModelT model;
@@ -45,7 +48,7 @@ public:
     }
 
 private:
-    /// Equal bytes are stored once.
+    /// Appends the tensor to the weights and returns its offset. Equal bytes are stored once.
     uint64_t offsetOf(const Tensor& tensor) {
         const auto [entry, isNew] = offsets_.try_emplace({tensor.data<char>(), tensor.bytes()}, weightsBytes_);
         if (!isNew) return entry->second;
@@ -56,7 +59,7 @@ private:
         return entry->second;
     }
 
-    /// They lie together, since reading a bias makes the pages round it resident, up to 2 MB.
+    /// Stores the small constants together, since reading a bias makes up to 2 MB of the pages round it resident.
     void placeSmallConstants(const Graph& graph) {
         for (const Value& value : graph.values) {
             if (value.constant && !value.constant->quantized() && value.constant->bytes() <= 32 << 10)

@@ -15,12 +15,13 @@ namespace {
 /// A size whose expression is longer gets a symbol instead, or a chain of slices would grow it without bound.
 constexpr size_t kLongestExpression = 160;
 
-/// Fewer elements are not worth keeping in few bits.
+/// A tensor of up to this many elements is not worth keeping in fp16 or quantized form.
 constexpr int64_t kFreeWidening = 1024;
 
 bool isSmall(const Shape& shape) { return isStatic(shape) && product(shape).number() <= kMaxShapeElements; }
 
-/// A few numbers for each position along one dynamic axis, such as the indices and weights of a Resize.
+/// Returns whether the shape has a few numbers for each position along one dynamic axis, as do the indices and weights
+/// of a Resize.
 bool isTable(const Shape& shape) {
     constexpr int64_t kWidest = 8;
     Shape fixed;
@@ -38,7 +39,8 @@ QuantizedWeights transposed(QuantizedWeights quantized, const Transpose& op) {
     return quantized;
 }
 
-/// The node's result as packed weights, if it only widens those, or transposes them or a matrix of floats.
+/// Returns the node's result as QuantizedWeights if the node only casts fp16 weights to float32, or transposes
+/// quantized weights or a float32 matrix.
 std::optional<QuantizedWeights> quantizedOf(const Node& node, const TensorType& result, const Constant& x) {
     if (computes(node, Function::Cast) && x->type() == DataType::Float16 && result.type == DataType::Float32 &&
         x->count() > kFreeWidening)
@@ -152,13 +154,14 @@ void GraphBuilder::nameShapeInputs(const Node& node) {
     }
 }
 
-/// The node's result if its inputs are constant, unless that would blow up the model.
+/// Folds the node: returns its result if all its inputs are constant, and null if not or if the result would bloat the
+/// model.
 Constant GraphBuilder::fold(const Node& node, const TensorType& result) const {
-    // A file is no larger than its source, so the converter leaves what grows to be folded at load.
+    // A converted file should be no larger than its source, so the converter leaves a fold that grows to the loader.
     constexpr int64_t kFreeGrowthInFile = 1 << 10;
     constexpr int64_t kFreeGrowthInMemory = 1 << 16;
     constexpr int64_t kGrowthInMemory = 8;
-    // Each step of a chain of folds is kept until the graph is finished.
+    // Each step of a chain of folds stays in memory until the graph is finished, so their total has a budget.
     constexpr int64_t kFreeBytes = 64 << 20;
     constexpr int64_t kBytesForEachGiven = 32;
     if (needsPlan(node.op)) return nullptr;
@@ -214,7 +217,7 @@ bool GraphBuilder::isShapeArithmetic(const Node& node, const TensorType& result)
            });
 }
 
-/// What is known of the result's elements, if anything is. The others get symbols.
+/// Returns the result's elements as expressions, or nothing if none is known. Unknown elements get fresh symbols.
 std::optional<std::vector<Dim>> GraphBuilder::elementsOf(const Node& node, const TensorType& result) {
     std::vector<Dim> elements = symbolicElements(node.op, graph_.operandsOf(node), result);
     if (std::ranges::count(elements, unknownElement()) == std::ssize(elements) && !isA<ShapeOf>(node.op))

@@ -1,4 +1,5 @@
-// The shape rules of If and Loop, which look into their subgraphs.
+// Shape inference for If and Loop. These rules look into subgraphs, so they live with the graph and not among the other
+// rules in core/ops.
 
 #include "core/graph/graph.hpp"
 #include "core/ops/any_rank.hpp"
@@ -15,7 +16,7 @@ std::vector<TensorType> typesOf(const Graph& graph, const std::vector<Port>& por
 
 bool isTrue(const Operand& condition) { return condition.elements == std::vector<Dim>{1}; }
 
-/// Whether the size means something outside a Loop's body, and is the same on every trip.
+/// Returns whether the size means something outside the subgraph, and so is the same in every iteration of a Loop.
 bool isKnownOutside(const Dim& size, Operands inputs) {
     const auto hasIt = [&](const Operand* input) { return std::ranges::count(input->shape, size) > 0; };
     return size.text().find('?') == std::string::npos || std::ranges::any_of(inputs, hasIt);

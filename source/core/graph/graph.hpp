@@ -1,3 +1,6 @@
+// The graph IR: nodes, values and ports, with an index of producers and consumers. The converter builds a Graph, the
+// passes rewrite it, core/format stores it, and a session compiles it.
+
 #pragma once
 
 #include <map>
@@ -17,12 +20,12 @@ constexpr NodeId kNoNode = -1;
 
 struct Value : Operand {
     Constant constant{};
-    /// It follows from shapes and constants alone, so a resize computes it and no run does.
+    /// If set, the value follows from shapes and constants alone, so a resize computes it and no run does.
     bool isShapeArithmetic = false;
 };
 
 struct Node {
-    /// The nodes of the source model that this one does the work of. There is at least one.
+    /// These name the nodes of the source model whose work this node does. There is at least one.
     std::vector<std::string> names;
     Op op;
     std::vector<ValueId> inputs;
@@ -34,45 +37,48 @@ struct Port {
     ValueId value;
 };
 
-/// GPU programs that were compiled ahead, as bytes. See backend/gpu/profiles.hpp.
+/// GPU programs that were compiled ahead of time, as bytes under their keys.
 using Programs = std::map<std::string, Constant>;
 
-/// The output that each such input takes after a run, by the input's name.
+/// Maps the name of each state input to that of the output which it takes after a run.
 using StatePairs = std::map<std::string, std::string>;
 
-/// An input that the app need not give.
+/// The default value of an input that the app need not give.
 struct Default {
-    TensorType type;  ///< As it is declared.
+    TensorType type;  ///< This is the type that the input is declared with.
     Constant value;
 };
 
-/// The nodes are in an order in which they can run. GraphBuilder makes one, and infers every value's type.
+/// A model, or a branch or body inside one. The nodes are in topological order. GraphBuilder makes a Graph, and infers
+/// every value's type.
 struct Graph {
     std::vector<Value> values;
     std::vector<Node> nodes;
     std::vector<Port> inputs;
     std::vector<Port> outputs;
-    /// For a branch that can run at no size, and so has no nodes: the error that taking it gives.
+    /// A branch that is invalid at every size has no nodes, and this is the error that taking it gives.
     std::string failure{};
-    /// Text that travels with the model, such as its labels. Nothing here reads it.
+    /// The metadata is text that travels with the model, such as its labels. The runtime does not interpret it.
     std::map<std::string, std::string> metadata{};
-    /// The source model's names for computed values. A pass that changes what a value holds drops its name.
+    /// These are the source model's names for computed values. A pass that changes what a value holds drops its name.
     std::vector<Port> tensors{};
     Programs programs{};
-    /// Those that it was built under, which hold for its sessions too. No file has them.
+    /// The graph was built under these limits, which hold for its sessions too. They are not stored in the file.
     ModelLimits limits{};
-    /// By the input's name. Loading makes constants of those that no app gives, and takes them out of `inputs`.
+    /// Holds the defaults by the input's name. Loading turns each that the app does not give into a constant, and takes
+    /// it out of `inputs`.
     std::map<std::string, Default> defaults{};
-    /// The state that the model itself keeps. Each of its inputs has a default, which is its first value.
+    /// This is the state that the model itself declares. Each of its inputs has a default, which is its initial value.
     StatePairs states{};
 
-    /// The inputs that the app must give. Those with defaults follow them, and the model's state comes last.
+    /// Returns the inputs that the app must give. In `inputs`, those with defaults follow them, and the model's state
+    /// comes last.
     std::span<const Port> requiredInputs() const;
-    /// The outputs that the app sees. Those of the model's state follow them.
+    /// Returns the outputs that the app sees. In `outputs`, those of the model's state follow them.
     std::span<const Port> visibleOutputs() const;
 
     ValueId addConstant(Constant tensor);
-    /// For the result of a node that a pass adds.
+    /// Adds a value for the result of a node that a pass adds.
     ValueId addValue(TensorType type);
     void dropNames(std::vector<ValueId> ids);
     std::vector<const Operand*> operandsOf(const Node& node) const { return operandsOf(node.inputs); }
@@ -81,13 +87,14 @@ struct Graph {
     bool isShapeArithmetic(const Node& node) const { return resultOf(node).isShapeArithmetic; }
 };
 
-/// Who writes and who reads each value.
+/// An index of the producer and the consumers of each value. It does not follow later changes to the graph.
 class Uses {
 public:
     explicit Uses(const Graph& graph);
 
     NodeId producer(ValueId value) const { return producers_[value]; }
-    /// Once for each input that it is, in the graph's order.
+    /// Returns the nodes that read the value, in the graph's order. A node appears once for each input that is the
+    /// value.
     const std::vector<NodeId>& consumers(ValueId value) const { return consumers_[value]; }
     bool isOutput(ValueId value) const { return outputs_[value]; }
     bool isUsedOnce(ValueId value) const { return !isOutput(value) && consumers(value).size() == 1; }
@@ -98,7 +105,7 @@ private:
     std::vector<bool> outputs_;
 };
 
-/// Such as: node "stage2/conv" (Conv)
+/// Returns a text for error messages, such as: node "stage2/conv" (Conv)
 std::string describe(const Node& node);
 
 /// Runs `body`, and names the node in any Error that leaves it.
@@ -116,10 +123,10 @@ std::vector<TensorType> subgraphInputs(const Op& op, Operands inputs);
 /// Returns the types of the outputs of an If or a Loop.
 std::vector<TensorType> controlFlowTypes(const Op& op, Operands inputs);
 
-/// inferTypes(), with an error that names the node and the shapes of its inputs.
+/// Infers the node's output types. An error names the node and the shapes of its inputs.
 std::vector<TensorType> inferTypes(const Node& node, Operands inputs);
 
-/// Whether the node is an Elementwise of this function.
+/// Returns whether the node is an Elementwise of this function.
 bool computes(const Node& node, Function function);
 
 }  // namespace minnow::impl

@@ -45,7 +45,7 @@ Bindings bindInputShapes(const Graph& graph, const InputShapes& shapes) {
         checkInputShape(graph, input, sizes);
         bindInput(graph, input, sizes, bindings);
     }
-    // A size that is not given follows the first of its name that is.
+    // A symbol that is not given takes the value of the first given one that has the same declared name.
     Bindings byName;
     for (const bool isGiven : {true, false}) {
         for (const Port& input : graph.inputs) {

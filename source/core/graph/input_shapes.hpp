@@ -1,22 +1,24 @@
+// Checks the input names and shapes that a user gives against the graph, and binds the symbols of dynamic sizes to
+// them. A session does so at its creation and at each resize.
+
 #pragma once
 
 #include <map>
 
 #include "core/graph/graph.hpp"
 
-// Checking what a user says of a graph's inputs.
-
 namespace minnow::impl {
 
 using InputShapes = std::map<std::string, Sizes, std::less<>>;
 
-/// The index of the port with this name, or of the first for null. `kind` is "input" or "output", for the error.
+/// Returns the index of the port with this name, or 0 if `name` is null. `kind` is "input" or "output", for the error
+/// message.
 size_t findPort(const std::vector<Port>& ports, const char* name, std::string_view kind);
 
 void checkInputShape(const Graph& graph, const Port& input, const Sizes& sizes);
-/// Binds the named sizes of one input. Those that `bindings` already has must agree.
+/// Binds the symbols in the shape of one input. Throws if `bindings` already has another value for one of them.
 void bindInput(const Graph& graph, const Port& input, const Sizes& sizes, Bindings& bindings);
-/// Checks and binds each.
+/// Checks each of the shapes against its input, and returns the bindings that follow from them.
 Bindings bindInputShapes(const Graph& graph, const InputShapes& shapes);
 
 }  // namespace minnow::impl

@@ -11,7 +11,7 @@ namespace {
 
 using Elements = std::vector<Dim>;
 
-/// 1 or 0, if that is known whatever the symbols are.
+/// Returns a < b as 1 or 0, if that is known whatever the symbols are.
 std::optional<Dim> isLess(const Dim& a, const Dim& b) {
     if ((b - a - 1).isNonNegative()) return 1;
     if ((a - b).isNonNegative()) return 0;
@@ -48,7 +48,8 @@ std::optional<Dim> applyToDims(const Elementwise& op, const Dim& a, const Dim& b
     }
 }
 
-/// Exporters write "to the end" as the largest integer, which overflows a Dim's arithmetic.
+/// Returns whether the element is safe to calculate with. Exporters write "to the end" as the largest integer, which
+/// would overflow a Dim's arithmetic.
 bool isTame(const Dim& element) {
     constexpr int64_t kLargest = std::numeric_limits<int32_t>::max();
     return element.isNumber() ? element.number() >= -kLargest && element.number() <= kLargest
@@ -71,7 +72,7 @@ Elements calculate(const Elementwise& op, Operands inputs, const std::vector<Ele
     return result;
 }
 
-/// An op that only moves elements runs on their positions in a table instead.
+/// Evaluates an op that only moves elements, by running its reference kernel on their indices in a table.
 Elements rearrange(const Op& op, Operands inputs, const std::vector<Elements>& known) {
     Elements table;
     std::vector<Tensor> tensors;

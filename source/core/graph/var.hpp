@@ -1,3 +1,6 @@
+// Var is an expression syntax over the GraphBuilder, with operators and maths functions. The converter's lowerings and
+// the tests build graphs with it.
+
 #pragma once
 
 #include <initializer_list>
@@ -6,7 +9,8 @@
 
 namespace minnow::impl::composite {
 
-/// A value of a graph under construction. A lowering is a plain function over these: `exp(x - peak) / total`.
+/// A handle to a value of a graph under construction. A lowering is a plain function over these, as in `exp(x - peak) /
+/// total`.
 class Var {
 public:
     Var(GraphBuilder& builder, ValueId id) : builder_(&builder), id_(id) {}
@@ -16,17 +20,18 @@ public:
     DataType type() const { return value().type; }
     Shape shape() const { return value().shape; }
     int64_t rank() const { return std::ssize(value().shape); }
-    /// Null unless it is constant.
+    /// Returns the value's tensor if it is constant, and null otherwise.
     Constant constant() const { return value().constant; }
 
-    /// An axis that may count from the end, as one that does not. `extra` axes are about to be added.
+    /// Normalizes an axis that may count from the end. `extra` is the number of axes that are about to be added.
     int64_t axis(int64_t axis, int64_t extra = 0) const;
-    /// The sizes of the axes [first, end), as an int64 list. It is a constant where they are fixed.
+    /// Returns the sizes of the axes [first, end), as an int64 list. The list is a constant if they are fixed.
     Var sizes(int64_t first, int64_t end) const;
     Var sizes() const { return sizes(0, rank()); }
     Var size(int64_t index) const { return sizes(axis(index), axis(index) + 1); }
 
-    /// Constants in the same graph: any tensor, a scalar of this one's type, an int64 list, and an int64 scalar.
+    /// These add a constant to the same graph: any tensor, a scalar of this Var's type, an int64 list, or an int64
+    /// scalar.
     Var constant(Tensor tensor) const { return {*builder_, builder_->constant(std::move(tensor))}; }
     Var scalar(double number) const { return {*builder_, builder_->scalar(number, type())}; }
     Var integers(const Sizes& numbers) const { return {*builder_, builder_->integers(numbers)}; }
@@ -43,7 +48,7 @@ private:
 
 using Vars = std::vector<Var>;
 
-/// What the lowering of an op gives: one value, or several.
+/// The result of lowering an op, which is one value or several.
 struct Results {
     Results(Var value) : values{value} {}                // NOLINT(google-explicit-constructor)
     Results(Vars values) : values(std::move(values)) {}  // NOLINT(google-explicit-constructor)
@@ -51,7 +56,7 @@ struct Results {
     Vars values;
 };
 
-/// The elements of a value that must be constant. `what` is for the error.
+/// Returns the elements of a value that must be constant. `what` names it in the error message.
 Sizes knownIntegers(Var x, std::string_view what);
 
 Vars addNode(Op op, const Vars& inputs);
@@ -84,7 +89,7 @@ inline Var operator!(Var x) { return call(Function::Not, {x}); }
 inline Var abs(Var x) { return call(Function::Abs, {x}); }
 inline Var floor(Var x) { return call(Function::Floor, {x}); }
 inline Var ceil(Var x) { return call(Function::Ceil, {x}); }
-/// Ties go to the even number.
+/// Rounds to the nearest integer, with ties to even.
 inline Var round(Var x) { return call(Function::Round, {x}); }
 inline Var exp(Var x) { return call(Function::Exp, {x}); }
 inline Var log(Var x) { return call(Function::Log, {x}); }

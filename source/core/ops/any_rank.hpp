@@ -1,9 +1,10 @@
+// Marks a value of dynamic rank. An output of an If has the rank of the branch that was taken. Where the two differ,
+// its shape has the higher rank, with a special symbol as its first size. No node may read such a value, so it can only
+// become an output of the model.
+
 #pragma once
 
 #include "core/tensor/dim.hpp"
-
-// An output of an If has the rank of the branch that was taken. Where the two differ, its shape is that of the higher
-// rank with a mark for its first size. No node may read such a value, so it can only become an output of the model.
 
 namespace minnow::impl {
 

@@ -1,4 +1,5 @@
-// The shape rules of the ops that take or give indices.
+// Shape inference for the ops that take or return indices: Gather, Scatter, Range, Bucketize, ArgReduce, TopK, NonZero,
+// RankRows and NonMaxSuppression. shape_rules.cpp dispatches to them.
 
 #include <functional>
 #include <utility>

@@ -1,20 +1,20 @@
+// Selective builds. A build may be cut down to a list of ops, which MINNOW_OP_LIST then holds between commas. That
+// drops only CPU kernels and reference kernels, since GPU kernels are source text.
+
 #pragma once
 
 #include <string_view>
 
 #include "core/ops/scalar.hpp"
 
-// A build may be cut down to a list of ops, which MINNOW_OP_LIST then holds between commas. Only the CPU's kernels and
-// the reference kernels go: a GPU's are text.
-
 namespace minnow::impl {
 
 inline constexpr std::string_view kQuantizedWeights = "PackedWeights";
 
-/// The name is a primitive's or a scalar function's, or kQuantizedWeights.
+/// Returns whether this build includes `name`, which is a primitive, a scalar function or kQuantizedWeights.
 constexpr bool isBuilt([[maybe_unused]] std::string_view name) {
 #if defined(MINNOW_OP_LIST)
-    // Loading a model and the kernels of other ops need the first ones.
+    // The first names are always included, since the loader and the kernels of other ops need them.
     constexpr std::string_view kList = ",Elementwise,Reshape,Transpose,identity,cast,add,mul,div," MINNOW_OP_LIST ",";
     for (size_t at = kList.find(name); at != std::string_view::npos; at = kList.find(name, at + 1)) {
         if (kList[at - 1] == ',' && kList[at + name.size()] == ',') return true;

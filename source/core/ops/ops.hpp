@@ -1,3 +1,7 @@
+// The primitive ops and their attributes. The converter lowers every source op onto these, and each has a shape rule
+// and, unless a Plan runs it, a reference kernel. Each comment lists the op's inputs in parentheses and then defines
+// its result. An axis counts from 0 and is never negative.
+
 #pragma once
 
 #include <memory>
@@ -9,20 +13,20 @@
 #include "core/tensor/data_type.hpp"
 #include "core/tensor/layout.hpp"
 
-// The primitives. Each comment gives the inputs and the meaning. An axis counts from 0 and is never negative.
-
 namespace minnow::impl {
 
 struct Graph;
 
-/// (a, b, c, as many as the function takes), broadcast against each other.
+/// (a, b, c: as many as the function takes). Applies a scalar function to the inputs, which are broadcast against each
+/// other.
 struct Elementwise {
     static constexpr std::string_view kName = "Elementwise";
     Function function = Function::Identity;
     DataType castTo = DataType::Float32;
 };
 
-/// (x, shape). One size may be -1, for what is left. A 0 means x's size there, if `zeroKeepsSize` is set.
+/// (x, shape). Gives x a new shape. One size may be -1, and is then inferred. If `zeroKeepsSize` is set, a 0 stands for
+/// x's size on that axis.
 struct Reshape {
     static constexpr std::string_view kName = "Reshape";
     bool zeroKeepsSize = false;
@@ -34,19 +38,19 @@ struct Transpose {
     Axes permutation;
 };
 
-/// (x, starts, ends). Python's x[start:end:step] on each of `axes`.
+/// (x, starts, ends). Takes Python's x[start:end:step] on each of `axes`.
 struct Slice {
     static constexpr std::string_view kName = "Slice";
     Axes axes;
     Sizes steps;
 };
 
-/// (x, shape). x broadcast against the shape.
+/// (x, shape). Broadcasts x against the shape.
 struct Expand {
     static constexpr std::string_view kName = "Expand";
 };
 
-/// (one or more parts).
+/// (one or more parts). Joins the parts along `axis`.
 struct Concat {
     static constexpr std::string_view kName = "Concat";
     int64_t axis = 0;
@@ -59,34 +63,34 @@ struct Pad {
     Mode mode = Mode::Fill;
 };
 
-/// (x, indices...). y[o, j, i] = x[o, first[j], second[j], ..., i]: the indices are broadcast against each other, and
-/// pick along as many axes from `axis` on. A negative index counts from the end, and one out of range is an error.
+/// (x, indices...). y[o, j, i] = x[o, first[j], second[j], ..., i]. The index tensors are broadcast against each other,
+/// and each indexes one axis, from `axis` on. A negative index counts from the end, and one out of range is an error.
 struct Gather {
     static constexpr std::string_view kName = "Gather";
     int64_t axis = 0;
 };
 
-/// (x, updates, indices...). x, in which each element that a Gather would pick is combined with its update, in
-/// order. Identity replaces it. The updates are broadcast.
+/// (x, updates, indices...). Copies x, and combines each element that a Gather would pick with its update, in order.
+/// Function::Identity replaces the element. The updates are broadcast.
 struct Scatter {
     static constexpr std::string_view kName = "Scatter";
     int64_t axis = 0;
     Function combine = Function::Identity;
 };
 
-/// (a list of one count). 0, 1, ..., count - 1, as int64.
+/// (a list of one count). Returns 0, 1, ..., count - 1, as int64.
 struct Range {
     static constexpr std::string_view kName = "Range";
 };
 
-/// (x, ascending boundaries of its type). As int32, the first i with x <= b[i], or with x < b[i] if `right`; else, as
-/// for NaN, the number of boundaries.
+/// (x, ascending boundaries b of its type). Returns, as int32, the first i with x <= b[i], or with x < b[i] if `right`.
+/// Where there is none, as for NaN, it returns the number of boundaries.
 struct Bucketize {
     static constexpr std::string_view kName = "Bucketize";
     bool right = false;
 };
 
-/// (x). `axes` ascend. Max and Min propagate NaN. LogSumExp is for floats.
+/// (x). Reduces x over `axes`, which ascend. Max and Min propagate NaN. LogSumExp takes only floats.
 struct Reduce {
     static constexpr std::string_view kName = "Reduce";
     enum class Kind : uint8_t { Sum, Mean, Max, Min, Product, LogSumExp };
@@ -95,7 +99,8 @@ struct Reduce {
     bool keepDims = true;
 };
 
-/// (x). y[o, 0, i] = the first r, or the last, at which x[o, r, i] is largest, or least. NaN beats every number.
+/// (x). ArgMax and ArgMin: y[o, 0, i] is the first r, or the last, at which x[o, r, i] is largest, or smallest. NaN
+/// beats every number.
 struct ArgReduce {
     static constexpr std::string_view kName = "ArgReduce";
     int64_t axis = 0;
@@ -103,7 +108,7 @@ struct ArgReduce {
     bool last = false;
 };
 
-/// (x). y[o, r, i] = the sum or product of x[o, k, i] over k <= r, or over k < r if `exclusive`.
+/// (x). CumSum and CumProd: y[o, r, i] is the sum or product of x[o, k, i] over k <= r, or over k < r if `exclusive`.
 struct Scan {
     static constexpr std::string_view kName = "Cumulate";
     int64_t axis = 0;
@@ -111,41 +116,47 @@ struct Scan {
     bool exclusive = false;
 };
 
-/// (x, a list of one k). The int64 indices of the k largest, or least, along the axis, in that order. Equals keep
-/// their order, and NaN is larger than any number.
+/// (x, a list of one k). Returns the int64 indices of the k largest, or smallest, elements along the axis, sorted.
+/// Equal elements keep their order, and NaN is larger than any number.
 struct TopK {
     static constexpr std::string_view kName = "TopK";
     int64_t axis = 0;
     bool largest = true;
 };
 
-/// (a [..., M, K], b [..., K, N]), with the leading axes broadcast.
+/// (a [..., M, K], b [..., K, N]). Multiplies the matrices. The leading axes are broadcast.
 struct MatMul {
     static constexpr std::string_view kName = "MatMul";
-    /// Where b is packed in 8 bits, a backend may round each row of a to 8 bits too, with a scale of its own.
+    /// Allows dynamic quantization: if b is quantized to 8 bits, a backend may quantize each row of a to int8 too, with
+    /// a scale for each row.
     bool roundsRows = false;
 };
 
-/// How a window slides over x: [batch, channels, spatial...], or [batch, spatial..., channels] if `channelsLast`.
+/// Describes how the window of a Conv or Pool slides over x, which is [batch, channels, spatial...], or [batch,
+/// spatial..., channels] if `channelsLast`.
 struct Window {
-    /// The "same" modes pad until the output has size / stride positions, rounded up. An odd cell goes after or before.
+    /// The "same" modes pad until the output has size / stride positions, rounded up. If the padding is odd, the extra
+    /// element goes after or before.
     enum class Padding : uint8_t { Explicit, SameAfter, SameBefore };
     Sizes strides;
     Sizes dilations;
-    Sizes pads;  ///< Before each spatial axis, then after each.
+    Sizes pads;  ///< It has the padding before each spatial axis, then that after each.
     Padding padding = Padding::Explicit;
-    bool roundUp = false;  ///< Keep a last window that starts inside x and passes the padding.
+    /// This is ceil mode: it keeps a last window that starts inside x and overruns the padding.
+    bool roundUp = false;
     bool channelsLast = false;
 };
 
-/// (x, weights [output channels, channels / groups, kernel...]). A bias is an Add, and fuses like any other.
+/// (x, weights [output channels, channels / groups, kernel...]). Convolves x. A bias is a separate Add, and fuses like
+/// any other.
 struct Conv {
     static constexpr std::string_view kName = "Conv";
     Window window;
     int64_t groups = 1;
 };
 
-/// (x). AveragePadded counts the padding's cells in the divisor, but none beyond it.
+/// (x). Pools over each window. AveragePadded counts the taps in the padding in its divisor, but none beyond the
+/// padding.
 struct Pool {
     static constexpr std::string_view kName = "Pool";
     enum class Kind : uint8_t { Max, Average, AveragePadded, Sum };
@@ -154,66 +165,69 @@ struct Pool {
     Window window;
 };
 
-/// (x). Its sizes, as int64.
+/// (x). Returns the sizes of x, as int64.
 struct ShapeOf {
     static constexpr std::string_view kName = "Shape";
 };
 
-/// (x). The coordinates of the elements that are not 0, as int64 [rank, count].
+/// (x). Returns the coordinates of the elements that are not 0, as int64 [rank, count].
 struct NonZero {
     static constexpr std::string_view kName = "NonZero";
 };
 
-/// (x [rows, columns]). For each row, how many distinct rows sort before it, as int64.
+/// (x [rows, columns]). Returns for each row how many distinct rows sort before it, as int64.
 struct RankRows {
     static constexpr std::string_view kName = "RankRows";
 };
 
-/// (boxes [batch, count, 4], scores [batch, classes, count], most, overlap, least). For each class, takes up to `most`
-/// boxes that score above `least`, the best first, skipping one whose IoU with a box taken is above `overlap`. A box
-/// is two opposite corners. The result has an int64 row (batch, class, box) for each.
+/// (boxes [batch, count, 4], scores [batch, classes, count], maxBoxes, iouThreshold, scoreThreshold). NMS: for each
+/// class, takes up to `maxBoxes` boxes that score above `scoreThreshold`, the best first, and skips any whose IoU with
+/// a box already taken is above `iouThreshold`. A box is two opposite corners. The result has an int64 row (batch,
+/// class, box) for each box taken.
 struct NonMaxSuppression {
     static constexpr std::string_view kName = "SuppressBoxes";
 };
 
-/// (x [..., n, 2]). The discrete Fourier transform of each run of n complex numbers. The inverse divides by n.
+/// (x [..., n, 2]). Computes the discrete Fourier transform of each run of n complex numbers. The inverse divides by n.
 struct Dft {
     static constexpr std::string_view kName = "Dft";
     bool inverse = false;
 };
 
-/// (an int64 scalar that tells the node from the model's others). 64 random bits, as a uint64 scalar, that are new in
-/// each run and in each iteration of a loop. A counter-based generator makes any amount of noise from them.
+/// (an int64 scalar that distinguishes the node from the model's others). Returns 64 random bits as a uint64 scalar,
+/// which are new in each run and in each iteration of a loop. A counter-based generator makes any amount of noise from
+/// them.
 struct RandomKey {
     static constexpr std::string_view kName = "RandomKey";
-    /// The input is the model's own seed, so all sessions give the same sequence of keys.
+    /// If set, the input is the model's own seed, so all sessions give the same sequence of keys.
     bool isSeeded = false;
 };
 
-/// (condition, arguments...). Both branches take the arguments as their inputs.
+/// (condition, arguments...). Runs one of two subgraphs. Both take the arguments as their inputs.
 struct If {
     static constexpr std::string_view kName = "If";
     std::shared_ptr<const Graph> thenBranch;
     std::shared_ptr<const Graph> elseBranch;
 };
 
-/// (trips, condition, carried..., scanned..., arguments...). Runs the body while the condition holds, at most `trips`
-/// times. The body takes (the trip's number, carried..., that slice of each scanned..., arguments...), and gives
-/// (condition, carried..., stacked...). The outputs are the last carried values, then the stacks.
+/// (trip count, condition, carried..., scanned..., arguments...). Runs the body while the condition holds, at most the
+/// trip count times. The body takes (the iteration's number, carried..., that slice of each scanned input...,
+/// arguments...), and returns (condition, carried..., stacked...). The outputs are the last carried values, then the
+/// stacks.
 struct Loop {
     static constexpr std::string_view kName = "Loop";
-    /// One entry for each carried value, whose bit k says that the size of axis k may change from trip to trip.
+    /// There is one mask for each carried value. Its bit k says that the size of axis k may change between iterations.
     Sizes varying;
     int64_t scanned = 0;
     std::shared_ptr<const Graph> body{};
 };
 
-/// (inputs..., a constant for each of `attributes`). An op that the app supplies.
+/// (inputs..., a constant for each of `attributes`). Runs a custom op, which the app supplies.
 struct Custom {
     static constexpr std::string_view kName = "Custom";
     struct Output {
         DataType type = DataType::Float32;
-        Sizes sizes;  ///< -1 where only the app's shape rule tells.
+        Sizes sizes;  ///< A size is -1 where only the app's shape rule can tell it.
     };
     std::string name;
     std::vector<std::string> attributes;
@@ -239,19 +253,19 @@ inline std::vector<std::shared_ptr<const Graph>> subgraphsOf(const Op& op) {
     return {};
 }
 
-/// Its result is its first input under other strides.
+/// Returns whether the op's result is its first input under other strides.
 inline bool isStridedView(const Op& op) { return isA<Transpose, Slice, Expand>(op); }
 
-/// Only running it tells the shape of its result.
+/// Returns whether the shape of the op's result depends on data, so that only running it tells.
 inline bool isShapedByRunning(const Op& op) { return isA<NonZero, NonMaxSuppression, If, Loop>(op); }
 
-/// It has no reference kernel, and may have several outputs: a Plan runs it.
+/// Returns whether only a Plan can run the op. Such an op has no reference kernel, and may have several outputs.
 inline bool needsPlan(const Op& op) { return isA<If, Loop, Custom, RandomKey>(op); }
 
-/// No backend is expected to have a kernel for it.
+/// Returns whether the op always runs on the host, so that no backend is expected to have a kernel for it.
 inline bool isHostOp(const Op& op) { return isShapedByRunning(op) || isA<RankRows, Dft, Custom, RandomKey>(op); }
 
-/// The shape rule reads the elements of this input, and no fast kernel does.
+/// Returns whether the shape rule reads the elements of this input. No fast kernel reads such an input.
 inline bool isShapeInput(const Op& op, size_t input) {
     return isA<Reshape, Slice, Expand, TopK>(op) ? input > 0 : isA<Range>(op) || (isA<Pad>(op) && input == 1);
 }

@@ -5,7 +5,7 @@
 namespace minnow::impl {
 namespace {
 
-/// The axes of the codes: a Conv's taps, then those of the rows and of the columns.
+/// Returns the axes of the quants in GEMM order: a Conv's taps, then the axis of the rows, then that of the columns.
 Axes matrixOrder(const Op& op, const QuantizedWeights& quantized) {
     Axes order = axesOf(quantized.quants->sizes().size(), {0, 1});
     const int64_t columns = isA<Conv>(op) || quantized.isTransposed ? 0 : 1;

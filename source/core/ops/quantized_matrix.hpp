@@ -1,3 +1,6 @@
+// A view of quantized Conv or MatMul weights as the K x N operand of a GEMM. The CPU and GPU backends read weights
+// through it when they pack them into their own layouts.
+
 #pragma once
 
 #include "core/ops/ops.hpp"
@@ -5,11 +8,12 @@
 
 namespace minnow::impl {
 
-/// Whether kernels read this input of the op as it is packed. If not, the graph has it expanded.
+/// Returns whether kernels can read this input of the op in its quantized form. If not, the GraphBuilder dequantizes
+/// it.
 bool takesQuantized(const Op& op, size_t input, const QuantizedWeights& quantized);
 
-/// The packed weights of a Conv or MatMul, as the matrix of its product. A Conv's rows count through its taps, and
-/// within each through its channels. Each column has a scale for each block of rows.
+/// The quantized weights of a Conv or MatMul, as the matrix of its GEMM. A Conv's rows run through its taps, and within
+/// each tap through its input channels. Each column has a scale for each block of rows.
 class QuantizedMatrix {
 public:
     QuantizedMatrix(const Op& op, const QuantizedWeights& quantized);
@@ -18,11 +22,12 @@ public:
     int bits() const { return bitsOf(quantized_.quants->type()); }
     int64_t depth() const { return std::ssize(rows_); }
     int64_t columns() const { return std::ssize(columnScales_); }
-    /// A multiple of 8, or the depth.
+    /// Returns how many rows share a scale, which is a multiple of 8 or the whole depth.
     int64_t block() const { return block_; }
     int64_t blocks() const { return std::ssize(rowScales_); }
 
-    /// Calls put(row, column - first, code) for these columns. See QuantizedWeights::withQuants().
+    /// Calls put(row, column - first, quant) for `count` columns from `first` on. A quant is encoded as in
+    /// QuantizedWeights::withQuants().
     template <class Put>
     void forEachQuant(int64_t first, int64_t count, Put put) const {
         quantized_.withQuants([&](auto code) {
@@ -31,20 +36,21 @@ public:
             }
         });
     }
-    /// Exact as a float16 if hasHalfScales().
+    /// Returns the scale of a block of a column. It is exact in fp16 if hasHalfScales().
     float scale(int64_t block, int64_t column) const;
     bool hasHalfScales() const { return quantized_.scales && quantized_.scales->type() == DataType::Float16; }
-    /// The code that stands for 0.
+    /// Returns the zero point of a block of a column, in the encoding of forEachQuant().
     int zero(int64_t block, int64_t column) const;
-    /// The one that all have, if they do.
+    /// Returns the zero point if all blocks and columns have the same one.
     std::optional<int> commonZero() const;
 
 private:
     const QuantizedWeights& quantized_;
-    Sizes rows_;  ///< Where each starts in the codes.
+    Sizes rows_;  ///< It has the index in the quants at which each row starts.
     int64_t columnStride_;
     int64_t block_;
-    Sizes rowScales_;  ///< The index of a scale is the sum of its block's entry here and its column's.
+    /// The index of a scale is the sum of its block's entry here and its column's entry in columnScales_.
+    Sizes rowScales_;
     Sizes columnScales_;
 };
 

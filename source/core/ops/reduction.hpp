@@ -1,3 +1,6 @@
+// What the kernels of Reduce and ArgReduce share on every backend: the combining function and identity of each kind of
+// reduction, and the names that profiles show.
+
 #pragma once
 
 #include <limits>
@@ -6,7 +9,7 @@
 
 namespace minnow::impl {
 
-/// A Reduce folds its elements into `start` with `combine`. A mean then divides by their count.
+/// Defines a kind of Reduce: it folds its elements into `start` with `combine`. A mean then divides by their count.
 struct Reduction {
     std::string_view name;
     Function combine;
@@ -23,14 +26,14 @@ constexpr Reduction reductionOf(Reduce::Kind kind) {
     return kReductions[static_cast<int>(kind)];
 }
 
-/// The axes of x that a Reduce keeps, with the shape of its result.
+/// Returns the view of x over the axes that a Reduce keeps. It has the shape of the result.
 inline Layout keptAxes(const Reduce& op, const Layout& x) {
     Layout kept = x;
     for (const int64_t axis : op.axes) kept.shape[axis] = 1;
     return op.keepDims ? kept : kept.selected(axesOf(x.rank(), op.axes));
 }
 
-/// For a kernel's name.
+/// Returns the op's part of a kernel's name.
 inline const char* familyOf(const ArgReduce& op) { return op.largest ? "argmax" : "argmin"; }
 
 }  // namespace minnow::impl

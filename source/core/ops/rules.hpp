@@ -1,3 +1,6 @@
+// The checks that the files of shape rules share, and the rules that indexing_rules.cpp defines. Other code uses
+// inferTypes() in shape_rules.hpp.
+
 #pragma once
 
 #include <algorithm>
@@ -5,10 +8,10 @@
 #include "core/base/error.hpp"
 #include "core/ops/shape_rules.hpp"
 
-// What the files of shape rules share.
 namespace minnow::impl {
 
-/// Expressions that are spelled differently may yet be equal. The check is repeated on numbers at each resize.
+/// Returns whether two sizes are known to differ. Different expressions may yet be equal, so they pass, and the check
+/// is repeated on numbers at each resize.
 inline bool differ(const Dim& a, const Dim& b) { return a.isNumber() && b.isNumber() && a != b; }
 
 inline void expectCount(Operands inputs, size_t count) {
@@ -36,7 +39,7 @@ inline const std::vector<Dim>& listOf(const Operand& operand) {
     return *operand.elements;
 }
 
-/// A size that a list gave. One that was computed from data is only known once the data is.
+/// Returns an element of a list as a size. An element that is computed from data gives unknownSize().
 inline Dim sizeFrom(const Dim& element) { return element.dependsOnElements() ? unknownSize() : element; }
 
 inline void expectOne(const Operand& operand, DataType type, std::string_view name) {

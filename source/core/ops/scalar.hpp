@@ -1,8 +1,11 @@
+// The table of scalar functions: arithmetic, activations, comparisons, casts, Quantize and Dequantize. Elementwise ops,
+// prologues and epilogues are made of these, and one row adds a function to every backend.
+
 #pragma once
 
 #include <cstdint>
 
-/// Every scalar function: ROW(enumerator, name, arity, signature, formula).
+/// Lists every scalar function as ROW(enumerator, name, arity, signature, formula).
 ///
 /// The formula is the function's one definition. It is compiled as C++ on doubles (the reference) and on SIMD
 /// vectors (the CPU), and printed as GLSL and OpenCL C on 4-vectors. So it may use only its arguments a, b and c,
@@ -81,12 +84,12 @@ enum class Function : uint8_t {
 
 enum class Signature : uint8_t {
     Uniform,     ///< The arguments and the result have one type.
-    Bits,        ///< The same, for integers alone. The reference kernel defines it, and not the formula.
+    Bits,        ///< It is like Uniform, but only for integers. The reference kernel defines it, and not the formula.
     Predicate,   ///< The arguments have one type, and the result is bool.
-    Select,      ///< A bool, then two arguments of the result's type.
+    Select,      ///< The first argument is a bool, and the other two have the result's type.
     Cast,        ///< The result has the type that the op names.
-    Quantize,    ///< Of float32, to the integer type that the op names, at whose ends it stops.
-    Dequantize,  ///< An integer, then two arguments of the result's type, which is float32.
+    Quantize,    ///< The arguments are float32. The result saturates to the integer type that the op names.
+    Dequantize,  ///< The first argument is an integer. The other two and the result are float32.
 };
 
 struct FunctionInfo {
@@ -96,7 +99,7 @@ struct FunctionInfo {
     const char* formula;
 };
 
-/// Indexed by Function.
+/// This table is indexed by Function.
 inline constexpr FunctionInfo kFunctions[] = {
 #define ROW(enumerator, name, arity, signature, formula) {name, arity, Signature::signature, #formula},
     MINNOW_SCALAR_FUNCTIONS(ROW)

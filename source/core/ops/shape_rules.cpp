@@ -36,7 +36,8 @@ TensorType rule(const Elementwise& op, Operands inputs) {
     return result;
 }
 
-/// The product of `total` over that of `known`. Equal sizes cancel first, which spares dividing polynomials.
+/// Returns the product of `total` divided by that of `known`. Equal sizes cancel first, which avoids dividing
+/// polynomials.
 Dim remainingSize(Shape total, const Shape& known) {
     Dim divisor = 1;
     for (const Dim& size : known) {
@@ -76,7 +77,8 @@ Layout view(const Transpose& op, Operands inputs, const Layout& x) {
     return x.selected(op.permutation);
 }
 
-/// Python's reading of an index: a negative one counts from the end, and the result is held to [least, most].
+/// Reads a slice index as Python does: a negative one counts from the end, and the result is clamped to [lowest,
+/// highest].
 Dim clampIndex(const Dim& index, const Dim& size, const Dim& least, const Dim& most) {
     constexpr int64_t kOpenEnd = std::numeric_limits<int32_t>::max();
     if (index.isNumber() && index.number() >= kOpenEnd) return most;

@@ -1,3 +1,6 @@
+// Shape and type inference for the primitives. The GraphBuilder runs each rule on symbolic sizes, and a session runs
+// the same rule on numbers at each resize.
+
 #pragma once
 
 #include <optional>
@@ -13,21 +16,21 @@ struct TensorType {
     Shape shape;
 };
 
-/// What a shape rule knows of an input.
+/// An input as a shape rule sees it: its type, its shape, and sometimes its elements.
 struct Operand : TensorType {
-    /// Present for every input that isShapeInput().
+    /// The elements are present for every input that isShapeInput().
     std::optional<std::vector<Dim>> elements{};
 };
 
 using Operands = std::span<const Operand* const>;
 
-/// The most elements that a tensor of shape arithmetic has.
+/// Elements are tracked symbolically only for tensors of up to this many.
 constexpr int64_t kMaxShapeElements = 64;
 
-/// A tensor as an operand, with its elements if `withElements`.
+/// Describes a tensor as an Operand, with its integer elements if `withElements`.
 Operand toOperand(const Tensor& tensor, bool withElements);
 
-/// What a rule returns for a size that only numbers, or only running the op, would tell.
+/// Returns the placeholder that a rule gives for a size that only actual numbers, or only running the op, would tell.
 Dim unknownSize();
 
 /// Checks the op against its inputs, and gives the types of its outputs. The sizes may be numbers or expressions.
@@ -35,10 +38,10 @@ Dim unknownSize();
 std::vector<TensorType> inferTypes(const Op& op, Operands inputs,
                                    std::vector<TensorType> (*controlFlow)(const Op&, Operands) = nullptr);
 
-/// The layout of a strided view's result, given its shape and the layout of the first input.
+/// Returns the layout of a strided view's result, given the result's shape and the layout `x` of the first input.
 Layout viewLayout(const Op& op, Operands inputs, const Shape& result, const Layout& x);
 
-/// The shape that both broadcast to.
+/// Returns the shape that a and b broadcast to, and throws if they are incompatible.
 Shape broadcastShapes(const Shape& a, const Shape& b);
 
 }  // namespace minnow::impl

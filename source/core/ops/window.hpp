@@ -1,3 +1,6 @@
+// The geometry of a sliding window: padding, strides, dilations and output sizes. The shape rules of Conv and Pool and
+// their kernels on every backend take it from here.
+
 #pragma once
 
 #include "core/ops/ops.hpp"
@@ -15,31 +18,33 @@ struct WindowAxis {
     int64_t dilation = 1;
 };
 
-/// The window of a Conv or Pool, else null.
+/// Returns the window of a Conv or Pool, and null for any other op.
 const Window* windowOf(const Op& op);
 
 int64_t channelAxis(const Window& window);
 
-/// Batch, the spatial axes, then channels.
+/// Returns the axes in NHWC order: the batch, the spatial axes, then the channels.
 Axes channelsLastOrder(const Window& window);
 
 /// Checks the attributes, and works out the padding and the output's size on each spatial axis of `x`.
 std::vector<WindowAxis> slide(const Window& window, const Sizes& kernel, const Shape& x);
 
-/// The spatial sizes of a Conv's weights.
+/// Returns the spatial sizes of a Conv's weights.
 Sizes kernelOf(const Shape& weights);
 
-/// Fast kernels know pictures: [batch, further axes..., height, width, channels]. One spatial axis has a height of 1.
+/// Returns the view that fast kernels work on: [batch, further axes..., height, width, channels]. A tensor with one
+/// spatial axis gets a height of 1.
 Layout asFeatureMap(const Layout& layout, const Window& window);
 
 struct Window2d {
     WindowAxis down;
     WindowAxis across;
-    std::vector<WindowAxis> further{};  ///< The spatial axes before the last two.
+    /// These are the spatial axes before the last two, as in a 3-D convolution.
+    std::vector<WindowAxis> further{};
 };
 Window2d slide2d(const Window& window, const Sizes& kernel, const Shape& x);
 
-/// For a kernel's name.
+/// Returns the op's part of a kernel's name.
 inline const char* familyOf(const Pool& op) {
     if (op.kind == Pool::Kind::Max) return "max_pool";
     return op.kind == Pool::Kind::Sum ? "sum_pool" : "average_pool";

@@ -7,7 +7,8 @@
 namespace minnow::impl {
 namespace {
 
-/// The last point is infinity. The roots of 1/2 and 2 lose fewer digits than 1 and 2 would.
+/// Returns all interpolation points but the last, which is infinity. The square roots of 1/2 and 2 lose fewer digits
+/// than 1 and 2 would.
 std::vector<double> finitePoints(int64_t size) {
     using std::numbers::sqrt2;
     return size == 2 ? std::vector{0.0, 1.0, -1.0} : std::vector{0.0, 1 / sqrt2, -1 / sqrt2, sqrt2, -sqrt2};

@@ -1,3 +1,7 @@
+// The transform matrices of Winograd convolution F(size, 3), for a size of 2 or 4, which the CPU and the GPUs share. It
+// takes size + 2 inputs to as many points, multiplies each by a transformed weight, and takes the results back to
+// `size` outputs. Each matrix is in row-major order.
+
 #pragma once
 
 #include <cstdint>
@@ -9,18 +13,18 @@
 namespace minnow::impl {
 
 // The transforms mix all of a tile's inputs, so an infinity, a NaN or the rounding error of a huge value, such as a
-// raster's mark for no data, would reach outputs whose windows do not hold it. Such a tile is computed again directly.
+// raster's no-data value, would reach outputs whose windows do not hold it. Such a tile is computed again directly.
 
-/// A tile whose sum of squares is below this is fit for the transforms.
+/// A tile whose sum of squares is below this value is safe for the transforms.
 constexpr float kWinogradQuiet = 0x1p24F;
-/// So is one whose sum of squares is below this many times that of each of its windows.
+/// A tile is also safe if its sum of squares is below this many times that of each of its windows.
 constexpr float kWinogradContrast = 0x1p20F;
 
-/// [point, input], along one axis.
+/// Returns the input transform (B transposed) along one axis, as [point, input].
 std::vector<float> winogradInputs(int64_t size);
-/// [output, point], along one axis.
+/// Returns the output transform (A transposed) along one axis, as [output, point].
 std::vector<float> winogradOutputs(int64_t size);
-/// [point, tap], along both axes at once.
+/// Returns the weight transform (G) along both axes at once, as [point, tap].
 std::vector<float> winogradWeights(int64_t size);
 
 }  // namespace minnow::impl

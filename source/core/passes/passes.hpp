@@ -1,29 +1,32 @@
+// The graph optimization passes, one file each. None depends on a device, so the converter runs them once, and the
+// loader only after it has turned default inputs into constants. Kernel fusion comes later, in core/schedule.
+
 #pragma once
 
 #include "core/graph/graph.hpp"
 
 namespace minnow::impl {
 
-/// Conv(x, w) * s = Conv(x, w * s), and likewise through a bias: a batch norm disappears into the Conv before it.
+/// Rewrites Conv(x, w) * s as Conv(x, w * s), also through a bias. This folds a batch norm into the Conv before it.
 void foldScalesIntoConv(Graph& graph);
 
-/// A Conv pads with zeros by itself.
+/// Folds a Pad with zeros into the padding of the Conv that reads it.
 void foldPadsIntoConv(Graph& graph);
 
-/// x * sigmoid(x) = silu(x), and x * hardsigmoid(x) = hardswish(x).
+/// Rewrites x * sigmoid(x) as silu(x), and x * hardsigmoid(x) as hardswish(x).
 void fuseGatedActivations(Graph& graph);
 
-/// x * 0.5 * (1 + erf(x / sqrt 2)) = gelu(x).
+/// Rewrites x * 0.5 * (1 + erf(x / sqrt 2)) as gelu(x).
 void fuseGelu(Graph& graph);
 
-/// Leaves each Quantize and its Dequantize side by side, unsigned, right after what computes their input. They then
-/// fuse into that kernel, and no view, Concat or max pool has any of its own.
+/// Makes each Quantize and Dequantize (QDQ) pair adjacent and unsigned, and moves it up to the node that computes its
+/// input. The pair then fuses into that kernel, and no view, Concat or max pool has a pair of its own.
 void tidyQuantization(Graph& graph);
 
 /// Drops the nodes that no output needs.
 void removeDeadNodes(Graph& graph);
 
-/// All of the above. None of it depends on a device, so the converter runs it once.
+/// Returns the graph after all the passes.
 inline Graph simplified(Graph graph) {
     removeDeadNodes(graph);
     foldScalesIntoConv(graph);

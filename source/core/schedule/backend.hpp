@@ -1,3 +1,6 @@
+// The interface that each backend implements. A Backend says which nodes it takes and compiles a Schedule into an
+// Executable, which a session then resizes and runs. Core knows the CPU and the GPUs only through this.
+
 #pragma once
 
 #include <atomic>
@@ -13,27 +16,28 @@
 
 namespace minnow::impl {
 
-/// Why something is declined, or nothing if it is accepted.
+/// Holds the reason why something is declined, or nothing if it is accepted.
 using Refusal = std::optional<std::string>;
 
 struct KernelSummary {
     std::string name;
     std::vector<NodeId> nodes;
-    double seconds = 0;  ///< In all timed runs.
+    double seconds = 0;  ///< The time is summed over all timed runs.
     Workload load{};
-    std::string algorithm{};  ///< Where the tuner has a choice of them.
+    std::string algorithm{};  ///< It is set where the autotuner has a choice of algorithms.
 };
 
 struct Usage {
     int64_t activationBytes = 0;
     int64_t variantsTimed = 0;
-    int64_t variantsDropped = 0;  ///< Those that won, and gave another result than the plain one.
+    int64_t variantsDropped = 0;  ///< These variants were fastest, but gave another result than the plain one.
     int64_t cacheHits = 0;
     int64_t cacheMisses = 0;
     double compileSeconds = 0;
     double tuneSeconds = 0;
     double packSeconds = 0;
-    int64_t programsLacking = 0;  ///< Asked of a build with no compiler, and not among the model's.
+    /// These programs were needed in a build with no compiler, and the model did not have them.
+    int64_t programsLacking = 0;
 
     Usage& operator+=(const Usage& other) {
         activationBytes += other.activationBytes;
@@ -49,11 +53,11 @@ struct Usage {
     }
 };
 
-/// What is asked of one run.
+/// The controls of one run: cancellation, timing and a callback for each kernel.
 struct RunControl {
     const std::atomic<bool>& isCancelled;
     bool isTimed = false;
-    /// If set, it is called before and after each of Executable::kernels() that is no transfer.
+    /// If set, it is called before and after each of Executable::kernels() that is not a transfer.
     std::function<void(size_t kernel, bool isDone)> onKernel{};
 
     void stopIfCancelled() const {
@@ -65,27 +69,27 @@ struct RunControl {
 class Executable {
 public:
     virtual ~Executable() = default;
-    /// Plans memory and records work for these sizes. `budget` is always the same, and outlives the backend. May throw
-    /// Declined.
+    /// Plans memory and records work for these sizes. `budget` is the same in each call, and outlives the backend. May
+    /// throw Declined.
     virtual void resize(const Bindings& bindings, MemoryBudget& budget) = 0;
-    /// `tensors` is indexed by ValueId. It holds the Input storages, and has room for the Output ones. An
-    /// input may be remote.
+    /// Runs the segment. `tensors` is indexed by ValueId: it holds the Input storages, and has room for the Output
+    /// ones. An input's elements may be on a device (see Tensor::deviceData()).
     virtual void run(std::span<Tensor> tensors, const RunControl& control) = 0;
-    /// Frees what the next resize() can make again.
+    /// Frees the memory that the next resize() can allocate again.
     virtual void trim() {}
-    /// In the order in which they run, transfers included.
+    /// Returns the kernels in the order in which they run, transfers included.
     virtual std::vector<KernelSummary> kernels(const Bindings& bindings) const = 0;
     virtual Usage usage() const { return {}; }
 };
 
-/// A backend's one way to take back its word.
+/// A backend throws Declined to give back nodes that it had accepted. The Plan then places them again.
 class Declined : public Error {
 public:
-    /// On a region, as when the driver will not compile it. Its nodes are placed again: apart if there are several,
-    /// else on the next backend.
+    /// Declines a region, as when the driver will not compile it. If it has several nodes they are retried unfused, and
+    /// a single node goes to the next backend.
     Declined(const Region& region, const std::string& reason) : Error(Fault::Device, reason), nodes(region.nodes) {}
-    /// On some nodes, which all go to the next backend, as when a tensor has outgrown the device. With none, the whole
-    /// segment goes.
+    /// Sends some nodes to the next backend, as when a tensor has outgrown the device. With no nodes, the whole segment
+    /// goes.
     explicit Declined(const std::string& reason, std::vector<NodeId> leaving = {})
         : Error(Fault::Device, reason), nodes(std::move(leaving)), splits(false) {}
 
@@ -93,7 +97,7 @@ public:
     bool splits = nodes.size() > 1;
 };
 
-/// What a run throws for data that a region cannot take.
+/// A run throws RegionFailed for data that a region cannot take, such as an index out of range.
 struct RegionFailed : Error {
     RegionFailed(const Region& region, const std::string& reason)
         : Error(Fault::InvalidModel, reason), node(region.nodes.at(0)) {}
@@ -108,10 +112,10 @@ public:
 
     virtual std::string_view name() const = 0;
     virtual std::string deviceName() const = 0;
-    /// See SegmentRequest::lanes.
+    /// Returns the multiple that the innermost axis of a tensor is padded to. See SegmentRequest::lanes.
     virtual int64_t lanes() const = 0;
 
-    /// What all of the session's segments here share.
+    /// Returns the usage that all of the session's segments on this backend share.
     virtual Usage usage() const { return {}; }
     virtual void trim() {}
 

@@ -1,3 +1,6 @@
+// The op registry of a backend: a constant table that maps an op and a type to the function that creates its kernel.
+// Constant tables need no start-up order, and survive static linking.
+
 #pragma once
 
 #include <algorithm>
@@ -6,21 +9,23 @@
 
 namespace minnow::impl {
 
-/// A row of a backend's constant table: the kernel family for one op and type. `Create` is the backend's own.
+/// A row of a backend's table, which has the kernel family for one op and type. `Create` is the backend's own function
+/// type.
 template <class Create>
 struct Creator {
     std::string_view op;
-    std::optional<DataType> type;  ///< Of the result and all inputs, or none for any mixture.
+    /// The result and all inputs must have this type. Without one, the row takes any mixture.
+    std::optional<DataType> type;
     Create* create;
-    /// What the family cannot do within its op and type. May be null.
+    /// Declines the cases of its op and type that the family cannot do. It may be null.
     Refusal (*declines)(const Graph& graph, const Node& node) = nullptr;
 };
 
-/// A row is null where the build leaves its op out.
+/// A backend's table. A row is null if the build leaves its op out.
 template <class Create>
 using Creators = std::span<const Creator<Create>* const>;
 
-/// A view that has to be copied is copied by the Elementwise family.
+/// Returns the row for an op and type, or null. A view that has to be copied goes to the Elementwise family.
 template <class Create>
 const Creator<Create>* findCreator(Creators<Create> table, const Op& op, DataType type) {
     const std::string_view name = isStridedView(op) ? Elementwise::kName : nameOf(op);
@@ -29,7 +34,7 @@ const Creator<Create>* findCreator(Creators<Create> table, const Op& op, DataTyp
     return found == table.end() ? nullptr : *found;
 }
 
-/// Why no row of the table takes the node, if none does.
+/// Returns why no row of the table takes the node, or nothing if one does.
 template <class Create>
 Refusal noCreator(Creators<Create> table, const Graph& graph, const Node& node) {
     const DataType type = graph.resultOf(node).type;
@@ -44,7 +49,7 @@ Refusal noCreator(Creators<Create> table, const Graph& graph, const Node& node) 
     return creator->declines ? creator->declines(graph, node) : std::nullopt;
 }
 
-/// Declines a node if `lacks` the type of its result or of an input.
+/// Declines a node if `lacks` returns true for the type of its result or of an input.
 template <class Lacks>
 Refusal declineTypes(const Graph& graph, const Node& node, Lacks lacks) {
     std::vector<ValueId> touched = node.inputs;

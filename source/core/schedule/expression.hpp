@@ -1,3 +1,6 @@
+// Fused elementwise work as a small program of scalar functions. A region's prologues and its epilogue are Expressions,
+// which the CPU interprets and the GPUs print as kernel source.
+
 #pragma once
 
 #include "core/ops/scalar.hpp"
@@ -13,41 +16,42 @@ struct TensorView {
     Layout layout;
 };
 
-/// Scalar functions of one value, the anchor, and of further operands. The last step is the result; with no steps,
-/// the anchor is.
+/// A list of scalar functions over one value, the anchor, and further operands. The result is that of the last step, or
+/// the anchor if there are no steps.
 struct Expression {
     struct Argument {
         enum class Kind : uint8_t { Anchor, Step, Operand, Literal };
         Kind kind = Kind::Anchor;
         DataType type = DataType::Float32;
         int index = 0;
-        float real = 0;       ///< A literal that isHeldAsReal().
-        int64_t integer = 0;  ///< Any other.
+        float real = 0;       ///< It holds a literal whose type isHeldAsReal().
+        int64_t integer = 0;  ///< It holds a literal of any other type.
     };
     struct Step {
         Function function;
-        DataType type;  ///< Of its result.
+        DataType type;  ///< This is the type of the step's result.
         std::vector<Argument> arguments;
 
-        /// The type that it calculates in.
+        /// Returns the type that the step calculates in.
         DataType workingType() const;
     };
 
     std::vector<Step> steps;
-    std::vector<TensorView> operands;  ///< Each is broadcast to the anchor's shape.
+    std::vector<TensorView> operands;  ///< Each operand is broadcast to the anchor's shape.
 
-    /// `next` of this one's result.
+    /// Returns the composition in which this expression's result is the anchor of `next`.
     Expression then(const Expression& next) const;
-    /// With `value` in the place of one operand. Neither has an anchor.
+    /// Returns this expression with `value` substituted for one operand. Neither expression may have an anchor.
     Expression withOperand(int index, const Expression& value) const;
-    /// Such as "sub(x, o0) exp(s0)": x is the anchor, o an operand and s a step.
+    /// Returns a text such as "sub(x, o0) exp(s0)", where x is the anchor, o an operand and s a step.
     std::string text() const;
 
-    /// The tensor as it is, as an expression without an anchor.
+    /// Returns an expression without an anchor that only reads the tensor.
     static Expression reading(const TensorView& tensor, DataType type);
 };
 
-/// A kernel holds a float or a bool as a float32, and any other type as a 64-bit integer.
+/// Returns whether a kernel holds this type as a float32, as it does floats and bools. It holds any other as a 64-bit
+/// integer.
 inline bool isHeldAsReal(DataType type) { return isFloat(type) || type == DataType::Bool; }
 
 inline DataType heldType(DataType type) {

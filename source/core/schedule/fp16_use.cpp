@@ -11,8 +11,8 @@ bool computesAny(const Node& node, std::initializer_list<Function> functions) {
     return std::ranges::any_of(functions, [&](Function function) { return computes(node, function); });
 }
 
-/// By value: whether it is an average, which is a product whose first factor is a softmax: values over their own sum,
-/// or a choice between those and a constant.
+/// Returns for each value whether it is a weighted average, as in attention: a MatMul whose first operand is a softmax.
+/// A softmax is recognized as values divided by their own sum, or a Select between those and a constant.
 std::vector<bool> averages(const Graph& graph) {
     std::vector<ValueId> summed(graph.values.size(), -1);
     std::vector<bool> shares(graph.values.size());
@@ -28,7 +28,7 @@ std::vector<bool> averages(const Graph& graph) {
     return result;
 }
 
-/// Whether its result may be far larger or smaller than its inputs.
+/// Returns whether the node's result may be far larger or smaller than its inputs.
 bool stretches(const Graph& graph, const Node& node) {
     const auto isComputed = [&](ValueId input) { return !graph.values[input].constant; };
     if (isA<MatMul>(node.op)) return std::ranges::all_of(node.inputs, isComputed);
@@ -36,14 +36,14 @@ bool stretches(const Graph& graph, const Node& node) {
            computesAny(node, {Function::Pow, Function::Exp});
 }
 
-/// Whether it needs all the digits of its inputs.
+/// Returns whether the node needs all the digits of its inputs.
 bool isDelicate(const Graph& graph, const Node& node) {
     using enum Function;
     if (isA<Bucketize>(node.op) || (computes(node, Cast) && !isFloat(graph.resultOf(node).type))) return true;
     return stretches(graph, node) || computesAny(node, {Log, Floor, Ceil, Round, Mod, Fmod, Sin, Cos});
 }
 
-/// A mask's -1e9, or an epsilon.
+/// Returns whether the value is a constant outside fp16's range, such as a mask's -1e9 or an epsilon.
 bool holdsExtreme(const Value& value) {
     if (!value.constant || value.type != DataType::Float32 || value.constant->quantized()) return false;
     const std::span<const float> numbers(value.constant->data<float>(), value.constant->count());
@@ -51,8 +51,8 @@ bool holdsExtreme(const Value& value) {
     return std::ranges::any_of(numbers, [](float number) { return std::abs(number) > kLargestHalf; });
 }
 
-/// By value: whether it may pass the range of 16 bits. That lasts until a bounded function, a division by it, or one
-/// step past a layer of weights. An average has the range of what it averages.
+/// Returns for each value whether it may exceed fp16's range. That propagates until a bounded function, a division by
+/// the value, or one step past a layer of weights. An average has the range of what it averages.
 std::vector<bool> extremeValues(const Graph& graph, const std::vector<bool>& isAverage) {
     std::vector<bool> extreme(graph.values.size());
     std::vector<bool> passesOn(graph.values.size());
@@ -78,7 +78,8 @@ std::vector<bool> extremeValues(const Graph& graph, const std::vector<bool>& isA
     return extreme;
 }
 
-/// Whether it gives an activation from fewer bits. Steps of 1 are those of integers, whose sums would overflow.
+/// Returns whether the node makes a float32 activation from fp16 or quantized values. A scale of 1 or more does not
+/// count: it marks true integers, whose sums would overflow fp16.
 bool widens(const Graph& graph, const Node& node) {
     if (computes(node, Function::Dequantize)) {
         const Constant& scale = graph.values[node.inputs[1]].constant;
@@ -96,7 +97,7 @@ std::vector<Fp16Use> fp16UseOfValues(const Graph& graph) {
     for (const Port& input : graph.inputs) narrow[input.value] = graph.values[input.value].type == DataType::Float32;
     for (const Node& node : graph.nodes) {
         const auto isActivation = [&](ValueId input) { return narrow[input]; };
-        // A mask that is joined to activations would be stored as they are.
+        // A Concat needs all its inputs to be activations, or a mask that is joined to one would be stored in fp16 too.
         const bool inherits = isA<Concat>(node.op) ? std::ranges::all_of(node.inputs, isActivation)
                                                    : std::ranges::any_of(node.inputs, isActivation);
         for (const ValueId output : node.outputs) {

@@ -9,11 +9,12 @@
 namespace minnow::impl {
 namespace {
 
-/// It bounds the time of the search and of a driver's compiler.
+/// The limit on a group's size bounds the time of the search, and that of a driver's compiler.
 constexpr size_t kLargestGroup = 256;
 
-/// Takes every Elementwise of the anchor's shape that it leads to, in order, and keeps the longest start of that
-/// list from which no value leaks. Such a group can always run in the place of its last node.
+/// Returns the anchor's group. It lists in order the Elementwise nodes of the anchor's shape that the anchor leads to,
+/// and keeps the longest prefix whose intermediate values nothing else reads. Such a group can always run in the place
+/// of its last node.
 Group grow(const SegmentRequest& request, NodeId anchor, const std::vector<bool>& claimed) {
     const Graph& graph = request.graph;
     const Value& result = graph.resultOf(graph.nodes[anchor]);
@@ -32,7 +33,7 @@ Group grow(const SegmentRequest& request, NodeId anchor, const std::vector<bool>
         if (request.uses.isOutput(value) || readers.empty() || !std::ranges::all_of(readers, canJoin)) break;
         waiting.insert(readers.begin(), readers.end());
         group.push_back(waiting.extract(waiting.begin()).value());
-        // A heavy kernel may keep its sums in the output, which must then have their type.
+        // A Conv, Pool or MatMul may keep its accumulators in the output, which must then have their type.
         const bool keepsType = !requiredAxis(graph.nodes[anchor].op, result.shape) ||
                                graph.resultOf(graph.nodes[group.back()]).type == result.type;
         if (waiting.empty() && keepsType) closed = group.size();
@@ -41,7 +42,7 @@ Group grow(const SegmentRequest& request, NodeId anchor, const std::vector<bool>
     return group;
 }
 
-/// Moves each pointwise group into the one that alone reads it pointwise, so that a * b + c * d is one kernel.
+/// Merges each pointwise group into the group that alone reads it pointwise, so that a * b + c * d is one kernel.
 void joinBranches(const SegmentRequest& request, std::vector<Group>& groups) {
     const Graph& graph = request.graph;
     const auto isPointwise = [&](NodeId id) { return isA<Elementwise>(graph.nodes[id].op) && !request.unfused[id]; };

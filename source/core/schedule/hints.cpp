@@ -6,15 +6,16 @@
 namespace minnow::impl {
 namespace {
 
-/// A size may be negative at a guess, as when more is cropped than that.
+/// Returns the element count at these sizes. It takes magnitudes, since a guess may make a size negative, as when a
+/// crop is larger than the guess.
 double countAt(const Shape& shape, const Bindings& sizes) {
     double count = 1;
     for (const int64_t size : evaluate(shape, sizes)) count *= std::max(std::abs(static_cast<double>(size)), 1.0);
     return count;
 }
 
-/// The most elements of any tensor, in branches and loops too. With `least`, only of those that the guess alone makes
-/// large, as it does to one with many unknown sizes.
+/// Returns the largest element count of any tensor, in branches and loops too. With `minimal`, it counts only tensors
+/// that the guess alone makes large, such as one with many unknown sizes.
 double largestCount(const Graph& graph, const Bindings& guessed, const Bindings* least = nullptr) {
     double most = 0;
     for (const Value& value : graph.values) {

@@ -9,16 +9,17 @@
 namespace minnow::impl {
 namespace {
 
-/// The values that a kernel writes wherever it is told to, each with the innermost axis that it insists on.
+/// Maps each value that its kernel can write anywhere to the innermost axis that the kernel requires, if any.
 using Movable = std::map<ValueId, std::optional<int64_t>>;
 
-/// The innermost axis under which every part of the Concat can be written in place, if there is one.
+/// Returns the innermost axis under which every part of the Concat can be written in place, if there is one.
 std::optional<int64_t> sharedAxis(const SegmentRequest& request, const Node& concat, const Movable& movable) {
     std::optional<int64_t> shared;
     for (const ValueId part : concat.inputs) {
         const auto found = movable.find(part);
         if (found == movable.end() || std::ranges::count(concat.inputs, part) > 1) return std::nullopt;
-        // Lanes mean texels, and a kernel may not read one part of an image while it writes another.
+        // With lanes the storage may be a GPU image, and a kernel may not read one part of an image while it writes
+        // another.
         if (request.lanes > 1 && request.readers(part).size() > 1) return std::nullopt;
         if (shared && found->second && shared != found->second) return std::nullopt;
         if (!shared) shared = found->second;
@@ -42,7 +43,7 @@ std::optional<int64_t> requiredAxis(const Op& op, const Shape& shape) {
 }
 
 std::optional<int64_t> wantedAxis(const SegmentRequest& request, ValueId value) {
-    // A wish is not worth a search of the whole graph from each value.
+    // The answer is only a preference, so it is not worth a search of the whole graph from each value.
     constexpr size_t kMostViews = 64;
     std::set<ValueId> seen;
     for (std::vector open{value}; !open.empty() && seen.size() <= kMostViews;) {
@@ -76,7 +77,7 @@ int64_t naturalAxisOfResult(const Region& region, const Shape& result) {
         x = x.withAxesReplaced(gather->axis, std::ssize(region.inputs) - 1, result);
     }
     x.shape = result;
-    // A list that is broadcast says nothing about the order of the axes.
+    // A broadcast vector says nothing about the order of the axes.
     const auto varies = [&](int64_t axis) { return result[axis] != 1 && x.strides[axis] != 0; };
     const bool isList = isA<Elementwise>(region.op) && std::ranges::count_if(axesOf(x.rank()), varies) < 2;
     return naturalAxis(isList ? Layout::dense(result) : x);

@@ -1,3 +1,6 @@
+// Layout selection, such as NCHW or NHWC. A tensor that owns memory is row-major except that one axis is moved
+// innermost, and the scheduler chooses that axis with these functions. They also find the Concats that need no copy.
+
 #pragma once
 
 #include <map>
@@ -5,20 +8,19 @@
 
 #include "core/schedule/fusion.hpp"
 
-// A tensor that owns memory lies in row-major order, except that one axis is moved innermost. This chooses that axis.
-
 namespace minnow::impl {
 
-/// The axis along which a heavy op needs its first input, or its output, to be contiguous. `shape` is that tensor's.
+/// Returns the axis along which a Conv, Pool or MatMul needs its first input, or its output, to be contiguous. `shape`
+/// is that tensor's. Other ops require none.
 std::optional<int64_t> requiredAxis(const Op& op, const Shape& shape);
 
-/// The axis that the first heavy op to read `value` requires.
+/// Returns the axis that the first Conv, Pool or MatMul to read `value` requires, looking through Slices and Concats.
 std::optional<int64_t> wantedAxis(const SegmentRequest& request, ValueId value);
 
-/// The axis along which a layout is contiguous, else its last that is longer than 1.
+/// Returns the axis along which a layout is contiguous, or else its last axis that is longer than 1.
 int64_t naturalAxis(const Layout& layout);
 
-/// The axis of the region's result along which it reads its first input in order.
+/// Returns the axis of the region's result along which the region reads its first input in memory order.
 int64_t naturalAxisOfResult(const Region& region, const Shape& result);
 
 Layout layoutAround(const Shape& shape, int64_t innermost, int64_t lanes);

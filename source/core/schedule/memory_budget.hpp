@@ -1,19 +1,20 @@
+// Enforces a session's memory limit. Whatever allocates for the session, on the host or on a device, first claims the
+// bytes from its MemoryBudget.
+
 #pragma once
 
 #include <utility>
 
 #include "core/tensor/limits.hpp"
 
-// Holds a session to its limit on memory. Whatever allocates for it, on the host or a device, claims the bytes first.
-
 namespace minnow::impl {
 
 struct MemoryBudget {
     ModelLimits limits;
-    int64_t bytes = 0;  ///< Of all claims.
+    int64_t bytes = 0;  ///< This is the sum of all claims.
 };
 
-/// A share of a budget, which outlives it.
+/// A share of a budget, which is released with this object. The budget must outlive it.
 class MemoryClaim {
 public:
     explicit MemoryClaim(MemoryBudget& budget) : budget_(budget) {}
@@ -22,7 +23,7 @@ public:
     ~MemoryClaim() { release(); }
 
     void release() { budget_.bytes -= std::exchange(bytes_, 0); }
-    /// Fails, and stays as it is, if the budget has no room.
+    /// Raises the claim to at least `bytes`. If the budget has no room, it throws and leaves the claim as it was.
     void raiseTo(int64_t bytes) {
         if (bytes <= bytes_) return;
         budget_.limits.expect(&ModelLimits::memory, budget_.bytes - bytes_ + bytes);

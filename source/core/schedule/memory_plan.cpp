@@ -13,7 +13,7 @@ struct Interval {
     int64_t end;
 };
 
-/// In order, and none touches the next.
+/// A list of intervals is sorted, and none touches the next.
 using Intervals = std::vector<Interval>;
 
 void add(Intervals& intervals, Interval interval) {
@@ -27,13 +27,15 @@ void add(Intervals& intervals, Interval interval) {
     intervals.erase(first + 1, last);
 }
 
-/// Which bytes of a block are taken at which steps. Two lives overlap if one begins during the other, so one segment
-/// tree over the steps has the bytes by where their lives begin, and another by the steps that their lives cover.
+/// Records which bytes of a block are taken at which steps. Two lifetimes overlap if one begins during the other, so
+/// one segment tree over the steps has the bytes by where their lifetimes begin, and another by the steps that they
+/// cover.
 class Block {
 public:
     explicit Block(size_t steps) : beginning_(2 * steps), covering_(2 * steps) {}
 
-    /// The lowest offset that is free throughout. Past a long search, the one above all that is taken then.
+    /// Returns the lowest offset that is free during all the steps. If the search is too long, it returns the offset
+    /// above all that is taken during them.
     int64_t findRoom(Interval steps, int64_t bytes) {
         rivals_.clear();
         const auto note = [&](const Intervals& taken) {
@@ -62,18 +64,18 @@ public:
     }
 
 private:
-    /// Each round passes a tensor at least, so only a model that holds more than this many at once can waste memory.
+    /// Each round skips at least one tensor, so only a model with more live tensors than this can waste memory.
     static constexpr int kMostRounds = 256;
 
-    /// Node `i` has the children `2 * i` and `2 * i + 1`, and the second half is the leaves.
+    /// A segment tree: node `i` has the children `2 * i` and `2 * i + 1`, and the second half is the leaves.
     using Tree = std::vector<Intervals>;
 
-    /// The nodes that hold a step.
+    /// Visits the nodes whose ranges contain a step.
     static void forPath(Tree& tree, int64_t step, auto visit) {
         for (int64_t node = std::ssize(tree) / 2 + step; node > 0; node /= 2) visit(tree[node]);
     }
 
-    /// The fewest nodes that make up some steps.
+    /// Visits the fewest nodes whose ranges make up these steps.
     static void forCover(Tree& tree, Interval steps, auto visit) {
         const int64_t leaves = std::ssize(tree) / 2;
         for (int64_t left = leaves + steps.begin, right = leaves + steps.end; left < right; left /= 2, right /= 2) {
@@ -89,14 +91,15 @@ private:
 
 }  // namespace
 
-// The largest request goes first, each into the lowest gap that is free for its whole life.
+// The planner is greedy by size: the largest request goes first, each into the lowest gap that is free for its whole
+// lifetime.
 MemoryPlan planMemory(std::span<const Lifetime> lifetimes, int64_t blockLimit) {
     std::vector<size_t> order(lifetimes.size());
     std::iota(order.begin(), order.end(), 0);
     std::erase_if(order, [&](size_t i) { return lifetimes[i].bytes == 0; });
     std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return lifetimes[i].bytes; });
 
-    // Only the steps at which a life begins tell lives apart.
+    // Only the steps at which a lifetime begins matter for overlaps, so the trees are indexed by those.
     std::vector<int> starts(order.size());
     std::ranges::transform(order, starts.begin(), [&](size_t i) { return lifetimes[i].first; });
     std::ranges::sort(starts);

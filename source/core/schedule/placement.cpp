@@ -7,7 +7,7 @@
 namespace minnow::impl {
 namespace {
 
-/// Hands out the nodes whose inputs have all been handed out.
+/// The ready set of a topological sort: the nodes whose producers have all been taken.
 class ReadyNodes {
 public:
     ReadyNodes(const Graph& graph, const Uses& uses) : graph_(graph), uses_(uses), missing_(graph.nodes.size()) {
@@ -36,7 +36,7 @@ private:
     std::set<NodeId> ready_;
 };
 
-/// Whether the node's shape rule needs a value that running `segment` (ascending) computes.
+/// Returns whether the node's shape rule needs a value that a run of `segment` computes. `segment` must ascend.
 bool waitsFor(const Graph& graph, const Uses& uses, const Node& node, const std::vector<NodeId>& segment) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
         if (!isShapeInput(node.op, i) || graph.values[node.inputs[i]].isShapeArithmetic) continue;
@@ -49,7 +49,8 @@ double countOf(const Value& value, const Bindings& hints) {
     return static_cast<double>(product(value.shape).evaluate(hints));
 }
 
-/// In elements of a pointwise op. A product whose size is not fixed may grow to be worth anything.
+/// Estimates a node's cost, in elements of a pointwise op. A GEMM of dynamic size may grow without bound, so it costs
+/// infinity.
 double workOf(const Graph& graph, const Node& node, const Bindings& hints) {
     constexpr double kProductsForElement = 16;
     const Value& result = graph.resultOf(node);
@@ -92,10 +93,10 @@ void Placement::decline(NodeId node, const std::string& reason) {
 bool Placement::fellBack(NodeId node) const { return backends_.size() > 1 && choices_[node] > 0 && !isHostOnly(node); }
 
 NodeId Placement::fallbackToJoin(const Segment& segment, const Uses& uses) const {
-    // In the time that a CPU takes over one element of a pointwise op. A round trip to a GPU is some 0.1 ms.
+    // The unit of cost is the CPU's time for one element of a pointwise op. A round trip to a GPU is some 0.1 ms.
     constexpr double kRoundTrip = 2e5;
     constexpr double kTransfer = 2;
-    // Sizes that are not fixed may grow until that is nothing.
+    // Dynamic sizes may grow until the round trip is negligible, so it counts only for fixed ones.
     const auto isFixed = [&](NodeId id) { return isStatic(graph_.resultOf(graph_.nodes[id]).shape); };
     double gain = std::ranges::all_of(segment.nodes, isFixed) ? kRoundTrip : 0;
     NodeId fallback = kNoNode;

@@ -1,3 +1,6 @@
+// The Schedule is what core hands a backend for one segment: its storages, and its regions, each of which is one fused
+// kernel. Sizes and strides stay symbolic, so it holds at every input shape. scheduler.hpp makes it.
+
 #pragma once
 
 #include <array>
@@ -11,65 +14,70 @@
 
 namespace minnow::impl {
 
-/// A piece of a backend's memory.
+/// A buffer that a backend must provide. TensorViews refer to it by its StorageId.
 struct Storage {
     enum class Kind : uint8_t {
-        Scratch,   ///< Lives from the region that first writes it to the last that reads it.
-        Input,     ///< A host tensor that the segment reads. Dense.
-        Output,    ///< A host tensor that the segment writes. Dense.
-        Constant,  ///< Dense.
+        Scratch,   ///< It lives from the region that first writes it to the last that reads it.
+        Input,     ///< It is a dense host tensor that the segment reads.
+        Output,    ///< It is a dense host tensor that the segment writes.
+        Constant,  ///< It is a dense constant of the graph.
     };
     Kind kind;
     DataType type;
-    Layout layout;  ///< Of the tensor that it was made for.
-    Dim count;      ///< Elements, padding included.
+    Layout layout;  ///< This is the layout of the tensor that the storage was made for.
+    Dim count;      ///< It counts the elements, padding included.
     ValueId value;
     Constant constant{};
     Fp16Use fp16Use = Fp16Use::None;
     int firstRegion = -1;
     int lastRegion = -1;
-    bool persists = false;  ///< An Input that the segment writes too, and that lasts from run to run.
+    /// It marks an Input that the segment also writes and that lasts from run to run: a KV cache.
+    bool persists = false;
 
     const QuantizedWeights* quantized() const { return constant ? constant->quantized() : nullptr; }
     DataType storedType() const { return quantized() ? quantized()->quants->type() : type; }
-    /// Whether low precision may keep its floats in 16 bits.
+    /// Returns whether low precision may store its floats in fp16.
     bool mayBeFp16() const { return kind == Kind::Scratch && fp16Use == Fp16Use::Stored; }
 };
 
-/// The op reads the prologue of the tensor. Only an op that takesPrologue() has one.
+/// An input of a region. The op reads the result of the prologue on the tensor. Only an op that takesPrologue() has
+/// one.
 struct Input : TensorView {
     Expression prologue{};
 };
 
-/// The least that one run of a kernel must do.
+/// The minimum work of one run of a kernel, for profiles and roofline estimates.
 struct Workload {
-    double flops = 0;  ///< Of products alone.
-    double bytes = 0;  ///< Each element that it touches, once.
+    double flops = 0;  ///< Only Conv and MatMul count.
+    double bytes = 0;  ///< Each element that the kernel touches counts once.
 };
 
-/// What one kernel does: output = epilogue(op(prologues(inputs))). The inputs that only give a shape are left out.
+/// A region is the work of one kernel: output = epilogue(op(prologues(inputs))). Inputs that only give a shape are left
+/// out.
 ///
 /// An Elementwise op is the identity of its one input, which is broadcast to the output's shape; the epilogue does
 /// the work, and without one it is a copy. The first input of a Conv or Pool is contiguous along its channels, and that
 /// of a MatMul along its last axis.
 struct Region {
     Op op;
-    DataType type;  ///< Of the op's result.
+    DataType type;  ///< This is the type of the op's result, before the epilogue.
     std::vector<Input> inputs;
     TensorView output;
-    /// The output is contiguous along this axis: channels for Conv and Pool, the last for MatMul. -1 at rank 0.
+    /// The output is contiguous along this axis: the channels for Conv and Pool, the last for MatMul. It is -1 at rank
+    /// 0.
     int64_t innermost = -1;
     Expression epilogue{};
-    std::vector<NodeId> nodes{};  ///< The anchor is first. None for a change of layout.
+    std::vector<NodeId> nodes{};  ///< The anchor is the first node. A change of layout has none.
 
-    std::vector<Dim> pads{};  ///< A Pad's.
-    bool isAlone = false;     ///< A backend is not to fuse it with other regions.
+    std::vector<Dim> pads{};  ///< Only a Pad has these amounts.
+    bool isAlone = false;     ///< If set, a backend must not fuse this region with others.
 
-    /// The inputs, and all operands.
+    /// Returns the inputs, and the operands of the prologues and the epilogue.
     std::vector<const TensorView*> reads() const;
-    /// The prologues' functions, `family`, then the epilogue's: "relu_exp_concat_tanh".
+    /// Returns the kernel's name: the prologues' functions, `family`, then the epilogue's, as in
+    /// "relu_exp_concat_tanh".
     std::string name(std::string_view family) const;
-    /// See Load.
+    /// flops() and bytes() give the two members of a Workload.
     Dim flops() const;
     double bytes(const Bindings& bindings, const std::function<DataType(StorageId)>& storedType) const;
     Workload load(const Bindings& bindings, const std::function<DataType(StorageId)>& storedType) const {
@@ -77,24 +85,26 @@ struct Region {
     }
 };
 
-/// One segment of a graph, ready for a backend: fused, with every tensor placed, at any size.
+/// One segment of a graph, ready for a backend: it is fused, each tensor has its storage and layout, and it holds at
+/// any size.
 struct Schedule {
     std::vector<Storage> storages;
     std::vector<Region> regions;
 
-    /// For a tensor in row-major order, except that `innermost` comes last and is padded to a multiple of `lanes`.
+    /// Adds a storage for a tensor in row-major order, except that `innermost` comes last and is padded to a multiple
+    /// of `lanes`.
     TensorView add(Storage::Kind kind, const TensorType& tensor, ValueId value, int64_t innermost, int64_t lanes);
-    /// Extends the lives of the storages that it touches.
+    /// Appends a region, and extends the lifetimes of the storages that it touches.
     void append(Region region);
     DataType typeOf(const TensorView& placed) const { return storages[placed.storage].type; }
-    /// After its prologue.
+    /// Returns the type of an input after its prologue.
     DataType typeOf(const Input& input) const {
         return input.prologue.steps.empty() ? storages[input.storage].type : input.prologue.steps.back().type;
     }
 };
 
-/// present = Concat(past, ...), where both are the start of `store`, an input with room to spare along the axis. So the
-/// Concat writes only its other parts.
+/// A KV cache, or any other state that grows in place: present = Concat(past, ...). Both are views of the start of
+/// `buffer`, an input with spare capacity along the axis, so the Concat writes only its other parts.
 struct KvCache {
     ValueId past;
     ValueId present;
@@ -105,21 +115,21 @@ struct KvCache {
 struct SegmentRequest {
     const Graph& graph;
     const Uses& uses;
-    std::span<const NodeId> nodes;        ///< Ascending, without shape arithmetic.
-    const std::vector<bool>& unfused;     ///< By node: it must have a kernel of its own.
-    const std::vector<Fp16Use>& fp16Use;  ///< By value.
+    std::span<const NodeId> nodes;        ///< The nodes ascend, and exclude shape arithmetic.
+    const std::vector<bool>& unfused;     ///< It says for each node whether it must have a kernel of its own.
+    const std::vector<Fp16Use>& fp16Use;  ///< It is indexed by ValueId.
     /// A kernel writes this many elements of the innermost axis at once, so that axis is padded to a multiple.
     int64_t lanes;
-    /// Copy what each kernel writes to the host as well. Fusion and layouts stay as they are.
+    /// If set, each kernel's result is also copied to the host, for an Observer. Fusion and layouts stay as they are.
     bool showsAll = false;
     std::span<const KvCache> kvCaches{};
 
     bool contains(NodeId node) const;
-    /// That whose past or present the value is, if any.
+    /// Returns the KV cache whose past or present this value is, or null.
     const KvCache* kvCacheOf(ValueId value) const;
-    /// The nodes that read the value's elements, and not only its shape.
+    /// Returns the nodes that read the value's elements, and not only its shape.
     std::vector<NodeId> readers(ValueId value) const;
-    /// Whether anything outside the segment reads the value's elements.
+    /// Returns whether anything outside the segment reads the value's elements.
     bool escapes(ValueId value) const;
 };
 

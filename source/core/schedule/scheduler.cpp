@@ -10,7 +10,8 @@ namespace minnow::impl {
 
 namespace {
 
-/// Walks the groups in order, and gives each value a place: a view of another's memory if it can, else its own.
+/// Visits the fused groups in order, and gives each value a TensorView: of another value's storage if it can, and
+/// otherwise of a new one.
 class Scheduler {
 public:
     explicit Scheduler(const SegmentRequest& request) : request_(request), graph_(request.graph) {}
@@ -66,7 +67,7 @@ private:
         return placed_[value];
     }
 
-    /// A transposed matrix of floats is a view of the matrix that is stored.
+    /// Adds a constant's storage. A transposed float32 matrix becomes a view of the matrix that is stored.
     TensorView addConstant(ValueId value) {
         TensorView placed = addDense(Storage::Kind::Constant, value);
         Storage& storage = schedule_.storages.back();
@@ -77,7 +78,8 @@ private:
         return placed;
     }
 
-    /// Where a kernel is to write `value`: inside a Concat, which may be inside others, or else apart.
+    /// Returns where a kernel is to write `value`: inside a Concat, which may be inside others, or else in a storage of
+    /// its own.
     TensorView destination(ValueId value, int64_t innermost) {
         std::vector<ValueId> parts;
         for (; !placed_.contains(value) && concats_.parts.contains(value); value = concatOf(value).outputs[0])
@@ -96,7 +98,8 @@ private:
 
     const Node& concatOf(ValueId part) const { return graph_.nodes[concats_.parts.at(part).concat]; }
 
-    /// The host tensor if a kernel can write straight into it, else memory of its own.
+    /// Adds the storage for a result: its host tensor if the kernel can write straight into that, and scratch
+    /// otherwise.
     TensorView addResult(ValueId value, int64_t innermost) {
         const auto fitsHost = [&](int64_t lanes) {
             return request_.escapes(value) && layoutAround(shapeOf(value), innermost, lanes).isDense();
@@ -106,7 +109,8 @@ private:
         return addStorage(Storage::Kind::Scratch, value, innermost, request_.lanes);
     }
 
-    /// Whether its kernel may end each row with a part of a vector. That takes whole words, and slows a later reader.
+    /// Returns whether the value's kernel may end each row with a partial vector, and so needs no padding. That takes
+    /// elements of whole words, and would slow a later reader in the segment.
     bool mayStoreLanes(ValueId value) const {
         return bitsOf(graph_.values[value].type) >= 32 && !concats_.innermost.contains(request_.uses.producer(value)) &&
                std::ranges::none_of(request_.readers(value), [&](NodeId id) { return request_.contains(id); });
@@ -116,7 +120,7 @@ private:
         schedule_.append({Elementwise{}, schedule_.typeOf(from), {{from}}, to, innermost});
     }
 
-    /// See KvCache.
+    /// Schedules a KV cache's Concat, which only copies the new parts to the end of the past.
     void append(NodeId id) {
         const Node& concat = graph_.nodes[id];
         const int64_t axis = std::get<Concat>(concat.op).axis;
@@ -130,7 +134,7 @@ private:
         }
     }
 
-    /// Leaves `value` in its host tensor.
+    /// Makes sure that `value` ends up in its host tensor, with a copy if need be.
     void deliver(ValueId value) {
         const TensorView from = placed_[value];
         const Storage& storage = schedule_.storages[from.storage];
@@ -146,7 +150,8 @@ private:
         copy(from, placed_[value], axis);
     }
 
-    /// A Reshape that must copy writes memory that, without its padding, can be seen in the input's shape too.
+    /// Schedules a Reshape as a view if strides allow it, and as a copy otherwise. The copy writes memory that, without
+    /// its padding, can be viewed in the input's shape too.
     void reshape(NodeId id) {
         const Node& node = graph_.nodes[id];
         const ValueId result = node.outputs[0];
@@ -161,7 +166,8 @@ private:
         schedule_.append({node.op, schedule_.typeOf(x), {{x}}, destination(result, innermost), innermost, {}, {id}});
     }
 
-    /// The input of an Elementwise that sets the layout of its result: the first that needs no broadcast.
+    /// Returns the input of an Elementwise that sets the layout of its result: the first computed one that needs no
+    /// broadcast.
     ValueId leadingInput(const Node& node) const {
         const auto full = std::ranges::find_if(node.inputs, [&](ValueId input) {
             return !graph_.values[input].constant && shapeOf(input) == graph_.resultOf(node).shape;
@@ -183,7 +189,7 @@ private:
         return {placed.storage, placed.layout.broadcast(shape)};
     }
 
-    /// `anchorValue` is what the anchor gives to `nodes`.
+    /// Turns Elementwise nodes into an Expression whose anchor is `anchorValue`.
     Expression makeExpression(std::span<const NodeId> nodes, ValueId anchorValue, const Shape& shape) {
         using Argument = Expression::Argument;
         Expression expression;
@@ -210,7 +216,7 @@ private:
         return expression;
     }
 
-    /// A group of Elementwise nodes, as an expression of its leading input.
+    /// Turns a group of Elementwise nodes into a prologue on its leading input.
     Input chainOf(const Group& group) {
         const ValueId leading = leadingInput(graph_.nodes[group.front()]);
         const Shape& shape = graph_.resultOf(graph_.nodes[group.back()]).shape;
@@ -254,7 +260,7 @@ private:
     const Graph& graph_;
     ConcatViews concats_;
     std::map<ValueId, TensorView> placed_;
-    std::map<ValueId, Group> prologues_;  ///< Those that wait for their reader, by their result.
+    std::map<ValueId, Group> prologues_;  ///< These groups wait for their reader. The key is the group's result.
     Schedule schedule_;
 };
 

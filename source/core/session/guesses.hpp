@@ -11,10 +11,10 @@ namespace minnow::impl {
 
 using InputNames = std::set<std::string>;
 
-/// Returns the inputs that have a size which follows from none of the options' shapes. State is not among them.
+/// Returns the inputs that have a dynamic size which none of the options' shapes gives. State inputs are left out.
 InputNames guessedInputs(const Graph& graph, const SessionOptions& options);
 
-/// Returns the error with a note on the guessed inputs, if it is of a kind that a size can cause.
+/// Returns the error with a note on the guessed inputs, if it is of a kind that a wrong size can cause.
 Error withGuesses(const Error& error, const InputNames& guessed);
 
 /// Runs `body`, and adds that note to any Error that leaves it. `guessed` returns the inputs, and is only called then.

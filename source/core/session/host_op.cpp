@@ -116,7 +116,8 @@ private:
         }
     }
 
-    /// An output of the body may be one of its inputs, so all are read before any input is written.
+    /// Takes the body's outputs after an iteration. One may be an input of the body, so all are read before any input
+    /// is written.
     void collect(int64_t trip) {
         int64_t stacked = 0;
         for (size_t i = 0; i < stacks_.size(); ++i) {
@@ -135,7 +136,7 @@ private:
     void finishStack(size_t index, int64_t trips) {
         Stack& stack = stacks_[index];
         if (trips == 0) {
-            // A size that only a trip would tell is 0.
+            // A size that only an iteration would tell is 0.
             const Shape& outside = plan_.graph().values[node_.outputs[carried_ + index]].shape;
             const Shape& inside = op_.body->values[op_.body->outputs[1 + carried_ + index].value].shape;
             stack.sizes.clear();

@@ -1,30 +1,30 @@
+// The source of a session's random keys, for its RandomKey nodes. A key is a hash of the seed, the node, the run and
+// the loop iterations. It depends on no order of execution, so sessions with one seed agree on every backend.
+
 #pragma once
 
 #include <cstdint>
 #include <optional>
 
-// Where a session's RandomKey nodes get their bits. A key depends on no order of execution, so sessions with one seed
-// agree on every backend.
-
 namespace minnow::impl {
 
 class Noise {
 public:
-    /// Starts the sequence of runs again. With no seed, only the nodes that have their own repeat it.
+    /// Starts the sequence of runs again. With no seed, only the nodes that have a seed of their own repeat their keys.
     void restart(std::optional<uint64_t> seed);
     void beginRun() { moment_ = ++runs_; }
 
-    /// Tells the run, and the iteration of each loop that is in progress, from all others.
+    /// Returns the counter, which identifies the current run and the iteration of each loop that is in progress.
     uint64_t moment() const { return moment_; }
     void setMoment(uint64_t moment) { moment_ = moment; }
-    /// Enters an iteration of a loop that began at the moment `outer`.
+    /// Enters an iteration of a loop that began when the counter was `outer`.
     void beginIteration(uint64_t outer, int64_t iteration);
 
     uint64_t key(uint64_t node, bool isSeeded);
 
 private:
     std::optional<uint64_t> seed_;
-    std::optional<uint64_t> entropy_;  ///< Drawn when it is first needed.
+    std::optional<uint64_t> entropy_;  ///< It is drawn from the system when it is first needed.
     uint64_t runs_ = 0;
     uint64_t moment_ = 0;
 };

@@ -10,7 +10,7 @@
 
 namespace minnow::impl {
 
-/// A segment at work: on a backend, or one node on the host.
+/// Executes one segment: a backend's Executable, or a single node on the host.
 class Plan::Step {
 public:
     Step(Plan& plan, const Segment& segment, const Uses& uses, const std::vector<Fp16Use>& fp16Use)
@@ -128,7 +128,7 @@ private:
     Backend* backend_;
     NodeId first_;
     SizeComputer sizes_;
-    std::vector<ValueId> results_;  ///< The host tensors that it needs room in.
+    std::vector<ValueId> results_;  ///< The step writes the host tensors of these values.
     std::unique_ptr<Executable> executable_;
     std::unique_ptr<HostOp> host_;
     double seconds_ = 0;

@@ -1,3 +1,6 @@
+// The execution plan of one graph. A Plan partitions the graph, has each segment scheduled and compiled, and then
+// resizes and runs the segments in order. A session has one, and each If and Loop has one for each subgraph.
+
 #pragma once
 
 #include "core/schedule/placement.hpp"
@@ -9,37 +12,37 @@ struct KernelReport {
     std::string backend;
     std::string name;
     std::vector<std::string> nodes;
-    std::string reason;  ///< Why it is not on the first backend's own kernels, if it is not.
+    std::string reason;  ///< It says why the first backend's own kernels do not run this, or is empty.
     bool fellBack = false;
-    double seconds = 0;  ///< In all timed runs.
+    double seconds = 0;  ///< The time is summed over all timed runs.
     Workload load{};
-    std::string_view op{};  ///< The primitive that it is built round. Empty for a transfer or a change of layout.
+    std::string_view op{};  ///< It names the kernel's anchor op, and is empty for a transfer or a change of layout.
     std::string algorithm{};
 };
 
-/// A graph, placed and compiled: a list of steps that pass values to each other through host tensors.
+/// A placed and compiled graph: a list of steps that pass values to each other through host tensors.
 class Plan {
 public:
-    /// All outlive the plan.
+    /// Places and compiles the graph. All the arguments must outlive the plan.
     Plan(const Graph& graph, PlanContext& context, std::span<const KvCache> kvCaches = {});
     ~Plan();
 
     const Graph& graph() const { return graph_; }
     PlanContext& context() const { return context_; }
-    /// The host tensor of a value. It stays at its address.
+    /// Returns the host tensor of a value. The Tensor object never moves.
     Tensor& tensor(ValueId value) { return tensors_[value]; }
     Tensor& input(size_t index) { return tensor(graph_.inputs[index].value); }
     Tensor& output(size_t index) { return tensor(graph_.outputs[index].value); }
 
-    /// Follows the inputs' sizes as far as they lead without a run.
+    /// Propagates the inputs' sizes through the steps, up to the first whose sizes depend on computed data.
     void resize();
-    /// Resizes whatever is stale as it gets there.
+    /// Runs each step, and first resizes it if its sizes are stale.
     void run();
-    /// Has everything resized again, as if all sizes had changed.
+    /// Makes every step resize again, as if all sizes had changed.
     void forgetSizes();
-    /// Frees what a resize can make again.
+    /// Frees the memory that a resize can allocate again.
     void trim();
-    /// Whether nothing runs after the segment that computes the value.
+    /// Returns whether the last segment computes the value, so that nothing runs after it.
     bool endsWith(ValueId value) const;
 
     std::vector<KernelReport> kernels() const;
@@ -48,7 +51,7 @@ public:
 private:
     class Step;
 
-    /// Calls each(step) in order while it returns true. If a backend declines, it places the nodes anew and starts
+    /// Calls each(step) in order while it returns true. If a backend declines, it places the nodes again and starts
     /// over.
     template <class Each>
     void forEachStep(Each each);
@@ -59,11 +62,12 @@ private:
     PlanContext& context_;
     std::span<const KvCache> kvCaches_;
     Placement placement_;
-    std::vector<bool> unfused_;  ///< By node.
+    std::vector<bool> unfused_;  ///< It says for each node whether it must have a kernel of its own.
     bool isBuilt_ = false;
-    const std::vector<NodeId>* current_ = nullptr;  ///< The nodes of the segment at work.
+    const std::vector<NodeId>* current_ = nullptr;  ///< It points to the nodes of the segment in progress.
     std::vector<Segment> segments_;
-    std::vector<Tensor> tensors_;  ///< By value. Each has its sizes; only those that visit the host have memory.
+    /// There is a tensor for each value. Each has its sizes, but only those that visit the host have memory.
+    std::vector<Tensor> tensors_;
     std::vector<std::unique_ptr<Step>> steps_;
 };
 

@@ -1,3 +1,6 @@
+// The context that a session shares with all its plans: the backends, the values of the symbolic sizes, the memory
+// budget, and the app's custom ops and hooks.
+
 #pragma once
 
 #include <functional>
@@ -9,35 +12,35 @@
 
 namespace minnow::impl {
 
-/// What an app supplies for a Custom node. The inputs end with the attributes.
+/// The app's implementation of a Custom node. The inputs of each callback end with the attributes.
 struct CustomOp {
     using Callback = std::function<void(const Custom& op, reference::Inputs inputs, std::span<Tensor* const> outputs)>;
-    Callback resize;  ///< Resizes the outputs, given the inputs' sizes.
+    Callback resize;  ///< It resizes the outputs, given the inputs' sizes.
     Callback run;
 };
 using CustomOps = std::map<std::string, CustomOp, std::less<>>;
 
-/// Sees each value that a kernel has written, in the graph or in one inside it.
+/// A callback that sees each value that a kernel has written, in the graph or in a subgraph.
 using Observer = std::function<void(const Graph& graph, ValueId value, const Tensor& tensor)>;
 
 struct KernelReport;
 using KernelHook = std::function<void(const KernelReport& kernel, bool isDone)>;
 
-/// What a session's plan shares with the plans of its branches and loops.
+/// Holds what a session's plan shares with the plans of its branches and loops.
 struct PlanContext {
     MemoryBudget& memory;
     std::vector<Backend*> backends;
-    Bindings bindings;  ///< The hinted sizes at first, and the real ones from each resize on.
+    Bindings bindings;  ///< It has the hinted sizes at first, and the real ones from the first resize on.
     CustomOps customOps;
     Observer observer;
     bool fuses = true;
     ModelLimits limits{};
-    bool isStrict = false;  ///< A backend may no longer decline what it has taken.
+    bool isStrict = false;  ///< If set, it is an error for a backend to hand accepted nodes to the CPU.
     bool isTimed = false;
     KernelHook onKernel{};
     std::atomic<bool> isCancelled = false;
-    int placements = 0;  ///< Counts the times that a plan was built.
-    int64_t trips = 0;   ///< Of all loops, in this run.
+    int placements = 0;  ///< It counts how often a plan was built.
+    int64_t trips = 0;   ///< It counts the iterations of all loops in this run.
     Noise noise{};
 };
 

@@ -20,7 +20,7 @@ SessionOptions withModelsState(SessionOptions options, const Graph& graph) {
     return options;
 }
 
-/// Only as much of the model as the chosen outputs and the state need.
+/// Returns the graph pruned to what the chosen outputs and the state need.
 std::shared_ptr<const Graph> withOutputs(std::shared_ptr<const Graph> graph, const SessionOptions& options) {
     if (options.outputs.empty()) return graph;
     std::vector<std::string> names = options.outputs;
@@ -75,7 +75,7 @@ Session::Session(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr
     try {
         resize();
     } catch (const Error& error) {
-        // Our guess need not suit the model. The error comes again at the first run unless the user resizes.
+        // The guessed sizes may not suit the model. The error comes again at the first run unless the user resizes.
         const bool mayPass = error.fault() == Fault::InvalidModel || error.fault() == Fault::Limit;
         if (!mayPass || std::ranges::none_of(graph_->inputs, isGuessed)) throw;
     }
@@ -145,7 +145,7 @@ void Session::replaceGraph(std::shared_ptr<const Graph> graph) {
         if (outputs[i]->data() && state_->holderOf(port.value) == port.value && !graph_->values[port.value].constant)
             tensorOfOutput(i) = std::move(*outputs[i]);
     }
-    std::get<std::unique_ptr<Plan>>(old).reset();  // Before the graph that it refers to.
+    std::get<std::unique_ptr<Plan>>(old).reset();  // The old plan must go before the graph that it refers to.
     inputsChanged_ = true;
 }
 
@@ -186,7 +186,8 @@ Tensor& Session::tensorOfOutput(size_t index) {
     return copy == copies_.end() ? plan_->output(index) : copy->second;
 }
 
-/// The app's memory is copied, since it may be gone before the link is.
+/// Hands an output to the sessions that are linked to it. Memory that the app has bound is copied, since it may be gone
+/// before the link is.
 void Session::publish(size_t index, Tensor& link) {
     const Tensor& result = tensorOfOutput(index).deviceData() ? tensorOfOutput(index) : output(index);
     if (result.isBound()) return link.assign(result);
@@ -213,11 +214,12 @@ void Session::bindOutput(size_t index, std::span<std::byte> memory) {
         fail(Fault::InvalidArgument, "output \"{}\" is state, and cannot be bound", port.name);
     Tensor& tensor = output(index);
     if (inputsChanged_ && memory.data() && !isStatic(graph_->values[port.value].shape)) {
-        // Its sizes are out of date. The next resize holds the new ones to the memory.
+        // The output's sizes are out of date, so they are cleared. The next resize checks the new ones against the
+        // memory.
         tensor.resize(Sizes(tensor.sizes().size()));
         plan_->forgetSizes();
     }
-    // No run writes one that is constant, or follows from sizes.
+    // The elements are carried over, since no run writes an output that is constant or follows from sizes.
     const Tensor before = tensor.denseCopy();
     tensor.bind(memory);
     tensor.assign(before);

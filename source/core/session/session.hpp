@@ -1,3 +1,6 @@
+// The session, which is what runs a model. It owns the backends, the Plan and the state, checks and binds the inputs,
+// and keeps out a second thread. source/api wraps it as minnow_session.
+
 #pragma once
 
 #include <map>
@@ -9,76 +12,81 @@
 namespace minnow::impl {
 
 struct SessionOptions {
-    /// Refuse to run any node on a backend but the first.
+    /// If set, it is an error for a node to fall back from the first backend.
     bool strict = false;
-    /// The first shapes of dynamic inputs, by name. Kernels are tuned for them.
+    /// These are the initial shapes of dynamic inputs, by name. Kernels are tuned for them.
     InputShapes shapes;
     CustomOps customOps;
     Observer observer;
 
-    /// The outputs and named tensors to compute, in place of the model's outputs, unless it is empty.
+    /// Unless this is empty, the session computes these outputs and named tensors in place of the model's outputs.
     std::vector<std::string> outputs{};
-    /// Besides the model's own.
+    /// These state pairs are added to the model's own.
     StatePairs states{};
-    /// For random ops. With none, each session has noise of its own.
+    /// This seeds the random ops. With no seed, each session draws different noise.
     std::optional<uint64_t> seed{};
 };
 
-/// A model with tensors of its own, ready to run on one thread at a time.
+/// A compiled model with tensors of its own. One thread at a time may use it.
 class Session {
 public:
-    /// `backends` is in order of preference. With none, the reference kernels run everything. Without `fuses`
-    /// each node has a kernel of its own, which the kernel benchmark and tests compare with.
+    /// Compiles the graph. `backends` is in order of preference; with none, the reference kernels run everything.
+    /// Without `fuses` each node has a kernel of its own, which the kernel benchmark and tests compare with.
     Session(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr<Backend>> backends,
             const SessionOptions& options = {}, bool fuses = true);
 
-    /// Goes on with the same model, in which more of the inputs that have defaults can be given. All tensors keep their
-    /// memory and their elements, but the inputs may change places.
+    /// Recompiles for another graph of the same model, in which more of the optional inputs can be given. All tensors
+    /// keep their memory and their elements, but the indices of the inputs may change.
     void replaceGraph(std::shared_ptr<const Graph> graph);
 
-    /// Keeps other threads out while it lasts, and fails if one is in. Each call below that changes anything takes one.
+    /// Locks the session for the calling thread, and throws if another thread holds it. Each call below that changes
+    /// anything takes this lock.
     std::unique_lock<std::recursive_mutex> takeTurn();
 
     const Graph& graph() const { return *graph_; }
     Backends backends() const { return context_.backends; }
-    /// Each stays at its address. Asking for it brings its elements to the host.
+    /// These return a host tensor, whose address does not change. If a device holds its elements, they are downloaded
+    /// first.
     Tensor& input(size_t index);
     Tensor& output(size_t index);
 
-    /// See Tensor::bind().
+    /// These make an input or output use the app's memory. See Tensor::bind().
     void bindInput(size_t index, std::span<std::byte> memory);
     void bindOutput(size_t index, std::span<std::byte> memory);
-    /// At each resize and run, the input takes what the other session's output was after its last run.
+    /// Links an input to another session's output. At each resize and run, the input takes what that output was after
+    /// the source's last run.
     void follow(size_t input, Session& source, size_t output);
 
-    /// The input's elements are unspecified afterwards, unless its sizes stay the same.
+    /// Sets an input's sizes. Its elements are unspecified afterwards, unless the sizes stay the same.
     void resizeInput(size_t index, const Sizes& sizes);
-    /// Brings everything up to the inputs' sizes. A run does so too, if need be.
+    /// Propagates the inputs' sizes and plans memory. A run does so too, if need be.
     void resize();
     void run() { runPlan(false, nullptr); }
-    /// On these inputs, of any sizes.
+    /// Copies these inputs in, at any sizes, and runs.
     void run(std::span<const Tensor> inputs);
-    /// A run that adds to each kernel's `seconds`.
+    /// Runs, and adds each kernel's time to its `seconds`.
     void runTimed() { runPlan(true, nullptr); }
     void run(KernelHook hook) { runPlan(false, std::move(hook)); }
-    /// Any thread may call it. The run in progress, if any, fails at its next kernel, and leaves the state as it was.
+    /// Makes the run in progress, if any, fail at its next kernel and leave the state as it was. Any thread may call
+    /// it.
     void cancel() { context_.isCancelled = true; }
-    /// Puts the state back to its first values, and starts seeded noise again.
+    /// Resets the state to its initial values, and restarts seeded noise.
     void resetState();
-    /// Any thread may call it. Frees what the next run can make again, after the run in progress if there is one.
+    /// Frees the memory that the next run can allocate again, after the run in progress if there is one. Any thread may
+    /// call it.
     void trim();
 
     std::vector<KernelReport> kernels() const { return plan_->kernels(); }
-    /// It changes when kernels() does, as when a tensor has outgrown a device.
+    /// Returns a count that changes whenever kernels() does, as when a tensor has outgrown a device.
     int placements() const { return context_.placements; }
     Usage usage() const;
     std::vector<std::string> stateWarnings() const { return state_->warnings(*plan_); }
 
 private:
-    /// By a port's index. Two sessions share each tensor, which has an output's elements.
+    /// Maps a port's index to a tensor that two sessions share, and that has the elements of the source's output.
     using Links = std::map<size_t, std::shared_ptr<Tensor>>;
 
-    /// The same, for what a callback of the run in progress may not do.
+    /// Locks as lock() does, and also throws during a run, for what that run's callbacks may not do.
     std::unique_lock<std::recursive_mutex> takeIdleTurn();
     /// Makes the state and the plan for `graph_`, and gives the inputs their first sizes.
     void compile();
@@ -98,12 +106,12 @@ private:
     MemoryClaim inputsClaim_{memory_};
     Links sources_;
     Links targets_;
-    std::map<size_t, Tensor> copies_;  ///< Of each output that is also an input or an earlier output.
-    std::vector<bool> isIdle_;         ///< By input: whether the chosen outputs do without it.
+    std::map<size_t, Tensor> copies_;  ///< It has a copy of each output that is also an input or an earlier output.
+    std::vector<bool> isIdle_;         ///< It says for each input whether the chosen outputs do without it.
     std::atomic<bool> owesTrim_ = false;
     bool inputsChanged_ = true;
     std::recursive_mutex turn_;
-    std::mutex trimming_;  ///< A turn waits for a trim, where it would fail for anything else.
+    std::mutex trimming_;  ///< lock() waits on this for a trim to end, where any other holder would make it fail.
     bool isRunning_ = false;
 };
 

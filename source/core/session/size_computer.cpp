@@ -14,7 +14,8 @@ void bindSymbols(const std::vector<Dim>& symbolic, const Sizes& actual, Bindings
     for (size_t i = 0; i < symbolic.size(); ++i) {
         const std::string* name = symbolic[i].symbolName();
         if (name && name->starts_with('?')) {
-            // Beyond any size, yet small enough to calculate with: a slice may end at the largest integer.
+            // The bound is beyond any real size, yet small enough to calculate with. A slice may end at the largest
+            // integer.
             constexpr int64_t kFar = int64_t{1} << 41;
             bindings[*name] = std::clamp(actual[i], -kFar, kFar);
         } else if (symbolic[i].evaluate(bindings) != actual[i]) {

@@ -1,27 +1,31 @@
+// Run-time shape propagation. At a resize it runs the shape rules of one segment on numbers, does the segment's shape
+// arithmetic, and binds the symbols that the backend's Schedule is written in.
+
 #pragma once
 
 #include "core/session/plan_context.hpp"
 
 namespace minnow::impl {
 
-/// Records the numbers that the symbols among `symbolic` now stand for, and checks the other sizes against them.
+/// Binds the generated symbols in `symbolic` to the numbers in `actual`, and checks that each other size evaluates to
+/// its number.
 void bindSymbols(const std::vector<Dim>& symbolic, const Sizes& actual, Bindings& bindings);
 
 /// Works out the sizes of a segment's values from those that enter it, by the shape rules on numbers.
 class SizeComputer {
 public:
-    /// `nodes` ascend.
+    /// The list `nodes` must ascend.
     SizeComputer(const Graph& graph, std::span<const NodeId> nodes, PlanContext& context);
 
-    /// Whether its sizes wait for a run of the segments before it.
+    /// Returns whether the sizes depend on data that earlier segments compute in a run.
     bool needsData() const { return needsData_; }
 
-    /// Whether anything that the sizes follow from has changed since confirm(). Allocates nothing if not.
+    /// Returns whether anything that the sizes follow from has changed since confirm(). It allocates nothing if not.
     bool isStale(std::span<Tensor> tensors);
     /// Sets the sizes of the nodes' outputs in `tensors`, does their shape arithmetic, and binds their symbols. A
-    /// tensor that has memory keeps enough, and claims it. The others lie in a backend's memory, or nowhere.
+    /// tensor that has host memory is grown to fit, and claims it. The others live in a backend's memory, or nowhere.
     void update(std::span<Tensor> tensors);
-    /// Says that everything has been brought up to the last update().
+    /// Records that the segment has been resized to the last update().
     void confirm() { confirmed_ = true; }
     void forget() { confirmed_ = false; }
 

@@ -9,23 +9,24 @@
 namespace minnow::impl {
 namespace {
 
-/// Whether the inputs' sizes alone give it.
+/// Returns whether the size follows from the inputs' sizes alone.
 bool isKnownAhead(const Dim& size) { return size.text().find('?') == std::string::npos; }
 
-/// What an axis of a state comes to after a run that it began with `now`.
+/// Returns the size of a state's axis after a run that it entered with the size `now`.
 int64_t sizeAfter(const std::string& symbol, int64_t now, const Dim& next, Bindings bindings) {
     bindings[symbol] = now;
     return next.evaluate(bindings);
 }
 
-/// Its address stays, unless it outgrows its memory.
+/// Resizes the tensor and fills it with zeros. Its address stays, unless it outgrows its memory.
 void makeZeros(Tensor& tensor, const Sizes& sizes) {
     tensor.setDeviceData(nullptr);
     tensor.resize(sizes);
     std::memset(tensor.data(), 0, tensor.bytes());
 }
 
-/// The axis along which `present` can extend `past` in place. All that read either must take a strided tensor.
+/// Returns the axis along which `present` can extend `past` in place, if there is one. Every reader of either must
+/// accept a strided tensor.
 std::optional<int64_t> axisOfGrowth(const Graph& graph, const Uses& uses, ValueId past, ValueId present,
                                     const PlanContext& context) {
     if (uses.producer(present) == kNoNode || uses.isOutput(past) || context.backends.empty()) return std::nullopt;
@@ -162,7 +163,8 @@ void State::prepare(Plan& plan, Bindings& named) {
         for (size_t axis = 0; axis < sizes.size(); ++axis) {
             const std::string* name = value.shape[axis].symbolName();
             if (!name) continue;
-            // An axis that neither grows nor is another input's takes the size that it will have from then on.
+            // An axis that does not grow, and that no other input sizes, takes the size that it will have after each
+            // run.
             const Dim& next = plan.graph().values[pair.output].shape[axis];
             if (sizes[axis] > 0 && !named.contains(*name) && isKnownAhead(next)) {
                 Bindings known = named;
@@ -178,7 +180,8 @@ void State::prepare(Plan& plan, Bindings& named) {
     }
 }
 
-/// A store doubles, so that a long run of tokens copies each only twice on average.
+/// Grows a KV cache's buffer if the next run needs it. The capacity doubles, so that a long sequence copies each token
+/// only twice on average.
 void State::makeRoom(Plan& plan, Pair& pair, const Bindings& named) {
     constexpr int64_t kLeast = 32;
     const auto [past, present, id, axis] = *pair.kvCache;
@@ -198,7 +201,7 @@ void State::makeRoom(Plan& plan, Pair& pair, const Bindings& named) {
 }
 
 bool State::handOn(Plan& plan) {
-    // An output may be an input that is about to change.
+    // An output may be a state input that is about to be overwritten, so it is saved first.
     for (Pair& pair : pairs_) {
         if (!holds(pair.output)) continue;
         Tensor& next = plan.tensor(pair.output);

@@ -1,3 +1,6 @@
+// The state of a session: the KV cache of a transformer, or the hidden state of an RNN. After each run, a state input
+// takes the value of its output. This file finds the state that can grow in place, and manages its buffers.
+
 #pragma once
 
 #include <algorithm>
@@ -6,30 +9,34 @@
 
 namespace minnow::impl {
 
-/// What a session hands from one run to the next. Where the output is the input and more, both are a KvCache. Any other
-/// is copied, on the device if the plan ends there.
+/// Carries state from one run to the next. Where the output is a Concat that extends the input, the pair is a KvCache,
+/// and grows in place. Any other output is copied to its input, on the device if the plan ends there.
 class State {
 public:
-    /// Replaces the graph with one that has the stores, and hints at their sizes.
+    /// Replaces `graph` with a copy that has a value for each KV cache's buffer, and adds hints for their capacities.
     State(std::shared_ptr<const Graph>& graph, const StatePairs& pairs, PlanContext& context);
 
     std::span<const KvCache> kvCaches() const { return kvCaches_; }
     bool holds(ValueId input) const { return std::ranges::count(pairs_, input, &Pair::input) > 0; }
-    /// Whether the input has yet to take its sizes from the others.
+    /// Returns whether the input is reset, and has yet to take its sizes from the other inputs.
     bool isFresh(ValueId input) const;
-    /// The value whose tensor has the elements of this one.
+    /// Returns the value whose tensor has this value's elements: the past for a KV cache's present, and otherwise
+    /// itself.
     ValueId holderOf(ValueId value) const;
-    /// Each way in which it costs more than it might.
+    /// Returns a warning about state that cannot grow in place, and one about state that passes through the host.
     std::vector<std::string> warnings(const Plan& plan) const;
 
-    /// Gives each input its default if it has one. The others get zeros, and no length where they grow.
+    /// Gives each state input its default if it has one. The others get zeros, with a length of 0 along an axis that
+    /// grows.
     void reset(Plan& plan);
-    /// Makes the input's tensor dense and up to date, and takes it as it is at the next prepare().
+    /// Makes the input's host tensor dense and up to date, so that the app can read or write it. The next prepare()
+    /// takes it as it then is.
     void expose(Plan& plan, ValueId input);
     void keepSizes(ValueId input);
-    /// Sizes what is fresh by the inputs' symbols, adds to those, and makes room in the stores.
+    /// Prepares a run: sizes each fresh input by the symbols in `named`, adds its own to those, and grows the KV
+    /// caches.
     void prepare(Plan& plan, Bindings& named);
-    /// After a run. Returns whether any size has changed.
+    /// Hands each output on to its input after a run. Returns whether any size has changed.
     bool handOn(Plan& plan);
 
 private:
@@ -37,11 +44,12 @@ private:
         const Port* port;
         ValueId input;
         ValueId output;
-        Sizes first;  ///< Where no other input gives a size.
+        Sizes first;  ///< These are the initial sizes, where no other input gives one.
         bool grows = false;
         std::optional<KvCache> kvCache{};
         bool isFresh = true;
-        bool isInBuffer = false;  ///< Then the input's tensor has only its sizes.
+        /// If set, the KV cache's buffer has the elements, and the input's tensor only the sizes.
+        bool isInBuffer = false;
         Tensor spare{};
     };
 

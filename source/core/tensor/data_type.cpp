@@ -16,7 +16,7 @@ struct Traits {
     std::string_view name;
     int bits;
     bool isSigned;
-    int fractionBits;  ///< 0 for an integer.
+    int fractionBits;  ///< An integer type has 0.
 };
 
 constexpr auto kTraits = std::to_array<Traits>({
@@ -59,7 +59,7 @@ void storeBits(int bits, void* array, int64_t index, uint64_t value) {
     }
 }
 
-/// A 16-bit IEEE 754 format, told by the width of its fraction.
+/// Encodes and decodes a 16-bit float format, fp16 or bf16, given the width of its fraction.
 class ShortFloat {
 public:
     explicit ShortFloat(int fractionBits)

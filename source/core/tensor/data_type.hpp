@@ -1,3 +1,6 @@
+// The element types of tensors, from int4 to float64: their properties, fp16 conversion, and generic loads and stores.
+// The reference kernels and the converter read any type through these.
+
 #pragma once
 
 #include <bit>
@@ -7,7 +10,7 @@
 
 namespace minnow::impl {
 
-/// The numbers are those of the file format and of `minnow_type`.
+/// The type of a tensor's elements. The numbers are those of the file format and of `minnow_type`.
 enum class DataType : uint8_t {
     Float32,
     Float16,
@@ -22,7 +25,7 @@ enum class DataType : uint8_t {
     UInt32,
     Int64,
     UInt64,
-    Int4,  ///< Two to a byte, the first in the low bits.
+    Int4,  ///< Two elements share a byte, with the first in the low bits.
     UInt4,
 };
 constexpr DataType kLastDataType = DataType::UInt4;
@@ -34,23 +37,25 @@ inline bool isShortFloat(DataType type) { return type == DataType::Float16 || ty
 bool isSigned(DataType type);
 int64_t bytesFor(DataType type, int64_t count);
 
-/// The ends of an integer type of up to 32 bits.
+/// lowestOf() and highestOf() return the range of an integer type of up to 32 bits.
 inline int64_t lowestOf(DataType type) { return isSigned(type) ? -(int64_t{1} << (bitsOf(type) - 1)) : 0; }
 inline int64_t highestOf(DataType type) { return lowestOf(type) + (int64_t{1} << bitsOf(type)) - 1; }
 
-// Scaling by 2^-112 gives a float32 the exponent of a float16, and its subnormals too.
+// kLargestHalf is the largest finite fp16. The conversions below rest on the fact that scaling a float32 by 2^-112
+// gives it the exponent bits of an fp16, subnormals included.
 constexpr float kLargestHalf = 65504;
 inline float fromHalf(uint16_t half) {
     const uint32_t bits = (half & 0x8000U) << 16 | (half & 0x7fffU) << 13;
     return std::bit_cast<float>((half & 0x7c00) == 0x7c00 ? bits | 0x7f800000 : bits) * 0x1p112F;
 }
-/// Rounds to the nearest. The size of `value` is at most kLargestHalf.
+/// Converts to fp16, rounding to the nearest. The magnitude of `value` must be at most kLargestHalf.
 inline uint16_t toHalf(float value) {
     const auto bits = std::bit_cast<uint32_t>(value * 0x1p-112F);
     return static_cast<uint16_t>((bits >> 16 & 0x8000) | ((bits + 0xfff + (bits >> 13 & 1)) >> 13 & 0x7fff));
 }
 
-/// Calls body(the bytes of an element of 8 bits or more) with a constant, so that copying one is one instruction.
+/// Calls body(size), with the size in bytes of an element of 8 bits or more as a compile-time constant, so that copying
+/// an element is one instruction.
 template <class Body>
 void withWidth(int bits, Body body) {
     if (bits == 32) return body(std::integral_constant<int64_t, 4>());
@@ -59,8 +64,8 @@ void withWidth(int bits, Body body) {
     return body(std::integral_constant<int64_t, 1>());
 }
 
-// Typed loads and stores: element `index` of an array of `type`, widened or narrowed as a C cast would. A real
-// number saturates at the ends of int64 on its way to an integer, and NaN becomes 0. A uint64 keeps its bits.
+// These load or store element `index` of an array of `type`, and convert as a C cast would. A real number that becomes
+// an integer saturates at the limits of int64, and NaN becomes 0. A uint64 keeps its bits.
 double loadReal(DataType type, const void* array, int64_t index);
 int64_t loadInteger(DataType type, const void* array, int64_t index);
 void storeReal(DataType type, void* array, int64_t index, double value);

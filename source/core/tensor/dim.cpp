@@ -26,7 +26,7 @@ int64_t divideDown(int64_t a, int64_t b) {
     return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
 }
 
-/// A name that could pass for an expression is quoted.
+/// Returns a symbol's name as it is printed: in quotes if it could be mistaken for an expression.
 std::string textFor(const std::string& name) {
     if (name.find_first_of("()+-*,'") == std::string::npos && name.find_first_of("0123456789") != 0) return name;
     std::string text = "'";
@@ -36,7 +36,7 @@ std::string textFor(const std::string& name) {
 
 }  // namespace
 
-/// A variable of the polynomial. Two with the same text are the same.
+/// A variable of the polynomial. Two atoms with the same text are equal.
 struct Dim::Atom {
     enum class Kind : uint8_t { Size, Element, Quotient, Min, Max, Broadcast };
 
@@ -44,7 +44,7 @@ struct Dim::Atom {
     std::string text;
     Dim a{};
     Dim b{};
-    std::string name{};  ///< Of a symbol.
+    std::string name{};  ///< Only a symbol has a name.
 
     static bool before(const std::shared_ptr<const Atom>& x, const std::shared_ptr<const Atom>& y) {
         return x->text < y->text;
@@ -73,7 +73,8 @@ struct Dim::Atom {
 
 struct Dim::Term {
     int64_t coefficient;
-    std::vector<std::shared_ptr<const Atom>> factors;  ///< Sorted, and never empty in a finished Dim.
+    /// The factors are sorted, and never empty in a finished Dim.
+    std::vector<std::shared_ptr<const Atom>> factors;
 
     static bool before(const Term& x, const Term& y) {
         return std::ranges::lexicographical_compare(x.factors, y.factors, Atom::before);
@@ -192,7 +193,7 @@ Dim operator*(const Dim& a, const Dim& b) {
     return {multiply(a.constant_, b.constant_), std::move(terms)};
 }
 
-/// The quotient, if `divisor` is one term that divides each of ours.
+/// Returns the quotient if `divisor` is a single term that divides each term of this Dim.
 std::optional<Dim> Dim::exactQuotient(const Dim& divisor) const {
     if (constant_ != 0 || divisor.constant_ != 0 || divisor.terms().size() != 1) return std::nullopt;
     const Term& by = divisor.terms()[0];
@@ -216,7 +217,7 @@ Dim operator/(const Dim& a, const Dim& b) {
     if (a.isNumber()) return divideDown(a.constant_, divisor);
     if (divisor <= 0) return divisor == 0 ? 0 : (a * -1) / (b * -1);
 
-    // Whatever the divisor divides leaves the quotient, so that equal quotients are spelled alike.
+    // Terms that the divisor divides exactly move out of the quotient, so that equal quotients have one normal form.
     Dim::Terms whole;
     for (const auto& term : a.terms()) {
         if (term.coefficient % divisor == 0) whole.push_back({term.coefficient / divisor, term.factors});
@@ -240,8 +241,8 @@ Dim max(const Dim& a, const Dim& b) {
     return Dim(Dim::Atom{Dim::Atom::Kind::Max, formatted("max({}, {})", a.text(), b.text()), a, b});
 }
 
-// The sizes are kept as a sorted set, so that meeting one of them again changes nothing. Otherwise each layer of a
-// transformer would give its residual a new size, and fuse with nothing.
+// The sizes are kept as a sorted set, so that broadcasting against one of them again changes nothing. Otherwise each
+// layer of a transformer would give its residual a new size, and fuse with nothing.
 Dim broadcast(const Dim& a, const Dim& b) {
     using Kind = Dim::Atom::Kind;
     std::map<std::string, Dim> sizes;
@@ -253,7 +254,8 @@ Dim broadcast(const Dim& a, const Dim& b) {
     }
     std::optional<Dim> result;
     for (const auto& [text, size] : sizes) {
-        // min(length, 512), as from a table of positions, is 1 only where the length is.
+        // A size such as min(length, 512), from a table of positions, is 1 only where the length is, so it adds
+        // nothing.
         const Dim::Atom* atom = size.asAtom();
         if (atom && atom->kind == Kind::Min && (atom->b - 2).isNonNegative() && sizes.contains(atom->a.text()))
             continue;

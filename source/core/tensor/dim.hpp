@@ -1,3 +1,6 @@
+// Symbolic sizes, for dynamic shapes. A Dim is a number or an expression such as 2*batch, so one shape rule can type
+// the graph at load and check the actual sizes at each resize.
+
 #pragma once
 
 #include <cstdint>
@@ -10,30 +13,30 @@
 
 namespace minnow::impl {
 
-/// The value of each symbol.
+/// Maps the name of each symbol to its value.
 using Bindings = std::unordered_map<std::string, int64_t>;
 
-/// A number, or an expression of symbols: a polynomial whose variables are symbols, quotients, extremes and broadcasts.
-/// It is kept in a normal form, so `==` means "equal whatever the symbols are", and `!=` means "not known to be".
-/// Overflow is an error.
+/// A number, or an expression of symbols: a polynomial whose variables are symbols, quotients, minima, maxima and
+/// broadcasts. It is kept in a normal form, so `==` means "equal whatever the symbols are", and `!=` means "not known
+/// to be equal". Overflow is an error.
 class Dim {
 public:
-    /// What a symbol counts as until it is bound: kernels are chosen and tuned at this size.
+    /// An unbound symbol evaluates to this value, so kernels are chosen and tuned at this size.
     static constexpr int64_t kHint = 64;
-    /// A binding of this name replaces kHint.
+    /// If the bindings have an entry of this name, unbound symbols take its value in place of kHint.
     static constexpr const char* kUnbound = "?";
 
     Dim(int64_t number = 0) : constant_(number) {}  // NOLINT(google-explicit-constructor): a number is a Dim
 
-    /// A symbol for a size, which is never negative.
+    /// Returns a symbol for a size, which is never negative.
     static Dim symbol(std::string name);
-    /// A symbol for an element of a computed tensor, which may be anything.
+    /// Returns a symbol for an element of a computed tensor, which may be any integer.
     static Dim element(std::string name);
 
     bool isNumber() const { return !terms_; }
-    /// Requires isNumber().
+    /// Returns the value, and throws unless isNumber().
     int64_t number() const;
-    /// The name, if this is one symbol and nothing else.
+    /// Returns the symbol's name if this Dim is one symbol and nothing else, and null otherwise.
     const std::string* symbolName() const;
     bool isNonNegative() const;
     bool isMultipleOf(int64_t factor) const;
@@ -45,11 +48,11 @@ public:
     friend bool operator==(const Dim& a, const Dim& b);
     friend Dim operator+(const Dim& a, const Dim& b);
     friend Dim operator*(const Dim& a, const Dim& b);
-    /// Rounds down. Anything divided by 0 is 0.
+    /// Divides and rounds down. Anything divided by 0 is 0.
     friend Dim operator/(const Dim& a, const Dim& b);
     friend Dim min(const Dim& a, const Dim& b);
     friend Dim max(const Dim& a, const Dim& b);
-    /// The size that two sizes broadcast to, given that they do.
+    /// Returns the size that two sizes broadcast to, assuming that they are compatible.
     friend Dim broadcast(const Dim& a, const Dim& b);
     friend Dim operator-(const Dim& a, const Dim& b) { return a + b * -1; }
 
@@ -78,10 +81,10 @@ constexpr int kMaxRank = 8;
 Dim product(std::span<const Dim> shape);
 Shape toShape(std::span<const int64_t> sizes);
 bool isStatic(const Shape& shape);
-/// With 1 for each that is not fixed.
+/// Returns the sizes with 1 in the place of each dynamic one.
 Sizes leastSizes(const Shape& shape);
 Sizes evaluate(const Shape& shape, const Bindings& bindings = {});
-/// Such as "[batch, 3, 224, 224]".
+/// Returns a text such as "[batch, 3, 224, 224]".
 std::string toText(const Shape& shape);
 std::string toText(const Sizes& sizes);
 

@@ -50,7 +50,7 @@ Layout Layout::broadcast(const Shape& to) const {
     Layout result{to, std::vector<Dim>(to.size()), offset};
     const size_t lead = to.size() - rank();
     for (size_t axis = 0; axis < rank(); ++axis) {
-        // A size that may or may not turn out to be 1 multiplies the stride by 0 or 1 to match.
+        // A dynamic size may turn out to be 1 and so be broadcast. The factor min(size - 1, 1) makes its stride 0 then.
         const bool same = shape[axis] == to[lead + axis];
         result.strides[lead + axis] = same ? strides[axis] : strides[axis] * min(shape[axis] - 1, Dim(1));
     }

@@ -19,7 +19,7 @@ constexpr Entry kEntries[] = {
     {"rank", &ModelLimits::rank, "axes in a tensor", kMaxRank},
     {"elements", &ModelLimits::elements, "elements in a tensor"},
     {"nodes", &ModelLimits::nodes, "nodes", INT32_MAX},
-    {"nesting", &ModelLimits::nesting, "levels of graphs", 256},  // Each takes some of the thread's stack.
+    {"nesting", &ModelLimits::nesting, "levels of graphs", 256},  // Each level takes some of the thread's stack.
     {"trips", &ModelLimits::trips, "trips of loops in a run"},
     {"memory", &ModelLimits::memory, "bytes of memory"},
 };
@@ -46,7 +46,7 @@ void ModelLimits::expectShape(std::span<const int64_t> sizes) const {
     const int64_t count = countOf(sizes);
     expect(&ModelLimits::elements, count);
     if (count > 0) return;
-    // An empty tensor's other axes are still walked and listed.
+    // Code still loops over the other axes of an empty tensor, and lists their offsets.
     Sizes others(sizes.begin(), sizes.end());
     std::erase(others, 0);
     expect(&ModelLimits::elements, countOf(others));

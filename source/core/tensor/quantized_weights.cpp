@@ -42,7 +42,7 @@ int64_t QuantizedWeights::scaleOf(int64_t code) const {
     return index;
 }
 
-// In runs along the last axis of the weights, each under one scale.
+// The weights are read in runs along their last axis, each of which shares one scale.
 void QuantizedWeights::read(int64_t first, int64_t count, float* to) const {
     const Sizes& sizes = quants->sizes();
     const int64_t along = isTransposed ? 0 : std::ssize(sizes) - 1;

@@ -1,38 +1,45 @@
+// Quantized and fp16 weights as the model stores them: per-tensor, per-channel or blockwise scales and zero points. The
+// graph sees a float32 constant; GEMM and Gather kernels read this form without expanding it.
+
 #pragma once
 
 #include "core/tensor/tensor.hpp"
 
 namespace minnow::impl {
 
-/// Weights that are stored otherwise than as dense floats: in fewer bits, or transposed. Each is its code if those are
-/// floats, else (code - zero) * scale.
+/// Weights that are not stored as dense float32: they have fewer bits, or are transposed. A weight equals its quant if
+/// the quants are floats, and (quant - zero) * scale otherwise.
 struct QuantizedWeights {
-    Constant quants;  ///< float16, integers of 8 or 4 bits, or the float32 of a transposed matrix.
-    /// float32 or float16, of the codes' rank. On each axis there is one for all codes, or one for each; or on `axis`,
-    /// one for each `block` of them.
+    /// The stored values are fp16, integers of 8 or 4 bits, or the float32 of a transposed matrix.
+    Constant quants;
+    /// The scales are float32 or fp16, and have the rank of the quants. Along each axis there is one scale for all
+    /// quants or one for each. Along `axis` there may instead be one for each `block` of quants.
     Constant scales{};
-    Constant zeros{};  ///< Of the codes' type: one for all, or one for each scale. Null stands for 0.
+    /// The zero points have the type of the quants. There is one for all, or one for each scale. Null stands for 0.
+    Constant zeros{};
     int64_t axis = 0;
     int64_t block = 1;
-    bool isTransposed = false;  ///< The weights are a matrix, and the codes lie as its transpose.
+    bool isTransposed = false;  ///< If set, the weights are a matrix, and the quants hold its transpose.
 
-    /// Whether codes may have this type, with scales.
+    /// Returns whether quants that have scales may be of this type.
     static bool isQuantType(DataType type) { return bitsOf(type) <= 8 && type != DataType::Bool; }
 
-    /// Whether it only transposes a matrix. Kernels then read the codes through strides, and never see the packing.
+    /// Returns whether this is only a transposed float32 matrix. Kernels then get a strided view of the quants, and
+    /// never see this struct.
     bool isFloat32() const { return quants->type() == DataType::Float32; }
 
-    /// Fails unless the parts fit each other.
+    /// Throws unless the types and shapes of the quants, scales and zero points fit each other.
     void check() const;
-    /// How many neighbours along an axis of the codes share a scale.
+    /// Returns how many consecutive quants along this axis share a scale.
     int64_t blockOn(int64_t along) const;
-    /// Which scale the code at this index has.
+    /// Returns the index of the scale that applies to the quant at `quantIndex`.
     int64_t scaleOf(int64_t code) const;
     int64_t zeroOf(int64_t scale) const { return zeros ? zeros->integer(zeros->count() == 1 ? 0 : scale) : 0; }
-    /// Gives `count` weights, from the one at `first` on.
+    /// Dequantizes `count` weights into `to`, starting at the row-major index `first`.
     void read(int64_t first, int64_t count, float* to) const;
 
-    /// Calls body(code), where code(index) gives a float16's bits, or an integer's distance from its type's lowest.
+    /// Calls body(quantAt) with an accessor that is specialized for the type. quantAt(index) returns the bits of an
+    /// fp16, or an integer minus the lowest value of its type.
     template <class Body>
     void withQuants(Body body) const {
         const auto* bytes = quants->data<uint8_t>();

@@ -1,3 +1,6 @@
+// The names of dynamic sizes. A source model may give one name to input sizes that nothing in it makes equal. Each of
+// them is then a symbol of its own, NAME, NAME#2, NAME#3 and so on, and users see NAME for all.
+
 #pragma once
 
 #include <string>

@@ -16,7 +16,7 @@ static_assert(Tensor::kAlignment == kMemoryAlignment);
 int64_t countOf(std::span<const int64_t> sizes) {
     constexpr int64_t kMaxElements = int64_t{1} << 40;
     int64_t count = 1;
-    int64_t bound = 1;  // As if no size were 0, so that strides cannot overflow either.
+    int64_t bound = 1;  // This product skips sizes of 0, so that strides cannot overflow either.
     for (const int64_t size : sizes) {
         if (size < 0 || size > kMaxElements / bound) {
             invalid("{} is no possible shape", toText(Sizes(sizes.begin(), sizes.end())));
@@ -110,7 +110,8 @@ void Tensor::setSizes(std::span<const int64_t> sizes) {
 }
 
 void Tensor::resize(std::span<const int64_t> sizes) {
-    if (bytesFor(type_, countOf(sizes)) > PTRDIFF_MAX) throw std::bad_alloc();  // With 32 bits.
+    // This can happen on a 32-bit system.
+    if (bytesFor(type_, countOf(sizes)) > PTRDIFF_MAX) throw std::bad_alloc();
     const auto exact = static_cast<size_t>(bytesFor(type_, countOf(sizes)));
     const size_t needed = roundUp(std::max<int64_t>(static_cast<int64_t>(exact), 1), kAlignment);
     if (isBound_ && exact > capacity_) {

@@ -1,3 +1,6 @@
+// The host tensor. It holds a graph's constants, a session's inputs and outputs, and the values that pass between
+// segments. Activations inside a segment live in a backend's memory instead.
+
 #pragma once
 
 #include <cstddef>
@@ -11,7 +14,7 @@ namespace minnow::impl {
 
 struct QuantizedWeights;
 
-/// A tensor's elements, where a device holds them.
+/// A handle to a tensor's elements while a device holds them. fetch() downloads them.
 class DeviceData {
 public:
     virtual ~DeviceData() = default;
@@ -23,15 +26,16 @@ class Tensor {
 public:
     static constexpr size_t kAlignment = 64;
 
-    /// Has no memory until resize() is called.
+    /// Creates a tensor that has no memory until resize() is called.
     explicit Tensor(DataType type = DataType::Float32) : type_(type) {}
-    /// Filled with zeros.
+    /// Creates a tensor that is filled with zeros.
     Tensor(DataType type, std::span<const int64_t> sizes);
     Tensor(DataType type, std::initializer_list<int64_t> sizes) : Tensor(type, std::span(sizes)) {}
 
-    /// Over memory that it only reads, and keeps alive. `mapped` says that a file backs the pages.
+    /// Returns a tensor over memory that it only reads, and keeps alive. `mapped` says that a file backs the pages.
     static Tensor borrowing(DataType type, const Sizes& sizes, std::shared_ptr<const std::byte> memory, bool mapped);
-    /// Floats that exist only in fewer bits, or transposed. Such a tensor has no data(), and is only ever a constant.
+    /// Returns a float32 tensor that exists only in quantized, fp16 or transposed form. Such a tensor has no data(),
+    /// and is only ever a constant.
     static Tensor ofQuantized(QuantizedWeights quantized);
     static Tensor ofReals(DataType type, const Sizes& sizes, const std::vector<double>& values);
     static Tensor ofIntegers(DataType type, const Sizes& sizes, const Sizes& values);
@@ -46,9 +50,9 @@ public:
     const Sizes& sizes() const { return sizes_; }
     int64_t count() const { return count_; }
     size_t bytes() const { return bytesFor(type_, count_); }
-    /// Null unless it is packed().
+    /// Returns null unless the tensor was made by ofQuantized().
     const QuantizedWeights* quantized() const { return quantized_.get(); }
-    /// Those that hold its elements: itself, or its packing's.
+    /// Returns the tensors that hold the elements: this one, or else its quants, scales and zero points.
     std::vector<const Tensor*> parts() const;
     size_t storedBytes() const;
 
@@ -68,33 +72,34 @@ public:
     std::vector<double> reals() const;
     Sizes integers() const;
 
-    /// Over the same memory, which has room for that.
+    /// Returns a tensor of another type and shape over the same memory, which must be large enough.
     Tensor seenAs(DataType type, const Sizes& sizes) const;
-    /// A copy that is not packed.
+    /// Returns a dense copy, which is dequantized if need be.
     Tensor denseCopy() const;
 
     /// Changes the sizes and leaves the memory alone.
     void setSizes(std::span<const int64_t> sizes);
-    /// Changes the sizes and makes room for them. The memory only grows, and holds zeros after it has.
+    /// Changes the sizes and allocates if need be. The memory only grows, and new memory holds zeros.
     void resize(std::span<const int64_t> sizes);
-    /// Takes the sizes and a copy of the elements of `other`, which has our type.
+    /// Copies the sizes and the elements of `other`, which must have the same type.
     void assign(const Tensor& other);
-    /// Takes the sizes of `other` and reads its memory from now on.
+    /// Takes the sizes of `other`, and shares its memory for reading.
     void borrow(const Tensor& other);
-    /// Takes this memory from now on, and cannot outgrow it. With none, it has its own again.
+    /// Makes the tensor use the caller's memory, which it then cannot outgrow. A null span gives it memory of its own
+    /// again.
     void bind(std::span<std::byte> memory);
     bool isBound() const { return isBound_; }
 
-    /// While it is set, the host's memory is out of date.
+    /// Returns the device's copy of the elements, or null. While there is one, the host's memory is out of date.
     const std::shared_ptr<const DeviceData>& deviceData() const { return deviceData_; }
     void setDeviceData(std::shared_ptr<const DeviceData> deviceData) { deviceData_ = std::move(deviceData); }
-    /// Brings the host's memory up to date, which then counts again.
+    /// Downloads the elements if a device holds them. The host's memory is then the valid copy again.
     void fetch();
-    /// Whether a device that computes the elements may keep them.
+    /// Returns whether a device that computes the elements may keep them and skip the download.
     bool mayStayOnDevice() const { return mayStayOnDevice_ && !isBound_; }
     void letStayOnDevice() { mayStayOnDevice_ = true; }
 
-    /// Lets the system drop the pages if a file backs them. They come back when they are read.
+    /// Lets the system drop the pages if a file backs them. They are loaded again when they are next read.
     void releasePages() const;
 
 private:
@@ -102,7 +107,7 @@ private:
     Sizes sizes_;
     int64_t count_ = 1;
     std::shared_ptr<std::byte> memory_;
-    size_t capacity_ = 0;  ///< 0 for borrowed memory.
+    size_t capacity_ = 0;  ///< Borrowed memory has a capacity of 0.
     bool mapped_ = false;
     bool isBound_ = false;
     bool mayStayOnDevice_ = false;
@@ -112,7 +117,7 @@ private:
 
 using Constant = std::shared_ptr<const Tensor>;
 
-/// The product of the sizes. A negative size or an absurd product is an error.
+/// Returns the product of the sizes. Throws if a size is negative, or if the product is over 2^40.
 int64_t countOf(std::span<const int64_t> sizes);
 
 }  // namespace minnow::impl

@@ -16,7 +16,8 @@
 
 namespace minnow::impl {
 
-// The scheduler's own measure comes first. Like cores may differ in their clocks by a few percent.
+// The scheduler's cpu_capacity is tried before the clock rate. Cores of one cluster may differ in their clocks by a few
+// percent.
 std::vector<int> bigCores(std::vector<int> cores, const std::filesystem::path& folder) {
     for (const char* file : {"cpu_capacity", "cpufreq/cpuinfo_max_freq"}) {
         std::map<int, double> speeds;
@@ -58,7 +59,7 @@ void leaveCore(int core) {
     if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
-#else  // The system alone places threads.
+#else  // Other systems offer no affinity, and place threads themselves.
 
 std::vector<int> usableCores() {
     std::vector<int> cores(std::max(std::thread::hardware_concurrency(), 1U));

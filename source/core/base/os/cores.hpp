@@ -1,3 +1,6 @@
+// CPU topology and thread affinity: the usable cores, the big cores of a big.LITTLE system, and Arm's feature flags.
+// The CPU backend sizes and pins its thread pool with these.
+
 #pragma once
 
 #include <filesystem>
@@ -5,16 +8,17 @@
 
 namespace minnow::impl {
 
-/// The numbers of the cores that this process may run on.
+/// Returns the numbers of the cores that this process may run on.
 std::vector<int> usableCores();
 
-/// All of `cores` but the slowest cluster, if that is much slower than the fastest. `folder` has Linux's cpuN folders.
+/// Returns `cores` without the slowest cluster, if that is much slower than the fastest. `folder` is where Linux has
+/// its cpuN folders.
 std::vector<int> bigCores(std::vector<int> cores, const std::filesystem::path& folder = "/sys/devices/system/cpu");
 
-/// The core that the calling thread is on just now.
+/// Returns the core that the calling thread is running on, or -1 if the system does not say.
 int currentCore();
 
-/// Keeps the calling thread on these cores, if the system allows it.
+/// Pins the calling thread to these cores, if the system allows it.
 void stayOn(const std::vector<int>& cores);
 
 /// Moves the calling thread from this core to another that it may run on, if there is one.

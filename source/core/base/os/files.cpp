@@ -47,7 +47,8 @@ size_t writeFile(const std::string& path, std::span<const std::string_view> piec
     const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(written.c_str(), inPlace ? "wbe" : "wbxe"),
                                                      std::fclose);
     if (file && exists && !inPlace) {
-        // Only root may give a file away.
+        // The new file keeps the old one's mode. It keeps the owner too if we are root, since only root may change
+        // that.
         if (geteuid() == 0) std::ignore = fchown(fileno(file.get()), old.st_uid, old.st_gid);
         fchmod(fileno(file.get()), old.st_mode);
     }

@@ -14,7 +14,7 @@ LockFile::LockFile(const std::string& path, bool creates)
                        (creates ? O_RDWR | O_CREAT | O_APPEND : O_RDONLY) | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK,
                        0666)) {}
 
-// Closing alone would leave the lock to a child that was forked meanwhile.
+// The explicit unlock matters: after a mere close, a child that was forked meanwhile would still hold the lock.
 LockFile::~LockFile() {
     flock(descriptor_, LOCK_UN);
     if (descriptor_ >= 0) close(descriptor_);

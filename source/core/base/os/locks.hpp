@@ -1,4 +1,5 @@
-// Advisory locks on files, by which processes that share a cache keep out of each other's way.
+// Advisory file locks (flock). Processes that share a cache file use them to serialize their writes, and to tell a live
+// crash marker from one that a dead process left.
 
 #pragma once
 
@@ -17,7 +18,7 @@ public:
     LockFile& operator=(const LockFile&) = delete;
     ~LockFile();
 
-    /// Replaces the lock that is held. Returns false if the file did not open, or if a try finds it locked.
+    /// Replaces the lock that is held. Returns false if the file did not open, or if TryExclusive finds it locked.
     bool lock(Lock kind) const;
     /// Returns whether the path still leads to this file, which another process may have removed or replaced.
     bool isAt(const std::string& path) const;

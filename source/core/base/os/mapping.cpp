@@ -68,7 +68,7 @@ std::shared_ptr<std::byte> allocateZeroed(size_t bytes) {
     const std::shared_ptr<void> owner(start, std::free);
     auto* const aligned = static_cast<std::byte*>(std::align(kMemoryAlignment, bytes, start, room));
 #if defined(MADV_HUGEPAGE)
-    // Huge pages cause far fewer faults, and spare a stream of weights its TLB misses.
+    // Huge pages cause far fewer page faults, and fewer TLB misses when a kernel streams through weights.
     constexpr size_t kHugePage = 2 << 20;
     if (std::align(kHugePage, kHugePage, start, bytes)) madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
 #endif

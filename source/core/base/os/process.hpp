@@ -1,4 +1,5 @@
-// The process: forks, signals, the standard streams, and dynamic libraries.
+// Process-level services of the operating system: fork detection, signals, the standard streams, and dynamic libraries
+// (dlopen), through which the GPU drivers are loaded.
 
 #pragma once
 
@@ -11,7 +12,7 @@ namespace minnow::impl {
 /// wait for any of them.
 class ForkGuard {
 public:
-    /// Returns whether the caller is in a child that was forked since.
+    /// Returns whether the caller is in a child that was forked after this object was made.
     bool isForked() const { return processId() != id_; }
     auto operator<=>(const ForkGuard&) const = default;
 
@@ -20,7 +21,7 @@ private:
     int id_ = processId();
 };
 
-/// While it lives, a first SIGINT or SIGTERM only sets a flag, and a second one has its usual effect.
+/// While an Interruption lives, the first SIGINT or SIGTERM only sets a flag, and a second one has its usual effect.
 class Interruption {
 public:
     Interruption();
@@ -28,12 +29,12 @@ public:
     static bool isRequested();
 };
 
-/// Makes a write to a pipe whose reader has gone fail like any other, where it would have ended the process.
+/// Ignores SIGPIPE, so that a write to a pipe whose reader has gone returns an error and does not end the process.
 void ignoreBrokenPipes();
 bool isOpen(FILE* stream);
 bool isTerminal(FILE* stream);
 
-/// Loads a dynamic library for the rest of the process's life. Both return null on failure.
+/// Loads a dynamic library for the rest of the process's life. It and findSymbol() return null on failure.
 void* loadLibrary(const char* name);
 void* findSymbol(void* library, const char* name);
 

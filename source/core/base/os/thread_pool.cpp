@@ -8,7 +8,7 @@
 namespace minnow::impl {
 namespace {
 
-/// One turn of a wait. Now and then it offers the core to a thread that may be the one that we wait for.
+/// Pauses for one iteration of a spin wait. Now and then it yields the core, in case the awaited thread needs it.
 void relax(int turn) {
     if (turn % 256 == 255) std::this_thread::yield();
 #if defined(__x86_64__)
@@ -37,8 +37,8 @@ void ThreadPool::stop() {
     for (std::thread& worker : workers_) worker.join();
 }
 
-// A stage ends when its tasks are done, not when every thread has come by, so a thread that is asleep or has lost
-// its core holds up nobody. One that comes late can only claim a task of the stage then running.
+// A stage ends when its tasks are done, not when every thread has checked in, so a thread that is asleep or preempted
+// holds up nobody. A thread that arrives late can only claim a task of the stage that is then running.
 void ThreadPool::dispatch(int64_t tasks, const void* body, Call call) {
     body_ = body;
     call_ = call;
@@ -60,7 +60,7 @@ void ThreadPool::dispatch(int64_t tasks, const void* body, Call call) {
 void ThreadPool::work(int thread) {
     int64_t done = 0;
     for (int i = 0; i < threads(); ++i) {
-        // The owner takes from the front of a share, and helpers from its back.
+        // The owner takes tasks from the front of a share, and other threads steal from its back.
         std::atomic<uint64_t>& share = shares_[(thread + i) % threads()].range;
         for (uint64_t range = share.load(std::memory_order_relaxed); (range & UINT32_MAX) < range >> 32;) {
             const uint64_t rest = i == 0 ? range + 1 : range - (uint64_t{1} << 32);

@@ -1,3 +1,6 @@
+// The CPU backend's thread pool: a parallel for loop with work stealing. A kernel is a list of tasks, and one call of
+// run() is a stage that spreads those over the threads.
+
 #pragma once
 
 #include <atomic>
@@ -10,13 +13,13 @@
 
 namespace minnow::impl {
 
-/// Threads that share the tasks of one stage after another. They spin between stages, and sleep when none comes.
+/// Runs the tasks of one stage after another in parallel. Workers spin between stages, and sleep if none comes in time.
 class ThreadPool {
 public:
     struct Settings {
-        int threads = 1;  ///< The caller counts as one.
+        int threads = 1;  ///< The number of threads includes the caller.
         int spinMicroseconds = 0;
-        std::vector<int> cores{};  ///< Where the others stay, or none for anywhere.
+        std::vector<int> cores{};  ///< The workers are pinned to these cores, or not at all if it is empty.
         ForkGuard process{};       ///< A forked child's sessions get a pool of their own.
 
         auto operator<=>(const Settings&) const = default;
@@ -27,14 +30,15 @@ public:
 
     int threads() const { return static_cast<int>(shares_.size()); }
 
-    /// The right to call run(). It is not granted while another session has it, or in a forked child.
+    /// Tries to take the lock that run() requires. The result owns no lock while another session has it, or in a forked
+    /// child.
     std::unique_lock<std::mutex> tryAcquire() {
         if (settings_.process.isForked()) return {};
         return {owner_, std::try_to_lock};
     }
 
     /// Calls body(task, thread) for each task, and returns when all are done. A thread starts on its own share, which
-    /// is the same part of each stage and so tends to be in its cache, then helps the others.
+    /// is the same part of each stage and so tends to be in its cache. Then it steals from the other shares.
     template <class Body>
     void run(int64_t tasks, const Body& body) {
         dispatch(tasks, &body, [](const void* erased, int64_t task, int thread) {
@@ -45,7 +49,7 @@ public:
 private:
     using Call = void (*)(const void* body, int64_t task, int thread);
 
-    /// The tasks [next, end), as end << 32 | next.
+    /// One thread's remaining tasks [next, end), encoded as end << 32 | next.
     struct alignas(64) Share {
         std::atomic<uint64_t> range{0};
     };

@@ -1,3 +1,6 @@
+// The reference kernels of Conv and Pool, for any number of spatial axes. Both list the taps under each position of the
+// window, and sum in double.
+
 #include "core/ops/window.hpp"
 
 #include <cmath>
@@ -8,15 +11,15 @@
 namespace minnow::impl::reference {
 namespace {
 
-/// The cells of x under one position of the window.
+/// The elements of x under one position of the window.
 struct Patch {
     struct Tap {
-        int64_t input;   ///< Its offset in x, at channel 0.
-        int64_t kernel;  ///< Its row-major place in the kernel.
+        int64_t input;   ///< This is the tap's offset in x, at channel 0.
+        int64_t kernel;  ///< This is the tap's row-major index in the kernel.
     };
-    int64_t output;  ///< The offset in y, at channel 0.
+    int64_t output;  ///< This is the position's offset in y, at channel 0.
     std::vector<Tap> taps;
-    int64_t paddedCount = 1;  ///< The taps inside x or its padding.
+    int64_t paddedCount = 1;  ///< It counts the taps inside x or its padding.
 };
 
 /// Calls visit(patch, x's channel stride, y's channel stride) for every batch and position.
@@ -54,7 +57,7 @@ void kernel(const Conv& op, Inputs inputs, Tensor& y) {
     const int64_t area = countOf(kernel);
     const int64_t outputs = inputs[1]->sizes()[0];
     const int64_t depth = inputs[1]->sizes()[1];
-    std::vector<double> cells;  // [channel, kernel...], as the weights are.
+    std::vector<double> cells;  // This im2col column is [channel, kernel...], as the weights are.
     forEachPatch(op.window, kernel, *inputs[0], y, [&](const Patch& patch, int64_t xChannel, int64_t yChannel) {
         cells.assign(op.groups * depth * area, 0);
         for (int64_t c = 0; c < op.groups * depth; ++c) {

@@ -1,3 +1,6 @@
+// The reference kernel of Dft: a mixed-radix fast Fourier transform (FFT) in double, for any length. No backend has
+// another.
+
 #include <complex>
 #include <numbers>
 
@@ -9,8 +12,8 @@ namespace {
 
 using Complex = std::complex<double>;
 
-/// Cooley and Tukey's recursion on the least prime factor. `roots` has those of unity for the whole transform, of
-/// which this one takes every `stride`-th element.
+/// Runs the Cooley-Tukey recursion on the smallest prime factor of the length. `roots` has the roots of unity of the
+/// whole transform, and this level takes every `stride`-th of them and of x.
 void transform(const Complex* x, int64_t stride, const std::vector<Complex>& roots, Complex* y) {
     const int64_t size = std::ssize(roots) / stride;
     if (size == 1) {

@@ -1,3 +1,6 @@
+// The reference kernel of Elementwise. Floats go through the formulas of scalar.hpp in double, and integers through
+// exact 64-bit arithmetic.
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -9,7 +12,7 @@
 namespace minnow::impl::reference {
 namespace {
 
-// What the formulas of the scalar table are written in.
+// These are the functions that the formulas of the scalar table call.
 using std::atan, std::cos, std::fmod, std::sin, std::ceil, std::erf, std::exp, std::expm1, std::fabs, std::floor,
     std::log, std::log1p, std::rint, std::sqrt, std::tanh;
 double real(double x) { return x; }
@@ -27,13 +30,14 @@ uint64_t wrappingPower(uint64_t base, uint64_t exponent) {
     return result;
 }
 
-/// With the sign of a. It is 0 where b is, or where the quotient would overflow.
+/// Returns the remainder with the sign of a. It is 0 if b is 0, or if b is -1, where the quotient could overflow.
 template <class T>
 T remainderOf(T a, T b) {
     return b == 0 || (b < 1 && b + 1 == 0) ? 0 : a % b;
 }
 
-/// Exact where a double would round. T is int64_t or uint64_t, and sums and products wrap.
+/// Applies the function to integers, exactly where a double would round. T is int64_t or uint64_t, and sums and
+/// products wrap.
 template <class T>
 uint64_t applyExactly(Function function, T a, T b, T c) {
     const auto x = static_cast<uint64_t>(a);

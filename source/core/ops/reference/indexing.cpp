@@ -1,3 +1,5 @@
+// The reference kernels of the ops that move data by index or produce indices: Gather, Scatter, Range and NonZero.
+
 #include <numeric>
 
 #include "core/base/error.hpp"
@@ -13,7 +15,8 @@ Shape shapeOfAll(Inputs tensors) {
     return shape;
 }
 
-/// Calls visit(from, to, count) for each run of x that the indices pick, with its place among the picked elements.
+/// Calls visit(from, to, count) for each run of elements that the indices pick. `from` is its offset in x, and `to` its
+/// offset among the picked elements.
 template <class Visit>
 void forEachPick(const Tensor& x, int64_t axis, Inputs indices, Visit visit) {
     const std::span<const int64_t> sizes = x.sizes();

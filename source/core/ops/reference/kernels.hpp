@@ -1,3 +1,6 @@
+// Declares the reference kernel of each op, for reference.cpp to dispatch to. It also has their scalar and copying
+// routines, which the backends and the passes reuse.
+
 #pragma once
 
 #include "core/ops/reference/reference.hpp"
@@ -25,20 +28,22 @@ void kernel(const MatMul& op, Inputs inputs, Tensor& y);
 void kernel(const Conv& op, Inputs inputs, Tensor& y);
 void kernel(const Pool& op, Inputs inputs, Tensor& y);
 
-/// Copies the elements of x that `from` picks to the places in y that `to` picks.
+/// Copies the view `from` of x to the view `to` of y.
 void copyView(const Tensor& x, const Layout& from, Tensor& y, const Layout& to);
-/// For i < count, y[to + i * toStride] = x[from + i * fromStride].
+/// Sets y[to + i * toStride] = x[from + i * fromStride] for each i < count.
 void copyRun(const Tensor& x, int64_t from, int64_t fromStride, Tensor& y, int64_t to, int64_t toStride, int64_t count);
 
-/// One application of a scalar function. Integer arithmetic wraps.
+/// These apply a scalar function to one set of arguments. Integer arithmetic wraps.
 double applyToReals(Function function, double a, double b = 0, double c = 0);
 int64_t applyToIntegers(Function function, DataType type, int64_t a, int64_t b = 0, int64_t c = 0);
-/// Quantize, with the ends of the type. The quotient is a float32, which decides the ties.
+/// Quantizes x, and saturates to the range of `type`. The quotient x / scale is rounded to float32 first, which decides
+/// the ties.
 double quantize(double x, double scale, double zero, DataType type);
 
 inline Layout layoutOf(const Tensor& tensor) { return Layout::dense(toShape(tensor.sizes())); }
 
-/// A tensor seen as [outer, size, inner] round some neighbouring axes. A line is the elements along them.
+/// Views a tensor as [outer, size, inner], where `size` spans some neighbouring axes. A line is the `size` elements at
+/// one outer and inner index.
 struct Lines {
     Lines(std::span<const int64_t> sizes, int64_t axis, int64_t axes = 1)
         : outer(countOf(sizes.first(axis))),
@@ -54,7 +59,7 @@ struct Lines {
     int64_t inner;
 };
 
-/// Which of `size` elements stands at `index`, or -1 for the fill.
+/// Returns which of `size` input elements a Pad puts at `index`, or -1 if it puts the fill value there.
 int64_t padSource(Pad::Mode mode, int64_t index, int64_t size);
 
 }  // namespace minnow::impl::reference

@@ -1,15 +1,17 @@
+// The reference kernel of MatMul: a naive batched GEMM that accumulates in double, or in wrapping 64-bit integers.
+
 #include "core/ops/reference/kernels.hpp"
 
 namespace minnow::impl::reference {
 namespace {
 
-/// Where each matrix of x starts, for each matrix of y.
+/// Returns, for each matrix of y, the offset of the matrix of x that is broadcast to it.
 Sizes matrixStarts(const Tensor& x, const Tensor& y) {
     const Shape batch = toShape(std::span(y.sizes()).first(y.sizes().size() - 2));
     return layoutOf(x).selected(axesOf(x.sizes().size() - 2)).broadcast(batch).offsets();
 }
 
-/// Calls store(i, y[i]), summing in `Sum`.
+/// Multiplies a by b with accumulators of type `Sum`, and calls store(i, y[i]) for each element of the result.
 template <class Sum, class Element, class OnceMap>
 void multiply(Inputs inputs, const Tensor& y, const std::vector<Element>& a, const std::vector<Element>& b,
               OnceMap store) {

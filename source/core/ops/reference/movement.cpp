@@ -1,3 +1,6 @@
+// The reference kernels that only move data: Reshape, Concat, Pad and Shape, and the strided copy that serves
+// Transpose, Slice and Expand.
+
 #include <algorithm>
 #include <cstring>
 

@@ -1,3 +1,6 @@
+// The reference kernel of NonMaxSuppression: greedy NMS for each batch and class. It always runs on the host, since the
+// size of its result depends on the data.
+
 #include <algorithm>
 #include <array>
 
@@ -7,7 +10,7 @@
 namespace minnow::impl::reference {
 namespace {
 
-/// In float, so that an overlap that is exactly at a float threshold is not above it.
+/// A box computes its IoU in float, so that an IoU that is exactly at a float threshold does not count as above it.
 struct Box {
     Box(const Tensor& boxes, int64_t index) {
         for (int axis = 0; axis < 2; ++axis) {

@@ -1,3 +1,5 @@
+// The reference kernels of Reduce and of Scan (CumSum and CumProd), which accumulate in double or in 64-bit integers.
+
 #include <cmath>
 
 #include "core/ops/reduction.hpp"
@@ -6,7 +8,7 @@
 namespace minnow::impl::reference {
 namespace {
 
-/// The start of a reduction as an integer of `type`: an infinity is that end of its range.
+/// Returns the identity of a reduction as an integer of `type`. An infinity becomes that end of the type's range.
 int64_t integerStart(float start, DataType type) {
     if (std::isfinite(start)) return static_cast<int64_t>(start);
     const auto most = static_cast<int64_t>(~uint64_t{0} >> (64 - bitsOf(type) + (isSigned(type) ? 1 : 0)));

@@ -22,7 +22,7 @@ auto withOperands(const Op& op, Inputs inputs, Body body) {
 }  // namespace
 
 void run(const Op& op, Inputs inputs, Tensor& y) {
-    // Its other axes may be long.
+    // An empty result needs no work, and a kernel might still loop over its other axes, which may be long.
     if (y.count() == 0 && !isShapedByRunning(op)) return;
     if (const auto packed = std::ranges::find_if(inputs, &Tensor::quantized); packed != inputs.end()) {
         const Tensor expanded = (*packed)->denseCopy();

@@ -1,3 +1,6 @@
+// The reference kernels that compare and sort: Bucketize, ArgReduce (ArgMax and ArgMin), TopK and RankRows. All order
+// elements by one integer key.
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -10,11 +13,11 @@ namespace {
 
 constexpr uint64_t kNanKey = UINT64_MAX;
 
-/// An unsigned number that sorts as the element does, with NaN last.
+/// Returns an unsigned key that sorts as the element does, with NaN last.
 uint64_t keyOf(const Tensor& x, int64_t index) {
     constexpr uint64_t kSign = uint64_t{1} << 63;
     if (!isFloat(x.type())) return static_cast<uint64_t>(x.integer(index)) ^ (isSigned(x.type()) ? kSign : 0);
-    const double value = x.real(index) + 0.0;  // -0 becomes 0.
+    const double value = x.real(index) + 0.0;  // Adding 0 turns -0 into 0.
     if (std::isnan(value)) return kNanKey;
     return value < 0 ? ~std::bit_cast<uint64_t>(value) : std::bit_cast<uint64_t>(value) | kSign;
 }
