@@ -100,7 +100,7 @@ struct minnow_session {
     /// a constant.
     minnow_tensor& input(const char* name) {
         if (name && model->isOptional(name) && !inputs.contains(name)) {
-            const auto turn = session.takeTurn();
+            const auto guard = session.lock();
             std::set<std::string> given{name};
             for (const auto& [known, tensor] : inputs) given.insert(known);
             session.replaceGraph(model->graph(std::move(given)));
@@ -115,7 +115,7 @@ struct minnow_session {
     /// Locks the session for a resize or a run, and updates its description afterwards.
     template <class Work>
     void perform(Work work) {
-        const auto turn = session.takeTurn();
+        const auto guard = session.lock();
         const auto guessed = [&] {
             InputNames names;
             for (const auto& [name, handle] : inputs) {
@@ -233,7 +233,7 @@ minnow_status minnow_session_trim(minnow_session* session) {
 const minnow_session_info* minnow_session_describe(minnow_session* session) {
     if (!session) return nullptr;
     guarded([&] {
-        const auto turn = session->session.takeTurn();
+        const auto guard = session->session.lock();
         const Usage usage = session->session.usage();
         session->info.activation_bytes = usage.activationBytes;
         session->info.variants_timed = usage.variantsTimed;

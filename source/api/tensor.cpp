@@ -73,7 +73,7 @@ minnow_status minnow_tensor_bind_output(minnow_tensor* input, minnow_tensor* out
     return guarded([&] {
         if (!required(input, "input")->inputOf || !required(output, "output")->outputOf)
             fail(Fault::InvalidArgument, "only a session's input can be bound to a session's output");
-        input->inputOf->follow(input->index, *output->outputOf, output->index);
+        input->inputOf->linkInput(input->index, *output->outputOf, output->index);
         input->isGuessed = false;
     });
 }

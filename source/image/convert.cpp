@@ -104,10 +104,10 @@ Mix mixOf(char wanted, const minnow_image& frame) {
     return mix;
 }
 
-void findPicture(const minnow_image_options& options, Tensor& tensor, size_t picture, ImageJob& job) {
+void findTarget(const minnow_image_options& options, Tensor& tensor, size_t batchIndex, ImageJob& job) {
     expectUpTo(options.layout, MINNOW_NHWC, "layout");
     if (tensor.type() != DataType::Float32 && tensor.type() != DataType::UInt8 && tensor.type() != DataType::Int8)
-        refuse("a picture goes into float32, uint8 or int8, not {}", nameOf(tensor.type()));
+        refuse("an image goes into float32, uint8 or int8, not {}", nameOf(tensor.type()));
     const Sizes& given = tensor.sizes();
     std::array<int64_t, 4> sizes{1, 1, 1, 1};
     const bool hasRank = given.size() >= 2 && given.size() <= sizes.size();
@@ -116,12 +116,12 @@ void findPicture(const minnow_image_options& options, Tensor& tensor, size_t pic
     const int64_t height = sizes[job.isInterleaved ? 1 : 2];
     const int64_t width = sizes[job.isInterleaved ? 2 : 3];
     if (!hasRank || sizes[job.isInterleaved ? 3 : 1] != job.channels || std::max(height, width) > kLongestSide)
-        refuse("a tensor of shape {} holds no pictures of {} channels in that layout", toText(given), job.channels);
-    if (picture >= static_cast<uint64_t>(sizes[0]))
-        refuse("a tensor of shape {} has no picture {}", toText(given), picture);
+        refuse("a tensor of shape {} holds no images of {} channels in that layout", toText(given), job.channels);
+    if (batchIndex >= static_cast<uint64_t>(sizes[0]))
+        refuse("a tensor of shape {} has no picture {}", toText(given), batchIndex);
     job.height = static_cast<int>(height);
     job.width = static_cast<int>(width);
-    job.y = tensor.data() + picture * bytesFor(tensor.type(), height * width * job.channels);
+    job.y = tensor.data() + batchIndex * bytesFor(tensor.type(), height * width * job.channels);
     job.isBytes = tensor.type() != DataType::Float32;
     job.lowest = tensor.type() == DataType::Int8 ? -128 : 0;
 }
@@ -136,7 +136,7 @@ bool keepsPixels(const minnow_image_options& options) {
 }  // namespace
 
 void convert(const minnow_image& frame, const minnow_matrix* matrix, const minnow_image_options& options,
-             Tensor& tensor, size_t picture, const cpu::Microkernels& microkernels) {
+             Tensor& tensor, size_t batchIndex, const cpu::Microkernels& microkernels) {
     expectUpTo(options.format, MINNOW_GRAY, "format for a tensor");
     expectUpTo(options.sampling, MINNOW_NEAREST, "kind of sampling");
     const std::string_view wanted = kChannelNames[options.format];
@@ -148,7 +148,7 @@ void convert(const minnow_image& frame, const minnow_matrix* matrix, const minno
     std::array<std::array<uint8_t, 4>, 3> spare{};
     findPlanes(frame, job, spare);
     if (wanted == "L") job.planeCount = 1;
-    findPicture(options, tensor, picture, job);
+    findTarget(options, tensor, batchIndex, job);
     if (tensor.count() == 0) return;
 
     const minnow_box whole{0, 0, static_cast<float>(frame.width), static_cast<float>(frame.height)};

@@ -12,6 +12,6 @@ namespace minnow::impl::image {
 
 /// Fills image `batchIndex` of the tensor from the frame. minnow_image_convert() has the contract.
 void convert(const minnow_image& frame, const minnow_matrix* matrix, const minnow_image_options& options,
-             Tensor& tensor, size_t picture, const cpu::Microkernels& microkernels);
+             Tensor& tensor, size_t batchIndex, const cpu::Microkernels& microkernels);
 
 }  // namespace minnow::impl::image

@@ -64,10 +64,10 @@ SessionOptions repeatable(SessionOptions options) {
 }
 
 /// A session on one device, with seeded inputs, for timing it and comparing its outputs.
-class Measurement {
+class TimedSession {
 public:
-    Measurement(const std::shared_ptr<cpu::Shared>& cpu, const Config& config,
-                const std::shared_ptr<const Graph>& graph, const std::shared_ptr<gpu::Shared>& gpu)
+    TimedSession(const std::shared_ptr<cpu::Shared>& cpu, const Config& config,
+                 const std::shared_ptr<const Graph>& graph, const std::shared_ptr<gpu::Shared>& gpu)
         : session_(graph, backendsOf(cpu, config, gpu), repeatable(config.session)) {
         for (uint32_t i = 0; i < graph->requiredInputs().size(); ++i) fillSeeded(session_.input(i), i);
         session_.run();
@@ -77,18 +77,18 @@ public:
     double seconds() {
         constexpr int kRuns = 10;
         constexpr double kEnough = 0.3;
-        double least = INFINITY;
+        double shortest = INFINITY;
         const Stopwatch all;
         for (int run = 0; run < kRuns && all.seconds() < kEnough; ++run) {
             session_.resetState();
             const Stopwatch watch;
             session_.run();
-            least = std::min(least, watch.seconds());
+            shortest = std::min(shortest, watch.seconds());
         }
-        return least;
+        return shortest;
     }
 
-    double errorAgainst(Measurement& expected) {
+    double errorAgainst(TimedSession& expected) {
         double error = 0;
         for (size_t i = 0; i < session_.graph().outputs.size(); ++i)
             error = std::max(error, errorOf(session_.output(i), expected.session_.output(i)));
@@ -108,32 +108,32 @@ private:
     Session session_;
 };
 
-struct Result {
+struct Selection {
     std::optional<Candidate> winner;
     std::vector<std::string> warnings;
     /// It says whether another selection would end the same way, so that this one can be cached.
-    bool holds = true;
+    bool isCacheable = true;
 };
 
 /// Measures the CPU and each candidate. A slower GPU is closed at once, which frees its weights. The CPU gets a cache
 /// of packed weights of its own for the same reason.
-Result measureAll(const std::shared_ptr<CacheFile>& cache, const Config& config,
-                  const std::shared_ptr<const Graph>& graph, std::span<const Candidate> candidates) {
+Selection measureAll(const std::shared_ptr<CacheFile>& cache, const Config& config,
+                     const std::shared_ptr<const Graph>& graph, std::span<const Candidate> candidates) {
     const auto cpu = std::make_shared<cpu::Shared>();
 
     Config exact = config;
     exact.cpu.isLowPrecision = false;
-    Measurement expected(cpu, exact, graph, nullptr);
-    double best = config.cpu.isLowPrecision ? Measurement(cpu, config, graph, nullptr).seconds() : expected.seconds();
-    Result result;
+    TimedSession expected(cpu, exact, graph, nullptr);
+    double best = config.cpu.isLowPrecision ? TimedSession(cpu, config, graph, nullptr).seconds() : expected.seconds();
+    Selection result;
     for (const Candidate& candidate : candidates) {
         const CrashMarker marker(markerPath(*cache, candidate.info));
         try {
             const std::shared_ptr<gpu::Shared> device = candidate.api->open(candidate.index, cache);
-            Measurement measurement(cpu, config, graph, device);
-            const double first = measurement.errorAgainst(expected);
-            const double seconds = measurement.seconds();
-            if (const double error = std::max(first, measurement.errorAgainst(expected));
+            TimedSession timed(cpu, config, graph, device);
+            const double first = timed.errorAgainst(expected);
+            const double seconds = timed.seconds();
+            if (const double error = std::max(first, timed.errorAgainst(expected));
                 error > toleranceFor(*graph, config.gpu.isLowPrecision))
                 fail(Fault::Device, "its output differs from the CPU's by {:.2g}", error);
             if (seconds >= best) continue;
@@ -141,7 +141,7 @@ Result measureAll(const std::shared_ptr<CacheFile>& cache, const Config& config,
             result.winner = candidate;
             result.winner->opened = device;
         } catch (const Error& error) {
-            result.holds = result.holds && error.fault() != Fault::OutOfMemory;
+            result.isCacheable = result.isCacheable && error.fault() != Fault::OutOfMemory;
             result.warnings.push_back(formatted("{} is not used: {}", nameOf(candidate), error.what()));
         }
     }
@@ -174,14 +174,14 @@ std::optional<Candidate> findFastest(std::span<const GpuApi> apis, const std::sh
     watched.gpu.progress = [&](int64_t done, int64_t total) {
         return goesOn = goesOn && (!config.gpu.progress || config.gpu.progress(done, total));
     };
-    Result result;
+    Selection result;
     try {
         result = measureAll(cache, watched, graph, candidates);
     } catch (const Error& error) {
         result = {
             {}, {formatted("no GPU is tried, since the model does not run on seeded inputs: {}", error.what())}, false};
     }
-    if (goesOn && result.holds) {
+    if (goesOn && result.isCacheable) {
         cache->put(gpu::Cache::kAnyDevice, key,
                    formatted("{} {} {}\n{}", effort.first, effort.second,
                              result.winner ? nameOf(*result.winner) : "cpu", joined(result.warnings, "\n")));

@@ -149,7 +149,7 @@ def test_int8_gets_the_pixels_less_128_unless_the_options_say_otherwise():
         ({"row_strides": (100,)}, {}, "have 270 bytes, and cannot lie 100 apart"),
         ({"plane_bytes": (1000,)}, {}, "needs 16740 bytes, and can have 1000"),
         ({}, {"matrix": Matrix((1, 1, 0, 2, 2, 0))}, "no inverse"),
-        ({}, {"shape": (1, 5, 8, 8)}, "no pictures of 3 channels"),
+        ({}, {"shape": (1, 5, 8, 8)}, "no images of 3 channels"),
         ({}, {"scale": (0.5,)}, "scale of channel 1 is 0"),
         ({}, {"picture": 1}, "no picture 1"),
         ({}, {"dtype": np.int32}, "not int32"),

@@ -197,7 +197,7 @@ TEST_P(EveryBackend, OneSessionTakesAnothersOutputEvenAfterThatIsGone) {
         auto first = open(graph);
         Session second(graph, backendsFor(target));
         Session reference(graph, {});
-        second.follow(0, *first, 0);
+        second.linkInput(0, *first, 0);
         for (const int64_t n : {2, 2, 7}) {
             const std::vector<Tensor> inputs = inputsFor(*graph, {{"n", n}});
             first->run(inputs);
@@ -215,7 +215,7 @@ TEST_P(EveryBackend, OneSessionTakesAnothersOutputEvenAfterThatIsGone) {
 TEST_P(EveryGpu, StateAndWhatAnotherSessionTakesStayOnTheDevice) {
     Session first(recurrent(), backendsFor(GetParam()), {.states = {{"x1", "y1"}}});
     Session second(recurrent(), backendsFor(GetParam()));
-    second.follow(0, first, 0);
+    second.linkInput(0, first, 0);
     const std::array<const Tensor*, 4> kept{&first.input(1), &first.output(0), &first.output(1), &second.input(0)};
     for (int i = 0; i < 2; ++i) {
         first.run();

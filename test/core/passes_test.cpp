@@ -31,7 +31,7 @@ TEST(Passes, AScaleAlongAnotherAxisStays) {
     EXPECT_THAT(simplifiedKernels(net.finish({y})), ElementsAre("conv_mul"));
 }
 
-TEST(Passes, OnlyZerosRoundThePictureBecomeAConvsPadding) {
+TEST(Passes, OnlySpatialZerosBecomeAConvsPadding) {
     const auto kernels = [](const Sizes& pads, double fill) {
         Net net;
         const Var x = net.input({1, 3, 4, 4});

@@ -127,7 +127,7 @@ TEST_F(Auto_vulkan, ADeviceThatDisagreesLosesAndEachStartSaysSo) {
 
 // A copy of the marker, which no process holds, is what a crash at that moment would leave.
 TEST_F(Auto_vulkan, ADriverThatCrashedIsAvoidedUntilItsMarkerGoes) {
-    for (const char* moment : {"in the race", "at a later start"}) {
+    for (const char* moment : {"during backend selection", "at a later start"}) {
         SCOPED_TRACE(moment);
         fs::path marker;
         std::once_flag once;

@@ -6,9 +6,6 @@
 #include "core/base/once_map.hpp"
 #include "core/format/model_file.hpp"
 
-// A model as its sessions get it. Inputs with defaults are constants, so each set of them that is given has a graph of
-// its own.
-
 namespace minnow::impl {
 
 class LoadedModel {

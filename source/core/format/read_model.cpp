@@ -42,9 +42,9 @@ FileHeader readHeader(const Bytes& file) {
 
 /// Bounds the size of a verified FlatBuffer before it is unpacked. Its tables may share a string or a list, so a small
 /// file could otherwise take any amount of memory.
-class Survey final : public flatbuffers::IterationVisitor {
+class SizeCheck final : public flatbuffers::IterationVisitor {
 public:
-    Survey(const FileHeader& header, const ModelLimits& limits) : header_(header), limits_(limits) {}
+    SizeCheck(const FileHeader& header, const ModelLimits& limits) : header_(header), limits_(limits) {}
 
     /// Rejects an op of no kind, which the verifier allows and FlatBuffers' iteration cannot handle.
     void Field(size_t /*field*/, size_t /*set*/, flatbuffers::ElementaryType type, bool /*isList*/,
@@ -105,8 +105,8 @@ public:
         const QuantizedWeights quantized{
             (*this)(&constant), (*this)(stored.scales.get()), (*this)(stored.zeros.get()), stored.axis,
             stored.block,       stored.is_transposed};
-        Constant& tensor = packed_[{quantized.quants, quantized.scales, quantized.zeros, quantized.axis,
-                                    quantized.block, quantized.isTransposed}];
+        Constant& tensor = quantized_[{quantized.quants, quantized.scales, quantized.zeros, quantized.axis,
+                                       quantized.block, quantized.isTransposed}];
         if (!tensor) tensor = std::make_shared<const Tensor>(Tensor::ofQuantized(quantized));
         return tensor;
     }
@@ -134,7 +134,7 @@ private:
     const ModelLimits& limits_;
     int64_t bytes_ = 0;
     std::map<std::tuple<uint64_t, schema::DataType, Sizes>, Constant> arrays_;
-    std::map<std::tuple<Constant, Constant, Constant, int64_t, int64_t, bool>, Constant> packed_;
+    std::map<std::tuple<Constant, Constant, Constant, int64_t, int64_t, bool>, Constant> quantized_;
 };
 
 /// Replays a stored graph through a GraphBuilder, which checks what each node means.
@@ -226,8 +226,8 @@ Graph readModel(const Bytes& file, const ModelLimits& limits, const std::set<std
     flatbuffers::Verifier verifier(start, header.graphBytes, 2 * limits.nesting + 64, header.graphBytes / 4);
     if (!schema::VerifyModelBuffer(verifier)) invalid("the file's graph is damaged");
 
-    Survey survey(header, limits);
-    flatbuffers::IterateFlatBuffer(start, schema::ModelTypeTable(), &survey);
+    SizeCheck sizeCheck(header, limits);
+    flatbuffers::IterateFlatBuffer(start, schema::ModelTypeTable(), &sizeCheck);
 
     const std::unique_ptr<schema::ModelT> model = schema::UnPackModel(start);
     Arrays arrays(file, header, limits);

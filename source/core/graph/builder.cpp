@@ -13,10 +13,10 @@ namespace minnow::impl {
 namespace {
 
 /// A size whose expression is longer gets a symbol instead, or a chain of slices would grow it without bound.
-constexpr size_t kLongestExpression = 160;
+constexpr size_t kMaxExpressionLength = 160;
 
 /// A tensor of up to this many elements is not worth keeping in fp16 or quantized form.
-constexpr int64_t kFreeWidening = 1024;
+constexpr int64_t kSmallConstant = 1024;
 
 bool isSmall(const Shape& shape) { return isStatic(shape) && product(shape).number() <= kMaxShapeElements; }
 
@@ -43,10 +43,10 @@ QuantizedWeights transposed(QuantizedWeights quantized, const Transpose& op) {
 /// quantized weights or a float32 matrix.
 std::optional<QuantizedWeights> quantizedOf(const Node& node, const TensorType& result, const Constant& x) {
     if (computes(node, Function::Cast) && x->type() == DataType::Float16 && result.type == DataType::Float32 &&
-        x->count() > kFreeWidening)
+        x->count() > kSmallConstant)
         return QuantizedWeights{x};
     const auto* transpose = std::get_if<Transpose>(&node.op);
-    const bool isFloatMatrix = x->type() == DataType::Float32 && x->sizes().size() == 2 && x->count() > kFreeWidening;
+    const bool isFloatMatrix = x->type() == DataType::Float32 && x->sizes().size() == 2 && x->count() > kSmallConstant;
     if (!transpose || !(x->quantized() || isFloatMatrix)) return std::nullopt;
     QuantizedWeights quantized = x->quantized() ? *x->quantized() : QuantizedWeights{x};
     if (transpose->permutation.size() > 2) return transposed(quantized, *transpose);
@@ -61,7 +61,7 @@ GraphBuilder GraphBuilder::subgraph(const Op& op, const std::vector<ValueId>& in
     limits().expect(&ModelLimits::nesting, depth_ + 1);
     GraphBuilder child(weights_, limits());
     child.depth_ = depth_ + 1;
-    child.tally_ = tally_;
+    child.totals_ = totals_;
     child.scope_ = freshName() + ".";
     child.names_ = names_;
     for (TensorType& type : subgraphInputs(op, graph_.operandsOf(inputs))) {
@@ -72,25 +72,25 @@ GraphBuilder GraphBuilder::subgraph(const Op& op, const std::vector<ValueId>& in
 }
 
 void GraphBuilder::setNames(std::vector<std::string> names) {
-    limits().expect(&ModelLimits::nodes, ++tally_->sourceNodes);
+    limits().expect(&ModelLimits::nodes, ++totals_->sourceNodes);
     names_ = std::move(names);
 }
 
 void GraphBuilder::expectRoom(DataType type, const Sizes& sizes) const {
     limits().expectTensor(type, sizes);
-    limits().expectWeights(tally_->givenBytes + bytesFor(type, countOf(sizes)), tally_->fileBytes.value_or(0));
+    limits().expectWeights(totals_->givenBytes + bytesFor(type, countOf(sizes)), totals_->fileBytes.value_or(0));
 }
 
 void GraphBuilder::nameUnknownSizes(Shape& shape) {
     for (Dim& size : shape) {
-        if (size == unknownSize() || size.text().size() > kLongestExpression) size = Dim::symbol(freshName());
+        if (size == unknownSize() || size.text().size() > kMaxExpressionLength) size = Dim::symbol(freshName());
     }
 }
 
 std::string GraphBuilder::freshName() { return formatted("{}{}", scope_, symbols_++); }
 
 ValueId GraphBuilder::input(std::string name, TensorType type) {
-    about(formatted("input \"{}\"", name), [&] { limits().expectTensor(type.type, leastSizes(type.shape)); });
+    about(formatted("input \"{}\"", name), [&] { limits().expectTensor(type.type, minSizes(type.shape)); });
     const auto id = static_cast<ValueId>(graph_.values.size());
     graph_.values.push_back({{std::move(type)}});
     graph_.inputs.push_back({std::move(name), id});
@@ -128,8 +128,8 @@ Graph GraphBuilder::finish() {
 ValueId GraphBuilder::constant(Constant tensor) {
     limits().expect(&ModelLimits::rank, std::ssize(tensor->sizes()));
     limits().expect(&ModelLimits::elements, tensor->count());
-    tally_->givenBytes += static_cast<int64_t>(tensor->storedBytes());
-    if (tally_->fileBytes) limits().expectWeights(tally_->givenBytes, *tally_->fileBytes);
+    totals_->givenBytes += static_cast<int64_t>(tensor->storedBytes());
+    if (totals_->fileBytes) limits().expectWeights(totals_->givenBytes, *totals_->fileBytes);
     return graph_.addConstant(std::move(tensor));
 }
 
@@ -174,38 +174,38 @@ Constant GraphBuilder::fold(const Node& node, const TensorType& result) const {
         count += inputs.back()->count();
         bytes += static_cast<int64_t>(inputs.back()->storedBytes());
     }
-    const int64_t beyond = tally_->foldedBytes - kFreeBytes;
+    const int64_t beyond = totals_->foldedBytes - kFreeBytes;
     const bool isSpent =
-        beyond > kBytesForEachGiven * tally_->givenBytes || beyond - 2 * tally_->givenBytes > limits().memory;
+        beyond > kBytesForEachGiven * totals_->givenBytes || beyond - 2 * totals_->givenBytes > limits().memory;
     if (isSpent && !isSmall(result.shape)) return nullptr;
     if (const std::optional<QuantizedWeights> quantized =
             quantizedOf(node, result, graph_.values[node.inputs[0]].constant)) {
         if (quantized->isFloat32() && !quantized->isTransposed) return quantized->quants;
         return std::make_shared<const Tensor>(Tensor::ofQuantized(*quantized));
     }
-    const int64_t most =
+    const int64_t maxElements =
         weights_ == Weights::KeepQuantized ? count + kFreeGrowthInFile : count * kGrowthInMemory + kFreeGrowthInMemory;
-    if (countOf(evaluate(result.shape)) > most) return nullptr;
+    if (countOf(evaluate(result.shape)) > maxElements) return nullptr;
     const bool widens = (computes(node, Function::Cast) || std::ranges::any_of(inputs, &Tensor::quantized)) &&
                         bytesFor(result.type, countOf(evaluate(result.shape))) > bytes;
-    if (widens && count > kFreeWidening && weights_ == Weights::KeepQuantized) return nullptr;
+    if (widens && count > kSmallConstant && weights_ == Weights::KeepQuantized) return nullptr;
     return interned(about(node, [&] { return reference::compute(node.op, inputs); }));
 }
 
 Constant GraphBuilder::interned(Tensor folded) const {
     Constant fresh = std::make_shared<const Tensor>(std::move(folded));
-    if (fresh->count() <= kFreeWidening) return fresh;
-    const Constant& known = tally_->folded.try_emplace({fresh->data<char>(), fresh->bytes()}, fresh).first->second;
+    if (fresh->count() <= kSmallConstant) return fresh;
+    const Constant& known = totals_->folded.try_emplace({fresh->data<char>(), fresh->bytes()}, fresh).first->second;
     return known->type() == fresh->type() && known->sizes() == fresh->sizes() ? known : fresh;
 }
 
 ValueId GraphBuilder::expanded(ValueId value) {
     const Constant tensor = graph_.values[value].constant;
-    if (!tensor || !tensor->quantized() || (weights_ == Weights::KeepQuantized && tensor->count() > kFreeWidening))
+    if (!tensor || !tensor->quantized() || (weights_ == Weights::KeepQuantized && tensor->count() > kSmallConstant))
         return value;
     const auto [entry, isNew] = expansions_.try_emplace(value, value);
     if (!isNew) return entry->second;
-    limits().expect(&ModelLimits::memory, tally_->expandedBytes += static_cast<int64_t>(tensor->bytes()));
+    limits().expect(&ModelLimits::memory, totals_->expandedBytes += static_cast<int64_t>(tensor->bytes()));
     return entry->second = constant(tensor->denseCopy());
 }
 
@@ -223,7 +223,7 @@ std::optional<std::vector<Dim>> GraphBuilder::elementsOf(const Node& node, const
     if (std::ranges::count(elements, unknownElement()) == std::ssize(elements) && !isA<ShapeOf>(node.op))
         return std::nullopt;
     for (Dim& element : elements) {
-        if (element == unknownElement() || element.text().size() > 4 * kLongestExpression)
+        if (element == unknownElement() || element.text().size() > 4 * kMaxExpressionLength)
             element = Dim::element(freshName());
     }
     return elements;
@@ -231,11 +231,11 @@ std::optional<std::vector<Dim>> GraphBuilder::elementsOf(const Node& node, const
 
 std::vector<ValueId> GraphBuilder::addNode(Op op, std::vector<ValueId> inputs) {
     // A wide Concat becomes a tree, whose inner Concats write in place. No later step then meets a node of many inputs.
-    constexpr ptrdiff_t kMostParts = 64;
-    while (isA<Concat>(op) && std::ssize(inputs) > kMostParts) {
+    constexpr ptrdiff_t kMaxParts = 64;
+    while (isA<Concat>(op) && std::ssize(inputs) > kMaxParts) {
         std::vector<ValueId> joined;
         for (auto first = inputs.begin(); first != inputs.end();) {
-            const auto end = first + std::min(kMostParts, inputs.end() - first);
+            const auto end = first + std::min(kMaxParts, inputs.end() - first);
             joined.push_back(add(op, {first, end}));
             first = end;
         }
@@ -243,7 +243,7 @@ std::vector<ValueId> GraphBuilder::addNode(Op op, std::vector<ValueId> inputs) {
     }
     Node node{names_, std::move(op), std::move(inputs), {}};
     if (node.names.empty()) node.names = {formatted("{}{}", nameOf(node.op), graph_.nodes.size())};
-    limits().expect(&ModelLimits::nodes, ++tally_->nodes);
+    limits().expect(&ModelLimits::nodes, ++totals_->nodes);
     nameShapeInputs(node);
     std::vector<TensorType> results = inferTypes(node, graph_.operandsOf(node));
     if (results.empty()) invalid("{}: it has no output", describe(node));
@@ -251,7 +251,7 @@ std::vector<ValueId> GraphBuilder::addNode(Op op, std::vector<ValueId> inputs) {
         about(node, [&] { limits().expect(&ModelLimits::elements, countOf(pool->kernel)); });
     if (Constant folded = fold(node, results[0])) {
         const bool sharesBytes = folded->quantized() && folded->sizes().size() == 2;
-        if (!sharesBytes) tally_->foldedBytes += static_cast<int64_t>(folded->storedBytes());
+        if (!sharesBytes) totals_->foldedBytes += static_cast<int64_t>(folded->storedBytes());
         return {graph_.addConstant(std::move(folded))};
     }
 
@@ -261,7 +261,7 @@ std::vector<ValueId> GraphBuilder::addNode(Op op, std::vector<ValueId> inputs) {
             node.inputs[i] = expanded(node.inputs[i]);
     }
     for (TensorType& result : results) {
-        about(node, [&] { limits().expectShape(leastSizes(result.shape)); });
+        about(node, [&] { limits().expectShape(minSizes(result.shape)); });
         nameUnknownSizes(result.shape);
         Value value{{result}, nullptr, isShapeArithmetic(node, result)};
         if (isSmall(result.shape)) value.elements = elementsOf(node, result);

@@ -26,7 +26,7 @@ public:
 
     /// Records that constants come from a further file of this size. From then on, constants that far exceed the files
     /// count against the memory limit.
-    void addFile(size_t bytes) { tally_->fileBytes = tally_->fileBytes.value_or(0) + static_cast<int64_t>(bytes); }
+    void addFile(size_t bytes) { totals_->fileBytes = totals_->fileBytes.value_or(0) + static_cast<int64_t>(bytes); }
     /// Checks the limits before a constant is made whose elements no file holds.
     void expectRoom(DataType type, const Sizes& sizes) const;
 
@@ -65,7 +65,7 @@ public:
 private:
     /// The counts that the limits apply to. They cover a graph and all its subgraphs, and include work that was thrown
     /// away.
-    struct Tally {
+    struct Totals {
         int64_t sourceNodes = 0;
         int64_t nodes = 0;
         int64_t givenBytes = 0;
@@ -97,7 +97,7 @@ private:
     std::string scope_ = "?";
     int symbols_ = 0;
     int depth_ = 0;
-    std::shared_ptr<Tally> tally_ = std::make_shared<Tally>();
+    std::shared_ptr<Totals> totals_ = std::make_shared<Totals>();
 };
 
 }  // namespace minnow::impl

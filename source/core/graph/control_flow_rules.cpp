@@ -46,7 +46,7 @@ std::vector<TensorType> rule(const If& op, Operands inputs) {
 
 std::vector<TensorType> rule(const Loop& op, Operands inputs) {
     const std::vector<TensorType> taken = subgraphInputs(op, inputs);
-    expectOne(*inputs[0], DataType::Int64, "number of trips");
+    expectOne(*inputs[0], DataType::Int64, "trip count");
     expectOne(*inputs[1], DataType::Bool, "condition");
     const Graph& body = *op.body;
     if (body.outputs.size() <= op.varying.size()) invalid("the body has too few outputs");
@@ -54,7 +54,7 @@ std::vector<TensorType> rule(const Loop& op, Operands inputs) {
     expectOne(condition, DataType::Bool, "body's condition");
 
     const bool isCounted = isTrue(*inputs[1]) && isTrue(condition) && inputs[0]->elements;
-    const Dim trips = isCounted ? sizeFrom(max(inputs[0]->elements->at(0), Dim(0))) : unknownSize();
+    const Dim tripCount = isCounted ? sizeFrom(max(inputs[0]->elements->at(0), Dim(0))) : unknownSize();
     std::vector<TensorType> results = typesOf(body, body.outputs);
     for (size_t i = 1; i < results.size(); ++i) {
         Shape& shape = results[i].shape;
@@ -70,7 +70,7 @@ std::vector<TensorType> rule(const Loop& op, Operands inputs) {
         }
         if (bitsOf(results[i].type) < 8) unsupported("{} cannot be stacked", nameOf(results[i].type));
         std::ranges::replace_if(shape, [&](const Dim& size) { return !isKnownOutside(size, inputs); }, unknownSize());
-        shape.insert(shape.begin(), trips);
+        shape.insert(shape.begin(), tripCount);
     }
     return {results.begin() + 1, results.end()};
 }

@@ -37,7 +37,7 @@ struct Port {
     ValueId value;
 };
 
-/// GPU programs that were compiled ahead of time, as bytes under their keys.
+/// GPU programs that were compiled ahead of time, as bytes under their keys. See backend/gpu/profiles.hpp.
 using Programs = std::map<std::string, Constant>;
 
 /// Maps the name of each state input to that of the output which it takes after a run.
@@ -58,7 +58,7 @@ struct Graph {
     std::vector<Port> outputs;
     /// A branch that is invalid at every size has no nodes, and this is the error that taking it gives.
     std::string failure{};
-    /// The metadata is text that travels with the model, such as its labels. The runtime does not interpret it.
+    /// The metadata is text that travels with the model, such as its labels. Core does not interpret it.
     std::map<std::string, std::string> metadata{};
     /// These are the source model's names for computed values. A pass that changes what a value holds drops its name.
     std::vector<Port> tensors{};

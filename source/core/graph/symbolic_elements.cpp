@@ -50,7 +50,7 @@ std::optional<Dim> applyToDims(const Elementwise& op, const Dim& a, const Dim& b
 
 /// Returns whether the element is safe to calculate with. Exporters write "to the end" as the largest integer, which
 /// would overflow a Dim's arithmetic.
-bool isTame(const Dim& element) {
+bool isSafeOperand(const Dim& element) {
     constexpr int64_t kLargest = std::numeric_limits<int32_t>::max();
     return element.isNumber() ? element.number() >= -kLargest && element.number() <= kLargest
                               : !element.dependsOnElements();
@@ -66,8 +66,8 @@ Elements calculate(const Elementwise& op, Operands inputs, const std::vector<Ele
     Elements result;
     for (size_t i = 0; i < arguments[0].size(); ++i) {
         const auto& [a, b, c] = std::tie(arguments[0][i], arguments[1][i], arguments[2][i]);
-        const bool tame = isTame(a) && isTame(b) && isTame(c);
-        result.push_back((tame ? applyToDims(op, a, b, c) : std::nullopt).value_or(unknownElement()));
+        const bool isSafe = isSafeOperand(a) && isSafeOperand(b) && isSafeOperand(c);
+        result.push_back((isSafe ? applyToDims(op, a, b, c) : std::nullopt).value_or(unknownElement()));
     }
     return result;
 }
@@ -113,7 +113,7 @@ Elements symbolicElements(const Op& op, Operands inputs, const TensorType& resul
         return calculate(*elementwise, inputs, known, result.shape);
     const auto* reduce = std::get_if<Reduce>(&op);
     if (reduce && reduce->kind == Reduce::Kind::Product && product(result.shape) == 1 &&
-        std::ranges::all_of(known[0], isTame)) {
+        std::ranges::all_of(known[0], isSafeOperand)) {
         return {product(known[0])};
     }
     return isStridedView(op) || isA<Reshape, Concat, Gather>(op) ? rearrange(op, inputs, known) : Elements{};

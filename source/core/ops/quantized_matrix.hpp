@@ -30,9 +30,10 @@ public:
     /// QuantizedWeights::withQuants().
     template <class Put>
     void forEachQuant(int64_t first, int64_t count, Put put) const {
-        quantized_.withQuants([&](auto code) {
+        quantized_.withQuants([&](auto quantAt) {
             for (int64_t k = 0, end = depth(), stride = columnStride_; k < end; ++k) {
-                for (int64_t c = 0, at = rows_[k] + first * stride; c < count; ++c, at += stride) put(k, c, code(at));
+                for (int64_t c = 0, at = rows_[k] + first * stride; c < count; ++c, at += stride)
+                    put(k, c, quantAt(at));
             }
         });
     }

@@ -79,12 +79,12 @@ Layout view(const Transpose& op, Operands inputs, const Layout& x) {
 
 /// Reads a slice index as Python does: a negative one counts from the end, and the result is clamped to [lowest,
 /// highest].
-Dim clampIndex(const Dim& index, const Dim& size, const Dim& least, const Dim& most) {
+Dim clampIndex(const Dim& index, const Dim& size, const Dim& lowest, const Dim& highest) {
     constexpr int64_t kOpenEnd = std::numeric_limits<int32_t>::max();
-    if (index.isNumber() && index.number() >= kOpenEnd) return most;
-    if (index.isNumber() && index.number() <= -kOpenEnd) return min(least, most);
+    if (index.isNumber() && index.number() >= kOpenEnd) return highest;
+    if (index.isNumber() && index.number() <= -kOpenEnd) return min(lowest, highest);
     const Dim isNegative = min(max(index * -1, Dim(0)), Dim(1));
-    return min(max(index + isNegative * size, least), most);
+    return min(max(index + isNegative * size, lowest), highest);
 }
 
 Layout view(const Slice& op, Operands inputs, const Layout& x) {
@@ -100,9 +100,9 @@ Layout view(const Slice& op, Operands inputs, const Layout& x) {
         const int64_t step = op.steps[i];
         if (step == 0) invalid("a step is 0");
         const Dim& size = x.shape[op.axes[i]];
-        const Dim most = step > 0 ? size : size - 1;
-        const Dim start = clampIndex(starts[i], size, 0, most);
-        const Dim end = clampIndex(ends[i], size, step > 0 ? 0 : -1, most);
+        const Dim highest = step > 0 ? size : size - 1;
+        const Dim start = clampIndex(starts[i], size, 0, highest);
+        const Dim end = clampIndex(ends[i], size, step > 0 ? 0 : -1, highest);
         const Dim count = step > 0 ? (end - start - 1) / step + 1 : (end - start + 1) / step + 1;
         result = result.sliced(op.axes[i], start, max(count, Dim(0)), step);
     }
@@ -282,7 +282,7 @@ std::vector<TensorType> inferTypes(const Op& op, Operands inputs,
     auto results = std::visit(apply, op);
     for (const TensorType& result : results) {
         ModelLimits().expect(&ModelLimits::rank, std::ssize(result.shape));
-        countOf(leastSizes(result.shape));
+        countOf(minSizes(result.shape));
     }
     return results;
 }

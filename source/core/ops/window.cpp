@@ -7,10 +7,10 @@
 namespace minnow::impl {
 namespace {
 
-void checkAttribute(std::string_view name, const Sizes& values, size_t count, int64_t least) {
-    constexpr int64_t kMost = 1 << 24;
-    if (values.size() != count || std::ranges::any_of(values, [&](int64_t v) { return v < least || v > kMost; })) {
-        invalid("the {} must be {} numbers from {} to {}, not {}", name, count, least, kMost, toText(values));
+void checkAttribute(std::string_view name, const Sizes& values, size_t count, int64_t lowest) {
+    constexpr int64_t kHighest = 1 << 24;
+    if (values.size() != count || std::ranges::any_of(values, [&](int64_t v) { return v < lowest || v > kHighest; })) {
+        invalid("the {} must be {} numbers from {} to {}, not {}", name, count, lowest, kHighest, toText(values));
     }
 }
 

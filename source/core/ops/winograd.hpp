@@ -7,9 +7,6 @@
 #include <cstdint>
 #include <vector>
 
-// Winograd's F(size, 3), for a size of 2 or 4. It takes size + 2 inputs to as many points, multiplies each by a weight,
-// and takes the products back to `size` outputs. Each matrix is in row-major order.
-
 namespace minnow::impl {
 
 // The transforms mix all of a tile's inputs, so an infinity, a NaN or the rounding error of a huge value, such as a

@@ -15,21 +15,21 @@ bool computesAny(const Node& node, std::initializer_list<Function> functions) {
 /// A softmax is recognized as values divided by their own sum, or a Select between those and a constant.
 std::vector<bool> averages(const Graph& graph) {
     std::vector<ValueId> summed(graph.values.size(), -1);
-    std::vector<bool> shares(graph.values.size());
+    std::vector<bool> isSoftmax(graph.values.size());
     std::vector<bool> result(graph.values.size());
     for (const Node& node : graph.nodes) {
         const auto* reduce = std::get_if<Reduce>(&node.op);
         if (reduce && reduce->kind == Reduce::Kind::Sum) summed[node.outputs[0]] = node.inputs[0];
-        if (computes(node, Function::Div)) shares[node.outputs[0]] = summed[node.inputs[1]] == node.inputs[0];
+        if (computes(node, Function::Div)) isSoftmax[node.outputs[0]] = summed[node.inputs[1]] == node.inputs[0];
         if (computes(node, Function::Select))
-            shares[node.outputs[0]] = graph.values[node.inputs[1]].constant && shares[node.inputs[2]];
-        if (isA<MatMul>(node.op)) result[node.outputs[0]] = shares[node.inputs[0]];
+            isSoftmax[node.outputs[0]] = graph.values[node.inputs[1]].constant && isSoftmax[node.inputs[2]];
+        if (isA<MatMul>(node.op)) result[node.outputs[0]] = isSoftmax[node.inputs[0]];
     }
     return result;
 }
 
 /// Returns whether the node's result may be far larger or smaller than its inputs.
-bool stretches(const Graph& graph, const Node& node) {
+bool changesMagnitude(const Graph& graph, const Node& node) {
     const auto isComputed = [&](ValueId input) { return !graph.values[input].constant; };
     if (isA<MatMul>(node.op)) return std::ranges::all_of(node.inputs, isComputed);
     return (computes(node, Function::Mul) && node.inputs[0] == node.inputs[1]) ||
@@ -37,10 +37,10 @@ bool stretches(const Graph& graph, const Node& node) {
 }
 
 /// Returns whether the node needs all the digits of its inputs.
-bool isDelicate(const Graph& graph, const Node& node) {
+bool needsAllDigits(const Graph& graph, const Node& node) {
     using enum Function;
     if (isA<Bucketize>(node.op) || (computes(node, Cast) && !isFloat(graph.resultOf(node).type))) return true;
-    return stretches(graph, node) || computesAny(node, {Log, Floor, Ceil, Round, Mod, Fmod, Sin, Cos});
+    return changesMagnitude(graph, node) || computesAny(node, {Log, Floor, Ceil, Round, Mod, Fmod, Sin, Cos});
 }
 
 /// Returns whether the value is a constant outside fp16's range, such as a mask's -1e9 or an epsilon.
@@ -71,8 +71,8 @@ std::vector<bool> extremeValues(const Graph& graph, const std::vector<bool>& isA
                                                             : !computesAny(node, {Function::Tanh, Function::Sigmoid}) &&
                                                                   std::ranges::any_of(node.inputs, isExtreme);
         for (const ValueId output : node.outputs) {
-            extreme[output] = stretches(graph, node) || inherits;
-            passesOn[output] = stretches(graph, node) || (inherits && !isA<Conv, MatMul>(node.op));
+            extreme[output] = changesMagnitude(graph, node) || inherits;
+            passesOn[output] = changesMagnitude(graph, node) || (inherits && !isA<Conv, MatMul>(node.op));
         }
     }
     return extreme;
@@ -80,7 +80,7 @@ std::vector<bool> extremeValues(const Graph& graph, const std::vector<bool>& isA
 
 /// Returns whether the node makes a float32 activation from fp16 or quantized values. A scale of 1 or more does not
 /// count: it marks true integers, whose sums would overflow fp16.
-bool widens(const Graph& graph, const Node& node) {
+bool isFromFewerBits(const Graph& graph, const Node& node) {
     if (computes(node, Function::Dequantize)) {
         const Constant& scale = graph.values[node.inputs[1]].constant;
         return scale && scale->count() == 1 && scale->real(0) < 1;
@@ -93,29 +93,30 @@ bool widens(const Graph& graph, const Node& node) {
 std::vector<Fp16Use> fp16UseOfValues(const Graph& graph) {
     const std::vector<bool> isAverage = averages(graph);
     const std::vector<bool> extreme = extremeValues(graph, isAverage);
-    std::vector<bool> narrow(graph.values.size());
-    for (const Port& input : graph.inputs) narrow[input.value] = graph.values[input.value].type == DataType::Float32;
+    std::vector<bool> isFp16(graph.values.size());
+    for (const Port& input : graph.inputs) isFp16[input.value] = graph.values[input.value].type == DataType::Float32;
     for (const Node& node : graph.nodes) {
-        const auto isActivation = [&](ValueId input) { return narrow[input]; };
+        const auto isActivation = [&](ValueId input) { return isFp16[input]; };
         // A Concat needs all its inputs to be activations, or a mask that is joined to one would be stored in fp16 too.
         const bool inherits = isA<Concat>(node.op) ? std::ranges::all_of(node.inputs, isActivation)
                                                    : std::ranges::any_of(node.inputs, isActivation);
         for (const ValueId output : node.outputs) {
-            narrow[output] = graph.values[output].type == DataType::Float32 && !isA<Reduce, Scan>(node.op) &&
-                             !extreme[output] && (inherits || isA<Conv, MatMul>(node.op) || widens(graph, node));
+            isFp16[output] = graph.values[output].type == DataType::Float32 && !isA<Reduce, Scan>(node.op) &&
+                             !extreme[output] &&
+                             (inherits || isA<Conv, MatMul>(node.op) || isFromFewerBits(graph, node));
         }
     }
 
-    std::vector<bool> wide(graph.values.size());
+    std::vector<bool> needsFp32(graph.values.size());
     for (const Node& node : std::views::reverse(graph.nodes)) {
         const ValueId result = node.outputs[0];
-        wide[result] = wide[result] || (isDelicate(graph, node) && !isAverage[result]);
-        if (!wide[result] || isA<Conv, MatMul, Pool, Reduce, ShapeOf>(node.op)) continue;
-        for (const ValueId input : node.inputs) wide[input] = true;
+        needsFp32[result] = needsFp32[result] || (needsAllDigits(graph, node) && !isAverage[result]);
+        if (!needsFp32[result] || isA<Conv, MatMul, Pool, Reduce, ShapeOf>(node.op)) continue;
+        for (const ValueId input : node.inputs) needsFp32[input] = true;
     }
     std::vector<Fp16Use> fp16Use(graph.values.size());
-    for (size_t id = 0; id < narrow.size(); ++id) {
-        if (narrow[id]) fp16Use[id] = wide[id] ? Fp16Use::AsOperand : Fp16Use::Stored;
+    for (size_t id = 0; id < isFp16.size(); ++id) {
+        if (isFp16[id]) fp16Use[id] = needsFp32[id] ? Fp16Use::AsOperand : Fp16Use::Stored;
     }
     return fp16Use;
 }

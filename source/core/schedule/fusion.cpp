@@ -10,7 +10,7 @@ namespace minnow::impl {
 namespace {
 
 /// The limit on a group's size bounds the time of the search, and that of a driver's compiler.
-constexpr size_t kLargestGroup = 256;
+constexpr size_t kMaxGroupSize = 256;
 
 /// Returns the anchor's group. It lists in order the Elementwise nodes of the anchor's shape that the anchor leads to,
 /// and keeps the longest prefix whose intermediate values nothing else reads. Such a group can always run in the place
@@ -27,7 +27,7 @@ Group grow(const SegmentRequest& request, NodeId anchor, const std::vector<bool>
     Group group{anchor};
     size_t closed = 1;
     std::set<NodeId> waiting;
-    while (group.size() < kLargestGroup) {
+    while (group.size() < kMaxGroupSize) {
         const ValueId value = graph.nodes[group.back()].outputs[0];
         const std::vector<NodeId> readers = request.readers(value);
         if (request.uses.isOutput(value) || readers.empty() || !std::ranges::all_of(readers, canJoin)) break;
@@ -58,7 +58,7 @@ void joinBranches(const SegmentRequest& request, std::vector<Group>& groups) {
                    graph.resultOf(graph.nodes[id]).shape == graph.values[result].shape;
         };
         const bool joins =
-            owner && owner->size() + group->size() <= kLargestGroup && std::ranges::all_of(readers, takesIt);
+            owner && owner->size() + group->size() <= kMaxGroupSize && std::ranges::all_of(readers, takesIt);
         for (const NodeId id : *group) owners[id] = joins ? owner : &*group;
         if (!joins) continue;
         owner->insert(owner->end(), group->begin(), group->end());

@@ -16,16 +16,17 @@ double countAt(const Shape& shape, const Bindings& sizes) {
 
 /// Returns the largest element count of any tensor, in branches and loops too. With `minimal`, it counts only tensors
 /// that the guess alone makes large, such as one with many unknown sizes.
-double largestCount(const Graph& graph, const Bindings& guessed, const Bindings* least = nullptr) {
-    double most = 0;
+double largestCount(const Graph& graph, const Bindings& guessed, const Bindings* minimal = nullptr) {
+    double largest = 0;
     for (const Value& value : graph.values) {
         const double count = countAt(value.shape, guessed);
-        if (count > most && (!least || count > Dim::kHint * countAt(value.shape, *least))) most = count;
+        if (count > largest && (!minimal || count > Dim::kHint * countAt(value.shape, *minimal))) largest = count;
     }
     for (const Node& node : graph.nodes) {
-        for (const auto& body : subgraphsOf(node.op)) most = std::max(most, largestCount(*body, guessed, least));
+        for (const auto& body : subgraphsOf(node.op))
+            largest = std::max(largest, largestCount(*body, guessed, minimal));
     }
-    return most;
+    return largest;
 }
 
 }  // namespace
@@ -36,15 +37,15 @@ Bindings hintsFor(const Graph& graph, const InputShapes& shapes) {
         const Shape& shape = graph.values[input.value].shape;
         if (const std::string* name = shape.empty() ? nullptr : shape[0].symbolName()) hints.try_emplace(*name, 1);
     }
-    Bindings least = hints;
-    least[Dim::kUnbound] = 1;
+    Bindings minimal = hints;
+    minimal[Dim::kUnbound] = 1;
     int64_t& guess = hints[Dim::kUnbound] = Dim::kHint;
     constexpr double kLarge = 1 << 22;
-    while (guess > 1 && largestCount(graph, hints, &least) > kLarge) guess /= 2;
+    while (guess > 1 && largestCount(graph, hints, &minimal) > kLarge) guess /= 2;
     // The backends' estimates add and multiply such counts before any resize checks them.
     constexpr double kVast = 0x1p42;
-    if (const double most = largestCount(graph, hints); most > kVast)
-        graph.limits.expect(&ModelLimits::elements, static_cast<int64_t>(std::min(most, 0x1p62)));
+    if (const double largest = largestCount(graph, hints); largest > kVast)
+        graph.limits.expect(&ModelLimits::elements, static_cast<int64_t>(std::min(largest, 0x1p62)));
     return hints;
 }
 

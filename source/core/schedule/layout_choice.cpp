@@ -44,9 +44,9 @@ std::optional<int64_t> requiredAxis(const Op& op, const Shape& shape) {
 
 std::optional<int64_t> wantedAxis(const SegmentRequest& request, ValueId value) {
     // The answer is only a preference, so it is not worth a search of the whole graph from each value.
-    constexpr size_t kMostViews = 64;
+    constexpr size_t kMaxViews = 64;
     std::set<ValueId> seen;
-    for (std::vector open{value}; !open.empty() && seen.size() <= kMostViews;) {
+    for (std::vector open{value}; !open.empty() && seen.size() <= kMaxViews;) {
         value = open.back();
         open.pop_back();
         for (const NodeId id : request.readers(value)) {

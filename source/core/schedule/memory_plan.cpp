@@ -37,23 +37,23 @@ public:
     /// Returns the lowest offset that is free during all the steps. If the search is too long, it returns the offset
     /// above all that is taken during them.
     int64_t findRoom(Interval steps, int64_t bytes) {
-        rivals_.clear();
+        conflicts_.clear();
         const auto note = [&](const Intervals& taken) {
-            if (!taken.empty()) rivals_.push_back(&taken);
+            if (!taken.empty()) conflicts_.push_back(&taken);
         };
         forCover(beginning_, steps, note);
         forPath(covering_, steps.begin, note);
 
         int64_t offset = 0;
-        for (int round = 0; round < kMostRounds; ++round) {
+        for (int round = 0; round < kMaxRounds; ++round) {
             const int64_t before = offset;
-            for (const Intervals* taken : rivals_) {
+            for (const Intervals* taken : conflicts_) {
                 const auto next = std::ranges::upper_bound(*taken, offset, {}, &Interval::end);
                 if (next != taken->end() && next->begin < offset + bytes) offset = next->end;
             }
             if (offset == before) return offset;
         }
-        for (const Intervals* taken : rivals_) offset = std::max(offset, taken->back().end);
+        for (const Intervals* taken : conflicts_) offset = std::max(offset, taken->back().end);
         return offset;
     }
 
@@ -65,7 +65,7 @@ public:
 
 private:
     /// Each round skips at least one tensor, so only a model with more live tensors than this can waste memory.
-    static constexpr int kMostRounds = 256;
+    static constexpr int kMaxRounds = 256;
 
     /// A segment tree: node `i` has the children `2 * i` and `2 * i + 1`, and the second half is the leaves.
     using Tree = std::vector<Intervals>;
@@ -86,7 +86,7 @@ private:
 
     Tree beginning_;
     Tree covering_;
-    std::vector<const Intervals*> rivals_;
+    std::vector<const Intervals*> conflicts_;
 };
 
 }  // namespace

@@ -52,7 +52,7 @@ double countOf(const Value& value, const Bindings& hints) {
 /// Estimates a node's cost, in elements of a pointwise op. A GEMM of dynamic size may grow without bound, so it costs
 /// infinity.
 double workOf(const Graph& graph, const Node& node, const Bindings& hints) {
-    constexpr double kProductsForElement = 16;
+    constexpr double kMacsPerElement = 16;
     const Value& result = graph.resultOf(node);
     if (!isA<Conv, MatMul>(node.op))
         return std::max(countOf(result, hints),
@@ -60,7 +60,7 @@ double workOf(const Graph& graph, const Node& node, const Bindings& hints) {
     if (!isStatic(result.shape)) return INFINITY;
     const Shape& weights = graph.values[node.inputs[1]].shape;
     const Dim depth = isA<Conv>(node.op) ? product(std::span(weights).subspan(1)) : weights.end()[-2];
-    return countOf(result, hints) * (1 + static_cast<double>(depth.evaluate(hints)) / kProductsForElement);
+    return countOf(result, hints) * (1 + static_cast<double>(depth.evaluate(hints)) / kMacsPerElement);
 }
 
 }  // namespace

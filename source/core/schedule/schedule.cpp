@@ -65,8 +65,8 @@ void Schedule::append(Region region) {
     const int index = static_cast<int>(regions.size());
     std::vector<const TensorView*> touched = region.reads();
     touched.push_back(&region.output);
-    for (const TensorView* placed : touched) {
-        Storage& storage = storages[placed->storage];
+    for (const TensorView* view : touched) {
+        Storage& storage = storages[view->storage];
         if (storage.firstRegion < 0) storage.firstRegion = index;
         storage.lastRegion = index;
     }

@@ -96,7 +96,7 @@ struct Schedule {
     TensorView add(Storage::Kind kind, const TensorType& tensor, ValueId value, int64_t innermost, int64_t lanes);
     /// Appends a region, and extends the lifetimes of the storages that it touches.
     void append(Region region);
-    DataType typeOf(const TensorView& placed) const { return storages[placed.storage].type; }
+    DataType typeOf(const TensorView& view) const { return storages[view.storage].type; }
     /// Returns the type of an input after its prologue.
     DataType typeOf(const Input& input) const {
         return input.prologue.steps.empty() ? storages[input.storage].type : input.prologue.steps.back().type;
@@ -108,7 +108,7 @@ struct Schedule {
 struct KvCache {
     ValueId past;
     ValueId present;
-    ValueId store;
+    ValueId buffer;
     int64_t axis;
 };
 
@@ -121,7 +121,7 @@ struct SegmentRequest {
     /// A kernel writes this many elements of the innermost axis at once, so that axis is padded to a multiple.
     int64_t lanes;
     /// If set, each kernel's result is also copied to the host, for an Observer. Fusion and layouts stay as they are.
-    bool showsAll = false;
+    bool isObserved = false;
     std::span<const KvCache> kvCaches{};
 
     bool contains(NodeId node) const;

@@ -23,13 +23,13 @@ public:
             const Node& anchor = graph_.nodes[group.front()];
             const ValueId result = graph_.nodes[group.back()].outputs[0];
             if (request_.kvCacheOf(result)) {
-                append(group.front());
+                appendToKvCache(group.front());
                 continue;
             }
             if (isStridedView(anchor.op)) {
-                const TensorView x = placeOf(anchor.inputs[0]);
-                placed_[result] = {x.storage,
-                                   viewLayout(anchor.op, graph_.operandsOf(anchor), shapeOf(result), x.layout)};
+                const TensorView x = viewOf(anchor.inputs[0]);
+                views_[result] = {x.storage,
+                                  viewLayout(anchor.op, graph_.operandsOf(anchor), shapeOf(result), x.layout)};
             } else if (isA<Reshape>(anchor.op)) {
                 reshape(group.front());
             } else if (canBePrologue(request_, group) && !concats_.parts.contains(result)) {
@@ -38,7 +38,7 @@ public:
             } else if (!concats_.innermost.contains(group.front())) {
                 compute(group);
             }
-            if (request_.showsAll || request_.escapes(result)) deliver(result);
+            if (request_.isObserved || request_.escapes(result)) deliver(result);
         }
         return std::move(schedule_);
     }
@@ -47,51 +47,51 @@ private:
     const Shape& shapeOf(ValueId value) const { return graph_.values[value].shape; }
 
     TensorView addStorage(Storage::Kind kind, ValueId id, int64_t innermost, int64_t lanes) {
-        const TensorView placed = schedule_.add(kind, graph_.values[id], id, innermost, lanes);
+        const TensorView view = schedule_.add(kind, graph_.values[id], id, innermost, lanes);
         schedule_.storages.back().constant = graph_.values[id].constant;
         schedule_.storages.back().fp16Use = request_.fp16Use[id];
-        return placed;
+        return view;
     }
 
     TensorView addDense(Storage::Kind kind, ValueId id) { return addStorage(kind, id, std::ssize(shapeOf(id)) - 1, 1); }
 
-    TensorView placeOf(ValueId value) {
-        if (const KvCache* kvCache = request_.kvCacheOf(value); kvCache && !placed_.contains(value)) {
-            TensorView start = placeOf(kvCache->store);
+    TensorView viewOf(ValueId value) {
+        if (const KvCache* kvCache = request_.kvCacheOf(value); kvCache && !views_.contains(value)) {
+            TensorView start = viewOf(kvCache->buffer);
             schedule_.storages[start.storage].persists = true;
             start.layout.shape = shapeOf(value);
-            placed_[value] = start;
+            views_[value] = start;
         }
-        if (!placed_.contains(value))
-            placed_[value] = graph_.values[value].constant ? addConstant(value) : addDense(Storage::Kind::Input, value);
-        return placed_[value];
+        if (!views_.contains(value))
+            views_[value] = graph_.values[value].constant ? addConstant(value) : addDense(Storage::Kind::Input, value);
+        return views_[value];
     }
 
     /// Adds a constant's storage. A transposed float32 matrix becomes a view of the matrix that is stored.
     TensorView addConstant(ValueId value) {
-        TensorView placed = addDense(Storage::Kind::Constant, value);
+        TensorView view = addDense(Storage::Kind::Constant, value);
         Storage& storage = schedule_.storages.back();
-        if (!storage.quantized() || !storage.quantized()->isFloat32()) return placed;
+        if (!storage.quantized() || !storage.quantized()->isFloat32()) return view;
         storage.constant = storage.quantized()->quants;
         storage.layout = Layout::dense(toShape(storage.constant->sizes()));
-        placed.layout = storage.layout.selected({1, 0});
-        return placed;
+        view.layout = storage.layout.selected({1, 0});
+        return view;
     }
 
     /// Returns where a kernel is to write `value`: inside a Concat, which may be inside others, or else in a storage of
     /// its own.
     TensorView destination(ValueId value, int64_t innermost) {
         std::vector<ValueId> parts;
-        for (; !placed_.contains(value) && concats_.parts.contains(value); value = concatOf(value).outputs[0])
+        for (; !views_.contains(value) && concats_.parts.contains(value); value = concatOf(value).outputs[0])
             parts.push_back(value);
-        if (!placed_.contains(value)) placed_[value] = addResult(value, innermost);
-        TensorView place = placed_[value];
+        if (!views_.contains(value)) views_[value] = addResult(value, innermost);
+        TensorView place = views_[value];
         std::ranges::reverse(parts);
         for (const ValueId part : parts) {
             const int64_t axis = std::get<Concat>(concatOf(part).op).axis;
             place.layout = place.layout.sliced(axis, concats_.parts.at(part).start, shapeOf(part)[axis]);
             place.layout.shape = shapeOf(part);
-            placed_[part] = place;
+            views_[part] = place;
         }
         return place;
     }
@@ -105,13 +105,13 @@ private:
             return request_.escapes(value) && layoutAround(shapeOf(value), innermost, lanes).isDense();
         };
         if (fitsHost(request_.lanes)) return addStorage(Storage::Kind::Output, value, innermost, request_.lanes);
-        if (fitsHost(1) && mayStoreLanes(value)) return addDense(Storage::Kind::Output, value);
+        if (fitsHost(1) && mayStorePartialVector(value)) return addDense(Storage::Kind::Output, value);
         return addStorage(Storage::Kind::Scratch, value, innermost, request_.lanes);
     }
 
     /// Returns whether the value's kernel may end each row with a partial vector, and so needs no padding. That takes
     /// elements of whole words, and would slow a later reader in the segment.
-    bool mayStoreLanes(ValueId value) const {
+    bool mayStorePartialVector(ValueId value) const {
         return bitsOf(graph_.values[value].type) >= 32 && !concats_.innermost.contains(request_.uses.producer(value)) &&
                std::ranges::none_of(request_.readers(value), [&](NodeId id) { return request_.contains(id); });
     }
@@ -121,14 +121,14 @@ private:
     }
 
     /// Schedules a KV cache's Concat, which only copies the new parts to the end of the past.
-    void append(NodeId id) {
+    void appendToKvCache(NodeId id) {
         const Node& concat = graph_.nodes[id];
         const int64_t axis = std::get<Concat>(concat.op).axis;
-        const TensorView whole = placeOf(concat.outputs[0]);
+        const TensorView whole = viewOf(concat.outputs[0]);
         Dim start = shapeOf(concat.inputs[0])[axis];
         for (const ValueId part : std::span(concat.inputs).subspan(1)) {
             const TensorView to{whole.storage, whole.layout.sliced(axis, start, shapeOf(part)[axis])};
-            copy(placeOf(part), to, std::ssize(to.layout.shape) - 1);
+            copy(viewOf(part), to, std::ssize(to.layout.shape) - 1);
             schedule_.regions.back().nodes = {id};
             start = start + shapeOf(part)[axis];
         }
@@ -136,7 +136,7 @@ private:
 
     /// Makes sure that `value` ends up in its host tensor, with a copy if need be.
     void deliver(ValueId value) {
-        const TensorView from = placed_[value];
+        const TensorView from = views_[value];
         const Storage& storage = schedule_.storages[from.storage];
         if (storage.kind == Storage::Kind::Output && storage.value == value) return;
         const TensorView to = addDense(Storage::Kind::Output, value);
@@ -144,10 +144,10 @@ private:
     }
 
     void makeContiguous(ValueId value, int64_t axis) {
-        const TensorView from = placeOf(value);
+        const TensorView from = viewOf(value);
         if (from.layout.isContiguousAlong(axis)) return;
-        placed_[value] = addStorage(Storage::Kind::Scratch, value, axis, request_.lanes);
-        copy(from, placed_[value], axis);
+        views_[value] = addStorage(Storage::Kind::Scratch, value, axis, request_.lanes);
+        copy(from, views_[value], axis);
     }
 
     /// Schedules a Reshape as a view if strides allow it, and as a copy otherwise. The copy writes memory that, without
@@ -155,9 +155,9 @@ private:
     void reshape(NodeId id) {
         const Node& node = graph_.nodes[id];
         const ValueId result = node.outputs[0];
-        const TensorView x = placeOf(node.inputs[0]);
+        const TensorView x = viewOf(node.inputs[0]);
         if (const std::optional<Layout> view = x.layout.reshaped(shapeOf(result))) {
-            placed_[result] = {x.storage, *view};
+            views_[result] = {x.storage, *view};
             return;
         }
         const int64_t last = std::ssize(shapeOf(result)) - 1;
@@ -184,9 +184,9 @@ private:
         return naturalAxisOfResult(region, shapeOf(result));
     }
 
-    TensorView broadcastPlace(ValueId value, const Shape& shape) {
-        const TensorView placed = placeOf(value);
-        return {placed.storage, placed.layout.broadcast(shape)};
+    TensorView broadcastView(ValueId value, const Shape& shape) {
+        const TensorView view = viewOf(value);
+        return {view.storage, view.layout.broadcast(shape)};
     }
 
     /// Turns Elementwise nodes into an Expression whose anchor is `anchorValue`.
@@ -200,7 +200,7 @@ private:
                 return {Argument::Kind::Literal, value.type, 0, static_cast<float>(value.constant->real(0)),
                         value.constant->integer(0)};
             }
-            expression.operands.push_back(broadcastPlace(id, shape));
+            expression.operands.push_back(broadcastView(id, shape));
             return {Argument::Kind::Operand, value.type, static_cast<int>(expression.operands.size() - 1)};
         };
         for (const NodeId id : nodes) {
@@ -220,7 +220,7 @@ private:
     Input chainOf(const Group& group) {
         const ValueId leading = leadingInput(graph_.nodes[group.front()]);
         const Shape& shape = graph_.resultOf(graph_.nodes[group.back()]).shape;
-        return {broadcastPlace(leading, shape), makeExpression(group, leading, shape)};
+        return {broadcastView(leading, shape), makeExpression(group, leading, shape)};
     }
 
     void addInputs(const Node& anchor, Region& region) {
@@ -232,7 +232,7 @@ private:
                 region.inputs.push_back(chainOf(chain->second));
                 region.nodes.insert(region.nodes.end(), chain->second.begin(), chain->second.end());
             } else if (!isShapeInput(anchor.op, i)) {
-                region.inputs.push_back({placeOf(anchor.inputs[i])});
+                region.inputs.push_back({viewOf(anchor.inputs[i])});
             }
         }
     }
@@ -259,7 +259,7 @@ private:
     const SegmentRequest& request_;
     const Graph& graph_;
     ConcatViews concats_;
-    std::map<ValueId, TensorView> placed_;
+    std::map<ValueId, TensorView> views_;
     std::map<ValueId, Group> prologues_;  ///< These groups wait for their reader. The key is the group's result.
     Schedule schedule_;
 };

@@ -1,11 +1,11 @@
+// Error messages for guessed shapes. A session guesses each dynamic size that it is not given (see
+// core/schedule/hints.hpp). An error may then come from the guess and not from the model, so its message says so.
+
 #pragma once
 
 #include <set>
 
 #include "core/session/session.hpp"
-
-// A session guesses each dynamic size that it is not given. An error may then come of the guess and not of the model,
-// so its message says so.
 
 namespace minnow::impl {
 

@@ -48,10 +48,10 @@ public:
         if (!branch.graph().failure.empty()) invalid("{}", branch.graph().failure);
         for (size_t i = 1; i < inputs_.size(); ++i) branch.input(i - 1).borrow(*inputs_[i]);
         Noise& noise = plan_.context().noise;
-        const uint64_t moment = noise.moment();
-        noise.beginIteration(moment, iterationOf(node_, 0));
+        const uint64_t counter = noise.counter();
+        noise.beginIteration(counter, iterationOf(node_, 0));
         branch.run();
-        noise.setMoment(moment);
+        noise.setCounter(counter);
         for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i]->assign(branch.output(i));
         bindOutputs();
     }
@@ -70,7 +70,7 @@ public:
     }
 
     void run() override {
-        if (inputs_[0]->count() != 1) invalid("the number of trips has the shape {}", toText(inputs_[0]->sizes()));
+        if (inputs_[0]->count() != 1) invalid("the trip count has the shape {}", toText(inputs_[0]->sizes()));
         for (size_t i = 0; i < carried_; ++i) outputs_[i]->assign(*inputs_[2 + i]);
         for (size_t i = 2 + carried_ + op_.scanned; i < inputs_.size(); ++i) body_.input(i - 1).borrow(*inputs_[i]);
         for (Stack& stack : stacks_) stack.bytes.clear();
@@ -78,19 +78,19 @@ public:
         const Constant& always = op_.body->values[op_.body->outputs[0].value].constant;
         if (isTrue(*inputs_[1]) && always && isTrue(*always))
             context.limits.expect(&ModelLimits::trips, inputs_[0]->integer(0));
-        const uint64_t moment = context.noise.moment();
-        int64_t trip = 0;
-        for (bool goesOn = isTrue(*inputs_[1]); goesOn && trip < inputs_[0]->integer(0); ++trip) {
-            context.limits.expect(&ModelLimits::trips, ++context.trips);
+        const uint64_t counter = context.noise.counter();
+        int64_t iteration = 0;
+        for (bool goesOn = isTrue(*inputs_[1]); goesOn && iteration < inputs_[0]->integer(0); ++iteration) {
+            context.limits.expect(&ModelLimits::trips, ++context.loopIterations);
             if (context.isCancelled) fail(Fault::Cancelled, "the run was cancelled");
-            context.noise.beginIteration(moment, iterationOf(node_, trip));
-            feed(trip);
+            context.noise.beginIteration(counter, iterationOf(node_, iteration));
+            feed(iteration);
             body_.run();
             goesOn = isTrue(body_.output(0));
-            collect(trip);
+            collect(iteration);
         }
-        context.noise.setMoment(moment);
-        for (size_t i = 0; i < stacks_.size(); ++i) finishStack(i, trip);
+        context.noise.setCounter(counter);
+        for (size_t i = 0; i < stacks_.size(); ++i) finishStack(i, iteration);
         bindOutputs();
     }
 
@@ -100,8 +100,8 @@ private:
         std::vector<std::byte> bytes;
     };
 
-    void feed(int64_t trip) {
-        body_.input(0).setInteger(0, trip);
+    void feed(int64_t iteration) {
+        body_.input(0).setInteger(0, iteration);
         for (size_t i = 0; i < carried_; ++i) {
             body_.input(1 + i).borrow(*outputs_[i]);
             const Graph& graph = body_.graph();
@@ -109,21 +109,21 @@ private:
         }
         for (size_t i = 2 + carried_; i < 2 + carried_ + op_.scanned; ++i) {
             const Tensor& whole = *inputs_[i];
-            if (trip >= whole.sizes()[0]) invalid("{} has no slice {} to scan", toText(whole.sizes()), trip);
+            if (iteration >= whole.sizes()[0]) invalid("{} has no slice {} to scan", toText(whole.sizes()), iteration);
             Tensor& slice = body_.input(i - 1);
             slice.resize(std::span(whole.sizes()).subspan(1));
-            std::memcpy(slice.data(), whole.data() + trip * slice.bytes(), slice.bytes());
+            std::memcpy(slice.data(), whole.data() + iteration * slice.bytes(), slice.bytes());
         }
     }
 
     /// Takes the body's outputs after an iteration. One may be an input of the body, so all are read before any input
     /// is written.
-    void collect(int64_t trip) {
+    void collect(int64_t iteration) {
         int64_t stacked = 0;
         for (size_t i = 0; i < stacks_.size(); ++i) {
             const Tensor& slice = body_.output(1 + carried_ + i);
             Stack& stack = stacks_[i];
-            if (trip == 0) stack.sizes = slice.sizes();
+            if (iteration == 0) stack.sizes = slice.sizes();
             if (stack.sizes != slice.sizes())
                 invalid("{} and {} cannot be stacked", toText(stack.sizes), toText(slice.sizes()));
             claim_.raiseTo(stacked += static_cast<int64_t>(stack.bytes.size() + slice.bytes()));
@@ -133,9 +133,9 @@ private:
         for (size_t i = 0; i < carried_; ++i) outputs_[i]->assign(next_[i]);
     }
 
-    void finishStack(size_t index, int64_t trips) {
+    void finishStack(size_t index, int64_t iterations) {
         Stack& stack = stacks_[index];
-        if (trips == 0) {
+        if (iterations == 0) {
             // A size that only an iteration would tell is 0.
             const Shape& outside = plan_.graph().values[node_.outputs[carried_ + index]].shape;
             const Shape& inside = op_.body->values[op_.body->outputs[1 + carried_ + index].value].shape;
@@ -145,7 +145,7 @@ private:
                     inside[axis] == outside[axis + 1] ? inside[axis].evaluate(plan_.context().bindings) : 0);
             }
         }
-        stack.sizes.insert(stack.sizes.begin(), trips);
+        stack.sizes.insert(stack.sizes.begin(), iterations);
         outputs_[carried_ + index]->resize(stack.sizes);
         std::ranges::copy(stack.bytes, outputs_[carried_ + index]->data());
     }

@@ -20,14 +20,14 @@ void Noise::restart(std::optional<uint64_t> seed) {
     seed_ = seed;
 }
 
-void Noise::beginIteration(uint64_t outer, int64_t iteration) { moment_ = combined(outer, iteration); }
+void Noise::beginIteration(uint64_t outer, int64_t iteration) { counter_ = combined(outer, iteration); }
 
 uint64_t Noise::key(uint64_t node, bool isSeeded) {
     if (!seed_ && !isSeeded && !entropy_) {
         std::random_device device;
         entropy_ = std::uniform_int_distribution<uint64_t>()(device);
     }
-    return combined(combined(combined(0, seed_ ? *seed_ : isSeeded ? 0 : *entropy_), node), moment_);
+    return combined(combined(combined(0, seed_ ? *seed_ : isSeeded ? 0 : *entropy_), node), counter_);
 }
 
 }  // namespace minnow::impl

@@ -12,11 +12,11 @@ class Noise {
 public:
     /// Starts the sequence of runs again. With no seed, only the nodes that have a seed of their own repeat their keys.
     void restart(std::optional<uint64_t> seed);
-    void beginRun() { moment_ = ++runs_; }
+    void beginRun() { counter_ = ++runs_; }
 
     /// Returns the counter, which identifies the current run and the iteration of each loop that is in progress.
-    uint64_t moment() const { return moment_; }
-    void setMoment(uint64_t moment) { moment_ = moment; }
+    uint64_t counter() const { return counter_; }
+    void setCounter(uint64_t counter) { counter_ = counter; }
     /// Enters an iteration of a loop that began when the counter was `outer`.
     void beginIteration(uint64_t outer, int64_t iteration);
 
@@ -26,7 +26,7 @@ private:
     std::optional<uint64_t> seed_;
     std::optional<uint64_t> entropy_;  ///< It is drawn from the system when it is first needed.
     uint64_t runs_ = 0;
-    uint64_t moment_ = 0;
+    uint64_t counter_ = 0;
 };
 
 }  // namespace minnow::impl

@@ -39,8 +39,8 @@ struct PlanContext {
     bool isTimed = false;
     KernelHook onKernel{};
     std::atomic<bool> isCancelled = false;
-    int placements = 0;  ///< It counts how often a plan was built.
-    int64_t trips = 0;   ///< It counts the iterations of all loops in this run.
+    int placements = 0;          ///< It counts how often a plan was built.
+    int64_t loopIterations = 0;  ///< It counts the iterations of all loops in this run.
     Noise noise{};
 };
 

@@ -96,7 +96,7 @@ void Session::compile() {
     for (size_t i = 0; i < graph_->inputs.size(); ++i) {
         const auto& [name, value] = graph_->inputs[i];
         taken.insert(value);
-        isIdle_.push_back(!options_.outputs.empty() && uses.consumers(value).empty());
+        isUnused_.push_back(!options_.outputs.empty() && uses.consumers(value).empty());
         Tensor& tensor = plan_->input(i);
         resizeWithinLimits(*graph_, i, tensor, evaluate(graph_->values[value].shape, context_.bindings));
         const auto given = graph_->defaults.find(name);
@@ -111,15 +111,15 @@ void Session::compile() {
 }
 
 void Session::replaceGraph(std::shared_ptr<const Graph> graph) {
-    const auto turn = takeIdleTurn();
+    const auto guard = lockIdle();
     std::vector<Tensor*> inputs;
     std::vector<Tensor*> outputs;
     for (size_t i = 0; i < graph_->inputs.size(); ++i) inputs.push_back(&input(i));
     for (size_t i = 0; i < graph_->outputs.size(); ++i) outputs.push_back(&output(i));
     plan_->trim();
-    auto current = std::tie(graph_, state_, plan_, copies_, isIdle_, context_.bindings, context_.isStrict);
+    auto current = std::tie(graph_, state_, plan_, copies_, isUnused_, context_.bindings, context_.isStrict);
     std::tuple old(withOutputs(std::move(graph), options_), decltype(state_)(), decltype(plan_)(), decltype(copies_)(),
-                   decltype(isIdle_)(), Bindings(), false);
+                   decltype(isUnused_)(), Bindings(), false);
     const auto exchange = [&] { std::apply([&](auto&... parts) { std::tie(parts...).swap(current); }, old); };
     exchange();
     try {
@@ -149,21 +149,21 @@ void Session::replaceGraph(std::shared_ptr<const Graph> graph) {
     inputsChanged_ = true;
 }
 
-std::unique_lock<std::recursive_mutex> Session::takeTurn() {
+std::unique_lock<std::recursive_mutex> Session::lock() {
     const std::scoped_lock noTrim(trimming_);
-    std::unique_lock turn(turn_, std::try_to_lock);
-    if (!turn) fail(Fault::InvalidArgument, "another thread is using the session");
-    return turn;
+    std::unique_lock guard(mutex_, std::try_to_lock);
+    if (!guard) fail(Fault::InvalidArgument, "another thread is using the session");
+    return guard;
 }
 
-std::unique_lock<std::recursive_mutex> Session::takeIdleTurn() {
-    std::unique_lock turn = takeTurn();
+std::unique_lock<std::recursive_mutex> Session::lockIdle() {
+    std::unique_lock guard = lock();
     if (isRunning_) fail(Fault::InvalidArgument, "a callback cannot change or run the session that calls it");
-    return turn;
+    return guard;
 }
 
 Tensor& Session::input(size_t index) {
-    const auto turn = takeTurn();
+    const auto guard = lock();
     if (const ValueId value = graph_->inputs[index].value; state_->holds(value)) {
         state_->expose(*plan_, value);
         inputsChanged_ = true;
@@ -173,7 +173,7 @@ Tensor& Session::input(size_t index) {
 }
 
 Tensor& Session::output(size_t index) {
-    const auto turn = takeTurn();
+    const auto guard = lock();
     const ValueId value = graph_->outputs[index].value;
     if (const ValueId holder = state_->holderOf(value); holder != value)
         return input(std::ranges::find(graph_->inputs, holder, &Port::value) - graph_->inputs.begin());
@@ -202,13 +202,13 @@ const Port& Session::plainInput(size_t index) const {
 }
 
 void Session::bindInput(size_t index, std::span<std::byte> memory) {
-    const auto turn = takeIdleTurn();
+    const auto guard = lockIdle();
     plan_->tensor(plainInput(index).value).bind(memory);
     sources_.erase(index);
 }
 
 void Session::bindOutput(size_t index, std::span<std::byte> memory) {
-    const auto turn = takeIdleTurn();
+    const auto guard = lockIdle();
     const Port& port = graph_->outputs[index];
     if (state_->holderOf(port.value) != port.value)
         fail(Fault::InvalidArgument, "output \"{}\" is state, and cannot be bound", port.name);
@@ -225,8 +225,8 @@ void Session::bindOutput(size_t index, std::span<std::byte> memory) {
     tensor.assign(before);
 }
 
-void Session::follow(size_t input, Session& source, size_t output) {
-    const auto turn = takeIdleTurn();
+void Session::linkInput(size_t input, Session& source, size_t output) {
+    const auto guard = lockIdle();
     const Port& to = plainInput(input);
     const Port& from = source.graph_->outputs[output];
     if (&source == this) fail(Fault::InvalidArgument, "an output that its own session takes again is state");
@@ -243,7 +243,7 @@ void Session::follow(size_t input, Session& source, size_t output) {
 }
 
 void Session::resizeInput(size_t index, const Sizes& sizes) {
-    const auto turn = takeIdleTurn();
+    const auto guard = lockIdle();
     const Port& port = graph_->inputs[index];
     checkInputShape(*graph_, port, sizes);
     resizeWithinLimits(*graph_, index, input(index), sizes);
@@ -263,23 +263,23 @@ void Session::bindInputs() {
     Bindings named;
     int64_t bytes = 0;
     inputsClaim_.release();
-    Bindings idle;
+    Bindings unused;
     for (size_t i = 0; i < graph_->inputs.size(); ++i) {
         const Port& port = graph_->inputs[i];
         inputsClaim_.raiseTo(bytes += static_cast<int64_t>(plan_->input(i).bytes()));
         if (state_->isFresh(port.value)) continue;
         Bindings own;
-        impl::bindInput(*graph_, port, plan_->input(i).sizes(), isIdle_[i] ? own : named);
-        idle.merge(own);
+        impl::bindInput(*graph_, port, plan_->input(i).sizes(), isUnused_[i] ? own : named);
+        unused.merge(own);
     }
-    named.merge(idle);
+    named.merge(unused);
     state_->prepare(*plan_, named);
     for (const auto& [name, size] : named) context_.bindings[name] = size;
     inputsChanged_ = false;
 }
 
 void Session::runPlan(bool isTimed, KernelHook hook) {
-    const auto turn = takeIdleTurn();
+    const auto guard = lockIdle();
     const auto stop = [](Session* session) {
         session->isRunning_ = false;
         session->context_.onKernel = nullptr;
@@ -289,7 +289,7 @@ void Session::runPlan(bool isTimed, KernelHook hook) {
     context_.onKernel = std::move(hook);
     context_.isTimed = isTimed;
     context_.isCancelled = false;
-    context_.trips = 0;
+    context_.loopIterations = 0;
     context_.noise.beginRun();
     bindInputs();
     plan_->run();
@@ -297,14 +297,14 @@ void Session::runPlan(bool isTimed, KernelHook hook) {
         plan_->output(index).fetch();
         copy.assign(plan_->output(index));
     }
-    inputsChanged_ = state_->handOn(*plan_);
+    inputsChanged_ = state_->advance(*plan_);
     for (const auto& [index, link] : targets_) publish(index, *link);
     running.reset();
     if (owesTrim_) trim();
 }
 
 void Session::resetState() {
-    const auto turn = takeIdleTurn();
+    const auto guard = lockIdle();
     state_->reset(*plan_);
     context_.noise.restart(options_.seed);
     inputsChanged_ = true;
@@ -313,15 +313,15 @@ void Session::resetState() {
 void Session::trim() {
     owesTrim_ = true;
     const std::scoped_lock trimming(trimming_);
-    const std::unique_lock turn(turn_, std::try_to_lock);
-    if (!turn || isRunning_) return;
+    const std::unique_lock guard(mutex_, std::try_to_lock);
+    if (!guard || isRunning_) return;
     owesTrim_ = false;
     plan_->trim();
     for (const auto& backend : backends_) backend->trim();
 }
 
 void Session::resize() {
-    const auto turn = takeIdleTurn();
+    const auto guard = lockIdle();
     bindInputs();
     plan_->resize();
     for (auto& [index, copy] : copies_) copy.resize(plan_->output(index).sizes());

@@ -41,7 +41,7 @@ public:
 
     /// Locks the session for the calling thread, and throws if another thread holds it. Each call below that changes
     /// anything takes this lock.
-    std::unique_lock<std::recursive_mutex> takeTurn();
+    std::unique_lock<std::recursive_mutex> lock();
 
     const Graph& graph() const { return *graph_; }
     Backends backends() const { return context_.backends; }
@@ -55,7 +55,7 @@ public:
     void bindOutput(size_t index, std::span<std::byte> memory);
     /// Links an input to another session's output. At each resize and run, the input takes what that output was after
     /// the source's last run.
-    void follow(size_t input, Session& source, size_t output);
+    void linkInput(size_t input, Session& source, size_t output);
 
     /// Sets an input's sizes. Its elements are unspecified afterwards, unless the sizes stay the same.
     void resizeInput(size_t index, const Sizes& sizes);
@@ -87,7 +87,7 @@ private:
     using Links = std::map<size_t, std::shared_ptr<Tensor>>;
 
     /// Locks as lock() does, and also throws during a run, for what that run's callbacks may not do.
-    std::unique_lock<std::recursive_mutex> takeIdleTurn();
+    std::unique_lock<std::recursive_mutex> lockIdle();
     /// Makes the state and the plan for `graph_`, and gives the inputs their first sizes.
     void compile();
     const Port& plainInput(size_t index) const;
@@ -107,10 +107,10 @@ private:
     Links sources_;
     Links targets_;
     std::map<size_t, Tensor> copies_;  ///< It has a copy of each output that is also an input or an earlier output.
-    std::vector<bool> isIdle_;         ///< It says for each input whether the chosen outputs do without it.
+    std::vector<bool> isUnused_;       ///< It says for each input whether the chosen outputs do without it.
     std::atomic<bool> owesTrim_ = false;
     bool inputsChanged_ = true;
-    std::recursive_mutex turn_;
+    std::recursive_mutex mutex_;
     std::mutex trimming_;  ///< lock() waits on this for a trim to end, where any other holder would make it fail.
     bool isRunning_ = false;
 };

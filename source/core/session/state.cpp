@@ -87,9 +87,9 @@ State::State(std::shared_ptr<const Graph>& graph, const StatePairs& pairs, PlanC
         if (const auto axis = axisOfGrowth(*graph, uses, pair.input, next, context); axis && !isShared) {
             const std::string capacity = formatted("?capacity{}", kvCaches_.size());
             context.bindings[capacity] = after.shape[*axis].evaluate(context.bindings);
-            TensorType store{before.type, before.shape};
-            store.shape[*axis] = Dim::symbol(capacity);
-            pair.kvCache = kvCaches_.emplace_back(KvCache{pair.input, next, extended->addValue(store), *axis});
+            TensorType buffer{before.type, before.shape};
+            buffer.shape[*axis] = Dim::symbol(capacity);
+            pair.kvCache = kvCaches_.emplace_back(KvCache{pair.input, next, extended->addValue(buffer), *axis});
         }
         pairs_.push_back(std::move(pair));
     }
@@ -137,7 +137,7 @@ void State::reset(Plan& plan) {
             plan.tensor(pair.input).assign(*first->second.value);
         }
         pair.isInBuffer = false;
-        if (pair.kvCache) plan.tensor(pair.kvCache->store) = Tensor();
+        if (pair.kvCache) plan.tensor(pair.kvCache->buffer) = Tensor();
         if (!pair.kvCache && plan.endsWith(pair.output)) plan.tensor(pair.output).letStayOnDevice();
     }
 }
@@ -146,10 +146,10 @@ void State::expose(Plan& plan, ValueId input) {
     Pair& pair = *std::ranges::find(pairs_, input, &Pair::input);
     if (!pair.isInBuffer) return;
     Tensor& past = plan.tensor(input);
-    Tensor& store = plan.tensor(pair.kvCache->store);
-    store.fetch();
+    Tensor& buffer = plan.tensor(pair.kvCache->buffer);
+    buffer.fetch();
     past.resize(past.sizes());
-    copyStart(store, past, pair.kvCache->axis, past.sizes()[pair.kvCache->axis]);
+    copyStart(buffer, past, pair.kvCache->axis, past.sizes()[pair.kvCache->axis]);
     pair.isInBuffer = false;
 }
 
@@ -183,24 +183,24 @@ void State::prepare(Plan& plan, Bindings& named) {
 /// Grows a KV cache's buffer if the next run needs it. The capacity doubles, so that a long sequence copies each token
 /// only twice on average.
 void State::makeRoom(Plan& plan, Pair& pair, const Bindings& named) {
-    constexpr int64_t kLeast = 32;
+    constexpr int64_t kMinCapacity = 32;
     const auto [past, present, id, axis] = *pair.kvCache;
     const int64_t needed = plan.graph().values[present].shape[axis].evaluate(named);
-    Tensor& store = plan.tensor(id);
+    Tensor& buffer = plan.tensor(id);
     pair.isInBuffer = pair.isInBuffer && !pair.isFresh;
-    if (pair.isInBuffer && needed <= store.sizes()[axis]) return;
+    if (pair.isInBuffer && needed <= buffer.sizes()[axis]) return;
     Sizes sizes = plan.tensor(past).sizes();
-    const int64_t length = std::exchange(sizes[axis], std::max(2 * needed, kLeast));
+    const int64_t length = std::exchange(sizes[axis], std::max(2 * needed, kMinCapacity));
     Tensor larger(plan.tensor(past).type(), sizes);
-    if (pair.isInBuffer) store.fetch();
-    copyStart(pair.isInBuffer ? store : plan.tensor(past), larger, axis, length);
-    store = std::move(larger);
+    if (pair.isInBuffer) buffer.fetch();
+    copyStart(pair.isInBuffer ? buffer : plan.tensor(past), larger, axis, length);
+    buffer = std::move(larger);
     pair.isInBuffer = true;
     plan.context().bindings[*plan.graph().values[id].shape[axis].symbolName()] = sizes[axis];
     plan.forgetSizes();
 }
 
-bool State::handOn(Plan& plan) {
+bool State::advance(Plan& plan) {
     // An output may be a state input that is about to be overwritten, so it is saved first.
     for (Pair& pair : pairs_) {
         if (!holds(pair.output)) continue;

@@ -37,7 +37,7 @@ public:
     /// caches.
     void prepare(Plan& plan, Bindings& named);
     /// Hands each output on to its input after a run. Returns whether any size has changed.
-    bool handOn(Plan& plan);
+    bool advance(Plan& plan);
 
 private:
     struct Pair {

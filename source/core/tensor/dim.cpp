@@ -179,8 +179,8 @@ Dim operator+(const Dim& a, const Dim& b) {
 
 Dim operator*(const Dim& a, const Dim& b) {
     if (a.isNumber() && b.isNumber()) return multiply(a.constant_, b.constant_);
-    constexpr size_t kMostTerms = 4096;
-    if (a.terms().size() * b.terms().size() > kMostTerms) unsupported("a size is too long an expression");
+    constexpr size_t kMaxTerms = 4096;
+    if (a.terms().size() * b.terms().size() > kMaxTerms) unsupported("a size is too long an expression");
     Dim::Terms terms;
     for (const auto& y : b.terms()) terms.push_back({multiply(a.constant_, y.coefficient), y.factors});
     for (const auto& x : a.terms()) {
@@ -235,9 +235,9 @@ Dim min(const Dim& a, const Dim& b) {
 }
 
 Dim max(const Dim& a, const Dim& b) {
-    const Dim least = min(a, b);
-    if (least == a) return b;
-    if (least == b) return a;
+    const Dim smaller = min(a, b);
+    if (smaller == a) return b;
+    if (smaller == b) return a;
     return Dim(Dim::Atom{Dim::Atom::Kind::Max, formatted("max({}, {})", a.text(), b.text()), a, b});
 }
 
@@ -279,7 +279,7 @@ Shape toShape(std::span<const int64_t> sizes) { return {sizes.begin(), sizes.end
 
 bool isStatic(const Shape& shape) { return std::ranges::all_of(shape, &Dim::isNumber); }
 
-Sizes leastSizes(const Shape& shape) {
+Sizes minSizes(const Shape& shape) {
     Sizes sizes(shape.size());
     std::ranges::transform(shape, sizes.begin(), [](const Dim& size) { return size.isNumber() ? size.number() : 1; });
     return sizes;

@@ -82,7 +82,7 @@ Dim product(std::span<const Dim> shape);
 Shape toShape(std::span<const int64_t> sizes);
 bool isStatic(const Shape& shape);
 /// Returns the sizes with 1 in the place of each dynamic one.
-Sizes leastSizes(const Shape& shape);
+Sizes minSizes(const Shape& shape);
 Sizes evaluate(const Shape& shape, const Bindings& bindings = {});
 /// Returns a text such as "[batch, 3, 224, 224]".
 std::string toText(const Shape& shape);

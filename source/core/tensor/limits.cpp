@@ -20,7 +20,7 @@ constexpr Entry kEntries[] = {
     {"elements", &ModelLimits::elements, "elements in a tensor"},
     {"nodes", &ModelLimits::nodes, "nodes", INT32_MAX},
     {"nesting", &ModelLimits::nesting, "levels of graphs", 256},  // Each level takes some of the thread's stack.
-    {"trips", &ModelLimits::trips, "trips of loops in a run"},
+    {"trips", &ModelLimits::trips, "loop iterations in a run"},
     {"memory", &ModelLimits::memory, "bytes of memory"},
 };
 

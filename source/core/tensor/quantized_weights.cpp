@@ -12,7 +12,7 @@ void QuantizedWeights::check() const {
     if (isTransposed && sizes.size() != 2) invalid("only a matrix of weights can be transposed");
     if (scales ? !isQuantType(quants->type())
                : (quants->type() != DataType::Float16 && !(isFloat32() && isTransposed)) || zeros)
-        invalid("weights cannot be packed as {} {} scales", nameOf(quants->type()), scales ? "with" : "without");
+        invalid("weights cannot be stored as {} {} scales", nameOf(quants->type()), scales ? "with" : "without");
     if (!scales) return;
     bool fits = (scales->type() == DataType::Float32 || scales->type() == DataType::Float16) &&
                 scales->sizes().size() == sizes.size() && block >= 1 && block <= INT32_MAX;
@@ -33,11 +33,11 @@ int64_t QuantizedWeights::blockOn(int64_t along) const {
     return along == axis ? block : 1;
 }
 
-int64_t QuantizedWeights::scaleOf(int64_t code) const {
+int64_t QuantizedWeights::scaleOf(int64_t quantIndex) const {
     int64_t index = 0;
     for (int64_t i = std::ssize(quants->sizes()), stride = 1; scales && i-- > 0; stride *= scales->sizes()[i]) {
-        index += code % quants->sizes()[i] / blockOn(i) * stride;
-        code /= quants->sizes()[i];
+        index += quantIndex % quants->sizes()[i] / blockOn(i) * stride;
+        quantIndex /= quants->sizes()[i];
     }
     return index;
 }
@@ -50,7 +50,7 @@ void QuantizedWeights::read(int64_t first, int64_t count, float* to) const {
     const int64_t shared = sizes.empty() ? 1 : blockOn(along);
     const int64_t step = isTransposed ? sizes[1] : 1;
     const int64_t lowest = scales ? lowestOf(quants->type()) : 0;
-    withQuants([&](auto code) {
+    withQuants([&](auto quantAt) {
         for (const int64_t end = first + count; first < end;) {
             const int64_t column = first % length;
             const int64_t start = isTransposed ? column * step + first / length : first;
@@ -60,11 +60,11 @@ void QuantizedWeights::read(int64_t first, int64_t count, float* to) const {
                 const auto scale = static_cast<float>(scales->real(index));
                 const auto zero = static_cast<int32_t>(zeroOf(index) - lowest);
                 for (int64_t i = 0; i < run; ++i)
-                    to[i] = static_cast<float>(static_cast<int32_t>(code(start + i * step)) - zero) * scale;
+                    to[i] = static_cast<float>(static_cast<int32_t>(quantAt(start + i * step)) - zero) * scale;
             } else if (isFloat32()) {
                 for (int64_t i = 0; i < run; ++i) to[i] = quants->data<float>()[start + i * step];
             } else {
-                for (int64_t i = 0; i < run; ++i) to[i] = fromHalf(code(start + i * step));
+                for (int64_t i = 0; i < run; ++i) to[i] = fromHalf(quantAt(start + i * step));
             }
             first += run;
             to += run;

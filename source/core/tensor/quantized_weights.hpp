@@ -33,7 +33,7 @@ struct QuantizedWeights {
     /// Returns how many consecutive quants along this axis share a scale.
     int64_t blockOn(int64_t along) const;
     /// Returns the index of the scale that applies to the quant at `quantIndex`.
-    int64_t scaleOf(int64_t code) const;
+    int64_t scaleOf(int64_t quantIndex) const;
     int64_t zeroOf(int64_t scale) const { return zeros ? zeros->integer(zeros->count() == 1 ? 0 : scale) : 0; }
     /// Dequantizes `count` weights into `to`, starting at the row-major index `first`.
     void read(int64_t first, int64_t count, float* to) const;

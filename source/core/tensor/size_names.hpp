@@ -5,9 +5,6 @@
 
 #include <string>
 
-// A source model may give one name to input sizes that nothing in it makes equal. Each of them is then a symbol of its
-// own, NAME, NAME#2, NAME#3 and so on, and users see NAME for all.
-
 namespace minnow::impl {
 
 /// Returns the symbol for the `index`-th of the sizes of one name, counted from 0.

@@ -44,7 +44,7 @@ std::vector<int> usableCores() {
 
 int currentCore() { return sched_getcpu(); }
 
-void stayOn(const std::vector<int>& cores) {
+void pinToCores(const std::vector<int>& cores) {
     cpu_set_t set;
     CPU_ZERO(&set);
     for (const int core : cores) CPU_SET(core, &set);
@@ -68,7 +68,7 @@ std::vector<int> usableCores() {
 }
 
 int currentCore() { return -1; }
-void stayOn(const std::vector<int>& /*cores*/) {}
+void pinToCores(const std::vector<int>& /*cores*/) {}
 void leaveCore(int /*core*/) {}
 
 #endif

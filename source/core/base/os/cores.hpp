@@ -19,7 +19,7 @@ std::vector<int> bigCores(std::vector<int> cores, const std::filesystem::path& f
 int currentCore();
 
 /// Pins the calling thread to these cores, if the system allows it.
-void stayOn(const std::vector<int>& cores);
+void pinToCores(const std::vector<int>& cores);
 
 /// Moves the calling thread from this core to another that it may run on, if there is one.
 void leaveCore(int core);

@@ -15,10 +15,10 @@ namespace minnow::impl {
 namespace fs = std::filesystem;
 
 std::string followLinks(const std::string& path) {
-    constexpr int kMostLinks = 40;  // This is Linux's limit.
+    constexpr int kMaxLinks = 40;  // This is Linux's limit.
     fs::path target = path;
     std::error_code error;
-    for (int links = 0; links < kMostLinks && fs::is_symlink(target, error); ++links)
+    for (int links = 0; links < kMaxLinks && fs::is_symlink(target, error); ++links)
         target = target.parent_path() / fs::read_symlink(target, error);
     return target;
 }

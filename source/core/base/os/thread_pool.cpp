@@ -9,8 +9,8 @@ namespace minnow::impl {
 namespace {
 
 /// Pauses for one iteration of a spin wait. Now and then it yields the core, in case the awaited thread needs it.
-void relax(int turn) {
-    if (turn % 256 == 255) std::this_thread::yield();
+void relax(int spins) {
+    if (spins % 256 == 255) std::this_thread::yield();
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -54,7 +54,7 @@ void ThreadPool::dispatch(int64_t tasks, const void* body, Call call) {
         wake_.notify_all();
     }
     work(0);
-    for (int turn = 0; unfinished_.load(std::memory_order_acquire) > 0; ++turn) relax(turn);
+    for (int spins = 0; unfinished_.load(std::memory_order_acquire) > 0; ++spins) relax(spins);
 }
 
 void ThreadPool::work(int thread) {
@@ -74,12 +74,12 @@ void ThreadPool::work(int thread) {
 }
 
 void ThreadPool::serve(int thread) {
-    if (!settings_.cores.empty()) stayOn(settings_.cores);
+    if (!settings_.cores.empty()) pinToCores(settings_.cores);
     for (uint64_t seen = 0; !stopping_;) {
         const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(settings_.spinMicroseconds);
-        for (int turn = 0; stage_ == seen; ++turn) {
-            relax(turn);
-            if (turn % 64 != 63 || std::chrono::steady_clock::now() < deadline) continue;
+        for (int spins = 0; stage_ == seen; ++spins) {
+            relax(spins);
+            if (spins % 64 != 63 || std::chrono::steady_clock::now() < deadline) continue;
             std::unique_lock lock(sleepMutex_);
             ++sleepers_;
             wake_.wait(lock, [&] { return stage_ != seen; });

@@ -57,14 +57,14 @@ void kernel(const Conv& op, Inputs inputs, Tensor& y) {
     const int64_t area = countOf(kernel);
     const int64_t outputs = inputs[1]->sizes()[0];
     const int64_t depth = inputs[1]->sizes()[1];
-    std::vector<double> cells;  // This im2col column is [channel, kernel...], as the weights are.
+    std::vector<double> column;  // This im2col column is [channel, kernel...], as the weights are.
     forEachPatch(op.window, kernel, *inputs[0], y, [&](const Patch& patch, int64_t xChannel, int64_t yChannel) {
-        cells.assign(op.groups * depth * area, 0);
+        column.assign(op.groups * depth * area, 0);
         for (int64_t c = 0; c < op.groups * depth; ++c) {
-            for (const Patch::Tap& tap : patch.taps) cells[c * area + tap.kernel] = x[tap.input + c * xChannel];
+            for (const Patch::Tap& tap : patch.taps) column[c * area + tap.kernel] = x[tap.input + c * xChannel];
         }
         for (int64_t o = 0; o < outputs; ++o) {
-            const double* group = cells.data() + o / (outputs / op.groups) * depth * area;
+            const double* group = column.data() + o / (outputs / op.groups) * depth * area;
             y.setReal(patch.output + o * yChannel,
                       std::transform_reduce(group, group + depth * area, weights.data() + o * depth * area, 0.0));
         }

@@ -1,5 +1,5 @@
 // Declares the reference kernel of each op, for reference.cpp to dispatch to. It also has their scalar and copying
-// routines, which the backends and the passes reuse.
+// routines, which the backends reuse.
 
 #pragma once
 

@@ -11,24 +11,25 @@ Sizes matrixStarts(const Tensor& x, const Tensor& y) {
     return layoutOf(x).selected(axesOf(x.sizes().size() - 2)).broadcast(batch).offsets();
 }
 
-/// Multiplies a by b with accumulators of type `Sum`, and calls store(i, y[i]) for each element of the result.
-template <class Sum, class Element, class OnceMap>
+/// Multiplies a by b in the type `Accumulator`, and calls store(i, y[i]) for each element of the result.
+template <class Accumulator, class Element, class Store>
 void multiply(Inputs inputs, const Tensor& y, const std::vector<Element>& a, const std::vector<Element>& b,
-              OnceMap store) {
+              Store store) {
     const int64_t rows = y.sizes().end()[-2];
     const int64_t columns = y.sizes().back();
     const int64_t depth = inputs[0]->sizes().back();
     const Sizes aStarts = matrixStarts(*inputs[0], y);
     const Sizes bStarts = matrixStarts(*inputs[1], y);
-    std::vector<Sum> sums;
+    std::vector<Accumulator> accumulators;
     for (int64_t row = 0; row * columns < y.count(); ++row) {
-        sums.assign(columns, 0);
+        accumulators.assign(columns, 0);
         const Element* left = a.data() + aStarts[row / rows] + row % rows * depth;
         const Element* right = b.data() + bStarts[row / rows];
         for (int64_t k = 0; k < depth; ++k) {
-            for (int64_t c = 0; c < columns; ++c) sums[c] += static_cast<Sum>(left[k]) * right[k * columns + c];
+            for (int64_t c = 0; c < columns; ++c)
+                accumulators[c] += static_cast<Accumulator>(left[k]) * right[k * columns + c];
         }
-        for (int64_t c = 0; c < columns; ++c) store(row * columns + c, sums[c]);
+        for (int64_t c = 0; c < columns; ++c) store(row * columns + c, accumulators[c]);
     }
 }
 

@@ -23,7 +23,7 @@ struct Box {
 
     float area() const { return (high[0] - low[0]) * (high[1] - low[1]); }
 
-    float overlap(const Box& other) const {
+    float iou(const Box& other) const {
         float shared = 1;
         for (int axis = 0; axis < 2; ++axis) {
             shared *= std::max(std::min(high[axis], other.high[axis]) - std::max(low[axis], other.low[axis]), 0.0F);
@@ -53,8 +53,8 @@ void kernel(const NonMaxSuppression& /*op*/, Inputs inputs, Tensor& y) {
         for (const auto& [score, i] : candidates) {
             if (std::ssize(taken) >= inputs[2]->integer(0)) break;
             const Box box(*inputs[0], line / classes * lines.size + i);
-            const double most = inputs[3]->real(0);
-            if (std::ranges::any_of(taken, [&](const Box& other) { return box.overlap(other) > most; })) continue;
+            const double iouThreshold = inputs[3]->real(0);
+            if (std::ranges::any_of(taken, [&](const Box& other) { return box.iou(other) > iouThreshold; })) continue;
             taken.push_back(box);
             rows.insert(rows.end(), {line / classes, line % classes, i});
         }

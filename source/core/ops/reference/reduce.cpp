@@ -11,9 +11,9 @@ namespace {
 /// Returns the identity of a reduction as an integer of `type`. An infinity becomes that end of the type's range.
 int64_t integerStart(float start, DataType type) {
     if (std::isfinite(start)) return static_cast<int64_t>(start);
-    const auto most = static_cast<int64_t>(~uint64_t{0} >> (64 - bitsOf(type) + (isSigned(type) ? 1 : 0)));
-    if (start > 0) return most;
-    return isSigned(type) ? ~most : 0;
+    const auto highest = static_cast<int64_t>(~uint64_t{0} >> (64 - bitsOf(type) + (isSigned(type) ? 1 : 0)));
+    if (start > 0) return highest;
+    return isSigned(type) ? ~highest : 0;
 }
 
 }  // namespace

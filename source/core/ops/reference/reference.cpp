@@ -24,10 +24,10 @@ auto withOperands(const Op& op, Inputs inputs, Body body) {
 void run(const Op& op, Inputs inputs, Tensor& y) {
     // An empty result needs no work, and a kernel might still loop over its other axes, which may be long.
     if (y.count() == 0 && !isShapedByRunning(op)) return;
-    if (const auto packed = std::ranges::find_if(inputs, &Tensor::quantized); packed != inputs.end()) {
-        const Tensor expanded = (*packed)->denseCopy();
+    if (const auto quantizedInput = std::ranges::find_if(inputs, &Tensor::quantized); quantizedInput != inputs.end()) {
+        const Tensor expanded = (*quantizedInput)->denseCopy();
         std::vector others(inputs.begin(), inputs.end());
-        others[packed - inputs.begin()] = &expanded;
+        others[quantizedInput - inputs.begin()] = &expanded;
         return run(op, others, y);
     }
     if (isStridedView(op)) {

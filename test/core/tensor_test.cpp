@@ -51,7 +51,7 @@ TEST(DataType, HalfRoundsToEvenAndOverflowsToInfinity) {
     EXPECT_EQ(Tensor::ofReals(DataType::BFloat16, {}, {1}).data<uint16_t>()[0], 0x3f80);
 }
 
-TEST(DataType, NarrowIntegersWrap) {
+TEST(DataType, SmallIntegersWrap) {
     EXPECT_EQ(Tensor::ofIntegers(DataType::Int4, {3}, {7, 8, -3}).integers(), (Sizes{7, -8, -3}));
     EXPECT_EQ(Tensor::ofIntegers(DataType::UInt8, {2}, {256, -1}).integers(), (Sizes{0, 255}));
 }
