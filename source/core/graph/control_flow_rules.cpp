@@ -1,4 +1,5 @@
-// The shape rules of If and Loop, which look into their subgraphs.
+// Shape inference for If and Loop. These rules look into subgraphs, so they live with the graph and not among the other
+// rules in core/ops.
 
 #include "core/graph/graph.hpp"
 #include "core/ops/any_rank.hpp"
@@ -15,7 +16,7 @@ std::vector<TensorType> typesOf(const Graph& graph, const std::vector<Port>& por
 
 bool isTrue(const Operand& condition) { return condition.elements == std::vector<Dim>{1}; }
 
-/// Whether the size means something outside a Loop's body, and is the same on every trip.
+/// Returns whether the size means something outside the subgraph, and so is the same in every iteration of a Loop.
 bool isKnownOutside(const Dim& size, Operands inputs) {
     const auto hasIt = [&](const Operand* input) { return std::ranges::count(input->shape, size) > 0; };
     return size.text().find('?') == std::string::npos || std::ranges::any_of(inputs, hasIt);
@@ -45,7 +46,7 @@ std::vector<TensorType> rule(const If& op, Operands inputs) {
 
 std::vector<TensorType> rule(const Loop& op, Operands inputs) {
     const std::vector<TensorType> taken = subgraphInputs(op, inputs);
-    expectOne(*inputs[0], DataType::Int64, "number of trips");
+    expectOne(*inputs[0], DataType::Int64, "trip count");
     expectOne(*inputs[1], DataType::Bool, "condition");
     const Graph& body = *op.body;
     if (body.outputs.size() <= op.varying.size()) invalid("the body has too few outputs");
@@ -53,7 +54,7 @@ std::vector<TensorType> rule(const Loop& op, Operands inputs) {
     expectOne(condition, DataType::Bool, "body's condition");
 
     const bool isCounted = isTrue(*inputs[1]) && isTrue(condition) && inputs[0]->elements;
-    const Dim trips = isCounted ? sizeFrom(max(inputs[0]->elements->at(0), Dim(0))) : unknownSize();
+    const Dim tripCount = isCounted ? sizeFrom(max(inputs[0]->elements->at(0), Dim(0))) : unknownSize();
     std::vector<TensorType> results = typesOf(body, body.outputs);
     for (size_t i = 1; i < results.size(); ++i) {
         Shape& shape = results[i].shape;
@@ -69,7 +70,7 @@ std::vector<TensorType> rule(const Loop& op, Operands inputs) {
         }
         if (bitsOf(results[i].type) < 8) unsupported("{} cannot be stacked", nameOf(results[i].type));
         std::ranges::replace_if(shape, [&](const Dim& size) { return !isKnownOutside(size, inputs); }, unknownSize());
-        shape.insert(shape.begin(), trips);
+        shape.insert(shape.begin(), tripCount);
     }
     return {results.begin() + 1, results.end()};
 }

@@ -9,11 +9,12 @@
 namespace minnow::impl {
 namespace {
 
-/// It bounds the time of the search and of a driver's compiler.
-constexpr size_t kLargestGroup = 256;
+/// The limit on a group's size bounds the time of the search, and that of a driver's compiler.
+constexpr size_t kMaxGroupSize = 256;
 
-/// Takes every Elementwise of the anchor's shape that it leads to, in order, and keeps the longest start of that
-/// list from which no value leaks. Such a group can always run in the place of its last node.
+/// Returns the anchor's group. It lists in order the Elementwise nodes of the anchor's shape that the anchor leads to,
+/// and keeps the longest prefix whose intermediate values nothing else reads. Such a group can always run in the place
+/// of its last node.
 Group grow(const SegmentRequest& request, NodeId anchor, const std::vector<bool>& claimed) {
     const Graph& graph = request.graph;
     const Value& result = graph.resultOf(graph.nodes[anchor]);
@@ -26,13 +27,13 @@ Group grow(const SegmentRequest& request, NodeId anchor, const std::vector<bool>
     Group group{anchor};
     size_t closed = 1;
     std::set<NodeId> waiting;
-    while (group.size() < kLargestGroup) {
+    while (group.size() < kMaxGroupSize) {
         const ValueId value = graph.nodes[group.back()].outputs[0];
         const std::vector<NodeId> readers = request.readers(value);
         if (request.uses.isOutput(value) || readers.empty() || !std::ranges::all_of(readers, canJoin)) break;
         waiting.insert(readers.begin(), readers.end());
         group.push_back(waiting.extract(waiting.begin()).value());
-        // A heavy kernel may keep its sums in the output, which must then have their type.
+        // A Conv, Pool or MatMul may keep its accumulators in the output, which must then have their type.
         const bool keepsType = !requiredAxis(graph.nodes[anchor].op, result.shape) ||
                                graph.resultOf(graph.nodes[group.back()]).type == result.type;
         if (waiting.empty() && keepsType) closed = group.size();
@@ -41,7 +42,7 @@ Group grow(const SegmentRequest& request, NodeId anchor, const std::vector<bool>
     return group;
 }
 
-/// Moves each pointwise group into the one that alone reads it pointwise, so that a * b + c * d is one kernel.
+/// Merges each pointwise group into the group that alone reads it pointwise, so that a * b + c * d is one kernel.
 void joinBranches(const SegmentRequest& request, std::vector<Group>& groups) {
     const Graph& graph = request.graph;
     const auto isPointwise = [&](NodeId id) { return isA<Elementwise>(graph.nodes[id].op) && !request.unfused[id]; };
@@ -57,7 +58,7 @@ void joinBranches(const SegmentRequest& request, std::vector<Group>& groups) {
                    graph.resultOf(graph.nodes[id]).shape == graph.values[result].shape;
         };
         const bool joins =
-            owner && owner->size() + group->size() <= kLargestGroup && std::ranges::all_of(readers, takesIt);
+            owner && owner->size() + group->size() <= kMaxGroupSize && std::ranges::all_of(readers, takesIt);
         for (const NodeId id : *group) owners[id] = joins ? owner : &*group;
         if (!joins) continue;
         owner->insert(owner->end(), group->begin(), group->end());

@@ -15,10 +15,10 @@ namespace minnow::impl {
 namespace fs = std::filesystem;
 
 std::string followLinks(const std::string& path) {
-    constexpr int kMostLinks = 40;  // This is Linux's limit.
+    constexpr int kMaxLinks = 40;  // This is Linux's limit.
     fs::path target = path;
     std::error_code error;
-    for (int links = 0; links < kMostLinks && fs::is_symlink(target, error); ++links)
+    for (int links = 0; links < kMaxLinks && fs::is_symlink(target, error); ++links)
         target = target.parent_path() / fs::read_symlink(target, error);
     return target;
 }
@@ -47,7 +47,8 @@ size_t writeFile(const std::string& path, std::span<const std::string_view> piec
     const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(written.c_str(), inPlace ? "wbe" : "wbxe"),
                                                      std::fclose);
     if (file && exists && !inPlace) {
-        // Only root may give a file away.
+        // The new file keeps the old one's mode. It keeps the owner too if we are root, since only root may change
+        // that.
         if (geteuid() == 0) std::ignore = fchown(fileno(file.get()), old.st_uid, old.st_gid);
         fchmod(fileno(file.get()), old.st_mode);
     }

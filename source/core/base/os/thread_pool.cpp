@@ -8,9 +8,9 @@
 namespace minnow::impl {
 namespace {
 
-/// One turn of a wait. Now and then it offers the core to a thread that may be the one that we wait for.
-void relax(int turn) {
-    if (turn % 256 == 255) std::this_thread::yield();
+/// Pauses for one iteration of a spin wait. Now and then it yields the core, in case the awaited thread needs it.
+void relax(int spins) {
+    if (spins % 256 == 255) std::this_thread::yield();
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -37,8 +37,8 @@ void ThreadPool::stop() {
     for (std::thread& worker : workers_) worker.join();
 }
 
-// A stage ends when its tasks are done, not when every thread has come by, so a thread that is asleep or has lost
-// its core holds up nobody. One that comes late can only claim a task of the stage then running.
+// A stage ends when its tasks are done, not when every thread has checked in, so a thread that is asleep or preempted
+// holds up nobody. A thread that arrives late can only claim a task of the stage that is then running.
 void ThreadPool::dispatch(int64_t tasks, const void* body, Call call) {
     body_ = body;
     call_ = call;
@@ -54,13 +54,13 @@ void ThreadPool::dispatch(int64_t tasks, const void* body, Call call) {
         wake_.notify_all();
     }
     work(0);
-    for (int turn = 0; unfinished_.load(std::memory_order_acquire) > 0; ++turn) relax(turn);
+    for (int spins = 0; unfinished_.load(std::memory_order_acquire) > 0; ++spins) relax(spins);
 }
 
 void ThreadPool::work(int thread) {
     int64_t done = 0;
     for (int i = 0; i < threads(); ++i) {
-        // The owner takes from the front of a share, and helpers from its back.
+        // The owner takes tasks from the front of a share, and other threads steal from its back.
         std::atomic<uint64_t>& share = shares_[(thread + i) % threads()].range;
         for (uint64_t range = share.load(std::memory_order_relaxed); (range & UINT32_MAX) < range >> 32;) {
             const uint64_t rest = i == 0 ? range + 1 : range - (uint64_t{1} << 32);
@@ -74,12 +74,12 @@ void ThreadPool::work(int thread) {
 }
 
 void ThreadPool::serve(int thread) {
-    if (!settings_.cores.empty()) stayOn(settings_.cores);
+    if (!settings_.cores.empty()) pinToCores(settings_.cores);
     for (uint64_t seen = 0; !stopping_;) {
         const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(settings_.spinMicroseconds);
-        for (int turn = 0; stage_ == seen; ++turn) {
-            relax(turn);
-            if (turn % 64 != 63 || std::chrono::steady_clock::now() < deadline) continue;
+        for (int spins = 0; stage_ == seen; ++spins) {
+            relax(spins);
+            if (spins % 64 != 63 || std::chrono::steady_clock::now() < deadline) continue;
             std::unique_lock lock(sleepMutex_);
             ++sleepers_;
             wake_.wait(lock, [&] { return stage_ != seen; });

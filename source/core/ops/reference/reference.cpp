@@ -22,12 +22,12 @@ auto withOperands(const Op& op, Inputs inputs, Body body) {
 }  // namespace
 
 void run(const Op& op, Inputs inputs, Tensor& y) {
-    // Its other axes may be long.
+    // An empty result needs no work, and a kernel might still loop over its other axes, which may be long.
     if (y.count() == 0 && !isShapedByRunning(op)) return;
-    if (const auto packed = std::ranges::find_if(inputs, &Tensor::quantized); packed != inputs.end()) {
-        const Tensor expanded = (*packed)->denseCopy();
+    if (const auto quantizedInput = std::ranges::find_if(inputs, &Tensor::quantized); quantizedInput != inputs.end()) {
+        const Tensor expanded = (*quantizedInput)->denseCopy();
         std::vector others(inputs.begin(), inputs.end());
-        others[packed - inputs.begin()] = &expanded;
+        others[quantizedInput - inputs.begin()] = &expanded;
         return run(op, others, y);
     }
     if (isStridedView(op)) {
