@@ -3,6 +3,7 @@
 #include "converter/mnn/importer.hpp"
 #include "converter/onnx/importer.hpp"
 #include "converter/tflite/importer.hpp"
+#include "converter/tied_weights.hpp"
 #include "core/format/model_file.hpp"
 #include "core/passes/passes.hpp"
 
@@ -42,7 +43,7 @@ Graph importModel(const std::filesystem::path& path, const Options& options) {
     const Format format = options.format == Format::Unknown ? formatOf(path) : options.format;
     about(subject, [&] { refuseIfForeign(format); });
     const Bytes file = Bytes::map(path);
-    return about(subject, [&] { return simplified(importAs(format, file, path, options)); });
+    return about(subject, [&] { return withTiedWeightsUnfolded(simplified(importAs(format, file, path, options))); });
 }
 
 }  // namespace minnow::impl::converter

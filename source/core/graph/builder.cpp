@@ -115,6 +115,7 @@ void GraphBuilder::keepAsState(const std::string& input, const std::string& outp
 }
 
 Graph GraphBuilder::finish() {
+    if (depth_ == 0) graph_.folds = std::move(totals_->folds);
     if (graph_.defaults.empty()) return std::move(graph_);
     std::set<std::string> hidden;
     for (const auto& [input, output] : graph_.states) hidden.insert(output);
@@ -252,6 +253,12 @@ std::vector<ValueId> GraphBuilder::addNode(Op op, std::vector<ValueId> inputs) {
     if (Constant folded = fold(node, results[0])) {
         const bool sharesBytes = folded->quantized() && folded->sizes().size() == 2;
         if (!sharesBytes) totals_->foldedBytes += static_cast<int64_t>(folded->storedBytes());
+        std::vector<Constant> sources;
+        for (const ValueId input : node.inputs) sources.push_back(graph_.values[input].constant);
+        // A view that is transposed back is its source again, and no result of a fold.
+        const bool isSource = sources[0]->quantized() && sources[0]->quantized()->quants == folded;
+        if (weights_ == Weights::KeepQuantized && folded->count() > kSmallConstant && !isSource)
+            totals_->folds.try_emplace(folded, std::move(node), std::move(sources));
         return {graph_.addConstant(std::move(folded))};
     }
 

@@ -74,6 +74,7 @@ private:
         std::optional<int64_t> fileBytes;
         /// It finds each large result of folding by its bytes.
         std::unordered_map<std::string_view, Constant> folded;
+        decltype(Graph::folds) folds;
     };
 
     std::string freshName();

@@ -70,6 +70,8 @@ struct Graph {
     std::map<std::string, Default> defaults{};
     /// This is the state that the model itself declares. Each of its inputs has a default, which is its initial value.
     StatePairs states{};
+    /// In the converter, this holds the node that made each large folded constant, and that node's inputs.
+    std::map<Constant, std::pair<Node, std::vector<Constant>>> folds{};
 
     /// Returns the inputs that the app must give. In `inputs`, those with defaults follow them, and the model's state
     /// comes last.

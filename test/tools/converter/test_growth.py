@@ -37,7 +37,34 @@ def transposed_conv():
     return save(text, w=w), {"x": x}, np.einsum("c,cohw->ohw", x.ravel(), w)[None]
 
 
-@pytest.mark.parametrize("build", [tied_table, both_ways, shared_conv, transposed_conv])
+def scaled_and_sliced_table():
+    text = """(int64[3] i) => (y) {
+        x = Gather(w, i) t = Transpose(w) u = Mul(t, s) a = MatMul(x, u)
+        top = Slice(w, start, end) b = Gemm <transB = 1> (x, top) y = Concat <axis = 1> (a, b) }"""
+    x = WEIGHTS[[5, 0, 511]]
+    model = save(text, w=WEIGHTS, s=np.float32(0.25), start=np.int64([0]), end=np.int64([300]))
+    return model, {"i": np.int64([5, 0, 511])}, np.hstack([x @ WEIGHTS.T * 0.25, x @ WEIGHTS[:300].T])
+
+
+def autoencoder():
+    text = "(float[1,64,3,3] x) => (y) { a = Conv(x, w) y = ConvTranspose(a, w) }"
+    x, w = seeded(1, 64, 3, 3), seeded(128, 64, 3, 3)
+    return save(text, w=w), {"x": x}, np.einsum("o,ochw->chw", np.einsum("chw,ochw->o", x[0], w), w)[None]
+
+
+def tied_in_a_branch():
+    text = """(float[2,2,128] x, bool c) => (y) {
+        a = MatMul(x, w)
+        y = If(c) <then_branch = t () => (u) { v = Transpose <perm = [0, 2, 1]> (w) u = MatMul(a, v) },
+                   else_branch = e () => (n) { n = Neg(x) }> }"""
+    x, w = seeded(2, 2, 128), seeded(2, 128, 512)
+    return save(text, w=w), {"x": x, "c": True}, x @ w @ w.transpose(0, 2, 1)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [tied_table, both_ways, shared_conv, transposed_conv, scaled_and_sliced_table, autoencoder, tied_in_a_branch],
+)
 def test_a_weight_is_stored_once(build, backend):
     model, feeds, expected = build()
     minnow.convert(model, "m.minnow")
