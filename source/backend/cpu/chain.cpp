@@ -12,7 +12,7 @@ namespace minnow::impl::cpu {
 namespace {
 
 constexpr int64_t kBandBytes = 256 * 1024;
-/// Fewer rows would not fill a product's tiles.
+/// A band of fewer rows would not fill the tiles of a GEMM.
 constexpr int64_t kLeastRows = 28;
 constexpr int64_t kAlignment = 16;
 
@@ -29,8 +29,8 @@ Chain::Chain(ChainPlan plan, const Schedule& schedule, std::span<const std::uniq
         members_.push_back({kernels[i].get(), &schedule.regions[i], schedule.typeOf(schedule.regions[i].output)});
 }
 
-/// Calls visit(member, step) in the order of the work. Each band asks backwards for what it needs, and a member
-/// computes the part of that which it does not hold already.
+/// Calls visit(member, step) in the order of execution. For each band, the rows that are needed are traced back from
+/// the last member to the first. A member computes only those that it does not hold already.
 template <class Visit>
 void Chain::forEachStep(int64_t task, Visit visit) const {
     const int64_t first = partStart(grains_, tasks_, task);
@@ -74,12 +74,13 @@ void Chain::chooseBands(int parts) {
     }
     grains_ = divideUp(rows, grain_);
     grainsInBand_ = std::max(kBandBytes * grains_ / inside, divideUp(kLeastRows, grain_));
-    // A few tasks for each worker even out their speeds, where the rows that two tasks both need are few.
+    // Several tasks for each worker even out the workers' speeds. That pays only if the tasks are tall, since
+    // neighbouring tasks both compute the rows at their border.
     tasks_ =
         parts == 1 ? 1 : std::min(grains_, parts * std::clamp<int64_t>(grains_ / grainsInBand_ / (6 * parts), 1, 4));
 }
 
-/// Finds the most rows that each member holds. Returns whether the workers get like shares, and repeat little.
+/// Sets each member's maxRows. Returns whether the workers get similar shares, with little work done twice.
 bool Chain::isEven(int parts) {
     int64_t needed = 0;
     for (Member& member : members_) {
@@ -127,7 +128,8 @@ void Chain::run(int64_t task, std::byte** addresses, float* scratch, double* sec
             if (const int64_t kept = step.computes.first - step.holds.first; kept > 0)
                 std::memmove(band, band + (step.holds.first - step.held.first) * member.rowBytes(),
                              kept * member.rowBytes());
-            // Where the whole tensor would start, if these rows were part of it.
+            // The kernels address the whole tensor, so they get the address at which it would start if the band were
+            // part of it.
             addresses[member.region->output.storage] = band - step.holds.first * member.rowBytes();
         }
         member.kernel->byRows()->runRows(step.computes, step.held, {addresses}, scratch + member.scratch);

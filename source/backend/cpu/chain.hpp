@@ -1,3 +1,6 @@
+// Runs a chain: depth-first execution of several layers, one band of rows at a time, so that the tensors between them
+// never leave the cache. chain_choice.hpp picks the chains, and the executor runs each as one stage.
+
 #pragma once
 
 #include "backend/cpu/chain_choice.hpp"
@@ -5,17 +8,18 @@
 
 namespace minnow::impl::cpu {
 
-/// Runs the kernels of a ChainPlan band by band. Of what passes between them only a few rows exist at a time, in the
-/// task's scratch, and so in the cache.
+/// Runs the kernels of a ChainPlan band by band. Only a few rows of each intermediate tensor exist at a time, in the
+/// task's scratch.
 class Chain {
 public:
-    /// `kernels` has one for each region of the schedule.
+    /// `kernels` has one kernel for each region of the schedule.
     Chain(ChainPlan plan, const Schedule& schedule, std::span<const std::unique_ptr<Kernel>> kernels);
 
     const ChainPlan& plan() const { return plan_; }
-    /// Resizes the kernels too. Gives nothing if they had better run one after another.
+    /// Resizes the chain and its kernels. Returns nothing if the kernels had better run one after another.
     std::optional<Kernel::Work> resize(const Bindings& bindings, int parts);
-    /// Changes the `addresses` of the storages inside. Adds each kernel's time to `seconds`, unless that is null.
+    /// Runs one task, and overwrites the `addresses` of the intermediate storages. Adds each kernel's time to
+    /// `seconds`, unless that is null.
     void run(int64_t task, std::byte** addresses, float* scratch, double* seconds) const;
 
 private:
@@ -25,17 +29,17 @@ private:
         DataType type;
         int64_t rowLength = 0;
         int64_t rows = 0;
-        int64_t mostRows = 0;  ///< That it holds at once.
-        int64_t scratch = 0;   ///< Where its own starts.
-        int64_t band = 0;      ///< Where its rows start in the scratch.
+        int64_t mostRows = 0;  ///< The member holds at most this many output rows at once.
+        int64_t scratch = 0;  ///< Its kernel's scratch starts at this offset in the task's scratch.
+        int64_t band = 0;  ///< Its output rows start at this offset in the task's scratch.
 
         int64_t rowBytes() const { return bytesFor(type, rowLength); }
     };
 
-    /// What a member does for one band.
+    /// What one member does for one band.
     struct Step {
-        Rows held;   ///< Before.
-        Rows holds;  ///< Afterwards.
+        Rows held;  ///< The member held these rows before the band.
+        Rows holds;  ///< It holds these rows afterwards.
         Rows computes;
     };
 

@@ -7,32 +7,33 @@
 namespace minnow::impl::cpu {
 namespace {
 
-/// Each band reads the weights again, so they must stay in the second-level cache beside it.
+/// Each band reads the chain's weights again, so they must fit in the L2 cache beside it.
 constexpr int64_t kMostWeights = 256 * 1024;
-/// What a meeting of the threads costs, in elements of memory traffic.
+/// A barrier between the threads costs as much as this many elements of memory traffic.
 constexpr int64_t kMeeting = 2048;
 
-/// The positions of a tensor along all its axes but one, which is -1 for none.
+/// Returns the layout of a tensor's rows: all its axes but `column`, which is -1 to keep them all.
 Layout rowsOf(const Layout& layout, int64_t column) {
     return layout.selected(axesOf(layout.rank(), {column})).merged();
 }
 
 bool isReduction(const Region& region) { return isA<Reduce, ArgReduce>(region.op); }
 
-/// The axis that a reduction folds, if there is only one.
+/// Returns the axis of a reduction, or nothing unless it has exactly one.
 std::optional<int64_t> foldedAxis(const Op& op) {
     if (const auto* reduce = std::get_if<Reduce>(&op))
         return reduce->axes.size() == 1 ? std::optional(reduce->axes[0]) : std::nullopt;
     return std::get<ArgReduce>(op).axis;
 }
 
-/// Whether the results of the kernel lie in the order of its rows.
+/// Returns whether the kernel's results lie in memory in the order of its rows.
 bool keepsOrder(const Region& region) {
     if (isA<Reshape, Concat>(region.op)) return false;
     return !isReduction(region) || (foldedAxis(region.op) && region.output.layout.merged().rank() <= 1);
 }
 
-/// Whether row r of what the region sees of `read` is row r of the writer's, and serves only its own row r or a window.
+/// Returns whether row r of `read`, as the region sees it, is the writer's row r, and is needed only for the region's
+/// own row r or for a window.
 bool readsByRows(const Region& region, const TensorView* read, const Region& writer) {
     const bool isOperand =
         std::ranges::any_of(region.epilogue.operands, [&](const TensorView& operand) { return &operand == read; });
@@ -47,6 +48,7 @@ bool readsByRows(const Region& region, const TensorView* read, const Region& wri
            (rows.rank() == 0 || (rows.rank() == 1 && rows.strides[0] == rowLengthOf(writer)));
 }
 
+/// Finds the division into chains with the least memory traffic, by dynamic programming.
 class Chooser {
 public:
     Chooser(const Schedule& schedule, const std::vector<bool>& byRows, const Bindings& hints)
@@ -69,7 +71,7 @@ public:
 
     std::vector<ChainPlan> choose() const {
         const auto count = static_cast<int>(facts_.size());
-        std::vector<int64_t> least(count + 1);  // The traffic of the regions before each.
+        std::vector<int64_t> least(count + 1);  // traffic[i] is the minimum for the first i regions.
         std::vector<int> starts(count + 1);
         for (int end = 1; end <= count; ++end) {
             starts[end] = end - 1;
@@ -90,7 +92,7 @@ private:
         bool mayStayInside = false;
         int lastReader = 0;
         int64_t elements = 0;
-        int64_t weights = 0;  ///< In bytes, as the product takes them.
+        int64_t weights = 0;  ///< The weights take this many bytes, in the type that the GEMM reads.
         std::vector<ChainPlan::Link> reads;
     };
 
@@ -108,7 +110,8 @@ private:
         return (pool ? pool->kernel : kernelOf(region.inputs[1].layout.shape))[0] > 1;
     }
 
-    /// A second window that spans lines would make the bands before it too tall.
+    /// Returns whether the regions [first, end) can be one chain. At most one window inside it may be taller than one
+    /// line, since a second would make the bands before it too tall.
     bool isChain(int first, int end) const {
         int64_t weights = 0;
         int tallWindows = 0;

@@ -1,30 +1,36 @@
+// Decides which consecutive regions of a schedule run together as a chain (see chain.hpp). The executor calls it once
+// for each segment, after it has created the kernels.
+
 #pragma once
 
 #include "core/schedule/schedule.hpp"
 
 namespace minnow::impl::cpu {
 
-/// Regions in a row, of which all but the last are read only by the others, and row by row.
+/// The consecutive regions [first, end) of a chain. The outputs of all but the last are read only inside the chain, and
+/// row by row.
 struct ChainPlan {
     static constexpr int kLongest = 8;
 
-    /// Both count from `first`.
+    /// Says that one region reads the output of another. Both indices count from `first`.
     struct Link {
         int writer;
         int reader;
-        bool isThroughWindow;  ///< It is the input of a Conv or Pool. Else each row reads the row of its own number.
+        /// If true, the tensor is the input of a Conv or Pool. If false, row r of the reader needs only row r of the
+        /// writer.
+        bool isThroughWindow;
     };
 
     int first;
     int end;
-    std::vector<Link> links{};  ///< By ascending reader.
+    std::vector<Link> links{};  ///< The links are sorted by reader.
 };
 
-/// The elements in a row of the region's output.
+/// Returns the number of elements in a row of the region's output.
 Dim rowLengthOf(const Region& region);
 
-/// Cuts the regions into chains, some of one region, so that little memory passes between them. `byRows` says which
-/// kernels can be in a longer one.
+/// Divides the regions into chains so that little memory passes between chains. A chain may be a single region.
+/// `byRows` says which kernels can run row by row, and so can join a longer one.
 std::vector<ChainPlan> chooseChains(const Schedule& schedule, const std::vector<bool>& byRows, const Bindings& hints);
 
 }  // namespace minnow::impl::cpu

@@ -18,8 +18,8 @@ Setup setupFor(Shared& shared, const Options& options, bool threadsSmallWork = f
     const ThreadPool::Settings settings{std::min(options.threads, static_cast<int>(cores.size())),
                                         options.spinMicroseconds, isUneven ? cores : std::vector<int>()};
     ThreadPool& pool = *shared.pools->get(settings, [&] { return std::make_unique<ThreadPool>(settings); });
-    // Where cores differ, even the caller's may be slow. With several tasks each, the others take over most of its
-    // share.
+    // Where the cores differ in speed, even the caller's may be slow. With several tasks for each thread, the others
+    // can take over most of its share.
     const int parts = settings.threads * (isUneven && settings.threads > 1 ? 3 : 1);
     return {findMicrokernels(options.instructionSet),
             shared.weights,

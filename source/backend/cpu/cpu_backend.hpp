@@ -1,3 +1,6 @@
+// The entry point of the CPU backend. The runtime creates one for each session. It accepts or declines nodes, and
+// compiles each segment's schedule into kernels (see executor.hpp).
+
 #pragma once
 
 #include "backend/cpu/kernel.hpp"
@@ -5,7 +8,7 @@
 
 namespace minnow::impl::cpu {
 
-/// What the sessions of a model share. Other models may have the same pools.
+/// The packed weights and thread pools that the sessions of a model share. The pools may serve other models too.
 struct Shared {
     using Pools = OnceMap<ThreadPool::Settings, std::unique_ptr<ThreadPool>>;
 
@@ -14,18 +17,19 @@ struct Shared {
 };
 
 struct Options {
-    int threads = 4;             ///< Never more than there are cores.
-    std::string instructionSet;  ///< Empty for the fastest.
+    int threads = 4;  ///< The backend never uses more threads than there are cores.
+    std::string instructionSet;  ///< An empty name selects the fastest instruction set.
     bool isLowPrecision = false;
-    bool usesAllCores = false;   ///< And not only the big ones.
-    int spinMicroseconds = 500;  ///< That an idle thread waits before it sleeps.
+    bool usesAllCores = false;  ///< If false, the threads run on the big cores only.
+    int spinMicroseconds = 500;  ///< An idle thread spins for this long before it sleeps.
 };
 
-/// A segment of little work runs on the caller's thread alone, unless `threadsSmallWork` is set, as tests do.
+/// Creates the backend. A segment with little work runs on the caller's thread alone, unless `threadsSmallWork` is set,
+/// as it is in tests.
 std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Options& options,
                                        bool threadsSmallWork = false);
 
-/// The floating-point operations a second of a loop that only multiplies and adds, on all of these threads.
+/// Returns the peak FLOP/s of these threads together, measured with a loop of nothing but multiply-adds.
 double measurePeak(const Options& options);
 
 }  // namespace minnow::impl::cpu

@@ -28,7 +28,7 @@ Evaluator::Evaluator(const Microkernels& microkernels, Expression expression, in
             if (argument.kind == Kind::Step) lastUses[argument.index] = i;
         }
     }
-    // Steps that run as one read all their arguments at their end.
+    // Steps that are fused into one int8 kernel need all their arguments until the last of them.
     for (const Int8Steps& steps : int8Steps_)
         std::ranges::replace_if(
             lastUses, [&](int use) { return use >= steps.first && use < steps.end; }, steps.end - 1);
@@ -119,7 +119,7 @@ void Evaluator::apply(int index, const Matrix* arguments, const Matrix& y, const
         Matrix x[kArguments];
         const auto arity = static_cast<int>(step.arguments.size());
         for (int k = 0; k < kArguments; ++k) x[k] = k < arity ? as(type, arguments[k], k, piece) : x[0];
-        // A comparison gives 0 or 1 as it is.
+        // A comparison gives 0 or 1, which needs no conversion to bool.
         const bool isFinal =
             target.type == type && (step.type == type || infoOf(step.function).signature == Signature::Predicate);
         result = isFinal ? target : piece.room(0, type);
@@ -140,7 +140,7 @@ void Evaluator::apply(int index, const Matrix* arguments, const Matrix& y, const
             result.at<float>(0, i) = static_cast<float>(reference::quantize(result.at<float>(0, i), 1, 0, step.type));
         if (isFinal) return;
     }
-    // By way of the step's own type, which rounds or wraps.
+    // The result passes through the step's own type, so that it rounds or wraps as that type does.
     convert(microkernels_, target.type == step.type ? result : as(step.type, result, 1, piece), target, rows, columns);
 }
 

@@ -1,3 +1,6 @@
+// The interpreter of fused pointwise expressions: prologues, epilogues and Elementwise regions. There is no JIT, so
+// each step is one call of a vector microkernel over a chunk that stays in the L1 cache.
+
 #pragma once
 
 #include "backend/cpu/int8/int8_steps.hpp"
@@ -6,20 +9,21 @@
 
 namespace minnow::impl::cpu {
 
-/// Interprets an expression, a step at a time, over a piece small enough to stay in the first-level cache.
+/// Evaluates an Expression step by step over one chunk. Intermediate results lie in registers, which are slots of the
+/// scratch.
 class Evaluator {
 public:
-    /// The most elements of a piece.
+    /// A chunk has at most this many elements.
     static constexpr int64_t kPiece = 2048;
-    /// The floats that hold a piece of any type.
+    /// A slot has this many floats, which hold a chunk of any type.
     static constexpr int64_t kRoom = 2 * kPiece;
 
-    /// The anchor stands for the result of the first `done` steps.
+    /// The first `done` steps are skipped, and the anchor stands for their result.
     Evaluator(const Microkernels& microkernels, Expression expression, int done = 0);
 
     const Expression& expression() const { return expression_; }
     bool isEmpty() const { return done_ == std::ssize(expression_.steps); }
-    /// The most elements of a piece: more if all that it holds are bytes.
+    /// Returns the maximum number of elements in a chunk. It is larger if the whole expression is one Int8Elementwise.
     int64_t piece() const {
         const bool isOnInt8 = int8Steps_.size() == 1 && int8Steps_[0].first == done_ &&
                               int8Steps_[0].end == std::ssize(expression_.steps);
@@ -27,7 +31,8 @@ public:
     }
     int64_t scratch() const { return (kArguments + registerCount_) * kRoom; }
 
-    /// y = the expression of `anchor` and of each operand(index). y may be the anchor.
+    /// Writes to `y` the expression's value for `anchor` and the operands that operand(index) gives. `y` may be the
+    /// anchor.
     template <class Operand>
     void run(int64_t rows, int64_t columns, const Matrix& anchor, const Operand& operand, const Matrix& y,
              float* scratch) const {
@@ -59,20 +64,22 @@ private:
         int64_t columns;
         float* scratch;
 
-        /// The scratch has room for each argument of a step, should it need converting, and then for the registers.
+        /// Returns a slot of the scratch. The first kArguments slots take arguments that need converting, and the rest
+        /// are the registers.
         Matrix room(int index, DataType type) const { return Matrix::over(scratch + index * kRoom, type, columns); }
     };
 
     Matrix valueOf(const Expression::Argument& argument, const Matrix& anchor, const Piece& piece) const;
-    /// `x` as `type`, in the room of an argument if it is not so already.
+    /// Returns `x` if it has this type and a column stride of 0 or 1. Otherwise converts it into the slot.
     Matrix as(DataType type, const Matrix& x, int room, const Piece& piece) const;
-    /// With contiguous rows, likewise.
+    /// Returns `x` if it has this type and contiguous rows. Otherwise converts it into the slot.
     Int8Rows rowsOf(DataType type, const Matrix& x, QuantParams quant, int room, const Piece& piece) const;
-    /// Where the result of a step goes.
+    /// Returns where a step's result goes: `y` for the last step, and a register for the others.
     Matrix targetOf(int index, const Matrix& y, const Piece& piece) const;
     void apply(int index, const Matrix* arguments, const Matrix& y, const Piece& piece) const;
     void apply(const Int8Steps& steps, const Matrix& a, const Matrix& b, const Matrix& y, const Piece& piece) const;
-    /// For a Quantize or Dequantize of bytes with one scale. Returns whether it is one.
+    /// Runs the step with an int8 microkernel if it is a per-tensor Quantize to uint8 or Dequantize from it. Returns
+    /// whether it did.
     bool tryOnInt8(const Expression::Step& step, const Matrix* arguments, const Matrix& target,
                    const Piece& piece) const;
 
@@ -80,7 +87,7 @@ private:
     Expression expression_;
     int done_;
     std::vector<Int8Steps> int8Steps_;
-    std::vector<int> registers_;  ///< By step.
+    std::vector<int> registers_;  ///< Each step writes its result to the slot of this number.
     int registerCount_ = 0;
 };
 

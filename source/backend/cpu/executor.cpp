@@ -22,7 +22,8 @@ public:
           seconds_(kernels_.size()),
           threads_(setup.pool.threads(), {std::vector<std::byte*>(schedule_.storages.size())}) {
         const Stopwatch watch;
-        // The largest weights are packed first, since their file's pages and the packed copy are resident together.
+        // The largest weights are packed first. That lowers the peak memory, since a weight's pages of the file and its
+        // packed copy are resident together.
         Sizes order = axesOf(kernels_.size());
         std::ranges::stable_sort(order, std::greater(), [&](int64_t i) { return weightBytes(schedule_.regions[i]); });
         std::vector<bool> byRows(kernels_.size());
@@ -59,7 +60,7 @@ public:
                 upcoming = kernels_[i]->weights() ? kernels_[i]->weights() : upcoming;
         }
         planArena(bindings, budget);
-        // A pass of one task runs on the first thread, whose scratch may then reach into the others'.
+        // A stage of one task runs on the first thread, so its scratch may extend into that of the other threads.
         scratchPerThread_ = 0;
         int64_t alone = 0;
         for (const Pass& pass : passes_) {
@@ -78,7 +79,7 @@ public:
             threads_[0].addresses[i] = addressOf(i, tensors);
         }
         for (Thread& thread : std::span(threads_).subspan(1)) thread.addresses = threads_[0].addresses;
-        // While another session has the pool, this one runs on its caller's thread alone.
+        // If another session is using the pool, this one runs on its caller's thread alone.
         const auto ownership = parts_ > 1 ? setup_.pool.tryAcquire() : std::unique_lock<std::mutex>();
         for (const Pass& pass : passes_) {
             for (int i = pass.first; control.onKernel && i < pass.end; ++i) control.onKernel(i, false);
@@ -110,7 +111,7 @@ public:
     Usage usage() const override { return {.packSeconds = packSeconds_}; }
 
 private:
-    /// What runs between two meetings of the threads: one kernel, or a chain.
+    /// The work between two barriers of the threads: one kernel, or a chain.
     struct Pass {
         int first;
         int end;
@@ -119,7 +120,7 @@ private:
         const float* upcoming = nullptr;
     };
 
-    /// A chain changes the addresses as it goes, so each thread has its own.
+    /// The state of one thread. Each has its own addresses, because a chain changes them as it runs.
     struct alignas(64) Thread {
         std::vector<std::byte*> addresses;
         std::array<double, ChainPlan::kLongest> seconds{};
@@ -138,7 +139,7 @@ private:
         return weights ? weights->storedBytes() : 0;
     }
 
-    /// Whether it is enough work to be worth waking other threads for.
+    /// Returns whether the segment has enough work to be worth waking other threads.
     bool isWorthSharing(const Bindings& bindings) const {
         constexpr double kLeastCycles = 2e5;
         double cycles = 0;
@@ -181,7 +182,7 @@ private:
         }
     }
 
-    /// The kernels of a chain share its time as they shared the threads'.
+    /// Adds a stage's wall time to its kernels. Those of a chain share it in proportion to their time on the threads.
     void charge(const Pass& pass, double seconds) {
         std::array<double, ChainPlan::kLongest> shares{pass.chain ? 0.0 : 1.0};
         for (Thread& thread : threads_)

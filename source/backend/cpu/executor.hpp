@@ -1,3 +1,6 @@
+// Runs a segment on the CPU. The executor creates the kernels, groups them into chains, plans the arena at each resize,
+// and hands the tasks to the thread pool. It is the only part of the backend that runs kernels on threads.
+
 #pragma once
 
 #include "backend/cpu/kernel.hpp"
@@ -6,8 +9,8 @@
 
 namespace minnow::impl::cpu {
 
-/// Floats that only ever grow, and whose contents last for one segment's run. A kernel may read a vector past a tensor
-/// of bytes, even the last.
+/// A buffer of floats that only grows, and whose contents last for one run of a segment. It has spare room at its end,
+/// since an int8 kernel may read one vector past a tensor.
 class Workspace {
 public:
     void reserve(int64_t count, MemoryBudget& budget) {
@@ -25,19 +28,19 @@ private:
     std::unique_ptr<MemoryClaim> claim_;
 };
 
-/// What a session's segments have in common.
+/// The settings and memory that all segments of a session share.
 struct Setup {
     const Microkernels& microkernels;
     PackedWeights& weights;
     ThreadPool& pool;
-    int parts;  ///< The least number of tasks that keeps the pool busy.
+    int parts;  ///< It takes at least this many tasks to keep the pool busy.
     bool isLowPrecision;
     bool threadsSmallWork;
     Workspace arena{};
     Workspace scratch{};
 };
 
-/// Creates a segment's kernels. The result runs them, and alone knows about threads. `setup` outlives it.
+/// Creates a segment's kernels, and returns the executor that runs them. `setup` must outlive it.
 std::unique_ptr<Executable> compileSegment(Setup& setup, Schedule schedule, const Bindings& hints);
 
 }  // namespace minnow::impl::cpu

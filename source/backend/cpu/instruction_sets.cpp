@@ -12,7 +12,8 @@ namespace {
     return kHasInt8Kernels ? &int8Dot : nullptr;
 }
 
-/// With the kernels of further instructions.
+/// Returns `microkernels` under a new name, with the half-precision and int8 kernels swapped in where they are not
+/// null.
 [[maybe_unused]] Microkernels extended(Microkernels microkernels, const char* name, const HalfKernels* half,
                                        const Int8DotKernels* int8Dot) {
     microkernels.name = name;
@@ -33,13 +34,13 @@ std::vector<const Microkernels*> availableMicrokernels() {
         static const Microkernels kBf16 = extended(kVnni, "avx512_bf16", &avx512_bf16::kHalfKernels, nullptr);
         if (__builtin_cpu_supports("avx512vnni")) {
             available.push_back(&kVnni);
-            // The dot product of bfloat16 has twice the rate of fp32 on AMD's cores, and less than it on Intel's.
+            // The bf16 dot product has twice the rate of fp32 on AMD's cores, but is slower than fp32 on Intel's.
             if (__builtin_cpu_supports("avx512bf16"))
                 available.insert(available.begin() + (__builtin_cpu_is("amd") ? 0 : 1), &kBf16);
         }
         available.push_back(&avx512::kMicrokernels);
     }
-    // Every processor that has these two has F16C.
+    // Every processor with AVX2 and FMA also has F16C, which this build uses.
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) available.push_back(&avx2::kMicrokernels);
 #elif defined(__aarch64__)
     static const Microkernels kFp16 = extended(baseline::kMicrokernels, "neon_fp16", &neon_fp16::kHalfKernels, nullptr);

@@ -1,3 +1,6 @@
+// Runtime dispatch by CPU features: chooses among the builds of the microkernels (AVX-512 with VNNI or bf16, AVX2, NEON
+// with fp16, dot product or i8mm, and the baseline).
+
 #pragma once
 
 #include <string_view>
@@ -7,10 +10,10 @@
 
 namespace minnow::impl::cpu {
 
-/// The builds of the microkernels that this processor can run, the fastest first.
+/// Returns the builds of the microkernels that this processor can run, the fastest first.
 std::vector<const Microkernels*> availableMicrokernels();
 
-/// The build with this name, or the fastest for an empty name.
+/// Returns the build with this name, or the fastest for an empty name. Throws if the processor cannot run it.
 const Microkernels& findMicrokernels(std::string_view name);
 
 }  // namespace minnow::impl::cpu

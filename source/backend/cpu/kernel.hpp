@@ -1,3 +1,6 @@
+// The interface of the CPU's kernels. A creator in ops/ makes one Kernel for each region, and the executor resizes it
+// and runs its tasks on the thread pool. Packed weights are cached here, for all sessions of a model.
+
 #pragma once
 
 #include "backend/cpu/microkernels.hpp"
@@ -6,19 +9,19 @@
 
 namespace minnow::impl::cpu {
 
-/// Where each storage is in this run, by StorageId.
+/// The address of each storage in the current run, indexed by StorageId.
 struct Addresses {
     std::byte* const* bytes;
-    /// The first weights that a later kernel reads, which are worth fetching meanwhile. It may be null.
+    /// The packed weights of the next kernel that has any, which this kernel may prefetch. It may be null.
     const float* upcoming = nullptr;
 
     float* operator[](StorageId storage) const { return reinterpret_cast<float*>(bytes[storage]); }
 };
 
-/// Weights in a kernel's own order, by the constant that they came from and a description of that order.
+/// The cache of packed weights. The key is the constant that they came from, and a description of their order.
 using PackedWeights = OnceMap<std::pair<Constant, std::string>, Tensor>;
 
-/// Some positions of a tensor, counted in row-major order over all of its axes but the innermost.
+/// A range of a tensor's rows. A row is a position on all axes but the innermost, counted in row-major order.
 struct Rows {
     int64_t first = 0;
     int64_t end = 0;
@@ -28,26 +31,26 @@ struct Rows {
 
 class RowKernel;
 
-/// One region's work, cut into tasks that write apart. A kernel knows nothing of threads.
+/// The work of one region, divided into tasks that write disjoint memory. A kernel knows nothing of threads.
 class Kernel {
 public:
     struct Work {
         int64_t tasks;
-        int64_t scratch;  ///< The floats that a task needs for itself.
+        int64_t scratch;  ///< Each task needs this many floats of private scratch.
     };
 
     explicit Kernel(std::string name) : name_(std::move(name)) {}
     virtual ~Kernel() = default;
 
-    /// Null if it cannot run by rows.
+    /// Returns this kernel as a RowKernel, or null if it cannot run row by row.
     virtual const RowKernel* byRows() const { return nullptr; }
 
-    /// The packed weights that it starts on, or null.
+    /// Returns the packed weights that the kernel reads first, or null if it has none.
     virtual const float* weights() const { return nullptr; }
 
     const std::string& name() const { return name_; }
 
-    /// The output is not empty. The tasks should suit `parts` workers.
+    /// Prepares for new sizes, and plans tasks that suit `parts` workers. It is never called for an empty output.
     virtual Work resize(const Bindings& bindings, int parts) = 0;
     virtual void run(int64_t task, Addresses addresses, float* scratch) const = 0;
 
@@ -55,31 +58,32 @@ private:
     std::string name_;
 };
 
-/// A kernel that can also compute any rows of its output, and so can be part of a Chain. Each result of a Reduce is
-/// a row.
+/// A kernel that can also compute any range of its output's rows, and so can be part of a Chain. For a Reduce, each
+/// result counts as a row.
 class RowKernel : public Kernel {
 public:
     using Kernel::Kernel;
 
     const RowKernel* byRows() const override { return this; }
-    /// `before` is what the last call with this scratch computed, whose leavings are still there.
+    /// Computes `rows`. `before` is what the last call with this scratch computed, and what that call left in the
+    /// scratch is still there.
     virtual void runRows(Rows rows, Rows before, Addresses addresses, float* scratch) const = 0;
-    /// The rows of the first input that these read.
+    /// Returns the rows of the first input that are needed for these rows of the output.
     virtual Rows reach(Rows rows) const { return rows; }
-    /// It is best to compute a multiple of this many.
+    /// Returns the number of rows that the kernel prefers to compute a multiple of.
     virtual int64_t grain() const { return 1; }
 };
 
-/// What a creator works from.
+/// Everything that a creator needs to make the kernel of one region.
 struct KernelContext {
     const Region& region;
     const Schedule& schedule;
     const Microkernels& microkernels;
     PackedWeights& weights;
-    const Bindings& hints;  ///< Lasts only while it creates.
+    const Bindings& hints;  ///< The hints are valid only while the kernel is being created.
     bool isLowPrecision;
 
-    /// The constant behind an input whose place never changes, else null.
+    /// Returns the constant behind an input, or null if there is none or the input's layout depends on dynamic sizes.
     Constant constantOf(const TensorView& input) const {
         return input.layout.isStatic() ? schedule.storages[input.storage].constant : nullptr;
     }
@@ -88,8 +92,8 @@ struct KernelContext {
         return schedule.storages[input.storage].quantized();
     }
 
-    /// `count` floats, zeros at first, that pack(from, to) fills once for all sessions. For packed weights, `from` is
-    /// null.
+    /// Returns a constant input in a kernel's own `order`, as `count` floats. They start as zeros, and pack(from, to)
+    /// fills them once for all sessions. For quantized weights `from` is null.
     template <class Pack>
     const float* packed(const TensorView& input, std::string_view order, int64_t count, Pack pack) const {
         const Constant constant = constantOf(input);

@@ -6,7 +6,7 @@ namespace minnow::impl::cpu {
 
 namespace {
 
-/// Calls body(a value of the C++ type), if there is one.
+/// Calls `body` with a value of the C++ type for `type`. Returns false if the type has no fast path.
 template <class Body>
 bool withNativeType(DataType type, Body body) {
     switch (type) {
@@ -23,7 +23,7 @@ template <class From, class To>
 void convertNatively(const Matrix from, const Matrix to, int64_t rows, int64_t columns) {
     for (int64_t r = 0; r < rows; ++r) {
         for (int64_t c = 0; c < columns; ++c) {
-            // An app's bool may be any byte.
+            // A bool that comes from the app may hold any byte, so it is read as a uint8.
             using Stored = std::conditional_t<std::is_same_v<From, bool>, uint8_t, From>;
             to.at<To>(r, c) = static_cast<To>(
                 static_cast<From>(from.at<Stored>(r, c)));  // NOLINT(bugprone-signed-char-misuse): it is a number
@@ -31,7 +31,7 @@ void convertNatively(const Matrix from, const Matrix to, int64_t rows, int64_t c
     }
 }
 
-/// What a channel shuffle comes to.
+/// Interleaves two rows of 8-bit values, which is what a channel shuffle comes to.
 void interleaveBytes(const uint8_t* __restrict even, const uint8_t* __restrict odd, uint8_t* __restrict to,
                      int64_t count) {
     for (int64_t i = 0; i < count; ++i) {
@@ -40,7 +40,7 @@ void interleaveBytes(const uint8_t* __restrict even, const uint8_t* __restrict o
     }
 }
 
-/// For the common pairs whose conversion C++ defines.
+/// Converts between the common pairs of types whose conversion C++ defines. Returns false for any other pair.
 bool tryNatively(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {
     const auto run = [&]<class From, class To>(From /*from*/, To /*to*/) {
         convertNatively<From, To>(from, to, rows, columns);

@@ -1,3 +1,6 @@
+// A strided two-dimensional view of elements of any type, which is how the CPU's kernels pass blocks of tensors to each
+// other. convert() is the backend's one routine for Cast, strided copies and transposes.
+
 #pragma once
 
 #include "backend/cpu/microkernels.hpp"
@@ -5,7 +8,7 @@
 
 namespace minnow::impl::cpu {
 
-/// Elements of any type of 8 bits or more, under any strides.
+/// A view whose element [r, c] is at r * rowStride + c * columnStride. The type has 8 bits or more.
 struct Matrix {
     std::byte* data = nullptr;
     DataType type = DataType::Float32;
@@ -28,7 +31,7 @@ struct Matrix {
     Source floats() const { return {reinterpret_cast<const float*>(data), rowStride, columnStride}; }
 };
 
-/// As a Cast does. `to` has a column stride of 1.
+/// Copies `from` to `to`, and converts the elements as a Cast does. `to` must have a column stride of 1.
 void convert(const Microkernels& microkernels, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
 
 }  // namespace minnow::impl::cpu

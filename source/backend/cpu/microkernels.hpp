@@ -1,3 +1,9 @@
+// The contracts of the CPU's microkernels: GEMM (fp32, fp16, bf16, int8), quantized GEMV, depthwise convolution,
+// pooling, Winograd transforms and pointwise loops. simd/ builds them once for each instruction set, and ops/ calls
+// them.
+// Only plain structs cross this interface, so that no inline function is compiled for two instruction sets. Strides and
+// offsets count elements.
+
 #pragma once
 
 #include <cstddef>
@@ -6,86 +12,99 @@
 #include "core/ops/scalar.hpp"
 #include "core/tensor/quant_params.hpp"
 
-// The inner loops, which simd/ builds once for each instruction set. Only plain structs cross this line, so that no
-// inline function is compiled for two instruction sets. Strides and offsets count elements.
-
 namespace minnow::impl::cpu {
 
-/// The start of an epilogue, done in registers: y = clamp(y + bias[column] + residual[row, column]). NaN stays NaN.
+/// The start of an epilogue, which a microkernel applies to its accumulators in registers. A NaN stays a NaN.
+///     y[r, c] = clamp(acc[r, c] + bias[c] + residual[r * residualStride + c], low, high)
 struct PostOps {
     const float* bias = nullptr;
     const float* residual = nullptr;
     int64_t residualStride = 0;
     float low = -__builtin_inff();
     float high = __builtin_inff();
-    // In place of the clamp, the float kernels may multiply what is negative by slopes[column * slopeStep]. The step is
-    // 0 or 1.
+    // In place of the clamp, the float kernels can multiply negative values by slopes[c * slopeStep]. The step is 0 for
+    // a LeakyRelu and 1 for a PRelu.
     const float* slopes = nullptr;
     int64_t slopeStep = 0;
-    // Only the int8 kernels take an int8 residual, or give int8. A scale of 0 means that there are floats instead.
+    // Only the int8 kernels take an int8 residual, or quantize their output by `quant`. A scale of 0 means that the
+    // tensor holds floats.
     const uint8_t* residualInt8 = nullptr;
     QuantParams residualQuant{};
     QuantParams quant{};
 };
 
-/// Part of the inner dimension of a product: `length` floats that lie `offset` after the start of each row.
+/// A contiguous part of a GEMM's inner dimension K: `length` elements, which start `offset` after the start of each
+/// row. A convolution has one run for each group of taps that are adjacent in memory, so it needs no im2col.
 struct Run {
     int64_t offset;
     int64_t length;
 };
 
-/// y[r, c] (+)= the sum, over each k of the runs, of a[rowOffsets[r] + k] * b[k, c].
+/// One call of the GEMM microkernel. With o(k) as the offset of the k-th element of all the runs together:
+///     y[r * yStride + c] = postOps((accumulate ? y[r * yStride + c] : 0) + sum_k a[rowOffsets[r] + o(k)] * b[k, c])
 struct GemmBlock {
     const float* a;
     const int64_t* rowOffsets;
     int64_t rows;
     const Run* runs;
     int64_t runCount;
-    const float* b;  ///< One panel: `columns` rounded up to whole vectors, for each k.
+    /// `b` is one packed panel. For each k it has `columns` floats, rounded up to whole vectors.
+    const float* b;
     int64_t columns;
     float* y;
     int64_t yStride;
     bool accumulate;
     PostOps postOps;
-    const float* nextB;  ///< What to bring into the cache meanwhile: as much as `b` has.
+    const float* nextB;  ///< The kernel prefetches from this address, as many bytes as `b` has.
 };
 
-/// Products of 16-bit floats. Two neighbours in k make one word, which GemmBlock counts as one float.
+/// The half-precision GEMM. Two 16-bit values of adjacent k make one word, which GemmBlock counts as one float.
 struct HalfKernels {
     void (*convert)(const float* from, uint16_t* to, int64_t count);
     void (*gemm)(const GemmBlock&);
-    bool isFp16;  ///< The factors and the sums of one call are fp16. Else the factors are bfloat16, and the sums fp32.
+    /// If true, the operands are fp16, and so are the accumulators within one call. If false, the operands are bf16 and
+    /// the accumulators fp32.
+    bool isFp16;
 };
 
-/// One panel of weights that stay packed. Each block of rows has a scale for each of `width` columns, then the code
-/// that is 0 in each, and then its codes. Those lie in words: one for each column, with as many rows as fit, the first
-/// in the low bits. Codes of 16 bits are float16, and lie row by row.
+/// One panel of weights that stay quantized in memory:
+///     w[k, c] = (q[k, c] - zeroPoint[k / block, c]) * scale[k / block, c]
+/// Each block of rows stores `width` scales, then `width` zero points of one byte, and then its values q. Those lie in
+/// 32-bit words, one for each column, with as many rows as fit and the first row in the low bits. With 16 bits, the
+/// values are the weights themselves in fp16, and lie row by row.
 struct QuantizedPanel {
     const std::byte* data;
     int64_t width;
     int64_t bits;
-    int64_t block;       ///< A multiple of 8.
-    int64_t scaleBytes;  ///< 2 for float16, else 4.
+    int64_t block;  ///< The number of rows that share a scale is a multiple of 8.
+    int64_t scaleBytes;  ///< A scale takes 2 bytes in fp16, and 4 in fp32.
 };
 
-/// Eight activations, each scaled to suit the place of its code in a word, and their sum.
+/// For every eight activations, the quantized GEMV reads nine floats: the eight, each divided by the power of two at
+/// which its weight lies in a word, and their plain sum.
 constexpr int64_t kPrescaledPerEight = 9;
 
-/// The start of a panel of signed bytes has, for each of its columns in turn: the sum of its bytes, as an int32; its
-/// scale; and its zero point, as an int32. The bytes follow as [k / unit, column, k % unit].
+/// A panel of int8 weights starts with a header of this many bytes for each column. The header has three arrays: the
+/// columns' sums (int32), their scales (float) and their zero points (int32). The weights follow in the order [k /
+/// unit, column, k % unit].
 constexpr int64_t kColumnHeaderBytes = 12;
 
-/// Where the sums of an integer kernel go, and how they become floats on their way into the tail.
+/// How the int32 accumulators of an int8 kernel become its output. With scale and zeroPoint from the panel's header:
+///     acc[r, c] = sum_k (a[r, k] - input.zeroPoint) * b[k, c] - zeroPoint[c] * rowSums[r]
+///     y[r * yStride + c] = postOps(acc[r, c] * input.scale * scale[c] * rowScales[r])
 struct Requantization {
     QuantParams input;
     std::byte* y;
     int64_t yStride;
     PostOps postOps;
-    const float* rowScales = nullptr;  ///< A further factor for each row.
-    const float* rowSums = nullptr;    ///< Of input - zero. Null if the zero points of the panel are 0.
+    /// Dynamic quantization gives each row a scale of its own. Null stands for 1.
+    const float* rowScales = nullptr;
+    /// Each row's sum of a - input.zeroPoint is here. It is null if all zero points of the panel are 0.
+    const float* rowSums = nullptr;
 };
 
-/// A GemmBlock of unsigned bytes by signed ones. The runs are whole units.
+/// One call of the int8 GEMM microkernel: a GemmBlock with uint8 activations and an int8 panel. The length of each run
+/// is a multiple of Int8DotKernels::unit.
 struct Int8GemmBlock {
     const uint8_t* a;
     const int64_t* rowOffsets;
@@ -98,25 +117,29 @@ struct Int8GemmBlock {
     const std::byte* nextB;
 };
 
-/// A stretch of one output row of a window over bytes, which are read in whole vectors, past the last channel.
+/// Consecutive pixels p of one output row of an int8 depthwise convolution or pool. The tap (i, k) of channel c reads
+///     x[(down.start + i * down.dilation) * down.step +
+///       (across.start + p * stride + k * across.dilation) * across.step + c]
+/// A tap outside the input adds nothing. The kernels read whole vectors, and so past the last channel.
 struct Int8WindowRow {
-    /// Where the taps of the first window lie.
+    /// Where the taps of the first window lie along one axis.
     struct Axis {
-        int64_t start;  ///< Negative in the padding.
+        int64_t start;  ///< The position of the first tap is negative in the padding.
         int64_t size;
         int64_t step;
         int64_t kernel;
         int64_t dilation;
     };
-    /// So many rows of the window share a word of weights.
+    /// This many kernel rows share one 32-bit word of weights.
     static constexpr int64_t kRowsInWord = 3;
 
-    const uint8_t* x;  ///< The picture.
+    const uint8_t* x;  ///< `x` is the start of one feature map of the batch.
     Axis down;
     Axis across;
     int64_t stride;
-    /// A panel of four vectors for each so many channels, with a unit of 4: [term, band of rows, kernel column]. A
-    /// weight is the sum of its terms.
+    /// The weights have one int8 panel, with a unit of 4, for every four vectors of channels. Its words are in the
+    /// order [term, group of kRowsInWord kernel rows, kernel column]. A weight less its zero point may not fit an int8,
+    /// so it is stored as the sum of `terms` values that do.
     const std::byte* weights;
     int64_t panelBytes;
     int64_t terms;
@@ -125,14 +148,15 @@ struct Int8WindowRow {
     Requantization results;
 };
 
-/// Rows of bytes on a grid, or of floats.
+/// A matrix with contiguous rows. It holds uint8 values that are quantized by `quant`, or else floats.
 struct Int8Rows {
     void* data;
     int64_t rowStride;
     QuantParams quant;
 };
 
-/// y = clamp(a + b), or of a * b. The result is in bytes.
+/// One call of an int8 pointwise kernel. For addOrMul, where b holds floats if its scale is 0:
+///     y[r, c] = quantize(clamp(dequantize(a[r, c]) + dequantize(b[r, c]), low, high)), with * for + if `multiplies`
 struct Int8Block {
     Int8Rows y;
     int64_t rows;
@@ -144,33 +168,33 @@ struct Int8Block {
     float high = __builtin_inff();
 };
 
-/// The kernels that gain from a dot product of bytes. No sum is ever narrower than 32 bits.
+/// The int8 kernels that gain from a dot-product instruction (VNNI, sdot, i8mm). They always accumulate in int32.
 struct Int8DotKernels {
-    int64_t unit;  ///< The neighbours in k that one instruction takes.
+    int64_t unit;  ///< One instruction takes this many adjacent values of k.
     int64_t panelVectors;
     void (*multiply)(const Int8GemmBlock&);
     void (*depthwise)(const Int8WindowRow&);
 };
 
-/// The other kernels on bytes.
+/// The int8 kernels that need no dot product.
 struct Int8Kernels {
-    /// These three take a to y.
+    /// These three compute y[r, c] = quantize(a[r, c]), dequantize(a[r, c]) and table[a[r, c]].
     void (*quantize)(const Int8Block&);
     void (*dequantize)(const Int8Block&);
     void (*lookUp)(const Int8Block&, const uint8_t* table);
     void (*combine)(const Int8Block&);
-    /// Rounds a row to bytes round 128, and returns their scale.
+    /// Quantizes a row dynamically, as y[i] = round(x[i] / scale) + 128. Returns the scale, which is max |x| / 127.
     float (*quantizeRow)(const float* x, int64_t count, uint8_t* y);
-    /// Writes b - 128 as a panel, and its sums. b[k, c] is at k * rowStride + c * columnStride.
+    /// Packs b[k * rowStride + c * columnStride] - 128 as an int8 panel, and writes the columns' sums into its header.
     void (*pack)(const uint8_t* b, int64_t rowStride, int64_t columnStride, int64_t depth, int64_t columns,
                  int64_t width, int64_t unit, std::byte* panel);
     void (*maxPool)(const Int8WindowRow&);
 };
 
-/// Neighbouring tiles of a picture, each `size` outputs square, on their way into Winograd's products. Point p of tile
-/// t is the row at points + p * pointStride + t * tileStride.
+/// Horizontally adjacent Winograd tiles, each of `size` by `size` outputs, in the transformed domain. Channel c of
+/// point p of tile t is points[p * pointStride + t * tileStride + c].
 struct TileRun {
-    int64_t size;  ///< 2 or 4. A tile has (size + 2)^2 points.
+    int64_t size;  ///< The size is 2 for F(2,3) and 4 for F(4,3). A tile has (size + 2)^2 points.
     int64_t tiles;
     int64_t channels;
     float* points;
@@ -178,7 +202,7 @@ struct TileRun {
     int64_t tileStride;
 };
 
-/// What the tiles read: the first starts at (top, left), and what lies outside the picture is 0.
+/// The feature map that a TileRun reads. The first tile starts at (top, left), and pixels outside the map count as 0.
 struct TileInput {
     const float* x;
     int64_t rowStride;
@@ -189,7 +213,7 @@ struct TileInput {
     int64_t left;
 };
 
-/// Where the tiles go: the first `rows` lines of `pixels` each.
+/// Where a TileRun's outputs go. Only the first `rows` lines are written, and `pixels` pixels of each.
 struct TileOutput {
     float* y[4];
     PostOps postOps[4];
@@ -198,20 +222,25 @@ struct TileOutput {
     int64_t pixels;
 };
 
-/// A stretch of one output row of a depthwise convolution or a pool, over all channels. `x` is the first input row
-/// under the window, and `rows` of them are inside the picture.
+/// Consecutive pixels p of one output row of a float depthwise convolution, over all channels c:
+///     y[p * yStride + c] = postOps(sum_r sum_k w[r, k, c] *
+///                                  x[r * rowStride + (left + p * stride + k * dilation) * pixelStride + c])
+/// A pool takes the maximum or the sum, without weights. `x` is the window's first row inside the input, and `rows` of
+/// its rows are inside. Columns outside [0, width) are skipped.
 struct WindowRow {
     const float* x;
     int64_t rows;
     int64_t rowStride;
     int64_t width;
     int64_t pixelStride;
-    int64_t left;  ///< Where the first window starts: negative in the padding.
+    int64_t left;  ///< The column at which the first window starts is negative in the padding.
     int64_t kernel;
     int64_t stride;
     int64_t dilation;
-    const float* weights;  ///< [channel vector, kernel row, kernel column, lane], from the first row inside.
-    int64_t weightStride;  ///< Between channel vectors.
+    /// The weights' order is [channel vector, kernel row, kernel column, lane]. The pointer is to the first kernel row
+    /// that is inside the input.
+    const float* weights;
+    int64_t weightStride;  ///< The weights of successive channel vectors lie this far apart.
     float* y;
     int64_t yStride;
     int64_t pixels;
@@ -219,14 +248,15 @@ struct WindowRow {
     PostOps postOps;
 };
 
-/// A matrix with any strides.
+/// A read-only float matrix, whose element [r, c] is data[r * rowStride + c * columnStride].
 struct Source {
     const float* data = nullptr;
     int64_t rowStride = 0;
     int64_t columnStride = 0;
 };
 
-/// y[r, c] = f(a[r, c], b[r, c], c[r, c]). y may be one of the arguments.
+/// One call of a pointwise function f of up to three arguments. `y` may be one of the arguments.
+///     y[r * yStride + c] = f(arguments[0][r, c], arguments[1][r, c], arguments[2][r, c])
 struct MapBlock {
     Source arguments[3];
     float* y;
@@ -235,7 +265,7 @@ struct MapBlock {
     int64_t columns;
 };
 
-/// y[c] = f(y[c], f over r of x[r, c]).
+/// One call of a reduction by f, whose identity element is `start`: y[c] = f(y[c], f over all r of x[r, c]).
 struct FoldBlock {
     Source x;
     float* y;
@@ -246,31 +276,33 @@ struct FoldBlock {
 
 struct ImageJob;
 
+/// The microkernels of one instruction set. instruction_sets.hpp chooses among these tables.
 struct Microkernels {
     const char* name;
     int64_t lanes;
-    int64_t panelVectors;  ///< The most vectors in a row of a panel.
+    int64_t panelVectors;  ///< A row of a packed panel has at most this many vectors.
     void (*gemm)(const GemmBlock&);
     void (*depthwise)(const WindowRow&);
     void (*maxPool)(const WindowRow&);
     void (*sumPool)(const WindowRow&);
-    /// Column strides must be 0 or 1.
+    /// Applies a scalar function to a block. The arguments' column strides must be 0 or 1.
     void (*map)(Function, const MapBlock&);
-    /// The first argument, under any strides.
+    /// Copies the first argument to y. It may have any strides, so this also transposes.
     void (*copy)(const MapBlock&);
-    /// For Add, Mul, Min, Max and LogAddExp.
+    /// Reduces the rows of a block by Add, Mul, Min, Max or LogAddExp.
     void (*fold)(Function, const FoldBlock&);
-    /// Returns a bit for each tile that the transform cannot serve: one of its inputs is not finite, or so large that
-    /// its rounding error would swamp the windows without it.
+    /// Applies Winograd's input transform. Returns a bit for each tile with an outlier: an input that is not finite, or
+    /// so large that its rounding error would swamp the windows that do not hold it.
     uint64_t (*transformInput)(const TileRun&, const TileInput&);
     void (*transformOutput)(const TileRun&, const TileOutput&);
-    /// Does nothing but multiply and add, as fast as the core can. Returns how many operations that was.
+    /// Runs nothing but multiply-adds, at the core's peak rate. Returns the number of floating-point operations.
     double (*spin)(int64_t rounds);
-    /// Writes the rows [first, end) as a panel of floats. Both are multiples of 8.
+    /// Dequantizes the rows [first, end) into an fp32 panel. Both bounds are multiples of 8.
     void (*expand)(const QuantizedPanel&, int64_t first, int64_t end, float* to);
-    /// Writes kPrescaledPerEight floats for each eight of a row.
+    /// Prepares a row of activations for quantizedGemv, as kPrescaledPerEight floats for every eight.
     void (*prescaleRow)(const QuantizedPanel&, const float* row, int64_t depth, float* to);
-    /// For one row of such factors, and one run that has its depth. It takes `b` for the panel's.
+    /// The GEMV with quantized weights: y[c] = postOps(sum_k a[k] * w[k, c]). The block has one row, from prescaleRow,
+    /// and one run, whose length is the depth. The panel takes the place of the block's `b`.
     void (*quantizedGemv)(const QuantizedPanel&, const GemmBlock&);
     void (*convertImage)(const ImageJob&);
     const Int8Kernels* int8;

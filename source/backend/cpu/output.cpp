@@ -7,19 +7,19 @@ namespace {
 
 using Kind = Expression::Argument::Kind;
 
-/// Whether the argument is the result of the first `steps` steps.
+/// Returns whether the argument is the result of the first `steps` steps.
 bool isResultOf(const Expression::Argument& argument, int steps) {
     return steps == 0 ? argument.kind == Kind::Anchor : argument.kind == Kind::Step && argument.index == steps - 1;
 }
 
-/// Whether a step from `end` on reads what the first `steps` steps give.
+/// Returns whether any step from `end` on reads the result of the first `steps` steps.
 bool isReadFrom(const Expression& epilogue, int steps, int end) {
     return std::any_of(epilogue.steps.begin() + end, epilogue.steps.end(), [&](const Expression::Step& later) {
         return std::ranges::any_of(later.arguments, [&](const auto& argument) { return isResultOf(argument, steps); });
     });
 }
 
-/// The other argument of an Add of what the first `steps` steps give.
+/// If `step` adds something to the result of the first `steps` steps, returns that addend. Otherwise returns null.
 const Expression::Argument* addendOf(const Expression::Step& step, int steps) {
     for (int side = 0; step.function == Function::Add && side < 2; ++side) {
         if (isResultOf(step.arguments[side], steps)) return &step.arguments[1 - side];
@@ -47,7 +47,8 @@ size_t Output::follow(const TensorView& tensor) {
 
 Output::PostOpPlan Output::matchPostOps(const Expression& epilogue, int64_t innermost, PostOpKind postOpKind) {
     PostOpPlan plan;
-    // The next step but `skipped`, if none after it reads the result so far.
+    // Returns the next unmatched step, after skipping `skipped`. Returns null if there is none, or if a still later
+    // step reads the result so far.
     const auto next = [&](int skipped = 0) {
         const int end = plan.steps + skipped + 1;
         return end <= std::ssize(epilogue.steps) && !isReadFrom(epilogue, plan.steps, end) ? &epilogue.steps[end - 1]
@@ -128,7 +129,7 @@ Matrix Output::matrix(size_t tensor, Addresses addresses, const Block& block) co
     const StorageId id = storages_[tensor];
     const Matrix whole{addresses.bytes[id], context_.schedule.storages[id].type, rows_.stride(tensor),
                        columnStrides_[tensor]};
-    return whole.data ? whole.advanced(offset(tensor, block)) : whole;  // Packed weights have no address.
+    return whole.data ? whole.advanced(offset(tensor, block)) : whole;  // Quantized weights have no address.
 }
 
 int64_t Output::offset(size_t tensor, const Block& block) const {

@@ -1,3 +1,6 @@
+// How a kernel writes its output and applies its epilogue. Bias, residual, clamp and quantization are matched as
+// PostOps for the microkernel's registers, and the Evaluator runs the rest. RowBlocks divides the rows into tasks.
+
 #pragma once
 
 #include "backend/cpu/evaluator.hpp"
@@ -7,7 +10,7 @@
 
 namespace minnow::impl::cpu {
 
-/// A rectangle of an Output. Its rows lie in one stretch.
+/// A rectangle of an Output. Its rows lie within one inner loop of Output::rows(), so one stride separates them.
 struct Block {
     int64_t row;
     int64_t rows;
@@ -15,11 +18,12 @@ struct Block {
     int64_t columns;
 };
 
-/// A region's output as a matrix whose rows are contiguous, with its epilogue. A kernel computes a block, with the
-/// postOps() in its registers, then calls finish() to have the rest interpreted while the block is still in the cache.
+/// A region's output, seen as a matrix with contiguous rows, together with its epilogue. A kernel computes a block and
+/// applies postOps() in registers. It then calls finish(), which evaluates the rest of the epilogue while the block is
+/// still in the cache.
 class Output {
 public:
-    /// Which PostOps the kernel applies.
+    /// Which kind of PostOps the kernel can apply.
     enum class PostOpKind : uint8_t { None, Floats, Int8 };
 
     explicit Output(const KernelContext& context, PostOpKind postOpKind = PostOpKind::None)
@@ -27,19 +31,20 @@ public:
     Output(const KernelContext& context, const TensorView& output, const Expression& epilogue,
            PostOpKind postOpKind = PostOpKind::None);
 
-    /// Adds a tensor of the output's shape, and returns its number for matrix().
+    /// Attaches a tensor of the output's shape, to be addressed by the same blocks. Returns its index for matrix().
     size_t follow(const TensorView& tensor);
     const Layout& layout() const { return layouts_[0]; }
 
-    /// The columns are the output's innermost axis, and the rows are the others in order.
+    /// Takes the output's innermost axis as the columns, and the other axes, in order, as the rows.
     void resize(const Bindings& bindings);
-    /// The columns are the innermost stretch of all the tensors, with the axes in the order of the output's memory.
+    /// Sorts the axes by the output's memory order, and takes as the columns the longest inner loop that all the
+    /// tensors allow.
     void resizeFlat(const Bindings& bindings);
 
     const StridedLoop& rows() const { return rows_; }
     int64_t columns() const { return columns_; }
     int64_t rowStride() const { return rows_.stride(0); }
-    /// Calls body(block) for the elements [first, end), in as few blocks as will do.
+    /// Calls body(block) for the elements [first, end), in as few blocks as possible.
     template <class Body>
     void forEachBlock(int64_t first, int64_t end, Body body) const {
         while (first < end) {
@@ -53,28 +58,30 @@ public:
         }
     }
 
-    /// The floats that finish() needs.
+    /// Returns the floats of scratch that finish() needs.
     int64_t scratch() const { return evaluator_.scratch(); }
-    /// The same with results(), for blocks of so many elements.
+    /// Returns the floats of scratch that finish() and results() need together, for blocks of up to `elements`.
     int64_t scratch(int64_t elements) const { return scratch() + (isInPlace() ? 0 : roundUp(elements, 16)); }
 
     Matrix matrix(size_t tensor, Addresses addresses, const Block& block) const;
-    /// The offset of the block in a tensor that it follows.
+    /// Returns the offset of a block in an attached tensor.
     int64_t offset(size_t tensor, const Block& block) const;
     int64_t columnStride(size_t tensor) const { return columnStrides_[tensor]; }
     float* at(Addresses addresses, const Block& block) const;
     PostOps postOps(Addresses addresses, const Block& block) const;
 
-    /// Where a kernel puts what its tail gives: the output if that has its type, else the scratch.
+    /// Returns where a kernel writes a block after its post-ops: the output itself if it has that type, else the
+    /// scratch.
     Matrix results(Addresses addresses, const Block& block, float* scratch) const;
 
-    /// Writes the epilogue, less the tail, of the results().
+    /// Applies the steps of the epilogue that follow the post-ops to results(), and writes the output.
     void finish(Addresses addresses, const Block& block, float* scratch) const;
-    /// Writes the epilogue of `anchor`.
+    /// Applies the steps of the epilogue that follow the post-ops to `anchor`, and writes the output.
     void finish(Addresses addresses, const Block& block, const Matrix& anchor, float* scratch) const;
 
 private:
-    /// The steps that a PostOps stands for: the first `steps`.
+    /// How the first `steps` steps of the epilogue map to a PostOps. `bias` and `residual` index the epilogue's
+    /// operands.
     struct PostOpPlan {
         int steps = 0;
         int bias = -1;
@@ -91,7 +98,8 @@ private:
     const KernelContext context_;
     PostOpPlan postOps_;
     Evaluator evaluator_;
-    std::vector<Layout> layouts_;  ///< The output, the epilogue's operands, then those that it follows.
+    /// The output comes first, then the epilogue's operands, then the attached tensors.
+    std::vector<Layout> layouts_;
     std::vector<StorageId> storages_;
     StridedLoop rows_;
     int64_t columns_ = 0;
@@ -99,7 +107,7 @@ private:
     Sizes columnStrides_;
 };
 
-/// Calls body(block) for nearly equal blocks of the rows, of at most `most`, none of which leaves its stretch.
+/// Calls body(block) for nearly equal blocks of at most `maxRows` rows. No block crosses a multiple of `innerLength`.
 template <class Body>
 void forEachRowBlock(Rows rows, int64_t innerLength, int64_t most, Body body) {
     while (!rows.isEmpty()) {
@@ -110,7 +118,7 @@ void forEachRowBlock(Rows rows, int64_t innerLength, int64_t most, Body body) {
     }
 }
 
-/// Cuts `rows` into blocks of nearly equal height, at most `most`, none of which leaves its stretch.
+/// Divides `rows` rows into nearly equal blocks of at most `maxRows`. No block crosses a multiple of `innerLength`.
 class RowBlocks {
 public:
     RowBlocks() = default;
@@ -119,7 +127,7 @@ public:
     int64_t count() const { return count_; }
     int64_t tallest() const;
     int64_t innerLength() const { return innerLength_; }
-    /// With no columns.
+    /// Returns a block with only its rows set.
     Block operator[](int64_t index) const;
 
 private:

@@ -1,10 +1,13 @@
+// Reads a kernel's input through its prologue, the pointwise functions that were fused in front of the op. Reduce,
+// ArgReduce and Bucketize use it. output_epilogue.hpp is its counterpart for the output.
+
 #pragma once
 
 #include "backend/cpu/output.hpp"
 
 namespace minnow::impl::cpu {
 
-/// An input that is read through its prologue, a piece at a time.
+/// An input together with its prologue, which is evaluated one chunk at a time.
 class Prologue {
 public:
     Prologue(const KernelContext& context, const Input& input)
@@ -15,15 +18,15 @@ public:
         tensors_.insert(tensors_.end(), input.prologue.operands.begin(), input.prologue.operands.end());
     }
 
-    /// The input, then the prologue's operands.
+    /// Returns the input, followed by the prologue's operands.
     const std::vector<TensorView>& tensors() const { return tensors_; }
-    /// What read() gives: float32, int64 or uint64.
+    /// Returns the type that read() gives: float32, int64 or uint64.
     DataType type() const { return type_; }
-    /// Whether it is read where it lies, in pieces of any size.
+    /// Returns whether read() gives the input in place. A chunk may then have any size.
     bool isDirect() const { return isDirect_; }
     int64_t scratch() const { return Evaluator::kRoom + evaluator_.scratch(); }
 
-    /// matrix(k) is the piece of tensors()[k].
+    /// Returns the prologue's result for one chunk. matrix(k) must give that chunk of tensors()[k].
     template <class MatrixOf>
     Matrix read(int64_t rows, int64_t columns, const MatrixOf& matrix, float* scratch) const {
         if (isDirect_) return matrix(0);
@@ -40,7 +43,8 @@ private:
     bool isDirect_;
 };
 
-/// Calls body(a value of the C++ type) for one of those that a kernel holds.
+/// Calls `body` with a value of the C++ type for `type`, which is one that kernels compute in: float32, int64 or
+/// uint64.
 template <class Body>
 void withHeldType(DataType type, Body body) {
     if (type == DataType::Float32) return body(float{});

@@ -1,9 +1,11 @@
+// Tests that chains give the reference's results at any size, and keep their intermediate tensors out of the arena.
+
 #include "support/targets.hpp"
 
 namespace minnow::impl::test {
 namespace {
 
-/// Expand, depthwise and project, as in a MobileNet.
+/// Adds a MobileNet block: expand, depthwise and project.
 Var bottleneck(Net& net, Var x, int64_t kernel, int64_t stride) {
     const Var wide = relu(conv(net, x, 50));
     return conv(net, relu(conv(net, wide, 50, kernel, stride, 50)), 5);

@@ -1,3 +1,5 @@
+// Tests the thread pool, the choice of an instruction set, and the detection of big cores.
+
 #include <unistd.h>
 #include <fstream>
 #include <thread>
@@ -29,7 +31,7 @@ TEST(InstructionSets, AnUnknownOneIsRefusedByName) {
 TEST(ThreadPool, OthersTakeOverTheShareOfAThreadThatIsHeldUp) {
     ThreadPool pool({2, 500});
     std::atomic<int> done = 0;
-    // Whichever thread has the first task keeps it until the rest of its share is done too.
+    // The thread with the first task holds on to it until the other thread has done the rest of its share.
     pool.run(8, [&](int64_t task, int /*thread*/) {
         while (task == 0 && done < 7) std::this_thread::yield();
         ++done;

@@ -1,3 +1,5 @@
+// Tests the error bound of the vectorized maths functions, on every instruction set.
+
 #include <cmath>
 
 #include "backend/cpu/instruction_sets.hpp"
@@ -7,7 +9,8 @@
 namespace minnow::impl::test {
 namespace {
 
-/// Of every size and both signs, in order, so that whole vectors lie on each side of a function's limits.
+/// Returns floats of every magnitude and both signs. They are in order, so that whole vectors lie on each side of a
+/// function's thresholds.
 std::vector<float> arguments() {
     std::vector<float> x{0, -0.0F, INFINITY, -INFINITY, NAN};
     for (const double sign : {1, -1}) {

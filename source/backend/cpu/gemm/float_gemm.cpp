@@ -1,3 +1,6 @@
+// The GEMMs whose activations are floats: fp32, half precision (fp16 or bf16), and weight-only quantization, which uses
+// the quantized GEMV for a few rows, as in LLM decoding. gemm.hpp has the driver that calls them.
+
 #include <cmath>
 #include <cstring>
 
@@ -6,14 +9,12 @@
 #include "core/ops/op_selection.hpp"
 #include "core/ops/quantized_matrix.hpp"
 
-// The products whose activations are floats.
-
 namespace minnow::impl::cpu {
 namespace {
 
 constexpr int64_t kChunkDepth = 1024;
 
-/// Goes through the runs in chunks, of as many as keep their part of a panel in the cache.
+/// The fp32 GEMM. It blocks K into chunks of runs, so that a chunk's part of a panel stays in the cache.
 class FloatGemm : public Gemm {
 public:
     explicit FloatGemm(const KernelContext& context) : Gemm(context, context.microkernels.panelVectors) {}
@@ -100,19 +101,19 @@ protected:
         for (const Chunk& chunk : chunks_) microkernels_.gemm(blockOf(job, chunk));
     }
 
-    std::vector<Run> runs_;  ///< Chunk by chunk.
+    std::vector<Run> runs_;  ///< The runs are ordered by chunk.
     std::vector<Chunk> chunks_;
 };
 
-/// With both factors in 16 bits. See HalfKernels.
+/// The GEMM with both operands in fp16 or bf16. See HalfKernels.
 class HalfGemm final : public FloatGemm {
 public:
     using FloatGemm::FloatGemm;
 
-    /// Returns false unless that is allowed, and faster.
+    /// Packs the weights in half precision and returns true, if that is both allowed and faster.
     bool packHalves(const KernelContext& context) {
         if (!microkernels_.half || !context.isLowPrecision || !takeConstantMatrix(context)) return false;
-        // Converting the activations pays only if each meets many columns.
+        // Converting the activations pays only if each is multiplied by many columns.
         const int64_t width = groups() == 1 ? panels_.back().before + panels_.back().width : 0;
         if (depth_ < 16 || width < 32 || (half().isFp16 && !fitsHalves(context))) return false;
         weights_ = context.packed(region_.inputs[1], "narrow panels", packedCount(), [&](const float* from, float* to) {
@@ -124,7 +125,7 @@ public:
     }
 
     void setRuns(const std::vector<KRun>& runs) override {
-        /// So many terms are summed in fp16, before they are added in fp32.
+        /// An fp16 accumulator takes this many terms before it is added to the fp32 result.
         constexpr int64_t kHalfChunkDepth = 32;
         given_ = runs;
         setChunks({{{0, words()}, 0}}, half().isFp16 ? kHalfChunkDepth : kChunkDepth);
@@ -136,7 +137,7 @@ private:
     int64_t columnBytes() const override { return 4 * words(); }
     int64_t ownScratch() const override { return roundUp(blocks().tallest() * words(), 16); }
 
-    /// fp16 lacks range, so it takes only what a GPU would keep in 16 bits.
+    /// Returns whether fp16 has the range for this region. The rule is the one by which a GPU keeps tensors in fp16.
     static bool fitsHalves(const KernelContext& context) {
         const Tensor& weights = *context.constantOf(context.region.inputs[1]);
         return context.schedule.storages[context.region.inputs[0].storage].mayBeFp16() &&
@@ -145,6 +146,7 @@ private:
                            [](float weight) { return std::abs(weight) <= kLargestHalf; });
     }
 
+    /// Converts fp32 panels to half precision, with the values of two adjacent k in each word.
     void pairUp(const float* wide, float* to) const {
         for (const Panel& panel : panels_) {
             std::vector<uint16_t> rows(2 * words() * panel.width);
@@ -179,7 +181,8 @@ private:
     std::vector<KRun> given_;
 };
 
-/// The weights stay packed. A few rows take them straight from there, and more share a chunk that is expanded for them.
+/// The GEMM for weights that stay in 4, 8 or 16 bits. Up to kMaxGemvRows rows go through the GEMV, which reads the
+/// quantized panel directly. For more rows, each chunk is dequantized into the scratch for the fp32 microkernel.
 class WeightOnlyGemm final : public FloatGemm {
 public:
     WeightOnlyGemm(const KernelContext& context, const QuantizedMatrix& matrix)
@@ -225,7 +228,7 @@ private:
 
     void packQuants(const QuantizedMatrix& matrix, const Panel& panel, std::byte* to) const {
         const int64_t width = panel.width;
-        std::vector<std::byte*> rows;  // Where the codes of each start.
+        std::vector<std::byte*> rows;  // rows[k] is where the values of row k start.
         for (int64_t block = 0; block < matrix.blocks(); ++block, to += width * blockBytes()) {
             for (int64_t c = 0; c < panel.columns; ++c) {
                 storeReal(form_.scaleBytes == 2 ? DataType::Float16 : DataType::Float32, to, c,
@@ -266,6 +269,7 @@ private:
     }
 
     QuantizedPanel form_;
+    /// The GEMV needs all of K in one run, and one group. This is that run, if there is one.
     std::optional<Run> whole_;
 };
 

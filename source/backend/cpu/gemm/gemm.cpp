@@ -6,7 +6,7 @@
 namespace minnow::impl::cpu {
 namespace {
 
-/// The activations that a task reads again for each panel should stay in the second-level cache.
+/// A task reads its activations again for each panel, so they should fit in the L2 cache.
 constexpr int64_t kBlockBytes = 192 * 1024;
 
 PostOps shifted(PostOps postOps, int64_t columns) {
@@ -47,8 +47,8 @@ int64_t Gemm::packedCount() const {
     return panels_.empty() ? 0 : (panels_.back().before + panels_.back().width) * columnBytes() / 4;
 }
 
-// Workers share the rows where there are many, and each then keeps its own from layer to layer. Where the matrix is
-// the larger operand they share its panels instead, so that each weight is read once.
+// Where there are many rows the workers divide those, and each then keeps its own rows from layer to layer. Where the
+// weights are the larger operand they divide the panels instead, so that each weight is read once.
 int64_t Gemm::cut(int64_t rows, int64_t innerLength, int parts) {
     const int64_t panels = std::ssize(panels_);
     const int64_t columns = panels_.back().column + panels_.back().columns;
@@ -56,7 +56,7 @@ int64_t Gemm::cut(int64_t rows, int64_t innerLength, int parts) {
     columnParts_ = 1;
     if (parts > 1 && columns > rows && panels >= parts)
         columnParts_ = panels % parts == 0 || panels > 4 * parts ? parts : panels;
-    // A few panels that the workers cannot share evenly are cut across too.
+    // If the workers cannot share the panels evenly, the rows are divided among them too.
     if (columnParts_ % parts != 0 && (columnParts_ == 1 || rows >= 12 * parts))
         most = divideUp(innerLength, roundUp(divideUp(innerLength, most), parts));
     blocks_ = RowBlocks(rows, innerLength, most);

@@ -1,3 +1,6 @@
+// The layout of packed GEMM weights. The columns are divided into panels, each as wide as one register tile, so that
+// the microkernel reads a panel from start to end. The GEMMs and Winograd share it.
+
 #pragma once
 
 #include "backend/cpu/kernel.hpp"
@@ -5,16 +8,16 @@
 
 namespace minnow::impl::cpu {
 
-/// Some columns of a packed matrix, which take `width` floats for each k.
+/// Adjacent columns of a packed matrix. They take `width` values for each k.
 struct Panel {
     int64_t group;
     int64_t column;
     int64_t columns;
-    int64_t width;   ///< `columns`, rounded up to whole vectors.
-    int64_t before;  ///< The widths of the panels before it.
+    int64_t width;  ///< The width is `columns`, rounded up to whole vectors.
+    int64_t before;  ///< This is the sum of the widths of all earlier panels.
 };
 
-/// Cuts each group's columns into panels of nearly equal width.
+/// Divides each group's columns into panels of nearly equal width, and of at most `maxVectors` vectors.
 inline std::vector<Panel> cutIntoPanels(int64_t lanes, int64_t mostVectors, int64_t columnsPerGroup,
                                         int64_t groups = 1) {
     const int64_t vectors = divideUp(columnsPerGroup, lanes);

@@ -1,3 +1,6 @@
+// The int8 GEMM behind quantized Conv and MatMul: it packs the weights, handles zero points, and quantizes float
+// activations dynamically. gemm/gemm.hpp has the driver, and simd/int8/gemm.cpp the microkernel.
+
 #include "backend/cpu/gemm/gemm.hpp"
 #include "backend/cpu/int8/int8_panel.hpp"
 #include "backend/cpu/int8/int8_tensors.hpp"
@@ -6,8 +9,9 @@
 namespace minnow::impl::cpu {
 namespace {
 
-/// Unsigned bytes times signed ones. The matrix has its rows in segments, each padded with zeros to whole units, so a
-/// row of activations is read a little past the end of each. A segment is a tap, or a kernel row if the taps are short.
+/// Multiplies uint8 activations by int8 weights. K is divided into sections, each padded with zero weights to whole
+/// dot-product units, so the activations are read a little past the end of each. A section is one tap of a convolution,
+/// or a whole kernel row if a tap does not fill whole units.
 class Int8Gemm final : public Gemm {
 public:
     explicit Int8Gemm(const KernelContext& context)
@@ -57,7 +61,7 @@ private:
     int64_t paddedDepth() const { return paddedRow(depth_); }
     int64_t columnBytes() const override { return kColumnHeaderBytes + paddedDepth(); }
     int64_t rowBytes() const override { return depth_ / std::max<int64_t>(std::ssize(runs_), 1); }
-    /// The sum of each row, its scale, and the rounded rows.
+    /// The scratch holds each row's sum, each row's scale, and then the dynamically quantized rows.
     int64_t ownScratch() const override {
         return 2 * kMostRows + (roundsRows_ ? roundUp(blocks().tallest() * paddedDepth(), 64) / 4 : 0);
     }
@@ -115,10 +119,12 @@ private:
     const Int8DotKernels& dot_;
     bool roundsRows_;
     bool joinsTaps_ = false;
-    bool isCentered_ = false;  ///< The zero points of the constant weights are 0, as signed bytes.
-    int64_t segment_ = 0;      ///< 0 for the whole depth.
+    /// All zero points of the constant weights are 0 in int8, so no row sums are needed.
+    bool isCentered_ = false;
+    int64_t segment_ = 0;  ///< A section has this many values of k. 0 stands for the whole depth.
     std::vector<Run> runs_;
-    Tensor ones_{DataType::UInt8};  ///< A panel whose first column gives the sum of a row.
+    /// A GEMM with this panel, whose first column is all ones, gives the sum of each row.
+    Tensor ones_{DataType::UInt8};
 };
 
 }  // namespace

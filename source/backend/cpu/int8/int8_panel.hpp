@@ -1,3 +1,6 @@
+// Builds the packed int8 weight panels that the int8 GEMM and the int8 depthwise convolution read. Their layout is
+// described at kColumnHeaderBytes in microkernels.hpp.
+
 #pragma once
 
 #include <vector>
@@ -6,13 +9,13 @@
 
 namespace minnow::impl::cpu {
 
-/// The header of a panel of signed bytes, less its sums. See kColumnHeaderBytes.
+/// Writes one column's scale and zero point into the header of an int8 panel.
 inline void describeColumn(std::byte* panel, int64_t width, int64_t column, float scale, int32_t zero) {
     reinterpret_cast<float*>(panel)[width + column] = scale;
     reinterpret_cast<int32_t*>(panel)[2 * width + column] = zero;
 }
 
-/// A matrix of signed bytes on its way into a panel. It starts as zeros.
+/// A staging matrix of int8 values, all zero at first, which packInto() turns into a panel.
 class Int8Panel {
 public:
     Int8Panel(int64_t depth, int64_t width) : depth_(depth), width_(width), bytes_(depth * width, 128) {}

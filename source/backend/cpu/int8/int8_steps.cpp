@@ -15,7 +15,7 @@ bool isStepIn(const Argument& argument, int first, int end) {
     return argument.kind == Kind::Step && argument.index >= first && argument.index < end;
 }
 
-/// Whether later steps read none of these but the last.
+/// Returns whether the last of the steps [first, end) is the only one that later steps read.
 bool isClosed(const Expression& expression, int first, int end) {
     return std::none_of(expression.steps.begin() + end, expression.steps.end(), [&](const Expression::Step& step) {
         return std::ranges::any_of(step.arguments,
@@ -23,6 +23,7 @@ bool isClosed(const Expression& expression, int first, int end) {
     });
 }
 
+/// Returns the result of the steps [first, end) for each of the 256 inputs.
 std::array<uint8_t, 256> tabulate(const Expression& expression, int first, int end) {
     std::array<uint8_t, 256> table{};
     std::vector<float> results(end);
@@ -43,7 +44,7 @@ std::array<uint8_t, 256> tabulate(const Expression& expression, int first, int e
     return table;
 }
 
-/// The longest function of one byte that gives a byte.
+/// Matches the longest sequence of steps from `first` that is a function from one 8-bit value to another.
 std::optional<Int8Steps> matchTable(const Expression& expression, int first) {
     const Argument& source = expression.steps[first].arguments[0];
     if (expression.steps[first].function != Function::Dequantize || bitsOf(source.type) != 8) return std::nullopt;
@@ -63,7 +64,8 @@ std::optional<Int8Steps> matchTable(const Expression& expression, int first) {
     return Int8Steps{.first = first, .end = best, .a = source, .table = tabulate(expression, first, best)};
 }
 
-/// dequantize(a), perhaps dequantize(b), their sum or product, perhaps a clamp, and quantize.
+/// Matches quantize(clamp(dequantize(a) + dequantize(b))), or the same with Mul. The clamp is optional, and b may be a
+/// float.
 std::optional<Int8Steps> matchCombination(const Expression& expression, int first) {
     const auto stepAt = [&](int i) -> const Expression::Step& {
         return expression.steps[std::min<size_t>(i, expression.steps.size() - 1)];

@@ -1,3 +1,6 @@
+// Finds the parts of a pointwise expression that go from int8 to int8, so that the Evaluator runs each as one
+// microkernel: a lookup table for a unary function, or a quantized Add or Mul.
+
 #pragma once
 
 #include <array>
@@ -7,27 +10,30 @@
 
 namespace minnow::impl::cpu {
 
-/// Neighbouring steps of an expression that take bytes to bytes, and run as one.
+/// The consecutive steps [first, end) of an expression, from a Dequantize to a Quantize, which run as one int8 kernel.
 struct Int8Steps {
     int first;
     int end;
     Expression::Argument a;
-    /// With a second argument they are a Int8Block, whose grids and bounds are here. Else they are a table.
+    /// With a second argument the steps are an Add or Mul, whose quantization parameters and clamp are in `block`.
+    /// Without one they are a lookup in `table`.
     std::optional<Expression::Argument> b{};
     Int8Block block{};
     std::array<uint8_t, 256> table{};
 };
 
-/// Those from the step `first` on, in order.
+/// Returns the int8 kernels among the steps from `first` on, in order.
 std::vector<Int8Steps> findInt8Steps(const Expression& expression, int first);
 
-/// That of a Quantize to uint8 or a Dequantize from it, whichever is asked for, if it is fixed.
+/// Returns the step's parameters if it is the given `function`, a Quantize to uint8 or a Dequantize from it, and they
+/// are usable literals.
 std::optional<QuantParams> quantParamsOf(const Expression::Step& step, Function function);
 
-/// Whether the step is a Relu, or a Clip to fixed bounds. Those are then set.
+/// If the step is a Relu, or a Clip to literal bounds, sets the bounds that it has and returns true.
 bool matchClamp(const Expression::Step& step, float& low, float& high);
 
-/// Whether its inverse is a normal number too, and its zero point a byte.
+/// Returns whether the int8 kernels can take these parameters: the scale and its inverse are normal numbers, with a
+/// margin, and the zero point is an integer in [0, 255].
 bool isUsable(QuantParams quant);
 
 }  // namespace minnow::impl::cpu

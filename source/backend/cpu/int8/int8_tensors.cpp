@@ -13,7 +13,7 @@ namespace {
 using Argument = Expression::Argument;
 using Kind = Argument::Kind;
 
-/// A scale or a zero point: a number, or one that a kernel computes.
+/// A scale or a zero point. It is the literal `value` if `storage` is -1, and otherwise an element of that storage.
 struct Number {
     float value = 0;
     StorageId storage = -1;
@@ -22,7 +22,7 @@ struct Number {
     bool operator==(const Number&) const = default;
 };
 
-/// A QuantParams that may be known only in the run.
+/// Quantization parameters that may be known only at run time.
 using RuntimeQuantParams = QuantParamsOf<Number>;
 
 std::optional<Number> numberOf(const Argument& argument, const Expression& expression) {
@@ -36,7 +36,7 @@ std::optional<Number> numberOf(const Argument& argument, const Expression& expre
     return Number{0, operand->storage, operand->layout.offset.number()};
 }
 
-/// Of the result of an expression that ends in a Dequantize of bytes.
+/// Returns the uint8 parameters of an expression's result, if the expression ends in a per-tensor 8-bit Dequantize.
 std::optional<RuntimeQuantParams> paramsOf(const Expression& expression) {
     const auto& [function, type, arguments] = expression.steps.back();
     if (function != Function::Dequantize || bitsOf(arguments[0].type) != 8) return std::nullopt;
@@ -48,7 +48,7 @@ std::optional<RuntimeQuantParams> paramsOf(const Expression& expression) {
     return RuntimeQuantParams{*scale, *zero};
 }
 
-/// Adds a Quantize or a Dequantize of `x`, and gives its result.
+/// Appends a Quantize or a Dequantize of `x` to the expression, and returns its result.
 Argument addStep(Expression& expression, Function function, Argument x, const RuntimeQuantParams& params,
                  const Shape& shape) {
     const bool quantizes = function == Function::Quantize;
@@ -69,7 +69,7 @@ Expression converting(Function function, const RuntimeQuantParams& params, const
     return expression;
 }
 
-/// Whether each element of its result is one of its first input's.
+/// Returns whether each element of the op's result is an element of its first input, so that it can work on int8 as is.
 bool picks(const Op& op) {
     const auto* pool = std::get_if<Pool>(&op);
     return isA<Elementwise, Reshape, Gather>(op) || (pool && pool->kind == Pool::Kind::Max);
@@ -137,7 +137,7 @@ private:
 
     bool takesInt8(const Region& region) const {
         if (!isA<Conv, MatMul, Pool>(region.op) || !paramsAt(region.inputs[0].storage)) return false;
-        // A sum of bytes takes a weight for each tap, and must fit 32 bits.
+        // An int8 sum pool has a weight for each tap, and its sum must fit an int32.
         constexpr int64_t kMostTaps = 1 << 16;
         if (const auto* pool = std::get_if<Pool>(&region.op))
             return picks(region.op) || countOf(pool->kernel) <= kMostTaps;
@@ -167,7 +167,7 @@ private:
         return result;
     }
 
-    /// Adds a region that dequantizes the tensor.
+    /// Adds a region that dequantizes the tensor, and returns the float copy.
     TensorView inFloats(const TensorView& tensor, std::optional<int64_t> axis) {
         const int64_t innermost = axis.value_or(naturalAxis(tensor.layout));
         TensorView floats = result_.add(Storage::Kind::Scratch, {DataType::Float32, tensor.layout.shape},
@@ -176,7 +176,8 @@ private:
         return floats;
     }
 
-    /// Its last Dequantize is taken back if it can be.
+    /// Makes the epilogue give uint8. It drops the final Dequantize if that undoes the step before it, and otherwise
+    /// appends a Quantize.
     static void quantize(Expression& epilogue, const RuntimeQuantParams& params, const Shape& shape) {
         const int before = static_cast<int>(epilogue.steps.size()) - 2;
         const Argument* quants = epilogue.steps.empty() ? nullptr : epilogue.steps.back().arguments.data();

@@ -1,3 +1,6 @@
+// The rewrite that turns a schedule's Quantize and Dequantize pairs (QDQ) into int8 tensors and int8 kernels. The CPU
+// backend applies it to each segment before it creates the kernels.
+
 #pragma once
 
 #include "backend/cpu/kernel.hpp"
@@ -5,19 +8,21 @@
 
 namespace minnow::impl::cpu {
 
-/// Each tensor that comes from a Dequantize of bytes stays in unsigned bytes, and its readers dequantize it. The
-/// prologue of a Conv, MatMul or Pool is then that one step, which makes it an integer kernel. A max pool of bytes has
-/// their type.
+/// Stores each intermediate tensor that comes from an 8-bit Dequantize as uint8, and moves the Dequantize to its
+/// readers. A Conv, MatMul or Pool whose prologue is that one step gets an int8 kernel. A max pool of such a tensor
+/// takes the type uint8 instead.
 Schedule keptInInt8(Schedule schedule);
 
-/// Whether the integer kernels take these weights. No sum then leaves an int32.
+/// Returns whether the int8 kernels take these weights. The limit on the depth keeps the int32 accumulators from
+/// overflowing.
 inline bool suitsInt8Gemm(const QuantizedMatrix& weights) {
     return weights.bits() == 8 && weights.blocks() == 1 && weights.depth() <= 1 << 15;
 }
 
+/// Returns whether keepInInt8() gave this Conv, MatMul or Pool an int8 input, with a Dequantize as its prologue.
 inline bool readsInt8(const Region& region) { return !region.inputs[0].prologue.steps.empty(); }
 
-/// The grid of such an input in this run.
+/// Returns the scale and zero point that such an int8 input has in the current run.
 QuantParams quantParamsOf(const Input& input, Addresses addresses);
 
 }  // namespace minnow::impl::cpu

@@ -1,3 +1,5 @@
+// Bucketize on the CPU: a branch-free binary search of each element among sorted boundaries.
+
 #include <algorithm>
 
 #include "backend/cpu/ops/creators.hpp"
@@ -27,7 +29,7 @@ public:
         width_ = std::min(output_.columns(), Evaluator::kPiece);
         blocks_ = RowBlocks(output_.rows().count(), output_.rows().innerLength(), Evaluator::kPiece / width_);
         pieces_ = blocks_.count() * divideUp(output_.columns(), width_);
-        // Each task widens the boundaries, so it should search for at least as many elements.
+        // Each task converts all the boundaries, so it should search for at least as many elements.
         tasks_ = divideUp(pieces_, 4 + count_ / width_);
         return {tasks_, 2 * count_ + Evaluator::kRoom + std::max(output_.scratch(), x_.scratch())};
     }
@@ -52,7 +54,7 @@ public:
     }
 
 private:
-    /// All elements take each step of the search together, so that none waits for its last load or branches.
+    /// All elements take each step of the search together, so that none branches or waits for its previous load.
     template <class T>
     void search(const Matrix x, const T* boundaries, const Matrix y, const Block& block) const {
         const bool right = std::get<Bucketize>(context_.region.op).right;

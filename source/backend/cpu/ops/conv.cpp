@@ -1,3 +1,6 @@
+// Conv on the CPU. createConv() chooses among the depthwise kernel, Winograd, and the implicit GEMM of this file, which
+// needs no im2col buffer and serves float and int8 alike.
+
 #include <cstring>
 #include <numeric>
 
@@ -10,8 +13,8 @@
 namespace minnow::impl::cpu {
 namespace {
 
-/// Convolution as a product whose rows are the windows, read where they lie. If windows reach into the padding, a
-/// task first copies the band of input rows that it needs, with the zeros round it, and reads them there.
+/// Convolution as an implicit GEMM, whose rows are the windows, read in place. If windows reach into the padding, a
+/// task first copies the band of input rows that it needs, with the padding round it, and reads the copy.
 class ConvKernel final : public RowKernel {
 public:
     ConvKernel(const KernelContext& context, std::unique_ptr<Gemm> gemm)
@@ -28,7 +31,7 @@ public:
         const Sizes kernel = kernelOf(region_.inputs[1].layout.shape);
         x_ = FeatureMap(region_, kernel, bindings);
         const auto& [down, across] = std::tie(x_.down, x_.across);
-        // The sums of an integer product start from those of all its weights.
+        // The int8 GEMM cannot drop taps, since its zero-point correction uses the sum of all the weights.
         const int64_t firstDown = readsInt8(region_) ? 0 : down.trim();
         const int64_t firstAcross = readsInt8(region_) ? 0 : across.trim();
         copiesBand_ = down.leavesInput() || across.leavesInput() || (gemm_->joinsTaps() && across.step != x_.channels);
@@ -48,7 +51,7 @@ public:
         }
         gemm_->setRuns(runs);
 
-        // A band belongs to one picture.
+        // A copied band must lie within one feature map of the batch.
         const StridedLoop& rows = output_.rows();
         const int64_t innerLength =
             copiesBand_ ? std::gcd(rows.innerLength(), down.output * across.output) : rows.innerLength();
@@ -100,7 +103,8 @@ private:
         gemm_->run(task, {x.data, offsets, depth_}, gemm_->weights(), output_, addresses, scratch);
     }
 
-    /// Fills in what `pixels` outputs, from the one at (row, column) on, read. The rows of both matrices are pixels.
+    /// Copies into `band` the input and padding that `pixels` outputs read, from the one at (row, column) on. A row of
+    /// either matrix is one pixel.
     void copyBand(const Matrix& x, int64_t row, int64_t column, int64_t pixels, Matrix band, int zeroByte) const {
         const int64_t pixelBytes = bytesFor(type_, pixelStep_);
         const auto& [down, across] = std::tie(x_.down, x_.across);
@@ -108,7 +112,7 @@ private:
         const int64_t first = lines == 1 ? column * across.stride : 0;
         const int64_t end = across.span(lines == 1 ? column + pixels : across.output);
         for (int64_t r = 0; r < down.span(lines); ++r, band = band.advanced(rowStep_)) {
-            if (r % down.dilation > (lines - 1) * down.stride) continue;  // It lies between the taps.
+            if (r % down.dilation > (lines - 1) * down.stride) continue;  // No dilated tap reads this row.
             const int64_t source = down.start(row) + r;
             const bool inside = source >= 0 && source < down.input;
             const int64_t left = inside ? std::clamp(across.before, first, end) : end;
@@ -117,7 +121,7 @@ private:
             std::memset(band.data + right * pixelBytes, zeroByte, (end - right) * pixelBytes);
             if (left == right) continue;
             const Matrix from = x.advanced(source * down.step).from(left - across.before, 0);
-            // The C library's copy of a few kilobytes is slow on AMD's cores.
+            // Floats avoid memcpy, which is slow for a few kilobytes on AMD's cores.
             if (across.step == pixelStep_ && type_ != DataType::Float32) {
                 std::memcpy(band.data + left * pixelBytes, from.data, (right - left) * pixelBytes);
             } else {
@@ -130,8 +134,8 @@ private:
     const Microkernels& microkernels_;
     Output output_;
     std::unique_ptr<Gemm> gemm_;
-    DataType type_;  ///< Of the input.
-    int64_t depth_;  ///< The input channels of a group.
+    DataType type_;  ///< This is the type in which the input is stored.
+    int64_t depth_;  ///< Each group has this many input channels.
     FeatureMap x_;
     bool copiesBand_ = false;
     int64_t pixelStep_ = 0;

@@ -1,3 +1,6 @@
+// The CPU's op registry: one creator for each primitive, in the table that the backend searches by op and type. To add
+// a kernel, define its Creator in a file of this folder and list it in kCreators.
+
 #pragma once
 
 #include "backend/cpu/kernel.hpp"
@@ -22,6 +25,7 @@ extern const Creator<Create> kConv;
 extern const Creator<Create> kPool;
 extern const Creator<Create> kInt8Pool;
 
+/// Returns null for an op that a selective build leaves out, so that the linker drops its kernel.
 template <class Kind>
 constexpr const Creator<Create>* ifBuilt(const Creator<Create>& creator) {
     return isBuilt(Kind::kName) ? &creator : nullptr;
@@ -44,20 +48,21 @@ inline constexpr const Creator<Create>* kCreators[] = {&kElementwise,
                                                        ifBuilt<Pool>(kPool),
                                                        ifBuilt<Pool>(kInt8Pool)};
 
-/// What the families for Conv and Pool decline.
+/// Declines a Conv or Pool with more than two spatial axes.
 inline Refusal declineBeyond2d(const Graph& graph, const Node& node) {
     return graph.resultOf(node).shape.size() > 4 ? Refusal("more than two spatial axes") : std::nullopt;
 }
 
-/// For a Pool, or a Conv in which each channel is a group of its own.
+/// Creates the kernel of a Pool, or of a depthwise Conv, in which each channel is a group of its own.
 std::unique_ptr<Kernel> createChannelwise(const KernelContext& context);
-/// For pads that crop nothing.
+/// Creates the kernel of a Pad with a constant fill and no negative pads.
 std::unique_ptr<Kernel> createFilledPad(const KernelContext& context);
 
-/// Null unless it suits the Conv.
+/// Creates a Winograd kernel, or returns null if Winograd does not suit the Conv.
 std::unique_ptr<Kernel> createWinograd(const KernelContext& context);
 
-/// The position on an axis that an index of a Gather or Scatter stands for.
+/// Returns the position that an index of a Gather or Scatter selects on an axis of this size. A negative index counts
+/// from the end, and one out of range throws.
 inline int64_t positionOf(const Region& region, int64_t index, int64_t size) {
     if (index < -size || index >= size)
         throw RegionFailed(region, formatted("the index {} is outside an axis of size {}", index, size));

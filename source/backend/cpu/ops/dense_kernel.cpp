@@ -56,7 +56,7 @@ public:
         }
         compute_(context_, tensors_, reinterpret_cast<int64_t*>(scratch + spare_));
         if (copies_.back().place == kNoCopy) return;
-        // By way of the op's own type, which rounds or wraps.
+        // The result passes through the op's own type, so that it rounds or wraps as that type does.
         const int64_t count = copies_.back().loop.count();
         Matrix y = Matrix::over(scratch + spare_, context_.region.type, output_.rows().stride(result_), 1);
         convert(context_.microkernels, tensors_.back().elements, y, 1, count);
@@ -74,7 +74,7 @@ private:
         Sizes sizes;
         StorageId storage;
         int64_t offset;
-        int64_t place;  ///< In the scratch.
+        int64_t place;  ///< The copy starts at this offset in the scratch, or is kNoCopy.
         DataType type;
     };
 

@@ -1,5 +1,5 @@
-// The kernel behind the ops whose steps depend on each other: Range, Scan, TopK and Scatter. It runs a plain function
-// as one task, on dense tensors of the type that kernels hold, and first copies any input that is not dense.
+// The kernel behind the sequential ops: Range, Scan, TopK and Scatter. It runs a plain function as one task, on dense
+// (contiguous, row-major) tensors of float32, int64 or uint64, and first copies any input that is not in that form.
 
 #pragma once
 
@@ -13,10 +13,11 @@ struct DenseTensor {
     const Sizes& sizes;
 };
 
-/// `tensors` has the inputs, then the result. Except in a Scatter, `spare` has an int64 for each element of the first.
+/// Computes an op. `tensors` has the inputs, and then the result. Except for a Scatter, `spare` is scratch with one
+/// int64 for each element of the first tensor.
 using DenseCompute = void(const KernelContext& context, std::span<const DenseTensor> tensors, int64_t* spare);
 
-/// With no `inputs`, the kernel reads the region's own.
+/// Creates a kernel that calls `compute`. If `inputs` is empty, it reads the region's own inputs.
 std::unique_ptr<Kernel> createDenseKernel(const KernelContext& context, std::string_view family, DenseCompute* compute,
                                           std::vector<TensorView> inputs = {});
 

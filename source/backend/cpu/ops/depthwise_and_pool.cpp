@@ -1,3 +1,7 @@
+// Depthwise convolution, max pooling and average pooling on the CPU, in float and int8. This file packs the weights and
+// divides the work. The microkernels are in simd/depthwise_and_pool.cpp, simd/int8/depthwise.cpp and
+// simd/int8_pointwise_and_pool.cpp.
+
 #include <numeric>
 
 #include "backend/cpu/int8/int8_panel.hpp"
@@ -10,7 +14,7 @@
 namespace minnow::impl::cpu {
 namespace {
 
-/// A window over each channel by itself, one output row at a time: a depthwise convolution or a pool.
+/// Slides a window over each channel separately, one output row at a time. A subclass calls the microkernel.
 class ChannelwiseKernel : public RowKernel {
 public:
     ChannelwiseKernel(const KernelContext& context, std::string_view suffix, Output::PostOpKind postOpKind)
@@ -63,9 +67,9 @@ public:
     int64_t grain() const final { return x_.across.output; }
 
 protected:
-    /// Some pixels of one row of the output.
+    /// Consecutive pixels of one output row.
     struct Line {
-        int64_t map;  ///< Its offset in the input.
+        int64_t map;  ///< The line's feature map starts at this offset in the input.
         int64_t row;
         int64_t column;
         int64_t pixels;
@@ -85,7 +89,7 @@ protected:
 private:
     bool averages() const { return isPool(Pool::Kind::Average) || isPool(Pool::Kind::AveragePadded); }
 
-    /// The taps along one axis that an average divides by.
+    /// Returns the number of taps along one axis that an average divides by.
     int64_t counted(const FeatureMap::Axis& axis, int64_t position) const {
         if (isPool(Pool::Kind::AveragePadded)) return axis.tapsBefore(position, axis.input + axis.after);
         return axis.tapsBefore(position, axis.input) - axis.tapsBefore(position, 0);
@@ -104,7 +108,7 @@ public:
         const int64_t lanes = microkernels_.lanes;
         const int64_t channels = layout.shape[0].number();
         const int64_t area = countOf(kernel_);
-        // They are few, so packed ones are expanded.
+        // Depthwise weights are few, so quantized ones are dequantized here.
         weights_ = context.packed(region_.inputs[1], "depthwise", roundUp(channels, lanes) * area,
                                   [&](const float* /*from*/, float* to) {
                                       const std::vector<double> all = context.constantOf(region_.inputs[1])->reals();
@@ -147,7 +151,8 @@ private:
     const float* weights_ = nullptr;
 };
 
-/// A sum pool is a convolution with ones, whose one panel serves all channels.
+/// The int8 depthwise convolution and pools. An average pool sums by a convolution with ones, whose single panel serves
+/// all channels.
 class Int8Windows final : public ChannelwiseKernel {
 public:
     explicit Int8Windows(const KernelContext& context)
@@ -179,6 +184,7 @@ public:
     }
 
 private:
+    /// Returns the row of the panel that holds a tap, within one term. See Int8WindowRow::weights.
     int64_t rowOf(int64_t tap) const {
         const int64_t line = tap / kernel_.back();
         return (line / Int8WindowRow::kRowsInWord * kernel_.back() + tap % kernel_.back()) * 4 +

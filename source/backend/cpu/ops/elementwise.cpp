@@ -1,3 +1,6 @@
+// Elementwise, Reshape, Concat and constant Pad on the CPU. Each is a strided copy through a fused pointwise
+// expression, so they share one kernel.
+
 #include "backend/cpu/ops/creators.hpp"
 #include "backend/cpu/output.hpp"
 #include "core/base/integers.hpp"
@@ -5,12 +8,13 @@
 namespace minnow::impl::cpu {
 namespace {
 
-/// Each part of the output is the epilogue of one input. That is an Elementwise, a copy, a Reshape, a Concat or a Pad.
+/// Writes the output in one or more parts. Each part is one input, taken through its prologue and the epilogue.
 class PartsKernel final : public RowKernel {
 public:
     PartsKernel(const Region& region, std::string name) : RowKernel(std::move(name)), region_(region) {}
 
-    /// see(layout) gives the part of the output, or of an operand, that has the input's shape.
+    /// Adds a part. Given the layout of the output or of an operand, see(layout) returns the view of it that has the
+    /// input's shape.
     template <class See>
     void addPart(const KernelContext& context, const Input& input, See see) {
         Expression epilogue = context.region.epilogue;
@@ -34,7 +38,7 @@ public:
             const StridedLoop& rows = part.output.rows();
             const int64_t columns = part.output.columns();
             if (rows.count() * columns == 0) continue;
-            // A transpose takes several rows at once, so as to use all of each cache line.
+            // A transpose takes several rows at once, so that it uses all of each cache line.
             const bool transposes = rows.stride(part.input) == 1;
             const int64_t share = divideUp(rows.count() * columns, tasks_);
             const int64_t piece = roundUp(divideUp(share, divideUp(share, kPieceFloats)), 16);
@@ -45,7 +49,7 @@ public:
         return {tasks_, scratch};
     }
 
-    // A task has the same share of each part, which is what its thread is likely to have computed.
+    // A task takes the same share of each part, since its thread probably computed that share and has it in its cache.
     void run(int64_t task, Addresses addresses, float* scratch) const override {
         for (const Part& part : parts_) {
             const int64_t end = partStart(part.pieces, tasks_, task + 1);
@@ -113,7 +117,7 @@ std::unique_ptr<Kernel> createConcat(const KernelContext& context) {
 
 }  // namespace
 
-// Axis by axis, the fill takes a slab from each end of what is left. The rest is x.
+// The input is one part. For each axis in turn, the fill is a slab at each end of what the earlier axes have left.
 std::unique_ptr<Kernel> createFilledPad(const KernelContext& context) {
     const Region& region = context.region;
     const Shape& inner = region.inputs[0].layout.shape;

@@ -1,3 +1,6 @@
+// The geometry of a sliding window over a feature map: sizes, padding, strides and dilations, evaluated at a resize.
+// The kernels for Conv, Winograd, depthwise convolution and Pool share it.
+
 #pragma once
 
 #include <algorithm>
@@ -8,7 +11,7 @@
 
 namespace minnow::impl::cpu {
 
-/// The input of a Conv or Pool and the window over it, in numbers. Its channels are contiguous.
+/// The input of a Conv or Pool and the window over it, with all sizes as numbers. The channels are contiguous (NHWC).
 struct FeatureMap {
     struct Axis {
         int64_t input = 0;
@@ -18,20 +21,22 @@ struct FeatureMap {
         int64_t kernel = 0;
         int64_t stride = 0;
         int64_t dilation = 0;
-        int64_t step = 0;  ///< The floats from one input to the next.
+        int64_t step = 0;  ///< Adjacent inputs on this axis lie this many elements apart.
 
-        /// The inputs from the start of the first of `outputs` windows to the end of the last.
+        /// Returns the number of inputs from the start of the first of `outputs` windows to the end of the last.
         int64_t span(int64_t outputs) const { return (outputs - 1) * stride + (kernel - 1) * dilation + 1; }
+        /// Returns whether any window reaches into the padding.
         bool leavesInput() const { return before > 0 || span(output) - before > input; }
         int64_t start(int64_t position) const { return position * stride - before; }
-        /// Leaves out the taps at both ends that no window has inside the input. Returns the first that stays.
+        /// Drops the taps at both ends that lie in the padding for every window. Returns the index of the first tap
+        /// that stays.
         int64_t trim() {
             const int64_t first = std::min(tapsBefore(output - 1, 0), kernel - 1);
             kernel = std::max<int64_t>(tapsBefore(0, input) - first, 1);
             before -= first * dilation;
             return first;
         }
-        /// How many taps of the window at `position` lie before the input `limit`.
+        /// Returns how many taps of the window at `position` lie before the input position `limit`.
         int64_t tapsBefore(int64_t position, int64_t limit) const {
             return std::clamp<int64_t>((limit - start(position) + dilation - 1) / dilation, 0, kernel);
         }
@@ -53,7 +58,7 @@ struct FeatureMap {
         channels = x.shape[3].evaluate(bindings);
     }
 
-    /// The whole lines of the input that these outputs read.
+    /// Returns the input pixels that these output pixels read, widened to whole lines.
     Rows reach(Rows outputs) const {
         const auto rowOf = [&](int64_t output, int64_t beyond) {
             const int64_t line = output / across.output;
@@ -70,7 +75,7 @@ struct FeatureMap {
     int64_t channels = 0;
 };
 
-/// A Conv's weights as [output channels, channels, kernel height, kernel width].
+/// Returns a Conv's weights as [output channels, input channels, kernel height, kernel width], also for a 1-D Conv.
 inline Layout weights2d(const Region& region) {
     const Layout& weights = region.inputs[1].layout;
     return weights.rank() == 3 ? weights.withAxis(2) : weights;

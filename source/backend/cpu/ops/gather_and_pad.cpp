@@ -1,3 +1,6 @@
+// Gather and Pad on the CPU, as copies through computed offsets. Gather also reads quantized tables, such as
+// embeddings. A constant Pad that crops nothing is in elementwise_reshape_concat.cpp.
+
 #include <cstring>
 
 #include "backend/cpu/ops/creators.hpp"
@@ -7,10 +10,10 @@
 namespace minnow::impl::cpu {
 namespace {
 
-/// Each element of the output is one of x's, at an offset that a subclass works out: a Gather or a Pad.
+/// Copies each output element from the input, at an offset that a subclass computes.
 class IndexedCopyKernel : public Kernel {
 public:
-    /// `x` is in the output's shape, with strides of 0 where the subclass picks.
+    /// `x` is the input's layout in the output's shape, with a stride of 0 on each axis that the subclass indexes.
     IndexedCopyKernel(const KernelContext& context, std::string_view family, const Layout& x)
         : Kernel(context.region.name(family)),
           context_(context),
@@ -33,16 +36,16 @@ public:
     }
 
 protected:
-    /// An offset of at least this stands for the fill.
+    /// An offset of this size marks an element that takes the fill value.
     static constexpr int64_t kOutside = int64_t{1} << 56;
 
-    /// Adds to `offsets`, which has the block's shape. `room` has space for as many int64.
+    /// Adds each element's input offset to `offsets`, which has the block's shape. `slot` is scratch for as many int64.
     virtual void addPicks(const Block& block, Addresses addresses, int64_t* offsets, float* room) const = 0;
     virtual const std::byte* fill(Addresses /*addresses*/) const { return nullptr; }
 
     const KernelContext context_;
     Output output_;
-    std::vector<size_t> picks_;  ///< The followed tensors that the offsets depend on.
+    std::vector<size_t> picks_;  ///< The offsets depend on these attached tensors.
 
 private:
     static constexpr int64_t kTaskElements = 8 * Evaluator::kPiece;
@@ -87,7 +90,7 @@ private:
     }
 
     size_t x_;
-    bool picksRows_ = false;  ///< One offset serves a whole row.
+    bool picksRows_ = false;  ///< If true, one offset serves a whole row.
     int64_t count_ = 0;
 };
 
@@ -139,7 +142,7 @@ Layout withoutPaddedAxes(const Region& region) {
     return x;
 }
 
-/// Each padded axis has a table of offsets.
+/// Pads in any mode, by a table of input offsets for each padded axis.
 class PadKernel final : public IndexedCopyKernel {
 public:
     explicit PadKernel(const KernelContext& context)

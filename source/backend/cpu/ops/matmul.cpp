@@ -1,3 +1,6 @@
+// MatMul on the CPU, batched and with broadcasting. It maps the batch and row axes onto the rows of a Gemm, which has
+// the arithmetic for each type, including the quantized GEMV.
+
 #include <numeric>
 
 #include "backend/cpu/gemm/gemm.hpp"
@@ -6,7 +9,7 @@
 namespace minnow::impl::cpu {
 namespace {
 
-/// A constant matrix b is packed once. Any other b is packed by each task, which takes the panels that it needs.
+/// Computes a times b. A constant matrix b is packed once. For any other b, each task packs the panels that it needs.
 class MatMulKernel final : public RowKernel {
 public:
     MatMulKernel(const KernelContext& context, std::unique_ptr<Gemm> gemm)
@@ -27,7 +30,7 @@ public:
         gemm_->setMatrix(depth, b.shape.back().evaluate(bindings));
         gemm_->setRuns({{{0, depth}, 0}});
 
-        // Both inputs, seen with the output's rows as their own.
+        // Both inputs are broadcast to the output's rows, which gives each output row its row of a and its matrix of b.
         const Shape& shape = region_.output.layout.shape;
         const Shape rows(shape.begin(), shape.end() - 1);
         const Layout matrices = b.selected(axesOf(b.rank() - 2)).withAxis(std::ssize(b.shape) - 2);
@@ -58,7 +61,7 @@ public:
     const float* weights() const override { return gemm_->weights(); }
 
 private:
-    /// `isPacked` says that the scratch still has the task's panels.
+    /// Runs one task. `isPacked` says that the scratch still holds the task's panels from the last call.
     void runTask(const Gemm::Task& task, bool isPacked, Addresses addresses, float* scratch) const {
         float* const own = scratch + gemm_->scratch(output_);
         if (!weights() && !isPacked) {
@@ -76,7 +79,7 @@ private:
     const Region& region_;
     Output output_;
     std::unique_ptr<Gemm> gemm_;
-    DataType type_;  ///< Of the inputs that are not constant.
+    DataType type_;  ///< The inputs that are not constant are stored in this type.
     StridedLoop inputRows_;
 
     int64_t aOffset_ = 0;

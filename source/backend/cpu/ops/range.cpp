@@ -1,3 +1,5 @@
+// Range on the CPU: y[i] = i.
+
 #include <numeric>
 
 #include "backend/cpu/ops/dense_kernel.hpp"

@@ -1,3 +1,6 @@
+// Reduce (sum, mean, product, min, max, log-sum-exp) and ArgReduce (ArgMin, ArgMax) on the CPU. Softmax and the norms
+// are built from these kernels.
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -12,7 +15,8 @@ namespace minnow::impl::cpu {
 
 namespace {
 
-/// Takes the elements of x, a piece at a time, into a run of results.
+/// The loop that both reductions share. It reads the input one chunk at a time, and accumulates it into a run of
+/// adjacent results.
 class FoldKernel : public RowKernel {
 public:
     FoldKernel(const KernelContext& context, std::string_view family, const Reduce& op)
@@ -51,14 +55,15 @@ public:
     }
 
 protected:
-    /// Of a run, and of a piece's rows: short partial sums keep the rounding error of a long axis small.
+    /// A run has at most this many results, and a chunk at most this many rows. Short partial sums keep the rounding
+    /// error of a long axis small.
     static constexpr int64_t kLongest = 1024;
 
 private:
     void runBlock(const Block& block, Addresses addresses, float* scratch) const {
         const Matrix results = Matrix::over(std::exchange(scratch, scratch + Evaluator::kRoom), x_.type());
         start(results, block.columns);
-        // A prologue runs along whichever side is contiguous.
+        // The prologue is evaluated along whichever axis is contiguous.
         const bool turns = reduced_.stride(0) == 1 && !x_.isDirect();
         const int64_t height = turns || x_.isDirect() ? kLongest : Evaluator::kPiece / block.columns;
         for (int64_t done = 0; done < reduced_.count();) {
@@ -81,9 +86,9 @@ private:
         output_.finish(addresses, block, finish(results, block.columns, reduced_.count()), scratch);
     }
 
-    /// `results` has room for two runs of 64-bit values.
+    /// Initializes `results`, which has room for two runs of 64-bit values.
     virtual void start(const Matrix& results, int64_t columns) const = 0;
-    /// Takes in the rows from `first` on, for the results from `column` on.
+    /// Accumulates `x` into the results from `column` on. Its first row is at position `first` of the reduced axes.
     virtual void fold(const Matrix& x, int64_t first, int64_t rows, int64_t columns, const Matrix& results,
                       int64_t column) const = 0;
     virtual Matrix finish(const Matrix& results, int64_t columns, int64_t count) const = 0;
@@ -146,7 +151,7 @@ private:
     Tensor start_;
 };
 
-/// The best values are the first run of the results, and their indices the second.
+/// Keeps the best values so far in the first run of `results`, and their indices in the second.
 class ArgReduceKernel final : public FoldKernel {
 public:
     ArgReduceKernel(const KernelContext& context, const ArgReduce& op)

@@ -1,3 +1,5 @@
+// Scan on the CPU: the cumulative sum or product along one axis (CumSum, CumProd).
+
 #include <utility>
 
 #include "backend/cpu/ops/dense_kernel.hpp"
@@ -5,7 +7,7 @@
 namespace minnow::impl::cpu {
 namespace {
 
-/// Floats are summed in double, since an error would reach all that follow.
+/// Floats are accumulated in double, since a rounding error would reach all later elements.
 void scan(const KernelContext& context, std::span<const DenseTensor> tensors, int64_t* spare) {
     const auto& op = std::get<Scan>(context.region.op);
     const auto [outer, size, inner] = reference::Lines(tensors[0].sizes, op.axis);

@@ -1,10 +1,13 @@
+// Scatter on the CPU. It copies the input, and then applies the updates in the order of their indices, each by
+// replacing an element or combining with it.
+
 #include "backend/cpu/ops/dense_kernel.hpp"
 #include "core/ops/shape_rules.hpp"
 
 namespace minnow::impl::cpu {
 namespace {
 
-/// y = function(a, b), over `count` elements.
+/// Computes y[i] = function(a[i], b[i]) for `count` elements. Identity gives b.
 void combine(const KernelContext& context, Function function, const Matrix& a, const Matrix& b, const Matrix& y,
              int64_t count) {
     if (function == Function::Identity) return convert(context.microkernels, b, y, 1, count);
@@ -14,7 +17,8 @@ void combine(const KernelContext& context, Function function, const Matrix& a, c
         y.at<int64_t>(0, i) = reference::applyToIntegers(function, y.type, a.at<int64_t>(0, i), b.at<int64_t>(0, i));
 }
 
-/// The updates and the indices have been broadcast.
+/// `tensors` has the input, the updates, the indices and the result. createScatter() has broadcast the updates and the
+/// indices.
 void scatter(const KernelContext& context, std::span<const DenseTensor> tensors, int64_t* /*spare*/) {
     const auto& op = std::get<Scatter>(context.region.op);
     const std::span indices = tensors.subspan(2, tensors.size() - 3);

@@ -1,3 +1,6 @@
+// TopK on the CPU: a partial sort of each line, which gives the indices. A NaN counts as the largest value, and ties go
+// to the lower index.
+
 #include <cmath>
 #include <numeric>
 

@@ -1,3 +1,6 @@
+// Winograd convolution, F(2,3) and F(4,3), for 3x3 fp32 Convs with stride 1, and the cost model that decides on it. The
+// transforms are in simd/winograd.cpp.
+
 #include "core/ops/winograd.hpp"
 
 #include <bit>
@@ -12,8 +15,8 @@ namespace {
 
 constexpr int64_t kMostTiles = 64;
 
-/// A 3x3 convolution as one product for each point of a tile. A task takes a block of tiles to their points, through
-/// the products and back, so that the points stay in the cache.
+/// Computes a 3x3 convolution as one GEMM for each point of a tile. A task takes a block of tiles through the input
+/// transform, the GEMMs and the output transform, so that the points stay in the cache.
 class WinogradKernel final : public Kernel {
 public:
     WinogradKernel(const KernelContext& context, int64_t size)
@@ -28,7 +31,7 @@ public:
           panels_(cutIntoPanels(microkernels_.lanes, microkernels_.panelVectors,
                                 region_.inputs[1].layout.shape[0].number())),
           pointWeights_((panels_.back().before + panels_.back().width) * depth_),
-          // An odd number of cache lines, so that the rows of a tile of sums do not share a set of the cache.
+          // The stride is an odd number of cache lines, so that the rows of a GEMM tile fall into different cache sets.
           tileStride_((divideUp(std::max(depth_, pointWeights_ / depth_), 16) | 1) * 16) {
         for (int64_t i = 0; i < kMostTiles; ++i) offsets_[i] = i * tileStride_;
         packed_ = context.packed(region_.inputs[1], formatted("winograd {}", size), points_ * pointWeights_,
@@ -42,7 +45,8 @@ public:
         across_ = divideUp(x_.across.output, size_);
         down_ = divideUp(x_.down.output, size_);
         const int64_t tiles = output_.rows().count() / (x_.down.output * x_.across.output) * down_ * across_;
-        // Each block reads all the weights, so a few tiles are not divided. The workers share the panels then.
+        // Each block reads all the weights, so a small number of tiles is not divided. The workers then divide the
+        // panels instead.
         const int64_t most = std::clamp<int64_t>(kBlockFloats / (points_ * tileStride_), 28, kMostTiles);
         int64_t blocks = divideUp(tiles, most);
         columnParts_ = tiles < 24 * parts ? std::min<int64_t>(divideUp(parts, blocks), std::ssize(panels_)) : 1;
@@ -52,7 +56,7 @@ public:
         return {blocks_.count() * columnParts_, output_.scratch() + (points_ + 1) * pointStride_ + points_ * depth_};
     }
 
-    // The products of each point take the place of the inputs of the point before.
+    // To save scratch, the GEMM of each point overwrites the inputs of the point before it.
     void run(int64_t task, Addresses addresses, float* scratch) const override {
         const Block tiles = blocks_[task / columnParts_];
         const Panel* first = panels_.data() + partStart(std::ssize(panels_), columnParts_, task % columnParts_);
@@ -74,7 +78,7 @@ public:
                              x_.down.start(top),
                              x_.across.start(left)};
         };
-        uint64_t unfit[kMostTiles];  // For each run.
+        uint64_t unfit[kMostTiles];  // Each run has a mask of its tiles that must be computed directly.
         uint64_t* next = unfit;
         forEachRun(points + pointStride_, depth_, [&](const TileRun& run, int64_t map, int64_t top, int64_t left) {
             *next++ = microkernels_.transformInput(run, inputAt(map, top, left));
@@ -166,7 +170,7 @@ private:
         }
     }
 
-    /// The weights as they are, in panels. Few inputs need them, so they are packed when one first does.
+    /// Returns the untransformed weights in panels. Few inputs have outliers, so these are packed on first use.
     const float* directWeights() const {
         if (const float* known = direct_.load(std::memory_order_acquire)) return known;
         const Sizes strides = evaluate(region_.inputs[1].layout.strides);
@@ -186,7 +190,7 @@ private:
         return direct_ = context_.packed(region_.inputs[1], "3x3 taps", 9 * pointWeights_, pack);
     }
 
-    /// The transform of one input channel's weights is itself a small product.
+    /// Transforms and packs the weights. For each input channel, the transform is itself a small GEMM.
     void pack(const float* from, float* to) const {
         const Sizes strides = evaluate(region_.inputs[1].layout.strides);
         const std::vector<float> transform = winogradWeights(size_);
@@ -223,22 +227,24 @@ private:
     int64_t points_;
     int64_t depth_;
     std::vector<Panel> panels_;
-    int64_t pointWeights_;  ///< The floats of one point's matrix.
+    int64_t pointWeights_;  ///< The weight matrix of one point has this many floats.
     int64_t tileStride_;
     int64_t offsets_[kMostTiles];
     const float* packed_;
     mutable std::atomic<const float*> direct_ = nullptr;
     FeatureMap x_;
-    int64_t across_ = 0;  ///< In tiles.
+    int64_t across_ = 0;  ///< `across_` and `down_` count the tiles of one feature map.
     int64_t down_ = 0;
     RowBlocks blocks_;
     int64_t columnParts_ = 1;
     int64_t pointStride_ = 0;
 };
 
-/// The side of the best tile at the hinted sizes, or 0 for none. The costs count multiplications for each weight.
+/// Returns the side of the best output tile at the hinted sizes, or 0 if the implicit GEMM is better. The costs count
+/// multiplications for each weight.
 int64_t chooseTileSize(const KernelContext& context) {
-    // Fetching a weight takes as long as this many products with it, and a transform as this many channels more.
+    // Fetching a weight takes as long as kFetch multiplications by it. A transform costs as much as kTransform further
+    // channels.
     constexpr double kFetch = 14;
     constexpr double kTransform = 5;
     const Sizes weights = evaluate(context.region.inputs[1].layout.shape);
@@ -264,7 +270,7 @@ std::unique_ptr<Kernel> createWinograd(const KernelContext& context) {
     const Sizes ones{1, 1};
     const bool fits = op.groups == 1 && op.window.strides == ones && op.window.dilations == ones && weights[2] == 3 &&
                       weights[3] == 3 && std::min(weights[0], weights[1]) >= 8;
-    // Its weights are floats, and several times as many.
+    // Winograd needs float weights, and several times as many, which would undo their quantization.
     const bool isInFloats = !context.quantizedOf(context.region.inputs[1]) &&
                             context.schedule.typeOf(context.region.output) == DataType::Float32;
     const int64_t size = fits && isInFloats ? chooseTileSize(context) : 0;

@@ -1,9 +1,13 @@
+// The microkernel that copies a float matrix with any strides: plain copies, transposes and interleaving. Layout
+// changes and weight packing go through it.
+
 #include "backend/cpu/simd/entries.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
 
-/// Interleaves a few long rows: what a change from planes to pixels, or a channel shuffle, comes to.
+/// Interleaves `Columns` long rows, as in a change from NCHW to NHWC or a channel shuffle. Returns false if the block
+/// has another form.
 template <int Columns>
 bool tryInterleave(const MapBlock& block) {
     const Source& x = block.arguments[0];
@@ -41,11 +45,11 @@ MINNOW_INLINE void transposeFour(const float* from, int64_t fromStride, float* t
 }  // namespace
 
 void copy(const MapBlock& given) {
-    const MapBlock block = given;  // A copy, which no store can alias.
+    const MapBlock block = given;  // The block is copied so that no store can alias it.
     const Source x = block.arguments[0];
     if (x.columnStride == 0 || x.columnStride == 1) return map(Function::Identity, block);
     if (tryInterleave<2>(block) || tryInterleave<3>(block) || tryInterleave<4>(block)) return;
-    // In bands of columns, so that a transpose uses all of each cache line that it reads.
+    // A transpose goes through 16 columns at a time, so that it uses all of each cache line that it reads.
     constexpr int64_t kBand = 16;
     const int64_t rows = x.rowStride == 1 ? block.rows / 4 * 4 : 0;
     for (int64_t band = 0; band < block.columns; band += kBand) {

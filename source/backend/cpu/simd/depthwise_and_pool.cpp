@@ -1,10 +1,13 @@
+// The float microkernels for depthwise convolution, max pooling and sum pooling. They vectorize over channels, and keep
+// a strip of adjacent output pixels in registers. WindowRow has their contract.
+
 #include "backend/cpu/simd/entries.hpp"
 #include "backend/cpu/simd/maths.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
 
-// What a window does with each cell: take(sum, x, weight), from kStart.
+// Each of these says what a window does with a tap: acc = combine(acc, x, weight), where acc starts as kStart.
 struct Weighted {
     static constexpr bool kHasWeights = true;
     static constexpr float kStart = 0;
@@ -30,11 +33,11 @@ MINNOW_INLINE Floats weightAt(const WindowRow& row, int64_t channel, int64_t tap
 
 constexpr int kStripPixels = 7;
 
-/// Neighbouring outputs at once. If the Kernel and Stride are known, and not 0, each input is loaded once for all the
-/// windows that hold it.
+/// Computes kStripPixels adjacent outputs. If Kernel and Stride are not 0, they are known at compile time, and each
+/// input is loaded once for all the windows that hold it.
 template <class Fold, int Kernel, int Stride, bool AtEdge>
 void strip(const WindowRow& given, int64_t pixel, int64_t firstChannel = 0) {
-    const WindowRow row = given;  // A copy, which no store can alias.
+    const WindowRow row = given;  // The row is copied so that no store can alias it.
     const int64_t left = row.left + pixel * row.stride;
     const auto take = [&](int64_t channel, auto lanes) MINNOW_LAMBDA {
         Floats sums[kStripPixels];
@@ -77,7 +80,7 @@ void strip(const WindowRow& given, int64_t pixel, int64_t firstChannel = 0) {
     int64_t channel = firstChannel;
     for (; channel + kLanes <= row.channels; channel += kLanes) take(channel, AllLanes());
     if (channel == row.channels) return;
-    // With four lanes a part of a vector is rare, and takes much code, so only the most general form has that.
+    // With four lanes a partial vector is rare and takes much code, so only the most general instance handles it.
     if constexpr (kLanes > 4 || (Kernel == 0 && AtEdge)) {
         take(channel, Lanes(row.channels - channel));
     } else {

@@ -1,3 +1,6 @@
+// Declares the microkernels of one instruction set, which microkernel_table.cpp gathers into its Microkernels table.
+// Their contracts are in backend/cpu/microkernels.hpp.
+
 #pragma once
 
 #include "backend/cpu/simd/vec.hpp"

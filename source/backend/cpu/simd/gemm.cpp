@@ -1,3 +1,5 @@
+// The fp32 GEMM microkernel, which is gemm_tiles.hpp with plain FMAs, and the loop that measures a core's peak rate.
+
 #include "backend/cpu/simd/tiles.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {

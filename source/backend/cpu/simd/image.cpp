@@ -1,7 +1,8 @@
+// The image preprocessing microkernel: nearest or bilinear sampling, colour conversion and normalization (see
+// ImageJob). Each row is done in blocks of pixels, by a few short loops whose values stay in the L1 cache.
+
 #include "backend/cpu/image_job.hpp"
 #include "backend/cpu/simd/int8_vec.hpp"
-
-// A row goes in blocks, each through a few short loops whose values stay in the first-level cache.
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
@@ -11,16 +12,16 @@ constexpr int kVectors = kBlock / kLanes;
 using Words = Vec<uint32_t>;
 using Channel = Floats[kVectors];
 
-/// Where a block's pixels lie in the frame, along one axis: between two pixels, a fraction of the way.
+/// Where a block's pixels sample the frame along one axis: `fraction` of the way from pixel `first` to pixel `second`.
 struct Taps {
     Ints first[kVectors];
     Ints second[kVectors];
     Channel fraction;
 
-    /// Returns which lanes are inside.
+    /// Sets the taps of vector v, and returns a mask of the lanes that are inside the frame.
     MINNOW_INLINE Ints set(int v, Floats place, int size, bool isBilinear) {
         const auto extent = static_cast<float>(size);
-        const Floats ahead = place > 0 ? place : 0;  // And no NaN.
+        const Floats ahead = place > 0 ? place : 0;  // This also turns a NaN into 0.
         const Floats held = clamp(ahead - (isBilinear ? 0.5F : 0), splat(0), splat(extent - 1));
         first[v] = __builtin_convertvector(held, Ints);
         second[v] = first[v] - (first[v] < size - 1);
@@ -29,7 +30,7 @@ struct Taps {
     }
 };
 
-/// The four bytes from each pixel on, or as many as the plane has.
+/// Gathers the four bytes that start at each pixel, or as many of them as the plane has.
 MINNOW_INLINE void fetch(const ImagePlane& plane, const Ints* xs, const Ints* ys, int vectors, Words* words) {
     alignas(64) int32_t offsets[kBlock];
     alignas(64) uint32_t loaded[kBlock];
@@ -81,7 +82,7 @@ void sampleBilinear(const ImagePlane& plane, const Taps& x, const Taps& y, int v
     }
 }
 
-/// `to` is the block's first element, and its channels lie `planeSize` apart unless they are interleaved.
+/// Stores a block. `to` is its first element, and its channels lie `planeSize` apart unless they are interleaved.
 template <class T, int Channels>
 void put(const float (*values)[kBlock], int count, bool isInterleaved, int64_t planeSize, T* __restrict to) {
     const auto narrowed = [](float value) MINNOW_LAMBDA {
@@ -143,7 +144,7 @@ void convertBlock(const ImageJob& job, int row, int column, int count) {
 }  // namespace
 
 void convertImage(const ImageJob& given) {
-    const ImageJob job = given;  // No store can change a copy.
+    const ImageJob job = given;  // The job is copied so that no store can alias it.
     for (int row = 0; row < job.height; ++row) {
         for (int column = 0; column < job.width; column += kBlock)
             convertBlock(job, row, column, static_cast<int>(lesser(kBlock, job.width - column)));

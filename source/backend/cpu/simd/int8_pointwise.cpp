@@ -1,3 +1,6 @@
+// The int8 microkernels that need no dot product: quantize, dequantize, lookup tables, Add and Mul, dynamic
+// quantization of a row, packing of GEMM panels, and max pooling. Int8Kernels has their contracts.
+
 #include "backend/cpu/simd/int8_vec.hpp"
 
 #include "backend/cpu/simd/maths.hpp"
@@ -10,7 +13,8 @@ MINNOW_INLINE T* at(const Int8Rows& cells, int64_t row, int64_t column) {
     return static_cast<T*>(cells.data) + row * cells.rowStride + column;
 }
 
-/// Calls body(block, row, column, count) for each vector of bytes. `count` is a constant for the whole ones.
+/// Calls body(block, row, column, count) for each vector of bytes. For whole vectors, `count` is a compile-time
+/// constant.
 template <class Body>
 MINNOW_INLINE void forEachOfBlock(Int8Block block, Body body) {
     if (block.y.rowStride == block.columns && block.a.rowStride == block.columns &&
@@ -31,7 +35,7 @@ MINNOW_INLINE Floats loadRows(const Int8Rows& cells, int64_t row, int64_t column
     return count >= kLanes ? load(at<float>(cells, row, column)) : Lanes(count).load(at<float>(cells, row, column));
 }
 
-/// steps(block, row, column, count) gives a vector of y in steps of its grid.
+/// Rounds and stores all of y. scaled(block, row, column, count) gives a vector of its values, divided by its scale.
 template <class Steps>
 MINNOW_INLINE void roundEach(const Int8Block& given, Steps steps) {
     const Rounding round(given.y.quant, given.low, given.high);
@@ -79,7 +83,7 @@ void combine(const Int8Block& block) {
 
 MINNOW_INLINE Bytes lookedUp(Bytes x, const uint8_t* table) {
 #if defined(__AVX512F__)
-    // As 128 pairs of entries, for the even bytes and then the odd ones.
+    // The table is read as 128 pairs of entries, first for the even bytes and then for the odd ones.
     using Pairs = Vec<uint16_t, 2 * kLanes>;
     const auto entries = [&](Pairs index) MINNOW_LAMBDA {
         const auto half = [&](const uint8_t* from) MINNOW_LAMBDA {
@@ -114,7 +118,8 @@ void lookUp(const Int8Block& given, const uint8_t* table) {
     });
 }
 
-/// The bits of sizes sort as they do, with NaN last. So a row with NaN or an infinity gets that as its scale.
+/// The bit patterns of absolute values sort as the values do, with NaN last. So a row that holds a NaN or an infinity
+/// gets that as its scale.
 float quantizeRow(const float* x, int64_t count, uint8_t* y) {
     Ints sizes{};
     forEachVector(count, [&](int64_t i, auto lanes) MINNOW_LAMBDA {
@@ -129,7 +134,7 @@ float quantizeRow(const float* x, int64_t count, uint8_t* y) {
     return as<float>(most) / 127;
 }
 
-/// Each word holds four neighbours in k.
+/// Packs up to four adjacent k of each column into one word, and turns the values from uint8 into int8.
 void packWords(const uint8_t* __restrict b, int64_t rowStride, int64_t columnStride, int64_t rows, int64_t columns,
                uint32_t* __restrict words) {
     constexpr uint32_t kSigns = 0x80808080;
@@ -166,7 +171,7 @@ void pack(const uint8_t* b, int64_t rowStride, int64_t columnStride, int64_t dep
 }
 
 void int8MaxPool(const Int8WindowRow& given) {
-    const Int8WindowRow row = given;  // A copy, which no store can alias.
+    const Int8WindowRow row = given;  // The row is copied so that no store can alias it.
     for (int64_t pixel = 0; pixel < row.pixels; ++pixel) {
         auto* y = reinterpret_cast<uint8_t*>(row.results.y) + pixel * row.results.yStride;
         for (int64_t channel = 0; channel < row.channels; channel += kInt8Lanes) {

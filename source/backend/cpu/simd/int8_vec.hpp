@@ -1,8 +1,9 @@
+// Vectors of 8-bit values for the microkernels: partial loads and stores, widening to floats, and saturating rounding
+// from floats to uint8.
+
 #pragma once
 
 #include "backend/cpu/simd/entries.hpp"
-
-// Between vectors of bytes and of floats.
 
 #if defined(__AVX512F__)
 #define MINNOW_X86(name) _mm512_##name
@@ -14,11 +15,11 @@
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 
-/// One vector of bytes stands for four of floats.
+/// A vector of bytes has as many lanes as four vectors of floats.
 constexpr int kInt8Lanes = 4 * kLanes;
 using Bytes = Vec<uint8_t, kInt8Lanes>;
 using Shorts = Vec<int16_t, 2 * kLanes>;
-using Longs = Vec<long long, kLanes / 2>;  // What x86's intrinsics take.
+using Longs = Vec<long long, kLanes / 2>;  // x86's integer intrinsics take this type.
 
 template <class To, class From>
 MINNOW_INLINE To as(From x) {
@@ -33,7 +34,7 @@ MINNOW_INLINE T loadAs(const void* from) {
 MINNOW_INLINE Floats toFloats(Ints x) { return __builtin_convertvector(x, Floats); }
 MINNOW_INLINE Bytes greater(Bytes a, Bytes b) { return a > b ? a : b; }
 
-/// The first `count` bytes, if that is fewer than all. No access touches the others.
+/// Loads the first `count` bytes, or a whole vector if there are that many. It does not touch the memory beyond them.
 MINNOW_INLINE Bytes loadBytes(const uint8_t* from, int64_t count) {
     if (count >= kInt8Lanes) return loadAs<Bytes>(from);
 #if defined(__AVX512F__)
@@ -54,7 +55,7 @@ MINNOW_INLINE void storeBytes(uint8_t* to, Bytes x, int64_t count) {
     __builtin_memcpy(to, &x, sizeof x);
 }
 
-/// A byte for each lane, of which `count` are there.
+/// Loads one uint8 for each lane, or only `count` of them if that is fewer, and converts them to floats.
 MINNOW_INLINE Floats widened(const uint8_t* from, int64_t count = kLanes) {
 #if defined(__AVX512F__)
     const __m128i x = count >= kLanes ? loadAs<__m128i>(from) : _mm_maskz_loadu_epi8((1U << count) - 1, from);
@@ -72,7 +73,8 @@ MINNOW_INLINE Floats widened(const uint8_t* from, int64_t count = kLanes) {
 #endif
 }
 
-/// x86 packs and interleaves within each 16 bytes. This transposes the words to make up for that, or to prepare.
+/// x86 packs and interleaves within each 128-bit lane. This permutes the words to make up for that: before an
+/// interleave if Prepares is true, and otherwise after a pack.
 template <bool Prepares>
 MINNOW_INLINE Bytes acrossLanes(Bytes x) {
     [[maybe_unused]] const auto words = as<Ints>(x);
@@ -86,11 +88,12 @@ MINNOW_INLINE Bytes acrossLanes(Bytes x) {
 #endif
 }
 
-/// Takes floats that count steps of a grid to its bytes. Ties go to the even step, before the zero point is added.
+/// Quantizes floats that are already divided by the scale. It rounds them, with ties to even, adds the zero point, and
+/// saturates to uint8.
 class Rounding {
 public:
     Rounding() = default;
-    /// The bounds are floats.
+    /// `low` and `high` clamp the real values, before the division by the scale.
     MINNOW_INLINE Rounding(QuantParams quant, float low, float high)
         : most_(atMost(splat(high / quant.scale), splat(255 - quant.zeroPoint))),
           zero_(Shorts{} + static_cast<int16_t>(quant.zeroPoint)) {
@@ -126,7 +129,7 @@ private:
 #elif defined(__aarch64__)
     MINNOW_INLINE Ints rounded(Floats x) const { return vcvtnq_s32_f32(atMost(x, most_)); }
 #else
-    /// The sum has no bits for a fraction.
+    /// Adding 1.5 * 2^23 leaves no bits for a fraction, so the addition rounds.
     MINNOW_INLINE Ints rounded(Floats x) const { return vcvtq_s32_f32(atMost(x, most_) + 0x1.8p23F - 0x1.8p23F); }
 #endif
 

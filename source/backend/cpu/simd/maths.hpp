@@ -1,9 +1,10 @@
+// Vectorized maths (exp, log, tanh, erf, sin, pow ...), in which the formulas of core/ops/scalar.hpp are written. Each
+// function has a relative error below 1e-6 wherever the true value is a normal number. It keeps a NaN, and gives the
+// right infinities.
+
 #pragma once
 
 #include "backend/cpu/simd/vec.hpp"
-
-// What the formulas of the scalar table are written in, on vectors. Each function is within 1e-6 of the true value,
-// relative to it, wherever that is a normal number; it keeps NaN, and gives the right infinities.
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 
@@ -31,12 +32,13 @@ MINNOW_INLINE Floats fmod(Floats x, Floats y) {
     return eachLane([](float a, float b) { return __builtin_fmodf(a, b); }, x, y);
 }
 
-/// Adding 2^23 leaves no room for a fraction, so the hardware's rounding does the work.
+/// Rounds to the nearest even integer. Adding 2^23 leaves no bits for a fraction, so the hardware's rounding does the
+/// work.
 MINNOW_INLINE Floats rint(Floats x) { return fabs(x) < 0x1p23F ? withSignOf((fabs(x) + 0x1p23F) - 0x1p23F, x) : x; }
 MINNOW_INLINE Floats floor(Floats x) { return rint(x) > x ? rint(x) - 1 : rint(x); }
 MINNOW_INLINE Floats ceil(Floats x) { return -floor(-x); }
 
-/// c0 + c1 x + c2 x^2 + ...
+/// Evaluates c0 + c1 x + c2 x^2 + ... by Horner's rule.
 template <class... Rest>
 MINNOW_INLINE Floats polynomial(Floats x, double first, Rest... rest) {
     if constexpr (sizeof...(rest) == 0) {
@@ -46,8 +48,9 @@ MINNOW_INLINE Floats polynomial(Floats x, double first, Rest... rest) {
     }
 }
 
-/// e^x = 2^(n - 1) 2 e^r, with n = x / ln 2 rounded up, so that all normal results have an exponent for 2^(n - 1). ln 2
-/// is in two parts, the first exact when multiplied by n. The polynomials here are minimax fits.
+/// Uses e^x = 2^(n - 1) * 2 e^r, with n = x / ln 2 rounded up, so that 2^(n - 1) is representable for every normal
+/// result. ln 2 is split in two parts, of which the first is exact when multiplied by n. The polynomials here are
+/// minimax fits.
 MINNOW_INLINE Floats exp(Floats x) {
     x = clamp(x, real(-87.5), real(89));
     constexpr float kRounder = 0x1.8p23F + 126;
@@ -58,13 +61,13 @@ MINNOW_INLINE Floats exp(Floats x) {
            fromBits(bitsOf(shifted) << 23);
 }
 
-/// Taylor's series near 0.
+/// Uses the Taylor series near 0, where exp(x) - 1 would cancel.
 MINNOW_INLINE Floats expm1(Floats x) {
     return fabs(x) < 0.5F ? x * polynomial(x, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040)
                           : exp(x) - 1;
 }
 
-/// x = 2^n m with m near 1, and log m = 2 atanh((m - 1) / (m + 1)).
+/// Splits x into 2^n m with m near 1, and uses log m = 2 atanh((m - 1) / (m + 1)).
 MINNOW_INLINE Floats log(Floats x) {
     const Ints isTiny = x < 0x1p-126F;
     const Ints bits = bitsOf(isTiny ? x * 0x1p24F : x) & INT32_MAX;
@@ -78,13 +81,13 @@ MINNOW_INLINE Floats log(Floats x) {
     return x < 0 ? splat(__builtin_nanf("")) : result;
 }
 
-/// The factor makes up for the rounding of 1 + x.
+/// Computes log(1 + x), with a factor that makes up for the rounding of 1 + x.
 MINNOW_INLINE Floats log1p(Floats x) {
     const Floats u = x + 1;
     return u == 1 ? x : log(u) * (x > 0x1p24F ? splat(1) : x / (u - 1));
 }
 
-// These two reach 1 a little before their fits end.
+// tanh and erf are rational fits, which reach 1 a little before the bound at which x is clamped.
 MINNOW_INLINE Floats tanh(Floats x) {
     x = clamp(x, real(-9.6), real(9.6));
     const Floats s = x * x;
@@ -117,7 +120,7 @@ MINNOW_INLINE bool isAll(Ints mask) {
     return all != 0;
 }
 
-/// sin(x + quarters * pi / 2). The whole quarters are taken off in double, with pi / 2 in two parts.
+/// Returns sin(x + Quarters * pi / 2). The range reduction is done in double, with pi / 2 split in two parts.
 template <int Quarters>
 MINNOW_INLINE Floats shiftedSin(Floats x) {
     if (!isAll(fabs(x) < 1e6F))
@@ -136,7 +139,7 @@ MINNOW_INLINE Floats shiftedSin(Floats x) {
 MINNOW_INLINE Floats sin(Floats x) { return shiftedSin<0>(x); }
 MINNOW_INLINE Floats cos(Floats x) { return shiftedSin<1>(x); }
 
-/// e^(y log x), with the exponent in double, since each of its digits shows in the result.
+/// Computes e^(y log x). The exponent is in double, since its absolute error becomes the result's relative error.
 MINNOW_INLINE Floats power(Floats x, Floats y) {
     if (!isAll((x >= 0x1p-126F) & (x < __builtin_inff()) & (fabs(y) < 1e4F)))
         return eachLane([](float a, float b) { return __builtin_powf(a, b); }, x, y);

@@ -1,3 +1,6 @@
+// The float microkernels for pointwise functions (map) and reductions (reduce). Each row of the scalar table in
+// core/ops/scalar.hpp is compiled here into a vector loop, which the Evaluator calls.
+
 #include "backend/cpu/simd/entries.hpp"
 #include "backend/cpu/simd/maths.hpp"
 #include "core/ops/op_selection.hpp"
@@ -17,7 +20,7 @@ Floats formulaOf(Floats a, Floats b, Floats c);
 MINNOW_SCALAR_FUNCTIONS(ROW)
 #undef ROW
 
-/// Whether the rows of all that it touches follow each other, so that they are one long row.
+/// Returns whether the rows of the output and of every argument are adjacent, so that the block is one long row.
 template <int Arity>
 MINNOW_INLINE bool isOneRow(const MapBlock& block) {
     bool follows = block.yStride == block.columns;
@@ -29,16 +32,16 @@ MINNOW_INLINE bool isOneRow(const MapBlock& block) {
 
 template <Function F, int Arity>
 void mapRows(const MapBlock& given) {
-    MapBlock block = given;  // A copy, which no store can alias.
+    MapBlock block = given;  // The block is copied so that no store can alias it.
     if (isOneRow<Arity>(block)) {
         block.columns *= block.rows;
         block.rows = 1;
     }
-    // Several vectors at once, since a long formula mostly waits for its own last step.
+    // The loop takes several vectors at once, since a long formula on one vector is bound by latency.
     constexpr int kAtOnce = 3;
     const int64_t wide = block.columns / (kAtOnce * kLanes) * (kAtOnce * kLanes);
     for (int64_t r = 0; wide > 0 && r < block.rows; ++r) {
-        // An argument that is the same along the row is read from a vector of copies, with a step of 0.
+        // An argument that is constant along the row is read from a vector of copies, with a step of 0.
         const float* from[Arity];
         int64_t steps[Arity];
         float copies[Arity][kLanes];
@@ -64,7 +67,7 @@ void mapRows(const MapBlock& given) {
             for (int v = 0; v < kAtOnce; ++v) store(y + v * kLanes, results[v]);
         }
     }
-    // The rest goes down the rows, so that short ones cost no more than their vectors.
+    // The remaining columns are done down the rows, so that short rows cost no more than their vectors.
     for (int64_t column = wide; column < block.columns; column += kLanes) {
         const Lanes lanes(block.columns - column);
         for (int64_t r = 0; r < block.rows; ++r) {
@@ -84,7 +87,7 @@ MINNOW_INLINE Floats combine(Floats a, Floats b) {
     return formulaOf<F>(a, b, b);
 }
 
-/// Folds `count` vectors that lie `stride` apart, in four chains so that none waits for the last step.
+/// Reduces `count` vectors that lie `stride` apart. Four accumulators hide the latency of each step.
 template <Function F, class L>
 MINNOW_INLINE Floats foldVectors(const float* x, int64_t count, int64_t stride, float start, L lanes) {
     Floats sums[4] = {splat(start), splat(start), splat(start), splat(start)};
@@ -97,7 +100,7 @@ MINNOW_INLINE Floats foldVectors(const float* x, int64_t count, int64_t stride, 
     return combine<F>(combine<F>(sums[0], sums[1]), combine<F>(sums[2], sums[3]));
 }
 
-/// The first lane of the result has the fold of all.
+/// Reduces across the lanes, and leaves the result in the first lane.
 template <Function F, int Apart = kLanes / 2>
 MINNOW_INLINE Floats foldLanes(Floats x) {
     Floats other;

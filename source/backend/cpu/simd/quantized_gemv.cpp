@@ -1,6 +1,8 @@
-#include "backend/cpu/simd/int8_vec.hpp"
+// The GEMV microkernel for weight-only quantization (int4, int8 or fp16 weights, float activations), which is the inner
+// loop of LLM decoding. It also dequantizes panels for the GEMM in prefill. WeightOnlyGemm in gemm/float_gemm.cpp calls
+// both.
 
-// Weights that stay packed, against activations in floats.
+#include "backend/cpu/simd/int8_vec.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
@@ -19,7 +21,7 @@ MINNOW_INLINE Floats loadHalves(const std::byte* from) {
 #endif
 }
 
-/// One block of a panel. Its rows come in eights.
+/// Reads one quantization block of a QuantizedPanel. Its rows come in groups of eight.
 template <int Bits>
 class Quants {
 public:
@@ -36,7 +38,8 @@ public:
         return start_ + panel_.width * (panel_.scaleBytes + 1 + first * Bits / 8);
     }
 
-    /// Row k of eight, times 2^shift(k): a mask alone picks most codes from their word.
+    /// Returns row k of a group of eight, times 2^shift(k). Most values are thus taken from their word by a mask alone,
+    /// and prescaleRow() makes up for the missing shift.
     MINNOW_INLINE static Floats code(const std::byte* rows, int64_t width, int k, int64_t column) {
         if constexpr (Bits == 16) return loadHalves(rows + (k * width + column) * 2);
         const auto words = loadAs<Vec<uint32_t>>(rows + (k * Bits / 32 * width + column) * 4);
@@ -84,7 +87,8 @@ void scaleRow(const float* row, int64_t depth, float* to) {
     }
 }
 
-/// The scale and the zero point are applied to the sums of a stretch of rows, which is short, so that little cancels.
+/// Computes y[c] = postOps(sum_k a[k] * (q[k, c] - zero[c]) * scale[c]). The scale and the zero point are applied to
+/// partial sums of at most kMaxRun rows, which are short so that the subtraction cancels few digits.
 template <int Bits, int Vectors = kPanelVectors>
 void multiplyRow(const QuantizedPanel& panel, const GemmBlock& block) {
     if constexpr (Vectors > 1) {

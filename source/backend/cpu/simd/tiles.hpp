@@ -1,14 +1,15 @@
+// The register-tiled GEMM microkernel, shared by fp32, half precision and int8. panel() is its entry point.
+// `Math` supplies the arithmetic: the accumulator type Acc, broadcast(a), multiplyAdd(acc, a, b), and total(acc), which
+// gives floats. The int8 GEMM has another kind of block, and overloads tile() for it.
+
 #pragma once
 
 #include "backend/cpu/simd/entries.hpp"
 
-// A GemmBlock, in tiles of sums that stay in registers. `Math` has the type of a Sum, spread(a),
-// multiplyAdd(sum, a, b) and total(sum). Another kind of block brings its own tile().
-
 namespace minnow::impl::cpu::MINNOW_ISA {
 
-/// The most rows of a tile: its sums, a row of b and the values of a must fit the registers, and each row takes an
-/// address register too.
+/// Returns the maximum number of rows in a tile. Its accumulators, a row of b and the values of a must fit the vector
+/// registers, and each row also takes an address register.
 constexpr int tileRows(int vectors) {
 #if defined(__aarch64__)
     return lesser((kRegisters - vectors - 2) / (vectors + 1), 8);
@@ -20,15 +21,15 @@ constexpr int tileRows(int vectors) {
 template <class Math, int Vectors>
 constexpr int kTileRows = tileRows(Vectors);
 
-/// Hides where a value came from. Else GCC keeps all that it can derive from it in registers from tile to tile, and
-/// spills the inner loop's instead.
+/// Hides a value's origin from the optimizer. Otherwise GCC keeps everything that it can derive from the value in
+/// registers from tile to tile, and spills those of the inner loop instead.
 template <class T>
 MINNOW_INLINE T opaque(T value) {
     asm volatile("" : "+r"(value));
     return value;
 }
 
-/// Goes through the next panel in even steps, one for each k of each tile.
+/// A cursor that prefetches the next panel in even steps, one for each k of each tile.
 struct Prefetch {
     const char* next;
     int64_t step;
@@ -51,7 +52,7 @@ MINNOW_INLINE void storeTile(const GemmBlock& block, int64_t firstRow, Last last
     const auto add = [&](const float* from, int64_t stride) MINNOW_LAMBDA {
         each([&](int r, int v, auto lanes) MINNOW_LAMBDA { sums[r][v] += lanes.load(from + r * stride + v * kLanes); });
     };
-    const PostOps postOps = block.postOps;  // A copy, which no store can alias.
+    const PostOps postOps = block.postOps;  // The post-ops are copied so that no store can alias them.
     const int64_t yStride = block.yStride;
     float* y = block.y + firstRow * yStride;
     if (block.accumulate) add(y, yStride);
@@ -69,7 +70,7 @@ MINNOW_INLINE void storeTile(const GemmBlock& block, int64_t firstRow, Last last
     each([&](int r, int v, auto lanes) MINNOW_LAMBDA { lanes.store(y + r * yStride + v * kLanes, sums[r][v]); });
 }
 
-/// The rows of a tile are too short and too far apart for the hardware to see them coming.
+/// Prefetches a tile of a matrix. Its rows are too short and too far apart for the hardware prefetcher.
 template <int Rows, int Vectors>
 MINNOW_INLINE void prefetchTile(const float* first, int64_t stride) {
     MINNOW_UNROLL
@@ -79,12 +80,13 @@ MINNOW_INLINE void prefetchTile(const float* first, int64_t stride) {
     }
 }
 
+/// Computes Rows by Vectors vectors of the output from `firstRow` on, over all of K. `last` masks the last vector.
 template <class Math, int Rows, int Vectors, class Last>
 MINNOW_INLINE void tile(const GemmBlock& block, int64_t firstRow, Last last, Prefetch& prefetch) {
     prefetchTile<Rows, Vectors>(block.y + firstRow * block.yStride, block.yStride);
     if (const PostOps& postOps = block.postOps; postOps.residual)
         prefetchTile<Rows, Vectors>(postOps.residual + firstRow * postOps.residualStride, postOps.residualStride);
-    // A small tile keeps several sets of sums, so that no step waits for the last.
+    // A small tile keeps two sets of accumulators, so that no multiply-add waits for the one before it.
     constexpr int kSets = Rows * Vectors <= 4 ? 2 : 1;
     typename Math::Sum sums[kSets][Rows][Vectors] = {};
     const float* b = block.b;
@@ -95,7 +97,7 @@ MINNOW_INLINE void tile(const GemmBlock& block, int64_t firstRow, Last last, Pre
     for (int r = 0; r < Rows; ++r) a[r] = opaque(block.a + block.rowOffsets[firstRow + r]);
     for (const Run* run = block.runs; run != block.runs + block.runCount; ++run) {
         const auto fetchFor = [&](int steps) MINNOW_LAMBDA {
-            // A step is as long as a row of the panel only if one tile has all the rows, as for a matrix by a vector.
+            // The cursor advances by a whole row of the panel only if one tile has all the rows, as in a GEMV.
             MINNOW_UNROLL
             for (int line = 0; line < steps * Vectors * kLanes * (Rows == 1 ? 4 : 2); line += 64)
                 __builtin_prefetch(ahead + line, 0, 2);
@@ -120,7 +122,7 @@ MINNOW_INLINE void tile(const GemmBlock& block, int64_t firstRow, Last last, Pre
         int64_t k = run->offset;
         const int64_t end = k + run->length;
 #if defined(__aarch64__)
-        // One load serves four steps, since NEON multiplies by any lane.
+        // One load of a serves four values of k, since NEON can multiply by any lane.
         for (; k + kLanes <= end; k += kLanes) {
             fetchFor(kLanes);
             Floats x[Rows];
@@ -148,12 +150,13 @@ MINNOW_INLINE void tile(const GemmBlock& block, int64_t firstRow, Last last, Pre
     storeTile(*opaque(&block), opaque(firstRow), last, totals);
 }
 
-/// The rows from `first` to `end`, in tiles of one height.
+/// Computes the rows [first, end) in tiles of one height.
 template <class Math, int Rows, int Vectors, class Block, class Last>
 [[gnu::noinline]] void tiles(const Block& block, int64_t first, int64_t end, Last last, Prefetch& prefetch) {
     for (; first < end; first += Rows) tile<Math, Rows, Vectors>(*opaque(&block), opaque(first), last, prefetch);
 }
 
+/// Calls the instance of tiles() for this height.
 template <class Math, int Vectors, int Rows = kTileRows<Math, Vectors>, class Block>
 MINNOW_INLINE void tilesOf(int64_t height, const Block& block, int64_t first, int64_t end, Prefetch& prefetch) {
     if constexpr (Rows == kTileRows<Math, Vectors>) {
@@ -165,7 +168,7 @@ MINNOW_INLINE void tilesOf(int64_t height, const Block& block, int64_t first, in
     if constexpr (Rows > 1) tilesOf<Math, Vectors, Rows - 1>(height, block, first, end, prefetch);
 }
 
-/// Cuts the rows into tiles of nearly equal height.
+/// Multiplies all rows of the block by its panel, in tiles of nearly equal height.
 template <class Math, int Vectors = kPanelVectors, class Block = GemmBlock>
 void panel(const Block& block) {
     if constexpr (Vectors > 1) {

@@ -1,3 +1,7 @@
+// The portable SIMD layer under all microkernels: the widest float vector of the instruction set, masked loads and
+// stores, and post-ops. Each file of simd/ is compiled once for each instruction set, in the namespace that MINNOW_ISA
+// names.
+
 #pragma once
 
 #include <cstdint>
@@ -9,8 +13,6 @@
 #endif
 
 #include "backend/cpu/microkernels.hpp"
-
-// The widest vector of the instruction set that this file is compiled for. MINNOW_ISA names its namespace.
 
 #define MINNOW_INLINE [[gnu::always_inline]] inline
 #define MINNOW_LAMBDA __attribute__((always_inline))
@@ -65,7 +67,8 @@ MINNOW_INLINE Floats load(const float* from) {
 }
 MINNOW_INLINE void store(float* to, Floats v) { __builtin_memcpy(to, &v, sizeof v); }
 
-/// The first `count` lanes of a vector. Loads give 0 in the others, and no access touches their memory.
+/// Masked access to the first `count` lanes of a vector. A load gives 0 in the other lanes, and neither a load nor a
+/// store touches their memory.
 class Lanes {
 public:
 #if defined(__AVX512F__)
@@ -92,7 +95,7 @@ private:
         if (count_ == kLanes) [[likely]]
             return MINNOW_ISA::store(to, v);
 #if defined(__AVX2__)
-        // A masked store is several times slower on AMD's cores.
+        // These partial stores avoid a masked store, which is several times slower on AMD's cores.
         __m128 part = _mm256_castps256_ps128(v);
         if ((count_ & 4) != 0) {
             _mm_storeu_ps(to, part);
@@ -119,7 +122,7 @@ private:
 #endif
 };
 
-/// Lanes' interface for a whole vector.
+/// Has the interface of Lanes, for a whole vector.
 struct AllLanes {
     MINNOW_INLINE static Floats load(const float* from) { return MINNOW_ISA::load(from); }
     MINNOW_INLINE static void store(float* to, Floats v) { MINNOW_ISA::store(to, v); }
@@ -133,7 +136,7 @@ MINNOW_INLINE void forEachVector(int64_t count, Body body) {
     if (first < count) body(first, Lanes(count - first));
 }
 
-// NaN in x stays NaN.
+// atLeast and atMost keep a NaN in x.
 #if defined(__aarch64__)
 MINNOW_INLINE Floats atLeast(Floats x, Floats low) { return vmaxq_f32(x, low); }
 MINNOW_INLINE Floats atMost(Floats x, Floats high) { return vminq_f32(x, high); }
@@ -153,7 +156,7 @@ MINNOW_INLINE Floats sloped(Floats x, const float* slopes, int64_t step, auto la
     return x < 0 ? x * (step == 0 ? splat(*slopes) : lanes.load(slopes)) : x;
 }
 
-/// A PostOps's work on the vectors of one column.
+/// Applies a PostOps to the vectors that start at one column, row by row.
 template <class L>
 class ColumnPostOps {
 public:

@@ -1,7 +1,9 @@
+// The microkernels for Winograd's input and output transforms, F(2,3) and F(4,3), which ops/winograd.cpp calls. They
+// apply the matrices of core/ops/winograd.hpp with common subexpressions factored out. kA and kB are interpolation
+// points of F(4,3).
+
 #include "core/ops/winograd.hpp"
 #include "backend/cpu/simd/entries.hpp"
-
-// The matrices of core/ops/winograd.hpp, with their common terms taken out. kA and kB are among its points.
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
@@ -45,7 +47,8 @@ MINNOW_INLINE void back(const Floats (&m)[6], Floats (&y)[4]) {
     y[3] = m[5] + oddA * 0.5F + oddB * 2;
 }
 
-/// Transforms the rows of read(i, j), then the columns, and calls write(i, j, value).
+/// Applies a 2-D transform to read(i, j), first along the rows and then along the columns, and calls write(i, j,
+/// value). It is the input transform if In equals Out, and otherwise the output transform.
 template <int In, int Out, class Read, class Write>
 MINNOW_INLINE void transform(Read read, Write write) {
     const auto once = [](const Floats(&from)[In], Floats(&to)[Out]) MINNOW_LAMBDA {
@@ -84,7 +87,8 @@ MINNOW_INLINE float sumOfLanes(Floats x) {
     return (sum[0] + sum[2]) + (sum[1] + sum[3]);
 }
 
-/// Returns the sum of the squares of the tile's inputs. The rows of the points have room for whole vectors.
+/// Transforms one tile's input, and returns the sum of its squares. The rows of the points must have room for whole
+/// vectors.
 template <int Size, bool AtEdge>
 float tileToPoints(const TileRun run, const TileInput input, int64_t tile) {
     constexpr int kSide = Size + 2;
@@ -107,7 +111,7 @@ float tileToPoints(const TileRun run, const TileInput input, int64_t tile) {
     return sumOfLanes(squares[0] + squares[1]);
 }
 
-/// The least sum of squares of any 3x3 window of the tile that has some input.
+/// Returns the minimum sum of squares among the tile's 3x3 windows that hold some input.
 float quietestWindow(const TileRun& run, const TileInput& input, int64_t left) {
     float pixels[6][6];
     for (int64_t i = 0; i < run.size + 2; ++i) {

@@ -1,3 +1,6 @@
+// The half-precision GEMM microkernel: fp16 on Armv8.2, and the bf16 dot product on AVX-512. It is gemm_tiles.hpp with
+// two values in each lane. HalfGemm in gemm/float_gemm.cpp calls it.
+
 #include "backend/cpu/simd/tiles.hpp"
 
 #if defined(__aarch64__)
@@ -7,7 +10,7 @@
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
 
-/// Each lane holds two factors, of neighbouring k.
+/// The arithmetic for gemm_tiles.hpp in which each 32-bit lane holds the operands of two adjacent k.
 struct Pairs {
     MINNOW_INLINE static Floats spread(const float* a) {
         int32_t word = 0;

@@ -1,12 +1,14 @@
+// What the int8 GEMM and depthwise microkernels share: the dot product of uint8 by int8, four to a lane (VNNI, Arm's
+// sdot and usdot, or 16-bit multiplies), and the requantization of the int32 accumulators.
+
 #pragma once
 
 #include "backend/cpu/simd/int8_vec.hpp"
 
-// Sums of unsigned bytes times signed ones, four to a lane, and their way out of the registers.
-
 namespace minnow::impl::cpu::MINNOW_ISA {
 
-/// Over all its parts, add(sum, activations(a, part), weights(w, part)) adds the products of a - kOffset and w.
+/// The dot product of one instruction set. Calling add(sum, activations(a, part), weights(w, part)) for each of the
+/// kParts parts adds, in each lane, the four products of a - kOffset and w.
 struct Dot {
 #if defined(__AVX512VNNI__) || defined(__ARM_FEATURE_DOTPROD)
     static constexpr int kParts = 1;
@@ -14,7 +16,7 @@ struct Dot {
 #if defined(__AVX512VNNI__)
     static constexpr int kOffset = 0;
     MINNOW_INLINE static Ints activations(Ints a, int /*part*/) { return a; }
-    /// With the intrinsic, GCC copies each sum at each step.
+    /// This uses assembly because, with the intrinsic, GCC copies each accumulator at each step.
     MINNOW_INLINE static Ints add(Ints sum, Ints a, Ints w) {
         asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "vm"(w));
         return sum;
@@ -33,7 +35,7 @@ struct Dot {
     }
 #endif
 #else
-    // The even bytes and then the odd ones, widened to 16 bits. x86's own product of bytes would saturate.
+    // Part 0 takes the even bytes and part 1 the odd ones, widened to 16 bits, since x86's vpmaddubsw would saturate.
     static constexpr int kParts = 2;
     static constexpr int kOffset = 0;
     using Pairs = Vec<uint16_t, 2 * kLanes>;
@@ -46,7 +48,7 @@ struct Dot {
     MINNOW_INLINE static Ints add(Ints sum, Ints a, Ints w) {
 #if defined(MINNOW_X86)
         sum += as<Ints>(MINNOW_X86(madd_epi16)(as<Longs>(a), as<Longs>(w)));
-        asm("" : "+v"(sum));  // Else GCC adds the parts to each other first, and spills them.
+        asm("" : "+v"(sum));  // Otherwise GCC adds the parts to each other first, and spills them.
         return sum;
 #else
         return vpadalq_s16(sum, as<Shorts>(a) * as<Shorts>(w));
@@ -55,10 +57,11 @@ struct Dot {
 #endif
 };
 
-/// What takes the sums of one panel's columns to the Results. The scale of bytes that go out is folded into the rest.
+/// Applies a Requantization to the accumulators of one panel. For an int8 output, the division by its scale is folded
+/// into the other scales and the bias.
 class Rescale {
 public:
-    /// The panel's columns start at `column` of the results.
+    /// The panel's first column is column `column` of the results.
     MINNOW_INLINE Rescale(const Requantization& results, const std::byte* panel, int64_t width, int64_t column,
                           int64_t columns)
         : results_(results), column_(column), columns_(columns), zeros_(panel + 8 * width) {
@@ -76,10 +79,10 @@ public:
         if (postOps.quant.scale != 0) round_ = Rounding(postOps.quant, postOps.low, postOps.high);
     }
 
-    /// Where the sums start, which makes up for the activations' zero point.
+    /// Returns the accumulators' initial value, which corrects for the activations' zero point.
     MINNOW_INLINE Ints start(int vector) const { return starts_[vector]; }
 
-    /// The rows of a tile are too short and too far apart for the hardware to see them coming.
+    /// Prefetches a tile's output and residual. Their rows are too short and too far apart for the hardware prefetcher.
     MINNOW_INLINE void prefetch(int64_t first, int rows) const {
         const Requantization& results = results_;
         const int64_t size = results.postOps.quant.scale != 0 ? 1 : 4;
@@ -94,7 +97,8 @@ public:
         }
     }
 
-    /// Writes `rows` rows from `first` on. IsWhole says that all Vectors are full; else they may even be empty.
+    /// Requantizes and stores `rows` rows from `first` on. IsWhole says that all Vectors are full. Otherwise some may
+    /// be partial or empty.
     template <bool IsWhole, int Rows, int Vectors>
     MINNOW_INLINE void finish(int64_t first, int64_t rows, Ints (&sums)[Rows][Vectors]) const {
         const PostOps& postOps = results_.postOps;
@@ -128,8 +132,9 @@ public:
     }
 
 private:
+    /// Handles what finish() leaves out: a float output or residual, row sums and row scales.
     [[gnu::noinline]] void finishAny(int64_t first, int64_t rows, const Ints (*sums)[4]) const {
-        const Requantization results = results_;  // A copy, which no store can alias.
+        const Requantization results = results_;  // The parameters are copied so that no store can alias them.
         const PostOps& postOps = results.postOps;
         for (int64_t r = first; r < first + rows; ++r, ++sums) {
             Floats x[4] = {};

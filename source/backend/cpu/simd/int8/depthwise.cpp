@@ -1,7 +1,8 @@
+// The int8 depthwise convolution microkernel. It interleaves three rows of the input, so that one dot product takes
+// three taps of a column of the window. Int8WindowRow has its contract.
+
 #include "backend/cpu/simd/int8/accumulators.hpp"
 #include "backend/cpu/simd/tiles.hpp"
-
-// Three rows of the input are interleaved, so that one dot product takes a column of the window.
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
@@ -10,7 +11,7 @@ constexpr int kStripPixels = kRegisters == 32 ? 4 : 2;
 constexpr int kBand = Int8WindowRow::kRowsInWord;
 constexpr int kColumnBytes = 4 * kInt8Lanes;
 
-/// words[v] has, for each channel of vector v, the bytes of a, b, c and c.
+/// Fills words[v] with one word for each channel of vector v, which holds that channel's bytes of a, b, c and c again.
 MINNOW_INLINE void interleave(Bytes a, Bytes b, Bytes c, Ints (&words)[4]) {
 #if defined(MINNOW_X86)
     const auto x = as<Longs>(acrossLanes<true>(a));
@@ -44,7 +45,8 @@ MINNOW_INLINE void take(Ints (&sums)[4], const Ints (&words)[4], const std::byte
     }
 }
 
-/// The rows of the input that one word of weights takes. One outside the picture is the padding, with a step of 0.
+/// The input rows that one word of weights multiplies. A row outside the feature map points at the padding, with a step
+/// of 0.
 struct Band {
     const uint8_t* lines[kBand];
     int64_t steps[kBand];
@@ -71,8 +73,9 @@ struct Band {
     }
 };
 
-/// For neighbouring outputs, whose windows start at the column `left`. If the Kernel and Stride are known, and not 0,
-/// each column of the input is interleaved once for all the windows that hold it.
+/// Accumulates one group of rows for a strip of outputs, whose first window starts at column `left`. If Kernel and
+/// Stride are not 0, they are known at compile time, and each input column is interleaved once for all the windows that
+/// hold it.
 template <int Kernel, int Stride>
 MINNOW_INLINE void takeBand(const Int8WindowRow& row, Band band, int64_t left, Bytes padding, const std::byte* weights,
                             Ints (&sums)[kStripPixels][4]) {
@@ -101,7 +104,7 @@ bool tryStrips(const Int8WindowRow& given) {
     if (Kernel > 0 && (given.across.kernel != Kernel || given.stride != Stride || given.across.dilation != 1))
         return false;
     if (IsOneBand && (given.terms > 1 || given.down.kernel > kBand)) return false;
-    const Int8WindowRow row = given;  // A copy, which no store can alias.
+    const Int8WindowRow row = given;  // The row is copied so that no store can alias it.
     const Bytes padding = Bytes{} + static_cast<uint8_t>(row.results.input.zeroPoint);
     const std::byte* panel = row.weights;
     for (int64_t channel = 0; channel < row.channels; channel += kInt8Lanes, panel += row.panelBytes) {

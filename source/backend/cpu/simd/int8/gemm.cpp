@@ -1,9 +1,13 @@
+// The int8 GEMM microkernel: uint8 activations times int8 weights in int32 accumulators, with VNNI, Arm's dot product
+// or i8mm, or 16-bit multiplies. It uses the tiling of gemm_tiles.hpp, and Int8Gemm in backend/cpu/int8/int8_gemm.cpp
+// calls it.
+
 #include "backend/cpu/simd/int8/accumulators.hpp"
 #include "backend/cpu/simd/tiles.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 
-/// Widening takes registers of its own.
+/// With 16 registers a panel has only two vectors, since widening to 16 bits takes registers of its own.
 constexpr int kIntegerVectors = kRegisters == 32 ? 4 : 2;
 
 #if defined(__ARM_FEATURE_MATMUL_INT8)
@@ -11,7 +15,8 @@ constexpr int kUnit = 8;
 template <int Vectors>
 constexpr int kTileRows<Dot, Vectors> = Vectors == 4 ? 6 : 8;
 
-/// One instruction multiplies 2 rows by 8 by 2 columns. `b` has a vector for each two columns.
+/// With i8mm, one instruction multiplies a 2x8 matrix of a by an 8x2 matrix of b. `b` has one vector for every two
+/// columns.
 template <int Rows, int Vectors>
 MINNOW_INLINE void accumulate(const Int8GemmBlock& block, const uint8_t* const (&a)[Rows], const std::byte* b,
                               Prefetch& prefetch, Ints (&sums)[Rows][Vectors]) {
@@ -54,7 +59,7 @@ MINNOW_INLINE void accumulate(const Int8GemmBlock& block, const uint8_t* const (
                               Prefetch& prefetch, Ints (&sums)[Rows][Vectors]) {
     const char* ahead = prefetch.next;
     const int64_t step = prefetch.step;
-    // add(sum, r, part, w) takes row r.
+    // addStep() takes four values of k. It calls add(sum, r, part, w) to multiply row r by the weights w.
     const auto take = [&](auto add) MINNOW_LAMBDA {
         MINNOW_UNROLL
         for (int line = 0; line < Vectors * kInt8Lanes / (Rows == 1 ? 1 : 2); line += 64)
@@ -68,7 +73,7 @@ MINNOW_INLINE void accumulate(const Int8GemmBlock& block, const uint8_t* const (
             forEachOfTile<Rows, Vectors>(AllLanes(), [&](int r, int v, auto) MINNOW_LAMBDA {
                 sums[r][v] = add(sums[r][v], r, part, weights[v]);
             });
-            // Else GCC keeps what it loaded for the next part, and spills the sums.
+            // Without this barrier GCC keeps what it loaded for the next part, and spills the accumulators.
             if (Dot::kParts > 1) asm volatile("" ::: "memory");
         }
         b += Vectors * kInt8Lanes;
@@ -77,7 +82,7 @@ MINNOW_INLINE void accumulate(const Int8GemmBlock& block, const uint8_t* const (
         int64_t k = run->offset;
         const int64_t end = k + run->length;
 #if defined(__ARM_FEATURE_DOTPROD)
-        // One load serves four steps, since the dot product takes any lane.
+        // One load of a serves four steps, since Arm's dot product can take any lane.
         for (; k + kInt8Lanes <= end; k += kInt8Lanes) {
             Ints x[Rows];
             MINNOW_UNROLL
@@ -104,7 +109,7 @@ MINNOW_INLINE void accumulate(const Int8GemmBlock& block, const uint8_t* const (
 
 struct RescaledBlock : Int8GemmBlock {
     Rescale rescale;
-    bool isDeep;  ///< A tile takes long enough to fetch its output meanwhile.
+    bool isDeep;  ///< If true, a tile takes long enough to prefetch its output meanwhile.
 };
 
 template <class Math, int Rows, int Vectors, class Last>
