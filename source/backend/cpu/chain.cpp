@@ -13,7 +13,7 @@ namespace {
 
 constexpr int64_t kBandBytes = 256 * 1024;
 /// A band of fewer rows would not fill the tiles of a GEMM.
-constexpr int64_t kLeastRows = 28;
+constexpr int64_t kMinBandRows = 28;
 constexpr int64_t kAlignment = 16;
 
 Rows hull(Rows a, Rows b) {
@@ -39,22 +39,22 @@ void Chain::forEachStep(int64_t task, Visit visit) const {
     const auto rowAt = [&](int64_t band) {
         return std::min((first + partStart(grains, bands, band)) * grain_, members_.back().rows);
     };
-    std::array<Step, ChainPlan::kLongest> steps{};
+    std::array<Step, ChainPlan::kMaxLength> steps{};
     for (int64_t band = 0; band < bands; ++band) {
-        std::array<Rows, ChainPlan::kLongest> needs{};
+        std::array<Rows, ChainPlan::kMaxLength> needs{};
         needs[members_.size() - 1] = {rowAt(band), rowAt(band + 1)};
         auto link = plan_.links.rbegin();
         for (auto i = static_cast<int>(members_.size()); i-- > 0;) {
             Step& step = steps[i];
             const Rows need = needs[i];
             step.held = step.holds;
-            const bool goesOn = need.first >= step.held.first && need.first <= step.held.end;
-            step.computes = {goesOn ? step.held.end : need.first, need.end};
+            const bool continues = need.first >= step.held.first && need.first <= step.held.end;
+            step.computes = {continues ? step.held.end : need.first, need.end};
             if (!step.computes.isEmpty()) step.holds = need;
             for (; link != plan_.links.rend() && link->reader == i; ++link) {
                 if (step.computes.isEmpty()) continue;
                 const Rows read =
-                    link->isThroughWindow ? members_[i].kernel->byRows()->reach(step.computes) : step.computes;
+                    link->isThroughWindow ? members_[i].kernel->byRows()->rowsRead(step.computes) : step.computes;
                 needs[link->writer] = hull(needs[link->writer], read);
             }
         }
@@ -73,7 +73,7 @@ void Chain::chooseBands(int parts) {
         if (member.rows == rows) grain_ = std::max(grain_, member.kernel->byRows()->grain());
     }
     grains_ = divideUp(rows, grain_);
-    grainsInBand_ = std::max(kBandBytes * grains_ / inside, divideUp(kLeastRows, grain_));
+    grainsInBand_ = std::max(kBandBytes * grains_ / inside, divideUp(kMinBandRows, grain_));
     // Several tasks for each worker even out the workers' speeds. That pays only if the tasks are tall, since
     // neighbouring tasks both compute the rows at their border.
     tasks_ =
@@ -84,7 +84,7 @@ void Chain::chooseBands(int parts) {
 bool Chain::isEven(int parts) {
     int64_t needed = 0;
     for (Member& member : members_) {
-        member.mostRows = 0;
+        member.maxRows = 0;
         needed += member.rows * member.rowLength;
     }
     int64_t longest = 0;
@@ -92,7 +92,7 @@ bool Chain::isEven(int parts) {
         int64_t work = 0;
         forEachStep(task, [&](size_t i, const Step& step) {
             Member& member = members_[i];
-            member.mostRows = std::max(member.mostRows, step.holds.end - step.holds.first);
+            member.maxRows = std::max(member.maxRows, step.holds.end - step.holds.first);
             work += (step.computes.end - step.computes.first) * member.rowLength;
         });
         longest = std::max(longest, work);
@@ -114,7 +114,7 @@ std::optional<Kernel::Work> Chain::resize(const Bindings& bindings, int parts) {
     chooseBands(parts);
     if (!isEven(parts)) return std::nullopt;
     for (Member& member : std::span(members_).first(members_.size() - 1))
-        member.band = reserve(divideUp(member.mostRows * member.rowBytes(), sizeof(float)));
+        member.band = reserve(divideUp(member.maxRows * member.rowBytes(), sizeof(float)));
     return Kernel::Work{tasks_, scratch};
 }
 

@@ -29,16 +29,16 @@ private:
         DataType type;
         int64_t rowLength = 0;
         int64_t rows = 0;
-        int64_t mostRows = 0;  ///< The member holds at most this many output rows at once.
+        int64_t maxRows = 0;  ///< The member holds at most this many output rows at once.
         int64_t scratch = 0;  ///< Its kernel's scratch starts at this offset in the task's scratch.
-        int64_t band = 0;  ///< Its output rows start at this offset in the task's scratch.
+        int64_t band = 0;     ///< Its output rows start at this offset in the task's scratch.
 
         int64_t rowBytes() const { return bytesFor(type, rowLength); }
     };
 
     /// What one member does for one band.
     struct Step {
-        Rows held;  ///< The member held these rows before the band.
+        Rows held;   ///< The member held these rows before the band.
         Rows holds;  ///< It holds these rows afterwards.
         Rows computes;
     };

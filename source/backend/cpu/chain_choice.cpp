@@ -8,9 +8,9 @@ namespace minnow::impl::cpu {
 namespace {
 
 /// Each band reads the chain's weights again, so they must fit in the L2 cache beside it.
-constexpr int64_t kMostWeights = 256 * 1024;
+constexpr int64_t kMaxWeightBytes = 256 * 1024;
 /// A barrier between the threads costs as much as this many elements of memory traffic.
-constexpr int64_t kMeeting = 2048;
+constexpr int64_t kBarrierCost = 2048;
 
 /// Returns the layout of a tensor's rows: all its axes but `column`, which is -1 to keep them all.
 Layout rowsOf(const Layout& layout, int64_t column) {
@@ -20,7 +20,7 @@ Layout rowsOf(const Layout& layout, int64_t column) {
 bool isReduction(const Region& region) { return isA<Reduce, ArgReduce>(region.op); }
 
 /// Returns the axis of a reduction, or nothing unless it has exactly one.
-std::optional<int64_t> foldedAxis(const Op& op) {
+std::optional<int64_t> reducedAxis(const Op& op) {
     if (const auto* reduce = std::get_if<Reduce>(&op))
         return reduce->axes.size() == 1 ? std::optional(reduce->axes[0]) : std::nullopt;
     return std::get<ArgReduce>(op).axis;
@@ -29,7 +29,7 @@ std::optional<int64_t> foldedAxis(const Op& op) {
 /// Returns whether the kernel's results lie in memory in the order of its rows.
 bool keepsOrder(const Region& region) {
     if (isA<Reshape, Concat>(region.op)) return false;
-    return !isReduction(region) || (foldedAxis(region.op) && region.output.layout.merged().rank() <= 1);
+    return !isReduction(region) || (reducedAxis(region.op) && region.output.layout.merged().rank() <= 1);
 }
 
 /// Returns whether row r of `read`, as the region sees it, is the writer's row r, and is needed only for the region's
@@ -39,7 +39,7 @@ bool readsByRows(const Region& region, const TensorView* read, const Region& wri
         std::ranges::any_of(region.epilogue.operands, [&](const TensorView& operand) { return &operand == read; });
     if (region.inputs.size() > 1 && read == &region.inputs[1]) return false;
     int64_t column = region.innermost;
-    if (isReduction(region)) column = isOperand ? -1 : foldedAxis(region.op).value_or(-1);
+    if (isReduction(region)) column = isOperand ? -1 : reducedAxis(region.op).value_or(-1);
     if (isA<MatMul>(region.op)) column = std::ssize(read->layout.shape) - 1;
     const Layout rows = rowsOf(read->layout, column);
     const Dim count = product(rows.shape);
@@ -52,33 +52,33 @@ bool readsByRows(const Region& region, const TensorView* read, const Region& wri
 class Chooser {
 public:
     Chooser(const Schedule& schedule, const std::vector<bool>& byRows, const Bindings& hints)
-        : schedule_(schedule), facts_(byRows.size()) {
-        for (int i = 0; i < std::ssize(facts_); ++i) {
+        : schedule_(schedule), infos_(byRows.size()) {
+        for (int i = 0; i < std::ssize(infos_); ++i) {
             const Region& region = schedule.regions[i];
             const Storage& storage = schedule.storages[region.output.storage];
-            Facts& facts = facts_[i];
-            facts.joins = byRows[i] && keepsOrder(region);
-            facts.lastReader = storage.lastRegion;
-            facts.elements = product(region.output.layout.shape).evaluate(hints);
-            facts.mayStayInside = storage.kind == Storage::Kind::Scratch && storage.firstRegion == i &&
-                                  storage.lastRegion > i && storage.count == product(region.output.layout.shape);
+            RegionInfo& info = infos_[i];
+            info.isChainable = byRows[i] && keepsOrder(region);
+            info.lastReader = storage.lastRegion;
+            info.elements = product(region.output.layout.shape).evaluate(hints);
+            info.mayStayInside = storage.kind == Storage::Kind::Scratch && storage.firstRegion == i &&
+                                 storage.lastRegion > i && storage.count == product(region.output.layout.shape);
             if (isA<Conv, MatMul>(region.op) && schedule.storages[region.inputs[1].storage].constant)
-                facts.weights = bytesFor(schedule.storages[region.inputs[0].storage].type,
-                                         product(region.inputs[1].layout.shape).evaluate(hints));
+                info.weights = bytesFor(schedule.storages[region.inputs[0].storage].type,
+                                        product(region.inputs[1].layout.shape).evaluate(hints));
             for (const TensorView* read : region.reads()) link(i, read);
         }
     }
 
     std::vector<ChainPlan> choose() const {
-        const auto count = static_cast<int>(facts_.size());
-        std::vector<int64_t> least(count + 1);  // traffic[i] is the minimum for the first i regions.
+        const auto count = static_cast<int>(infos_.size());
+        std::vector<int64_t> traffic(count + 1);  // traffic[i] is the minimum for the first i regions.
         std::vector<int> starts(count + 1);
         for (int end = 1; end <= count; ++end) {
             starts[end] = end - 1;
-            for (int first = end - 2; first >= std::max(end - ChainPlan::kLongest, 0); --first) {
-                if (isChain(first, end) && least[first] < least[starts[end]]) starts[end] = first;
+            for (int first = end - 2; first >= std::max(end - ChainPlan::kMaxLength, 0); --first) {
+                if (isChain(first, end) && traffic[first] < traffic[starts[end]]) starts[end] = first;
             }
-            least[end] = least[starts[end]] + facts_[end - 1].elements + kMeeting;
+            traffic[end] = traffic[starts[end]] + infos_[end - 1].elements + kBarrierCost;
         }
         std::vector<ChainPlan> plans;
         for (int end = count; end > 0; end = starts[end]) plans.push_back(planOf(starts[end], end));
@@ -87,8 +87,8 @@ public:
     }
 
 private:
-    struct Facts {
-        bool joins = false;
+    struct RegionInfo {
+        bool isChainable = false;
         bool mayStayInside = false;
         int lastReader = 0;
         int64_t elements = 0;
@@ -100,9 +100,9 @@ private:
         const Region& region = schedule_.regions[reader];
         const int writer = schedule_.storages[read->storage].firstRegion;
         if (writer == reader || schedule_.regions[writer].output.storage != read->storage) return;
-        facts_[reader].reads.push_back({writer, reader, windowOf(region.op) && read == region.inputs.data()});
-        if (!facts_[reader].joins || !readsByRows(region, read, schedule_.regions[writer]))
-            facts_[writer].mayStayInside = false;
+        infos_[reader].reads.push_back({writer, reader, windowOf(region.op) && read == region.inputs.data()});
+        if (!infos_[reader].isChainable || !readsByRows(region, read, schedule_.regions[writer]))
+            infos_[writer].mayStayInside = false;
     }
 
     static bool hasTallWindow(const Region& region) {
@@ -116,20 +116,20 @@ private:
         int64_t weights = 0;
         int tallWindows = 0;
         for (int i = first; i < end; ++i) {
-            const Facts& facts = facts_[i];
-            if (!facts.joins || (i + 1 < end && (!facts.mayStayInside || facts.lastReader >= end))) return false;
-            weights += facts.weights;
-            for (const ChainPlan::Link& link : facts.reads) {
+            const RegionInfo& info = infos_[i];
+            if (!info.isChainable || (i + 1 < end && (!info.mayStayInside || info.lastReader >= end))) return false;
+            weights += info.weights;
+            for (const ChainPlan::Link& link : info.reads) {
                 if (link.writer >= first && link.isThroughWindow && hasTallWindow(schedule_.regions[i])) ++tallWindows;
             }
         }
-        return weights <= kMostWeights && tallWindows <= 1;
+        return weights <= kMaxWeightBytes && tallWindows <= 1;
     }
 
     ChainPlan planOf(int first, int end) const {
         ChainPlan plan{first, end};
         for (int i = first; i < end; ++i) {
-            for (const auto& [writer, reader, isThroughWindow] : facts_[i].reads) {
+            for (const auto& [writer, reader, isThroughWindow] : infos_[i].reads) {
                 if (writer >= first) plan.links.push_back({writer - first, reader - first, isThroughWindow});
             }
         }
@@ -137,7 +137,7 @@ private:
     }
 
     const Schedule& schedule_;
-    std::vector<Facts> facts_;
+    std::vector<RegionInfo> infos_;
 };
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace minnow::impl::cpu {
 /// The consecutive regions [first, end) of a chain. The outputs of all but the last are read only inside the chain, and
 /// row by row.
 struct ChainPlan {
-    static constexpr int kLongest = 8;
+    static constexpr int kMaxLength = 8;
 
     /// Says that one region reads the output of another. Both indices count from `first`.
     struct Link {

@@ -2,7 +2,7 @@
 
 #include "backend/cpu/executor.hpp"
 #include "backend/cpu/instruction_sets.hpp"
-#include "backend/cpu/int8/int8_tensors.hpp"
+#include "backend/cpu/int8/keep_in_int8.hpp"
 #include "backend/cpu/ops/creators.hpp"
 #include "core/base/os/cores.hpp"
 #include "core/base/stopwatch.hpp"
@@ -54,7 +54,7 @@ public:
     }
 
     std::unique_ptr<Executable> compile(Schedule schedule, const Bindings& hints) override {
-        if (kHasInt8Tensors) schedule = keptInInt8(std::move(schedule));
+        if (kHasInt8Tensors) schedule = keepInInt8(std::move(schedule));
         return compileSegment(setup_, std::move(schedule), hints);
     }
 
@@ -70,15 +70,15 @@ std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Opt
 }
 
 double measurePeak(const Options& options) {
-    constexpr int64_t kRounds = 1 << 19;
+    constexpr int64_t kIterations = 1 << 19;
     Shared shared;
     const Setup setup = setupFor(shared, options);
     const int threads = setup.pool.threads();
     double peak = 0;
     for (int sample = 0; sample < 15; ++sample) {
         const Stopwatch watch;
-        setup.pool.run(threads, [&](int64_t /*task*/, int /*thread*/) { setup.microkernels.spin(kRounds); });
-        peak = std::max(peak, setup.microkernels.spin(1) * kRounds * threads / watch.seconds());
+        setup.pool.run(threads, [&](int64_t /*task*/, int /*thread*/) { setup.microkernels.fmaLoop(kIterations); });
+        peak = std::max(peak, setup.microkernels.fmaLoop(1) * kIterations * threads / watch.seconds());
     }
     return peak;
 }

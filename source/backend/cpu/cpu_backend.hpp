@@ -17,10 +17,10 @@ struct Shared {
 };
 
 struct Options {
-    int threads = 4;  ///< The backend never uses more threads than there are cores.
+    int threads = 4;             ///< The backend never uses more threads than there are cores.
     std::string instructionSet;  ///< An empty name selects the fastest instruction set.
     bool isLowPrecision = false;
-    bool usesAllCores = false;  ///< If false, the threads run on the big cores only.
+    bool usesAllCores = false;   ///< If false, the threads run on the big cores only.
     int spinMicroseconds = 500;  ///< An idle thread spins for this long before it sleeps.
 };
 

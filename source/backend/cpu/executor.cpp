@@ -41,31 +41,31 @@ public:
 
     void resize(const Bindings& bindings, MemoryBudget& budget) override {
         parts_ = setup_.parts > 1 && (setup_.threadsSmallWork || isWorthSharing(bindings)) ? setup_.parts : 1;
-        passes_.clear();
+        stages_.clear();
         for (Chain& chain : chains_) {
             const ChainPlan& plan = chain.plan();
             if (const std::optional<Kernel::Work> work = chain.resize(bindings, parts_)) {
-                passes_.push_back({plan.first, plan.end, *work, &chain});
+                stages_.push_back({plan.first, plan.end, *work, &chain});
                 continue;
             }
             for (int i = plan.first; i < plan.end; ++i) {
                 const bool isEmpty = product(schedule_.regions[i].output.layout.shape).evaluate(bindings) == 0;
-                passes_.push_back({i, i + 1, isEmpty ? Kernel::Work{} : kernels_[i]->resize(bindings, parts_)});
+                stages_.push_back({i, i + 1, isEmpty ? Kernel::Work{} : kernels_[i]->resize(bindings, parts_)});
             }
         }
-        const float* upcoming = nullptr;
-        for (Pass& pass : passes_ | std::views::reverse) {
-            pass.upcoming = upcoming;
-            for (int i = pass.end; i-- > pass.first;)
-                upcoming = kernels_[i]->weights() ? kernels_[i]->weights() : upcoming;
+        const float* nextWeights = nullptr;
+        for (Stage& stage : stages_ | std::views::reverse) {
+            stage.nextWeights = nextWeights;
+            for (int i = stage.end; i-- > stage.first;)
+                nextWeights = kernels_[i]->weights() ? kernels_[i]->weights() : nextWeights;
         }
         planArena(bindings, budget);
         // A stage of one task runs on the first thread, so its scratch may extend into that of the other threads.
         scratchPerThread_ = 0;
         int64_t alone = 0;
-        for (const Pass& pass : passes_) {
-            int64_t& most = pass.work.tasks > 1 ? scratchPerThread_ : alone;
-            most = std::max(most, roundUp(pass.work.scratch, MemoryPlan::kAlignment));
+        for (const Stage& stage : stages_) {
+            int64_t& maximum = stage.work.tasks > 1 ? scratchPerThread_ : alone;
+            maximum = std::max(maximum, roundUp(stage.work.scratch, MemoryPlan::kAlignment));
         }
         setup_.scratch.reserve(std::max(alone, scratchPerThread_ * setup_.pool.threads()), budget);
     }
@@ -81,20 +81,20 @@ public:
         for (Thread& thread : std::span(threads_).subspan(1)) thread.addresses = threads_[0].addresses;
         // If another session is using the pool, this one runs on its caller's thread alone.
         const auto ownership = parts_ > 1 ? setup_.pool.tryAcquire() : std::unique_lock<std::mutex>();
-        for (const Pass& pass : passes_) {
-            for (int i = pass.first; control.onKernel && i < pass.end; ++i) control.onKernel(i, false);
+        for (const Stage& stage : stages_) {
+            for (int i = stage.first; control.onKernel && i < stage.end; ++i) control.onKernel(i, false);
             control.stopIfCancelled();
             std::optional<Stopwatch> watch;
             if (isTimed) watch.emplace();
-            const auto body = [&](int64_t task, int thread) { runTask(pass, task, thread, isTimed); };
-            if (ownership && pass.work.tasks > 1) {
-                setup_.pool.run(pass.work.tasks, body);
+            const auto body = [&](int64_t task, int thread) { runTask(stage, task, thread, isTimed); };
+            if (ownership && stage.work.tasks > 1) {
+                setup_.pool.run(stage.work.tasks, body);
             } else {
-                for (int64_t task = 0; task < pass.work.tasks; ++task) body(task, 0);
+                for (int64_t task = 0; task < stage.work.tasks; ++task) body(task, 0);
             }
             if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
-            if (watch) charge(pass, watch->seconds());
-            for (int i = pass.first; control.onKernel && i < pass.end; ++i) control.onKernel(i, true);
+            if (watch) addTime(stage, watch->seconds());
+            for (int i = stage.first; control.onKernel && i < stage.end; ++i) control.onKernel(i, true);
         }
     }
 
@@ -112,18 +112,18 @@ public:
 
 private:
     /// The work between two barriers of the threads: one kernel, or a chain.
-    struct Pass {
+    struct Stage {
         int first;
         int end;
         Kernel::Work work;
         const Chain* chain = nullptr;
-        const float* upcoming = nullptr;
+        const float* nextWeights = nullptr;
     };
 
     /// The state of one thread. Each has its own addresses, because a chain changes them as it runs.
     struct alignas(64) Thread {
         std::vector<std::byte*> addresses;
-        std::array<double, ChainPlan::kLongest> seconds{};
+        std::array<double, ChainPlan::kMaxLength> seconds{};
     };
 
     std::byte* addressOf(size_t id, std::span<Tensor> tensors) const {
@@ -141,41 +141,41 @@ private:
 
     /// Returns whether the segment has enough work to be worth waking other threads.
     bool isWorthSharing(const Bindings& bindings) const {
-        constexpr double kLeastCycles = 2e5;
+        constexpr double kMinCycles = 2e5;
         double cycles = 0;
         for (const Region& region : schedule_.regions) {
             const Workload load = region.load(bindings, [&](StorageId id) { return schedule_.storages[id].type; });
             cycles += load.flops / 32 + load.bytes / 16;
-            if (cycles >= kLeastCycles) return true;
+            if (cycles >= kMinCycles) return true;
         }
         return false;
     }
 
     void planArena(const Bindings& bindings, MemoryBudget& budget) {
-        std::vector<int> passOf;
-        for (const Pass& pass : passes_) passOf.resize(pass.end, static_cast<int>(&pass - passes_.data()));
+        std::vector<int> stageOf;
+        for (const Stage& stage : stages_) stageOf.resize(stage.end, static_cast<int>(&stage - stages_.data()));
         std::vector<Lifetime> lifetimes;
         for (const Storage& storage : schedule_.storages) {
             const bool isUsed = storage.kind == Storage::Kind::Scratch && storage.firstRegion >= 0;
             lifetimes.push_back(isUsed ? Lifetime{bytesFor(storage.type, storage.count.evaluate(bindings)),
-                                                  passOf[storage.firstRegion], passOf[storage.lastRegion]}
+                                                  stageOf[storage.firstRegion], stageOf[storage.lastRegion]}
                                        : Lifetime{0, -1, -1});
         }
-        for (const Pass& pass : passes_) {
-            for (int i = pass.first; i + 1 < pass.end; ++i) lifetimes[schedule_.regions[i].output.storage].bytes = 0;
+        for (const Stage& stage : stages_) {
+            for (int i = stage.first; i + 1 < stage.end; ++i) lifetimes[schedule_.regions[i].output.storage].bytes = 0;
         }
         plan_ = planMemory(lifetimes);
         for (const int64_t bytes : plan_.blockBytes)
             setup_.arena.reserve(bytes / static_cast<int64_t>(sizeof(float)), budget);
     }
 
-    void runTask(const Pass& pass, int64_t task, int thread, bool isTimed) {
+    void runTask(const Stage& stage, int64_t task, int thread, bool isTimed) {
         Thread& own = threads_[thread];
         float* scratch = setup_.scratch.data() + thread * scratchPerThread_;
         try {
-            if (pass.chain)
-                return pass.chain->run(task, own.addresses.data(), scratch, isTimed ? own.seconds.data() : nullptr);
-            kernels_[pass.first]->run(task, {own.addresses.data(), pass.upcoming}, scratch);
+            if (stage.chain)
+                return stage.chain->run(task, own.addresses.data(), scratch, isTimed ? own.seconds.data() : nullptr);
+            kernels_[stage.first]->run(task, {own.addresses.data(), stage.nextWeights}, scratch);
         } catch (...) {
             const std::scoped_lock lock(failureMutex_);
             failure_ = std::current_exception();
@@ -183,19 +183,19 @@ private:
     }
 
     /// Adds a stage's wall time to its kernels. Those of a chain share it in proportion to their time on the threads.
-    void charge(const Pass& pass, double seconds) {
-        std::array<double, ChainPlan::kLongest> shares{pass.chain ? 0.0 : 1.0};
+    void addTime(const Stage& stage, double seconds) {
+        std::array<double, ChainPlan::kMaxLength> shares{stage.chain ? 0.0 : 1.0};
         for (Thread& thread : threads_)
             std::ranges::transform(shares, std::exchange(thread.seconds, {}), shares.begin(), std::plus());
         const double total = std::reduce(shares.begin(), shares.end());
-        for (int i = pass.first; i < pass.end; ++i) seconds_[i] += seconds * shares[i - pass.first] / total;
+        for (int i = stage.first; i < stage.end; ++i) seconds_[i] += seconds * shares[i - stage.first] / total;
     }
 
     Setup& setup_;
     Schedule schedule_;
     std::vector<std::unique_ptr<Kernel>> kernels_;
     std::vector<Chain> chains_;
-    std::vector<Pass> passes_;
+    std::vector<Stage> stages_;
     std::vector<double> seconds_;
     std::vector<Thread> threads_;
     MemoryPlan plan_;

@@ -13,7 +13,7 @@ namespace minnow::impl::cpu {
 struct Addresses {
     std::byte* const* bytes;
     /// The packed weights of the next kernel that has any, which this kernel may prefetch. It may be null.
-    const float* upcoming = nullptr;
+    const float* nextWeights = nullptr;
 
     float* operator[](StorageId storage) const { return reinterpret_cast<float*>(bytes[storage]); }
 };
@@ -69,7 +69,7 @@ public:
     /// scratch is still there.
     virtual void runRows(Rows rows, Rows before, Addresses addresses, float* scratch) const = 0;
     /// Returns the rows of the first input that are needed for these rows of the output.
-    virtual Rows reach(Rows rows) const { return rows; }
+    virtual Rows rowsRead(Rows rows) const { return rows; }
     /// Returns the number of rows that the kernel prefers to compute a multiple of.
     virtual int64_t grain() const { return 1; }
 };

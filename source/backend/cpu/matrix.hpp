@@ -28,7 +28,7 @@ struct Matrix {
     }
     Matrix from(int64_t row, int64_t column) const { return advanced(row * rowStride + column * columnStride); }
     Matrix transposed() const { return {data, type, columnStride, rowStride}; }
-    Source floats() const { return {reinterpret_cast<const float*>(data), rowStride, columnStride}; }
+    FloatView floats() const { return {reinterpret_cast<const float*>(data), rowStride, columnStride}; }
 };
 
 /// Copies `from` to `to`, and converts the elements as a Cast does. `to` must have a column stride of 1.

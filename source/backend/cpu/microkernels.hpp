@@ -1,6 +1,6 @@
 // The contracts of the CPU's microkernels: GEMM (fp32, fp16, bf16, int8), quantized GEMV, depthwise convolution,
-// pooling, Winograd transforms and pointwise loops. simd/ builds them once for each instruction set, and ops/ calls
-// them.
+// pooling, Winograd transforms and pointwise loops. simd/ builds them once for each instruction set.
+//
 // Only plain structs cross this interface, so that no inline function is compiled for two instruction sets. Strides and
 // offsets count elements.
 
@@ -76,7 +76,7 @@ struct QuantizedPanel {
     const std::byte* data;
     int64_t width;
     int64_t bits;
-    int64_t block;  ///< The number of rows that share a scale is a multiple of 8.
+    int64_t block;       ///< The number of rows that share a scale is a multiple of 8.
     int64_t scaleBytes;  ///< A scale takes 2 bytes in fp16, and 4 in fp32.
 };
 
@@ -85,8 +85,8 @@ struct QuantizedPanel {
 constexpr int64_t kPrescaledPerEight = 9;
 
 /// A panel of int8 weights starts with a header of this many bytes for each column. The header has three arrays: the
-/// columns' sums (int32), their scales (float) and their zero points (int32). The weights follow in the order [k /
-/// unit, column, k % unit].
+/// columns' sums (int32), their scales (float) and their zero points (int32). The weights follow, in the order
+/// [k / unit, column, k % unit].
 constexpr int64_t kColumnHeaderBytes = 12;
 
 /// How the int32 accumulators of an int8 kernel become its output. With scale and zeroPoint from the panel's header:
@@ -172,7 +172,7 @@ struct Int8Block {
 struct Int8DotKernels {
     int64_t unit;  ///< One instruction takes this many adjacent values of k.
     int64_t panelVectors;
-    void (*multiply)(const Int8GemmBlock&);
+    void (*gemm)(const Int8GemmBlock&);
     void (*depthwise)(const Int8WindowRow&);
 };
 
@@ -182,7 +182,7 @@ struct Int8Kernels {
     void (*quantize)(const Int8Block&);
     void (*dequantize)(const Int8Block&);
     void (*lookUp)(const Int8Block&, const uint8_t* table);
-    void (*combine)(const Int8Block&);
+    void (*addOrMul)(const Int8Block&);
     /// Quantizes a row dynamically, as y[i] = round(x[i] / scale) + 128. Returns the scale, which is max |x| / 127.
     float (*quantizeRow)(const float* x, int64_t count, uint8_t* y);
     /// Packs b[k * rowStride + c * columnStride] - 128 as an int8 panel, and writes the columns' sums into its header.
@@ -249,7 +249,7 @@ struct WindowRow {
 };
 
 /// A read-only float matrix, whose element [r, c] is data[r * rowStride + c * columnStride].
-struct Source {
+struct FloatView {
     const float* data = nullptr;
     int64_t rowStride = 0;
     int64_t columnStride = 0;
@@ -258,7 +258,7 @@ struct Source {
 /// One call of a pointwise function f of up to three arguments. `y` may be one of the arguments.
 ///     y[r * yStride + c] = f(arguments[0][r, c], arguments[1][r, c], arguments[2][r, c])
 struct MapBlock {
-    Source arguments[3];
+    FloatView arguments[3];
     float* y;
     int64_t yStride;
     int64_t rows;
@@ -266,8 +266,8 @@ struct MapBlock {
 };
 
 /// One call of a reduction by f, whose identity element is `start`: y[c] = f(y[c], f over all r of x[r, c]).
-struct FoldBlock {
-    Source x;
+struct ReduceBlock {
+    FloatView x;
     float* y;
     int64_t rows;
     int64_t columns;
@@ -290,15 +290,15 @@ struct Microkernels {
     /// Copies the first argument to y. It may have any strides, so this also transposes.
     void (*copy)(const MapBlock&);
     /// Reduces the rows of a block by Add, Mul, Min, Max or LogAddExp.
-    void (*fold)(Function, const FoldBlock&);
+    void (*reduce)(Function, const ReduceBlock&);
     /// Applies Winograd's input transform. Returns a bit for each tile with an outlier: an input that is not finite, or
     /// so large that its rounding error would swamp the windows that do not hold it.
     uint64_t (*transformInput)(const TileRun&, const TileInput&);
     void (*transformOutput)(const TileRun&, const TileOutput&);
     /// Runs nothing but multiply-adds, at the core's peak rate. Returns the number of floating-point operations.
-    double (*spin)(int64_t rounds);
+    double (*fmaLoop)(int64_t iterations);
     /// Dequantizes the rows [first, end) into an fp32 panel. Both bounds are multiples of 8.
-    void (*expand)(const QuantizedPanel&, int64_t first, int64_t end, float* to);
+    void (*dequantizePanel)(const QuantizedPanel&, int64_t first, int64_t end, float* to);
     /// Prepares a row of activations for quantizedGemv, as kPrescaledPerEight floats for every eight.
     void (*prescaleRow)(const QuantizedPanel&, const float* row, int64_t depth, float* to);
     /// The GEMV with quantized weights: y[c] = postOps(sum_k a[k] * w[k, c]). The block has one row, from prescaleRow,

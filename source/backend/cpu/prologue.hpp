@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "backend/cpu/output.hpp"
+#include "backend/cpu/output_epilogue.hpp"
 
 namespace minnow::impl::cpu {
 
@@ -24,7 +24,7 @@ public:
     DataType type() const { return type_; }
     /// Returns whether read() gives the input in place. A chunk may then have any size.
     bool isDirect() const { return isDirect_; }
-    int64_t scratch() const { return Evaluator::kRoom + evaluator_.scratch(); }
+    int64_t scratch() const { return Evaluator::kSlot + evaluator_.scratch(); }
 
     /// Returns the prologue's result for one chunk. matrix(k) must give that chunk of tensors()[k].
     template <class MatrixOf>
@@ -32,7 +32,7 @@ public:
         if (isDirect_) return matrix(0);
         const Matrix y = Matrix::over(scratch, type_, columns);
         evaluator_.run(
-            rows, columns, matrix(0), [&](int index) { return matrix(1 + index); }, y, scratch + Evaluator::kRoom);
+            rows, columns, matrix(0), [&](int index) { return matrix(1 + index); }, y, scratch + Evaluator::kSlot);
         return y;
     }
 

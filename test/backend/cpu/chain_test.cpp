@@ -19,7 +19,7 @@ TEST_P(EveryInstructionSet, AChainNeverStoresItsInnerTensorsWhole) {
     EXPECT_LT(session->usage().activationBytes, 400 * 50 * 50 * sizeof(float));
 }
 
-TEST_P(EveryInstructionSet, BandsCrossPicturesAndKeepTheRowsThatWindowsShare) {
+TEST_P(EveryInstructionSet, BandsCrossFeatureMapsAndKeepTheRowsThatWindowsShare) {
     for (const auto& [kernel, stride] : {std::pair{3, 1}, {5, 2}, {1, 3}}) {
         Net net;
         const Var x = net.input({Dim::symbol("n"), 5, Dim::symbol("h"), Dim::symbol("w")});

@@ -61,17 +61,17 @@ protected:
         microkernels_.copy({{b.floats()}, reinterpret_cast<float*>(to), panel.width, depth_, panel.columns});
     }
 
-    void setChunks(const std::vector<KRun>& runs, int64_t most) {
+    void setChunks(const std::vector<KRun>& runs, int64_t maxDepth) {
         runs_.clear();
         chunks_.assign(1, {});
         for (const KRun& run : runs) {
-            const int64_t pieces = divideUp(run.length, most);
-            for (int64_t i = 0; i < pieces; ++i) {
-                const int64_t first = partStart(run.length, pieces, i);
-                const int64_t length = partStart(run.length, pieces, i + 1) - first;
+            const int64_t parts = divideUp(run.length, maxDepth);
+            for (int64_t i = 0; i < parts; ++i) {
+                const int64_t first = partStart(run.length, parts, i);
+                const int64_t length = partStart(run.length, parts, i + 1) - first;
                 if (runs_.empty()) chunks_.back().k = run.k;
                 if (const Chunk& last = chunks_.back();
-                    last.depth + length > most || last.k + last.depth != run.k + first)
+                    last.depth + length > maxDepth || last.k + last.depth != run.k + first)
                     chunks_.push_back({std::ssize(runs_), 0, run.k + first, 0});
                 runs_.push_back({run.offset + first, length});
                 chunks_.back().runs += 1;
@@ -116,10 +116,10 @@ public:
         // Converting the activations pays only if each is multiplied by many columns.
         const int64_t width = groups() == 1 ? panels_.back().before + panels_.back().width : 0;
         if (depth_ < 16 || width < 32 || (half().isFp16 && !fitsHalves(context))) return false;
-        weights_ = context.packed(region_.inputs[1], "narrow panels", packedCount(), [&](const float* from, float* to) {
-            Tensor wide(DataType::Float32, {width, depth_});
-            packFloats(from, wide.data<float>());
-            pairUp(wide.data<float>(), to);
+        weights_ = context.packed(region_.inputs[1], "half panels", packedCount(), [&](const float* from, float* to) {
+            Tensor fp32(DataType::Float32, {width, depth_});
+            packFloats(from, fp32.data<float>());
+            packPairs(fp32.data<float>(), to);
         });
         return true;
     }
@@ -147,10 +147,10 @@ private:
     }
 
     /// Converts fp32 panels to half precision, with the values of two adjacent k in each word.
-    void pairUp(const float* wide, float* to) const {
+    void packPairs(const float* fp32, float* to) const {
         for (const Panel& panel : panels_) {
             std::vector<uint16_t> rows(2 * words() * panel.width);
-            half().convert(wide + panel.before * depth_, rows.data(), depth_ * panel.width);
+            half().convert(fp32 + panel.before * depth_, rows.data(), depth_ * panel.width);
             auto* pairs = reinterpret_cast<uint32_t*>(to + panel.before * words());
             for (const uint16_t* even = rows.data(); even != rows.data() + rows.size(); even += 2 * panel.width) {
                 for (int64_t c = 0; c < panel.width; ++c) *pairs++ = even[c] | uint32_t{even[panel.width + c]} << 16;
@@ -187,9 +187,9 @@ class WeightOnlyGemm final : public FloatGemm {
 public:
     WeightOnlyGemm(const KernelContext& context, const QuantizedMatrix& matrix)
         : FloatGemm(context),
-          form_{nullptr, 0, matrix.bits(), roundUp(matrix.block(), 8), matrix.hasHalfScales() ? 2 : 4} {
+          format_{nullptr, 0, matrix.bits(), roundUp(matrix.block(), 8), matrix.hasHalfScales() ? 2 : 4} {
         takeConstantMatrix(context);
-        weights_ = context.packed(region_.inputs[1], formatted("packed panels in {} groups", groups()), packedCount(),
+        weights_ = context.packed(region_.inputs[1], formatted("quantized, in {} groups", groups()), packedCount(),
                                   [&](const float* /*from*/, float* to) {
                                       for (const Panel& panel : panels_)
                                           packQuants(matrix, panel,
@@ -197,31 +197,31 @@ public:
                                   });
     }
 
-    std::string suffix() const override { return formatted("_w{}", form_.bits); }
+    std::string suffix() const override { return formatted("_w{}", format_.bits); }
 
     void setRuns(const std::vector<KRun>& runs) override {
-        setChunks(runs, kExpandedDepth);
-        whole_ = runs.size() == 1 && runs[0].k == 0 && groups() == 1 ? std::optional<Run>(runs[0]) : std::nullopt;
+        setChunks(runs, kDequantizedDepth);
+        gemvRun_ = runs.size() == 1 && runs[0].k == 0 && groups() == 1 ? std::optional<Run>(runs[0]) : std::nullopt;
     }
 
 private:
-    static constexpr int64_t kExpandedDepth = 512;
-    static constexpr int64_t kFewRows = 3;
+    static constexpr int64_t kDequantizedDepth = 512;
+    static constexpr int64_t kMaxGemvRows = 3;
 
-    int64_t blockBytes() const { return form_.scaleBytes + 1 + form_.block * form_.bits / 8; }
-    int64_t columnBytes() const override { return divideUp(depth_, form_.block) * blockBytes(); }
+    int64_t blockBytes() const { return format_.scaleBytes + 1 + format_.block * format_.bits / 8; }
+    int64_t columnBytes() const override { return divideUp(depth_, format_.block) * blockBytes(); }
     int64_t ownScratch() const override {
-        return std::max((kExpandedDepth + 16) * microkernels_.lanes * microkernels_.panelVectors,
-                        kFewRows * prescaledCount());
+        return std::max((kDequantizedDepth + 16) * microkernels_.lanes * microkernels_.panelVectors,
+                        kMaxGemvRows * prescaledCount());
     }
     int64_t prescaledCount() const { return roundUp(divideUp(depth_, 8) * kPrescaledPerEight, 16); }
 
     Activations prepare(const Activations& a, int64_t rows, int64_t* offsets, float* scratch) const override {
-        if (!whole_ || rows > kFewRows) return a;
+        if (!gemvRun_ || rows > kMaxGemvRows) return a;
         for (int64_t r = 0; r < rows; ++r) {
             offsets[r] = r * prescaledCount();
-            microkernels_.prescaleRow(form_, reinterpret_cast<const float*>(a.data) + a.offsets[r] + whole_->offset,
-                                      whole_->length, scratch + offsets[r]);
+            microkernels_.prescaleRow(format_, reinterpret_cast<const float*>(a.data) + a.offsets[r] + gemvRun_->offset,
+                                      gemvRun_->length, scratch + offsets[r]);
         }
         return {reinterpret_cast<const std::byte*>(scratch), offsets};
     }
@@ -231,27 +231,27 @@ private:
         std::vector<std::byte*> rows;  // rows[k] is where the values of row k start.
         for (int64_t block = 0; block < matrix.blocks(); ++block, to += width * blockBytes()) {
             for (int64_t c = 0; c < panel.columns; ++c) {
-                storeReal(form_.scaleBytes == 2 ? DataType::Float16 : DataType::Float32, to, c,
+                storeReal(format_.scaleBytes == 2 ? DataType::Float16 : DataType::Float32, to, c,
                           matrix.scale(block, panel.column + c));
-                to[width * form_.scaleBytes + c] = static_cast<std::byte>(matrix.zero(block, panel.column + c));
+                to[width * format_.scaleBytes + c] = static_cast<std::byte>(matrix.zero(block, panel.column + c));
             }
-            for (int64_t k = 0; k < form_.block; ++k)
-                rows.push_back(to +
-                               width * (form_.scaleBytes + 1 + (form_.bits == 16 ? 2 * k : k * form_.bits / 32 * 4)));
+            for (int64_t k = 0; k < format_.block; ++k)
+                rows.push_back(
+                    to + width * (format_.scaleBytes + 1 + (format_.bits == 16 ? 2 * k : k * format_.bits / 32 * 4)));
         }
-        matrix.forEachQuant(panel.column, panel.columns, [&, bits = form_.bits](int64_t k, int64_t c, uint32_t code) {
-            if (bits == 16) return static_cast<void>(reinterpret_cast<uint16_t*>(rows[k])[c] = code);
-            reinterpret_cast<uint32_t*>(rows[k])[c] |= code << (k * bits & 31);
+        matrix.forEachQuant(panel.column, panel.columns, [&, bits = format_.bits](int64_t k, int64_t c, uint32_t q) {
+            if (bits == 16) return static_cast<void>(reinterpret_cast<uint16_t*>(rows[k])[c] = q);
+            reinterpret_cast<uint32_t*>(rows[k])[c] |= q << (k * bits & 31);
         });
     }
 
     void multiply(const Job& job) const override {
-        QuantizedPanel panel = form_;
+        QuantizedPanel panel = format_;
         panel.data = job.b;
         panel.width = job.panel->width;
-        if (whole_ && job.rows <= kFewRows) {
+        if (gemvRun_ && job.rows <= kMaxGemvRows) {
             GemmBlock block = blockOf(job, chunks_.back());
-            block.runs = &*whole_;
+            block.runs = &*gemvRun_;
             for (int64_t r = 0; r < job.rows; ++r, ++block.rowOffsets, block.y += block.yStride) {
                 microkernels_.quantizedGemv(panel, block);
                 if (block.postOps.residual) block.postOps.residual += block.postOps.residualStride;
@@ -259,7 +259,7 @@ private:
             return;
         }
         for (const Chunk& chunk : chunks_) {
-            microkernels_.expand(panel, chunk.k / 8 * 8, roundUp(chunk.k + chunk.depth, 8), job.scratch);
+            microkernels_.dequantizePanel(panel, chunk.k / 8 * 8, roundUp(chunk.k + chunk.depth, 8), job.scratch);
             GemmBlock block = blockOf(job, chunk);
             block.b = job.scratch + chunk.k % 8 * panel.width;
             const int64_t done = (chunk.k + chunk.depth) * columnBytes() / depth_ * panel.width;
@@ -268,9 +268,9 @@ private:
         }
     }
 
-    QuantizedPanel form_;
+    QuantizedPanel format_;
     /// The GEMV needs all of K in one run, and one group. This is that run, if there is one.
-    std::optional<Run> whole_;
+    std::optional<Run> gemvRun_;
 };
 
 }  // namespace
@@ -280,9 +280,9 @@ std::unique_ptr<Gemm> createFloatGemm(const KernelContext& context) {
         kHasQuantizedWeights && quantized)
         return std::make_unique<WeightOnlyGemm>(context, QuantizedMatrix(context.region.op, *quantized));
     if (auto half = std::make_unique<HalfGemm>(context); half->packHalves(context)) return half;
-    auto wide = std::make_unique<FloatGemm>(context);
-    wide->packWeights(context);
-    return wide;
+    auto fp32 = std::make_unique<FloatGemm>(context);
+    fp32->packWeights(context);
+    return fp32;
 }
 
 }  // namespace minnow::impl::cpu

@@ -49,17 +49,17 @@ int64_t Gemm::packedCount() const {
 
 // Where there are many rows the workers divide those, and each then keeps its own rows from layer to layer. Where the
 // weights are the larger operand they divide the panels instead, so that each weight is read once.
-int64_t Gemm::cut(int64_t rows, int64_t innerLength, int parts) {
+int64_t Gemm::partition(int64_t rows, int64_t innerLength, int parts) {
     const int64_t panels = std::ssize(panels_);
     const int64_t columns = panels_.back().column + panels_.back().columns;
-    int64_t most = std::clamp<int64_t>(kBlockBytes / std::max<int64_t>(rowBytes(), 1), 48, kMostRows);
+    int64_t maxRows = std::clamp<int64_t>(kBlockBytes / std::max<int64_t>(rowBytes(), 1), 48, kMaxRows);
     columnParts_ = 1;
     if (parts > 1 && columns > rows && panels >= parts)
         columnParts_ = panels % parts == 0 || panels > 4 * parts ? parts : panels;
     // If the workers cannot share the panels evenly, the rows are divided among them too.
     if (columnParts_ % parts != 0 && (columnParts_ == 1 || rows >= 12 * parts))
-        most = divideUp(innerLength, roundUp(divideUp(innerLength, most), parts));
-    blocks_ = RowBlocks(rows, innerLength, most);
+        maxRows = divideUp(innerLength, roundUp(divideUp(innerLength, maxRows), parts));
+    blocks_ = RowBlocks(rows, innerLength, maxRows);
     return blocks_.count() * columnParts_;
 }
 
@@ -77,7 +77,7 @@ void Gemm::pack(const Task& task, const Matrix& b, Addresses addresses, float* p
 
 void Gemm::run(const Task& task, const Activations& a, const float* packed, const Output& output, Addresses addresses,
                float* scratch) const {
-    int64_t offsets[kMostRows];
+    int64_t offsets[kMaxRows];
     float* const outputScratch = scratch + ownScratch();
     const int64_t bytes = columnBytes();
     const PostOps postOps = output.postOps(addresses, task.rows);
@@ -98,8 +98,8 @@ void Gemm::run(const Task& task, const Activations& a, const float* packed, cons
         const Matrix results = output.results(addresses, block, outputScratch);
         for (; job.panel != last; ++job.panel) {
             job.b = reinterpret_cast<const std::byte*>(packed) + job.panel->before * bytes;
-            job.nextB = job.panel + 1 == end && addresses.upcoming
-                            ? reinterpret_cast<const std::byte*>(addresses.upcoming)
+            job.nextB = job.panel + 1 == end && addresses.nextWeights
+                            ? reinterpret_cast<const std::byte*>(addresses.nextWeights)
                             : job.b + job.panel->width * bytes;
             job.y = results.from(0, job.panel->column - block.column);
             job.postOps = shifted(postOps, job.panel->column);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "backend/cpu/gemm/panels.hpp"
-#include "backend/cpu/output.hpp"
+#include "backend/cpu/output_epilogue.hpp"
 
 namespace minnow::impl::cpu {
 
@@ -32,7 +32,7 @@ public:
         int64_t k;
     };
 
-    static constexpr int64_t kMostRows = 256;
+    static constexpr int64_t kMaxRows = 256;
 
     /// Returns the GEMM that suits the region's activations and weights. If the weights are one constant matrix, they
     /// are packed already.
@@ -54,7 +54,7 @@ public:
     virtual void setRuns(const std::vector<KRun>& runs) = 0;
     /// Divides the work among `parts` workers, and returns the number of tasks. No block of rows crosses a multiple of
     /// `innerLength`.
-    int64_t cut(int64_t rows, int64_t innerLength, int parts);
+    int64_t partition(int64_t rows, int64_t innerLength, int parts);
 
     const RowBlocks& blocks() const { return blocks_; }
     /// Returns the floats of scratch that run() needs, including those of the Output.

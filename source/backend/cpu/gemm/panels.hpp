@@ -13,15 +13,15 @@ struct Panel {
     int64_t group;
     int64_t column;
     int64_t columns;
-    int64_t width;  ///< The width is `columns`, rounded up to whole vectors.
+    int64_t width;   ///< The width is `columns`, rounded up to whole vectors.
     int64_t before;  ///< This is the sum of the widths of all earlier panels.
 };
 
 /// Divides each group's columns into panels of nearly equal width, and of at most `maxVectors` vectors.
-inline std::vector<Panel> cutIntoPanels(int64_t lanes, int64_t mostVectors, int64_t columnsPerGroup,
+inline std::vector<Panel> cutIntoPanels(int64_t lanes, int64_t maxVectors, int64_t columnsPerGroup,
                                         int64_t groups = 1) {
     const int64_t vectors = divideUp(columnsPerGroup, lanes);
-    const int64_t count = divideUp(vectors, mostVectors);
+    const int64_t count = divideUp(vectors, maxVectors);
     std::vector<Panel> panels;
     for (int64_t group = 0; group < groups; ++group) {
         for (int64_t i = 0; i < count; ++i) {

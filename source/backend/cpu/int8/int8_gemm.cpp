@@ -3,7 +3,7 @@
 
 #include "backend/cpu/gemm/gemm.hpp"
 #include "backend/cpu/int8/int8_panel.hpp"
-#include "backend/cpu/int8/int8_tensors.hpp"
+#include "backend/cpu/int8/keep_in_int8.hpp"
 #include "core/ops/quantized_matrix.hpp"
 
 namespace minnow::impl::cpu {
@@ -17,7 +17,7 @@ public:
     explicit Int8Gemm(const KernelContext& context)
         : Gemm(context, context.microkernels.int8Dot->panelVectors),
           dot_(*context.microkernels.int8Dot),
-          roundsRows_(!readsInt8(region_)) {
+          isDynamic_(!readsInt8(region_)) {
         const QuantizedWeights* quantized = context.quantizedOf(region_.inputs[1]);
         if (!quantized) return;
         takeConstantMatrix(context);
@@ -25,57 +25,57 @@ public:
             const Shape& shape = region_.inputs[1].layout.shape;
             joinsTaps_ = !shape[1].isMultipleOf(dot_.unit) && conv->groups == 1 && conv->window.dilations.back() == 1 &&
                          shape.back() != 1;
-            segment_ = (shape[1] * (joinsTaps_ ? shape.back() : 1)).number();
+            section_ = (shape[1] * (joinsTaps_ ? shape.back() : 1)).number();
         }
         const QuantizedMatrix matrix(region_.op, *quantized);
-        isCentered_ = matrix.commonZero() == 128;
-        const std::string order = formatted("bytes in {} groups by {}", panels_.back().group + 1, segment());
+        isSymmetric_ = matrix.commonZero() == 128;
+        const std::string order = formatted("int8 in {} groups by {}", panels_.back().group + 1, section());
         weights_ = context.packed(region_.inputs[1], order, packedCount(), [&](const float* /*from*/, float* to) {
             for (const Panel& panel : panels_)
                 packQuants(matrix, panel, reinterpret_cast<std::byte*>(to) + panel.before * columnBytes());
         });
     }
 
-    std::string suffix() const override { return roundsRows_ ? "_dynamic_int8" : "_int8"; }
+    std::string suffix() const override { return isDynamic_ ? "_dynamic_int8" : "_int8"; }
     Output::PostOpKind postOpKind() const override { return Output::PostOpKind::Int8; }
     bool joinsTaps() const override { return joinsTaps_; }
 
     void setRuns(const std::vector<KRun>& runs) override {
         runs_.clear();
         for (const KRun& run : runs) {
-            const int64_t length = segment() % dot_.unit == 0 ? run.length : segment();
+            const int64_t length = section() % dot_.unit == 0 ? run.length : section();
             for (int64_t k = 0; k < run.length; k += length)
                 runs_.push_back({run.offset + k, roundUp(length, dot_.unit)});
         }
-        if (weights_ && isCentered_) return;
+        if (weights_ && isSymmetric_) return;
         Int8Panel ones(paddedDepth(), microkernels_.lanes);
         for (int64_t k = 0; k < depth_; ++k) ones.set(paddedRow(k), 0, 1);
         ones_.resize(Sizes{microkernels_.lanes * columnBytes()});
         ones.packInto(ones_.data(), microkernels_, dot_.unit);
-        describeColumn(ones_.data(), microkernels_.lanes, 0, 1, 0);
+        setColumnQuant(ones_.data(), microkernels_.lanes, 0, 1, 0);
     }
 
 private:
-    int64_t segment() const { return segment_ > 0 ? segment_ : std::max<int64_t>(depth_, 1); }
-    int64_t paddedRow(int64_t k) const { return k / segment() * roundUp(segment(), dot_.unit) + k % segment(); }
+    int64_t section() const { return section_ > 0 ? section_ : std::max<int64_t>(depth_, 1); }
+    int64_t paddedRow(int64_t k) const { return k / section() * roundUp(section(), dot_.unit) + k % section(); }
     int64_t paddedDepth() const { return paddedRow(depth_); }
     int64_t columnBytes() const override { return kColumnHeaderBytes + paddedDepth(); }
     int64_t rowBytes() const override { return depth_ / std::max<int64_t>(std::ssize(runs_), 1); }
     /// The scratch holds each row's sum, each row's scale, and then the dynamically quantized rows.
     int64_t ownScratch() const override {
-        return 2 * kMostRows + (roundsRows_ ? roundUp(blocks().tallest() * paddedDepth(), 64) / 4 : 0);
+        return 2 * kMaxRows + (isDynamic_ ? roundUp(blocks().tallest() * paddedDepth(), 64) / 4 : 0);
     }
 
     void packQuants(const QuantizedMatrix& matrix, const Panel& panel, std::byte* to) const {
         Sizes rows;
         for (int64_t k = 0; k < depth_; ++k) rows.push_back(paddedRow(k));
-        Int8Panel bytes(paddedDepth(), panel.width);
-        matrix.forEachQuant(panel.column, panel.columns, [&](int64_t k, int64_t c, uint32_t code) {
-            bytes.set(rows[k], c, static_cast<int>(code) - 128);
+        Int8Panel values(paddedDepth(), panel.width);
+        matrix.forEachQuant(panel.column, panel.columns, [&](int64_t k, int64_t c, uint32_t q) {
+            values.set(rows[k], c, static_cast<int>(q) - 128);
         });
-        bytes.packInto(to, microkernels_, dot_.unit);
+        values.packInto(to, microkernels_, dot_.unit);
         for (int64_t c = 0; c < panel.columns; ++c)
-            describeColumn(to, panel.width, c, matrix.scale(0, panel.column + c),
+            setColumnQuant(to, panel.width, c, matrix.scale(0, panel.column + c),
                            matrix.zero(0, panel.column + c) - 128);
     }
 
@@ -84,44 +84,44 @@ private:
                                  dot_.unit, to);
         const QuantParams quant = quantParamsOf(region_.inputs[1], addresses);
         for (int64_t c = 0; c < panel.width; ++c)
-            describeColumn(to, panel.width, c, quant.scale, static_cast<int32_t>(quant.zeroPoint) - 128);
+            setColumnQuant(to, panel.width, c, quant.scale, static_cast<int32_t>(quant.zeroPoint) - 128);
     }
 
     Activations prepare(const Activations& a, int64_t rows, int64_t* offsets, float* scratch) const override {
-        if (!roundsRows_) return a;
-        auto* bytes = reinterpret_cast<uint8_t*>(scratch + 2 * kMostRows);
+        if (!isDynamic_) return a;
+        auto* values = reinterpret_cast<uint8_t*>(scratch + 2 * kMaxRows);
         for (int64_t r = 0, length = paddedDepth(); r < rows; ++r) {
             offsets[r] = r * length;
-            scratch[kMostRows + r] = microkernels_.int8->quantizeRow(
-                reinterpret_cast<const float*>(a.data) + a.offsets[r], depth_, bytes + offsets[r]);
+            scratch[kMaxRows + r] = microkernels_.int8->quantizeRow(
+                reinterpret_cast<const float*>(a.data) + a.offsets[r], depth_, values + offsets[r]);
         }
-        return {reinterpret_cast<const std::byte*>(bytes), offsets};
+        return {reinterpret_cast<const std::byte*>(values), offsets};
     }
 
     void multiply(const Job& job) const override {
-        const QuantParams input = roundsRows_ ? QuantParams{1, 128} : quantParamsOf(region_.inputs[0], job.addresses);
+        const QuantParams input = isDynamic_ ? QuantParams{1, 128} : quantParamsOf(region_.inputs[0], job.addresses);
         const auto multiplyBy = [&](const std::byte* b, int64_t columns, const Requantization& results,
                                     const std::byte* nextB) {
-            dot_.multiply({reinterpret_cast<const uint8_t*>(job.a.data) + job.panel->group * job.a.groupStride,
-                           job.a.offsets, job.rows, runs_.data(), std::ssize(runs_), b, columns, results, nextB});
+            dot_.gemm({reinterpret_cast<const uint8_t*>(job.a.data) + job.panel->group * job.a.groupStride,
+                       job.a.offsets, job.rows, runs_.data(), std::ssize(runs_), b, columns, results, nextB});
         };
-        const bool isCentered =
-            weights_ ? isCentered_ : quantParamsOf(region_.inputs[1], job.addresses).zeroPoint == 128;
-        if (!isCentered && job.startsGroup)
+        const bool isSymmetric =
+            weights_ ? isSymmetric_ : quantParamsOf(region_.inputs[1], job.addresses).zeroPoint == 128;
+        if (!isSymmetric && job.startsGroup)
             multiplyBy(ones_.data(), 1, {{1, input.zeroPoint}, reinterpret_cast<std::byte*>(job.scratch), 1, {}},
                        job.b);
         multiplyBy(job.b, job.panel->columns,
-                   {input, job.y.data, job.y.rowStride, job.postOps, roundsRows_ ? job.scratch + kMostRows : nullptr,
-                    isCentered ? nullptr : job.scratch},
+                   {input, job.y.data, job.y.rowStride, job.postOps, isDynamic_ ? job.scratch + kMaxRows : nullptr,
+                    isSymmetric ? nullptr : job.scratch},
                    job.nextB);
     }
 
     const Int8DotKernels& dot_;
-    bool roundsRows_;
+    bool isDynamic_;
     bool joinsTaps_ = false;
     /// All zero points of the constant weights are 0 in int8, so no row sums are needed.
-    bool isCentered_ = false;
-    int64_t segment_ = 0;  ///< A section has this many values of k. 0 stands for the whole depth.
+    bool isSymmetric_ = false;
+    int64_t section_ = 0;  ///< A section has this many values of k. 0 stands for the whole depth.
     std::vector<Run> runs_;
     /// A GEMM with this panel, whose first column is all ones, gives the sum of each row.
     Tensor ones_{DataType::UInt8};

@@ -17,7 +17,7 @@ public:
           context_(context),
           x_(context, context.region.inputs[0]),
           output_(context) {
-        for (const TensorView& tensor : x_.tensors()) followed_.push_back(output_.follow(tensor));
+        for (const TensorView& tensor : x_.tensors()) attached_.push_back(output_.attach(tensor));
     }
 
     Work resize(const Bindings& bindings, int /*parts*/) override {
@@ -26,12 +26,12 @@ public:
         count_ = boundaries.shape[0].evaluate(bindings);
         offset_ = boundaries.offset.evaluate(bindings);
         stride_ = boundaries.strides[0].evaluate(bindings);
-        width_ = std::min(output_.columns(), Evaluator::kPiece);
-        blocks_ = RowBlocks(output_.rows().count(), output_.rows().innerLength(), Evaluator::kPiece / width_);
-        pieces_ = blocks_.count() * divideUp(output_.columns(), width_);
+        width_ = std::min(output_.columns(), Evaluator::kChunk);
+        blocks_ = RowBlocks(output_.rows().count(), output_.rows().innerLength(), Evaluator::kChunk / width_);
+        chunks_ = blocks_.count() * divideUp(output_.columns(), width_);
         // Each task converts all the boundaries, so it should search for at least as many elements.
-        tasks_ = divideUp(pieces_, 4 + count_ / width_);
-        return {tasks_, 2 * count_ + Evaluator::kRoom + std::max(output_.scratch(), x_.scratch())};
+        tasks_ = divideUp(chunks_, 4 + count_ / width_);
+        return {tasks_, 2 * count_ + Evaluator::kSlot + std::max(output_.scratch(), x_.scratch())};
     }
 
     void run(int64_t task, Addresses addresses, float* scratch) const override {
@@ -39,14 +39,14 @@ public:
         const Matrix stored{addresses.bytes[given.storage], context_.schedule.typeOf(given), 0, stride_};
         const Matrix boundaries = Matrix::over(scratch, x_.type());
         convert(context_.microkernels, stored.advanced(offset_), boundaries, 1, count_);
-        float* const rest = scratch + 2 * count_ + Evaluator::kRoom;
+        float* const rest = scratch + 2 * count_ + Evaluator::kSlot;
         const int64_t across = divideUp(output_.columns(), width_);
-        for (int64_t piece = partStart(pieces_, tasks_, task); piece < partStart(pieces_, tasks_, task + 1); ++piece) {
-            Block block = blocks_[piece / across];
-            block.column = piece % across * width_;
+        for (int64_t chunk = partStart(chunks_, tasks_, task); chunk < partStart(chunks_, tasks_, task + 1); ++chunk) {
+            Block block = blocks_[chunk / across];
+            block.column = chunk % across * width_;
             block.columns = std::min(width_, output_.columns() - block.column);
             const Matrix x = x_.read(
-                block.rows, block.columns, [&](int k) { return output_.matrix(followed_[k], addresses, block); }, rest);
+                block.rows, block.columns, [&](int k) { return output_.matrix(attached_[k], addresses, block); }, rest);
             const Matrix y = Matrix::over(scratch + 2 * count_, DataType::Int32, block.columns);
             withHeldType(x.type, [&]<class T>(T /*type*/) { search(x, &boundaries.at<T>(0, 0), y, block); });
             output_.finish(addresses, block, y, rest);
@@ -75,13 +75,13 @@ private:
     const KernelContext context_;
     Prologue x_;
     Output output_;
-    std::vector<size_t> followed_;
+    std::vector<size_t> attached_;
     RowBlocks blocks_;
     int64_t count_ = 0;
     int64_t offset_ = 0;
     int64_t stride_ = 0;
     int64_t width_ = 0;
-    int64_t pieces_ = 0;
+    int64_t chunks_ = 0;
     int64_t tasks_ = 0;
 };
 

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "backend/cpu/gemm/gemm.hpp"
-#include "backend/cpu/int8/int8_tensors.hpp"
+#include "backend/cpu/int8/keep_in_int8.hpp"
 #include "backend/cpu/ops/creators.hpp"
 #include "backend/cpu/ops/feature_map.hpp"
 #include "core/base/integers.hpp"
@@ -55,7 +55,7 @@ public:
         const StridedLoop& rows = output_.rows();
         const int64_t innerLength =
             copiesBand_ ? std::gcd(rows.innerLength(), down.output * across.output) : rows.innerLength();
-        const int64_t tasks = gemm_->cut(rows.count(), innerLength, parts);
+        const int64_t tasks = gemm_->partition(rows.count(), innerLength, parts);
         const int64_t lines = divideUp(gemm_->blocks().tallest() - 1, across.output) + 1;
         const int64_t band = copiesBand_ ? down.span(std::min(lines, down.output)) * rowStep_ : 0;
         return {tasks, gemm_->scratch(output_) + divideUp(bytesFor(type_, band), 4)};
@@ -70,7 +70,7 @@ public:
     }
 
     const float* weights() const override { return gemm_->weights(); }
-    Rows reach(Rows rows) const override { return x_.reach(rows); }
+    Rows rowsRead(Rows rows) const override { return x_.rowsRead(rows); }
     int64_t grain() const override { return x_.across.output; }
 
 private:
@@ -90,15 +90,15 @@ private:
             x = x.advanced(x_.down.start(0) * rowStep_ + x_.across.start(0) * pixelStep_);
         }
 
-        int64_t offsets[Gemm::kMostRows];
+        int64_t offsets[Gemm::kMaxRows];
         const int64_t step = x_.across.stride * pixelStep_;
-        for (int64_t r = 0, map = 0; r < task.rows.rows; column = 0) {
+        for (int64_t r = 0, mapStart = 0; r < task.rows.rows; column = 0) {
             const int64_t end = std::min(r + x_.across.output - column, task.rows.rows);
-            for (int64_t offset = map + row * x_.down.stride * rowStep_ + column * step; r < end; offset += step)
+            for (int64_t offset = mapStart + row * x_.down.stride * rowStep_ + column * step; r < end; offset += step)
                 offsets[r++] = offset;
             if (++row < x_.down.output) continue;
             row = 0;
-            map += x_.batchStep;
+            mapStart += x_.batchStep;
         }
         gemm_->run(task, {x.data, offsets, depth_}, gemm_->weights(), output_, addresses, scratch);
     }

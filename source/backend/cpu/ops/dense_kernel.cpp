@@ -14,7 +14,7 @@ public:
           compute_(compute),
           inputs_(std::move(inputs)),
           output_(context),
-          result_(output_.follow({-1, Layout::dense(context.region.output.layout.shape)})) {}
+          result_(output_.attach({-1, Layout::dense(context.region.output.layout.shape)})) {}
 
     Work resize(const Bindings& bindings, int /*parts*/) override {
         output_.resizeFlat(bindings);

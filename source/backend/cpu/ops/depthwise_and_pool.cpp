@@ -5,10 +5,10 @@
 #include <numeric>
 
 #include "backend/cpu/int8/int8_panel.hpp"
-#include "backend/cpu/int8/int8_tensors.hpp"
+#include "backend/cpu/int8/keep_in_int8.hpp"
 #include "backend/cpu/ops/creators.hpp"
 #include "backend/cpu/ops/feature_map.hpp"
-#include "backend/cpu/output.hpp"
+#include "backend/cpu/output_epilogue.hpp"
 #include "core/base/integers.hpp"
 
 namespace minnow::impl::cpu {
@@ -55,21 +55,21 @@ public:
             runLine(line, addresses);
             for (int64_t pixel = 0; averages() && pixel < block.rows; ++pixel) {
                 float* y = &line.y.at<float>(pixel, 0);
-                const auto cells =
+                const auto taps =
                     static_cast<float>(counted(x_.down, line.row) * counted(x_.across, line.column + pixel));
-                microkernels_.map(Function::Div, {{{y, 0, 1}, {&cells}}, y, 0, 1, block.columns});
+                microkernels_.map(Function::Div, {{{y, 0, 1}, {&taps}}, y, 0, 1, block.columns});
             }
             output_.finish(addresses, block, scratch);
         });
     }
 
-    Rows reach(Rows rows) const final { return x_.reach(rows); }
+    Rows rowsRead(Rows rows) const final { return x_.rowsRead(rows); }
     int64_t grain() const final { return x_.across.output; }
 
 protected:
     /// Consecutive pixels of one output row.
     struct Line {
-        int64_t map;  ///< The line's feature map starts at this offset in the input.
+        int64_t mapStart;  ///< The line's feature map starts at this offset in the input.
         int64_t row;
         int64_t column;
         int64_t pixels;
@@ -100,9 +100,10 @@ private:
     int64_t tasks_ = 0;
 };
 
-class FloatWindows final : public ChannelwiseKernel {
+class FloatChannelwise final : public ChannelwiseKernel {
 public:
-    explicit FloatWindows(const KernelContext& context) : ChannelwiseKernel(context, "", Output::PostOpKind::Floats) {
+    explicit FloatChannelwise(const KernelContext& context)
+        : ChannelwiseKernel(context, "", Output::PostOpKind::Floats) {
         if (poolOf(region_)) return;
         const Layout layout = weights2d(region_);
         const int64_t lanes = microkernels_.lanes;
@@ -129,7 +130,7 @@ private:
         (weights_                  ? microkernels_.depthwise
          : isPool(Pool::Kind::Max) ? microkernels_.maxPool
                                    : microkernels_.sumPool)({
-            .x = addresses[region_.inputs[0].storage] + line.map + top * down.step,
+            .x = addresses[region_.inputs[0].storage] + line.mapStart + top * down.step,
             .rows = down.tapsBefore(line.row, down.input) - skipped,
             .rowStride = down.dilation * down.step,
             .width = across.input,
@@ -153,31 +154,31 @@ private:
 
 /// The int8 depthwise convolution and pools. An average pool sums by a convolution with ones, whose single panel serves
 /// all channels.
-class Int8Windows final : public ChannelwiseKernel {
+class Int8Channelwise final : public ChannelwiseKernel {
 public:
-    explicit Int8Windows(const KernelContext& context)
+    explicit Int8Channelwise(const KernelContext& context)
         : ChannelwiseKernel(context, "_int8",
                             readsInt8(context.region) ? Output::PostOpKind::Int8 : Output::PostOpKind::None),
           width_(4 * microkernels_.lanes) {
         if (isPool(Pool::Kind::Max)) return;
         if (poolOf(region_)) {
-            Int8Panel bytes(rowsInTerm_, width_);
+            Int8Panel values(rowsInTerm_, width_);
             ones_.resize(Sizes{panelBytes()});
             for (int64_t c = 0; c < width_; ++c) {
-                for (int64_t tap = 0; tap < countOf(kernel_); ++tap) bytes.set(rowOf(tap), c, 1);
-                describeColumn(ones_.data(), width_, c, 1, 0);
+                for (int64_t tap = 0; tap < countOf(kernel_); ++tap) values.set(rowOf(tap), c, 1);
+                setColumnQuant(ones_.data(), width_, c, 1, 0);
             }
-            bytes.packInto(ones_.data(), microkernels_, 4);
+            values.packInto(ones_.data(), microkernels_, 4);
             return;
         }
         const QuantizedMatrix matrix(region_.op, *context.quantizedOf(region_.inputs[1]));
-        matrix.forEachQuant(0, matrix.columns(), [&](int64_t /*tap*/, int64_t c, uint32_t code) {
-            const int weight = static_cast<int>(code) - matrix.zero(0, c);
+        matrix.forEachQuant(0, matrix.columns(), [&](int64_t /*tap*/, int64_t c, uint32_t q) {
+            const int weight = static_cast<int>(q) - matrix.zero(0, c);
             terms_ = std::max(terms_, weight < 0 ? divideUp(-weight, 128) : divideUp(weight, 127));
         });
         const int64_t panels = divideUp(matrix.columns(), width_);
         weights_ = context.packed(
-            region_.inputs[1], "depthwise bytes", panels * panelBytes() / 4, [&](const float* /*from*/, float* to) {
+            region_.inputs[1], "depthwise int8", panels * panelBytes() / 4, [&](const float* /*from*/, float* to) {
                 for (int64_t i = 0; i < panels; ++i)
                     packQuants(matrix, i * width_, reinterpret_cast<std::byte*>(to) + i * panelBytes());
             });
@@ -193,15 +194,14 @@ private:
     int64_t panelBytes() const { return width_ * (kColumnHeaderBytes + terms_ * rowsInTerm_); }
 
     void packQuants(const QuantizedMatrix& matrix, int64_t first, std::byte* to) const {
-        Int8Panel bytes(terms_ * rowsInTerm_, width_);
-        matrix.forEachQuant(first, std::min(width_, matrix.columns() - first),
-                            [&](int64_t tap, int64_t c, uint32_t code) {
-                                int rest = static_cast<int>(code) - matrix.zero(0, first + c);
-                                for (int64_t term = 0; term < terms_; ++term, rest -= std::clamp(rest, -128, 127))
-                                    bytes.set(term * rowsInTerm_ + rowOf(tap), c, std::clamp(rest, -128, 127));
-                                describeColumn(to, width_, c, matrix.scale(0, first + c), 0);
-                            });
-        bytes.packInto(to, microkernels_, 4);
+        Int8Panel values(terms_ * rowsInTerm_, width_);
+        matrix.forEachQuant(first, std::min(width_, matrix.columns() - first), [&](int64_t tap, int64_t c, uint32_t q) {
+            int rest = static_cast<int>(q) - matrix.zero(0, first + c);
+            for (int64_t term = 0; term < terms_; ++term, rest -= std::clamp(rest, -128, 127))
+                values.set(term * rowsInTerm_ + rowOf(tap), c, std::clamp(rest, -128, 127));
+            setColumnQuant(to, width_, c, matrix.scale(0, first + c), 0);
+        });
+        values.packInto(to, microkernels_, 4);
     }
 
     void runLine(const Line& line, Addresses addresses) const override {
@@ -210,7 +210,7 @@ private:
         };
         const bool isMax = isPool(Pool::Kind::Max);
         (isMax ? microkernels_.int8->maxPool : microkernels_.int8Dot->depthwise)({
-            .x = reinterpret_cast<const uint8_t*>(addresses.bytes[region_.inputs[0].storage]) + line.map,
+            .x = reinterpret_cast<const uint8_t*>(addresses.bytes[region_.inputs[0].storage]) + line.mapStart,
             .down = axisOf(x_.down, line.row),
             .across = axisOf(x_.across, line.column),
             .stride = x_.across.stride,
@@ -235,8 +235,8 @@ private:
 
 std::unique_ptr<Kernel> createChannelwise(const KernelContext& context) {
     if (kHasInt8Kernels && context.schedule.storages[context.region.inputs[0].storage].type == DataType::UInt8)
-        return std::make_unique<Int8Windows>(context);
-    return std::make_unique<FloatWindows>(context);
+        return std::make_unique<Int8Channelwise>(context);
+    return std::make_unique<FloatChannelwise>(context);
 }
 
 const Creator<Create> kPool{Pool::kName, DataType::Float32, createChannelwise, declineBeyond2d};

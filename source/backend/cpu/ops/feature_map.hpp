@@ -59,11 +59,11 @@ struct FeatureMap {
     }
 
     /// Returns the input pixels that these output pixels read, widened to whole lines.
-    Rows reach(Rows outputs) const {
+    Rows rowsRead(Rows outputs) const {
         const auto rowOf = [&](int64_t output, int64_t beyond) {
             const int64_t line = output / across.output;
-            const int64_t inMap = std::clamp<int64_t>(down.start(line % down.output) + beyond, 0, down.input);
-            return (line / down.output * down.input + inMap) * across.input;
+            const int64_t inputLine = std::clamp<int64_t>(down.start(line % down.output) + beyond, 0, down.input);
+            return (line / down.output * down.input + inputLine) * across.input;
         };
         return {rowOf(outputs.first, 0), rowOf(outputs.end - 1, down.span(1))};
     }

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "backend/cpu/ops/creators.hpp"
-#include "backend/cpu/output.hpp"
+#include "backend/cpu/output_epilogue.hpp"
 #include "core/ops/reference/kernels.hpp"
 
 namespace minnow::impl::cpu {
@@ -18,20 +18,20 @@ public:
         : Kernel(context.region.name(family)),
           context_(context),
           output_(context),
-          x_(output_.follow({context.region.inputs[0].storage, x})) {}
+          x_(output_.attach({context.region.inputs[0].storage, x})) {}
 
     Work resize(const Bindings& bindings, int /*parts*/) override {
         output_.resizeFlat(bindings);
         picksRows_ = std::ranges::all_of(picks_, [&](size_t pick) { return output_.columnStride(pick) == 0; });
         count_ = output_.rows().count() * output_.columns();
-        return {divideUp(count_, kTaskElements), 3 * Evaluator::kRoom + output_.scratch()};
+        return {divideUp(count_, kTaskElements), 3 * Evaluator::kSlot + output_.scratch()};
     }
 
     void run(int64_t task, Addresses addresses, float* scratch) const final {
         const int64_t end = std::min((task + 1) * kTaskElements, count_);
-        for (int64_t first = task * kTaskElements; first < end; first += Evaluator::kPiece) {
-            output_.forEachBlock(first, std::min(first + Evaluator::kPiece, end),
-                                 [&](const Block& block) { runPiece(block, addresses, scratch); });
+        for (int64_t first = task * kTaskElements; first < end; first += Evaluator::kChunk) {
+            output_.forEachBlock(first, std::min(first + Evaluator::kChunk, end),
+                                 [&](const Block& block) { runChunk(block, addresses, scratch); });
         }
     }
 
@@ -40,7 +40,7 @@ protected:
     static constexpr int64_t kOutside = int64_t{1} << 56;
 
     /// Adds each element's input offset to `offsets`, which has the block's shape. `slot` is scratch for as many int64.
-    virtual void addPicks(const Block& block, Addresses addresses, int64_t* offsets, float* room) const = 0;
+    virtual void addPicks(const Block& block, Addresses addresses, int64_t* offsets, float* slot) const = 0;
     virtual const std::byte* fill(Addresses /*addresses*/) const { return nullptr; }
 
     const KernelContext context_;
@@ -48,20 +48,20 @@ protected:
     std::vector<size_t> picks_;  ///< The offsets depend on these attached tensors.
 
 private:
-    static constexpr int64_t kTaskElements = 8 * Evaluator::kPiece;
+    static constexpr int64_t kTaskElements = 8 * Evaluator::kChunk;
 
     static void unpack(const QuantizedWeights& quantized, int64_t first, int64_t step, int64_t count, float* to) {
         const int64_t run = step == 1 ? count : 1;
         for (int64_t i = 0; i < count; i += run) quantized.read(first + i * step, run, to + i);
     }
 
-    void runPiece(const Block& block, Addresses addresses, float* scratch) const {
+    void runChunk(const Block& block, Addresses addresses, float* scratch) const {
         const Block picked{block.row, block.rows, block.column, picksRows_ ? 1 : block.columns};
         auto* offsets = reinterpret_cast<int64_t*>(scratch);
         std::fill_n(offsets, picked.rows * picked.columns, 0);
-        addPicks(picked, addresses, offsets, scratch + Evaluator::kRoom);
+        addPicks(picked, addresses, offsets, scratch + Evaluator::kSlot);
         const Matrix x = output_.matrix(x_, addresses, block);
-        const Matrix y = Matrix::over(scratch + 2 * Evaluator::kRoom, x.type, block.columns);
+        const Matrix y = Matrix::over(scratch + 2 * Evaluator::kSlot, x.type, block.columns);
         const std::byte* const outside = fill(addresses);
         const QuantizedWeights* quantized = context_.quantizedOf(context_.region.inputs[0]);
         withWidth(bitsOf(x.type), [&](auto width) {
@@ -86,7 +86,7 @@ private:
                 }
             }
         });
-        output_.finish(addresses, block, y, scratch + 3 * Evaluator::kRoom);
+        output_.finish(addresses, block, y, scratch + 3 * Evaluator::kSlot);
     }
 
     size_t x_;
@@ -105,7 +105,7 @@ public:
         const size_t after = region.inputs[0].layout.rank() - axis - (region.inputs.size() - 1);
         for (TensorView index : std::span(region.inputs).subspan(1)) {
             for (size_t i = 0; i < after; ++i) index.layout = index.layout.withAxis(std::ssize(index.layout.shape));
-            picks_.push_back(output_.follow({index.storage, index.layout.broadcast(region.output.layout.shape)}));
+            picks_.push_back(output_.attach({index.storage, index.layout.broadcast(region.output.layout.shape)}));
         }
     }
 
@@ -116,8 +116,8 @@ public:
     }
 
 private:
-    void addPicks(const Block& block, Addresses addresses, int64_t* offsets, float* room) const override {
-        const Matrix indices = Matrix::over(room, DataType::Int64, block.columns);
+    void addPicks(const Block& block, Addresses addresses, int64_t* offsets, float* slot) const override {
+        const Matrix indices = Matrix::over(slot, DataType::Int64, block.columns);
         for (size_t k = 0; k < picks_.size(); ++k) {
             convert(context_.microkernels, output_.matrix(picks_[k], addresses, block), indices, block.rows,
                     block.columns);
@@ -152,7 +152,7 @@ public:
             if (context.region.pads[axis] == 0 && context.region.pads[shape.size() + axis] == 0) continue;
             Layout position{shape, std::vector<Dim>(shape.size())};
             position.strides[axis] = 1;
-            picks_.push_back(output_.follow({-1, position}));
+            picks_.push_back(output_.attach({-1, position}));
             tables_.push_back({axis, {}});
         }
     }
@@ -174,7 +174,7 @@ public:
     }
 
 private:
-    void addPicks(const Block& block, Addresses /*addresses*/, int64_t* offsets, float* /*room*/) const override {
+    void addPicks(const Block& block, Addresses /*addresses*/, int64_t* offsets, float* /*slot*/) const override {
         for (size_t k = 0; k < picks_.size(); ++k) {
             const Matrix table =
                 Matrix::over(tables_[k].second.data() + output_.offset(picks_[k], block), DataType::Int64,

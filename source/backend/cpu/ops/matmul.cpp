@@ -41,7 +41,7 @@ public:
 
         int64_t innerLength = std::gcd(output_.rows().innerLength(), inputRows_.innerLength());
         if (inputRows_.stride(1) != 0) innerLength = 1;
-        const int64_t tasks = gemm_->cut(inputRows_.count(), innerLength, parts);
+        const int64_t tasks = gemm_->partition(inputRows_.count(), innerLength, parts);
         return {tasks, gemm_->scratch(output_) + (weights() ? 0 : gemm_->packedCount())};
     }
 
@@ -69,7 +69,7 @@ private:
                 Matrix::over(addresses.bytes[region_.inputs[1].storage], type_, bRowStride_, bColumnStride_);
             gemm_->pack(task, b.advanced(bOffset_ + inputRows_.offset(1, task.rows.row)), addresses, own);
         }
-        int64_t offsets[Gemm::kMostRows];
+        int64_t offsets[Gemm::kMaxRows];
         for (int64_t r = 0; r < task.rows.rows; ++r) offsets[r] = r * inputRows_.stride(0);
         const Matrix a = Matrix::over(addresses.bytes[region_.inputs[0].storage], type_)
                              .advanced(aOffset_ + inputRows_.offset(0, task.rows.row));

@@ -17,15 +17,15 @@ namespace {
 
 /// The loop that both reductions share. It reads the input one chunk at a time, and accumulates it into a run of
 /// adjacent results.
-class FoldKernel : public RowKernel {
+class ReductionKernel : public RowKernel {
 public:
-    FoldKernel(const KernelContext& context, std::string_view family, const Reduce& op)
+    ReductionKernel(const KernelContext& context, std::string_view family, const Reduce& op)
         : RowKernel(context.region.name(family)),
           x_(context, context.region.inputs[0]),
           axes_(op.axes),
           output_(context) {
         for (const TensorView& tensor : x_.tensors())
-            followed_.push_back(output_.follow({tensor.storage, keptAxes(op, tensor.layout)}));
+            attached_.push_back(output_.attach({tensor.storage, keptAxes(op, tensor.layout)}));
     }
 
     Work resize(const Bindings& bindings, int parts) final {
@@ -37,9 +37,9 @@ public:
                                  [&](int64_t axis) { return layouts[0].strides[axis].evaluate(bindings); });
         reduced_ = StridedLoop(layouts, order, bindings);
         const int64_t rows = output_.rows().count();
-        width_ = std::min(roundUp(divideUp(output_.columns(), divideUp(parts, rows)), 16), kLongest);
+        width_ = std::min(roundUp(divideUp(output_.columns(), divideUp(parts, rows)), 16), kMaxRun);
         return {rows * divideUp(output_.columns(), width_),
-                Evaluator::kRoom + std::max(output_.scratch(), x_.scratch())};
+                Evaluator::kSlot + std::max(output_.scratch(), x_.scratch())};
     }
 
     void run(int64_t task, Addresses addresses, float* scratch) const final {
@@ -49,7 +49,7 @@ public:
     }
 
     void runRows(Rows rows, Rows /*before*/, Addresses addresses, float* scratch) const final {
-        forEachRowBlock(rows, output_.columns(), kLongest, [&](const Block& run) {
+        forEachRowBlock(rows, output_.columns(), kMaxRun, [&](const Block& run) {
             runBlock({run.row / output_.columns(), 1, run.row % output_.columns(), run.rows}, addresses, scratch);
         });
     }
@@ -57,29 +57,29 @@ public:
 protected:
     /// A run has at most this many results, and a chunk at most this many rows. Short partial sums keep the rounding
     /// error of a long axis small.
-    static constexpr int64_t kLongest = 1024;
+    static constexpr int64_t kMaxRun = 1024;
 
 private:
     void runBlock(const Block& block, Addresses addresses, float* scratch) const {
-        const Matrix results = Matrix::over(std::exchange(scratch, scratch + Evaluator::kRoom), x_.type());
+        const Matrix results = Matrix::over(std::exchange(scratch, scratch + Evaluator::kSlot), x_.type());
         start(results, block.columns);
         // The prologue is evaluated along whichever axis is contiguous.
-        const bool turns = reduced_.stride(0) == 1 && !x_.isDirect();
-        const int64_t height = turns || x_.isDirect() ? kLongest : Evaluator::kPiece / block.columns;
+        const bool transposes = reduced_.stride(0) == 1 && !x_.isDirect();
+        const int64_t height = transposes || x_.isDirect() ? kMaxRun : Evaluator::kChunk / block.columns;
         for (int64_t done = 0; done < reduced_.count();) {
             const int64_t rows = std::min(reduced_.innerLength() - done % reduced_.innerLength(), height);
-            const int64_t width = turns ? Evaluator::kPiece / rows : block.columns;
+            const int64_t width = transposes ? Evaluator::kChunk / rows : block.columns;
             for (int64_t c = 0; c < block.columns; c += width) {
                 const int64_t columns = std::min(width, block.columns - c);
                 const auto matrix = [&](int k) {
-                    Matrix piece =
-                        output_.matrix(followed_[k], addresses, block).from(0, c).advanced(reduced_.offset(k, done));
-                    piece.rowStride = reduced_.stride(k);
-                    return turns ? piece.transposed() : piece;
+                    Matrix chunk =
+                        output_.matrix(attached_[k], addresses, block).from(0, c).advanced(reduced_.offset(k, done));
+                    chunk.rowStride = reduced_.stride(k);
+                    return transposes ? chunk.transposed() : chunk;
                 };
-                const Matrix x = turns ? x_.read(columns, rows, matrix, scratch).transposed()
-                                       : x_.read(rows, columns, matrix, scratch);
-                fold(x, done, rows, columns, results, c);
+                const Matrix x = transposes ? x_.read(columns, rows, matrix, scratch).transposed()
+                                            : x_.read(rows, columns, matrix, scratch);
+                accumulate(x, done, rows, columns, results, c);
             }
             done += rows;
         }
@@ -89,22 +89,22 @@ private:
     /// Initializes `results`, which has room for two runs of 64-bit values.
     virtual void start(const Matrix& results, int64_t columns) const = 0;
     /// Accumulates `x` into the results from `column` on. Its first row is at position `first` of the reduced axes.
-    virtual void fold(const Matrix& x, int64_t first, int64_t rows, int64_t columns, const Matrix& results,
-                      int64_t column) const = 0;
+    virtual void accumulate(const Matrix& x, int64_t first, int64_t rows, int64_t columns, const Matrix& results,
+                            int64_t column) const = 0;
     virtual Matrix finish(const Matrix& results, int64_t columns, int64_t count) const = 0;
 
     Prologue x_;
     Axes axes_;
     Output output_;
-    std::vector<size_t> followed_;
+    std::vector<size_t> attached_;
     StridedLoop reduced_;
     int64_t width_ = 0;
 };
 
-class ReduceKernel final : public FoldKernel {
+class ReduceKernel final : public ReductionKernel {
 public:
     ReduceKernel(const KernelContext& context, const Reduce& op)
-        : FoldKernel(context, formatted("reduce_{}", reductionOf(op.kind).name), op),
+        : ReductionKernel(context, formatted("reduce_{}", reductionOf(op.kind).name), op),
           microkernels_(context.microkernels),
           op_(op),
           type_(context.region.type),
@@ -115,12 +115,12 @@ private:
         convert(microkernels_, Matrix::over(start_.data(), type_, 0, 0), results, 1, columns);
     }
 
-    void fold(const Matrix& x, int64_t /*first*/, int64_t rows, int64_t columns, const Matrix& results,
-              int64_t column) const override {
+    void accumulate(const Matrix& x, int64_t /*first*/, int64_t rows, int64_t columns, const Matrix& results,
+                    int64_t column) const override {
         const Reduction reduction = reductionOf(op_.kind);
         if (x.type == DataType::Float32) {
-            return microkernels_.fold(reduction.combine,
-                                      {x.floats(), &results.at<float>(0, column), rows, columns, reduction.start});
+            return microkernels_.reduce(reduction.combine,
+                                        {x.floats(), &results.at<float>(0, column), rows, columns, reduction.start});
         }
         for (int64_t r = 0; r < rows; ++r) {
             for (int64_t c = 0; c < columns; ++c) {
@@ -140,9 +140,9 @@ private:
             }
         }
         if (results.type == type_) return results;
-        const Matrix narrow = Matrix::over(&results.at<int64_t>(0, kLongest), type_);
-        convert(microkernels_, results, narrow, 1, columns);
-        return narrow;
+        const Matrix converted = Matrix::over(&results.at<int64_t>(0, kMaxRun), type_);
+        convert(microkernels_, results, converted, 1, columns);
+        return converted;
     }
 
     const Microkernels& microkernels_;
@@ -152,36 +152,36 @@ private:
 };
 
 /// Keeps the best values so far in the first run of `results`, and their indices in the second.
-class ArgReduceKernel final : public FoldKernel {
+class ArgReduceKernel final : public ReductionKernel {
 public:
     ArgReduceKernel(const KernelContext& context, const ArgReduce& op)
-        : FoldKernel(context, familyOf(op), {{}, {op.axis}}), op_(op) {}
+        : ReductionKernel(context, familyOf(op), {{}, {op.axis}}), op_(op) {}
 
 private:
     void start(const Matrix& /*results*/, int64_t /*columns*/) const override {}
 
-    void fold(const Matrix& x, int64_t first, int64_t rows, int64_t columns, const Matrix& results,
-              int64_t column) const override {
+    void accumulate(const Matrix& x, int64_t first, int64_t rows, int64_t columns, const Matrix& results,
+                    int64_t column) const override {
         withHeldType(x.type, [&]<class T>(T /*type*/) {
             const auto beats = [largest = op_.largest](T a, T b) {
                 return (largest ? b < a : a < b) || (std::isnan(a) && !std::isnan(b));
             };
-            const auto take = [&, last = op_.last](int64_t r, int64_t c) {
+            const auto update = [&, last = op_.last](int64_t r, int64_t c) {
                 T& best = results.at<T>(0, column + c);
                 const T value = x.at<T>(r, c);
                 if (first + r > 0 && (last ? beats(best, value) : !beats(value, best))) return;
                 best = value;
-                results.at<int64_t>(0, kLongest + column + c) = first + r;
+                results.at<int64_t>(0, kMaxRun + column + c) = first + r;
             };
             const bool down = x.rowStride == 1;
             for (int64_t i = 0; i < (down ? columns : rows); ++i) {
-                for (int64_t j = 0; j < (down ? rows : columns); ++j) take(down ? j : i, down ? i : j);
+                for (int64_t j = 0; j < (down ? rows : columns); ++j) update(down ? j : i, down ? i : j);
             }
         });
     }
 
     Matrix finish(const Matrix& results, int64_t /*columns*/, int64_t /*count*/) const override {
-        return Matrix::over(&results.at<int64_t>(0, kLongest), DataType::Int64);
+        return Matrix::over(&results.at<int64_t>(0, kMaxRun), DataType::Int64);
     }
 
     const ArgReduce& op_;

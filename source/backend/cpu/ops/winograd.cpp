@@ -8,12 +8,12 @@
 #include "backend/cpu/gemm/panels.hpp"
 #include "backend/cpu/ops/creators.hpp"
 #include "backend/cpu/ops/feature_map.hpp"
-#include "backend/cpu/output.hpp"
+#include "backend/cpu/output_epilogue.hpp"
 
 namespace minnow::impl::cpu {
 namespace {
 
-constexpr int64_t kMostTiles = 64;
+constexpr int64_t kMaxTiles = 64;
 
 /// Computes a 3x3 convolution as one GEMM for each point of a tile. A task takes a block of tiles through the input
 /// transform, the GEMMs and the output transform, so that the points stay in the cache.
@@ -33,7 +33,7 @@ public:
           pointWeights_((panels_.back().before + panels_.back().width) * depth_),
           // The stride is an odd number of cache lines, so that the rows of a GEMM tile fall into different cache sets.
           tileStride_((divideUp(std::max(depth_, pointWeights_ / depth_), 16) | 1) * 16) {
-        for (int64_t i = 0; i < kMostTiles; ++i) offsets_[i] = i * tileStride_;
+        for (int64_t i = 0; i < kMaxTiles; ++i) offsets_[i] = i * tileStride_;
         packed_ = context.packed(region_.inputs[1], formatted("winograd {}", size), points_ * pointWeights_,
                                  [&](const float* from, float* to) { pack(from, to); });
     }
@@ -47,8 +47,8 @@ public:
         const int64_t tiles = output_.rows().count() / (x_.down.output * x_.across.output) * down_ * across_;
         // Each block reads all the weights, so a small number of tiles is not divided. The workers then divide the
         // panels instead.
-        const int64_t most = std::clamp<int64_t>(kBlockFloats / (points_ * tileStride_), 28, kMostTiles);
-        int64_t blocks = divideUp(tiles, most);
+        const int64_t maxTiles = std::clamp<int64_t>(kBlockFloats / (points_ * tileStride_), 28, kMaxTiles);
+        int64_t blocks = divideUp(tiles, maxTiles);
         columnParts_ = tiles < 24 * parts ? std::min<int64_t>(divideUp(parts, blocks), std::ssize(panels_)) : 1;
         if (columnParts_ == 1) blocks = roundUp(blocks, parts);
         blocks_ = RowBlocks(tiles, tiles, divideUp(tiles, blocks));
@@ -69,8 +69,8 @@ public:
                      run.row / across_ / down_, run.row / across_ % down_ * size_, run.row % across_ * size_);
             });
         };
-        const auto inputAt = [&](int64_t map, int64_t top, int64_t left) {
-            return TileInput{addresses[region_.inputs[0].storage] + x_.offset + map * x_.batchStep,
+        const auto inputAt = [&](int64_t batch, int64_t top, int64_t left) {
+            return TileInput{addresses[region_.inputs[0].storage] + x_.offset + batch * x_.batchStep,
                              x_.down.step,
                              x_.across.step,
                              x_.down.input,
@@ -78,20 +78,20 @@ public:
                              x_.down.start(top),
                              x_.across.start(left)};
         };
-        uint64_t unfit[kMostTiles];  // Each run has a mask of its tiles that must be computed directly.
-        uint64_t* next = unfit;
-        forEachRun(points + pointStride_, depth_, [&](const TileRun& run, int64_t map, int64_t top, int64_t left) {
-            *next++ = microkernels_.transformInput(run, inputAt(map, top, left));
+        uint64_t outliers[kMaxTiles];  // Each run has a mask of its tiles that must be computed directly.
+        uint64_t* next = outliers;
+        forEachRun(points + pointStride_, depth_, [&](const TileRun& run, int64_t batch, int64_t top, int64_t left) {
+            *next++ = microkernels_.transformInput(run, inputAt(batch, top, left));
         });
-        next = unfit;
+        next = outliers;
         multiply(points, tiles.rows, {first, end});
         const int64_t columns = end[-1].column + end[-1].columns - first->column;
-        forEachRun(points + first->column, columns, [&](const TileRun& run, int64_t map, int64_t top, int64_t left) {
+        forEachRun(points + first->column, columns, [&](const TileRun& run, int64_t batch, int64_t top, int64_t left) {
             TileOutput y{.pixelStride = output_.rowStride(),
                          .rows = std::min(size_, x_.down.output - top),
                          .pixels = std::min(run.tiles * size_, x_.across.output - left)};
             const auto line = [&](int64_t i) {
-                return Block{(map * x_.down.output + top + i) * x_.across.output + left, y.pixels, first->column,
+                return Block{(batch * x_.down.output + top + i) * x_.across.output + left, y.pixels, first->column,
                              columns};
             };
             for (int64_t i = 0; i < y.rows; ++i) {
@@ -104,7 +104,7 @@ public:
                 Block corner = line(0);
                 corner.row += skipped;
                 corner.rows = std::min(size_, y.pixels - skipped);
-                convolveDirectly(inputAt(map, top, left + skipped), corner, y.rows, {first, end}, addresses,
+                convolveDirectly(inputAt(batch, top, left + skipped), corner, y.rows, {first, end}, addresses,
                                  points + (points_ + 1) * pointStride_);
             }
             for (int64_t i = 0; i < y.rows; ++i) output_.finish(addresses, line(i), scratch);
@@ -177,9 +177,9 @@ private:
         const auto pack = [&](const float* from, float* to) {
             for (const Panel& panel : panels_) {
                 for (int64_t tap = 0; tap < 9; ++tap) {
-                    const Source weights{from + panel.column * strides[0] + tap / 3 * strides[2] + tap % 3 * strides[3],
-                                         strides[1], strides[0]};
-                    microkernels_.copy({{weights},
+                    const FloatView w{from + panel.column * strides[0] + tap / 3 * strides[2] + tap % 3 * strides[3],
+                                      strides[1], strides[0]};
+                    microkernels_.copy({{w},
                                         to + (9 * panel.before + tap * panel.width) * depth_,
                                         panel.width,
                                         depth_,
@@ -201,9 +201,9 @@ private:
             std::vector<float> taps(9 * panel.width);
             for (int64_t k = 0; k < depth_; ++k) {
                 for (int64_t row = 0; row < 3; ++row) {
-                    const Source weights{from + panel.column * strides[0] + k * strides[1] + row * strides[2],
-                                         strides[3], strides[0]};
-                    microkernels_.copy({{weights}, taps.data() + 3 * row * panel.width, panel.width, 3, panel.columns});
+                    const FloatView w{from + panel.column * strides[0] + k * strides[1] + row * strides[2], strides[3],
+                                      strides[0]};
+                    microkernels_.copy({{w}, taps.data() + 3 * row * panel.width, panel.width, 3, panel.columns});
                 }
                 microkernels_.gemm({.a = transform.data(),
                                     .rowOffsets = offsets.data(),
@@ -229,7 +229,7 @@ private:
     std::vector<Panel> panels_;
     int64_t pointWeights_;  ///< The weight matrix of one point has this many floats.
     int64_t tileStride_;
-    int64_t offsets_[kMostTiles];
+    int64_t offsets_[kMaxTiles];
     const float* packed_;
     mutable std::atomic<const float*> direct_ = nullptr;
     FeatureMap x_;
@@ -252,12 +252,12 @@ int64_t chooseTileSize(const KernelContext& context) {
                              context.hints);
     const double overhead =
         1 + kTransform / static_cast<double>(weights[0]) + kTransform / static_cast<double>(weights[1]);
-    double least = 0.8 * 9 * std::max(static_cast<double>(y[0] * y[1] * y[2]), kFetch);
+    double minCost = 0.8 * 9 * std::max(static_cast<double>(y[0] * y[1] * y[2]), kFetch);
     int64_t best = 0;
     for (const int64_t size : {2, 4}) {
         const auto tiles = static_cast<double>(y[0] * divideUp(y[1], size) * divideUp(y[2], size));
         const double cost = static_cast<double>((size + 2) * (size + 2)) * std::max(tiles * overhead, kFetch);
-        if (cost < least) std::tie(least, best) = std::pair(cost, size);
+        if (cost < minCost) std::tie(minCost, best) = std::pair(cost, size);
     }
     return best;
 }

@@ -1,7 +1,7 @@
 // The microkernel that copies a float matrix with any strides: plain copies, transposes and interleaving. Layout
 // changes and weight packing go through it.
 
-#include "backend/cpu/simd/entries.hpp"
+#include "backend/cpu/simd/microkernel_table.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 /// has another form.
 template <int Columns>
 bool tryInterleave(const MapBlock& block) {
-    const Source& x = block.arguments[0];
+    const FloatView& x = block.arguments[0];
     if (block.columns != Columns || block.yStride != Columns || x.rowStride != 1) return false;
     const float* __restrict from = x.data;
     float* __restrict y = block.y;
@@ -22,7 +22,7 @@ bool tryInterleave(const MapBlock& block) {
 }
 
 void copyEach(const MapBlock& block, int64_t firstRow, int64_t firstColumn, int64_t endColumn) {
-    const Source x = block.arguments[0];
+    const FloatView x = block.arguments[0];
     for (int64_t r = firstRow; r < block.rows; ++r) {
         for (int64_t c = firstColumn; c < endColumn; ++c)
             block.y[r * block.yStride + c] = x.data[r * x.rowStride + c * x.columnStride];
@@ -46,21 +46,21 @@ MINNOW_INLINE void transposeFour(const float* from, int64_t fromStride, float* t
 
 void copy(const MapBlock& given) {
     const MapBlock block = given;  // The block is copied so that no store can alias it.
-    const Source x = block.arguments[0];
+    const FloatView x = block.arguments[0];
     if (x.columnStride == 0 || x.columnStride == 1) return map(Function::Identity, block);
     if (tryInterleave<2>(block) || tryInterleave<3>(block) || tryInterleave<4>(block)) return;
     // A transpose goes through 16 columns at a time, so that it uses all of each cache line that it reads.
-    constexpr int64_t kBand = 16;
+    constexpr int64_t kColumns = 16;
     const int64_t rows = x.rowStride == 1 ? block.rows / 4 * 4 : 0;
-    for (int64_t band = 0; band < block.columns; band += kBand) {
-        const int64_t end = lesser(band + kBand, block.columns);
+    for (int64_t first = 0; first < block.columns; first += kColumns) {
+        const int64_t end = minOf(first + kColumns, block.columns);
         const int64_t fours = end / 4 * 4;
         for (int64_t r = 0; r < rows; r += 4) {
-            for (int64_t c = band; c < fours; c += 4)
+            for (int64_t c = first; c < fours; c += 4)
                 transposeFour(x.data + r + c * x.columnStride, x.columnStride, block.y + r * block.yStride + c,
                               block.yStride);
         }
-        copyEach(block, rows, band, fours);
+        copyEach(block, rows, first, fours);
         if (fours < end) copyEach(block, 0, fours, end);
     }
 }

@@ -85,14 +85,14 @@ void sampleBilinear(const ImagePlane& plane, const Taps& x, const Taps& y, int v
 /// Stores a block. `to` is its first element, and its channels lie `planeSize` apart unless they are interleaved.
 template <class T, int Channels>
 void put(const float (*values)[kBlock], int count, bool isInterleaved, int64_t planeSize, T* __restrict to) {
-    const auto narrowed = [](float value) MINNOW_LAMBDA {
+    const auto converted = [](float value) MINNOW_LAMBDA {
         return sizeof(T) == 1 ? static_cast<T>(static_cast<int32_t>(value)) : static_cast<T>(value);
     };
     for (int i = 0; isInterleaved && i < count; ++i) {
-        for (int c = 0; c < Channels; ++c) to[i * Channels + c] = narrowed(values[c][i]);
+        for (int c = 0; c < Channels; ++c) to[i * Channels + c] = converted(values[c][i]);
     }
     for (int c = 0; !isInterleaved && c < Channels; ++c) {
-        for (int i = 0; i < count; ++i) to[c * planeSize + i] = narrowed(values[c][i]);
+        for (int i = 0; i < count; ++i) to[c * planeSize + i] = converted(values[c][i]);
     }
 }
 
@@ -147,7 +147,7 @@ void convertImage(const ImageJob& given) {
     const ImageJob job = given;  // The job is copied so that no store can alias it.
     for (int row = 0; row < job.height; ++row) {
         for (int column = 0; column < job.width; column += kBlock)
-            convertBlock(job, row, column, static_cast<int>(lesser(kBlock, job.width - column)));
+            convertBlock(job, row, column, static_cast<int>(minOf(kBlock, job.width - column)));
     }
 }
 

@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "backend/cpu/simd/entries.hpp"
+#include "backend/cpu/simd/microkernel_table.hpp"
 
 #if defined(__AVX512F__)
 #define MINNOW_X86(name) _mm512_##name
@@ -32,7 +32,7 @@ MINNOW_INLINE T loadAs(const void* from) {
     return value;
 }
 MINNOW_INLINE Floats toFloats(Ints x) { return __builtin_convertvector(x, Floats); }
-MINNOW_INLINE Bytes greater(Bytes a, Bytes b) { return a > b ? a : b; }
+MINNOW_INLINE Bytes maxOf(Bytes a, Bytes b) { return a > b ? a : b; }
 
 /// Loads the first `count` bytes, or a whole vector if there are that many. It does not touch the memory beyond them.
 MINNOW_INLINE Bytes loadBytes(const uint8_t* from, int64_t count) {
@@ -95,21 +95,21 @@ public:
     Rounding() = default;
     /// `low` and `high` clamp the real values, before the division by the scale.
     MINNOW_INLINE Rounding(QuantParams quant, float low, float high)
-        : most_(atMost(splat(high / quant.scale), splat(255 - quant.zeroPoint))),
+        : max_(atMost(splat(high / quant.scale), splat(255 - quant.zeroPoint))),
           zero_(Shorts{} + static_cast<int16_t>(quant.zeroPoint)) {
-        const Floats least[] = {splat(low / quant.scale)};
-        least_ = Bytes{} + (*this)(least)[0];
+        const Floats lowest[] = {splat(low / quant.scale)};
+        min_ = Bytes{} + (*this)(lowest)[0];
     }
 
     template <int Count>
-    MINNOW_INLINE Bytes operator()(const Floats (&steps)[Count]) const {
-        const Shorts first = shorts(steps[0], steps[Count > 1 ? 1 : 0]);
-        const Shorts second = Count > 2 ? shorts(steps[Count > 2 ? 2 : 0], steps[Count - 1]) : first;
+    MINNOW_INLINE Bytes operator()(const Floats (&scaled)[Count]) const {
+        const Shorts first = shorts(scaled[0], scaled[Count > 1 ? 1 : 0]);
+        const Shorts second = Count > 2 ? shorts(scaled[Count > 2 ? 2 : 0], scaled[Count - 1]) : first;
 #if defined(MINNOW_X86)
-        return greater(acrossLanes<false>(as<Bytes>(MINNOW_X86(packus_epi16)(as<Longs>(first), as<Longs>(second)))),
-                       least_);
+        return maxOf(acrossLanes<false>(as<Bytes>(MINNOW_X86(packus_epi16)(as<Longs>(first), as<Longs>(second)))),
+                     min_);
 #else
-        return greater(vcombine_u8(vqmovun_s16(first), vqmovun_s16(second)), least_);
+        return maxOf(vcombine_u8(vqmovun_s16(first), vqmovun_s16(second)), min_);
 #endif
     }
 
@@ -123,19 +123,19 @@ private:
     }
 
 #if defined(__AVX512F__)
-    MINNOW_INLINE Longs rounded(Floats x) const { return _mm512_maskz_cvtps_epi32(UINT16_MAX, atMost(x, most_)); }
+    MINNOW_INLINE Longs rounded(Floats x) const { return _mm512_maskz_cvtps_epi32(UINT16_MAX, atMost(x, max_)); }
 #elif defined(MINNOW_X86)
-    MINNOW_INLINE Longs rounded(Floats x) const { return MINNOW_X86(cvtps_epi32)(atMost(x, most_)); }
+    MINNOW_INLINE Longs rounded(Floats x) const { return MINNOW_X86(cvtps_epi32)(atMost(x, max_)); }
 #elif defined(__aarch64__)
-    MINNOW_INLINE Ints rounded(Floats x) const { return vcvtnq_s32_f32(atMost(x, most_)); }
+    MINNOW_INLINE Ints rounded(Floats x) const { return vcvtnq_s32_f32(atMost(x, max_)); }
 #else
     /// Adding 1.5 * 2^23 leaves no bits for a fraction, so the addition rounds.
-    MINNOW_INLINE Ints rounded(Floats x) const { return vcvtq_s32_f32(atMost(x, most_) + 0x1.8p23F - 0x1.8p23F); }
+    MINNOW_INLINE Ints rounded(Floats x) const { return vcvtq_s32_f32(atMost(x, max_) + 0x1.8p23F - 0x1.8p23F); }
 #endif
 
-    Floats most_;
+    Floats max_;
     Shorts zero_;
-    Bytes least_{};
+    Bytes min_{};
 };
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

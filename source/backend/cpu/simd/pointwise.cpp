@@ -1,8 +1,8 @@
 // The float microkernels for pointwise functions (map) and reductions (reduce). Each row of the scalar table in
 // core/ops/scalar.hpp is compiled here into a vector loop, which the Evaluator calls.
 
-#include "backend/cpu/simd/entries.hpp"
 #include "backend/cpu/simd/maths.hpp"
+#include "backend/cpu/simd/microkernel_table.hpp"
 #include "core/ops/op_selection.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
@@ -89,33 +89,33 @@ MINNOW_INLINE Floats combine(Floats a, Floats b) {
 
 /// Reduces `count` vectors that lie `stride` apart. Four accumulators hide the latency of each step.
 template <Function F, class L>
-MINNOW_INLINE Floats foldVectors(const float* x, int64_t count, int64_t stride, float start, L lanes) {
-    Floats sums[4] = {splat(start), splat(start), splat(start), splat(start)};
+MINNOW_INLINE Floats reduceVectors(const float* x, int64_t count, int64_t stride, float start, L lanes) {
+    Floats acc[4] = {splat(start), splat(start), splat(start), splat(start)};
     int64_t i = 0;
     for (; i + 4 <= count; i += 4) {
         MINNOW_UNROLL
-        for (int j = 0; j < 4; ++j) sums[j] = combine<F>(sums[j], lanes.load(x + (i + j) * stride));
+        for (int j = 0; j < 4; ++j) acc[j] = combine<F>(acc[j], lanes.load(x + (i + j) * stride));
     }
-    for (; i < count; ++i) sums[0] = combine<F>(sums[0], lanes.load(x + i * stride));
-    return combine<F>(combine<F>(sums[0], sums[1]), combine<F>(sums[2], sums[3]));
+    for (; i < count; ++i) acc[0] = combine<F>(acc[0], lanes.load(x + i * stride));
+    return combine<F>(combine<F>(acc[0], acc[1]), combine<F>(acc[2], acc[3]));
 }
 
 /// Reduces across the lanes, and leaves the result in the first lane.
 template <Function F, int Apart = kLanes / 2>
-MINNOW_INLINE Floats foldLanes(Floats x) {
+MINNOW_INLINE Floats reduceLanes(Floats x) {
     Floats other;
     MINNOW_UNROLL
     for (int lane = 0; lane < kLanes; ++lane) other[lane] = x[lane ^ Apart];
-    if constexpr (Apart > 1) return foldLanes<F, Apart / 2>(combine<F>(x, other));
+    if constexpr (Apart > 1) return reduceLanes<F, Apart / 2>(combine<F>(x, other));
     return combine<F>(x, other);
 }
 
 template <Function F>
-void foldRows(const FoldBlock& block) {
-    const Source& x = block.x;
+void reduceRows(const ReduceBlock& block) {
+    const FloatView& x = block.x;
     if (x.columnStride == 1) {
         forEachVector(block.columns, [&](int64_t column, auto lanes) MINNOW_LAMBDA {
-            const Floats sum = foldVectors<F>(x.data + column, block.rows, x.rowStride, block.start, lanes);
+            const Floats sum = reduceVectors<F>(x.data + column, block.rows, x.rowStride, block.start, lanes);
             lanes.store(block.y + column, combine<F>(lanes.load(block.y + column), sum));
         });
         return;
@@ -123,14 +123,14 @@ void foldRows(const FoldBlock& block) {
     const int64_t vectors = x.rowStride == 1 ? block.rows / kLanes : 0;
     for (int64_t column = 0; column < block.columns; ++column) {
         const float* from = x.data + column * x.columnStride;
-        const Floats partial = foldVectors<F>(from, vectors, kLanes, block.start, AllLanes());
+        const Floats partial = reduceVectors<F>(from, vectors, kLanes, block.start, AllLanes());
         Floats rest = splat(block.start);
         if (const int64_t left = block.rows - vectors * kLanes; x.rowStride != 1) {
             for (int64_t r = 0; r < left; ++r) rest[0] = combine<F>(rest, splat(from[r * x.rowStride]))[0];
         } else if (left > 0) {
             rest = kLaneNumbers < static_cast<int32_t>(left) ? Lanes(left).load(from + vectors * kLanes) : rest;
         }
-        block.y[column] = combine<F>(splat(block.y[column]), foldLanes<F>(combine<F>(partial, rest)))[0];
+        block.y[column] = combine<F>(splat(block.y[column]), reduceLanes<F>(combine<F>(partial, rest)))[0];
     }
 }
 
@@ -145,13 +145,13 @@ void map(Function function, const MapBlock& block) {
     kMaps[static_cast<int>(function)](block);
 }
 
-void fold(Function function, const FoldBlock& block) {
+void reduce(Function function, const ReduceBlock& block) {
     switch (function) {
-        case Function::LogAddExp: return foldRows<Function::LogAddExp>(block);
-        case Function::Mul: return foldRows<Function::Mul>(block);
-        case Function::Min: return foldRows<Function::Min>(block);
-        case Function::Max: return foldRows<Function::Max>(block);
-        default: return foldRows<Function::Add>(block);
+        case Function::LogAddExp: return reduceRows<Function::LogAddExp>(block);
+        case Function::Mul: return reduceRows<Function::Mul>(block);
+        case Function::Min: return reduceRows<Function::Min>(block);
+        case Function::Max: return reduceRows<Function::Max>(block);
+        default: return reduceRows<Function::Add>(block);
     }
 }
 

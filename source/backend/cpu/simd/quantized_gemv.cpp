@@ -23,9 +23,9 @@ MINNOW_INLINE Floats loadHalves(const std::byte* from) {
 
 /// Reads one quantization block of a QuantizedPanel. Its rows come in groups of eight.
 template <int Bits>
-class Quants {
+class QuantBlock {
 public:
-    MINNOW_INLINE Quants(const QuantizedPanel& panel, int64_t block)
+    MINNOW_INLINE QuantBlock(const QuantizedPanel& panel, int64_t block)
         : panel_(panel), start_(panel.data + block * panel.width * (panel.scaleBytes + 1 + panel.block * Bits / 8)) {}
 
     MINNOW_INLINE Floats scale(int64_t column) const {
@@ -40,7 +40,7 @@ public:
 
     /// Returns row k of a group of eight, times 2^shift(k). Most values are thus taken from their word by a mask alone,
     /// and prescaleRow() makes up for the missing shift.
-    MINNOW_INLINE static Floats code(const std::byte* rows, int64_t width, int k, int64_t column) {
+    MINNOW_INLINE static Floats quant(const std::byte* rows, int64_t width, int k, int64_t column) {
         if constexpr (Bits == 16) return loadHalves(rows + (k * width + column) * 2);
         const auto words = loadAs<Vec<uint32_t>>(rows + (k * Bits / 32 * width + column) * 4);
         return toFloats(
@@ -55,19 +55,19 @@ private:
 };
 
 template <int Bits>
-void expandRows(const QuantizedPanel& panel, int64_t first, int64_t end, float* to) {
+void toFloatRows(const QuantizedPanel& panel, int64_t first, int64_t end, float* to) {
     const int64_t width = panel.width;
     for (int64_t row = first, block = first / panel.block; row < end; ++block) {
-        const Quants<Bits> quants(panel, block);
-        for (; row < lesser((block + 1) * panel.block, end); row += 8, to += 8 * width) {
+        const QuantBlock<Bits> quants(panel, block);
+        for (; row < minOf((block + 1) * panel.block, end); row += 8, to += 8 * width) {
             const std::byte* rows = quants.rows(row - block * panel.block);
             for (int64_t c = 0; c < width; c += kLanes) {
                 const Floats scale = quants.scale(c);
                 const Floats zero = quants.zero(c);
                 MINNOW_UNROLL
                 for (int k = 0; k < 8; ++k) {
-                    const Floats code = quants.code(rows, width, k, c);
-                    store(to + k * width + c, Bits == 16 ? code : (code * quants.unshift(k) - zero) * scale);
+                    const Floats quant = quants.quant(rows, width, k, c);
+                    store(to + k * width + c, Bits == 16 ? quant : (quant * quants.unshift(k) - zero) * scale);
                 }
             }
         }
@@ -81,7 +81,7 @@ void scaleRow(const float* row, int64_t depth, float* to) {
         MINNOW_UNROLL
         for (int k = 0; k < 8; ++k) {
             const float x = first + k < depth ? row[first + k] : 0;
-            to[k] = x * Quants<Bits>::unshift(k);
+            to[k] = x * QuantBlock<Bits>::unshift(k);
             to[8] += x;
         }
     }
@@ -90,35 +90,35 @@ void scaleRow(const float* row, int64_t depth, float* to) {
 /// Computes y[c] = postOps(sum_k a[k] * (q[k, c] - zero[c]) * scale[c]). The scale and the zero point are applied to
 /// partial sums of at most kMaxRun rows, which are short so that the subtraction cancels few digits.
 template <int Bits, int Vectors = kPanelVectors>
-void multiplyRow(const QuantizedPanel& panel, const GemmBlock& block) {
+void gemv(const QuantizedPanel& panel, const GemmBlock& block) {
     if constexpr (Vectors > 1) {
-        if (panel.width < Vectors * kLanes) return multiplyRow<Bits, Vectors - 1>(panel, block);
+        if (panel.width < Vectors * kLanes) return gemv<Bits, Vectors - 1>(panel, block);
     }
-    constexpr int64_t kStretch = 32;
+    constexpr int64_t kMaxRun = 32;
     constexpr int64_t kWidth = Vectors * kLanes;
-    const float* factors = block.a + block.rowOffsets[0];
+    const float* activations = block.a + block.rowOffsets[0];
     const int64_t depth = block.runs->length;
     Floats totals[Vectors] = {};
     for (int64_t row = 0, index = 0; row < depth; index += row == (index + 1) * panel.block ? 1 : 0) {
-        const Quants<Bits> quants(panel, index);
-        const int64_t end = lesser(lesser(row + kStretch, (index + 1) * panel.block), depth);
+        const QuantBlock<Bits> quants(panel, index);
+        const int64_t end = minOf(minOf(row + kMaxRun, (index + 1) * panel.block), depth);
         const std::byte* rows = quants.rows(row - index * panel.block);
-        Floats sums[2][Vectors] = {};
+        Floats acc[2][Vectors] = {};
         Floats inputs = {};
-        for (; row < end; row += 8, rows += kWidth * Bits, factors += kPrescaledPerEight) {
+        for (; row < end; row += 8, rows += kWidth * Bits, activations += kPrescaledPerEight) {
             MINNOW_UNROLL
             for (int line = 0; line < kWidth * Bits; line += 64) __builtin_prefetch(rows + 4096 + line);
             MINNOW_UNROLL
             for (int k = 0; k < 8; ++k) {
                 MINNOW_UNROLL
                 for (int v = 0; v < Vectors; ++v)
-                    sums[k % 2][v] += factors[k] * quants.code(rows, kWidth, k, v * kLanes);
+                    acc[k % 2][v] += activations[k] * quants.quant(rows, kWidth, k, v * kLanes);
             }
-            inputs += factors[8];
+            inputs += activations[8];
         }
         MINNOW_UNROLL
         for (int v = 0; v < Vectors; ++v) {
-            const Floats sum = sums[0][v] + sums[1][v];
+            const Floats sum = acc[0][v] + acc[1][v];
             totals[v] += Bits == 16 ? sum : (sum - quants.zero(v * kLanes) * inputs) * quants.scale(v * kLanes);
         }
     }
@@ -131,8 +131,8 @@ void multiplyRow(const QuantizedPanel& panel, const GemmBlock& block) {
 
 }  // namespace
 
-void expand(const QuantizedPanel& panel, int64_t first, int64_t end, float* to) {
-    (panel.bits == 4 ? expandRows<4> : panel.bits == 8 ? expandRows<8> : expandRows<16>)(panel, first, end, to);
+void dequantizePanel(const QuantizedPanel& panel, int64_t first, int64_t end, float* to) {
+    (panel.bits == 4 ? toFloatRows<4> : panel.bits == 8 ? toFloatRows<8> : toFloatRows<16>)(panel, first, end, to);
 }
 
 void prescaleRow(const QuantizedPanel& panel, const float* row, int64_t depth, float* to) {
@@ -140,8 +140,8 @@ void prescaleRow(const QuantizedPanel& panel, const float* row, int64_t depth, f
 }
 
 void quantizedGemv(const QuantizedPanel& panel, const GemmBlock& block) {
-    if (panel.bits == 4) return multiplyRow<4>(panel, block);
-    panel.bits == 8 ? multiplyRow<8>(panel, block) : multiplyRow<16>(panel, block);
+    if (panel.bits == 4) return gemv<4>(panel, block);
+    panel.bits == 8 ? gemv<8>(panel, block) : gemv<16>(panel, block);
 }
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

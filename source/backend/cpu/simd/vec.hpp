@@ -51,7 +51,7 @@ constexpr Ints kLaneNumbers{0, 1, 2, 3, 4, 5, 6, 7};
 constexpr Ints kLaneNumbers{0, 1, 2, 3};
 #endif
 
-MINNOW_INLINE constexpr int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
+MINNOW_INLINE constexpr int64_t minOf(int64_t a, int64_t b) { return a < b ? a : b; }
 
 MINNOW_INLINE bool isWithin(int64_t at, int64_t size) {
     return static_cast<uint64_t>(at) < static_cast<uint64_t>(size);
@@ -72,14 +72,14 @@ MINNOW_INLINE void store(float* to, Floats v) { __builtin_memcpy(to, &v, sizeof 
 class Lanes {
 public:
 #if defined(__AVX512F__)
-    MINNOW_INLINE explicit Lanes(int64_t count) : mask_((1U << lesser(count, kLanes)) - 1) {}
+    MINNOW_INLINE explicit Lanes(int64_t count) : mask_((1U << minOf(count, kLanes)) - 1) {}
     MINNOW_INLINE Floats load(const float* from) const { return _mm512_maskz_loadu_ps(mask_, from); }
     MINNOW_INLINE void store(float* to, Floats v) const { _mm512_mask_storeu_ps(to, mask_, v); }
 
 private:
     __mmask16 mask_;
 #else
-    MINNOW_INLINE explicit Lanes(int64_t count) : count_(static_cast<int>(lesser(count, kLanes))) {}
+    MINNOW_INLINE explicit Lanes(int64_t count) : count_(static_cast<int>(minOf(count, kLanes))) {}
 
     MINNOW_INLINE Floats load(const float* from) const {
         if (count_ == kLanes) [[likely]]
@@ -152,7 +152,7 @@ MINNOW_INLINE Floats atMost(Floats x, Floats high) { return high < x ? high : x;
 #endif
 MINNOW_INLINE Floats clamp(Floats x, Floats low, Floats high) { return atMost(atLeast(x, low), high); }
 
-MINNOW_INLINE Floats sloped(Floats x, const float* slopes, int64_t step, auto lanes) {
+MINNOW_INLINE Floats prelu(Floats x, const float* slopes, int64_t step, auto lanes) {
     return x < 0 ? x * (step == 0 ? splat(*slopes) : lanes.load(slopes)) : x;
 }
 
@@ -173,7 +173,7 @@ public:
     MINNOW_INLINE Floats operator()(Floats sum, int64_t row) const {
         sum += bias_;
         if (residual_) sum += lanes_.load(residual_ + row * residualStride_);
-        return slopes_ ? sloped(sum, slopes_, slopeStep_, lanes_) : clamp(sum, low_, high_);
+        return slopes_ ? prelu(sum, slopes_, slopeStep_, lanes_) : clamp(sum, low_, high_);
     }
 
 private:

@@ -3,7 +3,7 @@
 // points of F(4,3).
 
 #include "core/ops/winograd.hpp"
-#include "backend/cpu/simd/entries.hpp"
+#include "backend/cpu/simd/microkernel_table.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
@@ -11,14 +11,14 @@ namespace {
 constexpr float kA = 0.70710678F;
 constexpr float kB = 1.41421356F;
 
-MINNOW_INLINE void forward(const Floats (&d)[4], Floats (&v)[4]) {
+MINNOW_INLINE void inputTransform(const Floats (&d)[4], Floats (&v)[4]) {
     v[0] = d[2] - d[0];
     v[1] = d[2] + d[1];
     v[2] = d[2] - d[1];
     v[3] = d[3] - d[1];
 }
 
-MINNOW_INLINE void forward(const Floats (&d)[6], Floats (&v)[6]) {
+MINNOW_INLINE void inputTransform(const Floats (&d)[6], Floats (&v)[6]) {
     const Floats evenA = d[4] - d[2] * 2;
     const Floats oddA = d[3] - d[1] * 2;
     const Floats evenB = d[4] - d[2] * 0.5F;
@@ -31,12 +31,12 @@ MINNOW_INLINE void forward(const Floats (&d)[6], Floats (&v)[6]) {
     v[5] = d[1] + d[5] - d[3] * 2.5F;
 }
 
-MINNOW_INLINE void back(const Floats (&m)[4], Floats (&y)[2]) {
+MINNOW_INLINE void outputTransform(const Floats (&m)[4], Floats (&y)[2]) {
     y[0] = m[0] + m[1] + m[2];
     y[1] = m[1] - m[2] + m[3];
 }
 
-MINNOW_INLINE void back(const Floats (&m)[6], Floats (&y)[4]) {
+MINNOW_INLINE void outputTransform(const Floats (&m)[6], Floats (&y)[4]) {
     const Floats evenA = m[1] + m[2];
     const Floats oddA = (m[1] - m[2]) * kA;
     const Floats evenB = m[3] + m[4];
@@ -53,9 +53,9 @@ template <int In, int Out, class Read, class Write>
 MINNOW_INLINE void transform(Read read, Write write) {
     const auto once = [](const Floats(&from)[In], Floats(&to)[Out]) MINNOW_LAMBDA {
         if constexpr (In == Out) {
-            forward(from, to);
+            inputTransform(from, to);
         } else {
-            back(from, to);
+            outputTransform(from, to);
         }
     };
     Floats half[In][Out];
@@ -126,29 +126,29 @@ float quietestWindow(const TileRun& run, const TileInput& input, int64_t left) {
             pixels[i][j] = sumOfLanes(squares);
         }
     }
-    float least = __builtin_inff();
-    for (int64_t i = 0; i < lesser(run.size, input.height - input.top); ++i) {
-        for (int64_t j = 0; j < lesser(run.size, input.width - left); ++j) {
+    float min = __builtin_inff();
+    for (int64_t i = 0; i < minOf(run.size, input.height - input.top); ++i) {
+        for (int64_t j = 0; j < minOf(run.size, input.width - left); ++j) {
             float window = 0;
             for (int tap = 0; tap < 9; ++tap) window += pixels[i + tap / 3][j + tap % 3];
-            least = window < least ? window : least;
+            min = window < min ? window : min;
         }
     }
-    return least;
+    return min;
 }
 
 template <int Size>
 uint64_t tilesToPoints(const TileRun& run, const TileInput& input) {
-    uint64_t unfit = 0;
+    uint64_t outliers = 0;
     for (int64_t tile = 0, left = input.left; tile < run.tiles; ++tile, left += Size) {
         const bool isAtEdge =
             input.top < 0 || left < 0 || input.top + Size + 2 > input.height || left + Size + 2 > input.width;
         const float squares =
             isAtEdge ? tileToPoints<Size, true>(run, input, tile) : tileToPoints<Size, false>(run, input, tile);
         const bool fits = squares < kWinogradQuiet || squares < kWinogradContrast * quietestWindow(run, input, left);
-        if (!fits) unfit |= uint64_t{1} << tile;
+        if (!fits) outliers |= uint64_t{1} << tile;
     }
-    return unfit;
+    return outliers;
 }
 
 template <int Size>

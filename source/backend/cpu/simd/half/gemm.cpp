@@ -1,7 +1,7 @@
 // The half-precision GEMM microkernel: fp16 on Armv8.2, and the bf16 dot product on AVX-512. It is gemm_tiles.hpp with
 // two values in each lane. HalfGemm in gemm/float_gemm.cpp calls it.
 
-#include "backend/cpu/simd/tiles.hpp"
+#include "backend/cpu/simd/gemm_tiles.hpp"
 
 #if defined(__aarch64__)
 #include <arm_neon.h>
@@ -12,50 +12,50 @@ namespace {
 
 /// The arithmetic for gemm_tiles.hpp in which each 32-bit lane holds the operands of two adjacent k.
 struct Pairs {
-    MINNOW_INLINE static Floats spread(const float* a) {
+    MINNOW_INLINE static Floats broadcast(const float* a) {
         int32_t word = 0;
         __builtin_memcpy(&word, a, sizeof word);
         return fromBits(Ints{} + word);
     }
 
 #if defined(__aarch64__)
-    static constexpr bool kIsHalf = true;
-    using Sum = float16x8_t;
+    static constexpr bool kIsFp16 = true;
+    using Acc = float16x8_t;
     template <int Lane>
-    MINNOW_INLINE static Floats spreadLane(Floats a) {
+    MINNOW_INLINE static Floats broadcastLane(Floats a) {
         return vdupq_laneq_f32(a, Lane);
     }
-    MINNOW_INLINE static Sum multiplyAdd(Sum sum, Floats a, Floats b) {
+    MINNOW_INLINE static Acc multiplyAdd(Acc sum, Floats a, Floats b) {
         return vfmaq_f16(sum, vreinterpretq_f16_f32(a), vreinterpretq_f16_f32(b));
     }
-    MINNOW_INLINE static Floats total(Sum sum) {
+    MINNOW_INLINE static Floats total(Acc sum) {
         return vpaddq_f32(vcvt_f32_f16(vget_low_f16(sum)), vcvt_high_f32_f16(sum));
     }
-    MINNOW_INLINE static auto narrowed(Floats x) { return vcvt_f16_f32(x); }
+    MINNOW_INLINE static auto toHalves(Floats x) { return vcvt_f16_f32(x); }
 #else
-    static constexpr bool kIsHalf = false;
-    using Sum = Floats;
-    MINNOW_INLINE static Sum multiplyAdd(Sum sum, Floats a, Floats b) {
+    static constexpr bool kIsFp16 = false;
+    using Acc = Floats;
+    MINNOW_INLINE static Acc multiplyAdd(Acc sum, Floats a, Floats b) {
         return _mm512_dpbf16_ps(sum, __builtin_bit_cast(__m512bh, a), __builtin_bit_cast(__m512bh, b));
     }
-    MINNOW_INLINE static Floats total(Sum sum) { return sum; }
-    MINNOW_INLINE static auto narrowed(Floats x) { return _mm512_cvtneps_pbh(x); }
+    MINNOW_INLINE static Floats total(Acc sum) { return sum; }
+    MINNOW_INLINE static auto toHalves(Floats x) { return _mm512_cvtneps_pbh(x); }
 #endif
 };
 
 void convert(const float* from, uint16_t* to, int64_t count) {
     forEachVector(count, [&](int64_t first, auto lanes) MINNOW_LAMBDA {
-        const auto narrow = Pairs::narrowed(lanes.load(from + first));
+        const auto halves = Pairs::toHalves(lanes.load(from + first));
         if (first + kLanes <= count) {
-            __builtin_memcpy(to + first, &narrow, sizeof narrow);
+            __builtin_memcpy(to + first, &halves, sizeof halves);
         } else {
-            __builtin_memcpy(to + first, &narrow, (count - first) * sizeof(uint16_t));
+            __builtin_memcpy(to + first, &halves, (count - first) * sizeof(uint16_t));
         }
     });
 }
 
 }  // namespace
 
-const HalfKernels kHalfKernels{convert, panel<Pairs>, Pairs::kIsHalf};
+const HalfKernels kHalfKernels{convert, panel<Pairs>, Pairs::kIsFp16};
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

@@ -66,13 +66,13 @@ public:
                           int64_t columns)
         : results_(results), column_(column), columns_(columns), zeros_(panel + 8 * width) {
         const PostOps& postOps = results.postOps;
-        const float step = postOps.quant.scale != 0 ? postOps.quant.scale : 1;
-        const float inverse = 1 / step;
-        residualScale_ = postOps.residualInt8 ? postOps.residualQuant.scale / step : inverse;
+        const float outputScale = postOps.quant.scale != 0 ? postOps.quant.scale : 1;
+        const float inverse = 1 / outputScale;
+        residualScale_ = postOps.residualInt8 ? postOps.residualQuant.scale / outputScale : inverse;
         for (int64_t v = 0; v * kLanes < columns; ++v) {
             starts_[v] =
                 loadAs<Ints>(panel + 4 * v * kLanes) * (Dot::kOffset - static_cast<int32_t>(results.input.zeroPoint));
-            scales_[v] = loadAs<Floats>(panel + 4 * (width + v * kLanes)) * (results.input.scale / step);
+            scales_[v] = loadAs<Floats>(panel + 4 * (width + v * kLanes)) * (results.input.scale / outputScale);
             biases_[v] = postOps.bias ? Lanes(columns - v * kLanes).load(postOps.bias + column + v * kLanes) * inverse
                                       : Floats{};
         }
@@ -100,7 +100,7 @@ public:
     /// Requantizes and stores `rows` rows from `first` on. IsWhole says that all Vectors are full. Otherwise some may
     /// be partial or empty.
     template <bool IsWhole, int Rows, int Vectors>
-    MINNOW_INLINE void finish(int64_t first, int64_t rows, Ints (&sums)[Rows][Vectors]) const {
+    MINNOW_INLINE void finish(int64_t first, int64_t rows, Ints (&acc)[Rows][Vectors]) const {
         const PostOps& postOps = results_.postOps;
         const int64_t columns = IsWhole ? Vectors * kLanes : columns_;
         const int64_t stride = results_.yStride;
@@ -108,7 +108,7 @@ public:
         if (postOps.quant.scale == 0 || postOps.residual || results_.rowSums || results_.rowScales) [[unlikely]] {
             Ints stored[Rows][4];
             MINNOW_UNROLL
-            for (int i = 0; i < Rows * Vectors; ++i) stored[i / Vectors][i % Vectors] = sums[i / Vectors][i % Vectors];
+            for (int i = 0; i < Rows * Vectors; ++i) stored[i / Vectors][i % Vectors] = acc[i / Vectors][i % Vectors];
             return finishAny(first, rows, stored);
         }
         const uint8_t* residual =
@@ -120,7 +120,7 @@ public:
             if (r >= rows) break;
             Floats x[Vectors];
             MINNOW_UNROLL
-            for (int v = 0; v < Vectors; ++v) x[v] = toFloats(sums[r][v]) * scales_[v] + biases_[v];
+            for (int v = 0; v < Vectors; ++v) x[v] = toFloats(acc[r][v]) * scales_[v] + biases_[v];
             if (residual) {
                 MINNOW_UNROLL
                 for (int v = 0; v < Vectors; ++v)
@@ -133,15 +133,15 @@ public:
 
 private:
     /// Handles what finish() leaves out: a float output or residual, row sums and row scales.
-    [[gnu::noinline]] void finishAny(int64_t first, int64_t rows, const Ints (*sums)[4]) const {
+    [[gnu::noinline]] void finishAny(int64_t first, int64_t rows, const Ints (*acc)[4]) const {
         const Requantization results = results_;  // The parameters are copied so that no store can alias them.
         const PostOps& postOps = results.postOps;
-        for (int64_t r = first; r < first + rows; ++r, ++sums) {
+        for (int64_t r = first; r < first + rows; ++r, ++acc) {
             Floats x[4] = {};
             forEachVector(columns_, [&](int64_t c, auto lanes) MINNOW_LAMBDA {
                 const int64_t v = c / kLanes;
                 const int64_t residual = r * postOps.residualStride + column_ + c;
-                Ints sum = (*sums)[v];
+                Ints sum = (*acc)[v];
                 if (results.rowSums) sum -= loadAs<Ints>(zeros_ + 4 * c) * static_cast<int32_t>(results.rowSums[r]);
                 Floats y =
                     toFloats(sum) * (results.rowScales ? scales_[v] * results.rowScales[r] : scales_[v]) + biases_[v];

@@ -1,14 +1,14 @@
 // The int8 depthwise convolution microkernel. It interleaves three rows of the input, so that one dot product takes
 // three taps of a column of the window. Int8WindowRow has its contract.
 
+#include "backend/cpu/simd/gemm_tiles.hpp"
 #include "backend/cpu/simd/int8/accumulators.hpp"
-#include "backend/cpu/simd/tiles.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
 
 constexpr int kStripPixels = kRegisters == 32 ? 4 : 2;
-constexpr int kBand = Int8WindowRow::kRowsInWord;
+constexpr int kGroupRows = Int8WindowRow::kRowsInWord;
 constexpr int kColumnBytes = 4 * kInt8Lanes;
 
 /// Fills words[v] with one word for each channel of vector v, which holds that channel's bytes of a, b, c and c again.
@@ -35,25 +35,25 @@ MINNOW_INLINE void interleave(Bytes a, Bytes b, Bytes c, Ints (&words)[4]) {
 #endif
 }
 
-MINNOW_INLINE void take(Ints (&sums)[4], const Ints (&words)[4], const std::byte* weights) {
+MINNOW_INLINE void accumulate(Ints (&acc)[4], const Ints (&words)[4], const std::byte* weights) {
     MINNOW_UNROLL
     for (int v = 0; v < 4; ++v) {
         MINNOW_UNROLL
         for (int part = 0; part < Dot::kParts; ++part)
-            sums[v] = Dot::add(sums[v], Dot::activations(words[v], part),
-                               Dot::weights(loadAs<Ints>(weights + v * kInt8Lanes), part));
+            acc[v] = Dot::add(acc[v], Dot::activations(words[v], part),
+                              Dot::weights(loadAs<Ints>(weights + v * kInt8Lanes), part));
     }
 }
 
 /// The input rows that one word of weights multiplies. A row outside the feature map points at the padding, with a step
 /// of 0.
-struct Band {
-    const uint8_t* lines[kBand];
-    int64_t steps[kBand];
+struct RowGroup {
+    const uint8_t* lines[kGroupRows];
+    int64_t steps[kGroupRows];
 
-    MINNOW_INLINE Band(const Int8WindowRow& row, const uint8_t* x, const Bytes& padding, int64_t top) {
+    MINNOW_INLINE RowGroup(const Int8WindowRow& row, const uint8_t* x, const Bytes& padding, int64_t top) {
         MINNOW_UNROLL
-        for (int r = 0; r < kBand; ++r) {
+        for (int r = 0; r < kGroupRows; ++r) {
             const int64_t line = row.down.start + (top + r) * row.down.dilation;
             const bool isInside = top + r < row.down.kernel && isWithin(line, row.down.size);
             steps[r] = isInside ? row.across.step : 0;
@@ -63,7 +63,7 @@ struct Band {
 
     MINNOW_INLINE void advance(int64_t columns) {
         MINNOW_UNROLL
-        for (int r = 0; r < kBand; ++r) lines[r] = opaque(lines[r] + columns * steps[r]);
+        for (int r = 0; r < kGroupRows; ++r) lines[r] = opaque(lines[r] + columns * steps[r]);
     }
 
     MINNOW_INLINE void read(bool isInside, Bytes padding, Ints (&words)[4]) const {
@@ -77,54 +77,55 @@ struct Band {
 /// Stride are not 0, they are known at compile time, and each input column is interleaved once for all the windows that
 /// hold it.
 template <int Kernel, int Stride>
-MINNOW_INLINE void takeBand(const Int8WindowRow& row, Band band, int64_t left, Bytes padding, const std::byte* weights,
-                            Ints (&sums)[kStripPixels][4]) {
+MINNOW_INLINE void addGroup(const Int8WindowRow& row, RowGroup group, int64_t left, Bytes padding,
+                            const std::byte* weights, Ints (&acc)[kStripPixels][4]) {
     Ints words[4];
-    band.advance(left);
+    group.advance(left);
     MINNOW_UNROLL
-    for (int i = 0; i < (kStripPixels - 1) * Stride + Kernel; ++i, band.advance(1)) {
-        band.read(__builtin_expect(isWithin(left + i, row.across.size), 1), padding, words);
+    for (int i = 0; i < (kStripPixels - 1) * Stride + Kernel; ++i, group.advance(1)) {
+        group.read(__builtin_expect(isWithin(left + i, row.across.size), 1), padding, words);
         MINNOW_UNROLL
         for (int p = 0; p < kStripPixels; ++p) {
-            if (const int k = i - p * Stride; isWithin(k, Kernel)) take(sums[p], words, weights + k * kColumnBytes);
+            if (const int k = i - p * Stride; isWithin(k, Kernel))
+                accumulate(acc[p], words, weights + k * kColumnBytes);
         }
     }
     for (int64_t k = 0; Kernel == 0 && k < row.across.kernel;
-         ++k, band.advance(row.across.dilation - kStripPixels * row.stride)) {
+         ++k, group.advance(row.across.dilation - kStripPixels * row.stride)) {
         MINNOW_UNROLL
-        for (int p = 0; p < kStripPixels; ++p, band.advance(row.stride)) {
-            band.read(isWithin(left + p * row.stride + k * row.across.dilation, row.across.size), padding, words);
-            take(sums[p], words, weights + k * kColumnBytes);
+        for (int p = 0; p < kStripPixels; ++p, group.advance(row.stride)) {
+            group.read(isWithin(left + p * row.stride + k * row.across.dilation, row.across.size), padding, words);
+            accumulate(acc[p], words, weights + k * kColumnBytes);
         }
     }
 }
 
-template <int Kernel = 0, int Stride = 0, bool IsOneBand = false>
+template <int Kernel = 0, int Stride = 0, bool IsOneGroup = false>
 bool tryStrips(const Int8WindowRow& given) {
     if (Kernel > 0 && (given.across.kernel != Kernel || given.stride != Stride || given.across.dilation != 1))
         return false;
-    if (IsOneBand && (given.terms > 1 || given.down.kernel > kBand)) return false;
+    if (IsOneGroup && (given.terms > 1 || given.down.kernel > kGroupRows)) return false;
     const Int8WindowRow row = given;  // The row is copied so that no store can alias it.
     const Bytes padding = Bytes{} + static_cast<uint8_t>(row.results.input.zeroPoint);
     const std::byte* panel = row.weights;
     for (int64_t channel = 0; channel < row.channels; channel += kInt8Lanes, panel += row.panelBytes) {
-        const Rescale rescale(given.results, panel, kInt8Lanes, channel, lesser(row.channels - channel, kInt8Lanes));
-        const Band first(row, row.x + channel, padding, 0);
+        const Rescale rescale(given.results, panel, kInt8Lanes, channel, minOf(row.channels - channel, kInt8Lanes));
+        const RowGroup first(row, row.x + channel, padding, 0);
         for (int64_t pixel = 0; pixel < row.pixels; pixel = opaque(pixel + kStripPixels)) {
             const int64_t left = row.across.start + pixel * row.stride;
             const std::byte* weights = opaque(panel + kColumnHeaderBytes * kInt8Lanes);
             const Rescale& ready = *opaque(&rescale);
-            Ints sums[kStripPixels][4];
+            Ints acc[kStripPixels][4];
             MINNOW_UNROLL
-            for (int i = 0; i < kStripPixels * 4; ++i) sums[i / 4][i % 4] = ready.start(i % 4);
-            if (IsOneBand) takeBand<Kernel, Stride>(row, first, left, padding, weights, sums);
-            for (int64_t term = 0; !IsOneBand && term < row.terms; ++term) {
+            for (int i = 0; i < kStripPixels * 4; ++i) acc[i / 4][i % 4] = ready.start(i % 4);
+            if (IsOneGroup) addGroup<Kernel, Stride>(row, first, left, padding, weights, acc);
+            for (int64_t term = 0; !IsOneGroup && term < row.terms; ++term) {
                 for (int64_t top = 0; top < row.down.kernel;
-                     top = opaque(top + kBand), weights += row.across.kernel * kColumnBytes)
-                    takeBand<Kernel, Stride>(row, {row, row.x + channel, padding, top}, opaque(left), padding, weights,
-                                             sums);
+                     top = opaque(top + kGroupRows), weights += row.across.kernel * kColumnBytes)
+                    addGroup<Kernel, Stride>(row, {row, row.x + channel, padding, top}, opaque(left), padding, weights,
+                                             acc);
             }
-            ready.finish<false>(pixel, lesser(row.pixels - pixel, kStripPixels), sums);
+            ready.finish<false>(pixel, minOf(row.pixels - pixel, kStripPixels), acc);
         }
     }
     return true;

@@ -11,7 +11,7 @@ namespace minnow::impl::cpu {
 /// Stores each intermediate tensor that comes from an 8-bit Dequantize as uint8, and moves the Dequantize to its
 /// readers. A Conv, MatMul or Pool whose prologue is that one step gets an int8 kernel. A max pool of such a tensor
 /// takes the type uint8 instead.
-Schedule keptInInt8(Schedule schedule);
+Schedule keepInInt8(Schedule schedule);
 
 /// Returns whether the int8 kernels take these weights. The limit on the depth keeps the int32 accumulators from
 /// overflowing.

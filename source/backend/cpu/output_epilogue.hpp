@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "backend/cpu/evaluator.hpp"
+#include "backend/cpu/expression_evaluator.hpp"
 #include "backend/cpu/kernel.hpp"
 #include "core/base/integers.hpp"
 #include "core/tensor/strided_loop.hpp"
@@ -32,7 +32,7 @@ public:
            PostOpKind postOpKind = PostOpKind::None);
 
     /// Attaches a tensor of the output's shape, to be addressed by the same blocks. Returns its index for matrix().
-    size_t follow(const TensorView& tensor);
+    size_t attach(const TensorView& tensor);
     const Layout& layout() const { return layouts_[0]; }
 
     /// Takes the output's innermost axis as the columns, and the other axes, in order, as the rows.
@@ -109,10 +109,10 @@ private:
 
 /// Calls body(block) for nearly equal blocks of at most `maxRows` rows. No block crosses a multiple of `innerLength`.
 template <class Body>
-void forEachRowBlock(Rows rows, int64_t innerLength, int64_t most, Body body) {
+void forEachRowBlock(Rows rows, int64_t innerLength, int64_t maxRows, Body body) {
     while (!rows.isEmpty()) {
         const int64_t left = std::min(rows.end - rows.first, innerLength - rows.first % innerLength);
-        const int64_t count = divideUp(left, divideUp(left, most));
+        const int64_t count = divideUp(left, divideUp(left, maxRows));
         body(Block{rows.first, count, 0, 0});
         rows.first += count;
     }
@@ -122,7 +122,7 @@ void forEachRowBlock(Rows rows, int64_t innerLength, int64_t most, Body body) {
 class RowBlocks {
 public:
     RowBlocks() = default;
-    RowBlocks(int64_t rows, int64_t innerLength, int64_t most);
+    RowBlocks(int64_t rows, int64_t innerLength, int64_t maxRows);
 
     int64_t count() const { return count_; }
     int64_t tallest() const;

@@ -11,7 +11,7 @@
 namespace minnow::impl::cpu {
 
 /// The consecutive steps [first, end) of an expression, from a Dequantize to a Quantize, which run as one int8 kernel.
-struct Int8Steps {
+struct Int8Fusion {
     int first;
     int end;
     Expression::Argument a;
@@ -23,7 +23,7 @@ struct Int8Steps {
 };
 
 /// Returns the int8 kernels among the steps from `first` on, in order.
-std::vector<Int8Steps> findInt8Steps(const Expression& expression, int first);
+std::vector<Int8Fusion> findInt8Fusions(const Expression& expression, int first);
 
 /// Returns the step's parameters if it is the given `function`, a Quantize to uint8 or a Dequantize from it, and they
 /// are usable literals.

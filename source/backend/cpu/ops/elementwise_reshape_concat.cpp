@@ -2,16 +2,16 @@
 // expression, so they share one kernel.
 
 #include "backend/cpu/ops/creators.hpp"
-#include "backend/cpu/output.hpp"
+#include "backend/cpu/output_epilogue.hpp"
 #include "core/base/integers.hpp"
 
 namespace minnow::impl::cpu {
 namespace {
 
 /// Writes the output in one or more parts. Each part is one input, taken through its prologue and the epilogue.
-class PartsKernel final : public RowKernel {
+class CopyKernel final : public RowKernel {
 public:
-    PartsKernel(const Region& region, std::string name) : RowKernel(std::move(name)), region_(region) {}
+    CopyKernel(const Region& region, std::string name) : RowKernel(std::move(name)), region_(region) {}
 
     /// Adds a part. Given the layout of the output or of an operand, see(layout) returns the view of it that has the
     /// input's shape.
@@ -21,30 +21,30 @@ public:
         for (TensorView& operand : epilogue.operands) operand.layout = see(operand.layout);
         Output output(context, {context.region.output.storage, see(context.region.output.layout)},
                       input.prologue.then(epilogue));
-        const size_t followed = output.follow(input);
-        parts_.push_back({std::move(output), followed});
+        const size_t attached = output.attach(input);
+        parts_.push_back({std::move(output), attached});
     }
 
     Work resize(const Bindings& bindings, int parts) override {
-        constexpr int64_t kPieceFloats = 8192;
+        constexpr int64_t kChunkFloats = 8192;
         rowLength_ = region_.innermost < 0 ? 1 : region_.output.layout.shape[region_.innermost].evaluate(bindings);
         const int64_t floats = product(region_.output.layout.shape).evaluate(bindings);
-        tasks_ = floats <= kPieceFloats ? 1 : parts * std::clamp<int64_t>(floats / (4 * kPieceFloats * parts), 1, 4);
+        tasks_ = floats <= kChunkFloats ? 1 : parts * std::clamp<int64_t>(floats / (4 * kChunkFloats * parts), 1, 4);
         int64_t scratch = 0;
         for (Part& part : parts_) {
             part.output.resizeFlat(bindings);
             scratch = std::max(scratch, part.output.scratch());
-            part.pieces = 0;
+            part.chunks = 0;
             const StridedLoop& rows = part.output.rows();
             const int64_t columns = part.output.columns();
             if (rows.count() * columns == 0) continue;
             // A transpose takes several rows at once, so that it uses all of each cache line.
             const bool transposes = rows.stride(part.input) == 1;
             const int64_t share = divideUp(rows.count() * columns, tasks_);
-            const int64_t piece = roundUp(divideUp(share, divideUp(share, kPieceFloats)), 16);
-            part.width = std::min(columns, transposes ? kPieceFloats / 16 : piece);
-            part.blocks = RowBlocks(rows.count(), rows.innerLength(), divideUp(piece, part.width));
-            part.pieces = part.blocks.count() * divideUp(columns, part.width);
+            const int64_t chunk = roundUp(divideUp(share, divideUp(share, kChunkFloats)), 16);
+            part.width = std::min(columns, transposes ? kChunkFloats / 16 : chunk);
+            part.blocks = RowBlocks(rows.count(), rows.innerLength(), divideUp(chunk, part.width));
+            part.chunks = part.blocks.count() * divideUp(columns, part.width);
         }
         return {tasks_, scratch};
     }
@@ -52,11 +52,11 @@ public:
     // A task takes the same share of each part, since its thread probably computed that share and has it in its cache.
     void run(int64_t task, Addresses addresses, float* scratch) const override {
         for (const Part& part : parts_) {
-            const int64_t end = partStart(part.pieces, tasks_, task + 1);
-            for (int64_t piece = partStart(part.pieces, tasks_, task); piece < end; ++piece) {
+            const int64_t end = partStart(part.chunks, tasks_, task + 1);
+            for (int64_t chunk = partStart(part.chunks, tasks_, task); chunk < end; ++chunk) {
                 const int64_t across = divideUp(part.output.columns(), part.width);
-                Block block = part.blocks[piece / across];
-                block.column = piece % across * part.width;
+                Block block = part.blocks[chunk / across];
+                block.column = chunk % across * part.width;
                 block.columns = std::min(part.width, part.output.columns() - block.column);
                 part.output.finish(addresses, block, part.output.matrix(part.input, addresses, block), scratch);
             }
@@ -78,7 +78,7 @@ private:
         size_t input;
         RowBlocks blocks{};
         int64_t width = 0;
-        int64_t pieces = 0;
+        int64_t chunks = 0;
     };
     const Region& region_;
     std::vector<Part> parts_;
@@ -87,14 +87,14 @@ private:
 };
 
 std::unique_ptr<Kernel> createElementwise(const KernelContext& context) {
-    auto kernel = std::make_unique<PartsKernel>(context.region, context.region.name("copy"));
+    auto kernel = std::make_unique<CopyKernel>(context.region, context.region.name("copy"));
     kernel->addPart(context, context.region.inputs[0], [](const Layout& layout) { return layout; });
     return kernel;
 }
 
 std::unique_ptr<Kernel> createReshape(const KernelContext& context) {
     const Input& x = context.region.inputs[0];
-    auto kernel = std::make_unique<PartsKernel>(context.region, "reshape");
+    auto kernel = std::make_unique<CopyKernel>(context.region, "reshape");
     kernel->addPart(context, x, [&](const Layout& y) {
         const std::optional<Layout> seen = y.reshaped(x.layout.shape);
         if (!seen) throw Declined(context.region, "the output cannot be seen in the input's shape");
@@ -105,7 +105,7 @@ std::unique_ptr<Kernel> createReshape(const KernelContext& context) {
 
 std::unique_ptr<Kernel> createConcat(const KernelContext& context) {
     const int64_t axis = std::get<Concat>(context.region.op).axis;
-    auto kernel = std::make_unique<PartsKernel>(context.region, context.region.name("concat"));
+    auto kernel = std::make_unique<CopyKernel>(context.region, context.region.name("concat"));
     Dim start = 0;
     for (const Input& part : context.region.inputs) {
         const Dim& size = part.layout.shape[axis];
@@ -121,7 +121,7 @@ std::unique_ptr<Kernel> createConcat(const KernelContext& context) {
 std::unique_ptr<Kernel> createFilledPad(const KernelContext& context) {
     const Region& region = context.region;
     const Shape& inner = region.inputs[0].layout.shape;
-    auto kernel = std::make_unique<PartsKernel>(region, region.name("pad"));
+    auto kernel = std::make_unique<CopyKernel>(region, region.name("pad"));
     const auto cropped = [&](Layout layout, size_t axes) {
         for (size_t axis = 0; axis < axes; ++axis) layout = layout.sliced(axis, region.pads[axis], inner[axis]);
         return layout;

@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "backend/cpu/int8/int8_steps.hpp"
+#include "backend/cpu/int8/int8_elementwise.hpp"
 #include "backend/cpu/matrix.hpp"
 #include "core/schedule/expression.hpp"
 
@@ -14,79 +14,79 @@ namespace minnow::impl::cpu {
 class Evaluator {
 public:
     /// A chunk has at most this many elements.
-    static constexpr int64_t kPiece = 2048;
+    static constexpr int64_t kChunk = 2048;
     /// A slot has this many floats, which hold a chunk of any type.
-    static constexpr int64_t kRoom = 2 * kPiece;
+    static constexpr int64_t kSlot = 2 * kChunk;
 
     /// The first `done` steps are skipped, and the anchor stands for their result.
     Evaluator(const Microkernels& microkernels, Expression expression, int done = 0);
 
     const Expression& expression() const { return expression_; }
     bool isEmpty() const { return done_ == std::ssize(expression_.steps); }
-    /// Returns the maximum number of elements in a chunk. It is larger if the whole expression is one Int8Elementwise.
-    int64_t piece() const {
-        const bool isOnInt8 = int8Steps_.size() == 1 && int8Steps_[0].first == done_ &&
-                              int8Steps_[0].end == std::ssize(expression_.steps);
-        return isOnInt8 ? kRoom : kPiece;
+    /// Returns the maximum number of elements in a chunk. It is larger if the whole expression is one Int8Fusion.
+    int64_t chunk() const {
+        const bool isOnInt8 =
+            fused_.size() == 1 && fused_[0].first == done_ && fused_[0].end == std::ssize(expression_.steps);
+        return isOnInt8 ? kSlot : kChunk;
     }
-    int64_t scratch() const { return (kArguments + registerCount_) * kRoom; }
+    int64_t scratch() const { return (kArguments + registerCount_) * kSlot; }
 
     /// Writes to `y` the expression's value for `anchor` and the operands that operand(index) gives. `y` may be the
     /// anchor.
     template <class Operand>
     void run(int64_t rows, int64_t columns, const Matrix& anchor, const Operand& operand, const Matrix& y,
              float* scratch) const {
-        const Piece piece{rows, columns, scratch};
+        const Chunk chunk{rows, columns, scratch};
         if (isEmpty()) return convert(microkernels_, anchor, y, rows, columns);
         const auto matrixOf = [&](const Expression::Argument& argument) {
             return argument.kind == Expression::Argument::Kind::Operand ? operand(argument.index)
-                                                                        : valueOf(argument, anchor, piece);
+                                                                        : valueOf(argument, anchor, chunk);
         };
-        auto joined = int8Steps_.begin();
+        auto fused = fused_.begin();
         for (int i = done_; i < std::ssize(expression_.steps); ++i) {
-            if (joined != int8Steps_.end() && joined->first == i) {
-                apply(*joined, matrixOf(joined->a), joined->b ? matrixOf(*joined->b) : Matrix{}, y, piece);
-                i = joined++->end - 1;
+            if (fused != fused_.end() && fused->first == i) {
+                apply(*fused, matrixOf(fused->a), fused->b ? matrixOf(*fused->b) : Matrix{}, y, chunk);
+                i = fused++->end - 1;
                 continue;
             }
             Matrix arguments[kArguments];
             for (int k = 0; const Expression::Argument& argument : expression_.steps[i].arguments)
                 arguments[k++] = matrixOf(argument);
-            apply(i, arguments, y, piece);
+            apply(i, arguments, y, chunk);
         }
     }
 
 private:
     static constexpr int kArguments = 3;
 
-    struct Piece {
+    struct Chunk {
         int64_t rows;
         int64_t columns;
         float* scratch;
 
         /// Returns a slot of the scratch. The first kArguments slots take arguments that need converting, and the rest
         /// are the registers.
-        Matrix room(int index, DataType type) const { return Matrix::over(scratch + index * kRoom, type, columns); }
+        Matrix slot(int index, DataType type) const { return Matrix::over(scratch + index * kSlot, type, columns); }
     };
 
-    Matrix valueOf(const Expression::Argument& argument, const Matrix& anchor, const Piece& piece) const;
+    Matrix valueOf(const Expression::Argument& argument, const Matrix& anchor, const Chunk& chunk) const;
     /// Returns `x` if it has this type and a column stride of 0 or 1. Otherwise converts it into the slot.
-    Matrix as(DataType type, const Matrix& x, int room, const Piece& piece) const;
+    Matrix as(DataType type, const Matrix& x, int slot, const Chunk& chunk) const;
     /// Returns `x` if it has this type and contiguous rows. Otherwise converts it into the slot.
-    Int8Rows rowsOf(DataType type, const Matrix& x, QuantParams quant, int room, const Piece& piece) const;
+    Int8Rows rowsOf(DataType type, const Matrix& x, QuantParams quant, int slot, const Chunk& chunk) const;
     /// Returns where a step's result goes: `y` for the last step, and a register for the others.
-    Matrix targetOf(int index, const Matrix& y, const Piece& piece) const;
-    void apply(int index, const Matrix* arguments, const Matrix& y, const Piece& piece) const;
-    void apply(const Int8Steps& steps, const Matrix& a, const Matrix& b, const Matrix& y, const Piece& piece) const;
+    Matrix targetOf(int index, const Matrix& y, const Chunk& chunk) const;
+    void apply(int index, const Matrix* arguments, const Matrix& y, const Chunk& chunk) const;
+    void apply(const Int8Fusion& fused, const Matrix& a, const Matrix& b, const Matrix& y, const Chunk& chunk) const;
     /// Runs the step with an int8 microkernel if it is a per-tensor Quantize to uint8 or Dequantize from it. Returns
     /// whether it did.
     bool tryOnInt8(const Expression::Step& step, const Matrix* arguments, const Matrix& target,
-                   const Piece& piece) const;
+                   const Chunk& chunk) const;
 
     const Microkernels& microkernels_;
     Expression expression_;
     int done_;
-    std::vector<Int8Steps> int8Steps_;
+    std::vector<Int8Fusion> fused_;
     std::vector<int> registers_;  ///< Each step writes its result to the slot of this number.
     int registerCount_ = 0;
 };

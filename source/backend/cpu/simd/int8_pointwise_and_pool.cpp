@@ -9,8 +9,8 @@ namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
 
 template <class T>
-MINNOW_INLINE T* at(const Int8Rows& cells, int64_t row, int64_t column) {
-    return static_cast<T*>(cells.data) + row * cells.rowStride + column;
+MINNOW_INLINE T* at(const Int8Rows& rows, int64_t row, int64_t column) {
+    return static_cast<T*>(rows.data) + row * rows.rowStride + column;
 }
 
 /// Calls body(block, row, column, count) for each vector of bytes. For whole vectors, `count` is a compile-time
@@ -30,20 +30,20 @@ MINNOW_INLINE void forEachOfBlock(Int8Block block, Body body) {
 }
 
 template <bool IsInt8>
-MINNOW_INLINE Floats loadRows(const Int8Rows& cells, int64_t row, int64_t column, int64_t count) {
-    if constexpr (IsInt8) return widened(at<uint8_t>(cells, row, column), count) - cells.quant.zeroPoint;
-    return count >= kLanes ? load(at<float>(cells, row, column)) : Lanes(count).load(at<float>(cells, row, column));
+MINNOW_INLINE Floats loadRows(const Int8Rows& rows, int64_t row, int64_t column, int64_t count) {
+    if constexpr (IsInt8) return widened(at<uint8_t>(rows, row, column), count) - rows.quant.zeroPoint;
+    return count >= kLanes ? load(at<float>(rows, row, column)) : Lanes(count).load(at<float>(rows, row, column));
 }
 
 /// Rounds and stores all of y. scaled(block, row, column, count) gives a vector of its values, divided by its scale.
-template <class Steps>
-MINNOW_INLINE void roundEach(const Int8Block& given, Steps steps) {
+template <class Scaled>
+MINNOW_INLINE void roundEach(const Int8Block& given, Scaled scaled) {
     const Rounding round(given.y.quant, given.low, given.high);
     forEachOfBlock(given, [&](const Int8Block& block, int64_t r, int64_t c, int64_t count) MINNOW_LAMBDA {
         Floats x[4] = {};
         MINNOW_UNROLL
         for (int v = 0; v < 4; ++v) {
-            if (v * kLanes < count) x[v] = steps(block, r, c + v * kLanes, count - v * kLanes);
+            if (v * kLanes < count) x[v] = scaled(block, r, c + v * kLanes, count - v * kLanes);
         }
         storeBytes(at<uint8_t>(block.y, r, c), round(x), count);
     });
@@ -64,21 +64,21 @@ void dequantize(const Int8Block& given) {
 }
 
 template <bool HasInt8>
-void combineWith(const Int8Block& given) {
-    const float aOperand = given.a.quant.scale / given.y.quant.scale;
+void addOrMulWith(const Int8Block& given) {
+    const float aFactor = given.a.quant.scale / given.y.quant.scale;
     const float bScale = HasInt8 ? given.b.quant.scale : 1;
     if (given.multiplies) {
-        return roundEach(given, [factor = aOperand * bScale](const Int8Block& block, auto... place) MINNOW_LAMBDA {
+        return roundEach(given, [factor = aFactor * bScale](const Int8Block& block, auto... place) MINNOW_LAMBDA {
             return loadRows<true>(block.a, place...) * loadRows<HasInt8>(block.b, place...) * factor;
         });
     }
-    roundEach(given, [=, bOperand = bScale / given.y.quant.scale](const Int8Block& block, auto... place) MINNOW_LAMBDA {
-        return loadRows<true>(block.a, place...) * aOperand + loadRows<HasInt8>(block.b, place...) * bOperand;
+    roundEach(given, [=, bFactor = bScale / given.y.quant.scale](const Int8Block& block, auto... place) MINNOW_LAMBDA {
+        return loadRows<true>(block.a, place...) * aFactor + loadRows<HasInt8>(block.b, place...) * bFactor;
     });
 }
 
-void combine(const Int8Block& block) {
-    block.b.quant.scale != 0 ? combineWith<true>(block) : combineWith<false>(block);
+void addOrMul(const Int8Block& block) {
+    block.b.quant.scale != 0 ? addOrMulWith<true>(block) : addOrMulWith<false>(block);
 }
 
 MINNOW_INLINE Bytes lookedUp(Bytes x, const uint8_t* table) {
@@ -121,17 +121,17 @@ void lookUp(const Int8Block& given, const uint8_t* table) {
 /// The bit patterns of absolute values sort as the values do, with NaN last. So a row that holds a NaN or an infinity
 /// gets that as its scale.
 float quantizeRow(const float* x, int64_t count, uint8_t* y) {
-    Ints sizes{};
+    Ints maxima{};
     forEachVector(count, [&](int64_t i, auto lanes) MINNOW_LAMBDA {
-        const Ints size = bitsOf(fabs(lanes.load(x + i)));
-        sizes = size > sizes ? size : sizes;
+        const Ints magnitude = bitsOf(fabs(lanes.load(x + i)));
+        maxima = magnitude > maxima ? magnitude : maxima;
     });
-    auto most = as<int32_t>(0x1p-100F);
-    for (int i = 0; i < kLanes; ++i) most = sizes[i] > most ? sizes[i] : most;
+    auto max = as<int32_t>(0x1p-100F);
+    for (int i = 0; i < kLanes; ++i) max = maxima[i] > max ? maxima[i] : max;
     roundEach({{y, 0, {1, 128}}, 1, count, {const_cast<float*>(x), 0, {}}},
-              [factor = 127 / as<float>(most)](const Int8Block& block, auto... place)
+              [factor = 127 / as<float>(max)](const Int8Block& block, auto... place)
                   MINNOW_LAMBDA { return loadRows<false>(block.a, place...) * factor; });
-    return as<float>(most) / 127;
+    return as<float>(max) / 127;
 }
 
 /// Packs up to four adjacent k of each column into one word, and turns the values from uint8 into int8.
@@ -159,7 +159,7 @@ void pack(const uint8_t* b, int64_t rowStride, int64_t columnStride, int64_t dep
     uint32_t words[kInt8Lanes] = {};
     auto* to = reinterpret_cast<uint32_t*>(panel + kColumnHeaderBytes * width);
     for (int64_t k = 0; k < depth || k % unit != 0; k += 4) {
-        packWords(b + k * rowStride, rowStride, columnStride, lesser(depth - k, 4), columns, words);
+        packWords(b + k * rowStride, rowStride, columnStride, minOf(depth - k, 4), columns, words);
         for (int64_t v = 0; v * kLanes < width; ++v) {
             const auto x = loadAs<Ints>(words + v * kLanes);
             sums[v] += (x << 24 >> 24) + (x << 16 >> 24) + (x << 8 >> 24) + (x >> 24);
@@ -175,23 +175,23 @@ void int8MaxPool(const Int8WindowRow& given) {
     for (int64_t pixel = 0; pixel < row.pixels; ++pixel) {
         auto* y = reinterpret_cast<uint8_t*>(row.results.y) + pixel * row.results.yStride;
         for (int64_t channel = 0; channel < row.channels; channel += kInt8Lanes) {
-            Bytes most{};
+            Bytes max{};
             for (int64_t i = 0, line = row.down.start; i < row.down.kernel; ++i, line += row.down.dilation) {
-                int64_t cell = row.across.start + pixel * row.stride;
+                int64_t column = row.across.start + pixel * row.stride;
                 for (int64_t k = 0; k < row.across.kernel && isWithin(line, row.down.size);
-                     ++k, cell += row.across.dilation) {
-                    if (isWithin(cell, row.across.size))
-                        most = greater(most,
-                                       loadAs<Bytes>(row.x + line * row.down.step + cell * row.across.step + channel));
+                     ++k, column += row.across.dilation) {
+                    if (isWithin(column, row.across.size))
+                        max = maxOf(max,
+                                    loadAs<Bytes>(row.x + line * row.down.step + column * row.across.step + channel));
                 }
             }
-            storeBytes(y + channel, most, row.channels - channel);
+            storeBytes(y + channel, max, row.channels - channel);
         }
     }
 }
 
 }  // namespace
 
-const Int8Kernels kInt8Kernels{quantize, dequantize, lookUp, combine, quantizeRow, pack, int8MaxPool};
+const Int8Kernels kInt8Kernels{quantize, dequantize, lookUp, addOrMul, quantizeRow, pack, int8MaxPool};
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

@@ -1,8 +1,8 @@
-#include "backend/cpu/int8/int8_tensors.hpp"
+#include "backend/cpu/int8/keep_in_int8.hpp"
 
 #include <utility>
 
-#include "backend/cpu/int8/int8_steps.hpp"
+#include "backend/cpu/int8/int8_elementwise.hpp"
 
 #include "core/schedule/fusion.hpp"
 #include "core/schedule/layout_choice.hpp"
@@ -14,34 +14,34 @@ using Argument = Expression::Argument;
 using Kind = Argument::Kind;
 
 /// A scale or a zero point. It is the literal `value` if `storage` is -1, and otherwise an element of that storage.
-struct Number {
+struct Scalar {
     float value = 0;
     StorageId storage = -1;
     int64_t offset = 0;
 
-    bool operator==(const Number&) const = default;
+    bool operator==(const Scalar&) const = default;
 };
 
 /// Quantization parameters that may be known only at run time.
-using RuntimeQuantParams = QuantParamsOf<Number>;
+using RuntimeQuantParams = QuantParamsOf<Scalar>;
 
-std::optional<Number> numberOf(const Argument& argument, const Expression& expression) {
-    if (argument.kind == Kind::Literal) return Number{argument.real};
+std::optional<Scalar> scalarOf(const Argument& argument, const Expression& expression) {
+    if (argument.kind == Kind::Literal) return Scalar{argument.real};
     const TensorView* operand = argument.kind == Kind::Operand ? &expression.operands[argument.index] : nullptr;
     if (!operand || !operand->layout.offset.isNumber()) return std::nullopt;
     const auto varies = [&](int64_t axis) {
         return operand->layout.strides[axis] != 0 && operand->layout.shape[axis] != 1;
     };
     if (std::ranges::any_of(axesOf(operand->layout.rank()), varies)) return std::nullopt;
-    return Number{0, operand->storage, operand->layout.offset.number()};
+    return Scalar{0, operand->storage, operand->layout.offset.number()};
 }
 
 /// Returns the uint8 parameters of an expression's result, if the expression ends in a per-tensor 8-bit Dequantize.
 std::optional<RuntimeQuantParams> paramsOf(const Expression& expression) {
     const auto& [function, type, arguments] = expression.steps.back();
     if (function != Function::Dequantize || bitsOf(arguments[0].type) != 8) return std::nullopt;
-    const std::optional<Number> scale = numberOf(arguments[1], expression);
-    std::optional<Number> zero = numberOf(arguments[2], expression);
+    const std::optional<Scalar> scale = scalarOf(arguments[1], expression);
+    std::optional<Scalar> zero = scalarOf(arguments[2], expression);
     if (!scale || !zero || (isSigned(arguments[0].type) && zero->storage >= 0)) return std::nullopt;
     if (isSigned(arguments[0].type)) zero->value += 128;
     if (!isUsable({scale->storage < 0 ? scale->value : 1, zero->value})) return std::nullopt;
@@ -70,7 +70,7 @@ Expression converting(Function function, const RuntimeQuantParams& params, const
 }
 
 /// Returns whether each element of the op's result is an element of its first input, so that it can work on int8 as is.
-bool picks(const Op& op) {
+bool selects(const Op& op) {
     const auto* pool = std::get_if<Pool>(&op);
     return isA<Elementwise, Reshape, Gather>(op) || (pool && pool->kind == Pool::Kind::Max);
 }
@@ -100,14 +100,14 @@ public:
             input.prologue = withOperandsDequantized(input.prologue);
             const std::optional<RuntimeQuantParams> params = paramsAt(input.storage);
             if (!params) continue;
-            if (i == 0 && picks(region.op)) {
+            if (i == 0 && selects(region.op)) {
                 region.epilogue =
                     converting(Function::Dequantize, *params, region.output.layout.shape).then(region.epilogue);
                 region.type = DataType::UInt8;
             } else if (isInt8 || takesPrologue(region.op, i)) {
                 input.prologue = converting(Function::Dequantize, *params, input.layout.shape).then(input.prologue);
             } else {
-                input = {inFloats(input, i == 0 ? requiredAxis(region.op, input.layout.shape) : std::nullopt)};
+                input = {dequantized(input, i == 0 ? requiredAxis(region.op, input.layout.shape) : std::nullopt)};
             }
         }
         if (const std::optional<RuntimeQuantParams> params = paramsAt(region.output.storage))
@@ -125,7 +125,7 @@ private:
 
     std::optional<RuntimeQuantParams> paramsOfResult(const Region& region) const {
         if (!region.epilogue.steps.empty()) return paramsOf(region.epilogue);
-        if (picks(region.op)) return paramsAt(region.inputs[0].storage);
+        if (selects(region.op)) return paramsAt(region.inputs[0].storage);
         if (!isA<Concat>(region.op)) return std::nullopt;
         const auto paramsOfPart = [&](const Input& part) {
             return part.prologue.steps.empty() ? paramsAt(part.storage) : paramsOf(part.prologue);
@@ -138,9 +138,9 @@ private:
     bool takesInt8(const Region& region) const {
         if (!isA<Conv, MatMul, Pool>(region.op) || !paramsAt(region.inputs[0].storage)) return false;
         // An int8 sum pool has a weight for each tap, and its sum must fit an int32.
-        constexpr int64_t kMostTaps = 1 << 16;
+        constexpr int64_t kMaxTaps = 1 << 16;
         if (const auto* pool = std::get_if<Pool>(&region.op))
-            return picks(region.op) || countOf(pool->kernel) <= kMostTaps;
+            return selects(region.op) || countOf(pool->kernel) <= kMaxTaps;
         if (paramsAt(region.inputs[1].storage)) return true;
         const QuantizedWeights* quantized = result_.storages[region.inputs[1].storage].quantized();
         return quantized && suitsInt8Gemm(QuantizedMatrix(region.op, *quantized));
@@ -168,7 +168,7 @@ private:
     }
 
     /// Adds a region that dequantizes the tensor, and returns the float copy.
-    TensorView inFloats(const TensorView& tensor, std::optional<int64_t> axis) {
+    TensorView dequantized(const TensorView& tensor, std::optional<int64_t> axis) {
         const int64_t innermost = axis.value_or(naturalAxis(tensor.layout));
         TensorView floats = result_.add(Storage::Kind::Scratch, {DataType::Float32, tensor.layout.shape},
                                         result_.storages[tensor.storage].value, innermost, 1);
@@ -195,7 +195,7 @@ private:
 
 }  // namespace
 
-Schedule keptInInt8(Schedule schedule) {
+Schedule keepInInt8(Schedule schedule) {
     Rewriter rewriter(schedule);
     for (Region& region : schedule.regions) rewriter.add(std::move(region));
     return rewriter.finish();

@@ -1,4 +1,4 @@
-#include "backend/cpu/evaluator.hpp"
+#include "backend/cpu/expression_evaluator.hpp"
 
 #include <algorithm>
 
@@ -20,7 +20,7 @@ Evaluator::Evaluator(const Microkernels& microkernels, Expression expression, in
     : microkernels_(microkernels),
       expression_(std::move(expression)),
       done_(done),
-      int8Steps_(findInt8Steps(expression_, done)) {
+      fused_(findInt8Fusions(expression_, done)) {
     const auto count = static_cast<int>(expression_.steps.size());
     std::vector<int> lastUses(count);
     for (int i = 0; i < count; ++i) {
@@ -29,9 +29,9 @@ Evaluator::Evaluator(const Microkernels& microkernels, Expression expression, in
         }
     }
     // Steps that are fused into one int8 kernel need all their arguments until the last of them.
-    for (const Int8Steps& steps : int8Steps_)
+    for (const Int8Fusion& fused : fused_)
         std::ranges::replace_if(
-            lastUses, [&](int use) { return use >= steps.first && use < steps.end; }, steps.end - 1);
+            lastUses, [&](int use) { return use >= fused.first && use < fused.end; }, fused.end - 1);
     std::vector<int> busyUntil;
     for (int i = 0; i < count; ++i) {
         auto free = std::ranges::find_if(busyUntil, [&](int last) { return last < i; });
@@ -42,54 +42,54 @@ Evaluator::Evaluator(const Microkernels& microkernels, Expression expression, in
     registerCount_ = static_cast<int>(busyUntil.size());
 }
 
-Matrix Evaluator::valueOf(const Expression::Argument& argument, const Matrix& anchor, const Piece& piece) const {
+Matrix Evaluator::valueOf(const Expression::Argument& argument, const Matrix& anchor, const Chunk& chunk) const {
     if (argument.kind == Kind::Anchor || (argument.kind == Kind::Step && argument.index < done_)) return anchor;
     if (argument.kind == Kind::Step)
-        return piece.room(registers_[argument.index], registerType(expression_.steps[argument.index]));
+        return chunk.slot(registers_[argument.index], registerType(expression_.steps[argument.index]));
     const DataType type = heldType(argument.type);
     return type == DataType::Float32 ? Matrix::over(&argument.real, type, 0, 0)
                                      : Matrix::over(&argument.integer, type, 0, 0);
 }
 
-Matrix Evaluator::as(DataType type, const Matrix& x, int room, const Piece& piece) const {
+Matrix Evaluator::as(DataType type, const Matrix& x, int slot, const Chunk& chunk) const {
     if (x.type == type && (x.columnStride == 0 || x.columnStride == 1)) return x;
-    convert(microkernels_, x, piece.room(room, type), piece.rows, piece.columns);
-    return piece.room(room, type);
+    convert(microkernels_, x, chunk.slot(slot, type), chunk.rows, chunk.columns);
+    return chunk.slot(slot, type);
 }
 
-Int8Rows Evaluator::rowsOf(DataType type, const Matrix& x, QuantParams quant, int room, const Piece& piece) const {
+Int8Rows Evaluator::rowsOf(DataType type, const Matrix& x, QuantParams quant, int slot, const Chunk& chunk) const {
     if (x.type == type && x.columnStride == 1) return {x.data, x.rowStride, quant};
-    convert(microkernels_, x, piece.room(room, type), piece.rows, piece.columns);
-    return {piece.room(room, type).data, piece.columns, quant};
+    convert(microkernels_, x, chunk.slot(slot, type), chunk.rows, chunk.columns);
+    return {chunk.slot(slot, type).data, chunk.columns, quant};
 }
 
-Matrix Evaluator::targetOf(int index, const Matrix& y, const Piece& piece) const {
+Matrix Evaluator::targetOf(int index, const Matrix& y, const Chunk& chunk) const {
     return index + 1 == std::ssize(expression_.steps)
                ? y
-               : piece.room(registers_[index], registerType(expression_.steps[index]));
+               : chunk.slot(registers_[index], registerType(expression_.steps[index]));
 }
 
-void Evaluator::apply(const Int8Steps& steps, const Matrix& a, const Matrix& b, const Matrix& y,
-                      const Piece& piece) const {
-    const Matrix target = targetOf(steps.end - 1, y, piece);
-    const DataType type = expression_.steps[steps.end - 1].type;
-    const Matrix result = target.type == type ? target : piece.room(2, type);
-    Int8Block block = steps.block;
+void Evaluator::apply(const Int8Fusion& fused, const Matrix& a, const Matrix& b, const Matrix& y,
+                      const Chunk& chunk) const {
+    const Matrix target = targetOf(fused.end - 1, y, chunk);
+    const DataType type = expression_.steps[fused.end - 1].type;
+    const Matrix result = target.type == type ? target : chunk.slot(2, type);
+    Int8Block block = fused.block;
     block.y = {result.data, result.rowStride, block.y.quant};
-    block.rows = piece.rows;
-    block.columns = piece.columns;
-    block.a = rowsOf(steps.a.type, a, block.a.quant, 0, piece);
-    if (steps.b) {
-        block.b = rowsOf(steps.b->type, b, block.b.quant, 1, piece);
-        microkernels_.int8->combine(block);
+    block.rows = chunk.rows;
+    block.columns = chunk.columns;
+    block.a = rowsOf(fused.a.type, a, block.a.quant, 0, chunk);
+    if (fused.b) {
+        block.b = rowsOf(fused.b->type, b, block.b.quant, 1, chunk);
+        microkernels_.int8->addOrMul(block);
     } else {
-        microkernels_.int8->lookUp(block, steps.table.data());
+        microkernels_.int8->lookUp(block, fused.table.data());
     }
-    if (target.type != type) convert(microkernels_, result, target, piece.rows, piece.columns);
+    if (target.type != type) convert(microkernels_, result, target, chunk.rows, chunk.columns);
 }
 
 bool Evaluator::tryOnInt8(const Expression::Step& step, const Matrix* arguments, const Matrix& target,
-                          const Piece& piece) const {
+                          const Chunk& chunk) const {
     const bool quantizes = step.function == Function::Quantize && step.type == DataType::UInt8;
     const bool dequantizes = step.function == Function::Dequantize && step.arguments[0].type == DataType::UInt8;
     const auto isOne = [](const Matrix& x) { return x.rowStride == 0 && x.columnStride == 0; };
@@ -99,30 +99,30 @@ bool Evaluator::tryOnInt8(const Expression::Step& step, const Matrix* arguments,
     if (!isUsable(quant)) return false;
     (quantizes ? microkernels_.int8->quantize
                : microkernels_.int8->dequantize)({{target.data, target.rowStride, quant},
-                                                  piece.rows,
-                                                  piece.columns,
-                                                  rowsOf(step.arguments[0].type, arguments[0], quant, 0, piece)});
+                                                  chunk.rows,
+                                                  chunk.columns,
+                                                  rowsOf(step.arguments[0].type, arguments[0], quant, 0, chunk)});
     return true;
 }
 
-void Evaluator::apply(int index, const Matrix* arguments, const Matrix& y, const Piece& piece) const {
+void Evaluator::apply(int index, const Matrix* arguments, const Matrix& y, const Chunk& chunk) const {
     const Expression::Step& step = expression_.steps[index];
-    const auto [rows, columns, scratch] = piece;
-    const Matrix target = targetOf(index, y, piece);
-    if (tryOnInt8(step, arguments, target, piece)) return;
+    const auto [rows, columns, scratch] = chunk;
+    const Matrix target = targetOf(index, y, chunk);
+    if (tryOnInt8(step, arguments, target, chunk)) return;
     Matrix result = arguments[0];
     if (step.function == Function::BitCast) {
-        result = as(step.arguments[0].type, result, 0, piece);
+        result = as(step.arguments[0].type, result, 0, chunk);
         result.type = step.type;
     } else if (step.function != Function::Cast) {
         const DataType type = step.workingType();
         Matrix x[kArguments];
         const auto arity = static_cast<int>(step.arguments.size());
-        for (int k = 0; k < kArguments; ++k) x[k] = k < arity ? as(type, arguments[k], k, piece) : x[0];
+        for (int k = 0; k < kArguments; ++k) x[k] = k < arity ? as(type, arguments[k], k, chunk) : x[0];
         // A comparison gives 0 or 1, which needs no conversion to bool.
         const bool isFinal =
             target.type == type && (step.type == type || infoOf(step.function).signature == Signature::Predicate);
-        result = isFinal ? target : piece.room(0, type);
+        result = isFinal ? target : chunk.slot(0, type);
         if (type == DataType::Float32) {
             microkernels_.map(step.function, {{x[0].floats(), x[1].floats(), x[2].floats()},
                                               &result.at<float>(0, 0),
@@ -141,7 +141,7 @@ void Evaluator::apply(int index, const Matrix* arguments, const Matrix& y, const
         if (isFinal) return;
     }
     // The result passes through the step's own type, so that it rounds or wraps as that type does.
-    convert(microkernels_, target.type == step.type ? result : as(step.type, result, 1, piece), target, rows, columns);
+    convert(microkernels_, target.type == step.type ? result : as(step.type, result, 1, chunk), target, rows, columns);
 }
 
 }  // namespace minnow::impl::cpu

@@ -1,4 +1,4 @@
-#include "backend/cpu/simd/entries.hpp"
+#include "backend/cpu/simd/microkernel_table.hpp"
 #include "core/ops/op_selection.hpp"
 
 #define MINNOW_QUOTE(name) #name
@@ -15,11 +15,11 @@ const Microkernels kMicrokernels{MINNOW_NAME_OF(MINNOW_ISA),
                                  isBuilt("Pool") ? sumPool : nullptr,
                                  map,
                                  copy,
-                                 fold,
+                                 reduce,
                                  transformInput,
                                  transformOutput,
-                                 spin,
-                                 kHasQuantizedWeights ? expand : nullptr,
+                                 fmaLoop,
+                                 kHasQuantizedWeights ? dequantizePanel : nullptr,
                                  kHasQuantizedWeights ? prescaleRow : nullptr,
                                  kHasQuantizedWeights ? quantizedGemv : nullptr,
                                  convertImage,

@@ -1,4 +1,4 @@
-#include "backend/cpu/output.hpp"
+#include "backend/cpu/output_epilogue.hpp"
 
 #include "core/base/integers.hpp"
 
@@ -35,11 +35,11 @@ Output::Output(const KernelContext& context, const TensorView& output, const Exp
       postOps_(postOpKind == PostOpKind::None ? PostOpPlan{}
                                               : matchPostOps(epilogue, context.region.innermost, postOpKind)),
       evaluator_(context.microkernels, epilogue, postOps_.steps) {
-    follow(output);
-    for (const TensorView& operand : epilogue.operands) follow(operand);
+    attach(output);
+    for (const TensorView& operand : epilogue.operands) attach(operand);
 }
 
-size_t Output::follow(const TensorView& tensor) {
+size_t Output::attach(const TensorView& tensor) {
     layouts_.push_back(tensor.layout);
     storages_.push_back(tensor.storage);
     return layouts_.size() - 1;
@@ -78,8 +78,8 @@ Output::PostOpPlan Output::matchPostOps(const Expression& epilogue, int64_t inne
             plan.steps += 2;
         }
     }
-    const auto goesOn = [&] { return next() && isResultOf(next()->arguments[0], plan.steps); };
-    if (postOpKind == PostOpKind::Floats && goesOn() && next()->function == Function::LeakyRelu &&
+    const auto continues = [&] { return next() && isResultOf(next()->arguments[0], plan.steps); };
+    if (postOpKind == PostOpKind::Floats && continues() && next()->function == Function::LeakyRelu &&
         next()->type == DataType::Float32) {
         const Expression::Argument& slopes = next()->arguments[1];
         if (slopes.kind != Kind::Literal && !(isRows(&slopes) && isRow(slopes.index))) return plan;
@@ -87,9 +87,9 @@ Output::PostOpPlan Output::matchPostOps(const Expression& epilogue, int64_t inne
         ++plan.steps;
         return plan;
     }
-    if (goesOn() && matchClamp(*next(), plan.bounds.low, plan.bounds.high)) ++plan.steps;
+    if (continues() && matchClamp(*next(), plan.bounds.low, plan.bounds.high)) ++plan.steps;
     if (const auto quant =
-            postOpKind == PostOpKind::Int8 && goesOn() ? quantParamsOf(*next(), Function::Quantize) : std::nullopt) {
+            postOpKind == PostOpKind::Int8 && continues() ? quantParamsOf(*next(), Function::Quantize) : std::nullopt) {
         plan.bounds.quant = *quant;
         ++plan.steps;
     }
@@ -170,22 +170,22 @@ void Output::finish(Addresses addresses, const Block& block, float* scratch) con
 }
 
 void Output::finish(Addresses addresses, const Block& block, const Matrix& anchor, float* scratch) const {
-    const int64_t most = evaluator_.isEmpty() ? block.rows * block.columns : evaluator_.piece();
-    const int64_t width = std::min(block.columns, most);
-    const int64_t height = most / width;
+    const int64_t chunkSize = evaluator_.isEmpty() ? block.rows * block.columns : evaluator_.chunk();
+    const int64_t width = std::min(block.columns, chunkSize);
+    const int64_t height = chunkSize / width;
     for (int64_t r = 0; r < block.rows; r += height) {
         for (int64_t c = 0; c < block.columns; c += width) {
-            const Block piece{block.row + r, std::min(height, block.rows - r), block.column + c,
+            const Block chunk{block.row + r, std::min(height, block.rows - r), block.column + c,
                               std::min(width, block.columns - c)};
-            const auto operand = [&](int index) { return matrix(1 + index, addresses, piece); };
-            evaluator_.run(piece.rows, piece.columns, anchor.from(r, c), operand, matrix(0, addresses, piece), scratch);
+            const auto operand = [&](int index) { return matrix(1 + index, addresses, chunk); };
+            evaluator_.run(chunk.rows, chunk.columns, anchor.from(r, c), operand, matrix(0, addresses, chunk), scratch);
         }
     }
 }
 
-RowBlocks::RowBlocks(int64_t rows, int64_t innerLength, int64_t most)
+RowBlocks::RowBlocks(int64_t rows, int64_t innerLength, int64_t maxRows)
     : innerLength_(innerLength),
-      perInner_(divideUp(innerLength, std::max<int64_t>(most, 1))),
+      perInner_(divideUp(innerLength, std::max<int64_t>(maxRows, 1))),
       count_(rows / innerLength * perInner_) {}
 
 int64_t RowBlocks::tallest() const { return divideUp(innerLength_, perInner_); }

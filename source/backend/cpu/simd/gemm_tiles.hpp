@@ -4,7 +4,7 @@
 
 #pragma once
 
-#include "backend/cpu/simd/entries.hpp"
+#include "backend/cpu/simd/microkernel_table.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 
@@ -12,9 +12,9 @@ namespace minnow::impl::cpu::MINNOW_ISA {
 /// registers, and each row also takes an address register.
 constexpr int tileRows(int vectors) {
 #if defined(__aarch64__)
-    return lesser((kRegisters - vectors - 2) / (vectors + 1), 8);
+    return minOf((kRegisters - vectors - 2) / (vectors + 1), 8);
 #else
-    return lesser((kRegisters - vectors - 1) / vectors, 10);
+    return minOf((kRegisters - vectors - 1) / vectors, 10);
 #endif
 }
 
@@ -47,10 +47,10 @@ MINNOW_INLINE void forEachOfTile(Last last, Body body) {
 }
 
 template <int Rows, int Vectors, class Last>
-MINNOW_INLINE void storeTile(const GemmBlock& block, int64_t firstRow, Last last, Floats (&sums)[Rows][Vectors]) {
+MINNOW_INLINE void storeTile(const GemmBlock& block, int64_t firstRow, Last last, Floats (&acc)[Rows][Vectors]) {
     const auto each = [&](auto body) MINNOW_LAMBDA { forEachOfTile<Rows, Vectors>(last, body); };
     const auto add = [&](const float* from, int64_t stride) MINNOW_LAMBDA {
-        each([&](int r, int v, auto lanes) MINNOW_LAMBDA { sums[r][v] += lanes.load(from + r * stride + v * kLanes); });
+        each([&](int r, int v, auto lanes) MINNOW_LAMBDA { acc[r][v] += lanes.load(from + r * stride + v * kLanes); });
     };
     const PostOps postOps = block.postOps;  // The post-ops are copied so that no store can alias them.
     const int64_t yStride = block.yStride;
@@ -60,14 +60,14 @@ MINNOW_INLINE void storeTile(const GemmBlock& block, int64_t firstRow, Last last
     if (postOps.residual) add(postOps.residual + firstRow * postOps.residualStride, postOps.residualStride);
     if (postOps.slopes) {
         each([&](int r, int v, auto lanes) MINNOW_LAMBDA {
-            sums[r][v] = sloped(sums[r][v], postOps.slopes + v * kLanes * postOps.slopeStep, postOps.slopeStep, lanes);
+            acc[r][v] = prelu(acc[r][v], postOps.slopes + v * kLanes * postOps.slopeStep, postOps.slopeStep, lanes);
         });
     }
     if (postOps.low != -__builtin_inff())
-        each([&](int r, int v, auto) MINNOW_LAMBDA { sums[r][v] = atLeast(sums[r][v], splat(postOps.low)); });
+        each([&](int r, int v, auto) MINNOW_LAMBDA { acc[r][v] = atLeast(acc[r][v], splat(postOps.low)); });
     if (postOps.high != __builtin_inff())
-        each([&](int r, int v, auto) MINNOW_LAMBDA { sums[r][v] = atMost(sums[r][v], splat(postOps.high)); });
-    each([&](int r, int v, auto lanes) MINNOW_LAMBDA { lanes.store(y + r * yStride + v * kLanes, sums[r][v]); });
+        each([&](int r, int v, auto) MINNOW_LAMBDA { acc[r][v] = atMost(acc[r][v], splat(postOps.high)); });
+    each([&](int r, int v, auto lanes) MINNOW_LAMBDA { lanes.store(y + r * yStride + v * kLanes, acc[r][v]); });
 }
 
 /// Prefetches a tile of a matrix. Its rows are too short and too far apart for the hardware prefetcher.
@@ -88,7 +88,7 @@ MINNOW_INLINE void tile(const GemmBlock& block, int64_t firstRow, Last last, Pre
         prefetchTile<Rows, Vectors>(postOps.residual + firstRow * postOps.residualStride, postOps.residualStride);
     // A small tile keeps two sets of accumulators, so that no multiply-add waits for the one before it.
     constexpr int kSets = Rows * Vectors <= 4 ? 2 : 1;
-    typename Math::Sum sums[kSets][Rows][Vectors] = {};
+    typename Math::Acc acc[kSets][Rows][Vectors] = {};
     const float* b = block.b;
     const char* ahead = prefetch.next;
     const int64_t step = prefetch.step;
@@ -103,21 +103,21 @@ MINNOW_INLINE void tile(const GemmBlock& block, int64_t firstRow, Last last, Pre
                 __builtin_prefetch(ahead + line, 0, 2);
             ahead += steps * step;
         };
-        const auto take = [&](int set, auto factorOf) MINNOW_LAMBDA {
+        const auto addStep = [&](int set, auto activationOf) MINNOW_LAMBDA {
             Floats weights[Vectors];
             MINNOW_UNROLL
             for (int v = 0; v < Vectors; ++v) weights[v] = load(b + v * kLanes);
             MINNOW_UNROLL
             for (int r = 0; r < Rows; ++r) {
-                const Floats x = factorOf(r);
+                const Floats x = activationOf(r);
                 MINNOW_UNROLL
-                for (int v = 0; v < Vectors; ++v) sums[set][r][v] = Math::multiplyAdd(sums[set][r][v], x, weights[v]);
+                for (int v = 0; v < Vectors; ++v) acc[set][r][v] = Math::multiplyAdd(acc[set][r][v], x, weights[v]);
             }
             b += Vectors * kLanes;
         };
-        const auto takeOne = [&](int set, int64_t k) MINNOW_LAMBDA {
+        const auto addOneStep = [&](int set, int64_t k) MINNOW_LAMBDA {
             fetchFor(1);
-            take(set, [&](int r) MINNOW_LAMBDA { return Math::spread(a[r] + k); });
+            addStep(set, [&](int r) MINNOW_LAMBDA { return Math::broadcast(a[r] + k); });
         };
         int64_t k = run->offset;
         const int64_t end = k + run->length;
@@ -128,24 +128,24 @@ MINNOW_INLINE void tile(const GemmBlock& block, int64_t firstRow, Last last, Pre
             Floats x[Rows];
             MINNOW_UNROLL
             for (int r = 0; r < Rows; ++r) x[r] = load(a[r] + k);
-            take(0, [&](int r) MINNOW_LAMBDA { return Math::template spreadLane<0>(x[r]); });
-            take(kSets - 1, [&](int r) MINNOW_LAMBDA { return Math::template spreadLane<1>(x[r]); });
-            take(0, [&](int r) MINNOW_LAMBDA { return Math::template spreadLane<2>(x[r]); });
-            take(kSets - 1, [&](int r) MINNOW_LAMBDA { return Math::template spreadLane<3>(x[r]); });
+            addStep(0, [&](int r) MINNOW_LAMBDA { return Math::template broadcastLane<0>(x[r]); });
+            addStep(kSets - 1, [&](int r) MINNOW_LAMBDA { return Math::template broadcastLane<1>(x[r]); });
+            addStep(0, [&](int r) MINNOW_LAMBDA { return Math::template broadcastLane<2>(x[r]); });
+            addStep(kSets - 1, [&](int r) MINNOW_LAMBDA { return Math::template broadcastLane<3>(x[r]); });
         }
 #endif
 
         _Pragma("GCC unroll 2") for (; k + kSets <= end; k += kSets) {
             MINNOW_UNROLL
-            for (int set = 0; set < kSets; ++set) takeOne(set, k + set);
+            for (int set = 0; set < kSets; ++set) addOneStep(set, k + set);
         }
-        if (kSets > 1 && k < end) takeOne(0, k);
+        if (kSets > 1 && k < end) addOneStep(0, k);
     }
     prefetch.next = ahead;
     Floats totals[Rows][Vectors];
     forEachOfTile<Rows, Vectors>(AllLanes(), [&](int r, int v, auto) MINNOW_LAMBDA {
-        totals[r][v] = Math::total(sums[0][r][v]);
-        if (kSets > 1) totals[r][v] += Math::total(sums[kSets - 1][r][v]);
+        totals[r][v] = Math::total(acc[0][r][v]);
+        if (kSets > 1) totals[r][v] += Math::total(acc[kSets - 1][r][v]);
     });
     storeTile(*opaque(&block), opaque(firstRow), last, totals);
 }

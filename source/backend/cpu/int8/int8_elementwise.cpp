@@ -1,4 +1,4 @@
-#include "backend/cpu/int8/int8_steps.hpp"
+#include "backend/cpu/int8/int8_elementwise.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -45,7 +45,7 @@ std::array<uint8_t, 256> tabulate(const Expression& expression, int first, int e
 }
 
 /// Matches the longest sequence of steps from `first` that is a function from one 8-bit value to another.
-std::optional<Int8Steps> matchTable(const Expression& expression, int first) {
+std::optional<Int8Fusion> matchTable(const Expression& expression, int first) {
     const Argument& source = expression.steps[first].arguments[0];
     if (expression.steps[first].function != Function::Dequantize || bitsOf(source.type) != 8) return std::nullopt;
     int best = 0;
@@ -61,12 +61,12 @@ std::optional<Int8Steps> matchTable(const Expression& expression, int first) {
             best = end;
     }
     if (best == 0) return std::nullopt;
-    return Int8Steps{.first = first, .end = best, .a = source, .table = tabulate(expression, first, best)};
+    return Int8Fusion{.first = first, .end = best, .a = source, .table = tabulate(expression, first, best)};
 }
 
 /// Matches quantize(clamp(dequantize(a) + dequantize(b))), or the same with Mul. The clamp is optional, and b may be a
 /// float.
-std::optional<Int8Steps> matchCombination(const Expression& expression, int first) {
+std::optional<Int8Fusion> matchAddOrMul(const Expression& expression, int first) {
     const auto stepAt = [&](int i) -> const Expression::Step& {
         return expression.steps[std::min<size_t>(i, expression.steps.size() - 1)];
     };
@@ -81,12 +81,13 @@ std::optional<Int8Steps> matchCombination(const Expression& expression, int firs
         isStepIn(other, first, next) || other.kind == Kind::Literal)
         return std::nullopt;
     Int8Block block{{}, 0, 0, {nullptr, 0, *a}, {nullptr, 0, b.value_or(QuantParams{})}, function == Function::Mul};
-    const auto goesOn = [&] { return isStepIn(stepAt(next + 1).arguments[0], next, next + 1); };
-    if (goesOn() && matchClamp(stepAt(next + 1), block.low, block.high)) ++next;
-    const std::optional<QuantParams> y = goesOn() ? quantParamsOf(stepAt(next + 1), Function::Quantize) : std::nullopt;
+    const auto continues = [&] { return isStepIn(stepAt(next + 1).arguments[0], next, next + 1); };
+    if (continues() && matchClamp(stepAt(next + 1), block.low, block.high)) ++next;
+    const std::optional<QuantParams> y =
+        continues() ? quantParamsOf(stepAt(next + 1), Function::Quantize) : std::nullopt;
     if (!y || !isClosed(expression, first, next + 2)) return std::nullopt;
     block.y.quant = *y;
-    return Int8Steps{first, next + 2, stepAt(first).arguments[0], other, block};
+    return Int8Fusion{first, next + 2, stepAt(first).arguments[0], other, block};
 }
 
 }  // namespace
@@ -119,11 +120,11 @@ bool matchClamp(const Expression::Step& step, float& low, float& high) {
     return true;
 }
 
-std::vector<Int8Steps> findInt8Steps(const Expression& expression, int first) {
-    std::vector<Int8Steps> all;
+std::vector<Int8Fusion> findInt8Fusions(const Expression& expression, int first) {
+    std::vector<Int8Fusion> all;
     while (first < std::ssize(expression.steps)) {
-        std::optional<Int8Steps> found = matchTable(expression, first);
-        if (!found) found = matchCombination(expression, first);
+        std::optional<Int8Fusion> found = matchTable(expression, first);
+        if (!found) found = matchAddOrMul(expression, first);
         if (found) all.push_back(*found);
         first = found ? found->end : first + 1;
     }
