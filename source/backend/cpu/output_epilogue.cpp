@@ -78,8 +78,8 @@ Output::PostOpPlan Output::matchPostOps(const Expression& epilogue, int64_t inne
             plan.steps += 2;
         }
     }
-    const auto continues = [&] { return next() && isResultOf(next()->arguments[0], plan.steps); };
-    if (postOpKind == PostOpKind::Floats && continues() && next()->function == Function::LeakyRelu &&
+    const auto follows = [&] { return next() && isResultOf(next()->arguments[0], plan.steps); };
+    if (postOpKind == PostOpKind::Floats && follows() && next()->function == Function::LeakyRelu &&
         next()->type == DataType::Float32) {
         const Expression::Argument& slopes = next()->arguments[1];
         if (slopes.kind != Kind::Literal && !(isRows(&slopes) && isRow(slopes.index))) return plan;
@@ -87,9 +87,9 @@ Output::PostOpPlan Output::matchPostOps(const Expression& epilogue, int64_t inne
         ++plan.steps;
         return plan;
     }
-    if (continues() && matchClamp(*next(), plan.bounds.low, plan.bounds.high)) ++plan.steps;
+    if (follows() && matchClamp(*next(), plan.bounds.low, plan.bounds.high)) ++plan.steps;
     if (const auto quant =
-            postOpKind == PostOpKind::Int8 && continues() ? quantParamsOf(*next(), Function::Quantize) : std::nullopt) {
+            postOpKind == PostOpKind::Int8 && follows() ? quantParamsOf(*next(), Function::Quantize) : std::nullopt) {
         plan.bounds.quant = *quant;
         ++plan.steps;
     }

@@ -81,10 +81,9 @@ std::optional<Int8Fusion> matchAddOrMul(const Expression& expression, int first)
         isStepIn(other, first, next) || other.kind == Kind::Literal)
         return std::nullopt;
     Int8Block block{{}, 0, 0, {nullptr, 0, *a}, {nullptr, 0, b.value_or(QuantParams{})}, function == Function::Mul};
-    const auto continues = [&] { return isStepIn(stepAt(next + 1).arguments[0], next, next + 1); };
-    if (continues() && matchClamp(stepAt(next + 1), block.low, block.high)) ++next;
-    const std::optional<QuantParams> y =
-        continues() ? quantParamsOf(stepAt(next + 1), Function::Quantize) : std::nullopt;
+    const auto follows = [&] { return isStepIn(stepAt(next + 1).arguments[0], next, next + 1); };
+    if (follows() && matchClamp(stepAt(next + 1), block.low, block.high)) ++next;
+    const std::optional<QuantParams> y = follows() ? quantParamsOf(stepAt(next + 1), Function::Quantize) : std::nullopt;
     if (!y || !isClosed(expression, first, next + 2)) return std::nullopt;
     block.y.quant = *y;
     return Int8Fusion{first, next + 2, stepAt(first).arguments[0], other, block};

@@ -35,7 +35,7 @@ MINNOW_INLINE void interleave(Bytes a, Bytes b, Bytes c, Ints (&words)[4]) {
 #endif
 }
 
-MINNOW_INLINE void accumulate(Ints (&acc)[4], const Ints (&words)[4], const std::byte* weights) {
+MINNOW_INLINE void addTaps(Ints (&acc)[4], const Ints (&words)[4], const std::byte* weights) {
     MINNOW_UNROLL
     for (int v = 0; v < 4; ++v) {
         MINNOW_UNROLL
@@ -86,8 +86,7 @@ MINNOW_INLINE void addGroup(const Int8WindowRow& row, RowGroup group, int64_t le
         group.read(__builtin_expect(isWithin(left + i, row.across.size), 1), padding, words);
         MINNOW_UNROLL
         for (int p = 0; p < kStripPixels; ++p) {
-            if (const int k = i - p * Stride; isWithin(k, Kernel))
-                accumulate(acc[p], words, weights + k * kColumnBytes);
+            if (const int k = i - p * Stride; isWithin(k, Kernel)) addTaps(acc[p], words, weights + k * kColumnBytes);
         }
     }
     for (int64_t k = 0; Kernel == 0 && k < row.across.kernel;
@@ -95,7 +94,7 @@ MINNOW_INLINE void addGroup(const Int8WindowRow& row, RowGroup group, int64_t le
         MINNOW_UNROLL
         for (int p = 0; p < kStripPixels; ++p, group.advance(row.stride)) {
             group.read(isWithin(left + p * row.stride + k * row.across.dilation, row.across.size), padding, words);
-            accumulate(acc[p], words, weights + k * kColumnBytes);
+            addTaps(acc[p], words, weights + k * kColumnBytes);
         }
     }
 }
