@@ -12,8 +12,8 @@ namespace minnow::impl::cpu {
 namespace {
 
 constexpr int64_t kBandBytes = 256 * 1024;
-/// Fewer rows would not fill a product's tiles.
-constexpr int64_t kLeastRows = 28;
+/// A band of fewer rows would not fill the tiles of a GEMM.
+constexpr int64_t kMinBandRows = 28;
 constexpr int64_t kAlignment = 16;
 
 Rows hull(Rows a, Rows b) {
@@ -29,8 +29,8 @@ Chain::Chain(ChainPlan plan, const Schedule& schedule, std::span<const std::uniq
         members_.push_back({kernels[i].get(), &schedule.regions[i], schedule.typeOf(schedule.regions[i].output)});
 }
 
-/// Calls visit(member, step) in the order of the work. Each band asks backwards for what it needs, and a member
-/// computes the part of that which it does not hold already.
+/// Calls visit(member, step) in the order of execution. For each band, the rows that are needed are traced back from
+/// the last member to the first. A member computes only those that it does not hold already.
 template <class Visit>
 void Chain::forEachStep(int64_t task, Visit visit) const {
     const int64_t first = partStart(grains_, tasks_, task);
@@ -39,22 +39,22 @@ void Chain::forEachStep(int64_t task, Visit visit) const {
     const auto rowAt = [&](int64_t band) {
         return std::min((first + partStart(grains, bands, band)) * grain_, members_.back().rows);
     };
-    std::array<Step, ChainPlan::kLongest> steps{};
+    std::array<Step, ChainPlan::kMaxLength> steps{};
     for (int64_t band = 0; band < bands; ++band) {
-        std::array<Rows, ChainPlan::kLongest> needs{};
+        std::array<Rows, ChainPlan::kMaxLength> needs{};
         needs[members_.size() - 1] = {rowAt(band), rowAt(band + 1)};
         auto link = plan_.links.rbegin();
         for (auto i = static_cast<int>(members_.size()); i-- > 0;) {
             Step& step = steps[i];
             const Rows need = needs[i];
             step.held = step.holds;
-            const bool goesOn = need.first >= step.held.first && need.first <= step.held.end;
-            step.computes = {goesOn ? step.held.end : need.first, need.end};
+            const bool continues = need.first >= step.held.first && need.first <= step.held.end;
+            step.computes = {continues ? step.held.end : need.first, need.end};
             if (!step.computes.isEmpty()) step.holds = need;
             for (; link != plan_.links.rend() && link->reader == i; ++link) {
                 if (step.computes.isEmpty()) continue;
                 const Rows read =
-                    link->isThroughWindow ? members_[i].kernel->byRows()->reach(step.computes) : step.computes;
+                    link->isThroughWindow ? members_[i].kernel->byRows()->rowsRead(step.computes) : step.computes;
                 needs[link->writer] = hull(needs[link->writer], read);
             }
         }
@@ -73,17 +73,18 @@ void Chain::chooseBands(int parts) {
         if (member.rows == rows) grain_ = std::max(grain_, member.kernel->byRows()->grain());
     }
     grains_ = divideUp(rows, grain_);
-    grainsInBand_ = std::max(kBandBytes * grains_ / inside, divideUp(kLeastRows, grain_));
-    // A few tasks for each worker even out their speeds, where the rows that two tasks both need are few.
+    grainsInBand_ = std::max(kBandBytes * grains_ / inside, divideUp(kMinBandRows, grain_));
+    // Several tasks for each worker even out the workers' speeds. That pays only if the tasks are tall, since
+    // neighbouring tasks both compute the rows at their border.
     tasks_ =
         parts == 1 ? 1 : std::min(grains_, parts * std::clamp<int64_t>(grains_ / grainsInBand_ / (6 * parts), 1, 4));
 }
 
-/// Finds the most rows that each member holds. Returns whether the workers get like shares, and repeat little.
+/// Sets each member's maxRows. Returns whether the workers get similar shares, with little work done twice.
 bool Chain::isEven(int parts) {
     int64_t needed = 0;
     for (Member& member : members_) {
-        member.mostRows = 0;
+        member.maxRows = 0;
         needed += member.rows * member.rowLength;
     }
     int64_t longest = 0;
@@ -91,7 +92,7 @@ bool Chain::isEven(int parts) {
         int64_t work = 0;
         forEachStep(task, [&](size_t i, const Step& step) {
             Member& member = members_[i];
-            member.mostRows = std::max(member.mostRows, step.holds.end - step.holds.first);
+            member.maxRows = std::max(member.maxRows, step.holds.end - step.holds.first);
             work += (step.computes.end - step.computes.first) * member.rowLength;
         });
         longest = std::max(longest, work);
@@ -113,7 +114,7 @@ std::optional<Kernel::Work> Chain::resize(const Bindings& bindings, int parts) {
     chooseBands(parts);
     if (!isEven(parts)) return std::nullopt;
     for (Member& member : std::span(members_).first(members_.size() - 1))
-        member.band = reserve(divideUp(member.mostRows * member.rowBytes(), sizeof(float)));
+        member.band = reserve(divideUp(member.maxRows * member.rowBytes(), sizeof(float)));
     return Kernel::Work{tasks_, scratch};
 }
 
@@ -127,7 +128,8 @@ void Chain::run(int64_t task, std::byte** addresses, float* scratch, double* sec
             if (const int64_t kept = step.computes.first - step.holds.first; kept > 0)
                 std::memmove(band, band + (step.holds.first - step.held.first) * member.rowBytes(),
                              kept * member.rowBytes());
-            // Where the whole tensor would start, if these rows were part of it.
+            // The kernels address the whole tensor, so they get the address at which it would start if the band were
+            // part of it.
             addresses[member.region->output.storage] = band - step.holds.first * member.rowBytes();
         }
         member.kernel->byRows()->runRows(step.computes, step.held, {addresses}, scratch + member.scratch);

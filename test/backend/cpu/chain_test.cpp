@@ -1,9 +1,11 @@
+// Tests that chains give the reference's results at any size, and keep their intermediate tensors out of the arena.
+
 #include "support/targets.hpp"
 
 namespace minnow::impl::test {
 namespace {
 
-/// Expand, depthwise and project, as in a MobileNet.
+/// Adds a MobileNet block: expand, depthwise and project.
 Var bottleneck(Net& net, Var x, int64_t kernel, int64_t stride) {
     const Var wide = relu(conv(net, x, 50));
     return conv(net, relu(conv(net, wide, 50, kernel, stride, 50)), 5);
@@ -17,7 +19,7 @@ TEST_P(EveryInstructionSet, AChainNeverStoresItsInnerTensorsWhole) {
     EXPECT_LT(session->usage().activationBytes, 400 * 50 * 50 * sizeof(float));
 }
 
-TEST_P(EveryInstructionSet, BandsCrossPicturesAndKeepTheRowsThatWindowsShare) {
+TEST_P(EveryInstructionSet, BandsCrossFeatureMapsAndKeepTheRowsThatWindowsShare) {
     for (const auto& [kernel, stride] : {std::pair{3, 1}, {5, 2}, {1, 3}}) {
         Net net;
         const Var x = net.input({Dim::symbol("n"), 5, Dim::symbol("h"), Dim::symbol("w")});

@@ -1,3 +1,6 @@
+// The layout of packed GEMM weights. The columns are divided into panels, each as wide as one register tile, so that
+// the microkernel reads a panel from start to end. The GEMMs and Winograd share it.
+
 #pragma once
 
 #include "backend/cpu/kernel.hpp"
@@ -5,20 +8,20 @@
 
 namespace minnow::impl::cpu {
 
-/// Some columns of a packed matrix, which take `width` floats for each k.
+/// Adjacent columns of a packed matrix. They take `width` values for each k.
 struct Panel {
     int64_t group;
     int64_t column;
     int64_t columns;
-    int64_t width;   ///< `columns`, rounded up to whole vectors.
-    int64_t before;  ///< The widths of the panels before it.
+    int64_t width;   ///< The width is `columns`, rounded up to whole vectors.
+    int64_t before;  ///< This is the sum of the widths of all earlier panels.
 };
 
-/// Cuts each group's columns into panels of nearly equal width.
-inline std::vector<Panel> cutIntoPanels(int64_t lanes, int64_t mostVectors, int64_t columnsPerGroup,
+/// Divides each group's columns into panels of nearly equal width, and of at most `maxVectors` vectors.
+inline std::vector<Panel> cutIntoPanels(int64_t lanes, int64_t maxVectors, int64_t columnsPerGroup,
                                         int64_t groups = 1) {
     const int64_t vectors = divideUp(columnsPerGroup, lanes);
-    const int64_t count = divideUp(vectors, mostVectors);
+    const int64_t count = divideUp(vectors, maxVectors);
     std::vector<Panel> panels;
     for (int64_t group = 0; group < groups; ++group) {
         for (int64_t i = 0; i < count; ++i) {

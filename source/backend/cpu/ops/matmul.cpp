@@ -1,3 +1,6 @@
+// MatMul on the CPU, batched and with broadcasting. It maps the batch and row axes onto the rows of a Gemm, which has
+// the arithmetic for each type, including the quantized GEMV.
+
 #include <numeric>
 
 #include "backend/cpu/gemm/gemm.hpp"
@@ -6,7 +9,7 @@
 namespace minnow::impl::cpu {
 namespace {
 
-/// A constant matrix b is packed once. Any other b is packed by each task, which takes the panels that it needs.
+/// Computes a times b. A constant matrix b is packed once. For any other b, each task packs the panels that it needs.
 class MatMulKernel final : public RowKernel {
 public:
     MatMulKernel(const KernelContext& context, std::unique_ptr<Gemm> gemm)
@@ -27,7 +30,7 @@ public:
         gemm_->setMatrix(depth, b.shape.back().evaluate(bindings));
         gemm_->setRuns({{{0, depth}, 0}});
 
-        // Both inputs, seen with the output's rows as their own.
+        // Both inputs are broadcast to the output's rows, which gives each output row its row of a and its matrix of b.
         const Shape& shape = region_.output.layout.shape;
         const Shape rows(shape.begin(), shape.end() - 1);
         const Layout matrices = b.selected(axesOf(b.rank() - 2)).withAxis(std::ssize(b.shape) - 2);
@@ -38,7 +41,7 @@ public:
 
         int64_t innerLength = std::gcd(output_.rows().innerLength(), inputRows_.innerLength());
         if (inputRows_.stride(1) != 0) innerLength = 1;
-        const int64_t tasks = gemm_->cut(inputRows_.count(), innerLength, parts);
+        const int64_t tasks = gemm_->partition(inputRows_.count(), innerLength, parts);
         return {tasks, gemm_->scratch(output_) + (weights() ? 0 : gemm_->packedCount())};
     }
 
@@ -58,7 +61,7 @@ public:
     const float* weights() const override { return gemm_->weights(); }
 
 private:
-    /// `isPacked` says that the scratch still has the task's panels.
+    /// Runs one task. `isPacked` says that the scratch still holds the task's panels from the last call.
     void runTask(const Gemm::Task& task, bool isPacked, Addresses addresses, float* scratch) const {
         float* const own = scratch + gemm_->scratch(output_);
         if (!weights() && !isPacked) {
@@ -66,7 +69,7 @@ private:
                 Matrix::over(addresses.bytes[region_.inputs[1].storage], type_, bRowStride_, bColumnStride_);
             gemm_->pack(task, b.advanced(bOffset_ + inputRows_.offset(1, task.rows.row)), addresses, own);
         }
-        int64_t offsets[Gemm::kMostRows];
+        int64_t offsets[Gemm::kMaxRows];
         for (int64_t r = 0; r < task.rows.rows; ++r) offsets[r] = r * inputRows_.stride(0);
         const Matrix a = Matrix::over(addresses.bytes[region_.inputs[0].storage], type_)
                              .advanced(aOffset_ + inputRows_.offset(0, task.rows.row));
@@ -76,7 +79,7 @@ private:
     const Region& region_;
     Output output_;
     std::unique_ptr<Gemm> gemm_;
-    DataType type_;  ///< Of the inputs that are not constant.
+    DataType type_;  ///< The inputs that are not constant are stored in this type.
     StridedLoop inputRows_;
 
     int64_t aOffset_ = 0;

@@ -1,8 +1,9 @@
+// Vectors of 8-bit values for the microkernels: partial loads and stores, widening to floats, and saturating rounding
+// from floats to uint8.
+
 #pragma once
 
-#include "backend/cpu/simd/entries.hpp"
-
-// Between vectors of bytes and of floats.
+#include "backend/cpu/simd/microkernel_table.hpp"
 
 #if defined(__AVX512F__)
 #define MINNOW_X86(name) _mm512_##name
@@ -14,11 +15,11 @@
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 
-/// One vector of bytes stands for four of floats.
+/// A vector of bytes has as many lanes as four vectors of floats.
 constexpr int kInt8Lanes = 4 * kLanes;
 using Bytes = Vec<uint8_t, kInt8Lanes>;
 using Shorts = Vec<int16_t, 2 * kLanes>;
-using Longs = Vec<long long, kLanes / 2>;  // What x86's intrinsics take.
+using Longs = Vec<long long, kLanes / 2>;  // x86's integer intrinsics take this type.
 
 template <class To, class From>
 MINNOW_INLINE To as(From x) {
@@ -31,9 +32,9 @@ MINNOW_INLINE T loadAs(const void* from) {
     return value;
 }
 MINNOW_INLINE Floats toFloats(Ints x) { return __builtin_convertvector(x, Floats); }
-MINNOW_INLINE Bytes greater(Bytes a, Bytes b) { return a > b ? a : b; }
+MINNOW_INLINE Bytes maxOf(Bytes a, Bytes b) { return a > b ? a : b; }
 
-/// The first `count` bytes, if that is fewer than all. No access touches the others.
+/// Loads the first `count` bytes, or a whole vector if there are that many. It does not touch the memory beyond them.
 MINNOW_INLINE Bytes loadBytes(const uint8_t* from, int64_t count) {
     if (count >= kInt8Lanes) return loadAs<Bytes>(from);
 #if defined(__AVX512F__)
@@ -54,7 +55,7 @@ MINNOW_INLINE void storeBytes(uint8_t* to, Bytes x, int64_t count) {
     __builtin_memcpy(to, &x, sizeof x);
 }
 
-/// A byte for each lane, of which `count` are there.
+/// Loads one uint8 for each lane, or only `count` of them if that is fewer, and converts them to floats.
 MINNOW_INLINE Floats widened(const uint8_t* from, int64_t count = kLanes) {
 #if defined(__AVX512F__)
     const __m128i x = count >= kLanes ? loadAs<__m128i>(from) : _mm_maskz_loadu_epi8((1U << count) - 1, from);
@@ -72,7 +73,8 @@ MINNOW_INLINE Floats widened(const uint8_t* from, int64_t count = kLanes) {
 #endif
 }
 
-/// x86 packs and interleaves within each 16 bytes. This transposes the words to make up for that, or to prepare.
+/// x86 packs and interleaves within each 128-bit lane. This permutes the words to make up for that: before an
+/// interleave if Prepares is true, and otherwise after a pack.
 template <bool Prepares>
 MINNOW_INLINE Bytes acrossLanes(Bytes x) {
     [[maybe_unused]] const auto words = as<Ints>(x);
@@ -86,27 +88,28 @@ MINNOW_INLINE Bytes acrossLanes(Bytes x) {
 #endif
 }
 
-/// Takes floats that count steps of a grid to its bytes. Ties go to the even step, before the zero point is added.
+/// Quantizes floats that are already divided by the scale. It rounds them, with ties to even, adds the zero point, and
+/// saturates to uint8.
 class Rounding {
 public:
     Rounding() = default;
-    /// The bounds are floats.
+    /// `low` and `high` clamp the real values, before the division by the scale.
     MINNOW_INLINE Rounding(QuantParams quant, float low, float high)
-        : most_(atMost(splat(high / quant.scale), splat(255 - quant.zeroPoint))),
+        : max_(atMost(splat(high / quant.scale), splat(255 - quant.zeroPoint))),
           zero_(Shorts{} + static_cast<int16_t>(quant.zeroPoint)) {
-        const Floats least[] = {splat(low / quant.scale)};
-        least_ = Bytes{} + (*this)(least)[0];
+        const Floats lowest[] = {splat(low / quant.scale)};
+        min_ = Bytes{} + (*this)(lowest)[0];
     }
 
     template <int Count>
-    MINNOW_INLINE Bytes operator()(const Floats (&steps)[Count]) const {
-        const Shorts first = shorts(steps[0], steps[Count > 1 ? 1 : 0]);
-        const Shorts second = Count > 2 ? shorts(steps[Count > 2 ? 2 : 0], steps[Count - 1]) : first;
+    MINNOW_INLINE Bytes operator()(const Floats (&scaled)[Count]) const {
+        const Shorts first = shorts(scaled[0], scaled[Count > 1 ? 1 : 0]);
+        const Shorts second = Count > 2 ? shorts(scaled[Count > 2 ? 2 : 0], scaled[Count - 1]) : first;
 #if defined(MINNOW_X86)
-        return greater(acrossLanes<false>(as<Bytes>(MINNOW_X86(packus_epi16)(as<Longs>(first), as<Longs>(second)))),
-                       least_);
+        return maxOf(acrossLanes<false>(as<Bytes>(MINNOW_X86(packus_epi16)(as<Longs>(first), as<Longs>(second)))),
+                     min_);
 #else
-        return greater(vcombine_u8(vqmovun_s16(first), vqmovun_s16(second)), least_);
+        return maxOf(vcombine_u8(vqmovun_s16(first), vqmovun_s16(second)), min_);
 #endif
     }
 
@@ -120,19 +123,19 @@ private:
     }
 
 #if defined(__AVX512F__)
-    MINNOW_INLINE Longs rounded(Floats x) const { return _mm512_maskz_cvtps_epi32(UINT16_MAX, atMost(x, most_)); }
+    MINNOW_INLINE Longs rounded(Floats x) const { return _mm512_maskz_cvtps_epi32(UINT16_MAX, atMost(x, max_)); }
 #elif defined(MINNOW_X86)
-    MINNOW_INLINE Longs rounded(Floats x) const { return MINNOW_X86(cvtps_epi32)(atMost(x, most_)); }
+    MINNOW_INLINE Longs rounded(Floats x) const { return MINNOW_X86(cvtps_epi32)(atMost(x, max_)); }
 #elif defined(__aarch64__)
-    MINNOW_INLINE Ints rounded(Floats x) const { return vcvtnq_s32_f32(atMost(x, most_)); }
+    MINNOW_INLINE Ints rounded(Floats x) const { return vcvtnq_s32_f32(atMost(x, max_)); }
 #else
-    /// The sum has no bits for a fraction.
-    MINNOW_INLINE Ints rounded(Floats x) const { return vcvtq_s32_f32(atMost(x, most_) + 0x1.8p23F - 0x1.8p23F); }
+    /// Adding 1.5 * 2^23 leaves no bits for a fraction, so the addition rounds.
+    MINNOW_INLINE Ints rounded(Floats x) const { return vcvtq_s32_f32(atMost(x, max_) + 0x1.8p23F - 0x1.8p23F); }
 #endif
 
-    Floats most_;
+    Floats max_;
     Shorts zero_;
-    Bytes least_{};
+    Bytes min_{};
 };
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

@@ -1,5 +1,8 @@
-#include "backend/cpu/simd/entries.hpp"
+// The float microkernels for pointwise functions (map) and reductions (reduce). Each row of the scalar table in
+// core/ops/scalar.hpp is compiled here into a vector loop, which the Evaluator calls.
+
 #include "backend/cpu/simd/maths.hpp"
+#include "backend/cpu/simd/microkernel_table.hpp"
 #include "core/ops/op_selection.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
@@ -17,7 +20,7 @@ Floats formulaOf(Floats a, Floats b, Floats c);
 MINNOW_SCALAR_FUNCTIONS(ROW)
 #undef ROW
 
-/// Whether the rows of all that it touches follow each other, so that they are one long row.
+/// Returns whether the rows of the output and of every argument are adjacent, so that the block is one long row.
 template <int Arity>
 MINNOW_INLINE bool isOneRow(const MapBlock& block) {
     bool follows = block.yStride == block.columns;
@@ -29,16 +32,16 @@ MINNOW_INLINE bool isOneRow(const MapBlock& block) {
 
 template <Function F, int Arity>
 void mapRows(const MapBlock& given) {
-    MapBlock block = given;  // A copy, which no store can alias.
+    MapBlock block = given;  // The block is copied so that no store can alias it.
     if (isOneRow<Arity>(block)) {
         block.columns *= block.rows;
         block.rows = 1;
     }
-    // Several vectors at once, since a long formula mostly waits for its own last step.
+    // The loop takes several vectors at once, since a long formula on one vector is bound by latency.
     constexpr int kAtOnce = 3;
     const int64_t wide = block.columns / (kAtOnce * kLanes) * (kAtOnce * kLanes);
     for (int64_t r = 0; wide > 0 && r < block.rows; ++r) {
-        // An argument that is the same along the row is read from a vector of copies, with a step of 0.
+        // An argument that is constant along the row is read from a vector of copies, with a step of 0.
         const float* from[Arity];
         int64_t steps[Arity];
         float copies[Arity][kLanes];
@@ -64,7 +67,7 @@ void mapRows(const MapBlock& given) {
             for (int v = 0; v < kAtOnce; ++v) store(y + v * kLanes, results[v]);
         }
     }
-    // The rest goes down the rows, so that short ones cost no more than their vectors.
+    // The remaining columns are done down the rows, so that short rows cost no more than their vectors.
     for (int64_t column = wide; column < block.columns; column += kLanes) {
         const Lanes lanes(block.columns - column);
         for (int64_t r = 0; r < block.rows; ++r) {
@@ -84,35 +87,35 @@ MINNOW_INLINE Floats combine(Floats a, Floats b) {
     return formulaOf<F>(a, b, b);
 }
 
-/// Folds `count` vectors that lie `stride` apart, in four chains so that none waits for the last step.
+/// Reduces `count` vectors that lie `stride` apart. Four accumulators hide the latency of each step.
 template <Function F, class L>
-MINNOW_INLINE Floats foldVectors(const float* x, int64_t count, int64_t stride, float start, L lanes) {
-    Floats sums[4] = {splat(start), splat(start), splat(start), splat(start)};
+MINNOW_INLINE Floats reduceVectors(const float* x, int64_t count, int64_t stride, float start, L lanes) {
+    Floats acc[4] = {splat(start), splat(start), splat(start), splat(start)};
     int64_t i = 0;
     for (; i + 4 <= count; i += 4) {
         MINNOW_UNROLL
-        for (int j = 0; j < 4; ++j) sums[j] = combine<F>(sums[j], lanes.load(x + (i + j) * stride));
+        for (int j = 0; j < 4; ++j) acc[j] = combine<F>(acc[j], lanes.load(x + (i + j) * stride));
     }
-    for (; i < count; ++i) sums[0] = combine<F>(sums[0], lanes.load(x + i * stride));
-    return combine<F>(combine<F>(sums[0], sums[1]), combine<F>(sums[2], sums[3]));
+    for (; i < count; ++i) acc[0] = combine<F>(acc[0], lanes.load(x + i * stride));
+    return combine<F>(combine<F>(acc[0], acc[1]), combine<F>(acc[2], acc[3]));
 }
 
-/// The first lane of the result has the fold of all.
+/// Reduces across the lanes, and leaves the result in the first lane.
 template <Function F, int Apart = kLanes / 2>
-MINNOW_INLINE Floats foldLanes(Floats x) {
+MINNOW_INLINE Floats reduceLanes(Floats x) {
     Floats other;
     MINNOW_UNROLL
     for (int lane = 0; lane < kLanes; ++lane) other[lane] = x[lane ^ Apart];
-    if constexpr (Apart > 1) return foldLanes<F, Apart / 2>(combine<F>(x, other));
+    if constexpr (Apart > 1) return reduceLanes<F, Apart / 2>(combine<F>(x, other));
     return combine<F>(x, other);
 }
 
 template <Function F>
-void foldRows(const FoldBlock& block) {
-    const Source& x = block.x;
+void reduceRows(const ReduceBlock& block) {
+    const FloatView& x = block.x;
     if (x.columnStride == 1) {
         forEachVector(block.columns, [&](int64_t column, auto lanes) MINNOW_LAMBDA {
-            const Floats sum = foldVectors<F>(x.data + column, block.rows, x.rowStride, block.start, lanes);
+            const Floats sum = reduceVectors<F>(x.data + column, block.rows, x.rowStride, block.start, lanes);
             lanes.store(block.y + column, combine<F>(lanes.load(block.y + column), sum));
         });
         return;
@@ -120,14 +123,14 @@ void foldRows(const FoldBlock& block) {
     const int64_t vectors = x.rowStride == 1 ? block.rows / kLanes : 0;
     for (int64_t column = 0; column < block.columns; ++column) {
         const float* from = x.data + column * x.columnStride;
-        const Floats partial = foldVectors<F>(from, vectors, kLanes, block.start, AllLanes());
+        const Floats partial = reduceVectors<F>(from, vectors, kLanes, block.start, AllLanes());
         Floats rest = splat(block.start);
         if (const int64_t left = block.rows - vectors * kLanes; x.rowStride != 1) {
             for (int64_t r = 0; r < left; ++r) rest[0] = combine<F>(rest, splat(from[r * x.rowStride]))[0];
         } else if (left > 0) {
             rest = kLaneNumbers < static_cast<int32_t>(left) ? Lanes(left).load(from + vectors * kLanes) : rest;
         }
-        block.y[column] = combine<F>(splat(block.y[column]), foldLanes<F>(combine<F>(partial, rest)))[0];
+        block.y[column] = combine<F>(splat(block.y[column]), reduceLanes<F>(combine<F>(partial, rest)))[0];
     }
 }
 
@@ -142,13 +145,13 @@ void map(Function function, const MapBlock& block) {
     kMaps[static_cast<int>(function)](block);
 }
 
-void fold(Function function, const FoldBlock& block) {
+void reduce(Function function, const ReduceBlock& block) {
     switch (function) {
-        case Function::LogAddExp: return foldRows<Function::LogAddExp>(block);
-        case Function::Mul: return foldRows<Function::Mul>(block);
-        case Function::Min: return foldRows<Function::Min>(block);
-        case Function::Max: return foldRows<Function::Max>(block);
-        default: return foldRows<Function::Add>(block);
+        case Function::LogAddExp: return reduceRows<Function::LogAddExp>(block);
+        case Function::Mul: return reduceRows<Function::Mul>(block);
+        case Function::Min: return reduceRows<Function::Min>(block);
+        case Function::Max: return reduceRows<Function::Max>(block);
+        default: return reduceRows<Function::Add>(block);
     }
 }
 

@@ -1,3 +1,7 @@
+// The portable SIMD layer under all microkernels: the widest float vector of the instruction set, masked loads and
+// stores, and post-ops. Each file of simd/ is compiled once for each instruction set, in the namespace that MINNOW_ISA
+// names.
+
 #pragma once
 
 #include <cstdint>
@@ -9,8 +13,6 @@
 #endif
 
 #include "backend/cpu/microkernels.hpp"
-
-// The widest vector of the instruction set that this file is compiled for. MINNOW_ISA names its namespace.
 
 #define MINNOW_INLINE [[gnu::always_inline]] inline
 #define MINNOW_LAMBDA __attribute__((always_inline))
@@ -49,7 +51,7 @@ constexpr Ints kLaneNumbers{0, 1, 2, 3, 4, 5, 6, 7};
 constexpr Ints kLaneNumbers{0, 1, 2, 3};
 #endif
 
-MINNOW_INLINE constexpr int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
+MINNOW_INLINE constexpr int64_t minOf(int64_t a, int64_t b) { return a < b ? a : b; }
 
 MINNOW_INLINE bool isWithin(int64_t at, int64_t size) {
     return static_cast<uint64_t>(at) < static_cast<uint64_t>(size);
@@ -65,18 +67,19 @@ MINNOW_INLINE Floats load(const float* from) {
 }
 MINNOW_INLINE void store(float* to, Floats v) { __builtin_memcpy(to, &v, sizeof v); }
 
-/// The first `count` lanes of a vector. Loads give 0 in the others, and no access touches their memory.
+/// Masked access to the first `count` lanes of a vector. A load gives 0 in the other lanes, and neither a load nor a
+/// store touches their memory.
 class Lanes {
 public:
 #if defined(__AVX512F__)
-    MINNOW_INLINE explicit Lanes(int64_t count) : mask_((1U << lesser(count, kLanes)) - 1) {}
+    MINNOW_INLINE explicit Lanes(int64_t count) : mask_((1U << minOf(count, kLanes)) - 1) {}
     MINNOW_INLINE Floats load(const float* from) const { return _mm512_maskz_loadu_ps(mask_, from); }
     MINNOW_INLINE void store(float* to, Floats v) const { _mm512_mask_storeu_ps(to, mask_, v); }
 
 private:
     __mmask16 mask_;
 #else
-    MINNOW_INLINE explicit Lanes(int64_t count) : count_(static_cast<int>(lesser(count, kLanes))) {}
+    MINNOW_INLINE explicit Lanes(int64_t count) : count_(static_cast<int>(minOf(count, kLanes))) {}
 
     MINNOW_INLINE Floats load(const float* from) const {
         if (count_ == kLanes) [[likely]]
@@ -92,7 +95,7 @@ private:
         if (count_ == kLanes) [[likely]]
             return MINNOW_ISA::store(to, v);
 #if defined(__AVX2__)
-        // A masked store is several times slower on AMD's cores.
+        // These partial stores avoid a masked store, which is several times slower on AMD's cores.
         __m128 part = _mm256_castps256_ps128(v);
         if ((count_ & 4) != 0) {
             _mm_storeu_ps(to, part);
@@ -119,7 +122,7 @@ private:
 #endif
 };
 
-/// Lanes' interface for a whole vector.
+/// Has the interface of Lanes, for a whole vector.
 struct AllLanes {
     MINNOW_INLINE static Floats load(const float* from) { return MINNOW_ISA::load(from); }
     MINNOW_INLINE static void store(float* to, Floats v) { MINNOW_ISA::store(to, v); }
@@ -133,7 +136,7 @@ MINNOW_INLINE void forEachVector(int64_t count, Body body) {
     if (first < count) body(first, Lanes(count - first));
 }
 
-// NaN in x stays NaN.
+// atLeast and atMost keep a NaN in x.
 #if defined(__aarch64__)
 MINNOW_INLINE Floats atLeast(Floats x, Floats low) { return vmaxq_f32(x, low); }
 MINNOW_INLINE Floats atMost(Floats x, Floats high) { return vminq_f32(x, high); }
@@ -149,11 +152,11 @@ MINNOW_INLINE Floats atMost(Floats x, Floats high) { return high < x ? high : x;
 #endif
 MINNOW_INLINE Floats clamp(Floats x, Floats low, Floats high) { return atMost(atLeast(x, low), high); }
 
-MINNOW_INLINE Floats sloped(Floats x, const float* slopes, int64_t step, auto lanes) {
+MINNOW_INLINE Floats prelu(Floats x, const float* slopes, int64_t step, auto lanes) {
     return x < 0 ? x * (step == 0 ? splat(*slopes) : lanes.load(slopes)) : x;
 }
 
-/// A PostOps's work on the vectors of one column.
+/// Applies a PostOps to the vectors that start at one column, row by row.
 template <class L>
 class ColumnPostOps {
 public:
@@ -170,7 +173,7 @@ public:
     MINNOW_INLINE Floats operator()(Floats sum, int64_t row) const {
         sum += bias_;
         if (residual_) sum += lanes_.load(residual_ + row * residualStride_);
-        return slopes_ ? sloped(sum, slopes_, slopeStep_, lanes_) : clamp(sum, low_, high_);
+        return slopes_ ? prelu(sum, slopes_, slopeStep_, lanes_) : clamp(sum, low_, high_);
     }
 
 private:

@@ -1,7 +1,9 @@
-#include "core/ops/winograd.hpp"
-#include "backend/cpu/simd/entries.hpp"
+// The microkernels for Winograd's input and output transforms, F(2,3) and F(4,3), which ops/winograd.cpp calls. They
+// apply the matrices of core/ops/winograd.hpp with common subexpressions factored out. kA and kB are interpolation
+// points of F(4,3).
 
-// The matrices of core/ops/winograd.hpp, with their common terms taken out. kA and kB are among its points.
+#include "core/ops/winograd.hpp"
+#include "backend/cpu/simd/microkernel_table.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
@@ -9,14 +11,14 @@ namespace {
 constexpr float kA = 0.70710678F;
 constexpr float kB = 1.41421356F;
 
-MINNOW_INLINE void forward(const Floats (&d)[4], Floats (&v)[4]) {
+MINNOW_INLINE void inputTransform(const Floats (&d)[4], Floats (&v)[4]) {
     v[0] = d[2] - d[0];
     v[1] = d[2] + d[1];
     v[2] = d[2] - d[1];
     v[3] = d[3] - d[1];
 }
 
-MINNOW_INLINE void forward(const Floats (&d)[6], Floats (&v)[6]) {
+MINNOW_INLINE void inputTransform(const Floats (&d)[6], Floats (&v)[6]) {
     const Floats evenA = d[4] - d[2] * 2;
     const Floats oddA = d[3] - d[1] * 2;
     const Floats evenB = d[4] - d[2] * 0.5F;
@@ -29,12 +31,12 @@ MINNOW_INLINE void forward(const Floats (&d)[6], Floats (&v)[6]) {
     v[5] = d[1] + d[5] - d[3] * 2.5F;
 }
 
-MINNOW_INLINE void back(const Floats (&m)[4], Floats (&y)[2]) {
+MINNOW_INLINE void outputTransform(const Floats (&m)[4], Floats (&y)[2]) {
     y[0] = m[0] + m[1] + m[2];
     y[1] = m[1] - m[2] + m[3];
 }
 
-MINNOW_INLINE void back(const Floats (&m)[6], Floats (&y)[4]) {
+MINNOW_INLINE void outputTransform(const Floats (&m)[6], Floats (&y)[4]) {
     const Floats evenA = m[1] + m[2];
     const Floats oddA = (m[1] - m[2]) * kA;
     const Floats evenB = m[3] + m[4];
@@ -45,14 +47,15 @@ MINNOW_INLINE void back(const Floats (&m)[6], Floats (&y)[4]) {
     y[3] = m[5] + oddA * 0.5F + oddB * 2;
 }
 
-/// Transforms the rows of read(i, j), then the columns, and calls write(i, j, value).
+/// Applies a 2-D transform to read(i, j), first along the rows and then along the columns, and calls write(i, j,
+/// value). It is the input transform if In equals Out, and otherwise the output transform.
 template <int In, int Out, class Read, class Write>
 MINNOW_INLINE void transform(Read read, Write write) {
     const auto once = [](const Floats(&from)[In], Floats(&to)[Out]) MINNOW_LAMBDA {
         if constexpr (In == Out) {
-            forward(from, to);
+            inputTransform(from, to);
         } else {
-            back(from, to);
+            outputTransform(from, to);
         }
     };
     Floats half[In][Out];
@@ -84,7 +87,8 @@ MINNOW_INLINE float sumOfLanes(Floats x) {
     return (sum[0] + sum[2]) + (sum[1] + sum[3]);
 }
 
-/// Returns the sum of the squares of the tile's inputs. The rows of the points have room for whole vectors.
+/// Transforms one tile's input, and returns the sum of its squares. The rows of the points must have room for whole
+/// vectors.
 template <int Size, bool AtEdge>
 float tileToPoints(const TileRun run, const TileInput input, int64_t tile) {
     constexpr int kSide = Size + 2;
@@ -107,7 +111,7 @@ float tileToPoints(const TileRun run, const TileInput input, int64_t tile) {
     return sumOfLanes(squares[0] + squares[1]);
 }
 
-/// The least sum of squares of any 3x3 window of the tile that has some input.
+/// Returns the minimum sum of squares among the tile's 3x3 windows that hold some input.
 float quietestWindow(const TileRun& run, const TileInput& input, int64_t left) {
     float pixels[6][6];
     for (int64_t i = 0; i < run.size + 2; ++i) {
@@ -122,29 +126,29 @@ float quietestWindow(const TileRun& run, const TileInput& input, int64_t left) {
             pixels[i][j] = sumOfLanes(squares);
         }
     }
-    float least = __builtin_inff();
-    for (int64_t i = 0; i < lesser(run.size, input.height - input.top); ++i) {
-        for (int64_t j = 0; j < lesser(run.size, input.width - left); ++j) {
+    float min = __builtin_inff();
+    for (int64_t i = 0; i < minOf(run.size, input.height - input.top); ++i) {
+        for (int64_t j = 0; j < minOf(run.size, input.width - left); ++j) {
             float window = 0;
             for (int tap = 0; tap < 9; ++tap) window += pixels[i + tap / 3][j + tap % 3];
-            least = window < least ? window : least;
+            min = window < min ? window : min;
         }
     }
-    return least;
+    return min;
 }
 
 template <int Size>
 uint64_t tilesToPoints(const TileRun& run, const TileInput& input) {
-    uint64_t unfit = 0;
+    uint64_t outliers = 0;
     for (int64_t tile = 0, left = input.left; tile < run.tiles; ++tile, left += Size) {
         const bool isAtEdge =
             input.top < 0 || left < 0 || input.top + Size + 2 > input.height || left + Size + 2 > input.width;
         const float squares =
             isAtEdge ? tileToPoints<Size, true>(run, input, tile) : tileToPoints<Size, false>(run, input, tile);
         const bool fits = squares < kWinogradQuiet || squares < kWinogradContrast * quietestWindow(run, input, left);
-        if (!fits) unfit |= uint64_t{1} << tile;
+        if (!fits) outliers |= uint64_t{1} << tile;
     }
-    return unfit;
+    return outliers;
 }
 
 template <int Size>

@@ -1,3 +1,6 @@
+// Declares the microkernels of one instruction set, which microkernel_table.cpp gathers into its Microkernels table.
+// Their contracts are in backend/cpu/microkernels.hpp.
+
 #pragma once
 
 #include "backend/cpu/simd/vec.hpp"
@@ -12,11 +15,11 @@ void maxPool(const WindowRow& row);
 void sumPool(const WindowRow& row);
 void map(Function function, const MapBlock& block);
 void copy(const MapBlock& block);
-void fold(Function function, const FoldBlock& block);
+void reduce(Function function, const ReduceBlock& block);
 uint64_t transformInput(const TileRun& run, const TileInput& input);
 void transformOutput(const TileRun& run, const TileOutput& output);
-double spin(int64_t rounds);
-void expand(const QuantizedPanel& panel, int64_t first, int64_t end, float* to);
+double fmaLoop(int64_t iterations);
+void dequantizePanel(const QuantizedPanel& panel, int64_t first, int64_t end, float* to);
 void prescaleRow(const QuantizedPanel& panel, const float* row, int64_t depth, float* to);
 void quantizedGemv(const QuantizedPanel& panel, const GemmBlock& block);
 void convertImage(const ImageJob& job);

@@ -1,34 +1,35 @@
+// The register-tiled GEMM microkernel, shared by fp32, half precision and int8. panel() is its entry point.
+// `Math` supplies the arithmetic: the accumulator type Acc, broadcast(a), multiplyAdd(acc, a, b), and total(acc), which
+// gives floats. The int8 GEMM has another kind of block, and overloads tile() for it.
+
 #pragma once
 
-#include "backend/cpu/simd/entries.hpp"
-
-// A GemmBlock, in tiles of sums that stay in registers. `Math` has the type of a Sum, spread(a),
-// multiplyAdd(sum, a, b) and total(sum). Another kind of block brings its own tile().
+#include "backend/cpu/simd/microkernel_table.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 
-/// The most rows of a tile: its sums, a row of b and the values of a must fit the registers, and each row takes an
-/// address register too.
+/// Returns the maximum number of rows in a tile. Its accumulators, a row of b and the values of a must fit the vector
+/// registers, and each row also takes an address register.
 constexpr int tileRows(int vectors) {
 #if defined(__aarch64__)
-    return lesser((kRegisters - vectors - 2) / (vectors + 1), 8);
+    return minOf((kRegisters - vectors - 2) / (vectors + 1), 8);
 #else
-    return lesser((kRegisters - vectors - 1) / vectors, 10);
+    return minOf((kRegisters - vectors - 1) / vectors, 10);
 #endif
 }
 
 template <class Math, int Vectors>
 constexpr int kTileRows = tileRows(Vectors);
 
-/// Hides where a value came from. Else GCC keeps all that it can derive from it in registers from tile to tile, and
-/// spills the inner loop's instead.
+/// Hides a value's origin from the optimizer. Otherwise GCC keeps everything that it can derive from the value in
+/// registers from tile to tile, and spills those of the inner loop instead.
 template <class T>
 MINNOW_INLINE T opaque(T value) {
     asm volatile("" : "+r"(value));
     return value;
 }
 
-/// Goes through the next panel in even steps, one for each k of each tile.
+/// A cursor that prefetches the next panel in even steps, one for each k of each tile.
 struct Prefetch {
     const char* next;
     int64_t step;
@@ -46,12 +47,12 @@ MINNOW_INLINE void forEachOfTile(Last last, Body body) {
 }
 
 template <int Rows, int Vectors, class Last>
-MINNOW_INLINE void storeTile(const GemmBlock& block, int64_t firstRow, Last last, Floats (&sums)[Rows][Vectors]) {
+MINNOW_INLINE void storeTile(const GemmBlock& block, int64_t firstRow, Last last, Floats (&acc)[Rows][Vectors]) {
     const auto each = [&](auto body) MINNOW_LAMBDA { forEachOfTile<Rows, Vectors>(last, body); };
     const auto add = [&](const float* from, int64_t stride) MINNOW_LAMBDA {
-        each([&](int r, int v, auto lanes) MINNOW_LAMBDA { sums[r][v] += lanes.load(from + r * stride + v * kLanes); });
+        each([&](int r, int v, auto lanes) MINNOW_LAMBDA { acc[r][v] += lanes.load(from + r * stride + v * kLanes); });
     };
-    const PostOps postOps = block.postOps;  // A copy, which no store can alias.
+    const PostOps postOps = block.postOps;  // The post-ops are copied so that no store can alias them.
     const int64_t yStride = block.yStride;
     float* y = block.y + firstRow * yStride;
     if (block.accumulate) add(y, yStride);
@@ -59,17 +60,17 @@ MINNOW_INLINE void storeTile(const GemmBlock& block, int64_t firstRow, Last last
     if (postOps.residual) add(postOps.residual + firstRow * postOps.residualStride, postOps.residualStride);
     if (postOps.slopes) {
         each([&](int r, int v, auto lanes) MINNOW_LAMBDA {
-            sums[r][v] = sloped(sums[r][v], postOps.slopes + v * kLanes * postOps.slopeStep, postOps.slopeStep, lanes);
+            acc[r][v] = prelu(acc[r][v], postOps.slopes + v * kLanes * postOps.slopeStep, postOps.slopeStep, lanes);
         });
     }
     if (postOps.low != -__builtin_inff())
-        each([&](int r, int v, auto) MINNOW_LAMBDA { sums[r][v] = atLeast(sums[r][v], splat(postOps.low)); });
+        each([&](int r, int v, auto) MINNOW_LAMBDA { acc[r][v] = atLeast(acc[r][v], splat(postOps.low)); });
     if (postOps.high != __builtin_inff())
-        each([&](int r, int v, auto) MINNOW_LAMBDA { sums[r][v] = atMost(sums[r][v], splat(postOps.high)); });
-    each([&](int r, int v, auto lanes) MINNOW_LAMBDA { lanes.store(y + r * yStride + v * kLanes, sums[r][v]); });
+        each([&](int r, int v, auto) MINNOW_LAMBDA { acc[r][v] = atMost(acc[r][v], splat(postOps.high)); });
+    each([&](int r, int v, auto lanes) MINNOW_LAMBDA { lanes.store(y + r * yStride + v * kLanes, acc[r][v]); });
 }
 
-/// The rows of a tile are too short and too far apart for the hardware to see them coming.
+/// Prefetches a tile of a matrix. Its rows are too short and too far apart for the hardware prefetcher.
 template <int Rows, int Vectors>
 MINNOW_INLINE void prefetchTile(const float* first, int64_t stride) {
     MINNOW_UNROLL
@@ -79,14 +80,15 @@ MINNOW_INLINE void prefetchTile(const float* first, int64_t stride) {
     }
 }
 
+/// Computes Rows by Vectors vectors of the output from `firstRow` on, over all of K. `last` masks the last vector.
 template <class Math, int Rows, int Vectors, class Last>
 MINNOW_INLINE void tile(const GemmBlock& block, int64_t firstRow, Last last, Prefetch& prefetch) {
     prefetchTile<Rows, Vectors>(block.y + firstRow * block.yStride, block.yStride);
     if (const PostOps& postOps = block.postOps; postOps.residual)
         prefetchTile<Rows, Vectors>(postOps.residual + firstRow * postOps.residualStride, postOps.residualStride);
-    // A small tile keeps several sets of sums, so that no step waits for the last.
+    // A small tile keeps two sets of accumulators, so that no multiply-add waits for the one before it.
     constexpr int kSets = Rows * Vectors <= 4 ? 2 : 1;
-    typename Math::Sum sums[kSets][Rows][Vectors] = {};
+    typename Math::Acc acc[kSets][Rows][Vectors] = {};
     const float* b = block.b;
     const char* ahead = prefetch.next;
     const int64_t step = prefetch.step;
@@ -95,65 +97,66 @@ MINNOW_INLINE void tile(const GemmBlock& block, int64_t firstRow, Last last, Pre
     for (int r = 0; r < Rows; ++r) a[r] = opaque(block.a + block.rowOffsets[firstRow + r]);
     for (const Run* run = block.runs; run != block.runs + block.runCount; ++run) {
         const auto fetchFor = [&](int steps) MINNOW_LAMBDA {
-            // A step is as long as a row of the panel only if one tile has all the rows, as for a matrix by a vector.
+            // The cursor advances by a whole row of the panel only if one tile has all the rows, as in a GEMV.
             MINNOW_UNROLL
             for (int line = 0; line < steps * Vectors * kLanes * (Rows == 1 ? 4 : 2); line += 64)
                 __builtin_prefetch(ahead + line, 0, 2);
             ahead += steps * step;
         };
-        const auto take = [&](int set, auto factorOf) MINNOW_LAMBDA {
+        const auto addStep = [&](int set, auto activationOf) MINNOW_LAMBDA {
             Floats weights[Vectors];
             MINNOW_UNROLL
             for (int v = 0; v < Vectors; ++v) weights[v] = load(b + v * kLanes);
             MINNOW_UNROLL
             for (int r = 0; r < Rows; ++r) {
-                const Floats x = factorOf(r);
+                const Floats x = activationOf(r);
                 MINNOW_UNROLL
-                for (int v = 0; v < Vectors; ++v) sums[set][r][v] = Math::multiplyAdd(sums[set][r][v], x, weights[v]);
+                for (int v = 0; v < Vectors; ++v) acc[set][r][v] = Math::multiplyAdd(acc[set][r][v], x, weights[v]);
             }
             b += Vectors * kLanes;
         };
-        const auto takeOne = [&](int set, int64_t k) MINNOW_LAMBDA {
+        const auto addOneStep = [&](int set, int64_t k) MINNOW_LAMBDA {
             fetchFor(1);
-            take(set, [&](int r) MINNOW_LAMBDA { return Math::spread(a[r] + k); });
+            addStep(set, [&](int r) MINNOW_LAMBDA { return Math::broadcast(a[r] + k); });
         };
         int64_t k = run->offset;
         const int64_t end = k + run->length;
 #if defined(__aarch64__)
-        // One load serves four steps, since NEON multiplies by any lane.
+        // One load of a serves four values of k, since NEON can multiply by any lane.
         for (; k + kLanes <= end; k += kLanes) {
             fetchFor(kLanes);
             Floats x[Rows];
             MINNOW_UNROLL
             for (int r = 0; r < Rows; ++r) x[r] = load(a[r] + k);
-            take(0, [&](int r) MINNOW_LAMBDA { return Math::template spreadLane<0>(x[r]); });
-            take(kSets - 1, [&](int r) MINNOW_LAMBDA { return Math::template spreadLane<1>(x[r]); });
-            take(0, [&](int r) MINNOW_LAMBDA { return Math::template spreadLane<2>(x[r]); });
-            take(kSets - 1, [&](int r) MINNOW_LAMBDA { return Math::template spreadLane<3>(x[r]); });
+            addStep(0, [&](int r) MINNOW_LAMBDA { return Math::template broadcastLane<0>(x[r]); });
+            addStep(kSets - 1, [&](int r) MINNOW_LAMBDA { return Math::template broadcastLane<1>(x[r]); });
+            addStep(0, [&](int r) MINNOW_LAMBDA { return Math::template broadcastLane<2>(x[r]); });
+            addStep(kSets - 1, [&](int r) MINNOW_LAMBDA { return Math::template broadcastLane<3>(x[r]); });
         }
 #endif
 
         _Pragma("GCC unroll 2") for (; k + kSets <= end; k += kSets) {
             MINNOW_UNROLL
-            for (int set = 0; set < kSets; ++set) takeOne(set, k + set);
+            for (int set = 0; set < kSets; ++set) addOneStep(set, k + set);
         }
-        if (kSets > 1 && k < end) takeOne(0, k);
+        if (kSets > 1 && k < end) addOneStep(0, k);
     }
     prefetch.next = ahead;
     Floats totals[Rows][Vectors];
     forEachOfTile<Rows, Vectors>(AllLanes(), [&](int r, int v, auto) MINNOW_LAMBDA {
-        totals[r][v] = Math::total(sums[0][r][v]);
-        if (kSets > 1) totals[r][v] += Math::total(sums[kSets - 1][r][v]);
+        totals[r][v] = Math::total(acc[0][r][v]);
+        if (kSets > 1) totals[r][v] += Math::total(acc[kSets - 1][r][v]);
     });
     storeTile(*opaque(&block), opaque(firstRow), last, totals);
 }
 
-/// The rows from `first` to `end`, in tiles of one height.
+/// Computes the rows [first, end) in tiles of one height.
 template <class Math, int Rows, int Vectors, class Block, class Last>
 [[gnu::noinline]] void tiles(const Block& block, int64_t first, int64_t end, Last last, Prefetch& prefetch) {
     for (; first < end; first += Rows) tile<Math, Rows, Vectors>(*opaque(&block), opaque(first), last, prefetch);
 }
 
+/// Calls the instance of tiles() for this height.
 template <class Math, int Vectors, int Rows = kTileRows<Math, Vectors>, class Block>
 MINNOW_INLINE void tilesOf(int64_t height, const Block& block, int64_t first, int64_t end, Prefetch& prefetch) {
     if constexpr (Rows == kTileRows<Math, Vectors>) {
@@ -165,7 +168,7 @@ MINNOW_INLINE void tilesOf(int64_t height, const Block& block, int64_t first, in
     if constexpr (Rows > 1) tilesOf<Math, Vectors, Rows - 1>(height, block, first, end, prefetch);
 }
 
-/// Cuts the rows into tiles of nearly equal height.
+/// Multiplies all rows of the block by its panel, in tiles of nearly equal height.
 template <class Math, int Vectors = kPanelVectors, class Block = GemmBlock>
 void panel(const Block& block) {
     if constexpr (Vectors > 1) {

@@ -1,0 +1,28 @@
+// The rewrite that turns a schedule's Quantize and Dequantize pairs (QDQ) into int8 tensors and int8 kernels. The CPU
+// backend applies it to each segment before it creates the kernels.
+
+#pragma once
+
+#include "backend/cpu/kernel.hpp"
+#include "core/ops/quantized_matrix.hpp"
+
+namespace minnow::impl::cpu {
+
+/// Stores each intermediate tensor that comes from an 8-bit Dequantize as uint8, and moves the Dequantize to its
+/// readers. A Conv, MatMul or Pool whose prologue is that one step gets an int8 kernel. A max pool of such a tensor
+/// takes the type uint8 instead.
+Schedule keepInInt8(Schedule schedule);
+
+/// Returns whether the int8 kernels take these weights. The limit on the depth keeps the int32 accumulators from
+/// overflowing.
+inline bool suitsInt8Gemm(const QuantizedMatrix& weights) {
+    return weights.bits() == 8 && weights.blocks() == 1 && weights.depth() <= 1 << 15;
+}
+
+/// Returns whether keepInInt8() gave this Conv, MatMul or Pool an int8 input, with a Dequantize as its prologue.
+inline bool readsInt8(const Region& region) { return !region.inputs[0].prologue.steps.empty(); }
+
+/// Returns the scale and zero point that such an int8 input has in the current run.
+QuantParams quantParamsOf(const Input& input, Addresses addresses);
+
+}  // namespace minnow::impl::cpu
