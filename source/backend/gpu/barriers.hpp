@@ -1,3 +1,6 @@
+// Decides where a segment needs Vulkan pipeline barriers, by tracking the memory hazards between its launches.
+// executable.cpp stores the answers in Launch::needsBarrier, and vulkan/recording.cpp records the barriers.
+
 #pragma once
 
 #include <algorithm>
@@ -6,16 +9,19 @@
 
 namespace minnow::impl::gpu {
 
-/// Says which launches must wait for those before them, so that branches of a graph can run side by side.
+/// Finds the launches that must wait for earlier ones. The others may overlap, so that independent branches of a graph
+/// run concurrently.
 class BarrierTracker {
 public:
+    /// One byte range that a launch reads or writes.
     struct Touch {
         Transfer place;
         int storage;
         bool writes;
     };
 
-    /// Takes each launch in turn.
+    /// Takes the accesses of the next launch, and returns whether they conflict with any since the last barrier. Call
+    /// it once for each launch, in order.
     bool mustWait(std::span<const Touch> launch) {
         const bool waits = std::ranges::find_first_of(running_, launch, conflict) != running_.end();
         if (waits) running_.clear();
@@ -24,14 +30,15 @@ public:
     }
 
 private:
-    /// Two that write one storage write different parts of it.
+    /// Returns whether there is a hazard: the ranges overlap and at least one is written. Two writes to the same
+    /// storage are exempt, since such launches write disjoint parts of it.
     static bool conflict(const Touch& a, const Touch& b) {
         if (a.writes == b.writes && (!a.writes || a.storage == b.storage)) return false;
         return a.place.memory == b.place.memory && a.place.offset < b.place.offset + b.place.bytes &&
                b.place.offset < a.place.offset + a.place.bytes;
     }
 
-    std::vector<Touch> running_;
+    std::vector<Touch> running_;  ///< The accesses since the last barrier.
 };
 
 }  // namespace minnow::impl::gpu

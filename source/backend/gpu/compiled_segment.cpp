@@ -4,7 +4,7 @@
 namespace minnow::impl::gpu {
 namespace {
 
-/// With a little over for padding.
+/// Estimates the device memory that the schedule's constants take, with a small margin for padding.
 int64_t constantBytes(const Schedule& schedule, bool usesFp16) {
     int64_t total = 0;
     for (const Storage& storage : schedule.storages) {
@@ -71,7 +71,8 @@ Bindings CompiledSegment::prepare(Usage& usage) {
 
 void CompiledSegment::place(Bindings& sizes, MemoryClaim& claim) {
     allocations_.place(sizes, &claim);
-    // A storage has outgrown its image or moved to another buffer. The device compiles only the texts that differ.
+    // The accessors are stale if a storage has outgrown its image or moved to another buffer, so the kernels are
+    // generated again. The device recompiles only those whose source changed.
     if (allocations_.all() != generatedFor_) {
         generatedFor_.clear();
         for (Kernel& kernel : kernels_) {

@@ -1,45 +1,54 @@
+// Turns the stages of a segment into compiled kernels: it generates their source, uploads their weights, allocates
+// their memory and runs the autotuner. executable.cpp launches the result, and route tuning compiles trial segments.
+
 #pragma once
 
 #include "backend/gpu/gpu_backend.hpp"
 
 namespace minnow::impl::gpu {
 
-/// What a session's segments on one device have in common.
+/// The device and the settings that all of a session's segments on it share.
 struct Setup {
     std::shared_ptr<Shared> shared;
     MemoryOptions options;
     Budget budget;
+    // The next four are copies of the fields of Overrides.
     size_t candidate;
     std::string route;
     std::string algorithm;
     bool overlaps;
+    /// The compute units that the cost model assumes: the device's, or its Profile's.
     int64_t computeUnits;
-    bool isSoftware;
+    bool isSoftware;  ///< See Hints::isSoftware.
 };
 
-/// Stages made into kernels, with the memory that those work in.
+/// The kernels of a list of stages, and the device memory that they work in.
 class CompiledSegment {
 public:
-    /// `setup`, `weights` and what the stages' hints refer to outlive it.
+    /// `setup`, `weights` and whatever the stages' hints refer to must outlive this object.
     CompiledSegment(Setup& setup, Stages stages, Weights& weights);
 
-    /// Needs no memory, and compiles nothing. May throw Declined.
+    /// Generates one stage's kernel and ranks its variants. It compiles nothing, and works before any activation is
+    /// allocated. Throws Declined if the device cannot run the kernel.
     Kernel generate(size_t stage);
-    /// Places the memory at the hinted sizes, and leaves each kernel tuned and compiled. Returns those sizes, complete.
+    /// Allocates memory for the hinted sizes, then generates, tunes and compiles every kernel. Returns the hinted sizes
+    /// with the symbols for buffer offsets bound too.
     Bindings prepare(Usage& usage);
-    /// Places the memory for these sizes, and completes them.
+    /// Allocates memory for `sizes` at a resize, and adds the buffer offsets to them. A kernel whose loops would be too
+    /// long at these sizes switches to another variant.
     void place(Bindings& sizes, MemoryClaim& claim);
 
     void trim() { allocations_.release(); }
 
     const Stages& stages() const { return stages_; }
     const Allocations& allocations() const { return allocations_; }
-    /// A stage whose output is always empty has none.
+    /// Returns the kernels in launch order. A stage whose output is always empty has no kernel.
     const std::vector<Kernel>& kernels() const { return kernels_; }
     Launch launchOf(const Kernel& kernel, const Bindings& sizes) const {
         return kernel.launch(*kernel.pipeline, kernel.chosen, allocations_, sizes);
     }
-    /// Where a kernel writes 1 + its stage if it meets a fault. Null if none can.
+    /// Returns the buffer in which a kernel reports a fault, by writing 1 + its stage. It is null if no kernel can
+    /// fault.
     const Memory* faultWord() const { return faultWord_.get(); }
 
 private:
@@ -49,7 +58,7 @@ private:
     Allocations allocations_;
     Weights::Demand demand_;
     std::unique_ptr<Memory> faultWord_;
-    std::vector<Allocation> generatedFor_;
+    std::vector<Allocation> generatedFor_;  ///< The allocations that the kernels' accessors assume.
     std::vector<Kernel> kernels_;
 };
 

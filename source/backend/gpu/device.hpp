@@ -1,3 +1,7 @@
+// The interface between the shared GPU backend and a graphics API: limits, memory, compilation, recording and timing.
+// backend/vulkan and backend/opencl each implement Device. Every failure is thrown as an Error, and every method may be
+// called from any thread.
+
 #pragma once
 
 #include <array>
@@ -9,28 +13,27 @@
 
 #include "core/tensor/data_type.hpp"
 
-// What the shared GPU code needs from an API. Every failure is an Error, and any thread may call anything.
-
 namespace minnow::impl::gpu {
 
 using Workgroup = std::array<int, 3>;
 
-/// A product that a subgroup calculates at once, with factors in 16 bits and sums in 32: [rows, depth] by
-/// [depth, columns].
+/// The shape of a cooperative matrix (tensor core) multiplication, which a subgroup does in one operation: [rows,
+/// depth] by [depth, columns], with fp16 operands and fp32 accumulators.
 struct CooperativeMatrix {
     int rows;
     int columns;
     int depth;
-    int subgroup;  ///< Its invocations.
+    int subgroup;  ///< The number of invocations in a subgroup.
 };
 
+/// What a device allows a kernel to use.
 struct Limits {
-    int64_t invocations = 0;  ///< In one workgroup.
-    Workgroup workgroup{};
-    int64_t sharedBytes = 0;
-    int64_t bufferBytes = 0;  ///< That one binding can reach.
-    int64_t buffers = 0;      ///< That one kernel can bind.
-    int64_t images = 0;       ///< That one kernel can read. 0 if the device has none.
+    int64_t invocations = 0;  ///< The maximum number of invocations in one workgroup.
+    Workgroup workgroup{};  ///< The maximum size of a workgroup along each axis.
+    int64_t sharedBytes = 0;  ///< The shared (local) memory of one workgroup.
+    int64_t bufferBytes = 0;  ///< The largest buffer that one binding can address.
+    int64_t buffers = 0;  ///< The number of buffers that one kernel can bind.
+    int64_t images = 0;  ///< The number of images that one kernel can read, or 0 if there are none.
     int64_t imageWidth = 0;
     int64_t imageHeight = 0;
     bool hasHalfArithmetic = false;
@@ -38,19 +41,20 @@ struct Limits {
 };
 
 struct DeviceInfo {
-    enum class Kind : uint8_t { Discrete, Integrated, Software };  ///< In order of preference.
+    enum class Kind : uint8_t { Discrete, Integrated, Software };  ///< The kinds are in order of preference.
     std::string api;
     std::string name;
-    std::string driver;  ///< Changes whenever what it compiles might.
+    std::string driver;  ///< The driver's identity, which changes whenever its compiled code might.
     Kind kind = Kind::Integrated;
     int64_t computeUnits = 1;
     bool prefersImages = false;
-    bool compilesSlowly = false;  ///< A program takes some 0.1 s or more, and they may take turns.
+    /// A program takes about 0.1 s or more to compile, and the driver may serialize the builds.
+    bool compilesSlowly = false;
     Limits limits;
-    bool hasCompiler = true;  ///< If not, it runs only programs that were compiled ahead.
+    bool hasCompiler = true;  ///< Without a shader compiler, only precompiled programs can run.
 };
 
-/// A buffer, or an image of four floats a texel.
+/// Device memory: a buffer, or a 2-D image with four floats in each texel.
 class Memory {
 public:
     virtual ~Memory() = default;
@@ -62,11 +66,11 @@ public:
     virtual ~Pipeline() = default;
 };
 
-/// What a kernel calculates on besides `vec4`: nothing, `hvec4`, or cooperative matrices.
+/// The arithmetic that a kernel needs: fp32 only, fp16 vectors (`hvec4`) too, or cooperative matrices too.
 enum class Arithmetic : uint8_t { Floats, Halves, Matrices };
 
-/// A kernel in the language that GLSL and OpenCL C share. The API adds its prelude, and declares the bindings as b0,
-/// b1, ..., the arguments as the ints a0, a1, ..., and `scratch`, the workgroup's shared array of uvec4.
+/// A kernel's source, in the subset that GLSL and OpenCL C share. The API prepends its prelude, and declares the
+/// bindings b0, b1, ..., the int arguments a0, a1, ..., and `scratch`, an array of uvec4 in shared memory.
 struct Source {
     struct Binding {
         bool isImage = false;
@@ -75,41 +79,45 @@ struct Source {
     };
     std::vector<Binding> bindings;
     size_t arguments = 0;
-    int sharedVectors = 0;  ///< For each invocation.
+    int sharedVectors = 0;  ///< The length of `scratch`, per invocation.
     Arithmetic arithmetic = Arithmetic::Floats;
-    std::string definitions;
-    std::string body;
+    std::string definitions;  ///< Macros and functions, which precede the entry point.
+    std::string body;  ///< The statements of the entry point.
 };
 
+/// One execution of a kernel, over a one-dimensional range of workgroups.
 struct Launch {
     const Pipeline* pipeline;
     int64_t groups;
     std::vector<const Memory*> bindings;
     std::vector<int32_t> arguments;
-    double cycles = 0;  ///< A guess at its time.
-    bool waits = true;  ///< If not, it may run beside those since the last one that does.
+    double cycles = 0;  ///< The estimated duration, by which long work is split into submissions.
+    bool waits = true;  ///< If false, the launch may overlap the others since the last barrier.
 };
 
-/// Bytes that go to or come from the host. Never empty.
+/// A range of device memory to upload to or download from. It is never empty.
 struct Transfer {
     const Memory* memory;
     int64_t offset;
     int64_t bytes;
-    int64_t width = 0;  ///< For an image: the texels of its top left corner.
+    int64_t width = 0;  ///< For an image, the transfer covers this many texels from the top left corner.
     int64_t height = 0;
-    const Memory* peer = nullptr;  ///< A buffer whose start stands in for the host. Its address is not used.
+    /// If set, the copy is between `memory` and the start of this device buffer, and the host address is ignored.
+    const Memory* peer = nullptr;
 };
 
+/// The work of one run, in the order in which it executes.
 struct Recording {
     std::vector<Transfer> uploads;
     std::vector<Launch> launches;
     std::vector<Transfer> downloads;
 };
 
+/// A Recording that the API has prepared, and that can be replayed any number of times.
 class Commands {
 public:
     virtual ~Commands() = default;
-    /// Takes a host address for each upload and each download, and returns when all is done.
+    /// Runs the recording and waits for it. Takes one host address for each upload and each download.
     virtual void run(std::span<std::byte* const> uploads, std::span<std::byte* const> downloads) = 0;
 };
 
@@ -120,24 +128,25 @@ public:
     virtual const DeviceInfo& info() const = 0;
 
     virtual std::unique_ptr<Memory> createBuffer(int64_t bytes) = 0;
-    /// Of Float32 or Float16.
+    /// Creates a 2-D image. `type` is Float32 or Float16.
     virtual std::unique_ptr<Memory> createImage(int64_t width, int64_t height, DataType type) = 0;
-    /// The device keeps the result, and gives it again for the same arguments.
+    /// Compiles a kernel. The device owns the pipeline, and returns the same one for the same arguments.
     virtual const Pipeline& compile(const Source& source, const Workgroup& workgroup) = 0;
-    /// Puts in the cache what makes compiling these quick.
+    /// Puts the compiled form of these pipelines in the Cache, so that the next process creates them quickly.
     virtual void save(std::span<const Pipeline* const> pipelines) = 0;
 
     virtual std::unique_ptr<Commands> record(const Recording& recording) = 0;
-    /// Runs the launches one by one, and gives the nanoseconds of each by the device's own clock.
+    /// Runs the launches without overlap, and returns the nanoseconds that each took by the device's own clock.
     virtual std::vector<double> time(const std::vector<Launch>& launches) = 0;
 
+    /// Uploads from the host address `from`, and waits until that is done.
     void write(const Transfer& to, const void* from) {
         auto* address = static_cast<std::byte*>(const_cast<void*>(from));
         record({.uploads = {to}})->run({&address, 1}, {});
     }
 };
 
-/// The device that the user asked for, or the first of the best kind if `index` is negative.
+/// Returns `index` after checking it, or the first device of the best kind if `index` is negative.
 size_t chooseDevice(const std::vector<DeviceInfo>& devices, int index);
 
 }  // namespace minnow::impl::gpu

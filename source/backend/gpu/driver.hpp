@@ -1,3 +1,6 @@
+// Loads a GPU driver's library at run time and resolves its functions, so that Minnow links against neither Vulkan nor
+// OpenCL. Both APIs use it when they open a device.
+
 #pragma once
 
 #include <span>
@@ -7,14 +10,15 @@
 
 namespace minnow::impl::gpu {
 
-/// Refuses a forked child the use of a driver that its parent had loaded. Its calls would never return.
+/// Throws in a forked child whose parent had loaded the driver. The driver's threads do not survive a fork, so calls to
+/// it would never return.
 inline void expectDriverThreads(const ForkGuard& loadedIn) {
     if (loadedIn.isForked())
         fail(Fault::Device, "the driver was loaded before this process was forked; start the process by spawning it");
 }
 
-/// Opens the first of the libraries that exists. It stays loaded, since drivers leave threads and exit handlers behind.
-/// `first` is the process that first asked for it.
+/// Opens the first library in `names` that exists. It is never unloaded, since drivers leave threads and exit handlers
+/// behind. `first` identifies the process that first asked for the driver.
 inline void* openDriver(std::span<const char* const> names, const ForkGuard& first) {
     expectDriverThreads(first);
     for (const char* name : names) {
@@ -23,10 +27,11 @@ inline void* openDriver(std::span<const char* const> names, const ForkGuard& fir
     fail(Fault::Device, "no driver is installed ({} cannot be loaded)", names[0]);
 }
 
-/// Gives the function to call in the place of one of a driver's. Tests count the calls so, and make them fail.
+/// Returns the function to call in place of the driver's `function`. Tests use it to count calls and to inject
+/// failures.
 using Interposer = void* (*)(const char* name, void* function);
 
-/// Sets `function` to `address`, which the driver gave for `name`.
+/// Sets `function` to `address`, which the driver returned for `name`. Throws if that is null.
 template <class Function, class Address>
 void setEntry(Function& function, Address address, const char* name, Interposer interpose = nullptr) {
     if (!address) fail(Fault::Device, "the driver lacks {}", name);

@@ -91,6 +91,7 @@ public:
     Usage usage() const override { return Usage{compiled_ ? compiled_->allocations().bytes() : 0} += usage_; }
 
 private:
+    /// Compiles the stages of the chosen routes.
     void compileRoutes() {
         Stages stages(segment_, hints_);
         for (const RouteChoice& choice : choices_) choice.routes[choice.chosen].add(stages);
@@ -102,7 +103,8 @@ private:
         clearFault();
     }
 
-    /// Does the work on an assembly. What the device declines goes back to its plain route before it goes to the CPU.
+    /// Calls `work`, after compiling the segment if needed. If the device declines some nodes, they return to their
+    /// plain routes and it tries again. Only nodes that are declined on their plain routes go on to the CPU.
     template <class Work>
     void retreating(Work work) {
         for (;;) {
@@ -130,6 +132,7 @@ private:
         commands_ = device_.record(recording_);
     }
 
+    /// Builds the list of launches for these sizes, and marks those that need a barrier.
     void recordLaunches(const Bindings& sizes) {
         recording_.launches.clear();
         launched_.clear();
@@ -160,6 +163,7 @@ private:
         for (size_t i = 0; i < launched_.size(); ++i) seconds_[launched_[i]->stage] += nanoseconds[i] * 1e-9;
     }
 
+    /// Submits each launch separately, so that the caller's callback runs before and after each kernel.
     void runOneByOne(const RunControl& control) {
         upload();
         for (size_t i = 0; i < launched_.size(); ++i) {
@@ -181,11 +185,11 @@ private:
     Transfers transfers_;
     std::optional<MemoryClaim> claim_;
     std::unique_ptr<CompiledSegment> compiled_;
-    uint32_t fault_ = 0;           ///< 1 + the stage that met one.
-    std::vector<double> seconds_;  ///< By stage.
+    uint32_t fault_ = 0;  ///< The fault word after a run: 0, or 1 + the stage that faulted.
+    std::vector<double> seconds_;  ///< The total measured time of each stage.
     Usage usage_;
     Recording recording_;
-    std::vector<const Kernel*> launched_;  ///< By launch.
+    std::vector<const Kernel*> launched_;  ///< The kernel of each launch in `recording_`.
     std::unique_ptr<Commands> commands_;
 };
 

@@ -24,7 +24,8 @@ public:
         if (Refusal refusal = noCreator<Create>(kCreators, graph, node)) return refusal;
         std::vector<ValueId> touched = node.inputs;
         touched.push_back(node.outputs[0]);
-        // What these compute may never leave a fused kernel. If it does, the memory plan declines them.
+        // These ops may be fused so that their tensors are never stored. If an oversized one is stored after all,
+        // Allocations declines the node then.
         const bool mayFuse = isA<MatMul, Elementwise, Reduce>(node.op);
         for (const ValueId id : touched) {
             const Value& value = graph.values[id];
@@ -50,7 +51,8 @@ private:
 
 void Shared::expectUsable() const { expectDriverThreads(process); }
 
-// Unless asked to, it does not tune where the times would say nothing, or a second would cover one kernel.
+// The rows of `levels` are in the order of Options::Tuning. Auto does not tune on a software driver, whose times say
+// nothing, or where compiling is so slow that its one second would cover a single kernel.
 Budget budgetOf(const Options& options, const DeviceInfo& device) {
     const Budget levels[] = {{4, 1, 0}, {1, 0, 0}, {4, 15, 1.2}, {16, 60, 1.4}, {64, 600, 2}};
     Budget budget = levels[static_cast<int>(options.tuning)];

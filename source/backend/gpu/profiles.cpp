@@ -6,7 +6,7 @@
 namespace minnow::impl::gpu {
 namespace {
 
-// The first has the least limits that Vulkan allows.
+// The baseline profile has the minimum limits that Vulkan guarantees.
 constexpr Profile kProfiles[] = {
     {"baseline", {128, {128, 128, 64}, 16 << 10, 128 << 20, 4}, 4},
     {"mobile",

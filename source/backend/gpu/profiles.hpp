@@ -1,3 +1,6 @@
+// Device profiles for precompiled shaders. `minnow precompile` stores a model's SPIR-V for a profile, and a build with
+// no shader compiler picks the best stored profile that its device meets.
+
 #pragma once
 
 #include "backend/gpu/device.hpp"
@@ -5,24 +8,26 @@
 
 namespace minnow::impl::gpu {
 
-/// A class of devices, for which programs can be compiled ahead. A session that takes its device for one generates the
-/// same texts as any other: it keeps to these limits, goes by the guessed routes, and times only a few variants.
+/// A class of devices for which programs can be compiled ahead of time. Every session under one profile generates the
+/// same kernel sources: it keeps to these limits, picks routes by estimated cost, and times only a few variants.
 ///
-/// A model's Programs have the SPIR-V of each text under Cache::keyOf() it, and an empty entry under each markerOf().
+/// A model's Programs map Cache::keyOf(source) to SPIR-V, and have an empty entry under each markerOf().
 struct Profile {
+    /// The maximum number of variants of a kernel that are timed, and so must be precompiled.
     static constexpr size_t kCandidates = 4;
 
     std::string_view name;
     Limits limits;
     int64_t computeUnits;
 
+    /// Returns the key whose presence in Programs says that they cover this profile at this precision.
     std::string markerOf(bool isLowPrecision) const;
 };
 
-/// Each asks more than the one before.
+/// Returns all profiles, from the least demanding to the most.
 std::span<const Profile> profiles();
 
-/// The last that the programs are for and that a device with these limits meets. It is an error if there is none.
+/// Returns the most demanding profile that `programs` cover and that `limits` meet. Throws if there is none.
 const Profile& bestProfile(const Programs& programs, const Limits& limits, bool isLowPrecision);
 
 }  // namespace minnow::impl::gpu

@@ -1,13 +1,17 @@
+// Splits a segment's launches into dispatches, and groups those into queue submissions of bounded duration. Both APIs
+// use it when they record, so that a long run trips no GPU watchdog and does not stall the screen.
+
 #pragma once
 
 #include "backend/gpu/device.hpp"
 
 namespace minnow::impl::gpu {
 
-/// A phone cuts work off after a second or two, and its screen waits for each submission. This is some 20 ms there.
+/// The estimated cycles in one submission, which take about 20 ms on a phone. A phone aborts a submission after a
+/// second or two, and cannot draw its screen during one.
 constexpr double kSubmissionCycles = 16e6;
 
-/// Some groups of one launch.
+/// A range of the workgroups of one launch.
 struct Dispatch {
     size_t launch;
     int64_t firstGroup;
@@ -17,7 +21,8 @@ struct Dispatch {
     bool operator==(const Dispatch&) const = default;
 };
 
-/// Cuts the launches so that no piece has more than `mostGroups`, and no submission takes long.
+/// Splits the launches so that no dispatch has more than `maxGroups` workgroups, and marks where a new submission must
+/// start to keep each within about kSubmissionCycles.
 std::vector<Dispatch> cutIntoDispatches(std::span<const Launch> launches, int64_t mostGroups);
 
 }  // namespace minnow::impl::gpu

@@ -1,3 +1,6 @@
+// The OpenCL context on one device, and the wrapper of its memory objects. The backend's command queues, buffers,
+// images and programs are all created from a Context.
+
 #pragma once
 
 #include "backend/opencl/driver.hpp"
@@ -9,7 +12,7 @@ struct Memory final : gpu::Memory {
     Owned<cl_mem> handle;
 };
 
-/// One device, and a context on it. It outlives everything that is made from it.
+/// A device with an OpenCL context. It must outlive every object that is created from it.
 class Context : public Driver {
 public:
     Context(int deviceIndex, gpu::Interposer interpose) : Driver(interpose), context_(nullptr, clReleaseContext) {
@@ -25,7 +28,7 @@ public:
     cl_context handle() const { return context_.get(); }
     const gpu::DeviceInfo& info() const { return info_; }
 
-    /// In order. `properties` may ask for profiling.
+    /// Creates an in-order command queue. `properties` may enable profiling.
     Owned<cl_command_queue> createQueue(cl_command_queue_properties properties) const {
         return create(clCreateCommandQueue, clReleaseCommandQueue, "clCreateCommandQueue", handle(), device_,
                       properties);

@@ -5,7 +5,7 @@
 namespace minnow::impl::opencl {
 namespace {
 
-/// Android's vendors each have a name of their own.
+/// These are the library names to try, in order. Android's vendors each use their own.
 constexpr const char* kLibraries[] = {"libOpenCL.so.1", "libOpenCL.so", "libGLES_mali.so",
                                       "libmali.so",     "libPVROCL.so", "libOpenCL-pixel.so"};
 
@@ -47,16 +47,16 @@ gpu::DeviceInfo describe(const Query& query) {
     info.compilesSlowly = true;
 
     gpu::Limits& limits = info.limits;
-    // A kernel's own limit is known only once it is built, and is seldom higher than this.
+    // A kernel's own limit is known only after it is built, and is seldom above 256.
     limits.invocations = std::min<int64_t>(query.number<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE), 256);
     std::vector<size_t> sides = query.list<size_t>(CL_DEVICE_MAX_WORK_ITEM_SIZES);
-    sides.resize(3);  // A custom device may have fewer.
+    sides.resize(3);  // A custom device may report fewer than three dimensions.
     std::ranges::transform(sides, limits.workgroup.begin(),
                            [](size_t side) { return std::min<size_t>(side, INT32_MAX); });
     limits.hasHalfArithmetic = query.text(CL_DEVICE_EXTENSIONS).find("cl_khr_fp16") != std::string::npos;
     limits.sharedBytes = query.number<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE);
     limits.bufferBytes = query.number<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE);
-    // Half of the room for parameters is left to the images and the ints.
+    // Buffer pointers may take half of the space for kernel parameters. The rest is for images and int arguments.
     limits.buffers = query.number<size_t>(CL_DEVICE_MAX_PARAMETER_SIZE) / 16;
     if (query.number<cl_bool>(CL_DEVICE_IMAGE_SUPPORT) != 0) {
         limits.images = query.number<cl_uint>(CL_DEVICE_MAX_READ_IMAGE_ARGS);
@@ -79,7 +79,7 @@ void check(cl_int status, const char* call) {
 Driver::Driver(gpu::Interposer interpose) {
     static const ForkGuard kFirst;
     void* library = gpu::openDriver(kLibraries, kFirst);
-    // A Pixel's library must be switched on, and then hands out its functions itself.
+    // On a Pixel phone the library must be enabled first, and its functions are resolved through its own loader.
     if (const auto enable = reinterpret_cast<void (*)()>(findSymbol(library, "enableOpenCL"))) enable();
     const auto pixelFind = reinterpret_cast<void* (*)(const char*)>(findSymbol(library, "loadOpenCLPointer"));
 #define F(name) gpu::setEntry(name, pixelFind ? pixelFind(#name) : findSymbol(library, #name), #name, interpose);

@@ -1,3 +1,6 @@
+// Loads the OpenCL 1.2 library at run time, and holds its function table. It also lists the devices with their limits,
+// and has the error check and RAII handles that the rest of this folder uses.
+
 #pragma once
 
 #define CL_TARGET_OPENCL_VERSION 120
@@ -21,14 +24,14 @@
 
 namespace minnow::impl::opencl {
 
-/// Throws unless `status` is success. `call` is for the message.
+/// Throws unless `status` is CL_SUCCESS. `call` names the function in the message.
 void check(cl_int status, const char* call);
 
-/// An OpenCL object, and the function that releases it.
+/// Owns an OpenCL object, and releases it with the given function.
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cl_int (*)(Handle)>;
 
-/// Calls one of the clCreate functions, whose last parameter takes a status.
+/// Calls one of the clCreate functions, whose last parameter receives the status, and returns the owned result.
 template <class Handle, class Make, class... Args>
 Owned<Handle> create(Make make, cl_int (*release)(Handle), const char* call, Args... args) {
     cl_int status = CL_SUCCESS;
@@ -37,7 +40,7 @@ Owned<Handle> create(Make make, cl_int (*release)(Handle), const char* call, Arg
     return made;
 }
 
-/// The OpenCL library, opened at run time.
+/// The function table of the OpenCL library, which is opened at run time.
 class Driver {
 public:
     explicit Driver(gpu::Interposer interpose = nullptr);
@@ -46,7 +49,7 @@ public:
     MINNOW_OPENCL_FUNCTIONS(F)
 #undef F
 
-    /// Of every platform.
+    /// Returns the devices of all platforms.
     std::vector<cl_device_id> devices() const;
     std::vector<gpu::DeviceInfo> describeDevices(const std::vector<cl_device_id>& ids) const;
 };

@@ -7,7 +7,8 @@ namespace {
 
 cl_mem handleOf(const gpu::Memory* memory) { return static_cast<const Memory*>(memory)->handle.get(); }
 
-/// Runs `enqueue` and waits for the queue, after a failure too: the queue may still hold the caller's memory.
+/// Calls `enqueue`, then waits for the queue. It waits after a failure too, since queued commands may still refer to
+/// the caller's memory.
 template <class Enqueue>
 void runToEnd(const Context& context, cl_command_queue queue, Enqueue enqueue) {
     try {
@@ -26,7 +27,8 @@ std::vector<BoundKernel> bindAll(const Context& context, const std::vector<gpu::
     return kernels;
 }
 
-/// OpenCL 1.2 cannot record, so this keeps each kernel with its arguments set and queues them all again.
+/// A recorded run. OpenCL 1.2 has no command buffers, so this keeps each kernel with its arguments set, and enqueues
+/// them all at every run. The queue is in order, so launches need no barriers.
 class Replay final : public gpu::Commands {
 public:
     Replay(const Context& context, cl_command_queue queue, const gpu::Recording& recording)
@@ -63,7 +65,7 @@ public:
             }
         });
         if (!last) return;
-        // clFinish need not tell of a kernel that ended abnormally.
+        // clFinish need not report a kernel that ended abnormally, so the last kernel's event is checked too.
         cl_int status = CL_COMPLETE;
         check(context_.clGetEventInfo(last.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr),
               "clGetEventInfo");
@@ -105,7 +107,7 @@ public:
     const gpu::DeviceInfo& info() const override { return context_.info(); }
 
     std::unique_ptr<gpu::Memory> createBuffer(int64_t bytes) override {
-        // In unified memory the host then reaches the buffer itself, and the driver needs no copy in between.
+        // With unified memory, this flag lets the host reach the buffer directly, so the driver needs no staging copy.
         const bool isUnified = info().kind != gpu::DeviceInfo::Kind::Discrete;
         const cl_mem_flags flags = CL_MEM_READ_WRITE | (isUnified ? CL_MEM_ALLOC_HOST_PTR : 0);
         return std::make_unique<Memory>(create(context_.clCreateBuffer, context_.clReleaseMemObject, "clCreateBuffer",

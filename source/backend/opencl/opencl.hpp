@@ -1,3 +1,6 @@
+// The entry point of the OpenCL backend, which lists devices and opens one as a gpu::Device. The ops, kernels and
+// autotuner are in backend/gpu, and this folder holds only what is specific to the API.
+
 #pragma once
 
 #include "backend/gpu/driver.hpp"
@@ -7,9 +10,9 @@ namespace minnow::impl::opencl {
 
 std::vector<gpu::DeviceInfo> listDevices();
 
-/// `index` is into listDevices(), or negative for the best.
+/// Opens the device at `index` in listDevices(), or the best device if `index` is negative.
 std::shared_ptr<gpu::Shared> openDevice(int index, const std::shared_ptr<gpu::Cache>& cache);
-/// The best device.
+/// Opens the best device, with every driver function routed through `interpose`.
 std::shared_ptr<gpu::Shared> openForTests(const std::shared_ptr<gpu::Cache>& cache, gpu::Interposer interpose);
 
 }  // namespace minnow::impl::opencl

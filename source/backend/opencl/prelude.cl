@@ -1,4 +1,5 @@
-// What makes OpenCL C speak the kernels' language. vulkan/prelude.glsl does the same for GLSL.
+// Implements the kernels' shared language in OpenCL C, and is prepended to every OpenCL kernel. vulkan/prelude.glsl
+// defines the same names for GLSL.
 
 typedef float4 vec4;
 typedef uint4 uvec4;

@@ -17,8 +17,8 @@ const Pipeline& pipelineOf(const gpu::Launch& launch) { return *static_cast<cons
 
 }  // namespace
 
-// The parameters are each binding, once to read and once to write as it is used, then the arguments, then the scratch.
-// No launch reads what it writes, so two pointers to one buffer may be `restrict`.
+// The kernel's parameters are the bindings, then the int arguments, then the shared memory. A binding that is both read
+// and written appears twice. No launch reads what it writes, so both pointers may be `restrict`.
 std::string toOpenClC(const gpu::Source& source) {
     std::vector<std::pair<const char*, std::string>> parameters;
     for (size_t i = 0; i < source.bindings.size(); ++i) {
@@ -47,7 +47,7 @@ const Pipeline& Programs::get(const gpu::Source& source, const gpu::Workgroup& w
     const Program& program = programs_.get(text, [&] { return create(text); });
     const auto invocations = static_cast<size_t>(workgroup[0]) * workgroup[1] * workgroup[2];
     if (invocations > program.mostInvocations) {
-        keep(program);  // The next start will come this way too.
+        keep(program);  // The next start will try this program too, so its binary is worth caching.
         fail(Fault::Device, "its workgroups can have at most {} invocations", program.mostInvocations);
     }
     return pipelines_.get({&program, workgroup}, [&] {

@@ -1,3 +1,6 @@
+// Compiles a generated kernel for OpenCL, from gpu::Source to OpenCL C to a program, and binds it to a launch's
+// arguments. Program binaries are kept in the gpu::Cache, so that later starts skip the compiler.
+
 #pragma once
 
 #include "backend/gpu/submissions.hpp"
@@ -7,12 +10,14 @@
 
 namespace minnow::impl::opencl {
 
+/// Returns the complete OpenCL C source for a kernel.
 std::string toOpenClC(const gpu::Source& source);
 
 struct Program {
     Owned<cl_program> handle;
     size_t mostInvocations = 0;
-    std::string text{};  ///< Empty if it came from the cache.
+    /// The source, which is the binary's cache key. It is empty if the binary came from the cache.
+    std::string text{};
 };
 
 struct Pipeline final : gpu::Pipeline {
@@ -22,7 +27,7 @@ struct Pipeline final : gpu::Pipeline {
     size_t sharedBytes = 0;
 };
 
-/// Builds each text once. The workgroup's size is given at the launch.
+/// Owns a device's programs. Each source is built once, since the workgroup size is given at launch.
 class Programs {
 public:
     Programs(const Context& context, gpu::Cache& cache) : context_(context), cache_(cache) {}
@@ -31,6 +36,7 @@ public:
     void save(std::span<const gpu::Pipeline* const> pipelines);
 
 private:
+    /// Puts the program's binary in the cache, unless it came from there.
     void keep(const Program& program);
     Program create(const std::string& text) const;
     Program build(Owned<cl_program> handle) const;
@@ -41,7 +47,7 @@ private:
     OnceMap<std::pair<const Program*, gpu::Workgroup>, Pipeline> pipelines_;
 };
 
-/// A launch with its arguments set, ready to be queued any number of times.
+/// A cl_kernel with the arguments of one launch set, which can be enqueued any number of times.
 class BoundKernel {
 public:
     BoundKernel(const Context& context, const gpu::Launch& launch);

@@ -41,8 +41,8 @@ void CommandBuffer::barrier(const Stage& from, const Stage& to) {
 
 void CommandBuffer::end() { check(context_.vkEndCommandBuffer(**this), "vkEndCommandBuffer"); }
 
-// A thread that sleeps wakes up to 0.1 ms late. So work that was quick the last time is watched, and longer work, as on
-// a phone, leaves the core idle.
+// A sleeping thread wakes up to 0.1 ms late. So if the last run was quick, this polls the fence first. Longer work, as
+// on a phone, blocks and leaves the core idle.
 void CommandBuffer::run() {
     constexpr double kWatchedSeconds = 3e-3;
     const Stopwatch watch;

@@ -1,13 +1,16 @@
+// A Vulkan command buffer with the calls that Minnow records: copies, pipeline barriers (vkCmdPipelineBarrier) and
+// splits into submissions. recording.cpp fills it, and gpu/barriers.hpp decides which launches need a barrier.
+
 #pragma once
 
 #include "backend/vulkan/context.hpp"
 
 namespace minnow::impl::vulkan {
 
-/// Commands with their own pool and fence: recorded once, then run any number of times.
+/// Vulkan commands with their own pool and fence. They are recorded once, and then run any number of times.
 class CommandBuffer {
 public:
-    /// A stage of the pipeline, with what it does to memory.
+    /// One side of a barrier: a mask of pipeline stages, and the kinds of memory access that those make.
     struct Stage {
         VkPipelineStageFlags stage;
         VkAccessFlags reads;
@@ -23,15 +26,16 @@ public:
 
     explicit CommandBuffer(Context& context);
 
+    /// Returns the command buffer that is being recorded.
     VkCommandBuffer operator*() const { return submissions_.back(); }
 
     void copy(VkBuffer from, int64_t fromOffset, VkBuffer to, int64_t toOffset, int64_t bytes);
-    /// What `to` does from here on waits for, and sees, what `from` did.
+    /// Records a global memory barrier: later work in `to` waits for earlier work in `from`, and sees its writes.
     void barrier(const Stage& from, const Stage& to);
-    /// What follows is a submission of its own.
+    /// Ends the current submission, and starts recording the next.
     void split();
     void end();
-    /// Submits, and waits.
+    /// Submits the commands, and waits until they have finished.
     void run();
 
 private:

@@ -16,7 +16,7 @@ gpu::DeviceInfo describe(const VkPhysicalDeviceProperties& properties) {
     if (properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) info.kind = gpu::DeviceInfo::Kind::Discrete;
     if (properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU) info.kind = gpu::DeviceInfo::Kind::Software;
 
-    // Core Vulkan does not tell. The number serves only the guesses at costs.
+    // Core Vulkan does not report the number of compute units. This guess feeds only the cost model.
     info.computeUnits = info.kind == gpu::DeviceInfo::Kind::Discrete ? 96 : 4;
     info.limits = {.invocations = limits.maxComputeWorkGroupInvocations,
                    .sharedBytes = limits.maxComputeSharedMemorySize,
@@ -46,14 +46,14 @@ Instance::Instance(gpu::Interposer interpose) {
     PFN_vkCreateInstance createInstance = nullptr;
     gpu::setEntry(createInstance, find_(nullptr, "vkCreateInstance"), "vkCreateInstance", interpose);
 
-    // The newest version that is used. A device needs only 1.1.
+    // This is the newest version that Minnow uses. A device needs only 1.1.
     const VkApplicationInfo application{
         .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "Minnow", .apiVersion = VK_API_VERSION_1_3};
     const VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
     VkInstance instance{};
     check(createInstance(&info, nullptr, &instance), "vkCreateInstance");
-    // The process's first instance is never destroyed. The loader unloads a driver with its last instance, and NVIDIA's
-    // no longer starts after some dozens of those.
+    // The process's first instance is never destroyed. The loader unloads a driver along with its last instance, and
+    // NVIDIA's fails to start after a few dozen reloads.
     static const auto* const first = instance;
     instance_ = {instance, [this](VkInstance owned) {
                      if (vkDestroyInstance && owned != first) vkDestroyInstance(owned, nullptr);
@@ -66,7 +66,7 @@ Instance::Instance(gpu::Interposer interpose) {
 std::vector<VkPhysicalDevice> Instance::physicalDevices() const {
     return enumerate<VkPhysicalDevice>("vkEnumeratePhysicalDevices", [&](uint32_t* count, VkPhysicalDevice* devices) {
         const VkResult result = vkEnumeratePhysicalDevices(*instance_, count, devices);
-        // The loader's answer when its drivers found no hardware.
+        // The loader returns this error when its drivers find no hardware, so it means an empty list.
         return result == VK_ERROR_INITIALIZATION_FAILED && !devices ? VK_SUCCESS : result;
     });
 }

@@ -1,3 +1,6 @@
+// The base of the Vulkan backend: the loader and its function table, the instance, the logical device and its queue,
+// and RAII handles. The other files of this folder call Vulkan through a Context.
+
 #pragma once
 
 #define VK_NO_PROTOTYPES
@@ -30,10 +33,11 @@
 
 namespace minnow::impl::vulkan {
 
-/// Throws unless `result` is success. `call` is for the message.
+/// Throws unless `result` is VK_SUCCESS. `call` names the function in the message.
 void check(VkResult result, const char* call);
 
-/// Calls one of the functions that first count and then list, as list(count, items). The list may change in between.
+/// Returns the items of a Vulkan function that is called twice as list(count, items), first for the count. It starts
+/// over if the list grows between the calls.
 template <class Item, class List>
 std::vector<Item> enumerate(const char* call, List list, const Item& blank = {}) {
     for (;;) {
@@ -48,7 +52,7 @@ std::vector<Item> enumerate(const char* call, List list, const Item& blank = {})
     }
 }
 
-/// A Vulkan object, and what destroys it.
+/// Owns a Vulkan handle, and destroys it with the given function.
 template <class Handle>
 class Owned {
 public:
@@ -73,7 +77,7 @@ private:
     std::function<void(Handle)> destroy_;
 };
 
-/// The loader, opened at run time, with an instance and its functions.
+/// A Vulkan instance and its function table. The loader library is opened at run time.
 class Instance {
 public:
     explicit Instance(gpu::Interposer interpose = nullptr);
@@ -82,7 +86,7 @@ public:
     MINNOW_VULKAN_FUNCTIONS(F)
 #undef F
 
-    /// For a function of an extension. Null if there is none.
+    /// Looks up a function by name, such as an extension's. Returns null if there is none.
     PFN_vkVoidFunction find(const char* name) const { return find_(*instance_, name); }
     std::vector<VkPhysicalDevice> physicalDevices() const;
     std::vector<gpu::DeviceInfo> describeDevices() const;
@@ -92,7 +96,7 @@ private:
     Owned<VkInstance> instance_;
 };
 
-/// One device with one compute queue. It outlives everything that is made from it.
+/// A logical device with one compute queue. It must outlive every object that is created from it.
 class Context : public Instance {
 public:
     Context(int deviceIndex, gpu::Interposer interpose);
@@ -104,12 +108,12 @@ public:
     uint32_t queueFamily() const { return queueFamily_; }
     uint32_t timestampBits() const { return timestampBits_; }
 
-    /// Each is a submission of its own, and the fence follows the last.
+    /// Submits each command buffer separately. `fence` is signalled after the last.
     void submit(std::span<const VkCommandBuffer> commands, VkFence fence);
-    /// After a failure: returns once nothing that was submitted still runs, so that what it uses may be destroyed.
+    /// Waits until the queue is idle. Call it after a failure, before destroying what submitted work may still use.
     void drain();
 
-    /// Calls one of the vkCreate functions.
+    /// Calls one of the vkCreate functions, and returns the handle with its destructor.
     template <class Info, class Handle>
     Owned<Handle> create(VkResult(VKAPI_PTR* make)(VkDevice, const Info*, const VkAllocationCallbacks*, Handle*),
                          void(VKAPI_PTR* destroy)(VkDevice, Handle, const VkAllocationCallbacks*),
@@ -135,7 +139,7 @@ private:
     std::mutex queueMutex_;
 };
 
-/// vkCreateThing, with the info's type filled in: MINNOW_VK_CREATE(context, Fence, FENCE, .flags = 0).
+/// Calls vkCreateThing with the create info's sType filled in: MINNOW_VK_CREATE(context, Fence, FENCE, .flags = 0).
 #define MINNOW_VK_CREATE(context, Thing, THING, ...)                        \
     (context).create((context).vkCreate##Thing, (context).vkDestroy##Thing, \
                      {.sType = VK_STRUCTURE_TYPE_##THING##_CREATE_INFO, __VA_ARGS__}, "vkCreate" #Thing)

@@ -59,7 +59,7 @@ Features::Features(const Instance& instance, VkPhysicalDevice device, gpu::Devic
 
 #if defined(VK_KHR_cooperative_matrix)
 
-// They need whole subgroups and the memory model, which every device with Vulkan 1.3 has.
+// Cooperative matrices need full subgroups and the Vulkan memory model, which every Vulkan 1.3 device has.
 std::optional<gpu::CooperativeMatrix> Features::requestMatrices() {
     VkPhysicalDeviceProperties general;
     instance_.vkGetPhysicalDeviceProperties(device_, &general);
@@ -74,7 +74,7 @@ std::optional<gpu::CooperativeMatrix> Features::requestMatrices() {
         "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR",
         [&](uint32_t* count, auto items) { return list(device_, count, items); },
         {.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
-    // The kernel moves eight halves at once.
+    // The kernel moves eight fp16 values at once, so N and K must be multiples of 8.
     std::erase_if(shapes, [](const auto& shape) {
         return shape.AType != VK_COMPONENT_TYPE_FLOAT16_KHR || shape.BType != VK_COMPONENT_TYPE_FLOAT16_KHR ||
                shape.CType != VK_COMPONENT_TYPE_FLOAT32_KHR || shape.ResultType != VK_COMPONENT_TYPE_FLOAT32_KHR ||

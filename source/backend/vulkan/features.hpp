@@ -1,15 +1,19 @@
+// Detects the optional Vulkan features that kernels can use, which are fp16 arithmetic and cooperative matrices.
+// Context enables them when it creates the device.
+
 #pragma once
 
 #include "backend/vulkan/context.hpp"
 
 namespace minnow::impl::vulkan {
 
-/// The optional features that a device has and kernels can use, as vkCreateDevice takes them.
+/// The features and extensions to enable on a device, in the form that vkCreateDevice takes.
 class Features {
 public:
-    /// Adds what it finds to `info`.
+    /// Queries the device, and records its capabilities in `info`.
     Features(const Instance& instance, VkPhysicalDevice device, gpu::DeviceInfo& info);
 
+    /// Returns the pNext chain for VkDeviceCreateInfo.
     const void* chain() const { return chain_; }
     const std::vector<const char*>& extensions() const { return enabled_; }
 

@@ -1,4 +1,5 @@
-// What a kernel with cooperative matrices needs besides the prelude. It defines MATRIX_M, MATRIX_N and MATRIX_K.
+// The addition to prelude.glsl for kernels that use cooperative matrices (tensor cores). The kernel's variant defines
+// MATRIX_M, MATRIX_N and MATRIX_K.
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require

@@ -26,6 +26,7 @@ std::unique_ptr<Buffer> Allocator::createUnbound(int64_t bytes, VkMemoryRequirem
     return buffer;
 }
 
+/// Allocates from the first memory type that has all the flags of a choice, trying the choices in order.
 std::shared_ptr<Allocation> Allocator::allocate(VkDeviceSize bytes, uint32_t allowedTypes,
                                                 std::span<const VkMemoryPropertyFlags> choices) {
     for (const VkMemoryPropertyFlags wanted : choices) {
@@ -33,7 +34,7 @@ std::shared_ptr<Allocation> Allocator::allocate(VkDeviceSize bytes, uint32_t all
             const auto [flags, heap] = context_.memory().memoryTypes[type];
             if ((allowedTypes >> type & 1) == 0 || (flags & wanted) != wanted) continue;
             if ((flags & kNeedsAFeature) != 0 || bytes > context_.memory().memoryHeaps[heap].size) continue;
-            // Many cards show the host only a small window of their memory, which the driver needs too.
+            // Many cards expose only a small window of their memory to the host (the BAR), and the driver needs it too.
             constexpr VkDeviceSize kWindowBytes = 256 << 20;
             const bool isWindow = (wanted & kLocal) != 0 && (wanted & kVisible) != 0;
             if (isWindow && context_.memory().memoryHeaps[heap].size <= kWindowBytes) continue;
@@ -68,7 +69,7 @@ std::unique_ptr<Buffer> Allocator::createStaging(int64_t bytes) {
     return buffer;
 }
 
-// All buffers have the same usage, and so accept the same types of memory.
+// Small buffers can share a chunk because all buffers have the same usage flags, and so accept the same memory types.
 std::unique_ptr<Buffer> Allocator::createOnDevice(int64_t bytes, std::span<const std::byte> contents) {
     VkMemoryRequirements needs;
     std::unique_ptr<Buffer> buffer = createUnbound(bytes, needs);

@@ -1,3 +1,6 @@
+// Vulkan buffers and their memory: the choice of memory type, suballocation of small buffers, and staging buffers.
+// Device memory is mapped where the host can reach it, so that transfers need no staging copy.
+
 #pragma once
 
 #include "backend/vulkan/context.hpp"
@@ -7,23 +10,23 @@ namespace minnow::impl::vulkan {
 struct Allocation {
     Owned<VkDeviceMemory> handle;
     std::byte* mapped = nullptr;
-    bool isCached = false;  ///< If not, the host reads it very slowly.
+    bool isCached = false;  ///< The memory is host-cached. If not, the host reads it very slowly.
 };
 
 struct Buffer final : gpu::Memory {
     std::shared_ptr<Allocation> allocation;
     Owned<VkBuffer> handle;
-    std::byte* mapped = nullptr;  ///< Set if the host can reach it. It is coherent then.
+    std::byte* mapped = nullptr;  ///< The host's coherent mapping of the buffer, or null if it has none.
 };
 
-/// Makes buffers. Small ones share allocations, of which a device may allow as few as 4,096.
+/// Creates buffers. Small ones share an allocation, since a device may allow as few as 4,096 allocations.
 class Allocator {
 public:
-    /// If `maps`, buffers on the device are mapped where its memory allows.
+    /// If `maps` is set, device buffers are mapped into the host wherever a memory type allows it.
     Allocator(Context& context, bool maps) : context_(context), maps_(maps) {}
 
     std::unique_ptr<Buffer> createStaging(int64_t bytes);
-    /// `contents`, if not empty, fills the start of the buffer.
+    /// Creates a buffer in device memory, and copies `contents`, which may be empty, to its start.
     std::unique_ptr<Buffer> createOnDevice(int64_t bytes, std::span<const std::byte> contents);
 
 private:
@@ -35,7 +38,8 @@ private:
     Context& context_;
     bool maps_;
     std::mutex mutex_;
-    std::weak_ptr<Allocation> chunk_;  ///< Freed when the last buffer in it is.
+    /// The allocation that small buffers go into. It is freed with the last of them.
+    std::weak_ptr<Allocation> chunk_;
     VkDeviceSize chunkUsed_ = 0;
 };
 

@@ -1,3 +1,5 @@
+// The implementation of spirv.hpp for a build without glslang, which can run only precompiled programs.
+
 #include "backend/vulkan/spirv.hpp"
 #include "core/base/error.hpp"
 

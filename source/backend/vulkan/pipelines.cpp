@@ -16,8 +16,8 @@ bool usesMatrices(const gpu::Source& source) { return source.arithmetic == gpu::
 
 }  // namespace
 
-// A buffer is declared once for each way in which it is used. No launch reads what it writes, so that is safe, and
-// it lets a driver take the reads through its read-only cache.
+// A buffer is declared once for each way in which it is accessed. That aliasing is safe because no launch reads what it
+// writes, and it lets a driver send the reads through its read-only cache.
 std::string toGlsl(const gpu::Source& source) {
     std::string text = "#version 450\n";
     if (source.arithmetic != gpu::Arithmetic::Floats)
@@ -104,7 +104,7 @@ std::unique_ptr<Pipeline> Pipelines::createPipeline(const Program& program, cons
                                            .layout = *program.layout};
     auto pipeline = std::make_unique<Pipeline>();
     const std::string kept = cache_.peek(context_.info(), keyOf(program, workgroup)).value_or("");
-    // Some drivers crash on a size of 0 with a pointer.
+    // Some drivers crash on a non-null pointer with a size of 0.
     pipeline->compiled = MINNOW_VK_CREATE(context_, PipelineCache, PIPELINE_CACHE, .initialDataSize = kept.size(),
                                           .pInitialData = kept.empty() ? nullptr : kept.data());
     pipeline->keptBytes = kept.size();

@@ -1,3 +1,6 @@
+// Compiles a generated kernel for Vulkan: from gpu::Source to GLSL, to SPIR-V, to a compute pipeline. The SPIR-V and
+// the driver's pipeline cache are kept in the gpu::Cache, so that later starts are quick.
+
 #pragma once
 
 #include "backend/gpu/tuning/cache.hpp"
@@ -6,7 +9,7 @@
 
 namespace minnow::impl::vulkan {
 
-/// A compiled text. Binding 0 is the uniform buffer of its arguments, and its storage buffers follow.
+/// A compiled shader. Binding 0 is the uniform buffer with its arguments, and the storage buffers follow.
 struct Program {
     std::string glsl;
     std::string spirv;
@@ -18,16 +21,18 @@ struct Program {
 struct Pipeline final : gpu::Pipeline {
     const Program* program = nullptr;
     gpu::Workgroup workgroup{};
-    /// The driver's cache of this pipeline alone, so that processes which share a cache file replace none of each
-    /// other's.
+    /// Each pipeline has a VkPipelineCache of its own, so that processes that share a cache file do not overwrite each
+    /// other's pipelines.
     Owned<VkPipelineCache> compiled;
-    size_t keptBytes = 0;  ///< What the file held of it.
+    size_t keptBytes = 0;  ///< The size of the data that `compiled` was loaded from.
     Owned<VkPipeline> handle;
 };
 
+/// Returns the complete GLSL compute shader for a kernel.
 std::string toGlsl(const gpu::Source& source);
 
-/// Compiles each text once. The workgroup's size is a specialization constant.
+/// Owns a device's pipelines. Each source is compiled to SPIR-V once, since the workgroup size is a specialization
+/// constant.
 class Pipelines {
 public:
     Pipelines(const Context& context, gpu::Cache& cache) : context_(context), cache_(cache) {}

@@ -1,4 +1,5 @@
-// What makes GLSL speak the kernels' language. opencl/prelude.cl does the same for OpenCL C.
+// Implements the kernels' shared language in GLSL, and is prepended to every Vulkan kernel. opencl/prelude.cl defines
+// the same names for OpenCL C.
 #extension GL_EXT_control_flow_attributes : require
 
 layout(local_size_x_id = 0, local_size_y_id = 1, local_size_z_id = 2) in;
@@ -76,7 +77,8 @@ vec4 keepingNan(vec4 x, vec4 otherwise) { return mix(otherwise, x, isnan(x)); }
 vec4 minimum(vec4 x, vec4 y) { return keepingNan(x, keepingNan(y, min(x, y))); }
 vec4 maximum(vec4 x, vec4 y) { return keepingNan(x, keepingNan(y, max(x, y))); }
 
-// GLSL leaves log and pow undefined at 0 and below, lacks erf, expm1 and log1p, and lets tanh overflow into NaN.
+// The functions below fill gaps in GLSL. It leaves log and pow undefined at 0 and below, lacks erf, expm1 and log1p,
+// and lets tanh overflow into NaN.
 
 vec4 wholeLog(vec4 x) {
     return keepingNan(x, ifLess(x, real(0.0), NOT_A_NUMBER, ifEqual(x, real(0.0), -INFINITE, mix(log(x), x, isinf(x)))));
@@ -100,7 +102,7 @@ vec4 boundedTanh(vec4 x) {
 }
 #define tanh boundedTanh
 
-// Taylor's series near 0, and formula 7.1.26 of Abramowitz and Stegun beyond.
+// This uses the Taylor series near 0, and formula 7.1.26 of Abramowitz and Stegun elsewhere.
 vec4 erf(vec4 x) {
     const vec4 s = x * x;
     const vec4 near = 1.12837917 * x * (1.0 + s * (-1.0 / 3.0 + s * (1.0 / 10.0 + s * (-1.0 / 42.0 + s / 216.0))));
@@ -115,9 +117,9 @@ vec4 power(vec4 x, vec4 y) {
     return ifEqual(y, real(0.0), real(1.0), ifLess(x, real(0.0), ofNegative, size));
 }
 
-// Vulkan's own sin and cos may be off by 2^-11, and by anything beyond pi. This is sin(x + quarters * pi / 2), with
-// pi / 2 in parts whose products with a count of 16 bits are exact. The count is in two parts too, which serves to
-// about 2e7.
+// Returns sin(x + quarters * pi / 2). Vulkan's own sin and cos may be off by 2^-11, and by any amount beyond pi. The
+// range reduction splits pi / 2 into parts whose products with a 16-bit multiple are exact. The multiple is split in
+// two as well, which keeps the result accurate up to about 2e7.
 vec4 shiftedSin(vec4 x, int quarters) {
     const vec3 parts = vec3(1.5703125, 4.825592041015625e-4, 1.2665987014770508e-6);
     const vec4 m = roundEven(x * (0.636619772 / 4096.0)) * 4096.0;
@@ -133,7 +135,7 @@ vec4 shiftedSin(vec4 x, int quarters) {
 #define sin(x) shiftedSin(x, 0)
 #define cos(x) shiftedSin(x, 1)
 
-// Vulkan's atan may be off by 4096 ulp. This halves the angle, takes Taylor's series, and mirrors it above 1.
+// Vulkan's atan may be off by 4096 ulp. This one halves the angle, sums the Taylor series, and reflects for |x| > 1.
 vec4 closeAtan(vec4 x) {
     const vec4 a = ifLess(abs(x), real(1.0), abs(x), 1.0 / abs(x));
     const vec4 t = a / (1.0 + sqrt(1.0 + a * a));
@@ -144,7 +146,7 @@ vec4 closeAtan(vec4 x) {
 }
 #define atan closeAtan
 
-// Long division in binary, in which every subtraction is exact.
+// Computes the remainder by binary long division, in which every subtraction is exact.
 float fmod(float x, float y) {
     if (isnan(x) || isnan(y) || isinf(x) || y == 0.0) return NOT_A_NUMBER.x;
     float rest = abs(x);

@@ -51,7 +51,8 @@ public:
         }
     }
 
-    /// Records the launches. mark(n) follows launch n / 2 if n is odd, and else precedes it; then none overlap.
+    /// Records the dispatches, with a pipeline barrier before the first launch and each that needs one. If `mark` is
+    /// given, every launch gets a barrier, and mark(2 * i) is called before launch i and mark(2 * i + 1) after it.
     void dispatch(CommandBuffer& commands, const std::vector<gpu::Launch>& launches,
                   const std::function<void(uint32_t)>& mark = {}) const {
         for (const auto& [index, first, groups, startsSubmission] :
@@ -91,7 +92,8 @@ private:
     std::vector<VkDescriptorSet> sets_;
 };
 
-/// The host copies straight to and from a mapped buffer, and through a staging one to and from any other.
+/// A recorded run: uploads, dispatches and downloads, with barriers between them. The host accesses a mapped buffer
+/// directly (for a download, only a cached one), and any other through a staging buffer.
 class Replay final : public gpu::Commands {
 public:
     Replay(Context& context, Allocator& allocator, const gpu::Recording& recording)
@@ -127,7 +129,8 @@ private:
         return buffer.mapped && (!isDownload || buffer.allocation->isCached);
     }
 
-    /// Records the copy, if one is needed, and gives the bytes that the host is to write or read.
+    /// Records the device's copy for a transfer, if it needs one. Returns the mapped bytes that the host must write or
+    /// read, which are none for a transfer with a peer buffer.
     std::span<std::byte> transfer(const gpu::Transfer& place, bool isDownload) {
         const Buffer& buffer = bufferOf(place.memory);
         const auto bytes = static_cast<size_t>(place.bytes);
@@ -158,7 +161,7 @@ std::unique_ptr<gpu::Commands> record(Context& context, Allocator& allocator, co
     return std::make_unique<Replay>(context, allocator, recording);
 }
 
-// A queue without a clock gives equal times, and the first candidate stands.
+// A queue without timestamps reports 0 for every launch, so the autotuner keeps its first candidate.
 std::vector<double> timeLaunches(Context& context, Allocator& allocator, const std::vector<gpu::Launch>& launches) {
     std::vector<double> times(launches.size());
     if (context.timestampBits() == 0 || launches.empty()) return times;

@@ -7,8 +7,8 @@
 
 #include "core/base/error.hpp"
 
-// glslang calls these only for options that are never set here. Its own would bring 4 MB of SPIRV-Tools along. A static
-// library leaves them to the app, which may need them.
+// These stubs replace functions that glslang calls only for options that Minnow never sets. The real ones would link in
+// 4 MB of SPIRV-Tools. A static build of Minnow omits the stubs, since the app may need the real ones.
 #if defined(minnow_EXPORTS) && GLSLANG_VERSION_MAJOR == 12
 namespace glslang {
 

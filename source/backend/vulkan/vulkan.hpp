@@ -1,3 +1,6 @@
+// The entry point of the Vulkan backend, which lists devices and opens one as a gpu::Device. The ops, kernels and
+// autotuner are in backend/gpu, and this folder holds only what is specific to the API.
+
 #pragma once
 
 #include "backend/gpu/driver.hpp"
@@ -7,9 +10,9 @@ namespace minnow::impl::vulkan {
 
 std::vector<gpu::DeviceInfo> listDevices();
 
-/// `index` is into listDevices(), or negative for the best.
+/// Opens the device at `index` in listDevices(), or the best device if `index` is negative.
 std::shared_ptr<gpu::Shared> openDevice(int index, const std::shared_ptr<gpu::Cache>& cache);
-/// The best device. `alwaysStages` treats it as if the host could not reach its memory.
+/// Opens the best device. With `alwaysStages`, transfers use staging buffers even if the host can map its memory.
 std::shared_ptr<gpu::Shared> openForTests(const std::shared_ptr<gpu::Cache>& cache, bool alwaysStages,
                                           gpu::Interposer interpose);
 

@@ -18,7 +18,8 @@ Coordinates mergedCoordinates(const Layout& layout, const Mapping& mapping) {
     return coordinates;
 }
 
-/// Roughly what the loops inside the expression's functions take for the few vectors of one iteration.
+/// Estimates the loop iterations inside the expression's scalar functions (remainders, integer powers and 64-bit
+/// division), for the few vectors that one iteration of a kernel loads.
 int64_t iterationsOf(const Expression& expression) {
     constexpr int64_t kForEach = 256;
     return kForEach * std::ranges::count_if(expression.steps, [](const Expression::Step& step) {
@@ -49,7 +50,8 @@ void Generator::defineText(std::string_view name, std::string_view text) {
     source_.definitions += formatted("#define {} {}\n", name, text);
 }
 
-// OpenCL has no global bindings, so a macro of the function's name passes them all along.
+// OpenCL has no global bindings, so the function is named `name_with` and takes them all as parameters. A macro called
+// `name` passes them.
 void Generator::function(std::string_view result, std::string_view name, size_t coordinates, std::string_view body,
                          std::string_view valueKind) {
     const bool takesValue = !valueKind.empty();
@@ -83,7 +85,7 @@ std::string Generator::address(const Coordinates& coordinates, const Dim& offset
         const Layout& coordinate = coordinates[i];
         for (size_t axis = 0; axis < coordinate.rank(); ++axis) {
             if (coordinate.strides[axis] == 0) continue;
-            // A fixed size of 0 must not reach the compiler as a divisor, though that code never runs.
+            // A fixed size of 0 must not reach the compiler as a divisor, even though that code never runs.
             const auto divisor = [&](const Dim& size) { return text(size == 0 ? 1 : size); };
             const Dim inner = product(std::span(coordinate.shape).subspan(axis + 1));
             sum += formatted(" + c{}", i);
@@ -95,6 +97,7 @@ std::string Generator::address(const Coordinates& coordinates, const Dim& offset
     return sum;
 }
 
+/// Returns the name of the binding for a resource, and adds one if needed. Storages in one buffer share a binding.
 std::string Generator::bindingOf(const Resource& resource, bool writes) {
     const bool isImage = !resource.fixed && context_.allocations[resource.storage].isImage();
     auto found = std::ranges::find_if(resources_, [&](const Resource& other) {
@@ -129,7 +132,7 @@ Generator::Access Generator::bind(const TensorView& tensor, const Mapping& mappi
             mergedCoordinates(tensor.layout, mapping), tensor.layout.offset.isMultipleOf(2 * kLanes)};
 }
 
-/// Statements that set `v` to a vector's index in its buffer, or `x` and `y` to its texel.
+/// Returns statements that set `v` to the index of the vector in its buffer, or `x` and `y` to its texel.
 std::string Generator::vectorPlace(const Access& access) {
     Coordinates inVectors = access.coordinates;
     for (Layout& coordinate : inVectors) {
@@ -143,7 +146,7 @@ std::string Generator::vectorPlace(const Access& access) {
     const Dim& width = access.allocation.imageWidth;
     std::string code = formatted("    c{} >>= 2;\n", inVectors.size() - 1);
     if (const auto split = width != 0 ? splitAt(inVectors, offset, width) : std::nullopt) {
-        // Even a stride of 0 or 1 is a fixed size here, so that images of any width make one text.
+        // Even a stride of 0 or 1 becomes a size macro here, so that images of any width give the same source.
         const auto sum = [&](Coordinates terms, const Dim& start) {
             std::string result = text(start);
             for (size_t i = 0; i < terms.size(); ++i) {
@@ -186,7 +189,7 @@ void Generator::defineLoad(std::string_view name, const Access& access, std::str
     function(kind, name, count, formatted("    return {}_lanes({}, 0);\n", kind, lanes));
 }
 
-/// Adds the expression's statements to `code`, and gives the name of its result.
+/// Appends the expression's statements to `code`, and returns its result.
 Lanes Generator::evaluate(const Expression& expression, const Lanes& anchor, std::string_view name,
                           const Mapping& mapping, std::string& code, std::span<const StorageId> held) {
     std::vector<Lanes> operands;
@@ -278,7 +281,8 @@ void Generator::compute(std::string_view name, size_t coordinates, const Express
     function(kindOf(result.type), name, coordinates, formatted("{}    return {};\n", code, result.text), "vec4");
 }
 
-// The schedule pads whatever lives in an image or is narrower than a word. Only the rest may be written lane by lane.
+// The schedule pads every tensor that is in an image or has elements under 32 bits, so those are written in whole
+// vectors. Only the others may be written lane by lane.
 void Generator::store(const Mapping& mapping, bool isElement) {
     const Access access = bind(region_.output, mapping, true);
     const auto& [binding, allocation, offset, coordinates, startsAtPair] = access;

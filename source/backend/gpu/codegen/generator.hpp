@@ -1,3 +1,7 @@
+// The kernel code generator. A .kernel file holds only an algorithm, and reaches tensors through accessors such as
+// load_x() and store_y(). The Generator writes those for each region, which is how layouts, fp16 storage, quantized
+// weights and fused prologues and epilogues get into every kernel.
+
 #pragma once
 
 #include "backend/gpu/codegen/values.hpp"
@@ -6,22 +10,22 @@
 
 namespace minnow::impl::gpu {
 
-/// What the kernels of one segment are generated against.
+/// The schedule and the memory that the kernels of one segment are generated for.
 struct KernelContext {
     const Schedule& schedule;
     const MemoryOptions& options;
     Allocations& allocations;
     Weights& weights;
     Weights::Demand& demand;
-    /// Gives a word for the kernels to report a fault in.
+    /// Returns the buffer in which kernels report a fault, and creates it on first use.
     std::function<const Memory*()> faultWord;
 };
 
-/// Writes the part of one region's kernel that is not in its file: its sizes, and the accessors through which alone
-/// it reaches tensors. They hold the storage, the type, the view, the broadcast, the prologue and the epilogue.
+/// Writes the part of one region's kernel that is not in its .kernel file: the size macros and the accessors. The
+/// accessors hide each tensor's storage, type, view and broadcast, and apply the prologues and the epilogue.
 class Generator {
 public:
-    /// What a binding is: a buffer that stays, or else wherever a storage lives at the time.
+    /// What a binding refers to: either a fixed buffer, or the memory that holds `storage` at the time of the launch.
     struct Resource {
         const Memory* fixed = nullptr;
         StorageId storage = -1;
@@ -31,79 +35,85 @@ public:
 
     const Region& region() const { return region_; }
     DataType typeOf(const Input& input) const { return context_.schedule.typeOf(input); }
-    /// Whether the output is kept in 16 bits.
+    /// Returns whether the output is stored in fp16.
     bool storesFp16() const { return context_.allocations[region_.output.storage].type == DataType::Float16; }
 
-    /// Whether a product may take the storage's values in 16 bits.
+    /// Returns whether a GEMM may round the storage's values to fp16.
     bool allowsFp16Operand(StorageId storage) const {
         return context_.options.usesFp16 && context_.schedule.storages[storage].fp16Use != Fp16Use::None;
     }
-    /// Whether the load `name` reads 16 bits as they are stored.
+    /// Returns whether the accessor `name` reads a tensor that is stored in fp16.
     bool readsHalves(std::string_view name) const {
         const auto found = loads_.find(name);
         return found != loads_.end() && found->second.allocation.type == DataType::Float16;
     }
 
-    /// Whether the load `name` is of weights that stay integers. It is then `name_from(coordinates..., word)` of
-    /// `name_word(coordinates...)`, so that a kernel can fetch them well before it expands them.
+    /// Returns whether the accessor `name` reads weights that are stored as quantized integers. It then has two steps,
+    /// so that a kernel can prefetch: `name_word(coordinates...)` fetches the integers, and `name_from(coordinates...,
+    /// word)` dequantizes them.
     bool readsQuants(std::string_view name) const { return loads_.contains(formatted("{}_word", name)); }
 
-    /// A dynamic size becomes an argument. A fixed one becomes a macro, size0, size1, ..., which Kernel::compile()
-    /// defines.
+    /// Returns a size as an expression for the kernel. A dynamic size becomes an argument. A fixed one, other than 0
+    /// and 1, becomes one of the macros size0, size1, ..., which Kernel::compile() defines.
     std::string text(const Dim& value);
-    /// The offset of (c0, c1, ...), as an expression.
+    /// Returns an expression for the offset of the element at (c0, c1, ...).
     std::string address(const Coordinates& coordinates, const Dim& offset);
+    /// Returns an expression that applies a scalar function to `arguments`.
     Lanes apply(Function function, DataType result, const std::vector<Lanes>& arguments);
 
+    /// Defines a macro for a size, which may be an argument at run time.
     void define(std::string_view name, const Dim& value) { defineText(name, text(value)); }
-    /// For what shapes the kernel, and is always compiled in.
+    /// Defines a macro for a number that shapes the kernel's code, and so is always a compile-time constant.
     void define(std::string_view name, std::integral auto value) { defineText(name, formatted("({})", value)); }
     void defineText(std::string_view name, std::string_view text);
-    /// `result name(int c0, int c1, ...[, `valueKind` value]) { body }`, which may use the accessors before it.
+    /// Defines `result name(int c0, int c1, ...) { body }`, with a last parameter `value` of the type `valueKind` if
+    /// that is given. The body may call the accessors that were defined before.
     void function(std::string_view result, std::string_view name, size_t coordinates, std::string_view body,
                   std::string_view valueKind = "");
 
-    /// `name(coordinates...)`, which gives the prologue of the tensor. Lanes past the end of the last coordinate hold
-    /// anything.
+    /// Defines the accessor `name(coordinates...)`, which loads a vector of the input and applies its prologue. Lanes
+    /// past the end of the last coordinate are undefined.
     void load(std::string_view name, const Input& input, const Mapping& mapping);
-    /// The same for weights, whose axes are taken in `order`. A constant is repacked so, to be read in whole vectors.
-    /// With `mix`, a matrix, the axes before the last two become one, whose entries are sums of theirs.
+    /// Defines an accessor like load() for weights, with their axes permuted by `order`. A constant is repacked in that
+    /// order, so that it is read in whole vectors. If the matrix `mix` is given, the axes before the last two are
+    /// flattened and multiplied by it, as Winograd's weight transform needs.
     void loadWeights(std::string_view name, const TensorView& tensor, const Axes& order, const Mapping& mapping,
                      std::span<const float> mix = {});
-    /// `name_halves(coordinates...)`, which packs what the load `name` gives there and one vector on into a uvec4. The
-    /// last coordinate is a multiple of 8 below `extent`.
+    /// Defines `name_halves(coordinates...)`, which returns two consecutive vectors of the accessor `name` as eight
+    /// fp16 values in a uvec4. The last coordinate must be a multiple of 8 that is below `extent`.
     void loadHalves(std::string_view name, size_t coordinates, const Dim& extent);
-    /// `name(coordinates..., value)`, which gives the expression with `value` as its anchor. For an operand in the
-    /// storage held[i], it takes lane i of `value`.
+    /// Defines `name(coordinates..., value)`, which evaluates the expression with `value` as its anchor. An operand in
+    /// the storage held[i] is not loaded, but taken from lane i of `value`.
     void compute(std::string_view name, size_t coordinates, const Expression& expression, const Mapping& mapping,
                  std::span<const StorageId> held = {});
-    /// `store_y(coordinates..., value)`, which writes the epilogue of the value, or only its first lane if `isElement`.
-    /// Its two steps are `finish_y` and `write_y`.
+    /// Defines `store_y(coordinates..., value)`, which applies the epilogue and writes the output vector, or only its
+    /// first lane if `isElement`. A kernel may also call its two steps, `finish_y` and `write_y`, separately.
     void store(const Mapping& mapping, bool isElement = false);
-    /// `name(index, word)`, which swaps the word with that element of a dense int32 tensor, atomically.
+    /// Defines `name(index, word)`, which atomically swaps `word` with an element of a dense int32 tensor.
     void exchange(std::string_view name, const TensorView& tensor);
-    /// `reportFault()`, which makes the run fail with this region's name, and `giveUp()`, which has the next backend
-    /// run the region instead.
+    /// Defines `reportFault()`, which makes the run fail with an error that names this region, and `giveUp()`, which
+    /// moves the region to the next backend.
     void faults();
-    /// Set in the fault word by `giveUp()`.
+    /// The bit that `giveUp()` sets in the fault word.
     static constexpr uint32_t kGaveUp = 1U << 30;
 
-    /// With the libraries that the definitions and `body` need.
+    /// Returns the complete source: the helper libraries that it needs, the definitions so far, and `body`.
     Source source(std::string_view body) const;
     const std::vector<Resource>& resources() const { return resources_; }
     const std::vector<Dim>& arguments() const { return arguments_; }
-    /// What an iteration of the kernel's loops counts as, since a function in a prologue may have a loop of its own.
+    /// Returns how many iterations each one of the kernel's own counts as against kMaxIterations. It is more than 1 if
+    /// a fused scalar function has a loop inside.
     int64_t iterationsPerLoad() const { return iterationsPerLoad_; }
     const Sizes& fixedSizes() const { return fixedSizes_; }
 
 private:
-    /// A tensor as an accessor sees it.
+    /// A bound tensor, with all that is needed to write an accessor for it.
     struct Access {
         std::string binding;
         Allocation allocation;
         Dim offset;
         Coordinates coordinates;
-        bool startsAtPair = false;  ///< Of vectors.
+        bool startsAtPair = false;  ///< The view's offset is a multiple of two vectors.
     };
 
     std::string fixedSize(int64_t size);
@@ -111,11 +121,12 @@ private:
     Access bind(const Weights::Place& place, const Layout& layout, const Mapping& mapping);
     Access bind(const TensorView& tensor, const Mapping& mapping, bool writes);
     std::string vectorPlace(const Access& access);
-    /// `element`, if it is given, reads the one at the offset `e`.
+    /// Defines an accessor with no prologue. `element`, if given, is an expression that reads the element at offset
+    /// `e`.
     void defineLoad(std::string_view name, const Access& access, std::string_view element = "");
-    /// Throws Declined for weights of more bytes than one binding reaches.
+    /// Throws Declined if weights of this size do not fit one binding.
     void expectBindable(int64_t bytes) const;
-    // These two are in quantized_loads.cpp.
+    // These two are defined in quantized_loads.cpp.
     void loadQuantizedElements(std::string_view name, const TensorView& tensor, const Mapping& mapping);
     void loadQuantizedMatrix(std::string_view name, const Constant& constant, const Shape& shape,
                              const Mapping& mapping);

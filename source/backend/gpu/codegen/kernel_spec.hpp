@@ -1,3 +1,6 @@
+// What a GPU op hands to the backend. Its creator adds one stage for each launch to Stages. Each stage's Specifier
+// later defines the accessors and returns a KernelSpec: the kernel's body, and the variants for the autotuner.
+
 #pragma once
 
 #include "backend/gpu/codegen/generator.hpp"
@@ -5,47 +8,48 @@
 
 namespace minnow::impl::gpu {
 
-/// The most iterations that all the loops of one invocation may make. lavapipe silently ends them at 65,535, and a
-/// phone resets a GPU that stays in one workgroup for long.
+/// The maximum number of iterations of all the loops in one invocation. lavapipe silently ends loops after 65,535, and
+/// a phone resets a GPU that stays in one workgroup for long.
 constexpr int64_t kMostIterations = 1 << 15;
 
-/// One way to launch a kernel. Each is right at any size at which its loops are short enough; they differ only in
-/// speed.
+/// One way to compile and launch a kernel: an algorithm, a tile and a workgroup size. Variants differ only in speed,
+/// and each is correct at any size at which its loops stay within kMaxIterations.
 struct Variant {
-    std::string definitions;  ///< Its tile, as macros.
+    std::string definitions;  ///< The macros that set its tile.
     Workgroup workgroup;
-    Dim groups;
-    int sharedVectors = 0;  ///< For each invocation.
-    double cost = 0;        ///< A guess at its time, by which the tuner picks those worth timing.
+    Dim groups;  ///< The number of workgroups.
+    int sharedVectors = 0;  ///< The vectors of shared memory per invocation.
+    double cost = 0;  ///< The estimated cycles, by which the autotuner picks the variants to time.
     Arithmetic arithmetic = Arithmetic::Floats;
-    /// Where a family has several algorithms: this one's name, and the text that follows the family's.
+    /// For a family with several algorithms, these are the algorithm's name and the source that follows
+    /// KernelSpec::body.
     std::string_view algorithm{};
     std::string_view body{};
-    /// Of one invocation's loops that are not unrolled, at most.
+    /// An upper bound on the iterations of one invocation's loops, not counting those that are unrolled.
     Dim iterations = 0;
 };
 
 struct KernelSpec {
-    std::string family;  ///< For the kernel's name.
+    std::string family;  ///< The middle of the kernel's name, between the prologues and the epilogue.
     std::string_view body;
-    /// The first is the plain one, which any device can run, and which the others must agree with.
+    /// The first is the plain variant: every device can run it, and the autotuner checks the others against it.
     std::vector<Variant> variants;
 };
 
-/// What a guess at a cost goes by.
+/// The expected sizes and the properties of the device, on which cost estimates are based.
 struct Hints {
     const Bindings& sizes;
     int64_t computeUnits;
     const Limits& limits;
-    bool isSoftware;  ///< Such a driver takes far longer to compile a large kernel than to run it.
+    bool isSoftware;  ///< The driver runs on the CPU, and takes far longer to compile a large kernel than to run it.
 };
 
-/// Defines what a kernel's text needs, and lists its variants.
+/// Defines the macros and accessors that a kernel's body uses, and returns that body with its variants.
 using Specifier = std::function<KernelSpec(Generator& generator, const Hints& hints)>;
 
-/// A segment as the device runs it: one region for each launch.
+/// A segment as the device runs it, in which each region (a stage) is one launch.
 struct Stages {
-    /// With the segment's storages, and no stage yet.
+    /// Starts with the segment's storages and no stages.
     Stages(const Schedule& segment, const Hints& given) : schedule{segment.storages, {}}, hints(given) {
         for (Storage& storage : schedule.storages) storage.firstRegion = storage.lastRegion = -1;
     }
@@ -54,19 +58,20 @@ struct Stages {
         const Dim own = region.flops();
         add(std::move(region), std::move(specifier), own);
     }
-    /// For a stage that does more or less than its op. Its inputs need only list what it reads.
+    /// Adds a stage that does `work` flops, which may differ from its op's. The region's inputs need only list the
+    /// tensors that the stage reads.
     void add(Region region, Specifier specifier, const Dim& done) {
         schedule.append(std::move(region));
         specifiers.push_back(std::move(specifier));
         flops.push_back(done);
     }
-    /// Memory for one stage to hand to the next.
+    /// Adds a scratch tensor, by which one stage passes its result to the next.
     TensorView temporary(const TensorType& tensor, int64_t innermost, int64_t lanes = kLanes) {
         return schedule.add(Storage::Kind::Scratch, tensor, -1, innermost, lanes);
     }
-    /// Adds a stage that computes the region's op into `y`, and one that takes it from there through the epilogue.
+    /// Adds two stages: one computes the region's op into `y`, and one applies the epilogue and writes the real output.
     void addThrough(const TensorView& y, const Region& region, Specifier specifier);
-    /// Adds the stages that the region's creator gives it.
+    /// Adds the region's stages by calling its op's creator.
     void addPlain(const Region& region);
 
     Schedule schedule;
@@ -75,9 +80,10 @@ struct Stages {
     Hints hints;
 };
 
-/// Adds the region's stages.
+/// The signature of a GPU op's creator, which adds the stages that compute the region.
 using Create = void(Stages& stages, const Region& region);
 
+/// The creator of an op that takes a single launch.
 template <KernelSpec (*Make)(Generator&, const Hints&)>
 void oneStage(Stages& stages, const Region& region) {
     stages.add(region, Make);

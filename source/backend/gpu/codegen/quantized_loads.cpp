@@ -1,3 +1,6 @@
+// The Generator's accessors for quantized weights (int8, int4 or fp16). The weights stay quantized in device memory,
+// and are dequantized in registers. A tensor's integers, scales and zero points are adjacent, and take one binding.
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -7,23 +10,21 @@
 #include "core/base/integers.hpp"
 #include "core/ops/quantized_matrix.hpp"
 
-// Weights that stay packed on the device, and are expanded in registers. The parts of one lie together, so that they
-// take one binding.
-
 namespace minnow::impl::gpu {
 namespace {
 
-/// Adds room for a part, and returns where that starts.
+/// Grows `total` by the aligned size of `count` elements, and returns the byte offset at which they start.
 int64_t reserve(int64_t& total, DataType type, int64_t count) {
     return std::exchange(total, total + roundUp(bytesFor(type, count), Tensor::kAlignment));
 }
 
-/// Stands for the stride of an axis along which a scale serves a block.
+/// Returns a placeholder stride, which marks the axis along which a block of weights shares one scale.
 Dim blockMarker() { return Dim::symbol("?block"); }
 
 }  // namespace
 
-// As they lie in the model, for any view. Each element finds its own scale.
+// This is the general path. It keeps the weights in the model's own layout and serves any view of them, at the price of
+// looking up a scale for each element.
 void Generator::loadQuantizedElements(std::string_view name, const TensorView& tensor, const Mapping& mapping) {
     const Constant& constant = context_.schedule.storages[tensor.storage].constant;
     const QuantizedWeights& quantized = *constant->quantized();
@@ -63,7 +64,8 @@ void Generator::loadQuantizedElements(std::string_view name, const TensorView& t
     defineLoad(name, access, formatted("{}_weight(e)", name));
 }
 
-// As a QuantizedMatrix whose rows are whole pairs of vectors. `shape` has its rows on all axes but the last.
+// This is the GEMM path. It repacks the weights as a QuantizedMatrix, with each row padded to a multiple of 8 elements.
+// The last axis of `shape` is the columns, and the others together are the rows.
 void Generator::loadQuantizedMatrix(std::string_view name, const Constant& constant, const Shape& shape,
                                     const Mapping& mapping) {
     const QuantizedMatrix matrix(region_.op, *constant->quantized());

@@ -10,9 +10,10 @@ namespace minnow::impl::gpu {
 
 namespace {
 
+/// Returns the `top` argument of the functions in int64.kernel.
 const char* topOf(DataType type) { return type == DataType::UInt64 ? "0u" : "0x80000000u"; }
 
-/// From words whose low bits are those of a type of 32 bits or fewer.
+/// Decodes values of a type of at most 32 bits from the low bits of `words`.
 Lanes fromWords(const std::string& words, DataType type) {
     switch (type) {
         case DataType::Float32: return {formatted("asReals({})", words), type};
@@ -24,6 +25,7 @@ Lanes fromWords(const std::string& words, DataType type) {
     }
 }
 
+/// Encodes values of a type of at most 32 bits into the low bits of words. It is the inverse of fromWords().
 std::string toWords(const Lanes& x) {
     switch (x.type) {
         case DataType::Float32: return formatted("asWords({})", x.text);
@@ -69,7 +71,7 @@ Lanes converted(const Lanes& x, DataType type) {
         text = bitsOf(x.type) == 64 ? formatted("toReals({}, {})", text, topOf(x.type))
                                     : formatted("{}ToReals({})", isSigned(x.type) ? "signed" : "words", toWords(x));
     }
-    // By way of its bits, which rounds or wraps it.
+    // A round trip through the type's bits rounds a float and wraps an integer.
     return type == DataType::Float32 || bitsOf(type) == 64 ? Lanes{text, type} : fromWords(toWords({text, type}), type);
 }
 

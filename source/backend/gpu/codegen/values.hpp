@@ -1,3 +1,6 @@
+// Typed expressions in the kernels' language: literals, casts, scalar functions, and buffer reads and writes for every
+// data type. The Generator builds accessors from them, and they call helpers in words.kernel and int64.kernel.
+
 #pragma once
 
 #include <string>
@@ -7,33 +10,34 @@
 
 namespace minnow::impl::gpu {
 
-/// Four lanes of one type, as an expression of the kernels' language: a vec4 if the type isHeldAsReal(), else Longs.
+/// An expression for four values of one type. It is a vec4 if isHeldAsReal(type), and a Longs otherwise.
 struct Lanes {
     std::string text;
     DataType type;
 };
 
-/// "vec4" or "Longs".
+/// Returns the kernel type that holds four values of `type`: "vec4" or "Longs".
 const char* kindOf(DataType type);
 
-/// Whether kernels have the function for this type.
+/// Returns whether kernels implement the scalar function for this type.
 bool hasFunction(Function function, DataType type);
 
-/// Exactly this value in each lane.
+/// Returns a bit-exact literal with the value in every lane.
 Lanes literal(const Expression::Argument& argument);
 Lanes literal(const Tensor& scalar);
 inline Lanes literal(float value) { return literal({.real = value}); }
 
-/// As a Cast does.
+/// Converts to `type`, with the semantics of Cast.
 Lanes converted(const Lanes& x, DataType type);
-/// Longs that sort, unsigned, as the values do, with NaN last. Only 64-bit types use the low words.
+/// Returns sort keys whose unsigned order is the order of the values, with NaN last. Only 64-bit types use the low
+/// words.
 Lanes keysOf(const Lanes& x);
-/// The step's function of these arguments. Each real formula that it calls is added to `formulas`. A Quantize gives
-/// its integers as floats, which is how the Dequantize after it takes them.
+/// Applies the step's function to the arguments, and adds any float function that the kernel must define to `formulas`.
+/// A Quantize returns its integers as floats, which is the form that the Dequantize after it takes.
 Lanes applied(const Expression::Step& step, std::vector<Lanes> arguments, std::vector<Function>& formulas);
 
-// Access to a buffer. `index` counts vectors or elements of the type. An element is read into every lane, and
-// written, if it has 32 bits or more, from the first.
+// These return code that accesses a buffer. `index` counts vectors or elements of the type. readElement() broadcasts to
+// every lane. writeElement() writes the first lane, and needs a type of at least 32 bits.
 Lanes readVector(std::string_view binding, std::string_view index, DataType type);
 Lanes readElement(std::string_view binding, std::string_view index, DataType type);
 std::string writeVector(std::string_view binding, std::string_view index, const Lanes& x);

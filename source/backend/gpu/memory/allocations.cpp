@@ -15,7 +15,7 @@ constexpr std::string_view kStart = "?start";
 
 std::string symbolOf(StorageId storage) { return formatted("{}{}", kStart, storage); }
 
-/// What a fusion keeps inside one kernel needs no home.
+/// Returns whether the storage needs memory here. Constants belong to Weights, and a fused-away tensor needs none.
 bool isInUse(const Storage& storage) {
     return storage.kind != Storage::Kind::Constant &&
            (storage.kind != Storage::Kind::Scratch || storage.firstRegion >= 0);
@@ -45,8 +45,8 @@ Allocations::Allocations(Device& device, const MemoryOptions& options, const Sch
     }
 }
 
-// A row of the image is one step along some axis, so that neighbours in the tensor are neighbours in the image. The
-// axis that makes it most nearly square serves the texture cache best, and leaves the most room to grow.
+// The image's width is the stride of one of the tensor's axes, so that neighbours in the tensor are neighbours in the
+// image. The axis that gives the squarest image suits the texture cache best, and leaves the most room to grow.
 void Allocations::chooseImage(StorageId id, const Bindings& hints) {
     const Storage& storage = schedule_.storages[id];
     std::vector<Dim> steps = storage.layout.strides;

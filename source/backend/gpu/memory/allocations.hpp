@@ -1,3 +1,6 @@
+// Device memory for a segment's activations, inputs and outputs. It decides between buffer and image and between fp32
+// and fp16 when the segment is compiled, and lays the storages out by lifetime at each resize.
+
 #pragma once
 
 #include "backend/gpu/codegen/coordinates.hpp"
@@ -9,12 +12,12 @@ namespace minnow::impl::gpu {
 
 constexpr int64_t kVectorBytes = kLanes * sizeof(float);
 
-/// What a kernel's text must know of where a storage lives.
+/// The facts about a storage's memory that are compiled into the kernels that access it.
 struct Allocation {
-    DataType type = DataType::Float32;  ///< As it is stored.
-    /// Vector v of the storage is the texel (v % imageWidth, v / imageWidth). 0 for a place in a buffer.
+    DataType type = DataType::Float32;  ///< The stored type, which may be fp16 for a float32 tensor.
+    /// In an image, vector v of the storage is the texel (v % imageWidth, v / imageWidth). The width is 0 in a buffer.
     Dim imageWidth = 0;
-    int buffer = 0;  ///< Negative for one of its own.
+    int buffer = 0;  ///< The index of the shared buffer, or negative if the storage has a buffer to itself.
 
     bool isImage() const { return imageWidth != 0; }
     bool operator==(const Allocation&) const = default;
@@ -23,36 +26,36 @@ struct Allocation {
 struct MemoryOptions {
     Limits limits;
     bool usesImages = false;
-    bool usesFp16 = false;  ///< Whether what may be kept in 16 bits is.
+    bool usesFp16 = false;  ///< Tensors that tolerate fp16 are stored in it.
 };
 
-/// The device memory of one segment, constants aside: a few large buffers, and a pool of images.
+/// The device memory of one segment, except for its constants: a few large buffers, and a pool of images.
 class Allocations {
 public:
-    /// Gives an image to each scratch storage that fits one at the hinted sizes, if it uses any.
+    /// If `options` allow images, each float scratch storage that fits an image at the hinted sizes is assigned one.
     Allocations(Device& device, const MemoryOptions& options, const Schedule& schedule, const Bindings& hints);
 
-    /// Plans and allocates for these sizes, and binds each storage's startOf(). A Allocation changes only when a limit
-    /// of the device is crossed. `claim`, if any, is raised before each allocation.
+    /// Plans and allocates the memory for these sizes, and adds each storage's startOf() to `bindings`. A storage's
+    /// Allocation changes only when a device limit is crossed. `claim`, if given, is raised before each allocation.
     void place(Bindings& bindings, MemoryClaim* claim = nullptr);
 
-    /// Until the next place().
+    /// Frees the shared buffers and the images until the next place(). Persistent storages keep their buffers.
     void release();
-    /// The buffer of a storage that persists, which nothing else lies in.
+    /// Returns the dedicated buffer of a storage that persists between runs, such as a KV cache.
     const std::shared_ptr<Memory>& ownBuffer(StorageId storage) const { return own_.at(storage).memory; }
 
     const std::vector<Allocation>& all() const { return allocations_; }
     const Allocation& operator[](StorageId storage) const { return allocations_[storage]; }
     const Memory* memoryOf(StorageId storage) const { return places_[storage].memory; }
-    /// All of the storage, padding included.
+    /// Returns the memory range of the whole storage, padding included.
     const Transfer& placeOf(StorageId storage) const { return places_[storage]; }
-    /// The storage's first element in its buffer, as a symbol.
+    /// Returns the offset of the storage's first element in its buffer, in terms of a symbol that place() binds.
     static Dim startOf(StorageId storage);
-    /// A symbol that bindPinned() binds to this number. As an argument, it lets kernels that differ in it share a
-    /// program.
+    /// Returns a symbol that bindPinned() binds to `number`. The number then reaches a kernel as an argument, so
+    /// kernels that differ only in it share a program.
     Dim pinned(int64_t number);
     void bindPinned(Bindings& bindings) const { bindings.insert(pinned_.begin(), pinned_.end()); }
-    /// Whether it involves either kind of symbol.
+    /// Returns whether `value` depends on a symbol from startOf() or pinned().
     static bool isStart(const Dim& value);
     int64_t bytes() const;
 
@@ -69,7 +72,7 @@ private:
         std::unique_ptr<Memory> memory;
         Extent extent;
         DataType type;
-        int busyUntil;  ///< The last region that uses it.
+        int busyUntil;  ///< The last region that uses the image.
     };
 
     std::optional<Extent> extentOf(const Storage& storage, const Dim& width, const Bindings& bindings) const;

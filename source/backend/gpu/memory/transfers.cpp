@@ -4,7 +4,8 @@
 
 namespace minnow::impl::gpu {
 
-/// The one kind of DeviceData. It may outlive the session that made it.
+/// A tensor's elements in a device buffer. This is the only implementation of DeviceData, and it may outlive the
+/// session that made it.
 struct Transfers::Copy final : DeviceData {
     Copy(const Shared& shared, std::shared_ptr<Memory> buffer, int64_t size)
         : cache(shared.cache), device(shared.device), memory(std::move(buffer)), bytes(size) {}
@@ -14,7 +15,7 @@ struct Transfers::Copy final : DeviceData {
         device->record({.downloads = {from}})->run({}, std::array{to.data()});
     }
 
-    std::shared_ptr<Cache> cache;  ///< The device refers to it.
+    std::shared_ptr<Cache> cache;  ///< This keeps the cache alive, since the device refers to it.
     std::shared_ptr<Device> device;
     std::shared_ptr<Memory> memory;
     int64_t bytes;
@@ -78,7 +79,7 @@ void Transfers::addTo(Recording& recording) const {
     for (const Port& port : ports_) {
         if (!port.moves()) continue;
         Transfer& transfer = (port.isInput() ? recording.uploads : recording.downloads).emplace_back(port.allocation);
-        // One that is too small is replaced before the run.
+        // A peer buffer that is too small is left out: prepare() replaces it before the run.
         if (port.peer && port.peer->bytes >= port.allocation.bytes) transfer.peer = port.peer->memory.get();
     }
 }

@@ -1,42 +1,50 @@
+// Uploads and downloads of a segment's inputs and outputs. The executable calls it around each run. It also lets state
+// and KV caches stay on the device from one run to the next.
+
 #pragma once
 
 #include "backend/gpu/compiled_segment.hpp"
 
 namespace minnow::impl::gpu {
 
-/// How a segment's inputs and outputs reach their homes and leave them: through the host, or through a buffer on the
-/// device that a tensor holds as its DeviceData. A storage that persists is that buffer itself.
+/// Moves a segment's inputs and outputs into and out of their allocations. The other end of a transfer is host memory,
+/// or a device buffer that the tensor holds as its DeviceData. A persistent storage is itself that buffer.
 class Transfers {
 public:
-    /// Both outlive it.
+    /// Both arguments must outlive this object.
     Transfers(const std::shared_ptr<Shared>& shared, const Schedule& segment);
 
+    /// Updates the memory range of each input and output after a resize.
     void place(const Allocations& allocations, const Bindings& sizes);
-    /// Before a run. Returns whether the transfers are other than those that addTo() last gave.
+    /// Finds where each tensor is before a run. Returns whether the transfers differ from those that addTo() last
+    /// added, in which case the commands must be recorded again.
     bool follow(std::span<Tensor> tensors, const Allocations& allocations);
     void addTo(Recording& recording) const;
-    /// One for each of those.
+    /// These return the host address for each transfer that addTo() adds.
     std::span<std::byte* const> uploads() const { return uploads_; }
     std::vector<std::byte*>& downloads() { return downloads_; }
-    /// After the run.
+    /// Tells each output tensor, after the run, whether its elements are on the host or in a device buffer.
     void deliver(std::span<Tensor> tensors) const;
 
 private:
     struct Copy;
 
+    /// One input or output of the segment.
     struct Port {
         StorageId id;
         const Storage* storage;
         Transfer allocation{};
-        std::shared_ptr<const Copy> peer{};
+        std::shared_ptr<const Copy> peer{};  ///< The device buffer at the other end, or null for the host.
 
         bool isInput() const { return storage->kind == Storage::Kind::Input; }
         bool moves() const { return allocation.bytes > 0 && !storage->persists; }
     };
 
-    /// The tensor's DeviceData if that is on this device. Else the tensor is brought to the host.
+    /// Returns the tensor's DeviceData if that is on this device. Otherwise it fetches the tensor to the host, and
+    /// returns null.
     std::shared_ptr<const Copy> copyHere(Tensor& tensor) const;
     std::shared_ptr<const Copy> peerFor(const Port& port, Tensor& tensor) const;
+    /// Uploads a persistent tensor into its `buffer`, unless it is there already.
     void keep(const Port& port, Tensor& tensor, const std::shared_ptr<Memory>& buffer) const;
 
     const std::shared_ptr<Shared>& shared_;

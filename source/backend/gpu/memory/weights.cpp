@@ -15,7 +15,8 @@ namespace {
 constexpr int64_t kMostPending = 4 << 20;
 const Memory kNowhere;
 
-/// Goes through the rows once for each band of columns, so that a transpose uses all of each cache line.
+/// Copies the elements that `from` views into rows that are padded to whole vectors. It works in strips of columns, so
+/// that a transpose uses all of each cache line.
 Tensor repack(const Tensor& constant, const Layout& from) {
     const int64_t last = std::ssize(from.shape) - 1;
     const Sizes sources = from.selected(axesOf(last)).offsets();
@@ -35,7 +36,7 @@ Tensor repack(const Tensor& constant, const Layout& from) {
     return packed;
 }
 
-/// Each row of the result is a sum of the rows of `rows`.
+/// Multiplies the matrix `mix`, which has `count` rows, by `rows`.
 Tensor mixed(const Tensor& rows, std::span<const float> mix, int64_t count) {
     const int64_t terms = std::ssize(mix) / count;
     const int64_t length = rows.count() / terms;
@@ -49,6 +50,7 @@ Tensor mixed(const Tensor& rows, std::span<const float> mix, int64_t count) {
     return sums;
 }
 
+/// Converts to fp16, or returns the tensor unchanged if a value is out of range.
 Tensor asFp16(Tensor wide) {
     const std::span<const float> values(wide.data<float>(), wide.count());
     if (!std::ranges::all_of(values, [](float value) { return std::abs(value) <= kLargestHalf; })) return wide;

@@ -1,3 +1,6 @@
+// Constants in device memory. It repacks weights into the layout and precision that a kernel reads, and uploads them in
+// batches. The Generator asks for each one while it writes that kernel's accessor.
+
 #pragma once
 
 #include <functional>
@@ -10,49 +13,50 @@
 
 namespace minnow::impl::gpu {
 
-/// The constants on one device, in a few large buffers, since a kernel may bind as few as four. Each is uploaded
-/// once for all sessions.
+/// A model's constants on one device. They share a few large buffers, since a kernel may be limited to four bindings.
+/// Each form of a constant is uploaded once for all sessions.
 class Weights {
 public:
     struct Place {
         const Memory* buffer;
-        int64_t start;  ///< In vectors.
+        int64_t start;  ///< The offset in the buffer, in vectors of `type`.
         DataType type;
 
-        /// What lies `offset` bytes on, which is a multiple of 64.
+        /// Returns the place that starts `offset` bytes later and has the type `as`. `offset` is a multiple of 64.
         Place part(int64_t offset, DataType as) const {
             return {buffer, (start * bytesFor(type, 4) + offset) / bytesFor(as, 4), as};
         }
     };
 
-    /// What a segment's constants are expected to take, so that a new buffer has room for those still to come.
+    /// The bytes of constants that a segment has yet to place, by which a new buffer is sized to hold them too.
     struct Demand {
         int64_t bytes;
         int64_t bufferLimit;
-        double seconds = 0;  ///< Spent on them so far.
+        double seconds = 0;  ///< The time spent on repacking and uploading so far.
     };
 
-    /// How a constant's floats are to lie: those that `from` picks, in its row-major order, with the last axis padded
-    /// to whole vectors.
+    /// A repacked layout for a float constant: the elements that `from` views, in its row-major order, with the last
+    /// axis padded to whole vectors.
     struct Form {
         Layout from;
-        bool usesFp16;  ///< In 16 bits, unless one is too large.
-        /// If not empty, a matrix by which the axes before the last two are multiplied.
+        bool usesFp16;  ///< The weights are stored in fp16, unless one of them is out of its range.
+        /// If not empty, the axes before the last two are flattened and multiplied by this matrix.
         std::span<const float> mix;
 
         Shape shape() const;
     };
 
-    /// Without a device it only pretends, for kernels that will never run.
+    /// With a null device, nothing is repacked or uploaded. That serves kernels that are generated only for their cost.
     explicit Weights(Device* device) : device_(device) {}
 
-    /// The constant as it is.
+    /// Places the constant's bytes unchanged.
     Place plain(const Constant& constant, Demand& demand);
     Place repacked(const Constant& constant, const Form& form, Demand& demand);
-    /// `count` bytes, zeros at first, that fill(to) makes of the constant. Their type is uint8.
+    /// Places `count` bytes, which `fill` derives from the constant into zeroed memory. `form` names that layout, so
+    /// that it is made only once. The result's type is uint8.
     Place custom(const Constant& constant, const std::string& form, int64_t count, Demand& demand,
                  const std::function<void(std::byte*)>& fill);
-    /// Small constants are uploaded together. This must be called before a kernel reads any.
+    /// Uploads the small constants that are still batched on the host. Call it before a kernel reads any constant.
     void flush(Demand& demand);
 
 private:
@@ -65,9 +69,9 @@ private:
     std::mutex mutex_;
     std::map<std::pair<Constant, std::string>, Place> places_;
     std::vector<std::unique_ptr<Memory>> buffers_;
-    int64_t used_ = 0;  ///< Of the last buffer.
+    int64_t used_ = 0;  ///< The bytes used in the last buffer.
     int64_t capacity_ = 0;
-    std::vector<std::byte> pending_;  ///< What comes before `used_`, and is not there yet.
+    std::vector<std::byte> pending_;  ///< The bytes just before `used_`, which are not uploaded yet.
 };
 
 }  // namespace minnow::impl::gpu

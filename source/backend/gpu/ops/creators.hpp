@@ -1,3 +1,6 @@
+// The table of ops that the GPU backend implements. To add a GPU op, define its Creator in a file of this folder and
+// list it here. A node with no row goes to the next backend.
+
 #pragma once
 
 #include "backend/gpu/codegen/kernel_spec.hpp"
@@ -21,7 +24,7 @@ extern const Creator<Create> kIntegerMatMul;
 extern const Creator<Create> kConv;
 extern const Creator<Create> kPool;
 
-/// The first row that fits is taken.
+/// A node takes the first row that matches its op and type.
 inline constexpr const Creator<Create>* kCreators[] = {
     &kElementwise, &kReshape,   &kConcat, &kPad,  &kRange,  &kGather,        &kScatter, &kBucketize,
     &kReduce,      &kArgReduce, &kScan,   &kTopK, &kMatMul, &kIntegerMatMul, &kConv,    &kPool};

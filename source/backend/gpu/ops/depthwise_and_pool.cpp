@@ -1,3 +1,6 @@
+// GPU kernels for pooling, depthwise convolution and grouped convolution with small groups. All three reduce over a
+// window without a GEMM, and share depthwise_and_pool.kernel, or wide_window.kernel for very large windows.
+
 #include <cmath>
 #include <ranges>
 
@@ -9,21 +12,22 @@
 namespace minnow::impl::gpu {
 namespace {
 
-/// How many taps of the window at the output `position` lie before the input `limit`, as an expression.
+/// Returns an expression for how many taps of the window at the output `position` lie before the input index `limit`.
 std::string tapsBefore(Generator& generator, const WindowAxis& axis, std::string_view position,
                        std::string_view limit) {
     return formatted("min(divideUp(max(({}) + {} - ({}) * {}, 0), {}), {})", limit, generator.text(axis.before),
                      position, axis.stride, axis.dilation, axis.kernel);
 }
 
-/// How many of those taps lie in the input, or with `countsPadding` in its padding too.
+/// Returns an expression for how many taps of the window at the output `position` lie inside the input. With
+/// `countsPadding`, the taps in the padding count too.
 std::string tapsWithin(Generator& generator, const WindowAxis& axis, std::string_view position, bool countsPadding) {
     const auto before = [&](const Dim& limit) { return tapsBefore(generator, axis, position, generator.text(limit)); };
     if (countsPadding) return before(axis.input + axis.after);
     return formatted("({} - {})", before(axis.input), before(0));
 }
 
-/// `name(n)`: the product of tapsWithin() over the further spatial axes.
+/// Defines `name(n)`, the product of tapsWithin() over the spatial axes before the last two, for the output map n.
 void defineDeepTaps(Generator& generator, std::string_view name, const Window2d& window, bool countsPadding) {
     std::string body = "    int taps = 1;\n";
     for (const WindowAxis& axis : std::views::reverse(window.further)) {
@@ -34,7 +38,7 @@ void defineDeepTaps(Generator& generator, std::string_view name, const Window2d&
     generator.function("int", name, 1, body + "    return taps;\n");
 }
 
-/// `deepTap(n, i)`: the kz of the i-th of the taps that deepTaps(n) counts.
+/// Defines `deepTap(n, i)`, which returns the index kz of the i-th of the taps that deepTaps(n) counts.
 void defineDeepTap(Generator& generator, const Window2d& window) {
     std::string body = "    int tap = 0;\n    int count;\n";
     int64_t scale = 1;
@@ -48,7 +52,7 @@ void defineDeepTap(Generator& generator, const Window2d& window) {
     generator.function("int", "deepTap", 2, body + "    return tap;\n");
 }
 
-/// `outputs` counts vectors.
+/// Returns the kernel for a very large window. `outputs` is the number of output vectors.
 KernelSpec specifyWide(Generator& generator, std::string family, const Window2d& window, const Dim& outputs,
                        const Dim& depth, const Hints& hints) {
     generator.defineText("TAPS_BEFORE_Y(at, limit)", tapsBefore(generator, window.down, "at", "limit"));
@@ -73,7 +77,8 @@ KernelSpec specifyWide(Generator& generator, std::string family, const Window2d&
     return spec;
 }
 
-/// Each of `groups` groups of input channels gives an equal share of the output's.
+/// Completes a pool or a convolution whose START, TAP, FINISH and load_w are defined. The input has `groups` groups of
+/// `depth` channels, and each group produces an equal share of the output channels.
 KernelSpec finish(Generator& generator, std::string family, const Window2d& window, const Dim& groups, const Dim& depth,
                   const Hints& hints) {
     const Region& region = generator.region();
@@ -134,7 +139,7 @@ KernelSpec specifyPool(Generator& generator, const Hints& hints) {
     return finish(generator, familyOf(op), window, x[channelAxis(op.window)], 1, hints);
 }
 
-/// Kernels count taps and positions in an int.
+/// Declines a window whose taps or positions would overflow a kernel's 32-bit ints.
 Refusal declineVastWindow(const Graph& /*graph*/, const Node& node) {
     constexpr int64_t kMost = 1 << 29;
     const auto& op = std::get<Pool>(node.op);

@@ -1,3 +1,6 @@
+// GPU kernels for Gather and Scatter. A Gather is a pointwise kernel with computed addresses. A Scatter takes three
+// launches: clear the list heads, link the updates of each position into a list, and apply each output's list.
+
 #include <algorithm>
 
 #include "backend/gpu/ops/pointwise.hpp"
@@ -48,7 +51,8 @@ KernelSpec specifyGather(Generator& generator, const Hints& hints) {
     return kernel.finish("gather", formatted("{}    return load_x({}HERE);\n", body, list), hints, 2);
 }
 
-/// The inputs are the indices, then the heads, whose shape is that of the indexed axes.
+/// Returns the kernel that links the updates into lists. The stage's inputs are the indices and then the list heads,
+/// whose shape is that of the indexed axes.
 KernelSpec specifyLink(Generator& generator, const Hints& hints) {
     const Region& region = generator.region();
     const Input& heads = region.inputs.back();
@@ -73,7 +77,7 @@ KernelSpec specifyLink(Generator& generator, const Hints& hints) {
     return spec;
 }
 
-/// The inputs are x, the updates, the heads and the links.
+/// Returns the kernel that applies the lists. The stage's inputs are x, the updates, the list heads and the links.
 KernelSpec specifyScatter(Generator& generator, const Hints& hints) {
     const Region& region = generator.region();
     const auto& op = std::get<Scatter>(region.op);
@@ -102,11 +106,12 @@ KernelSpec specifyScatter(Generator& generator, const Hints& hints) {
     generator.defineText("COMBINE(a, b)",
                          generator.apply(op.combine, region.type, {{"a", region.type}, {"b", region.type}}).text);
     KernelSpec spec = kernel.finish("scatter", embedded::scatter_kernel, hints, 3);
-    spec.variants.resize(1);  // The tuner's seeded lists would never end.
+    spec.variants.resize(1);  // This prevents autotuning, whose random inputs would form endless lists.
     return spec;
 }
 
-// Each output gathers its own updates, from a list, so that any type, storage and epilogue will do.
+// Each output element gathers its own updates from a list. That needs no atomics on the output, so it works with any
+// type, storage and epilogue.
 void createScatter(Stages& stages, const Region& region) {
     const std::span indices = std::span(region.inputs).subspan(2);
     const auto dense = [&](const Shape& shape) {

@@ -7,7 +7,7 @@
 namespace minnow::impl::gpu {
 namespace {
 
-/// The tests that a cell lies in the picture, less those that cannot fail.
+/// Returns an expression that tests whether (y, x) is inside the input map. It omits the comparisons that cannot fail.
 std::string insideTest(const Window2d& window) {
     std::string test = "(true";
     for (const auto& [name, size, axis] : {std::tuple("y", "IN_Y", window.down), {"x", "IN_X", window.across}}) {
@@ -18,13 +18,14 @@ std::string insideTest(const Window2d& window) {
     return test + ")";
 }
 
-/// The axes of a MatMul's result that count its matrices. Where one matrix b serves them all, they are just more rows.
+/// Returns the batch axes of a MatMul's result. If the second operand is a single matrix, there are none: the batch is
+/// treated as more rows.
 Axes batchAxes(const Region& matmul) {
     const Shape& b = matmul.inputs[1].layout.shape;
     return product(std::span(b).first(b.size() - 2)) == 1 ? Axes{} : axesOf(matmul.output.layout.rank() - 2);
 }
 
-/// Defines load_x over a depthwise convolution's result, and returns the loads that one call takes.
+/// Defines load_x to compute a depthwise convolution's output on the fly. Returns the number of loads in one call.
 double loadThroughDepthwise(Generator& generator, const Region& depthwise) {
     const Mapping maps = featureMapsOf(depthwise.op);
     const Window2d window = convWindow(depthwise);
@@ -37,10 +38,10 @@ double loadThroughDepthwise(Generator& generator, const Region& depthwise) {
     return static_cast<double>(2 * window.down.kernel * window.across.kernel + std::ssize(depthwise.epilogue.operands));
 }
 
-/// Defines load_w, and gives the coordinates of x and those of y.
+/// Defines load_w for a Conv, and returns the mappings of x and y.
 std::pair<Mapping, Mapping> mapConv(Generator& generator, const Region& region, const GemmProblem& problem) {
     const auto& op = std::get<Conv>(region.op);
-    // From a picture with groups * size channels to (group, picture, y, x, size).
+    // byGroup() maps a feature map with groups * size channels to (group, map, y, x, channel in the group).
     const auto byGroup = [&](const Dim& size) {
         return [&op, size, maps = featureMapsOf(region.op)](const Layout& layout) {
             const Coordinates all = maps(layout);
@@ -55,6 +56,7 @@ std::pair<Mapping, Mapping> mapConv(Generator& generator, const Region& region, 
     return {byGroup(problem.depth), byGroup(problem.columns)};
 }
 
+/// Defines load_w for a MatMul, and returns the mappings of x and y.
 std::pair<Mapping, Mapping> mapMatMul(Generator& generator, const Region& region) {
     const Shape& shape = region.output.layout.shape;
     const auto last = std::ssize(shape) - 1;
@@ -124,7 +126,7 @@ KernelSpec specifyGemm(Generator& generator, const Hints& hints, const Gemm& gem
         coordinates[0] = y.selected({0});
         return coordinates;
     });
-    // Codes may meet activations in steps of 1, whose sums would pass the range of 16 bits.
+    // Quantized weights may meet activations that are unscaled integers, whose sums would overflow fp16.
     const bool hasQuants = generator.readsQuants("load_w");
     problem.allowsHalves = hints.limits.hasHalfArithmetic && generator.storesFp16() &&
                            (!hasQuants || generator.allowsFp16Operand(gemm.factor));

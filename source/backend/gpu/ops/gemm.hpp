@@ -1,47 +1,52 @@
+// The GPU's GEMM, which runs Conv and MatMul (GEMV included) as one implicit GEMM problem with no im2col buffer.
+// gemm.cpp defines the accessors for gemm.kernel, gemm_variants.cpp lists the tilings for the autotuner, and
+// winograd.cpp puts Winograd's transforms around the same GEMM.
+
 #pragma once
 
 #include "backend/gpu/ops/feature_map.hpp"
 
-// Conv and MatMul, which share gemm.kernel.
-
 namespace minnow::impl::gpu {
 
+/// A batch of GEMMs, each with M = pixels(), N = columns and K = taps() * depth. A MatMul is described as a 1x1
+/// convolution over a feature map of one row.
 struct GemmProblem {
-    Dim batches;
-    Dim maps;
+    Dim batches;  ///< A Conv's groups, or a MatMul's batch.
+    Dim maps;  ///< The number of output feature maps.
     Window2d window;
-    Dim depth;
-    Dim columns;
-    int64_t parts = 1;
-    double loadsForX = 1;  ///< That each vector of x takes.
-    bool allowsHalves = false;
-    bool allowsMatrices = false;
+    Dim depth;  ///< The input channels of one group.
+    Dim columns;  ///< The output channels of one group.
+    int64_t parts = 1;  ///< The number of split-K parts, whose results another launch adds up.
+    double loadsForX = 1;  ///< The number of loads that fetching one vector of x takes.
+    bool allowsHalves = false;  ///< Variants may use fp16 arithmetic.
+    bool allowsMatrices = false;  ///< Variants may use cooperative matrices.
 
     Dim pixels() const { return maps * window.down.output * window.across.output; }
     int64_t taps() const { return furtherTaps(window) * window.down.kernel * window.across.kernel; }
 };
 
-/// A Conv or MatMul, and how its stage departs from it.
+/// A Conv or MatMul, with what a route fuses into its stage or splits it into.
 struct Gemm {
-    Region region;  ///< Its first input may have a prologue.
-    /// What computes that input, if the stage is to do so too.
+    Region region;  ///< The region's first input may have a prologue.
+    /// The depthwise convolution that computes the first input, if the stage fuses it.
     const Region* depthwise = nullptr;
-    int64_t parts = 1;  ///< If there are more, the stage's output has an axis before the others for them.
-    StorageId factor = region.inputs[0].storage;  ///< Where the values of the first input would be.
+    int64_t parts = 1;  ///< With more than one split-K part, the stage's output has a leading axis for the parts.
+    /// The first input's storage before fusion, which says whether its values may be rounded to fp16.
+    StorageId factor = region.inputs[0].storage;
 };
 
-/// Whether the Conv's groups are too small for a product.
+/// Returns whether the region is a Conv whose groups are too small for a GEMM, such as a depthwise one.
 bool isChannelwise(const Region& conv);
 GemmProblem problemOf(const Region& gemm);
 KernelSpec specifyGemm(Generator& generator, const Hints& hints, const Gemm& gemm);
-/// Completes a kernel whose accessors are defined.
+/// Defines the GEMM's macros and lists its variants. load_x, load_w and the store must be defined already.
 KernelSpec finishGemm(Generator& generator, std::string family, const GemmProblem& problem, const Hints& hints);
-/// The plain variant, and the most promising of each algorithm.
+/// Returns the plain variant, followed by the most promising tilings of each algorithm.
 std::vector<Variant> gemmVariants(const GemmProblem& problem, const Hints& hints);
 
-/// Whether the region is a convolution that addWinograd() can take, and deep enough that it might gain.
+/// Returns whether the region is a convolution that addWinograd() supports, with enough channels that it might gain.
 bool suitsWinograd(const Schedule& schedule, const Region& region);
-/// Adds the stages of F(size, 3).
+/// Adds the three stages of Winograd's F(size, 3).
 void addWinograd(Stages& stages, const Region& conv, int64_t size);
 
 }  // namespace minnow::impl::gpu

@@ -1,3 +1,5 @@
+// Lists the GEMM's variants for the autotuner: direct, split K, tiled implicit GEMM, fp16 and cooperative matrices.
+// There are thousands of tilings, so each is costed with plain numbers, and only the best become Variants.
 
 #include <cmath>
 
@@ -5,20 +7,19 @@
 #include "embedded/gemm_direct_kernel.hpp"
 #include "embedded/gemm_implicit_kernel.hpp"
 
-// There are thousands of tilings. Each gets a cost from plain numbers, and only the best become variants.
-
 namespace minnow::impl::gpu {
 namespace {
 
-/// See gemm_direct.kernel and gemm_implicit.kernel.
+/// The parameters of gemm_direct.kernel or gemm_implicit.kernel. A worker is an invocation, or a subgroup when
+/// cooperative matrices are used.
 struct Tiling {
-    int tileM;
-    int tileN;
-    int across;
-    int down;
-    int slices;
-    int unit = 4;
-    int chunk = 0;  ///< 0 for the direct algorithm.
+    int tileM;  ///< The rows of one worker's tile, in entries: see entryOf().
+    int tileN;  ///< The columns of that tile, in entries.
+    int across;  ///< The workers along N.
+    int down;  ///< The workers along M.
+    int slices;  ///< The workers along K (split K inside the workgroup).
+    int unit = 4;  ///< The channels in one step along K.
+    int chunk = 0;  ///< The steps staged in shared memory at once, or 0 for the direct algorithm.
     Arithmetic arithmetic = Arithmetic::Floats;
     double cost = 0;
 };
@@ -51,7 +52,7 @@ public:
     }
 
 private:
-    /// What one entry of a worker's tile is, and the invocations that a worker has.
+    /// Returns the shape of one entry of a worker's tile, and the number of invocations in a worker.
     CooperativeMatrix entryOf(const Tiling& tiling) const {
         return tiling.arithmetic == Arithmetic::Matrices ? *hints_.limits.matrix : CooperativeMatrix{1, 4, 4, 1};
     }
@@ -60,7 +61,7 @@ private:
     int threadsOf(const Tiling& t) const { return t.across * t.down * t.slices * entryOf(t).subgroup; }
     int64_t stepsOf(int unit) const { return taps_ * divideUp(depth_, unit) / problem_.parts; }
 
-    /// For each invocation.
+    /// Returns the vectors of shared memory per invocation.
     int sharedOf(const Tiling& t) const {
         if (t.chunk == 0) return t.slices > 1 ? t.tileM * t.tileN : 0;
         const int factors = pixelsOf(t) * (t.chunk + 1) + t.chunk * (columnsOf(t) + (t.unit == 8 ? 8 : 0));
@@ -68,7 +69,8 @@ private:
             divideUp(std::max(factors, t.slices * pixelsOf(t) * (columnsOf(t) / 4 + 1)), threadsOf(t)));
     }
 
-    /// Whether half of its tile would do, where that is more than the least.
+    /// Returns whether half of the workgroup's tile would still cover the output. The smallest tiles are always
+    /// allowed.
     bool isTooLarge(const Tiling& t) const {
         return (t.down * t.tileM > 4 && pixelsOf(t) >= 2 * pixels_) || (t.across > 2 && columnsOf(t) >= 2 * columns_);
     }
@@ -110,7 +112,7 @@ private:
                                      3 * xItems + 24)};
     }
 
-    /// Neighbouring windows overlap, so the first-level cache serves some of the taps.
+    /// Estimates the bytes that a workgroup fetches. Neighbouring windows overlap, so the L1 cache serves some taps.
     double bytesOf(const Tiling& t) const {
         const double overlap = std::sqrt(static_cast<double>(taps_) / problem_.loadsForX);
         return static_cast<double>(stepsOf(4) * kVectorBytes) * (pixelsOf(t) / overlap + columnsOf(t)) /
@@ -133,7 +135,8 @@ private:
         offers_.push_back(tiling);
     }
 
-    /// Of each tile, since the guess may be wrong about what suits a device.
+    /// Turns the `count` cheapest offers into variants. It is called for each tile, since the cost model may be wrong
+    /// about which tile suits a device.
     void keepBest(size_t count) {
         const auto end = offers_.begin() + static_cast<ptrdiff_t>(std::min(count, offers_.size()));
         std::ranges::partial_sort(offers_, end, {}, &Tiling::cost);
@@ -141,7 +144,8 @@ private:
         offers_.clear();
     }
 
-    /// Those without shared memory, which phones may lack, have places of their own.
+    /// Offers the direct tilings. Those without split K are kept separately, because they need no shared memory, which
+    /// a phone may not have in hardware.
     void offerDirect(Arithmetic arithmetic) {
         for (const auto& [tileM, tileN] : {std::pair(1, 1), {2, 1}, {4, 1}, {8, 1}, {2, 2}, {4, 2}, {8, 2}}) {
             for (int slices = 1; slices <= 64; slices *= 2) {
@@ -179,8 +183,9 @@ private:
         }
     }
 
+    /// Offers the tiling with each chunk length from `minChunk` up that an invocation has the registers to prefetch.
     void offerChunks(Tiling t, int least) {
-        constexpr int kMostFetched = 12;  // Vectors, by one invocation at a time.
+        constexpr int kMostFetched = 12;  // An invocation prefetches at most this many vectors.
         for (t.chunk = least; t.chunk <= std::min(64, 16 * least) && t.chunk < 2 * stepsOf(t.unit); t.chunk *= 2) {
             if ((pixelsOf(t) + columnsOf(t)) * t.chunk <= kMostFetched * threadsOf(t)) offer(t);
         }

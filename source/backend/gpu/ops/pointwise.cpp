@@ -9,7 +9,8 @@ namespace minnow::impl::gpu {
 
 namespace {
 
-/// The innermost axis. A dense output whose rows are no whole vectors takes in further axes until they are.
+/// Returns the output axes that vectors run along. That is the innermost axis, but a dense output whose rows are not
+/// whole vectors adds outer axes until they are.
 Axes columnAxes(const Region& region) {
     const Layout& y = region.output.layout;
     if (region.innermost < 0) return {};
@@ -20,7 +21,7 @@ Axes columnAxes(const Region& region) {
     return axes;
 }
 
-/// An element has the same row-major index on both sides.
+/// Returns a copying Reshape, in which an element has the same row-major index in the input and the output.
 KernelSpec specifyReshape(Generator& generator, const Hints& hints) {
     const Region& region = generator.region();
     const Layout dense = Layout::dense(region.output.layout.shape);
@@ -29,7 +30,7 @@ KernelSpec specifyReshape(Generator& generator, const Hints& hints) {
     return kernel.finish("reshape", formatted("    return load_x({}, 0);\n", kernel.position(dense.strides)), hints);
 }
 
-/// Each part is seen in the output's shape, shifted to its place, and read only there.
+/// Returns a copying Concat. Each input is viewed in the output's shape, shifted to its place, and read only there.
 KernelSpec specifyConcat(Generator& generator, const Hints& hints) {
     const Region& region = generator.region();
     const int64_t axis = std::get<Concat>(region.op).axis;
@@ -71,7 +72,8 @@ KernelSpec specifyPad(Generator& generator, const Hints& hints) {
         seen[0].shape = region.output.layout.shape;
         return seen;
     });
-    // What becomes of the position {0} on an axis of the size {1}. A period is at least 1, and no dividend is negative.
+    // For each Pad::Mode, this code brings the position {0} into an axis of size {1}. It keeps every divisor at least 1
+    // and every dividend non-negative.
     constexpr const char* kModes[] = {
         "if ({0} < 0 || {0} >= {1}) return load_fill(0);",
         "{0} = max(min({0}, {1} - 1), 0);",
@@ -137,7 +139,7 @@ void Pointwise::load(std::string_view name, const Input& input, const Mapping& s
         count = coordinates.size();
         return coordinates;
     });
-    // By way of a second macro, so that HERE is spread into its coordinates.
+    // A second macro is needed so that HERE expands into separate arguments.
     const std::string indices =
         joined(axesOf(count - (isByLane_ ? 3 : 2)), "", [](int64_t i) { return formatted("i{}, ", i); });
     generator_.defineText(formatted("{}({}here)", name, indices),

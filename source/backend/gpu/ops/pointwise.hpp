@@ -1,24 +1,30 @@
+// A builder for GPU kernels that compute each output element independently. pointwise.cpp uses it for Elementwise,
+// Reshape, Concat, Pad, Range and Bucketize, and gather_and_scatter.cpp for its two ops.
+
 #pragma once
 
 #include "backend/gpu/tuning/cost.hpp"
 
 namespace minnow::impl::gpu {
 
-/// A kernel in which each invocation computes one vector of the output, at (c0, c1).
+/// Builds a kernel on pointwise.kernel from the code that computes one output vector, at row c0 and column c1.
 class Pointwise {
 public:
-    /// Along the axes in `jumps`, neighbouring outputs need not read neighbouring inputs. If a vector runs along one,
-    /// its lanes are computed one by one. `steps` is an axis that jumps only between whole vectors of its own.
+    /// `jumps` lists the axes along which adjacent outputs need not read adjacent inputs. If the output's vectors run
+    /// along such an axis, their lanes are computed one at a time. `alignedJump` names an axis whose jumps fall only
+    /// between whole vectors, and so does not force that.
     explicit Pointwise(Generator& generator, const Axes& jumps = {}, std::optional<int64_t> steps = {});
 
-    /// `name(indices..., HERE)`. see(layout) gives a tensor in the output's shape, and then a layout for each index.
+    /// Defines the accessor `name(indices..., HERE)`, where HERE is the output position. see(layout) returns the
+    /// input's layout in the output's shape, followed by a layout for each extra index.
     void load(
         std::string_view name, const Input& input, const Mapping& see = [](const Layout& x) { return Coordinates{x}; });
-    /// The sum of the output's indices times these strides, as an expression.
+    /// Returns an expression for the dot product of the output's indices with `strides`.
     std::string position(const std::vector<Dim>& strides);
+    /// Returns an expression for the output's index along `axis`.
     std::string position(int64_t axis);
 
-    /// `body` returns the value. It waits for memory `trips` times.
+    /// Completes the kernel. `body` returns the output's value, and takes `roundTrips` dependent accesses to memory.
     KernelSpec finish(std::string family, std::string_view body, const Hints& hints, double trips = 1);
 
 private:
@@ -31,6 +37,7 @@ private:
     bool isByLane_;
 };
 
+/// Returns the kernel that copies its input through the epilogue, which is how every Elementwise region runs.
 KernelSpec specifyCopy(Generator& generator, const Hints& hints);
 
 }  // namespace minnow::impl::gpu

@@ -1,3 +1,6 @@
+// GPU kernels for Reduce, ArgReduce (ArgMax and ArgMin) and integer MatMul, which all run on reduce.kernel. A large
+// reduction with few outputs takes two launches. Fused softmax and norms are in routes/row_reductions.cpp.
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -12,19 +15,20 @@ namespace minnow::impl::gpu {
 
 namespace {
 
-/// A reduction as its kernel sees it.
+/// The parameters of reduce.kernel for one reduction.
 struct Fold {
     std::string family;
     Reduce op;
-    DataType type;  ///< Of the running result.
+    DataType type;  ///< The type of the accumulator.
     Lanes start;
-    /// An element and its place, as something to combine.
+    /// Converts an element and its index along the reduced axes into a value to accumulate.
     std::function<Lanes(const Lanes& x, const std::string& place)> take;
     std::function<Lanes(Generator& generator, const Lanes& result)> finish;
-    int64_t parts = 1;  ///< If there are more, the output has an axis before the others for them.
+    int64_t parts = 1;  ///< With more than one part, the output has a leading axis for the partial results.
 };
 
-/// The reduced axes, with the one along which x is contiguous last. Empty if there is none, or it is short.
+/// Returns the reduced axes, reordered so that the one along which x is contiguous comes last. Returns none if x is
+/// contiguous along none of them, or if the reduction is short.
 Axes contiguousAxes(const Layout& x, Axes axes, const Hints& hints) {
     const auto found = std::ranges::find(axes, naturalAxis(x));
     if (found == axes.end() || x.strides[*found] != 1 ||
@@ -101,7 +105,7 @@ KernelSpec specify(Generator& generator, const Hints& hints, const Fold& fold) {
     return spec;
 }
 
-/// How many workgroups must share each output, for a large input with few outputs to fill the device.
+/// Returns how many workgroups should share each output, so that a large input with few outputs fills the device.
 int64_t partsFor(const Region& region, const Axes& axes, const Hints& hints) {
     constexpr int64_t kLeastForGroup = 1 << 14;
     const Layout& x = region.inputs[0].layout;
@@ -156,8 +160,9 @@ void createReduce(Stages& stages, const Region& region) {
          [](const Lanes& x, const std::string& /*place*/) { return x; }, finish});
 }
 
-// The maximum of 64-bit numbers whose high word is an element's key, and whose low word ranks its place. So ties keep
-// their order however the work is shared. A 64-bit key leaves no room: its best is found first, then the first equal.
+// ArgReduce is a Max over 64-bit numbers, whose high word is an element's sort key and whose low word ranks its index.
+// Ties therefore resolve the same way however the work is split. A 64-bit element leaves no room for the index, so one
+// reduction finds the best value, and a second finds the index of an element that equals it.
 void createArgReduce(Stages& stages, const Region& given) {
     Region region = given;
     ArgReduce op = std::get<ArgReduce>(region.op);
@@ -191,7 +196,7 @@ void createArgReduce(Stages& stages, const Region& given) {
         {family, {Reduce::Kind::Max, {op.axis}}, DataType::UInt64, literal({.type = DataType::UInt64}), take, finish});
 }
 
-/// The sum over the depth of a product of two broadcast views.
+/// Lowers an integer MatMul to a Sum over K of the elementwise product of two broadcast views.
 void createIntegerMatMul(Stages& stages, const Region& given) {
     using Kind = Expression::Argument::Kind;
     Region region = given;

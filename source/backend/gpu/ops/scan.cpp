@@ -1,3 +1,6 @@
+// The GPU kernel for Scan: a cumulative sum or product (a prefix sum) along one axis. A scan along the output's
+// innermost axis goes through a temporary, since the kernel's vectors must run along another axis.
+
 #include "backend/gpu/tuning/cost.hpp"
 #include "core/ops/reference/reference.hpp"
 #include "embedded/scan_kernel.hpp"
@@ -6,7 +9,7 @@ namespace minnow::impl::gpu {
 
 namespace {
 
-/// Vectors run along the axis `across`, or along none if that is -1.
+/// Returns the scan kernel. Its vectors run along the axis `across`, or hold one element each if that is -1.
 KernelSpec specifyScan(Generator& generator, const Hints& hints, int64_t across) {
     const Region& region = generator.region();
     const auto& op = std::get<Scan>(region.op);

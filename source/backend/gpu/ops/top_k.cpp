@@ -1,3 +1,6 @@
+// The GPU kernel for TopK. It ranks each element by counting those that beat it, and writes the indices of the first k
+// to a dense temporary. A second launch applies the epilogue.
+
 #include "backend/gpu/tuning/cost.hpp"
 #include "embedded/top_k_kernel.hpp"
 

@@ -1,13 +1,15 @@
+// Winograd convolution on the GPU, F(2,3) and F(4,3), in three stages: the input transform, one GEMM for each point of
+// the transformed tile, and the output transform. The transformed tensors stay in fp32. routes/gemm.cpp offers it.
+
 #include "core/ops/winograd.hpp"
 
 #include "backend/gpu/ops/gemm.hpp"
 #include "embedded/winograd_kernel.hpp"
 
-// Three stages: the tiles to their points, one product for each point, and back. The points stay in fp32.
-
 namespace minnow::impl::gpu {
 namespace {
 
+/// Returns the kernel of the input transform if `isInput`, and else that of the output transform.
 KernelSpec specifyTransform(Generator& generator, const Hints& hints, const Region& conv, int64_t size, bool isInput) {
     const GemmProblem problem = problemOf(conv);
     const Dim down = divideUp(problem.window.down.output, size);
@@ -49,6 +51,7 @@ KernelSpec specifyTransform(Generator& generator, const Hints& hints, const Regi
     return spec;
 }
 
+/// Returns the GEMM between the transforms, whose batch is the points of a tile.
 KernelSpec specifyPoints(Generator& generator, const Hints& hints, int64_t size) {
     const Region& region = generator.region();
     const Shape& y = region.output.layout.shape;

@@ -1,3 +1,7 @@
+// The flash attention route. It matches MatMul, softmax and MatMul, with their scales, mask and layout changes, and
+// offers one fused kernel (attention.kernel) that never stores the scores. It also offers two GEMMs around a fused
+// softmax, which may win at large batches.
+
 #include <bit>
 #include <cmath>
 
@@ -8,13 +12,13 @@
 namespace minnow::impl::gpu {
 namespace {
 
-/// softmax(score(q k)) v.
+/// The operands of softmax(score(q k)) v, where `score` applies the scale and the mask.
 struct Attention {
     Input q;
     Input k;
     Input v;
     Expression score;
-    bool dropsNan;  ///< Whether a share that is NaN counts as 0, as in PyTorch's exports.
+    bool dropsNan;  ///< A probability that is NaN counts as 0, as in PyTorch's exports.
 };
 
 struct Softmax {
@@ -22,7 +26,8 @@ struct Softmax {
     bool dropsNan;
 };
 
-/// If the members, which matchRowReductions() found to go row by row, are a softmax along the last axis.
+/// Returns the softmax that the regions compute, if they are one along the last axis. They must come from
+/// matchRowReductions(), which has checked that they work row by row.
 std::optional<Softmax> asSoftmax(const Members& members) {
     if (members.size() != 4) return std::nullopt;
     const std::vector<const Region*> all(members.begin(), members.end());
@@ -46,7 +51,7 @@ std::optional<Softmax> asSoftmax(const Members& members) {
     return fits ? std::optional(Softmax{x, dropsNan}) : std::nullopt;
 }
 
-/// `shape` has the keys, the depth and the columns.
+/// Lists the workgroup shapes of the flash attention kernel. `shape` is [keys, depth of q and k, columns of v].
 std::vector<Variant> variantsOf(const Dim& batches, const Shape& shape, const Dim& queries, int unit,
                                 const Hints& hints) {
     const Sizes sizes = evaluate(shape, hints.sizes);

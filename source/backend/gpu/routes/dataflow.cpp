@@ -7,7 +7,7 @@
 namespace minnow::impl::gpu {
 namespace {
 
-/// If `view` is `written` with its axes in another order, `to`, which has its shape, in their first order.
+/// If `view` is a transpose of `written`, returns `to`, which has the shape of `view`, with that transpose undone.
 std::optional<Layout> transposedBack(const Layout& written, const Layout& view, const Layout& to) {
     if (written.offset != view.offset || product(written.shape) != product(view.shape)) return std::nullopt;
     Layout result{written.shape, std::vector<Dim>(written.rank()), to.offset};
@@ -24,7 +24,7 @@ std::optional<Layout> transposedBack(const Layout& written, const Layout& view, 
     return result;
 }
 
-/// Where `writer` would have to write, for `copy` to have nothing to do.
+/// Returns the layout in which `writer` could write straight into the output of `copy`, if there is one.
 std::optional<Layout> placeFor(const Region& writer, const Region& copy) {
     const Layout& view = copy.inputs[0].layout;
     const Layout& written = writer.output.layout;

@@ -1,3 +1,6 @@
+// Producer and consumer queries on a schedule's regions, which the route matchers use to find what they can fuse. It
+// also has the pass that removes redundant copies before the routes are matched.
+
 #pragma once
 
 #include <set>
@@ -6,10 +9,11 @@
 
 namespace minnow::impl::gpu {
 
-/// Regions of one schedule, in its order.
+/// A set of regions of one schedule, which iterates in the schedule's order.
 using Members = std::set<const Region*>;
 
-/// Which regions of a schedule write and read each storage, and which are still free to be fused.
+/// Knows which regions write and read each storage, and which regions are free, meaning that a route may still claim
+/// them.
 class Dataflow {
 public:
     explicit Dataflow(const Schedule& schedule);
@@ -18,26 +22,30 @@ public:
     bool isFree(const Region& region) const { return !region.isAlone && !claimed_.contains(&region); }
     void claim(const Members& members) { claimed_.insert(members.begin(), members.end()); }
 
-    /// The free region that alone writes this scratch storage, if none but `readers` read it.
+    /// Returns the only writer of a scratch storage, if that region is free and only `readers` read the storage.
+    /// Returns null otherwise.
     const Region* writerFor(StorageId storage, const Members& readers) const;
-    /// The same, if `tensor` is the one read of it that there is, in any view.
+    /// Returns the only writer of the tensor's scratch storage, if that region is free and `tensor`, in whatever view,
+    /// is the storage's only read.
     const Region* writerFor(const TensorView& tensor) const;
-    /// The same, if `tensor` shows it just as it was written.
+    /// Returns writerFor(tensor), if `tensor` also views the storage exactly as it was written.
     const Region* feederOf(const TensorView& tensor) const;
-    /// The tensor, or else what its pointwise feeder reads, with a prologue. That feeder joins `members`.
+    /// If an Elementwise region feeds the tensor, adds it to `members`, and returns its input with its work as a
+    /// prologue. Otherwise returns the tensor unchanged.
     Input inlined(const TensorView& tensor, Members& members) const;
 
 private:
     const Schedule& schedule_;
     std::vector<std::vector<const Region*>> writers_;
-    std::vector<std::vector<const Region*>> readers_;  ///< Once for each read.
+    std::vector<std::vector<const Region*>> readers_;  ///< A region is listed once for each of its reads.
     Members claimed_;
 };
 
-/// Whether each index leads to the same element.
+/// Returns whether the two layouts map every index to the same element.
 bool isSameView(const Layout& a, const Layout& b);
 
-/// Where a kernel's result is only transposed and copied, that kernel writes it in place.
+/// Removes each copy that only transposes or reshapes the result of a Conv or MatMul, which then writes to the copy's
+/// destination itself.
 Schedule withoutSpareCopies(Schedule schedule);
 
 }  // namespace minnow::impl::gpu

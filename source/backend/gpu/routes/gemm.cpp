@@ -1,3 +1,6 @@
+// The routes of a Conv or MatMul besides its plain GEMM: fusing in the depthwise convolution or pointwise work that
+// feeds it, split K over two launches, and Winograd. ops/gemm.hpp has the kernels.
+
 #include "backend/gpu/ops/gemm.hpp"
 
 #include "backend/gpu/routes/routes.hpp"
@@ -11,7 +14,8 @@ Specifier specifierOf(Gemm gemm) {
     };
 }
 
-/// Into how many parts the sum should be split for large tiles to fill the device. Each is a multiple of any step.
+/// Returns the number of split-K parts that lets large tiles fill the device. Each part is a whole number of steps for
+/// every variant.
 int64_t partsFor(const GemmProblem& problem, const Hints& hints) {
     constexpr int64_t kLongestStep = 16;
     constexpr int64_t kLeastSteps = 8;
@@ -24,6 +28,7 @@ int64_t partsFor(const GemmProblem& problem, const Hints& hints) {
     return parts;
 }
 
+/// Adds a GEMM that writes `parts` partial sums, and a Reduce that adds them up and applies the epilogue.
 void addInParts(Stages& stages, const Region& region, int64_t parts) {
     Shape shape = region.output.layout.shape;
     shape.insert(shape.begin(), parts);
@@ -39,14 +44,14 @@ void addInParts(Stages& stages, const Region& region, int64_t parts) {
                      region.nodes});
 }
 
-/// The depthwise convolution that alone feeds a pointwise one, if its window is small enough to unroll.
+/// Returns the depthwise convolution that feeds only this 1x1 convolution, if its window is small enough to unroll.
 const Region* depthwiseBefore(const Dataflow& flow, const Region& region, const GemmProblem& problem) {
     const Region* feeder = flow.feederOf(region.inputs[0]);
     if (!isA<Conv>(region.op) || problem.taps() != 1 || problem.batches != 1 || !feeder || !isChannelwise(*feeder))
         return nullptr;
     const Shape& weights = feeder->inputs[1].layout.shape;
     const Window2d window = convWindow(*feeder);
-    // A padded axis might be empty, and have no cell to load.
+    // A padded axis might be empty, and then has no element that the fused kernel could safely load.
     const auto hasInput = [](const WindowAxis& axis) {
         return (axis.kernel - 1 - axis.before - axis.after).isNonNegative() || (axis.input - 1).isNonNegative();
     };

@@ -1,3 +1,7 @@
+// Routes are alternative ways to run a group of regions, with more or fewer launches than one each: flash attention,
+// fused softmax and norms, squeeze and excitation, Winograd and split K. The matchers here offer them, and
+// tuning/route_tuning.hpp chooses among them.
+
 #pragma once
 
 #include "backend/gpu/codegen/kernel_spec.hpp"
@@ -5,29 +9,31 @@
 
 namespace minnow::impl::gpu {
 
-/// One way to do the work of some regions, in any number of launches. Each is right at any size.
+/// One way to compute a group of regions, in any number of launches. Every route is correct at any size.
 struct Route {
     std::string name;
+    /// Appends the route's stages.
     std::function<void(Stages& stages)> add;
 };
 
-/// Regions of which only the last is read by any other, and the routes for them.
+/// A group of regions and the routes that can compute it. Only the last region's output is read outside the group.
 struct RouteChoice {
     Members members;
-    /// The first is the plain one, which runs each region by its creator.
+    /// The first is the plain route, which runs each region through its op's creator.
     std::vector<Route> routes;
     size_t chosen = 0;
 
     const Region& last() const { return **members.rbegin(); }
-    /// What the members read that none of them writes.
+    /// Returns the tensors that the members read and that none of them writes.
     std::vector<const TensorView*> inputs() const;
-    /// The last one's come first.
+    /// Returns the graph nodes of all the members, starting with those of the last member.
     std::vector<NodeId> nodes() const;
-    /// The last member, as one stage that reads what they all do.
+    /// Returns the last member with the inputs and nodes of the whole group, to serve as a fused stage.
     Region asOneStage() const;
 };
 
-/// Offers routes besides the plain one, for some free regions that end in `last`. With no routes, it offers nothing.
+/// Looks for a pattern of free regions that ends in `last`, and returns its routes other than the plain one. A result
+/// with no routes means that nothing matched.
 using Matcher = RouteChoice(const Dataflow& flow, const Region& last, const Hints& hints);
 
 Matcher matchAttention;
@@ -35,11 +41,11 @@ Matcher matchSqueezeExcite;
 Matcher matchRowReductions;
 Matcher matchGemm;
 
-/// Each region is in one of them. They are in an order in which they can run.
+/// Partitions the schedule's regions into choices, and returns those in an order in which they can run.
 std::vector<RouteChoice> findChoices(const Schedule& schedule, const Hints& hints);
 
-/// Puts the choices with one of these nodes, or all if there is none, back on their plain routes. Returns whether any
-/// was on another.
+/// Switches each choice that has one of `nodes` back to its plain route, or every choice if `nodes` is empty. Returns
+/// whether any choice changed.
 bool retreat(std::span<RouteChoice> choices, const std::vector<NodeId>& nodes);
 
 }  // namespace minnow::impl::gpu

@@ -1,18 +1,20 @@
+// The route that fuses up to four reductions along the innermost axis with the pointwise work before, between and after
+// them. It runs a softmax, or a LayerNorm or RMSNorm with its residual, as one launch of row_reductions.kernel.
+
 #include "backend/gpu/routes/routes.hpp"
 #include "backend/gpu/tuning/cost.hpp"
 #include "core/ops/reduction.hpp"
 #include "embedded/row_reductions_kernel.hpp"
 
-// Reductions along the rows of one shape, with the pointwise work before, between and after them: a norm with its
-// residual, or a softmax.
-
 namespace minnow::impl::gpu {
 namespace {
 
-/// It bounds the text, in which a value that is used twice is computed twice.
+/// The limit on the steps of an inlined expression. It bounds the kernel's source, in which a value that is used twice
+/// is computed twice.
 constexpr size_t kMostSteps = 128;
 
-/// Whether `read`, in a region over `shape`, sees at each place what `writer` has for that place or its row.
+/// Returns whether `read`, in a region over `shape`, sees at each position what `writer` computed for that same
+/// position or, if `writer` is a reduction, for its row.
 bool isAligned(const Layout& read, const Region& writer, const Shape& shape, int64_t axis) {
     if (isA<Elementwise>(writer.op)) return read.shape == shape && isSameView(read, writer.output.layout);
     const bool isSpread = read.shape == shape && read.strides[axis] == 0;
@@ -20,6 +22,7 @@ bool isAligned(const Layout& read, const Region& writer, const Shape& shape, int
                       writer.output.layout.merged());
 }
 
+/// Returns whether `writer` can be fused into the kernel that computes `members`.
 bool canJoin(const Dataflow& flow, const Region& writer, const Members& members) {
     const Region& last = **members.rbegin();
     const Shape& shape = last.output.layout.shape;
@@ -41,15 +44,16 @@ bool canJoin(const Dataflow& flow, const Region& writer, const Members& members)
     });
 }
 
-/// The members as expressions of what they read from outside, and of the reductions' results.
+/// The fused regions, as expressions of the tensors that they read from outside and of the reductions' results.
 struct Passes {
+    /// One reduction. `take` computes the elements that it reduces, and `finish` is its epilogue.
     struct Pass {
         Reduce::Kind kind;
         Expression take;
         Expression finish;
     };
     std::vector<Pass> passes;
-    std::vector<StorageId> held;
+    std::vector<StorageId> held;  ///< The output storage of each pass, whose value the kernel holds in a register.
     Expression result;
 };
 
@@ -148,7 +152,7 @@ KernelSpec specify(Generator& generator, const Hints& hints, const Passes& all) 
 RouteChoice matchRowReductions(const Dataflow& flow, const Region& last, const Hints& /*hints*/) {
     constexpr size_t kMostMembers = 12;
     if (!isA<Elementwise>(last.op) || last.innermost < 0) return {};
-    // Rows of a narrow type that share a word cannot be written apart.
+    // Elements under 32 bits could put two rows in one word, which separate invocations cannot write.
     const Layout& y = last.output.layout;
     if (bitsOf(flow.schedule().typeOf(last.output)) < 32 &&
         !isWholeVectors(rowsAndColumns(y, last.innermost), y.offset))

@@ -1,27 +1,27 @@
+// The squeeze-and-excitation route, which runs a global pool and two small GEMMs in two launches with no repeated work.
+// In the first, each workgroup pools a few channels and writes their part of the first GEMM. The second adds up those
+// parts and does the second GEMM. The resulting gates are applied in the prologue of whatever follows.
+
 #include "backend/gpu/ops/gemm.hpp"
 #include "backend/gpu/routes/routes.hpp"
 #include "core/ops/reduction.hpp"
 #include "core/schedule/layout_choice.hpp"
 #include "embedded/squeeze_excite_kernel.hpp"
 
-// Squeeze and excitation: a mean and two small products, in two launches that do nothing twice. The first pools a few
-// channels in each workgroup, and leaves their part of the first product. The second adds up those parts, and goes on
-// to the second product. The gates that it gives are the prologue of whatever follows.
-
 namespace minnow::impl::gpu {
 namespace {
 
 constexpr int64_t kMostHiddenVectors = 128;
 
-/// See squeeze_excite.kernel.
+/// The parameters of one launch of squeeze_excite.kernel.
 struct Pooled {
     std::string family;
     Input x;
     Mapping mapX;
     Dim divisor;
-    const Region* before;  ///< Whose epilogue the pooled values go through.
+    const Region* before;  ///< The region whose epilogue is applied to the pooled values.
     const Region* product;
-    int64_t share;
+    int64_t share;  ///< The vectors of input channels that one workgroup pools.
     int64_t parts;
 };
 
@@ -29,7 +29,8 @@ Mapping vectorsOf(const Region& writer) {
     return [&writer](const Layout& layout) { return rowsAndColumns(layout, writer.innermost); };
 }
 
-/// The writer of the product's input, if the product multiplies each of that one's vectors by one fixed matrix.
+/// Returns the writer of a GEMM's input, if the GEMM just multiplies each of that writer's rows by one matrix of fixed
+/// shape. Returns null otherwise.
 const Region* vectorSourceOf(const Dataflow& flow, const Region& region) {
     if (!isA<Conv, MatMul>(region.op) || region.type != DataType::Float32 || !region.inputs[1].layout.isStatic())
         return nullptr;

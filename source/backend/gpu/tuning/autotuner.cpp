@@ -13,7 +13,8 @@ namespace minnow::impl::gpu {
 
 namespace {
 
-/// Everything that a kernel's speed depends on. Where its storages start is not among that.
+/// Returns the cache key of a kernel's tuning result. It holds everything that the kernel's speed depends on, and so
+/// leaves out the buffer offsets of its tensors.
 std::string keyOf(const Kernel& kernel, const Bindings& sizes) {
     std::string key =
         formatted("tuning {}{}{}", kernel.source.definitions, kernel.source.body, joined(kernel.fixedSizes));
@@ -23,7 +24,7 @@ std::string keyOf(const Kernel& kernel, const Bindings& sizes) {
     return key;
 }
 
-/// A contest, as the cache has it.
+/// A tuning result as the cache stores it.
 struct Record {
     explicit Record(const std::string& text) {
         if (text.empty()) return;
@@ -31,16 +32,16 @@ struct Record {
         std::getline(fields >> timedBreadth >> breadth >> seconds >> std::ws, name, '\0');
     }
 
-    size_t timedBreadth = 1;  ///< The widest that was timed to its end.
-    size_t breadth = 0;       ///< Of the last attempt, which may have run out of time.
-    double seconds = 0;
-    std::string name;
+    size_t timedBreadth = 1;  ///< The largest `maxVariants` with which tuning ran to completion.
+    size_t breadth = 0;  ///< The limit of the last attempt, which may have run out of time.
+    double seconds = 0;  ///< The time limit of the last attempt.
+    std::string name;  ///< The name of the winner.
 };
 
 size_t workers() { return usableCores().size(); }
 
-/// Runs one launch over and over while it lives. A card that idles while kernels compile drops its clock, an H100 to a
-/// sixth, and would then favour the wrong variants.
+/// Keeps the GPU's clock up, by repeating one launch on another thread for as long as it lives. A card that idles while
+/// kernels compile lowers its clock (an H100 to a sixth), and the timings would then favour the wrong variants.
 class ClockKeeper {
 public:
     ClockKeeper(Device& device, const Launch& launch)
@@ -73,7 +74,7 @@ void Autotuner::remember(const std::string& key, std::string_view name, const Bu
                          budget.isStopped ? 0 : budget.seconds, name));
 }
 
-/// Chooses what won before. Returns whether more tuning would be no better than that was.
+/// Gives the kernel its cached winner, if there is one. Returns whether the kernel needs no more tuning in this budget.
 bool Autotuner::recall(Kernel& kernel, const std::string& key, const Budget& budget) {
     const bool tunes = budget.breadth > 1 && kernel.variants.size() > 1;
     const TuningResult result = recall(key, budget, tunes);
@@ -86,6 +87,7 @@ bool Autotuner::recall(Kernel& kernel, const std::string& key, const Budget& bud
 Usage Autotuner::tune(std::span<Kernel> kernels, Budget& budget, const TuningContext& context) {
     const Bindings& sizes = context.sizes;
     Usage usage;
+    // Kernels with the same key are tuned once. Those that the cache does not decide are sorted by their total cost.
     std::map<std::string, std::vector<Kernel*>> alike;
     for (Kernel& kernel : kernels) alike[keyOf(kernel, sizes)].push_back(&kernel);
     std::vector<decltype(alike)::const_iterator> open;
@@ -98,6 +100,7 @@ Usage Autotuner::tune(std::span<Kernel> kernels, Budget& budget, const TuningCon
         return entry->second[0]->variants[0].cost * static_cast<double>(entry->second.size());
     });
 
+    // A batch has enough variants to keep all the compiling threads busy.
     budget.total += std::ssize(open);
     for (std::span rest(open); !rest.empty();) {
         std::vector<Kernel*> batch;
@@ -115,6 +118,7 @@ Usage Autotuner::tune(std::span<Kernel> kernels, Budget& budget, const TuningCon
         if (hasTime && budget.progress) budget.isStopped = !budget.progress(budget.done, budget.total);
     }
 
+    // Compile the chosen variants in parallel, then give each kernel the choice of the first with its key.
     const Stopwatch watch;
     std::vector<Kernel*> untuned;
     for (const auto& [key, same] : alike) {
@@ -135,11 +139,12 @@ Usage Autotuner::tune(std::span<Kernel> kernels, Budget& budget, const TuningCon
     return usage;
 }
 
-/// Returns whether the time sufficed to compile every variant that is to be timed.
+/// Compiles the candidate variants of all these kernels in parallel, then times them kernel by kernel. Returns whether
+/// there was time to compile every candidate.
 bool Autotuner::tuneTogether(std::span<Kernel* const> kernels, Budget& budget, const TuningContext& context,
                              Usage& usage) {
     const Stopwatch watch;
-    // What won before is timed again, and the plain variant judges the winner, so the time may cut off only the others.
+    // The previous winner is timed again, and the plain variant checks the new one, so the time limit may skip neither.
     std::vector<Job> jobs;
     for (const Kernel* kernel : kernels) {
         for (size_t i = 0; i < kernel->variants.size(); ++i) {
@@ -154,6 +159,7 @@ bool Autotuner::tuneTogether(std::span<Kernel* const> kernels, Budget& budget, c
     return isWhole;
 }
 
+/// Times the kernel's compiled candidates, and chooses the fastest correct one, or else the plain variant.
 void Autotuner::choose(Kernel& kernel, std::span<const Job> jobs, size_t breadth, const TuningContext& context,
                        Usage& usage) {
     std::vector<size_t> variants;
@@ -174,6 +180,7 @@ void Autotuner::choose(Kernel& kernel, std::span<const Job> jobs, size_t breadth
     kernel.chosen = winner ? variants[*winner] : kernel.plain;
 }
 
+/// Calls compileAll(), while a ClockKeeper keeps a discrete card busy.
 bool Autotuner::compileAwake(std::span<Job> jobs, const TuningContext& context, double seconds) {
     const auto plain = std::ranges::find_if(jobs, [](const Job& job) { return job.variant == job.kernel->plain; });
     std::optional<ClockKeeper> clockKeeper;
@@ -186,10 +193,12 @@ bool Autotuner::compileAwake(std::span<Job> jobs, const TuningContext& context, 
     return compileAll(jobs, seconds);
 }
 
-/// After `seconds`, it starts only those that are needed. Returns whether it left none out.
+/// Compiles the jobs on all cores. Once `seconds` have passed, it starts only those with `isNeeded`. Returns whether it
+/// skipped none.
 bool Autotuner::compileAll(std::span<Job> jobs, double seconds) {
     const Stopwatch watch;
-    // Neighbours often share a program, and would wait for each other. So each worker takes one variant of each kernel.
+    // Adjacent variants of a kernel often share a program, and their threads would wait for each other. So the queue is
+    // ordered by variant, which spreads the threads over the kernels.
     std::vector<Job*> queue;
     for (Job& job : jobs) queue.push_back(&job);
     std::ranges::stable_sort(queue, {}, [](const Job* job) { return job->isNeeded ? 0 : job->variant; });
@@ -203,7 +212,7 @@ bool Autotuner::compileAll(std::span<Job> jobs, double seconds) {
             }
             try {
                 queue[i]->pipeline = &queue[i]->kernel->compile(device_, queue[i]->variant);
-            } catch (const Error&) {  // NOLINT(bugprone-empty-catch): settle() reports it if it matters
+            } catch (const Error&) {  // NOLINT(bugprone-empty-catch): compileOrFallBack() reports it if it matters
             }
         }
     };

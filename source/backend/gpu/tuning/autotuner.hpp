@@ -1,3 +1,7 @@
+// The GPU autotuner. It chooses each kernel's variant (algorithm, tile and workgroup size) by timing candidates on the
+// device while a session is created, and caches the winners. ranking.hpp orders the candidates by the cost model,
+// measurement.hpp times and checks them, and route_tuning.hpp applies the same autotuning to routes.
+
 #pragma once
 
 #include <set>
@@ -8,55 +12,59 @@
 
 namespace minnow::impl::gpu {
 
-/// Hears how many kernels are tuned of those met so far, and says whether to go on.
+/// Reports that `done` of the `total` kernels found so far are tuned. Tuning stops if it returns false.
 using Progress = std::function<bool(int64_t done, int64_t total)>;
 
-/// How hard a session tunes.
+/// The limits on a session's autotuning, and how much of them it has used.
 struct Budget {
-    size_t breadth;  ///< The variants of a kernel that are timed.
-    double seconds;
-    double slack;  ///< A route is timed if its cost is under this many times the least.
+    size_t breadth;  ///< How many of a kernel's most promising variants are timed.
+    double seconds;  ///< The time limit.
+    double slack;  ///< A route is timed if its estimated cost is below this multiple of the lowest.
     Progress progress{};
-    double spent = 0;
+    double spent = 0;  ///< The seconds used so far.
     int64_t done = 0;
     int64_t total = 0;
 
-    bool isStopped = false;
+    bool isStopped = false;  ///< The Progress callback has asked to stop.
 
     bool hasTime() const { return !isStopped && spent < seconds; }
 };
 
-/// What won a contest before.
+/// The cached outcome of tuning a kernel or a choice of routes.
 struct TuningResult {
-    std::string name;
-    bool suffices = false;  ///< More tuning within the budget would be no better.
+    std::string name;  ///< The name of the variant or route that won, or empty if none has.
+    bool suffices = false;  ///< Tuning again within the given budget would do no better.
 };
 
-/// Chooses each kernel's variant by timing the most promising ones on the device. What won goes into the cache, so
-/// layers and sessions with the same kernel at the same sizes are timed once.
+/// Chooses each kernel's variant by timing the most promising ones on the device. The winners go into the cache, so a
+/// kernel is timed once for all the layers and sessions that run it at the same sizes.
 class Autotuner {
 public:
     Autotuner(Device& device, Cache& cache) : device_(device), cache_(cache) {}
 
-    /// Leaves each kernel compiled. The costliest are tuned first, until the time is up. A variant that fails to
-    /// compile, or whose result differs from the plain one's, yields to the next.
+    /// Tunes the kernels, the costliest first, until the budget runs out, and leaves every one of them compiled. A
+    /// variant is passed over if it fails to compile, or if its result differs from the plain variant's.
     Usage tune(std::span<Kernel> kernels, Budget& budget, const TuningContext& context);
-    /// Compiles the chosen variant, or else chooses one that compiles.
+    /// Compiles the kernel's chosen variant. If that fails, it tries the second and third in rank, then the plain one.
+    /// Throws Declined if none of those compiles.
     void settle(Kernel& kernel);
-    /// Puts the programs that sessions have used in the cache.
+    /// Puts the compiled programs that sessions have used in the cache.
     void save();
 
-    /// The name is empty if there is none. That counts as a miss of the cache if `isNeeded`.
+    /// Looks up the cached result for `key`. If there is none, the name is empty, and with `isNeeded` that counts as a
+    /// cache miss.
     TuningResult recall(const std::string& key, const Budget& budget, bool isNeeded);
-    /// What the time did not reach is remembered too, with that time, so that the next start is quick.
+    /// Caches `name` as the winner for `key`. Call it with `wasTimed` false if the time ran out first: the budget is
+    /// stored too, so that the next session with the same budget starts without trying again.
     void remember(const std::string& key, std::string_view name, const Budget& budget, bool wasTimed);
 
 private:
+    /// One variant to compile.
     struct Job {
         const Kernel* kernel;
         size_t variant;
-        bool isNeeded = true;
-        const Pipeline* pipeline = nullptr;
+        bool isNeeded = true;  ///< It is compiled even after the time limit.
+        const Pipeline* pipeline = nullptr;  ///< The result, or null if the job failed or was skipped.
     };
 
     bool recall(Kernel& kernel, const std::string& key, const Budget& budget);

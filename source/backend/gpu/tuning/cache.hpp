@@ -1,3 +1,6 @@
+// The in-memory cache of autotuning results and compiled GPU programs, keyed by device and driver. The autotuner and
+// the two APIs read and fill it, and runtime/cache_file.hpp loads and saves it.
+
 #pragma once
 
 #include <atomic>
@@ -11,22 +14,24 @@
 
 namespace minnow::impl::gpu {
 
-/// What is slow to make and worth keeping: tuning results and compiled programs. Any thread may use it.
+/// A thread-safe map from a device and a key to bytes that were slow to produce.
 class Cache {
 public:
-    /// The owner of what serves any device.
+    /// The owner of entries that are valid on every device, such as SPIR-V.
     static inline const DeviceInfo kAnyDevice{};
 
-    /// What another driver left is not found. It counts as a hit, or if `isNeeded` as a miss.
+    /// Returns the entry, unless it is absent or another driver version wrote it. Success counts as a hit, and failure
+    /// as a miss if `isNeeded`.
     std::optional<std::string> find(const DeviceInfo& owner, std::string_view key, bool isNeeded = true);
-    /// The same, but it does not count.
+    /// Returns what find() does, without counting a hit or a miss.
     std::optional<std::string> peek(const DeviceInfo& owner, std::string_view key);
     void put(const DeviceInfo& owner, std::string_view key, std::string_view data);
 
-    /// find() gives these too, for any device. They are not saved.
+    /// Makes a model's precompiled programs available under kAnyDevice. They are never saved with the cache.
     void lend(const Programs& programs);
-    /// What a text is among Programs.
+    /// Returns the key under which Programs store the program for this source text.
     static std::string keyOf(std::string_view text);
+    /// Counts a program that a build with no shader compiler needed and did not find.
     void countLackingProgram() { ++lacks_; }
     int64_t lacks() const { return lacks_; }
 
@@ -44,9 +49,9 @@ protected:
     std::mutex mutex_;
 
     std::map<std::string, Entry> entries_;
-    std::map<std::string, std::string> drivers_;  ///< Of the devices in use.
+    std::map<std::string, std::string> drivers_;  ///< The current driver of each device that has put an entry.
     Programs lent_;
-    bool hasNews_ = false;
+    bool hasNews_ = false;  ///< An entry has changed since the last save.
     std::atomic<int64_t> hits_ = 0;
     std::atomic<int64_t> misses_ = 0;
     std::atomic<int64_t> lacks_ = 0;

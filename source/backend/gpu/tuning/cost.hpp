@@ -1,3 +1,6 @@
+// The cost model of GPU kernels, which estimates a launch's cycles from its occupancy, arithmetic and memory traffic.
+// The estimates rank variants and routes: they pick the candidates for autotuning, and decide alone without it.
+
 #pragma once
 
 #include "backend/gpu/ops/creators.hpp"
@@ -5,36 +8,36 @@
 
 namespace minnow::impl::gpu {
 
-/// What a launch costs besides its work: waiting for the one before, and starting.
+/// The fixed overhead of a launch: waiting for the previous one to finish, and starting up.
 constexpr double kLaunchCycles = 4100;
 
-/// What the cost of a large kernel is multiplied by on a software driver.
+/// The factor on a large kernel's cost on a software driver, where compiling it takes longer than running it.
 constexpr double kSlowToCompile = 20;
 
-/// What one invocation does.
+/// The work of one invocation of a kernel, as the cost model takes it.
 struct Effort {
-    double trips;           ///< To memory, each of which must end before the next starts.
-    double issueCycles;     ///< That a subgroup of them keeps its compute unit busy.
-    double groupBytes = 0;  ///< That its whole workgroup fetches past the first-level cache.
-    double accesses = 0;    ///< Vectors that it moves to or from that cache or shared memory.
+    double trips;  ///< Round trips to memory, each of which must finish before the next starts.
+    double issueCycles;  ///< The cycles for which one subgroup keeps its compute unit busy.
+    double groupBytes = 0;  ///< The bytes that the whole workgroup fetches from beyond the L1 cache.
+    double accesses = 0;  ///< The vectors that it moves to or from the L1 cache or shared memory.
     int64_t registers = 32;
 };
 
-/// A launch, at the hinted sizes.
+/// The geometry of a launch at the hinted sizes.
 struct LaunchGrid {
     int64_t groups;
-    int64_t invocations;    ///< Of each group.
-    int64_t sharedVectors;  ///< Of each invocation.
+    int64_t invocations;  ///< The invocations per workgroup.
+    int64_t sharedVectors;  ///< The vectors of shared memory per invocation.
 };
 
-/// Cycles, roughly. A compute unit runs its groups in waves, each as long as one invocation takes alone. Besides, each
-/// group keeps its arithmetic, its first-level cache and its memory busy, which overlap in part. A large tile also has
-/// more code to fetch. The weights are fitted to the times of the zoo's kernels on an H100; `tools/gpus tuning` tries
-/// them.
+/// Estimates the cycles of a launch. A compute unit runs its workgroups in waves, each as long as the latency of one
+/// invocation. In addition, each workgroup occupies the arithmetic units, the L1 cache and the memory, which partly
+/// overlap. A large tile also has more code to fetch. The coefficients are fitted to the times of the zoo's kernels on
+/// an H100, and docs/performance.md has the command that checks them.
 inline double estimateCost(const LaunchGrid& grid, const Effort& effort, const Hints& hints) {
     constexpr int64_t kSubgroup = 32;
-    constexpr int64_t kRegisters = 2048;       // Of a compute unit, for one lane of its subgroups.
-    constexpr int64_t kSharedVectors = 14000;  // Of a compute unit.
+    constexpr int64_t kRegisters = 2048;  // A compute unit has this many for each lane of a subgroup.
+    constexpr int64_t kSharedVectors = 14000;  // A compute unit has this much shared memory.
     const int64_t subgroups = divideUp(grid.invocations, kSubgroup);
     const int64_t resident = std::min(kRegisters / std::max<int64_t>(effort.registers, 32) / subgroups,
                                       kSharedVectors / std::max<int64_t>(grid.invocations * grid.sharedVectors, 1));
@@ -54,7 +57,7 @@ inline double estimateCost(const Variant& variant, const Effort& effort, const H
                         effort, hints);
 }
 
-/// The variants of a kernel whose `items` invocations have nothing to do with each other.
+/// Adds a variant for each of a few workgroup sizes, for a kernel whose `items` invocations are independent.
 inline void addFlatVariants(KernelSpec& spec, const std::string& definitions, const Dim& items, const Effort& effort,
                             const Hints& hints, const Dim& iterations = 0) {
     for (const int size : {64, 128, 256, 16}) {

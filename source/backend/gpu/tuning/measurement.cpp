@@ -44,7 +44,7 @@ std::optional<size_t> Measurement::winner(const std::vector<Candidate>& candidat
     return std::nullopt;
 }
 
-/// The values repeat after a count that no tile divides.
+/// Returns pseudo-random contents for a storage. They repeat with a period that no tile size divides.
 Tensor Measurement::seeded(StorageId storage) const {
     constexpr int64_t kPeriod = 2 * 1021;
     const DataType type = context_.allocations[storage].type;
@@ -58,7 +58,8 @@ Tensor Measurement::seeded(StorageId storage) const {
     return tensor;
 }
 
-// The samples are interleaved, so that a device whose clock is still rising favours nobody.
+// Returns the indices of the candidates, fastest first. The samples are interleaved, so that a clock that is still
+// rising favours no candidate.
 Sizes Measurement::ranked(const std::vector<Candidate>& candidates) {
     constexpr size_t kSamples = 5;
     std::vector<Launch> launches;
@@ -76,10 +77,11 @@ Sizes Measurement::ranked(const std::vector<Candidate>& candidates) {
     return order;
 }
 
-/// Several times over: some drivers are wrong only now and then.
+/// Returns whether the candidate's output matches `plain`'s in each of several runs. One run is not enough, since some
+/// drivers are wrong only intermittently.
 
 bool Measurement::agrees(const Candidate& candidate, const Candidate& plain) {
-    // The output is overwritten first, so that one run cannot pass with what the last one left.
+    // Each run first overwrites the output, so that it cannot pass with what the previous run left there.
     const Transfer& place = context_.allocations.placeOf(output_.storage);
     Tensor before = seeded(output_.storage);
     const auto run = [&](Commands& commands, Tensor& result) {
@@ -94,12 +96,12 @@ bool Measurement::agrees(const Candidate& candidate, const Candidate& plain) {
         run(*commands, actual);
         if (std::memcmp(actual.data(), expected.data(), actual.bytes()) == 0) continue;
         if (!isClose(actual, expected)) return false;
-        std::swap(actual, expected);  // The next runs should repeat it, which is quick to see.
+        std::swap(actual, expected);  // The next runs should repeat this result exactly, so memcmp will do.
     }
     return true;
 }
 
-/// Over the output's elements, and not its padding.
+/// Returns whether two copies of the output agree within the precision's tolerance. Padding is not compared.
 bool Measurement::isClose(const Tensor& actual, const Tensor& expected) const {
     const Layout& layout = output_.layout;
     Axes order = axesOf(layout.rank());
@@ -119,11 +121,11 @@ bool Measurement::isClose(const Tensor& actual, const Tensor& expected) const {
             distances.push_back(std::abs(x - y));
         }
     }
-    // At low precision, one of the two may round its factors and the other not.
+    // At low precision, one candidate may round its operands to fp16 while the other does not.
     const double allowed = largest * (bitsOf(actual.type()) == 16 ? 2e-2 : context_.isLowPrecision ? 5e-3 : 1e-3);
     if (!quantizes(context_.schedule))
         return std::ranges::all_of(distances, [&](double distance) { return distance <= allowed; });
-    // A sum near a tie may land on either step. So a few may be off by more.
+    // A value near a rounding tie may quantize to either neighbour, so a few elements may differ by more.
     const auto outliers = std::ranges::count_if(distances, [&](double distance) { return distance > allowed; });
     return outliers <= 1 + loop.count() / (context_.isLowPrecision ? 4 : 100) &&
            std::ranges::all_of(distances, [&](double distance) { return distance <= largest / 8; });

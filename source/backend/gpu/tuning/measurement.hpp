@@ -1,10 +1,13 @@
+// The measuring step of autotuning. It times candidate kernels or routes on the device, and checks the fastest against
+// the plain one, so that a variant that a driver miscompiles is not chosen.
+
 #pragma once
 
 #include "backend/gpu/kernel.hpp"
 
 namespace minnow::impl::gpu {
 
-/// Where kernels are tried: in their segment's own memory, at the hinted sizes.
+/// The environment in which candidates run: their segment's own memory, at the hinted sizes.
 struct TuningContext {
     const Schedule& schedule;
     const Allocations& allocations;
@@ -12,7 +15,7 @@ struct TuningContext {
     bool isLowPrecision;
 };
 
-/// Runs several ways of computing one output, on seeded inputs.
+/// Compares several ways of computing one output. The constructor fills the inputs with pseudo-random values.
 class Measurement {
 public:
     using Candidate = std::vector<Launch>;
@@ -20,7 +23,7 @@ public:
     Measurement(Device& device, const TuningContext& context, const std::vector<const TensorView*>& inputs,
                 const TensorView& output);
 
-    /// The fastest that gives what `plain` does, if any does.
+    /// Returns the index of the fastest candidate whose output matches that of `plain`, or nothing if none does.
     std::optional<size_t> winner(const std::vector<Candidate>& candidates, const Candidate& plain, Usage& usage);
 
 private:

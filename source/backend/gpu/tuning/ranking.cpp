@@ -7,7 +7,8 @@
 namespace minnow::impl::gpu {
 namespace {
 
-/// Brings the best of each algorithm forward, to every other place, since the guess knows little of most devices.
+/// Moves the best variant of each algorithm up to rank 0, 3, 5, ... at the latest. The cost model knows little about
+/// most devices, so every algorithm should be among those that are timed.
 void promoteAlgorithms(std::vector<Variant>& variants) {
     std::set<std::string_view> seen;
     ptrdiff_t latest = 1;
@@ -18,7 +19,8 @@ void promoteAlgorithms(std::vector<Variant>& variants) {
     }
 }
 
-/// The best variant for each text that would cost the kernel little more than its best of all.
+/// Returns the variants that are little slower than the kernel's best, as a map from their definitions to the best
+/// variant with those definitions. A kernel that has chosen other than its first variant accepts only that choice.
 std::map<std::string_view, size_t> acceptableVariants(const Kernel& kernel) {
     constexpr double kMostLoss = 1.25;
     const double limit = (kernel.variants[0].cost + kLaunchCycles) * kMostLoss - kLaunchCycles;
@@ -29,7 +31,7 @@ std::map<std::string_view, size_t> acceptableVariants(const Kernel& kernel) {
     return acceptable;
 }
 
-/// Takes the variant that serves the most kernels, again and again.
+/// Greedily picks the variant that the most remaining kernels accept, and makes those kernels share its program.
 void share(const std::vector<Kernel*>& kernels) {
     std::map<std::string_view, std::vector<std::pair<Kernel*, size_t>>> served;
     for (Kernel* kernel : kernels) {
@@ -61,7 +63,8 @@ size_t findVariant(const Kernel& kernel, std::string_view name) {
     return std::ranges::find_if(kernel.variants, isNamed) - kernel.variants.begin();
 }
 
-// The guess is better at telling workgroups apart than tiles, so each further variant of one tile is marked down.
+// The cost model ranks workgroup sizes better than it ranks tiles. So each further variant of one tile is penalized,
+// which brings more different tiles to the front.
 void rankVariants(Kernel& kernel, const Hints& hints) {
     const Limits& limits = hints.limits;
     std::vector<Variant>& variants = kernel.variants;

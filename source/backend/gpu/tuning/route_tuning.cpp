@@ -10,8 +10,9 @@
 namespace minnow::impl::gpu {
 namespace {
 
-/// The routes of choices that are alike.
+/// The tuning of a set of choices with the same key, which all take the same route.
 struct RouteTuning {
+    /// A candidate route, with its range of stages in the trial segment and its estimated cost.
     struct Entry {
         size_t route;
         size_t firstStage = 0;
@@ -21,16 +22,16 @@ struct RouteTuning {
 
     std::string key;
     std::vector<RouteChoice*> choices{};
-    std::vector<Entry> entries{};  ///< The plain route is first.
-    bool isRecalled = false;
-    bool isSettled = false;
+    std::vector<Entry> entries{};  ///< The candidates, with the plain route first.
+    bool isRecalled = false;  ///< The cache has supplied a winner.
+    bool isSettled = false;  ///< The result is complete for this budget, and no time limit cut it short.
 
     void choose(size_t route) const {
         for (RouteChoice* choice : choices) choice->chosen = route;
     }
 };
 
-/// What the speed of a choice's routes depends on.
+/// Returns the cache key of a choice, which holds everything that the speed of its routes depends on.
 std::string keyOf(const RouteChoice& choice, const Schedule& schedule, const MemoryOptions& options,
                   const Bindings& sizes) {
     std::string key =
@@ -48,7 +49,8 @@ std::string keyOf(const RouteChoice& choice, const Schedule& schedule, const Mem
     return key;
 }
 
-/// The routes of all the contests, one after another. No route reuses the memory of its rivals' inputs or output.
+/// Builds a trial segment with the stages of all candidate routes, one after another. The inputs and the output of a
+/// choice stay live throughout, so that no candidate reuses their memory.
 Stages stagesOf(std::span<RouteTuning> tunings, const Schedule& schedule, const Hints& hints) {
     Stages stages(schedule, hints);
     for (RouteTuning& tuning : tunings) {
@@ -68,10 +70,11 @@ Stages stagesOf(std::span<RouteTuning> tunings, const Schedule& schedule, const 
     return stages;
 }
 
-/// What the cost of a route is multiplied by if it should be taken only where there is no other.
+/// The factor on the cost of a route that should be taken only if there is no other.
 constexpr double kLastResort = 1000;
 
-/// Whether one stage hands the next so much, as attention's scores can be, that memory matters more than speed.
+/// Returns whether the route passes so large a tensor between its stages that memory matters more than speed. The
+/// scores of unfused attention can be that large.
 bool passesHugeTensor(const RouteTuning::Entry& entry, const Stages& stages) {
     const int64_t most = std::min<int64_t>(stages.hints.limits.bufferBytes, 256 << 20);
     for (size_t stage = entry.firstStage; stage + 1 < entry.endStage; ++stage) {
@@ -81,7 +84,8 @@ bool passesHugeTensor(const RouteTuning::Entry& entry, const Stages& stages) {
     return false;
 }
 
-/// Chooses by the guessed costs, and keeps only the entries that are worth timing.
+/// Chooses each route by estimated cost, unless the cache has a winner. Keeps only the entries that are worth timing,
+/// and none if fewer than two are close to the best.
 void estimate(Setup& setup, std::span<RouteTuning> tunings, const Schedule& schedule, const Hints& hints) {
     Weights pretended(nullptr);
     CompiledSegment compiled(setup, stagesOf(tunings, schedule, hints), pretended);
@@ -107,7 +111,8 @@ void estimate(Setup& setup, std::span<RouteTuning> tunings, const Schedule& sche
     }
 }
 
-/// The kernels that win stay in the cache, so the segment does not tune them again.
+/// Tunes the kernels of the candidate routes, times the routes, and chooses the fastest. The kernels' results stay in
+/// the cache, so the real segment does not tune them again.
 void time(Setup& setup, std::span<RouteTuning> tunings, const Schedule& schedule, const Hints& hints, Usage& usage) {
     Device& device = *setup.shared->device;
     Weights weights(&device);
@@ -134,7 +139,7 @@ void time(Setup& setup, std::span<RouteTuning> tunings, const Schedule& schedule
     setup.budget.spent += watch.seconds();
 }
 
-/// The contests that neither the options nor the cache decide.
+/// Applies the routes that Overrides force or that the cache has, and returns the tunings that remain to be done.
 std::vector<RouteTuning> openTunings(Setup& setup, const Schedule& schedule, const Hints& hints,
                                      std::span<RouteChoice> choices) {
     std::map<std::string, RouteTuning> alike;
@@ -171,11 +176,11 @@ Usage chooseRoutes(Setup& setup, const Schedule& schedule, const Hints& hints, s
     estimate(setup, tunings, schedule, hints);
     const auto close =
         std::ranges::stable_partition(tunings, [](const RouteTuning& tuning) { return tuning.entries.empty(); });
-    // Half of the time is left for the kernels whose routes are not in doubt.
+    // Routes may use half of the remaining time. The rest is for the kernels whose routes are already decided.
     const double seconds = std::exchange(setup.budget.seconds, std::midpoint(setup.budget.spent, setup.budget.seconds));
     try {
         if (!close.empty() && setup.budget.hasTime()) time(setup, close, schedule, hints, usage);
-    } catch (const Declined&) {  // NOLINT(bugprone-empty-catch): the guesses stand
+    } catch (const Declined&) {  // NOLINT(bugprone-empty-catch): the estimates stand
     }
     setup.budget.seconds = seconds;
     for (const RouteTuning& tuning : tunings) {
