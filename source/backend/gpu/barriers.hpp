@@ -1,5 +1,5 @@
 // Decides where a segment needs Vulkan pipeline barriers, by tracking the memory hazards between its launches.
-// executable.cpp stores the answers in Launch::needsBarrier, and vulkan/recording.cpp records the barriers.
+// executable.cpp stores the answers in Launch::waits, and vulkan/recording.cpp records the barriers.
 
 #pragma once
 
@@ -14,7 +14,7 @@ namespace minnow::impl::gpu {
 class BarrierTracker {
 public:
     /// One byte range that a launch reads or writes.
-    struct Touch {
+    struct Access {
         Transfer place;
         int storage;
         bool writes;
@@ -22,23 +22,23 @@ public:
 
     /// Takes the accesses of the next launch, and returns whether they conflict with any since the last barrier. Call
     /// it once for each launch, in order.
-    bool mustWait(std::span<const Touch> launch) {
-        const bool waits = std::ranges::find_first_of(running_, launch, conflict) != running_.end();
-        if (waits) running_.clear();
+    bool needsBarrier(std::span<const Access> launch) {
+        const bool hasHazard = std::ranges::find_first_of(running_, launch, conflict) != running_.end();
+        if (hasHazard) running_.clear();
         running_.insert(running_.end(), launch.begin(), launch.end());
-        return waits;
+        return hasHazard;
     }
 
 private:
     /// Returns whether there is a hazard: the ranges overlap and at least one is written. Two writes to the same
     /// storage are exempt, since such launches write disjoint parts of it.
-    static bool conflict(const Touch& a, const Touch& b) {
+    static bool conflict(const Access& a, const Access& b) {
         if (a.writes == b.writes && (!a.writes || a.storage == b.storage)) return false;
         return a.place.memory == b.place.memory && a.place.offset < b.place.offset + b.place.bytes &&
                b.place.offset < a.place.offset + a.place.bytes;
     }
 
-    std::vector<Touch> running_;  ///< The accesses since the last barrier.
+    std::vector<Access> running_;  ///< The accesses since the last barrier.
 };
 
 }  // namespace minnow::impl::gpu

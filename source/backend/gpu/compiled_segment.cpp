@@ -80,7 +80,7 @@ void CompiledSegment::place(Bindings& sizes, MemoryClaim& claim) {
             fresh.chosen = kernel.chosen;
             fresh.preferred = kernel.preferred;
             fresh.isGeneral = kernel.isGeneral;
-            setup_.shared->autotuner->settle(fresh);
+            setup_.shared->autotuner->compileOrFallBack(fresh);
             kernel = std::move(fresh);
         }
         generatedFor_ = allocations_.all();
@@ -89,7 +89,7 @@ void CompiledSegment::place(Bindings& sizes, MemoryClaim& claim) {
         const size_t variant = variantFor(kernel, sizes);
         if (variant == kernel.chosen) continue;
         kernel.chosen = variant;
-        setup_.shared->autotuner->settle(kernel);
+        setup_.shared->autotuner->compileOrFallBack(kernel);
         if (!kernel.fits(kernel.variants[kernel.chosen], sizes))
             throw Declined(*kernel.region, formatted("the kernel {} does not compile for this size", kernel.name));
     }

@@ -11,7 +11,7 @@ namespace minnow::impl::gpu {
 struct Setup {
     std::shared_ptr<Shared> shared;
     MemoryOptions options;
-    Budget budget;
+    TuningBudget budget;
     // The next four are copies of the fields of Overrides.
     size_t candidate;
     std::string route;
@@ -47,8 +47,7 @@ public:
     Launch launchOf(const Kernel& kernel, const Bindings& sizes) const {
         return kernel.launch(*kernel.pipeline, kernel.chosen, allocations_, sizes);
     }
-    /// Returns the buffer in which a kernel reports a fault, by writing 1 + its stage. It is null if no kernel can
-    /// fault.
+    /// Returns the buffer in which a kernel reports a fault, by writing 1 + its stage. It is null if none can fault.
     const Memory* faultWord() const { return faultWord_.get(); }
 
 private:

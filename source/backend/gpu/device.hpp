@@ -17,8 +17,8 @@ namespace minnow::impl::gpu {
 
 using Workgroup = std::array<int, 3>;
 
-/// The shape of a cooperative matrix (tensor core) multiplication, which a subgroup does in one operation: [rows,
-/// depth] by [depth, columns], with fp16 operands and fp32 accumulators.
+/// The shape of a cooperative matrix (tensor core) multiplication, which a subgroup does in one operation. It is
+/// [rows, depth] by [depth, columns], with fp16 operands and fp32 accumulators.
 struct CooperativeMatrix {
     int rows;
     int columns;
@@ -29,11 +29,11 @@ struct CooperativeMatrix {
 /// What a device allows a kernel to use.
 struct Limits {
     int64_t invocations = 0;  ///< The maximum number of invocations in one workgroup.
-    Workgroup workgroup{};  ///< The maximum size of a workgroup along each axis.
+    Workgroup workgroup{};    ///< The maximum size of a workgroup along each axis.
     int64_t sharedBytes = 0;  ///< The shared (local) memory of one workgroup.
     int64_t bufferBytes = 0;  ///< The largest buffer that one binding can address.
-    int64_t buffers = 0;  ///< The number of buffers that one kernel can bind.
-    int64_t images = 0;  ///< The number of images that one kernel can read, or 0 if there are none.
+    int64_t buffers = 0;      ///< The number of buffers that one kernel can bind.
+    int64_t images = 0;       ///< The number of images that one kernel can read, or 0 if there are none.
     int64_t imageWidth = 0;
     int64_t imageHeight = 0;
     bool hasHalfArithmetic = false;
@@ -82,7 +82,7 @@ struct Source {
     int sharedVectors = 0;  ///< The length of `scratch`, per invocation.
     Arithmetic arithmetic = Arithmetic::Floats;
     std::string definitions;  ///< Macros and functions, which precede the entry point.
-    std::string body;  ///< The statements of the entry point.
+    std::string body;         ///< The statements of the entry point.
 };
 
 /// One execution of a kernel, over a one-dimensional range of workgroups.
@@ -92,7 +92,7 @@ struct Launch {
     std::vector<const Memory*> bindings;
     std::vector<int32_t> arguments;
     double cycles = 0;  ///< The estimated duration, by which long work is split into submissions.
-    bool waits = true;  ///< If false, the launch may overlap the others since the last barrier.
+    bool waits = true;  ///< A barrier precedes the launch. If false, it may overlap those since the last one.
 };
 
 /// A range of device memory to upload to or download from. It is never empty.

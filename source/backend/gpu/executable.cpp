@@ -16,18 +16,18 @@ public:
           device_(*setup.shared->device),
           hintedSizes_(std::move(hints)),
           hints_{hintedSizes_, setup.computeUnits, setup.options.limits, setup.isSoftware},
-          segment_(withoutSpareCopies(std::move(schedule))),
+          segment_(withoutRedundantCopies(std::move(schedule))),
           choices_(findChoices(segment_, hints_)),
           transfers_(setup.shared, segment_) {
         const Cache& cache = *setup.shared->cache;
         const int64_t hits = cache.hits();
         const int64_t misses = cache.misses();
-        const int64_t lacks = cache.lacks();
+        const int64_t missingPrograms = cache.missingPrograms();
         usage_ = chooseRoutes(setup, segment_, hints_, choices_);
-        retreating([] {});
+        withRouteFallback([] {});
         usage_.cacheHits = cache.hits() - hits;
         usage_.cacheMisses = cache.misses() - misses;
-        usage_.programsLacking = cache.lacks() - lacks;
+        usage_.programsLacking = cache.missingPrograms() - missingPrograms;
     }
 
     void resize(const Bindings& bindings, MemoryBudget& budget) override {
@@ -35,7 +35,7 @@ public:
         commands_.reset();
         if (!claim_) claim_.emplace(budget);
         Bindings sizes = bindings;
-        retreating([&] { compiled_->place(sizes, *claim_); });
+        withRouteFallback([&] { compiled_->place(sizes, *claim_); });
         transfers_.place(compiled_->allocations(), sizes);
         recordLaunches(sizes);
         record();
@@ -50,7 +50,7 @@ public:
 
     void run(std::span<Tensor> tensors, const RunControl& control) override {
         setup_.shared->expectUsable();
-        if (transfers_.follow(tensors, compiled_->allocations()) || !commands_) record();
+        if (transfers_.prepare(tensors, compiled_->allocations()) || !commands_) record();
         if (compiled_->faultWord()) transfers_.downloads().push_back(reinterpret_cast<std::byte*>(&fault_));
         if (control.isTimed) time();
         if (control.onKernel) {
@@ -58,7 +58,7 @@ public:
         } else {
             commands_->run(transfers_.uploads(), transfers_.downloads());
         }
-        transfers_.deliver(tensors);
+        transfers_.finish(tensors);
         if (fault_ == 0) return;
         const Region& region = compiled_->stages().schedule.regions.at((fault_ & ~Generator::kGaveUp) - 1);
         const bool gaveUp = (fault_ & Generator::kGaveUp) != 0;
@@ -106,13 +106,13 @@ private:
     /// Calls `work`, after compiling the segment if needed. If the device declines some nodes, they return to their
     /// plain routes and it tries again. Only nodes that are declined on their plain routes go on to the CPU.
     template <class Work>
-    void retreating(Work work) {
+    void withRouteFallback(Work work) {
         for (;;) {
             try {
                 if (!compiled_) compileRoutes();
                 return work();
             } catch (const Declined& declined) {
-                if (!retreat(choices_, declined.nodes)) throw;
+                if (!revertToPlainRoutes(choices_, declined.nodes)) throw;
                 compiled_.reset();
             }
         }
@@ -140,12 +140,12 @@ private:
         for (const Kernel& kernel : compiled_->kernels()) {
             const TensorView& output = kernel.region->output;
             if (product(output.layout.shape).evaluate(sizes) == 0) continue;
-            std::vector<BarrierTracker::Touch> touches{
+            std::vector<BarrierTracker::Access> accesses{
                 {compiled_->allocations().placeOf(output.storage), output.storage, true}};
             for (const TensorView* read : kernel.region->reads())
-                touches.push_back({compiled_->allocations().placeOf(read->storage), read->storage, false});
+                accesses.push_back({compiled_->allocations().placeOf(read->storage), read->storage, false});
             recording_.launches.push_back(compiled_->launchOf(kernel, sizes));
-            recording_.launches.back().waits = !setup_.overlaps || barriers.mustWait(touches);
+            recording_.launches.back().waits = !setup_.overlaps || barriers.needsBarrier(accesses);
             launched_.push_back(&kernel);
         }
     }
@@ -185,7 +185,7 @@ private:
     Transfers transfers_;
     std::optional<MemoryClaim> claim_;
     std::unique_ptr<CompiledSegment> compiled_;
-    uint32_t fault_ = 0;  ///< The fault word after a run: 0, or 1 + the stage that faulted.
+    uint32_t fault_ = 0;           ///< The fault word after a run: 0, or 1 + the stage that faulted.
     std::vector<double> seconds_;  ///< The total measured time of each stage.
     Usage usage_;
     Recording recording_;

@@ -53,12 +53,12 @@ void Shared::expectUsable() const { expectDriverThreads(process); }
 
 // The rows of `levels` are in the order of Options::Tuning. Auto does not tune on a software driver, whose times say
 // nothing, or where compiling is so slow that its one second would cover a single kernel.
-Budget budgetOf(const Options& options, const DeviceInfo& device) {
-    const Budget levels[] = {{4, 1, 0}, {1, 0, 0}, {4, 15, 1.2}, {16, 60, 1.4}, {64, 600, 2}};
-    Budget budget = levels[static_cast<int>(options.tuning)];
+TuningBudget budgetOf(const Options& options, const DeviceInfo& device) {
+    const TuningBudget levels[] = {{4, 1, 0}, {1, 0, 0}, {4, 15, 1.2}, {16, 60, 1.4}, {64, 600, 2}};
+    TuningBudget budget = levels[static_cast<int>(options.tuning)];
     budget.progress = options.progress;
     if (options.tuning == Options::Tuning::Auto && (device.kind == DeviceInfo::Kind::Software || device.compilesSlowly))
-        budget.breadth = 1;
+        budget.maxVariants = 1;
     if (options.tuningSeconds >= 0) budget.seconds = options.tuningSeconds;
     return budget;
 }
@@ -72,16 +72,16 @@ std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Opt
         const Programs none;
         const Programs& programs = options.programs ? *options.programs : none;
         profile = &bestProfile(programs, info.limits, options.isLowPrecision);
-        shared->cache->lend(programs);
+        shared->cache->addPrecompiled(programs);
     }
     Limits limits = profile ? profile->limits : overrides.limits.value_or(info.limits);
     limits.bufferBytes = std::min<int64_t>(limits.bufferBytes, INT32_MAX);  // Kernels index with an int.
     const bool wantsImages =
         options.storage == Options::Storage::Auto ? info.prefersImages : options.storage == Options::Storage::Image;
-    Budget budget = budgetOf(options, info);
+    TuningBudget budget = budgetOf(options, info);
     if (profile) {
-        budget.breadth = std::min(budget.breadth, Profile::kCandidates);
-        budget.slack = 0;
+        budget.maxVariants = std::min(budget.maxVariants, Profile::kCandidates);
+        budget.routeSlack = 0;
     }
     return std::make_unique<GpuBackend>(Setup{std::move(shared),
                                               {limits, wantsImages && limits.images > 0, options.isLowPrecision},

@@ -60,7 +60,7 @@ struct Overrides {
 };
 
 /// Returns the autotuning budget that the options ask for on this device.
-Budget budgetOf(const Options& options, const DeviceInfo& device);
+TuningBudget budgetOf(const Options& options, const DeviceInfo& device);
 
 std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Options& options,
                                        const Overrides& overrides = {});

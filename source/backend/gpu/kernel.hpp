@@ -16,30 +16,30 @@ struct Kernel {
     std::string name;
     Source source;
     std::vector<Generator::Resource> resources;  ///< What each binding refers to.
-    std::vector<Dim> arguments;  ///< The values of a0, a1, ...
-    Sizes fixedSizes;  ///< The values of size0, size1, ...
-    std::vector<Variant> variants;  ///< The variants, with the most promising first.
-    size_t plain = 0;  ///< The index of the variant that the others are checked against.
-    size_t chosen = 0;  ///< The index of the variant in use.
+    std::vector<Dim> arguments;                  ///< The values of a0, a1, ...
+    Sizes fixedSizes;                            ///< The values of size0, size1, ...
+    std::vector<Variant> variants;               ///< The variants, with the most promising first.
+    size_t plain = 0;                            ///< The index of the variant that the others are checked against.
+    size_t chosen = 0;                           ///< The index of the variant in use.
     size_t preferred = 0;  ///< The variant chosen at the hinted sizes, which is used wherever it fits().
     bool isTuned = false;
     /// The fixed sizes are passed as arguments too, so that other layers can share the program.
     bool isGeneral = false;
     const Pipeline* pipeline = nullptr;
-    double hintedItems = 1;  ///< The value of items() at the hinted sizes, which the variants' costs assume.
+    double hintedItems = 1;         ///< The value of items() at the hinted sizes, which the variants' costs assume.
     int64_t iterationsPerLoad = 1;  ///< See Generator::iterationsPerLoad().
 
     /// Returns whether the variant's loops stay within kMaxIterations at these sizes.
     bool fits(const Variant& variant, const Bindings& bindings) const {
-        return variant.iterations.evaluate(bindings) <= kMostIterations / iterationsPerLoad;
+        return variant.iterations.evaluate(bindings) <= kMaxIterations / iterationsPerLoad;
     }
 
     /// Returns the element count of the output or the first input, whichever is larger. The estimated time of a launch
     /// is scaled by it.
     double items(const Bindings& bindings) const {
-        int64_t most = std::max<int64_t>(product(region->output.layout.shape).evaluate(bindings), 1);
-        if (!region->inputs.empty()) most = std::max(most, product(region->inputs[0].layout.shape).evaluate(bindings));
-        return static_cast<double>(most);
+        int64_t size = std::max<int64_t>(product(region->output.layout.shape).evaluate(bindings), 1);
+        if (!region->inputs.empty()) size = std::max(size, product(region->inputs[0].layout.shape).evaluate(bindings));
+        return static_cast<double>(size);
     }
 
     const Pipeline& compile(Device& device, size_t variant) const {

@@ -6,13 +6,13 @@
 
 namespace minnow::impl::gpu {
 
-std::vector<Dispatch> cutIntoDispatches(std::span<const Launch> launches, int64_t mostGroups) {
+std::vector<Dispatch> cutIntoDispatches(std::span<const Launch> launches, int64_t maxGroups) {
     std::vector<Dispatch> dispatches;
     double pending = 0;
     for (size_t i = 0; i < launches.size(); ++i) {
         const int64_t groups = launches[i].groups;
         const int64_t wanted =
-            std::max(divideUp(groups, mostGroups), static_cast<int64_t>(launches[i].cycles / kSubmissionCycles) + 1);
+            std::max(divideUp(groups, maxGroups), static_cast<int64_t>(launches[i].cycles / kSubmissionCycles) + 1);
         const int64_t count = std::min(wanted, groups);
         for (int64_t dispatch = 0; dispatch < count; ++dispatch) {
             const double cycles = launches[i].cycles / static_cast<double>(count);

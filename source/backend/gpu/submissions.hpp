@@ -23,6 +23,6 @@ struct Dispatch {
 
 /// Splits the launches so that no dispatch has more than `maxGroups` workgroups, and marks where a new submission must
 /// start to keep each within about kSubmissionCycles.
-std::vector<Dispatch> cutIntoDispatches(std::span<const Launch> launches, int64_t mostGroups);
+std::vector<Dispatch> cutIntoDispatches(std::span<const Launch> launches, int64_t maxGroups);
 
 }  // namespace minnow::impl::gpu

@@ -44,12 +44,12 @@ void CommandBuffer::end() { check(context_.vkEndCommandBuffer(**this), "vkEndCom
 // A sleeping thread wakes up to 0.1 ms late. So if the last run was quick, this polls the fence first. Longer work, as
 // on a phone, blocks and leaves the core idle.
 void CommandBuffer::run() {
-    constexpr double kWatchedSeconds = 3e-3;
+    constexpr double kPollSeconds = 3e-3;
     const Stopwatch watch;
     check(context_.vkResetFences(context_.device(), 1, &*fence_), "vkResetFences");
     try {
         context_.submit(submissions_, *fence_);
-        while (wasQuick_ && watch.seconds() < kWatchedSeconds &&
+        while (wasQuick_ && watch.seconds() < kPollSeconds &&
                context_.vkGetFenceStatus(context_.device(), *fence_) == VK_NOT_READY)
             std::this_thread::yield();
         check(context_.vkWaitForFences(context_.device(), 1, &*fence_, VK_TRUE, UINT64_MAX), "vkWaitForFences");
@@ -57,7 +57,7 @@ void CommandBuffer::run() {
         context_.drain();
         throw;
     }
-    wasQuick_ = watch.seconds() < kWatchedSeconds;
+    wasQuick_ = watch.seconds() < kPollSeconds;
 }
 
 }  // namespace minnow::impl::vulkan

@@ -7,6 +7,6 @@
 #define SUBGROUP int(gl_SubgroupID)
 #define LeftMatrix coopmat<float16_t, gl_ScopeSubgroup, MATRIX_M, MATRIX_K, gl_MatrixUseA>
 #define RightMatrix coopmat<float16_t, gl_ScopeSubgroup, MATRIX_K, MATRIX_N, gl_MatrixUseB>
-#define SumMatrix coopmat<float, gl_ScopeSubgroup, MATRIX_M, MATRIX_N, gl_MatrixUseAccumulator>
+#define AccumulatorMatrix coopmat<float, gl_ScopeSubgroup, MATRIX_M, MATRIX_N, gl_MatrixUseAccumulator>
 #define getMatrix(matrix, index, stride) coopMatLoad(matrix, scratch, index, stride, gl_CooperativeMatrixLayoutRowMajor)
 #define putMatrix(matrix, index, stride) coopMatStore(matrix, scratch, index, stride, gl_CooperativeMatrixLayoutRowMajor)

@@ -58,21 +58,21 @@ void Pipelines::save(std::span<const gpu::Pipeline* const> pipelines) {
             return context_.vkGetPipelineCacheData(context_.device(), *pipeline.compiled, &bytes, to);
         };
         check(read(nullptr), "vkGetPipelineCacheData");
-        if (bytes == pipeline.keptBytes) continue;
+        if (bytes == pipeline.cachedBytes) continue;
         if (std::string data(bytes, '\0'); read(data.data()) == VK_SUCCESS)
             cache_.put(context_.info(), keyOf(*pipeline.program, pipeline.workgroup), data.substr(0, bytes));
     }
 }
 
 Program Pipelines::createProgram(const std::string& glsl, const gpu::Source& source) const {
-    const std::optional<std::string> kept = cache_.find(gpu::Cache::kAnyDevice, glsl);
-    if (!kept && !hasCompiler()) cache_.countLackingProgram();
+    const std::optional<std::string> cached = cache_.find(gpu::Cache::kAnyDevice, glsl);
+    if (!cached && !hasCompiler()) cache_.countMissingProgram();
     std::vector<VkDescriptorSetLayoutBinding> bindings;
     for (uint32_t i = 0; i <= source.bindings.size(); ++i) {
         bindings.push_back({i, i == 0 ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1,
                             VK_SHADER_STAGE_COMPUTE_BIT, nullptr});
     }
-    Program program{glsl, kept ? *kept : compileToSpirv(glsl, usesMatrices(source))};
+    Program program{glsl, cached ? *cached : compileToSpirv(glsl, usesMatrices(source))};
     if (program.spirv.empty() || program.spirv.size() % sizeof(uint32_t) != 0)
         invalid("a precompiled program is damaged");
     program.module = MINNOW_VK_CREATE(context_, ShaderModule, SHADER_MODULE, .codeSize = program.spirv.size(),
@@ -103,11 +103,11 @@ std::unique_ptr<Pipeline> Pipelines::createPipeline(const Program& program, cons
                                                      .pSpecializationInfo = &specialization},
                                            .layout = *program.layout};
     auto pipeline = std::make_unique<Pipeline>();
-    const std::string kept = cache_.peek(context_.info(), keyOf(program, workgroup)).value_or("");
+    const std::string cached = cache_.peek(context_.info(), keyOf(program, workgroup)).value_or("");
     // Some drivers crash on a non-null pointer with a size of 0.
-    pipeline->compiled = MINNOW_VK_CREATE(context_, PipelineCache, PIPELINE_CACHE, .initialDataSize = kept.size(),
-                                          .pInitialData = kept.empty() ? nullptr : kept.data());
-    pipeline->keptBytes = kept.size();
+    pipeline->compiled = MINNOW_VK_CREATE(context_, PipelineCache, PIPELINE_CACHE, .initialDataSize = cached.size(),
+                                          .pInitialData = cached.empty() ? nullptr : cached.data());
+    pipeline->cachedBytes = cached.size();
     pipeline->workgroup = workgroup;
     VkPipeline handle{};
     check(context_.vkCreateComputePipelines(context_.device(), *pipeline->compiled, 1, &info, nullptr, &handle),

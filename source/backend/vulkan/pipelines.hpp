@@ -24,7 +24,7 @@ struct Pipeline final : gpu::Pipeline {
     /// Each pipeline has a VkPipelineCache of its own, so that processes that share a cache file do not overwrite each
     /// other's pipelines.
     Owned<VkPipelineCache> compiled;
-    size_t keptBytes = 0;  ///< The size of the data that `compiled` was loaded from.
+    size_t cachedBytes = 0;  ///< The size of the data that `compiled` was loaded from.
     Owned<VkPipeline> handle;
 };
 

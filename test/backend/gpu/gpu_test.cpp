@@ -104,19 +104,19 @@ TEST_P(EveryGpu, OnlyALaunchThatNeedsAnEarlierOneWaits) {
 }
 
 TEST(BarrierTracker, MemoryThatIsUsedAgainMakesALaunchWait) {
-    using Touch = gpu::BarrierTracker::Touch;
+    using Access = gpu::BarrierTracker::Access;
     const gpu::Memory arena;
     const gpu::Memory other;
-    const auto waits = [](const Touch& first, const Touch& second) {
+    const auto waits = [](const Access& first, const Access& second) {
         gpu::BarrierTracker hazards;
         const gpu::Memory apart;
-        EXPECT_FALSE(hazards.mustWait({&first, 1}));
-        EXPECT_FALSE(hazards.mustWait(std::array{Touch{{&apart, 0, 64}, 9, true}}));
-        return hazards.mustWait({&second, 1});
+        EXPECT_FALSE(hazards.needsBarrier({&first, 1}));
+        EXPECT_FALSE(hazards.needsBarrier(std::array{Access{{&apart, 0, 64}, 9, true}}));
+        return hazards.needsBarrier({&second, 1});
     };
     for (const auto& [firstWrites, secondWrites] :
          {std::pair(true, false), {false, true}, {true, true}, {false, false}}) {
-        const Touch first{{&arena, 64, 64}, 1, firstWrites};
+        const Access first{{&arena, 64, 64}, 1, firstWrites};
         EXPECT_EQ(waits(first, {{&arena, 0, 65}, 2, secondWrites}), firstWrites || secondWrites);
         EXPECT_EQ(waits(first, {{&arena, 64, 64}, 1, secondWrites}), firstWrites != secondWrites);
         EXPECT_FALSE(waits(first, {{&arena, 0, 64}, 2, secondWrites}));

@@ -21,10 +21,10 @@ Coordinates rowsAndColumns(const Layout& layout, int64_t innermost) {
             innermost < 0 ? Layout{} : layout.selected({innermost})};
 }
 
-Layout spreadOverBatches(const Layout& factor, const Shape& result) {
+Layout spreadOverBatches(const Layout& operand, const Shape& result) {
     Shape full(result.begin(), result.end() - 2);
-    full.insert(full.end(), factor.shape.end() - 2, factor.shape.end());
-    return factor.broadcast(full);
+    full.insert(full.end(), operand.shape.end() - 2, operand.shape.end());
+    return operand.broadcast(full);
 }
 
 bool isWholeVectors(const Coordinates& coordinates, const Dim& offset, int64_t lanes) {

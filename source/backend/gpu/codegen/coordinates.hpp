@@ -32,7 +32,7 @@ Coordinates rowsAndColumns(const Layout& layout, int64_t innermost);
 
 /// Returns the layout of a MatMul's operand with its batch axes, all but the last two, broadcast to those of the
 /// result.
-Layout spreadOverBatches(const Layout& factor, const Shape& result);
+Layout spreadOverBatches(const Layout& operand, const Shape& result);
 
 /// Returns whether every access covers exactly one aligned vector of `lanes` elements in the storage.
 bool isWholeVectors(const Coordinates& coordinates, const Dim& offset, int64_t lanes = kLanes);

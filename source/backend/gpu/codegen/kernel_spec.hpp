@@ -10,16 +10,16 @@ namespace minnow::impl::gpu {
 
 /// The maximum number of iterations of all the loops in one invocation. lavapipe silently ends loops after 65,535, and
 /// a phone resets a GPU that stays in one workgroup for long.
-constexpr int64_t kMostIterations = 1 << 15;
+constexpr int64_t kMaxIterations = 1 << 15;
 
 /// One way to compile and launch a kernel: an algorithm, a tile and a workgroup size. Variants differ only in speed,
 /// and each is correct at any size at which its loops stay within kMaxIterations.
 struct Variant {
     std::string definitions;  ///< The macros that set its tile.
     Workgroup workgroup;
-    Dim groups;  ///< The number of workgroups.
+    Dim groups;             ///< The number of workgroups.
     int sharedVectors = 0;  ///< The vectors of shared memory per invocation.
-    double cost = 0;  ///< The estimated cycles, by which the autotuner picks the variants to time.
+    double cost = 0;        ///< The estimated cycles, by which the autotuner picks the variants to time.
     Arithmetic arithmetic = Arithmetic::Floats;
     /// For a family with several algorithms, these are the algorithm's name and the source that follows
     /// KernelSpec::body.
@@ -60,10 +60,10 @@ struct Stages {
     }
     /// Adds a stage that does `work` flops, which may differ from its op's. The region's inputs need only list the
     /// tensors that the stage reads.
-    void add(Region region, Specifier specifier, const Dim& done) {
+    void add(Region region, Specifier specifier, const Dim& work) {
         schedule.append(std::move(region));
         specifiers.push_back(std::move(specifier));
-        flops.push_back(done);
+        flops.push_back(work);
     }
     /// Adds a scratch tensor, by which one stage passes its result to the next.
     TensorView temporary(const TensorType& tensor, int64_t innermost, int64_t lanes = kLanes) {

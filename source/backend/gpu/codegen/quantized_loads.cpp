@@ -81,9 +81,9 @@ void Generator::loadQuantizedMatrix(std::string_view name, const Constant& const
     expectBindable(total);
     const Weights::Place place =
         context_.weights.custom(constant, "matrix", total, context_.demand, [&](std::byte* to) {
-            matrix.forEachQuant(0, matrix.columns(), [&](int64_t k, int64_t c, uint32_t code) {
+            matrix.forEachQuant(0, matrix.columns(), [&](int64_t k, int64_t c, uint32_t quant) {
                 const int64_t bit = (k * width + c) * bits;
-                reinterpret_cast<uint32_t*>(to)[bit / 32] |= code << bit % 32;
+                reinterpret_cast<uint32_t*>(to)[bit / 32] |= quant << bit % 32;
             });
             for (int64_t i = 0; i < matrix.blocks() * matrix.columns(); ++i) {
                 const auto [block, c] = std::div(i, matrix.columns());
@@ -97,9 +97,9 @@ void Generator::loadQuantizedMatrix(std::string_view name, const Constant& const
 
     Shape blocks = shape;
     blocks.end()[-2] = divideUp(shape.end()[-2], matrix.block());
-    Layout sides{shape, Layout::packed(blocks, axesOf(shape.size()), 2 * kLanes).strides};
-    if (matrix.blocks() == 1) std::fill(sides.strides.begin(), sides.strides.end() - 1, 0);
-    if (matrix.blocks() > 1) sides.strides.end()[-2] = blockMarker();
+    Layout scaleLayout{shape, Layout::packed(blocks, axesOf(shape.size()), 2 * kLanes).strides};
+    if (matrix.blocks() == 1) std::fill(scaleLayout.strides.begin(), scaleLayout.strides.end() - 1, 0);
+    if (matrix.blocks() > 1) scaleLayout.strides.end()[-2] = blockMarker();
     const Mapping byBlock = [&](const Layout& layout) {
         Coordinates coordinates = mapping(layout);
         for (Layout& coordinate : coordinates) {
@@ -119,14 +119,14 @@ void Generator::loadQuantizedMatrix(std::string_view name, const Constant& const
                            bitsOf(access.allocation.type) == 4 ? 1 : 0));
     };
     defineWords("word", quants);
-    if (!commonZero) defineWords("zeros", bind(place.part(zeros, DataType::UInt8), sides, byBlock));
-    defineLoad(formatted("{}_scale", name), bind(place.part(scales, scaleType), sides, byBlock));
+    if (!commonZero) defineWords("zeros", bind(place.part(zeros, DataType::UInt8), scaleLayout, byBlock));
+    defineLoad(formatted("{}_scale", name), bind(place.part(scales, scaleType), scaleLayout, byBlock));
     const std::string here = coordinateList(count);
     const std::string zero = commonZero ? literal(0x1p23F + static_cast<float>(*commonZero)).text
                                         : formatted("liftedQuants({}_zeros({}), 8)", name, here);
     function("vec4", formatted("{}_from", name), count,
-             formatted("    const vec4 zero = {};\n    const vec4 scale = {}_scale({});\n{}    PRECISE vec4 steps = "
-                       "liftedQuants({}, {}) - zero;\n    return steps * scale;\n",
+             formatted("    const vec4 zero = {};\n    const vec4 scale = {}_scale({});\n{}    PRECISE vec4 centered = "
+                       "liftedQuants({}, {}) - zero;\n    return centered * scale;\n",
                        zero, name, here, vectorPlace(quants), bits == 4 ? "value >> (v & 1) * 16" : "value", bits),
              "uint");
     function("vec4", name, count, formatted("    return {0}_from({1}, {0}_word({1}));\n", name, here));

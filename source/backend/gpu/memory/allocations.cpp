@@ -49,14 +49,14 @@ Allocations::Allocations(Device& device, const MemoryOptions& options, const Sch
 // image. The axis that gives the squarest image suits the texture cache best, and leaves the most room to grow.
 void Allocations::chooseImage(StorageId id, const Bindings& hints) {
     const Storage& storage = schedule_.storages[id];
-    std::vector<Dim> steps = storage.layout.strides;
-    steps.push_back(storage.count);
+    std::vector<Dim> strides = storage.layout.strides;
+    strides.push_back(storage.count);
     int64_t best = INT64_MAX;
-    for (const Dim& step : steps) {
-        const auto extent = step.isMultipleOf(kLanes) ? extentOf(storage, step / kLanes, hints) : std::nullopt;
+    for (const Dim& stride : strides) {
+        const auto extent = stride.isMultipleOf(kLanes) ? extentOf(storage, stride / kLanes, hints) : std::nullopt;
         if (!extent || std::max(extent->width, extent->height) >= best) continue;
         best = std::max(extent->width, extent->height);
-        allocations_[id].imageWidth = step / kLanes;
+        allocations_[id].imageWidth = stride / kLanes;
     }
 }
 
@@ -100,7 +100,7 @@ void Allocations::declineOversized(const Bindings& bindings) const {
     if (oversized.empty()) return;
     std::vector<NodeId> nodes;
     for (const Region& region : schedule_.regions) {
-        const auto isOversized = [&](const TensorView* placed) { return oversized.contains(placed->storage); };
+        const auto isOversized = [&](const TensorView* view) { return oversized.contains(view->storage); };
         if (isOversized(&region.output) || std::ranges::any_of(region.reads(), isOversized))
             nodes.insert(nodes.end(), region.nodes.begin(), region.nodes.end());
     }

@@ -53,20 +53,20 @@ std::shared_ptr<const Transfers::Copy> Transfers::peerFor(const Port& port, Tens
                                         port.allocation.bytes);
 }
 
-void Transfers::keep(const Port& port, Tensor& tensor, const std::shared_ptr<Memory>& buffer) const {
+void Transfers::persist(const Port& port, Tensor& tensor, const std::shared_ptr<Memory>& buffer) const {
     if (const auto copy = copyHere(tensor); copy && copy->memory == buffer) return;
     tensor.fetch();
     shared_->device->write(port.allocation, tensor.data());
     tensor.setDeviceData(std::make_shared<const Copy>(*shared_, buffer, port.allocation.bytes));
 }
 
-bool Transfers::follow(std::span<Tensor> tensors, const Allocations& allocations) {
+bool Transfers::prepare(std::span<Tensor> tensors, const Allocations& allocations) {
     uploads_.clear();
     downloads_.clear();
     bool changes = false;
     for (Port& port : ports_) {
         Tensor& tensor = tensors[port.storage->value];
-        if (port.storage->persists && port.allocation.bytes > 0) keep(port, tensor, allocations.ownBuffer(port.id));
+        if (port.storage->persists && port.allocation.bytes > 0) persist(port, tensor, allocations.ownBuffer(port.id));
         if (!port.moves()) continue;
         const std::shared_ptr<const Copy> peer = peerFor(port, tensor);
         changes = std::exchange(port.peer, peer) != peer || changes;
@@ -84,7 +84,7 @@ void Transfers::addTo(Recording& recording) const {
     }
 }
 
-void Transfers::deliver(std::span<Tensor> tensors) const {
+void Transfers::finish(std::span<Tensor> tensors) const {
     for (const Port& port : ports_) {
         if (!port.isInput()) tensors[port.storage->value].setDeviceData(port.moves() ? port.peer : nullptr);
     }

@@ -18,13 +18,13 @@ public:
     void place(const Allocations& allocations, const Bindings& sizes);
     /// Finds where each tensor is before a run. Returns whether the transfers differ from those that addTo() last
     /// added, in which case the commands must be recorded again.
-    bool follow(std::span<Tensor> tensors, const Allocations& allocations);
+    bool prepare(std::span<Tensor> tensors, const Allocations& allocations);
     void addTo(Recording& recording) const;
     /// These return the host address for each transfer that addTo() adds.
     std::span<std::byte* const> uploads() const { return uploads_; }
     std::vector<std::byte*>& downloads() { return downloads_; }
     /// Tells each output tensor, after the run, whether its elements are on the host or in a device buffer.
-    void deliver(std::span<Tensor> tensors) const;
+    void finish(std::span<Tensor> tensors) const;
 
 private:
     struct Copy;
@@ -45,7 +45,7 @@ private:
     std::shared_ptr<const Copy> copyHere(Tensor& tensor) const;
     std::shared_ptr<const Copy> peerFor(const Port& port, Tensor& tensor) const;
     /// Uploads a persistent tensor into its `buffer`, unless it is there already.
-    void keep(const Port& port, Tensor& tensor, const std::shared_ptr<Memory>& buffer) const;
+    void persist(const Port& port, Tensor& tensor, const std::shared_ptr<Memory>& buffer) const;
 
     const std::shared_ptr<Shared>& shared_;
     std::vector<Port> ports_;

@@ -12,7 +12,7 @@ namespace minnow::impl::gpu {
 
 namespace {
 
-constexpr int64_t kMostPending = 4 << 20;
+constexpr int64_t kMaxPendingBytes = 4 << 20;
 const Memory kNowhere;
 
 /// Copies the elements that `from` views into rows that are padded to whole vectors. It works in strips of columns, so
@@ -25,10 +25,10 @@ Tensor repack(const Tensor& constant, const Layout& from) {
     const int64_t stride = from.strides[last].number();
 
     Tensor packed(DataType::Float32, {std::ssize(sources), width});
-    constexpr int64_t kBand = 16;
-    for (int64_t band = 0; band < length; band += kBand) {
+    constexpr int64_t kStrip = 16;
+    for (int64_t strip = 0; strip < length; strip += kStrip) {
         for (size_t row = 0; row < sources.size(); ++row) {
-            for (int64_t i = band; i < std::min(band + kBand, length); ++i) {
+            for (int64_t i = strip; i < std::min(strip + kStrip, length); ++i) {
                 packed.data<float>()[row * width + i] = constant.data<float>()[sources[row] + i * stride];
             }
         }
@@ -51,12 +51,12 @@ Tensor mixed(const Tensor& rows, std::span<const float> mix, int64_t count) {
 }
 
 /// Converts to fp16, or returns the tensor unchanged if a value is out of range.
-Tensor asFp16(Tensor wide) {
-    const std::span<const float> values(wide.data<float>(), wide.count());
-    if (!std::ranges::all_of(values, [](float value) { return std::abs(value) <= kLargestHalf; })) return wide;
-    Tensor narrow(DataType::Float16, wide.sizes());
-    std::ranges::transform(values, narrow.data<uint16_t>(), toHalf);
-    return narrow;
+Tensor asFp16(Tensor fp32) {
+    const std::span<const float> values(fp32.data<float>(), fp32.count());
+    if (!std::ranges::all_of(values, [](float value) { return std::abs(value) <= kLargestHalf; })) return fp32;
+    Tensor fp16(DataType::Float16, fp32.sizes());
+    std::ranges::transform(values, fp16.data<uint16_t>(), toHalf);
+    return fp16;
 }
 
 }  // namespace
@@ -75,18 +75,18 @@ Weights::Place Weights::place(const Constant& constant, const std::string& form,
     const Tensor& tensor = make();
     const auto bytes = static_cast<int64_t>(tensor.bytes());
     const int64_t room = roundUp(std::max<int64_t>(bytes, 1), Tensor::kAlignment);
-    if (used_ + room > capacity_ || std::ssize(pending_) + room > kMostPending) upload();
+    if (used_ + room > capacity_ || std::ssize(pending_) + room > kMaxPendingBytes) upload();
     if (used_ + room > capacity_) {
-        constexpr int64_t kSmallest = 1 << 18;
-        const int64_t capacity = std::max(room, std::min(std::max(demand.bytes, kSmallest), demand.bufferLimit));
+        constexpr int64_t kMinCapacity = 1 << 18;
+        const int64_t capacity = std::max(room, std::min(std::max(demand.bytes, kMinCapacity), demand.bufferLimit));
         buffers_.push_back(device_->createBuffer(capacity));
         capacity_ = capacity;
         used_ = 0;
     }
-    if (room > kMostPending) {
+    if (room > kMaxPendingBytes) {
         device_->write({buffers_.back().get(), used_, bytes}, tensor.data());
     } else {
-        pending_.reserve(kMostPending);
+        pending_.reserve(kMaxPendingBytes);
         pending_.insert(pending_.end(), tensor.data(), tensor.data() + bytes);
         pending_.resize(pending_.size() + room - bytes);
     }

@@ -99,9 +99,9 @@ KernelSpec finish(Generator& generator, std::string family, const Window2d& wind
     });
     generator.store(maps);
 
-    constexpr int64_t kMostTaps = 1024;
+    constexpr int64_t kMaxTaps = 1024;
     const int64_t taps = furtherTaps(window) * window.down.kernel * window.across.kernel;
-    if (taps > kMostTaps || 4 * taps * depth.number() > kMostIterations)
+    if (taps > kMaxTaps || 4 * taps * depth.number() > kMaxIterations)
         return specifyWide(generator, std::move(family), window, y[0] * y[1] * y[2] * divideUp(y[3], kLanes), depth,
                            hints);
     KernelSpec spec{std::move(family), embedded::depthwise_and_pool_kernel, {}};
@@ -109,8 +109,8 @@ KernelSpec finish(Generator& generator, std::string family, const Window2d& wind
     for (const int tile : {1, 2, 4}) {
         const auto loads = static_cast<double>(2 * window.across.kernel + (tile - 1) * window.across.stride);
         const Dim items = y[0] * y[1] * divideUp(y[2], tile) * divideUp(y[3], kLanes);
-        const Effort effort{1 + rows * loads / 16, 4 * rows * loads + 16 * tile, 0, rows * loads};
-        addFlatVariants(spec, formatted("#define TILE {}\n", tile), items, effort, hints);
+        const Work work{1 + rows * loads / 16, 4 * rows * loads + 16 * tile, 0, rows * loads};
+        addFlatVariants(spec, formatted("#define TILE {}\n", tile), items, work, hints);
     }
     return spec;
 }
@@ -140,11 +140,11 @@ KernelSpec specifyPool(Generator& generator, const Hints& hints) {
 }
 
 /// Declines a window whose taps or positions would overflow a kernel's 32-bit ints.
-Refusal declineVastWindow(const Graph& /*graph*/, const Node& node) {
-    constexpr int64_t kMost = 1 << 29;
+Refusal declineHugeWindow(const Graph& /*graph*/, const Node& node) {
+    constexpr int64_t kMax = 1 << 29;
     const auto& op = std::get<Pool>(node.op);
-    bool fits = op.kernel.size() <= 2 || countOf(std::span(op.kernel).first(op.kernel.size() - 2)) <= kMost;
-    for (size_t i = 0; i < op.kernel.size(); ++i) fits = fits && op.kernel[i] <= kMost / op.window.dilations[i];
+    bool fits = op.kernel.size() <= 2 || countOf(std::span(op.kernel).first(op.kernel.size() - 2)) <= kMax;
+    for (size_t i = 0; i < op.kernel.size(); ++i) fits = fits && op.kernel[i] <= kMax / op.window.dilations[i];
     return fits ? std::nullopt : Refusal("its window is too large");
 }
 
@@ -161,6 +161,6 @@ KernelSpec specifyChannelwiseConv(Generator& generator, const Hints& hints) {
                   std::get<Conv>(region.op).groups, depth, hints);
 }
 
-const Creator<Create> kPool{Pool::kName, DataType::Float32, oneStage<specifyPool>, declineVastWindow};
+const Creator<Create> kPool{Pool::kName, DataType::Float32, oneStage<specifyPool>, declineHugeWindow};
 
 }  // namespace minnow::impl::gpu

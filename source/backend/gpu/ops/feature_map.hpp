@@ -65,9 +65,9 @@ inline void defineAxes(Generator& generator, const Window2d& window, std::string
 /// sourceMap().
 inline void defineWindow(Generator& generator, const Window2d& window) {
     defineAxes(generator, window);
-    Dim cells = window.down.input * window.across.input;
-    for (const WindowAxis& axis : window.further) cells = cells * axis.input;
-    generator.define("HAS_INPUT", min(cells, Dim(1)));
+    Dim inputSize = window.down.input * window.across.input;
+    for (const WindowAxis& axis : window.further) inputSize = inputSize * axis.input;
+    generator.define("HAS_INPUT", min(inputSize, Dim(1)));
     generator.define("KERNEL_Z", furtherTaps(window));
     generator.defineText("IS_DEEP", window.further.empty() ? "false" : "true");
     defineSourceMap(generator, "sourceMap", window);

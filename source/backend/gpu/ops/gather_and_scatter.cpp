@@ -100,7 +100,7 @@ KernelSpec specifyScatter(Generator& generator, const Hints& hints) {
     std::ranges::copy(heads.strides, strides.begin() + op.axis);
     generator.defineText("POSITION", kernel.position(strides));
     generator.defineText("VALUE", kindOf(region.type));
-    generator.define("LONGEST_LIST", kMostIterations / kLanes / kLanes * 7);
+    generator.define("LONGEST_LIST", kMaxIterations / kLanes / kLanes * 7);
     generator.faults();
     generator.define("COMBINES", op.combine == Function::Identity ? 0 : 1);
     generator.defineText("COMBINE(a, b)",

@@ -74,7 +74,7 @@ std::pair<Mapping, Mapping> mapMatMul(Generator& generator, const Region& region
     return {rows, rows};
 }
 
-KernelSpec specifyWhole(Generator& generator, const Hints& hints) {
+KernelSpec specifyConvOrMatMul(Generator& generator, const Hints& hints) {
     const Region& region = generator.region();
     return isChannelwise(region) ? specifyChannelwiseConv(generator, hints) : specifyGemm(generator, hints, {region});
 }
@@ -126,12 +126,12 @@ KernelSpec specifyGemm(Generator& generator, const Hints& hints, const Gemm& gem
         coordinates[0] = y.selected({0});
         return coordinates;
     });
-    // Quantized weights may meet activations that are unscaled integers, whose sums would overflow fp16.
+    // Quantized weights may meet activations quantized with a scale of 1, whose sums would overflow fp16.
     const bool hasQuants = generator.readsQuants("load_w");
     problem.allowsHalves = hints.limits.hasHalfArithmetic && generator.storesFp16() &&
-                           (!hasQuants || generator.allowsFp16Operand(gemm.factor));
+                           (!hasQuants || generator.allowsFp16Operand(gemm.xStorage));
     problem.allowsMatrices =
-        hints.limits.matrix && generator.allowsFp16Operand(gemm.factor) &&
+        hints.limits.matrix && generator.allowsFp16Operand(gemm.xStorage) &&
         (hasQuants || generator.readsHalves("load_w") || generator.allowsFp16Operand(region.inputs[1].storage));
     return finishGemm(generator, std::move(family), problem, hints);
 }
@@ -153,7 +153,7 @@ KernelSpec finishGemm(Generator& generator, std::string family, const GemmProble
     return {std::move(family), embedded::gemm_kernel, gemmVariants(problem, hints)};
 }
 
-const Creator<Create> kConv{Conv::kName, DataType::Float32, oneStage<specifyWhole>, declineDynamicWeights};
-const Creator<Create> kMatMul{MatMul::kName, DataType::Float32, oneStage<specifyWhole>};
+const Creator<Create> kConv{Conv::kName, DataType::Float32, oneStage<specifyConvOrMatMul>, declineDynamicWeights};
+const Creator<Create> kMatMul{MatMul::kName, DataType::Float32, oneStage<specifyConvOrMatMul>};
 
 }  // namespace minnow::impl::gpu

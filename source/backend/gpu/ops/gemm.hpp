@@ -12,13 +12,13 @@ namespace minnow::impl::gpu {
 /// convolution over a feature map of one row.
 struct GemmProblem {
     Dim batches;  ///< A Conv's groups, or a MatMul's batch.
-    Dim maps;  ///< The number of output feature maps.
+    Dim maps;     ///< The number of output feature maps.
     Window2d window;
-    Dim depth;  ///< The input channels of one group.
-    Dim columns;  ///< The output channels of one group.
-    int64_t parts = 1;  ///< The number of split-K parts, whose results another launch adds up.
-    double loadsForX = 1;  ///< The number of loads that fetching one vector of x takes.
-    bool allowsHalves = false;  ///< Variants may use fp16 arithmetic.
+    Dim depth;                    ///< The input channels of one group.
+    Dim columns;                  ///< The output channels of one group.
+    int64_t parts = 1;            ///< The number of split-K parts, whose results another launch adds up.
+    double loadsForX = 1;         ///< The number of loads that fetching one vector of x takes.
+    bool allowsHalves = false;    ///< Variants may use fp16 arithmetic.
     bool allowsMatrices = false;  ///< Variants may use cooperative matrices.
 
     Dim pixels() const { return maps * window.down.output * window.across.output; }
@@ -32,7 +32,7 @@ struct Gemm {
     const Region* depthwise = nullptr;
     int64_t parts = 1;  ///< With more than one split-K part, the stage's output has a leading axis for the parts.
     /// The first input's storage before fusion, which says whether its values may be rounded to fp16.
-    StorageId factor = region.inputs[0].storage;
+    StorageId xStorage = region.inputs[0].storage;
 };
 
 /// Returns whether the region is a Conv whose groups are too small for a GEMM, such as a depthwise one.

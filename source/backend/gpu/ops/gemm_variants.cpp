@@ -13,12 +13,12 @@ namespace {
 /// The parameters of gemm_direct.kernel or gemm_implicit.kernel. A worker is an invocation, or a subgroup when
 /// cooperative matrices are used.
 struct Tiling {
-    int tileM;  ///< The rows of one worker's tile, in entries: see entryOf().
-    int tileN;  ///< The columns of that tile, in entries.
-    int across;  ///< The workers along N.
-    int down;  ///< The workers along M.
-    int slices;  ///< The workers along K (split K inside the workgroup).
-    int unit = 4;  ///< The channels in one step along K.
+    int tileM;      ///< The rows of one worker's tile, in entries: see entryOf().
+    int tileN;      ///< The columns of that tile, in entries.
+    int across;     ///< The workers along N.
+    int down;       ///< The workers along M.
+    int slices;     ///< The workers along K (split K inside the workgroup).
+    int unit = 4;   ///< The channels in one step along K.
     int chunk = 0;  ///< The steps staged in shared memory at once, or 0 for the direct algorithm.
     Arithmetic arithmetic = Arithmetic::Floats;
     double cost = 0;
@@ -39,7 +39,7 @@ public:
         Tiling plain{1, 1, 8, 8, 1};
         plain.cost = costOf(plain);
         variants_.push_back(variantOf(plain));
-        if (!(kMostIterations - variants_[0].iterations).isNonNegative()) {
+        if (!(kMaxIterations - variants_[0].iterations).isNonNegative()) {
             Tiling longest{1, 1, 2, 1, 64};
             longest.cost = costOf(longest);
             variants_.push_back(variantOf(longest));
@@ -64,9 +64,9 @@ private:
     /// Returns the vectors of shared memory per invocation.
     int sharedOf(const Tiling& t) const {
         if (t.chunk == 0) return t.slices > 1 ? t.tileM * t.tileN : 0;
-        const int factors = pixelsOf(t) * (t.chunk + 1) + t.chunk * (columnsOf(t) + (t.unit == 8 ? 8 : 0));
+        const int operands = pixelsOf(t) * (t.chunk + 1) + t.chunk * (columnsOf(t) + (t.unit == 8 ? 8 : 0));
         return static_cast<int>(
-            divideUp(std::max(factors, t.slices * pixelsOf(t) * (columnsOf(t) / 4 + 1)), threadsOf(t)));
+            divideUp(std::max(operands, t.slices * pixelsOf(t) * (columnsOf(t) / 4 + 1)), threadsOf(t)));
     }
 
     /// Returns whether half of the workgroup's tile would still cover the output. The smallest tiles are always
@@ -75,40 +75,40 @@ private:
         return (t.down * t.tileM > 4 && pixelsOf(t) >= 2 * pixels_) || (t.across > 2 && columnsOf(t) >= 2 * columns_);
     }
 
-    Effort directEffort(const Tiling& t) const {
+    Work directWork(const Tiling& t) const {
         const auto steps = static_cast<double>(divideUp(stepsOf(t.unit), t.slices));
         const double vectors = t.unit / 4.0;
-        const double sums = t.tileM * t.tileN;
+        const double acc = t.tileM * t.tileN;
         const double xLoads = vectors * t.tileM * problem_.loadsForX;
         const double loads = xLoads + t.unit * t.tileN;
         const double windows = taps_ > 1 ? t.tileM * (3 + vectors) + 3 : 0;
-        const double products = t.unit * sums * (t.arithmetic == Arithmetic::Halves ? 0.8 : 1);
-        const double meeting = t.slices > 1 ? sums + t.slices * std::ceil(sums / t.slices) : 0;
+        const double macs = t.unit * acc * (t.arithmetic == Arithmetic::Halves ? 0.8 : 1);
+        const double exchange = t.slices > 1 ? acc + t.slices * std::ceil(acc / t.slices) : 0;
         return {1 + steps * std::ceil(loads / 24),
-                steps * (products + loads / 2 + windows + 2 * (xLoads - vectors * t.tileM)) + 8 * sums + meeting +
+                steps * (macs + loads / 2 + windows + 2 * (xLoads - vectors * t.tileM)) + 8 * acc + exchange +
                     6 * t.tileM + 10,
-                bytesOf(t), steps * loads + meeting + sums,
-                static_cast<int64_t>(4 * (sums + std::min(loads, 24.0)) + 3 * t.tileM + 16)};
+                bytesOf(t), steps * loads + exchange + acc,
+                static_cast<int64_t>(4 * (acc + std::min(loads, 24.0)) + 3 * t.tileM + 16)};
     }
 
-    Effort tiledEffort(const Tiling& t) const {
+    Work tiledWork(const Tiling& t) const {
         const CooperativeMatrix entry = entryOf(t);
         const auto chunks = static_cast<double>(divideUp(stepsOf(t.unit), t.chunk));
         const auto shareOf = [&](int count) { return static_cast<double>(divideUp(count, threadsOf(t))); };
         const double xItems = shareOf(pixelsOf(t) * t.chunk);
         const double items = xItems + shareOf(columnsOf(t) * t.chunk);
-        const double further = xItems * (problem_.loadsForX - 1) * t.unit / 4;
+        const double extraLoads = xItems * (problem_.loadsForX - 1) * t.unit / 4;
         const double turns = static_cast<double>(t.chunk) * t.unit / entry.depth / t.slices;
-        const double sums = t.tileM * t.tileN;
+        const double acc = t.tileM * t.tileN;
         const bool hasMatrices = t.arithmetic == Arithmetic::Matrices;
         const double gets = turns * (t.tileM + (hasMatrices ? 1 : 4) * t.tileN);
         const double results = shareOf(pixelsOf(t) * columnsOf(t) / 4);
-        const double fetching = 2 * items + (taps_ > 1 ? 3 * xItems + 4 : 0) + 2.5 * further;
-        return {1 + chunks * std::ceil((items + further) / 24),
-                chunks * (turns * sums * 4 + gets / 4 + fetching + 4) + results * (8 + t.slices) + 6 * xItems + 15,
+        const double fetching = 2 * items + (taps_ > 1 ? 3 * xItems + 4 : 0) + 2.5 * extraLoads;
+        return {1 + chunks * std::ceil((items + extraLoads) / 24),
+                chunks * (turns * acc * 4 + gets / 4 + fetching + 4) + results * (8 + t.slices) + 6 * xItems + 15,
                 bytesOf(t),
-                chunks * (gets + 2 * items + further) + sums * (hasMatrices ? 2 : 1) + results * (t.slices + 1),
-                static_cast<int64_t>(sums * (hasMatrices ? 8 : 4) + 4 * (items + std::min(further, 16.0) + t.tileM) +
+                chunks * (gets + 2 * items + extraLoads) + acc * (hasMatrices ? 2 : 1) + results * (t.slices + 1),
+                static_cast<int64_t>(acc * (hasMatrices ? 8 : 4) + 4 * (items + std::min(extraLoads, 16.0) + t.tileM) +
                                      3 * xItems + 24)};
     }
 
@@ -121,8 +121,8 @@ private:
 
     double costOf(const Tiling& t) const {
         const int64_t groups = batches_ * divideUp(pixels_, pixelsOf(t)) * divideUp(columns_, columnsOf(t));
-        return estimateCost(LaunchGrid{groups, threadsOf(t), sharedOf(t)},
-                            t.chunk == 0 ? directEffort(t) : tiledEffort(t), hints_);
+        return estimateCost(LaunchGrid{groups, threadsOf(t), sharedOf(t)}, t.chunk == 0 ? directWork(t) : tiledWork(t),
+                            hints_);
     }
 
     void offer(Tiling tiling) {
@@ -183,11 +183,11 @@ private:
         }
     }
 
-    /// Offers the tiling with each chunk length from `minChunk` up that an invocation has the registers to prefetch.
-    void offerChunks(Tiling t, int least) {
-        constexpr int kMostFetched = 12;  // An invocation prefetches at most this many vectors.
-        for (t.chunk = least; t.chunk <= std::min(64, 16 * least) && t.chunk < 2 * stepsOf(t.unit); t.chunk *= 2) {
-            if ((pixelsOf(t) + columnsOf(t)) * t.chunk <= kMostFetched * threadsOf(t)) offer(t);
+    /// Offers the tiling with each chunk length from `first` up that an invocation has the registers to prefetch.
+    void offerChunks(Tiling t, int first) {
+        constexpr int kMaxFetched = 12;  // An invocation prefetches at most this many vectors.
+        for (t.chunk = first; t.chunk <= std::min(64, 16 * first) && t.chunk < 2 * stepsOf(t.unit); t.chunk *= 2) {
+            if ((pixelsOf(t) + columnsOf(t)) * t.chunk <= kMaxFetched * threadsOf(t)) offer(t);
         }
     }
 

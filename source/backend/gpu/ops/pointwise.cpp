@@ -122,10 +122,10 @@ Refusal declineFunctions(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-Pointwise::Pointwise(Generator& generator, const Axes& jumps, std::optional<int64_t> steps)
+Pointwise::Pointwise(Generator& generator, const Axes& jumps, std::optional<int64_t> exempt)
     : generator_(generator), region_(generator.region()), columns_(columnAxes(region_)) {
     rows_ = axesOf(region_.output.layout.rank(), columns_);
-    isByLane_ = std::ranges::find_first_of(columns_, jumps) != columns_.end() && (!steps || columns_ != Axes{*steps});
+    isByLane_ = std::ranges::find_first_of(columns_, jumps) != columns_.end() && (!exempt || columns_ != Axes{*exempt});
     generator.defineText("HERE", isByLane_ ? "c0, c1, 0" : "c0, c1");
 }
 
@@ -158,7 +158,7 @@ std::string Pointwise::position(int64_t axis) {
     return position(strides);
 }
 
-KernelSpec Pointwise::finish(std::string family, std::string_view body, const Hints& hints, double trips) {
+KernelSpec Pointwise::finish(std::string family, std::string_view body, const Hints& hints, double roundTrips) {
     const Dim rows = product(split(region_.output.layout)[0].shape);
     const Dim columns = product(split(region_.output.layout)[1].shape);
     const char* kind = kindOf(region_.type);
@@ -176,7 +176,7 @@ KernelSpec Pointwise::finish(std::string family, std::string_view body, const Hi
     generator_.defineText("RESULT", kind);
     for (const int tile : {1, 4}) {
         addFlatVariants(spec, formatted("#define TILE {}\n", tile), divideUp(rows * divideUp(columns, kLanes), tile),
-                        {trips * (tile == 1 ? 1 : 2), 16 * trips * tile}, hints);
+                        {roundTrips * (tile == 1 ? 1 : 2), 16 * roundTrips * tile}, hints);
     }
     return spec;
 }

@@ -11,9 +11,9 @@ namespace minnow::impl::gpu {
 class Pointwise {
 public:
     /// `jumps` lists the axes along which adjacent outputs need not read adjacent inputs. If the output's vectors run
-    /// along such an axis, their lanes are computed one at a time. `alignedJump` names an axis whose jumps fall only
+    /// along such an axis, their lanes are computed one at a time. `exempt` names an axis whose jumps fall only
     /// between whole vectors, and so does not force that.
-    explicit Pointwise(Generator& generator, const Axes& jumps = {}, std::optional<int64_t> steps = {});
+    explicit Pointwise(Generator& generator, const Axes& jumps = {}, std::optional<int64_t> exempt = {});
 
     /// Defines the accessor `name(indices..., HERE)`, where HERE is the output position. see(layout) returns the
     /// input's layout in the output's shape, followed by a layout for each extra index.
@@ -25,7 +25,7 @@ public:
     std::string position(int64_t axis);
 
     /// Completes the kernel. `body` returns the output's value, and takes `roundTrips` dependent accesses to memory.
-    KernelSpec finish(std::string family, std::string_view body, const Hints& hints, double trips = 1);
+    KernelSpec finish(std::string family, std::string_view body, const Hints& hints, double roundTrips = 1);
 
 private:
     Coordinates split(const Layout& layout) const { return {layout.selected(rows_), layout.selected(columns_)}; }

@@ -107,14 +107,14 @@ KernelSpec specify(Generator& generator, const Hints& hints, const Fold& fold) {
 
 /// Returns how many workgroups should share each output, so that a large input with few outputs fills the device.
 int64_t partsFor(const Region& region, const Axes& axes, const Hints& hints) {
-    constexpr int64_t kLeastForGroup = 1 << 14;
+    constexpr int64_t kMinPerGroup = 1 << 14;
     const Layout& x = region.inputs[0].layout;
     const int64_t elements = product(x.shape).evaluate(hints.sizes);
     const int64_t outputsOfGroup = contiguousAxes(x, axes, hints).empty() ? 32 * kLanes : kLanes;
     const int64_t groups =
         divideUp(std::max<int64_t>(product(region.output.layout.shape).evaluate(hints.sizes), 1), outputsOfGroup);
-    const int64_t parts = std::min(16 * hints.computeUnits, elements / kLeastForGroup) / groups;
-    return parts >= 4 && elements >= 32 * kLeastForGroup ? parts : 1;
+    const int64_t parts = std::min(16 * hints.computeUnits, elements / kMinPerGroup) / groups;
+    return parts >= 4 && elements >= 32 * kMinPerGroup ? parts : 1;
 }
 
 void addFold(Stages& stages, Region region, Fold fold) {

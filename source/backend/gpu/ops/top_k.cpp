@@ -30,7 +30,7 @@ KernelSpec specifyTopK(Generator& generator, const Hints& hints) {
     const auto loads =
         static_cast<double>(std::min(count.evaluate(hints.sizes), 64 * kept.evaluate(hints.sizes))) / kLanes;
     for (const int tile : {1, 16}) {
-        if (tile > 1 && (kMostIterations - count / kLanes - 1).isNonNegative()) continue;
+        if (tile > 1 && (kMaxIterations - count / kLanes - 1).isNonNegative()) continue;
         addFlatVariants(spec, formatted("#define TILE {}\n", tile), product(x.layout.shape),
                         {1 + loads / 8, 32 * (loads + tile - 1)}, hints, divideUp(count, kLanes * tile));
     }

@@ -25,11 +25,11 @@ KernelSpec specifyTransform(Generator& generator, const Hints& hints, const Regi
     generator.define("TILES_Y", down);
     generator.define("TILES_X", across);
     generator.define("COLUMNS", columns);
-    std::string factors;
+    std::string cases;
     for (size_t i = 0; i < matrix.size(); ++i) {
-        if (matrix[i] != 0) factors += formatted("c0 == {} ? {:.8e}f : ", i, matrix[i]);
+        if (matrix[i] != 0) cases += formatted("c0 == {} ? {:.8e}f : ", i, matrix[i]);
     }
-    generator.function("float", "FACTOR", 1, formatted("    return {}0.0f;\n", factors));
+    generator.function("float", "FACTOR", 1, formatted("    return {}0.0f;\n", cases));
     const Mapping maps = featureMapsOf(conv.op);
     generator.load("load_x", generator.region().inputs[0], isInput ? maps : eachAxis);
     generator.store(isInput ? eachAxis : maps);
@@ -68,7 +68,7 @@ KernelSpec specifyPoints(Generator& generator, const Hints& hints, int64_t size)
 }  // namespace
 
 bool suitsWinograd(const Schedule& schedule, const Region& region) {
-    constexpr int64_t kLeastChannels = 32;
+    constexpr int64_t kMinChannels = 32;
     const auto* op = std::get_if<Conv>(&region.op);
     const Input& weights = region.inputs[1];
     const Storage& storage = schedule.storages[weights.storage];
@@ -79,7 +79,7 @@ bool suitsWinograd(const Schedule& schedule, const Region& region) {
     };
     const Window2d window = convWindow(region);
     return window.further.empty() && fits(window.down) && fits(window.across) &&
-           std::min(weights.layout.shape[0].number(), weights.layout.shape[1].number()) >= kLeastChannels;
+           std::min(weights.layout.shape[0].number(), weights.layout.shape[1].number()) >= kMinChannels;
 }
 
 void addWinograd(Stages& stages, const Region& conv, int64_t size) {

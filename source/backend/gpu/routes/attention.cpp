@@ -129,9 +129,9 @@ RouteChoice matchAttention(const Dataflow& flow, const Region& last, const Hints
     const auto isGemm = [](const Region* region) {
         return region && isA<MatMul>(region->op) && region->type == DataType::Float32;
     };
-    const Region* shares = isGemm(&last) ? flow.feederOf(last.inputs[0]) : nullptr;
-    if (!shares) return {};
-    const RouteChoice rows = matchRowReductions(flow, *shares, hints);
+    const Region* normalized = isGemm(&last) ? flow.feederOf(last.inputs[0]) : nullptr;
+    if (!normalized) return {};
+    const RouteChoice rows = matchRowReductions(flow, *normalized, hints);
     const std::optional<Softmax> softmax = asSoftmax(rows.members);
     const Region* scores = softmax ? flow.writerFor(softmax->x.storage, rows.members) : nullptr;
     if (!isGemm(scores) || !isSameView(scores->output.layout, softmax->x.layout) ||

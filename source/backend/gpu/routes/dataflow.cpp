@@ -74,10 +74,10 @@ bool isSameView(const Layout& a, const Layout& b) {
            });
 }
 
-Schedule withoutSpareCopies(Schedule schedule) {
+Schedule withoutRedundantCopies(Schedule schedule) {
     const Dataflow flow(schedule);
     std::vector<Region> kept = schedule.regions;
-    std::vector<bool> isSpare(kept.size());
+    std::vector<bool> isRedundant(kept.size());
     for (size_t i = 0; i < kept.size(); ++i) {
         const Region& copy = schedule.regions[i];
         if (!isA<Reshape, Elementwise>(copy.op) || !copy.epilogue.steps.empty()) continue;
@@ -87,11 +87,11 @@ Schedule withoutSpareCopies(Schedule schedule) {
         Region& changed = kept[writer - schedule.regions.data()];
         changed.output = {copy.output.storage, *place};
         changed.nodes.insert(changed.nodes.end(), copy.nodes.begin(), copy.nodes.end());
-        isSpare[i] = true;
+        isRedundant[i] = true;
     }
     schedule.regions.clear();
     for (size_t i = 0; i < kept.size(); ++i) {
-        if (!isSpare[i]) schedule.regions.push_back(std::move(kept[i]));
+        if (!isRedundant[i]) schedule.regions.push_back(std::move(kept[i]));
     }
     return schedule;
 }

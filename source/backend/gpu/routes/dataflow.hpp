@@ -46,6 +46,6 @@ bool isSameView(const Layout& a, const Layout& b);
 
 /// Removes each copy that only transposes or reshapes the result of a Conv or MatMul, which then writes to the copy's
 /// destination itself.
-Schedule withoutSpareCopies(Schedule schedule);
+Schedule withoutRedundantCopies(Schedule schedule);
 
 }  // namespace minnow::impl::gpu

@@ -16,28 +16,28 @@ Specifier specifierOf(Gemm gemm) {
 
 /// Returns the number of split-K parts that lets large tiles fill the device. Each part is a whole number of steps for
 /// every variant.
-int64_t partsFor(const GemmProblem& problem, const Hints& hints) {
-    constexpr int64_t kLongestStep = 16;
-    constexpr int64_t kLeastSteps = 8;
+int64_t splitKParts(const GemmProblem& problem, const Hints& hints) {
+    constexpr int64_t kMaxStep = 16;
+    constexpr int64_t kMinSteps = 8;
     constexpr int64_t kTile = 64;
-    if (problem.batches != 1 || !problem.depth.isNumber() || !problem.depth.isMultipleOf(kLongestStep)) return 1;
-    const int64_t steps = problem.taps() * problem.depth.number() / kLongestStep;
+    if (problem.batches != 1 || !problem.depth.isNumber() || !problem.depth.isMultipleOf(kMaxStep)) return 1;
+    const int64_t steps = problem.taps() * problem.depth.number() / kMaxStep;
     const int64_t tiles = (divideUp(problem.pixels(), kTile) * divideUp(problem.columns, kTile)).evaluate(hints.sizes);
-    int64_t parts = std::min(hints.computeUnits / std::max<int64_t>(tiles, 1), steps / kLeastSteps);
+    int64_t parts = std::min(hints.computeUnits / std::max<int64_t>(tiles, 1), steps / kMinSteps);
     while (parts > 1 && steps % parts != 0) --parts;
     return parts;
 }
 
 /// Adds a GEMM that writes `parts` partial sums, and a Reduce that adds them up and applies the epilogue.
-void addInParts(Stages& stages, const Region& region, int64_t parts) {
+void addSplitK(Stages& stages, const Region& region, int64_t parts) {
     Shape shape = region.output.layout.shape;
     shape.insert(shape.begin(), parts);
-    const TensorView sums = stages.temporary({region.type, shape}, region.innermost + 1);
-    stages.add({region.op, region.type, region.inputs, sums, region.innermost + 1, {}, region.nodes},
+    const TensorView partials = stages.temporary({region.type, shape}, region.innermost + 1);
+    stages.add({region.op, region.type, region.inputs, partials, region.innermost + 1, {}, region.nodes},
                specifierOf({region, nullptr, parts}), region.flops());
     stages.addPlain({Reduce{Reduce::Kind::Sum, {0}, false},
                      region.type,
-                     {{sums}},
+                     {{partials}},
                      region.output,
                      region.innermost,
                      region.epilogue,
@@ -87,8 +87,8 @@ RouteChoice matchGemm(const Dataflow& flow, const Region& last, const Hints& hin
                                      add(stages, last, number);
                                  }});
     };
-    if (const int64_t parts = partsFor(problem, hints); parts > 1)
-        offer(formatted("parts {}", parts), addInParts, parts);
+    if (const int64_t parts = splitKParts(problem, hints); parts > 1)
+        offer(formatted("parts {}", parts), addSplitK, parts);
     if (suitsWinograd(flow.schedule(), last)) {
         for (const int64_t size : {2, 4}) offer(formatted("winograd {}", size), addWinograd, size);
     }

@@ -57,7 +57,7 @@ std::vector<RouteChoice> findChoices(const Schedule& schedule, const Hints& hint
     return choices;
 }
 
-bool retreat(std::span<RouteChoice> choices, const std::vector<NodeId>& nodes) {
+bool revertToPlainRoutes(std::span<RouteChoice> choices, const std::vector<NodeId>& nodes) {
     bool hasChanged = false;
     for (RouteChoice& choice : choices) {
         const std::vector<NodeId> own = choice.nodes();

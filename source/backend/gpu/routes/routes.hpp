@@ -46,6 +46,6 @@ std::vector<RouteChoice> findChoices(const Schedule& schedule, const Hints& hint
 
 /// Switches each choice that has one of `nodes` back to its plain route, or every choice if `nodes` is empty. Returns
 /// whether any choice changed.
-bool retreat(std::span<RouteChoice> choices, const std::vector<NodeId>& nodes);
+bool revertToPlainRoutes(std::span<RouteChoice> choices, const std::vector<NodeId>& nodes);
 
 }  // namespace minnow::impl::gpu

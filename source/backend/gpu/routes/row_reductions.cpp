@@ -11,7 +11,7 @@ namespace {
 
 /// The limit on the steps of an inlined expression. It bounds the kernel's source, in which a value that is used twice
 /// is computed twice.
-constexpr size_t kMostSteps = 128;
+constexpr size_t kMaxSteps = 128;
 
 /// Returns whether `read`, in a region over `shape`, sees at each position what `writer` computed for that same
 /// position or, if `writer` is a reduction, for its row.
@@ -70,7 +70,7 @@ std::optional<Passes> passesOf(const Schedule& schedule, const Members& members)
             if (found == computed.end()) continue;
             value = value.withOperand(static_cast<int>(i), found->second);
             i += std::ssize(found->second.operands);
-            if (value.steps.size() > kMostSteps) return std::nullopt;
+            if (value.steps.size() > kMaxSteps) return std::nullopt;
         }
         if (reduce) {
             all.passes.push_back(
@@ -150,7 +150,7 @@ KernelSpec specify(Generator& generator, const Hints& hints, const Passes& all) 
 }  // namespace
 
 RouteChoice matchRowReductions(const Dataflow& flow, const Region& last, const Hints& /*hints*/) {
-    constexpr size_t kMostMembers = 12;
+    constexpr size_t kMaxMembers = 12;
     if (!isA<Elementwise>(last.op) || last.innermost < 0) return {};
     // Elements under 32 bits could put two rows in one word, which separate invocations cannot write.
     const Layout& y = last.output.layout;
@@ -158,7 +158,7 @@ RouteChoice matchRowReductions(const Dataflow& flow, const Region& last, const H
         !isWholeVectors(rowsAndColumns(y, last.innermost), y.offset))
         return {};
     RouteChoice choice{{&last}, {}};
-    for (size_t before = 0; before < choice.members.size() && choice.members.size() < kMostMembers;) {
+    for (size_t before = 0; before < choice.members.size() && choice.members.size() < kMaxMembers;) {
         before = choice.members.size();
         for (const TensorView* read : choice.inputs()) {
             const Region* writer = flow.writerFor(read->storage, choice.members);

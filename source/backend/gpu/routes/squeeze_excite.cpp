@@ -11,7 +11,7 @@
 namespace minnow::impl::gpu {
 namespace {
 
-constexpr int64_t kMostHiddenVectors = 128;
+constexpr int64_t kMaxHiddenVectors = 128;
 
 /// The parameters of one launch of squeeze_excite.kernel.
 struct Pooled {
@@ -20,7 +20,7 @@ struct Pooled {
     Mapping mapX;
     Dim divisor;
     const Region* before;  ///< The region whose epilogue is applied to the pooled values.
-    const Region* product;
+    const Region* gemm;
     int64_t share;  ///< The vectors of input channels that one workgroup pools.
     int64_t parts;
 };
@@ -49,11 +49,11 @@ const Region* vectorSourceOf(const Dataflow& flow, const Region& region) {
 }
 
 KernelSpec specify(Generator& generator, const Hints& hints, const Pooled& stage) {
-    const GemmProblem problem = problemOf(*stage.product);
+    const GemmProblem problem = problemOf(*stage.gemm);
     const Dim count = product(stage.mapX(stage.x.layout)[1].shape);
     const Mapping matrix = [](const Layout& w) { return rowsAndColumns(w, std::ssize(w.shape) - 1); };
-    const TensorView& weights = stage.product->inputs[1];
-    if (isA<Conv>(stage.product->op)) {
+    const TensorView& weights = stage.gemm->inputs[1];
+    if (isA<Conv>(stage.gemm->op)) {
         loadConvWeights(generator, "load_w", weights, matrix);
     } else {
         generator.loadWeights("load_w", weights, axesOf(weights.layout.rank()), matrix);
@@ -62,7 +62,7 @@ KernelSpec specify(Generator& generator, const Hints& hints, const Pooled& stage
     generator.compute("pooled", 2, stage.before->epilogue, vectorsOf(*stage.before));
     const Region& region = generator.region();
     generator.store([&](const Layout& y) {
-        if (region.output.storage != stage.product->output.storage) return eachAxis(y);
+        if (region.output.storage != stage.gemm->output.storage) return eachAxis(y);
         const Coordinates vectors = vectorsOf(region)(y);
         return Coordinates{{}, vectors[0], vectors[1]};
     });
@@ -84,11 +84,11 @@ KernelSpec specify(Generator& generator, const Hints& hints, const Pooled& stage
             variant.iterations = divideUp(count, 8 * poolers) + stage.share + 2 * size;
             const auto pooling = static_cast<double>(divideUp(count.evaluate(hints.sizes), 8 * poolers));
             const auto multiplying = static_cast<double>(divideUp(stage.share, size / across));
-            const auto meeting = static_cast<double>(poolers + std::min<int64_t>(size / across, stage.share));
+            const auto combine = static_cast<double>(poolers + std::min<int64_t>(size / across, stage.share));
             const auto bytes =
                 static_cast<double>(stage.share * (count.evaluate(hints.sizes) + kLanes * across) * kVectorBytes);
             variant.cost = estimateCost(variant,
-                                        {1 + pooling + multiplying + meeting / 48, 24 * pooling + 12 * multiplying + 20,
+                                        {1 + pooling + multiplying + combine / 48, 24 * pooling + 12 * multiplying + 20,
                                          bytes, 8 * pooling + 5 * multiplying},
                                         hints);
             spec.variants.push_back(std::move(variant));
@@ -99,7 +99,7 @@ KernelSpec specify(Generator& generator, const Hints& hints, const Pooled& stage
 
 void add(Stages& stages, Region region, Pooled stage) {
     for (const TensorView& operand : stage.before->epilogue.operands) region.inputs.push_back({operand});
-    const Dim flops = stage.product->flops();
+    const Dim flops = stage.gemm->flops();
     stages.add(
         std::move(region),
         [own = std::move(stage)](Generator& generator, const Hints& hints) { return specify(generator, hints, own); },
@@ -137,7 +137,7 @@ RouteChoice matchSqueezeExcite(const Dataflow& flow, const Region& last, const H
     if (!op || pool->type != DataType::Float32 || (op->kind != Reduce::Kind::Mean && op->kind != Reduce::Kind::Sum))
         return {};
     const GemmProblem problem = problemOf(*first);
-    if (problem.depth * problem.columns == 0 || problem.columns.number() > kMostHiddenVectors * kLanes ||
+    if (problem.depth * problem.columns == 0 || problem.columns.number() > kMaxHiddenVectors * kLanes ||
         product(pool->inputs[0].layout.shape) == 0)
         return {};
     return {{pool, first, &last},

@@ -25,17 +25,17 @@ std::string keyOf(const Kernel& kernel, const Bindings& sizes) {
 }
 
 /// A tuning result as the cache stores it.
-struct Record {
-    explicit Record(const std::string& text) {
+struct CachedResult {
+    explicit CachedResult(const std::string& text) {
         if (text.empty()) return;
         std::istringstream fields(text);
-        std::getline(fields >> timedBreadth >> breadth >> seconds >> std::ws, name, '\0');
+        std::getline(fields >> timedVariants >> maxVariants >> seconds >> std::ws, name, '\0');
     }
 
-    size_t timedBreadth = 1;  ///< The largest `maxVariants` with which tuning ran to completion.
-    size_t breadth = 0;  ///< The limit of the last attempt, which may have run out of time.
-    double seconds = 0;  ///< The time limit of the last attempt.
-    std::string name;  ///< The name of the winner.
+    size_t timedVariants = 1;  ///< The largest `maxVariants` with which tuning ran to completion.
+    size_t maxVariants = 0;    ///< The limit of the last attempt, which may have run out of time.
+    double seconds = 0;        ///< The time limit of the last attempt.
+    std::string name;          ///< The name of the winner.
 };
 
 size_t workers() { return usableCores().size(); }
@@ -61,58 +61,58 @@ private:
 
 }  // namespace
 
-TuningResult Autotuner::recall(const std::string& key, const Budget& budget, bool isNeeded) {
-    const Record record(cache_.find(device_.info(), key, isNeeded).value_or(""));
-    return {record.name, budget.breadth <= record.timedBreadth ||
-                             (budget.breadth <= record.breadth && budget.seconds <= record.seconds)};
+TuningResult Autotuner::lookUp(const std::string& key, const TuningBudget& budget, bool isNeeded) {
+    const CachedResult record(cache_.find(device_.info(), key, isNeeded).value_or(""));
+    return {record.name, budget.maxVariants <= record.timedVariants ||
+                             (budget.maxVariants <= record.maxVariants && budget.seconds <= record.seconds)};
 }
 
-void Autotuner::remember(const std::string& key, std::string_view name, const Budget& budget, bool wasTimed) {
-    const Record before(cache_.peek(device_.info(), key).value_or(""));
+void Autotuner::cacheResult(const std::string& key, std::string_view name, const TuningBudget& budget, bool wasTimed) {
+    const CachedResult before(cache_.peek(device_.info(), key).value_or(""));
     cache_.put(device_.info(), key,
-               formatted("{} {} {} {}", std::max(before.timedBreadth, wasTimed ? budget.breadth : 1), budget.breadth,
-                         budget.isStopped ? 0 : budget.seconds, name));
+               formatted("{} {} {} {}", std::max(before.timedVariants, wasTimed ? budget.maxVariants : 1),
+                         budget.maxVariants, budget.isStopped ? 0 : budget.seconds, name));
 }
 
 /// Gives the kernel its cached winner, if there is one. Returns whether the kernel needs no more tuning in this budget.
-bool Autotuner::recall(Kernel& kernel, const std::string& key, const Budget& budget) {
-    const bool tunes = budget.breadth > 1 && kernel.variants.size() > 1;
-    const TuningResult result = recall(key, budget, tunes);
+bool Autotuner::lookUp(Kernel& kernel, const std::string& key, const TuningBudget& budget) {
+    const bool tunes = budget.maxVariants > 1 && kernel.variants.size() > 1;
+    const TuningResult result = lookUp(key, budget, tunes);
     const size_t found = findVariant(kernel, result.name);
     kernel.isTuned = found < kernel.variants.size();
     if (kernel.isTuned) kernel.chosen = found;
-    return !tunes || (result.suffices && (kernel.isTuned || result.name.empty()));
+    return !tunes || (result.isFinal && (kernel.isTuned || result.name.empty()));
 }
 
-Usage Autotuner::tune(std::span<Kernel> kernels, Budget& budget, const TuningContext& context) {
+Usage Autotuner::tune(std::span<Kernel> kernels, TuningBudget& budget, const TuningContext& context) {
     const Bindings& sizes = context.sizes;
     Usage usage;
     // Kernels with the same key are tuned once. Those that the cache does not decide are sorted by their total cost.
-    std::map<std::string, std::vector<Kernel*>> alike;
-    for (Kernel& kernel : kernels) alike[keyOf(kernel, sizes)].push_back(&kernel);
-    std::vector<decltype(alike)::const_iterator> open;
-    for (auto entry = alike.begin(); entry != alike.end(); ++entry) {
+    std::map<std::string, std::vector<Kernel*>> byKey;
+    for (Kernel& kernel : kernels) byKey[keyOf(kernel, sizes)].push_back(&kernel);
+    std::vector<decltype(byKey)::const_iterator> pending;
+    for (auto entry = byKey.begin(); entry != byKey.end(); ++entry) {
         Kernel& first = *entry->second[0];
-        if (!recall(first, entry->first, budget) && first.variants[0].groups.evaluate(sizes) > 0)
-            open.emplace_back(entry);
+        if (!lookUp(first, entry->first, budget) && first.variants[0].groups.evaluate(sizes) > 0)
+            pending.emplace_back(entry);
     }
-    std::ranges::stable_sort(open, std::greater(), [](auto entry) {
+    std::ranges::stable_sort(pending, std::greater(), [](auto entry) {
         return entry->second[0]->variants[0].cost * static_cast<double>(entry->second.size());
     });
 
     // A batch has enough variants to keep all the compiling threads busy.
-    budget.total += std::ssize(open);
-    for (std::span rest(open); !rest.empty();) {
+    budget.total += std::ssize(pending);
+    for (std::span rest(pending); !rest.empty();) {
         std::vector<Kernel*> batch;
         for (size_t jobs = 0; batch.size() < rest.size() && jobs < 4 * workers();) {
             batch.push_back(rest[batch.size()]->second[0]);
-            jobs += std::min(batch.back()->variants.size(), budget.breadth + 1);
+            jobs += std::min(batch.back()->variants.size(), budget.maxVariants + 1);
         }
         const bool hasTime = budget.hasTime();
-        const bool isWhole = hasTime && tuneTogether(batch, budget, context, usage);
+        const bool isComplete = hasTime && tuneBatch(batch, budget, context, usage);
         for (size_t i = 0; i < batch.size(); ++i)
-            remember(rest[i]->first, batch[i]->isTuned ? nameOf(batch[i]->variants[batch[i]->chosen]) : "", budget,
-                     isWhole);
+            cacheResult(rest[i]->first, batch[i]->isTuned ? nameOf(batch[i]->variants[batch[i]->chosen]) : "", budget,
+                        isComplete);
         rest = rest.subspan(batch.size());
         budget.done += std::ssize(batch);
         if (hasTime && budget.progress) budget.isStopped = !budget.progress(budget.done, budget.total);
@@ -121,18 +121,18 @@ Usage Autotuner::tune(std::span<Kernel> kernels, Budget& budget, const TuningCon
     // Compile the chosen variants in parallel, then give each kernel the choice of the first with its key.
     const Stopwatch watch;
     std::vector<Kernel*> untuned;
-    for (const auto& [key, same] : alike) {
+    for (const auto& [key, same] : byKey) {
         if (!same[0]->isTuned) untuned.push_back(same[0]);
     }
     if (device_.info().compilesSlowly) sharePrograms(untuned);
     std::vector<Job> jobs;
-    for (const auto& [key, same] : alike) jobs.push_back({same[0], same[0]->chosen});
+    for (const auto& [key, same] : byKey) jobs.push_back({same[0], same[0]->chosen});
     compileAll(jobs);
-    for (const auto& [key, same] : alike) {
+    for (const auto& [key, same] : byKey) {
         for (Kernel* kernel : same) {
             kernel->chosen = same[0]->chosen;
             kernel->isGeneral = same[0]->isGeneral;
-            settle(*kernel);
+            compileOrFallBack(*kernel);
         }
     }
     usage.compileSeconds = watch.seconds();
@@ -141,26 +141,26 @@ Usage Autotuner::tune(std::span<Kernel> kernels, Budget& budget, const TuningCon
 
 /// Compiles the candidate variants of all these kernels in parallel, then times them kernel by kernel. Returns whether
 /// there was time to compile every candidate.
-bool Autotuner::tuneTogether(std::span<Kernel* const> kernels, Budget& budget, const TuningContext& context,
-                             Usage& usage) {
+bool Autotuner::tuneBatch(std::span<Kernel* const> kernels, TuningBudget& budget, const TuningContext& context,
+                          Usage& usage) {
     const Stopwatch watch;
     // The previous winner is timed again, and the plain variant checks the new one, so the time limit may skip neither.
     std::vector<Job> jobs;
     for (const Kernel* kernel : kernels) {
         for (size_t i = 0; i < kernel->variants.size(); ++i) {
             const bool isNeeded = i == kernel->chosen || i == kernel->plain;
-            if (isNeeded || i < budget.breadth) jobs.push_back({kernel, i, isNeeded});
+            if (isNeeded || i < budget.maxVariants) jobs.push_back({kernel, i, isNeeded});
         }
     }
-    const bool isWhole = compileAwake(jobs, context, budget.seconds - budget.spent);
-    for (Kernel* kernel : kernels) choose(*kernel, jobs, budget.breadth, context, usage);
+    const bool isComplete = compileUnderLoad(jobs, context, budget.seconds - budget.spent);
+    for (Kernel* kernel : kernels) choose(*kernel, jobs, budget.maxVariants, context, usage);
     budget.spent += watch.seconds();
     usage.tuneSeconds += watch.seconds();
-    return isWhole;
+    return isComplete;
 }
 
 /// Times the kernel's compiled candidates, and chooses the fastest correct one, or else the plain variant.
-void Autotuner::choose(Kernel& kernel, std::span<const Job> jobs, size_t breadth, const TuningContext& context,
+void Autotuner::choose(Kernel& kernel, std::span<const Job> jobs, size_t limit, const TuningContext& context,
                        Usage& usage) {
     std::vector<size_t> variants;
     std::vector<Measurement::Candidate> candidates;
@@ -169,7 +169,7 @@ void Autotuner::choose(Kernel& kernel, std::span<const Job> jobs, size_t breadth
         if (owner != &kernel || !pipeline) continue;
         const Measurement::Candidate candidate{kernel.launch(*pipeline, variant, context.allocations, context.sizes)};
         if (variant == kernel.plain) plain = candidate;
-        if (variant >= breadth && variant != kernel.chosen) continue;
+        if (variant >= limit && variant != kernel.chosen) continue;
         variants.push_back(variant);
         candidates.push_back(candidate);
     }
@@ -181,7 +181,7 @@ void Autotuner::choose(Kernel& kernel, std::span<const Job> jobs, size_t breadth
 }
 
 /// Calls compileAll(), while a ClockKeeper keeps a discrete card busy.
-bool Autotuner::compileAwake(std::span<Job> jobs, const TuningContext& context, double seconds) {
+bool Autotuner::compileUnderLoad(std::span<Job> jobs, const TuningContext& context, double seconds) {
     const auto plain = std::ranges::find_if(jobs, [](const Job& job) { return job.variant == job.kernel->plain; });
     std::optional<ClockKeeper> clockKeeper;
     if (plain != jobs.end() && device_.info().kind == DeviceInfo::Kind::Discrete) {
@@ -202,12 +202,12 @@ bool Autotuner::compileAll(std::span<Job> jobs, double seconds) {
     std::vector<Job*> queue;
     for (Job& job : jobs) queue.push_back(&job);
     std::ranges::stable_sort(queue, {}, [](const Job* job) { return job->isNeeded ? 0 : job->variant; });
-    std::atomic<bool> isWhole = true;
+    std::atomic<bool> isComplete = true;
     std::atomic<size_t> next = 0;
     const auto work = [&] {
         for (size_t i = next++; i < queue.size(); i = next++) {
             if (!queue[i]->isNeeded && watch.seconds() > seconds) {
-                isWhole = false;
+                isComplete = false;
                 continue;
             }
             try {
@@ -221,10 +221,10 @@ bool Autotuner::compileAll(std::span<Job> jobs, double seconds) {
         helpers.push_back(std::async(std::launch::async, work));
     work();
     for (std::future<void>& helper : helpers) helper.get();
-    return isWhole;
+    return isComplete;
 }
 
-void Autotuner::settle(Kernel& kernel) {
+void Autotuner::compileOrFallBack(Kernel& kernel) {
     std::string reason;
     for (const size_t variant : {kernel.chosen, size_t{1}, size_t{2}, kernel.plain}) {
         if (variant >= kernel.variants.size()) continue;

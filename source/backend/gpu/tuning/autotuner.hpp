@@ -16,10 +16,10 @@ namespace minnow::impl::gpu {
 using Progress = std::function<bool(int64_t done, int64_t total)>;
 
 /// The limits on a session's autotuning, and how much of them it has used.
-struct Budget {
-    size_t breadth;  ///< How many of a kernel's most promising variants are timed.
-    double seconds;  ///< The time limit.
-    double slack;  ///< A route is timed if its estimated cost is below this multiple of the lowest.
+struct TuningBudget {
+    size_t maxVariants;  ///< How many of a kernel's most promising variants are timed.
+    double seconds;      ///< The time limit.
+    double routeSlack;   ///< A route is timed if its estimated cost is below this multiple of the lowest.
     Progress progress{};
     double spent = 0;  ///< The seconds used so far.
     int64_t done = 0;
@@ -32,8 +32,8 @@ struct Budget {
 
 /// The cached outcome of tuning a kernel or a choice of routes.
 struct TuningResult {
-    std::string name;  ///< The name of the variant or route that won, or empty if none has.
-    bool suffices = false;  ///< Tuning again within the given budget would do no better.
+    std::string name;      ///< The name of the variant or route that won, or empty if none has.
+    bool isFinal = false;  ///< Tuning again within the given budget would do no better.
 };
 
 /// Chooses each kernel's variant by timing the most promising ones on the device. The winners go into the cache, so a
@@ -44,34 +44,34 @@ public:
 
     /// Tunes the kernels, the costliest first, until the budget runs out, and leaves every one of them compiled. A
     /// variant is passed over if it fails to compile, or if its result differs from the plain variant's.
-    Usage tune(std::span<Kernel> kernels, Budget& budget, const TuningContext& context);
+    Usage tune(std::span<Kernel> kernels, TuningBudget& budget, const TuningContext& context);
     /// Compiles the kernel's chosen variant. If that fails, it tries the second and third in rank, then the plain one.
     /// Throws Declined if none of those compiles.
-    void settle(Kernel& kernel);
+    void compileOrFallBack(Kernel& kernel);
     /// Puts the compiled programs that sessions have used in the cache.
     void save();
 
     /// Looks up the cached result for `key`. If there is none, the name is empty, and with `isNeeded` that counts as a
     /// cache miss.
-    TuningResult recall(const std::string& key, const Budget& budget, bool isNeeded);
+    TuningResult lookUp(const std::string& key, const TuningBudget& budget, bool isNeeded);
     /// Caches `name` as the winner for `key`. Call it with `wasTimed` false if the time ran out first: the budget is
     /// stored too, so that the next session with the same budget starts without trying again.
-    void remember(const std::string& key, std::string_view name, const Budget& budget, bool wasTimed);
+    void cacheResult(const std::string& key, std::string_view name, const TuningBudget& budget, bool wasTimed);
 
 private:
     /// One variant to compile.
     struct Job {
         const Kernel* kernel;
         size_t variant;
-        bool isNeeded = true;  ///< It is compiled even after the time limit.
+        bool isNeeded = true;                ///< It is compiled even after the time limit.
         const Pipeline* pipeline = nullptr;  ///< The result, or null if the job failed or was skipped.
     };
 
-    bool recall(Kernel& kernel, const std::string& key, const Budget& budget);
-    bool tuneTogether(std::span<Kernel* const> kernels, Budget& budget, const TuningContext& context, Usage& usage);
-    bool compileAwake(std::span<Job> jobs, const TuningContext& context, double seconds);
+    bool lookUp(Kernel& kernel, const std::string& key, const TuningBudget& budget);
+    bool tuneBatch(std::span<Kernel* const> kernels, TuningBudget& budget, const TuningContext& context, Usage& usage);
+    bool compileUnderLoad(std::span<Job> jobs, const TuningContext& context, double seconds);
     bool compileAll(std::span<Job> jobs, double seconds = 0);
-    void choose(Kernel& kernel, std::span<const Job> jobs, size_t breadth, const TuningContext& context, Usage& usage);
+    void choose(Kernel& kernel, std::span<const Job> jobs, size_t limit, const TuningContext& context, Usage& usage);
 
     Device& device_;
     Cache& cache_;

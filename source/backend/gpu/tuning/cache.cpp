@@ -18,9 +18,9 @@ std::string hashOf(const DeviceInfo& owner, std::string_view key) {
 
 }  // namespace
 
-void Cache::lend(const Programs& programs) {
+void Cache::addPrecompiled(const Programs& programs) {
     const std::scoped_lock lock(mutex_);
-    lent_.insert(programs.begin(), programs.end());
+    programs_.insert(programs.begin(), programs.end());
 }
 
 std::string Cache::keyOf(std::string_view text) {
@@ -31,9 +31,9 @@ std::string Cache::keyOf(std::string_view text) {
 std::optional<std::string> Cache::peek(const DeviceInfo& owner, std::string_view key) {
     const std::string hash = hashOf(owner, key);
     const std::scoped_lock lock(mutex_);
-    if (const auto lent = &owner == &kAnyDevice && !lent_.empty() ? lent_.find(keyOf(key)) : lent_.end();
-        lent != lent_.end())
-        return std::string(lent->second->data<char>(), lent->second->bytes());
+    if (const auto at = &owner == &kAnyDevice && !programs_.empty() ? programs_.find(keyOf(key)) : programs_.end();
+        at != programs_.end())
+        return std::string(at->second->data<char>(), at->second->bytes());
     const auto found = entries_.find(hash);
     if (found == entries_.end() || found->second.driver != owner.driver) return std::nullopt;
     return found->second.data;

@@ -28,12 +28,12 @@ public:
     void put(const DeviceInfo& owner, std::string_view key, std::string_view data);
 
     /// Makes a model's precompiled programs available under kAnyDevice. They are never saved with the cache.
-    void lend(const Programs& programs);
+    void addPrecompiled(const Programs& programs);
     /// Returns the key under which Programs store the program for this source text.
     static std::string keyOf(std::string_view text);
     /// Counts a program that a build with no shader compiler needed and did not find.
-    void countLackingProgram() { ++lacks_; }
-    int64_t lacks() const { return lacks_; }
+    void countMissingProgram() { ++missingPrograms_; }
+    int64_t missingPrograms() const { return missingPrograms_; }
 
     int64_t hits() const { return hits_; }
     int64_t misses() const { return misses_; }
@@ -50,11 +50,11 @@ protected:
 
     std::map<std::string, Entry> entries_;
     std::map<std::string, std::string> drivers_;  ///< The current driver of each device that has put an entry.
-    Programs lent_;
+    Programs programs_;
     bool hasNews_ = false;  ///< An entry has changed since the last save.
     std::atomic<int64_t> hits_ = 0;
     std::atomic<int64_t> misses_ = 0;
-    std::atomic<int64_t> lacks_ = 0;
+    std::atomic<int64_t> missingPrograms_ = 0;
 };
 
 }  // namespace minnow::impl::gpu

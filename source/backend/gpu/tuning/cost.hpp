@@ -15,18 +15,18 @@ constexpr double kLaunchCycles = 4100;
 constexpr double kSlowToCompile = 20;
 
 /// The work of one invocation of a kernel, as the cost model takes it.
-struct Effort {
-    double trips;  ///< Round trips to memory, each of which must finish before the next starts.
-    double issueCycles;  ///< The cycles for which one subgroup keeps its compute unit busy.
+struct Work {
+    double roundTrips;      ///< Round trips to memory, each of which must finish before the next starts.
+    double issueCycles;     ///< The cycles for which one subgroup keeps its compute unit busy.
     double groupBytes = 0;  ///< The bytes that the whole workgroup fetches from beyond the L1 cache.
-    double accesses = 0;  ///< The vectors that it moves to or from the L1 cache or shared memory.
+    double accesses = 0;    ///< The vectors that it moves to or from the L1 cache or shared memory.
     int64_t registers = 32;
 };
 
 /// The geometry of a launch at the hinted sizes.
 struct LaunchGrid {
     int64_t groups;
-    int64_t invocations;  ///< The invocations per workgroup.
+    int64_t invocations;    ///< The invocations per workgroup.
     int64_t sharedVectors;  ///< The vectors of shared memory per invocation.
 };
 
@@ -34,36 +34,36 @@ struct LaunchGrid {
 /// invocation. In addition, each workgroup occupies the arithmetic units, the L1 cache and the memory, which partly
 /// overlap. A large tile also has more code to fetch. The coefficients are fitted to the times of the zoo's kernels on
 /// an H100, and docs/performance.md has the command that checks them.
-inline double estimateCost(const LaunchGrid& grid, const Effort& effort, const Hints& hints) {
+inline double estimateCost(const LaunchGrid& grid, const Work& work, const Hints& hints) {
     constexpr int64_t kSubgroup = 32;
-    constexpr int64_t kRegisters = 2048;  // A compute unit has this many for each lane of a subgroup.
+    constexpr int64_t kRegisters = 2048;       // A compute unit has this many for each lane of a subgroup.
     constexpr int64_t kSharedVectors = 14000;  // A compute unit has this much shared memory.
     const int64_t subgroups = divideUp(grid.invocations, kSubgroup);
-    const int64_t resident = std::min(kRegisters / std::max<int64_t>(effort.registers, 32) / subgroups,
+    const int64_t resident = std::min(kRegisters / std::max<int64_t>(work.registers, 32) / subgroups,
                                       kSharedVectors / std::max<int64_t>(grid.invocations * grid.sharedVectors, 1));
     const int64_t groups = divideUp(grid.groups, hints.computeUnits);
     const auto waves = static_cast<double>(divideUp(groups, std::clamp<int64_t>(resident, 1, 32)));
-    const double alone = 680 * effort.trips + 4.2 * effort.issueCycles + 3.2 * effort.accesses;
-    const double arithmetic = 1.27 * static_cast<double>(subgroups) * effort.issueCycles;
-    const double cache = static_cast<double>(subgroups) * effort.accesses;
-    const double memory = effort.groupBytes / 48;
+    const double alone = 680 * work.roundTrips + 4.2 * work.issueCycles + 3.2 * work.accesses;
+    const double arithmetic = 1.27 * static_cast<double>(subgroups) * work.issueCycles;
+    const double cache = static_cast<double>(subgroups) * work.accesses;
+    const double memory = work.groupBytes / 48;
     const double busy = std::max({arithmetic, 2 * cache, memory}) + cache + memory;
-    return waves * alone + static_cast<double>(groups) * (busy + 78) + 50 * static_cast<double>(effort.registers);
+    return waves * alone + static_cast<double>(groups) * (busy + 78) + 50 * static_cast<double>(work.registers);
 }
 
-inline double estimateCost(const Variant& variant, const Effort& effort, const Hints& hints) {
+inline double estimateCost(const Variant& variant, const Work& work, const Hints& hints) {
     const auto [x, y, z] = variant.workgroup;
     return estimateCost(LaunchGrid{variant.groups.evaluate(hints.sizes), int64_t{x} * y * z, variant.sharedVectors},
-                        effort, hints);
+                        work, hints);
 }
 
 /// Adds a variant for each of a few workgroup sizes, for a kernel whose `items` invocations are independent.
-inline void addFlatVariants(KernelSpec& spec, const std::string& definitions, const Dim& items, const Effort& effort,
+inline void addFlatVariants(KernelSpec& spec, const std::string& definitions, const Dim& items, const Work& work,
                             const Hints& hints, const Dim& iterations = 0) {
     for (const int size : {64, 128, 256, 16}) {
         Variant variant{definitions, {size, 1, 1}, divideUp(items, size)};
         variant.iterations = iterations;
-        variant.cost = estimateCost(variant, effort, hints) * (size == 128 ? 1 : 1.01);
+        variant.cost = estimateCost(variant, work, hints) * (size == 128 ? 1 : 1.01);
         spec.variants.push_back(std::move(variant));
     }
 }

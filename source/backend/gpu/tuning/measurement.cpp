@@ -79,7 +79,6 @@ Sizes Measurement::ranked(const std::vector<Candidate>& candidates) {
 
 /// Returns whether the candidate's output matches `plain`'s in each of several runs. One run is not enough, since some
 /// drivers are wrong only intermittently.
-
 bool Measurement::agrees(const Candidate& candidate, const Candidate& plain) {
     // Each run first overwrites the output, so that it cannot pass with what the previous run left there.
     const Transfer& place = context_.allocations.placeOf(output_.storage);

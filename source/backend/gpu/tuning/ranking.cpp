@@ -22,8 +22,8 @@ void promoteAlgorithms(std::vector<Variant>& variants) {
 /// Returns the variants that are little slower than the kernel's best, as a map from their definitions to the best
 /// variant with those definitions. A kernel that has chosen other than its first variant accepts only that choice.
 std::map<std::string_view, size_t> acceptableVariants(const Kernel& kernel) {
-    constexpr double kMostLoss = 1.25;
-    const double limit = (kernel.variants[0].cost + kLaunchCycles) * kMostLoss - kLaunchCycles;
+    constexpr double kMaxSlowdown = 1.25;
+    const double limit = (kernel.variants[0].cost + kLaunchCycles) * kMaxSlowdown - kLaunchCycles;
     std::map<std::string_view, size_t> acceptable{{kernel.variants[kernel.chosen].definitions, kernel.chosen}};
     for (size_t i = 0; kernel.chosen == 0 && i < kernel.variants.size(); ++i) {
         if (kernel.variants[i].cost <= limit) acceptable.try_emplace(kernel.variants[i].definitions, i);
@@ -38,9 +38,9 @@ void share(const std::vector<Kernel*>& kernels) {
         for (const auto& [text, variant] : acceptableVariants(*kernel)) served[text].emplace_back(kernel, variant);
     }
     for (;;) {
-        const auto most = std::ranges::max_element(served, {}, [](const auto& entry) { return entry.second.size(); });
-        if (most->second.size() < 2) return;
-        for (const auto& [kernel, variant] : most->second) {
+        const auto best = std::ranges::max_element(served, {}, [](const auto& entry) { return entry.second.size(); });
+        if (best->second.size() < 2) return;
+        for (const auto& [kernel, variant] : best->second) {
             kernel->chosen = variant;
             kernel->isGeneral = true;
         }
@@ -95,13 +95,13 @@ size_t variantFor(const Kernel& kernel, const Bindings& sizes) {
 }
 
 void sharePrograms(std::span<Kernel* const> kernels) {
-    constexpr size_t kMostArguments = 100;  // OpenCL promises 1 KiB for all parameters.
-    std::map<std::string, std::vector<Kernel*>> alike;
+    constexpr size_t kMaxArguments = 100;  // OpenCL promises 1 KiB for all parameters.
+    std::map<std::string, std::vector<Kernel*>> byKey;
     for (Kernel* kernel : kernels) {
-        if (kernel->arguments.size() + kernel->fixedSizes.size() <= kMostArguments)
-            alike[kernel->source.definitions + kernel->source.body].push_back(kernel);
+        if (kernel->arguments.size() + kernel->fixedSizes.size() <= kMaxArguments)
+            byKey[kernel->source.definitions + kernel->source.body].push_back(kernel);
     }
-    for (const auto& [text, same] : alike) share(same);
+    for (const auto& [text, same] : byKey) share(same);
 }
 
 }  // namespace minnow::impl::gpu

@@ -23,8 +23,8 @@ struct RouteTuning {
     std::string key;
     std::vector<RouteChoice*> choices{};
     std::vector<Entry> entries{};  ///< The candidates, with the plain route first.
-    bool isRecalled = false;  ///< The cache has supplied a winner.
-    bool isSettled = false;  ///< The result is complete for this budget, and no time limit cut it short.
+    bool isCached = false;         ///< The cache has supplied a winner.
+    bool isComplete = false;       ///< The result is complete for this budget, and no time limit cut it short.
 
     void choose(size_t route) const {
         for (RouteChoice* choice : choices) choice->chosen = route;
@@ -76,10 +76,10 @@ constexpr double kLastResort = 1000;
 /// Returns whether the route passes so large a tensor between its stages that memory matters more than speed. The
 /// scores of unfused attention can be that large.
 bool passesHugeTensor(const RouteTuning::Entry& entry, const Stages& stages) {
-    const int64_t most = std::min<int64_t>(stages.hints.limits.bufferBytes, 256 << 20);
+    const int64_t maxBytes = std::min<int64_t>(stages.hints.limits.bufferBytes, 256 << 20);
     for (size_t stage = entry.firstStage; stage + 1 < entry.endStage; ++stage) {
         const Storage& storage = stages.schedule.storages[stages.schedule.regions[stage].output.storage];
-        if (bytesFor(storage.type, storage.count.evaluate(stages.hints.sizes)) > most) return true;
+        if (bytesFor(storage.type, storage.count.evaluate(stages.hints.sizes)) > maxBytes) return true;
     }
     return false;
 }
@@ -87,8 +87,8 @@ bool passesHugeTensor(const RouteTuning::Entry& entry, const Stages& stages) {
 /// Chooses each route by estimated cost, unless the cache has a winner. Keeps only the entries that are worth timing,
 /// and none if fewer than two are close to the best.
 void estimate(Setup& setup, std::span<RouteTuning> tunings, const Schedule& schedule, const Hints& hints) {
-    Weights pretended(nullptr);
-    CompiledSegment compiled(setup, stagesOf(tunings, schedule, hints), pretended);
+    Weights dryRun(nullptr);
+    CompiledSegment compiled(setup, stagesOf(tunings, schedule, hints), dryRun);
     for (RouteTuning& tuning : tunings) {
         for (RouteTuning::Entry& entry : tuning.entries) {
             try {
@@ -100,14 +100,14 @@ void estimate(Setup& setup, std::span<RouteTuning> tunings, const Schedule& sche
             }
         }
         const RouteTuning::Entry best = std::ranges::min(tuning.entries, {}, &RouteTuning::Entry::cost);
-        if (!tuning.isRecalled) tuning.choose(best.route);
+        if (!tuning.isCached) tuning.choose(best.route);
         const auto isFar = [&](const RouteTuning::Entry& entry) {
-            return !(entry.cost < best.cost * setup.budget.slack);
+            return !(entry.cost < best.cost * setup.budget.routeSlack);
         };
         if (std::ranges::count_if(tuning.entries, isFar) + 2 > std::ssize(tuning.entries)) tuning.entries.clear();
         std::erase_if(tuning.entries,
                       [&](const RouteTuning::Entry& entry) { return entry.route != 0 && isFar(entry); });
-        tuning.isSettled = tuning.entries.empty() && setup.budget.slack > 0;
+        tuning.isComplete = tuning.entries.empty() && setup.budget.routeSlack > 0;
     }
 }
 
@@ -133,16 +133,16 @@ void time(Setup& setup, std::span<RouteTuning> tunings, const Schedule& schedule
         }
         Measurement measurement(device, context, choice.inputs(), choice.last().output);
         tuning.choose(tuning.entries[measurement.winner(candidates, candidates[0], usage).value_or(0)].route);
-        tuning.isSettled = setup.budget.hasTime();
+        tuning.isComplete = setup.budget.hasTime();
     }
     usage.tuneSeconds += watch.seconds();
     setup.budget.spent += watch.seconds();
 }
 
 /// Applies the routes that Overrides force or that the cache has, and returns the tunings that remain to be done.
-std::vector<RouteTuning> openTunings(Setup& setup, const Schedule& schedule, const Hints& hints,
-                                     std::span<RouteChoice> choices) {
-    std::map<std::string, RouteTuning> alike;
+std::vector<RouteTuning> pendingTunings(Setup& setup, const Schedule& schedule, const Hints& hints,
+                                        std::span<RouteChoice> choices) {
+    std::map<std::string, RouteTuning> byKey;
     for (RouteChoice& choice : choices) {
         const auto forced = std::ranges::find_if(
             choice.routes, [&](const Route& route) { return route.name.starts_with(setup.route); });
@@ -150,28 +150,28 @@ std::vector<RouteTuning> openTunings(Setup& setup, const Schedule& schedule, con
             choice.chosen = forced - choice.routes.begin();
         } else if (choice.routes.size() > 1) {
             const std::string key = keyOf(choice, schedule, setup.options, hints.sizes);
-            alike.try_emplace(key, RouteTuning{key}).first->second.choices.push_back(&choice);
+            byKey.try_emplace(key, RouteTuning{key}).first->second.choices.push_back(&choice);
         }
     }
-    std::vector<RouteTuning> open;
-    for (auto& [key, tuning] : alike) {
+    std::vector<RouteTuning> pending;
+    for (auto& [key, tuning] : byKey) {
         const std::vector<Route>& routes = tuning.choices[0]->routes;
-        const TuningResult result = setup.shared->autotuner->recall(key, setup.budget, true);
+        const TuningResult result = setup.shared->autotuner->lookUp(key, setup.budget, true);
         const auto found = std::ranges::find(routes, result.name, &Route::name);
-        tuning.isRecalled = found != routes.end();
-        if (tuning.isRecalled) tuning.choose(found - routes.begin());
-        if (tuning.isRecalled && result.suffices) continue;
+        tuning.isCached = found != routes.end();
+        if (tuning.isCached) tuning.choose(found - routes.begin());
+        if (tuning.isCached && result.isFinal) continue;
         for (size_t route = 0; route < routes.size(); ++route) tuning.entries.push_back({route});
-        open.push_back(std::move(tuning));
+        pending.push_back(std::move(tuning));
     }
-    return open;
+    return pending;
 }
 
 }  // namespace
 
 Usage chooseRoutes(Setup& setup, const Schedule& schedule, const Hints& hints, std::span<RouteChoice> choices) {
     Usage usage;
-    std::vector<RouteTuning> tunings = openTunings(setup, schedule, hints, choices);
+    std::vector<RouteTuning> tunings = pendingTunings(setup, schedule, hints, choices);
     if (tunings.empty()) return usage;
     estimate(setup, tunings, schedule, hints);
     const auto close =
@@ -185,8 +185,8 @@ Usage chooseRoutes(Setup& setup, const Schedule& schedule, const Hints& hints, s
     setup.budget.seconds = seconds;
     for (const RouteTuning& tuning : tunings) {
         const RouteChoice& choice = *tuning.choices[0];
-        setup.shared->autotuner->remember(tuning.key, choice.routes[choice.chosen].name, setup.budget,
-                                          tuning.isSettled);
+        setup.shared->autotuner->cacheResult(tuning.key, choice.routes[choice.chosen].name, setup.budget,
+                                             tuning.isComplete);
     }
     return usage;
 }
