@@ -1,3 +1,6 @@
+// The Generator's accessors for quantized weights (int8, int4 or fp16). The weights stay quantized in device memory,
+// and are dequantized in registers. A tensor's integers, scales and zero points are adjacent, and take one binding.
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -7,23 +10,21 @@
 #include "core/base/integers.hpp"
 #include "core/ops/quantized_matrix.hpp"
 
-// Weights that stay packed on the device, and are expanded in registers. The parts of one lie together, so that they
-// take one binding.
-
 namespace minnow::impl::gpu {
 namespace {
 
-/// Adds room for a part, and returns where that starts.
+/// Grows `total` by the aligned size of `count` elements, and returns the byte offset at which they start.
 int64_t reserve(int64_t& total, DataType type, int64_t count) {
     return std::exchange(total, total + roundUp(bytesFor(type, count), Tensor::kAlignment));
 }
 
-/// Stands for the stride of an axis along which a scale serves a block.
+/// Returns a placeholder stride, which marks the axis along which a block of weights shares one scale.
 Dim blockMarker() { return Dim::symbol("?block"); }
 
 }  // namespace
 
-// As they lie in the model, for any view. Each element finds its own scale.
+// This is the general path. It keeps the weights in the model's own layout and serves any view of them, at the price of
+// looking up a scale for each element.
 void Generator::loadQuantizedElements(std::string_view name, const TensorView& tensor, const Mapping& mapping) {
     const Constant& constant = context_.schedule.storages[tensor.storage].constant;
     const QuantizedWeights& quantized = *constant->quantized();
@@ -63,7 +64,8 @@ void Generator::loadQuantizedElements(std::string_view name, const TensorView& t
     defineLoad(name, access, formatted("{}_weight(e)", name));
 }
 
-// As a QuantizedMatrix whose rows are whole pairs of vectors. `shape` has its rows on all axes but the last.
+// This is the GEMM path. It repacks the weights as a QuantizedMatrix, with each row padded to a multiple of 8 elements.
+// The last axis of `shape` is the columns, and the others together are the rows.
 void Generator::loadQuantizedMatrix(std::string_view name, const Constant& constant, const Shape& shape,
                                     const Mapping& mapping) {
     const QuantizedMatrix matrix(region_.op, *constant->quantized());
@@ -79,9 +81,9 @@ void Generator::loadQuantizedMatrix(std::string_view name, const Constant& const
     expectBindable(total);
     const Weights::Place place =
         context_.weights.custom(constant, "matrix", total, context_.demand, [&](std::byte* to) {
-            matrix.forEachQuant(0, matrix.columns(), [&](int64_t k, int64_t c, uint32_t code) {
+            matrix.forEachQuant(0, matrix.columns(), [&](int64_t k, int64_t c, uint32_t quant) {
                 const int64_t bit = (k * width + c) * bits;
-                reinterpret_cast<uint32_t*>(to)[bit / 32] |= code << bit % 32;
+                reinterpret_cast<uint32_t*>(to)[bit / 32] |= quant << bit % 32;
             });
             for (int64_t i = 0; i < matrix.blocks() * matrix.columns(); ++i) {
                 const auto [block, c] = std::div(i, matrix.columns());
@@ -95,9 +97,9 @@ void Generator::loadQuantizedMatrix(std::string_view name, const Constant& const
 
     Shape blocks = shape;
     blocks.end()[-2] = divideUp(shape.end()[-2], matrix.block());
-    Layout sides{shape, Layout::packed(blocks, axesOf(shape.size()), 2 * kLanes).strides};
-    if (matrix.blocks() == 1) std::fill(sides.strides.begin(), sides.strides.end() - 1, 0);
-    if (matrix.blocks() > 1) sides.strides.end()[-2] = blockMarker();
+    Layout scaleLayout{shape, Layout::packed(blocks, axesOf(shape.size()), 2 * kLanes).strides};
+    if (matrix.blocks() == 1) std::fill(scaleLayout.strides.begin(), scaleLayout.strides.end() - 1, 0);
+    if (matrix.blocks() > 1) scaleLayout.strides.end()[-2] = blockMarker();
     const Mapping byBlock = [&](const Layout& layout) {
         Coordinates coordinates = mapping(layout);
         for (Layout& coordinate : coordinates) {
@@ -117,14 +119,14 @@ void Generator::loadQuantizedMatrix(std::string_view name, const Constant& const
                            bitsOf(access.allocation.type) == 4 ? 1 : 0));
     };
     defineWords("word", quants);
-    if (!commonZero) defineWords("zeros", bind(place.part(zeros, DataType::UInt8), sides, byBlock));
-    defineLoad(formatted("{}_scale", name), bind(place.part(scales, scaleType), sides, byBlock));
+    if (!commonZero) defineWords("zeros", bind(place.part(zeros, DataType::UInt8), scaleLayout, byBlock));
+    defineLoad(formatted("{}_scale", name), bind(place.part(scales, scaleType), scaleLayout, byBlock));
     const std::string here = coordinateList(count);
     const std::string zero = commonZero ? literal(0x1p23F + static_cast<float>(*commonZero)).text
                                         : formatted("liftedQuants({}_zeros({}), 8)", name, here);
     function("vec4", formatted("{}_from", name), count,
-             formatted("    const vec4 zero = {};\n    const vec4 scale = {}_scale({});\n{}    PRECISE vec4 steps = "
-                       "liftedQuants({}, {}) - zero;\n    return steps * scale;\n",
+             formatted("    const vec4 zero = {};\n    const vec4 scale = {}_scale({});\n{}    PRECISE vec4 centered = "
+                       "liftedQuants({}, {}) - zero;\n    return centered * scale;\n",
                        zero, name, here, vectorPlace(quants), bits == 4 ? "value >> (v & 1) * 16" : "value", bits),
              "uint");
     function("vec4", name, count, formatted("    return {0}_from({1}, {0}_word({1}));\n", name, here));

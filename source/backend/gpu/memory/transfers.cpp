@@ -4,7 +4,8 @@
 
 namespace minnow::impl::gpu {
 
-/// The one kind of DeviceData. It may outlive the session that made it.
+/// A tensor's elements in a device buffer. This is the only implementation of DeviceData, and it may outlive the
+/// session that made it.
 struct Transfers::Copy final : DeviceData {
     Copy(const Shared& shared, std::shared_ptr<Memory> buffer, int64_t size)
         : cache(shared.cache), device(shared.device), memory(std::move(buffer)), bytes(size) {}
@@ -14,7 +15,7 @@ struct Transfers::Copy final : DeviceData {
         device->record({.downloads = {from}})->run({}, std::array{to.data()});
     }
 
-    std::shared_ptr<Cache> cache;  ///< The device refers to it.
+    std::shared_ptr<Cache> cache;  ///< This keeps the cache alive, since the device refers to it.
     std::shared_ptr<Device> device;
     std::shared_ptr<Memory> memory;
     int64_t bytes;
@@ -52,20 +53,20 @@ std::shared_ptr<const Transfers::Copy> Transfers::peerFor(const Port& port, Tens
                                         port.allocation.bytes);
 }
 
-void Transfers::keep(const Port& port, Tensor& tensor, const std::shared_ptr<Memory>& buffer) const {
+void Transfers::persist(const Port& port, Tensor& tensor, const std::shared_ptr<Memory>& buffer) const {
     if (const auto copy = copyHere(tensor); copy && copy->memory == buffer) return;
     tensor.fetch();
     shared_->device->write(port.allocation, tensor.data());
     tensor.setDeviceData(std::make_shared<const Copy>(*shared_, buffer, port.allocation.bytes));
 }
 
-bool Transfers::follow(std::span<Tensor> tensors, const Allocations& allocations) {
+bool Transfers::prepare(std::span<Tensor> tensors, const Allocations& allocations) {
     uploads_.clear();
     downloads_.clear();
     bool changes = false;
     for (Port& port : ports_) {
         Tensor& tensor = tensors[port.storage->value];
-        if (port.storage->persists && port.allocation.bytes > 0) keep(port, tensor, allocations.ownBuffer(port.id));
+        if (port.storage->persists && port.allocation.bytes > 0) persist(port, tensor, allocations.ownBuffer(port.id));
         if (!port.moves()) continue;
         const std::shared_ptr<const Copy> peer = peerFor(port, tensor);
         changes = std::exchange(port.peer, peer) != peer || changes;
@@ -78,12 +79,12 @@ void Transfers::addTo(Recording& recording) const {
     for (const Port& port : ports_) {
         if (!port.moves()) continue;
         Transfer& transfer = (port.isInput() ? recording.uploads : recording.downloads).emplace_back(port.allocation);
-        // One that is too small is replaced before the run.
+        // A peer buffer that is too small is left out: prepare() replaces it before the run.
         if (port.peer && port.peer->bytes >= port.allocation.bytes) transfer.peer = port.peer->memory.get();
     }
 }
 
-void Transfers::deliver(std::span<Tensor> tensors) const {
+void Transfers::finish(std::span<Tensor> tensors) const {
     for (const Port& port : ports_) {
         if (!port.isInput()) tensors[port.storage->value].setDeviceData(port.moves() ? port.peer : nullptr);
     }

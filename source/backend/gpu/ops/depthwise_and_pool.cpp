@@ -1,3 +1,6 @@
+// GPU kernels for pooling, depthwise convolution and grouped convolution with small groups. All three reduce over a
+// window without a GEMM, and share depthwise_and_pool.kernel, or wide_window.kernel for very large windows.
+
 #include <cmath>
 #include <ranges>
 
@@ -9,21 +12,22 @@
 namespace minnow::impl::gpu {
 namespace {
 
-/// How many taps of the window at the output `position` lie before the input `limit`, as an expression.
+/// Returns an expression for how many taps of the window at the output `position` lie before the input index `limit`.
 std::string tapsBefore(Generator& generator, const WindowAxis& axis, std::string_view position,
                        std::string_view limit) {
     return formatted("min(divideUp(max(({}) + {} - ({}) * {}, 0), {}), {})", limit, generator.text(axis.before),
                      position, axis.stride, axis.dilation, axis.kernel);
 }
 
-/// How many of those taps lie in the input, or with `countsPadding` in its padding too.
+/// Returns an expression for how many taps of the window at the output `position` lie inside the input. With
+/// `countsPadding`, the taps in the padding count too.
 std::string tapsWithin(Generator& generator, const WindowAxis& axis, std::string_view position, bool countsPadding) {
     const auto before = [&](const Dim& limit) { return tapsBefore(generator, axis, position, generator.text(limit)); };
     if (countsPadding) return before(axis.input + axis.after);
     return formatted("({} - {})", before(axis.input), before(0));
 }
 
-/// `name(n)`: the product of tapsWithin() over the further spatial axes.
+/// Defines `name(n)`, the product of tapsWithin() over the spatial axes before the last two, for the output map n.
 void defineDeepTaps(Generator& generator, std::string_view name, const Window2d& window, bool countsPadding) {
     std::string body = "    int taps = 1;\n";
     for (const WindowAxis& axis : std::views::reverse(window.further)) {
@@ -34,7 +38,7 @@ void defineDeepTaps(Generator& generator, std::string_view name, const Window2d&
     generator.function("int", name, 1, body + "    return taps;\n");
 }
 
-/// `deepTap(n, i)`: the kz of the i-th of the taps that deepTaps(n) counts.
+/// Defines `deepTap(n, i)`, which returns the index kz of the i-th of the taps that deepTaps(n) counts.
 void defineDeepTap(Generator& generator, const Window2d& window) {
     std::string body = "    int tap = 0;\n    int count;\n";
     int64_t scale = 1;
@@ -48,7 +52,7 @@ void defineDeepTap(Generator& generator, const Window2d& window) {
     generator.function("int", "deepTap", 2, body + "    return tap;\n");
 }
 
-/// `outputs` counts vectors.
+/// Returns the kernel for a very large window. `outputs` is the number of output vectors.
 KernelSpec specifyWide(Generator& generator, std::string family, const Window2d& window, const Dim& outputs,
                        const Dim& depth, const Hints& hints) {
     generator.defineText("TAPS_BEFORE_Y(at, limit)", tapsBefore(generator, window.down, "at", "limit"));
@@ -73,7 +77,8 @@ KernelSpec specifyWide(Generator& generator, std::string family, const Window2d&
     return spec;
 }
 
-/// Each of `groups` groups of input channels gives an equal share of the output's.
+/// Completes a pool or a convolution whose START, TAP, FINISH and load_w are defined. The input has `groups` groups of
+/// `depth` channels, and each group produces an equal share of the output channels.
 KernelSpec finish(Generator& generator, std::string family, const Window2d& window, const Dim& groups, const Dim& depth,
                   const Hints& hints) {
     const Region& region = generator.region();
@@ -94,9 +99,9 @@ KernelSpec finish(Generator& generator, std::string family, const Window2d& wind
     });
     generator.store(maps);
 
-    constexpr int64_t kMostTaps = 1024;
+    constexpr int64_t kMaxTaps = 1024;
     const int64_t taps = furtherTaps(window) * window.down.kernel * window.across.kernel;
-    if (taps > kMostTaps || 4 * taps * depth.number() > kMostIterations)
+    if (taps > kMaxTaps || 4 * taps * depth.number() > kMaxIterations)
         return specifyWide(generator, std::move(family), window, y[0] * y[1] * y[2] * divideUp(y[3], kLanes), depth,
                            hints);
     KernelSpec spec{std::move(family), embedded::depthwise_and_pool_kernel, {}};
@@ -104,8 +109,8 @@ KernelSpec finish(Generator& generator, std::string family, const Window2d& wind
     for (const int tile : {1, 2, 4}) {
         const auto loads = static_cast<double>(2 * window.across.kernel + (tile - 1) * window.across.stride);
         const Dim items = y[0] * y[1] * divideUp(y[2], tile) * divideUp(y[3], kLanes);
-        const Effort effort{1 + rows * loads / 16, 4 * rows * loads + 16 * tile, 0, rows * loads};
-        addFlatVariants(spec, formatted("#define TILE {}\n", tile), items, effort, hints);
+        const Work work{1 + rows * loads / 16, 4 * rows * loads + 16 * tile, 0, rows * loads};
+        addFlatVariants(spec, formatted("#define TILE {}\n", tile), items, work, hints);
     }
     return spec;
 }
@@ -134,12 +139,12 @@ KernelSpec specifyPool(Generator& generator, const Hints& hints) {
     return finish(generator, familyOf(op), window, x[channelAxis(op.window)], 1, hints);
 }
 
-/// Kernels count taps and positions in an int.
-Refusal declineVastWindow(const Graph& /*graph*/, const Node& node) {
-    constexpr int64_t kMost = 1 << 29;
+/// Declines a window whose taps or positions would overflow a kernel's 32-bit ints.
+Refusal declineHugeWindow(const Graph& /*graph*/, const Node& node) {
+    constexpr int64_t kMax = 1 << 29;
     const auto& op = std::get<Pool>(node.op);
-    bool fits = op.kernel.size() <= 2 || countOf(std::span(op.kernel).first(op.kernel.size() - 2)) <= kMost;
-    for (size_t i = 0; i < op.kernel.size(); ++i) fits = fits && op.kernel[i] <= kMost / op.window.dilations[i];
+    bool fits = op.kernel.size() <= 2 || countOf(std::span(op.kernel).first(op.kernel.size() - 2)) <= kMax;
+    for (size_t i = 0; i < op.kernel.size(); ++i) fits = fits && op.kernel[i] <= kMax / op.window.dilations[i];
     return fits ? std::nullopt : Refusal("its window is too large");
 }
 
@@ -156,6 +161,6 @@ KernelSpec specifyChannelwiseConv(Generator& generator, const Hints& hints) {
                   std::get<Conv>(region.op).groups, depth, hints);
 }
 
-const Creator<Create> kPool{Pool::kName, DataType::Float32, oneStage<specifyPool>, declineVastWindow};
+const Creator<Create> kPool{Pool::kName, DataType::Float32, oneStage<specifyPool>, declineHugeWindow};
 
 }  // namespace minnow::impl::gpu

@@ -9,7 +9,8 @@ namespace minnow::impl::gpu {
 
 namespace {
 
-/// The innermost axis. A dense output whose rows are no whole vectors takes in further axes until they are.
+/// Returns the output axes that vectors run along. That is the innermost axis, but a dense output whose rows are not
+/// whole vectors adds outer axes until they are.
 Axes columnAxes(const Region& region) {
     const Layout& y = region.output.layout;
     if (region.innermost < 0) return {};
@@ -20,7 +21,7 @@ Axes columnAxes(const Region& region) {
     return axes;
 }
 
-/// An element has the same row-major index on both sides.
+/// Returns a copying Reshape, in which an element has the same row-major index in the input and the output.
 KernelSpec specifyReshape(Generator& generator, const Hints& hints) {
     const Region& region = generator.region();
     const Layout dense = Layout::dense(region.output.layout.shape);
@@ -29,7 +30,7 @@ KernelSpec specifyReshape(Generator& generator, const Hints& hints) {
     return kernel.finish("reshape", formatted("    return load_x({}, 0);\n", kernel.position(dense.strides)), hints);
 }
 
-/// Each part is seen in the output's shape, shifted to its place, and read only there.
+/// Returns a copying Concat. Each input is viewed in the output's shape, shifted to its place, and read only there.
 KernelSpec specifyConcat(Generator& generator, const Hints& hints) {
     const Region& region = generator.region();
     const int64_t axis = std::get<Concat>(region.op).axis;
@@ -71,7 +72,8 @@ KernelSpec specifyPad(Generator& generator, const Hints& hints) {
         seen[0].shape = region.output.layout.shape;
         return seen;
     });
-    // What becomes of the position {0} on an axis of the size {1}. A period is at least 1, and no dividend is negative.
+    // For each Pad::Mode, this code brings the position {0} into an axis of size {1}. It keeps every divisor at least 1
+    // and every dividend non-negative.
     constexpr const char* kModes[] = {
         "if ({0} < 0 || {0} >= {1}) return load_fill(0);",
         "{0} = max(min({0}, {1} - 1), 0);",
@@ -120,10 +122,10 @@ Refusal declineFunctions(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-Pointwise::Pointwise(Generator& generator, const Axes& jumps, std::optional<int64_t> steps)
+Pointwise::Pointwise(Generator& generator, const Axes& jumps, std::optional<int64_t> exempt)
     : generator_(generator), region_(generator.region()), columns_(columnAxes(region_)) {
     rows_ = axesOf(region_.output.layout.rank(), columns_);
-    isByLane_ = std::ranges::find_first_of(columns_, jumps) != columns_.end() && (!steps || columns_ != Axes{*steps});
+    isByLane_ = std::ranges::find_first_of(columns_, jumps) != columns_.end() && (!exempt || columns_ != Axes{*exempt});
     generator.defineText("HERE", isByLane_ ? "c0, c1, 0" : "c0, c1");
 }
 
@@ -137,7 +139,7 @@ void Pointwise::load(std::string_view name, const Input& input, const Mapping& s
         count = coordinates.size();
         return coordinates;
     });
-    // By way of a second macro, so that HERE is spread into its coordinates.
+    // A second macro is needed so that HERE expands into separate arguments.
     const std::string indices =
         joined(axesOf(count - (isByLane_ ? 3 : 2)), "", [](int64_t i) { return formatted("i{}, ", i); });
     generator_.defineText(formatted("{}({}here)", name, indices),
@@ -156,7 +158,7 @@ std::string Pointwise::position(int64_t axis) {
     return position(strides);
 }
 
-KernelSpec Pointwise::finish(std::string family, std::string_view body, const Hints& hints, double trips) {
+KernelSpec Pointwise::finish(std::string family, std::string_view body, const Hints& hints, double roundTrips) {
     const Dim rows = product(split(region_.output.layout)[0].shape);
     const Dim columns = product(split(region_.output.layout)[1].shape);
     const char* kind = kindOf(region_.type);
@@ -174,7 +176,7 @@ KernelSpec Pointwise::finish(std::string family, std::string_view body, const Hi
     generator_.defineText("RESULT", kind);
     for (const int tile : {1, 4}) {
         addFlatVariants(spec, formatted("#define TILE {}\n", tile), divideUp(rows * divideUp(columns, kLanes), tile),
-                        {trips * (tile == 1 ? 1 : 2), 16 * trips * tile}, hints);
+                        {roundTrips * (tile == 1 ? 1 : 2), 16 * roundTrips * tile}, hints);
     }
     return spec;
 }

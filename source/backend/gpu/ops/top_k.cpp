@@ -1,3 +1,6 @@
+// The GPU kernel for TopK. It ranks each element by counting those that beat it, and writes the indices of the first k
+// to a dense temporary. A second launch applies the epilogue.
+
 #include "backend/gpu/tuning/cost.hpp"
 #include "embedded/top_k_kernel.hpp"
 
@@ -27,7 +30,7 @@ KernelSpec specifyTopK(Generator& generator, const Hints& hints) {
     const auto loads =
         static_cast<double>(std::min(count.evaluate(hints.sizes), 64 * kept.evaluate(hints.sizes))) / kLanes;
     for (const int tile : {1, 16}) {
-        if (tile > 1 && (kMostIterations - count / kLanes - 1).isNonNegative()) continue;
+        if (tile > 1 && (kMaxIterations - count / kLanes - 1).isNonNegative()) continue;
         addFlatVariants(spec, formatted("#define TILE {}\n", tile), product(x.layout.shape),
                         {1 + loads / 8, 32 * (loads + tile - 1)}, hints, divideUp(count, kLanes * tile));
     }

@@ -1,13 +1,15 @@
+// Winograd convolution on the GPU, F(2,3) and F(4,3), in three stages: the input transform, one GEMM for each point of
+// the transformed tile, and the output transform. The transformed tensors stay in fp32. routes/gemm.cpp offers it.
+
 #include "core/ops/winograd.hpp"
 
 #include "backend/gpu/ops/gemm.hpp"
 #include "embedded/winograd_kernel.hpp"
 
-// Three stages: the tiles to their points, one product for each point, and back. The points stay in fp32.
-
 namespace minnow::impl::gpu {
 namespace {
 
+/// Returns the kernel of the input transform if `isInput`, and else that of the output transform.
 KernelSpec specifyTransform(Generator& generator, const Hints& hints, const Region& conv, int64_t size, bool isInput) {
     const GemmProblem problem = problemOf(conv);
     const Dim down = divideUp(problem.window.down.output, size);
@@ -23,11 +25,11 @@ KernelSpec specifyTransform(Generator& generator, const Hints& hints, const Regi
     generator.define("TILES_Y", down);
     generator.define("TILES_X", across);
     generator.define("COLUMNS", columns);
-    std::string factors;
+    std::string cases;
     for (size_t i = 0; i < matrix.size(); ++i) {
-        if (matrix[i] != 0) factors += formatted("c0 == {} ? {:.8e}f : ", i, matrix[i]);
+        if (matrix[i] != 0) cases += formatted("c0 == {} ? {:.8e}f : ", i, matrix[i]);
     }
-    generator.function("float", "FACTOR", 1, formatted("    return {}0.0f;\n", factors));
+    generator.function("float", "FACTOR", 1, formatted("    return {}0.0f;\n", cases));
     const Mapping maps = featureMapsOf(conv.op);
     generator.load("load_x", generator.region().inputs[0], isInput ? maps : eachAxis);
     generator.store(isInput ? eachAxis : maps);
@@ -49,6 +51,7 @@ KernelSpec specifyTransform(Generator& generator, const Hints& hints, const Regi
     return spec;
 }
 
+/// Returns the GEMM between the transforms, whose batch is the points of a tile.
 KernelSpec specifyPoints(Generator& generator, const Hints& hints, int64_t size) {
     const Region& region = generator.region();
     const Shape& y = region.output.layout.shape;
@@ -65,7 +68,7 @@ KernelSpec specifyPoints(Generator& generator, const Hints& hints, int64_t size)
 }  // namespace
 
 bool suitsWinograd(const Schedule& schedule, const Region& region) {
-    constexpr int64_t kLeastChannels = 32;
+    constexpr int64_t kMinChannels = 32;
     const auto* op = std::get_if<Conv>(&region.op);
     const Input& weights = region.inputs[1];
     const Storage& storage = schedule.storages[weights.storage];
@@ -76,7 +79,7 @@ bool suitsWinograd(const Schedule& schedule, const Region& region) {
     };
     const Window2d window = convWindow(region);
     return window.further.empty() && fits(window.down) && fits(window.across) &&
-           std::min(weights.layout.shape[0].number(), weights.layout.shape[1].number()) >= kLeastChannels;
+           std::min(weights.layout.shape[0].number(), weights.layout.shape[1].number()) >= kMinChannels;
 }
 
 void addWinograd(Stages& stages, const Region& conv, int64_t size) {

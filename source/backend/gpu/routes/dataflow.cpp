@@ -7,7 +7,7 @@
 namespace minnow::impl::gpu {
 namespace {
 
-/// If `view` is `written` with its axes in another order, `to`, which has its shape, in their first order.
+/// If `view` is a transpose of `written`, returns `to`, which has the shape of `view`, with that transpose undone.
 std::optional<Layout> transposedBack(const Layout& written, const Layout& view, const Layout& to) {
     if (written.offset != view.offset || product(written.shape) != product(view.shape)) return std::nullopt;
     Layout result{written.shape, std::vector<Dim>(written.rank()), to.offset};
@@ -24,7 +24,7 @@ std::optional<Layout> transposedBack(const Layout& written, const Layout& view, 
     return result;
 }
 
-/// Where `writer` would have to write, for `copy` to have nothing to do.
+/// Returns the layout in which `writer` could write straight into the output of `copy`, if there is one.
 std::optional<Layout> placeFor(const Region& writer, const Region& copy) {
     const Layout& view = copy.inputs[0].layout;
     const Layout& written = writer.output.layout;
@@ -74,10 +74,10 @@ bool isSameView(const Layout& a, const Layout& b) {
            });
 }
 
-Schedule withoutSpareCopies(Schedule schedule) {
+Schedule withoutRedundantCopies(Schedule schedule) {
     const Dataflow flow(schedule);
     std::vector<Region> kept = schedule.regions;
-    std::vector<bool> isSpare(kept.size());
+    std::vector<bool> isRedundant(kept.size());
     for (size_t i = 0; i < kept.size(); ++i) {
         const Region& copy = schedule.regions[i];
         if (!isA<Reshape, Elementwise>(copy.op) || !copy.epilogue.steps.empty()) continue;
@@ -87,11 +87,11 @@ Schedule withoutSpareCopies(Schedule schedule) {
         Region& changed = kept[writer - schedule.regions.data()];
         changed.output = {copy.output.storage, *place};
         changed.nodes.insert(changed.nodes.end(), copy.nodes.begin(), copy.nodes.end());
-        isSpare[i] = true;
+        isRedundant[i] = true;
     }
     schedule.regions.clear();
     for (size_t i = 0; i < kept.size(); ++i) {
-        if (!isSpare[i]) schedule.regions.push_back(std::move(kept[i]));
+        if (!isRedundant[i]) schedule.regions.push_back(std::move(kept[i]));
     }
     return schedule;
 }

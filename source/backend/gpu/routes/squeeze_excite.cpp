@@ -1,27 +1,27 @@
+// The squeeze-and-excitation route, which runs a global pool and two small GEMMs in two launches with no repeated work.
+// In the first, each workgroup pools a few channels and writes their part of the first GEMM. The second adds up those
+// parts and does the second GEMM. The resulting gates are applied in the prologue of whatever follows.
+
 #include "backend/gpu/ops/gemm.hpp"
 #include "backend/gpu/routes/routes.hpp"
 #include "core/ops/reduction.hpp"
 #include "core/schedule/layout_choice.hpp"
 #include "embedded/squeeze_excite_kernel.hpp"
 
-// Squeeze and excitation: a mean and two small products, in two launches that do nothing twice. The first pools a few
-// channels in each workgroup, and leaves their part of the first product. The second adds up those parts, and goes on
-// to the second product. The gates that it gives are the prologue of whatever follows.
-
 namespace minnow::impl::gpu {
 namespace {
 
-constexpr int64_t kMostHiddenVectors = 128;
+constexpr int64_t kMaxHiddenVectors = 128;
 
-/// See squeeze_excite.kernel.
+/// The parameters of one launch of squeeze_excite.kernel.
 struct Pooled {
     std::string family;
     Input x;
     Mapping mapX;
     Dim divisor;
-    const Region* before;  ///< Whose epilogue the pooled values go through.
-    const Region* product;
-    int64_t share;
+    const Region* before;  ///< The region whose epilogue is applied to the pooled values.
+    const Region* gemm;
+    int64_t share;  ///< The vectors of input channels that one workgroup pools.
     int64_t parts;
 };
 
@@ -29,7 +29,8 @@ Mapping vectorsOf(const Region& writer) {
     return [&writer](const Layout& layout) { return rowsAndColumns(layout, writer.innermost); };
 }
 
-/// The writer of the product's input, if the product multiplies each of that one's vectors by one fixed matrix.
+/// Returns the writer of a GEMM's input, if the GEMM just multiplies each of that writer's rows by one matrix of fixed
+/// shape. Returns null otherwise.
 const Region* vectorSourceOf(const Dataflow& flow, const Region& region) {
     if (!isA<Conv, MatMul>(region.op) || region.type != DataType::Float32 || !region.inputs[1].layout.isStatic())
         return nullptr;
@@ -48,11 +49,11 @@ const Region* vectorSourceOf(const Dataflow& flow, const Region& region) {
 }
 
 KernelSpec specify(Generator& generator, const Hints& hints, const Pooled& stage) {
-    const GemmProblem problem = problemOf(*stage.product);
+    const GemmProblem problem = problemOf(*stage.gemm);
     const Dim count = product(stage.mapX(stage.x.layout)[1].shape);
     const Mapping matrix = [](const Layout& w) { return rowsAndColumns(w, std::ssize(w.shape) - 1); };
-    const TensorView& weights = stage.product->inputs[1];
-    if (isA<Conv>(stage.product->op)) {
+    const TensorView& weights = stage.gemm->inputs[1];
+    if (isA<Conv>(stage.gemm->op)) {
         loadConvWeights(generator, "load_w", weights, matrix);
     } else {
         generator.loadWeights("load_w", weights, axesOf(weights.layout.rank()), matrix);
@@ -61,7 +62,7 @@ KernelSpec specify(Generator& generator, const Hints& hints, const Pooled& stage
     generator.compute("pooled", 2, stage.before->epilogue, vectorsOf(*stage.before));
     const Region& region = generator.region();
     generator.store([&](const Layout& y) {
-        if (region.output.storage != stage.product->output.storage) return eachAxis(y);
+        if (region.output.storage != stage.gemm->output.storage) return eachAxis(y);
         const Coordinates vectors = vectorsOf(region)(y);
         return Coordinates{{}, vectors[0], vectors[1]};
     });
@@ -83,11 +84,11 @@ KernelSpec specify(Generator& generator, const Hints& hints, const Pooled& stage
             variant.iterations = divideUp(count, 8 * poolers) + stage.share + 2 * size;
             const auto pooling = static_cast<double>(divideUp(count.evaluate(hints.sizes), 8 * poolers));
             const auto multiplying = static_cast<double>(divideUp(stage.share, size / across));
-            const auto meeting = static_cast<double>(poolers + std::min<int64_t>(size / across, stage.share));
+            const auto combine = static_cast<double>(poolers + std::min<int64_t>(size / across, stage.share));
             const auto bytes =
                 static_cast<double>(stage.share * (count.evaluate(hints.sizes) + kLanes * across) * kVectorBytes);
             variant.cost = estimateCost(variant,
-                                        {1 + pooling + multiplying + meeting / 48, 24 * pooling + 12 * multiplying + 20,
+                                        {1 + pooling + multiplying + combine / 48, 24 * pooling + 12 * multiplying + 20,
                                          bytes, 8 * pooling + 5 * multiplying},
                                         hints);
             spec.variants.push_back(std::move(variant));
@@ -98,7 +99,7 @@ KernelSpec specify(Generator& generator, const Hints& hints, const Pooled& stage
 
 void add(Stages& stages, Region region, Pooled stage) {
     for (const TensorView& operand : stage.before->epilogue.operands) region.inputs.push_back({operand});
-    const Dim flops = stage.product->flops();
+    const Dim flops = stage.gemm->flops();
     stages.add(
         std::move(region),
         [own = std::move(stage)](Generator& generator, const Hints& hints) { return specify(generator, hints, own); },
@@ -136,7 +137,7 @@ RouteChoice matchSqueezeExcite(const Dataflow& flow, const Region& last, const H
     if (!op || pool->type != DataType::Float32 || (op->kind != Reduce::Kind::Mean && op->kind != Reduce::Kind::Sum))
         return {};
     const GemmProblem problem = problemOf(*first);
-    if (problem.depth * problem.columns == 0 || problem.columns.number() > kMostHiddenVectors * kLanes ||
+    if (problem.depth * problem.columns == 0 || problem.columns.number() > kMaxHiddenVectors * kLanes ||
         product(pool->inputs[0].layout.shape) == 0)
         return {};
     return {{pool, first, &last},

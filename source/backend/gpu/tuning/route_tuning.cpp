@@ -10,8 +10,9 @@
 namespace minnow::impl::gpu {
 namespace {
 
-/// The routes of choices that are alike.
+/// The tuning of a set of choices with the same key, which all take the same route.
 struct RouteTuning {
+    /// A candidate route, with its range of stages in the trial segment and its estimated cost.
     struct Entry {
         size_t route;
         size_t firstStage = 0;
@@ -21,16 +22,16 @@ struct RouteTuning {
 
     std::string key;
     std::vector<RouteChoice*> choices{};
-    std::vector<Entry> entries{};  ///< The plain route is first.
-    bool isRecalled = false;
-    bool isSettled = false;
+    std::vector<Entry> entries{};  ///< The candidates, with the plain route first.
+    bool isCached = false;         ///< The cache has supplied a winner.
+    bool isComplete = false;       ///< The result is complete for this budget, and no time limit cut it short.
 
     void choose(size_t route) const {
         for (RouteChoice* choice : choices) choice->chosen = route;
     }
 };
 
-/// What the speed of a choice's routes depends on.
+/// Returns the cache key of a choice, which holds everything that the speed of its routes depends on.
 std::string keyOf(const RouteChoice& choice, const Schedule& schedule, const MemoryOptions& options,
                   const Bindings& sizes) {
     std::string key =
@@ -48,7 +49,8 @@ std::string keyOf(const RouteChoice& choice, const Schedule& schedule, const Mem
     return key;
 }
 
-/// The routes of all the contests, one after another. No route reuses the memory of its rivals' inputs or output.
+/// Builds a trial segment with the stages of all candidate routes, one after another. The inputs and the output of a
+/// choice stay live throughout, so that no candidate reuses their memory.
 Stages stagesOf(std::span<RouteTuning> tunings, const Schedule& schedule, const Hints& hints) {
     Stages stages(schedule, hints);
     for (RouteTuning& tuning : tunings) {
@@ -68,23 +70,25 @@ Stages stagesOf(std::span<RouteTuning> tunings, const Schedule& schedule, const 
     return stages;
 }
 
-/// What the cost of a route is multiplied by if it should be taken only where there is no other.
+/// The factor on the cost of a route that should be taken only if there is no other.
 constexpr double kLastResort = 1000;
 
-/// Whether one stage hands the next so much, as attention's scores can be, that memory matters more than speed.
+/// Returns whether the route passes so large a tensor between its stages that memory matters more than speed. The
+/// scores of unfused attention can be that large.
 bool passesHugeTensor(const RouteTuning::Entry& entry, const Stages& stages) {
-    const int64_t most = std::min<int64_t>(stages.hints.limits.bufferBytes, 256 << 20);
+    const int64_t maxBytes = std::min<int64_t>(stages.hints.limits.bufferBytes, 256 << 20);
     for (size_t stage = entry.firstStage; stage + 1 < entry.endStage; ++stage) {
         const Storage& storage = stages.schedule.storages[stages.schedule.regions[stage].output.storage];
-        if (bytesFor(storage.type, storage.count.evaluate(stages.hints.sizes)) > most) return true;
+        if (bytesFor(storage.type, storage.count.evaluate(stages.hints.sizes)) > maxBytes) return true;
     }
     return false;
 }
 
-/// Chooses by the guessed costs, and keeps only the entries that are worth timing.
+/// Chooses each route by estimated cost, unless the cache has a winner. Keeps only the entries that are worth timing,
+/// and none if fewer than two are close to the best.
 void estimate(Setup& setup, std::span<RouteTuning> tunings, const Schedule& schedule, const Hints& hints) {
-    Weights pretended(nullptr);
-    CompiledSegment compiled(setup, stagesOf(tunings, schedule, hints), pretended);
+    Weights dryRun(nullptr);
+    CompiledSegment compiled(setup, stagesOf(tunings, schedule, hints), dryRun);
     for (RouteTuning& tuning : tunings) {
         for (RouteTuning::Entry& entry : tuning.entries) {
             try {
@@ -96,18 +100,19 @@ void estimate(Setup& setup, std::span<RouteTuning> tunings, const Schedule& sche
             }
         }
         const RouteTuning::Entry best = std::ranges::min(tuning.entries, {}, &RouteTuning::Entry::cost);
-        if (!tuning.isRecalled) tuning.choose(best.route);
+        if (!tuning.isCached) tuning.choose(best.route);
         const auto isFar = [&](const RouteTuning::Entry& entry) {
-            return !(entry.cost < best.cost * setup.budget.slack);
+            return !(entry.cost < best.cost * setup.budget.routeSlack);
         };
         if (std::ranges::count_if(tuning.entries, isFar) + 2 > std::ssize(tuning.entries)) tuning.entries.clear();
         std::erase_if(tuning.entries,
                       [&](const RouteTuning::Entry& entry) { return entry.route != 0 && isFar(entry); });
-        tuning.isSettled = tuning.entries.empty() && setup.budget.slack > 0;
+        tuning.isComplete = tuning.entries.empty() && setup.budget.routeSlack > 0;
     }
 }
 
-/// The kernels that win stay in the cache, so the segment does not tune them again.
+/// Tunes the kernels of the candidate routes, times the routes, and chooses the fastest. The kernels' results stay in
+/// the cache, so the real segment does not tune them again.
 void time(Setup& setup, std::span<RouteTuning> tunings, const Schedule& schedule, const Hints& hints, Usage& usage) {
     Device& device = *setup.shared->device;
     Weights weights(&device);
@@ -128,16 +133,16 @@ void time(Setup& setup, std::span<RouteTuning> tunings, const Schedule& schedule
         }
         Measurement measurement(device, context, choice.inputs(), choice.last().output);
         tuning.choose(tuning.entries[measurement.winner(candidates, candidates[0], usage).value_or(0)].route);
-        tuning.isSettled = setup.budget.hasTime();
+        tuning.isComplete = setup.budget.hasTime();
     }
     usage.tuneSeconds += watch.seconds();
     setup.budget.spent += watch.seconds();
 }
 
-/// The contests that neither the options nor the cache decide.
-std::vector<RouteTuning> openTunings(Setup& setup, const Schedule& schedule, const Hints& hints,
-                                     std::span<RouteChoice> choices) {
-    std::map<std::string, RouteTuning> alike;
+/// Applies the routes that Overrides force or that the cache has, and returns the tunings that remain to be done.
+std::vector<RouteTuning> pendingTunings(Setup& setup, const Schedule& schedule, const Hints& hints,
+                                        std::span<RouteChoice> choices) {
+    std::map<std::string, RouteTuning> byKey;
     for (RouteChoice& choice : choices) {
         const auto forced = std::ranges::find_if(
             choice.routes, [&](const Route& route) { return route.name.starts_with(setup.route); });
@@ -145,43 +150,43 @@ std::vector<RouteTuning> openTunings(Setup& setup, const Schedule& schedule, con
             choice.chosen = forced - choice.routes.begin();
         } else if (choice.routes.size() > 1) {
             const std::string key = keyOf(choice, schedule, setup.options, hints.sizes);
-            alike.try_emplace(key, RouteTuning{key}).first->second.choices.push_back(&choice);
+            byKey.try_emplace(key, RouteTuning{key}).first->second.choices.push_back(&choice);
         }
     }
-    std::vector<RouteTuning> open;
-    for (auto& [key, tuning] : alike) {
+    std::vector<RouteTuning> pending;
+    for (auto& [key, tuning] : byKey) {
         const std::vector<Route>& routes = tuning.choices[0]->routes;
-        const TuningResult result = setup.shared->autotuner->recall(key, setup.budget, true);
+        const TuningResult result = setup.shared->autotuner->lookUp(key, setup.budget, true);
         const auto found = std::ranges::find(routes, result.name, &Route::name);
-        tuning.isRecalled = found != routes.end();
-        if (tuning.isRecalled) tuning.choose(found - routes.begin());
-        if (tuning.isRecalled && result.suffices) continue;
+        tuning.isCached = found != routes.end();
+        if (tuning.isCached) tuning.choose(found - routes.begin());
+        if (tuning.isCached && result.isFinal) continue;
         for (size_t route = 0; route < routes.size(); ++route) tuning.entries.push_back({route});
-        open.push_back(std::move(tuning));
+        pending.push_back(std::move(tuning));
     }
-    return open;
+    return pending;
 }
 
 }  // namespace
 
 Usage chooseRoutes(Setup& setup, const Schedule& schedule, const Hints& hints, std::span<RouteChoice> choices) {
     Usage usage;
-    std::vector<RouteTuning> tunings = openTunings(setup, schedule, hints, choices);
+    std::vector<RouteTuning> tunings = pendingTunings(setup, schedule, hints, choices);
     if (tunings.empty()) return usage;
     estimate(setup, tunings, schedule, hints);
     const auto close =
         std::ranges::stable_partition(tunings, [](const RouteTuning& tuning) { return tuning.entries.empty(); });
-    // Half of the time is left for the kernels whose routes are not in doubt.
+    // Routes may use half of the remaining time. The rest is for the kernels whose routes are already decided.
     const double seconds = std::exchange(setup.budget.seconds, std::midpoint(setup.budget.spent, setup.budget.seconds));
     try {
         if (!close.empty() && setup.budget.hasTime()) time(setup, close, schedule, hints, usage);
-    } catch (const Declined&) {  // NOLINT(bugprone-empty-catch): the guesses stand
+    } catch (const Declined&) {  // NOLINT(bugprone-empty-catch): the estimates stand
     }
     setup.budget.seconds = seconds;
     for (const RouteTuning& tuning : tunings) {
         const RouteChoice& choice = *tuning.choices[0];
-        setup.shared->autotuner->remember(tuning.key, choice.routes[choice.chosen].name, setup.budget,
-                                          tuning.isSettled);
+        setup.shared->autotuner->cacheResult(tuning.key, choice.routes[choice.chosen].name, setup.budget,
+                                             tuning.isComplete);
     }
     return usage;
 }
