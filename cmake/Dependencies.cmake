@@ -33,6 +33,7 @@ endif()
 if(MINNOW_BUILD_TOOLS)
   minnow_headers(CLI/CLI.hpp cli11 CLIUtils/CLI11 v2.1.2 include)
   minnow_headers(nlohmann/json.hpp json nlohmann/json v3.11.2 include)
+  minnow_headers(protozero/pbf_reader.hpp protozero mapbox/protozero v1.7.1 include)
 endif()
 
 # flatc runs on the host, and must have the headers' version.

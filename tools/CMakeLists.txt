@@ -1,19 +1,13 @@
 file(GLOB_RECURSE io_sources CONFIGURE_DEPENDS io/*.cpp)
 file(GLOB_RECURSE converter_sources CONFIGURE_DEPENDS converter/*.cpp)
 if(MINNOW_DESKTOP_FORMATS)
-  find_package(Protobuf REQUIRED)
   foreach(name jpeg spng webpdemux webp stb gif tiff exif zip)
     find_library(MINNOW_${name}_LIBRARY ${name} REQUIRED)
     list(APPEND io_libraries ${MINNOW_${name}_LIBRARY})
   endforeach()
-  protobuf_generate_cpp(onnx_source onnx_header converter/onnx/onnx.proto)
-  set(protobuf protobuf::libprotobuf-lite)
   list(FILTER io_sources EXCLUDE REGEX "/no_desktop.cpp$")
-  list(FILTER converter_sources EXCLUDE REGEX "/onnx/absent.cpp$")
 else()
   list(FILTER io_sources EXCLUDE REGEX "/io/desktop/")
-  list(FILTER converter_sources EXCLUDE REGEX "/onnx/")
-  list(APPEND converter_sources converter/onnx/absent.cpp)
 endif()
 
 # Files of arrays, images and text.
@@ -28,9 +22,9 @@ foreach(format tflite mnn)
     COMMAND ${FLATC} --cpp --scoped-enums --reflect-types ${CMAKE_CURRENT_SOURCE_DIR}/converter/${format}/${format}.fbs
     DEPENDS converter/${format}/${format}.fbs)
 endforeach()
-add_library(minnow_converter STATIC ${converter_sources} ${onnx_source} ${onnx_header} ${format_headers})
+add_library(minnow_converter STATIC ${converter_sources} ${format_headers})
 target_include_directories(minnow_converter SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(minnow_converter PUBLIC minnow_io PRIVATE ${protobuf})
+target_link_libraries(minnow_converter PUBLIC minnow_io)
 # Else reading a FlexBuffer needs more of FlatBuffers than its headers.
 set_source_files_properties(converter/tflite/operators.cpp PROPERTIES COMPILE_DEFINITIONS FLATBUFFERS_LOCALE_INDEPENDENT=0)
 

@@ -4,7 +4,6 @@
 
 #include "converter/onnx/scope.hpp"
 #include "converter/onnx/sequences.hpp"
-#include "onnx.pb.h"
 
 namespace minnow::impl::onnx {
 namespace {
@@ -77,7 +76,7 @@ std::optional<bool> Scope::isOne(Var x, int64_t axis) const {
 
 Items Scope::forkOnSize(const SizeFork& fork, const GraphProto& graph, int node, const Sequel& sequel) const {
     // However large the graph is, the budget lasts for the seven forks of three sizes.
-    model_.forkedNodes += std::clamp<int64_t>(graph.node_size() - node, 16, 160);
+    model_.forkedNodes += std::clamp<int64_t>(std::ssize(graph.node) - node, 16, 160);
     const auto rest = [&](bool isOne) {
         return [&, isOne](Scope& scope) {
             scope.ones_[fork.size.text()] = isOne;

@@ -6,7 +6,6 @@
 #include "converter/onnx/small_types.hpp"
 #include "converter/onnx/tensors.hpp"
 #include "core/format/model_file.hpp"
-#include "onnx.pb.h"
 
 namespace minnow::impl::onnx {
 namespace {
@@ -15,15 +14,15 @@ namespace {
 constexpr size_t kMostDeliberate = 8;
 
 /// Returns the initializers that are inputs too, by name. A sparse one is represented by its values.
-std::map<std::string, const TensorProto*> candidatesIn(const GraphProto& graph) {
+std::map<std::string_view, const TensorProto*> candidatesIn(const GraphProto& graph) {
     Names inputs;
-    for (const ValueInfoProto& input : graph.input()) inputs.insert(input.name());
-    std::map<std::string, const TensorProto*> candidates;
+    for (const ValueInfoProto& input : graph.input) inputs.insert(input.name);
+    std::map<std::string_view, const TensorProto*> candidates;
     const auto offer = [&](const TensorProto& tensor) {
-        if (inputs.contains(tensor.name()) && !findSmallType(tensor.data_type())) candidates[tensor.name()] = &tensor;
+        if (inputs.contains(tensor.name) && !findSmallType(tensor.dataType)) candidates[tensor.name] = &tensor;
     };
-    for (const TensorProto& tensor : graph.initializer()) offer(tensor);
-    for (const SparseTensorProto& tensor : graph.sparse_initializer()) offer(tensor.values());
+    for (const TensorProto& tensor : graph.initializer) offer(tensor);
+    for (const SparseTensorProto& tensor : graph.sparseInitializer) offer(*tensor.values);
     return candidates;
 }
 
@@ -65,8 +64,8 @@ bool isNoSlower(const Graph& loaded, const Graph& plain) {
 Graph withDefaults(const ModelProto& model, Graph plain, const std::function<Graph(const Names& kept)>& lower) {
     constexpr int64_t kFirstVersion = 4;
     constexpr int64_t kMostParameters = 8;
-    const auto candidates = candidatesIn(model.graph());
-    if (model.ir_version() < kFirstVersion || candidates.empty()) return plain;
+    const auto candidates = candidatesIn(*model.graph);
+    if (model.irVersion < kFirstVersion || candidates.empty()) return plain;
     const bool isWholesale = candidates.size() > kMostDeliberate;
     const Graph expected = reloaded(plain);
     Graph best = std::move(plain);
@@ -86,8 +85,8 @@ Graph withDefaults(const ModelProto& model, Graph plain, const std::function<Gra
     Names weights;
     for (const auto& [name, tensor] : candidates) {
         all.insert(name);
-        const bool isLarge = countOf(Sizes(tensor->dims().begin(), tensor->dims().end())) > kMostParameters;
-        if (isLarge && isFloat(toDataType(tensor->data_type()))) weights.insert(name);
+        const bool isLarge = countOf(tensor->dims) > kMostParameters;
+        if (isLarge && isFloat(toDataType(tensor->dataType))) weights.insert(name);
     }
     if (keeps(all)) return best;
     if (isWholesale) {
@@ -95,7 +94,7 @@ Graph withDefaults(const ModelProto& model, Graph plain, const std::function<Gra
         return best;
     }
     Names kept;
-    for (const std::string& name : all) {
+    for (const std::string_view name : all) {
         kept.insert(name);
         if (!keeps(kept)) kept.erase(name);
     }
@@ -103,11 +102,10 @@ Graph withDefaults(const ModelProto& model, Graph plain, const std::function<Gra
 }
 
 converter::Var addDefault(GraphBuilder& builder, const GraphProto& graph, const std::string& name, Tensor value) {
-    const auto isNamed = [&](const ValueInfoProto& input) { return input.name() == name; };
-    const auto& declared = std::ranges::find_if(graph.input(), isNamed)->type().tensor_type().shape();
+    const auto& declared = std::ranges::find(graph.input, name, &ValueInfoProto::name)->type.tensorType->shape->dim;
     TensorType type{value.type(), toShape(value.sizes())};
-    for (int axis = 0; declared.dim_size() == std::ssize(type.shape) && axis < declared.dim_size(); ++axis) {
-        if (!declared.dim(axis).has_dim_value()) type.shape[axis] = converter::unnamedSize(name, axis);
+    for (size_t axis = 0; declared.size() == type.shape.size() && axis < declared.size(); ++axis) {
+        if (!declared[axis].dimValue) type.shape[axis] = converter::unnamedSize(name, axis);
     }
     builder.setDefault(name, type, std::make_shared<const Tensor>(std::move(value)));
     return {builder, builder.input(name, type)};

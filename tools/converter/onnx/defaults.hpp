@@ -4,16 +4,14 @@
 #include <set>
 
 #include "converter/lowering/composite.hpp"
+#include "converter/onnx/proto.hpp"
 
 // From IR version 4 on, an initializer that is also listed as an input is only that input's default. The file keeps the
 // input, and loading makes it a constant for the sessions that do not give it.
 
 namespace minnow::impl::onnx {
 
-class GraphProto;
-class ModelProto;
-
-using Names = std::set<std::string>;
+using Names = std::set<std::string_view>;
 
 /// Returns the model with as many defaults kept as inputs as its lowerings allow. `plain` has them all as constants,
 /// and `lower` lowers the model again with these kept.

@@ -5,13 +5,12 @@
 #include <unordered_map>
 
 #include "core/base/error.hpp"
-#include "onnx.pb.h"
 
 namespace minnow::impl::onnx {
 namespace {
 
-using Nodes = google::protobuf::RepeatedPtrField<NodeProto>;
-using Names = std::vector<std::string_view>;
+using Nodes = std::vector<NodeProto>;
+using NameList = std::vector<std::string_view>;
 /// For each node, the nodes that it reads.
 using Sources = std::vector<std::vector<int>>;
 
@@ -24,7 +23,7 @@ using Sources = std::vector<std::vector<int>>;
     for (; !isSeen[node]; node = *std::ranges::find_if(sources[node], waits)) isSeen[node] = true;
     const NodeProto& found = nodes[node];
     invalid("node \"{}\" ({}) is part of a cycle: it depends on its own output",
-            found.name().empty() ? found.output(0) : found.name(), found.op_type());
+            found.name.empty() ? found.output[0] : found.name, found.opType);
 }
 
 /// Kahn's algorithm, which here always takes the earliest node that is ready.
@@ -32,41 +31,41 @@ void reorder(Nodes& nodes, const Sources& sources) {
     std::vector<std::vector<int>> readers(nodes.size());
     std::vector<size_t> waiting;
     std::priority_queue<int, std::vector<int>, std::greater<>> ready;
-    for (int node = 0; node < nodes.size(); ++node) {
+    for (int node = 0; node < std::ssize(nodes); ++node) {
         waiting.push_back(sources[node].size());
         for (const int source : sources[node]) readers[source].push_back(node);
         if (sources[node].empty()) ready.push(node);
     }
-    std::vector<NodeProto*> sorted;
+    Nodes sorted;
     while (!ready.empty()) {
         const int node = ready.top();
         ready.pop();
-        sorted.push_back(&nodes[node]);
+        sorted.push_back(std::move(nodes[node]));
         for (const int reader : readers[node]) {
             if (--waiting[reader] == 0) ready.push(reader);
         }
     }
-    if (std::ssize(sorted) < nodes.size()) refuseCycle(nodes, sources, waiting);
-    std::ranges::copy(sorted, nodes.pointer_begin());
+    if (sorted.size() < nodes.size()) refuseCycle(nodes, sources, waiting);
+    nodes = std::move(sorted);
 }
 
-Names sortGraph(GraphProto& graph, bool isNested);
+NameList sortGraph(GraphProto& graph, bool isNested);
 
 /// `given` are defined before any node. Returns the names that the nodes and `outputs` take from outside.
-Names sortNodes(Nodes& nodes, const Names& given, const Names& outputs, bool isNested) {
+NameList sortNodes(Nodes& nodes, const NameList& given, const NameList& outputs, bool isNested) {
     constexpr int kGiven = -1;
     std::unordered_map<std::string_view, int> producers{{"", kGiven}};
     for (const std::string_view name : given) producers.emplace(name, kGiven);
-    for (int node = 0; node < nodes.size(); ++node) {
-        for (const std::string& name : nodes[node].output()) producers.emplace(name, node);
+    for (int node = 0; node < std::ssize(nodes); ++node) {
+        for (const std::string_view name : nodes[node].output) producers.emplace(name, node);
     }
-    Names outer;
+    NameList outer;
     std::ranges::copy_if(outputs, std::back_inserter(outer), [&](auto name) { return !producers.contains(name); });
     Sources sources(nodes.size());
-    for (int node = 0; node < nodes.size(); ++node) {
-        Names read(nodes[node].input().begin(), nodes[node].input().end());
-        for (AttributeProto& attribute : *nodes[node].mutable_attribute()) {
-            if (attribute.has_g()) std::ranges::copy(sortGraph(*attribute.mutable_g(), true), std::back_inserter(read));
+    for (int node = 0; node < std::ssize(nodes); ++node) {
+        NameList read = nodes[node].input;
+        for (AttributeProto& attribute : nodes[node].attribute) {
+            if (attribute.g) std::ranges::copy(sortGraph(attribute.g.edit(), true), std::back_inserter(read));
         }
         for (const std::string_view name : read) {
             const auto found = producers.find(name);
@@ -82,22 +81,21 @@ Names sortNodes(Nodes& nodes, const Names& given, const Names& outputs, bool isN
     return outer;
 }
 
-Names sortGraph(GraphProto& graph, bool isNested) {
-    Names given;
-    Names outputs;
-    for (const auto& input : graph.input()) given.push_back(input.name());
-    for (const auto& tensor : graph.initializer()) given.push_back(tensor.name());
-    for (const auto& tensor : graph.sparse_initializer()) given.push_back(tensor.values().name());
-    for (const auto& output : graph.output()) outputs.push_back(output.name());
-    return sortNodes(*graph.mutable_node(), given, outputs, isNested);
+NameList sortGraph(GraphProto& graph, bool isNested) {
+    NameList given;
+    NameList outputs;
+    for (const auto& input : graph.input) given.push_back(input.name);
+    for (const auto& tensor : graph.initializer) given.push_back(tensor.name);
+    for (const auto& tensor : graph.sparseInitializer) given.push_back(tensor.values->name);
+    for (const auto& output : graph.output) outputs.push_back(output.name);
+    return sortNodes(graph.node, given, outputs, isNested);
 }
 
 }  // namespace
 
 void sortNodes(ModelProto& model) {
-    sortGraph(*model.mutable_graph(), false);
-    for (FunctionProto& function : *model.mutable_functions())
-        sortNodes(*function.mutable_node(), {function.input().begin(), function.input().end()}, {}, false);
+    sortGraph(model.graph.edit(), false);
+    for (FunctionProto& function : model.functions) sortNodes(function.node, function.input, {}, false);
 }
 
 }  // namespace minnow::impl::onnx

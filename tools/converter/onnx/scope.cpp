@@ -1,12 +1,12 @@
 #include "converter/onnx/scope.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "converter/onnx/defaults.hpp"
 #include "converter/onnx/ops/ops.hpp"
 #include "converter/onnx/small_types.hpp"
 #include "converter/onnx/tensors.hpp"
-#include "onnx.pb.h"
 
 namespace minnow::impl::onnx {
 namespace {
@@ -21,15 +21,13 @@ const Lowering* findLowering(const NodeProto& node) {
 }
 
 /// Gives each attribute that refers to one of a function's its value, and drops those that have none.
-void resolveAttributes(GraphProto& graph, const std::map<std::string, const AttributeProto*>& given) {
-    for (NodeProto& node : *graph.mutable_node()) {
-        google::protobuf::RepeatedPtrField<AttributeProto> attributes;
-        attributes.Swap(node.mutable_attribute());
-        for (AttributeProto& attribute : attributes) {
-            if (attribute.has_g()) resolveAttributes(*attribute.mutable_g(), given);
-            const std::string& reference = attribute.ref_attr_name();
+void resolveAttributes(GraphProto& graph, const std::map<std::string_view, const AttributeProto*>& given) {
+    for (NodeProto& node : graph.node) {
+        for (AttributeProto& attribute : std::exchange(node.attribute, {})) {
+            if (attribute.g) resolveAttributes(attribute.g.edit(), given);
+            const std::string_view reference = attribute.refAttrName;
             if (!reference.empty() && !given.contains(reference)) continue;
-            (*node.add_attribute() = reference.empty() ? attribute : *given.at(reference)).set_name(attribute.name());
+            node.attribute.emplace_back(reference.empty() ? attribute : *given.at(reference)).name = attribute.name;
         }
     }
 }
@@ -48,14 +46,14 @@ Scope::Scope(const Scope& parent, Subgraph& graph)
       ownsBuilder_(&builder_ != &parent.builder_),
       ones_(parent.ones_) {}
 
-void Scope::define(const std::string& name, Item item) {
+void Scope::define(std::string_view name, Item item) {
     for (Var& part : item.parts) {
         if (isShortFloat(part.type())) part = cast(part, DataType::Float32);
     }
     items_.insert_or_assign(name, std::move(item));
 }
 
-Item Scope::find(const std::string& name) const {
+Item Scope::find(std::string_view name) const {
     if (name.empty()) return {};
     if (const auto found = items_.find(name); found != items_.end()) {
         if (!found->second) throw Spoiled{};
@@ -67,41 +65,40 @@ Item Scope::find(const std::string& name) const {
     return item;
 }
 
-const ValueInfoProto* Scope::declaration(const std::string& name) const {
+const ValueInfoProto* Scope::declaration(std::string_view name) const {
     if (const auto found = declarations_.find(name); found != declarations_.end()) return found->second;
     return parent_ ? parent_->declaration(name) : nullptr;
 }
 
 Items Scope::lower(const GraphProto& graph, const Items& arguments, const Sequel& sequel) {
     builder_.limits().expect(&ModelLimits::nesting, depth_);
-    if (std::ssize(arguments) > graph.input_size())
-        invalid("its graph takes {} inputs, not {}", graph.input_size(), arguments.size());
-    for (const auto* infos : {&graph.value_info(), &graph.output()}) {
-        for (const ValueInfoProto& info : *infos) declarations_[info.name()] = &info;
+    if (std::ssize(arguments) > std::ssize(graph.input))
+        invalid("its graph takes {} inputs, not {}", std::ssize(graph.input), arguments.size());
+    for (const auto* infos : {&graph.valueInfo, &graph.output}) {
+        for (const ValueInfoProto& info : *infos) declarations_[info.name] = &info;
     }
     defineInitializers(graph);
-    for (int i = 0; i < std::ssize(arguments); ++i) define(graph.input(i).name(), arguments[i]);
+    for (int i = 0; i < std::ssize(arguments); ++i) define(graph.input[i].name, arguments[i]);
     return lowerFrom(graph, 0, sequel);
 }
 
 void Scope::defineInitializers(const GraphProto& graph) {
     const auto defineOne = [&](const TensorProto& values, const auto& read) {
-        Tensor tensor = about(formatted("initializer \"{}\"", values.name()), read);
-        builder_.setNames({values.name()});
-        const bool staysInput = !parent_ && model_.defaults.erase(values.name()) > 0;
-        const Var value = staysInput ? addDefault(builder_, graph, values.name(), std::move(tensor))
+        Tensor tensor = about(formatted("initializer \"{}\"", values.name), read);
+        builder_.setNames({std::string(values.name)});
+        const bool staysInput = !parent_ && model_.defaults.erase(values.name) > 0;
+        const Var value = staysInput ? addDefault(builder_, graph, std::string(values.name), std::move(tensor))
                                      : Var(builder_, builder_.constant(std::move(tensor)));
-        define(values.name(), {value, findSmallType(values.data_type())});
+        define(values.name, {value, findSmallType(values.dataType)});
     };
-    for (const TensorProto& dense : graph.initializer())
-        defineOne(dense, [&] { return toTensor(dense, model_.files); });
-    for (const SparseTensorProto& sparse : graph.sparse_initializer())
-        defineOne(sparse.values(), [&] { return toTensor(sparse, model_.files, builder_); });
+    for (const TensorProto& dense : graph.initializer) defineOne(dense, [&] { return toTensor(dense, model_.files); });
+    for (const SparseTensorProto& sparse : graph.sparseInitializer)
+        defineOne(*sparse.values, [&] { return toTensor(sparse, model_.files, builder_); });
 }
 
 Items Scope::lowerFrom(const GraphProto& graph, int first, const Sequel& sequel) {
-    for (int i = first; i < graph.node_size(); ++i) {
-        const NodeProto& node = graph.node(i);
+    for (int i = first; i < std::ssize(graph.node); ++i) {
+        const NodeProto& node = graph.node[i];
         source_ = &graph;
         const auto rest = [&](Scope& scope, const Items& results) {
             scope.defineOutputs(node, results);
@@ -131,11 +128,11 @@ Items Scope::lowerFrom(const GraphProto& graph, int first, const Sequel& sequel)
         } catch (const Spoiled&) {  // NOLINT(bugprone-empty-catch): its cause is among the problems
         }
         reportUnknownOpsInside(node);
-        for (const std::string& output : node.output()) items_.insert_or_assign(output, std::nullopt);
+        for (const std::string_view output : node.output) items_.insert_or_assign(output, std::nullopt);
     }
     Items outputs;
-    for (const ValueInfoProto& output : graph.output()) {
-        outputs.push_back(about(formatted("output \"{}\"", output.name()), [&] { return find(output.name()); }));
+    for (const ValueInfoProto& output : graph.output) {
+        outputs.push_back(about(formatted("output \"{}\"", output.name), [&] { return find(output.name); }));
     }
     return sequel ? sequel(*this, outputs) : outputs;
 }
@@ -149,8 +146,8 @@ Items Scope::lowerNode(const NodeProto& node) {
     Items results = lowering ? lowering->lower(source) : keepAsCustom(source);
     source.checkAllAsked();
     // The ops that take a small type either move its elements, or name their result's type.
-    const bool namesType = node.op_type().starts_with("Cast") || node.op_type().ends_with("Linear") ||
-                           node.op_type().starts_with("QLinear");
+    const bool namesType =
+        node.opType.starts_with("Cast") || node.opType.ends_with("Linear") || node.opType.starts_with("QLinear");
     if (const Item first = source.item(0); first.smallType && !namesType) {
         for (Item& result : results) {
             if (result.kind == first.kind && result.tensor().type() == first.tensor().type())
@@ -161,21 +158,20 @@ Items Scope::lowerNode(const NodeProto& node) {
 }
 
 Items Scope::inlineFunction(const NodeProto& call, const FunctionProto& function) const {
-    GraphProto graph;
-    *graph.mutable_node() = function.node();
-    for (const std::string& name : function.output()) graph.add_output()->set_name(name);
+    GraphProto graph{.node = function.node};
+    for (const std::string_view name : function.output) graph.output.push_back({name});
     Items arguments;
-    for (const std::string& name : function.input()) {
-        arguments.push_back(graph.input_size() < call.input_size() ? find(call.input(graph.input_size())) : Item());
-        graph.add_input()->set_name(name);
+    for (const std::string_view name : function.input) {
+        arguments.push_back(arguments.size() < call.input.size() ? find(call.input[arguments.size()]) : Item());
+        graph.input.push_back({name});
     }
-    std::map<std::string, const AttributeProto*> given;
-    for (const auto* attributes : {&function.attribute_proto(), &call.attribute()}) {
-        for (const AttributeProto& attribute : *attributes) given[attribute.name()] = &attribute;
+    std::map<std::string_view, const AttributeProto*> given;
+    for (const auto* attributes : {&function.attributeProto, &call.attribute}) {
+        for (const AttributeProto& attribute : *attributes) given[attribute.name] = &attribute;
     }
     resolveAttributes(graph, given);
 
-    Scope scope(model_, builder_, defaultOpset(function.opset_import(), opset_));
+    Scope scope(model_, builder_, defaultOpset(function.opsetImport, opset_));
     scope.prefix_ = nameOf(call) + "/";
     scope.depth_ = depth_ + 1;
     scope.ending_ = Ending::Elsewhere;
@@ -185,13 +181,13 @@ Items Scope::inlineFunction(const NodeProto& call, const FunctionProto& function
 }
 
 void Scope::defineOutputs(const NodeProto& node, const Items& results) {
-    for (int i = 0; i < node.output_size(); ++i) {
-        if (node.output(i).empty()) continue;
+    for (int i = 0; i < std::ssize(node.output); ++i) {
+        if (node.output[i].empty()) continue;
         if (i >= std::ssize(results)) unsupported("output {} is not supported", i);
-        define(node.output(i), results[i]);
+        define(node.output[i], results[i]);
         if (results[i].kind != Item::Kind::Tensor) continue;
-        const Var value = find(node.output(i)).tensor();
-        value.builder().name(node.output(i), value.id());
+        const Var value = find(node.output[i]).tensor();
+        value.builder().name(std::string(node.output[i]), value.id());
     }
 }
 
@@ -201,8 +197,8 @@ void Scope::report(const NodeProto& node, const Error& error) const {
 
 /// For a node that is never lowered: the ops in its graphs must be reported all the same.
 void Scope::reportUnknownOpsInside(const NodeProto& node) const {
-    for (const AttributeProto& attribute : node.attribute()) {
-        for (const NodeProto& inner : attribute.g().node()) {
+    for (const AttributeProto& attribute : node.attribute) {
+        for (const NodeProto& inner : attribute.g->node) {
             if (!findLowering(inner) && !findFunction(inner) && !model_.allowCustomOps) {
                 report(inner, Error(Fault::Unsupported, "the op is not supported"));
             }
@@ -212,13 +208,13 @@ void Scope::reportUnknownOpsInside(const NodeProto& node) const {
 }
 
 const FunctionProto* Scope::findFunction(const NodeProto& node) const {
-    const auto found = model_.functions.find({node.domain(), node.op_type(), node.overload()});
+    const auto found = model_.functions.find({node.domain, node.opType, node.overload});
     return found == model_.functions.end() ? nullptr : found->second;
 }
 
 /// A nameless node takes its first output's name.
 std::string Scope::nameOf(const NodeProto& node) const {
-    return prefix_ + (node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name());
+    return prefix_ + std::string(node.name.empty() && !node.output.empty() ? node.output[0] : node.name);
 }
 
 }  // namespace minnow::impl::onnx

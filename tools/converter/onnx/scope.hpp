@@ -4,33 +4,28 @@
 #include <set>
 #include <unordered_map>
 
-#include "converter/external_files.hpp"
 #include "converter/lowering/control_flow.hpp"
 #include "converter/onnx/item.hpp"
+#include "converter/onnx/tensors.hpp"
 #include "converter/problems.hpp"
 
 namespace minnow::impl::onnx {
 
-class FunctionProto;
-class GraphProto;
-class NodeProto;
-class ValueInfoProto;
-
 /// What all graphs of one model share while it is imported.
 struct ModelState {
-    ExternalFiles files;
+    WeightFiles files;
     bool allowCustomOps = false;
-    std::map<std::array<std::string, 3>, const FunctionProto*> functions{};  ///< By domain, name and overload.
+    std::map<std::array<std::string_view, 3>, const FunctionProto*> functions{};  ///< By domain, name and overload.
     Problems problems{};
-    std::set<std::string> defaults{};  ///< The main graph's initializers that stay inputs.
+    std::set<std::string_view> defaults{};  ///< The main graph's initializers that stay inputs.
     int forks = 0;
     int64_t forkedNodes = 0;  ///< How many nodes were lowered once more for a size that may be 1.
 };
 
 /// The version of the default domain among these imports.
-int64_t defaultOpset(const auto& imports, int64_t otherwise) {
+inline int64_t defaultOpset(const std::vector<OperatorSetIdProto>& imports, int64_t otherwise) {
     for (const auto& opset : imports) {
-        if (opset.domain().empty() || opset.domain() == "ai.onnx") return opset.version();
+        if (opset.domain.empty() || opset.domain == "ai.onnx") return opset.version;
     }
     return otherwise;
 }
@@ -50,10 +45,10 @@ public:
     const GraphProto& source() const { return *source_; }
 
     /// 16-bit floats are widened to float32 here, so no lowering meets them.
-    void define(const std::string& name, Item item);
-    Item find(const std::string& name) const;
+    void define(std::string_view name, Item item);
+    Item find(std::string_view name) const;
     /// What the model declares of a value, or null.
-    const ValueInfoProto* declaration(const std::string& name) const;
+    const ValueInfoProto* declaration(std::string_view name) const;
 
     /// What is lowered after a graph, in the scope where that ends. It gives other outputs for the graph's.
     using Sequel = std::function<Items(Scope&, const Items&)>;
@@ -110,8 +105,8 @@ private:
     Ending ending_ = Ending::Model;
     bool ownsBuilder_ = true;
     std::map<std::string, bool> ones_;  ///< By the text of a dynamic size: whether it is 1 in this scope.
-    std::unordered_map<std::string, std::optional<Item>> items_;
-    std::unordered_map<std::string, const ValueInfoProto*> declarations_;
+    std::unordered_map<std::string_view, std::optional<Item>> items_;
+    std::unordered_map<std::string_view, const ValueInfoProto*> declarations_;
 };
 
 }  // namespace minnow::impl::onnx

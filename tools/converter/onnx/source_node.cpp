@@ -5,7 +5,6 @@
 #include "converter/onnx/scope.hpp"
 #include "converter/onnx/small_types.hpp"
 #include "converter/onnx/tensors.hpp"
-#include "onnx.pb.h"
 
 namespace minnow::impl::onnx {
 namespace {
@@ -13,23 +12,21 @@ namespace {
 /// ONNX's numbers for the types of attributes.
 enum AttributeType : uint8_t { Any, Real, Integer, Text, OneTensor, OneGraph, Reals, Integers, Texts };
 
-bool onlyCastsToFloat(const GraphProto& graph, const std::string& value) {
-    const auto isToFloat = [](const AttributeProto& attribute) {
-        return attribute.name() == "to" && attribute.i() == 1;
-    };
-    const auto isSoInside = [&](const AttributeProto& attribute) { return onlyCastsToFloat(attribute.g(), value); };
-    return std::ranges::count(graph.output(), value, &ValueInfoProto::name) == 0 &&
-           std::ranges::all_of(graph.node(), [&](const NodeProto& node) {
-               if (std::ranges::count(node.input(), value) == 0)
-                   return std::ranges::all_of(node.attribute(), isSoInside);
-               return qualifiedOp(node) == "Cast" && std::ranges::any_of(node.attribute(), isToFloat);
+bool onlyCastsToFloat(const GraphProto& graph, std::string_view value) {
+    const auto isToFloat = [](const AttributeProto& attribute) { return attribute.name == "to" && attribute.i == 1; };
+    const auto isSoInside = [&](const AttributeProto& attribute) { return onlyCastsToFloat(*attribute.g, value); };
+    return std::ranges::count(graph.output, value, &ValueInfoProto::name) == 0 &&
+           std::ranges::all_of(graph.node, [&](const NodeProto& node) {
+               if (std::ranges::count(node.input, value) == 0) return std::ranges::all_of(node.attribute, isSoInside);
+               return qualifiedOp(node) == "Cast" && std::ranges::any_of(node.attribute, isToFloat);
            });
 }
 
 }  // namespace
 
 std::string qualifiedOp(const NodeProto& node) {
-    return node.domain().empty() || node.domain() == "ai.onnx" ? node.op_type() : node.domain() + "." + node.op_type();
+    return node.domain.empty() || node.domain == "ai.onnx" ? std::string(node.opType)
+                                                           : formatted("{}.{}", node.domain, node.opType);
 }
 
 int64_t SourceNode::opset() const { return scope_.opset(); }
@@ -37,7 +34,7 @@ GraphBuilder& SourceNode::builder() const { return scope_.builder(); }
 
 Item SourceNode::item(int index) const {
     askedInputs_ = std::max(askedInputs_, index + 1);
-    return index < inputCount() ? scope_.find(proto_.input(index)) : Item();
+    return index < inputCount() ? scope_.find(proto_.input[index]) : Item();
 }
 
 std::optional<Var> SourceNode::optional(int index) const {
@@ -54,7 +51,7 @@ Var SourceNode::operator[](int index) const {
 
 Vars SourceNode::inputs() const {
     Vars all{(*this)[0]};
-    for (int i = 1; i < proto_.input_size(); ++i) all.push_back((*this)[i]);
+    for (int i = 1; i < std::ssize(proto_.input); ++i) all.push_back((*this)[i]);
     return all;
 }
 
@@ -64,24 +61,24 @@ void SourceNode::expectNoInputFrom(int index) const {
     }
 }
 
-int SourceNode::inputCount() const { return proto_.input_size(); }
-int SourceNode::outputCount() const { return proto_.output_size(); }
-bool SourceNode::wantsOutput(int index) const { return index < outputCount() && !proto_.output(index).empty(); }
+int SourceNode::inputCount() const { return std::ssize(proto_.input); }
+int SourceNode::outputCount() const { return std::ssize(proto_.output); }
+bool SourceNode::wantsOutput(int index) const { return index < outputCount() && !proto_.output[index].empty(); }
 
 bool SourceNode::isOnlyCastToFloat() const {
-    return wantsOutput(0) && onlyCastsToFloat(scope_.source(), proto_.output(0));
+    return wantsOutput(0) && onlyCastsToFloat(scope_.source(), proto_.output[0]);
 }
 
 bool SourceNode::has(std::string_view name) const {
-    return std::ranges::any_of(proto_.attribute(),
-                               [&](const AttributeProto& attribute) { return attribute.name() == name; });
+    return std::ranges::any_of(proto_.attribute,
+                               [&](const AttributeProto& attribute) { return attribute.name == name; });
 }
 
 const AttributeProto* SourceNode::find(std::string_view name, int type, bool required) {
     asked_.emplace(name);
-    for (const AttributeProto& attribute : proto_.attribute()) {
-        if (attribute.name() != name) continue;
-        if (type != Any && attribute.has_type() && attribute.type() != type)
+    for (const AttributeProto& attribute : proto_.attribute) {
+        if (attribute.name != name) continue;
+        if (type != Any && attribute.type && *attribute.type != type)
             invalid("the attribute \"{}\" has the wrong type", name);
         return &attribute;
     }
@@ -91,7 +88,7 @@ const AttributeProto* SourceNode::find(std::string_view name, int type, bool req
 
 int64_t SourceNode::integer(std::string_view name, std::optional<int64_t> fallback) {
     const AttributeProto* attribute = find(name, Integer, !fallback);
-    return attribute ? std::clamp<int64_t>(attribute->i(), -INT32_MAX, INT32_MAX) : fallback.value_or(0);
+    return attribute ? std::clamp<int64_t>(attribute->i, -INT32_MAX, INT32_MAX) : fallback.value_or(0);
 }
 
 bool SourceNode::flag(std::string_view name, bool fallback) {
@@ -102,16 +99,16 @@ bool SourceNode::flag(std::string_view name, bool fallback) {
 
 double SourceNode::real(std::string_view name, double fallback) {
     const AttributeProto* attribute = find(name, Real, false);
-    return attribute ? attribute->f() : fallback;
+    return attribute ? attribute->f : fallback;
 }
 
 std::string SourceNode::text(std::string_view name, std::optional<std::string_view> fallback) {
     const AttributeProto* attribute = find(name, Text, !fallback);
-    return attribute ? attribute->s() : std::string(*fallback);
+    return std::string(attribute ? attribute->s : *fallback);
 }
 
 std::vector<std::string> SourceNode::texts(std::string_view name) {
-    const auto& values = find(name, Texts, true)->strings();
+    const auto& values = find(name, Texts, true)->strings;
     return {values.begin(), values.end()};
 }
 
@@ -122,38 +119,36 @@ DataType SourceNode::type(std::string_view name, std::optional<DataType> fallbac
 
 Sizes SourceNode::integers(std::string_view name, std::optional<Sizes> fallback) {
     const AttributeProto* attribute = find(name, Integers, !fallback);
-    return attribute ? Sizes(attribute->ints().begin(), attribute->ints().end())
-                     : std::move(fallback).value_or(Sizes{});
+    return attribute ? attribute->ints : std::move(fallback).value_or(Sizes{});
 }
 
 std::vector<double> SourceNode::reals(std::string_view name) {
-    const auto& values = find(name, Reals, true)->floats();
+    const auto& values = find(name, Reals, true)->floats;
     return {values.begin(), values.end()};
 }
 
 Tensor SourceNode::tensor(std::string_view name) {
     const AttributeProto& given = *find(name, Any, true);
-    switch (given.type()) {
-        case Real: return Tensor::ofReals(DataType::Float32, {}, {given.f()});
-        case Integer: return Tensor::ofIntegers(DataType::Int64, {}, {given.i()});
-        case Text:
-            return Tensor::ofIntegers(DataType::UInt8, {std::ssize(given.s())}, {given.s().begin(), given.s().end()});
-        case Reals: return Tensor::ofReals(DataType::Float32, {given.floats_size()}, reals(name));
-        case Integers: return Tensor::ofIntegers(DataType::Int64, {given.ints_size()}, integers(name));
+    switch (given.type.value_or(Any)) {
+        case Real: return Tensor::ofReals(DataType::Float32, {}, {given.f});
+        case Integer: return Tensor::ofIntegers(DataType::Int64, {}, {given.i});
+        case Text: return Tensor::ofIntegers(DataType::UInt8, {std::ssize(given.s)}, {given.s.begin(), given.s.end()});
+        case Reals: return Tensor::ofReals(DataType::Float32, {std::ssize(given.floats)}, reals(name));
+        case Integers: return Tensor::ofIntegers(DataType::Int64, {std::ssize(given.ints)}, integers(name));
         default: break;
     }
-    if (given.has_sparse_tensor()) return toTensor(given.sparse_tensor(), scope_.model().files, builder());
-    if (!given.has_t()) unsupported("the attribute \"{}\" is not supported", name);
-    return toTensor(given.t(), scope_.model().files);
+    if (given.sparseTensor) return toTensor(*given.sparseTensor, scope_.model().files, builder());
+    if (!given.t) unsupported("the attribute \"{}\" is not supported", name);
+    return toTensor(*given.t, scope_.model().files);
 }
 
 const SmallType* SourceNode::smallTypeOf(std::string_view name) {
     const AttributeProto* given = find(name, Any, false);
     if (!given) return nullptr;
-    return findSmallType((given->has_sparse_tensor() ? given->sparse_tensor().values() : given->t()).data_type());
+    return findSmallType((given->sparseTensor ? given->sparseTensor->values : given->t)->dataType);
 }
 
-const GraphProto& SourceNode::graph(std::string_view name) { return find(name, OneGraph, true)->g(); }
+const GraphProto& SourceNode::graph(std::string_view name) { return *find(name, OneGraph, true)->g; }
 
 std::optional<Var> SourceNode::integersOrInput(std::string_view name, int index) {
     if (has(name)) return Var(builder(), builder().integers(integers(name)));
@@ -163,8 +158,8 @@ std::optional<Var> SourceNode::integersOrInput(std::string_view name, int index)
 
 void SourceNode::checkAllAsked() const {
     if (opset() > kNewestOpset && replaced_.empty()) expectNoInputFrom(askedInputs_);
-    for (const AttributeProto& attribute : proto_.attribute()) {
-        if (!asked_.contains(attribute.name())) unsupported("the attribute \"{}\" is not supported", attribute.name());
+    for (const AttributeProto& attribute : proto_.attribute) {
+        if (!asked_.contains(attribute.name)) unsupported("the attribute \"{}\" is not supported", attribute.name);
     }
 }
 

@@ -5,13 +5,11 @@
 
 #include "converter/lowering/algebra.hpp"
 #include "converter/onnx/item.hpp"
+#include "converter/onnx/proto.hpp"
 #include "core/base/error.hpp"
 
 namespace minnow::impl::onnx {
 
-class AttributeProto;
-class GraphProto;
-class NodeProto;
 class Scope;
 
 /// The newest opset whose changes the lowerings follow. An op of a later one counts as unchanged, as long as it has no

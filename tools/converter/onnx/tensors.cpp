@@ -2,52 +2,65 @@
 
 #include <charconv>
 #include <map>
+#include <protozero/varint.hpp>
 
 #include "converter/onnx/small_types.hpp"
 #include "converter/raw_data.hpp"
 #include "core/base/integers.hpp"
 #include "core/base/os/mapping.hpp"
-#include "onnx.pb.h"
 
 namespace minnow::impl::onnx {
 namespace {
 
 using namespace converter;
 
-/// A typed list holds one element, or for 4-bit types one byte, in the low bits of each entry.
-template <class Entry>
-Tensor fromList(DataType type, const Sizes& sizes, const google::protobuf::RepeatedField<Entry>& list) {
-    const size_t width = std::min<size_t>(bytesFor(type, 1), sizeof(Entry));
+/// Returns a tensor that borrows these bytes of `file`, or a copy where they are not aligned for their type.
+Tensor fromRange(DataType type, const Sizes& sizes, const Bytes& file, std::string_view bytes) {
+    const bool isAligned = reinterpret_cast<uintptr_t>(bytes.data()) % std::max<int64_t>(bytesFor(type, 1), 4) == 0;
+    if (!isAligned || std::ssize(bytes) != bytesFor(type, countOf(sizes))) return fromBytes(type, sizes, bytes);
+    return Tensor::borrowing(type, sizes, {file.data, reinterpret_cast<const std::byte*>(bytes.data())}, file.mapped);
+}
+
+/// Reads float_data or double_data, whose encoding is that of raw data.
+Tensor fromFloats(DataType type, const Sizes& sizes, const Bytes& file, const std::vector<std::string_view>& runs) {
+    return runs.size() == 1 ? fromRange(type, sizes, file, runs[0]) : fromBytes(type, sizes, Bytes::join(runs).text());
+}
+
+/// Reads a list of integers. The low bits of each hold one element, or for the 4-bit types one byte.
+Tensor fromVarints(DataType type, const Sizes& sizes, const EncodedList<uint64_t>& list) {
     std::string bytes;
-    for (const Entry& entry : list) bytes.append(reinterpret_cast<const char*>(&entry), width);
+    for (const std::string_view run : list.runs) {
+        for (const char *next = run.data(), *end = next + run.size(); next != end;) {
+            const uint64_t entry = protozero::decode_varint(&next, end);
+            bytes.append(reinterpret_cast<const char*>(&entry), bytesFor(type, 1));
+        }
+    }
     return fromBytes(type, sizes, bytes);
 }
 
-Tensor fromFile(DataType type, const Sizes& sizes, const TensorProto& proto, ExternalFiles& files) {
-    std::map<std::string, std::string> entries;
-    for (const auto& entry : proto.external_data()) entries[entry.key()] = entry.value();
-    const Bytes& file = files.open(entries["location"]);
+Tensor fromExternalData(DataType type, const Sizes& sizes, const TensorProto& proto, WeightFiles& files) {
+    std::map<std::string_view, std::string> entries;
+    for (const auto& entry : proto.externalData) entries[entry.key] = entry.value;
+    const Bytes& file = files.external.open(entries["location"]);
     const std::string& text = entries["offset"];
     size_t offset = 0;
     if (!text.empty() && std::from_chars(text.data(), text.data() + text.size(), offset).ec != std::errc()) {
         invalid("its offset, \"{}\", is no number", text);
     }
     const std::string name = formatted("\"{}\"", entries["location"]);
-    const std::string_view bytes = partOf(file.text(), name, offset, bytesFor(type, countOf(sizes)));
-    if (offset % std::max<int64_t>(bytesFor(type, 1), 4) != 0) return fromBytes(type, sizes, bytes);
-    return Tensor::borrowing(type, sizes, {file.data, file.data.get() + offset}, file.mapped);
+    return fromRange(type, sizes, file, partOf(file.text(), name, offset, bytesFor(type, countOf(sizes))));
 }
 
-Tensor readAs(DataType type, const Sizes& sizes, const TensorProto& proto, ExternalFiles& files) {
-    if (proto.data_location() == 1) return fromFile(type, sizes, proto, files);
-    if (proto.has_raw_data()) return fromBytes(type, sizes, proto.raw_data());
+Tensor readAs(DataType type, const Sizes& sizes, const TensorProto& proto, WeightFiles& files) {
+    if (proto.dataLocation == 1) return fromExternalData(type, sizes, proto, files);
+    if (proto.rawData) return fromRange(type, sizes, files.model, *proto.rawData);
     switch (type) {
-        case DataType::Float32: return fromList(type, sizes, proto.float_data());
-        case DataType::Float64: return fromList(type, sizes, proto.double_data());
-        case DataType::Int64: return fromList(type, sizes, proto.int64_data());
+        case DataType::Float32: return fromFloats(type, sizes, files.model, proto.floatData.runs);
+        case DataType::Float64: return fromFloats(type, sizes, files.model, proto.doubleData.runs);
+        case DataType::Int64: return fromVarints(type, sizes, proto.int64Data);
         case DataType::UInt32:
-        case DataType::UInt64: return fromList(type, sizes, proto.uint64_data());
-        default: return fromList(type, sizes, proto.int32_data());
+        case DataType::UInt64: return fromVarints(type, sizes, proto.uint64Data);
+        default: return fromVarints(type, sizes, proto.int32Data);
     }
 }
 
@@ -88,20 +101,20 @@ DataType toDataType(int64_t number) {
     }
 }
 
-Tensor toTensor(const TensorProto& proto, ExternalFiles& files) {
-    const Sizes sizes(proto.dims().begin(), proto.dims().end());
-    const SmallType* small = findSmallType(proto.data_type());
-    if (!small) return readAs(toDataType(proto.data_type()), sizes, proto, files);
+Tensor toTensor(const TensorProto& proto, WeightFiles& files) {
+    const Sizes& sizes = proto.dims;
+    const SmallType* small = findSmallType(proto.dataType);
+    if (!small) return readAs(toDataType(proto.dataType), sizes, proto, files);
     // A typed list has a 6-bit code in each entry, where raw data has four in three bytes.
-    const int stride = small->bits == 6 && proto.int32_data_size() > 0 ? 8 : small->bits;
+    const int stride = small->bits == 6 && !proto.int32Data.runs.empty() ? 8 : small->bits;
     const Tensor bytes = readAs(DataType::UInt8, {divideUp(countOf(sizes) * stride, int64_t{8})}, proto, files);
     return small->decode(sizes, bytes.data<uint8_t>(), stride);
 }
 
-Tensor toTensor(const SparseTensorProto& proto, ExternalFiles& files, const GraphBuilder& builder) {
-    const Sizes sizes(proto.dims().begin(), proto.dims().end());
-    const Tensor values = toTensor(proto.values(), files);
-    const Tensor indices = proto.has_indices() ? toTensor(proto.indices(), files) : Tensor(DataType::Int64, {0});
+Tensor toTensor(const SparseTensorProto& proto, WeightFiles& files, const GraphBuilder& builder) {
+    const Sizes& sizes = proto.dims;
+    const Tensor values = toTensor(*proto.values, files);
+    const Tensor indices = proto.indices ? toTensor(*proto.indices, files) : Tensor(DataType::Int64, {0});
     if (isFloat(indices.type()) ||
         (indices.sizes() != Sizes{values.count()} && indices.sizes() != Sizes{values.count(), std::ssize(sizes)})) {
         invalid("{} indices {} do not place {} values in {}", nameOf(indices.type()), toText(indices.sizes()),
@@ -123,10 +136,9 @@ std::pair<std::string, Tensor> readTensor(const std::filesystem::path& path) {
     const Bytes file = Bytes::map(path);
     return about(formatted("cannot read \"{}\"", path.string()), [&] {
         TensorProto proto;
-        if (file.size > INT32_MAX || !proto.ParseFromArray(file.data.get(), static_cast<int>(file.size)))
-            invalid("it is not an ONNX tensor");
-        ExternalFiles files(path, "");
-        return std::pair(proto.name(), toTensor(proto, files));
+        if (!parseProto(file.text(), proto)) invalid("it is not an ONNX tensor");
+        WeightFiles files{file, {path, ""}};
+        return std::pair(std::string(proto.name), toTensor(proto, files));
     });
 }
 

@@ -1,8 +1,6 @@
 #include "converter/onnx/ops/ops.hpp"
 #include "converter/onnx/scope.hpp"
 
-#include "onnx.pb.h"
-
 namespace minnow::impl::onnx {
 namespace {
 

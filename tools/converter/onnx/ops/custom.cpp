@@ -1,7 +1,6 @@
 #include "converter/onnx/ops/ops.hpp"
 #include "converter/onnx/scope.hpp"
 #include "converter/onnx/tensors.hpp"
-#include "onnx.pb.h"
 
 namespace minnow::impl::onnx {
 
@@ -11,18 +10,17 @@ Items keepAsCustom(SourceNode& n) {
     Vars inputs;
     for (int i = 0; i < n.inputCount(); ++i)
         inputs.push_back(n.optional(i).value_or(n.constant(Tensor(DataType::Float32, {0}))));
-    for (const std::string& name : n.proto().output()) {
+    for (const std::string_view name : n.proto().output) {
         const ValueInfoProto* info = n.scope().declaration(name);
-        const TypeProto::Tensor& declared = (info ? *info : ValueInfoProto::default_instance()).type().tensor_type();
-        const DataType type = declared.elem_type() != 0 ? toDataType(declared.elem_type()) : n[0].type();
-        Sizes sizes(declared.has_shape() ? 0 : n[0].rank(), -1);
-        for (const auto& dim : declared.shape().dim())
-            sizes.push_back(dim.has_dim_value() && dim.dim_value() >= 0 ? dim.dim_value() : -1);
+        const TypeProto::Tensor& declared = info ? *info->type.tensorType : TypeProto::Tensor();
+        const DataType type = declared.elemType != 0 ? toDataType(declared.elemType) : n[0].type();
+        Sizes sizes(declared.shape ? 0 : n[0].rank(), -1);
+        for (const auto& dim : declared.shape->dim) sizes.push_back(std::max<int64_t>(dim.dimValue.value_or(-1), -1));
         op.outputs.push_back({isShortFloat(type) ? DataType::Float32 : type, sizes});
     }
-    for (const AttributeProto& attribute : n.proto().attribute()) {
-        op.attributes.push_back(attribute.name());
-        inputs.push_back(n.constant(n.tensor(attribute.name())));
+    for (const AttributeProto& attribute : n.proto().attribute) {
+        op.attributes.emplace_back(attribute.name);
+        inputs.push_back(n.constant(n.tensor(attribute.name)));
     }
     return addNode(op, inputs);
 }

@@ -4,7 +4,6 @@
 #include "converter/onnx/ops/ops.hpp"
 #include "converter/onnx/scope.hpp"
 #include "converter/onnx/sequences.hpp"
-#include "onnx.pb.h"
 
 namespace minnow::impl::onnx {
 namespace {
@@ -14,7 +13,7 @@ Var truth(SourceNode& n) { return {n.builder(), n.builder().scalar(1, DataType::
 /// Lowers one iteration, which gives (whether to go on, carried..., tensors to stack...).
 Items iterate(SourceNode& n, Subgraph& graph, Var number, Items carried) {
     const GraphProto& body = n.graph("body");
-    const bool isList = body.input(0).type().tensor_type().shape().dim_size() == 1;
+    const bool isList = body.input[0].type.tensorType->shape->dim.size() == 1;
     const size_t count = carried.size();
     carried.insert(carried.begin(), {isList ? toList(number) : number, graph(truth(n))});
     Items outputs = Scope(n.scope(), graph).lower(body, carried);
@@ -44,24 +43,24 @@ std::optional<Items> unroll(SourceNode& n, Var iterations, Var condition, Items 
     return carried;
 }
 
-int64_t countReads(const GraphProto& graph, const std::string& name) {
-    int64_t count = std::ranges::count(graph.output(), name, &ValueInfoProto::name);
-    for (const NodeProto& node : graph.node()) {
-        count += std::ranges::count(node.input(), name);
-        for (const AttributeProto& attribute : node.attribute()) count += countReads(attribute.g(), name);
+int64_t countReads(const GraphProto& graph, std::string_view name) {
+    int64_t count = std::ranges::count(graph.output, name, &ValueInfoProto::name);
+    for (const NodeProto& node : graph.node) {
+        count += std::ranges::count(node.input, name);
+        for (const AttributeProto& attribute : node.attribute) count += countReads(*attribute.g, name);
     }
     return count;
 }
 
 /// Whether the body does nothing with the sequence that it carries at `index` but append one element.
 bool onlyAppends(const GraphProto& body, int index) {
-    const std::string& before = body.input(2 + index).name();
-    const std::string& after = body.output(1 + index).name();
+    const std::string_view before = body.input[2 + index].name;
+    const std::string_view after = body.output[1 + index].name;
     const auto appends = [&](const NodeProto& node) {
-        return qualifiedOp(node) == "SequenceInsert" && node.input_size() == 2 && node.input(0) == before &&
-               node.output_size() == 1 && node.output(0) == after;
+        return qualifiedOp(node) == "SequenceInsert" && std::ssize(node.input) == 2 && node.input[0] == before &&
+               std::ssize(node.output) == 1 && node.output[0] == after;
     };
-    return std::ranges::any_of(body.node(), appends) && countReads(body, before) == 1 && countReads(body, after) == 1;
+    return std::ranges::any_of(body.node, appends) && countReads(body, before) == 1 && countReads(body, after) == 1;
 }
 
 /// A size that could change between iterations has a symbol of the builder's making.
@@ -100,8 +99,8 @@ Items loopOp(SourceNode& n) {
     Items carried;
     for (int i = 2; i < n.inputCount(); ++i) carried.push_back(n.item(i));
     const GraphProto& body = n.graph("body");
-    if (body.input_size() != std::ssize(carried) + 2 ||
-        body.output_size() <= std::max<int64_t>(std::ssize(carried), n.outputCount()))
+    if (std::ssize(body.input) != std::ssize(carried) + 2 ||
+        std::ssize(body.output) <= std::max<int64_t>(std::ssize(carried), n.outputCount()))
         invalid("the body does not fit its inputs and outputs");
     if (std::ranges::count(carried, Item::Kind::Tensor, &Item::kind) < std::ssize(carried)) {
         if (std::optional<Items> results = unroll(n, iterations, condition, carried)) return *results;

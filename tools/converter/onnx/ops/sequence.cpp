@@ -3,7 +3,6 @@
 #include "converter/onnx/ops/ops.hpp"
 #include "converter/onnx/scope.hpp"
 #include "converter/onnx/sequences.hpp"
-#include "onnx.pb.h"
 
 namespace minnow::impl::onnx {
 namespace {
@@ -114,7 +113,7 @@ Vars mapElements(SourceNode& n, Subgraph& graph, Var position) {
 Items sequenceMap(SourceNode& n) {
     Items results;
     results.resize(n.outputCount(), sequenceOf({}));
-    if (n.graph("body").output_size() < n.outputCount()) invalid("the body has too few outputs");
+    if (std::ssize(n.graph("body").output) < n.outputCount()) invalid("the body has too few outputs");
     const Var length = lengthOf(n, n.item(0));
     if (n.item(0).kind == Item::Kind::Stack) {
         const Var always = cast(length.integer(1), DataType::Bool);
