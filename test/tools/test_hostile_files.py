@@ -85,6 +85,11 @@ def one_constant_in_many_calls():
     return save(f"(float[1] y0) => (y100) {{ {calls} }} {header} f (a) => (b) {{ {body} }}")
 
 
+def empty_initializers():
+    Path("m.onnx").write_bytes(b"\x3a\x80\x80\x80\x20" + b"\x2a\x00" * 2**25)  # A graph of 64 MiB.
+    return "m.onnx"
+
+
 def sized_by_data():
     text = "(float[1] x) => (y) { a = Mul(x, x) b = Add(a, large) n = Cast <to = 7> (b) y = Expand(x, n) }"
     return save(text, large=np.float32(2e9))
@@ -103,6 +108,7 @@ def sized_by_data():
         ("memory", lambda: expanded(2**28 + 2**24, outputs="a, b, y")),
         ("memory", sized_by_data),
         ("memory", huge_state),
+        ("memory", empty_initializers),
         ("elements", lambda: expanded(0, 2**20, 2**19)),
         ("elements", lambda: save(POOLED)),
         ("elements", lambda: save(PADDED, pads=np.int64([0, 0, 2**31, 2**31]))),

@@ -1,4 +1,5 @@
-// How a Scope lowers branches: those of an If, and the rest of a graph where a rank depends on a condition.
+// The members of Scope that build an If: for ONNX's If op, and for a fork, which lowers the rest of a graph twice
+// because a rank depends on a condition or on a dynamic size.
 
 #include <algorithm>
 
@@ -8,7 +9,8 @@
 namespace minnow::impl::onnx {
 namespace {
 
-/// Runs `lower`. If it adds problems that all say that the model is invalid, this throws the first in their place.
+/// Runs `lower`. If it adds problems that all say that the model is invalid, this removes them and throws the first, so
+/// that it becomes an error of that branch alone.
 Items withOwnFailure(Problems& problems, const std::function<Items()>& lower) {
     const auto known = std::ssize(problems);
     try {
@@ -22,7 +24,8 @@ Items withOwnFailure(Problems& problems, const std::function<Items()>& lower) {
     }
 }
 
-/// Gives the outputs of two branches one form. Where sequences differ, `stacks` gets the type that both must become.
+/// Checks that the outputs of two branches have the same structure. Where two sequences differ, this adds to `stacks`
+/// the type of stack that both must become, and throws LowerAgain.
 void reconcile(const Items& first, const Items& second, std::map<size_t, ElementType>& stacks) {
     const size_t known = stacks.size();
     for (size_t i = 0; i < first.size() && i < second.size(); ++i) {
@@ -40,9 +43,9 @@ void reconcile(const Items& first, const Items& second, std::map<size_t, Element
 
 }  // namespace
 
-// An If passes only tensors, so a sequence crosses it part by part.
+// An If passes only tensors, so a sequence leaves it as its parts.
 Items Scope::branch(Var condition, const Arm& yes, const Arm& no, Ending ending) const {
-    std::optional<Items> form;
+    std::optional<Items> structure;
     std::map<size_t, ElementType> stacks;
     const auto bodyOf = [&](const Arm& arm) {
         return [&](Subgraph& graph) {
@@ -50,37 +53,38 @@ Items Scope::branch(Var condition, const Arm& yes, const Arm& no, Ending ending)
             scope.ending_ = ending;
             Items outputs = withOwnFailure(model_.problems, [&] { return arm(scope); });
             for (const auto& [i, type] : stacks) outputs.at(i) = toStack(outputs.at(i), type, graph.builder());
-            if (form) reconcile(*form, outputs, stacks);
-            form = outputs;
+            if (structure) reconcile(*structure, outputs, stacks);
+            structure = outputs;
             return outputs.parts();
         };
     };
-    for (;; form.reset()) {
+    for (;; structure.reset()) {
         try {
             const Vars parts = converter::branch(condition, bodyOf(yes), bodyOf(no), ending == Ending::Model);
             auto next = parts.begin();
-            return form->withParts([&] { return *next++; });
+            return structure->withParts([&] { return *next++; });
         } catch (const LowerAgain&) {  // NOLINT(bugprone-empty-catch): the next round makes the stacks
         }
     }
 }
 
 std::optional<bool> Scope::isOne(Var x, int64_t axis) const {
-    constexpr int64_t kMostForkedNodes = 1024;
+    constexpr int64_t kMaxForkedNodes = 1024;
     const Dim size = x.shape()[axis];
     if (size.isNumber() || (size - 2).isNonNegative()) return size == 1;
     if (const auto known = ones_.find(size.text()); known != ones_.end()) return known->second;
-    if (model_.forkedNodes > kMostForkedNodes) return std::nullopt;
+    if (model_.forkedNodes > kMaxForkedNodes) return std::nullopt;
     throw SizeFork{size, equal(x.size(axis), 1)};
 }
 
-Items Scope::forkOnSize(const SizeFork& fork, const GraphProto& graph, int node, const Sequel& sequel) const {
-    // However large the graph is, the budget lasts for the seven forks of three sizes.
+Items Scope::forkOnSize(const SizeFork& fork, const GraphProto& graph, int node,
+                        const Continuation& continuation) const {
+    // The cost is capped so that, in a graph of any length, the budget covers the seven forks of three dynamic sizes.
     model_.forkedNodes += std::clamp<int64_t>(std::ssize(graph.node) - node, 16, 160);
     const auto rest = [&](bool isOne) {
         return [&, isOne](Scope& scope) {
             scope.ones_[fork.size.text()] = isOne;
-            return scope.lowerFrom(graph, node, sequel);
+            return scope.lowerFrom(graph, node, continuation);
         };
     };
     try {

@@ -10,8 +10,8 @@
 namespace minnow::impl::onnx {
 namespace {
 
-/// A model with more defaults than this lists its initializers wholesale, and they are mostly plain weights.
-constexpr size_t kMostDeliberate = 8;
+/// A model with more defaults than this lists all its initializers as inputs, and they are mostly plain weights.
+constexpr size_t kMaxDeliberateDefaults = 8;
 
 /// Returns the initializers that are inputs too, by name. A sparse one is represented by its values.
 std::map<std::string_view, const TensorProto*> candidatesIn(const GraphProto& graph) {
@@ -26,7 +26,7 @@ std::map<std::string_view, const TensorProto*> candidatesIn(const GraphProto& gr
     return candidates;
 }
 
-/// Whether the outputs have the same types, and the same sizes wherever `plain` fixes them.
+/// Returns whether the graphs' outputs have the same types, and the same sizes wherever `plain` fixes them.
 bool agrees(const Graph& loaded, const Graph& plain) {
     return std::ranges::equal(loaded.outputs, plain.outputs, [&](const Port& a, const Port& b) {
         const auto fits = [](const Dim& size, const Dim& wanted) { return !wanted.isNumber() || size == wanted; };
@@ -35,7 +35,7 @@ bool agrees(const Graph& loaded, const Graph& plain) {
     });
 }
 
-/// Lists the work of a run: each node's op or function, and the bits of the constants that it reads.
+/// Lists the work of a run: each node's op or function, and the bit widths of the quantized weights that it reads.
 void listWork(const Graph& graph, std::multiset<std::string>& work) {
     for (const Node& node : graph.nodes) {
         for (const auto& body : subgraphsOf(node.op)) listWork(*body, work);
@@ -60,20 +60,21 @@ bool isNoSlower(const Graph& loaded, const Graph& plain) {
 
 }  // namespace
 
-// A lowering may need a constant, as for a reduction's axes, or do worse without one, as for an exponent of 2.
+// A default cannot always stay an input. A lowering may need a constant, as for a reduction's axes, or give a slower
+// graph without one, as for an exponent of 2. So each choice is lowered, reloaded and compared with the plain graph.
 Graph withDefaults(const ModelProto& model, Graph plain, const std::function<Graph(const Names& kept)>& lower) {
     constexpr int64_t kFirstVersion = 4;
-    constexpr int64_t kMostParameters = 8;
+    constexpr int64_t kMaxParameterElements = 8;
     const auto candidates = candidatesIn(*model.graph);
     if (model.irVersion < kFirstVersion || candidates.empty()) return plain;
-    const bool isWholesale = candidates.size() > kMostDeliberate;
+    const bool listsAllWeights = candidates.size() > kMaxDeliberateDefaults;
     const Graph expected = reloaded(plain);
     Graph best = std::move(plain);
     const auto keeps = [&](const Names& names) {
         try {
             Graph graph = lower(names);
             const Graph loaded = reloaded(graph);
-            if (!agrees(loaded, expected) || (isWholesale && !isNoSlower(loaded, expected))) return false;
+            if (!agrees(loaded, expected) || (listsAllWeights && !isNoSlower(loaded, expected))) return false;
             best = std::move(graph);
             return true;
         } catch (const Error&) {
@@ -85,11 +86,11 @@ Graph withDefaults(const ModelProto& model, Graph plain, const std::function<Gra
     Names weights;
     for (const auto& [name, tensor] : candidates) {
         all.insert(name);
-        const bool isLarge = countOf(tensor->dims) > kMostParameters;
+        const bool isLarge = countOf(tensor->dims) > kMaxParameterElements;
         if (isLarge && isFloat(toDataType(tensor->dataType))) weights.insert(name);
     }
     if (keeps(all)) return best;
-    if (isWholesale) {
+    if (listsAllWeights) {
         keeps(weights);
         return best;
     }

@@ -15,12 +15,14 @@
 namespace minnow::impl::onnx {
 namespace {
 
-/// Gives the dynamic sizes of the inputs their symbols: each one of its own, unless `ties` has another for it.
+/// Assigns symbols to the dynamic sizes of the inputs. Each size gets a symbol of its own, unless `ties` maps it to
+/// another.
 class SizeSymbols {
 public:
     explicit SizeSymbols(std::map<std::string, std::string> ties = {}) : ties_(std::move(ties)) {}
 
-    /// Exporters write "?" or "None" for sizes that have nothing to do with each other.
+    /// Returns the size of an input's axis. Exporters write "?" or "None" for unrelated sizes, so those count as
+    /// unnamed.
     Dim operator()(const TensorShapeProto::Dimension& dim, std::string_view input, int axis) {
         if (dim.dimValue.value_or(-1) >= 0) return *dim.dimValue;
         std::string name(dim.dimParam);
@@ -69,7 +71,8 @@ void defineInputs(const GraphProto& graph, const Options& options, SizeSymbols s
         scope.define(sources[i]->name, {values[i], findSmallType(sources[i]->type.tensorType->elemType)});
 }
 
-/// Checks the limits before any work is done: a few functions that call each other can stand for any number of nodes.
+/// Checks the limits on nodes and nesting before any lowering, since a few functions that call each other can expand to
+/// any number of nodes.
 class NodeCounter {
 public:
     NodeCounter(const ModelState& model, const ModelLimits& limits) : model_(model), limits_(limits) {}
@@ -95,7 +98,7 @@ private:
     std::map<const FunctionProto*, int64_t> counts_;
 };
 
-/// 16-bit floats are computed as float32, so such an output is rounded again.
+/// Casts each output that is declared as fp16 or bf16 back to that type, since the graph computes it in float32.
 Items withDeclaredTypes(const GraphProto& graph, Items outputs) {
     for (int i = 0; i < std::ssize(graph.output); ++i) {
         about(formatted("output \"{}\"", graph.output[i].name), [&] {
@@ -133,7 +136,7 @@ Graph lowerModel(const ModelProto& proto, const Bytes& file, const std::filesyst
     return builder.finish();
 }
 
-/// Returns the symbols that tie all sizes of one name, or none if no name repeats.
+/// Returns the map that gives all input sizes of one name the same symbol. It is empty if no name repeats.
 std::map<std::string, std::string> tiesByName(const GraphProto& graph) {
     std::map<std::string, std::string> ties;
     SizeSymbols symbols;
@@ -159,11 +162,12 @@ Graph importModel(const Bytes& file, const std::filesystem::path& path, const Op
             unsupported("the domain minnow has only version 1, not {}", opset.version);
     }
     sortNodes(proto);
-    // Where a name repeats, a first lowering shows which of its sizes meet. Its expressions grow with their number.
-    constexpr size_t kMostNamesakes = 1024;
+    // Where a size's name repeats, a first lowering with separate symbols shows which of those sizes the graph
+    // combines. Its shape expressions grow with the number of symbols, so it is skipped if there are too many.
+    constexpr size_t kMaxRepeatedSizes = 1024;
     std::map<std::string, std::string> ties = tiesByName(*proto.graph);
     try {
-        if (!ties.empty() && ties.size() <= kMostNamesakes)
+        if (!ties.empty() && ties.size() <= kMaxRepeatedSizes)
             ties = tieSizes(lowerModel(proto, file, path, options, SizeSymbols()));
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the model needs its names, or fails again below
     }

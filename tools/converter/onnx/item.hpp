@@ -1,3 +1,6 @@
+// The values of an ONNX graph during lowering: tensors, sequences and optionals. The runtime has only tensors, so each
+// item is a list of Vars. Lowerings read items from a SourceNode and return them.
+
 #pragma once
 
 #include "converter/lowering/composite.hpp"
@@ -8,8 +11,8 @@ using namespace converter;
 
 struct SmallType;
 
-/// What a name of an ONNX graph stands for. Sequences and optionals exist only here. A Sequence has a known length and
-/// a part for each element, and a Stack is a sequence of any length, as sequences.hpp describes.
+/// The value that a name in an ONNX graph stands for. Nothing is an omitted input or an empty optional. A Sequence has
+/// a known length and one part for each element. A Stack is a sequence of dynamic length, as sequences.hpp describes.
 struct Item {
     enum class Kind : uint8_t { Nothing, Tensor, Sequence, Stack };
     static constexpr int64_t kRagged = -1;   ///< The elements may differ on this axis.
@@ -33,8 +36,8 @@ struct Item {
 
     Kind kind = Kind::Nothing;
     Vars parts;
-    Sizes elementSizes{};                  ///< Of a Stack: for each axis a fixed size, kRagged or kUniform.
-    const SmallType* smallType = nullptr;  ///< The type that a tensor has in the model, if a wider one holds it here.
+    Sizes elementSizes{};                  ///< A Stack has a fixed size, kRagged or kUniform for each axis.
+    const SmallType* smallType = nullptr;  ///< The tensor's type in the model, if a wider type holds it here.
 };
 
 struct Items : std::vector<Item> {
@@ -48,13 +51,13 @@ struct Items : std::vector<Item> {
         for (const Item& item : *this) all.push_back(item.tensor());
         return all;
     }
-    /// Returns the parts of all items, as they cross an If or a Loop.
+    /// Returns the parts of all items in one list, which is how they pass in and out of an If or a Loop.
     Vars parts() const {
         Vars all;
         for (const Item& item : *this) all.insert(all.end(), item.parts.begin(), item.parts.end());
         return all;
     }
-    /// Returns items of the same forms, whose parts are what `next` gives in turn.
+    /// Returns a copy of the items in which each part is replaced by the result of one call of `next`.
     Items withParts(const auto& next) const {
         Items items = *this;
         for (Item& item : items) {

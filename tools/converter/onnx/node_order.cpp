@@ -11,10 +11,10 @@ namespace {
 
 using Nodes = std::vector<NodeProto>;
 using NameList = std::vector<std::string_view>;
-/// For each node, the nodes that it reads.
+/// Lists for each node the indices of the nodes that it reads.
 using Sources = std::vector<std::vector<int>>;
 
-/// Follows the nodes that still wait for another, until it must have gone round.
+/// Throws an error that names a node on a cycle. It follows the edges between unsorted nodes until one repeats.
 [[noreturn]] void refuseCycle(const Nodes& nodes, const Sources& sources, const std::vector<size_t>& waiting) {
     const auto waits = [&](int node) { return waiting[node] > 0; };
     std::vector<bool> isSeen(nodes.size());
@@ -26,7 +26,7 @@ using Sources = std::vector<std::vector<int>>;
             found.name.empty() ? found.output[0] : found.name, found.opType);
 }
 
-/// Kahn's algorithm, which here always takes the earliest node that is ready.
+/// Sorts by Kahn's algorithm, and always takes the earliest node that is ready.
 void reorder(Nodes& nodes, const Sources& sources) {
     std::vector<std::vector<int>> readers(nodes.size());
     std::vector<size_t> waiting;
@@ -51,7 +51,8 @@ void reorder(Nodes& nodes, const Sources& sources) {
 
 NameList sortGraph(GraphProto& graph, bool isNested);
 
-/// `given` are defined before any node. Returns the names that the nodes and `outputs` take from outside.
+/// Sorts the nodes and their subgraphs, where the names in `given` are defined before any node. Returns the names that
+/// the nodes and `outputs` capture from enclosing graphs.
 NameList sortNodes(Nodes& nodes, const NameList& given, const NameList& outputs, bool isNested) {
     constexpr int kGiven = -1;
     std::unordered_map<std::string_view, int> producers{{"", kGiven}};
@@ -69,7 +70,7 @@ NameList sortNodes(Nodes& nodes, const NameList& given, const NameList& outputs,
         }
         for (const std::string_view name : read) {
             const auto found = producers.find(name);
-            // A subgraph may give a new value to a name of the graph round it.
+            // A node of a subgraph may read a name of the enclosing graph and redefine it.
             if (found == producers.end() || (isNested && found->second == node)) {
                 outer.push_back(name);
             } else if (found->second != kGiven) {

@@ -20,7 +20,8 @@ const Lowering* findLowering(const NodeProto& node) {
     return nullptr;
 }
 
-/// Gives each attribute that refers to one of a function's its value, and drops those that have none.
+/// Replaces each attribute that refers to one of the enclosing function's with the value in `given`, and drops it if
+/// there is none.
 void resolveAttributes(GraphProto& graph, const std::map<std::string_view, const AttributeProto*>& given) {
     for (NodeProto& node : graph.node) {
         for (AttributeProto& attribute : std::exchange(node.attribute, {})) {
@@ -70,7 +71,7 @@ const ValueInfoProto* Scope::declaration(std::string_view name) const {
     return parent_ ? parent_->declaration(name) : nullptr;
 }
 
-Items Scope::lower(const GraphProto& graph, const Items& arguments, const Sequel& sequel) {
+Items Scope::lower(const GraphProto& graph, const Items& arguments, const Continuation& continuation) {
     builder_.limits().expect(&ModelLimits::nesting, depth_);
     if (std::ssize(arguments) > std::ssize(graph.input))
         invalid("its graph takes {} inputs, not {}", std::ssize(graph.input), arguments.size());
@@ -79,7 +80,7 @@ Items Scope::lower(const GraphProto& graph, const Items& arguments, const Sequel
     }
     defineInitializers(graph);
     for (int i = 0; i < std::ssize(arguments); ++i) define(graph.input[i].name, arguments[i]);
-    return lowerFrom(graph, 0, sequel);
+    return lowerFrom(graph, 0, continuation);
 }
 
 void Scope::defineInitializers(const GraphProto& graph) {
@@ -96,13 +97,13 @@ void Scope::defineInitializers(const GraphProto& graph) {
         defineOne(*sparse.values, [&] { return toTensor(sparse, model_.files, builder_); });
 }
 
-Items Scope::lowerFrom(const GraphProto& graph, int first, const Sequel& sequel) {
+Items Scope::lowerFrom(const GraphProto& graph, int first, const Continuation& continuation) {
     for (int i = first; i < std::ssize(graph.node); ++i) {
         const NodeProto& node = graph.node[i];
         source_ = &graph;
         const auto rest = [&](Scope& scope, const Items& results) {
             scope.defineOutputs(node, results);
-            return scope.lowerFrom(graph, i + 1, sequel);
+            return scope.lowerFrom(graph, i + 1, continuation);
         };
         const auto withRest = [&](const GraphProto* arm) {
             return [&, arm](Scope& scope) { return scope.lower(*arm, {}, rest); };
@@ -112,16 +113,16 @@ Items Scope::lowerFrom(const GraphProto& graph, int first, const Sequel& sequel)
                 defineOutputs(node, lowerNode(node));
                 continue;
             } catch (const Fork& fork) {
-                constexpr int kMostForks = 64;
-                if (++model_.forks > kMostForks) throw RanksDiffer();
+                constexpr int kMaxForks = 64;
+                if (++model_.forks > kMaxForks) throw RanksDiffer();
                 return branch(fork.condition, withRest(fork.yes), withRest(fork.no),
                               ending_ == Ending::Model ? Ending::Model : Ending::Branch);
             } catch (const SizeFork& fork) {
-                if (!ownsBuilder_) throw;  // The graph round this one has the size too, and more of the rest.
-                return forkOnSize(fork, graph, i, sequel);
+                if (!ownsBuilder_) throw;  // The enclosing graph forks instead, since its remaining nodes need it too.
+                return forkOnSize(fork, graph, i, continuation);
             }
         } catch (const RanksDiffer& error) {
-            if (parent_) throw;  // The ranks may meet again in the graph round this one.
+            if (parent_) throw;  // The ranks may become equal again in the enclosing graph.
             report(node, error);
         } catch (const Error& error) {
             report(node, error);
@@ -134,7 +135,7 @@ Items Scope::lowerFrom(const GraphProto& graph, int first, const Sequel& sequel)
     for (const ValueInfoProto& output : graph.output) {
         outputs.push_back(about(formatted("output \"{}\"", output.name), [&] { return find(output.name); }));
     }
-    return sequel ? sequel(*this, outputs) : outputs;
+    return continuation ? continuation(*this, outputs) : outputs;
 }
 
 Items Scope::lowerNode(const NodeProto& node) {
@@ -145,7 +146,8 @@ Items Scope::lowerNode(const NodeProto& node) {
     SourceNode source(node, *this);
     Items results = lowering ? lowering->lower(source) : keepAsCustom(source);
     source.checkAllAsked();
-    // The ops that take a small type either move its elements, or name their result's type.
+    // An op on a small type either names its result's type, or only moves elements, so that its result has that type
+    // too.
     const bool namesType =
         node.opType.starts_with("Cast") || node.opType.ends_with("Linear") || node.opType.starts_with("QLinear");
     if (const Item first = source.item(0); first.smallType && !namesType) {
@@ -195,7 +197,7 @@ void Scope::report(const NodeProto& node, const Error& error) const {
     converter::report(model_.problems, nameOf(node), qualifiedOp(node), error);
 }
 
-/// For a node that is never lowered: the ops in its graphs must be reported all the same.
+/// Reports the unsupported ops in the subgraphs of a node that failed, which lowering may not have reached.
 void Scope::reportUnknownOpsInside(const NodeProto& node) const {
     for (const AttributeProto& attribute : node.attribute) {
         for (const NodeProto& inner : attribute.g->node) {
@@ -212,7 +214,7 @@ const FunctionProto* Scope::findFunction(const NodeProto& node) const {
     return found == model_.functions.end() ? nullptr : found->second;
 }
 
-/// A nameless node takes its first output's name.
+/// Returns the node's name for messages and profiles. A nameless node takes the name of its first output.
 std::string Scope::nameOf(const NodeProto& node) const {
     return prefix_ + std::string(node.name.empty() && !node.output.empty() ? node.output[0] : node.name);
 }

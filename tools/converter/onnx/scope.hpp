@@ -1,3 +1,6 @@
+// The symbol table and the node loop of the ONNX importer. A Scope walks one graph, subgraph or function body, calls
+// the lowering of each node, and inlines functions. branches.cpp has the members that build an If.
+
 #pragma once
 
 #include <map>
@@ -11,18 +14,19 @@
 
 namespace minnow::impl::onnx {
 
-/// What all graphs of one model share while it is imported.
+/// The state that all graphs of one model share while it is imported.
 struct ModelState {
     WeightFiles files;
     bool allowCustomOps = false;
-    std::map<std::array<std::string_view, 3>, const FunctionProto*> functions{};  ///< By domain, name and overload.
+    std::map<std::array<std::string_view, 3>, const FunctionProto*>
+        functions{};  ///< Keyed by domain, name and overload.
     Problems problems{};
     std::set<std::string_view> defaults{};  ///< The main graph's initializers that stay inputs.
     int forks = 0;
-    int64_t forkedNodes = 0;  ///< How many nodes were lowered once more for a size that may be 1.
+    int64_t forkedNodes = 0;  ///< Counts the nodes that were lowered again for a size that may be 1.
 };
 
-/// The version of the default domain among these imports.
+/// Returns the opset version of the default domain among these imports, or `otherwise` if they have none.
 inline int64_t defaultOpset(const std::vector<OperatorSetIdProto>& imports, int64_t otherwise) {
     for (const auto& opset : imports) {
         if (opset.domain.empty() || opset.domain == "ai.onnx") return opset.version;
@@ -30,41 +34,44 @@ inline int64_t defaultOpset(const std::vector<OperatorSetIdProto>& imports, int6
     return otherwise;
 }
 
-/// The names of one ONNX graph, as it is lowered into a builder. Names that it lacks are looked up in its parent's.
+/// Holds the names of one ONNX graph while it is lowered into a builder. A name that it lacks is looked up in its
+/// parent.
 class Scope {
 public:
-    /// For the main graph.
+    /// Creates the scope of the main graph or of a function's body.
     Scope(ModelState& model, GraphBuilder& builder, int64_t opset) : model_(model), builder_(builder), opset_(opset) {}
-    /// For a graph inside one of the parent's nodes.
+    /// Creates the scope of a subgraph of one of the parent's nodes.
     Scope(const Scope& parent, Subgraph& graph);
 
     ModelState& model() const { return model_; }
     GraphBuilder& builder() const { return builder_; }
     int64_t opset() const { return opset_; }
-    /// The graph whose node is being lowered.
+    /// Returns the graph whose node is being lowered.
     const GraphProto& source() const { return *source_; }
 
-    /// 16-bit floats are widened to float32 here, so no lowering meets them.
+    /// Binds a name. It widens fp16 and bf16 to float32, so no lowering receives them.
     void define(std::string_view name, Item item);
     Item find(std::string_view name) const;
-    /// What the model declares of a value, or null.
+    /// Returns the type and shape that the model declares for a value, or null.
     const ValueInfoProto* declaration(std::string_view name) const;
 
-    /// What is lowered after a graph, in the scope where that ends. It gives other outputs for the graph's.
-    using Sequel = std::function<Items(Scope&, const Items&)>;
-    /// Lowers the initializers and nodes, and gives the outputs. `arguments` are its first inputs. A node that fails is
-    /// added to the model's problems, and the rest go on, so that all are reported at once.
-    Items lower(const GraphProto& graph, const Items& arguments = {}, const Sequel& sequel = {});
+    /// Lowers whatever follows a graph, in the scope where that graph ends. It takes the graph's outputs, and returns
+    /// their replacements.
+    using Continuation = std::function<Items(Scope&, const Items&)>;
+    /// Lowers the initializers and nodes, and returns the outputs. `arguments` are bound to the graph's first inputs. A
+    /// node that fails is added to the model's problems and lowering goes on, so that all are reported at once.
+    Items lower(const GraphProto& graph, const Items& arguments = {}, const Continuation& continuation = {});
 
     using Arm = std::function<Items(Scope&)>;
-    /// Thrown by the lowering of a node whose ranks depend on a condition. The rest of the graph is then lowered twice,
-    /// once after each arm.
+    /// A lowering throws this if the ranks of its results depend on a condition. The rest of the graph is then lowered
+    /// twice, once after each arm.
     struct Fork {
         Var condition;
         const GraphProto* yes;
         const GraphProto* no;
     };
-    /// An If of the two arms. One that is invalid at these ranks and sizes is no problem until a run takes it.
+    /// Builds an If of the two arms. An arm that is invalid at these ranks and sizes is an error only in a run that
+    /// takes it.
     Items branch(Var condition, const Arm& yes, const Arm& no) const {
         return branch(condition, yes, no, Ending::Branch);
     }
@@ -74,18 +81,19 @@ public:
     std::optional<bool> isOne(Var x, int64_t axis) const;
 
 private:
-    /// Where the outputs of a scope go.
+    /// Says whether a scope's outputs are those of the model, those of an If's branch, or those of a loop or a
+    /// function.
     enum class Ending : uint8_t { Model, Branch, Elsewhere };
-    /// Thrown by isOne().
+    /// isOne() throws this to have the rest of the graph lowered for both answers.
     struct SizeFork {
         Dim size;
         Var isOne;
     };
 
     Items branch(Var condition, const Arm& yes, const Arm& no, Ending ending) const;
-    Items forkOnSize(const SizeFork& fork, const GraphProto& graph, int node, const Sequel& sequel) const;
+    Items forkOnSize(const SizeFork& fork, const GraphProto& graph, int node, const Continuation& continuation) const;
     void defineInitializers(const GraphProto& graph);
-    Items lowerFrom(const GraphProto& graph, int first, const Sequel& sequel);
+    Items lowerFrom(const GraphProto& graph, int first, const Continuation& continuation);
     Items lowerNode(const NodeProto& node);
     Items inlineFunction(const NodeProto& call, const FunctionProto& function) const;
     void defineOutputs(const NodeProto& node, const Items& results);
@@ -100,11 +108,11 @@ private:
     const GraphProto* source_ = nullptr;
     const Scope* parent_ = nullptr;
     Subgraph* graph_ = nullptr;
-    std::string prefix_;  ///< Inside a function: the name of the node that calls it, and a slash.
+    std::string prefix_;  ///< Inside a function, node names start with the caller's name and a slash.
     int depth_ = 0;
     Ending ending_ = Ending::Model;
     bool ownsBuilder_ = true;
-    std::map<std::string, bool> ones_;  ///< By the text of a dynamic size: whether it is 1 in this scope.
+    std::map<std::string, bool> ones_;  ///< Maps a dynamic size's text to whether it is 1 in this scope.
     std::unordered_map<std::string_view, std::optional<Item>> items_;
     std::unordered_map<std::string_view, const ValueInfoProto*> declarations_;
 };

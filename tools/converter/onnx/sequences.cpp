@@ -26,7 +26,7 @@ Axes raggedAxes(const Sizes& elementSizes) {
     return axes;
 }
 
-/// Joins stacks that fit `type`, whose ragged axes are first padded to the largest.
+/// Concatenates stacks whose elements fit `type`. Each ragged axis is first padded to its largest size.
 Item concatStacks(const std::vector<Item>& stacks, const ElementType& type) {
     Vars elements;
     Vars sizes;
@@ -35,20 +35,20 @@ Item concatStacks(const std::vector<Item>& stacks, const ElementType& type) {
         sizes.push_back(stack.parts[1]);
     }
     for (const int64_t axis : raggedAxes(type.sizes)) {
-        Var most = elements[0].size(1 + axis);
-        for (const Var& x : elements) most = maximum(most, x.size(1 + axis));
-        for (Var& x : elements) x = fitAxis(x, 1 + axis, most);
+        Var maxSize = elements[0].size(1 + axis);
+        for (const Var& x : elements) maxSize = maximum(maxSize, x.size(1 + axis));
+        for (Var& x : elements) x = fitAxis(x, 1 + axis, maxSize);
     }
     return stackOf(concat(elements), concat(sizes), type.sizes);
 }
 
 /// Crops the padding off an axis on which all elements must have one size.
 Var cropEvenly(Var elements, int64_t axis, Var sizes) {
-    const Var most = maximum(largest(sizes, {0}), 0);
+    const Var maxSize = maximum(largest(sizes, {0}), 0);
     const Var checked = branch(
-        most <= least(sizes, {0}), [&](Subgraph& graph) { return Vars{graph(most)}; },
+        maxSize <= least(sizes, {0}), [&](Subgraph& graph) { return Vars{graph(maxSize)}; },
         [&](Subgraph& /*graph*/) -> Vars { invalid("the elements of the sequence differ on axis {}", axis); })[0];
-    return slice(elements, 1 + axis, most.integer(0), checked);
+    return slice(elements, 1 + axis, maxSize.integer(0), checked);
 }
 
 }  // namespace
@@ -141,7 +141,7 @@ Var concatElements(const Item& stack, int64_t axis, bool isNewAxis) {
     return gather(padded, axis, {toList(add(NonZero{}, {toList(isFilled)}))});
 }
 
-// An empty sequence enters with no type. The body is lowered again whenever it widens the type of one.
+// An empty sequence has no element type at first. The body is lowered again whenever it widens a sequence's type.
 Items loopOverItems(Var iterations, Var condition, const Items& carried, const ItemBody& body) {
     std::vector<std::optional<ElementType>> types;
     for (const Item& item : carried) types.push_back(item.isSequence() ? commonElementType({item}) : std::nullopt);

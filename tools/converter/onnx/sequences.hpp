@@ -1,17 +1,18 @@
+// ONNX sequences whose length is known only at run time. Such a sequence is a "stack" of two tensors: its elements
+// along a new first axis, each padded to the largest, and a row of sizes for each. Both can pass through an If or a
+// Loop.
+
 #pragma once
 
 #include "converter/lowering/control_flow.hpp"
 #include "converter/onnx/item.hpp"
 
-// Sequences whose length only a run tells. Such a sequence is a stack of two tensors: its elements along a new first
-// axis, each padded to the largest, and a row of sizes for each. Both can cross an If or a Loop.
-
 namespace minnow::impl::onnx {
 
-/// What all elements of a stack have in common.
+/// The data type and the sizes that all elements of a stack have in common.
 struct ElementType {
     DataType type;
-    Sizes sizes;  ///< As in Item::elementSizes.
+    Sizes sizes;  ///< These have the meaning of Item::elementSizes.
 
     bool operator==(const ElementType&) const = default;
 };
@@ -23,13 +24,13 @@ std::optional<ElementType> commonElementType(const std::vector<Item>& sequences)
 
 /// Returns the sequence of the slices of x along its first axis.
 Item stackOfSlices(Var x);
-/// Returns the sequence of the runs of x along `axis`, which have these lengths.
+/// Returns the sequence of the pieces that result from splitting x along `axis` into these lengths.
 Item stackOfRuns(Var x, int64_t axis, Var lengths);
-/// Returns any sequence as a stack of this type.
+/// Converts any sequence, even an empty one, to a stack of this element type.
 Item toStack(const Item& sequence, const ElementType& type, GraphBuilder& builder);
-/// Returns a sequence that is not known to be empty as a stack.
+/// Converts a sequence to a stack. A sequence that is known to be empty is an error.
 Item toStack(const Item& sequence);
-/// Returns a stack of the elements of `first`, then those of `second`, which is not known to be empty.
+/// Returns a stack of the elements of `first`, then those of `second`. `second` must not be known to be empty.
 Item joinedStack(const Item& first, const Item& second);
 
 /// Returns the stack of the elements at a list of positions.
@@ -38,12 +39,13 @@ Var elementAt(const Item& stack, Var position);
 /// Concatenates the elements along one of their axes, or along a new one.
 Var concatElements(const Item& stack, int64_t axis, bool isNewAxis);
 
-/// Takes the carried items, and gives (whether to go on, carried..., tensors to stack...).
+/// A loop's body. It takes the loop-carried items, and returns (condition, carried items..., scan outputs...).
 using ItemBody = std::function<Items(Subgraph&, const Items&)>;
-/// As loop(), for items of any kind. Returns the last carried items, then the stacked tensors.
+/// Builds a Loop as loop() does, but may carry sequences too. Returns the final carried items, then the stacked scan
+/// outputs.
 Items loopOverItems(Var iterations, Var condition, const Items& carried, const ItemBody& body);
 
-/// Thrown from inside an If or a Loop that must be lowered again, with what it has learned of its sequences.
+/// The body of an If or a Loop throws this when it has learned a wider type for a sequence, and must be lowered again.
 struct LowerAgain {};
 
 }  // namespace minnow::impl::onnx

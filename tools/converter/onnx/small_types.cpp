@@ -23,9 +23,9 @@ constexpr SmallType kSmallTypes[] = {
 };
 
 double largestOf(const SmallType& type) {
-    uint32_t code = (1U << (type.mantissa == 0 ? type.bits : type.bits - 1)) - 1;
-    while (!std::isfinite(type.decode(code))) --code;
-    return type.decode(code);
+    uint32_t pattern = (1U << (type.mantissa == 0 ? type.bits : type.bits - 1)) - 1;
+    while (!std::isfinite(type.decode(pattern))) --pattern;
+    return type.decode(pattern);
 }
 
 /// Returns the largest power of two that is at most |x|, or 0 for a subnormal float32.
@@ -44,17 +44,17 @@ Var roundToPower(Var x, std::string_view mode) {
 
 }  // namespace
 
-double SmallType::decode(uint32_t code) const {
+double SmallType::decode(uint32_t pattern) const {
     const uint32_t sign = 1U << (bits - 1);
-    if (!isFloat(holder)) return isSigned(holder) && code >= sign ? code - 2.0 * sign : code;
-    if (mantissa == 0) return code == 2 * sign - 1 ? NAN : std::ldexp(1.0, static_cast<int>(code) - bias);
-    const uint32_t size = code % sign;
-    if ((specials == NanLast && size == sign - 1) || (specials == NanMinusZero && code == sign)) return NAN;
+    if (!isFloat(holder)) return isSigned(holder) && pattern >= sign ? pattern - 2.0 * sign : pattern;
+    if (mantissa == 0) return pattern == 2 * sign - 1 ? NAN : std::ldexp(1.0, static_cast<int>(pattern) - bias);
+    const uint32_t size = pattern % sign;
+    if ((specials == NanLast && size == sign - 1) || (specials == NanMinusZero && pattern == sign)) return NAN;
     const uint32_t unit = 1U << mantissa;
     const auto exponent = static_cast<int>(size / unit);
     double value = std::ldexp(size % unit + (exponent > 0 ? unit : 0), std::max(exponent, 1) - bias - mantissa);
     if (specials == Ieee && size >= sign - unit) value = size % unit == 0 ? INFINITY : NAN;
-    return code >= sign ? -value : value;
+    return pattern >= sign ? -value : value;
 }
 
 Tensor SmallType::decode(const Sizes& sizes, const uint8_t* bytes, int stride) const {

@@ -9,7 +9,7 @@
 namespace minnow::impl::onnx {
 namespace {
 
-/// ONNX's numbers for the types of attributes.
+/// These have the numbers of ONNX's AttributeProto.AttributeType.
 enum AttributeType : uint8_t { Any, Real, Integer, Text, OneTensor, OneGraph, Reals, Integers, Texts };
 
 bool onlyCastsToFloat(const GraphProto& graph, std::string_view value) {

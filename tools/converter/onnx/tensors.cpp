@@ -64,16 +64,17 @@ Tensor readAs(DataType type, const Sizes& sizes, const TensorProto& proto, Weigh
     }
 }
 
-/// Returns the row-major place of entry `entry`. The indices are such places already, or a row of coordinates each.
-int64_t placeOf(const Tensor& indices, int64_t entry, const Sizes& sizes) {
+/// Returns the row-major index of a sparse tensor's value `entry`. `indices` holds either such indices or a row of
+/// coordinates for each value.
+int64_t flatIndexOf(const Tensor& indices, int64_t entry, const Sizes& sizes) {
     const Sizes bounds = indices.sizes().size() == 1 ? Sizes{countOf(sizes)} : sizes;
-    int64_t place = 0;
+    int64_t flatIndex = 0;
     for (int64_t axis = 0; axis < std::ssize(bounds); ++axis) {
         const int64_t index = indices.integer(entry * std::ssize(bounds) + axis);
         if (index < 0 || index >= bounds[axis]) invalid("the index {} lies outside {}", index, toText(sizes));
-        place = place * bounds[axis] + index;
+        flatIndex = flatIndex * bounds[axis] + index;
     }
-    return place;
+    return flatIndex;
 }
 
 }  // namespace
@@ -105,7 +106,7 @@ Tensor toTensor(const TensorProto& proto, WeightFiles& files) {
     const Sizes& sizes = proto.dims;
     const SmallType* small = findSmallType(proto.dataType);
     if (!small) return readAs(toDataType(proto.dataType), sizes, proto, files);
-    // A typed list has a 6-bit code in each entry, where raw data has four in three bytes.
+    // A typed list has one 6-bit element in each entry, whereas raw data packs four in three bytes.
     const int stride = small->bits == 6 && !proto.int32Data.runs.empty() ? 8 : small->bits;
     const Tensor bytes = readAs(DataType::UInt8, {divideUp(countOf(sizes) * stride, int64_t{8})}, proto, files);
     return small->decode(sizes, bytes.data<uint8_t>(), stride);
@@ -124,9 +125,9 @@ Tensor toTensor(const SparseTensorProto& proto, WeightFiles& files, const GraphB
     Tensor dense(values.type(), sizes);
     for (int64_t i = 0; i < values.count(); ++i) {
         if (isFloat(values.type())) {
-            dense.setReal(placeOf(indices, i, sizes), values.real(i));
+            dense.setReal(flatIndexOf(indices, i, sizes), values.real(i));
         } else {
-            dense.setInteger(placeOf(indices, i, sizes), values.integer(i));
+            dense.setInteger(flatIndexOf(indices, i, sizes), values.integer(i));
         }
     }
     return dense;

@@ -1,3 +1,6 @@
+// Lowers the standard Attention op (scaled dot-product attention with masks, grouped heads and a KV cache) and
+// RotaryEmbedding (RoPE). ONNX Runtime's variants are in microsoft.cpp and group_query_attention.cpp.
+
 #include <cmath>
 
 #include "converter/lowering/attention.hpp"
@@ -9,7 +12,7 @@ namespace {
 Items attention(SourceNode& n) {
     const bool isFlat = n[0].rank() == 3;
     const auto inHeads = [&](int index, std::string_view count) {
-        n.ignore(count);  // At rank 4 it repeats the shape.
+        n.ignore(count);  // At rank 4 the shape gives the number of heads.
         return isFlat ? splitHeads(n[index], n.integer(count)) : n[index];
     };
     const auto withPast = [&](Var now, int index) { return n.optional(index) ? concat({n[index], now}, 2) : now; };
@@ -27,22 +30,23 @@ Items attention(SourceNode& n) {
             mask->type() == DataType::Bool ? select(*mask, scores.scalar(0), -INFINITY) : cast(*mask, scores.type());
         addBias(bias.rank() == 0 || bias.shape().back() == 1 ? bias : fitAxis(bias, -1, keys.size(2), -INFINITY));
     }
-    // The queries follow the past, or are the last of the keys that are no padding.
+    // The queries' positions follow the KV cache. Without one, and with key lengths, they are those of the last
+    // unpadded keys.
     const Var before = n.optional(4)   ? n[4].size(2)
                        : n.optional(6) ? alongAxis(n[6], 0, 4) - queries.size(2)
                                        : keys.integer(0);
-    const Var places = positions(queries, 2) + before;
+    const Var queryPositions = positions(queries, 2) + before;
     const int64_t left = n.integer("left_window_size", -1);
     const int64_t right = n.integer("right_window_size", -1);
     if (left < -1 || right < -1) invalid("a window's size must be -1 or more");
-    if (n.flag("is_causal")) allow(keyPositions(keys) <= places);
-    if (left >= 0) allow(places - places.integer(left) <= keyPositions(keys));
-    if (right >= 0) allow(keyPositions(keys) <= places + places.integer(right));
+    if (n.flag("is_causal")) allow(keyPositions(keys) <= queryPositions);
+    if (left >= 0) allow(queryPositions - queryPositions.integer(left) <= keyPositions(keys));
+    if (right >= 0) allow(keyPositions(keys) <= queryPositions + queryPositions.integer(right));
     if (n.optional(6)) allow(keyPositions(keys) < alongAxis(n[6], 0, 4));
 
     const DataType precision = n.type("softmax_precision", scores.type());
     Var weights = cast(softmax(cast(masked, isShortFloat(precision) ? scores.type() : precision), -1), scores.type());
-    // A query that may see no key gives zeros.
+    // A query whose keys are all masked gives zeros instead of NaN.
     if (n.optional(3) || n.optional(6) || left >= 0)
         weights = select(!equal(weights, weights), weights.scalar(0), weights);
     const int64_t shown = n.integer("qk_matmul_output_mode", 0);

@@ -1,4 +1,5 @@
-// ONNX Runtime's weights of a few bits, with a scale for each block. They stay packed.
+// Lowers MatMulNBits and GatherBlockQuantized, whose weights have 2, 4 or 8 bits and a scale for each block. The
+// weights stay quantized in the converted model.
 
 #include <algorithm>
 
@@ -10,8 +11,9 @@
 namespace minnow::impl::onnx {
 namespace {
 
-/// The codes in constant bytes, with `length` of them, and any padding, on the last axis after those of `sizes`.
-Var codesIn(Var bytes, int64_t bits, Sizes sizes, int64_t length) {
+/// Unpacks the quantized values in a constant uint8 tensor. The result has the axes `sizes` and then one of `length`,
+/// from which any padding is dropped.
+Var unpackQuants(Var bytes, int64_t bits, Sizes sizes, int64_t length) {
     if (bits != 2 && bits != 4 && bits != 8) unsupported("it has {} bits, and only 2, 4 and 8 are supported", bits);
     const Constant stored = bytes.constant();
     if (!stored || bytes.type() != DataType::UInt8) unsupported("the weights and zero points must be constant uint8");
@@ -20,30 +22,30 @@ Var codesIn(Var bytes, int64_t bits, Sizes sizes, int64_t length) {
     if (stored->count() % rows != 0 || sizes.back() < length)
         invalid("{} bytes do not hold {} rows of {} values", stored->count(), rows, length);
     constexpr int64_t kUInt2 = 25;
-    const Var codes = bytes.constant(bits == 2 ? findSmallType(kUInt2)->decode(sizes, stored->data<uint8_t>(), 2)
-                                               : stored->seenAs(bits == 4 ? DataType::UInt4 : DataType::UInt8, sizes));
-    return sizes.back() == length ? codes : slice(codes, -1, 0, length);
+    const Var quants = bytes.constant(bits == 2 ? findSmallType(kUInt2)->decode(sizes, stored->data<uint8_t>(), 2)
+                                                : stored->seenAs(bits == 4 ? DataType::UInt4 : DataType::UInt8, sizes));
+    return sizes.back() == length ? quants : slice(quants, -1, 0, length);
 }
 
-/// For codes that came in bytes. Without zero points, the middle of their range is 0.
-Var dequantizeBlocks(Var codes, Var scales, const std::optional<Var>& zeros, int64_t bits, int64_t axis,
+/// Dequantizes the result of unpackQuants(). The default zero point is the middle of the range.
+Var dequantizeBlocks(Var quants, Var scales, const std::optional<Var>& zeros, int64_t bits, int64_t axis,
                      int64_t block) {
     const Constant values = scales.constant();
     if (!values || values->parts().size() > 1) unsupported("the scales must be constant floats");
-    Sizes sizes = evaluate(codes.shape());
+    Sizes sizes = evaluate(quants.shape());
     if (block < 1 || block > INT32_MAX) invalid("the block_size is {}", block);
-    sizes[codes.axis(axis)] = divideUp(sizes[codes.axis(axis)], block);
+    sizes[quants.axis(axis)] = divideUp(sizes[quants.axis(axis)], block);
     if (countOf(sizes) != values->count()) invalid("it needs {} scales, not {}", countOf(sizes), values->count());
     const Tensor& stored = *values->parts()[0];
-    const Var scale = cast(codes.constant(stored.seenAs(stored.type(), sizes)), DataType::Float32);
+    const Var scale = cast(quants.constant(stored.seenAs(stored.type(), sizes)), DataType::Float32);
     if (zeros && isFloat(zeros->type())) unsupported("zero points must be integers");
-    const Var zero = zeros ? codesIn(*zeros, bits, {sizes.begin(), sizes.end() - 1}, sizes.back())
-                           : cast(codes.integer(int64_t{1} << (bits - 1)), codes.type());
-    return dequantize(codes, {scale, zero, axis, block});
+    const Var zero = zeros ? unpackQuants(*zeros, bits, {sizes.begin(), sizes.end() - 1}, sizes.back())
+                           : cast(quants.integer(int64_t{1} << (bits - 1)), quants.type());
+    return dequantize(quants, {scale, zero, axis, block});
 }
 
 Items matMulNBits(SourceNode& n) {
-    n.ignore("accuracy_level");  // It allows less than float32, and asks for nothing.
+    n.ignore("accuracy_level");  // It permits less precision than float32, but does not require it.
     if (n.optional(4)) unsupported("g_idx is not supported");
     if (n.integer("weight_prepacked", 0) != 0) unsupported("weights that are packed for CUDA are not supported");
     const Var weights = dequantizeRows(n[1], n[2], n.optional(3), n.integer("bits", 4), {n.integer("N")},
@@ -60,8 +62,8 @@ Items gatherBlockQuantized(SourceNode& n) {
         if (!n[0].constant()) unsupported("the data must be constant");
         const Sizes sizes = evaluate(n[0].shape());
         const Sizes rows(sizes.begin(), sizes.begin() + n[0].axis(-1));
-        const Var codes = codesIn(n[0], bits, rows, sizes.back() * 8 / std::max<int64_t>(bits, 1));
-        return dequantizeBlocks(codes, n[2], n.optional(3), bits, axis, block);
+        const Var quants = unpackQuants(n[0], bits, rows, sizes.back() * 8 / std::max<int64_t>(bits, 1));
+        return dequantizeBlocks(quants, n[2], n.optional(3), bits, axis, block);
     };
     return gather(table(), n.integer("gather_axis", 0), {n[1]});
 }
@@ -75,7 +77,7 @@ constexpr Lowering kBlockQuantizeOps[] = {
 
 Var dequantizeRows(Var bytes, Var scales, const std::optional<Var>& zeros, int64_t bits, const Sizes& rows,
                    int64_t length, int64_t block) {
-    return dequantizeBlocks(codesIn(bytes, bits, rows, length), scales, zeros, bits, -1, block);
+    return dequantizeBlocks(unpackQuants(bytes, bits, rows, length), scales, zeros, bits, -1, block);
 }
 
 Lowerings blockQuantizeOps() { return kBlockQuantizeOps; }

@@ -1,10 +1,13 @@
+// Keeps an unknown op as a Custom node, if the options allow it. The op's attributes become constant inputs after its
+// own.
+
 #include "converter/onnx/ops/ops.hpp"
 #include "converter/onnx/scope.hpp"
 #include "converter/onnx/tensors.hpp"
 
 namespace minnow::impl::onnx {
 
-// An output has the type and rank that the model declares, else those of the first input.
+// An output has the type and rank that the model declares for it, or else those of the first input.
 Items keepAsCustom(SourceNode& n) {
     Custom op{qualifiedOp(n.proto())};
     Vars inputs;

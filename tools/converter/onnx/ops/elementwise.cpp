@@ -1,3 +1,6 @@
+// Lowers the elementwise ops: arithmetic, comparisons, logic, activations, Cast, Clip and Where. Most are one scalar
+// function of the Elementwise primitive.
+
 #include <algorithm>
 #include <cmath>
 
@@ -40,7 +43,7 @@ Items clipOp(SourceNode& n) {
 }
 
 Items castOp(SourceNode& n) {
-    const bool saturates = n.flag("saturate", true);  // Both are for small floats alone.
+    const bool saturates = n.flag("saturate", true);  // This and the mode apply only to small floats.
     const std::string mode = n.text("round_mode", "up");
     const SmallType* small = n.has("to") ? findSmallType(n.integer("to")) : n.item(1).smallType;
     if (small) return Item(small->round(n[0], saturates && isFloat(small->holder), mode), small);
@@ -73,7 +76,7 @@ Items celu(SourceNode& n) {
     return select(n[0] < 0, alpha * expm1(n[0] / alpha), n[0]);
 }
 
-/// Before opset 7, a list of slopes has one for each channel.
+/// Lowers PRelu. Before opset 7, a 1-D slope has one value for each channel instead of broadcasting from the last axis.
 Items prelu(SourceNode& n) {
     const bool isPerChannel = n.opset() < 7 && n[1].rank() == 1 && n[0].rank() > 2;
     return call(Function::LeakyRelu, {n[0], isPerChannel ? alongAxis(n[1], 1, n[0].rank()) : n[1]});

@@ -1,3 +1,6 @@
+// Lowers the ops that select or place elements by index: the Gather and Scatter families, TopK, Unique, NonZero,
+// OneHot, Range, Trilu, Bucketize and NonMaxSuppression (NMS).
+
 #include "converter/lowering/indexing.hpp"
 
 #include <algorithm>
@@ -10,7 +13,7 @@
 namespace minnow::impl::onnx {
 namespace {
 
-/// The mean counts the old value once, and for integers it rounds down.
+/// Scatters with the reduction "mean". The old value counts once in the mean, and an integer mean is rounded down.
 Var scatterMean(Var x, const Vars& indices, Var updates) {
     const DataType type = bitsOf(x.type()) < 64 && !isFloat(x.type()) ? DataType::Int64 : x.type();
     const Var sums = scatter(cast(x, type), 0, indices, cast(updates, type), Function::Add);
@@ -49,10 +52,10 @@ Items rangeOp(SourceNode& n) {
 Items tensorScatter(SourceNode& n) {
     const int64_t axis = n[0].axis(n.integer("axis", -2));
     const Var leading = expand(n[0].integer(0), {n[1].sizes(0, axis + 1)});
-    Var places = leading + positions(leading, axis);
-    if (const std::optional<Var> starts = n.optional(2)) places = places + alongAxis(*starts, 0, axis + 1);
-    if (n.choice<bool>("mode", {{"linear", false}, {"circular", true}})) places = places % n[0].size(axis);
-    return scatter(n[0], 0, elementIndices(places, axis), n[1]);
+    Var indices = leading + positions(leading, axis);
+    if (const std::optional<Var> starts = n.optional(2)) indices = indices + alongAxis(*starts, 0, axis + 1);
+    if (n.choice<bool>("mode", {{"linear", false}, {"circular", true}})) indices = indices % n[0].size(axis);
+    return scatter(n[0], 0, elementIndices(indices, axis), n[1]);
 }
 
 Items oneHotOp(SourceNode& n) {
@@ -62,7 +65,7 @@ Items oneHotOp(SourceNode& n) {
     return select(hot, pick(n[2], 0, 1), pick(n[2], 0, 0));
 }
 
-/// How far each element is above the main diagonal.
+/// Returns how far each element lies above the main diagonal.
 Var diagonals(Var x) { return positions(x, -1) - positions(x, -2); }
 
 Items trilu(SourceNode& n) {
@@ -85,7 +88,7 @@ Items reverseSequence(SourceNode& n) {
 }
 
 Items topKOp(SourceNode& n) {
-    n.flag("sorted");  // Sorted is one of the orders that 0 allows.
+    n.flag("sorted");  // The result is always sorted, which a value of 0 permits too.
     return topK(n[0], n.has("k") ? n[0].integers({n.integer("k")}) : n[1], n.integer("axis", -1),
                 n.flag("largest", true));
 }
@@ -109,7 +112,7 @@ Items nonMaxSuppression(SourceNode& n) {
                 n.optional(4).value_or(n[1].scalar(-INFINITY))});
 }
 
-/// The type in which PyTorch would compare the two.
+/// Returns the type in which PyTorch would compare values of the two types.
 DataType commonType(DataType a, DataType b) {
     if (a == b) return a;
     if (isFloat(a) || isFloat(b))

@@ -1,4 +1,5 @@
-// The layers of decoders that keep a state of fixed size in place of a KV cache: Gated DeltaNet, Mamba and LFM2.
+// Lowers the decoder layers that keep a recurrent state of fixed size in place of a KV cache, as in Gated DeltaNet,
+// Mamba and LFM2: linear attention, causal convolution with state, and their gates and norms.
 
 #include "converter/lowering/control_flow.hpp"
 #include "converter/onnx/ops/ops.hpp"
@@ -8,7 +9,7 @@ namespace {
 
 Var silu(Var x) { return x * sigmoid(x); }
 
-/// ONNX Runtime's attributes for other forms of the state, which must have their defaults.
+/// Refuses ONNX Runtime's other layouts of the state: the attributes that select them must have their defaults.
 void expectPlainState(SourceNode& n) {
     for (const char* name :
          {"state_window", "state_length", "state_update_capacity", "input_channels", "input_channel_offset"}) {
@@ -31,14 +32,14 @@ Items causalConv(SourceNode& n) {
     const Var history = (n[1].size(2) - 1) * x.integer(dilation);
     const Var past = n.optional(3) ? toChannelsFirst(n[3]) : expand(x.scalar(0), {x.sizes(0, 2), history});
     const Var all = concat({reshape(past, {x.sizes(0, 2), history}), x}, 2);
-    // One tap of padding leaves room for a window even where there are no tokens.
+    // One element of padding leaves room for a window even if there are no tokens.
     const Conv conv{{{1}, {dilation}, {0, 1}}, n[1].shape()[0].number()};
     Var y = withBias(add(conv, {all, n[1]}), n.optional(2));
     if (n.choice<bool>("activation", {{"none", false}, {"silu", true}, {"swish", true}})) y = silu(y);
     return Vars{toOwnLayout(slice(y, 2, x.integer(0), x.size(2))), toOwnLayout(slice(all, 2, x.size(2), all.size(2)))};
 }
 
-/// From [batch, tokens, heads * depth] to [tokens, batch, heads, depth].
+/// Reshapes and transposes [batch, tokens, heads * depth] to [tokens, batch, heads, depth].
 Var byToken(Var x, int64_t heads) { return moveAxis(splitAxis(x, 2, {heads, -1}), 1, 0); }
 
 /// Repeats each head of [tokens, batch, heads, depth] until there are `count`, if there are fewer.
@@ -49,7 +50,8 @@ Var atLeastHeads(Var x, int64_t count) {
     return gather(x, 2, {iota(x.integer(count)) * x.size(2) / x.integer(count)});
 }
 
-/// Each head's state is a matrix [key depth, value depth], which each token decays, updates and reads.
+/// Lowers linear attention to a loop over the tokens. Each head's state is a matrix [key depth, value depth], which
+/// each token decays, updates and reads.
 Items linearAttention(SourceNode& n) {
     expectPlainState(n);
     n.ignore("chunk_size");  // It is a hint for speed.
@@ -61,7 +63,7 @@ Items linearAttention(SourceNode& n) {
     const int64_t heads = n.integer("v_num_heads", 0) != 0 ? n.integer("v_num_heads") : keyHeads;
     if (heads < 1) invalid("it has {} heads", heads);
     const Var queries = atLeastHeads(byToken(n[0], n.integer("q_num_heads")), heads);
-    // ONNX Runtime lets the keys have fewer heads than it is told.
+    // ONNX Runtime lets the keys have fewer heads than kv_num_heads says.
     const Vars keyShape{n[1].sizes(0, 2), n[1].size(2) / queries.size(3), queries.size(3)};
     const Var keys = atLeastHeads(moveAxis(reshape(n[1], keyShape), 1, 0), heads);
     const Var values = byToken(n[2], heads);
@@ -91,7 +93,7 @@ Items linearAttentionGate(SourceNode& n) {
     return n.optional(3) ? Vars{decay, sigmoid(n[3])} : Vars{decay};
 }
 
-/// The norm is over each run of the last axis that is as long as the scale.
+/// Lowers GatedRMSNorm, which normalizes the last axis in groups that are as long as the scale.
 Items gatedRmsNorm(SourceNode& n) {
     const Var runs = splitAxis(n[0], -1, {-1, product(n[1].shape()).number()});
     const Var y = reshape(normalize(runs, {-1}, n.real("epsilon", 1e-5), false).y * n[1], {n[0].sizes()});

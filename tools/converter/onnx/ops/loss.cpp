@@ -1,3 +1,5 @@
+// Lowers the losses NegativeLogLikelihoodLoss and SoftmaxCrossEntropyLoss, as forward computations.
+
 #include "converter/onnx/ops/ops.hpp"
 
 namespace minnow::impl::onnx {

@@ -1,3 +1,6 @@
+// Lowers the fused com.microsoft ops that ONNX Runtime's optimizers write: Attention, MultiHeadAttention, and the fused
+// norms, GELUs, Conv and Gemm. Each is decomposed into primitives, which the backends fuse again.
+
 #include <cmath>
 
 #include "converter/lowering/attention.hpp"
@@ -6,11 +9,9 @@
 namespace minnow::impl::onnx {
 namespace {
 
-// The fused ops that ONNX Runtime's optimizers write.
-
-/// Which keys count: from lengths [batch], ends then starts [2 * batch], or flags [batch, keys] or [batch, queries,
-/// keys].
-Var keysSeen(Var mask, Var scores) {
+/// Returns which keys are unmasked. The mask holds lengths [batch], ends and then starts [2 * batch], or flags [batch,
+/// keys] or [batch, queries, keys].
+Var visibleKeys(Var mask, Var scores) {
     if (mask.rank() > 3) unsupported("a mask of rank {} is not supported", mask.rank());
     if (mask.rank() > 1) return 0 < unsqueeze(mask, mask.rank() == 2 ? Axes{1, 2} : Axes{1});
     const Var batch = scores.size(0);
@@ -23,7 +24,7 @@ Var keysSeen(Var mask, Var scores) {
 Var maskedAttention(SourceNode& n, const Vars& qkv, const std::optional<Var>& mask, const std::optional<Var>& bias) {
     Var scores = plus(ungrouped(attentionScores(qkv[0], qkv[1], n.real("scale", 0))), bias);
     const double penalty = n.real("mask_filter_value", -10000);
-    if (mask) scores = scores + select(keysSeen(*mask, scores), scores.scalar(0), penalty);
+    if (mask) scores = scores + select(visibleKeys(*mask, scores), scores.scalar(0), penalty);
     if (n.flag("unidirectional")) {
         scores = scores + select(positions(scores, 3) <= positions(scores, 2) + (scores.size(3) - scores.size(2)),
                                  scores.scalar(0), -INFINITY);
@@ -48,7 +49,7 @@ Items multiHeadAttention(SourceNode& n) {
     n.expectNoInputFrom(8);
     Vars qkv;
     for (int i = 0; i < 3; ++i) {
-        // The last input that is there may pack those after it, as [batch, positions, heads, parts, depth].
+        // The query or the key input may also hold those after it, packed as [batch, positions, heads, parts, depth].
         const int source = n.optional(i) ? i : (n.optional(1) ? 1 : 0);
         Var x = n[source].rank() == 5 ? mergeAxes(pick(n[source], 3, i - source), 2, 4) : n[i];
         if (x.rank() == 3 && n.optional(3)) {

@@ -1,3 +1,6 @@
+// Lowers the ops that make constants, query shapes or move data: Constant, Shape, Reshape, Squeeze, Transpose, Slice,
+// Split, Concat, Pad, Tile, Expand, DepthToSpace and their relatives.
+
 #include <algorithm>
 
 #include "converter/lowering/blocks.hpp"
@@ -86,14 +89,14 @@ Items padOp(SourceNode& n) {
     }
     const Var fill = n.optional(2).value_or(x.scalar(n.real("value", 0)));
     if (mode == Mode::Fill) return pad(x, pads, fill);
-    // The border is made of what is left after cropping.
+    // Negative pads crop first, and the border is then made from what is left.
     return pad(pad(x, minimum(pads, 0), fill), maximum(pads, 0), fill, mode);
 }
 
 Items centerCropPad(SourceNode& n) {
     const Var x = n[0];
-    const Var growth = onAxes(x.sizes(), x.integers(n.integers("axes", axesOf(x.rank()))), n[1]) - x.sizes();
-    return pad(x, concat({growth / 2, growth - growth / 2}), x.scalar(0));
+    const Var totalPadding = onAxes(x.sizes(), x.integers(n.integers("axes", axesOf(x.rank()))), n[1]) - x.sizes();
+    return pad(x, concat({totalPadding / 2, totalPadding - totalPadding / 2}), x.scalar(0));
 }
 
 bool hasChannelsOutermost(SourceNode& n) { return n.choice<bool>("mode", {{"DCR", false}, {"CRD", true}}); }

@@ -1,3 +1,5 @@
+// Lowers TfIdfVectorizer over integer tokens, by comparing each n-gram of its pool with each position of the input.
+
 #include <algorithm>
 
 #include "converter/onnx/ops/ops.hpp"
@@ -5,10 +7,11 @@
 namespace minnow::impl::onnx {
 namespace {
 
-/// How often each of the grams [count, length] occurs in each row of x, with up to `mostSkips` tokens between its own.
-Var occurrences(Var x, Var grams, int64_t length, int64_t mostSkips) {
+/// Counts how often each of the n-grams [count, length] occurs in each row of x, with up to `maxSkips` tokens skipped
+/// between its items.
+Var occurrences(Var x, Var grams, int64_t length, int64_t maxSkips) {
     Vars hits;
-    for (int64_t step = 1; step <= (length == 1 ? 1 : mostSkips + 1); ++step) {
+    for (int64_t step = 1; step <= (length == 1 ? 1 : maxSkips + 1); ++step) {
         const Var starts = iota(maximum(x.size(-1) - x.integer((length - 1) * step), 0));
         const Var runs = gather(x, -1, {unsqueeze(starts, {1, 2}) + iota(x.integer(length)) * x.integer(step)});
         hits.push_back(least(equal(runs, grams), {-1}, false));
@@ -19,7 +22,7 @@ Var occurrences(Var x, Var grams, int64_t length, int64_t mostSkips) {
 Items tfIdfVectorizer(SourceNode& n) {
     const Var x = toInteger(n[0]);
     const Var pool = x.integers(n.integers("pool_int64s"));
-    const Sizes places = n.integers("ngram_indexes");
+    const Sizes outputIndices = n.integers("ngram_indexes");
     Sizes starts = n.integers("ngram_counts");
     starts.push_back(kEnd);
     Vars parts;
@@ -32,8 +35,8 @@ Items tfIdfVectorizer(SourceNode& n) {
     const auto [caps, weighs] = n.choice<std::pair<bool, bool>>(
         "mode", {{"TF", {false, false}}, {"IDF", {true, true}}, {"TFIDF", {false, true}}});
     const Var counts = concat(parts, -1);
-    const Var zeros = expand(counts.scalar(0), {x.sizes(0, x.rank() - 1), largest(x.integers(places), {0}) + 1});
-    Var y = scatter(zeros, -1, {x.integers(places)}, counts, Function::Add);
+    const Var zeros = expand(counts.scalar(0), {x.sizes(0, x.rank() - 1), largest(x.integers(outputIndices), {0}) + 1});
+    Var y = scatter(zeros, -1, {x.integers(outputIndices)}, counts, Function::Add);
     if (caps) y = minimum(y, 1);
     n.ignore("weights");
     return weighs && n.has("weights") ? y * n.constant(n.tensor("weights")) : y;

@@ -1,3 +1,6 @@
+// Lowers the normalizations (batch, layer, RMS, instance, group, Lp, mean-variance and LRN) to reductions and
+// elementwise ops, which the backends fuse again.
+
 #include "converter/onnx/ops/ops.hpp"
 
 namespace minnow::impl::onnx {
@@ -5,7 +8,8 @@ namespace {
 
 Var perChannel(Var values, Var x) { return alongAxis(cast(values, x.type()), x.rank() > 1 ? 1 : 0, x.rank()); }
 
-/// Statistics are kept in float32 or better, which is all that `stash_type` asks for.
+/// Returns the epsilon, and checks `stash_type`. Statistics are always kept in float32 or better, which is all that it
+/// asks for.
 double epsilonOf(SourceNode& n) {
     if (!isFloat(n.type("stash_type", DataType::Float32))) unsupported("the stash_type must be a float");
     return n.real("epsilon", 1e-5);
@@ -47,7 +51,8 @@ Items instanceNorm(SourceNode& n) {
     return withBias(normalize(n[0], axesFrom(n[0], 2), epsilonOf(n)).y * perChannel(n[1], n[0]), n[2]);
 }
 
-/// Before opset 21, the scale and bias have a value for each group.
+/// Lowers GroupNormalization. The scale and bias have a value for each group before opset 21, and for each channel from
+/// then on.
 Items groupNorm(SourceNode& n) {
     const Var x = n[0];
     const auto spread = [&](Var values) {

@@ -1,3 +1,6 @@
+// The registry of ONNX op lowerings. Each file in this folder has the table of one family of ops, and Scope searches
+// the tables by op name. docs/ops.md lists the ops. The helpers that several families share are declared here too.
+
 #pragma once
 
 #include <span>
@@ -7,57 +10,56 @@
 
 namespace minnow::impl::onnx {
 
-// The lowerings of ONNX's ops, one table a family. docs/ops.md lists them.
-
 using Lowerings = std::span<const Lowering>;
 
 Lowerings elementwiseOps();
 Lowerings movementOps();
 Lowerings indexingOps();
 Lowerings reductionOps();
-Lowerings windowOps();
+Lowerings matMulOps();
+Lowerings convPoolOps();
 Lowerings normalizationOps();
 Lowerings resampleOps();
 Lowerings recurrentOps();
 Lowerings attentionOps();
-Lowerings groupedAttentionOps();
+Lowerings groupQueryAttentionOps();
 Lowerings linearAttentionOps();
 Lowerings expertOps();
 Lowerings microsoftOps();
 Lowerings quantizeOps();
 Lowerings blockQuantizeOps();
-Lowerings packingOps();
+Lowerings packUnpackOps();
 Lowerings signalOps();
 Lowerings randomOps();
 Lowerings lossOps();
 Lowerings ngramOps();
 Lowerings sequenceOps();
-Lowerings controlOps();
-Lowerings loopOps();
+Lowerings controlFlowOps();
 
 inline constexpr Lowerings (*kOpFamilies[])() = {
-    elementwiseOps,   movementOps,  indexingOps,         reductionOps,       windowOps, normalizationOps, resampleOps,
-    recurrentOps,     attentionOps, groupedAttentionOps, linearAttentionOps, expertOps, microsoftOps,     quantizeOps,
-    blockQuantizeOps, packingOps,   signalOps,           randomOps,          lossOps,   ngramOps,         sequenceOps,
-    controlOps,       loopOps};
+    elementwiseOps, movementOps,  indexingOps,      reductionOps,           convPoolOps,        normalizationOps,
+    resampleOps,    recurrentOps, attentionOps,     groupQueryAttentionOps, linearAttentionOps, expertOps,
+    microsoftOps,   quantizeOps,  blockQuantizeOps, packUnpackOps,          signalOps,          randomOps,
+    lossOps,        ngramOps,     sequenceOps,      controlFlowOps,         matMulOps};
 
-/// For an op that no table has.
+/// Keeps an op that no table has as a Custom node, whose kernel the app supplies.
 Items keepAsCustom(SourceNode& n);
 
-// What several families share.
+// These are the helpers that several families share.
 
-/// The strides, dilations and padding of a window over `axes` spatial axes.
+/// Reads the strides, dilations and padding of a sliding window over `axes` spatial axes.
 Window readWindow(SourceNode& n, int64_t axes);
-/// Without a bias.
+/// Returns the convolution that the node's attributes describe, without a bias.
 Var convolve(SourceNode& n, Var x, Var weights);
-/// With a bias for each channel, if there is one.
+/// Adds a per-channel bias, if there is one.
 inline Var withBias(Var y, const std::optional<Var>& bias) { return bias ? y + alongAxis(*bias, 1, y.rank()) : y; }
 Var averagePool(SourceNode& n, Var x);
 Var gemm(SourceNode& n);
-/// The activation with ONNX's name for it, in any case. It takes its parameters from the fronts of the lists.
+/// Applies the activation that has this ONNX name, in upper or lower case. It removes the parameters that it uses from
+/// the fronts of the lists.
 Var activate(std::string name, Var x, std::vector<double>& alphas, std::vector<double>& betas);
-/// Returns the weights that ONNX Runtime holds in constant bytes, as codes of `bits` bits with `length` of them along
-/// the last axis, and a scale for each `block` of those. `rows` are the sizes of the other axes.
+/// Dequantizes block-quantized weights that ONNX Runtime packs in a constant uint8 tensor. The last axis has `length`
+/// values of `bits` bits, with a scale for each `block` of them. `rows` are the sizes of the other axes.
 Var dequantizeRows(Var bytes, Var scales, const std::optional<Var>& zeros, int64_t bits, const Sizes& rows,
                    int64_t length, int64_t block);
 

@@ -1,3 +1,7 @@
+// Lowers the int8 ops: QuantizeLinear and DequantizeLinear (QDQ), the QLinear and Integer ops, and dynamic
+// quantization. Each becomes its float form between a Dequantize and a Quantize, a pattern that backends match to run
+// int8 kernels.
+
 #include <algorithm>
 #include <cmath>
 
@@ -5,14 +9,12 @@
 #include "converter/onnx/ops/ops.hpp"
 #include "converter/onnx/small_types.hpp"
 
-// An op on quantized tensors is its float form, between a Dequantize and a Quantize. Backends find the integers there.
-
 namespace minnow::impl::onnx {
 namespace {
 
 Scaling scalingOf(SourceNode& n) { return {n[1], n.optional(2), n.integer("axis", 1), n.integer("block_size", 0)}; }
 
-/// To a small type if there is one, else to `type`.
+/// Quantizes x to `small` if that is not null, and otherwise to `type`.
 Item quantizeAs(Var x, const Scaling& scaling, DataType type, const SmallType* small, bool saturates = true) {
     if (!small && isFloat(type)) invalid("it cannot quantize to {}", nameOf(type));
     if (!small) return quantize(x, scaling, type);
@@ -31,7 +33,8 @@ Items dequantizeLinear(SourceNode& n) {
     return dequantize(n[0], scalingOf(n));
 }
 
-/// The codes, the scale and the zero point.
+/// Quantizes x to uint8 by its own range, as DynamicQuantizeLinear does. Returns the values, the scale and the zero
+/// point.
 Vars quantizeByRange(Var x) {
     const Var low = minimum(least(x, axesOf(x.rank()), false), 0);
     const Var high = maximum(largest(x, axesOf(x.rank()), false), 0);
@@ -40,26 +43,26 @@ Vars quantizeByRange(Var x) {
     return {quantize(x, {scale, zero}, DataType::UInt8), scale, zero};
 }
 
-/// The input at `index`, which its scale and zero point follow.
-Var real(SourceNode& n, int index, int64_t axis = 1) {
+/// Dequantizes the input at `index` with the scale and zero point in the two inputs after it.
+Var dequantizedInput(SourceNode& n, int index, int64_t axis = 1) {
     return dequantize(n[index], {n[index + 1], n.optional(index + 2), axis});
 }
 
-/// By the scale at `index`, and the zero point after it.
+/// Quantizes y with the scale in the input at `index`, and the zero point in the next.
 Item requantized(SourceNode& n, Var y, int index, int64_t axis = 1) {
     const Item like = n.item(n.optional(index + 1) ? index + 1 : 0);
     return quantizeAs(y, {n[index], n.optional(index + 1), axis}, like.tensor().type(), like.smallType);
 }
 
-/// In steps of 1.
-Var centered(Var codes, const std::optional<Var>& zero, int64_t axis) {
-    const Var one = cast(codes.integer(1), DataType::Float32);
-    return dequantize(codes, {zero ? expand(one, {zero->sizes()}) : one, zero, axis});
+/// Returns the quantized values minus their zero point as floats, by dequantizing with a scale of 1.
+Var centered(Var quants, const std::optional<Var>& zero, int64_t axis) {
+    const Var one = cast(quants.integer(1), DataType::Float32);
+    return dequantize(quants, {zero ? expand(one, {zero->sizes()}) : one, zero, axis});
 }
 
-/// Whether float32 will do for the sums of products of 8-bit activations with each slice of `weights` along `axis`. It
-/// holds them exactly up to 2^24.
-bool sumsAsFloats(SourceNode& n, Var weights, int64_t axis) {
+/// Returns whether float32 accumulators suffice for the dot products of 8-bit activations with each slice of `weights`
+/// along `axis`. They are exact up to 2^24.
+bool accumulatesInFloat(SourceNode& n, Var weights, int64_t axis) {
     constexpr double kExact = (1 << 24) / 255.0;
     if (n.isOnlyCastToFloat()) return true;
     const Constant values = weights.constant();
@@ -72,47 +75,47 @@ bool sumsAsFloats(SourceNode& n, Var weights, int64_t axis) {
     return std::ranges::all_of(sums, [](double sum) { return sum <= kExact; });
 }
 
-Var asIntegers(SourceNode& n, Var sums) { return n.isOnlyCastToFloat() ? sums : cast(sums, DataType::Int32); }
+Var asIntegers(SourceNode& n, Var y) { return n.isOnlyCastToFloat() ? y : cast(y, DataType::Int32); }
 
 Items matMulInteger(SourceNode& n) {
     const Var a = centered(n[0], n.optional(2), -2);
     const Var b = centered(n[1], n.optional(3), -1);
-    if (sumsAsFloats(n, b, -1)) return asIntegers(n, matmul(a, b));
+    if (accumulatesInFloat(n, b, -1)) return asIntegers(n, matmul(a, b));
     return matmul(cast(a, DataType::Int32), cast(b, DataType::Int32));
 }
 
 Items convInteger(SourceNode& n) {
     const Var weights = centered(n[1], n.optional(3), 0);
-    const DataType type = sumsAsFloats(n, weights, 0) ? DataType::Float32 : DataType::Float64;
+    const DataType type = accumulatesInFloat(n, weights, 0) ? DataType::Float32 : DataType::Float64;
     return asIntegers(n, convolve(n, cast(centered(n[0], n.optional(2), 1), type), cast(weights, type)));
 }
 
-/// The int32 bias at `index`, whose scale is that of the sums.
+/// Dequantizes the int32 bias at `index`, if there is one. Its scale is the input's scale times that of the weights.
 std::optional<Var> biasOf(SourceNode& n, int index) {
     return n.optional(index) ? std::optional(dequantize(n[index], {toScalar(n[1]) * n[4], std::nullopt, -1}))
                              : std::nullopt;
 }
 
 Items qLinearConv(SourceNode& n) {
-    return requantized(n, withBias(convolve(n, real(n, 0), real(n, 3, 0)), biasOf(n, 8)), 6);
+    return requantized(n, withBias(convolve(n, dequantizedInput(n, 0), dequantizedInput(n, 3, 0)), biasOf(n, 8)), 6);
 }
 
 Items qGemm(SourceNode& n) {
     const bool isTransposed = n.flag("transB");
-    const Var a = moveAxis(real(n, 0), n.flag("transA") ? 0 : 1, 1);
-    const Var b = moveAxis(real(n, 3, isTransposed ? 0 : 1), isTransposed ? 0 : 1, 1);
+    const Var a = moveAxis(dequantizedInput(n, 0), n.flag("transA") ? 0 : 1, 1);
+    const Var b = moveAxis(dequantizedInput(n, 3, isTransposed ? 0 : 1), isTransposed ? 0 : 1, 1);
     const Var y = times(plus(matmul(a, b), biasOf(n, 6)), n.real("alpha", 1));
     return n.optional(7) ? requantized(n, y, 7) : Item(y);
 }
 
 Items qLinearConcat(SourceNode& n) {
     Vars parts;
-    for (int i = 2; i < n.inputCount(); i += 3) parts.push_back(real(n, i));
+    for (int i = 2; i < n.inputCount(); i += 3) parts.push_back(dequantizedInput(n, i));
     return quantize(concat(parts, n.integer("axis")), {n[0], n[1]}, n[1].type());
 }
 
 Items qLinearSoftmax(SourceNode& n) {
-    const Var x = real(n, 0);
+    const Var x = dequantizedInput(n, 0);
     const int64_t axis = n.integer("axis", -1);
     return requantized(
         n, n.integer("opset") < 13 ? reshape(softmax(flatten(x, axis), 1), {x.sizes()}) : softmax(x, axis), 3);
@@ -121,13 +124,13 @@ Items qLinearSoftmax(SourceNode& n) {
 template <bool IsGlobal>
 Items qLinearAveragePool(SourceNode& n) {
     const int64_t channels = n.flag("channels_last") ? -1 : 1;
-    const Var x = moveAxis(real(n, 0), channels, 1);
+    const Var x = moveAxis(dequantizedInput(n, 0), channels, 1);
     return requantized(n, moveAxis(IsGlobal ? mean(x, axesFrom(x, 2)) : averagePool(n, x), 1, channels), 3);
 }
 
 Items dynamicQuantizeMatMul(SourceNode& n) {
     const Vars a = quantizeByRange(n[0]);
-    return plus(matmul(dequantize(a[0], {a[1], a[2]}), real(n, 1, -1)), n.optional(4));
+    return plus(matmul(dequantize(a[0], {a[1], a[2]}), dequantizedInput(n, 1, -1)), n.optional(4));
 }
 
 Items matMulIntegerToFloat(SourceNode& n) {
@@ -154,7 +157,8 @@ Items qEmbedLayerNorm(SourceNode& n) {
     return lowerAs(n, microsoftOps(), "com.microsoft.EmbedLayerNormalization", inputs);
 }
 
-/// Its two weights are transposed, with steps for each direction or each column. The activations are not rounded.
+/// Lowers DynamicQuantizeLSTM as a float LSTM. Its two weights are transposed, and have a scale for each direction or
+/// each column. The activations are not quantized.
 Items dynamicQuantizeLstm(SourceNode& n) {
     std::vector<std::optional<Var>> inputs(8);
     for (int i = 0; i < std::ssize(inputs); ++i) inputs[i] = n.optional(i);
@@ -174,7 +178,9 @@ constexpr Lowering kQuantizeOps[] = {
     {"MatMulInteger", matMulInteger},
     {"QLinearConv", qLinearConv},
     {"QLinearMatMul",
-     [](SourceNode& n) -> Items { return requantized(n, matmul(real(n, 0, -2), real(n, 3, -1)), 6, -2); }},
+     [](SourceNode& n) -> Items {
+         return requantized(n, matmul(dequantizedInput(n, 0, -2), dequantizedInput(n, 3, -1)), 6, -2);
+     }},
     {"QuantizeLinear", quantizeLinear},
     {"com.microsoft.DequantizeLinear", dequantizeLinear},
     {"com.microsoft.DynamicQuantizeLSTM", dynamicQuantizeLstm},
@@ -183,19 +189,25 @@ constexpr Lowering kQuantizeOps[] = {
     {"com.microsoft.QAttention", qAttention},
     {"com.microsoft.QEmbedLayerNormalization", qEmbedLayerNorm},
     {"com.microsoft.QGemm", qGemm},
-    {"com.microsoft.QLinearAdd", [](SourceNode& n) -> Items { return requantized(n, real(n, 0) + real(n, 3), 6); }},
+    {"com.microsoft.QLinearAdd",
+     [](SourceNode& n) -> Items { return requantized(n, dequantizedInput(n, 0) + dequantizedInput(n, 3), 6); }},
     {"com.microsoft.QLinearAveragePool", qLinearAveragePool<false>},
     {"com.microsoft.QLinearConcat", qLinearConcat},
     {"com.microsoft.QLinearGlobalAveragePool", qLinearAveragePool<true>},
     {"com.microsoft.QLinearLeakyRelu",
      [](SourceNode& n) -> Items {
-         return requantized(n, call(Function::LeakyRelu, {real(n, 0), n[1].scalar(n.real("alpha", 0.01))}), 3);
+         return requantized(n, call(Function::LeakyRelu, {dequantizedInput(n, 0), n[1].scalar(n.real("alpha", 0.01))}),
+                            3);
      }},
-    {"com.microsoft.QLinearMul", [](SourceNode& n) -> Items { return requantized(n, real(n, 0) * real(n, 3), 6); }},
-    {"com.microsoft.QLinearSigmoid", [](SourceNode& n) -> Items { return requantized(n, sigmoid(real(n, 0)), 3); }},
+    {"com.microsoft.QLinearMul",
+     [](SourceNode& n) -> Items { return requantized(n, dequantizedInput(n, 0) * dequantizedInput(n, 3), 6); }},
+    {"com.microsoft.QLinearSigmoid",
+     [](SourceNode& n) -> Items { return requantized(n, sigmoid(dequantizedInput(n, 0)), 3); }},
     {"com.microsoft.QLinearSoftmax", qLinearSoftmax},
     {"com.microsoft.QLinearWhere",
-     [](SourceNode& n) -> Items { return requantized(n, select(n[0], real(n, 1), real(n, 4)), 7); }},
+     [](SourceNode& n) -> Items {
+         return requantized(n, select(n[0], dequantizedInput(n, 1), dequantizedInput(n, 4)), 7);
+     }},
     {"com.microsoft.QuantizeLinear", quantizeLinear},
 };
 

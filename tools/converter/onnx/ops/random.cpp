@@ -1,3 +1,6 @@
+// Lowers RandomUniform, RandomNormal, their Like forms, Bernoulli and Multinomial onto the counter-based generator in
+// lowering/random.hpp.
+
 #include "converter/lowering/random.hpp"
 
 #include <bit>

@@ -1,18 +1,21 @@
+// Lowers RNN, GRU and LSTM to a Loop over the time steps for each direction. The input's projection is one MatMul
+// before the loop.
+
 #include "converter/lowering/control_flow.hpp"
 #include "converter/onnx/ops/ops.hpp"
 
 namespace minnow::impl::onnx {
 namespace {
 
-/// One direction of a recurrent op, as one step sees it.
+/// The cell of one direction of a recurrent op, inside the loop's body.
 struct Cell {
     SourceNode& n;
     Subgraph& step;
     int64_t direction;
-    const std::vector<std::string>& activations;  ///< Of all directions, with `own` for each.
-    int64_t own;
+    const std::vector<std::string>& activations;  ///< Lists `perDirection` names for each direction.
+    int64_t perDirection;
 
-    /// h times the recurrent weights of the gates [first, end) out of `count`, and their bias.
+    /// Returns h times the recurrent weights of the gates [first, end) out of `count`, plus their bias.
     Var recur(Var h, int64_t first, int64_t end, int64_t count) const {
         const auto part = [&](Var all) {
             return mergeAxes(slice(splitAxis(all, 0, {count, -1}), 0, first, end), 0, 2);
@@ -21,19 +24,19 @@ struct Cell {
         return n.optional(3) ? y + step(part(chunks(pick(n[3], 0, direction), 0, 2)[1])) : y;
     }
 
-    /// The activations before this one use up their parameters first.
+    /// Applies this direction's activation `index`. The activations before it first consume their alphas and betas.
     Var apply(int64_t index, Var x, bool clips = true) const {
         const auto given = [&](std::string_view name) { return n.has(name) ? n.reals(name) : std::vector<double>(); };
         std::vector<double> alphas = given("activation_alpha");
         std::vector<double> betas = given("activation_beta");
-        index += direction * own;
+        index += direction * perDirection;
         for (int64_t i = 0; i < index; ++i) activate(activations[i], x.scalar(0), alphas, betas);
         if (clips && n.has("clip")) x = clip(x, -n.real("clip", 0), n.real("clip", 0));
         return activate(activations[index], x, alphas, betas);
     }
 };
 
-/// The new states from the old, of which the first is the output. `x` has been through the input's weights.
+/// Computes the new states, of which the first is also the output. `x` is already multiplied by the input weights.
 using Step = Vars (*)(const Cell& cell, Var x, const Vars& states);
 
 Vars plainStep(const Cell& cell, Var x, const Vars& states) {
@@ -63,7 +66,8 @@ Vars lstmStep(const Cell& cell, Var x, const Vars& states) {
     return {gate(1, c) * cell.apply(2, c, false), c};
 }
 
-/// The last states, then all outputs. Past its length, a sequence keeps its states and gives zeros.
+/// Runs one direction, and returns the final states and then the outputs of all steps. Past its length, a sequence
+/// keeps its states and outputs zeros.
 Vars runDirection(SourceNode& n, Var x, const Vars& states, bool backwards, int64_t direction,
                   const std::function<Vars(Subgraph&, Var, const Vars&)>& advance) {
     const auto inOrder = [&](Var steps) { return backwards ? flip(steps, 0) : steps; };
@@ -89,11 +93,11 @@ Vars runDirection(SourceNode& n, Var x, const Vars& states, bool backwards, int6
 Items recurrent(SourceNode& n, Step step, int stateCount, std::vector<std::string> activations) {
     const auto backwards = n.choice<std::vector<bool>>(
         "direction", {{"forward", {false}}, {"reverse", {true}}, {"bidirectional", {false, true}}});
-    const int64_t own = std::ssize(activations);
-    for (int64_t i = 0; i < own; ++i) activations.push_back(activations[i]);
+    const int64_t perDirection = std::ssize(activations);
+    for (int64_t i = 0; i < perDirection; ++i) activations.push_back(activations[i]);
     if (n.has("activations")) activations = n.texts("activations");
-    if (std::ssize(activations) < own * std::ssize(backwards))
-        invalid("it needs {} activations for each direction", own);
+    if (std::ssize(activations) < perDirection * std::ssize(backwards))
+        invalid("it needs {} activations for each direction", perDirection);
     if (n[0].rank() != 3) invalid("the input must have rank 3, and is {}", toText(n[0].shape()));
     const Dim hidden = n[2].shape()[n[2].axis(2)];
     if (n.has("hidden_size") && hidden != n.integer("hidden_size"))
@@ -110,7 +114,7 @@ Items recurrent(SourceNode& n, Step step, int stateCount, std::vector<std::strin
         }
         const Vars results = runDirection(n, x, states, backwards[direction], direction,
                                           [&](Subgraph& graph, Var input, const Vars& old) {
-                                              return step({n, graph, direction, activations, own}, input, old);
+                                              return step({n, graph, direction, activations, perDirection}, input, old);
                                           });
         for (size_t i = 0; i < parts.size(); ++i) parts[(i + 1) % parts.size()].push_back(results[i]);
     }

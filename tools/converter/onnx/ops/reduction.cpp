@@ -1,5 +1,5 @@
-#include <cmath>
-#include <limits>
+// Lowers the ops that reduce or scan along axes: the Reduce family, ArgMax, ArgMin, CumSum, CumProd, LogCumSumExp,
+// Softmax, LogSoftmax and Hardmax.
 
 #include "converter/lowering/control_flow.hpp"
 #include "converter/onnx/ops/ops.hpp"
@@ -36,7 +36,7 @@ Items argReduce(SourceNode& n) {
 }
 
 template <bool Multiplies>
-Items cumulate(SourceNode& n) {
+Items cumulative(SourceNode& n) {
     const bool exclusive = n.flag("exclusive");
     const bool reverse = n.flag("reverse");
     return forAxis(n[1], n[0].rank(), {n[0]}, [&](const Vars& x, int64_t axis) {
@@ -45,7 +45,7 @@ Items cumulate(SourceNode& n) {
     });
 }
 
-/// A scan by doubling: iteration i combines each element with the one 2^i before it.
+/// Lowers LogCumSumExp as a parallel prefix scan: iteration i combines each element with the one 2^i before it.
 Items logCumSumExp(SourceNode& n) {
     const int64_t axis = n[0].axis(n.integer("axis", 0));
     Sizes powers{1};
@@ -61,7 +61,7 @@ Items logCumSumExp(SourceNode& n) {
 
 Var hardmax(Var x, int64_t axis) { return cast(equal(add(ArgReduce{axis}, {x}), positions(x, axis)), x.type()); }
 
-/// Before opset 13, all the axes from `axis` on count as one.
+/// Lowers Softmax, LogSoftmax or Hardmax. Before opset 13, all the axes from `axis` on count as one.
 template <Var (*Normalize)(Var, int64_t)>
 Items normalized(SourceNode& n) {
     const Var x = n[0];
@@ -73,15 +73,11 @@ Items normalized(SourceNode& n) {
 constexpr Lowering kReductionOps[] = {
     {"ArgMax", argReduce<true>},
     {"ArgMin", argReduce<false>},
-    {"CumProd", cumulate<true>},
-    {"CumSum", cumulate<false>},
-    {"Det", [](SourceNode& n) -> Items { return determinant(n[0]); }},
-    {"Einsum", [](SourceNode& n) -> Items { return einsum(n.text("equation"), n.inputs()); }},
-    {"Gemm", [](SourceNode& n) -> Items { return gemm(n); }},
+    {"CumProd", cumulative<true>},
+    {"CumSum", cumulative<false>},
     {"Hardmax", normalized<hardmax>},
     {"LogCumSumExp", logCumSumExp},
     {"LogSoftmax", normalized<logSoftmax>},
-    {"MatMul", [](SourceNode& n) -> Items { return matmul(n[0], n[1]); }},
     {"ReduceL1", [](SourceNode& n) -> Items { return reduced(n, Kind::Sum, abs(n[0])); }},
     {"ReduceL2", [](SourceNode& n) -> Items { return sqrt(reduced(n, Kind::Sum, n[0] * n[0])); }},
     {"ReduceLogSum", [](SourceNode& n) -> Items { return log(reduced(n, Kind::Sum, n[0])); }},
@@ -96,17 +92,6 @@ constexpr Lowering kReductionOps[] = {
 };
 
 }  // namespace
-
-Var gemm(SourceNode& n) {
-    const Var a = n.flag("transA") && n[0].rank() > 1 ? moveAxis(n[0], -1, -2) : n[0];
-    const Var b = n.flag("transB") ? transpose(n[1], {1, 0}) : n[1];
-    const double alpha = n.real("alpha", 1);
-    const double beta = n.real("beta", 1);
-    if (!isFloat(a.type()) && (alpha != std::trunc(alpha) || beta != std::trunc(beta)))
-        unsupported("for integers, alpha and beta must be whole");
-    const Var y = times(matmul(a, b), alpha);
-    return beta != 0 && n.optional(2) ? y + times(n[2], beta) : y;
-}
 
 Lowerings reductionOps() { return kReductionOps; }
 

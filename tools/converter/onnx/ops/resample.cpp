@@ -1,3 +1,5 @@
+// Lowers the ops that interpolate a feature map: Resize, Upsample, GridSample, AffineGrid, RoiAlign and MaxRoiPool.
+// This file reads their attributes, and lowering/ has the algorithms.
 
 #include <cmath>
 
@@ -108,9 +110,9 @@ Items affineGrid(SourceNode& n) {
     Vars planes{expand(theta.scalar(1), {sizes})};
     for (int64_t i = 0; i < count; ++i) {
         const Var size = cast(at(sizes, i), theta.type());
-        const Var cells = cast(iota(at(sizes, i)), theta.type());
-        const Var shares = corners ? 2 * cells / maximum(size - 1, 1) - 1 : (2 * cells + 1) / size - 1;
-        planes.insert(planes.begin(), expand(alongAxis(shares, i, count), {sizes}));
+        const Var indices = cast(iota(at(sizes, i)), theta.type());
+        const Var coordinates = corners ? 2 * indices / maximum(size - 1, 1) - 1 : (2 * indices + 1) / size - 1;
+        planes.insert(planes.begin(), expand(alongAxis(coordinates, i, count), {sizes}));
     }
     const Var points = matmul(mergeAxes(stack(planes, -1), 0, count), moveAxis(theta, -1, -2));
     return reshape(points, {theta.size(0), sizes, theta.integers({count})});

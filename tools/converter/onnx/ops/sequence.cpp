@@ -1,3 +1,6 @@
+// Lowers the Sequence and Optional ops. With a known length and position they only rearrange a list of Vars. Otherwise
+// they work on the stacks of sequences.hpp.
+
 #include <algorithm>
 
 #include "converter/onnx/ops/ops.hpp"
@@ -12,55 +15,56 @@ Var lengthOf(SourceNode& n, const Item& sequence) {
     return n.constant(Tensor::ofIntegers(DataType::Int64, {}, {std::ssize(sequence.sequence())}));
 }
 
-/// Whether the converter knows the length of the node's sequence, and the position that an input names.
+/// Returns whether the length of the node's sequence, and the position in this input, are both known at conversion.
 bool isKnown(SourceNode& n, int input) {
     return n.item(0).kind != Item::Kind::Stack && (!n.optional(input) || n[input].constant());
 }
 
-/// The known place that an input names, or `fallback`. `extra` allows the place after the last.
-int64_t knownPlace(SourceNode& n, int input, int64_t fallback, int64_t extra = 0) {
+/// Returns the constant position in this input, or `fallback`, counted from the start. An `extra` of 1 allows the
+/// position after the last.
+int64_t knownIndex(SourceNode& n, int input, int64_t fallback, int64_t extra = 0) {
     const int64_t count = std::ssize(n.item(0).sequence());
-    const int64_t place = n.optional(input) ? toScalar(n[input]).constant()->integer(0) : fallback;
-    if (place < -count || place >= count + extra) invalid("a sequence of {} has no position {}", count, place);
-    return place < 0 ? place + count : place;
+    const int64_t index = n.optional(input) ? toScalar(n[input]).constant()->integer(0) : fallback;
+    if (index < -count || index >= count + extra) invalid("a sequence of {} has no position {}", count, index);
+    return index < 0 ? index + count : index;
 }
 
-/// The place that `position` names in a sequence of this length. One out of range is an error of the run.
-Var placeOf(Var position, Var length, int64_t extra = 0) {
+/// Returns a dynamic position counted from the start of a sequence of this length. One out of range fails the run.
+Var dynamicIndex(Var position, Var length, int64_t extra = 0) {
     position = toScalar(toInteger(position));
-    const Var place = select(position < 0, position + length, position);
-    return gather(iota(length + length.integer(extra)), 0, {select(place < 0, position - 1, place)});
+    const Var index = select(position < 0, position + length, position);
+    return gather(iota(length + length.integer(extra)), 0, {select(index < 0, position - 1, index)});
 }
 
 Items sequenceAt(SourceNode& n) {
     const Var position = n[1];
-    return isKnown(n, 1) ? n.item(0).parts[knownPlace(n, 1, 0)] : elementAt(toStack(n.item(0)), position);
+    return isKnown(n, 1) ? n.item(0).parts[knownIndex(n, 1, 0)] : elementAt(toStack(n.item(0)), position);
 }
 
 Items sequenceInsert(SourceNode& n) {
     if (isKnown(n, 2)) {
         Vars parts = n.item(0).sequence();
-        parts.insert(parts.begin() + knownPlace(n, 2, std::ssize(parts), 1), n[1]);
+        parts.insert(parts.begin() + knownIndex(n, 2, std::ssize(parts), 1), n[1]);
         return sequenceOf(parts);
     }
     const Var length = lengthOf(n, n.item(0));
     const Item appended = joinedStack(n.item(0), sequenceOf({n[1]}));
     if (!n.optional(2)) return appended;
-    const Var place = placeOf(n[2], length, 1);
+    const Var index = dynamicIndex(n[2], length, 1);
     const Var all = iota(length + 1);
-    return elementsAt(appended, select(equal(all, place), length, all - toInteger(place < all)));
+    return elementsAt(appended, select(equal(all, index), length, all - toInteger(index < all)));
 }
 
 Items sequenceErase(SourceNode& n) {
     if (isKnown(n, 1)) {
         Vars parts = n.item(0).sequence();
-        parts.erase(parts.begin() + knownPlace(n, 1, -1));
+        parts.erase(parts.begin() + knownIndex(n, 1, -1));
         return sequenceOf(parts);
     }
     const Var length = lengthOf(n, n.item(0));
-    const Var place = placeOf(n.optional(1).value_or(length.integer(-1)), length);
+    const Var index = dynamicIndex(n.optional(1).value_or(length.integer(-1)), length);
     const Var kept = iota(maximum(length - 1, 0));
-    return elementsAt(toStack(n.item(0)), kept + toInteger(place <= kept));
+    return elementsAt(toStack(n.item(0)), kept + toInteger(index <= kept));
 }
 
 Items sequenceEmpty(SourceNode& n) {

@@ -1,3 +1,5 @@
+// Lowers the signal processing ops: DFT, STFT, the Hann, Hamming and Blackman windows, and MelWeightMatrix.
+
 #include <numbers>
 
 #include "converter/lowering/control_flow.hpp"
@@ -37,7 +39,7 @@ Items hammingWindow(SourceNode& n) {
     return cosineWindow(n, n.real("alpha", 0.54), n.real("beta", 0.46), 0);
 }
 
-/// Triangles whose corners are evenly spaced on the mel scale, which is that of log(1 + hertz / 700).
+/// Builds triangular filters whose corners are evenly spaced on the mel scale, which is that of log(1 + hertz / 700).
 Items melWeightMatrix(SourceNode& n) {
     const Var low = log(1 + toFloat64(n[3]) / 700);
     const Var points = toInteger(n[0]) + 2;

@@ -1,4 +1,5 @@
-// Codes of a few bits that lie side by side in words.
+// Lowers Pack and Unpack, which store low-bit integers side by side in uint8 or uint32 words, and DequantizePacked,
+// which reads weights in GGUF's block formats.
 
 #include <bit>
 #include <numeric>
@@ -9,10 +10,10 @@
 namespace minnow::impl::onnx {
 namespace {
 
-/// Each group of codes is one number, whose digits they are, and takes `width` bits.
+/// Describes a packing. The values of a group are the digits of one number in base `radix`, which takes `width` bits.
 struct Grouping {
     int64_t radix;
-    Sizes powers;  ///< What each digit of a group counts.
+    Sizes powers;  ///< The place value of each digit of a group.
     int64_t width;
 };
 
@@ -32,11 +33,11 @@ Grouping groupingOf(SourceNode& n) {
     return {radix, powers, static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(count - 1)))};
 }
 
-Var wholeParts(Var count, int64_t size) { return (count + count.integer(size - 1)) / count.integer(size); }
+Var ceilDivide(Var count, int64_t size) { return (count + count.integer(size - 1)) / count.integer(size); }
 
-/// Cuts the last axis into runs of this size, the last of which is filled with zeros.
+/// Splits the last axis into runs of this size, and pads the last run with zeros.
 Var inRuns(Var x, int64_t size) {
-    return splitAxis(fitAxis(x, -1, wholeParts(x.size(-1), size) * x.integer(size)), -1, {-1, size});
+    return splitAxis(fitAxis(x, -1, ceilDivide(x.size(-1), size) * x.integer(size)), -1, {-1, size});
 }
 
 Var mergeLastTwo(Var x) { return mergeAxes(x, x.rank() - 2, x.rank()); }
@@ -46,11 +47,11 @@ Items pack(SourceNode& n) {
     const DataType word = n.type("output_type", DataType::UInt8);
     if (word != DataType::UInt8 && word != DataType::UInt32) invalid("the words must be uint8 or uint32");
     const int64_t axis = n.integer("axis", -1);
-    const Var codes = toInteger(moveAxis(n[0], axis, -1));
-    const Var groups = sum(inRuns(codes, std::ssize(powers)) * codes.integers(powers), {-1});
-    const Var bits = call(Function::ShiftRight, {groups, codes.integers(axesOf(width))}) % 2;
+    const Var values = toInteger(moveAxis(n[0], axis, -1));
+    const Var groups = sum(inRuns(values, std::ssize(powers)) * values.integers(powers), {-1});
+    const Var bits = call(Function::ShiftRight, {groups, values.integers(axesOf(width))}) % 2;
     const Var placed =
-        call(Function::ShiftLeft, {inRuns(mergeLastTwo(bits), bitsOf(word)), codes.integers(axesOf(bitsOf(word)))});
+        call(Function::ShiftLeft, {inRuns(mergeLastTwo(bits), bitsOf(word)), values.integers(axesOf(bitsOf(word)))});
     return moveAxis(cast(sum(placed, {-1}, false), word), -1, axis);
 }
 
@@ -61,7 +62,7 @@ Items unpack(SourceNode& n) {
     const int64_t axis = n.integer("axis", -1);
     const Var words = toInteger(moveAxis(n[0], axis, -1));
     const Var count = toList(toInteger(n[1]));
-    const Var starts = iota(wholeParts(count, std::ssize(powers))) * count.integer(width);
+    const Var starts = iota(ceilDivide(count, std::ssize(powers))) * count.integer(width);
     const Var first = starts / count.integer(wordBits);
     const Var skipped = starts % count.integer(wordBits);
     Var groups = call(Function::ShiftRight, {gather(words, -1, {first}), skipped});
@@ -86,7 +87,7 @@ Items dequantizePacked(SourceNode& n) {
     return isShortFloat(type) ? y : cast(y, type);
 }
 
-constexpr Lowering kPackingOps[] = {
+constexpr Lowering kPackUnpackOps[] = {
     {"DequantizePacked", dequantizePacked},
     {"Pack", pack},
     {"Unpack", unpack},
@@ -94,6 +95,6 @@ constexpr Lowering kPackingOps[] = {
 
 }  // namespace
 
-Lowerings packingOps() { return kPackingOps; }
+Lowerings packUnpackOps() { return kPackUnpackOps; }
 
 }  // namespace minnow::impl::onnx

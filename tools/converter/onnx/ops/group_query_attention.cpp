@@ -1,4 +1,5 @@
-// ONNX Runtime's attention for decoders, with its KV cache, and its rotary embeddings.
+// Lowers ONNX Runtime's ops for LLM decoders: GroupQueryAttention (GQA) with its KV cache, sliding window and attention
+// sinks, and the rotary embeddings (RoPE and multimodal RoPE).
 
 #include <cmath>
 #include <functional>
@@ -9,18 +10,18 @@
 namespace minnow::impl::onnx {
 namespace {
 
-/// The tokens of one step. Each sequence of the batch has its own length.
+/// The token positions of one prefill or decode step. Each sequence of the batch has its own length.
 struct DecodeStep {
-    Var start;   ///< [batch, 1]: how many tokens came before.
-    Var end;     ///< [batch, 1]: how many there are afterwards, without padding.
-    Var places;  ///< [batch, tokens]: the position of each.
-    Var total;   ///< A bound on `end`.
-    Var reach;   ///< A bound on `places`, which padding may take past `total`.
+    Var start;           ///< [batch, 1]: the number of past tokens.
+    Var end;             ///< [batch, 1]: the number of tokens after this step, without padding.
+    Var tokenPositions;  ///< [batch, tokens]: the position of each new token.
+    Var total;           ///< An upper bound on `end`.
+    Var reach;           ///< An upper bound on `tokenPositions`, which padding may take past `total`.
 };
 
-/// The keys or values of a step, with those of the past.
+/// The keys or the values of a step, joined with those in the KV cache.
 struct Cached {
-    Var all;      ///< What the queries attend to.
+    Var all;      ///< The rows that the queries attend to.
     Var first;    ///< [batch, 1]: the position that row 0 of `all` has.
     Var present;  ///< The cache for the next step.
 };
@@ -30,14 +31,16 @@ Vars rowsOfHeads(Var cache, Var rows) {
     return elementIndices(expand(unsqueeze(rows, {1}), {cache.sizes(0, 2), rows.size(1)}), 2);
 }
 
-/// A row for each position. The cache may be longer than any sequence.
+/// Writes x into a KV cache that has a row for each position. The cache may be longer than any sequence.
 Cached appendToCache(Var past, Var x, const DecodeStep& step) {
-    const Var all = scatter(fitAxis(past, 2, maximum(past.size(2), step.total)), 0, rowsOfHeads(x, step.places), x);
+    const Var all =
+        scatter(fitAxis(past, 2, maximum(past.size(2), step.total)), 0, rowsOfHeads(x, step.tokenPositions), x);
     return {all, x.integers({0}), all};
 }
 
-/// The cache holds the latest positions from row 0 on. When it is full, it drops as many as leave it the window. One
-/// that is shorter than the window, such as an empty one, grows to that.
+/// Writes x into a sliding-window KV cache, which holds the latest positions from row 0 on. When it is full, it drops
+/// all the rows that the window no longer needs. A cache that is shorter than the window, such as an empty one, grows
+/// to it.
 Cached slideCache(Var past, Var x, const DecodeStep& step, int64_t window) {
     if (window < 1) invalid("a sliding_window_cache needs a local_window_size");
     const Var capacity = maximum(past.size(2), x.integer(window));
@@ -45,17 +48,17 @@ Cached slideCache(Var past, Var x, const DecodeStep& step, int64_t window) {
     const auto dropped = [&](Var count) { return (maximum(count - capacity, 0) + atOnce - 1) / atOnce * atOnce; };
     const Var first = dropped(step.start);
     const Var room = fitAxis(past, 2, minimum(capacity + x.size(2), step.reach));
-    const Var all = scatter(room, 0, rowsOfHeads(x, step.places - first), x);
+    const Var all = scatter(room, 0, rowsOfHeads(x, step.tokenPositions - first), x);
     const Var kept = dropped(step.end) + iota(capacity);
     const Var present = gather(all, 0, rowsOfHeads(x, minimum(kept, step.end - 1) - first));
     return {all, first, select(unsqueeze(kept < step.end, {1, 3}), present, 0)};
 }
 
-/// A sink is one more score in the softmax, which has no value.
+/// Returns the softmax with an attention sink: one more score in the denominator, which has no value vector.
 Var softmaxWithSinks(Var scores, Var sinks) {
-    const Var peak = maximum(largest(scores, {-1}), sinks);
-    const Var powers = exp(scores - peak);
-    return powers / (sum(powers, {-1}) + exp(sinks - peak));
+    const Var maxScore = maximum(largest(scores, {-1}), sinks);
+    const Var powers = exp(scores - maxScore);
+    return powers / (sum(powers, {-1}) + exp(sinks - maxScore));
 }
 
 DecodeStep stepOf(SourceNode& n) {
@@ -86,13 +89,13 @@ Items groupQueryAttention(SourceNode& n) {
     for (int i = 0; i < 2; ++i) {
         const double epsilon = n.real(i == 0 ? "q_norm_epsilon" : "k_norm_epsilon", n.real("qk_norm_epsilon", 1e-6));
         if (n.optional(14 + i)) qkv[i] = normalize(qkv[i], {-1}, epsilon, false).y * n[14 + i];
-        const Var ids = n.optional(9).value_or(step.places);
+        const Var ids = n.optional(9).value_or(step.tokenPositions);
         if (n.flag("do_rotary")) qkv[i] = rotate(qkv[i], gather(n[7], 0, {ids}), gather(n[8], 0, {ids}), interleaved);
     }
     const int64_t window = n.integer("local_window_size", -1);
     const bool slides = n.flag("sliding_window_cache");
     const auto cached = [&](Var x, int input) {
-        // Exporters leave the depth of the cache dynamic.
+        // Exporters leave the cache's head size dynamic, so the reshape fixes it.
         const Var given = n.optional(input).value_or(slice(x, 2, 0, 0));
         const Var past = reshape(given, {x.sizes(0, 2), given.size(2), x.size(3)});
         return slides ? slideCache(past, x, step, window) : appendToCache(past, x, step);
@@ -101,26 +104,26 @@ Items groupQueryAttention(SourceNode& n) {
     const Cached values = cached(qkv[2], 4);
 
     Var scores = softCap(attentionScores(qkv[0], keys.all, n.real("scale", 0)), n.real("softcap", 0));
-    const Var keyPlaces = alongAxis(keys.first, 0, 4) + keyPositions(keys.all);
+    const Var cachePositions = alongAxis(keys.first, 0, 4) + keyPositions(keys.all);
     if (const std::optional<Var> bias = n.optional(10)) {
-        // It has a column for each position, and those past its end are never seen.
+        // The bias has a column for each position. Keys past its last column are always masked.
         const Var whole = expand(*bias, {scores.size(0), bias->integers({1, 1, 1})});
-        const Var columns = expand(minimum(keyPlaces, whole.size(3) - 1), {whole.sizes(0, 3), scores.size(-1)});
+        const Var columns = expand(minimum(cachePositions, whole.size(3) - 1), {whole.sizes(0, 3), scores.size(-1)});
         scores = scores + againstScores(slides ? gather(whole, 0, elementIndices(columns, 3))
                                                : fitAxis(*bias, 3, scores.size(-1)),
                                         scores);
     }
-    const Var age = unsqueeze(step.places, {1, 3}) - keyPlaces;
-    Var isSeen = n.flag("causal", true) ? 0 <= age : keyPlaces < alongAxis(step.end, 0, 4);
-    if (window >= 0) isSeen = isSeen && age < age.integer(window);
-    scores = select(againstScores(isSeen, scores), scores, -INFINITY);
+    const Var distance = unsqueeze(step.tokenPositions, {1, 3}) - cachePositions;
+    Var isVisible = n.flag("causal", true) ? 0 <= distance : cachePositions < alongAxis(step.end, 0, 4);
+    if (window >= 0) isVisible = isVisible && distance < distance.integer(window);
+    scores = select(againstScores(isVisible, scores), scores, -INFINITY);
     const bool hasSinks = n.integer("smooth_softmax", 0) > 0 || n.optional(11);
     const Var sinks = n.optional(11) ? againstScores(alongAxis(n[11], 1, 4), scores) : scores.scalar(0);
     const Var weights = hasSinks ? softmaxWithSinks(scores, sinks) : softmax(scores, -1);
     return Vars{joinHeads(attend(weights, values.all)), keys.present, values.present};
 }
 
-/// Turns the first input by the angles that `lookUp` picks from a table of cosines or sines.
+/// Rotates the first input by the angles that `lookUp` picks from a table of cosines or sines.
 Var rotateBy(SourceNode& n, const std::function<Var(Var table, Var tokens)>& lookUp) {
     if (n.real("scale", 1) != 1 || n.flag("is_packed_batching"))
         unsupported("a scale and packed batches are not supported");
@@ -144,7 +147,8 @@ Items microsoftRotaryEmbedding(SourceNode& n) {
     });
 }
 
-/// A token has a position in time, height and width, and each pair of a head turns by one of them.
+/// Lowers multimodal RoPE. A token has a position in time, height and width, and each pair of a head's channels rotates
+/// by one of the three.
 Items multimodalRotaryEmbedding(SourceNode& n) {
     const Sizes sections = n.integers("mrope_section");
     if (sections.size() != 3) invalid("the mrope_section needs 3 numbers");
@@ -153,11 +157,11 @@ Items multimodalRotaryEmbedding(SourceNode& n) {
     const Var streams = n.flag("mrope_layout")
                             ? select(pairs / 3 < gather(lengths, 0, {pairs % 3}), pairs % 3, 0)
                             : toInteger(at(lengths, 0) <= pairs) + toInteger(at(lengths, 0) + at(lengths, 1) <= pairs);
-    const Var places = gather(moveAxis(n[1], 0, -1), -1, {streams});
-    return rotateBy(n, [&](Var table, Var /*tokens*/) { return gather(table, 0, {places, pairs}); });
+    const Var tokenPositions = gather(moveAxis(n[1], 0, -1), -1, {streams});
+    return rotateBy(n, [&](Var table, Var /*tokens*/) { return gather(table, 0, {tokenPositions, pairs}); });
 }
 
-constexpr Lowering kGroupedAttentionOps[] = {
+constexpr Lowering kGroupQueryAttentionOps[] = {
     {"com.microsoft.GroupQueryAttention", groupQueryAttention},
     {"com.microsoft.MRotaryEmbedding", multimodalRotaryEmbedding},
     {"com.microsoft.RotaryEmbedding", microsoftRotaryEmbedding},
@@ -165,6 +169,6 @@ constexpr Lowering kGroupedAttentionOps[] = {
 
 }  // namespace
 
-Lowerings groupedAttentionOps() { return kGroupedAttentionOps; }
+Lowerings groupQueryAttentionOps() { return kGroupQueryAttentionOps; }
 
 }  // namespace minnow::impl::onnx

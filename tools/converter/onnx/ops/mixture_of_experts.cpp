@@ -1,4 +1,5 @@
-// Mixtures of experts. A loop visits each expert that some token has chosen, with just those tokens.
+// Lowers the mixture-of-experts ops MoE, QMoE and GroupedMatMul. A Loop visits each expert that some token is routed
+// to, and runs it on just those tokens.
 
 #include <cmath>
 
@@ -9,12 +10,12 @@
 namespace minnow::impl::onnx {
 namespace {
 
-/// One expert, inside the loop.
+/// The expert that the current iteration of the loop runs.
 struct Expert {
     Subgraph& body;
     Var index;
 
-    /// `weights` and `bias` have a first axis over all experts.
+    /// Applies this expert's linear layer. The first axis of `weights` and `bias` runs over all experts.
     Var project(Var x, Var weights, const std::optional<Var>& bias, bool isTransposed = true) const {
         const Var own = gather(body(weights), 0, {index});
         const Var y = matmul(x, isTransposed ? transpose(own, {1, 0}) : own);
@@ -30,8 +31,8 @@ Var applyExperts(Var x, Var choices, Var expertCount, Var width, const std::func
     const Var zeros = expand(x.scalar(0), {choices.sizes(), width});
     return repeat(chosen.size(0), {zeros}, {chosen}, [&](Subgraph& body) {
         const Expert expert{body, body.input(2)};
-        const Vars places = unstack(add(NonZero{}, {equal(toInteger(body(choices)), expert.index)}), 0, 2);
-        return Vars{scatter(body.input(1), 0, places, apply(expert, gather(body(x), 0, {places[0]})))};
+        const Vars routed = unstack(add(NonZero{}, {equal(toInteger(body(choices)), expert.index)}), 0, 2);
+        return Vars{scatter(body.input(1), 0, routed, apply(expert, gather(body(x), 0, {routed[0]})))};
     })[0];
 }
 
@@ -42,13 +43,13 @@ Items groupedMatMul(SourceNode& n) {
     });
 }
 
-/// One of the layers of all experts. The weights are [experts, outputs, inputs].
+/// One linear layer of all the experts. The weights are [experts, outputs, inputs].
 struct Layer {
     Var weights;
     std::optional<Var> bias;
 };
 
-/// `x` is the first layer's result, and `up` the third's, if there is one.
+/// Applies an expert's activation. `x` is the result of the first layer, and `up` that of the third, if there is one.
 Var activateExpert(SourceNode& n, Var x, std::optional<Var> up) {
     const std::string kind = n.text("activation_type", "relu");
     const int64_t fusion = n.integer("swiglu_fusion", 0);
@@ -74,13 +75,14 @@ Var activateExpert(SourceNode& n, Var x, std::optional<Var> up) {
     return up ? call(function, {x}) * *up : call(function, {x});
 }
 
-/// The router's k best experts are mixed by their softmax, or by `mixing` if it is given.
+/// Runs the router's top k experts on each token, and sums their results weighted by the router's softmax, or by
+/// `mixing` if it is given.
 Var mixExperts(SourceNode& n, const Layer& first, const Layer& second, const std::optional<Layer>& third,
                const std::optional<Var>& mixing) {
     if (n.flag("use_sparse_mixer")) unsupported("use_sparse_mixer is not supported");
     const Var choices = topK(n[1], n[1].integer(n.integer("k", 1)), -1)[1];
-    Var shares = gatherElements(mixing.value_or(softmax(n[1], -1)), choices, -1);
-    if (n.flag("normalize_routing_weights")) shares = shares / sum(shares, {-1});
+    Var routingWeights = gatherElements(mixing.value_or(softmax(n[1], -1)), choices, -1);
+    if (n.flag("normalize_routing_weights")) routingWeights = routingWeights / sum(routingWeights, {-1});
     const Var tokens = flatten(n[0], n[0].axis(-1));
     const Var results = applyExperts(tokens, choices, n[1].size(-1), tokens.size(1), [&](const Expert& expert, Var x) {
         const auto through = [&](const Layer& layer, Var input) {
@@ -89,7 +91,7 @@ Var mixExperts(SourceNode& n, const Layer& first, const Layer& second, const std
         return through(second,
                        activateExpert(n, through(first, x), third ? std::optional(through(*third, x)) : std::nullopt));
     });
-    return reshape(sum(results * unsqueeze(shares, {2}), {1}), {n[0].sizes()});
+    return reshape(sum(results * unsqueeze(routingWeights, {2}), {1}), {n[0].sizes()});
 }
 
 Items mixtureOfExperts(SourceNode& n) {
@@ -100,7 +102,7 @@ Items mixtureOfExperts(SourceNode& n) {
 
 Items quantizedMixtureOfExperts(SourceNode& n) {
     n.expectNoInputFrom(15);
-    n.ignore("accuracy_level");  // It allows less than float32, and asks for nothing.
+    n.ignore("accuracy_level");  // It permits less precision than float32, but does not require it.
     n.choice<bool>("quant_type", {{"int", true}});
     if (n.integer("weights_prepacked", 0) > 0) unsupported("weights that are packed for CUDA are not supported");
     const auto layer = [&](int number) {

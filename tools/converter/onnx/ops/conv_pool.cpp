@@ -1,3 +1,6 @@
+// Lowers the sliding-window ops: Conv, ConvTranspose, DeformConv, Col2Im, and the max, average and Lp pools with their
+// global forms and MaxUnpool.
+
 #include <algorithm>
 
 #include "converter/lowering/conv_transpose.hpp"
@@ -22,27 +25,30 @@ Sizes kernelOfWeights(SourceNode& n, Var weights) {
     return kernel;
 }
 
-/// For the ops whose windows no Conv or Pool checks.
+/// Reads the window and validates it, for an op that does not become a Conv or Pool primitive, which would do so
+/// itself.
 Window checkedWindow(SourceNode& n, const Sizes& kernel) {
     Window window = readWindow(n, std::ssize(kernel));
     slide(window, kernel, Shape(kernel.size() + 2, unknownSize()));
     return window;
 }
 
-/// For weights of any sizes, which a kernel_shape could only repeat.
+/// Reads the window of an op whose weights may have dynamic sizes. Its kernel_shape could only repeat those, so it is
+/// then ignored.
 Window windowOfWeights(SourceNode& n, Var weights) {
     if (isStatic(weights.shape())) return checkedWindow(n, kernelOfWeights(n, weights));
     n.ignore("kernel_shape");
     return checkedWindow(n, Sizes(spatialAxes(weights).size(), 1));
 }
 
-/// The part of `total` that a "same" padding puts first.
+/// Returns the part of the `total` padding that SAME_UPPER or SAME_LOWER puts before the input.
 Var paddingBefore(Var total, Padding padding) {
     return (maximum(total, 0) + (padding == Padding::SameAfter ? 0 : 1)) / 2;
 }
 
-/// cells[k, o]: where tap k of window o lies on spatial axis i of `count`, in a tensor [kernel..., windows...].
-Var cellsOf(const Window& window, int64_t i, int64_t count, Var kernel, Var windows) {
+/// Returns the coordinate of tap k of window o on spatial axis i of `count`, in the padded input. The result broadcasts
+/// to [kernel..., windows...].
+Var tapCoordinates(const Window& window, int64_t i, int64_t count, Var kernel, Var windows) {
     return alongAxis(iota(kernel) * kernel.integer(window.dilations[i]), i, 2 * count) +
            alongAxis(iota(windows) * kernel.integer(window.strides[i]), count + i, 2 * count);
 }
@@ -78,7 +84,7 @@ Items convTransposeOp(SourceNode& n) {
                     n.optional(2));
 }
 
-/// Samples each tap where its offset says, then multiplies by the weights.
+/// Lowers DeformConv as im2col and a GEMM: it samples each tap at its offset, then multiplies by the weights.
 Items deformConv(SourceNode& n) {
     const Sizes kernel = kernelOfWeights(n, n[1]);
     const int64_t count = std::ssize(kernel);
@@ -93,9 +99,9 @@ Items deformConv(SourceNode& n) {
 
     Vars coordinates;
     for (int64_t i = 0; i < count; ++i) {
-        const Var cells =
-            cellsOf(window, i, count, x.integers({kernel[i]}), at(windows, i)) - x.integer(window.pads[i]);
-        coordinates.push_back(reshape(pick(offsets, 2, i), taps) + cast(cells, x.type()));
+        const Var tapIndices =
+            tapCoordinates(window, i, count, x.integers({kernel[i]}), at(windows, i)) - x.integer(window.pads[i]);
+        coordinates.push_back(reshape(pick(offsets, 2, i), taps) + cast(tapIndices, x.type()));
     }
     Var columns = sample(x, positions(coordinates[0], 0), coordinates, {}, Border::Zeros);
     if (const std::optional<Var> mask = n.optional(4)) columns = columns * unsqueeze(reshape(*mask, taps), {-1});
@@ -111,11 +117,12 @@ Items col2Im(SourceNode& n) {
     const Vars pads = chunks(x.integers(window.pads), 0, 2);
     const Var padded = n[1] + pads[0] + pads[1];
     const Var windows = (padded - (n[2] - 1) * x.integers(window.dilations) - 1) / x.integers(window.strides) + 1;
-    Vars cells;
-    for (int64_t i = 0; i < count; ++i) cells.push_back(cellsOf(window, i, count, at(n[2], i), at(windows, i)));
+    Vars tapIndices;
+    for (int64_t i = 0; i < count; ++i)
+        tapIndices.push_back(tapCoordinates(window, i, count, at(n[2], i), at(windows, i)));
     const Var leading = concat({x.size(0), x.size(1) / productOf(n[2])});
-    const Var y =
-        scatter(expand(x.scalar(0), {leading, padded}), 2, cells, reshape(x, {leading, n[2], windows}), Function::Add);
+    const Var y = scatter(expand(x.scalar(0), {leading, padded}), 2, tapIndices, reshape(x, {leading, n[2], windows}),
+                          Function::Add);
     return pad(y, -concat({x.integers({0, 0}), pads[0], x.integers({0, 0}), pads[1]}), x.scalar(0));
 }
 
@@ -125,12 +132,12 @@ Var pool(SourceNode& n, Pool::Kind kind, Var x) {
     return add(Pool{kind, n.integers("kernel_shape"), std::move(window)}, {x});
 }
 
-/// The first place in x, in row-major order, at which each window has its maximum.
-Var placesOfMaxima(SourceNode& n, Var x, Var maxima) {
+/// Returns MaxPool's indices: for each window, the first row-major index in x at which it has its maximum.
+Var indicesOfMaxima(SourceNode& n, Var x, Var maxima) {
     const Sizes kernel = n.integers("kernel_shape");
     const int64_t count = std::ssize(kernel);
     const Window window = readWindow(n, count);
-    Vars cells;
+    Vars tapIndices;
     Var inside = cast(x.scalar(1), DataType::Bool);
     for (int64_t i = 0; i < count; ++i) {
         const Var size = x.size(2 + i);
@@ -138,33 +145,33 @@ Var placesOfMaxima(SourceNode& n, Var x, Var maxima) {
                          x.integer((kernel[i] - 1) * window.dilations[i] + 1);
         const Var before = window.padding == Padding::Explicit ? x.integer(window.pads[i])
                                                                : paddingBefore(span - size, window.padding);
-        const Var cell = cellsOf(window, i, count, x.integers({kernel[i]}), maxima.size(2 + i)) - before;
-        inside = inside && 0 <= cell && cell < size;
-        cells.push_back(clip(cell, x.integer(0), size - 1));
+        const Var tapIndex = tapCoordinates(window, i, count, x.integers({kernel[i]}), maxima.size(2 + i)) - before;
+        inside = inside && 0 <= tapIndex && tapIndex < size;
+        tapIndices.push_back(clip(tapIndex, x.integer(0), size - 1));
     }
     const Axes taps = axesOf(count + 2, {0, 1});
-    const Var values = gather(x, 2, cells);
+    const Var values = gather(x, 2, tapIndices);
     const Var total = productOf(x.sizes());
-    const Var wins = inside && (equal(values, unsqueeze(maxima, taps)) || !equal(values, values));
-    return least(select(wins, gather(reshape(iota(total), {x.sizes()}), 2, cells), total), taps, false);
+    const Var isMaximum = inside && (equal(values, unsqueeze(maxima, taps)) || !equal(values, values));
+    return least(select(isMaximum, gather(reshape(iota(total), {x.sizes()}), 2, tapIndices), total), taps, false);
 }
 
 Items maxPool(SourceNode& n) {
-    // In steps of 1, so that bytes stay bytes.
-    const Scaling whole{cast(n[0].integer(1), DataType::Float32)};
-    const Var x = isFloat(n[0].type()) ? n[0] : dequantize(n[0], whole);
+    // Integers are dequantized with a scale of 1, so that backends can pool them as int8.
+    const Scaling unitScale{cast(n[0].integer(1), DataType::Float32)};
+    const Var x = isFloat(n[0].type()) ? n[0] : dequantize(n[0], unitScale);
     const Var maxima = pool(n, Pool::Kind::Max, x);
     const bool isColumnMajor = n.flag("storage_order");
-    const Var y = isFloat(n[0].type()) ? maxima : quantize(maxima, whole, n[0].type());
+    const Var y = isFloat(n[0].type()) ? maxima : quantize(maxima, unitScale, n[0].type());
     if (!n.wantsOutput(1)) return y;
-    Var places = placesOfMaxima(n, x, maxima);
+    Var indices = indicesOfMaxima(n, x, maxima);
     if (isColumnMajor) {
         Axes order = axesOf(x.rank());
         std::reverse(order.begin() + 2, order.end());
         const Var numbers = reshape(iota(productOf(x.sizes())), {transpose(x, order).sizes()});
-        places = gather(toList(transpose(numbers, order)), 0, {places});
+        indices = gather(toList(transpose(numbers, order)), 0, {indices});
     }
-    return Vars{y, places};
+    return Vars{y, indices};
 }
 
 Items maxUnpool(SourceNode& n) {
@@ -174,7 +181,7 @@ Items maxUnpool(SourceNode& n) {
     const Vars pads = chunks(x.integers(window.pads), 0, 2);
     const Var spatial =
         (x.sizes(2, x.rank()) - 1) * x.integers(window.strides) + x.integers(kernel) - pads[0] - pads[1];
-    // As in ONNX Runtime, the indices count in the shape that is asked for.
+    // As in ONNX Runtime, the indices refer to the output shape that is asked for.
     const Var shape = n.optional(2).value_or(concat({x.sizes(0, 2), spatial}));
     return reshape(scatter(expand(x.scalar(0), {productOf(shape)}), 0, {n[1]}, x), {shape});
 }
@@ -186,7 +193,7 @@ Items lpPool(SourceNode& n) {
     return pow(IsGlobal ? sum(powers, spatialAxes(powers)) : pool(n, Pool::Kind::Sum, powers), 1 / p);
 }
 
-constexpr Lowering kWindowOps[] = {
+constexpr Lowering kConvPoolOps[] = {
     {"AveragePool", [](SourceNode& n) -> Items { return averagePool(n, n[0]); }},
     {"Col2Im", col2Im},
     {"Conv", [](SourceNode& n) -> Items { return withBias(convolve(n, n[0], n[1]), n.optional(2)); }},
@@ -224,6 +231,6 @@ Var averagePool(SourceNode& n, Var x) {
     return pool(n, n.flag("count_include_pad") ? Pool::Kind::AveragePadded : Pool::Kind::Average, x);
 }
 
-Lowerings windowOps() { return kWindowOps; }
+Lowerings convPoolOps() { return kConvPoolOps; }
 
 }  // namespace minnow::impl::onnx

@@ -1,3 +1,6 @@
+// Lowers If, Scan and Loop. Each subgraph is lowered in a Scope of its own, into the body of an If or Loop primitive. A
+// Loop that carries sequences is unrolled where possible.
+
 #include <algorithm>
 #include <utility>
 
@@ -8,9 +11,64 @@
 namespace minnow::impl::onnx {
 namespace {
 
+Items ifOp(SourceNode& n) {
+    const auto armOf = [](const GraphProto* graph) { return [graph](Scope& scope) { return scope.lower(*graph); }; };
+    const Scope::Fork arms{n[0], &n.graph("then_branch"), &n.graph("else_branch")};
+    try {
+        return n.scope().branch(arms.condition, armOf(arms.yes), armOf(arms.no));
+    } catch (const RanksDiffer&) {
+        throw Scope::Fork(arms);
+    }
+}
+
+Vars inputsOf(const Subgraph& graph, size_t count) {
+    Vars inputs;
+    for (size_t i = 1; i <= count; ++i) inputs.push_back(graph.input(i));
+    return inputs;
+}
+
+Vars scan(SourceNode& n, const Scope& scope, const Vars& inputs) {
+    const int64_t count = n.integer("num_scan_inputs");
+    const int64_t states = std::ssize(inputs) - count;
+    if (count < 1 || states < 0) invalid("it cannot scan {} of {} inputs", count, inputs.size());
+    const auto entry = [&](std::string_view name, int64_t index) {
+        const Sizes list = n.integers(name, Sizes(index + 1, 0));
+        if (index >= std::ssize(list)) invalid("the {} are too few", name);
+        return list[index];
+    };
+    const auto inOrder = [&](Var x, std::string_view name, int64_t index) {
+        const int64_t direction = entry(name, index);
+        if (direction != 0 && direction != 1) invalid("the {} must be 0 or 1", name);
+        return direction == 1 ? flip(x, 0) : x;
+    };
+    Vars scanned;
+    for (int64_t i = 0; i < count; ++i) {
+        scanned.push_back(inOrder(moveAxis(inputs[states + i], entry("scan_input_axes", i), 0),
+                                  n.opset() < 9 ? "directions" : "scan_input_directions", i));
+    }
+    Vars results = repeat(scanned[0].size(0), {inputs.begin(), inputs.begin() + states}, scanned, [&](Subgraph& graph) {
+        return Scope(scope, graph).lower(n.graph("body"), inputsOf(graph, inputs.size())).tensors();
+    });
+    for (int64_t i = 0; states + i < std::ssize(results); ++i) {
+        results[states + i] =
+            moveAxis(inOrder(results[states + i], "scan_output_directions", i), 0, entry("scan_output_axes", i));
+    }
+    return results;
+}
+
+/// Lowers Scan. In opset 8 every input has a leading batch axis, which becomes an outer loop.
+Items scanOp(SourceNode& n) {
+    if (n.opset() >= 9) return scan(n, n.scope(), n.inputs());
+    if (n.optional(0)) unsupported("sequence_lens is not supported");
+    Vars inputs{n[1]};
+    for (int i = 2; i < n.inputCount(); ++i) inputs.push_back(n[i]);
+    return repeat(n[1].size(0), {}, inputs,
+                  [&](Subgraph& graph) { return scan(n, Scope(n.scope(), graph), inputsOf(graph, inputs.size())); });
+}
+
 Var truth(SourceNode& n) { return {n.builder(), n.builder().scalar(1, DataType::Bool)}; }
 
-/// Lowers one iteration, which gives (whether to go on, carried..., tensors to stack...).
+/// Lowers one iteration of a Loop's body, and returns (condition, carried items..., scan outputs...).
 Items iterate(SourceNode& n, Subgraph& graph, Var number, Items carried) {
     const GraphProto& body = n.graph("body");
     const bool isList = body.input[0].type.tensorType->shape->dim.size() == 1;
@@ -22,15 +80,16 @@ Items iterate(SourceNode& n, Subgraph& graph, Var number, Items carried) {
     return outputs;
 }
 
-/// Writes the loop out, so that its sequences keep known lengths. Returns nothing unless it is known to end soon.
+/// Unrolls a Loop, so that its sequences keep known lengths. Returns nothing unless the loop is known to end within
+/// kMaxIterations.
 std::optional<Items> unroll(SourceNode& n, Var iterations, Var condition, Items carried) {
-    constexpr int64_t kMostIterations = 4096;
+    constexpr int64_t kMaxIterations = 4096;
     if (!iterations.constant()) return std::nullopt;
     const int64_t count = toScalar(iterations).constant()->integer(0);
-    if (count > kMostIterations && count < INT32_MAX) return std::nullopt;
+    if (count > kMaxIterations && count < INT32_MAX) return std::nullopt;
     std::vector<Vars> stacks(std::max<int64_t>(n.outputCount() - std::ssize(carried), 0));
     for (int64_t i = 0; i < count; ++i) {
-        if (!condition.constant() || i == kMostIterations) return std::nullopt;
+        if (!condition.constant() || i == kMaxIterations) return std::nullopt;
         if (toScalar(condition).constant()->integer(0) == 0) break;
         Subgraph inlined(n.builder(), {});
         const Items outputs = iterate(n, inlined, iterations.integer(i), carried);
@@ -52,7 +111,7 @@ int64_t countReads(const GraphProto& graph, std::string_view name) {
     return count;
 }
 
-/// Whether the body does nothing with the sequence that it carries at `index` but append one element.
+/// Returns whether the body does nothing with the sequence that it carries at `index` but append one element.
 bool onlyAppends(const GraphProto& body, int index) {
     const std::string_view before = body.input[2 + index].name;
     const std::string_view after = body.output[1 + index].name;
@@ -63,16 +122,17 @@ bool onlyAppends(const GraphProto& body, int index) {
     return std::ranges::any_of(body.node, appends) && countReads(body, before) == 1 && countReads(body, after) == 1;
 }
 
-/// A size that could change between iterations has a symbol of the builder's making.
-bool isSteady(const Dim& size) { return size.text().find('?') == std::string::npos; }
+/// Returns whether a size is the same in every iteration. One that could change has a symbol with a "?" from the
+/// builder.
+bool isLoopInvariant(const Dim& size) { return size.text().find('?') == std::string::npos; }
 
-/// Thrown by loopAndCollect() for a sequence whose new elements may change their shape.
+/// loopAndCollect() throws this for a sequence whose new elements cannot be stacked, as when their shape may change.
 struct Uncollected {
     int index;
 };
 
-/// The sequences at the positions `collected` are not carried, which would copy them in each iteration. The loop stacks
-/// their new elements instead.
+/// Builds a Loop that does not carry the sequences at the positions `collected`, since that would copy them in each
+/// iteration. Their new elements become scan outputs, which are appended after the loop.
 Items loopAndCollect(SourceNode& n, Var iterations, Var condition, const Items& carried,
                      const std::vector<int>& collected) {
     Items first = carried;
@@ -83,7 +143,8 @@ Items loopAndCollect(SourceNode& n, Var iterations, Var condition, const Items& 
             const Vars added = std::exchange(next[1 + i], sequenceOf({})).sequence();
             if (added.size() != 1) throw Uncollected{i};
             const Var element = added[0];
-            if (bitsOf(element.type()) < 8 || !std::ranges::all_of(element.shape(), isSteady)) throw Uncollected{i};
+            if (bitsOf(element.type()) < 8 || !std::ranges::all_of(element.shape(), isLoopInvariant))
+                throw Uncollected{i};
             next.emplace_back(element);
         }
         return next;
@@ -118,12 +179,14 @@ Items loopOp(SourceNode& n) {
     }
 }
 
-constexpr Lowering kLoopOps[] = {
+constexpr Lowering kControlFlowOps[] = {
+    {"If", ifOp},
     {"Loop", loopOp},
+    {"Scan", scanOp},
 };
 
 }  // namespace
 
-Lowerings loopOps() { return kLoopOps; }
+Lowerings controlFlowOps() { return kControlFlowOps; }
 
 }  // namespace minnow::impl::onnx
