@@ -6,28 +6,27 @@
 #include "converter/onnx/small_types.hpp"
 #include "converter/onnx/tensors.hpp"
 #include "core/format/model_file.hpp"
-#include "onnx.pb.h"
 
 namespace minnow::impl::onnx {
 namespace {
 
-/// A model with more defaults than this lists its initializers wholesale, and they are mostly plain weights.
-constexpr size_t kMostDeliberate = 8;
+/// A model with more defaults than this lists all its initializers as inputs, and they are mostly plain weights.
+constexpr size_t kMaxDeliberateDefaults = 8;
 
 /// Returns the initializers that are inputs too, by name. A sparse one is represented by its values.
-std::map<std::string, const TensorProto*> candidatesIn(const GraphProto& graph) {
+std::map<std::string_view, const TensorProto*> candidatesIn(const GraphProto& graph) {
     Names inputs;
-    for (const ValueInfoProto& input : graph.input()) inputs.insert(input.name());
-    std::map<std::string, const TensorProto*> candidates;
+    for (const ValueInfoProto& input : graph.input) inputs.insert(input.name);
+    std::map<std::string_view, const TensorProto*> candidates;
     const auto offer = [&](const TensorProto& tensor) {
-        if (inputs.contains(tensor.name()) && !findSmallType(tensor.data_type())) candidates[tensor.name()] = &tensor;
+        if (inputs.contains(tensor.name) && !findSmallType(tensor.dataType)) candidates[tensor.name] = &tensor;
     };
-    for (const TensorProto& tensor : graph.initializer()) offer(tensor);
-    for (const SparseTensorProto& tensor : graph.sparse_initializer()) offer(tensor.values());
+    for (const TensorProto& tensor : graph.initializer) offer(tensor);
+    for (const SparseTensorProto& tensor : graph.sparseInitializer) offer(*tensor.values);
     return candidates;
 }
 
-/// Whether the outputs have the same types, and the same sizes wherever `plain` fixes them.
+/// Returns whether the graphs' outputs have the same types, and the same sizes wherever `plain` fixes them.
 bool agrees(const Graph& loaded, const Graph& plain) {
     return std::ranges::equal(loaded.outputs, plain.outputs, [&](const Port& a, const Port& b) {
         const auto fits = [](const Dim& size, const Dim& wanted) { return !wanted.isNumber() || size == wanted; };
@@ -36,7 +35,7 @@ bool agrees(const Graph& loaded, const Graph& plain) {
     });
 }
 
-/// Lists the work of a run: each node's op or function, and the bits of the constants that it reads.
+/// Lists the work of a run: each node's op or function, and the bit widths of the quantized weights that it reads.
 void listWork(const Graph& graph, std::multiset<std::string>& work) {
     for (const Node& node : graph.nodes) {
         for (const auto& body : subgraphsOf(node.op)) listWork(*body, work);
@@ -61,20 +60,21 @@ bool isNoSlower(const Graph& loaded, const Graph& plain) {
 
 }  // namespace
 
-// A lowering may need a constant, as for a reduction's axes, or do worse without one, as for an exponent of 2.
+// A default cannot always stay an input. A lowering may need a constant, as for a reduction's axes, or give a slower
+// graph without one, as for an exponent of 2. So each choice is lowered, reloaded and compared with the plain graph.
 Graph withDefaults(const ModelProto& model, Graph plain, const std::function<Graph(const Names& kept)>& lower) {
     constexpr int64_t kFirstVersion = 4;
-    constexpr int64_t kMostParameters = 8;
-    const auto candidates = candidatesIn(model.graph());
-    if (model.ir_version() < kFirstVersion || candidates.empty()) return plain;
-    const bool isWholesale = candidates.size() > kMostDeliberate;
+    constexpr int64_t kMaxParameterElements = 8;
+    const auto candidates = candidatesIn(*model.graph);
+    if (model.irVersion < kFirstVersion || candidates.empty()) return plain;
+    const bool listsAllWeights = candidates.size() > kMaxDeliberateDefaults;
     const Graph expected = reloaded(plain);
     Graph best = std::move(plain);
     const auto keeps = [&](const Names& names) {
         try {
             Graph graph = lower(names);
             const Graph loaded = reloaded(graph);
-            if (!agrees(loaded, expected) || (isWholesale && !isNoSlower(loaded, expected))) return false;
+            if (!agrees(loaded, expected) || (listsAllWeights && !isNoSlower(loaded, expected))) return false;
             best = std::move(graph);
             return true;
         } catch (const Error&) {
@@ -86,16 +86,16 @@ Graph withDefaults(const ModelProto& model, Graph plain, const std::function<Gra
     Names weights;
     for (const auto& [name, tensor] : candidates) {
         all.insert(name);
-        const bool isLarge = countOf(Sizes(tensor->dims().begin(), tensor->dims().end())) > kMostParameters;
-        if (isLarge && isFloat(toDataType(tensor->data_type()))) weights.insert(name);
+        const bool isLarge = countOf(tensor->dims) > kMaxParameterElements;
+        if (isLarge && isFloat(toDataType(tensor->dataType))) weights.insert(name);
     }
     if (keeps(all)) return best;
-    if (isWholesale) {
+    if (listsAllWeights) {
         keeps(weights);
         return best;
     }
     Names kept;
-    for (const std::string& name : all) {
+    for (const std::string_view name : all) {
         kept.insert(name);
         if (!keeps(kept)) kept.erase(name);
     }
@@ -103,11 +103,10 @@ Graph withDefaults(const ModelProto& model, Graph plain, const std::function<Gra
 }
 
 converter::Var addDefault(GraphBuilder& builder, const GraphProto& graph, const std::string& name, Tensor value) {
-    const auto isNamed = [&](const ValueInfoProto& input) { return input.name() == name; };
-    const auto& declared = std::ranges::find_if(graph.input(), isNamed)->type().tensor_type().shape();
+    const auto& declared = std::ranges::find(graph.input, name, &ValueInfoProto::name)->type.tensorType->shape->dim;
     TensorType type{value.type(), toShape(value.sizes())};
-    for (int axis = 0; declared.dim_size() == std::ssize(type.shape) && axis < declared.dim_size(); ++axis) {
-        if (!declared.dim(axis).has_dim_value()) type.shape[axis] = converter::unnamedSize(name, axis);
+    for (size_t axis = 0; declared.size() == type.shape.size() && axis < declared.size(); ++axis) {
+        if (!declared[axis].dimValue) type.shape[axis] = converter::unnamedSize(name, axis);
     }
     builder.setDefault(name, type, std::make_shared<const Tensor>(std::move(value)));
     return {builder, builder.input(name, type)};
