@@ -1,4 +1,4 @@
-# They read and write pictures with stb.
+# The examples read and write images with stb.
 find_library(STB_LIBRARY stb REQUIRED)
 add_executable(classify classify.c)
 add_executable(detect detect.cpp)

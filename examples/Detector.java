@@ -6,15 +6,16 @@ import minnow.Session;
 import minnow.Tensor;
 
 /**
- * From a camera's YUV planes to boxes, with no allocation per frame. The model is from `minnow convert --detect yolo`.
+ * Detects objects in a camera's YUV frames, with no allocation per frame.
+ * The model comes from `minnow convert --detect yolo`.
  */
 public final class Detector {
-    private static final int MOST = 100;
+    private static final int MAX_BOXES = 100;
 
-    /** Of the last frame, the best first. A box is a left, top, right and bottom, in the frame's pixels. */
-    public final float[] boxes = new float[4 * MOST];
-    public final float[] scores = new float[MOST];
-    public final int[] classes = new int[MOST];
+    /** These hold the last frame's detections, best first. A box is left, top, right and bottom in frame pixels. */
+    public final float[] boxes = new float[4 * MAX_BOXES];
+    public final float[] scores = new float[MAX_BOXES];
+    public final int[] classes = new int[MAX_BOXES];
 
     private final ImageProcess process = new ImageProcess().scale(1 / 255f).padding(114);
     private final Image frame = new Image();
@@ -23,7 +24,7 @@ public final class Detector {
     private final Matrix toInput, toFrame;
     private final int width, height;
 
-    /** `degrees` turns a frame upright, as CameraX's rotationDegrees does. */
+    /** `degrees` is the clockwise rotation that makes a frame upright, which CameraX calls rotationDegrees. */
     public Detector(Session session, int width, int height, int degrees) {
         this.session = session;
         this.width = width;
@@ -36,7 +37,7 @@ public final class Detector {
         toFrame = toInput.inverse();
     }
 
-    /** Returns the number of boxes. */
+    /** Runs the model on a YUV_420_888 frame, and returns the number of boxes found. */
     public int detect(ByteBuffer y, ByteBuffer u, ByteBuffer v, int yStride, int uvStride, int uvStep) {
         process.convert(frame.setYuv420(y, u, v, width, height, yStride, uvStride, uvStep), toInput, input);
         session.run();

@@ -1,4 +1,5 @@
-/* classify MODEL.minnow PICTURE: prints the best class of a model that takes ImageNet's normalization. */
+/* Classifies an image with the C API, and prints the best class. The model must take ImageNet's normalization.
+ * Usage: classify MODEL.minnow IMAGE */
 #include <minnow/minnow.h>
 #include <stb/stb_image.h>
 #include <stdio.h>
@@ -13,7 +14,7 @@ static void require(int holds, const char* cause) {
 static void check(minnow_status status) { require(status == MINNOW_OK, NULL); }
 
 int main(int argc, char** argv) {
-    require(argc == 3, "give a model and a picture");
+    require(argc == 3, "give a model and an image");
     minnow_interpreter* net = NULL;
     minnow_session* session = NULL;
     minnow_tensor* input = NULL;
@@ -25,7 +26,7 @@ int main(int argc, char** argv) {
 
     minnow_image frame = {.format = MINNOW_RGB};
     unsigned char* pixels = stbi_load(argv[2], &frame.width, &frame.height, NULL, 3);
-    require(pixels != NULL, "cannot read the picture");
+    require(pixels != NULL, "cannot read the image");
     frame.planes[0] = pixels;
     const minnow_image_options options = {.mean = {123.7F, 116.3F, 103.5F}, .scale = {1 / 58.4F, 1 / 57.1F, 1 / 57.4F}};
     check(minnow_image_convert(&frame, NULL, &options, input, 0));

@@ -1,4 +1,5 @@
-// detect MODEL.minnow PICTURE OUT.png: draws the boxes of a model from `minnow convert --detect yolo`.
+// Detects objects with the C++ API, and draws their boxes. The model comes from `minnow convert --detect yolo`.
+// Usage: detect MODEL.minnow IMAGE OUT.png
 #include <stb/stb_image.h>
 #include <stb/stb_image_write.h>
 
@@ -10,11 +11,11 @@
 namespace {
 
 void draw(uint8_t* pixels, int width, int height, const minnow::Box& box) {
-    const auto within = [](float place, int size) { return std::clamp(static_cast<int>(place), 0, size - 1); };
-    const int left = within(box.left, width);
-    const int right = within(box.right, width);
-    const int top = within(box.top, height);
-    const int bottom = within(box.bottom, height);
+    const auto clamped = [](float value, int size) { return std::clamp(static_cast<int>(value), 0, size - 1); };
+    const int left = clamped(box.left, width);
+    const int right = clamped(box.right, width);
+    const int top = clamped(box.top, height);
+    const int bottom = clamped(box.bottom, height);
     const auto paint = [&](ptrdiff_t x, ptrdiff_t y) { std::copy_n("\x00\xFF\x00", 3, pixels + 3 * (y * width + x)); };
     for (int x = left; x <= right; ++x) paint(x, top), paint(x, bottom);
     for (int y = top; y <= bottom; ++y) paint(left, y), paint(right, y);
@@ -23,12 +24,12 @@ void draw(uint8_t* pixels, int width, int height, const minnow::Box& box) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-    if (argc != 4) throw std::runtime_error("give a model, a picture and a PNG file to write");
+    if (argc != 4) throw std::runtime_error("give a model, an image and a PNG file to write");
     int width = 0;
     int height = 0;
     const std::unique_ptr<uint8_t, void (*)(void*)> pixels(stbi_load(argv[2], &width, &height, nullptr, 3),
                                                            stbi_image_free);
-    if (!pixels) throw std::runtime_error("cannot read the picture");
+    if (!pixels) throw std::runtime_error("cannot read the image");
 
     const auto net = minnow::Interpreter::createFromFile(argv[1]);
     const auto session = net->createSession();
@@ -50,7 +51,7 @@ int main(int argc, char** argv) try {
         draw(pixels.get(), width, height, box);
     }
     if (stbi_write_png(argv[3], width, height, 3, pixels.get(), 0) == 0)
-        throw std::runtime_error("cannot write the picture");
+        throw std::runtime_error("cannot write the image");
 } catch (const std::exception& error) {
     std::fprintf(stderr, "error: %s\n", error.what());
     return 1;

@@ -1,10 +1,13 @@
-"""search.py MODEL TOKENIZER.json LINES.txt QUERY: the three lines nearest in meaning, by a model such as MiniLM."""
+"""Semantic search: prints the three lines that are nearest to a query, by the embeddings of a model such as MiniLM.
+
+Usage: search.py MODEL TOKENIZER.json LINES.txt QUERY
+"""
 
 import sys
 from pathlib import Path
 
 import numpy as np
-from tokenizers import Tokenizer  # Of a version before 1.0.
+from tokenizers import Tokenizer  # This needs a version of tokenizers before 1.0.
 
 import minnow
 

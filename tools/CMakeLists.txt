@@ -38,36 +38,37 @@ file(GLOB quantizer_sources CONFIGURE_DEPENDS quantizer/*.cpp)
 add_library(minnow_quantizer STATIC ${quantizer_sources})
 target_link_libraries(minnow_quantizer PUBLIC minnow_io)
 
-add_library(minnow_front_end STATIC cli/console.cpp cli/front_end.cpp)
-target_link_libraries(minnow_front_end PUBLIC minnow_converter)
-
-# The commands, which the Python package has too.
-file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
-list(FILTER command_sources EXCLUDE REGEX "/(main|console|front_end).cpp$")
+# The commands, which the Python package has too. The files that include CLI11 or nlohmann/json are a library of their
+# own, so that they share one translation unit at -O0: they need no speed, and compile in a third of the time.
+set(command_line_sources cli/command_line.cpp cli/inspect.cpp cli/profile.cpp)
+file(GLOB command_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cli/*.cpp)
+list(REMOVE_ITEM command_sources cli/main.cpp ${command_line_sources})
 if(NOT with_glslang)
-  list(FILTER command_sources EXCLUDE REGEX "/precompile.cpp$")
+  list(REMOVE_ITEM command_sources cli/precompile.cpp)
 endif()
 add_library(minnow_commands STATIC ${command_sources})
-target_compile_definitions(minnow_commands PRIVATE MINNOW_PRECOMPILES=$<BOOL:${with_glslang}>)
-target_link_libraries(minnow_commands PUBLIC minnow_front_end minnow_quantizer)
+target_link_libraries(minnow_commands PUBLIC minnow_converter minnow_quantizer)
+
+add_library(minnow_command_line STATIC ${command_line_sources})
+target_compile_definitions(minnow_command_line PRIVATE MINNOW_PRECOMPILES=$<BOOL:${with_glslang}>)
+target_compile_options(minnow_command_line PRIVATE -O0)
+target_link_libraries(minnow_command_line PUBLIC minnow_commands)
 
 add_executable(minnow_cli cli/main.cpp)
-target_link_libraries(minnow_cli PRIVATE minnow_commands)
+target_link_libraries(minnow_cli PRIVATE minnow_command_line)
 set_target_properties(minnow_cli PROPERTIES OUTPUT_NAME minnow)
 
 add_executable(minnow_benchmark benchmark/main.cpp)
-target_link_libraries(minnow_benchmark PRIVATE minnow_front_end)
+target_compile_options(minnow_benchmark PRIVATE -O0)
+target_link_libraries(minnow_benchmark PRIVATE minnow_command_line)
 set_target_properties(minnow_benchmark PROPERTIES OUTPUT_NAME benchmark.out)
 
 add_executable(minnow_kernel_benchmark benchmark/kernels.cpp)
-target_link_libraries(minnow_kernel_benchmark PRIVATE minnow_commands)
+target_link_libraries(minnow_kernel_benchmark PRIVATE minnow_command_line)
 set_target_properties(minnow_kernel_benchmark PROPERTIES OUTPUT_NAME kernels.out)
 
-# Parsing a command line needs no speed, and CLI11 compiles in a third of the time so.
-set_source_files_properties(cli/command_line.cpp cli/inspect.cpp cli/profile.cpp benchmark/main.cpp
-                            PROPERTIES COMPILE_OPTIONS -O0)
-minnow_unity_build(minnow_io minnow_converter minnow_quantizer minnow_front_end minnow_commands)
+minnow_unity_build(minnow_io minnow_converter minnow_quantizer minnow_commands minnow_command_line)
 # These spend their time in the runtime, so their own code is optimized only lightly, which compiles faster.
-foreach(target minnow_converter minnow_front_end minnow_commands minnow_kernel_benchmark)
+foreach(target minnow_converter minnow_commands minnow_kernel_benchmark)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()

@@ -1,5 +1,5 @@
-// The natives of minnow/Native.java: the C ABI, with handles as longs and texts as UTF-8 bytes. Java checks the
-// arguments, and turns a failure, which is a status or a handle of 0, into an exception.
+// The JNI functions that minnow/Native.java declares. They wrap the C ABI, with handles as longs and strings as UTF-8
+// bytes. The Java side checks the arguments, and turns a failure (a status, or a handle of 0) into an exception.
 #include <jni.h>
 
 #include <algorithm>
@@ -16,7 +16,7 @@
 // NOLINTBEGIN(readability-named-parameter,performance-no-int-to-ptr)
 namespace {
 
-/// Takes the type of whichever handle a function wants.
+/// Converts a Java long to whichever handle type a C function takes.
 struct Handle {
     jlong address;
 
@@ -26,8 +26,9 @@ struct Handle {
     }
 };
 
+/// Calls a C function that returns a new handle through its last parameter. Returns that handle, or 0 on failure.
 template <class T, class Create, class... Args>
-jlong made(Create create, Args... args) {
+jlong created(Create create, Args... args) {
     T* handle = nullptr;
     create(args..., &handle);
     return reinterpret_cast<jlong>(handle);
@@ -85,16 +86,16 @@ NATIVE(jint, lastStatus) { return minnow_last_status(); }
 
 NATIVE(jlong, openFile, jbyteArray path, jlongArray given) {
     const minnow_limits limits = limitsOf(env, given);
-    return made<minnow_interpreter>(minnow_interpreter_create_from_file, textOf(env, path).c_str(), &limits);
+    return created<minnow_interpreter>(minnow_interpreter_create_from_file, textOf(env, path).c_str(), &limits);
 }
 NATIVE(jlong, openBuffer, jobject buffer, jint position, jint bytes, jlongArray given) {
     const minnow_limits limits = limitsOf(env, given);
-    return made<minnow_interpreter>(minnow_interpreter_create_in_place, addressOf(env, buffer, position), bytes,
-                                    nullptr, nullptr, &limits);
+    return created<minnow_interpreter>(minnow_interpreter_create_in_place, addressOf(env, buffer, position), bytes,
+                                       nullptr, nullptr, &limits);
 }
 NATIVE(jlong, openDescriptor, jint descriptor, jlong offset, jlong length, jlongArray given) {
     const minnow_limits limits = limitsOf(env, given);
-    return made<minnow_interpreter>(minnow_interpreter_create_from_descriptor, descriptor, offset, length, &limits);
+    return created<minnow_interpreter>(minnow_interpreter_create_from_descriptor, descriptor, offset, length, &limits);
 }
 NATIVE(void, closeInterpreter, jlong net) { minnow_interpreter_destroy(Handle{net}); }
 NATIVE(jint, shareDevices, jlong net, jlong other) {
@@ -109,7 +110,7 @@ NATIVE(jbyteArray, metadata, jlong net, jbyteArray name) {
     return toJava(env, minnow_interpreter_metadata(Handle{net}, textOf(env, name).c_str()));
 }
 
-NATIVE(jlong, createConfig) { return made<minnow_config>(minnow_config_create); }
+NATIVE(jlong, createConfig) { return created<minnow_config>(minnow_config_create); }
 NATIVE(void, closeConfig, jlong config) { minnow_config_destroy(Handle{config}); }
 NATIVE(jint, setBackends, jlong config, jlongArray numbers) {
     std::vector<minnow_backend> backends;
@@ -140,12 +141,12 @@ NATIVE(jint, addState, jlong config, jbyteArray input, jbyteArray output) {
 NATIVE(jint, setSeed, jlong config, jlong seed) { return minnow_config_set_seed(Handle{config}, seed); }
 
 NATIVE(jlong, createSession, jlong net, jlong config) {
-    return made<minnow_session>(minnow_session_create, Handle{net}, Handle{config});
+    return created<minnow_session>(minnow_session_create, Handle{net}, Handle{config});
 }
 NATIVE(void, closeSession, jlong session) { minnow_session_destroy(Handle{session}); }
 NATIVE(jlong, tensor, jlong session, jboolean isInput, jbyteArray name) {
-    return made<minnow_tensor>(isInput ? minnow_session_input : minnow_session_output, Handle{session},
-                               name ? textOf(env, name).c_str() : nullptr);
+    return created<minnow_tensor>(isInput ? minnow_session_input : minnow_session_output, Handle{session},
+                                  name ? textOf(env, name).c_str() : nullptr);
 }
 NATIVE(jint, run, jlong session) { return minnow_session_run(Handle{session}); }
 NATIVE(void, cancel, jlong session) { minnow_session_cancel(Handle{session}); }
@@ -173,7 +174,7 @@ NATIVE(jint, bindMemory, jlong tensor, jobject buffer, jint position, jint bytes
 }
 NATIVE(jint, bindOutput, jlong input, jlong output) { return minnow_tensor_bind_output(Handle{input}, Handle{output}); }
 
-// `other` is a direct buffer if `position` is not negative, and else an array of numbers.
+// Copies between a tensor and `other`, which is a direct buffer, or a primitive array if `position` is negative.
 NATIVE(jint, copy, jlong tensor, jobject other, jint position, jboolean writes) {
     void* own = minnow_tensor_data(Handle{tensor});
     if (!own) return minnow_last_status();
@@ -184,11 +185,11 @@ NATIVE(jint, copy, jlong tensor, jobject other, jint position, jboolean writes) 
     return MINNOW_OK;
 }
 
-// Image.java and ImageProcess.java have the order of the numbers.
-NATIVE(jint, convert, jobjectArray planes, jintArray frameNumbers, jfloatArray matrix, jintArray choices,
-       jfloatArray amounts, jlong tensor, jint picture) {
+// Converts a frame into a tensor. Image.java and ImageProcess.java document the layouts of the arrays.
+NATIVE(jint, convert, jobjectArray planes, jintArray frameFields, jfloatArray matrix, jintArray ints,
+       jfloatArray floats, jlong tensor, jint index) {
     jint n[14];
-    env->GetIntArrayRegion(frameNumbers, 0, std::size(n), n);
+    env->GetIntArrayRegion(frameFields, 0, std::size(n), n);
     minnow_image frame{static_cast<minnow_pixel_format>(n[0]), n[1], n[2], {}, {}, n[3],
                        static_cast<minnow_yuv>(n[4]),          {}};
     for (int p = 0; p < 3; ++p) {
@@ -196,17 +197,17 @@ NATIVE(jint, convert, jobjectArray planes, jintArray frameNumbers, jfloatArray m
         frame.plane_bytes[p] = n[6 + 3 * p];
         frame.row_strides[p] = n[7 + 3 * p];
     }
-    env->GetIntArrayRegion(choices, 0, 5, n);
+    env->GetIntArrayRegion(ints, 0, 5, n);
     minnow_image_options options{static_cast<minnow_pixel_format>(n[0]), static_cast<minnow_layout>(n[1]),
                                  static_cast<minnow_sampling>(n[2])};
     options.zero_point = n[3];
     options.clamps = n[4];
-    env->GetFloatArrayRegion(amounts, 0, 4, options.mean);
-    env->GetFloatArrayRegion(amounts, 4, 4, options.scale);
-    env->GetFloatArrayRegion(amounts, 8, 4, options.padding);
-    env->GetFloatArrayRegion(amounts, 12, 1, &options.step);
+    env->GetFloatArrayRegion(floats, 0, 4, options.mean);
+    env->GetFloatArrayRegion(floats, 4, 4, options.scale);
+    env->GetFloatArrayRegion(floats, 8, 4, options.padding);
+    env->GetFloatArrayRegion(floats, 12, 1, &options.step);
     const minnow_matrix given = matrix ? fromFloats<minnow_matrix>(env, matrix) : minnow_matrix{};
-    return minnow_image_convert(&frame, matrix ? &given : nullptr, &options, Handle{tensor}, picture);
+    return minnow_image_convert(&frame, matrix ? &given : nullptr, &options, Handle{tensor}, index);
 }
 
 NATIVE(void, fit, jfloatArray crop, jfloat degrees, jboolean mirrors, jint how, jint width, jint height,

@@ -1,4 +1,5 @@
-// The thin layer under the minnow package. minnow/_native.pyi has its types.
+// The nanobind extension minnow._native, on which the Python package is built. It passes arrays and typed options to
+// the C++ API and to the commands of tools/cli. minnow/_native.pyi declares its types for Python.
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
@@ -14,6 +15,7 @@
 #include <mutex>
 
 #include "api/handles.hpp"
+#include "cli/command_line.hpp"
 #include "cli/commands.hpp"
 #include "cli/comparison.hpp"
 #include "converter/file_kinds.hpp"
@@ -21,7 +23,7 @@
 
 namespace nb = nanobind;
 
-/// In place of nanobind's own, since names and messages may hold a model's bytes, which need not be UTF-8.
+/// This replaces nanobind's string caster, because names and messages may hold bytes of a model that are not UTF-8.
 template <>
 struct nb::detail::type_caster<std::string> {
     NB_TYPE_CASTER(std::string, const_name("str"))
@@ -43,7 +45,7 @@ namespace {
 
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 using Shapes = std::map<std::string, Sizes>;
-/// An array as it crosses over: the name of its type, its shape and its bytes.
+/// An array passes between Python and C++ as the name of its type, its shape and its bytes.
 using Array = std::tuple<std::string, Sizes, nb::ndarray<const uint8_t, nb::c_contig, nb::device::cpu>>;
 
 using LimitsByName = std::map<std::string, int64_t>;
@@ -54,7 +56,36 @@ ModelLimits toLimits(const LimitsByName& given) {
     return limits;
 }
 
-/// The type that stands in for one that NumPy lacks.
+/// Passes a keyword argument to an option's setter. If it has another type, the error names the one that is needed.
+template <class T>
+void assign(const std::string& keyword, nb::handle given, const cli::Setter<T>& set) {
+    constexpr const char* kExpected = std::is_same_v<T, int64_t>               ? "an integer"
+                                      : std::is_same_v<T, uint64_t>            ? "an integer from 0 to 2**64 - 1"
+                                      : std::is_same_v<T, double>              ? "a number"
+                                      : std::is_same_v<T, std::vector<double>> ? "a sequence of numbers"
+                                                                               : "a string";
+    if (T value{}; !nb::isinstance<nb::bool_>(given) && nb::try_cast(given, value)) return set(keyword, value);
+    throw cli::UsageError(formatted("{} must be {}, not {}", keyword, kExpected, nb::repr(given).c_str()));
+}
+
+void assign(const std::string& keyword, nb::handle given, bool* target) {
+    if (!nb::isinstance<nb::int_>(given))
+        throw cli::UsageError(formatted("{} must be True or False, not {}", keyword, nb::repr(given).c_str()));
+    *target = static_cast<bool>(nb::bool_(given));
+}
+
+/// Validates and stores the options that `keywords` has. The keyword of the option "--tune-seconds" is "tune_seconds".
+void applyKeywords(const cli::OptionList& options, const nb::dict& keywords) {
+    for (const cli::Option& option : options) {
+        std::string keyword = option.name.substr(2);
+        std::ranges::replace(keyword, '-', '_');
+        const nb::object given = keywords.attr("get")(keyword);
+        if (given.is_none() && option.occurrence != cli::Option::Required) continue;
+        std::visit([&](const auto& target) { assign(keyword, given, target); }, option.target);
+    }
+}
+
+/// Returns the type that Python sees. NumPy lacks bf16 and 4-bit integers, so float32 and 8-bit integers stand in.
 DataType numpyType(DataType type) {
     if (type == DataType::Int4 || type == DataType::UInt4) return isSigned(type) ? DataType::Int8 : DataType::UInt8;
     return type == DataType::BFloat16 ? DataType::Float32 : type;
@@ -66,7 +97,7 @@ Tensor converted(Tensor tensor, DataType type) {
                                  : reference::compute(Elementwise{Function::Cast, type}, {&input, 1});
 }
 
-/// Over the array's own memory, unless its type stands in for the port's.
+/// Returns a tensor that borrows the array's memory, or a converted copy if NumPy lacks the port's type.
 Tensor toTensor(const Array& array, const Interpreter::Port& port) {
     const auto& [name, sizes, bytes] = array;
     const auto type = static_cast<DataType>(port.type);
@@ -104,7 +135,7 @@ nb::list toArrays(std::vector<Tensor> tensors) {
     return arrays;
 }
 
-/// Threads take turns at a session.
+/// This wraps a session with a mutex, which serializes the Python threads that share it while the GIL is released.
 struct LockedSession {
     LockedSession(const Interpreter& net, const ScheduleConfig& config) : net(net), session(net.createSession(config)) {
         for (auto* ports : {&inputs, &optionalInputs})
@@ -131,7 +162,7 @@ struct LockedSession {
         std::memcpy(input.host<void>(), given.data(), given.bytes());
     }
 
-    /// An optional input that is left out holds its default, whatever an earlier run gave it.
+    /// Runs the model, and returns copies of its outputs. An optional input that is left out is reset to its default.
     std::vector<Tensor> run(const std::vector<Array>& arrays, const ArraysByName& optional) {
         const nb::gil_scoped_release released;
         const std::scoped_lock lock(mutex);
@@ -153,7 +184,7 @@ struct LockedSession {
     std::vector<Interpreter::Port> inputs = net.inputs();
     std::vector<Interpreter::Port> optionalInputs = net.optionalInputs();
     std::vector<Interpreter::Port> outputs;
-    std::vector<std::string> overridden;  ///< The optional inputs that the last run gave.
+    std::vector<std::string> overridden;  ///< The last run gave values to these optional inputs.
     Interpreter::SessionPointer session;
     std::mutex mutex;
 };
@@ -169,12 +200,11 @@ nb::list describe(const std::vector<Interpreter::Port>& ports) {
 
 void bindSessions(nb::module_& module) {
     nb::class_<ScheduleConfig>(module, "Config")
-        .def("__init__", [](ScheduleConfig* config, const std::vector<std::string>& flags, const Shapes& shapes,
+        .def("__init__", [](ScheduleConfig* self, const nb::dict& keywords, const Shapes& shapes,
                             const std::vector<std::string>& outputs, const StatePairs& states) {
-            new (config) ScheduleConfig(cli::parseSessionFlags(flags));
-            config->shapes = shapes;
-            config->outputs = outputs;
-            config->states = states;
+            ScheduleConfig config{.shapes = shapes, .outputs = outputs, .states = states};
+            applyKeywords(cli::sessionOptions(config), keywords);
+            new (self) ScheduleConfig(std::move(config));
         });
     nb::class_<Interpreter>(module, "Model")
         .def_static(
@@ -236,11 +266,12 @@ void bindTools(nb::module_& module) {
         },
         WithoutGil());
     module.def("quantize", [](const std::filesystem::path& source, const std::filesystem::path& output,
-                              const std::vector<std::string>& flags, const Shapes& shapes, const LimitsByName& limits,
-                              bool showsProgress, const nb::callable& warn) {
-        cli::QuantizeOptions options{source, output, cli::parseQuantizerFlags(flags)};
-        options.quantizer.shapes = {shapes.begin(), shapes.end()};
-        options.limits = toLimits(limits);
+                              const nb::dict& keywords, bool correctsBias, const Shapes& shapes,
+                              const LimitsByName& limits, bool showsProgress, const nb::callable& warn) {
+        cli::QuantizeOptions options{
+            .model = source, .output = output, .limits = toLimits(limits), .namesKeywords = true};
+        options.quantizer = {.correctsBias = correctsBias, .shapes = {shapes.begin(), shapes.end()}};
+        applyKeywords(cli::quantizerOptions(options.quantizer), keywords);
         options.quantizer.progress = [&](std::string_view what, int64_t done, int64_t total) {
             if (showsProgress) cli::showProgress(what, done, total);
             const nb::gil_scoped_acquire held;
@@ -279,7 +310,7 @@ void bindTools(nb::module_& module) {
                 sets.push_back({toTensors(inputs, net.inputs()), toTensors(expected, net.outputs()),
                                 toTensors(optional, net.optionalInputs()), areSeeded});
             const std::vector<cli::Report> reports = cli::compare(net, config, sets, tolerance);
-            const auto wrong = std::ranges::find_if_not(reports, &cli::Report::isRight);
+            const auto wrong = std::ranges::find_if_not(reports, &cli::Report::passes);
             const cli::Report& report = wrong == reports.end() ? reports.back() : *wrong;
             const cli::Divergence first = report.divergence.value_or(cli::Divergence{});
             return std::tuple(report.device, report.tolerance, report.errors, first.node, first.kernel, first.error);
@@ -293,6 +324,7 @@ void bindTools(nb::module_& module) {
     module.def("version", minnow_version);
 }
 
+/// Raises ValueError for a wrong option, and minnow.Error, which is `type`, for any other failure.
 void translateErrors(const std::exception_ptr& thrown, void* type) {
     try {
         std::rethrow_exception(thrown);
@@ -306,7 +338,7 @@ void translateErrors(const std::exception_ptr& thrown, void* type) {
 }  // namespace
 }  // namespace minnow::impl::python
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro's
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares the parameter.
 NB_MODULE(_native, module) {
     using namespace minnow::impl::python;
     PyObject* error = PyErr_NewException("minnow.Error", PyExc_RuntimeError, nullptr);

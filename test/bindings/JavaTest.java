@@ -9,7 +9,7 @@ import java.nio.channels.FileChannel;
 import java.util.Arrays;
 import minnow.*;
 
-/** Run by test_java.py, in a folder with its models. The argument names the test. */
+/** test_java.py runs this in a folder that holds its models. The argument names the test method. */
 public final class JavaTest {
     public static void main(String[] arguments) throws Exception {
         JavaTest.class.getDeclaredMethod(arguments[0]).invoke(null);

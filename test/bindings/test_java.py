@@ -41,7 +41,7 @@ def test_on_the_jvm(cli, classes, name, monkeypatch):
 
 
 def test_the_aar_has_its_parts():
-    """With this machine's libraries in the place of the NDK's."""
+    """The host's libraries stand in for those that the NDK would build."""
     subprocess.run([sys.executable, ROOT / "tools/aar.py", "--abis", "x86_64", "--built", BUILD], check=True)
     with zipfile.ZipFile("minnow.aar") as archive, zipfile.ZipFile(archive.open("classes.jar")) as jar:
         assert "minnow/Session.class" in jar.namelist()

@@ -118,7 +118,7 @@ def test_check_passes_a_right_model(backend, against):
     assert report.divergence is None
 
 
-def test_check_locates_a_kernel_that_parts_from_the_reference():
+def test_check_locates_a_kernel_that_differs_from_the_reference():
     report = minnow.check(cancelling(), {"x": [[0.5]]})
     assert not report
     assert (report.divergence.node, report.divergence.error) == ("sum", 1)

@@ -1,4 +1,4 @@
-"""`minnow.check` against LiteRT and MNN. A wrong import is played by a runtime that is given another file."""
+"""Tests `minnow.check` against LiteRT and MNN. To simulate a wrong import, the other runtime gets another file."""
 
 import numpy as np
 import pytest

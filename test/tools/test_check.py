@@ -18,7 +18,7 @@ def test_the_first_node_that_parts_is_named_with_its_error(cli):
     np.save("x.npy", np.float32([[0.5]]))
     report = cli("check", cancelling(), "--input", "x=x.npy", status=1).stdout
     assert 'WRONG output "y": error 1\n' in report
-    assert re.search(r'first part at node "sum": error 1 in the kernel \w+ on cpu', report)
+    assert re.search(r'first differ at node "sum": error 1 in the kernel \w+ on cpu', report)
     assert "WRONG" not in cli("check", "m.onnx", "--tolerance", "1.5").stdout
 
 

@@ -258,6 +258,6 @@ def test_what_cannot_be_done_is_an_error_and_nothing_is_written(cli):
     assert "no convolution, matrix or table" in refusal(
         save("(float[2] x) => (float[2] y) { y = Relu(x) }"), "--mode", "w8"
     )
-    with pytest.raises(ValueError, match="--mode takes fp16"):
+    with pytest.raises(ValueError, match=r"^mode takes fp16"):
         minnow.quantize("m.onnx", "q.minnow", "int3")
     assert not Path("q.minnow").exists()

@@ -1,12 +1,13 @@
-// Times the memory-bound kernels beside a plain copy, by the device's own clock. Takes the session flags of `minnow`.
+// kernels.out: measures the bandwidth of the memory-bound kernels (concat, activations, bucketize, reductions) against
+// that of a plain copy, by the device's own clock. It takes the session flags of `minnow run`.
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "api/handles.hpp"
-#include "cli/commands.hpp"
-#include "cli/front_end.hpp"
+#include "cli/command_line.hpp"
+#include "cli/options.hpp"
 #include "converter/lowering/algebra.hpp"
 #include "core/base/stopwatch.hpp"
 
@@ -16,17 +17,17 @@ namespace {
 using namespace converter;
 using Kind = Reduce::Kind;
 
-constexpr int64_t kSide = 8192;  // 256 MiB of float32.
+constexpr int64_t kSide = 8192;  // A square of this side is 256 MiB of float32.
 constexpr int kRounds = 15;
 constexpr const char* kTimed = "timed";
 
-/// A view of all of x, which makes its kernel store it.
+/// Returns a view of all of x. A view needs memory, so the kernel that computes x cannot be fused into its readers.
 Var stored(Var x) { return add(Slice{{0}, {1}}, {x, x.integers({0}), x.integers({kEnd})}); }
 
-/// A graph whose large tensors are made on the device and stay there.
+/// Builds a graph whose large tensors are computed on the device and stay there, so that no transfer is timed.
 class Bench {
 public:
-    /// The nodes that are added after it are timed.
+    /// Returns a new large tensor. Computing it is not timed, and the nodes that are added afterwards are.
     Var tensor(int64_t rows, int64_t columns) {
         builder_.setNames({"make"});
         const Var x = stored(input({rows, 1}) + input({1, columns}));
@@ -51,7 +52,7 @@ private:
 
 Var square(Bench& bench) { return bench.tensor(kSide, kSide); }
 
-/// Three parts with chains of their own, then a chain with a broadcast operand.
+/// Returns a Concat of three parts that each have a prologue, with an epilogue that has a broadcast operand.
 Var fusedConcat(Bench& bench, int64_t axis, int64_t first, int64_t second) {
     const auto part = [&](int64_t size) { return axis == 0 ? bench.tensor(size, kSide) : bench.tensor(kSide, size); };
     const Var a = call(Function::Relu, {part(first)});
@@ -130,17 +131,14 @@ Timing prepare(const Case& subject, Runtime& runtime, const Config& config) {
     return {std::move(session)};
 }
 
-int benchmark(std::vector<std::string> flags) {
-    if (std::ranges::count(flags, "--help") > 0) {
-        printLine(
-            "Usage: kernels.out [WORD] [session flags of `minnow run`]\nTimes the cases whose names hold the word.");
-        return 0;
-    }
-    const bool hasWord = !flags.empty() && !flags[0].starts_with('-');
-    const std::string word = hasWord ? flags[0] : "";
-    if (hasWord) flags.erase(flags.begin());
-    std::ranges::reverse(flags);
-    const auto config = detail::toHandle(parseSessionFlags(flags));
+int benchmark(int argc, char** argv) {
+    ScheduleConfig given;
+    std::string word;
+    OptionList options = sessionOptions(given);
+    options.push_back(textOption("WORD", "TEXT", word, "Time only the cases whose names hold this word"));
+    constexpr const char* kDescription = "Times the memory-bound kernels against a plain copy.";
+    if (!parseOptions(argc, argv, options, "kernels.out", kDescription, "concat --backend vulkan")) return 0;
+    const auto config = detail::toHandle(given);
     Runtime runtime;
     Timing copy = prepare(kCases[0], runtime, *config);
     printLine(formatted("device: {}", copy.session->backends()[0]->deviceName()));
@@ -148,7 +146,7 @@ int benchmark(std::vector<std::string> flags) {
         if (std::string_view(subject.name).find(word) == std::string_view::npos) continue;
         Timing timing = prepare(subject, runtime, *config);
         copy.seconds.clear();
-        // A device lowers its clock while the host prepares.
+        // A GPU lowers its clock while the host prepares a case, so it is warmed up again.
         for (const Stopwatch watch; watch.seconds() < 0.5;) copy.session->run();
         for (int round = 0; round < kRounds; ++round) {
             copy.sample();
@@ -166,5 +164,5 @@ int benchmark(std::vector<std::string> flags) {
 
 int main(int argc, char** argv) {
     using namespace minnow::impl::cli;
-    return reportFailures([&] { return benchmark({argv + 1, argv + argc}); });
+    return reportFailures([&] { return benchmark(argc, argv); });
 }

@@ -1,7 +1,11 @@
+// benchmark.out: times every model in a folder from upload to download. It takes the positional arguments of MNN's
+// benchmark.out and prints the same line for each model, so that scripts written for MNN work with it.
+
 #include <algorithm>
 #include <numeric>
 
-#include "cli/flags.hpp"
+#include "cli/command_line.hpp"
+#include "cli/options.hpp"
 #include "converter/converter.hpp"
 
 namespace minnow::impl::cli {
@@ -32,7 +36,7 @@ std::vector<std::filesystem::path> modelsIn(const std::string& folder) {
     return paths;
 }
 
-/// The milliseconds of each timed loop: copying the inputs in, running, and copying the outputs out.
+/// Returns the milliseconds of each timed iteration, which copies the inputs in, runs, and copies the outputs out.
 std::vector<double> timeLoops(const Interpreter& net, const SessionPointer& session, const Options& options) {
     using Pairs = std::vector<std::pair<minnow::Tensor*, minnow::Tensor>>;
     const auto withHostCopy = [](Pairs& pairs, minnow::Tensor* tensor) -> minnow::Tensor& {
@@ -49,7 +53,7 @@ std::vector<double> timeLoops(const Interpreter& net, const SessionPointer& sess
         net.runSession(session);
         for (auto& [output, host] : outputs) output->copyToHostTensor(&host);
     };
-    loop();  // Only a run tells the shape of some outputs.
+    loop();  // The shapes of some outputs are known only after a run.
     for (const Interpreter::Port& port : net.outputs())
         withHostCopy(outputs, net.getSessionOutput(session, port.name.c_str()));
     for (int i = 1; i < options.warmup; ++i) loop();
@@ -67,7 +71,7 @@ ScheduleConfig configFor(const Interpreter& net, ScheduleConfig config) {
     return config;
 }
 
-/// A flag such as --tune counts before these.
+/// Applies MNN's GPU mode bits to the tuning level and the storage, unless --tune or --storage has set them.
 void applyModeBits(int mode, ScheduleConfig& config) {
     constexpr std::pair<int, Tuning> kTunings[] = {
         {1, Tuning::None}, {2, Tuning::Heavy}, {4, Tuning::Wide}, {8, Tuning::Fast}, {16, Tuning::Fast}};
@@ -95,7 +99,7 @@ int benchmark(Options options) {
         }
     }
 
-    std::set<std::string> said;
+    std::set<std::string> printed;
     int status = 0;
     for (const std::filesystem::path& path : models) {
         status |= reportFailures([&] {
@@ -104,9 +108,9 @@ int benchmark(Options options) {
             const std::string heading =
                 formatted("device: {}, precision: {}, loops: {}, warmup: {}", deviceOf(*session),
                           session->info().precision == Precision::High ? "high" : "low", options.loops, options.warmup);
-            if (said.insert(heading).second) printLine(heading);
+            if (printed.insert(heading).second) printLine(heading);
             for (const std::string& warning : session->warnings()) {
-                if (said.insert(warning).second) warn(warning);
+                if (printed.insert(warning).second) warn(warning);
             }
             const std::vector<double> times = timeLoops(*net, session, options);
             printLine(formatted("[ - ] {:<24}    max = {:8.3f} ms  min = {:8.3f} ms  avg = {:8.3f} ms",
@@ -118,34 +122,31 @@ int benchmark(Options options) {
     return status;
 }
 
-int runCommandLine(int argc, char** argv) {
-    CLI::App app(
-        "Times each .minnow, .onnx, .tflite and .mnn model in a folder: upload, run and download, on seeded inputs.",
-        "benchmark.out");
+int parseAndBenchmark(int argc, char** argv) {
+    using enum minnow::Backend;
     Options options;
     ScheduleConfig& config = options.config;
-    std::vector<std::string> further;
-    app.add_option("DIR", options.folder, "The folder of models")->required();
-    addCount(app, "loops", options.loops, 1, "Timed runs (default: 10)");
-    addCount(app, "warmup", options.warmup, 0, "Runs before those (default: 10, and never fewer than 1)");
-    addChoice(app, "forward", config.backends[0],
-              {{"0", minnow::Backend::Cpu},
-               {"3", minnow::Backend::OpenCL},
-               {"4", minnow::Backend::Auto},
-               {"7", minnow::Backend::Vulkan}},
-              "CPU (the default), OpenCL, the fastest, or Vulkan. A real GPU is tuned as by --tune wide");
-    addCount(app, "threads", options.threadsOrMode, 1,
-             "CPU threads (default: 4). On a GPU, MNN's mode bits: tuning 1 none, 2 heavy, 4 wide, 8 or 16 fast; 64 "
-             "buffers, 128 images");
-    addChoice(app, "precision", config.precision,
-              {{"0", Precision::High}, {"1", Precision::High}, {"2", Precision::Low}},
-              "High, high or low (the default)");
-    app.add_option("further", further, "MNN's further arguments, which have no effect");
-    addShapes(app, config.shapes, "The shape of a dynamic input, in each model that has one of that name");
-    addDeviceFlags(app, config);
-    addLimits(app, options.converter.limits);
-    app.footer("Example: benchmark.out models 50 10 7");
-    return parseCommandLine(app, argc, argv) ? benchmark(options) : 0;
+    OptionList list{
+        textOption("DIR", "TEXT", options.folder, "The folder of models", Option::Required),
+        countOption("loops", options.loops, 1, "The number of timed runs (default: 10)"),
+        countOption("warmup", options.warmup, 0, "The number of warm-up runs (default: 10; at least one is made)"),
+        choiceOption("forward", config.backends[0], {{"0", Cpu}, {"3", OpenCL}, {"4", Auto}, {"7", Vulkan}},
+                     "0 is the CPU (default), 3 OpenCL, 4 the fastest, 7 Vulkan. A hardware GPU gets --tune wide"),
+        countOption("threads", options.threadsOrMode, 1,
+                    "The number of CPU threads (default: 4). On a GPU, MNN's mode bits: tuning 1 none, 2 heavy, 4 "
+                    "wide, 8 or 16 fast; 64 "
+                    "buffers, 128 images"),
+        choiceOption("precision", config.precision,
+                     {{"0", Precision::High}, {"1", Precision::High}, {"2", Precision::Low}},
+                     "0 and 1 are high, and 2 is low (default)"),
+        {"further", "TEXT", "MNN's other arguments, with no effect", Setter<std::string>([](auto...) {}),
+         Option::Repeated},
+        shapesOption(config.shapes, "The shape of a dynamic input, in each model that has an input of that name"),
+        limitsOption(options.converter.limits)};
+    std::ranges::move(deviceOptions(config), std::back_inserter(list));
+    constexpr const char* kDescription =
+        "Times each .minnow, .onnx, .tflite and .mnn model in a folder: upload, run and download, on seeded inputs.";
+    return parseOptions(argc, argv, list, "benchmark.out", kDescription, "models 50 10 7") ? benchmark(options) : 0;
 }
 
 }  // namespace
@@ -153,5 +154,5 @@ int runCommandLine(int argc, char** argv) {
 
 int main(int argc, char** argv) {
     using namespace minnow::impl::cli;
-    return reportFailures([&] { return runCommandLine(argc, argv); });
+    return reportFailures([&] { return parseAndBenchmark(argc, argv); });
 }

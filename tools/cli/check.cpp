@@ -1,3 +1,6 @@
+// `minnow check`: gathers inputs from files or from a folder in the layout of ONNX's tests, has comparison.cpp compare
+// a backend with the reference kernels or with stored outputs, and prints the result.
+
 #include <algorithm>
 
 #include "api/handles.hpp"
@@ -11,9 +14,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool print(const Interpreter& net, const Report& report, std::string_view beside) {
+/// Prints a report, and returns whether it passed. `baseline` names what the backend was compared with.
+bool print(const Interpreter& net, const Report& report, std::string_view baseline) {
     for (const std::string& warning : report.warnings) warn(warning);
-    printLine(formatted("{} beside {}, with a tolerance of {:g} of the largest value", report.device, beside,
+    printLine(formatted("{} against {}, with a tolerance of {:g} of the largest value", report.device, baseline,
                         report.tolerance));
     const std::vector<Interpreter::Port> outputs = net.outputs();
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -21,14 +25,15 @@ bool print(const Interpreter& net, const Report& report, std::string_view beside
                             report.errors[i] <= report.tolerance ? "ok" : "WRONG", outputs[i].name, report.errors[i]));
     }
     if (const std::optional<Divergence>& first = report.divergence) {
-        printLine(formatted("they first part at node \"{}\": error {:.2g} in the kernel {}, which runs {}", first->node,
-                            first->error, first->kernel, joined(first->fused)));
-    } else if (!report.isRight()) {
-        printLine("no kernel parts from the reference kernels");
+        printLine(formatted("they first differ at node \"{}\": error {:.2g} in the kernel {}, which runs {}",
+                            first->node, first->error, first->kernel, joined(first->fused)));
+    } else if (!report.passes()) {
+        printLine("no kernel differs from the reference kernels");
     }
-    return report.isRight();
+    return report.passes();
 }
 
+/// Reads KIND_0.pb, KIND_1.pb and so on, up to the first that is missing. Returns each tensor with its name.
 std::vector<std::pair<std::string, Tensor>> readNumbered(const fs::path& folder, std::string_view kind) {
     std::vector<std::pair<std::string, Tensor>> tensors;
     for (fs::path path; fs::exists(path = folder / formatted("{}_{}.pb", kind, tensors.size()));)
@@ -36,7 +41,7 @@ std::vector<std::pair<std::string, Tensor>> readNumbered(const fs::path& folder,
     return tensors;
 }
 
-/// The required inputs go by their order, and the optional ones by their names.
+/// Reads one test_data_set_N folder. Required inputs are matched by their order, and optional ones by their names.
 DataSet readDataSet(const fs::path& folder, const Interpreter& net) {
     DataSet set;
     for (auto& [name, tensor] : readNumbered(folder, "input")) {
@@ -60,7 +65,7 @@ fs::path modelIn(const fs::path& folder) {
 }
 
 bool checkFolder(const CheckOptions& options) {
-    if (!options.inputs.files.empty()) throw UsageError("a folder brings its own inputs");
+    if (!options.inputs.files.empty()) throw UsageError("a folder has its own inputs, so it takes no --input");
     const std::unique_ptr<Interpreter> net = openModel(modelIn(options.model), options.limits);
     std::vector<std::string> names;
     for (const fs::path& entry : fs::directory_iterator(options.model)) {
@@ -72,12 +77,12 @@ bool checkFolder(const CheckOptions& options) {
     std::vector<DataSet> sets;
     for (const std::string& name : names) sets.push_back(readDataSet(fs::path(options.model) / name, *net));
     const std::vector<Report> reports = compare(*net, options.config, sets, options.tolerance);
-    bool isRight = true;
-    for (size_t i = 0; i < sets.size(); ++i) isRight &= print(*net, reports[i], names[i]);
-    return isRight;
+    bool passed = true;
+    for (size_t i = 0; i < sets.size(); ++i) passed &= print(*net, reports[i], names[i]);
+    return passed;
 }
 
-/// Returns what a comparison with the reference kernels leaves out, and how to compare that.
+/// Returns a note that the reference kernels cannot reveal a wrong import, with the Python call that can.
 std::string caveatFor(const std::string& model) {
     const std::map<converter::Format, const char*> runtimes{{converter::Format::Onnx, "onnxruntime"},
                                                             {converter::Format::TfLite, "litert"},
@@ -98,9 +103,9 @@ bool checkModel(const CheckOptions& options) {
     DataSet set{.inputs = completeInputs(*net, config, given), .isSeeded = true};
     for (const Interpreter::Port& port : net->optionalInputs()) set.optional.insert(given.tensors.extract(port.name));
     const std::vector<Report> reports = compare(*net, config, {&set, 1}, options.tolerance);
-    const bool isRight = print(*net, reports[0], "the reference kernels");
+    const bool passed = print(*net, reports[0], "the reference kernels");
     printLine(caveatFor(options.model));
-    return isRight;
+    return passed;
 }
 
 }  // namespace

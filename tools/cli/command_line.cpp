@@ -1,142 +1,160 @@
+// Each command's flags and `--help` text are here, but for those that Python has too, which are in options.cpp. This is
+// the only file that includes CLI11, which is slow to compile.
+
+#include "cli/command_line.hpp"
+
+#include <CLI/CLI.hpp>
+#include <cfloat>
+
 #include "cli/commands.hpp"
-#include "cli/flags.hpp"
 #include "io/files.hpp"
 
 namespace minnow::impl::cli {
 namespace {
 
-std::pair<std::string, std::string> sidesOf(const std::string& argument, std::string_view usage) {
-    const size_t equals = argument.find('=');
-    if (equals == std::string::npos) throw UsageError(formatted("{}, not \"{}\"", usage, argument));
-    return {argument.substr(0, equals), argument.substr(equals + 1)};
+using Words = std::vector<std::string>;
+
+// Each overload of addTyped() adds an option for one alternative of Option::target.
+
+CLI::Option* addTyped(CLI::App& app, const Option& option, bool* target) {
+    return app.add_flag(option.name, *target, option.help);
+}
+
+template <class T>
+CLI::Option* addTyped(CLI::App& app, const Option& option, const Setter<T>& set) {
+    CLI::Option* added = app.add_option_function<T>(
+        option.name, [set, name = option.name](const T& value) { set(name, value); }, option.help);
+    return std::is_same_v<T, std::vector<double>> ? added->delimiter(',') : added;
+}
+
+CLI::Option* addTyped(CLI::App& app, const Option& option, const Setter<Words>& set) {
+    const auto split = [=](const std::string& list) { set(option.name, CLI::detail::split(list, ',')); };
+    return app.add_option_function<std::string>(option.name, split, option.help);
+}
+
+/// Adds an option as a flag, or as a positional argument if its name has no dashes.
+void addOption(CLI::App& app, const Option& option) {
+    const auto setEach = [option](const Words& values) {
+        for (const std::string& value : values) std::get<Setter<std::string>>(option.target)(option.name, value);
+    };
+    CLI::Option* added = option.occurrence == Option::Repeated
+                             ? app.add_option_function<Words>(option.name, setEach, option.help)
+                             : std::visit([&](const auto& set) { return addTyped(app, option, set); }, option.target);
+    // A repeated flag takes one value each time, so that it does not swallow a model that follows it.
+    if (option.occurrence == Option::Repeated && added->nonpositional()) added->allow_extra_args(false);
+    added->type_name(option.placeholder)->required(option.occurrence == Option::Required);
+}
+
+void addOptions(CLI::App& app, const OptionList& options) {
+    for (const Option& option : options) addOption(app, option);
+}
+
+/// Returns a repeatable flag whose values are appended to `list`.
+Option listOption(const char* flag, const char* placeholder, Words& list, const char* help) {
+    const Setter<std::string> set = [&list](const auto& /*name*/, const std::string& value) { list.push_back(value); };
+    return {flag, placeholder, help, set, Option::Repeated};
+}
+
+/// Returns a repeatable flag that takes KEY=VALUE, and passes the two sides of the first "=" to `add`.
+Option pairOption(const char* flag, const char* placeholder, const auto& add, const char* help) {
+    const Setter<std::string> set = [=](const std::string& name, const std::string& argument) {
+        const size_t at = argument.find('=');
+        if (at == std::string::npos)
+            throw UsageError(formatted("{} takes {}, not \"{}\"", name, placeholder, argument));
+        add(argument.substr(0, at), argument.substr(at + 1));
+    };
+    return {flag, placeholder, help, set, Option::Repeated};
+}
+
+void addOutput(CLI::App& command, std::string& path, Option::Occurrence occurrence = Option::Required) {
+    addOption(command, textOption("-o,--output", "FILE", path, "The .minnow file to write", occurrence));
 }
 
 void addModel(CLI::App& command, auto& options, const char* help = "A .minnow, .onnx, .tflite or .mnn file") {
     command.add_option("model", options.model, help)->required();
-    addLimits(command, options.limits);
-}
-
-void addImageFlags(CLI::App& command, io::Normalization& normalization) {
-    command
-        .add_option("--mean", normalization.mean,
-                    "Subtracted from an image's pixels, which run from 0 to 1, or to 255 if a value here or in --std "
-                    "is above 1")
-        ->delimiter(',')
-        ->type_name("R,G,B");
-    command.add_option("--std", normalization.deviation, "What the pixels are then divided by")
-        ->delimiter(',')
-        ->type_name("R,G,B")
-        ->check(CLI::PositiveNumber.description(""));
+    addOption(command, limitsOption(options.limits));
 }
 
 void addInputFlags(CLI::App& command, InputOptions& options) {
-    command
-        .add_option("--input", options.files,
-                    "A .npy or .npz file, or a JPEG, PNG, WebP, BMP, GIF, TIFF or PPM image, once for each input. An "
-                    "input left out gets seeded values")
-        ->type_name("NAME=FILE")
-        ->allow_extra_args(false);
-    addImageFlags(command, options.normalization);
-}
-
-void addSessionFlags(CLI::App& command, ScheduleConfig& config) {
-    const auto setBackends = [&config](const std::string& list) {
-        config.backends.clear();
-        for (const std::string& name : CLI::detail::split(list, ',')) {
-            constexpr std::array kAll{minnow::Backend::Cpu, minnow::Backend::Vulkan, minnow::Backend::OpenCL,
-                                      minnow::Backend::Auto};
-            const auto* found =
-                std::ranges::find(kAll, name, [](minnow::Backend backend) { return minnow::nameOf(backend); });
-            if (found == kAll.end())
-                throw UsageError(formatted("--backend takes cpu, vulkan, opencl or auto, not \"{}\"", name));
-            config.backends.push_back(*found);
-        }
-    };
-    command
-        .add_option_function<std::string>(
-            "--backend", setBackends,
-            formatted(
-                "Default: {}. auto is the fastest device. Of a list such as vulkan,cpu the first that works is used",
-                minnow::nameOf(config.backends[0])))
-        ->type_name("cpu|vulkan|opencl|auto");
-    addChoice(command, "--precision", config.precision, {{"high", Precision::High}, {"low", Precision::Low}},
-              "Default: high, which is fp32");
-    addCount(command, "--threads", config.numThread, 1, "CPU threads (default: 4, or as many as there are cores)");
-    addShapes(command, config.shapes, "The shape of a dynamic input, once for each");
-    addDeviceFlags(command, config);
+    addOption(command,
+              listOption("--input", "NAME=FILE", options.files,
+                         "Read an input from a .npy or .npz file, or a JPEG, PNG, WebP, BMP, GIF, TIFF or PPM image "
+                         "(repeatable). An input left out gets seeded values"));
+    addOptions(command, imageOptions(options.normalization));
 }
 
 void addDetection(CLI::App& command, std::optional<converter::YoloSettings>& yolo) {
     CLI::Option* detect = command
                               .add_option_function<std::string>(
                                   "--detect", [&](const std::string& /*kind*/) { yolo.emplace(); },
-                                  "Append score filtering and NMS, which give boxes, scores and classes")
+                                  "Append score filtering and NMS, so that the outputs are boxes, scores and classes")
                               ->check(CLI::IsMember({"yolo"}).description(""))
                               ->type_name("yolo");
-    const auto addShare = [&](const char* name, float converter::YoloSettings::* share, const char* help) {
+    const auto addThreshold = [&](const char* name, float converter::YoloSettings::* field, const char* help) {
         command
             .add_option_function<float>(
                 name,
-                [&yolo, share](float given) {
-                    if (yolo) (*yolo).*share = given;
+                [&yolo, field](float given) {
+                    if (yolo) (*yolo).*field = given;
                 },
                 help)
             ->check(CLI::Range(0.0, 1.0).description(""))
             ->type_name("SHARE")
             ->needs(detect);
     };
-    addShare("--min-score", &converter::YoloSettings::leastScore, "A box needs more (default: 0.25)");
-    addShare("--max-overlap", &converter::YoloSettings::overlap, "Of two boxes of a class, as IoU (default: 0.45)");
+    addThreshold("--min-score", &converter::YoloSettings::leastScore,
+                 "Keep boxes that score above this (default: 0.25)");
+    addThreshold("--max-overlap", &converter::YoloSettings::overlap, "The IoU threshold of NMS (default: 0.45)");
     command
         .add_option_function<int>(
             "--max-boxes",
-            [&](int most) {
-                if (yolo) yolo->most = most;
+            [&](int count) {
+                if (yolo) yolo->most = count;
             },
-            "Default: 100")
+            "Keep at most this many boxes (default: 100)")
         ->check(CLI::PositiveNumber.description(""))
         ->type_name("N")
         ->needs(detect);
 }
 
-/// Those of MNN's converter, so that a script which calls it needs only another program's name.
+/// Adds the flags of MNN's converter, so that a script which calls MNNConvert only has to change the program's name.
 void addMnnFlags(CLI::App& command, ConvertOptions& options) {
-    using converter::Format, quantizer::Mode;
-    CLI::App& group = *command.add_option_group("As in MNN's converter");
-    group.add_option("--modelFile", options.model, "The model")->type_name("FILE");
-    group.add_option("--MNNModel", options.output, "As --output")
+    using enum converter::Format;
+    using quantizer::Mode;
+    CLI::App& group = *command.add_option_group("Flags of MNN's converter");
+    group.add_option("--modelFile", options.model, "The model to convert")->type_name("FILE");
+    group.add_option("--MNNModel", options.output, "The same as --output")
         ->type_name("FILE")
         ->excludes(command.get_option("--output"));
-    addChoice(group, "-f,--framework", options.converter.format,
-              {{"ONNX", Format::Onnx},
-               {"TFLITE", Format::TfLite},
-               {"MNN", Format::Mnn},
-               {"CAFFE", Format::Caffe},
-               {"TF", Format::TensorFlow},
-               {"TORCH", Format::Torch}},
-              "The model's format, if its name does not tell. Only the first three are read");
+    addOption(
+        group,
+        choiceOption(
+            "-f,--framework", options.converter.format,
+            {{"ONNX", Onnx}, {"TFLITE", TfLite}, {"MNN", Mnn}, {"CAFFE", Caffe}, {"TF", TensorFlow}, {"TORCH", Torch}},
+            "The model's format, if its name does not tell. Only ONNX, TFLITE and MNN are supported"));
     group.add_option_function<std::string>(
-        "--bizCode", [&](const std::string& code) { options.metadata["bizCode"] = code; }, "Kept as metadata");
-    // Quantizing counts before --fp16, which is handled first.
+        "--bizCode", [&](const std::string& code) { options.metadata["bizCode"] = code; }, "Store this as metadata");
+    // Callbacks run in the order in which they are added, so --weightQuantBits overrides --fp16.
     group.add_flag_callback("--fp16", [&] { options.weights = Mode::Fp16; }, "Store the weights as 16-bit floats");
     const auto setBits = [&](int bits) {
         if (bits != 0 && bits != 4 && bits != 8)
             throw UsageError(formatted("--weightQuantBits takes 4 or 8, not {}", bits));
         if (bits != 0) options.weights = bits == 4 ? Mode::W4 : Mode::W8;
     };
-    group.add_option_function<int>("--weightQuantBits", setBits, "Store the weights in so many bits")->type_name("4|8");
+    group.add_option_function<int>("--weightQuantBits", setBits, "Quantize the weights to int4 or int8")
+        ->type_name("4|8");
     const auto setBlock = [&](int size) {
         if (size > 0 && size % 8 != 0)
             throw UsageError(formatted("--weightQuantBlock takes a multiple of 8, not {}", size));
         options.block = std::max(size, 0);
     };
-    group.add_option_function<int>("--weightQuantBlock", setBlock, "With a scale for each so many inputs")
+    group.add_option_function<int>("--weightQuantBlock", setBlock, "The number of input channels that share one scale")
         ->type_name("N");
     const auto keepFormat = [](bool keeps) {
         if (!keeps) warn("--keepInputFormat is always on: inputs keep the source model's order of axes");
     };
-    group.add_option_function<bool>("--keepInputFormat", keepFormat, "Always so")->expected(0, 1)->default_str("1");
-    group.add_option("--optimizeLevel", "No effect: every optimization keeps the results")
+    group.add_option_function<bool>("--keepInputFormat", keepFormat, "Always on")->expected(0, 1)->default_str("1");
+    group.add_option("--optimizeLevel", "No effect: all optimizations are always on")
         ->check(CLI::Range(0, 2).description(""))
         ->type_name("0|1|2");
     group
@@ -145,43 +163,36 @@ void addMnnFlags(CLI::App& command, ConvertOptions& options) {
             [](bool saves) {
                 if (saves) warn("--saveExternalData writes no second file: a .minnow file holds weights of any size");
             },
-            "No effect")
+            "No effect: a .minnow file holds its own weights")
         ->expected(0, 1)
         ->default_str("1");
-    group.add_flag("--info", options.describes, "Print the inputs, outputs and metadata. It needs no output");
+    group.add_flag("--info", options.printsInfo, "Print the inputs, outputs and metadata. --output is optional");
 }
 
 void addConvert(CLI::App& app, ConvertOptions& options) {
     CLI::App& command = *app.add_subcommand("convert", "Convert an ONNX, TFLite or MNN model to a .minnow file");
     command.add_option("model", options.model, "The .onnx, .tflite or .mnn file");
-    command.add_option("-o,--output", options.output, "The .minnow file to write")->type_name("FILE");
-    addShapes(command, options.converter.shapes, "Fix the shape of an input, and every size of the same name");
-    command.add_flag("--allow-custom-ops", options.converter.allowCustomOps,
-                     "Keep unknown ONNX ops, for the app to supply");
-    command
-        .add_option("--signature", options.converter.signature,
-                    "Convert this function of a TFLite model, with its names")
-        ->type_name("KEY");
-    command.add_flag("--state", options.converter.exposesState,
-                     "Give each variable of a TFLite model an input NAME and an output NAME.next");
-    command
-        .add_option("--op-list", options.opList, "Add the model's ops to this list, for a library that has no others")
-        ->type_name("FILE");
-    const auto addTexts = [&](const std::vector<std::string>& pairs) {
-        for (const std::string& pair : pairs) {
-            const auto [name, file] = sidesOf(pair, "--metadata takes NAME=FILE");
-            options.metadata[name] = joined(io::readLines(file), "\n");
-        }
+    addOutput(command, options.output, Option::Optional);
+    const auto addMetadata = [&](const std::string& name, const std::string& file) {
+        options.metadata[name] = joined(io::readLines(file), "\n");
     };
-    command.add_option_function<std::vector<std::string>>("--metadata", addTexts, "Keep a text, such as the labels")
-        ->allow_extra_args(false)
-        ->type_name("NAME=FILE");
-    addLimits(command, options.converter.limits);
+    converter::Options& importing = options.converter;
+    addOptions(
+        command,
+        {shapesOption(importing.shapes, "Fix an input's shape, and every dynamic size of the same name"),
+         {"--allow-custom-ops", "", "Keep unknown ONNX ops, for the app to supply", &importing.allowCustomOps},
+         textOption("--signature", "KEY", importing.signature,
+                    "Convert this signature of a TFLite model, with its names"),
+         {"--state", "", "Give each TFLite variable an input NAME and an output NAME.next", &importing.exposesState},
+         textOption("--op-list", "FILE", options.opList, "Add the model's ops to this list, for a reduced build"),
+         pairOption("--metadata", "NAME=FILE", addMetadata, "Store a text, such as labels, in the model (repeatable)"),
+         limitsOption(importing.limits)});
     addDetection(command, options.yolo);
     addMnnFlags(command, options);
     options.converter.warn = warn;
     command.footer("Example: minnow convert resnet.onnx -o resnet.minnow");
-    // Not by excludes(), which would take the value of an unknown flag for the model, and hide that flag.
+    // The callback checks this, because CLI11's excludes() would take the value of an unknown flag for the model, and
+    // so hide the error about that flag.
     command.callback([&] {
         if (command.count("model") > 0 && command.count("--modelFile") > 0)
             throw UsageError("the model is given twice");
@@ -189,44 +200,14 @@ void addConvert(CLI::App& app, ConvertOptions& options) {
     });
 }
 
-void addQuantizerFlags(CLI::App& command, quantizer::Options& options) {
-    using quantizer::Method, quantizer::Mode;
-    addChoice(command, "--mode", options.mode,
-              {{"fp16", Mode::Fp16},
-               {"w8", Mode::W8},
-               {"w4", Mode::W4},
-               {"dynamic", Mode::Dynamic},
-               {"static", Mode::Static}},
-              "Weights alone in 16, 8 or 4 bits; or 8-bit activations too, scaled in the run or by calibration");
-    command.get_option("--mode")->required();
-    command
-        .add_option("--calibration", options.calibration,
-                    "Images or arrays; with several inputs, an .npz file or a folder of NAME.npy for each sample")
-        ->type_name("DIR");
-    addImageFlags(command, options.normalization);
-    addChoice(command, "--method", options.method,
-              {{"minmax", Method::MinMax}, {"percentile", Method::Percentile}, {"kl", Method::Kl}},
-              "How static ranges are chosen (default: minmax)");
-    command.add_option("--percentile", options.percentile, "What that method keeps (default: 99.999)")
-        ->type_name("P")
-        ->check(CLI::Range(50.0, 100.0).description(""));
-    command.add_flag_callback(
-        "--no-bias-correction", [&] { options.correctsBias = false; }, "Leave each layer's mean error in");
-    command
-        .add_option("--max-error", options.maxError,
-                    "Keep the layers that lose most in float, until the error is this share of the output's length")
-        ->type_name("SHARE")
-        ->check(CLI::NonNegativeNumber.description(""));
-    addShapes(command, options.shapes,
-              "The shape of a dynamic input, for images and seeded values. The file stays dynamic");
-    addCount(command, "--threads", options.threads, 1, "CPU threads (default: 4, or as many as there are cores)");
-}
-
 void addQuantize(CLI::App& app, QuantizeOptions& options) {
-    CLI::App& command = *app.add_subcommand("quantize", "Make a smaller model, and report its size, speed and error");
+    CLI::App& command = *app.add_subcommand("quantize", "Quantize a model, and report its size, speed and error");
     addModel(command, options);
-    command.add_option("-o,--output", options.output, "The .minnow file to write")->required()->type_name("FILE");
-    addQuantizerFlags(command, options.quantizer);
+    addOutput(command, options.output);
+    addOptions(command, quantizerOptions(options.quantizer));
+    command.add_flag_callback(
+        "--no-bias-correction", [&] { options.quantizer.correctsBias = false; },
+        "Do not subtract each layer's mean error from its bias");
     command.footer(
         "Example: minnow quantize resnet.onnx -o resnet.minnow --mode static --calibration images --mean "
         "0.485,0.456,0.406 --std 0.229,0.224,0.225");
@@ -237,11 +218,12 @@ void addRun(CLI::App& app, RunOptions& options) {
     CLI::App& command = *app.add_subcommand("run", "Run a model once, and write output_0.npy, output_1.npy, ...");
     addModel(command, options);
     addInputFlags(command, options.inputs);
-    command.add_option("--output-dir", options.outputFolder, "Created if need be (default: the current folder)")
+    command
+        .add_option("--output-dir", options.outputFolder, "The folder for the outputs, created if missing (default: .)")
         ->type_name("DIR");
-    command.add_option("--labels", options.labels, "A text file with a line for each class, to name the top five")
+    command.add_option("--labels", options.labels, "A file with one class name a line, to print the top five")
         ->type_name("FILE");
-    addSessionFlags(command, options.config);
+    addOptions(command, sessionOptions(options.config));
     command.footer(
         "Example: minnow run resnet.minnow --input cat.jpg --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 --labels "
         "labels.txt");
@@ -250,16 +232,15 @@ void addRun(CLI::App& app, RunOptions& options) {
 
 void addCheck(CLI::App& app, CheckOptions& options) {
     CLI::App& command = *app.add_subcommand(
-        "check", "Compare a backend with the reference kernels, and name the first node where they part");
+        "check", "Compare a backend with the reference kernels, and name the first node that differs");
     addModel(command, options, "A .minnow, .onnx, .tflite or .mnn file, or a folder in the layout of ONNX's tests");
     addInputFlags(command, options.inputs);
-    command
-        .add_option("--tolerance", options.tolerance,
-                    "As a share of an output's largest value (default: 0.001; 0.02 at low precision; 0.1 with 8-bit "
-                    "activations)")
-        ->type_name("SHARE")
-        ->check(CLI::NonNegativeNumber.description(""));
-    addSessionFlags(command, options.config);
+    addOption(
+        command,
+        realOption("--tolerance", "SHARE", options.tolerance, 0, DBL_MAX,
+                   "The allowed error, relative to an output's largest value (default: 0.001; 0.02 at low precision; "
+                   "0.1 with int8 activations)"));
+    addOptions(command, sessionOptions(options.config));
     command.footer("Example: minnow check resnet.minnow --backend vulkan");
     command.callback([&] { check(options); });
 }
@@ -269,30 +250,29 @@ void addInspect(CLI::App& app, InspectOptions& options) {
         *app.add_subcommand("inspect", "Show a model's inputs, outputs and memory, and where each kernel runs");
     addModel(command, options);
     command.add_flag("--json", options.json, "Print JSON");
-    addSessionFlags(command, options.config);
+    addOptions(command, sessionOptions(options.config));
     command.footer("Example: minnow inspect resnet.minnow --backend vulkan");
     command.callback([&] { inspect(options); });
 }
 
 void addProfile(CLI::App& app, ProfileOptions& options) {
-    CLI::App& command = *app.add_subcommand("profile", "Show time, GFLOPS and GB/s by source node and by op");
+    CLI::App& command = *app.add_subcommand("profile", "Show median time, GFLOPS and GB/s by kernel and by op");
     addModel(command, options);
     addInputFlags(command, options.inputs);
-    addCount(command, "--runs", options.runs, 1, "The runs whose median is shown (default: 20)");
+    addOption(command, countOption("--runs", options.runs, 1, "The number of timed runs (default: 20)"));
     command.add_option("--trace", options.trace, "Write the runs as a trace that Perfetto opens")
         ->type_name("FILE.json");
     command.add_flag("--json", options.json, "Print JSON");
-    addSessionFlags(command, options.config);
+    addOptions(command, sessionOptions(options.config));
     command.footer("Example: minnow profile resnet.minnow --threads 1 --trace resnet.json");
     command.callback([&] { profile(options); });
 }
 
 void addTune(CLI::App& app, TuneOptions& options) {
     CLI::App& command = *app.add_subcommand(
-        "tune",
-        "Fill a cache ahead of time, as by --tune heavy with no time limit. It can be stopped, and then goes on");
+        "tune", "Autotune GPU kernels into a cache file, like --tune heavy with no time limit. It can resume");
     addModel(command, options);
-    addSessionFlags(command, options.config);
+    addOptions(command, sessionOptions(options.config));
     command.get_option("--cache")->required();
     command.footer("Example: minnow tune resnet.minnow --backend vulkan --cache resnet.cache");
     command.callback([&] { tune(options); });
@@ -300,32 +280,45 @@ void addTune(CLI::App& app, TuneOptions& options) {
 
 void addPrecompile(CLI::App& app, PrecompileOptions& options) {
     CLI::App& command =
-        *app.add_subcommand("precompile", "Add Vulkan's programs to a model, for a build with no shader compiler");
+        *app.add_subcommand("precompile", "Add Vulkan SPIR-V to a model, for a build with no shader compiler");
     addModel(command, options);
-    command.add_option("-o,--output", options.output, "The .minnow file to write")->required()->type_name("FILE");
-    command.add_option("--profile", options.profiles, "The classes of devices (default: baseline)")
+    addOutput(command, options.output);
+    command.add_option("--profile", options.profiles, "The device classes to compile for (default: baseline)")
         ->delimiter(',')
         ->allow_extra_args(false)
         ->type_name("baseline,mobile,desktop");
-    addChoice(command, "--precision", options.config.precision, {{"high", Precision::High}, {"low", Precision::Low}},
-              "That of the app's sessions (default: high)");
-    addShapes(command, options.config.shapes, "The first shape of a dynamic input, as the app gives it");
-    command.add_option("--compute", options.config.outputs, "As ScheduleConfig::outputs, once for each")
-        ->allow_extra_args(false)
-        ->type_name("NAME");
-    const auto addStates = [&](const std::vector<std::string>& pairs) {
-        for (const std::string& pair : pairs) options.config.states.insert(sidesOf(pair, "--state takes INPUT=OUTPUT"));
+    ScheduleConfig& config = options.config;
+    const auto addState = [&](const std::string& input, const std::string& from) {
+        config.states.emplace(input, from);
     };
-    command
-        .add_option_function<std::vector<std::string>>("--state", addStates, "As ScheduleConfig::states, once for each")
-        ->allow_extra_args(false)
-        ->type_name("INPUT=OUTPUT");
+    addOptions(command,
+               {precisionOption(config.precision, "The precision of the app's sessions (default: high)"),
+                shapesOption(config.shapes, "The first shape that the app gives a dynamic input (repeatable)"),
+                listOption("--compute", "NAME", config.outputs, "An entry of ScheduleConfig::outputs (repeatable)"),
+                pairOption("--state", "INPUT=OUTPUT", addState, "An entry of ScheduleConfig::states (repeatable)")});
     command.footer(
         "Example: minnow precompile resnet.minnow -o ready.minnow --profile baseline,mobile --precision low");
     command.callback([&] {
         if constexpr (MINNOW_PRECOMPILES) return precompile(options);
         unsupported("this build of Minnow has no shader compiler");
     });
+}
+
+/// Parses the arguments, and runs the callback of the chosen command. Returns false if it printed the help or the
+/// version instead.
+bool parse(CLI::App& app, int argc, char** argv) {
+    app.set_version_flag("--version", minnow_version());
+    try {
+        app.parse(argc, argv);
+        return true;
+    } catch (const CLI::Success& success) {
+        std::ostringstream text;
+        app.exit(success, text);
+        printLine(text.str().substr(0, text.str().find_last_not_of('\n') + 1));
+        return false;
+    } catch (const CLI::ParseError& error) {
+        throw UsageError(error.what());
+    }
 }
 
 int dispatch(int argc, char** argv) {
@@ -348,27 +341,19 @@ int dispatch(int argc, char** argv) {
     addPrecompile(app, precompileOptions);
     app.add_subcommand("devices", "List each backend's devices, or why it has none")->callback(listDevices);
     app.require_subcommand(0, 1);
-    if (parseCommandLine(app, argc, argv) && app.get_subcommands().empty()) throw UsageError("a command is needed");
+    if (parse(app, argc, argv) && app.get_subcommands().empty()) throw UsageError("a command is needed");
     return 0;
-}
-
-template <class Options>
-Options parseFlags(std::vector<std::string>& flags, void (*add)(CLI::App&, Options&)) {
-    CLI::App app;
-    Options options;
-    add(app, options);
-    try {
-        app.parse(flags);
-    } catch (const CLI::ParseError& error) {
-        throw UsageError(error.what());
-    }
-    return options;
 }
 
 }  // namespace
 
-ScheduleConfig parseSessionFlags(std::vector<std::string> flags) { return parseFlags(flags, addSessionFlags); }
-quantizer::Options parseQuantizerFlags(std::vector<std::string> flags) { return parseFlags(flags, addQuantizerFlags); }
+bool parseOptions(int argc, char** argv, const OptionList& options, const char* name, const char* description,
+                  const char* example) {
+    CLI::App app(description, name);
+    addOptions(app, options);
+    app.footer(formatted("Example: {} {}", name, example));
+    return parse(app, argc, argv);
+}
 
 int runCommandLine(int argc, char** argv) {
     return reportFailures([&] { return dispatch(argc, argv); });

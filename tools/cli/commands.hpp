@@ -1,7 +1,9 @@
+// The subcommands of `minnow`, each a function of a struct of options. command_line.cpp fills the structs from argv,
+// and the Python binding fills those of convertFile() and quantizeFile() from keyword arguments.
 #pragma once
 
-#include "cli/front_end.hpp"
 #include "cli/inputs.hpp"
+#include "cli/options.hpp"
 #include "converter/options.hpp"
 #include "converter/yolo.hpp"
 #include "quantizer/quantizer.hpp"
@@ -12,12 +14,12 @@ struct ConvertOptions {
     std::string model;
     std::string output;
     converter::Options converter;
-    std::map<std::string, std::string> metadata{};  ///< Beside the model's own.
-    std::optional<quantizer::Mode> weights{};
-    int64_t block = 0;
-    bool describes = false;
+    std::map<std::string, std::string> metadata{};  ///< These entries are added to the model's own metadata.
+    std::optional<quantizer::Mode> weights{};       ///< If this is set, the weights are quantized in this mode.
+    int64_t block = 0;                              ///< This many inputs share a scale. 0 leaves it to the mode.
+    bool printsInfo = false;
     std::optional<converter::YoloSettings> yolo{};
-    std::string opList{};  ///< A file to write it to.
+    std::string opList{};  ///< The model's ops are added to the file of this name, if it is not empty.
 };
 
 struct QuantizeOptions {
@@ -25,6 +27,7 @@ struct QuantizeOptions {
     std::string output;
     quantizer::Options quantizer;
     ModelLimits limits{};
+    bool namesKeywords = false;  ///< Errors name Python's keyword arguments, rather than flags.
 };
 
 struct RunOptions {
@@ -37,7 +40,7 @@ struct RunOptions {
 };
 
 struct CheckOptions {
-    std::string model;  ///< Or a folder in the layout of ONNX's tests.
+    std::string model;  ///< This is a model file, or a folder in the layout of ONNX's tests.
     InputOptions inputs;
     std::optional<double> tolerance;
     ScheduleConfig config;
@@ -62,10 +65,10 @@ struct ProfileOptions {
 };
 
 struct TuneOptions {
-    static constexpr double kForEver = 1e9;
+    static constexpr double kNoTimeLimit = 1e9;
 
     std::string model;
-    ScheduleConfig config{.backends = {minnow::Backend::Auto}, .tuning = Tuning::Heavy, .tuningSeconds = kForEver};
+    ScheduleConfig config{.backends = {minnow::Backend::Auto}, .tuning = Tuning::Heavy, .tuningSeconds = kNoTimeLimit};
     ModelLimits limits{};
 };
 
@@ -77,27 +80,20 @@ struct PrecompileOptions {
     ModelLimits limits{};
 };
 
-/// Returns the size of the file.
+/// Converts the model and writes it, with no report on stdout. Returns the size of the file in bytes.
 size_t convertFile(const ConvertOptions& options);
 void convert(const ConvertOptions& options);
+/// Quantizes the model and writes it. Returns the report that quantize() prints.
 quantizer::Report quantizeFile(const QuantizeOptions& options);
-/// Draws a bar, some twenty times on its way.
+/// Draws a progress bar, but only at every twentieth of `total`, so that a log stays short.
 void showProgress(std::string_view what, int64_t done, int64_t total);
 void quantize(QuantizeOptions options);
 void run(const RunOptions& options);
 void check(const CheckOptions& options);
-/// The inputs, outputs and metadata.
-void printPorts(const Interpreter& net);
 void inspect(const InspectOptions& options);
 void profile(const ProfileOptions& options);
 void tune(const TuneOptions& options);
 void precompile(const PrecompileOptions& options);
 void listDevices();
-
-/// From flags such as "--backend=vulkan".
-ScheduleConfig parseSessionFlags(std::vector<std::string> flags);
-quantizer::Options parseQuantizerFlags(std::vector<std::string> flags);
-/// The whole program. Returns its exit status.
-int runCommandLine(int argc, char** argv);
 
 }  // namespace minnow::impl::cli

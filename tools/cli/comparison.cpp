@@ -11,9 +11,11 @@
 namespace minnow::impl::cli {
 namespace {
 
+/// Runs the model on the backend and records each kernel's result, then runs the reference kernels and returns the
+/// first value that differs by more than `tolerance`.
 std::optional<Divergence> locate(minnow_interpreter& net, const Config& config, const std::vector<Tensor>& inputs,
                                  double tolerance) {
-    std::map<const Value*, std::deque<Tensor>> seen;  // A value in a loop is seen once a trip.
+    std::map<const Value*, std::deque<Tensor>> seen;  // A value in a loop is recorded once an iteration.
     SessionOptions options = config.session;
     options.observer = [&](const Graph& graph, ValueId value, const Tensor& tensor) {
         seen[&graph.values[value]].emplace_back(tensor.type()).assign(tensor);
@@ -41,7 +43,7 @@ std::optional<Divergence> locate(minnow_interpreter& net, const Config& config, 
     return first;
 }
 
-void expectFit(const Interpreter& net, const DataSet& set) {
+void expectMatchingCounts(const Interpreter& net, const DataSet& set) {
     const std::vector<Interpreter::Port> ports = net.inputs();
     const size_t outputs = net.outputs().size();
     if (set.inputs.size() != ports.size() || (!set.expected.empty() && set.expected.size() != outputs)) {
@@ -66,24 +68,24 @@ std::vector<Tensor> feedsOf(const Graph& graph, const DataSet& set) {
     return feeds;
 }
 
-/// Returns the error beside another runtime's output. That rounds in its own way, so a quantized output is judged by
-/// the numbers that it stands for, and its first step of difference does not count.
-double errorBeside(const Graph& graph, const Port& output, const Tensor& actual, const Tensor& expected) {
+/// Returns the error against another runtime's output. That runtime may round differently, so a quantized output is
+/// compared by its dequantized values, and the first quantization step of a difference does not count.
+double errorAgainstPeer(const Graph& graph, const Port& output, const Tensor& actual, const Tensor& expected) {
     const std::optional<io::QuantParams> params = io::quantParamsOf(graph, output);
     if (!params || actual.type() != expected.type() || actual.sizes() != expected.sizes())
         return errorOf(actual, expected);
     double largest = 1;
-    double furthest = 0;
+    double maxDifference = 0;
     for (int64_t i = 0; i < actual.count(); ++i) {
         largest = std::max(largest, std::abs(expected.real(i) - params->zeroPoint[0]));
-        furthest = std::max(furthest, std::abs(actual.real(i) - expected.real(i)) - 1);
+        maxDifference = std::max(maxDifference, std::abs(actual.real(i) - expected.real(i)) - 1);
     }
-    return furthest / largest;
+    return maxDifference / largest;
 }
 
 }  // namespace
 
-bool Report::isRight() const {
+bool Report::passes() const {
     return std::ranges::all_of(errors, [&](double error) { return error <= tolerance; });
 }
 
@@ -92,7 +94,7 @@ std::vector<Report> compare(const Interpreter& net, ScheduleConfig config, std::
     std::set<std::string> named;
     for (const auto& [name, sizes] : config.shapes) named.insert(name);
     for (const DataSet& set : sets) {
-        expectFit(net, set);
+        expectMatchingCounts(net, set);
         for (const auto& [name, tensor] : set.optional) named.insert(name);
     }
     const std::shared_ptr<const Graph> model = graphWith(net, named);
@@ -123,9 +125,9 @@ std::vector<Report> compare(const Interpreter& net, ScheduleConfig config, std::
             const size_t i = report.errors.size();
             const Tensor& actual = net.getSessionOutput(session, output.name.c_str())->handle()->onHost();
             report.errors.push_back(reference ? errorOf(actual, reference->output(i))
-                                              : errorBeside(graph, output, actual, set.expected[i]));
+                                              : errorAgainstPeer(graph, output, actual, set.expected[i]));
         }
-        if (!report.isRight()) report.divergence = locate(*net.handle(), *options, inputs, report.tolerance);
+        if (!report.passes()) report.divergence = locate(*net.handle(), *options, inputs, report.tolerance);
     }
     return reports;
 }

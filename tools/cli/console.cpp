@@ -10,13 +10,13 @@
 namespace minnow::impl::cli {
 namespace {
 
-/// A model's names could else steer the terminal. The escapes are JSON's too.
+/// Escapes control characters, with which a name in a model could drive the terminal. The escapes are valid in JSON.
 std::string withoutControls(std::string_view line) {
     std::string text;
     for (size_t i = 0; i < line.size(); ++i) {
-        const bool isWide = line[i] == '\xC2' && i + 1 < line.size() && (line[i + 1] & 0xE0) == 0x80;
-        const auto code = static_cast<uint8_t>(line[isWide ? ++i : i]);
-        const bool isControl = isWide || (code < ' ' && code != '\n') || code == 0x7F;
+        const bool isC1 = line[i] == '\xC2' && i + 1 < line.size() && (line[i + 1] & 0xE0) == 0x80;
+        const auto code = static_cast<uint8_t>(line[isC1 ? ++i : i]);
+        const bool isControl = isC1 || (code < ' ' && code != '\n') || code == 0x7F;
         text += isControl ? formatted("\\u{:04x}", code) : std::string(1, line[i]);
     }
     return text;
@@ -43,7 +43,7 @@ void warn(std::string_view message) { writeLine(stderr, formatted("warning: {}",
 int reportFailures(const std::function<int()>& body) {
     ignoreBrokenPipes();
     try {
-        // The next file to be opened would take the place of a closed stdout.
+        // If stdout is closed, the next file to be opened would get its descriptor, and with it the printed output.
         if (!isOpen(stdout)) failToPrint();
         return body();
     } catch (const UsageError& error) {

@@ -1,3 +1,5 @@
+// All that the command-line programs print goes through here: results to stdout, and warnings, errors and progress
+// bars to stderr. Control characters are escaped, and exceptions become exit statuses.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +9,7 @@
 
 namespace minnow::impl::cli {
 
-/// A mistake in the command line that its parser cannot see.
+/// The user gave a wrong option or argument. A program exits with status 2, and Python raises ValueError.
 struct UsageError : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
@@ -19,8 +21,9 @@ void warn(std::string_view message);
 /// Runs a program's body, and turns what it throws into a line on stderr and an exit status.
 int reportFailures(const std::function<int()>& body);
 
-/// On stderr. On a terminal the next bar takes its place, and the last is wiped.
+/// Draws a progress bar on stderr. On a terminal it overwrites the previous bar, and elsewhere it adds a line.
 void drawBar(std::string_view what, int64_t done, int64_t total);
+/// Erases the progress bar, if stderr is a terminal.
 void wipeBar();
 
 }  // namespace minnow::impl::cli

@@ -1,3 +1,6 @@
+// `minnow convert`: imports an ONNX, TFLite or MNN model through tools/converter, optionally appends YOLO
+// post-processing or quantizes the weights, and writes a .minnow file.
+
 #include "cli/commands.hpp"
 #include "cli/outputs.hpp"
 #include "converter/converter.hpp"
@@ -10,13 +13,14 @@ namespace minnow::impl::cli {
 
 namespace {
 
+/// Adds the graph's ops to a file that lists the ops of a reduced build, and creates the file if it is missing.
 void extendOpList(const std::string& path, const Graph& graph) {
-    // With those that loading folds away.
+    // The list needs the ops of the stored graph, which the loader may fold, and those of the loaded graph.
     std::set<std::string> names = opListOf(graph);
     names.merge(opListOf(reloaded(graph)));
     if (std::filesystem::is_regular_file(path)) {
         for (const std::string& line : io::readLines(path)) {
-            if (!line.empty() && !isOpName(line)) fail(Fault::InvalidArgument, "\"{}\" is no list of ops", path);
+            if (!line.empty() && !isOpName(line)) fail(Fault::InvalidArgument, "\"{}\" is not a list of ops", path);
             if (!line.empty()) names.insert(line);
         }
     }
@@ -35,7 +39,7 @@ size_t convertFile(const ConvertOptions& options) {
     if (options.yolo)
         converter::appendYoloDetection(graph, converter::readUltralyticsMetadata(graph, options.model), *options.yolo);
     if (options.weights) {
-        // Loading expands the weights that the graph still computes.
+        // Reloading folds the weights that the graph still computes into constants, which can then be quantized.
         graph = about(formatted("cannot quantize \"{}\"", options.model), [&] {
             return quantizer::withPackedWeights(reloaded(graph),
                                                 {.mode = *options.weights, .block = options.block, .warn = warn});
@@ -47,12 +51,12 @@ size_t convertFile(const ConvertOptions& options) {
 
 void convert(const ConvertOptions& options) {
     if (options.model.empty()) throw UsageError("model is required");
-    if (options.output.empty() && !options.describes) throw UsageError("--output is required");
+    if (options.output.empty() && !options.printsInfo) throw UsageError("--output is required");
     if (options.block > 0 && options.weights.value_or(quantizer::Mode::Fp16) == quantizer::Mode::Fp16)
         throw UsageError("--weightQuantBlock needs --weightQuantBits");
     if (!options.output.empty())
         printLine(formatted("wrote {} ({:.1f} MB)", options.output, static_cast<double>(convertFile(options)) / 1e6));
-    if (!options.describes) return;
+    if (!options.printsInfo) return;
     printPorts(*(options.output.empty() ? openModel(options.model, options.converter)
                                         : openModel(options.output, options.converter.limits)));
 }

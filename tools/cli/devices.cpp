@@ -1,3 +1,5 @@
+// `minnow devices`: lists each backend's devices with the index that `--device` takes, or says why it has none.
+
 #include "cli/commands.hpp"
 
 namespace minnow::impl::cli {

@@ -1,10 +1,10 @@
 #include "cli/front_end.hpp"
 
-#include <chrono>
 #include <cstring>
 
 #include "api/handles.hpp"
 #include "converter/converter.hpp"
+#include "core/base/stopwatch.hpp"
 #include "core/format/model_file.hpp"
 #include "core/graph/tolerance.hpp"
 
@@ -55,10 +55,23 @@ std::string startUpOf(const minnow::Session& session) {
         info.cacheMisses);
 }
 
+void printPorts(const Interpreter& net) {
+    for (const auto& [kind, ports] : {std::pair("input", net.inputs()), {"output", net.outputs()}}) {
+        for (const Interpreter::Port& port : ports)
+            printLine(
+                formatted("{:<8} {}: {} [{}]", kind, port.name, minnow::nameOf(port.type), joined(port.shapeText)));
+    }
+    constexpr size_t kShown = 80;
+    for (const auto& [name, text] : net.metadata()) {
+        const size_t end = std::min(text.find_first_of("\r\n"), kShown);
+        printLine(formatted("metadata {}: {}{}", name, text.substr(0, end), end < text.size() ? "..." : ""));
+    }
+}
+
 double millisecondsOf(const std::function<void()>& work) {
-    const auto start = std::chrono::steady_clock::now();
+    const Stopwatch watch;
     work();
-    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+    return watch.seconds() * 1e3;
 }
 
 }  // namespace minnow::impl::cli

@@ -1,3 +1,5 @@
+// What the `minnow` commands, the benchmarks and the Python binding share: opening a model of any format, copying
+// between the public and the internal tensor types, and describing a model or a session to the user.
 #pragma once
 
 #include <filesystem>
@@ -10,8 +12,6 @@
 #include "core/graph/graph.hpp"
 #include "minnow/Interpreter.hpp"
 
-// What `minnow` and `benchmark.out` share.
-
 namespace minnow::impl::cli {
 
 using SessionPointer = Interpreter::SessionPointer;
@@ -22,22 +22,27 @@ inline std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path,
     return openModel(path, converter::Options{.warn = warn, .limits = limits});
 }
 
-/// Returns the graph in which these inputs, and all that have no default, can be given. The model's state comes last.
+/// Returns the model's graph with these optional inputs as real inputs, rather than folded to their defaults. The
+/// inputs that hold the model's state come last.
 std::shared_ptr<const Graph> graphWith(const Interpreter& net, std::set<std::string> optionalInputs);
 
-/// As the one for internal tensors does.
+/// Fills a tensor with values that depend only on `seed`: floats from -1 to 1, or integers of 0 or 1.
 void fillSeeded(minnow::Tensor& tensor, uint32_t seed);
 
 minnow::Limits toPublic(const ModelLimits& limits);
 minnow::Tensor toPublic(const Tensor& tensor);
 Tensor toInternal(const minnow::Tensor& tensor);
 
-/// Such as "vulkan (NVIDIA H100)".
+/// Returns the session's backend and device, such as "vulkan (NVIDIA H100)".
 std::string deviceOf(const minnow::Session& session);
 
-/// Where the time of creating a GPU session went, and what its cache held.
+/// Returns a line that breaks down the time of creating a GPU session, and counts its cache hits and misses.
 std::string startUpOf(const minnow::Session& session);
 
+/// Prints the model's inputs, outputs and metadata, one a line.
+void printPorts(const Interpreter& net);
+
+/// Runs `work`, and returns its wall-clock time.
 double millisecondsOf(const std::function<void()>& work);
 
 }  // namespace minnow::impl::cli

@@ -46,7 +46,8 @@ std::set<std::string> optionalInputsAmong(const std::vector<std::string>& argume
     return names;
 }
 
-/// Integers of 0 and 1 suit indices, but would be nearly constant as a quantized input.
+/// Fills a quantized input with integers from its type's whole range. The 0s and 1s of fillSeeded() suit indices, but
+/// would dequantize to a nearly constant tensor.
 void spreadOverRange(Tensor& tensor, uint32_t seed) {
     std::mt19937 random(seed);
     for (int64_t i = 0; bitsOf(tensor.type()) <= 16 && i < tensor.count(); ++i)

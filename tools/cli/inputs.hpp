@@ -1,3 +1,5 @@
+// Turns the `--input` arguments of run, check and profile into tensors, by way of tools/io, and feeds them to a
+// session. An input that is not given gets seeded values.
 #pragma once
 
 #include "cli/front_end.hpp"
@@ -6,7 +8,8 @@
 namespace minnow::impl::cli {
 
 struct InputOptions {
-    std::vector<std::string> files;  ///< NAME=FILE, or FILE for the only input, or an .npz file that names its inputs.
+    /// Each is NAME=FILE, or FILE if the model has one input, or an .npz file whose members name the inputs.
+    std::vector<std::string> files;
     io::Normalization normalization;
 };
 
@@ -15,13 +18,14 @@ struct Inputs {
     bool hasImage = false;
 };
 
-/// Reads the files, and adds their shapes to `config`. One that it has already sets the size of an image.
+/// Reads the files, and adds their shapes to `config`. If `config` already has an input's shape, an image is
+/// resized to it, and an array must match it.
 Inputs readInputs(const Interpreter& net, const InputOptions& options, ScheduleConfig& config);
 
-/// Gives each input of the session its file's values, or seeded ones. Returns a warning for each of those.
+/// Gives each input of the session its file's values, or seeded ones. Returns a warning for each seeded input.
 std::vector<std::string> feedInputs(const Interpreter& net, const SessionPointer& session, const Inputs& inputs);
 
-/// What feedInputs() would give a session, in the model's order.
+/// Returns the required inputs as feedInputs() would give them to a session, in the model's order.
 std::vector<Tensor> completeInputs(const Interpreter& net, const ScheduleConfig& config, const Inputs& inputs);
 
 }  // namespace minnow::impl::cli

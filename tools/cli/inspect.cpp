@@ -1,3 +1,6 @@
+// `minnow inspect`: creates a session, and prints the model's inputs, outputs and memory use, and each kernel with its
+// backend, its fused nodes and any reason for a fallback, as text or JSON.
+
 #include <nlohmann/json.hpp>
 
 #include "api/handles.hpp"
@@ -8,7 +11,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-/// A fixed size is a number, and a dynamic one is its text.
+/// Returns the ports as a JSON array. In a shape, a fixed size is a number and a dynamic size is its name or formula.
 Json toJson(const std::vector<Interpreter::Port>& ports) {
     Json list = Json::array();
     for (const Interpreter::Port& port : ports) {
@@ -20,7 +23,7 @@ Json toJson(const std::vector<Interpreter::Port>& ports) {
     return list;
 }
 
-void printJson(const Interpreter& net, const minnow::Session& session) {
+void printSessionJson(const Interpreter& net, const minnow::Session& session) {
     Json kernels = Json::array();
     for (const minnow::Session::Kernel& kernel : session.kernels()) {
         kernels.push_back(
@@ -50,7 +53,7 @@ void printJson(const Interpreter& net, const minnow::Session& session) {
     printLine(report.dump(2, ' ', false, Json::error_handler_t::replace));
 }
 
-void printText(const Interpreter& net, const minnow::Session& session) {
+void printSessionText(const Interpreter& net, const minnow::Session& session) {
     const minnow::Session::Info info = session.info();
     printLine(formatted("device   {}", deviceOf(session)));
     printPorts(net);
@@ -69,24 +72,11 @@ void printText(const Interpreter& net, const minnow::Session& session) {
 
 }  // namespace
 
-void printPorts(const Interpreter& net) {
-    for (const auto& [kind, ports] : {std::pair("input", net.inputs()), {"output", net.outputs()}}) {
-        for (const Interpreter::Port& port : ports)
-            printLine(
-                formatted("{:<8} {}: {} [{}]", kind, port.name, minnow::nameOf(port.type), joined(port.shapeText)));
-    }
-    constexpr size_t kShown = 80;
-    for (const auto& [name, text] : net.metadata()) {
-        const size_t end = std::min(text.find_first_of("\r\n"), kShown);
-        printLine(formatted("metadata {}: {}{}", name, text.substr(0, end), end < text.size() ? "..." : ""));
-    }
-}
-
 void inspect(const InspectOptions& options) {
     const std::unique_ptr<Interpreter> net = openModel(options.model, options.limits);
     const SessionPointer session = net->createSession(options.config);
     for (const std::string& warning : session->warnings()) warn(warning);
-    (options.json ? printJson : printText)(*net, *session);
+    (options.json ? printSessionJson : printSessionText)(*net, *session);
 }
 
 }  // namespace minnow::impl::cli

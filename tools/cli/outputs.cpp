@@ -18,7 +18,7 @@ void expectReplaceable(const fs::path& output, const fs::path& model) {
     expectWritable(output);
     if (!fs::is_regular_file(output, ignored)) return;
 
-    // What the tools wrote may be replaced under any name, such as the .mnn that a script for MNN's converter gives.
+    // A file that these tools wrote may be replaced whatever its name: a script for MNN's converter names it .mnn.
     const Bytes file = Bytes::map(output);
     if (file.size == 0 || file.text().starts_with("MINNOW") || file.text().starts_with("\x93NUMPY")) return;
     for (const fs::path& path : std::set<fs::path>{output, followLinks(output)}) {

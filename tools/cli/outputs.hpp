@@ -1,8 +1,8 @@
+// Guards the user's files against a mistyped output path. Each command that writes a file calls this first, so that
+// it never replaces a source model or its weights.
 #pragma once
 
 #include <filesystem>
-
-// Which of the user's files a command may replace. Each command asks before it starts on its work.
 
 namespace minnow::impl::cli {
 

@@ -1,3 +1,6 @@
+// `minnow precompile`: stores a model's Vulkan shaders in it as SPIR-V, for a build with no shader compiler. It creates
+// a session on a fake device for each device profile, and keeps every program that the session compiles.
+
 #include "api/handles.hpp"
 #include "backend/vulkan/pipelines.hpp"
 #include "backend/vulkan/spirv.hpp"
@@ -8,7 +11,7 @@
 namespace minnow::impl::cli {
 namespace {
 
-/// A device that runs nothing, and keeps the SPIR-V of all that it is asked to compile.
+/// This fake device runs nothing, and keeps the SPIR-V of every shader that it is asked to compile.
 class Collector final : public gpu::Device {
 public:
     Collector(const gpu::Profile& profile, Programs& programs)
@@ -20,7 +23,7 @@ public:
         return createBuffer(0);
     }
 
-    /// All are the same pipeline, so the tuner sees nothing to compare.
+    /// Returns the same pipeline for every shader, so that the autotuner has nothing to compare.
     const gpu::Pipeline& compile(const gpu::Source& source, const gpu::Workgroup& /*workgroup*/) override {
         const std::string glsl = vulkan::toGlsl(source);
         const std::string key = gpu::Cache::keyOf(glsl);
@@ -52,11 +55,12 @@ private:
     Programs& programs_;
 };
 
+/// Adds to `programs` the shaders that a session needs on a device of this profile, and a marker for the profile.
 void collect(const std::shared_ptr<const Graph>& graph, Config config, const gpu::Profile& profile,
              Programs& programs) {
     config.gpu.profile = &profile;
     config.gpu.tuning = gpu::Options::Tuning::Fast;
-    config.gpu.tuningSeconds = TuneOptions::kForEver;
+    config.gpu.tuningSeconds = TuneOptions::kNoTimeLimit;
     std::vector<std::unique_ptr<Backend>> backends;
     const auto device =
         std::make_shared<gpu::Shared>(std::make_unique<Collector>(profile, programs), std::make_shared<gpu::Cache>());

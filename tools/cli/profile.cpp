@@ -1,3 +1,6 @@
+// `minnow profile`: times each kernel over several runs, and prints its median time, GFLOPS and GB/s, and the totals of
+// each op. It can also write the runs as a Chrome trace, which Perfetto opens.
+
 #include <nlohmann/json.hpp>
 
 #include "api/handles.hpp"
@@ -11,7 +14,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-/// A kernel, or the sum of several.
+/// A row of the report holds the time and workload of one kernel, or the total of several.
 struct Row {
     std::string name;
     double seconds = 0;
@@ -22,17 +25,18 @@ struct Row {
         load.flops += other.load.flops;
         load.bytes += other.load.bytes;
     }
-    double inBillionsASecond(double amount) const { return seconds > 0 ? amount / seconds / 1e9 : 0; }
+    double billionsPerSecond(double amount) const { return seconds > 0 ? amount / seconds / 1e9 : 0; }
 };
 
 struct Profile {
     std::vector<KernelReport> kernels;
-    std::vector<std::vector<double>> seconds;  ///< By kernel, then by run.
+    std::vector<std::vector<double>> seconds;  ///< seconds[k][r] is the time of kernel k in run r.
     std::vector<Row> byKernel;
     std::vector<Row> byOp;
     Row total{"total"};
 };
 
+/// Times `runs` runs. The session accumulates each kernel's time, so one run's time is the difference of two totals.
 Profile measure(Session& session, int runs) {
     Profile profile{session.kernels()};
     profile.seconds.resize(profile.kernels.size());
@@ -60,21 +64,21 @@ Profile measure(Session& session, int runs) {
 Json toJson(const Row& row) {
     return {{"name", row.name},
             {"ms", row.seconds * 1e3},
-            {"gflops", row.inBillionsASecond(row.load.flops)},
-            {"gb_per_s", row.inBillionsASecond(row.load.bytes)},
+            {"gflops", row.billionsPerSecond(row.load.flops)},
+            {"gb_per_s", row.billionsPerSecond(row.load.bytes)},
             {"flops", row.load.flops}};
 }
 
-std::string toText(const Json& json) { return json.dump(1, ' ', false, Json::error_handler_t::replace); }
+std::string dumped(const Json& json) { return json.dump(1, ' ', false, Json::error_handler_t::replace); }
 
-/// In Chrome's trace format, with the kernels end to end.
+/// Returns the runs in Chrome's trace format. Only durations are measured, so the kernels are laid end to end.
 std::string traceOf(const Profile& profile, int runs) {
     Json events = Json::array();
     double now = 0;
     for (int run = 0; run < runs; ++run) {
         for (size_t i = 0; i < profile.kernels.size(); ++i) {
             const KernelReport& kernel = profile.kernels[i];
-            // Whole nanoseconds, so that no rounding makes two events overlap.
+            // Durations are whole nanoseconds, so that rounding cannot make two events overlap.
             const double length = std::floor(profile.seconds[i][run] * 1e9);
             events.push_back({{"name", kernel.name},
                               {"cat", kernel.backend},
@@ -87,7 +91,7 @@ std::string traceOf(const Profile& profile, int runs) {
             now += length + 2;
         }
     }
-    return toText({{"traceEvents", events}});
+    return dumped({{"traceEvents", events}});
 }
 
 void printJson(const Profile& profile, const std::string& device, double peak) {
@@ -101,7 +105,7 @@ void printJson(const Profile& profile, const std::string& device, double peak) {
                                          {"nodes", profile.kernels[i].nodes},
                                          {"algorithm", profile.kernels[i].algorithm}});
     }
-    printLine(toText(report));
+    printLine(dumped(report));
 }
 
 void printText(const Profile& profile, const std::string& device, double peak) {
@@ -111,7 +115,7 @@ void printText(const Profile& profile, const std::string& device, double peak) {
     const auto print = [&](const Row& row, const std::string& more = "") {
         printLine(formatted("{:9.3f} {:5.1f}% {:7.1f} {:7.1f}  {}{}", row.seconds * 1e3,
                             row.seconds > 0 ? 100 * row.seconds / profile.total.seconds : 0,
-                            row.inBillionsASecond(row.load.flops), row.inBillionsASecond(row.load.bytes), row.name,
+                            row.billionsPerSecond(row.load.flops), row.billionsPerSecond(row.load.bytes), row.name,
                             more));
     };
     printLine(formatted("device: {}", device));
@@ -123,7 +127,7 @@ void printText(const Profile& profile, const std::string& device, double peak) {
     }
     heading("op");
     for (const Row& row : profile.byOp) print(row);
-    const double share = 1e11 * profile.total.inBillionsASecond(profile.total.load.flops);
+    const double share = 1e11 * profile.total.billionsPerSecond(profile.total.load.flops);
     print(profile.total,
           peak > 0 ? formatted(", {:.0f}% of the measured FMA peak of {:.0f} GFLOPS", share / peak, peak / 1e9) : "");
 }
@@ -140,7 +144,7 @@ void profile(const ProfileOptions& options) {
     const SessionPointer session = net->createSession(config);
     for (const std::string& warning : session->warnings()) warn(warning);
     feedInputs(*net, session, inputs);
-    net->runSession(session);  // It warms up, and its errors tell of guessed sizes.
+    net->runSession(session);  // This run warms up, and unlike runTimed() it names guessed sizes in its errors.
     const Profile profile = measure(sessionOf(session->handle()), options.runs);
     const bool hasPeak = session->info().backend == minnow::Backend::Cpu && config.instructionSet != "reference";
     const double peak = hasPeak ? cpu::measurePeak(detail::toHandle(config)->cpu) : 0;

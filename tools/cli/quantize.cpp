@@ -1,3 +1,6 @@
+// `minnow quantize`: checks the options, runs tools/quantizer on a model, and prints the size, speed and error of the
+// result. Python's quantize() calls quantizeFile() too.
+
 #include <algorithm>
 
 #include "api/handles.hpp"
@@ -9,6 +12,7 @@
 namespace minnow::impl::cli {
 namespace {
 
+/// Prints the layers that were kept in float, and the five quantized layers with the largest error.
 void printLosses(const std::vector<quantizer::Report::Loss>& losses) {
     constexpr int64_t kShown = 5;
     const int64_t kept = std::ranges::count_if(losses, &quantizer::Report::Loss::staysInFloat);
@@ -23,9 +27,11 @@ void printLosses(const std::vector<quantizer::Report::Loss>& losses) {
 
 quantizer::Report quantizeFile(const QuantizeOptions& options) {
     if (options.quantizer.mode == quantizer::Mode::Static && options.quantizer.calibration.empty())
-        throw UsageError("--mode static needs --calibration, a folder of images or arrays");
+        throw UsageError(options.namesKeywords ? R"(mode="static" needs calibration, a folder of images or arrays)"
+                                               : "--mode static needs --calibration, a folder of images or arrays");
     if (options.quantizer.percentile && options.quantizer.method != quantizer::Method::Percentile)
-        throw UsageError("--percentile needs --method percentile");
+        throw UsageError(options.namesKeywords ? R"(percentile needs method="percentile")"
+                                               : "--percentile needs --method percentile");
     expectReplaceable(options.output, options.model);
     const std::unique_ptr<Interpreter> net =
         openModel(options.model, converter::Options{.warn = warn, .limits = options.limits, .output = options.output});
@@ -53,7 +59,7 @@ void quantize(QuantizeOptions options) {
     if (report.losses.empty()) return;
     printLine(formatted("speed  {:.3g} ms, from {:.3g}: {:.2f} times as fast on the CPU ({})", report.milliseconds,
                         report.floatMilliseconds, report.floatMilliseconds / report.milliseconds, report.device));
-    printLine(formatted("error  {:.2g} of the float output's length, on {}", report.error,
+    printLine(formatted("error  {:.2g} of the float output's L2 norm, on {}", report.error,
                         report.samples > 0 ? formatted("{} of the calibration samples", report.samples)
                                            : "seeded inputs; --calibration gives real ones"));
     printLosses(report.losses);

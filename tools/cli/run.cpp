@@ -1,3 +1,6 @@
+// `minnow run`: runs a model once on arrays or images, writes each output as a .npy file, and prints the timing. For a
+// classifier it also prints the top five classes.
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -13,7 +16,7 @@
 namespace minnow::impl::cli {
 namespace {
 
-/// Scores that are not probabilities already go through a softmax.
+/// Prints the five best classes with their probabilities. It applies a softmax unless the scores are probabilities.
 void printTopFive(const Graph& graph, const Tensor& output, const std::vector<std::string>& labels) {
     std::vector<double> scores = io::realsOf(graph, graph.outputs[0], output);
     if (!labels.empty() && labels.size() != scores.size()) {
@@ -24,11 +27,11 @@ void printTopFive(const Graph& graph, const Tensor& output, const std::vector<st
     if (!std::ranges::all_of(scores, [](double score) { return std::isfinite(score); }))
         return warn("the scores are not all finite");
     const auto total = [&] { return std::reduce(scores.begin(), scores.end()); };
-    const auto [least, most] = std::ranges::minmax(scores);
-    // Quantized probabilities have lost what lay below half a step.
-    const bool areRounded = io::quantParamsOf(graph, graph.outputs[0]) && most > 0 && most <= 1;
-    if (least < 0 || (!areRounded && std::abs(total() - 1) > 1e-3)) {
-        for (double& score : scores) score = std::exp(score - most);
+    const auto [min, max] = std::ranges::minmax(scores);
+    // Quantized probabilities need not sum to 1, since those below half a quantization step were rounded to 0.
+    const bool areRounded = io::quantParamsOf(graph, graph.outputs[0]) && max > 0 && max <= 1;
+    if (min < 0 || (!areRounded && std::abs(total() - 1) > 1e-3)) {
+        for (double& score : scores) score = std::exp(score - max);
     }
     Sizes order = axesOf(scores.size());
     std::ranges::stable_sort(order, std::greater(), [&](int64_t i) { return scores[i]; });
@@ -39,7 +42,7 @@ void printTopFive(const Graph& graph, const Tensor& output, const std::vector<st
     }
 }
 
-/// Returns a line about each file.
+/// Writes output_N.npy for each output, and returns a line to print about each file.
 std::vector<std::string> writeOutputs(const Interpreter& net, const SessionPointer& session,
                                       const RunOptions& options) {
     std::error_code error;
@@ -74,7 +77,7 @@ void run(const RunOptions& options) {
     for (const std::string& warning : session->warnings()) warn(warning);
     for (const std::string& warning : feedInputs(*net, session, inputs)) warn(warning);
     const double running = millisecondsOf([&] { net->runSession(session); });
-    // The files come first, so that a reader of stdout who leaves early does not cost them.
+    // The files are written before anything is printed, so that they exist even if stdout is a closed pipe.
     const std::vector<std::string> written = writeOutputs(*net, session, options);
     printLine(formatted("ran on {}: {:.1f} ms to load, {:.1f} ms to create the session, {:.2f} ms for its first run",
                         deviceOf(*session), loading, creating, running));

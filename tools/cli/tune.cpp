@@ -1,3 +1,5 @@
+// `minnow tune`: autotunes a model's GPU kernels ahead of time, into a cache file. It saves the file every few seconds
+// and at Ctrl-C, so that a later call resumes where this one stopped.
 
 #include <algorithm>
 
@@ -6,7 +8,6 @@
 #include "core/base/stopwatch.hpp"
 
 namespace minnow::impl::cli {
-namespace {}  // namespace
 
 void tune(const TuneOptions& options) {
     constexpr double kSecondsBetweenSaves = 5;
@@ -18,7 +19,7 @@ void tune(const TuneOptions& options) {
             warn(formatted("input \"{}\" is dynamic and has no --shape, so it is tuned at a guessed one", input.name));
     }
     net->setCacheFile(config.cacheFile);
-    net->updateCacheFile();  // So that a file that cannot be written is found out now.
+    net->updateCacheFile();  // This fails early if the file cannot be written.
 
     const Interruption interruption;
     Stopwatch sinceSave;

@@ -1,6 +1,6 @@
 package minnow;
 
-/** AUTO times the model on each device, and takes the fastest. */
+/** Selects where a session runs. AUTO times the model on each device, and takes the fastest. */
 public enum Backend {
     CPU(0),
     OPENCL(3),

@@ -5,7 +5,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.LongToIntFunction;
 
-/** A session's options, as in ScheduleConfig.hpp. Each call returns this. */
+/** Holds a session's options, which are those of ScheduleConfig.hpp. Each setter returns this object, for chaining. */
 public final class Config {
     public enum Precision { HIGH, LOW }
 
@@ -13,7 +13,7 @@ public final class Config {
 
     final List<LongToIntFunction> settings = new ArrayList<>();
 
-    /** The first that the device has is used. Default: the CPU. */
+    /** Sets the backends in order of preference. The first that is available is used. The default is the CPU. */
     public Config backends(Backend... backends) {
         long[] numbers = new long[backends.length];
         for (int i = 0; i < backends.length; ++i) numbers[i] = backends[i].number;
@@ -26,31 +26,31 @@ public final class Config {
         return with(config -> Native.setPrecision(config, precision.ordinal()));
     }
 
-    /** Fail rather than let a node fall back from a GPU to the CPU. */
+    /** Makes creating the session fail if a node would fall back from a GPU to the CPU. */
     public Config strict(boolean isStrict) { return with(config -> Native.setStrict(config, isStrict)); }
 
     public Config tuning(Tuning tuning) { return with(config -> Native.setTuning(config, tuning.ordinal())); }
 
-    /** Keeps GPU programs and tuning results, for a quick start. */
+    /** Sets the file that caches GPU programs and autotuning results, so that later sessions start quickly. */
     public Config cacheFile(File file) {
         return with(config -> Native.setCacheFile(config, Native.utf8(file.getPath())));
     }
 
-    /** The first shape of a dynamic input. */
+    /** Sets the initial shape of a dynamic input. GPU kernels are tuned for it. */
     public Config shape(String input, long... sizes) {
         long[] copy = sizes.clone();
         return with(config -> Native.setShape(config, Native.utf8(input), copy));
     }
 
-    /** Once any is named, the session computes only these. Each is an output, or a tensor inside the source model. */
+    /** Requests an output, or a tensor inside the source model. If any are requested, only those are computed. */
     public Config output(String name) { return with(config -> Native.addOutput(config, Native.utf8(name))); }
 
-    /** After each run, the input takes the output. */
+    /** Feeds an output back to an input after each run, as a KV cache or a recurrent state needs. */
     public Config state(String input, String output) {
         return with(config -> Native.addState(config, Native.utf8(input), Native.utf8(output)));
     }
 
-    /** Sessions with one seed draw the same sequence of noise in their random ops. */
+    /** Seeds the random ops. Sessions with the same seed draw the same sequence of values. */
     public Config seed(long seed) { return with(config -> Native.setSeed(config, seed)); }
 
     private Config with(LongToIntFunction setting) {

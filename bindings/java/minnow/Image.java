@@ -2,27 +2,27 @@ package minnow;
 
 import java.nio.ByteBuffer;
 
-/** A frame's pixels, in direct buffers from their positions on. One may be set again for each frame. */
+/** Refers to a frame's pixels, which start at the positions of direct buffers. One Image can serve every frame. */
 public final class Image {
-    /** In the order of minnow_pixel_format. */
+    /** The constants are in the order of minnow_pixel_format. */
     public enum Format { RGB, BGR, RGBA, BGRA, GRAY, NV21, NV12, I420 }
 
-    /** Full range is 0 to 255, as in JPEG. Limited range is 16 to 235, as in video. */
+    /** Selects a YUV colour space. Full range is 0 to 255, as in JPEG, and limited range is 16 to 235, as in video. */
     public enum Yuv { BT601_FULL, BT601_LIMITED, BT709_FULL, BT709_LIMITED, BT2020_FULL, BT2020_LIMITED }
 
     final ByteBuffer[] planes = new ByteBuffer[3];
-    /** The format, width, height, chroma step and kind of YUV, then each plane's position, bytes and row stride. */
-    final int[] numbers = new int[14];
+    /** This holds the format, width, height, chroma step and Yuv, then each plane's position, size and row stride. */
+    final int[] fields = new int[14];
 
-    /** All planes, one after another. A row stride of 0 is tight. */
+    /** Sets a frame whose planes follow each other in one buffer. A row stride of 0 means rows without padding. */
     public Image set(Format format, ByteBuffer pixels, int width, int height, int rowStride) {
         setPlane(0, pixels, rowStride);
         planes[1] = planes[2] = null;
-        numbers[10] = numbers[13] = 0;
+        fields[10] = fields[13] = 0;
         return describe(format, width, height, 0);
     }
 
-    /** Android's YUV_420_888, by its planes' row strides and the pixel stride of U and V. */
+    /** Sets a frame in Android's YUV_420_888, from its planes, their row strides and the pixel stride of U and V. */
     public Image setYuv420(
         ByteBuffer y, ByteBuffer u, ByteBuffer v, int width, int height, int yStride, int uvStride, int uvStep) {
         setPlane(0, y, yStride);
@@ -31,17 +31,17 @@ public final class Image {
         return describe(Format.I420, width, height, uvStep);
     }
 
-    /** Default: BT601_FULL. */
+    /** Sets the colour space of a YUV frame. The default is BT601_FULL. */
     public Image yuv(Yuv yuv) {
-        numbers[4] = yuv.ordinal();
+        fields[4] = yuv.ordinal();
         return this;
     }
 
     private Image describe(Format format, int width, int height, int chromaStep) {
-        numbers[0] = format.ordinal();
-        numbers[1] = width;
-        numbers[2] = height;
-        numbers[3] = chromaStep;
+        fields[0] = format.ordinal();
+        fields[1] = width;
+        fields[2] = height;
+        fields[3] = chromaStep;
         return this;
     }
 
@@ -49,8 +49,8 @@ public final class Image {
         if (!buffer.hasRemaining())
             throw new IllegalArgumentException("the buffer has no bytes left; rewind it");
         planes[plane] = Native.direct(buffer);
-        numbers[5 + 3 * plane] = buffer.position();
-        numbers[6 + 3 * plane] = buffer.remaining();
-        numbers[7 + 3 * plane] = rowStride;
+        fields[5 + 3 * plane] = buffer.position();
+        fields[6 + 3 * plane] = buffer.remaining();
+        fields[7 + 3 * plane] = rowStride;
     }
 }

@@ -2,40 +2,43 @@ package minnow;
 
 import java.util.Arrays;
 
-/** How frames become a model's input, in one pass that allocates nothing. Each option returns this. */
+/**
+ * Preprocesses frames into a model's input: colour conversion, resizing and normalization, in one pass that allocates
+ * nothing. Each setter returns this object, for chaining.
+ */
 public final class ImageProcess {
-    /** AUTO goes by which axis has as many elements as a pixel has channels, and is NCHW if both have. */
+    /** AUTO picks the layout whose channel axis matches the format's channel count, and NCHW if both match. */
     public enum Layout { AUTO, NCHW, NHWC }
 
     public enum Sampling { BILINEAR, NEAREST }
 
-    /** The format, layout, sampling, zero point, and whether it clamps. */
-    private final int[] choices = new int[5];
-    /** Four means, scales and paddings, and the step. */
-    private final float[] amounts = {0, 0, 0, 0, 1, 1, 1, 1, 0, 0, 0, 0, 1};
+    /** This holds the format, the layout, the sampling, the zero point, and whether to clamp. */
+    private final int[] ints = new int[5];
+    /** This holds four means, four scales, four padding values, and the quantization scale. */
+    private final float[] floats = {0, 0, 0, 0, 1, 1, 1, 1, 0, 0, 0, 0, 1};
 
-    /** The tensor's: no YUV. Default: RGB. */
-    public ImageProcess format(Image.Format format) { return choose(0, format.ordinal()); }
+    /** Sets the tensor's pixel format, which cannot be a YUV format. The default is RGB. */
+    public ImageProcess format(Image.Format format) { return setInt(0, format.ordinal()); }
 
-    public ImageProcess layout(Layout layout) { return choose(1, layout.ordinal()); }
+    public ImageProcess layout(Layout layout) { return setInt(1, layout.ordinal()); }
 
-    public ImageProcess sampling(Sampling sampling) { return choose(2, sampling.ordinal()); }
+    public ImageProcess sampling(Sampling sampling) { return setInt(2, sampling.ordinal()); }
 
-    /** A channel is (pixel - mean) * scale, for pixels from 0 to 255. Give one value for all channels, or one each. */
+    /** Sets the mean in (pixel - mean) * scale, for pixels from 0 to 255. Give one value, or one for each channel. */
     public ImageProcess mean(float... values) { return set(0, values); }
 
     public ImageProcess scale(float... values) { return set(4, values); }
 
-    /** The pixel outside the frame. */
+    /** Sets the pixel value that is used outside the frame, as in the bars of a letterbox. */
     public ImageProcess padding(float... values) { return set(8, values); }
 
-    /** The pixel outside the frame is the nearest on its edge, in place of the padding. */
-    public ImageProcess clamps(boolean clamps) { return choose(4, clamps ? 1 : 0); }
+    /** Makes positions outside the frame take the nearest edge pixel, rather than the padding value. */
+    public ImageProcess clamps(boolean clamps) { return setInt(4, clamps ? 1 : 0); }
 
-    /** An 8-bit tensor gets the channel / step + zeroPoint, rounded. */
+    /** Sets an int8 or uint8 tensor's scale and zero point. An element is value / step + zeroPoint, rounded. */
     public ImageProcess quantization(float step, int zeroPoint) {
-        amounts[12] = step;
-        return choose(3, zeroPoint);
+        floats[12] = step;
+        return setInt(3, zeroPoint);
     }
 
     /** Stretches the frame over the tensor. */
@@ -43,17 +46,16 @@ public final class ImageProcess {
 
     public void convert(Image frame, Matrix matrix, Tensor tensor) { convert(frame, matrix, tensor, 0); }
 
-    /** Fills one picture of a batch. */
-    public void convert(Image frame, Matrix matrix, Tensor tensor, int picture) {
+    /** Fills the image at this index of a batch. The matrix maps the frame to the tensor, and null stretches it. */
+    public void convert(Image frame, Matrix matrix, Tensor tensor, int index) {
         float[] entries = matrix == null ? null : matrix.entries;
         synchronized (tensor.session) {
-            Native.check(
-                Native.convert(frame.planes, frame.numbers, entries, choices, amounts, tensor.open(), picture));
+            Native.check(Native.convert(frame.planes, frame.fields, entries, ints, floats, tensor.open(), index));
         }
     }
 
-    private ImageProcess choose(int place, int number) {
-        choices[place] = number;
+    private ImageProcess setInt(int index, int value) {
+        ints[index] = value;
         return this;
     }
 
@@ -61,8 +63,8 @@ public final class ImageProcess {
         if (values.length < 1 || values.length > 4)
             throw new IllegalArgumentException("give one to four values");
         if (values.length == 1)
-            Arrays.fill(amounts, first, first + 4, values[0]);
-        System.arraycopy(values, 0, amounts, first, values.length);
+            Arrays.fill(floats, first, first + 4, values[0]);
+        System.arraycopy(values, 0, floats, first, values.length);
         return this;
     }
 }

@@ -6,17 +6,19 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.LongToIntFunction;
 
-/** A model. Any thread may use it, and its sessions may outlive it. */
+/** Holds a loaded model, and creates its sessions. Any thread may use it, and its sessions may outlive it. */
 public final class Interpreter implements AutoCloseable {
     private long handle;
-    /** The bytes of its own model, and of each whose devices it shares. The library reads them in place. */
+    /**
+     * The library reads models in place, so this keeps alive this model's bytes and those of any that share devices.
+     */
     final List<ByteBuffer> buffers = new ArrayList<>();
 
     private Interpreter(long handle) { this.handle = Native.checked(handle); }
 
     public static String version() { return Native.text(Native.version()); }
 
-    /** The file is mapped, and must not change while it is in use. */
+    /** Loads a .minnow file. The file is memory-mapped, and must not change while it is in use. */
     public static Interpreter fromFile(File file) { return fromFile(file, new Limits()); }
 
     public static Interpreter fromFile(File file, Limits limits) {
@@ -32,7 +34,7 @@ public final class Interpreter implements AutoCloseable {
         return new Interpreter(Native.openDescriptor(descriptor, offset, length, limits.values));
     }
 
-    /** The remaining bytes of a direct buffer, which are not copied and must not change. */
+    /** Loads a model from a direct buffer's remaining bytes, which are not copied and must not change. */
     public static Interpreter fromBuffer(ByteBuffer buffer) { return fromBuffer(buffer, new Limits()); }
 
     public static Interpreter fromBuffer(ByteBuffer buffer, Limits limits) {
@@ -50,10 +52,10 @@ public final class Interpreter implements AutoCloseable {
         return Native.texts(index -> Native.portName(open(), false, index));
     }
 
-    /** A text that the model keeps, such as its labels, or null. */
+    /** Returns a metadata entry, such as the labels, or null if the model has none of that name. */
     public synchronized String metadata(String name) { return Native.text(Native.metadata(open(), Native.utf8(name))); }
 
-    /** Before its first session: takes the other's devices, threads and cache for its own. */
+    /** Makes this interpreter use the other's devices, threads and cache. Call it before creating a session. */
     public synchronized void shareDevicesWith(Interpreter other) {
         synchronized (other) {
             Native.check(Native.shareDevices(open(), other.open()));
@@ -67,7 +69,7 @@ public final class Interpreter implements AutoCloseable {
 
     public Session createSession() { return createSession(new Config()); }
 
-    /** Places, compiles and tunes, which may take seconds on a GPU. */
+    /** Creates a session. This compiles and autotunes kernels, which may take seconds on a GPU. */
     public synchronized Session createSession(Config config) {
         long options = Native.checked(Native.createConfig());
         try {

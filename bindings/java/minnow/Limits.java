@@ -1,23 +1,26 @@
 package minnow;
 
-/** What a model and its sessions may ask of the process, as minnow_limits in minnow.h. Each call returns this. */
+/**
+ * Caps the resources that a model and its sessions may use. minnow_limits in minnow.h says what each limit counts. Each
+ * setter returns this object, for chaining.
+ */
 public final class Limits {
     final long[] values = new long[6];
 
-    public Limits rank(long most) { return with(0, most); }
+    public Limits rank(long max) { return with(0, max); }
 
-    public Limits elements(long most) { return with(1, most); }
+    public Limits elements(long max) { return with(1, max); }
 
-    public Limits nodes(long most) { return with(2, most); }
+    public Limits nodes(long max) { return with(2, max); }
 
-    public Limits nesting(long most) { return with(3, most); }
+    public Limits nesting(long max) { return with(3, max); }
 
-    public Limits trips(long most) { return with(4, most); }
+    public Limits trips(long max) { return with(4, max); }
 
-    public Limits memory(long most) { return with(5, most); }
+    public Limits memory(long max) { return with(5, max); }
 
-    private Limits with(int index, long most) {
-        values[index] = most;
+    private Limits with(int index, long max) {
+        values[index] = max;
         return this;
     }
 }

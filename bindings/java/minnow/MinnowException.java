@@ -1,10 +1,10 @@
 package minnow;
 
-/** A failure inside the library. The message names its cause. */
+/** Reports a failure inside the native library. The message names its cause. */
 public final class MinnowException extends RuntimeException {
     private static final long serialVersionUID = 1;
 
-    /** In the order of minnow_status. */
+    /** The constants are in the order of minnow_status. */
     public enum Code {
         INVALID_ARGUMENT,
         INVALID_MODEL,

@@ -6,7 +6,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.IntFunction;
 
-/** The C ABI, as jni.cpp passes it on. */
+/** Declares the JNI functions of jni.cpp, which wrap the C ABI, and turns their failures into exceptions. */
 final class Native {
     static { System.loadLibrary("minnow_jni"); }
 
@@ -27,7 +27,7 @@ final class Native {
 
     static String text(byte[] utf8) { return utf8 == null ? null : new String(utf8, StandardCharsets.UTF_8); }
 
-    /** Up to the first that is null. */
+    /** Returns the strings at the indices 0, 1, 2 and so on, up to the first that is null. */
     static List<String> texts(IntFunction<byte[]> each) {
         List<String> list = new ArrayList<>();
         for (byte[] next; (next = each.apply(list.size())) != null;) list.add(text(next));
@@ -90,7 +90,7 @@ final class Native {
     static native int copy(long tensor, Object other, int position, boolean writes);
 
     static native int convert(
-        ByteBuffer[] planes, int[] frame, float[] matrix, int[] choices, float[] amounts, long tensor, int picture);
+        ByteBuffer[] planes, int[] frame, float[] matrix, int[] ints, float[] floats, long tensor, int index);
     static native void fit(
         float[] crop, float degrees, boolean mirrors, int how, int width, int height, float[] result);
     static native void invert(float[] matrix);

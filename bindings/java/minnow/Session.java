@@ -4,9 +4,9 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
-/** A model placed on a backend. Threads take turns at it, but for {@link #cancel} and {@link #trim}. */
+/** Runs a model on a backend. Calls from several threads are serialized, except {@link #cancel} and {@link #trim}. */
 public final class Session implements AutoCloseable {
-    private final Interpreter net;  // It keeps the model's buffer alive.
+    private final Interpreter net;  // This reference keeps the model's buffer alive.
     private final Map<Long, Tensor> tensors = new HashMap<>();
     private final Object closing = new Object();
     private long handle;
@@ -16,33 +16,38 @@ public final class Session implements AutoCloseable {
         this.handle = handle;
     }
 
-    /** The model's first. */
+    /** Returns the model's first input. */
     public Tensor input() { return tensor(true, null); }
 
     public Tensor input(String name) { return tensor(true, Native.utf8(name)); }
 
-    /** The model's first. */
+    /** Returns the model's first output. */
     public Tensor output() { return tensor(false, null); }
 
     public Tensor output(String name) { return tensor(false, Native.utf8(name)); }
 
-    /** Returns when the outputs are ready. */
+    /** Runs the model, and returns when the outputs are ready. */
     public synchronized void run() { Native.check(Native.run(open())); }
 
-    /** From any thread. A run that has more to start throws with the code CANCELLED, and leaves the state alone. */
+    /**
+     * Stops a run in progress, from any thread. The run throws with the code CANCELLED and leaves the state as it was,
+     * unless all its work has already started, in which case it finishes normally.
+     */
     public void cancel() {
         synchronized (closing) { Native.cancel(handle); }
     }
 
-    /** Makes the state zeros, and empty where it grows. */
+    /**
+     * Resets the state to the model's initial values or to zeros. A state that grows, such as a KV cache, is emptied.
+     */
     public synchronized void resetState() { Native.check(Native.resetState(open())); }
 
-    /** For onTrimMemory, from any thread. Frees the working memory, after the run in progress if there is one. */
+    /** Frees the working memory, after any run in progress. Any thread may call it, as from onTrimMemory. */
     public void trim() {
         synchronized (closing) { Native.check(Native.trim(open())); }
     }
 
-    /** The one that was chosen. */
+    /** Returns the backend that was chosen for this session. */
     public synchronized Backend getBackend() {
         int number = Native.backend(open());
         for (Backend backend : Backend.values()) {
@@ -56,15 +61,15 @@ public final class Session implements AutoCloseable {
 
     public synchronized long getWeightBytes() { return Native.weightBytes(open()); }
 
-    /** At the present sizes, as are the FLOPs. */
+    /** Returns the memory of the activations. Like {@link #getFlops}, it depends on the current input shapes. */
     public synchronized long getActivationBytes() { return Native.activationBytes(open()); }
 
     public synchronized double getFlops() { return Native.flops(open()); }
 
-    /** Each way in which it differs from what was asked for: a skipped backend, a fallback. */
+    /** Returns a warning for each way in which the session differs from its Config, such as a fallback to the CPU. */
     public synchronized List<String> getWarnings() { return Native.texts(index -> Native.warning(open(), index)); }
 
-    /** Waits for a run in progress. Its tensors are closed with it. */
+    /** Waits for any run in progress, and then frees the session and its tensors. */
     @Override
     public synchronized void close() {
         synchronized (closing) {

@@ -7,10 +7,10 @@ import java.util.Set;
 
 /**
  * A session's input or output: dense, with the source model's shape and type. Reading and writing allocate nothing. A
- * buffer must be direct, is used from its position on, which stays, and must be in ByteOrder.nativeOrder().
+ * buffer must be direct and in ByteOrder.nativeOrder(). It is used from its position on, which does not move.
  */
 public final class Tensor {
-    /** In the order of minnow_type. */
+    /** The constants are in the order of minnow_type. */
     public enum Type {
         FLOAT32,
         FLOAT16,
@@ -34,7 +34,7 @@ public final class Tensor {
     final Session session;
     private final long handle;
     private final Type type;
-    /** What the library points into. */
+    /** This keeps a bound buffer alive while the library points into it. */
     private ByteBuffer bound;
 
     Tensor(Session session, long handle) {
@@ -72,7 +72,7 @@ public final class Tensor {
 
     public void write(ByteBuffer from) { copy(type, ordered(from), from.position(), from.remaining(), true); }
 
-    /** The bytes of any type. */
+    /** Writes raw bytes to a tensor of any type. */
     public void write(byte[] from) { copy(type, from, -1, from.length, true); }
 
     public void write(float[] from) { copy(Type.FLOAT32, from, -1, 4L * from.length, true); }
@@ -81,7 +81,7 @@ public final class Tensor {
 
     public void write(long[] from) { copy(Type.INT64, from, -1, 8L * from.length, true); }
 
-    /** Each of these may have room to spare. */
+    /** Copies the elements out. In every overload, the destination may be larger than the tensor. */
     public void read(ByteBuffer to) { copy(type, writable(to), to.position(), to.remaining(), false); }
 
     public void read(byte[] to) { copy(type, to, -1, to.length, false); }
@@ -92,7 +92,7 @@ public final class Tensor {
 
     public void read(long[] to) { copy(Type.INT64, to, -1, 8L * to.length, false); }
 
-    /** It uses the buffer's remaining bytes from now on, with no copy. */
+    /** Makes the tensor use the buffer's remaining bytes as its memory, with no copy. */
     public void bind(ByteBuffer buffer) {
         synchronized (session) {
             Native.check(Native.bindMemory(open(), writable(buffer), buffer.position(), buffer.remaining()));
@@ -101,7 +101,8 @@ public final class Tensor {
     }
 
     /**
-     * An input takes another session's output at each run, on the device if they share one. Use both from one thread.
+     * Makes this input take another session's output at each run. The data stays on the device if the sessions share
+     * one. Only one thread at a time may use the two sessions.
      */
     public void bind(Tensor output) {
         synchronized (session) {
@@ -109,7 +110,7 @@ public final class Tensor {
         }
     }
 
-    /** Undoes either: it has memory of its own again. */
+    /** Undoes either kind of bind(), so that the tensor has its own memory again. */
     public void unbind() {
         synchronized (session) {
             Native.check(Native.bindMemory(open(), null, 0, 0));

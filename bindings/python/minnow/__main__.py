@@ -1,4 +1,4 @@
-"""The `minnow` command."""
+"""The `minnow` command, which passes its arguments to the command-line parser in C++."""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""Is a model right, and if not, where does it go wrong?"""
+"""check() compares a backend with the reference kernels or another runtime, and finds the first node that differs."""
 
 import tempfile
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ FORMATS = {"onnxruntime": "onnx", "litert": "tflite", "mnn": "mnn"}
 
 @dataclass(frozen=True)
 class Divergence:
-    """The first source node whose result differs. `kernel` is empty if the reference kernels differ there too."""
+    """Names the first source node whose result differs. `kernel` is empty if the import is at fault, not a kernel."""
 
     node: str
     kernel: str
@@ -27,7 +27,7 @@ class Divergence:
 
 @dataclass(frozen=True)
 class Report:
-    """An error is an output's largest difference, as a share of its largest value. True if all are in tolerance."""
+    """Holds each output's largest difference, relative to its largest value. It is true if all are in tolerance."""
 
     device: str
     tolerance: float
@@ -48,9 +48,11 @@ def check(
     limits: Mapping[str, float] | None = None,
     **options: Unpack[Options],
 ) -> Report:
-    """As `minnow check`, or against the source format's own runtime, which also tells whether the import is right.
+    """Runs a model on a backend, and compares its outputs with those of `against`. Inputs default to seeded values.
 
-    That needs the packages onnxruntime and onnx, ai-edge-litert, or MNN. `signature` chooses a TFLite model's function.
+    "reference" uses Minnow's reference kernels, as `minnow check` does. Only the source format's own runtime can reveal
+    a wrong import: "onnxruntime" needs the packages onnxruntime and onnx, "litert" needs ai-edge-litert, and "mnn"
+    needs MNN. `signature` chooses a TFLite model's function, and `options` are those of a Session.
     """
     if against not in get_args(Against):
         raise ValueError(f"against takes one of {get_args(Against)}, not {against!r}")
@@ -77,7 +79,7 @@ def check(
     )
     divergence = Divergence(node, kernel, error) if node else None
     if against == "onnxruntime" and not divergence and max(errors) > tolerance:
-        divergence = locate_beside_onnx_runtime(model, arrays, tolerance)
+        divergence = locate_against_onnx_runtime(model, arrays, tolerance)
     return Report(device, tolerance, dict(zip(names, errors, strict=True)), divergence)
 
 
@@ -89,8 +91,8 @@ def load(model: Path, signature: str, limits: Mapping[str, float] | None) -> Int
         return Interpreter(converted, limits=limits)
 
 
-def locate_beside_onnx_runtime(model: Path, inputs: Arrays, tolerance: float) -> Divergence | None:
-    """Makes every node's result an output of both."""
+def locate_against_onnx_runtime(model: Path, inputs: Arrays, tolerance: float) -> Divergence | None:
+    """Makes every node's result an output, runs both runtimes, and returns the first node at which they differ."""
     import onnx
 
     proto = onnx.load(model)

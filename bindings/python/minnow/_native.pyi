@@ -1,3 +1,5 @@
+# The types of the extension module that native.cpp defines.
+
 from collections.abc import Callable
 from os import PathLike
 from typing import TypeAlias
@@ -7,11 +9,13 @@ import numpy.typing as npt
 
 _Array: TypeAlias = tuple[str, list[int], npt.NDArray[np.uint8]]
 _Shapes: TypeAlias = dict[str, list[int]]
+# Each value is a bool, an int, a float, a str or a sequence. tools/cli/options.cpp has each option's type and range.
+_Keywords: TypeAlias = dict[str, object]
 
 class Error(RuntimeError): ...
 
 class Config:
-    def __init__(self, flags: list[str], shapes: _Shapes, outputs: list[str], states: dict[str, str], /) -> None: ...
+    def __init__(self, given: _Keywords, shapes: _Shapes, outputs: list[str], states: dict[str, str], /) -> None: ...
 
 class Model:
     @staticmethod
@@ -49,7 +53,8 @@ def convert(
 def quantize(
     source: str | PathLike[str],
     output: str | PathLike[str],
-    flags: list[str],
+    given: _Keywords,
+    bias_correction: bool,
     shapes: _Shapes,
     limits: dict[str, int],
     progress: bool,

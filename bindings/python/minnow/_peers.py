@@ -1,4 +1,4 @@
-"""Running a source model on its format's own runtime, for `check`. Each is imported only when it is asked for."""
+"""Runs a source model on ONNX Runtime, MNN or LiteRT, for check(). A runtime is imported only when it is used."""
 
 import os
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ def run_onnx_runtime(model: Path | bytes, inputs: Arrays) -> Arrays:
 
 
 def run_mnn(model: Path, inputs: Arrays, outputs: Sequence[str]) -> Arrays:
-    """The arrays are NCHW where MNN's tensors are NC4HW4, and otherwise in the tensors' own order."""
+    """Runs the model on MNN's CPU backend. An array has the layout of MNN's tensor, but NCHW in place of NC4HW4."""
     from MNN import expr, nn
 
     high = expr.PrecisionMode.High
@@ -32,13 +32,13 @@ def run_mnn(model: Path, inputs: Arrays, outputs: Sequence[str]) -> Arrays:
     results = [expr.convert(y, expr.NCHW) if y.data_format == expr.NC4HW4 else y for y in module.forward(values)]
     if len(results) != len(outputs):
         raise Error("MNN cannot run the model on these inputs")
-    # What read() gives lies in MNN's memory.
+    # read() returns a view of MNN's memory, so it is copied.
     arrays = (np.array(y.read()) if y.size else np.zeros(0, "i4" if y.dtype == expr.int else "f4") for y in results)
     return {name: array.reshape(y.shape) for name, array, y in zip(outputs, arrays, results, strict=True)}
 
 
 def run_litert(model: Path, inputs: Arrays, outputs: Sequence[str], signature: str, runs: int) -> list[Arrays]:
-    """Gives the outputs of each run on LiteRT's own kernels. The model's variables last from one run to the next."""
+    """Returns the outputs of each run on LiteRT's built-in kernels. The model's variables persist between runs."""
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
@@ -47,7 +47,7 @@ def run_litert(model: Path, inputs: Arrays, outputs: Sequence[str], signature: s
         runner = interpreter.get_signature_runner(signature)
         return [runner(**inputs) for _ in range(runs)]
 
-    # A tensor's name may be empty or repeated, so the inputs and outputs go by their order.
+    # A tensor's name may be empty or repeated, so the inputs and outputs are matched by their order.
     feeds = list(zip((port["index"] for port in interpreter.get_input_details()), inputs.values(), strict=True))
     for index, array in feeds:
         interpreter.resize_tensor_input(index, array.shape)

@@ -1,4 +1,4 @@
-"""`minnow quantize` as a function."""
+"""Post-training quantization to fp16, int8 or int4: quantize(), which is `minnow quantize`, and its report."""
 
 import os
 import warnings
@@ -7,30 +7,35 @@ from dataclasses import dataclass
 from typing import Literal
 
 from . import _native
-from ._runtime import as_limits
+from ._runtime import as_keywords, as_limits, as_lists
 
 
 class QuantizationWarning(UserWarning):
-    """A sample was skipped, or a scale serves its values badly."""
+    """A calibration sample was skipped, or a quantization scale fits its values badly."""
 
 
 @dataclass(frozen=True)
 class Layer:
+    """Reports one layer's sensitivity. `error` is the model's error when only this layer is quantized."""
+
     name: str
-    error: float  # With no other layer quantized.
+    error: float
     in_float: bool
 
 
 @dataclass(frozen=True)
 class Quantization:
-    """The times and the error are NaN, and there are no layers, if the model does not run on seeded inputs."""
+    """Compares the quantized model with the float one in size, CPU time and accuracy.
+
+    If the model fails on seeded inputs, the times and the error are NaN, and `layers` is empty.
+    """
 
     bytes: int
     float_bytes: int
     ms: float
     float_ms: float
-    error: float  # The distance from the float model's output, as a share of that one's length.
-    layers: list[Layer]  # Those that lose most come first.
+    error: float  # This is the L2 distance from the float model's output, relative to that output's L2 norm.
+    layers: list[Layer]  # The most sensitive layers come first.
 
 
 def quantize(
@@ -50,23 +55,18 @@ def quantize(
     limits: Mapping[str, float] | None = None,
     progress: bool = True,
 ) -> Quantization:
-    """Writes a smaller .minnow file of a model in any format. The arguments are those of the command."""
-    given = {
-        "mode": mode,
-        "calibration": None if calibration is None else os.fspath(calibration),
-        "mean": None if mean is None else ",".join(map(str, mean)),
-        "std": None if std is None else ",".join(map(str, std)),
-        "method": method,
-        "percentile": percentile,
-        "max-error": max_error,
-        "threads": threads,
-    }
-    flags = [f"--{name}={value}" for name, value in given.items() if value is not None]
+    """Quantizes a model of any format to a .minnow file, as `minnow quantize` does, and returns the report.
+
+    The modes fp16, w8 and w4 quantize only the weights. dynamic and static also use int8 activations, and static needs
+    `calibration`, a folder of sample inputs. `max_error` keeps the most sensitive layers in float until it is met.
+    """
+    options = {"mode": mode, "calibration": calibration, "mean": mean, "std": std, "method": method}
     size, float_size, ms, float_ms, error, layers = _native.quantize(
         source,
         output,
-        flags if bias_correction else [*flags, "--no-bias-correction"],
-        {name: list(shape) for name, shape in (shapes or {}).items()},
+        as_keywords({**options, "percentile": percentile, "max_error": max_error, "threads": threads}),
+        bool(bias_correction),
+        as_lists(shapes),
         as_limits(limits),
         progress,
         lambda message: warnings.warn(message, QuantizationWarning, stacklevel=3),

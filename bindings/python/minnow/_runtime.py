@@ -1,9 +1,9 @@
-"""Converting, loading and running a model."""
+"""Converts, loads and runs models: convert(), Interpreter and Session, which pass arrays and options to C++."""
 
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from os import PathLike
+from os import PathLike, fsdecode
 from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
 import numpy as np
@@ -18,11 +18,15 @@ Raw: TypeAlias = tuple[str, list[int], npt.NDArray[np.uint8]]
 
 
 class FallbackWarning(UserWarning):
-    """A session differs from what was asked for: a backend was skipped, or a node left the GPU."""
+    """A requested backend was skipped, or a node fell back from the GPU to the CPU."""
 
 
 class Options(TypedDict, total=False):
-    """The flags of `minnow run`, by the same names, and `outputs` and `states` as in ScheduleConfig."""
+    """The keyword arguments of a session. Most are the session flags of `minnow run`, with "_" for "-".
+
+    `shapes` gives the first shapes of dynamic inputs. `outputs` names the only tensors to compute. `states` maps an
+    input to the output that feeds it after each run, as for a KV cache.
+    """
 
     backend: str | Sequence[str]
     device: int
@@ -44,7 +48,10 @@ class Options(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Port:
-    """An input or output. A dynamic size is its name. NumPy's float32 stands in for bfloat16, and 8 bits for 4."""
+    """Describes an input or output. In `shape`, a dynamic size is given by its name.
+
+    NumPy has no bfloat16 or 4-bit integers, so `dtype` is float32 or an 8-bit integer for those.
+    """
 
     name: str
     dtype: np.dtype[Any]
@@ -53,7 +60,7 @@ class Port:
 
 @dataclass(frozen=True)
 class Kernel:
-    """`nodes` are the source model's. `reason` says why the chosen backend does not run it, if it does not."""
+    """Describes a kernel. `nodes` names the source nodes that it computes, and `reason` explains any CPU fallback."""
 
     backend: str
     name: str
@@ -71,15 +78,22 @@ def convert(
     state: bool = False,
     limits: Mapping[str, float] | None = None,
 ) -> None:
-    """Writes a .minnow file. The options are those of `minnow convert`; `shapes` fixes the shapes of inputs."""
+    """Converts an ONNX, TFLite or MNN model to a .minnow file, as `minnow convert` does.
+
+    `shapes` fixes the shapes of inputs, and `allow_custom_ops` keeps unknown ONNX ops for an app to supply. For TFLite,
+    `signature` chooses the function to convert, and `state` turns each variable into an input and an output.
+    """
     _native.convert(source, output, as_lists(shapes), allow_custom_ops, signature, state, as_limits(limits))
 
 
 class Interpreter:
-    """A model's file, or the bytes of a .minnow one. Its sessions share devices, threads and packed weights."""
+    """Holds a loaded model. Its sessions share devices, threads and packed weights."""
 
     def __init__(self, model: Path | bytes, *, limits: Mapping[str, float] | None = None) -> None:
-        """`limits` has any of rank, elements, nodes, nesting, trips and memory, as `--limit` does."""
+        """Loads a .minnow, .onnx, .tflite or .mnn file, or the bytes of a .minnow file.
+
+        `limits` caps what the model may use. Its keys are rank, elements, nodes, nesting, trips and memory.
+        """
         given = as_limits(limits)
         self._model = _native.Model.load(model, given) if isinstance(model, bytes) else _native.Model.open(model, given)
         self.inputs = [to_port(*port) for port in self._model.inputs()]
@@ -92,7 +106,7 @@ class Interpreter:
 
 
 class Session:
-    """A model placed on a backend. A run releases the GIL; threads that share one session take turns."""
+    """Runs a model on a backend. A run releases the GIL, but threads that share one session run one at a time."""
 
     def __init__(self, model: Interpreter | Path | bytes, **options: Unpack[Options]) -> None:
         interpreter = model if isinstance(model, Interpreter) else Interpreter(model)
@@ -107,24 +121,24 @@ class Session:
 
     @property
     def kernels(self) -> list[Kernel]:
-        """In the order in which they run."""
+        """Lists the session's kernels in the order in which they run."""
         return [Kernel(*kernel) for kernel in self._session.kernels()]
 
     def run(self, inputs: Mapping[str, npt.ArrayLike]) -> Arrays:
-        """Resizes to the inputs if need be. The outputs are new arrays, in the model's order."""
+        """Runs the model, after a resize if the shapes have changed. Returns new arrays, in the model's order."""
         required, optional = split_optional(self.optional_inputs, inputs)
         return from_raw(self.outputs, self._session.run(to_raw(self.inputs, required), optional))
 
     def resize(self, shapes: Shapes) -> None:
-        """Plans for these shapes ahead of the run that has them."""
+        """Prepares the session for inputs of these shapes, so that the next run need not."""
         self._session.resize(as_lists(shapes))
 
     def reset_state(self) -> None:
-        """Gives the state its first values, and starts seeded noise again."""
+        """Resets the state, such as a KV cache, to its initial values, and restarts seeded random ops."""
         self._session.reset_state()
 
     def cancel(self) -> None:
-        """From another thread: the run in progress, if any, raises an Error."""
+        """Makes a run that is in progress on another thread raise Error. Later runs are not affected."""
         self._session.cancel()
 
 
@@ -140,20 +154,25 @@ def to_port(name: str, dtype: str, shape: list[str]) -> Port:
     return Port(name, np.dtype(dtype), tuple(int(size) if size.isdigit() else size for size in shape))
 
 
+def as_keywords(options: Mapping[str, Any]) -> dict[str, object]:
+    """Turns paths and NumPy's values into Python's plain types. C++ validates the values, and skips None."""
+    plain = {name: value.tolist() if hasattr(value, "tolist") else value for name, value in options.items()}
+    return {name: fsdecode(value) if isinstance(value, PathLike) else value for name, value in plain.items()}
+
+
 def to_config(options: Options) -> _native.Config:
-    flags = []
-    for name, value in options.items():
+    for name in options:
         if name not in Options.__annotations__:
             raise TypeError(f"there is no option {name!r}; there are {', '.join(Options.__annotations__)}")
-        if name not in ("shapes", "outputs", "states") and value is not None:
-            text = ",".join(value) if isinstance(value, list | tuple) else value
-            flags.append(f"--{name.replace('_', '-')}={text}")
+    keywords = as_keywords(options)
+    if isinstance(backend := keywords.get("backend"), str):
+        keywords["backend"] = backend.split(",")
     outputs, states = list(options.get("outputs", ())), dict(options.get("states", {}))
-    return _native.Config(flags, as_lists(options.get("shapes")), outputs, states)
+    return _native.Config(keywords, as_lists(options.get("shapes")), outputs, states)
 
 
 def to_raw(ports: list[Port], arrays: Mapping[str, npt.ArrayLike]) -> list[Raw]:
-    """Python's own numbers and lists take the port's type. An array must have it."""
+    """Returns the arrays in the ports' order. Lists and numbers take the port's type, and an array must have it."""
     if arrays.keys() != {port.name for port in ports}:
         raise _native.Error(f"the model takes {[port.name for port in ports]}, and was given {list(arrays)}")
     raw = []
@@ -170,7 +189,7 @@ def to_raw(ports: list[Port], arrays: Mapping[str, npt.ArrayLike]) -> list[Raw]:
 def split_optional(
     ports: list[Port], arrays: Mapping[str, npt.ArrayLike]
 ) -> tuple[Mapping[str, npt.ArrayLike], dict[str, Raw]]:
-    """Returns the arrays that are for none of these optional inputs, and the others by name."""
+    """Splits the arrays into those for required inputs, which are unchanged, and those for these optional ports."""
     optional = {port.name: to_raw([port], {port.name: arrays[port.name]})[0] for port in ports if port.name in arrays}
     return {name: array for name, array in arrays.items() if name not in optional}, optional
 
