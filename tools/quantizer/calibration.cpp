@@ -100,7 +100,7 @@ void warnOfRanges(const Layer& layer, const Channels& input, const Steps& steps,
     if (lost == 0) return;
     options.warn(
         formatted("one scale covers values of very different range at the input of {}: it steps by {:.2g}, and {} of "
-                  "{} channels stay below {:.2g}. --max-error can keep the layer in float",
+                  "{} channels stay below {:.2g}. --max-error (in Python, `max_error`) can keep the layer in float",
                   describe(layer.node()), steps.scale, lost, input.largest.size(), kFewSteps * steps.scale));
 }
 

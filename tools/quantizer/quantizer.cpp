@@ -127,8 +127,8 @@ private:
         } catch (const Error& error) {
             judge_.reset();
             const std::string message = formatted(
-                "the error cannot be measured without --shape or --calibration, since the model fails on seeded "
-                "inputs: {}",
+                "the error cannot be measured without --shape or --calibration (in Python, `shapes` or `calibration`), "
+                "since the model fails on seeded inputs: {}",
                 withGuesses(error, guessedInputs(graph_, {.shapes = options_.shapes})).what());
             if (options_.maxError) fail(Fault::InvalidArgument, "{}", message);
             options_.warn(message);

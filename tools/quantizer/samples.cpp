@@ -89,7 +89,9 @@ Tensor Samples::read(const fs::path& source, const Port& port) {
         return array;
     }
     if (!std::exchange(hasSeenImage_, true) && isFloat(input.type) && !options_.normalization.isGiven())
-        options_.warn("images go in with values from 0 to 1. If the model expects others, give --mean and --std");
+        options_.warn(
+            "images go in with values from 0 to 1. If the model expects others, give --mean and --std (in Python, "
+            "`mean` and `std`)");
     const auto given = options_.shapes.find(port.name);
     return io::readImage(path, graph_, port, given == options_.shapes.end() ? io::sizesOf(graph_, port) : given->second,
                          options_.normalization);

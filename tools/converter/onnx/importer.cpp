@@ -52,7 +52,8 @@ Shape shapeOf(const ValueInfoProto& input, const Options& options, SizeSymbols& 
     if (!input.type().has_tensor_type()) unsupported("only tensors are supported");
     const TypeProto::Tensor& tensor = input.type().tensor_type();
     if (!tensor.has_shape()) {
-        if (!options.shapes.contains(input.name())) unsupported("its rank is not given, so it needs --shape");
+        if (!options.shapes.contains(input.name()))
+            unsupported("its rank is not given, so it needs --shape (in Python, `shapes`)");
         return toShape(options.shapes.at(input.name()));
     }
     Shape shape;

@@ -16,7 +16,9 @@ const wire::Signature& chooseSignature(const wire::Model& root, const Options& o
     const auto keyOf = [](const wire::Signature* signature) { return textOf(signature->key()); };
     const std::string keys = all.empty() ? "none" : joined(all, ", ", keyOf);
     if (options.signature.empty()) {
-        if (all.size() > 1) options.warn(formatted("the first subgraph is used; `convert --signature` takes {}", keys));
+        if (all.size() > 1)
+            options.warn(
+                formatted("the first subgraph is used; `convert --signature` (in Python, `signature`) takes {}", keys));
         return orEmpty<wire::Signature>(nullptr);
     }
     const auto found = std::ranges::find(all, options.signature, keyOf);
