@@ -33,7 +33,7 @@ CLI::Option* addTyped(CLI::App& app, const Option& option, const Setter<Words>& 
 }
 
 /// Adds an option as a flag, or as a positional argument if its name has no dashes.
-void addOption(CLI::App& app, const Option& option) {
+CLI::Option* addOption(CLI::App& app, const Option& option) {
     const auto setEach = [option](const Words& values) {
         for (const std::string& value : values) std::get<Setter<std::string>>(option.target)(option.name, value);
     };
@@ -42,7 +42,7 @@ void addOption(CLI::App& app, const Option& option) {
                              : std::visit([&](const auto& set) { return addTyped(app, option, set); }, option.target);
     // A repeated flag takes one value each time, so that it does not swallow a model that follows it.
     if (option.occurrence == Option::Repeated && added->nonpositional()) added->allow_extra_args(false);
-    added->type_name(option.placeholder)->required(option.occurrence == Option::Required);
+    return added->type_name(option.placeholder)->required(option.occurrence == Option::Required);
 }
 
 void addOptions(CLI::App& app, const OptionList& options) {
@@ -83,38 +83,16 @@ void addInputFlags(CLI::App& command, InputOptions& options) {
     addOptions(command, imageOptions(options.normalization));
 }
 
-void addDetection(CLI::App& command, std::optional<converter::YoloSettings>& yolo) {
-    CLI::Option* detect = command
-                              .add_option_function<std::string>(
-                                  "--detect", [&](const std::string& /*kind*/) { yolo.emplace(); },
-                                  "Append score filtering and NMS, so that the outputs are boxes, scores and classes")
-                              ->check(CLI::IsMember({"yolo"}).description(""))
-                              ->type_name("yolo");
-    const auto addThreshold = [&](const char* name, float converter::YoloSettings::* field, const char* help) {
-        command
-            .add_option_function<float>(
-                name,
-                [&yolo, field](float given) {
-                    if (yolo) (*yolo).*field = given;
-                },
-                help)
-            ->check(CLI::Range(0.0, 1.0).description(""))
-            ->type_name("SHARE")
-            ->needs(detect);
-    };
-    addThreshold("--min-score", &converter::YoloSettings::leastScore,
-                 "Keep boxes that score above this (default: 0.25)");
-    addThreshold("--max-overlap", &converter::YoloSettings::overlap, "The IoU threshold of NMS (default: 0.45)");
-    command
-        .add_option_function<int>(
-            "--max-boxes",
-            [&](int count) {
-                if (yolo) yolo->most = count;
-            },
-            "Keep at most this many boxes (default: 100)")
-        ->check(CLI::PositiveNumber.description(""))
-        ->type_name("N")
-        ->needs(detect);
+void addDetection(CLI::App& command, ConvertOptions& options) {
+    constexpr const char* kHelp = "Append score filtering and NMS, so that the outputs are boxes, scores and classes";
+    CLI::Option* detect =
+        addOption(command, choiceOption("--detect", options.appendsDetection, {{"yolo", true}}, kHelp));
+    converter::YoloSettings& yolo = options.yolo;
+    const OptionList thresholds{
+        realOption("--min-score", "SHARE", yolo.leastScore, 0, 1, "Keep boxes that score above this (default: 0.25)"),
+        realOption("--max-overlap", "SHARE", yolo.overlap, 0, 1, "The IoU threshold of NMS (default: 0.45)"),
+        countOption("--max-boxes", yolo.most, 1, "Keep at most this many boxes (default: 100)")};
+    for (const Option& option : thresholds) addOption(command, option)->needs(detect);
 }
 
 /// Adds the flags of MNN's converter, so that a script which calls MNNConvert only has to change the program's name.
@@ -167,10 +145,15 @@ void addMnnFlags(CLI::App& command, ConvertOptions& options) {
         ->expected(0, 1)
         ->default_str("1");
     group.add_flag("--info", options.printsInfo, "Print the inputs, outputs and metadata. --output is optional");
+    // A callback checks this, because CLI11's excludes() would take the value of an unknown flag for the model, and so
+    // hide the error about that flag. An option group's callback runs before its command's.
+    group.callback([&] {
+        if (command.count("model") > 0 && command.count("--modelFile") > 0)
+            throw UsageError("the model is given twice");
+    });
 }
 
-void addConvert(CLI::App& app, ConvertOptions& options) {
-    CLI::App& command = *app.add_subcommand("convert", "Convert an ONNX, TFLite or MNN model to a .minnow file");
+void addConvertFlags(CLI::App& command, ConvertOptions& options) {
     command.add_option("model", options.model, "The .onnx, .tflite or .mnn file");
     addOutput(command, options.output, Option::Optional);
     const auto addMetadata = [&](const std::string& name, const std::string& file) {
@@ -187,52 +170,29 @@ void addConvert(CLI::App& app, ConvertOptions& options) {
          textOption("--op-list", "FILE", options.opList, "Add the model's ops to this list, for a reduced build"),
          pairOption("--metadata", "NAME=FILE", addMetadata, "Store a text, such as labels, in the model (repeatable)"),
          limitsOption(importing.limits)});
-    addDetection(command, options.yolo);
+    addDetection(command, options);
     addMnnFlags(command, options);
-    options.converter.warn = warn;
-    command.footer("Example: minnow convert resnet.onnx -o resnet.minnow");
-    // The callback checks this, because CLI11's excludes() would take the value of an unknown flag for the model, and
-    // so hide the error about that flag.
-    command.callback([&] {
-        if (command.count("model") > 0 && command.count("--modelFile") > 0)
-            throw UsageError("the model is given twice");
-        convert(options);
-    });
+    importing.warn = warn;
 }
 
-void addQuantize(CLI::App& app, QuantizeOptions& options) {
-    CLI::App& command = *app.add_subcommand("quantize", "Quantize a model, and report its size, speed and error");
+void addQuantizeFlags(CLI::App& command, QuantizeOptions& options) {
     addModel(command, options);
     addOutput(command, options.output);
     addOptions(command, quantizerOptions(options.quantizer));
     command.add_flag_callback(
         "--no-bias-correction", [&] { options.quantizer.correctsBias = false; },
         "Do not subtract each layer's mean error from its bias");
-    command.footer(
-        "Example: minnow quantize resnet.onnx -o resnet.minnow --mode static --calibration images --mean "
-        "0.485,0.456,0.406 --std 0.229,0.224,0.225");
-    command.callback([&] { quantize(options); });
 }
 
-void addRun(CLI::App& app, RunOptions& options) {
-    CLI::App& command = *app.add_subcommand("run", "Run a model once, and write output_0.npy, output_1.npy, ...");
+void addRunFlags(CLI::App& command, RunOptions& options) {
     addModel(command, options);
     addInputFlags(command, options.inputs);
-    command
-        .add_option("--output-dir", options.outputFolder, "The folder for the outputs, created if missing (default: .)")
-        ->type_name("DIR");
-    command.add_option("--labels", options.labels, "A file with one class name a line, to print the top five")
-        ->type_name("FILE");
+    addOption(command, textOption("--output-dir", "DIR", options.outputFolder, "Write the outputs here (default: .)"));
+    addOption(command, textOption("--labels", "FILE", options.labels, "One class name a line, to print the top five"));
     addOptions(command, sessionOptions(options.config));
-    command.footer(
-        "Example: minnow run resnet.minnow --input cat.jpg --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 --labels "
-        "labels.txt");
-    command.callback([&] { run(options); });
 }
 
-void addCheck(CLI::App& app, CheckOptions& options) {
-    CLI::App& command = *app.add_subcommand(
-        "check", "Compare a backend with the reference kernels, and name the first node that differs");
+void addCheckFlags(CLI::App& command, CheckOptions& options) {
     addModel(command, options, "A .minnow, .onnx, .tflite or .mnn file, or a folder in the layout of ONNX's tests");
     addInputFlags(command, options.inputs);
     addOption(
@@ -241,46 +201,30 @@ void addCheck(CLI::App& app, CheckOptions& options) {
                    "The allowed error, relative to an output's largest value (default: 0.001; 0.02 at low precision; "
                    "0.1 with int8 activations)"));
     addOptions(command, sessionOptions(options.config));
-    command.footer("Example: minnow check resnet.minnow --backend vulkan");
-    command.callback([&] { check(options); });
 }
 
-void addInspect(CLI::App& app, InspectOptions& options) {
-    CLI::App& command =
-        *app.add_subcommand("inspect", "Show a model's inputs, outputs and memory, and where each kernel runs");
+void addInspectFlags(CLI::App& command, InspectOptions& options) {
     addModel(command, options);
     command.add_flag("--json", options.json, "Print JSON");
     addOptions(command, sessionOptions(options.config));
-    command.footer("Example: minnow inspect resnet.minnow --backend vulkan");
-    command.callback([&] { inspect(options); });
 }
 
-void addProfile(CLI::App& app, ProfileOptions& options) {
-    CLI::App& command = *app.add_subcommand("profile", "Show median time, GFLOPS and GB/s by kernel and by op");
+void addProfileFlags(CLI::App& command, ProfileOptions& options) {
     addModel(command, options);
     addInputFlags(command, options.inputs);
     addOption(command, countOption("--runs", options.runs, 1, "The number of timed runs (default: 20)"));
-    command.add_option("--trace", options.trace, "Write the runs as a trace that Perfetto opens")
-        ->type_name("FILE.json");
+    addOption(command, textOption("--trace", "FILE.json", options.trace, "Write the runs as a trace for Perfetto"));
     command.add_flag("--json", options.json, "Print JSON");
     addOptions(command, sessionOptions(options.config));
-    command.footer("Example: minnow profile resnet.minnow --threads 1 --trace resnet.json");
-    command.callback([&] { profile(options); });
 }
 
-void addTune(CLI::App& app, TuneOptions& options) {
-    CLI::App& command = *app.add_subcommand(
-        "tune", "Autotune GPU kernels into a cache file, like --tune heavy with no time limit. It can resume");
+void addTuneFlags(CLI::App& command, TuneOptions& options) {
     addModel(command, options);
     addOptions(command, sessionOptions(options.config));
     command.get_option("--cache")->required();
-    command.footer("Example: minnow tune resnet.minnow --backend vulkan --cache resnet.cache");
-    command.callback([&] { tune(options); });
 }
 
-void addPrecompile(CLI::App& app, PrecompileOptions& options) {
-    CLI::App& command =
-        *app.add_subcommand("precompile", "Add Vulkan SPIR-V to a model, for a build with no shader compiler");
+void addPrecompileFlags(CLI::App& command, PrecompileOptions& options) {
     addModel(command, options);
     addOutput(command, options.output);
     command.add_option("--profile", options.profiles, "The device classes to compile for (default: baseline)")
@@ -296,12 +240,21 @@ void addPrecompile(CLI::App& app, PrecompileOptions& options) {
                 shapesOption(config.shapes, "The first shape that the app gives a dynamic input (repeatable)"),
                 listOption("--compute", "NAME", config.outputs, "An entry of ScheduleConfig::outputs (repeatable)"),
                 pairOption("--state", "INPUT=OUTPUT", addState, "An entry of ScheduleConfig::states (repeatable)")});
-    command.footer(
-        "Example: minnow precompile resnet.minnow -o ready.minnow --profile baseline,mobile --precision low");
-    command.callback([&] {
-        if constexpr (MINNOW_PRECOMPILES) return precompile(options);
-        unsupported("this build of Minnow has no shader compiler");
-    });
+}
+
+void precompileIfBuilt(const PrecompileOptions& options) {
+    if constexpr (MINNOW_PRECOMPILES) return precompile(options);
+    unsupported("this build of Minnow has no shader compiler");
+}
+
+/// Adds a subcommand, which calls `execute` on the options that `addFlags` binds. `example` holds only the arguments.
+template <class Options>
+void addCommand(CLI::App& app, const char* name, void (*addFlags)(CLI::App&, Options&), auto execute,
+                const char* description, const char* example) {
+    const auto options = std::make_shared<Options>();
+    CLI::App& command =
+        *app.add_subcommand(name, description)->footer(formatted("Example: minnow {} {}", name, example));
+    addFlags(*command.callback([=] { execute(*options); }), *options);
 }
 
 /// Parses the arguments, and runs the callback of the chosen command. Returns false if it printed the help or the
@@ -323,22 +276,27 @@ bool parse(CLI::App& app, int argc, char** argv) {
 
 int dispatch(int argc, char** argv) {
     CLI::App app("Minnow runs neural networks on the CPU, Vulkan and OpenCL.", "minnow");
-    ConvertOptions convertOptions;
-    QuantizeOptions quantizeOptions;
-    RunOptions runOptions;
-    CheckOptions checkOptions;
-    InspectOptions inspectOptions;
-    ProfileOptions profileOptions;
-    TuneOptions tuneOptions;
-    PrecompileOptions precompileOptions;
-    addConvert(app, convertOptions);
-    addQuantize(app, quantizeOptions);
-    addRun(app, runOptions);
-    addCheck(app, checkOptions);
-    addInspect(app, inspectOptions);
-    addProfile(app, profileOptions);
-    addTune(app, tuneOptions);
-    addPrecompile(app, precompileOptions);
+    addCommand(app, "convert", addConvertFlags, convert, "Convert an ONNX, TFLite or MNN model to a .minnow file",
+               "resnet.onnx -o resnet.minnow");
+    addCommand(app, "quantize", addQuantizeFlags, quantize, "Quantize a model, and report its size, speed and error",
+               "resnet.onnx -o resnet.minnow --mode static --calibration images --mean 0.485,0.456,0.406 --std "
+               "0.229,0.224,0.225");
+    addCommand(app, "run", addRunFlags, run, "Run a model once, and write output_0.npy, output_1.npy, ...",
+               "resnet.minnow --input cat.jpg --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 --labels labels.txt");
+    addCommand(app, "check", addCheckFlags, check,
+               "Compare a backend with the reference kernels, and name the first node that differs",
+               "resnet.minnow --backend vulkan");
+    addCommand(app, "inspect", addInspectFlags, inspect,
+               "Show a model's inputs, outputs and memory, and where each kernel runs",
+               "resnet.minnow --backend vulkan");
+    addCommand(app, "profile", addProfileFlags, profile, "Show median time, GFLOPS and GB/s by kernel and by op",
+               "resnet.minnow --threads 1 --trace resnet.json");
+    addCommand(app, "tune", addTuneFlags, tune,
+               "Autotune GPU kernels into a cache file, like --tune heavy with no time limit. It can resume",
+               "resnet.minnow --backend vulkan --cache resnet.cache");
+    addCommand(app, "precompile", addPrecompileFlags, precompileIfBuilt,
+               "Add Vulkan SPIR-V to a model, for a build with no shader compiler",
+               "resnet.minnow -o ready.minnow --profile baseline,mobile --precision low");
     app.add_subcommand("devices", "List each backend's devices, or why it has none")->callback(listDevices);
     app.require_subcommand(0, 1);
     if (parse(app, argc, argv) && app.get_subcommands().empty()) throw UsageError("a command is needed");

@@ -18,7 +18,8 @@ struct ConvertOptions {
     std::optional<quantizer::Mode> weights{};       ///< If this is set, the weights are quantized in this mode.
     int64_t block = 0;                              ///< This many inputs share a scale. 0 leaves it to the mode.
     bool printsInfo = false;
-    std::optional<converter::YoloSettings> yolo{};
+    bool appendsDetection = false;  ///< Score filtering and NMS, as `yolo` sets them, follow the model's YOLO head.
+    converter::YoloSettings yolo{};
     std::string opList{};  ///< The model's ops are added to the file of this name, if it is not empty.
 };
 
@@ -30,38 +31,33 @@ struct QuantizeOptions {
     bool namesKeywords = false;  ///< Errors name Python's keyword arguments, rather than flags.
 };
 
-struct RunOptions {
-    std::string model;
+/// The commands that create a session share these options. `tune` has the same, with other defaults.
+struct SessionCommand {
+    std::string model;  ///< For `check`, this may also be a folder in the layout of ONNX's tests.
+    ScheduleConfig config;
+    ModelLimits limits{};
+};
+
+struct RunOptions : SessionCommand {
     InputOptions inputs;
     std::string outputFolder = ".";
     std::string labels;
-    ScheduleConfig config;
-    ModelLimits limits{};
 };
 
-struct CheckOptions {
-    std::string model;  ///< This is a model file, or a folder in the layout of ONNX's tests.
+struct CheckOptions : SessionCommand {
     InputOptions inputs;
     std::optional<double> tolerance;
-    ScheduleConfig config;
-    ModelLimits limits{};
 };
 
-struct InspectOptions {
-    std::string model;
+struct InspectOptions : SessionCommand {
     bool json = false;
-    ScheduleConfig config;
-    ModelLimits limits{};
 };
 
-struct ProfileOptions {
-    std::string model;
+struct ProfileOptions : SessionCommand {
     InputOptions inputs;
     int runs = 20;
     std::string trace;
     bool json = false;
-    ScheduleConfig config;
-    ModelLimits limits{};
 };
 
 struct TuneOptions {
@@ -72,12 +68,9 @@ struct TuneOptions {
     ModelLimits limits{};
 };
 
-struct PrecompileOptions {
-    std::string model;
+struct PrecompileOptions : SessionCommand {
     std::string output;
     std::vector<std::string> profiles{"baseline"};
-    ScheduleConfig config;
-    ModelLimits limits{};
 };
 
 /// Converts the model and writes it, with no report on stdout. Returns the size of the file in bytes.

@@ -36,8 +36,8 @@ size_t convertFile(const ConvertOptions& options) {
     importing.output = options.output;
     Graph graph = converter::importModel(options.model, importing);
     for (const auto& [name, text] : options.metadata) graph.metadata[name] = text;
-    if (options.yolo)
-        converter::appendYoloDetection(graph, converter::readUltralyticsMetadata(graph, options.model), *options.yolo);
+    if (options.appendsDetection)
+        converter::appendYoloDetection(graph, converter::readUltralyticsMetadata(graph, options.model), options.yolo);
     if (options.weights) {
         // Reloading folds the weights that the graph still computes into constants, which can then be quantized.
         graph = about(formatted("cannot quantize \"{}\"", options.model), [&] {

@@ -2,7 +2,6 @@
 
 #include <cfloat>
 #include <charconv>
-#include <climits>
 #include <sstream>
 
 namespace minnow::impl::cli {
@@ -46,13 +45,6 @@ std::pair<std::string, Sizes> parseShape(const std::string& argument) {
     }
     if (!isValid) throw UsageError(formatted("--shape takes NAME=1x3x640x640, not \"{}\"", argument));
     return {argument.substr(0, equals), sizes};
-}
-
-Option countOption(const char* flag, int& target, int min, const char* help) {
-    return {flag, "N", help, Setter<int64_t>([min, &target](const std::string& name, int64_t value) {
-                expectInRange(name, static_cast<double>(value), min, INT_MAX);
-                target = static_cast<int>(value);
-            })};
 }
 
 Option textOption(const char* flag, const char* placeholder, std::string& target, const char* help,

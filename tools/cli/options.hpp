@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <climits>
 #include <variant>
 
 #include "cli/front_end.hpp"
@@ -46,11 +47,19 @@ Option choiceOption(const char* flag, T& target, const std::vector<std::pair<std
 /// Throws a UsageError that names the option if `value` is outside [min, max], or is NaN.
 void expectInRange(const std::string& name, double value, double min, double max);
 
-/// Returns an option that takes a number in [min, max]. `target` is a double, or an optional one.
+/// Returns an option that takes a number in [min, max]. `target` may be a float, a double or an optional one.
 Option realOption(const char* flag, const char* placeholder, auto& target, double min, double max, const char* help) {
     return {flag, placeholder, help, Setter<double>([=, &target](const std::string& name, double value) {
                 expectInRange(name, value, min, max);
                 target = value;
+            })};
+}
+
+/// Returns an option that takes an integer of at least `min`, and no larger than an int holds.
+Option countOption(const char* flag, auto& target, int min, const char* help) {
+    return {flag, "N", help, Setter<int64_t>([min, &target](const std::string& name, int64_t value) {
+                expectInRange(name, static_cast<double>(value), min, INT_MAX);
+                target = static_cast<int>(value);
             })};
 }
 
@@ -66,7 +75,6 @@ Option shapesOption(auto& shapes, const char* help) {
     return {"--shape", "NAME=1x3x640x640", help, set, Option::Repeated};
 }
 
-Option countOption(const char* flag, int& target, int min, const char* help);
 Option textOption(const char* flag, const char* placeholder, std::string& target, const char* help,
                   Option::Occurrence occurrence = Option::Optional);
 Option limitsOption(ModelLimits& limits);
