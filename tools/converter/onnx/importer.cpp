@@ -44,7 +44,7 @@ Shape shapeOf(const ValueInfoProto& input, const Options& options, SizeSymbols& 
     const TypeProto::Tensor& tensor = *input.type.tensorType;
     if (!tensor.shape) {
         const auto given = options.shapes.find(std::string(input.name));
-        if (given == options.shapes.end()) unsupported("its rank is not given, so it needs --shape");
+        if (given == options.shapes.end()) unsupported("its rank is not given, so it needs --shape (in Python, `shapes`)");
         return toShape(given->second);
     }
     Shape shape;
