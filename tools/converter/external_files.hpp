@@ -1,3 +1,6 @@
+// Opens the files of external weights that a model refers to: ONNX's external data, and MNN's MODEL.weight. A model is
+// untrusted input, so its references must not lead out of its folder.
+
 #pragma once
 
 #include <filesystem>
@@ -8,15 +11,16 @@
 
 namespace minnow::impl::converter {
 
-/// The files of weights that a model names. They must lie in its folder. If the model is a link, as in a hub's cache,
-/// they are also looked for in each folder that the link leads through, and may be links into those.
+/// Maps a model's weight files, which must lie in its folder. If the model is a symbolic link, as in a model hub's
+/// cache, they are also looked for in each folder that the link leads through, and may be links into those folders.
 class ExternalFiles {
 public:
-    /// `output` is about to be replaced, and so must not be one of them. `builder` hears of each that is opened.
+    /// `output` is the file that the conversion will replace, so it must not be a weight file. The size of each file
+    /// that is opened is reported to `builder`, for its limits.
     ExternalFiles(std::filesystem::path model, std::filesystem::path output, GraphBuilder* builder = nullptr)
         : model_(std::move(model)), output_(std::move(output)), builder_(builder) {}
 
-    /// `location` is relative to the model's folder.
+    /// Returns the mapped contents of the file at `location`, which is relative to the model's folder.
     const Bytes& open(const std::string& location);
 
 private:

@@ -27,10 +27,10 @@ Format formatByName(const fs::path& path) {
 
 bool isTfLite(std::string_view file) { return file.size() >= 8 && file.substr(4, 4) == "TFL3"; }
 
-// Protobuf's wire format is read here without the library, which a phone's build lacks and which would copy the
+// Protobuf's wire format is read here without the full library, which a phone's build lacks and which would copy the
 // weights.
 
-/// Removes one of protobuf's variable-length integers from the start of `bytes`.
+/// Reads a protobuf varint and removes it from the start of `bytes`. Returns nothing if it is malformed.
 std::optional<uint64_t> takeVarint(std::string_view& bytes) {
     uint64_t value = 0;
     for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
@@ -42,7 +42,8 @@ std::optional<uint64_t> takeVarint(std::string_view& bytes) {
     return std::nullopt;
 }
 
-/// A ModelProto is a run of integers and blocks, among which are its IR version and its graph.
+/// Returns whether the file parses as a ModelProto: a sequence of varint and length-delimited fields, among which are
+/// the IR version and the graph.
 bool isOnnx(std::string_view file) {
     constexpr uint64_t kInteger = 0;
     constexpr uint64_t kBlock = 2;

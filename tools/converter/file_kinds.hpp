@@ -1,14 +1,15 @@
+// Detects a file's format without importing it. The converter uses this to choose an importer, and the commands use it
+// to avoid overwriting a source model or its weights.
+
 #pragma once
 
 #include <filesystem>
 
 #include "converter/options.hpp"
 
-// Telling what a file is without importing it: for choosing an importer, and for keeping an output off a source model.
-
 namespace minnow::impl::converter {
 
-/// Returns the format by the file's first bytes, or else by its name.
+/// Returns the format according to the file's first bytes, or else according to its name.
 Format formatOf(const std::filesystem::path& path);
 
 /// Returns whether the file's name is that of a model which Minnow reads.

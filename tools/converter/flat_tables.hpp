@@ -1,3 +1,6 @@
+// Helpers for reading the FlatBuffers of TFLite and MNN models. Any field of such a file may be missing, so these treat
+// a missing table, list or string as an empty one.
+
 #pragma once
 
 #include <flatbuffers/flatbuffers.h>
@@ -7,11 +10,10 @@
 #include "core/base/error.hpp"
 #include "core/tensor/dim.hpp"
 
-// Reading a FlatBuffer in which any field may be missing. A missing one is empty.
-
 namespace minnow::impl::converter {
 
-/// Null unless the file starts with a sound FlatBuffer of this type. Weights may follow it.
+/// Verifies that the file starts with a FlatBuffer of this type, and returns its root, or null if it does not. Weights
+/// may follow the FlatBuffer.
 template <class Root>
 const Root* verifiedRoot(std::string_view file) {
     const auto* start = reinterpret_cast<const uint8_t*>(file.data());
@@ -20,7 +22,7 @@ const Root* verifiedRoot(std::string_view file) {
     return verifier.VerifyBuffer<Root>(nullptr) ? flatbuffers::GetRoot<Root>(start) : nullptr;
 }
 
-/// Every field of a missing table has its default.
+/// Returns `*table`, or for null an empty table, in which every field has its default.
 template <class Table>
 const Table& orEmpty(const Table* table) {
     alignas(4) static constexpr uint8_t kVtableThenTable[] = {4, 0, 4, 0, 4, 0, 0, 0};
@@ -32,7 +34,7 @@ int64_t lengthOf(const flatbuffers::Vector<T>* list) {
     return list ? list->size() : 0;
 }
 
-/// `what` is for the error.
+/// Returns an element of the list, with a bounds check. `what` names the kind of element in the error message.
 template <class Table>
 const Table& entryOf(const flatbuffers::Vector<flatbuffers::Offset<Table>>* list, int64_t index, const char* what) {
     if (index < 0 || index >= lengthOf(list)) invalid("there is no {} {}", what, index);

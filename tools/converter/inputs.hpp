@@ -1,9 +1,10 @@
+// Declares a model's inputs, for every importer. It combines the shapes in the source file with those that the user
+// fixes with --shape, and gives each dynamic size a symbol.
+
 #pragma once
 
 #include "converter/lowering/composite.hpp"
 #include "converter/options.hpp"
-
-// A model's inputs, as its file declares them and the user fixes them.
 
 namespace minnow::impl::converter {
 
@@ -12,10 +13,11 @@ struct DeclaredInput {
     TensorType type;
 };
 
-/// A dynamic size that the file does not name.
+/// Returns the symbol "INPUT.AXIS", for a dynamic size that the file does not name.
 Dim unnamedSize(const std::string& input, size_t axis);
 
-/// For a format in which a negative size is dynamic, and whose own runtime lets an app resize the others too.
+/// Returns an input's shape in TFLite or MNN, where a negative size is dynamic. Those runtimes let an app resize the
+/// fixed sizes too, so a shape of the same rank in `options` replaces the whole shape.
 Shape resizableShape(const std::string& input, const Sizes& sizes, const Options& options);
 
 Vars addInputs(GraphBuilder& builder, const std::vector<DeclaredInput>& inputs, const Options& options);

@@ -1,3 +1,6 @@
+// The options of a conversion, which every importer receives. The commands fill them in from their flags, and the
+// Python package from its arguments.
+
 #pragma once
 
 #include <functional>
@@ -11,21 +14,22 @@ namespace minnow::impl::converter {
 enum class Format : uint8_t { Unknown, Minnow, Onnx, TfLite, Mnn, Caffe, TensorFlow, Torch };
 
 struct Options {
-    /// Fixes the shapes of these inputs, and with them each size of the same name.
+    /// The named inputs get these fixed shapes. Each other size with the same symbolic name is fixed with them.
     std::map<std::string, Sizes> shapes{};
-    /// Keep an unknown ONNX op, for the app to supply.
+    /// If set, an unknown ONNX op is kept as a custom op, which the app must supply.
     bool allowCustomOps = false;
-    /// If it is unknown, the file's start and its name tell.
+    /// If the format is Unknown, it is detected from the file's first bytes and its name.
     Format format = Format::Unknown;
-    /// Of a TFLite model: the function to convert, whose names the inputs and outputs then have.
+    /// This selects the signature of a TFLite model to convert. The inputs and outputs then have that signature's
+    /// names.
     std::string signature{};
-    /// Gives each variable of a TFLite model an input NAME and an output NAME.next.
+    /// If set, each variable of a TFLite model becomes an input NAME and an output NAME.next, which the app holds.
     bool exposesState = false;
-    /// For timing an MNN benchmark model, which has no weights.
+    /// If set, an MNN benchmark model, whose weights were stripped, gets seeded weights so that it can be timed.
     bool seedsStrippedWeights = false;
     std::function<void(std::string_view)> warn = [](std::string_view) {};
     ModelLimits limits{};
-    /// The file that the result will replace, if any.
+    /// This is the path of the file that the result will replace, or empty.
     std::string output{};
 };
 

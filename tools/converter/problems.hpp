@@ -1,3 +1,6 @@
+// Error collection for the importers. An importer continues past a node that it cannot lower, so that one message can
+// name all such nodes. Only an exceeded limit stops it at once.
+
 #pragma once
 
 #include <algorithm>
@@ -6,24 +9,23 @@
 
 #include "core/base/error.hpp"
 
-// An importer goes on past a node that it cannot lower, so that one message names them all. A limit stops it.
-
 namespace minnow::impl::converter {
 
 using Problems = std::vector<Error>;
 
-/// Thrown on reading the result of a node that is among the problems already.
+/// An importer throws this when a node reads the result of a failed node. The failure has been reported already, so the
+/// reader is skipped without a second error.
 struct Spoiled {};
 
 inline void report(Problems& problems, std::string_view node, std::string_view op, const Error& error) {
     if (error.fault() == Fault::Limit) throw Error(error);
     std::string message = error.what();
-    // The builder names a node itself.
+    // The builder's own errors name the node already.
     if (!message.starts_with("node \"")) message = formatted("node \"{}\" ({}): {}", node, op, message);
     problems.emplace_back(error.fault(), message);
 }
 
-/// Runs `lower`, and notes why it fails, if it does.
+/// Runs `lower` and returns whether it succeeded. If it throws an error, that is added to `problems`.
 template <class Lower>
 bool attempt(Problems& problems, std::string_view node, std::string_view op, Lower lower) {
     try {

@@ -1,3 +1,6 @@
+// Bounds-checked access to the raw bytes of a source model. The importers use it to turn a range of a file into a
+// constant tensor.
+
 #pragma once
 
 #include <string_view>
@@ -6,7 +9,7 @@
 #include "core/tensor/limits.hpp"
 #include "core/tensor/tensor.hpp"
 
-// Weights as the bytes of a file, on any boundary.
+// Copies `bytes`, which may be unaligned, into a new tensor. Fails unless their number fits the type and sizes.
 
 namespace minnow::impl::converter {
 
@@ -20,7 +23,7 @@ inline Tensor fromBytes(DataType type, const Sizes& sizes, std::string_view byte
     return tensor;
 }
 
-/// `name` is for the error.
+/// Returns `size` bytes at `offset`, or fails if the file is too short. `name` names the file in the error message.
 inline std::string_view partOf(std::string_view file, std::string_view name, uint64_t offset, uint64_t size) {
     if (offset > file.size() || size > file.size() - offset) invalid("{} is cut off after {} bytes", name, file.size());
     return file.substr(offset, size);

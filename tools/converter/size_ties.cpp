@@ -17,7 +17,7 @@ int countLayers(const Graph& graph) {
     return count;
 }
 
-/// A union-find over the symbols of the inputs.
+/// This class is a union-find structure over the symbols of the inputs.
 class Ties {
 public:
     explicit Ties(const Graph& graph) : tiesBroadcasts_(countLayers(graph) > 1) {
@@ -49,7 +49,7 @@ private:
     struct Symbol {
         std::string own;
         std::string name;
-        size_t parent;  ///< An earlier symbol that it is tied to, or itself.
+        size_t parent;  ///< This is an earlier symbol that this one is unified with, or else itself.
     };
 
     size_t rootOf(size_t symbol) const {
@@ -57,7 +57,7 @@ private:
         return symbol;
     }
 
-    /// Returns the roots of the input symbols that a size follows from.
+    /// Returns the roots of the input symbols that a size depends on.
     std::set<size_t> rootsIn(const Dim& size) const {
         const std::string text = size.text();
         std::set<size_t> roots;
@@ -72,7 +72,8 @@ private:
         return roots;
     }
 
-    /// Two sizes meet in a node. If the declared names make them equal, this ties the symbols in which they differ.
+    /// Handles two sizes that a node brings together. If their declared names make them equal, this unifies the symbols
+    /// in which they differ.
     void meet(const Dim& a, const Dim& b) {
         if (a == b || a.evaluate(declared_) != b.evaluate(declared_)) return;
         const std::set<size_t> left = rootsIn(a);
@@ -86,8 +87,9 @@ private:
         }
     }
 
-    /// The shapes are broadcast, but for their last `skipped` axes. One size may then be 1 beside another, which only
-    /// separate symbols allow. Those would cost a fusion in each layer, so a model of several layers ties them.
+    /// Handles two shapes that are broadcast against each other, except in their last `skipped` axes. One size may then
+    /// be 1 while the other is not, which only separate symbols allow. But separate symbols would cost a fusion in each
+    /// layer, so a model with several layers unifies them.
     void broadcast(const Shape& a, const Shape& b, size_t skipped = 0) {
         for (size_t i = skipped; tiesBroadcasts_ && i < std::min(a.size(), b.size()); ++i)
             meet(a[a.size() - 1 - i], b[b.size() - 1 - i]);
@@ -117,7 +119,8 @@ private:
             const std::vector<const Operand*> inputs = graph.operandsOf(node);
             for (const auto& body : subgraphsOf(node.op)) visit(*body);
             if (needsPlan(node.op)) continue;
-            // The builder has put a new symbol in the place of each long expression.
+            // The builder has replaced each long expression with a new symbol, so the expression is inferred again
+            // here.
             const Shape spelled = inferTypes(node.op, inputs)[0].shape;
             const Shape& shape = graph.resultOf(node).shape;
             for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -132,8 +135,9 @@ private:
 
     bool tiesBroadcasts_;
     std::vector<Symbol> symbols_;
-    Bindings declared_;                                ///< A sample value for each symbol, alike for those of one name.
-    std::map<std::string, std::set<size_t>> sources_;  ///< By a symbol's text, the input symbols that it follows from.
+    Bindings declared_;  ///< Each symbol has a sample value here, which is equal for symbols of one name.
+    /// This maps a symbol's text to the input symbols that it depends on.
+    std::map<std::string, std::set<size_t>> sources_;
 };
 
 }  // namespace

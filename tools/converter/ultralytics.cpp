@@ -13,7 +13,7 @@ namespace {
 using Json = nlohmann::json;
 
 /// Parses JSON or a Python literal, since the exporters write both. Each string, number or other word becomes a string
-/// of its letters and digits in lower case. Text that is neither gives a value that holds nothing.
+/// of its letters and digits in lower case. Text that is neither gives an empty value.
 Json parseLiteral(std::string_view text) {
     constexpr std::string_view kPunctuation = "{}[](),: \t\r\n";
     std::string json;
@@ -35,14 +35,14 @@ Json parseLiteral(std::string_view text) {
     return Json::parse(json, nullptr, false);
 }
 
-/// Returns the word under `key`, or an empty one.
+/// Returns the string under `key`, or an empty string.
 std::string wordAt(const Json& object, const char* key) {
     const auto found = object.find(key);
     return found != object.end() && found->is_string() ? found->get<std::string>() : "";
 }
 
-/// Returns the metadata in the zip archive that follows a TFLite model, if there is one. Older exporters name its only
-/// member otherwise.
+/// Returns the metadata in the zip archive that follows a TFLite model, or an empty string. Older exporters give the
+/// archive's only member another name.
 std::string appendedMetadata(const std::filesystem::path& source) {
     constexpr size_t kEndRecordBytes = 22;
     constexpr size_t kMostBytes = 1 << 24;
@@ -73,7 +73,7 @@ UltralyticsMetadata readUltralyticsMetadata(const Graph& graph, const std::files
     if (wordAt(fields, "end2end") == "true" || wordAt(fields["args"], "nms") == "true") {
         metadata.isEndToEnd = true;
     } else if (wordAt(fields, "end2end") == "false" || (metadata.classes && metadata.task.empty())) {
-        metadata.isEndToEnd = false;  // YOLOv5 gives names, and no task.
+        metadata.isEndToEnd = false;  // YOLOv5's metadata has class names, but no task.
     }
     if (metadata.task.empty() && fields["kpt_shape"].is_array()) metadata.task = "pose";
     return metadata;

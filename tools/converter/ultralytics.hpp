@@ -1,3 +1,6 @@
+// Reads the metadata that Ultralytics' exporters store in a YOLO model. `convert --detect yolo` uses it to tell apart
+// heads whose output shapes are alike.
+
 #pragma once
 
 #include <filesystem>
@@ -5,18 +8,16 @@
 
 #include "core/graph/graph.hpp"
 
-// What Ultralytics' exporters record of a model's head. It tells apart heads whose shapes are alike.
-
 namespace minnow::impl::converter {
 
-/// Each field is empty if the model does not say.
+/// A field is empty if the model's metadata does not have it.
 struct UltralyticsMetadata {
-    std::string task{};  ///< Such as "detect" or "pose".
-    std::string head{};  ///< The head's class in lower case, such as "v10detect".
+    std::string task{};  ///< The task is a word such as "detect" or "pose".
+    std::string head{};  ///< This is the head's class name in lower case, such as "v10detect".
     std::optional<int64_t> classes{};
-    /// The model suppresses boxes itself, by its training or by an NMS that the export added.
+    /// An end-to-end model needs no NMS after it, because it was trained so or because the export added one.
     std::optional<bool> isEndToEnd{};
-    /// The metadata follows a TFLite model, whose boxes are mostly shares of the input's size.
+    /// This is set if the metadata was appended to a TFLite model, whose boxes are usually normalized to [0, 1].
     bool isTfLite = false;
 };
 

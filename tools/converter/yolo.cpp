@@ -8,7 +8,7 @@ namespace minnow::impl::converter {
 namespace {
 
 enum class Head : uint8_t {
-    AnchorsLast,   ///< [1, 4 + classes, anchors] holds the middle, the size, and a score for each class.
+    AnchorsLast,   ///< [1, 4 + classes, anchors] holds the centre, the size, and a score for each class.
     AnchorsFirst,  ///< [1, anchors, 5 + classes] holds an objectness too, before the scores.
     EndToEnd,      ///< [1, boxes, 6] holds two corners, the score and the class.
 };
@@ -54,8 +54,8 @@ Head headOf(const Graph& graph, const UltralyticsMetadata& metadata) {
          metadata.classes ? formatted(", where the metadata names {} classes", *metadata.classes) : "");
 }
 
-/// Returns the image input, with the axes of its width and height, if the head's boxes are shares of those. Ultralytics
-/// exports them so to TFLite, but for an end-to-end head with an NCHW input.
+/// If the head's boxes are normalized to [0, 1], returns the image input and the axis that scales each coordinate.
+/// Ultralytics normalizes them in TFLite exports, except for an end-to-end head with an NCHW input.
 std::optional<std::pair<ValueId, Axes>> unitOfBoxes(const Graph& graph, const UltralyticsMetadata& metadata,
                                                     Head head) {
     if (!metadata.isTfLite || graph.inputs.size() != 1) return std::nullopt;
@@ -73,13 +73,13 @@ struct Detections {
     Var classes;
 };
 
-/// Returns the anchors or boxes that score above `least`. `fields` has a column for each.
+/// Returns the anchors or boxes that score above `minScore`. `fields` has one column for each anchor or box.
 Detections candidatesOf(Var fields, Head head, float least) {
     const Var byClass = slice(fields, 0, head == Head::AnchorsLast ? 4 : 5, kEnd);
     Var best = head == Head::EndToEnd ? pick(fields, 0, 4) : largest(byClass, {0}, false);
     if (head == Head::AnchorsFirst) best = best * pick(fields, 0, 4);
 
-    // Few anchors pass, so only their classes are sought.
+    // Few anchors pass the threshold, so the best class is computed only for those.
     const Var passed = squeeze(add(NonZero{}, {best.scalar(least) < best}), {0});
     const Var scores = gather(best, 0, {passed});
     const Var classes = gather(byClass, 1, {passed});
@@ -89,9 +89,9 @@ Detections candidatesOf(Var fields, Head head, float least) {
     return {concat({halves[0] - halves[1] * 0.5, halves[0] + halves[1] * 0.5}, 1), scores, argReduce(classes, 0, true)};
 }
 
-/// Returns the indices of the boxes that stay, the best first.
+/// Runs NMS within each class, and returns the indices of the kept boxes by descending score.
 Var suppress(const Detections& found, const YoloSettings& settings) {
-    // Each class is moved clear of the others, so that one pass serves all.
+    // The boxes of each class are offset so that classes never overlap. One NMS pass then serves all classes.
     const Var reach = largest(abs(found.boxes), {0, 1}, false) * 2 + 1;
     const Var apart = found.boxes + unsqueeze(cast(found.classes, DataType::Float32), {1}) * reach;
     return pick(
@@ -112,7 +112,7 @@ void appendYoloDetection(Graph& graph, const UltralyticsMetadata& metadata, cons
     const Var output = squeeze(cast(Var(builder, port.value), DataType::Float32), {0});
     const Detections found =
         candidatesOf(head == Head::AnchorsLast ? output : transpose(output, {1, 0}), head, settings.leastScore);
-    // An end-to-end head's boxes are only sorted and counted, since no overlap is that large.
+    // An end-to-end head's boxes are only sorted and truncated, since no IoU reaches the threshold of 2.
     const Var kept =
         suppress(found, head == Head::EndToEnd ? YoloSettings{settings.leastScore, 2, settings.most} : settings);
     Var boxes = gather(found.boxes, 0, {kept});

@@ -1,8 +1,9 @@
+// Implements `convert --detect yolo`, which appends a YOLO's post-processing to the imported graph: box decoding, score
+// filtering and non-maximum suppression (NMS). The app then receives final detections.
+
 #pragma once
 
 #include "converter/ultralytics.hpp"
-
-// `convert --detect yolo`: the filtering and suppression that an app would else do with a YOLO's head.
 
 namespace minnow::impl::converter {
 
@@ -13,8 +14,8 @@ struct YoloSettings {
 };
 
 /// Replaces a YOLO's output with "boxes" [count, 4], as left, top, right and bottom, and their "scores" and "classes",
-/// the best first. The output is [1, 4 + classes, anchors], as from version 8 on, or [1, anchors, 5 + classes], as
-/// before, or the [1, boxes, 6] of an end-to-end model. The head of any other task is refused.
+/// sorted by descending score. The output must be [1, 4 + classes, anchors] (version 8 and later),
+/// [1, anchors, 5 + classes] (earlier versions), or [1, boxes, 6] (end-to-end). The head of any other task is refused.
 void appendYoloDetection(Graph& graph, const UltralyticsMetadata& metadata, const YoloSettings& settings);
 
 }  // namespace minnow::impl::converter

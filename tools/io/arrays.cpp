@@ -31,7 +31,7 @@ Tensor readMember(const std::filesystem::path& npz, const Graph& graph, const Po
     return parseNpy(readZip(npz, *member, most));
 }
 
-/// A float may be rounded but must stay finite, and an integer must stay as it is.
+/// Casts the array to `type`. A float may be rounded but must stay finite, and an integer must keep its value.
 Tensor withType(Tensor array, DataType type, const std::string& input) {
     if (array.type() == type) return array;
     if (isFloat(array.type()) != isFloat(type))

@@ -23,7 +23,7 @@ std::vector<std::string> readLines(const std::filesystem::path& path) {
     std::string text = readFile(path);
     if (text.find('\0') != std::string::npos) fail(Fault::InvalidArgument, "\"{}\" is not UTF-8 text", path.string());
     if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-    // A line ends in LF, in CR LF, or in CR alone. Text mode on Windows makes CR CR LF of the second.
+    // A line ends in LF, in CR LF, or in CR alone. Text mode on Windows turns CR LF into CR CR LF.
     for (size_t i = 0; i < text.size(); ++i) {
         if (text[i] == '\r' && text[i + 1] != '\n' && text.compare(i, 3, "\r\r\n") != 0) text[i] = '\n';
     }

@@ -19,7 +19,7 @@ double valueFor(int channel, const std::vector<double>& values, double otherwise
     return values.empty() ? otherwise : values[channel % values.size()];
 }
 
-/// Returns the pixel values that the file itself has, as far as an integer type holds them.
+/// Returns the transform that restores the file's own pixel values, as far as the integer type holds them.
 Affine rawPixels(const Raster& raster, DataType type) {
     if (type == DataType::Bool) return {1, 0};
     const double range = std::exp2(bitsOf(type));
@@ -42,9 +42,9 @@ Affine affineFor(const Raster& raster, DataType type, const std::optional<QuantP
     const Affine real = normalizedPixels(raster, normalization, channel);
     if (isFloat(type)) return real;
     if (!params) return rawPixels(raster, type);
-    // A uint8 input is made to take the pixels as they are, whatever they stand for.
+    // Without a mean or a deviation, a uint8 input takes the raw pixels, whatever its quantization parameters say.
     if (!normalization.isGiven() && type == DataType::UInt8) return rawPixels(raster, type);
-    // With so coarse a scale, pixels from 0 to 1 would be only black or white.
+    // With so coarse a scale, pixels from 0 to 1 would quantize to two values, so they run from 0 to 255 instead.
     const double scale = valueFor(channel, params->scale);
     const double gain = !normalization.isGiven() && scale > 0.75 ? UINT8_MAX : real.gain;
     return {gain / scale, real.offset / scale + valueFor(channel, params->zeroPoint)};
@@ -69,7 +69,7 @@ Tensor toInput(const std::filesystem::path& path, const Graph& graph, const Port
 
     const std::optional<QuantParams> params = quantParamsOf(graph, input);
     const bool areChannelsLast = axes[2] > axes[0];
-    // An image has no values beyond black and white, though the filter overshoots. Floats in a TIFF may be anything.
+    // The filter overshoots black and white, so its result is clamped. Only the floats of a TIFF may have any value.
     const float bound = raster.type == DataType::Float32 ? INFINITY : 0;
     const DataType narrowed = bitsOf(type) > 32 ? DataType::Int32 : type;
     Tensor tensor(type, shape);

@@ -1,15 +1,17 @@
+// Preprocesses an image file into a model's input tensor: it decodes, resizes, crops, normalizes and quantizes it. The
+// commands and the quantizer's calibration use it.
+
 #pragma once
 
 #include <filesystem>
 
 #include "core/graph/graph.hpp"
 
-// An image file as a model's input, for the commands and the quantizer's samples.
-
 namespace minnow::impl::io {
 
-/// Each list is empty, or has one value, or one a channel. They are on a scale of 0 to 1, or of 0 to 255 if any is
-/// above 1, or of a 16-bit image's own range if any is above 256.
+/// These are the mean and standard deviation of --mean and --std. Each list is empty, or has one value, or one for each
+/// channel. They refer to pixels from 0 to 1, or from 0 to 255 if any value is above 1, or to a 16-bit image's own
+/// range if any is above 256.
 struct Normalization {
     std::vector<double> mean{};
     std::vector<double> deviation{};
@@ -17,13 +19,14 @@ struct Normalization {
     bool isGiven() const { return !mean.empty() || !deviation.empty(); }
 };
 
-/// Returns the image upright, over white, scaled to cover the input and cropped to its middle, in RGB or grey. `shape`
-/// is NCHW or NHWC, the batch optional, with -1 for any size. A float gets (pixel - mean) / deviation, a quantized
-/// input the integer that stands for that, and any other the pixel, less half of its range if it would not fit.
+/// Returns the image in RGB or grey: rotated upright, composited over white, scaled to cover the input and
+/// centre-cropped. `shape` is NCHW or NHWC, with an optional batch, and -1 for a dynamic size. A float input gets
+/// (pixel - mean) / deviation, and a quantized input gets that value quantized. Any other input gets the raw pixel,
+/// minus half of the type's range if it would not fit.
 Tensor readImage(const std::filesystem::path& path, const Graph& graph, const Port& input, const Sizes& shape,
                  const Normalization& normalization);
 
-/// Returns whether readImage() has a use for a mean and a deviation.
+/// Returns whether readImage() would apply a mean and a deviation to this input.
 bool takesNormalization(const Graph& graph, const Port& input);
 
 }  // namespace minnow::impl::io

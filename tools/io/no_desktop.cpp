@@ -1,4 +1,6 @@
-// In place of the folder desktop/, in a build without its libraries.
+// Stands in for the folder desktop/ in a build without the image and zip libraries, such as a phone's. Each function
+// fails with a message that says so.
+
 #include "core/base/error.hpp"
 #include "io/raster.hpp"
 #include "io/zip.hpp"

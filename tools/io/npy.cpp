@@ -29,7 +29,7 @@ template <class... Args>
     fail(Fault::InvalidArgument, pattern, args...);
 }
 
-/// The text from the start of a key's value in the header, which is a Python dict.
+/// Returns the rest of the header, which is a Python dict, from the start of the value of `key`.
 std::string_view valueOf(std::string_view header, std::string_view key) {
     const size_t start = header.find_first_not_of("'\": ", header.find_first_of("'\"", header.find(key)));
     if (start == std::string_view::npos) refuse("its header has no {}", key);

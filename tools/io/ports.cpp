@@ -16,7 +16,7 @@ std::optional<QuantParams> paramsInMetadata(const Graph& graph, const std::strin
                        {std::strtod(zeroPoint->second.c_str(), nullptr)}};
 }
 
-/// The value may be moved about on its way to the Dequantize.
+/// Returns the parameters of the Dequantize that reads `value`, directly or through ops that only move its elements.
 std::optional<QuantParams> paramsOfReader(const Graph& graph, ValueId value) {
     std::set<ValueId> copies{value};
     for (const Node& node : graph.nodes) {
@@ -32,7 +32,7 @@ std::optional<QuantParams> paramsOfReader(const Graph& graph, ValueId value) {
     return std::nullopt;
 }
 
-/// What is known of the channels of an input whose sizes do not show them.
+/// This is the guess at the channels of an input whose sizes do not reveal them.
 struct Channels {
     bool areLast = false;
     int64_t count = 3;
@@ -43,7 +43,8 @@ bool isNamedChannels(const Dim& size) {
     return name == "c" || name == "C" || name.find("hannel") != std::string::npos;
 }
 
-/// The first convolution or pool tells by which of the input's sizes it slides over. Without one, the names tell.
+/// Guesses the channels from the first convolution or pool, by which of the input's sizes it slides over. Without such
+/// a node, the names of the sizes decide.
 Channels channelsOf(const Graph& graph, const Shape& shape) {
     const Dim& first = shape.end()[-3];
     for (const Node& node : graph.nodes) {

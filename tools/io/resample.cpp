@@ -8,7 +8,7 @@
 namespace minnow::impl::io {
 namespace {
 
-/// The share that one position of the source has in one position of the result.
+/// A Tap is the weight of one source position in one position of the result.
 struct Tap {
     int64_t from;
     int64_t to;
@@ -20,8 +20,8 @@ double catmullRom(double distance) {
     return x < 1 ? 1 - x * x * (2.5 - 1.5 * x) : x < 2 ? 2 - x * (4 - x * (2.5 - 0.5 * x)) : 0;
 }
 
-/// Returns the taps that take the middle `kept` of an axis's `size` positions to `count`, in the source's order. The
-/// filter widens as the image shrinks, and repeats the edge of what is kept.
+/// Returns the taps that resize the central `kept` of an axis's `size` positions to `count`, sorted by source position.
+/// The filter widens as the image shrinks, and repeats the edge of the kept part.
 std::vector<Tap> tapsFor(int64_t size, int64_t kept, int64_t count, bool isFlipped) {
     const double step = static_cast<double>(kept) / static_cast<double>(count);
     const double reach = std::max(step, 1.0);
@@ -42,7 +42,7 @@ std::vector<Tap> tapsFor(int64_t size, int64_t kept, int64_t count, bool isFlipp
     return taps;
 }
 
-/// Converts a row of the raster to RGB or grey over white.
+/// Converts a decoded row to RGB or grey, composited over white.
 template <class Sample>
 void toPixels(const Raster& raster, const Sample* samples, int channels, float* pixels) {
     using enum Raster::Colours;
@@ -76,7 +76,7 @@ void readPixels(const Raster& raster, int64_t y, int channels, float* pixels) {
 std::vector<float> resample(const Raster& raster, int64_t height, int64_t width, int channels) {
     std::vector<float> result(height * width * channels);
     if (result.empty()) return result;
-    // From here on the axes are the raster's, and only these strides know of a transposition.
+    // From here on the axes are those of the stored image, and only these strides account for a transposition.
     int64_t rowStride = width * channels;
     int64_t columnStride = channels;
     if (isTransposed(raster)) {
@@ -96,7 +96,7 @@ std::vector<float> resample(const Raster& raster, int64_t height, int64_t width,
     auto next = down.begin();
     for (int64_t y = 0; y < raster.height; ++y) {
         if (next == down.end() || next->from != y) {
-            raster.row(y);  // A row that is cropped still shows whether the file is whole.
+            raster.row(y);  // A cropped row is still decoded, which detects a truncated file.
             continue;
         }
         readPixels(raster, y, channels, pixels.data());

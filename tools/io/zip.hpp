@@ -1,17 +1,18 @@
+// Reads zip archives: NumPy's .npz files, and the metadata that follows a TFLite model in its file. desktop/zip.cpp
+// implements it with libzip.
+
 #pragma once
 
 #include <filesystem>
 #include <string>
 #include <vector>
 
-// Zip archives: NumPy's .npz files, and the metadata that follows a TFLite model in its file.
-
 namespace minnow::impl::io {
 
 /// Returns the names of the archive's members, in its order.
 std::vector<std::string> listZip(const std::filesystem::path& path);
 
-/// Returns one member, unpacked. It is an error if that has more than `most` bytes.
+/// Returns one member, decompressed. Fails if that has more than `maxBytes` bytes.
 std::string readZip(const std::filesystem::path& path, const std::string& name, size_t most);
 
 }  // namespace minnow::impl::io

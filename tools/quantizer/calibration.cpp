@@ -9,7 +9,7 @@
 namespace minnow::impl::quantizer {
 namespace {
 
-/// For each tap of a convolution, the share of the outputs for which it reads no padding.
+/// Returns, for each tap of a convolution, the fraction of the outputs for which that tap reads no padding.
 std::vector<double> tapsInside(const Layer& layer, const Tensor& x) {
     std::vector<double> shares{1};
     const Window* window = windowOf(layer.node().op);
@@ -31,13 +31,14 @@ std::vector<double> tapsInside(const Layer& layer, const Tensor& x) {
     return shares;
 }
 
-/// What each channel of a layer's input holds, over all samples.
+/// This accumulates statistics of each channel of a layer's input, over all samples.
 struct Channels {
     std::vector<double> sums;
     std::vector<double> roundedSums;
     std::vector<float> largest;
     double count = 0;
-    std::vector<double> countsInside;  ///< For each tap, how much of `count` it reads.
+    /// For each tap, this is the part of `count` in which it reads no padding.
+    std::vector<double> countsInside;
 
     void take(const Layer& layer, const Tensor& x, const Steps* steps) {
         const reference::Lines lines(x, layer.channelAxis());
@@ -62,7 +63,7 @@ struct Channels {
     }
 };
 
-/// The mean of each output in floats, less its mean when quantized.
+/// Returns each output channel's mean in the float layer, minus its mean in the quantized layer.
 std::vector<double> biasChangeOf(const Layer& layer, const Channels& input) {
     const Tensor exact = layer.weights().denseCopy();
     const Tensor packed = layer.packed->denseCopy();
@@ -84,7 +85,8 @@ std::vector<double> biasChangeOf(const Layer& layer, const Channels& input) {
 
 constexpr float kFewSteps = 2;
 
-/// The channels that stay within a few steps of 0, if they are a quarter of the live ones.
+/// Returns the number of channels that stay within a few quantization steps of 0. Returns 0 if they are under a quarter
+/// of the nonzero channels.
 int64_t channelsLost(const Channels& input, const Steps& steps) {
     std::vector<float> sizes = input.largest;
     std::erase(sizes, 0);
@@ -143,7 +145,7 @@ std::map<ValueId, Steps> calibrate(const Graph& graph, std::vector<Layer>& layer
     std::map<ValueId, Steps> steps;
     for (const auto& [site, span] : spans) steps[site] = span.steps(options);
 
-    // A slice may have a much narrower range than the whole.
+    // A slice may have a much smaller range than the whole tensor. The layer then quantizes its own input instead.
     constexpr float kMuchWider = 8;
     for (Layer& layer : layers) {
         const ValueId own = layer.node().inputs[0];
@@ -157,7 +159,8 @@ std::map<ValueId, Steps> calibrate(const Graph& graph, std::vector<Layer>& layer
     for (auto& [layer, input] : inputs) {
         if (options.correctsBias && input.count > 0) layer->biasChange = biasChangeOf(*layer, input);
         if (!layer->site) continue;
-        // The other readers of a site that loses much keep their floats.
+        // If a quantization point loses many channels, it moves to this layer's input, so that its other readers keep
+        // their floats.
         if (channelsLost(input, steps[*layer->site]) > 0) layer->site = layer->node().inputs[0];
         warnOfRanges(*layer, input, steps[*layer->site], options);
     }

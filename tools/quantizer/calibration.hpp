@@ -1,3 +1,6 @@
+// Calibration for post-training quantization. It runs the float model on the user's samples, to choose each
+// activation's int8 scale and zero point, and to compute the bias corrections.
+
 #pragma once
 
 #include "quantizer/layers.hpp"
@@ -5,8 +8,9 @@
 
 namespace minnow::impl::quantizer {
 
-/// Runs the float model on all samples, and returns the steps of the layers' sites. It sets the change of each bias
-/// that takes out the mean error of its layer, and warns of steps that are too coarse for many channels.
+/// Runs the float model on all samples, and returns the parameters of each of the layers' quantization points. It also
+/// sets each layer's bias correction, which cancels its mean error, and warns of a scale that is too coarse for many
+/// channels.
 std::map<ValueId, Steps> calibrate(const Graph& graph, std::vector<Layer>& layers, Samples& samples,
                                    const Runner& runner, const Options& options);
 

@@ -25,7 +25,8 @@ bool isWorthIt(const Graph& graph, const Node& node, Mode mode) {
     if (const auto* gather = std::get_if<Gather>(&node.op))
         return gather->axis == 0 && node.inputs.size() == 2 && weights->sizes()[1] >= 16 &&
                weights->count() >= kLeastWeights;
-    // A small layer between two integer ones had better be one too. A single sum, as in a YOLO's boxes, gains nothing.
+    // A small layer between two int8 layers should be int8 too. A layer with a single output, as in a YOLO's box
+    // decoding, gains nothing.
     return mode == Mode::Static ? weights->sizes()[isA<Conv>(node.op) ? 0 : 1] > 1 : weights->count() >= kLeastWeights;
 }
 
@@ -67,7 +68,7 @@ std::map<ValueId, float> tableSitesOf(const Graph& graph, const Uses& uses, cons
     return {};
 }
 
-/// Copies one graph, node by node.
+/// This class copies one graph node by node, and quantizes the chosen layers on the way.
 class Rewriter {
 public:
     Rewriter(const Graph& graph, const std::vector<const Layer*>& layers, const std::map<ValueId, Steps>& steps,
@@ -109,8 +110,8 @@ private:
         return entry->second;
     }
 
-    /// Round a convolution, pools and sums read the bytes too, so that no floats are stored. A transformer's residual
-    /// stream has too wide a range for that.
+    /// Returns whether a node should read the quantized form of `input`. Around a convolution, pools and Adds read it
+    /// too, so that no floats are stored. A transformer's residual stream has too wide a range for that.
     bool readsBytes(NodeId id, ValueId input) const {
         if (!sites_.contains(input)) return false;
         if (isA<Conv, MatMul>(source_.nodes[id].op))
@@ -118,7 +119,8 @@ private:
         return sites_.at(input);
     }
 
-    /// Into the bias that follows, if one does. Else it adds one after `node`, which is the last so far.
+    /// Folds the layer's bias correction into the Add of a bias that follows it. Without one, it appends an Add after
+    /// the layer's node, which must be the last so far.
     void changeBias(const Layer& layer) {
         const ValueId sums = layer.node().outputs[0];
         Sizes sizes(source_.values[sums].shape.size(), 1);
@@ -163,9 +165,10 @@ private:
     Uses uses_;
     Graph result_;
     std::map<NodeId, const Layer*> layers_;
-    std::map<ValueId, bool> sites_;  ///< Whether it is a convolution's.
+    std::map<ValueId, bool> sites_;  ///< Each quantization point maps to whether it belongs to a convolution.
     std::map<ValueId, ValueId> rounded_;
-    std::map<NodeId, std::vector<ValueId>> inputs_;  ///< Of the Adds whose bias changes.
+    /// These are the new inputs of the Adds whose bias is corrected.
+    std::map<NodeId, std::vector<ValueId>> inputs_;
 };
 
 }  // namespace

@@ -1,3 +1,6 @@
+// Finds the layers of a graph that are worth quantizing, and rewrites the graph with any subset of them quantized.
+// Weights become QuantizedWeights, and in static mode activations get a Quantize and a Dequantize (QDQ).
+
 #pragma once
 
 #include <map>
@@ -7,28 +10,29 @@
 
 namespace minnow::impl::quantizer {
 
-/// A Conv or MatMul with constant weights, or a Gather from a constant table.
+/// A Layer is a Conv or MatMul with constant weights, or a Gather from a constant table.
 struct Layer {
-    const Graph* graph;  ///< The model's own, or one inside it.
+    const Graph* graph;  ///< This is the model's main graph, or one of its subgraphs.
     NodeId id;
     Constant packed;
-    /// The value whose rounding to bytes makes it an integer kernel: its input, or what that is a view or a max pool
-    /// of.
+    /// Quantizing this value to 8 bits makes the layer an int8 kernel. It is the layer's input, or the value of which
+    /// that input is a view or a max pool.
     std::optional<ValueId> site{};
-    /// Before and after a costly activation function, which is then a table. Each has the lowest value that matters.
+    /// These are the values before and after a costly activation function, which becomes a lookup table once both are
+    /// quantized. Each maps to the lowest input that matters.
     std::map<ValueId, float> tableSites{};
-    std::vector<double> biasChange{};  ///< For each output channel, if it has any.
+    std::vector<double> biasChange{};  ///< This has a value for each output channel, or is empty.
 
     const Node& node() const { return graph->nodes[id]; }
     const Tensor& weights() const;
-    /// Of the input of a Conv or MatMul, and of its result.
+    /// Returns the channel axis of the input of a Conv or MatMul, which is also that of its result.
     int64_t channelAxis() const;
 };
 
-/// The layers that are worth quantizing, with their weights packed.
+/// Returns the layers that are worth quantizing, each with its weights quantized.
 std::vector<Layer> findLayers(const Graph& graph, const Options& options);
 
-/// The model with these layers quantized. `steps` has those of their sites.
+/// Returns the model with these layers quantized. `params` has the parameters of their quantization points.
 Graph withQuantized(const Graph& graph, const std::vector<const Layer*>& layers, const std::map<ValueId, Steps>& steps,
                     Mode mode);
 

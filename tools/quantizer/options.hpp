@@ -1,3 +1,6 @@
+// The options of post-training quantization, which `minnow quantize` and the Python package fill in. The mode selects
+// fp16, weight-only int8 or int4, or dynamic or static int8 activations.
+
 #pragma once
 
 #include <functional>
@@ -11,13 +14,13 @@ namespace minnow::impl::quantizer {
 
 enum class Mode : uint8_t { Fp16, W8, W4, Dynamic, Static };
 
-/// How the range of an activation is chosen.
+/// A Method is the way in which calibration chooses an activation's range.
 enum class Method : uint8_t { MinMax, Percentile, Kl };
 
 struct Options {
     Mode mode = Mode::W8;
-    int64_t block = 0;          ///< The inputs that share a scale, in W8 and W4. 0 leaves it to the mode.
-    std::string calibration{};  ///< A folder of samples, or empty.
+    int64_t block = 0;          ///< In W8 and W4, this many inputs share a scale. With 0, the mode decides.
+    std::string calibration{};  ///< This is the folder of calibration samples, or empty.
     Method method = Method::MinMax;
     std::optional<double> percentile{};
     bool correctsBias = true;
@@ -25,7 +28,7 @@ struct Options {
     io::Normalization normalization{};
     InputShapes shapes{};
     int threads = 4;
-    /// `what` is counted, as in "samples calibrated".
+    /// This reports progress. `what` names the things that are counted, as in "layers tried".
     std::function<void(std::string_view what, int64_t done, int64_t total)> progress = [](auto...) {};
     std::function<void(const std::string&)> warn = [](const std::string&) {};
 };

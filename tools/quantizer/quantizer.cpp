@@ -12,11 +12,11 @@
 namespace minnow::impl::quantizer {
 namespace {
 
-/// Compares models with the float one, on a few samples.
+/// This class measures the error and the speed of a quantized model against the float one, on a few samples.
 class Judge {
 public:
     static constexpr size_t kMostSamples = 16;
-    /// For each layer by itself.
+    /// The error of each single layer is measured on only this many samples.
     static constexpr size_t kFewSamples = 2;
 
     explicit Judge(std::unique_ptr<Session> exact) : exact_(std::move(exact)) {}
@@ -24,7 +24,7 @@ public:
     Session& exact() const { return *exact_; }
     size_t samples() const { return inputs_.size(); }
 
-    /// Returns whether it has room for more.
+    /// Runs the float model on a sample, and keeps its outputs. Returns whether there is room for more samples.
     bool add(Sample sample) {
         exact_->run(sample);
         Sample& outputs = outputs_.emplace_back();
@@ -35,7 +35,8 @@ public:
     }
 
     double errorOf(Session& session, size_t most = kMostSamples) const {
-        std::vector<std::pair<double, double>> squares(outputs_[0].size());  // Of the differences, and of the values.
+        // Each output has the sum of its squared differences, and that of its squared values.
+        std::vector<std::pair<double, double>> squares(outputs_[0].size());
         for (size_t sample = 0; sample < std::min(most, samples()); ++sample) {
             session.run(inputs_[sample]);
             for (size_t i = 0; i < squares.size(); ++i)
@@ -47,7 +48,7 @@ public:
         return worst;
     }
 
-    /// The medians of both, which take turns.
+    /// Returns the median run times of the float model and of `session`, whose runs are interleaved.
     std::pair<double, double> milliseconds(Session& session) const {
         constexpr size_t kTurns = 7;
         std::array<std::vector<double>, 2> times;
@@ -63,7 +64,8 @@ public:
     }
 
 private:
-    /// An output of another shape, as a detector's list may be, is wholly wrong.
+    /// Adds one output's squared error and squared norm. An output of another shape, as a detector's list may be,
+    /// counts as wholly wrong.
     static void accumulate(const Tensor& actual, const Tensor& expected, double& difference, double& length) {
         const bool fits = actual.sizes() == expected.sizes();
         for (int64_t i = 0; i < expected.count(); ++i) {
@@ -86,7 +88,8 @@ public:
     Quantizer(const Graph& graph, const Options& options) : graph_(graph), options_(options), runner_(options) {}
 
     Bytes run(Report& report) {
-        bindInputShapes(graph_, options_.shapes);  // A wrong one is the user's error, and no fault of the model.
+        // This fails early on a wrong shape, which is the user's error and no fault of the model.
+        bindInputShapes(graph_, options_.shapes);
         std::optional<Samples> samples;
         if (!options_.calibration.empty()) samples.emplace(graph_, options_);
         layers_ = findLayers(graph_, options_);
@@ -135,7 +138,7 @@ private:
         }
     }
 
-    /// With the first so many of the ranked layers in float.
+    /// Returns the quantized graph, with the first `kept` of the ranked layers left in float.
     Graph without(size_t kept) const {
         return withQuantized(graph_, {ranked_.begin() + static_cast<ptrdiff_t>(kept), ranked_.end()}, steps_,
                              options_.mode);
@@ -154,7 +157,8 @@ private:
         return losses;
     }
 
-    /// By bisection. With all in float there is no error.
+    /// Returns how many of the ranked layers must stay in float to meet `maxError`. Bisection applies, since the error
+    /// is 0 with all of them in float.
     size_t fewestInFloat(double maxError) const {
         const auto isTooFew = [&](size_t kept) { return !(judge_->errorOf(*runner_.open(without(kept))) <= maxError); };
         if (!isTooFew(0)) return 0;

@@ -1,3 +1,6 @@
+// The entry point of post-training quantization. It quantizes the weights, calibrates the activations, ranks the layers
+// by their error, and keeps the most sensitive ones in float if the user bounds the error.
+
 #pragma once
 
 #include <cmath>
@@ -8,30 +11,30 @@
 
 namespace minnow::impl::quantizer {
 
-/// An error is the distance from the float model's output, as a share of that one's length, over all samples that are
-/// measured. Of integers it is the share that differ. The worst output counts.
+/// In a Report, an error is the L2 distance from the float model's output, divided by that output's L2 norm, over all
+/// measured samples. For integer outputs it is the square root of the fraction that differ. The worst output counts.
 struct Report {
     struct Loss {
         std::string layer;
-        double error;  ///< With no other layer quantized.
+        double error;  ///< This is the error with only this layer quantized.
         bool staysInFloat = false;
     };
 
     int64_t floatBytes = 0;
     int64_t bytes = 0;
     std::string device{};
-    /// Not numbers if the model could not be run.
+    /// The next three are NaN if the model could not be run.
     double floatMilliseconds = NAN;
     double milliseconds = NAN;
     double error = NAN;
-    int64_t samples = 0;         ///< That the error is measured on. With none, the inputs were seeded.
-    std::vector<Loss> losses{};  ///< Of every layer, the largest first.
+    int64_t samples = 0;         ///< The error was measured on this many samples. With 0, the inputs were seeded.
+    std::vector<Loss> losses{};  ///< Every layer has an entry, and the largest error comes first.
 };
 
-/// Gives the bytes of the quantized model's file.
+/// Quantizes the model, fills in `report`, and returns the contents of the .minnow file.
 Bytes quantize(const Graph& graph, const Options& options, Report& report);
 
-/// Only that, with no run of the model. It is for the modes that need no samples.
+/// Quantizes only the weights, without running the model. It serves the modes that need no samples.
 Graph withPackedWeights(const Graph& graph, const Options& options);
 
 }  // namespace minnow::impl::quantizer

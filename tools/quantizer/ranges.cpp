@@ -45,7 +45,7 @@ double Span::divergence(int64_t bins) const {
     for (int64_t level = 0; level < levels; ++level) {
         const int64_t first = partStart(bins, levels, level);
         const std::span shared(counts_.data() + first, partStart(bins, levels, level + 1) - first);
-        // A step spreads what it holds evenly over the bins that have any.
+        // A quantization level spreads its count evenly over those of its bins that are not empty.
         const auto filled = static_cast<double>(std::ranges::count_if(shared, [](double count) { return count > 0; }));
         const double q = std::max(std::reduce(shared.begin(), shared.end()) / std::max(filled, 1.0), 1e-4) /
                          std::max(total - clipped, 1.0);
@@ -68,8 +68,9 @@ Steps Span::steps(const Options& options) const {
     } else if (options.method == Method::Kl && total > 0) {
         double least = INFINITY;
         double clipped = 0;
-        // Clipping nearly everything would look like no loss at all, so the search ends at a thousandth. And what most
-        // samples reach is no outlier: a transformer depends on a few such values.
+        // Clipping nearly everything would look like no loss at all, so the search clips at most a thousandth of the
+        // values. It also never clips below the median sample's peak. What most samples reach is no outlier, and a
+        // transformer depends on a few such values.
         std::vector<float> peaks = peaks_;
         std::ranges::sort(peaks);
         const auto fewest = std::max<int64_t>(256, std::lround(peaks[(peaks.size() - 1) / 2] / largest() * kBins));

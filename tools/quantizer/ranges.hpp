@@ -1,3 +1,6 @@
+// Chooses the uint8 scale and zero point of an activation from the values that calibration observes. The range is the
+// minimum and maximum, a percentile, or the one that minimizes the KL divergence of a histogram.
+
 #pragma once
 
 #include <cmath>
@@ -6,7 +9,7 @@
 
 namespace minnow::impl::quantizer {
 
-/// Unsigned bytes, for the floats (byte - zero) * scale.
+/// Returns x after quantizing it to uint8 with these parameters, and dequantizing it.
 struct Steps {
     float scale = 1;
     float zero = 0;
@@ -14,14 +17,14 @@ struct Steps {
     float rounded(float x) const;
 };
 
-/// What the finite values of one activation span, over all samples.
+/// This class observes the range and the histogram of one activation's finite values, over all samples.
 class Span {
 public:
-    /// Values below `lowest` may as well be that.
+    /// Values below `lowest` are treated as `lowest`, since their reader cannot tell them apart.
     explicit Span(float lowest = -INFINITY) : lowest_(lowest) {}
 
     void widen(const Tensor& values);
-    /// After all have widened it. Only a percentile or KL needs that.
+    /// Adds values to the histogram, after widen() has seen all samples. Only the percentile and KL methods need this.
     void count(const Tensor& values);
     Steps steps(const Options& options) const;
 
@@ -29,16 +32,17 @@ private:
     static constexpr int64_t kBins = 2048;
 
     float largest() const { return std::max(-least_, most_); }
-    /// The steps that cover the sizes in the first so many bins.
+    /// Returns the parameters that cover the magnitudes in the first `bins` bins.
     Steps stepsWithin(int64_t bins) const;
-    /// From the sizes that occur, with those beyond the bins clipped, to what their steps make of them.
+    /// Returns the KL divergence between the histogram, clipped to the first `bins` bins, and its quantized form.
     double divergence(int64_t bins) const;
 
     float lowest_;
     float least_ = 0;
     float most_ = 0;
-    std::vector<float> peaks_;                                 ///< The largest size in each sample.
-    std::vector<double> counts_ = std::vector<double>(kBins);  ///< Of the sizes. 0 is exact in any case, and left out.
+    std::vector<float> peaks_;  ///< This holds the largest magnitude in each sample.
+    /// This is the histogram of the magnitudes. It leaves out 0, which is always exact.
+    std::vector<double> counts_ = std::vector<double>(kBins);
 };
 
 }  // namespace minnow::impl::quantizer

@@ -1,3 +1,6 @@
+// Creates the sessions in which the quantizer runs the float model and its quantized variants, for calibration and for
+// measuring errors.
+
 #pragma once
 
 #include "backend/cpu/cpu_backend.hpp"
@@ -6,7 +9,7 @@
 
 namespace minnow::impl::quantizer {
 
-/// Opens sessions on the CPU, which share their packed weights.
+/// This class opens sessions on the CPU, which share their packed GEMM weights.
 class Runner {
 public:
     explicit Runner(const Options& options) : options_(options) {}

@@ -28,7 +28,8 @@ fs::path fileFor(const fs::path& folder, const std::string& input) {
     fail(Fault::InvalidArgument, "it holds no {}.npy", stemOf(input));
 }
 
-/// The input's fixed or given first size, or 1 for images. Else 0, since that axis may be no batch.
+/// Returns the input's first size if that is fixed or given, or 1 for an image input. Otherwise it returns 0, since
+/// that axis may not be a batch.
 int64_t batchSizeOf(const Graph& graph, const Port& input, const InputShapes& shapes) {
     const Shape& shape = graph.values[input.value].shape;
     if (shape.empty()) return 0;
@@ -37,7 +38,7 @@ int64_t batchSizeOf(const Graph& graph, const Port& input, const InputShapes& sh
     return given != shapes.end() ? given->second[0] : shape.size() >= 4 ? 1 : 0;
 }
 
-/// Into how many batches the arrays are cut. It is 1 unless they all agree.
+/// Returns the number of batches into which the arrays are split. It is 1 unless all arrays agree on it.
 int64_t batchesIn(const Sample& arrays, const Graph& graph, const InputShapes& shapes) {
     std::set<int64_t> counts;
     for (size_t i = 0; i < arrays.size(); ++i) {
@@ -67,7 +68,7 @@ Samples::Samples(const Graph& graph, const Options& options) : graph_(graph), op
     for (const fs::directory_entry& entry :
          fs::recursive_directory_iterator(options.calibration, fs::directory_options::follow_directory_symlink)) {
         if (entry.is_directory()) continue;
-        // An archive that is named after an input is only that part of its folder's sample.
+        // An archive that is named after an input holds only that input of its folder's sample.
         const auto isFor = [&](const Port& input) { return entry.path().stem() == stemOf(input.name); };
         const bool isArchive = io::hasExtension(entry, ".npz") && std::ranges::none_of(graph.requiredInputs(), isFor);
         sources.insert(graph.requiredInputs().size() == 1 || isArchive ? entry.path() : entry.path().parent_path());

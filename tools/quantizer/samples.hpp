@@ -1,3 +1,6 @@
+// Reads the calibration data set, a folder of images and NumPy arrays, as inputs of the model. Calibration and the
+// error measurement iterate over it.
+
 #pragma once
 
 #include "core/graph/graph.hpp"
@@ -5,18 +8,18 @@
 
 namespace minnow::impl::quantizer {
 
-/// One tensor for each input of the model.
+/// A Sample has one tensor for each input of the model.
 using Sample = std::vector<Tensor>;
 
-/// The calibration folder. For a model with one input, each image or array in it, at any depth, is a sample. With more
-/// inputs, each .npz file is one, and so is each folder that has other files, with NAME.npy or an image for each. Files
-/// are read anew each time, so there may be any number.
+/// This class reads the calibration folder. For a model with one input, each image or array in it, at any depth, is a
+/// sample. With more inputs, each .npz file is a sample, and so is each folder with a NAME.npy or an image for each
+/// input. Files are read again in each pass, so there may be any number of them.
 class Samples {
 public:
     Samples(const Graph& graph, const Options& options);
 
-    /// Calls take(sample) until it returns false. A sample that cannot be read, or for which it fails, is named and
-    /// dropped. It is an error if none is left.
+    /// Calls take(sample) for each sample until it returns false. A sample that cannot be read, or for which `take`
+    /// throws, is dropped with a warning. It is an error if no sample is left.
     void forEach(std::string_view what, const std::function<bool(Sample)>& take);
     int64_t files() const { return std::ssize(sources_); }
 

@@ -14,7 +14,7 @@ constexpr int64_t kBlock = 32;
 
 Constant shared(Tensor tensor) { return std::make_shared<const Tensor>(std::move(tensor)); }
 
-/// For sizes below 2^22. Unlike rint(), it needs no call on the baseline of x86.
+/// Rounds to the nearest integer, for magnitudes below 2^22. Unlike rint(), it needs no library call on baseline x86.
 float rounded(float x) { return x + 0x1.8p23F - 0x1.8p23F; }
 
 QuantizedWeights inHalves(const Tensor& weights) {
@@ -40,14 +40,15 @@ QuantizedWeights inBytes(const Tensor& weights) {
 }
 
 struct BlockSteps {
-    float scale;  ///< Exact as a float16.
+    float scale;
     float zero;
     float highest;
 
     float codeOf(float weight) const { return std::clamp(rounded(weight / scale) + zero, 0.0F, highest); }
 };
 
-/// A range a little short of the block's own often loses less, since its steps are finer.
+/// Returns the parameters with the least squared error for a block. The scale is exact in fp16. A range slightly
+/// smaller than the block's own often loses less, since its steps are finer.
 BlockSteps fitBlock(std::span<const float> block, float highest) {
     const float least = std::min(std::ranges::min(block), 0.0F);
     const float range = std::max(std::ranges::max(block), 0.0F) - least;
@@ -91,7 +92,8 @@ QuantizedWeights inBlocks(const Tensor& weights, int bits, int64_t block) {
     return {shared(std::move(codes)), shared(std::move(scales)), shared(std::move(zeros)), 1, block};
 }
 
-/// A matrix may end in a shorter block, and a convolution may not. 0 if there is none.
+/// Returns the block size for these weights, or 0 if none fits. A matrix may end in a shorter block, but a convolution
+/// may not.
 int64_t blockFor(const Sizes& sizes, int64_t wanted) {
     if (wanted > 0 && sizes[1] % wanted == 0) return wanted;
     if (sizes.size() == 2) return sizes[1] >= 16 ? kBlock : 0;

@@ -35,7 +35,8 @@ Var matmul(Var a, Var b) {
     return add(MatMul{}, {a, b});
 }
 
-// Gaussian elimination, in which trip k takes the largest of what is left of column k as its pivot.
+// This is Gaussian elimination with partial pivoting. Iteration k takes the largest remaining entry of column k as its
+// pivot.
 Var determinant(Var x) {
     const Var ones = expand(x.scalar(1), {x.sizes(0, x.axis(-2)), x.integers({1, 1})});
     const Vars results = repeat(x.size(-1), {x, ones}, {}, [](Subgraph& body) -> Vars {
@@ -60,7 +61,7 @@ Var softmax(Var x, int64_t axis) {
 
 Var logSoftmax(Var x, int64_t axis) {
     const Var shifted = x - largest(x, {axis});
-    // The largest element's 1 stays out of the sum, in which it would round away all that is far smaller.
+    // The maximum's term, which is 1, stays out of the sum, where it would round away all the far smaller terms.
     const Var rest = sum(select(shifted < 0, exp(shifted), 0), {axis});
     const Var ties = sum(select(shifted < 0, shifted.scalar(0), 1), {axis}) - 1;
     return shifted - call(Function::Log1p, {rest + ties});

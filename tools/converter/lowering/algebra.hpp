@@ -1,10 +1,11 @@
+// Lowers reductions, pooling, MatMul, Einsum, Softmax and the norms (LayerNorm, RMSNorm, GroupNorm) onto the
+// primitives, for every importer. A negative axis counts from the end.
+
 #pragma once
 
 #include "converter/lowering/shapes.hpp"
 
 namespace minnow::impl::converter {
-
-// Reductions and products, in terms of the primitives. An axis may count from the end.
 
 Var reduce(Reduce::Kind kind, Var x, Axes axes, bool keepDims = true);
 inline Var sum(Var x, Axes axes, bool keepDims = true) {
@@ -19,19 +20,19 @@ inline Var largest(Var x, Axes axes, bool keepDims = true) {
 inline Var least(Var x, Axes axes, bool keepDims = true) {
     return reduce(Reduce::Kind::Min, x, std::move(axes), keepDims);
 }
-/// The axes from `first` on.
+/// Returns the axes of x from `first` to the last.
 Axes axesFrom(Var x, int64_t first);
 
-/// A window that is as large as the picture makes it a reduction.
+/// Adds a Pool. If the window covers the whole feature map, it adds a Reduce instead.
 Var pooled(Pool::Kind kind, Var x, const Sizes& kernel, const Window& window);
-/// Of each element and so many on either side, along the channels: axis 1, or the last.
+/// Sums each element with `before` and `after` neighbouring channels, as LRN does. `axis` is 1 or the last axis.
 Var sumNeighbours(Var x, int64_t axis, int64_t before, int64_t after);
 
-/// NumPy's: either side may be a vector.
+/// Multiplies as numpy.matmul does, so either operand may be a vector.
 Var matmul(Var a, Var b);
-/// NumPy's, such as "bij,bjk->bik".
+/// Evaluates an equation in the syntax of numpy.einsum, such as "bij,bjk->bik".
 Var einsum(std::string equation, const Vars& inputs);
-/// Of each matrix in the last two axes.
+/// Returns the determinant of each matrix in the last two axes.
 Var determinant(Var x);
 
 Var softmax(Var x, int64_t axis);
@@ -42,9 +43,10 @@ struct Normalized {
     Var mean;
     Var inverseDeviation;
 };
-/// (x - mean) / sqrt(variance + epsilon) over the axes. Without `centers` the mean counts as 0, which is an RMS norm.
+/// Computes (x - mean) / sqrt(variance + epsilon) over the axes. Without `centers` the mean counts as 0, which gives
+/// RMSNorm.
 Normalized normalize(Var x, const Axes& axes, double epsilon, bool centers = true);
-/// Over the channels of each group, on axis 1, and all later axes.
+/// Computes GroupNorm without its scale and bias: over each group of channels on axis 1, and all later axes.
 Var normalizeGroups(Var x, int64_t groups, double epsilon);
 
 }  // namespace minnow::impl::converter

@@ -3,7 +3,7 @@
 namespace minnow::impl::converter {
 namespace {
 
-/// Divides axis 1 of `x` among so many key heads.
+/// Splits the heads on axis 1 of `x` into [key heads, group].
 Var grouped(Var x, Var keyHeads) { return reshape(x, {x.size(0), keyHeads, x.size(1) / keyHeads, x.sizes(2, 4)}); }
 
 void expectHeads(Var x) {

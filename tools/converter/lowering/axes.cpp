@@ -5,10 +5,10 @@
 namespace minnow::impl::converter {
 namespace {
 
-/// 1 for each of `rank` axes that is not among `axes`, else 0.
+/// Returns a list with an entry for each of `rank` axes, which is 0 for those in `axes` and 1 for the others.
 Var unnamed(Var axes, int64_t rank) { return onAxes(axes.integers(Sizes(rank, 1)), axes, axes.integer(0)); }
 
-/// A slice whose step is known only in the run.
+/// Slices one axis with a Gather, since the step is known only at run time.
 Var gatherSlice(Var x, int64_t axis, Var start, Var end, Var step) {
     const Var size = x.size(axis);
     const Var backwards = toInteger(step < 0);
@@ -34,7 +34,7 @@ Var insertAxes(Var x, Var axes) {
     return reshape(x, {gather(concat({x.integers({1}), x.sizes()}), 0, {add(Scan{}, {kept}) * kept})});
 }
 
-// Axes that are known only in the run are reduced one by one.
+// Axes that are known only at run time are reduced one by one.
 Var reduceAxes(Reduce::Kind kind, Var x, Var axes, bool keepDims) {
     if (axes.constant()) return reduce(kind, x, axes.constant()->integers(), keepDims);
     for (int64_t i = 0; i < axes.shape()[0].number(); ++i) {

@@ -1,14 +1,16 @@
+// Lowers the ops that take their axes as an input: Squeeze, Unsqueeze, reductions, Transpose, Reverse and Slice. Such
+// axes may be known only at run time. A list of axes is int64, and has a fixed length.
+
 #pragma once
 
 #include "converter/lowering/algebra.hpp"
 
-// Ops whose axes are an input, and so may be known only in the run. A list of axes is int64, and has a fixed length.
-
 namespace minnow::impl::converter {
 
-/// A list of axes that may be known only in the run, counted from 0. One out of range is an error.
+/// Returns the axes with negative ones made non-negative. An axis that is out of range is an error.
 inline Var normalAxes(Var axes, int64_t rank) { return gather(axes.integers(axesOf(rank)), 0, {axes}); }
-/// `all`, a list with an entry for each axis, with `values` in the place of those of `axes`.
+/// Takes `all`, a list with an entry for each axis, and returns it with the entries of `axes` replaced by `values`.
+/// Without `axes`, it returns `values`.
 inline Var onAxes(Var all, const std::optional<Var>& axes, Var values) {
     return axes ? scatter(all, 0, {*axes}, cast(values, all.type())) : cast(values, all.type());
 }
@@ -18,7 +20,7 @@ Var insertAxes(Var x, Var axes);
 Var reduceAxes(Reduce::Kind kind, Var x, Var axes, bool keepDims);
 Var transposeBy(Var x, Var permutation);
 Var flipAxes(Var x, Var axes);
-/// Python's x[start:end:step] on each of the axes.
+/// Applies Python's x[start:end:step] on each of the axes.
 Var sliceAxes(Var x, Var starts, Var ends, Var axes, Var steps);
 
 }  // namespace minnow::impl::converter

@@ -10,7 +10,7 @@ DataType unsignedOf(int bits) {
     return bits == 8 ? UInt8 : bits == 16 ? UInt16 : bits == 32 ? UInt32 : UInt64;
 }
 
-/// A constant of the type of x, which a double would round.
+/// Returns a constant of the type of x with exactly these bits. Var::scalar() takes a double, which would round them.
 Var word(Var x, uint64_t bits) { return cast(x.integer(static_cast<int64_t>(bits)), x.type()); }
 
 Var rotateRight(Var x, int bits) { return (x >> bits) ^ (x << (bitsOf(x.type()) - bits)); }

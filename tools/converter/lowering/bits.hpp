@@ -1,11 +1,11 @@
+// Bitwise operators on Var, and the published hashes and random generators that are built of them (Philox, Threefry,
+// FarmHash). A model that names one of those depends on its exact results.
+
 #pragma once
 
 #include <array>
 
 #include "converter/lowering/shapes.hpp"
-
-// Arithmetic on the bits of integers, and the published hashes and random generators that are built of it. A model that
-// names one of those depends on its exact results.
 
 namespace minnow::impl::converter {
 
@@ -13,17 +13,19 @@ inline Var operator^(Var a, Var b) { return call(Function::BitXor, {a, b}); }
 inline Var operator<<(Var x, int64_t bits) { return call(Function::ShiftLeft, {x, cast(x.integer(bits), x.type())}); }
 inline Var operator>>(Var x, int64_t bits) { return call(Function::ShiftRight, {x, cast(x.integer(bits), x.type())}); }
 
-/// Reads the same little-endian bytes as another type. A narrower type adds a last axis, and a wider one takes it away.
+/// Reinterprets the little-endian bytes of x as another type. A smaller type adds a last axis, and a larger one removes
+/// it.
 Var bitCast(Var x, DataType type);
 
-// The generators of Salmon et al., "Parallel random numbers: as easy as 1, 2, 3". Every word is a uint32 tensor.
+// The next two are the generators of Salmon et al., "Parallel random numbers: as easy as 1, 2, 3". Every word is a
+// uint32 tensor.
 
-/// Philox4x32, with 10 rounds.
+/// Returns the four output words of Philox4x32 with 10 rounds.
 Vars philox(std::array<Var, 2> key, std::array<Var, 4> counter);
-/// Threefry2x32, with 20 rounds.
+/// Returns the two output words of Threefry2x32 with 20 rounds.
 Vars threefry(std::array<Var, 2> key, std::array<Var, 2> counter);
 
-/// FarmHash's Fingerprint64, as uint64, of each run of 4 to 64 bytes on the last axis.
+/// Returns FarmHash's Fingerprint64, as uint64, of the 4 to 64 bytes on the last axis.
 Var farmFingerprint(Var bytes);
 
 }  // namespace minnow::impl::converter

@@ -8,7 +8,8 @@ void checkBlocks(Var x, int64_t block) {
         invalid("it takes a positive block size and an input of rank 4");
 }
 
-/// From rows for the spatial axes. The builder follows a Concat, so the other axes keep their known sizes.
+/// Extends the pads of the spatial axes with zeros for the other axes. The builder tracks values through a Concat, so
+/// the other axes keep their known sizes.
 Var padsOnAllAxes(Var x, Var rows) {
     const Var table = reshape(toInteger(rows), {x.integers({-1, 2})});
     const Var none = reshape(x.integers({0, 0}), {x.integers({1, 2})});

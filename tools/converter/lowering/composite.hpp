@@ -1,4 +1,5 @@
-// Brings Var and its operators into the converter's namespace. Every lowering is written with them.
+// Brings Var and its operators into the converter's namespace. Every lowering is a plain function that is written with
+// them.
 
 #pragma once
 

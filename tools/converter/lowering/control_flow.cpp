@@ -73,7 +73,8 @@ Vars branch(Var condition, const Body& yes, const Body& no, bool ranksMayDiffer)
                    followedBy({condition}, captured));
 }
 
-// The body is built as if no carried value changed its shape, and again for each size that turns out to.
+// The body is first built as if no carried value changed its shape. It is built again whenever a size turns out to
+// change.
 Vars loop(Var trips, Var condition, const Vars& carried, const Vars& scanned, const Body& body) {
     const Vars inputs = followedBy(followedBy({trips, condition}, carried), scanned);
     for (Loop op{Sizes(carried.size()), std::ssize(scanned)};;) {

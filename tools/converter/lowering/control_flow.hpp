@@ -1,3 +1,6 @@
+// Builds If and Loop nodes from C++ callbacks, for every importer. A constant condition is resolved, and a short fixed
+// loop is unrolled, at conversion.
+
 #pragma once
 
 #include <functional>
@@ -6,17 +9,18 @@
 
 namespace minnow::impl::converter {
 
-/// A branch or a loop's body under construction.
+/// A Subgraph is a branch or a loop's body under construction.
 class Subgraph {
 public:
-    /// One that is decided already, so that its nodes go straight into the graph round it.
+    /// Makes an inlined subgraph, whose nodes go straight into the `outer` graph.
     Subgraph(GraphBuilder& outer, Vars inputs) : builder_(&outer), inputs_(std::move(inputs)) {}
-    /// `captured` gains the outer values that it turns out to need, which become further inputs of the node.
+    /// Makes a subgraph of `op`. Each outer value that it reads is appended to `captured`, and becomes a further input
+    /// of the node.
     Subgraph(const Op& op, const Vars& nodeInputs, Vars& captured);
 
     GraphBuilder& builder() const { return *builder_; }
     Var input(size_t index) const { return inputs_.at(index); }
-    /// A value of the graph round it, as one of its own.
+    /// Captures a value of the outer graph, and returns it as a value of this subgraph.
     Var operator()(Var outer);
     std::shared_ptr<const Graph> finish(const Vars& outputs, const std::string& failure = "");
 
@@ -27,27 +31,28 @@ private:
     GraphBuilder* builder_;
     Vars inputs_;
     Vars* captured_ = nullptr;
-    Vars arguments_;  ///< One for each of those captured.
+    Vars arguments_;  ///< The subgraph has one argument for each captured value.
 };
 
 using Body = std::function<Vars(Subgraph&)>;
 
-/// What branch() throws if an output's rank depends on the condition.
+/// branch() throws this if an output's rank depends on the condition.
 struct RanksDiffer : Error {
     RanksDiffer() : Error(Fault::Unsupported, "the rank of an output depends on which branch is taken") {}
 };
 
-/// If one of the bodies is invalid, taking it is an error of the run. Ranks may differ only where the results are the
-/// model's outputs, and nothing else reads them.
+/// Adds an If. If one of the bodies is invalid, taking it is a run-time error. `ranksMayDiffer` is allowed only where
+/// the results are the model's outputs, and nothing else reads them.
 Vars branch(Var condition, const Body& yes, const Body& no, bool ranksMayDiffer = false);
 
-/// The body takes (the trip's number, carried..., that slice of each scanned...), and gives (whether to go on,
-/// carried..., slices to stack...). The results are the last carried values, then the stacks.
+/// Adds a Loop. The body takes (iteration number, carried values..., one slice of each scanned input...), and returns
+/// (whether to continue, carried values..., slices to stack...). The results are the final carried values, then the
+/// stacked slices.
 Vars loop(Var trips, Var condition, const Vars& carried, const Vars& scanned, const Body& body);
-/// The same with no condition, in or out. A short one is unrolled.
+/// Works like loop(), but without a condition, so the body returns none. A short fixed loop is unrolled.
 Vars repeat(Var trips, Vars carried, const Vars& scanned, const Body& body);
 
-/// lower(inputs, axis), for one of `rank` axes that may be known only in the run.
+/// Returns lower(inputs, axis). If the axis is known only at run time, this builds an If for each of the `rank` cases.
 Var forAxis(Var axis, int64_t rank, const Vars& inputs, const std::function<Var(const Vars&, int64_t)>& lower);
 
 }  // namespace minnow::impl::converter

@@ -6,27 +6,28 @@
 
 #include "core/ops/window.hpp"
 
-// With a stride s, the outputs p, p + s, p + 2s, ... are a plain convolution of x with every s-th weight. Phases whose
-// taps lie alike are further output channels of one Conv, and a transpose interleaves them all. No kernel is padded
-// with zeros, which would turn an infinity into NaN outside the windows that hold it.
+// With a stride s, the outputs p, p + s, p + 2s, ... (phase p) are a plain convolution of x with every s-th weight.
+// Phases whose taps cover the same inputs become further output channels of one Conv, and a transpose interleaves them
+// all. No kernel is padded with zeros, which would turn an infinity into NaN outside the windows that hold it.
 
 namespace minnow::impl::converter {
 namespace {
 
-/// Phases that one Conv computes, on the spatial axes so far.
+/// This is a class of phases that one Conv computes, over the spatial axes that have been handled so far.
 struct Phases {
     Window window{};
     Sizes kernel{};
-    Sizes after{};                 ///< The padding after each axis. That before it is in the window.
-    Sizes numbers{0};              ///< Of each phase, in row-major order over the strides.
-    std::vector<Sizes> taps{{0}};  ///< By phase: the places in the whole kernel that it reads.
+    Sizes after{};     ///< This is the padding after each axis. The padding before it is in `window`.
+    Sizes numbers{0};  ///< Each phase has its row-major index over the strides here.
+    /// For each phase, these are the positions in the whole kernel that it reads.
+    std::vector<Sizes> taps{{0}};
 };
 
-/// Divides each class of phases further by one more spatial axis. A phase that no weight reaches is in none.
+/// Subdivides each class of phases along one more spatial axis. A phase that no weight reaches belongs to no class.
 std::vector<Phases> refined(const std::vector<Phases>& classes, int64_t kernel, int64_t stride, int64_t dilation) {
     std::map<int64_t, Sizes> tapsOfPhase;
     for (int64_t tap = kernel; tap-- > 0;) tapsOfPhase[tap * dilation % stride].push_back(tap);
-    // By how far back in x their first and last taps lie.
+    // The phases are grouped by how far back in x their first and last taps lie.
     std::map<std::pair<int64_t, int64_t>, Sizes> alike;
     for (const auto& [phase, taps] : tapsOfPhase)
         alike[{-taps.front() * dilation / stride, taps.back() * dilation / stride}].push_back(phase);
@@ -54,17 +55,18 @@ std::vector<Phases> refined(const std::vector<Phases>& classes, int64_t kernel, 
     return finer;
 }
 
-/// The result's channels count through the groups, the class's phases, and a group's outputs.
+/// Computes one class of phases. The result's channels are ordered [group, phase of the class, output of the group].
 Var convolve(Var x, Var weights, Phases phases, int64_t groups) {
     Vars rows;
     for (const Sizes& places : phases.taps) rows.push_back(x.integers(places));
     Var w = splitAxis(mergeAxes(weights, 2, weights.rank()), 0, {groups, -1});
-    w = transpose(gather(w, 3, {stack(rows, 0)}), {0, 3, 2, 1, 4});  // [group, phase, output, input, tap]
+    // The axes are [group, phase, output, input, tap].
+    w = transpose(gather(w, 3, {stack(rows, 0)}), {0, 3, 2, 1, 4});
     phases.window.pads.insert(phases.window.pads.end(), phases.after.begin(), phases.after.end());
     return add(Conv{phases.window, groups}, {x, splitAxis(mergeAxes(w, 0, 3), 2, phases.kernel)});
 }
 
-/// The result's channels count through the groups, all the phases, and a group's outputs.
+/// Computes all phases. The result's channels are ordered [group, phase, output of the group].
 Var convolveAllPhases(Var x, Var weights, const Window& window, int64_t groups) {
     constexpr int64_t kMostPlaces = 1 << 18;
     constexpr size_t kMostClasses = 1 << 10;
@@ -80,7 +82,8 @@ Var convolveAllPhases(Var x, Var weights, const Window& window, int64_t groups) 
     }
 
     Vars parts;
-    Sizes order(groups * phases, -1);  // Which block of the parts' channels each group and phase is. The last is zeros.
+    // This maps each group and phase to its block of channels in `parts`. -1 selects a last block of zeros.
+    Sizes order(groups * phases, -1);
     int64_t blocks = 0;
     for (const Phases& own : classes) {
         parts.push_back(convolve(x, weights, own, groups));
@@ -99,10 +102,10 @@ Var convolveAllPhases(Var x, Var weights, const Window& window, int64_t groups) 
 
 Var convTranspose(Var x, Var weights, const Window& window, int64_t groups, const Vars& starts, const Vars& sizes) {
     const Sizes kernel = kernelOf(weights.shape());
-    slide(window, kernel, Shape(kernel.size() + 2, unknownSize()));  // It checks the numbers.
+    slide(window, kernel, Shape(kernel.size() + 2, unknownSize()));  // This call only validates the window.
     Var y = convolveAllPhases(x, weights, window, groups);
 
-    // [batch, outputs, phases..., spatial...], or [batch, spatial..., phases..., outputs].
+    // The axes become [batch, outputs, phases..., spatial...], or [batch, spatial..., phases..., outputs].
     const bool isLast = window.channelsLast;
     const int64_t count = std::ssize(kernel);
     const int64_t phases = countOf(window.strides);

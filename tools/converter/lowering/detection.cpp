@@ -19,7 +19,7 @@ Var decodeBoxes(Var offsets, Var anchors, const std::vector<double>& scales) {
     return concat({centres - reach, centres + reach}, 1);
 }
 
-/// The IoU of each box with the one at `index`. A box has its `low` and `high` corners in rows of two.
+/// Returns the IoU of each box with the box at `index`. `low` and `high` hold the boxes' corners, as [count, 2].
 Var overlapsWith(Var low, Var high, Var index) {
     const auto areaOf = [](Var sides) { return reduce(Reduce::Kind::Product, maximum(sides, 0), {1}, false); };
     const Var areas = areaOf(high - low);
@@ -67,7 +67,7 @@ Vars detect(Var offsets, Var scores, Var anchors, const Detection& settings) {
                              boxes.scalar(std::nextafter(settings.leastScore, -INFINITY)));
     };
 
-    // The box of each detection, then its classes and their scores as rows.
+    // `found` holds the box index of each detection, then a row of classes and a row of scores for each.
     Vars found;
     if (settings.suppressesByClass) {
         const Vars all = unstack(survivors(transpose(scores, {1, 0}), settings.mostPerClass), 1, 2);

@@ -1,34 +1,36 @@
+// Lowers a detector's post-processing, for the TFLite and MNN importers: non-maximum suppression (NMS), soft NMS, and
+// the decoding of an SSD's boxes.
+
 #pragma once
 
 #include "converter/lowering/shapes.hpp"
 
-// The last steps of a detector: non-maximum suppression, and the decoding of an SSD's boxes.
-
 namespace minnow::impl::converter {
 
-/// The indices of up to `most` boxes [count, 4] for each class, as rows (class, box), the best of a class first.
-/// `scores` is [classes, count], and a box needs more than `least`.
+/// Runs NMS for each class, on `boxes` [count, 4] and `scores` [classes, count]. A box must score above `minScore`.
+/// Returns up to `maxBoxes` rows (class, box) for each class, by descending score within the class.
 Var suppressBoxes(Var boxes, Var scores, Var most, Var overlap, Var least);
 
-/// Soft NMS (Bodla et al., 2017) of one class, whose `scores` are [count]. Each box that is taken drops those whose IoU
-/// with it reaches `overlap`, and multiplies the other scores by exp(-IoU^2 / (2 sigma)). Returns the indices of the
-/// boxes taken, and the score that each had then.
+/// Runs soft NMS (Bodla et al., 2017) for one class, whose `scores` are [count]. Each selected box drops those whose
+/// IoU with it reaches `iouThreshold`, and multiplies the other scores by exp(-IoU^2 / (2 sigma)). Returns the indices
+/// of the selected boxes, and the score that each had when it was selected.
 Vars suppressSoftly(Var boxes, Var scores, Var most, Var overlap, Var least, Var sigma);
 
-/// The settings of an SSD's last step.
+/// These are the options of an SSD's post-processing op.
 struct Detection {
-    int64_t classes;  ///< Without the background, whose scores come first if there are any.
+    int64_t classes;  ///< This excludes the background, whose scores come first if there are any.
     int64_t most;
     int64_t classesPerBox;
     int64_t mostPerClass;
-    bool suppressesByClass;  ///< Else a box suppresses those of any class, by its best score.
+    bool suppressesByClass;  ///< If this is false, a box suppresses those of any class, by its best score.
     float leastScore;
     float overlap;
-    std::vector<double> scales;  ///< Of a box's y, x, height and width.
+    std::vector<double> scales;  ///< These divide a box's y, x, height and width offsets.
 };
 
-/// Takes offsets [1, count, 4 or more] from anchors [count, 4], each a centre and a size, and scores [1, count,
-/// classes]. Gives the boxes' corners, classes and scores, all filled up with zeros, and their number.
+/// Decodes and suppresses an SSD's boxes. It takes offsets [1, count, 4 or more], scores [1, count, classes], and
+/// anchors [count, 4], each a centre and a size. Returns the boxes' corners, classes and scores, all padded with zeros,
+/// and their number.
 Vars detect(Var offsets, Var scores, Var anchors, const Detection& settings);
 
 }  // namespace minnow::impl::converter

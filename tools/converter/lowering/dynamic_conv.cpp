@@ -14,7 +14,7 @@ Var spanOf(Var weights, const Window& window) {
     return (spatialSizes(weights) - 1) * weights.integers(window.dilations) + 1;
 }
 
-/// Returns the offset in one channel of x of each point of a grid, which has these sizes and steps.
+/// Returns the offset, within one channel of x, of each point of a spatial grid with these sizes and steps.
 Var gridOffsets(Var x, Var sizes, const Sizes& steps) {
     Var offsets = x.integers({0});
     for (int64_t i = 0; i < std::ssize(steps); ++i)
@@ -72,7 +72,7 @@ Var dynamicConv(Var x, Var weights, const Window& window, int64_t groups) {
     return correlate(x, weights, window, groups, before, outputs);
 }
 
-// With zeros between the elements of x, it is a plain convolution by the mirrored kernel.
+// After zeros are inserted between the elements of x, this is a plain convolution with the flipped kernel.
 Var dynamicConvTranspose(Var x, Var weights, const Window& window, int64_t groups, Var starts, Var sizes) {
     checkRanks(x, weights);
     Window plain = window;

@@ -1,3 +1,6 @@
+// Lowers Einsum, which algebra.hpp declares. It takes diagonals and sums out unneeded labels, then contracts the
+// operands from left to right, with one batched MatMul for each pair.
+
 #include <algorithm>
 #include <cctype>
 
@@ -6,7 +9,8 @@
 namespace minnow::impl::converter {
 namespace {
 
-/// A tensor with a label for each axis. The axes that "..." stands for are labelled with digits, counted from its end.
+/// A Term is a tensor with a label for each axis. The axes that "..." stands for are labelled with digits, counted from
+/// its end.
 struct Term {
     Var value;
     std::string labels;
@@ -20,7 +24,7 @@ struct Term {
     }
 };
 
-/// The labels that are among `others`, or those that are not.
+/// Returns the labels that occur in `others` if `among`, else the labels that do not.
 std::string filtered(std::string labels, const std::string& others, bool among) {
     std::erase_if(labels, [&](char label) { return (others.find(label) != std::string::npos) != among; });
     return labels;
@@ -54,7 +58,7 @@ Term summedTo(const Term& term, const std::string& needed) {
     return {sum(term.value, axes, false), filtered(term.labels, needed, true)};
 }
 
-/// The labels that both have, and along which neither is broadcast.
+/// Returns the labels that both terms have, and along which neither is broadcast.
 std::string paired(const Term& a, const Term& b) {
     std::string labels = filtered(a.labels, b.labels, true);
     std::erase_if(labels, [&](char label) {
@@ -63,7 +67,7 @@ std::string paired(const Term& a, const Term& b) {
     return labels;
 }
 
-/// One MatMul: [batch..., rows, inner] times [batch..., inner, columns].
+/// Contracts two terms with one MatMul of [batch..., rows, inner] and [batch..., inner, columns].
 Term contract(const Term& a, const Term& b, const std::string& needed) {
     const std::string shared = filtered(a.labels, b.labels, true);
     const std::string batch = filtered(shared, needed, true);

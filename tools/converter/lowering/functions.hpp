@@ -1,10 +1,11 @@
+// Lowers the elementwise functions that have no row in the table of scalar functions, such as tan, asin and atan2, onto
+// those that have one. Every importer uses them.
+
 #pragma once
 
 #include <numbers>
 
 #include "converter/lowering/composite.hpp"
-
-// Pointwise functions, in terms of those that are primitive.
 
 namespace minnow::impl::converter {
 
@@ -18,7 +19,7 @@ inline Var tan(Var x) { return call(Function::Sin, {x}) / cos(x); }
 inline Var atan(Var x) { return call(Function::Atan, {x}); }
 inline Var asin(Var x) { return 2 * atan(x / (1 + sqrt((1 - x) * (1 + x)))); }
 inline Var acos(Var x) { return 2 * atan(sqrt((1 - x) / (1 + x))); }
-/// Whether x is negative, as -0 is.
+/// Returns whether x is negative. -0 counts as negative.
 inline Var signBit(Var x) { return x < 0 || 1 / x < 0; }
 inline Var atan2(Var y, Var x) {
     const Var slope = select(equal(abs(y), abs(x)), sign(y) * sign(x), y / x);
@@ -28,7 +29,7 @@ inline Var atan2(Var y, Var x) {
 
 inline Var sinh(Var x) { return (expm1(x) - expm1(-x)) * 0.5; }
 inline Var cosh(Var x) { return (exp(x) + exp(-x)) * 0.5; }
-/// log(a + sqrt(a^2 + 1)), in a form that neither cancels near 0 nor overflows far from it.
+/// Computes log(a + sqrt(a^2 + 1)), in a form that neither cancels near 0 nor overflows far from it.
 inline Var asinh(Var x) {
     const Var a = abs(x);
     return sign(x) * log1p(a + a / (1 / a + sqrt(1 + 1 / (a * a))));
@@ -39,7 +40,7 @@ inline Var atanh(Var x) { return (log1p(x) - log1p(-x)) * 0.5; }
 inline Var square(Var x) { return x * x; }
 inline Var floorDivide(Var a, Var b) { return isFloat(a.type()) ? floor(a / b) : (a - a % b) / b; }
 
-/// A known square or cube is a product.
+/// Raises x to a power. A constant exponent of 2 or 3 becomes multiplications.
 inline Var power(Var x, Var exponent) {
     if (const Constant known = exponent.constant(); known && known->count() == 1 && exponent.rank() <= x.rank()) {
         if (known->real(0) == 2) return x * x;
@@ -49,7 +50,7 @@ inline Var power(Var x, Var exponent) {
     return cast(pow(cast(x, type), cast(exponent, type)), x.type());
 }
 
-/// function(function(first, second), third), and so on.
+/// Left-folds the inputs: function(function(first, second), third), and so on.
 inline Var folded(Function function, const Vars& inputs) {
     if (inputs.empty()) invalid("it has no input");
     Var result = inputs[0];

@@ -9,9 +9,9 @@
 namespace minnow::impl::converter {
 namespace {
 
-// Every tensor here has a row for each block.
+// Every tensor in this file has one row for each block.
 
-/// Each element is its code times its group's scale, plus its group's offset.
+/// A weight is its quantized value times its group's scale, plus its group's offset.
 struct Decoded {
     Var codes;
     Var scales;
@@ -22,7 +22,7 @@ struct BlockFormat {
     std::string_view name;
     int64_t elements;
     int64_t bytes;
-    DataType codeType;  ///< The smallest that holds the codes.
+    DataType codeType;  ///< This is the smallest type that holds the quantized values.
     Decoded (*decode)(Var blocks);
 };
 
@@ -35,7 +35,7 @@ Var bitsAt(Var x, int first, int count) {
     return call(Function::BitAnd, {call(Function::ShiftRight, {x, x.scalar(first)}), x.scalar((1 << count) - 1)});
 }
 
-/// Returns the little-endian float16 or float32 at this byte.
+/// Returns the little-endian float16 or float32 that starts at byte `first` of each block.
 Var floatAt(Var blocks, int64_t first, DataType type = DataType::Float16) {
     const DataType word = type == DataType::Float16 ? DataType::UInt16 : DataType::UInt32;
     Var bits = cast(bytesAt(blocks, first, 1), word);
@@ -44,7 +44,8 @@ Var floatAt(Var blocks, int64_t first, DataType type = DataType::Float16) {
     return asFloat(add(Elementwise{Function::BitCast, type}, {bits}));
 }
 
-/// Returns the fields of `bits` bits in `count` bytes. Each run of bytes gives all its lowest fields, then the next.
+/// Unpacks `count` bytes into fields of `bits` bits. Each `run` bytes give the lowest field of each of those bytes,
+/// then the next field of each, and so on.
 Var fieldsAt(Var blocks, int64_t first, int64_t count, int bits, int64_t run) {
     const Var runs = splitAxis(bytesAt(blocks, first, count), 1, {-1, run});
     Vars planes;
@@ -58,10 +59,10 @@ Var lookUp(const Sizes& table, Var indices) {
 
 Var nonLinear(Var x) { return lookUp({-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}, x); }
 
-/// Returns twice the values of 4-bit floats.
+/// Returns twice the values of 4-bit floats (E2M1), which are integers.
 Var doubledFp4(Var x) { return lookUp({0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12}, x); }
 
-/// Returns half of what `value` makes of each byte.
+/// Decodes each byte to a scale with `value`, and halves it to make up for doubledFp4().
 Var halvedScales(Var bytes, double (*value)(int)) {
     Tensor table(DataType::Float32, {256});
     for (int code = 0; code < 256; ++code) table.setReal(code, value(code) / 2);
@@ -88,7 +89,7 @@ Decoded decodeQ3K(Var b) {
     return {fieldsAt(b, 32, 64, 2, 32) + fieldsAt(b, 0, 32, 1, 32) * 4 - 4, floatAt(b, 108) * asFloat(factors)};
 }
 
-/// Q4_K and Q5_K have eight 6-bit scales and as many minima in twelve bytes.
+/// Decodes the scales of Q4_K and Q5_K, which hold eight 6-bit scales and as many minima in twelve bytes.
 Decoded withSixBitFactors(Var b, Var codes) {
     const auto factors = [&](int which) {
         const Var own = bytesAt(b, 4 + 4 * which, 4);
@@ -108,7 +109,7 @@ Decoded decodeIq4Xs(Var b) {
     return {nonLinear(fieldsAt(b, 8, 128, 4, 16)), floatAt(b, 0) * asFloat(factors)};
 }
 
-/// A byte is a fraction in base 3, whose first digits are the codes.
+/// In TQ1_0 a byte is a fraction in base 3, whose first digits are the quantized values.
 Decoded decodeTq1(Var b) {
     Vars planes;
     for (const auto [first, count, digits] : {std::array{0, 32, 5}, {32, 16, 5}, {48, 4, 4}}) {

@@ -1,41 +1,43 @@
+// Lowers the indexing ops that the source formats share: Range, OneHot, GatherElements, GatherND's indices, TopK,
+// ArgMax, CumSum, ReverseSequence and StridedSlice.
+
 #pragma once
 
 #include "converter/lowering/shapes.hpp"
 
-// The ways of counting and indexing that the formats share.
-
 namespace minnow::impl::converter {
 
-/// Python's range(), of scalars or lists of one.
+/// Works like Python's range(). Each argument is a scalar or a list of one element.
 Var range(Var start, Var end, Var step);
-/// Whether each position on a new axis of this `depth` is the one that the index names.
+/// Inserts an axis of size `depth`, and returns true where the position on that axis equals the index.
 Var oneHot(Var indices, Var depth, int64_t axis);
 
-/// y[.., j, ..] = x[.., indices[.., j, ..], ..].
+/// Computes y[.., j, ..] = x[.., indices[.., j, ..], ..].
 Var gatherElements(Var x, Var indices, int64_t axis);
-/// The last axis of `tuples` holds an index for each axis of x after the first `batchAxes`. Gives one for all of those.
+/// Converts the index tuples of GatherND or ScatterND to one index tensor for each axis, as gather() takes them. The
+/// last axis of `tuples` indexes the axes after the first `batchAxes`. The result includes indices for the batch axes.
 Vars tupleIndices(Var tuples, int64_t batchAxes = 0);
-/// The values, then their indices.
+/// Returns the k largest or smallest values along `axis`, then their indices.
 Vars topK(Var x, Var k, int64_t axis, bool largest = true);
-/// Without the axis.
+/// Returns ArgMax if `largest`, else ArgMin. The axis is dropped from the result.
 Var argReduce(Var x, int64_t axis, bool largest);
 Var cumulativeSum(Var x, int64_t axis, bool exclusive, bool backwards);
-/// Turns round the start of each sequence.
+/// Reverses the first lengths[b] steps of each sequence b.
 Var reverseSequences(Var x, Var lengths, int64_t timeAxis, int64_t batchAxis);
-/// Each slice along the axis, without it.
+/// Returns the first `count` slices along `axis`, each without that axis.
 Vars unstack(Var x, int64_t axis, int64_t count);
 
-/// Bit i of each is for entry i of a strided slice.
+/// These are TensorFlow's masks for StridedSlice. Bit i of each applies to entry i of the slice.
 struct SliceMasks {
     int32_t noStart;
     int32_t noEnd;
     int32_t ellipsis;
     int32_t newAxis;
-    int32_t index;  ///< The start is one position, and the axis goes.
+    int32_t index;  ///< This is shrink_axis_mask: the start selects one position, and the axis is dropped.
 };
-/// NumPy's x[a:b:c, ..., None, d], as TensorFlow writes it.
+/// Computes NumPy's x[a:b:c, ..., None, d] from TensorFlow's encoding of it.
 Var stridedSlice(Var x, Var starts, Var ends, const Sizes& steps, const SliceMasks& masks);
-/// A size of -1 reaches to the end.
+/// Slices each axis from its start, by its size. A size of -1 reaches to the end.
 Var sliceBySize(Var x, Var starts, Var sizes);
 
 }  // namespace minnow::impl::converter

@@ -6,7 +6,7 @@
 namespace minnow::impl::converter {
 namespace {
 
-/// A scale or zero point as float32, shaped to broadcast against x.
+/// Returns a scale or zero point as float32, shaped to broadcast against x.
 Var spread(Var values, const Scaling& scaling, Var x) {
     values = cast(values, DataType::Float32);
     if (scaling.block < 0) invalid("the block size is negative");
@@ -22,7 +22,8 @@ Var convert(const Elementwise& op, Var x, const Scaling& scaling) {
     return isFloat(x.type()) ? (x - zero) * scale : add(op, {x, scale, zero});
 }
 
-/// The same for a QuantizedWeights, which keeps its type.
+/// Returns a constant scale or zero point with the rank of `quants`, as QuantizedWeights needs it. It keeps its stored
+/// type.
 Constant packed(const Tensor& values, const Scaling& scaling, Var quants) {
     Sizes sizes = values.sizes();
     if (values.count() == 1 || (scaling.block == 0 && sizes.size() == 1)) {

@@ -1,21 +1,25 @@
+// Lowers Quantize and Dequantize, per tensor, per channel or blockwise, for every importer. There are no quantized ops:
+// an int8 op is its float form between these two, where the backends recognize it.
+
 #pragma once
 
 #include "converter/lowering/shapes.hpp"
 
 namespace minnow::impl::converter {
 
-/// How integers stand for floats: (code - zero) * scale. There is one pair for all, or a list with one for each
-/// position on `axis`. With a `block`, they have the codes' shape, but for one to each block on `axis`.
+/// These are a tensor's quantization parameters as values of a graph. The scale is always set. The zero point has the
+/// quantized type, and is 0 if absent. Both are single values (per tensor), or lists with one entry for each position
+/// on `axis` (per channel). With a `block`, they have the tensor's shape, except for one entry to each block on `axis`.
 struct Scaling {
     Var scale;
-    std::optional<Var> zero{};  ///< Of the codes' type.
+    std::optional<Var> zero{};
     int64_t axis = 1;
     int64_t block = 0;
 };
 
-/// Rounds ties to even, and stops at the ends of the type.
+/// Quantizes x to `type`. It rounds ties to even, and saturates at the type's range.
 Var quantize(Var x, const Scaling& scaling, DataType type);
-/// As float32. Constant codes of 8 or 4 bits stay packed.
+/// Dequantizes to float32. A constant of 8 or 4 bits becomes QuantizedWeights, and is not expanded.
 Var dequantize(Var quants, const Scaling& scaling);
 
 }  // namespace minnow::impl::converter

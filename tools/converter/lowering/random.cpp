@@ -7,7 +7,8 @@
 namespace minnow::impl::converter {
 namespace {
 
-/// The node's name and its place in the graph tell it from the others, such as the steps of an unrolled loop.
+/// Adds a RandomKey node. Its name and its position in the graph distinguish it from the other random nodes, such as
+/// those in the steps of an unrolled loop.
 Var randomKey(Var shape, std::optional<uint64_t> seed) {
     uint64_t node = seed.value_or(0) * 1000003 + shape.integer(0).id();
     for (const char c : joined(shape.builder().names())) node = node * 1000003 + c;

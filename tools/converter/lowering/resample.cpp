@@ -61,7 +61,7 @@ Var resampleAxis(Var x, int64_t axis, Var coordinates, const Filter& filter, con
     };
     const Var indices = clamped(cells, size);
     if (cells.shape()[1] != 2) return sum(gather(x, axis, {indices}) * shaped(weights), {axis + 1}, false);
-    // Two taps fuse into two gathers, with no tensor of twice the size.
+    // Two taps become two Gathers, which fuse and need no intermediate tensor of twice the size.
     const auto tap = [&](int64_t k) { return gather(x, axis, {pick(indices, 1, k)}) * shaped(pick(weights, 1, k)); };
     const Var first = tap(0);
     return first + tap(1);

@@ -10,7 +10,7 @@ using Rounding = Filter::Rounding;
 
 Var wide(Var x) { return cast(x, DataType::Float64); }
 
-/// Where each output lies among the `old` inputs.
+/// Returns the input coordinate of each output position, on an axis whose input size is `old`.
 Var sourcesOf(Mapping mapping, Var old, const Stretch& stretch) {
     const Var size = wide(stretch.size);
     const Var outputs = wide(iota(stretch.size));
@@ -26,7 +26,7 @@ Var sourcesOf(Mapping mapping, Var old, const Stretch& stretch) {
     }
 }
 
-/// The whole factor by which the axis is known to grow, else 0.
+/// Returns the whole factor by which the axis is known to grow, or else 0.
 int64_t wholeFactor(Var x, const Stretch& stretch) {
     const int64_t axis = x.axis(stretch.axis);
     const auto& elements = x.builder()[stretch.size.id()].elements;
@@ -38,7 +38,7 @@ int64_t wholeFactor(Var x, const Stretch& stretch) {
                                                                                                      : 0;
 }
 
-/// Each element so many times along each axis, in one copy.
+/// Repeats each element factors[axis] times along each axis, with a single copy.
 Var repeatElements(Var x, const Sizes& factors) {
     Axes added;
     Vars apart;
@@ -86,7 +86,7 @@ Var resize(Var x, const std::vector<Stretch>& stretches, const Resizing& how) {
             continue;
         }
         Var sources = sourcesOf(mapping, wide(x.size(stretch.axis)), stretch);
-        // A scale is a float32, and at that precision 6 / 1.2 is 5.
+        // A model's scale is a float32, so coordinates are rounded to that precision, at which 6 / 1.2 is exactly 5.
         if (isNearest) sources = wide(cast(sources, DataType::Float32));
         x = resampleAxis(x, stretch.axis, toList(adjust ? adjust(i, sources) : sources), filter,
                          antialiases ? std::optional(minimum(stretch.top / stretch.bottom, 1)) : std::nullopt);

@@ -1,13 +1,18 @@
+// Lowers Resize (upsampling, interpolation), for every importer. Each axis is interpolated in turn by resample.hpp, and
+// nearest upsampling by a whole factor becomes an Expand.
+
 #pragma once
 
 #include "converter/lowering/resample.hpp"
 
 namespace minnow::impl::converter {
 
-/// Where an output lies among the inputs. All but the last two leave an axis of the same size as it is.
+/// A Mapping is the coordinate transformation from an output position to the input. All but the last two leave an axis
+/// unchanged if its size stays the same.
 enum class Mapping : uint8_t { HalfPixel, Symmetric, PyTorch, Corners, Asymmetric, Crop, TensorFlowNearest };
 
-/// One axis of a resize. It grows to `size`, by top / bottom: a fraction in float64, so that a ratio stays exact.
+/// This describes one axis of a resize, whose new size is `size`. The scale is numerator / denominator, both in
+/// float64, so that a ratio of sizes stays exact.
 struct Stretch {
     int64_t axis;
     Var size;
@@ -15,7 +20,7 @@ struct Stretch {
     Var bottom;
 
     static Stretch to(Var size, Var x, int64_t axis);
-    /// The size rounds down.
+    /// Resizes by a scale. The new size is rounded down.
     static Stretch by(Var scale, Var x, int64_t axis);
 };
 
@@ -23,14 +28,14 @@ struct Resizing {
     Mapping mapping;
     Filter filter;
     bool antialiases = false;
-    /// Gives other places than `sources` for the outputs of the stretch at `index`.
+    /// If set, this takes the input coordinates `sources` of the axis at `index`, and returns the ones to use instead.
     std::function<Var(int64_t index, Var sources)> adjust{};
 };
 
-/// TensorFlow's pair of flags, which is MNN's too.
+/// Returns the options for TensorFlow's flags align_corners and half_pixel_centers, which MNN has too.
 Resizing resizingByFlags(Filter::Kind kind, bool alignsCorners, bool hasHalfPixels);
 
-/// Only the nearest filter takes integers.
+/// Resizes the given axes of x. Only the nearest filter accepts integers.
 Var resize(Var x, const std::vector<Stretch>& stretches, const Resizing& how);
 
 }  // namespace minnow::impl::converter

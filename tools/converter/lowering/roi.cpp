@@ -8,7 +8,7 @@
 namespace minnow::impl::converter {
 namespace {
 
-/// `box` is one region's [x1, y1, x2, y2], and the result [height, width, channels].
+/// Computes RoiAlign for one `box` [x1, y1, x2, y2]. The result is [height, width, channels].
 Var alignRegion(Var x, Var image, Var box, const RoiAlign& settings) {
     const auto& [allBins, scale, ratio, halfPixel, isMax, interpolatesFirst] = settings;
     box = box * scale - (halfPixel ? 0.5 : 0);

@@ -162,7 +162,7 @@ Var iota(Var count) { return add(Range{}, {toList(toInteger(count))}); }
 Var positions(Var x, int64_t axis) { return alongAxis(iota(x.size(axis)), x.axis(axis), x.rank()); }
 
 Var gather(Var x, int64_t axis, const Vars& indices) {
-    // One known index into a known size is a view.
+    // A single constant index into an axis of known size becomes a slice, which is a view.
     const Constant index = indices.size() == 1 && indices[0].rank() == 0 ? indices[0].constant() : nullptr;
     if (const Dim size = x.shape()[x.axis(axis)]; index && !isFloat(index->type()) && size.isNumber()) {
         const int64_t position = index->integer(0);

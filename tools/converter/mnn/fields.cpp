@@ -10,13 +10,14 @@ namespace {
 
 using flatbuffers::voffset_t;
 
-/// The place of a value among those of an enum or a union, or their number if it is none of them.
+/// Returns the index of a value among those of an enum or a union, or their count if it is none of them.
 size_t placeOf(int64_t value, const flatbuffers::TypeTable& type) {
     if (!type.values) return std::min<size_t>(value, type.num_elems);
     return std::find(type.values, type.values + type.num_elems, value) - type.values;
 }
 
-/// MNN's converter writes each number, even one that has its default. A field that is new to us counts if it is not 0.
+/// Fails if a field after the first `known` is set. MNN's converter writes every scalar, even one that has its default,
+/// so a field counts as set only if it is not 0.
 void expectNoLaterField(const flatbuffers::Table& table, size_t known, std::string_view file) {
     const auto* vtable = reinterpret_cast<const voffset_t*>(table.GetVTable());
     const size_t count = vtable[0] / sizeof(voffset_t);
@@ -50,7 +51,7 @@ void expectKnownFields(const void* table, const flatbuffers::TypeTable& type, st
         const flatbuffers::TypeTable* inner = code.sequence_ref >= 0 ? type.type_refs[code.sequence_ref]() : nullptr;
         if (inner && inner->st == flatbuffers::ST_TABLE)
             expectKnownFields(fields.GetPointer<const void*>(place), *inner, file);
-        // A bool here may be an enum of two values in MNN.
+        // A field that mnn.fbs declares as a bool may be an enum in MNN, of which only two values are supported.
         const bool isEnum = inner && inner->st == flatbuffers::ST_ENUM;
         if (!isEnum && code.base_type != flatbuffers::ET_BOOL) continue;
         const int64_t value = code.base_type == flatbuffers::ET_INT ? fields.GetField<int32_t>(place, 0)
@@ -63,7 +64,7 @@ void expectKnownFields(const void* table, const flatbuffers::TypeTable& type, st
 void expectKnownParameter(const wire::Op& op, std::string_view file) {
     const flatbuffers::TypeTable& types = *wire::ParameterTypeTable();
     const size_t place = placeOf(static_cast<int64_t>(op.parameter_type()), types);
-    // The parameters that mnn.fbs lacks hold only the types of tensors, where the op is supported at all.
+    // For the supported ops, the parameters that mnn.fbs lacks hold only the types of tensors, so they need no check.
     if (place == 0 || place == types.num_elems) return;
     expectKnownFields(op.parameter(), *types.type_refs[types.type_codes[place].sequence_ref](), file);
 }

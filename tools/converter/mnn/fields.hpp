@@ -1,14 +1,15 @@
+// Checks each op's parameter table against mnn.fbs, through FlatBuffers' reflection. A field that the importer does not
+// know may change the result, so it is refused instead of being ignored.
+
 #pragma once
 
 #include <string_view>
 
 #include "mnn_generated.h"
 
-// Holds each parameter of a file to mnn.fbs, so that nothing that a file sets is passed over in silence.
-
 namespace minnow::impl::mnn {
 
-/// Refuses a table in which a field that `type` lacks is not zero, or a field has a value that its enum lacks.
+/// Fails if the table has a nonzero field that `type` lacks, or a field with a value that its enum lacks.
 void expectKnownFields(const void* table, const flatbuffers::TypeTable& type, std::string_view file);
 
 template <class Table>
@@ -16,7 +17,7 @@ void expectKnownFields(const Table& table, std::string_view file) {
     expectKnownFields(&table, *Table::MiniReflectTypeTable(), file);
 }
 
-/// The same for the op's parameter, whichever type that has.
+/// Applies expectKnownFields() to the op's parameter, whichever type that has.
 void expectKnownParameter(const wire::Op& op, std::string_view file);
 
 }  // namespace minnow::impl::mnn

@@ -13,12 +13,12 @@ namespace {
 /// The search for pinned batches is quadratic in the inputs, so a model with more goes without it.
 constexpr int64_t kMostBatches = 64;
 
-/// An input of the model, with the sizes and the order that the file gives it.
+/// This is an input of the model, with the sizes and the layout that the file declares.
 struct Input {
     int64_t index;
     std::string name;
     const wire::Input* declared;
-    /// MNN's converter writes 1 for a dynamic batch, and its runtime then takes any.
+    /// MNN's converter writes 1 for a dynamic batch, and its runtime then accepts any batch size.
     bool takesAnyBatch;
 };
 
@@ -37,7 +37,7 @@ std::vector<Input> inputsOf(const wire::Net& net, const Options& options) {
     return inputs;
 }
 
-/// A file that names none gives each result that nothing reads.
+/// Returns the model's output tensors. If the file names none, they are all the results that no op reads.
 Sizes outputsOf(const wire::Net& net) {
     if (lengthOf(net.output_names()) == 0) {
         std::set<int64_t> unread;
@@ -83,7 +83,8 @@ Graph lowerNet(Model& model, GraphBuilder& builder, const std::vector<Input>& in
     return builder.finish();
 }
 
-/// Whether the graph's reshapes fit a batch of 2: for this input alone, or else for all that take any batch.
+/// Returns whether the graph's Reshapes allow a batch of 2, either for this input alone or for all dynamic batches
+/// together.
 bool fitsOtherBatch(const Graph& graph, const Input& input, const Bindings& ones) {
     Bindings alone = ones;
     alone[batchOf(input)] = 2;
@@ -92,13 +93,14 @@ bool fitsOtherBatch(const Graph& graph, const Input& input, const Bindings& ones
     return std::ranges::all_of(graph.nodes, [&](const Node& node) {
         if (!isA<Reshape>(node.op)) return true;
         const Dim lost = product(graph.values[node.inputs[0]].shape) - product(graph.resultOf(node).shape);
-        // A size that only a run tells has a name with a question mark, and may be anything.
+        // A data-dependent size has a question mark in its name, and may take any value.
         if (lost.text().find('?') != std::string::npos) return true;
         return lost.evaluate(ones) != 0 || lost.evaluate(alone) == 0 || lost.evaluate(together) == 0;
     });
 }
 
-/// Fixes the batches that the graph holds to 1, so that it has all the speed of fixed shapes. False if there are none.
+/// Fixes each batch that the graph pins to 1, so that it gets the speed of static shapes. Returns whether there was
+/// any.
 bool fixPinnedBatches(const Graph& graph, std::vector<Input>& inputs, const Bindings& ones) {
     bool hasFixed = false;
     for (Input& input : inputs) {
@@ -109,8 +111,8 @@ bool fixPinnedBatches(const Graph& graph, std::vector<Input>& inputs, const Bind
     return hasFixed;
 }
 
-/// After a failure, fixes the inputs that are lists of one, such as a count or a shape; else all. False if none is
-/// left.
+/// Prepares a retry after a failed import. It fixes the inputs that are lists of one element, such as a count or a
+/// shape, or if there are none, all batches. Returns false if nothing was left to fix.
 bool fixSomeBatches(std::vector<Input>& inputs) {
     const auto isList = [](const Input& input) { return input.takesAnyBatch && lengthOf(input.declared->dims()) == 1; };
     const bool hasLists = std::ranges::any_of(inputs, isList);

@@ -1,3 +1,6 @@
+// The entry point of the importer for MNN's .mnn files. It declares the inputs, decides which of them take any batch
+// size, and has a Scope lower the ops.
+
 #pragma once
 
 #include <filesystem>
@@ -7,7 +10,7 @@
 
 namespace minnow::impl::mnn {
 
-/// External weights are in the file whose name is `path` and ".weight". The bizCode becomes metadata.
+/// Imports the model in `file`. External weights are read from `path` + ".weight". The bizCode becomes metadata.
 Graph importModel(std::string_view file, const std::filesystem::path& path, const converter::Options& options);
 
 }  // namespace minnow::impl::mnn

@@ -1,22 +1,25 @@
+// Reproduces the int8 arithmetic of a model that MNN has quantized. Such a model keeps its float ops, and records
+// quantization parameters for each tensor. MNN computes an op in int8 if it has a kernel for it and all of the op's
+// tensors have parameters. Scope puts a Quantize and a Dequantize on the same tensors.
+
 #pragma once
 
 #include "converter/mnn/ops/ops.hpp"
 
-// A model that MNN has quantized keeps its float ops, and describes how int8 stands for each tensor. MNN computes an op
-// in int8 if it has a kernel for that and all of the op's tensors are described. Scope rounds the same tensors.
-
 namespace minnow::impl::mnn {
 
-/// Null unless the tensor has one that MNN's CPU backend would use.
+/// Returns the tensor's quantization parameters, or null unless it has some that MNN's CPU backend would use.
 const wire::Quantization* quantizationOf(const wire::Description& description);
 
-/// An op that only moves or picks elements passes its input's on to a result that has none.
+/// Returns the first input's parameters if the op only moves or selects elements, or else null. A result without
+/// parameters of its own inherits them.
 const wire::Quantization* inheritedQuantization(const wire::Op& op, const std::vector<Ordered>& inputs);
 
-/// Given that its result is described.
+/// Returns whether MNN computes the op in int8, provided that its result has quantization parameters.
 bool runsInInt8(const wire::Op& op, const std::vector<Ordered>& inputs);
 
-/// Quantizes and dequantizes a tensor that has a quantization. A ReLU in `producer` replaces its lower bound.
+/// Quantizes and dequantizes a tensor that has quantization parameters. A fused ReLU in `producer` replaces their lower
+/// bound.
 Ordered rounded(const Ordered& x, const wire::Op* producer = nullptr);
 
 }  // namespace minnow::impl::mnn

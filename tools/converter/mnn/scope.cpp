@@ -108,7 +108,7 @@ void Scope::lower(const wire::Op& op) {
     const bool isInt8 = quantization && runsInInt8(op, inputs);
     for (size_t i = 0; isInt8 && i < inputs.size(); ++i) inputs[i] = rounded(inputs[i]);
 
-    // An activation goes before the reshapes, where it can fuse.
+    // An activation is applied before the pending reshapes, where it can fuse into its producer.
     const bool isActivation = op.kind() == wire::Kind::ReLU || op.kind() == wire::Kind::ReLU6;
     std::optional<Var> shaped;
     if (isActivation && inputs.size() == 1 && inputs[0].shortcuts.unshaped)

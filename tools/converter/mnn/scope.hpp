@@ -1,3 +1,6 @@
+// Lowers the ops of one graph of an MNN model in order, by the tables in ops/, and keeps the value of each tensor. The
+// main graph has one Scope, and each use of a subgraph has another.
+
 #pragma once
 
 #include <map>
@@ -5,28 +8,25 @@
 #include "converter/mnn/ops/ops.hpp"
 #include "converter/problems.hpp"
 
-// Lowers the ops of one graph of an MNN model in their order, and keeps its tensors. The main graph has one Scope, and
-// each use of a subgraph another.
-
 namespace minnow::impl::mnn {
 
 using TensorNames = flatbuffers::Vector<flatbuffers::Offset<flatbuffers::String>>;
 
-/// Makes up a name for a tensor that has none.
+/// Returns the tensor's name, or "tensorINDEX" if it has none.
 std::string nameIn(const TensorNames* names, int64_t index);
 
-/// What all the graphs of a model share.
+/// This holds the state that all graphs of a model share.
 struct Model {
     const wire::Net& net;
     std::string_view file;
     Weights::Store weights;
-    /// A 1 for the symbol of each batch that the file gives as 1.
+    /// This binds the symbol of each dynamic batch to 1, which is the size that the file declares.
     Bindings batches{};
 };
 
 class Scope {
 public:
-    /// For the main graph.
+    /// Makes the scope of the main graph.
     Scope(Model& model, GraphBuilder& builder);
 
     GraphBuilder& builder() const { return builder_; }
@@ -37,7 +37,7 @@ public:
     void define(int64_t index, Ordered value);
     const Ordered& find(int64_t index) const;
     bool has(int64_t index) const { return values_.contains(index); }
-    /// Goes on past an op that fails, and returns why each did.
+    /// Lowers all ops. It continues past an op that fails, and returns the errors.
     Problems lowerOps();
 
     const wire::Subgraph& subgraph(const flatbuffers::String* name) const;
@@ -45,15 +45,15 @@ public:
     std::vector<Ordered> call(const wire::Subgraph& graph, GraphBuilder& builder,
                               const std::vector<Ordered>& arguments) const;
 
-    /// Whether a size is dynamic only because the batch is, and is 1 at the batch that the file declares.
+    /// Returns whether a size is dynamic only because the batch is, and is 1 at the batch size that the file declares.
     bool isOneAtDeclaredBatch(const Dim& size) const;
 
     /// A static model has been lowered by MNN for one shape, and describes each of its tensors.
     bool isStatic() const { return model_.net.usage() == wire::Usage::Static; }
-    /// Empty if the graph has none for the tensor.
+    /// Returns the tensor's description, which is empty if the graph has none.
     const wire::Description& descriptionOf(int64_t index) const;
     Sizes staticSizes(const wire::Op& op, size_t output) const;
-    /// A tensor of a static model that nothing has written to.
+    /// Returns zeros in the described shape, for a tensor of a static model that no op has written.
     Ordered zerosFor(int64_t index) const;
 
 private:
@@ -70,7 +70,8 @@ private:
     const TensorNames* names_;
     int depth_;
     std::map<int64_t, const wire::Description*> descriptions_;
-    std::map<int64_t, std::optional<Ordered>> values_;  ///< Empty for the result of an op that has failed.
+    /// The result of an op that has failed has an empty entry.
+    std::map<int64_t, std::optional<Ordered>> values_;
 };
 
 }  // namespace minnow::impl::mnn

@@ -13,19 +13,19 @@ namespace {
 
 enum Form : uint8_t { Dense = 1, Sparse, Halves, Plain };
 
-/// The fields of a stream of codes, one after another.
+/// This class reads the fields of MNN's stream of quantized weights, one after another.
 class CodeReader {
 public:
     explicit CodeReader(std::string_view bytes) : bytes_(bytes) {}
 
-    /// Unsigned, the low byte first.
+    /// Reads an unsigned little-endian integer.
     int64_t number(size_t bytes) {
         uint32_t value = 0;
         take(bytes).copy(reinterpret_cast<char*>(&value), bytes);
         return value;
     }
 
-    /// So many bits each, the high bit first, up to the end of a byte.
+    /// Reads `count` fields of `bits` bits each, most significant bit first, and skips the rest of the last byte.
     std::vector<uint8_t> fields(int64_t count, int64_t bits) {
         if (bits < 1 || bits > 8) invalid("its weights have fields of {} bits", bits);
         const std::string bytes = std::string(take((count * bits + 7) / 8)) + '\0';
@@ -37,7 +37,7 @@ public:
         return values;
     }
 
-    /// A palette of up to 256 codes, and then indices into its ascending order.
+    /// Reads a palette of up to 256 values, then `count` indices into the sorted palette. Returns the indexed values.
     std::vector<int8_t> codes(int64_t count) {
         const std::string_view given = take((number(1) + 255) % 256 + 1);
         std::vector<int8_t> palette(given.begin(), given.end());
@@ -51,7 +51,7 @@ public:
         return values;
     }
 
-    /// Of the last indices that were read.
+    /// Returns the width of the indices that quants() read last.
     int bits() const { return bits_; }
 
 private:
@@ -64,7 +64,8 @@ private:
     int bits_ = 8;
 };
 
-/// w = (code - lowest) * scale + minimum with minima, else code * scale. Each run of equal length has its own.
+/// The weights are cut into runs of equal length, each with its own entry here. With minima, a weight is (q - lowest) *
+/// scale + minimum, and without them it is q * scale.
 struct Steps {
     std::vector<double> scales;
     std::vector<double> minima;
@@ -82,8 +83,9 @@ Steps stepsOf(const wire::Coded& coded, const std::vector<double>& stored) {
     return steps;
 }
 
-/// A dense stream is a shape and its codes. A sparse one is a shape, a count, the distance of each code from the one
-/// before, and those codes; the others are the nearest to 0.
+/// Returns the quantized values in a stream. A dense stream holds a shape and the values. A sparse one holds a shape, a
+/// count, the distance of each stored value from the one before, and those values. Each omitted value is the one that
+/// stands for the weight nearest to 0.
 std::vector<int8_t> decode(const wire::Coded& coded, std::string_view bytes, int64_t count, const Steps& steps) {
     if (coded.form() == Plain) return {bytes.begin(), bytes.end()};
     if (coded.form() != Dense && coded.form() != Sparse)
@@ -111,7 +113,8 @@ std::vector<int8_t> decode(const wire::Coded& coded, std::string_view bytes, int
     return codes;
 }
 
-/// Weights stay packed if a whole code stands for 0. Others stay narrow in the file, and loading expands them.
+/// Builds the weights. Symmetric ones with a scale for each output or block stay quantized in memory. The others stay
+/// integers in the file, and loading expands them.
 Var fromCodes(GraphBuilder& builder, const std::vector<int8_t>& values, const Steps& steps, int lowest,
               const Sizes& sizes) {
     const auto constant = [&](Tensor tensor) { return Var(builder, builder.constant(std::move(tensor))); };
@@ -191,7 +194,7 @@ Var Weights::ofBlob(const wire::Blob& blob) {
     if (blob.order() != wire::Order::NC4HW4 || sizes.size() < 2)
         return cast(constant(fromBytes(stored, sizes, data)), type);
 
-    // The elements lie as [blocks of channels, batch, the other axes, 4], with the last block filled up.
+    // The elements are stored as [blocks of channels, batch, the other axes, 4], with the last block padded.
     const Sizes blocked{(sizes[1] + 3) / 4, sizes[0], countOf(Sizes(sizes.begin() + 2, sizes.end())), 4};
     const Var padded = mergeAxes(transpose(constant(fromBytes(stored, blocked, data)), {1, 0, 3, 2}), 1, 3);
     return cast(reshape(slice(padded, 1, 0, sizes[1]), {padded.integers(sizes)}), type);
@@ -208,7 +211,7 @@ Var Weights::ofConvolution(const wire::Convolution& conv, const Sizes& sizes) {
     if (!conv.coded()) {
         const std::string_view data = bytes(bytesOf(conv.weights()), conv.external(), 0);
         if (!data.empty() || !areStripped()) return constant(fromBytes(DataType::Float32, sizes, data));
-        // Of a size that keeps the activations near 1, since subnormal numbers are slow.
+        // The weights are scaled to keep the activations near 1, since subnormal numbers are slow.
         return seeded(DataType::Float32, sizes) *
                std::sqrt(4.0 * static_cast<double>(sizes[0]) / static_cast<double>(count));
     }
@@ -220,7 +223,7 @@ Var Weights::ofConvolution(const wire::Convolution& conv, const Sizes& sizes) {
             ? listOf(DataType::Float16, bytes(bytesOf(coded.half_scales()), conv.external(), 1)).reals()
             : listOf(DataType::Float32, bytes(bytesOf(coded.scales()), conv.external(), 1)).reals();
     if (coded.places() || coded.form() == Sparse) builder_.expectRoom(DataType::Float32, sizes);
-    if (coded.places()) {  // Floats, of which only those that are not 0 are stored.
+    if (coded.places()) {  // These are sparse floats, of which only the nonzero ones are stored.
         const Var values = constant(Tensor::ofReals(DataType::Float32, {std::ssize(stored)}, stored));
         const Var all = scatter(constant(Tensor(DataType::Float32, {count})), 0,
                                 {values.integers(numbersOf(coded.places()))}, values);

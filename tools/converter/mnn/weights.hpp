@@ -1,3 +1,6 @@
+// Reads the constants and weights of an MNN model, from the model or from MODEL.weight. It decodes MNN's fp16,
+// palette-quantized and sparse encodings of convolution weights.
+
 #pragma once
 
 #include "converter/external_files.hpp"
@@ -9,30 +12,31 @@ namespace minnow::impl::mnn {
 
 using namespace converter;
 
-/// MNN holds 64-bit integers and booleans as int32.
+/// Returns the type in which the graph holds a tensor. MNN holds 64-bit integers and booleans as int32.
 DataType toDataType(wire::Type type);
 
-/// Reads a model's arrays, in whichever form and file they are.
+/// This class turns a model's arrays into constants of one graph, whichever encoding and file they are in.
 class Weights {
 public:
     using External = flatbuffers::Vector<int64_t>;
 
-    /// What the graphs of one model share.
+    /// This holds the state that all graphs of a model share.
     struct Store {
         ExternalFiles files;
         std::string externalName;
-        bool areStripped;  ///< Those that are missing are filled with seeded values.
+        bool areStripped;  ///< If set, missing weights are filled with seeded values.
         uint32_t seed = 0;
     };
 
     Weights(GraphBuilder& builder, Store& store) : builder_(builder), store_(store) {}
 
     Var ofBlob(const wire::Blob& blob);
-    /// A list from the table, or else the array at `index` among its external ones. Nothing if there is neither.
+    /// Returns the floats in `own`, or else the external array at `index`. Returns nothing if both are absent.
     std::optional<Var> list(const flatbuffers::Vector<float>* own, const External* external = nullptr, int index = 0);
-    /// A convolution's, which has a scale for each of `sizes[0]` if it is quantized.
+    /// Returns a convolution's weights with these sizes, of which sizes[0] counts the output channels.
     Var ofConvolution(const wire::Convolution& conv, const Sizes& sizes);
-    /// The same for one on int8 tensors. Its older form has whole codes, and their scales, in another table.
+    /// Returns the weights of a convolution on int8 tensors. Its older form has plain int8 values and their scales in
+    /// another table.
     Var ofIntegerConvolution(const wire::Convolution& conv, const Sizes& sizes);
     std::optional<Var> biasOf(const wire::Convolution& conv) {
         return list(conv.bias(), conv.external(), conv.coded() ? 2 : 1);

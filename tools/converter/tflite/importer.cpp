@@ -10,7 +10,7 @@ namespace {
 
 using Aliases = flatbuffers::Vector<flatbuffers::Offset<wire::Alias>>;
 
-/// An empty one unless the user names one.
+/// Returns the signature that the user has named. Otherwise it returns an empty one, which selects the first subgraph.
 const wire::Signature& chooseSignature(const wire::Model& root, const Options& options) {
     const std::vector<const wire::Signature*> all = entriesOf(root.signatures());
     const auto keyOf = [](const wire::Signature* signature) { return textOf(signature->key()); };
@@ -25,7 +25,7 @@ const wire::Signature& chooseSignature(const wire::Model& root, const Options& o
     return **found;
 }
 
-/// The names under which a user knows the tensor. A signature may give one result twice.
+/// Returns the tensor's names in the signature, or else its own name. A signature may give one result two names.
 std::vector<std::string> namesOf(const Scope& scope, int64_t index, const Aliases* aliases) {
     std::vector<std::string> names;
     for (const wire::Alias* alias : entriesOf(aliases)) {
@@ -34,7 +34,8 @@ std::vector<std::string> namesOf(const Scope& scope, int64_t index, const Aliase
     return names.empty() ? std::vector{scope.nameOf(index)} : names;
 }
 
-/// Checks the limits before any work is done: a few subgraphs that call each other can stand for any number of nodes.
+/// Counts a subgraph's nodes with all calls expanded, to check the limits before any work is done. A few subgraphs that
+/// call each other can stand for any number of nodes.
 int64_t countNodes(const wire::Model& root, int64_t subgraph, const ModelLimits& limits,
                    std::map<int64_t, int64_t>& counts, int depth = 0) {
     limits.expect(&ModelLimits::nesting, depth);

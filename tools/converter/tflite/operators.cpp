@@ -15,7 +15,7 @@ void expectKnownFields(const void* options, int64_t type, const flatbuffers::Typ
     const size_t member = std::find(all.values, all.values + all.num_elems, type) - all.values;
     const size_t known = member < all.num_elems ? all.type_refs[all.type_codes[member].sequence_ref]()->num_elems : 0;
 
-    // Nothing has verified a table of an unknown type.
+    // The model's verification has skipped any table of an unknown type, so it is verified here.
     const auto& table = *static_cast<const flatbuffers::Table*>(options);
     flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(file.data()),
                                    std::min<size_t>(file.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1));
@@ -63,7 +63,7 @@ NamedOptions::NamedOptions(std::string_view bytes, std::initializer_list<std::st
     if (map.Keys().size() != map.Values().size()) invalid("its options are damaged");
     for (size_t i = 0; i < map.size(); ++i) {
         const std::string key = map.Keys()[i].AsKey();
-        // TensorFlow starts an attribute with an underscore if it is no part of the op.
+        // TensorFlow starts an attribute's name with an underscore if it does not affect the op.
         if (!key.starts_with('_') && std::ranges::count(known, key) == 0)
             unsupported("its option \"{}\" is not known", key);
         const flexbuffers::Reference value = map.Values()[i];

@@ -1,3 +1,6 @@
+// Reads what a TFLite file says about an operator: its kind, the subgraphs that it calls, and its options. An option
+// that the importer does not know may change the result, so it is refused.
+
 #pragma once
 
 #include <map>
@@ -5,22 +8,19 @@
 #include "converter/flat_tables.hpp"
 #include "tflite_generated.h"
 
-// What the file says of an operator: its kind, the subgraphs that it calls, and its options. An option that the
-// importer does not know may change the result, so it is refused.
-
 namespace minnow::impl::tflite {
 
 wire::Builtin builtinOf(const wire::Model& root, const wire::Operator& op);
-/// The name of its builtin, or of its custom op.
+/// Returns the name of the operator's builtin, or of its custom op.
 std::string kindOf(const wire::Model& root, const wire::Operator& op);
 
-/// Those that it calls, such as the branches of an IF, or the condition and body of a WHILE.
+/// Returns the subgraphs that the operator calls, such as the branches of an IF, or the condition and body of a WHILE.
 Sizes subgraphsOf(const wire::Operator& op);
 
 /// Fails if the op's options have a field beyond those of tflite.fbs.
 void expectKnownOptions(const wire::Operator& op, std::string_view file);
 
-/// Options by name, from a FlexBuffer map, as custom ops have them.
+/// This class reads options by name from a FlexBuffer map, which is how custom ops store them.
 class NamedOptions {
 public:
     /// Fails if the map has a key that is not among those `known`.

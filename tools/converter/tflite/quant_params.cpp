@@ -14,8 +14,8 @@ Sizes zeroPointsOf(const wire::Tensor& tensor) {
     return zeros.empty() ? Sizes{0} : zeros;
 }
 
-/// How a tensor is cut into blocks. Minnow's weights have blocks on one axis, so that is the axis of the longest side,
-/// and on any other each position gets a copy of its block's value.
+/// This class describes how a tensor is cut into quantization blocks. Minnow's weights have blocks along one axis only,
+/// so it picks the axis with the longest block. Along any other axis, each position gets a copy of its block's value.
 class BlockGrid {
 public:
     BlockGrid(const wire::Blocks& blocks, Sizes sizes) : sizes_(std::move(sizes)), block_(numbersOf(blocks.shape())) {
@@ -34,7 +34,8 @@ public:
     int64_t axis() const { return axis_; }
     int64_t block() const { return block_[axis_]; }
 
-    /// `values` has one for each block, or is broadcast to that.
+    /// Rearranges scales or zero points for blocks along axis(). `values` has one for each block, or broadcasts to
+    /// that.
     Tensor spread(const Tensor& values, DataType type) const {
         Sizes given = values.count() == countOf(counts_) ? counts_ : values.sizes();
         if (given.size() < counts_.size()) given.insert(given.begin(), counts_.size() - given.size(), 1);

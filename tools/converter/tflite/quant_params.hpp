@@ -1,17 +1,20 @@
+// Reads the scales and zero points of TFLite's quantized tensors, and turns them into the parameters of a Quantize or
+// Dequantize. They may be per tensor, per channel or blockwise.
+
 #pragma once
 
 #include "converter/tflite/scope.hpp"
 
-// The scales and zero points of a quantized tensor: one pair for all of it, one for each channel, or one for each
-// block.
+// Returns the scales and zero points of a quantized tensor, as constants of the scope's graph.
 
 namespace minnow::impl::tflite {
 
 Scaling quantParamsOf(Scope& scope, int64_t tensor);
 
-/// Whether the tensor has one scale and zero point, and so few bits that float32 holds each of its values apart.
+/// Returns whether the tensor has one scale and zero point, and at most 16 bits, so that float32 keeps its values
+/// distinct.
 bool isQuantizedPerTensor(const wire::Tensor& tensor);
-/// Whether both are quantized per tensor, and a code means the same in each.
+/// Returns whether both tensors are quantized per tensor, with the same type, scale and zero point.
 bool haveSameQuantParams(const wire::Tensor& a, const wire::Tensor& b);
 
 }  // namespace minnow::impl::tflite

@@ -18,14 +18,14 @@ const Lowering* findLowering(std::string_view kind) {
     return nullptr;
 }
 
-/// An operator has no name, and takes its first output's.
+/// A TFLite operator has no name, so its node takes the name of its first output.
 std::string nodeNameOf(const wire::Subgraph& graph, const wire::Operator& op, const std::string& kind) {
     const Sizes outputs = numbersOf(op.outputs());
     const std::string name = outputs.empty() ? "" : textOf(entryOf(graph.tensors(), outputs[0], "tensor").name());
     return name.empty() ? formatted("{}{}", kind, joined(outputs, "_")) : name;
 }
 
-/// For an op that is not lowered: the ops in its subgraphs must be reported all the same.
+/// Reports the unknown ops in the subgraphs of an op that has failed, since those subgraphs will not be lowered.
 void reportUnknownOpsInside(Model& model, const wire::Operator& outer) {
     Sizes waiting = subgraphsOf(outer);
     for (size_t next = 0; next < waiting.size(); ++next) {
@@ -124,7 +124,7 @@ void Scope::define(int64_t index, Var value) {
     if (const auto variable = model_.variables.idOf(graph_, index)) model_.variables.write(*variable, real(index));
 }
 
-/// Older dynamic-range files call their weights uint8, and hold int8 with no zero point.
+/// Older dynamic-range files declare their weights as uint8, but hold int8 with no zero point.
 void Scope::readAsSigned(int64_t index) {
     if (index < 0 || tensor(index).type() != wire::Type::UINT8 || !isQuantized(tensor(index)) ||
         tensor(index).quantization()->details_type() != wire::Details::NONE)
@@ -159,9 +159,10 @@ std::optional<bool> Scope::isOne(Var x, int64_t axis) const {
     throw SizeFork{size.text(), equal(x.size(axis), 1)};
 }
 
-/// Returns nothing, and leaves no trace among the problems, unless both sides can be lowered.
+/// Lowers the operators from `first` on into both sides of an If. Unless both sides succeed, it returns nothing and
+/// reports no problem.
 std::optional<Vars> Scope::lowerBothSides(const SizeFork& fork, size_t first) {
-    // However large the graph is, the budget lasts for the seven forks of three sizes.
+    // The charge is capped, so that the budget allows the seven forks of three sizes however large the graph is.
     model_.forkedNodes += std::clamp<int64_t>(lengthOf(graph_.operators()) - static_cast<int64_t>(first), 16, 160);
     const Variables::Ids written = model_.variables.writable();
     const auto sideOf = [&](bool isOne) {

@@ -1,3 +1,6 @@
+// Walks the operators of a TFLite subgraph in order, hands each to its lowering in ops/, and keeps the value of each
+// tensor. Quantized tensors are dequantized for their readers and quantized again after their producers.
+
 #pragma once
 
 #include <set>
@@ -9,20 +12,18 @@
 #include "converter/tflite/variables.hpp"
 #include "tflite_generated.h"
 
-// The walk over a subgraph's operators, which hands each to its lowering in ops/.
-
 namespace minnow::impl::tflite {
 
-/// What all subgraphs of a model share.
+/// This holds the state that all subgraphs of a model share.
 struct Model {
     const wire::Model& root;
     std::string_view file;
     const Options& options;
     Variables variables;
     Problems problems{};
-    Sizes open{};                  ///< The subgraphs that are being lowered.
-    std::set<int64_t> searched{};  ///< Those whose unknown ops are among the problems.
-    int64_t forkedNodes = 0;       ///< The operators that have been lowered again for a SizeFork.
+    Sizes open{};                  ///< These are the subgraphs that are being lowered.
+    std::set<int64_t> searched{};  ///< These subgraphs have had their unknown ops reported.
+    int64_t forkedNodes = 0;       ///< This counts the operators that have been lowered again for a SizeFork.
 };
 
 /// A lowering throws this if the rank of its result depends on whether a dynamic size is 1. Every value has one rank,
@@ -32,9 +33,8 @@ struct SizeFork {
     Var isOne;
 };
 
-/// Lowers one subgraph, and knows the value of each of its tensors.
-///
-/// An op on quantized tensors is its float form, between a Dequantize and a Quantize; backends find the integers there.
+/// A Scope lowers one subgraph, and knows the value of each of its tensors. An op on quantized tensors becomes its
+/// float form between a Dequantize and a Quantize, which the backends match to int8 kernels.
 class Scope {
 public:
     Scope(Model& model, int64_t subgraph, GraphBuilder& builder);
@@ -43,23 +43,25 @@ public:
     GraphBuilder& builder() const { return builder_; }
     const wire::Subgraph& graph() const { return graph_; }
     const wire::Tensor& tensor(int64_t index) const { return entryOf(graph_.tensors(), index, "tensor"); }
-    /// The tensor's own, with its number if it has none or another has the same.
+    /// Returns the tensor's name. Its index is added if the name is empty, or belongs to another tensor.
     std::string nameOf(int64_t index) const;
 
-    /// Returns the outputs, as stored. Those of the model itself have their declared types.
+    /// Lowers the subgraph, and returns its outputs in their stored() form. The model's own outputs have their declared
+    /// types.
     Vars lower(const Vars& inputs);
-    /// Marks a tensor as one whose cause is among the problems.
+    /// Marks a tensor whose producer has failed, so that its readers are skipped without further errors.
     void spoil(int64_t index) { slotOf(index).isSpoiled = true; }
 
     /// Returns the elements that the file holds for a tensor.
     Tensor data(int64_t index) const;
-    /// Returns the tensor's value in its computedType().
+    /// Returns the tensor's value in its computedType(). A quantized tensor stays an integer one.
     Var stored(int64_t index);
-    /// Returns the same, or the floats that it stands for if it is quantized.
+    /// Returns the tensor's value, dequantized to floats if it is quantized.
     Var real(int64_t index);
-    /// Sets the tensor's value, which may be in either form.
+    /// Sets the tensor's value, which may be in its stored() or its real() form.
     void define(int64_t index, Var value);
-    /// Whether an axis of x has the size 1. It may throw a SizeFork, and returns nothing where no fork is possible.
+    /// Returns whether an axis of x has the size 1. For a dynamic size it throws a SizeFork, or returns nothing if no
+    /// fork is possible.
     std::optional<bool> isOne(Var x, int64_t axis) const;
 
 private:
@@ -69,7 +71,7 @@ private:
         bool isSpoiled = false;
     };
 
-    /// The scope of one side of a fork.
+    /// Makes the scope of one side of a fork.
     Scope(Scope& outer, Subgraph& side);
 
     Slot& slotOf(int64_t index);
@@ -84,13 +86,15 @@ private:
     const wire::Subgraph& graph_;
     GraphBuilder& builder_;
     std::vector<Slot> slots_;
-    std::map<std::string, int64_t> owners_;            ///< Of each name. Inputs and outputs come first.
-    std::map<std::string, std::optional<bool>> ones_;  ///< What isOne() answers for each size that has had its fork.
+    /// This maps each name to the tensor that keeps it. Inputs and outputs have priority.
+    std::map<std::string, int64_t> owners_;
+    /// This holds the answer of isOne() for each size that has been forked on.
+    std::map<std::string, std::optional<bool>> ones_;
     Scope* outer_ = nullptr;
     Subgraph* side_ = nullptr;
 };
 
-/// The outputs of another subgraph, lowered into `builder`. Both they and the inputs are as stored.
+/// Lowers another subgraph into `builder`, and returns its outputs. The inputs and outputs are in their stored() form.
 Vars callSubgraph(Model& model, int64_t subgraph, GraphBuilder& builder, const Vars& inputs);
 
 }  // namespace minnow::impl::tflite

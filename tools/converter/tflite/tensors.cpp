@@ -19,8 +19,9 @@ Sizes indicesOf(wire::Indices kind, const void* table) {
     }
 }
 
-/// Where each stored element of a sparse tensor lies in the dense one. The elements are the leaves of a tree, with a
-/// level for each axis and then for each axis of a block. A node has all children, or those that a list names.
+/// Returns the offset in the dense tensor of each stored element of a sparse one. The elements are the leaves of a
+/// tree, with a level for each axis and then for each axis of a block. A node of a dense level has all its children,
+/// and one of a sparse level has those that a list names.
 Sizes placesOf(const wire::Sparsity& sparsity, const Sizes& sizes) {
     const Sizes order = numbersOf(sparsity.order());
     const Sizes blockAxes = numbersOf(sparsity.block_axes());
@@ -65,7 +66,7 @@ Sizes placesOf(const wire::Sparsity& sparsity, const Sizes& sizes) {
     return places;
 }
 
-/// Reads the elements. Integers of 2 bits lie four to a byte, the first in the low bits.
+/// Reads the elements. Integers of 2 bits are stored four to a byte, with the first in the low bits.
 Tensor elementsOf(wire::Type type, const Sizes& sizes, std::string_view bytes) {
     if (type != wire::Type::INT2) return fromBytes(toDataType(type), sizes, bytes);
     const Tensor packed = fromBytes(DataType::UInt8, {divideUp(countOf(sizes), 4)}, bytes);

@@ -147,7 +147,7 @@ Vars Variables::inside(Subgraph& graph, const Ids& written, const std::function<
     return results;
 }
 
-/// What CALL_ONCE gave it, or else zeros.
+/// Returns the initial value that CALL_ONCE gave the variable, or else zeros.
 Var Variables::firstValue(const Variable& variable) {
     if (variable.first) return *variable.first;
     if (!variable.declared) invalid("the variable \"{}\" has no value", variable.name);
@@ -193,7 +193,8 @@ Var Variables::addState(std::string name, const TensorType& type, Constant first
     return input;
 }
 
-/// Whether the last run had the same `list`, which holds no -1. It is false in the first run.
+/// Returns whether the previous run had the same `list`, which must not contain -1. The result is false in the first
+/// run.
 Var Variables::isAsInLastRun(const std::string& name, Var list) {
     if (const auto found = comparisons_.find(name); found != comparisons_.end()) return found->second;
     const Sizes sizes = evaluate(list.shape());

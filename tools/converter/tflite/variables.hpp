@@ -1,3 +1,7 @@
+// Lowers the state that a TFLite model keeps between runs: resource variables, and variable tensors such as an LSTM's
+// state. A graph has no side effects, so this tracks each variable's value at each point of the lowering. A variable
+// that a run reads before writing it becomes an input and an output, which the session carries over as state.
+
 #pragma once
 
 #include <map>
@@ -6,15 +10,11 @@
 #include "converter/lowering/control_flow.hpp"
 #include "tflite_generated.h"
 
-// What a TFLite model keeps from run to run: resource variables, and variable tensors such as an LSTM's state. A graph
-// has no side effects, so this tracks the value that each variable has at each point of the lowering. One that a run
-// reads before it writes it becomes an input and an output, which the session hands on as state.
-
 namespace minnow::impl::tflite {
 
 using namespace converter;
 
-/// A variable is known by a number. The handle of a resource variable is an int32 constant with that number.
+/// This class identifies each variable by an id. The handle of a resource variable is an int32 constant with that id.
 class Variables {
 public:
     using Ids = std::set<int64_t>;
@@ -22,29 +22,30 @@ public:
     /// `subgraph` is the model's entry point, whose calls form no cycle. If `areExposed`, the app holds the state.
     Variables(const wire::Model& root, int64_t subgraph, GraphBuilder& builder, bool areExposed);
 
-    /// Notes one of the model's own inputs, before anything is lowered.
+    /// Registers one of the model's own inputs. It must be called before anything is lowered.
     void addInput(const std::string& name, Var input);
 
     int64_t idOf(const wire::VarHandle& handle);
-    /// Returns nothing unless the tensor is a variable that the subgraph's caller does not feed.
+    /// Returns the id of a variable tensor. Returns nothing if the tensor is no variable, or is an input of the
+    /// subgraph.
     std::optional<int64_t> idOf(const wire::Subgraph& graph, int64_t tensor);
     /// Returns the variables that the op's subgraphs may write. `handles` has an id, or -1, for each of its inputs.
     Ids writtenBy(const wire::Operator& op, const Sizes& handles);
     /// Returns the variables that the graph under construction may write.
     const Ids& writable() const { return frames_.back().writable; }
 
-    /// A variable tensor that is quantized is read and written as floats.
+    /// Returns the variable's current value. A quantized variable tensor is read and written as floats.
     Var read(int64_t id) { return read(id, frames_.size() - 1); }
     Vars read(const Ids& ids);
     void write(int64_t id, Var value);
-    /// Writes the last of the `values` to the variables `ids`, and returns the others.
+    /// Writes the last ids.size() of the `values` to the variables `ids`, and returns the other values.
     Vars write(const Ids& ids, Vars values);
-    /// Gives a variable tensor other sizes than the file does, unless it is in use already. -1 is a dynamic size.
+    /// Overrides the sizes that the file gives a variable tensor, unless it is in use already. -1 is a dynamic size.
     void resize(int64_t id, const Sizes& sizes);
 
-    /// Runs `lower`, whose writes are first values.
+    /// Runs `lower`, and records the values that it writes as the variables' initial values.
     void initialize(const std::function<void()>& lower);
-    /// Runs `lower` for a branch or a loop's body, and appends the last values of the `written` variables to its
+    /// Runs `lower` for a branch or a loop's body, and appends the final values of the `written` variables to its
     /// results.
     Vars inside(Subgraph& graph, const Ids& written, const std::function<Vars()>& lower);
 
@@ -55,13 +56,15 @@ private:
     struct Variable {
         std::string name;
         bool isTensor = false;
-        const wire::Tensor* declared = nullptr;  ///< A tensor that gives its type, and its sizes if it starts as zeros.
-        std::set<Sizes> signatures{};            ///< The sizes that the file gives it in each place.
+        /// This tensor gives the variable's type, and its sizes if it starts as zeros.
+        const wire::Tensor* declared = nullptr;
+        /// These are the sizes that the file gives the variable in each place where it is used.
+        std::set<Sizes> signatures{};
         std::optional<Var> first{};
     };
-    /// The variables of one graph under construction.
+    /// A Frame holds the variables' values in one graph under construction.
     struct Frame {
-        Subgraph* graph;  ///< Null for the outermost.
+        Subgraph* graph;  ///< This is null for the outermost graph.
         Ids writable;
         std::map<int64_t, Var> values{};
     };

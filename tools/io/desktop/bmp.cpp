@@ -1,4 +1,5 @@
-// BMP, through stb_image.
+// Decodes BMP with stb_image. decoders.hpp declares the decoders, and decodeImage() chooses among them.
+
 #include <stb/stb_image.h>
 
 #include "io/desktop/decoders.hpp"
@@ -13,7 +14,7 @@ Raster decodeBmp(const Stream& file) {
     if (stbi_info_from_file(file.get(), &width, &height, &samples) != 0)
         expectPlausibleSize(width, std::abs(int64_t{height}));
 
-    // stb takes what a file lacks for zeros, so the callbacks note whether it has read past the end.
+    // stb reads zeros past the end of a file, so the callbacks record whether it got there.
     struct Source {
         FILE* file;
         bool isCutOff = false;

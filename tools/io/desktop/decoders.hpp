@@ -1,3 +1,6 @@
+// Declares one decoder for each image format, and the helpers that they share. Most decoders read from a stream, so
+// that a large file is not in memory beside its pixels.
+
 #pragma once
 
 #include <cstdio>
@@ -5,9 +8,6 @@
 
 #include "core/base/error.hpp"
 #include "io/raster.hpp"
-
-// One function for each image format, over that format's library, and what those functions share. Most read from a
-// stream, so that a large file is not in memory beside its pixels.
 
 namespace minnow::impl::io {
 
@@ -30,9 +30,9 @@ void expectPlausibleSize(int64_t width, int64_t height);
 
 inline int64_t rowBytesOf(const Raster& raster) { return bytesFor(raster.type, raster.width * raster.samples); }
 
-/// Has the raster give its rows from `pixels`, which hold the whole image.
+/// Makes the image serve its rows from `pixels`, which hold all of them.
 void holdPixels(Raster& raster, const std::shared_ptr<uint8_t>& pixels);
-/// The same with new memory, full of zeros, which it returns for the decoder to fill.
+/// Allocates zeroed memory for the whole image, calls holdPixels() with it, and returns it for the decoder to fill.
 uint8_t* allocatePixels(Raster& raster);
 
 /// Returns the orientation in a block of EXIF data, which may start with JPEG's "Exif" header, or 1 if it has none.

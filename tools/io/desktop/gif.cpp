@@ -1,4 +1,6 @@
-// GIF, through giflib.
+// Decodes the first frame of a GIF with giflib. decoders.hpp declares the decoders, and decodeImage() chooses among
+// them.
+
 #include <gif_lib.h>
 
 #include <algorithm>
@@ -32,7 +34,7 @@ Raster decodeGif(const Stream& file) {
             palette[i] = {map->Colors[i].Red, map->Colors[i].Green, map->Colors[i].Blue, 255};
     }
 
-    // The screen is transparent round the frame.
+    // The logical screen is transparent outside the frame.
     Raster raster{.width = gif->SWidth, .height = gif->SHeight, .alpha = Raster::Alpha::Straight, .samples = 4};
     raster.row = [=, row = std::vector<Rgba>(gif->SWidth)](int64_t y) mutable {
         std::ranges::fill(row, Rgba{});

@@ -1,5 +1,6 @@
-// JPEG, through libjpeg. It decodes a row at a time, since a progressive file's coefficients already take twice the
+// Decodes JPEG with libjpeg. It decodes a row at a time, since a progressive file's coefficients already take twice the
 // memory of its pixels.
+
 #include <array>
 #include <csetjmp>
 #include <vector>
@@ -21,7 +22,8 @@ struct Decoder {
         errors.error_exit = [](j_common_ptr state) {
             std::longjmp(static_cast<Decoder*>(state->client_data)->onError, 1);
         };
-        // libjpeg only warns of missing data, and makes the rest of the image grey.
+        // libjpeg only warns of missing data, and fills the rest of the image with grey, so those warnings become
+        // errors.
         errors.emit_message = [](j_common_ptr state, int /*level*/) {
             const int code = state->err->msg_code;
             if (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER) state->err->error_exit(state);
@@ -31,7 +33,8 @@ struct Decoder {
     Decoder& operator=(const Decoder&) = delete;
     ~Decoder() { jpeg_destroy_decompress(&state); }
 
-    /// Turns an error in libjpeg into an exception. `calls` must own nothing, since a long jump leaves it.
+    /// Runs `calls`, and turns an error in libjpeg into an exception. `calls` must own no resources, since longjmp
+    /// skips destructors.
     template <class Calls>
     void guarded(Calls calls) {
         if (setjmp(onError) == 0) return calls();

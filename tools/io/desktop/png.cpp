@@ -1,4 +1,6 @@
-// PNG, through libspng.
+// Decodes PNG with libspng, and keeps 16-bit samples. decoders.hpp declares the decoders, and decodeImage() chooses
+// among them.
+
 #include <spng.h>
 
 #include "io/desktop/decoders.hpp"
@@ -20,7 +22,7 @@ Raster decodePng(const Stream& file) {
     if (hasAlpha) raster.alpha = Raster::Alpha::Straight;
     spng_format format = hasAlpha ? SPNG_FMT_RGBA8 : SPNG_FMT_RGB8;
     if (header.bit_depth == 16) {
-        // libspng has no 16-bit format without alpha but the file's own.
+        // libspng's only 16-bit output format without alpha is the file's own.
         format = hasAlpha ? SPNG_FMT_RGBA16 : SPNG_FMT_PNG;
         raster.type = DataType::UInt16;
         raster.largest = UINT16_MAX;

@@ -1,5 +1,6 @@
-// Netpbm's PBM, PGM and PPM, in binary and as text: a header of numbers, then the samples. No library reads them here,
-// since stb misreads those of other depths than 8 bits, and libnetpbm reports errors through a global jump.
+// Decodes Netpbm's PBM, PGM and PPM, in binary and as text: a header of numbers, then the samples. It uses no library,
+// since stb misreads depths other than 8 bits, and libnetpbm reports errors through a global jump.
+
 #include <algorithm>
 #include <cctype>
 #include <vector>
@@ -38,7 +39,8 @@ int64_t readNumber(FILE* file) {
 
 Raster decodePpm(const Stream& file) {
     readByte(file.get());
-    const int kind = readByte(file.get()) - '0';  // 1 to 3 are bits, grey and colour as text, and 4 to 6 in binary.
+    // The kinds 1 to 3 are bitmap, grey and colour as text, and 4 to 6 are the same in binary.
+    const int kind = readByte(file.get()) - '0';
     Raster raster{.width = readNumber(file.get()), .height = readNumber(file.get()), .type = DataType::UInt16};
     expectPlausibleSize(raster.width, raster.height);
     const int64_t largest = kind % 3 == 1 ? 1 : readNumber(file.get());

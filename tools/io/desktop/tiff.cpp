@@ -1,5 +1,6 @@
-// TIFF, through libtiff. Plain samples are read as they are, since libtiff's conversion to RGBA keeps only 8 bits. That
-// conversion serves the rest: palettes, YCbCr, Lab and fewer bits.
+// Decodes TIFF with libtiff. Plain samples are read as they are, since libtiff's conversion to RGBA keeps only 8 bits.
+// That conversion serves the rest: palettes, YCbCr, Lab and depths below 8 bits.
+
 #include <tiffio.h>
 
 #include <algorithm>
@@ -22,7 +23,7 @@ T tagOf(TIFF* tiff, uint32_t tag) {
     return value;
 }
 
-/// Copies each tile or row of each plane to its place among the raster's pixels. Returns false if one does not decode.
+/// Copies each tile or row of each plane to its place among the image's pixels. Returns false if one does not decode.
 bool readSamples(TIFF* tiff, Raster& raster) {
     const bool isTiled = TIFFIsTiled(tiff) != 0;
     const int64_t columns = isTiled ? tagOf<uint32_t>(tiff, TIFFTAG_TILEWIDTH) : raster.width;
@@ -56,7 +57,7 @@ bool readSamples(TIFF* tiff, Raster& raster) {
     return true;
 }
 
-/// Sets the raster's kind of pixel from the tags. Returns false if its samples are not plain.
+/// Sets the image's pixel format from the tags. Returns false if its samples are not plain.
 bool describeSamples(TIFF* tiff, Raster& raster) {
     using enum Raster::Colours;
     const std::map<int, std::pair<Raster::Colours, int>> colours{{PHOTOMETRIC_MINISBLACK, {Grey, 1}},

@@ -1,4 +1,6 @@
-// WebP, through libwebp. Its demuxer takes a still image as an animation of one frame.
+// Decodes WebP with libwebp, whose demuxer treats a still image as an animation of one frame. decoders.hpp declares the
+// decoders, and decodeImage() chooses among them.
+
 #include <webp/decode.h>
 #include <webp/demux.h>
 

@@ -1,3 +1,6 @@
+// Implements io/zip.hpp with libzip, for .npz files and the metadata after a TFLite model. A build without that library
+// uses no_desktop.cpp instead.
+
 #include "io/zip.hpp"
 
 #include <zip.h>
@@ -39,7 +42,8 @@ std::string readZip(const std::filesystem::path& path, const std::string& name, 
     const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> member(zip_fopen_index(archive.get(), entry.index, 0),
                                                                    zip_fclose);
     if (!member) refuse(zip_strerror(archive.get()));
-    // The result grows with the data that is there, whatever size is declared. The last read verifies the checksum.
+    // The result grows with the data that is really there, whatever size is declared. The last read verifies the
+    // checksum.
     std::string bytes;
     std::string chunk(1 << 16, '\0');
     while (const zip_int64_t count = zip_fread(member.get(), chunk.data(), chunk.size())) {

@@ -1,4 +1,5 @@
-// If, and While in the two forms that have subgraphs: ONNX's Loop, and TensorFlow's, which has one for its condition.
+// Lowers MNN's control flow: If, and the two forms of While that have subgraphs. One form is ONNX's Loop, and the other
+// is TensorFlow's, which has a second subgraph for its condition.
 
 #include "converter/lowering/control_flow.hpp"
 #include "converter/mnn/scope.hpp"
@@ -12,7 +13,7 @@ using Names = std::vector<std::string>;
 
 Var holds(Var condition) { return 0 < toScalar(condition); }
 
-/// The same tensor as another graph's value.
+/// Returns `var` with the layout and quantization of x. It stands for the same tensor in another graph.
 Ordered as(const Ordered& x, Var var) { return {var, x.order, {}, x.quantization, false, x.isBlank}; }
 
 Vars varsOf(const Values& values) {
@@ -21,7 +22,8 @@ Vars varsOf(const Values& values) {
     return vars;
 }
 
-/// A value from outside a subgraph. Of a list of sizes, each stays known, by coming in as the size of a tensor.
+/// Captures a value from outside a subgraph. The elements of a list of sizes stay symbolically known, because each is
+/// passed in as the size of a tensor.
 Ordered captured(Subgraph& graph, const Ordered& outer) {
     const Var x = outer.var;
     const std::optional<std::vector<Dim>> sizes = x.builder()[x.id()].elements;
@@ -48,7 +50,7 @@ Names namesOf(const wire::Subgraph& graph, const flatbuffers::Vector<int32_t>* t
     return names;
 }
 
-/// Tensors by their names in a subgraph.
+/// This maps the names in a subgraph to their tensors.
 using Named = std::map<std::string, Ordered>;
 
 const Ordered& lookUp(const Named& values, const std::string& name) {
@@ -57,7 +59,7 @@ const Ordered& lookUp(const Named& values, const std::string& name) {
     return found->second;
 }
 
-/// Each input of the op under all of its aliases.
+/// Returns each input of the op under all of its aliases.
 Named aliased(Operator& n, const flatbuffers::Vector<flatbuffers::Offset<wire::Names>>* aliases) {
     const Values inputs = n.inputsFrom(0);
     if (lengthOf(aliases) > std::ssize(inputs)) invalid("input {} is missing", inputs.size());
@@ -68,7 +70,8 @@ Named aliased(Operator& n, const flatbuffers::Vector<flatbuffers::Offset<wire::N
     return values;
 }
 
-/// Lowers a subgraph on the values that are `inner` to `graph`, or else `outer`. Returns its outputs.
+/// Lowers `callee` into `graph`, and returns its outputs. Each input is looked up in `inner`, whose values belong to
+/// `graph`, or else captured from `outer`.
 Named callByName(Operator& n, const wire::Subgraph& callee, Subgraph& graph, const Named& outer,
                  const Named& inner = {}) {
     Values arguments;
@@ -101,17 +104,20 @@ Results ifOp(Operator& n) {
     return n.give(outputs);
 }
 
-/// Takes the carried values, and gives whether to go on, the new carried values, and then slices to stack.
+/// An Iteration takes the carried values. It returns whether to continue, the new carried values, and the slices to
+/// stack.
 using Iteration = std::function<Values(Subgraph& graph, Var index, const Values& carried)>;
 
-/// What a body throws once it knows the elements of a carried tensor array, which can then start again in that shape.
+/// A body throws this once it knows the element type and shape of a carried tensor array. The loop is then lowered
+/// again, with an initial array of that shape.
 struct ElementsKnown {
     size_t index;
     DataType type;
-    Shape shape;  ///< Of the whole array.
+    Shape shape;  ///< This is the shape of the whole array.
 };
 
-/// Zeros for an array of `length` elements. A dynamic size of those must be that of one of the op's inputs.
+/// Returns an array of `length` elements that are zeros. Each dynamic size of an element must be a size of one of the
+/// op's inputs.
 Var startingArray(Operator& n, Var length, const ElementsKnown& known) {
     Vars shape{length};
     for (const Dim& size : std::span(known.shape).subspan(1)) {
@@ -127,7 +133,7 @@ Var startingArray(Operator& n, Var length, const ElementsKnown& known) {
     return expand(cast(length.scalar(0), known.type), shape);
 }
 
-/// Gives the last carried values, then the stacks. A single iteration goes straight into the graph.
+/// Builds a loop, and returns the final carried values, then the stacked slices. A single iteration is inlined.
 Values iterate(Operator& n, Var limit, Var goesOn, Values carried, const Iteration& iteration) {
     Values last;
     const Body body = [&](Subgraph& graph) {
@@ -163,8 +169,9 @@ Values iterate(Operator& n, Var limit, Var goesOn, Values carried, const Iterati
     }
 }
 
-/// The inputs are the most iterations, a condition and the carried values, and the body takes them alike. MNN's
-/// converter carries all that the body reads from outside, and those that it hands straight back are not carried here.
+/// Lowers ONNX's form of While. The inputs are the maximum iteration count, a condition and the carried values, and the
+/// body's inputs match them. MNN's converter carries everything that the body reads from outside. A value that the body
+/// returns unchanged is captured here instead.
 Results countedLoop(Operator& n, const wire::Subgraph& body) {
     const Sizes takes = numbersOf(body.inputs());
     const Sizes gives = numbersOf(body.outputs());
@@ -193,8 +200,8 @@ Results countedLoop(Operator& n, const wire::Subgraph& body) {
     return n.give(outputs);
 }
 
-/// Each update names an output of the body, and the input of either subgraph that it becomes. An output of the op
-/// names one side of an update, or an input.
+/// Lowers TensorFlow's form of While. Each update names an output of the body, and the input of either subgraph that it
+/// becomes. An output of the op names one side of an update, or an input.
 Results conditionalLoop(Operator& n, const wire::Subgraph& condition, const wire::Subgraph& body) {
     const auto& p = n.parameter<wire::While>();
     Named values = aliased(n, p.inputs());

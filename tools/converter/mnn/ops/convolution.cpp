@@ -1,3 +1,6 @@
+// Lowers MNN's convolutions: float and int8, depthwise and transposed (Deconvolution), with Im2Col and Col2Im. It also
+// recovers the MatMuls and 1-D convolutions that MNN's converter has written as 2-D ones.
+
 #include "converter/lowering/conv_transpose.hpp"
 #include "converter/lowering/quantization.hpp"
 #include "converter/mnn/ops/windows.hpp"
@@ -8,7 +11,7 @@ namespace {
 using wire::Kind;
 using wire::Order;
 
-/// What a convolution and its transpose share.
+/// This holds the parameters that a convolution and a deconvolution share.
 struct Convolution {
     explicit Convolution(Operator& source) : n(source) {
         const Dim given = n[0].shape()[n[0].axis(n.hasChannelsLast() ? -1 : 1)];
@@ -20,7 +23,7 @@ struct Convolution {
     }
 
     bool hasWeightsInput() const { return n.has(shape.has_output_shape() ? 2 : 1); }
-    /// As an input, the weights of a convolution along one axis may lack the second.
+    /// Returns the weights. If they are an input, those of a 1-D convolution may lack the second spatial axis.
     Var weights(const Sizes& sizes) const {
         if (!hasWeightsInput()) return n.weights().ofConvolution(table, sizes);
         return n[1].rank() == 3 ? unsqueeze(n[1], {3}) : n[1];
@@ -29,7 +32,7 @@ struct Convolution {
         return weights({first, second / groups, shape.kernel_y(), shape.kernel_x()});
     }
 
-    /// Adds the bias and the activation. A bias of zeros is left out.
+    /// Returns a function that applies the bias and the activation. A bias of zeros is left out.
     auto finisher(bool channelsLast) const {
         const std::optional<Var> bias =
             hasWeightsInput() ? n.optional(shape.has_output_shape() && !n.has(3) ? 3 : 2) : n.weights().biasOf(table);
@@ -49,7 +52,8 @@ struct Convolution {
     int64_t groups = 1;
 };
 
-/// MNN stores a MatMul with constant weights as a 1x1 convolution, of rows that it reshapes into pictures of one cell.
+/// Lowers the op as a MatMul. MNN stores a MatMul with constant weights as a 1x1 convolution, and reshapes each row
+/// into a 1x1 feature map.
 Var asProduct(Operator& n, const Convolution& conv, Var rows) {
     const int64_t outputs = conv.shape.outputs();
     const Var weights = transpose(conv.weights({outputs, conv.channels}), {1, 0});
@@ -62,7 +66,7 @@ Var asProduct(Operator& n, const Convolution& conv, Var rows) {
                    {n[0].size(0), rows.integers(n.hasChannelsLast() ? Sizes{1, 1, outputs} : Sizes{outputs, 1, 1})});
 }
 
-/// And a convolution along one axis as one of a picture of one column.
+/// Lowers the op as a 1-D convolution, which MNN stores as a 2-D one on a feature map of width 1.
 Var alongOneAxis(Operator& n, const Convolution& conv, Var x) {
     const Window& both = conv.window;
     const Window window{{both.strides[0]}, {both.dilations[0]}, {both.pads[0], both.pads[2]}, both.padding};
@@ -111,8 +115,8 @@ Results deconvolution(Operator& n) {
                      n.order);
 }
 
-/// From int8 to int8. The older form has an int32 bias that takes care of both zero points, and one scale for each
-/// channel that leads from the sums to the output. The newer has a float bias, and a scale for each tensor.
+/// Lowers a convolution from int8 to int8. The older form has an int32 bias that includes both zero points, and a
+/// requantization scale for each channel. The newer form has a float bias, and a scale for each tensor.
 Results integerConvolution(Operator& n) {
     const Convolution conv(n);
     const wire::Integers& p = orEmpty(conv.table.integers());
@@ -140,7 +144,8 @@ Results integerConvolution(Operator& n) {
     return quantize(y, {y.scalar(scaleOut), n[0].scalar(p.output_zero())}, DataType::Int8);
 }
 
-/// The windows of Im2Col and Col2Im over a feature map of these two sizes. Neither op knows the padding "same".
+/// This describes the windows of Im2Col and Col2Im over a feature map whose height and width are `sizes`. Neither op
+/// supports "same" padding.
 struct Patches {
     Patches(Operator& n, Var sizes) {
         const wire::Window& p = orEmpty(n.parameter<wire::Convolution>().window());
@@ -155,12 +160,12 @@ struct Patches {
         }
     }
 
-    Sizes pads;   ///< For all four axes.
-    Vars padded;  ///< The height and the width with their padding.
-    Vars taps;    ///< For each of those, as tapsOf() gives them.
+    Sizes pads;   ///< The pads cover all four axes.
+    Vars padded;  ///< These are the height and the width, with their padding.
+    Vars taps;    ///< These are the results of tapsOf() for the height and the width.
 };
 
-/// Gives [channels * taps, batch * windows]. MNN's converter writes a 3-D convolution with it.
+/// Returns [channels * taps, batch * windows]. MNN's converter builds a 3-D convolution from this op.
 Results im2col(Operator& n) {
     n.order = Order::NCHW;
     Var x = reordered(n[0], n.input(0).order, n.order);
@@ -172,7 +177,7 @@ Results im2col(Operator& n) {
     return flatten(transpose(x, {1, 2, 4, 0, 3, 5}), 3);
 }
 
-/// Adds up [batch, channels * taps, windows] into a feature map of the height and width in the second input.
+/// Sums [batch, channels * taps, windows] into a feature map, whose height and width are in the second input.
 Results col2im(Operator& n) {
     n.order = Order::NCHW;
     const Var x = n[0].rank() == 2 ? unsqueeze(n[0], {0}) : n[0];

@@ -1,3 +1,6 @@
+// Lowers MNN's elementwise ops: unary and binary functions, activations, casts, conversions to and from int8, and
+// random numbers.
+
 #include "converter/lowering/random.hpp"
 #include "converter/mnn/scope.hpp"
 
@@ -8,7 +11,7 @@ using wire::Kind;
 
 Results binaryOp(Operator& n) {
     const auto& parameter = n.parameter<wire::BinaryOp>();
-    // In a static model, as many elements match one to one, whatever the two shapes.
+    // In a static model, operands with equally many elements match one to one, whatever their shapes.
     const bool isFlat = n.scope().isStatic() && n[0].shape() != n[1].shape();
     const Var y =
         isFlat ? binary(parameter.function(), toList(n[0]), toList(n[1])) : binary(parameter.function(), n[0], n[1]);
@@ -30,7 +33,7 @@ Results reluOp(Operator& n) {
     return slope == 0 ? relu(n[0]) : call(Function::LeakyRelu, {n[0], n[0].scalar(slope)});
 }
 
-/// A benchmark model has no values for its channels.
+/// Shapes a per-channel list to broadcast against the input. A stripped benchmark model has no list, and gets 0.5.
 Var perChannel(Operator& n, const std::optional<Var>& list) {
     if (!list && !n.weights().areStripped()) invalid("its values are missing");
     return n.perChannel(list.value_or(expand(n[0].scalar(0.5), {n[0].size(n.hasChannelsLast() ? -1 : 1)})));
@@ -52,10 +55,10 @@ Results castOp(Operator& n) {
     return cast(n[0], target == wire::Type::Bool ? DataType::Bool : toDataType(target));
 }
 
-/// One number for all channels, or one for each, from `list`.
+/// Shapes `list`, which has one value for all channels or one for each, to broadcast against the input.
 Var forChannels(Operator& n, Var list) { return product(list.shape()) == 1 ? toScalar(list) : n.perChannel(list); }
 
-/// The scale and the zero point between a float tensor and its int8 form.
+/// Returns the scale and the zero point of FloatToInt8 or Int8ToFloat. The former multiplies by its scale.
 std::pair<Var, Var> scaleAndZero(Operator& n) {
     const auto& p = n.parameter<wire::Integers>();
     const std::optional<Var> scales = n.weights().list(p.tensor_scales());
@@ -74,7 +77,8 @@ Results int8ToFloat(Operator& n) {
     return (cast(n[0], DataType::Float32) - zero) * scale;
 }
 
-/// A normal distribution has its mean in `low`, and its deviation in `high`. Seeds of 0 mean none.
+/// A normal distribution has its mean in `low`, and its standard deviation in `high`. Two seeds of 0 mean that it is
+/// unseeded.
 template <bool IsNormal>
 Results randomOp(Operator& n) {
     const auto& p = n.parameter<wire::Random>();
@@ -178,7 +182,7 @@ Var binary(wire::Binary function, Var a, Var b) {
         case Equal: return equal(a, b);
         case NotEqual: return !equal(a, b);
         case FloorDiv: return floorDivide(a, b);
-        // MNN has the two remainders of integers the other way round.
+        // For integers, MNN's FloorMod truncates and its Mod floors, which is the opposite of what they do for floats.
         case FloorMod: return isFloat(a.type()) ? a % b : call(Function::Fmod, {a, b});
         case Mod: return isFloat(a.type()) ? call(Function::Fmod, {a, b}) : a % b;
         case SquaredDifference: return square(a - b);

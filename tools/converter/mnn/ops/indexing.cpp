@@ -1,3 +1,6 @@
+// Lowers MNN's indexing ops: Gather and Scatter in their forms, TopK, ArgMax, CumSum, Unique and non-maximum
+// suppression (NMS).
+
 #include "converter/lowering/indexing.hpp"
 
 #include <cmath>
@@ -12,7 +15,7 @@ namespace {
 
 using wire::Kind;
 
-/// An index outside the axis gives zeros. An axis in the parameter counts before one in the inputs.
+/// An out-of-range index gives zeros. An axis in the parameter takes precedence over one in the inputs.
 Results gatherOp(Operator& n) {
     n.order = n.input(0).order;
     const int64_t given = n.integer(2, 0);
@@ -39,7 +42,7 @@ Results gatherTuples(Operator& n) {
     return gather(mergeAxes(n[0], 0, end), 0, {row});
 }
 
-/// With no function, an update replaces.
+/// Returns the function by which a scatter combines an update with the old value. Without one, the update replaces it.
 Function combination(Operator& n) {
     const wire::BinaryOp* given = n.table().parameter_as_BinaryOp();
     if (!given || given->function() == wire::Binary::None) return Function::Identity;
@@ -86,7 +89,8 @@ Results detection(Operator& n) {
                    p.least_score(), p.overlap(), scales});
 }
 
-/// Sorted. Of two outputs, the second is each element's place among the values. Four are ONNX's.
+/// Returns the sorted distinct values. With two outputs, the second is each element's index among those values. With
+/// four, they are the outputs of ONNX's Unique.
 Results unique(Operator& n) {
     const Var x = toList(n[0]);
     const auto [first, places] = distinctSlices(x, 0, true);

@@ -1,3 +1,6 @@
+// Lowers MNN's layers other than convolutions and pools: MatMul, LayerNorm and RMSNorm, LRN, reductions, Softmax and
+// the STFT.
+
 #include "converter/lowering/axes.hpp"
 #include "converter/lowering/fourier.hpp"
 #include "converter/mnn/ops/ops.hpp"
@@ -15,14 +18,16 @@ Results multiply(Operator& n) {
     return plus(matmul(turned(n[0], p.transposes_a()), turned(n[1], p.transposes_b())), n.optional(2));
 }
 
-/// Axes that end in the last stand for as many of the last. NC4HW4 has its norm over the channels.
+/// Returns a LayerNorm's axes. If its list ends in the last axis, MNN uses only the list's length, and normalizes that
+/// many trailing axes. For NC4HW4 it then normalizes over the channels.
 Axes axesToNormalize(Operator& n) {
     Axes axes = numbersOf(n.parameter<wire::LayerNorm>().axes());
     if (axes.empty() || n[0].axis(axes.back()) != n[0].rank() - 1) return axes;
     return n.input(0).order == Order::NC4HW4 ? Axes{1} : axesFrom(n[0], -std::ssize(axes));
 }
 
-/// With groups, it is over each group of all axes but the first. The scales count only together with a bias.
+/// With groups, all axes but the first are flattened, and each group is normalized. The scales apply only if there is a
+/// bias too.
 Results layerNorm(Operator& n) {
     const auto& p = n.parameter<wire::LayerNorm>();
     const Var x = p.groups() > 1 ? splitAxis(flatten(n[0], 1), 1, {p.groups(), -1}) : n[0];
@@ -47,7 +52,7 @@ Results localResponseNorm(Operator& n) {
     return n[0] / pow(p.bias() + sums * (static_cast<double>(p.alpha()) / p.size()), p.beta());
 }
 
-/// No axes mean all.
+/// An empty list of axes means all axes.
 Results reduction(Operator& n) {
     using enum wire::Reducer;
     const auto& p = n.parameter<wire::Reduction>();

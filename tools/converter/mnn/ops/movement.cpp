@@ -1,3 +1,6 @@
+// Lowers MNN's data movement: constants, layout conversions, reshapes, transposes, slices, pads and Concat. Consecutive
+// reshapes collapse here, so that layers can fuse across them.
+
 #include <numeric>
 
 #include "converter/lowering/axes.hpp"
@@ -23,7 +26,8 @@ Results convertTensor(Operator& n) {
     return y;
 }
 
-/// Gives `y`, a reshape of the first input, by the shortest way.
+/// Returns `y`, which is a reshape of the first input, but computed straight from the value before any earlier
+/// reshapes.
 Var reshaped(Operator& n, Var y) {
     auto& [unshaped, withRows] = n.shortcuts = n.input(0).shortcuts;
     const Var first = unshaped.emplace(unshaped.value_or(n[0]));
@@ -33,11 +37,12 @@ Var reshaped(Operator& n, Var y) {
     return first.id() == n[0].id() ? y : reshape(first, {y.sizes()});
 }
 
-/// A tensor in NC4HW4 may be reshaped as NHWC. A second input then has the sizes in that order, but the parameter not.
+/// A tensor in NC4HW4 may be reshaped as if it were NHWC. The sizes in a second input are then in NHWC order, but those
+/// in the parameter are not.
 Results reshapeOp(Operator& n) {
     const auto& parameter = n.parameter<wire::Reshape>();
     const Var shape = n.has(1) ? toList(toInteger(n[1])) : n[0].integers(numbersOf(parameter.dims()));
-    // A 0 keeps a size, except from TensorFlow, whose lists are NHWC.
+    // A 0 copies the input's size, except for an empty tensor from TensorFlow, whose shape lists are marked NHWC.
     const Reshape op{!n.has(1) || n.input(1).order != Order::NHWC || product(n[0].shape()) != 0};
     n.order = n.input(0).order;
     if (n.order != Order::NC4HW4 || parameter.order() != Order::NHWC) return reshaped(n, add(op, {n[0], shape}));
@@ -63,7 +68,7 @@ Results squeezeOp(Operator& n) {
     return reshaped(n, squeezeOnes(n[0]));
 }
 
-/// Without axes, it turns their order round.
+/// Without axes, Permute reverses the order of all axes.
 Results permute(Operator& n) {
     Axes axes = n.integers(1, numbersOf(n.parameter<wire::Permute>().axes()));
     if (axes.empty()) {
@@ -81,7 +86,8 @@ Results shapeOp(Operator& n) {
     return x.sizes(part.has_start() ? part.start() : 0, part.has_end() ? part.end() : x.rank());
 }
 
-/// Caffe gives the places of the cuts, and the others the sizes; or one number, which Torch means as a size.
+/// A Caffe model gives the split positions, and the others give the sizes. In a Torch model, a single number is the
+/// size of each part.
 Results splitOp(Operator& n) {
     const auto& parameter = n.parameter<wire::Split>();
     const int64_t axis = parameter.axis();
@@ -107,12 +113,12 @@ Results stridedSliceOp(Operator& n) {
     if (p.names_axes() == 0)
         return stridedSlice(n[0], starts, ends, n.integers(3, Sizes(count, 1)),
                             {p.no_start(), p.no_end(), p.ellipsis(), p.new_axis(), p.index()});
-    // "To the end" was cut down to 32 bits, which a dynamic size is not known to stay below.
+    // MNN's converter has clamped "to the end" to INT32_MAX, and a dynamic size is not known to stay below that.
     const Var far = select(ends < INT32_MAX, ends, ends.integer(kEnd));
     return sliceAxes(n[0], starts, ends.constant() ? far : ends, n.list(3, axesOf(count)), n.list(4, Sizes(count, 1)));
 }
 
-/// Where only the run tells a start, as in a loop over time, a Gather keeps the size known.
+/// If a start is known only at run time, as in a loop over time steps, a Gather keeps the result's size known.
 Results sliceTf(Operator& n) {
     const auto isFromShapes = [&](Var x) { return x.constant() || n.builder()[x.id()].isShapeArithmetic; };
     if (isFromShapes(n[1])) return sliceBySize(n[0], n[1], n[2]);
@@ -142,7 +148,7 @@ Results padOp(Operator& n) {
     }
 }
 
-/// With an axis, the input's axes are the first of the result, not the last.
+/// If the parameter has a nonzero axis, the input's axes align with the first axes of the result instead of the last.
 Results broadcastTo(Operator& n) {
     const int64_t added = n.parameter<wire::Axis>().axis() != 0 ? product(n[1].shape()).number() - n[0].rank() : 0;
     if (added < 0 || added > kMaxRank) invalid("the shape does not fit the input {}", toText(n[0].shape()));
@@ -180,7 +186,8 @@ Results reverse(Operator& n) {
     return x;
 }
 
-/// A part with no elements may have any rank. So may each part along the first axis, where MNN just appends elements.
+/// An empty part may have any rank. So may any part of a Concat along the first axis, where MNN just appends the
+/// elements.
 Results concatOp(Operator& n) {
     const int64_t axis = n.parameter<wire::Axis>().axis();
     Vars parts = n.inputs();

@@ -1,3 +1,6 @@
+// What a lowering of an MNN op works with: the Operator that gives it its inputs and parameters, and the tables that
+// map op kinds to lowerings, one for each family. docs/mnn.md lists the supported ops.
+
 #pragma once
 
 #include <functional>
@@ -7,33 +10,31 @@
 #include "converter/lowering/functions.hpp"
 #include "converter/mnn/weights.hpp"
 
-// The lowerings of MNN's ops, one table a family. docs/mnn.md lists them.
-
 namespace minnow::impl::mnn {
 
-/// What spares a tensor the reshapes that MNN puts round its layers, which nothing could fuse across.
+/// MNN surrounds its layers with reshapes, across which nothing could fuse. These members let a reader bypass them.
 struct Shortcuts {
-    /// The same elements, before the reshapes that led here.
+    /// This holds the same elements, before the reshapes that led to this tensor.
     std::optional<Var> unshaped{};
-    /// If that is a product: computes it in another shape, given all of its sizes but the last.
+    /// If `unshaped` comes from a MatMul, this computes it in another shape, given all of its sizes but the last.
     std::function<Var(Var leading)> withRows{};
 };
 
-/// A tensor, and where its channels are. NC4HW4 has the axes of NCHW.
+/// This is a tensor's value with its layout. A tensor in NC4HW4 has the axes of NCHW here.
 struct Ordered {
     Var var;
     wire::Order order;
     Shortcuts shortcuts{};
-    /// How int8 stands for it in the ops that MNN computes in that type, and whether its values are on those steps.
+    /// These are its parameters in the ops that MNN computes in int8, and whether it has been rounded by them already.
     const wire::Quantization* quantization = nullptr;
     bool isRounded = false;
-    /// It is a tensor array that nothing has written to, so the shape of its elements is still open.
+    /// This marks a tensor array that nothing has written to, so the shape of its elements is still unknown.
     bool isBlank = false;
 };
 
 class Scope;
 
-/// One op, as its lowering sees it. Results that are int64 or bool become int32.
+/// An Operator is one op, as its lowering sees it. Results that are int64 or bool become int32.
 class Operator {
 public:
     Operator(const wire::Op& op, std::vector<Ordered> inputs, Scope& scope)
@@ -43,13 +44,13 @@ public:
           inputs_(std::move(inputs)),
           scope_(scope) {}
 
-    /// A lowering may set these for its results. The order is else that of the first input of the highest rank.
+    /// A lowering may set these for its results. The default layout is that of the first input of the highest rank.
     wire::Order order;
     Shortcuts shortcuts;
 
-    /// Returns the values of results that each have an order of their own, and keeps the rest.
+    /// Records results that each have their own layout and quantization, and returns their values.
     Vars give(std::vector<Ordered> results);
-    /// A lowering's result, with all that is known of it.
+    /// Returns a lowering's result, together with its layout and shortcuts.
     Ordered described(Var result, size_t index) const;
     /// Refuses the op if it has an input after the last that its lowering has read.
     void expectInputsRead() const;
@@ -69,7 +70,7 @@ public:
         read_ = std::max(read_, input + 1);
         return inputs_[input];
     }
-    /// The inputs from `first` on.
+    /// Returns the inputs from `first` on.
     std::vector<Ordered> inputsFrom(size_t first) const;
     Var operator[](size_t index) const { return input(index).var; }
     std::optional<Var> optional(size_t input) const {
@@ -80,14 +81,14 @@ public:
         for (const Ordered& input : inputsFrom(0)) values.push_back(input.var);
         return values;
     }
-    /// The elements of an input that must be constant, or `otherwise` if there is no such input.
+    /// Returns the elements of an input that must be constant, or `otherwise` if there is no such input.
     Sizes integers(size_t input, const Sizes& otherwise) const {
         return has(input) ? knownIntegers((*this)[input], formatted("input {}", input)) : otherwise;
     }
     int64_t integer(size_t input, int64_t otherwise) const {
         return has(input) ? knownIntegers(toScalar((*this)[input]), formatted("input {}", input))[0] : otherwise;
     }
-    /// The same as an int64 list of a fixed length, whose elements may be known only in the run.
+    /// Works like integers(), but returns an int64 list of fixed length, whose elements may be known only at run time.
     Var list(size_t input, const Sizes& otherwise) const {
         const Var values = has(input) ? toList(toInteger((*this)[input])) : (*this)[0].integers(otherwise);
         if (!isStatic(values.shape()) || values.shape()[0].number() > 2 * kMaxRank)
@@ -97,7 +98,7 @@ public:
     int64_t outputCount() const { return lengthOf(op_.outputs()); }
 
     bool hasChannelsLast() const { return input(0).order == wire::Order::NHWC; }
-    /// A list with a value for each channel, shaped to broadcast against the first input.
+    /// Reshapes a list with a value for each channel to broadcast against the first input.
     Var perChannel(Var list) const {
         return hasChannelsLast() || (*this)[0].rank() < 2 ? list : alongAxis(list, 1, (*this)[0].rank());
     }
@@ -133,21 +134,21 @@ inline constexpr Lowerings (*kOpFamilies[])() = {elementwiseOps, movementOps,   
                                                  poolingOps,     resamplingOps,  layerOps,    recurrentOps,
                                                  controlOps,     tensorArrayOps, regionOps};
 
-/// MNN's pointwise functions, which the commands of a static model use too.
+/// These apply MNN's elementwise functions, which the commands of a static model use too.
 Var unary(wire::Unary function, Var x);
 Var binary(wire::Binary function, Var a, Var b);
 
-/// A While whose body is a list of commands on regions.
+/// Lowers a While whose body is a list of commands on regions.
 Results regionLoop(Operator& n);
 
-/// With its channels where another order has them.
+/// Moves the channel axis of x from where the layout `from` has it to where `to` has it.
 inline Var reordered(Var x, wire::Order from, wire::Order to) {
     const bool wasLast = from == wire::Order::NHWC;
     if (x.rank() < 3 || wasLast == (to == wire::Order::NHWC)) return x;
     return wasLast ? moveAxis(x, -1, 1) : moveAxis(x, 1, -1);
 }
 
-/// Ties go away from zero, as everywhere in MNN.
+/// Rounds ties away from zero, as MNN does everywhere.
 inline Var roundAway(Var x) { return select(equal(abs(x) % 1, 0.5), x + sign(x) * 0.5, round(x)); }
 
 }  // namespace minnow::impl::mnn

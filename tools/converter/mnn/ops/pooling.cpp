@@ -1,3 +1,6 @@
+// Lowers MNN's Pooling and Pooling3D. MNN has its own rules for windows at the edges, and for which padding an average
+// counts, so one op may become several primitives.
+
 #include <array>
 #include <utility>
 
@@ -13,7 +16,7 @@ Var poolGlobally(Operator& n, Var x, bool averages) {
                   axesOf(x.rank(), {0, x.axis(n.hasChannelsLast() ? -1 : 1)}));
 }
 
-/// It takes any rank. An average leaves out the padding.
+/// Pooling3D accepts any rank. Its average excludes the padding.
 Results pool3d(Operator& n) {
     const auto& p = n.parameter<wire::Pool3D>();
     if (p.is_global()) return poolGlobally(n, n[0], p.averages());
@@ -28,7 +31,7 @@ Results pool3d(Operator& n) {
                   {strides, Sizes(kernel.size(), 1), pads, padding, false, n.hasChannelsLast()});
 }
 
-/// A pool of a feature map, which MNN's rules for its edges may need more than one primitive for.
+/// This describes a 2-D pool, which may need more than one primitive to follow MNN's rules for the edges.
 struct Pooling {
     Var x;
     Window window;
@@ -37,7 +40,7 @@ struct Pooling {
     int64_t axis(int64_t i) const { return (window.channelsLast ? 1 : 2) + i; }
     Var along(int64_t i, Var list) const { return alongAxis(list, axis(i), 4); }
 
-    /// The padding before a spatial axis, given the result.
+    /// Returns the padding before spatial axis i, given the pool's result y.
     Var before(int64_t i, Var y) const {
         if (window.padding == Window::Padding::Explicit) return x.integers({window.pads[i]});
         return maximum((y.size(axis(i)) - 1) * x.integer(window.strides[i]) + x.integer(kernel[i]) - x.size(axis(i)),
@@ -45,8 +48,8 @@ struct Pooling {
                2;
     }
 
-    /// Rounding up, MNN keeps a last window that starts past the feature map. Its maximum is the edge's, and its mean
-    /// 0.
+    /// In ceil mode, MNN keeps a last window that starts past the feature map. Its maximum is the edge's value, and its
+    /// mean is 0.
     Var pool(Pool::Kind kind) const {
         Var y = x;
         Window inner = window;
@@ -73,7 +76,7 @@ struct Pooling {
         return y;
     }
 
-    /// MNN counts as much padding after an axis as there is before it.
+    /// Computes an average that counts the padding. MNN assumes as much padding after an axis as there is before it.
     Var averageWithPads() const {
         const Sizes& pads = window.pads;
         if (window.padding == Window::Padding::Explicit && pads[0] == pads[2] && pads[1] == pads[3])
@@ -86,7 +89,7 @@ struct Pooling {
         return y;
     }
 
-    /// The first place in its plane, row by row, at which each window has its maximum.
+    /// Returns, for each window, the row-major index in its plane of the first element that equals its maximum.
     Var placesOf(Var maxima) const {
         Vars cells;
         for (int64_t i = 0; i < 2; ++i) {
@@ -116,7 +119,7 @@ Results pool(Operator& n) {
         const Dim size = x.shape()[pooling.axis(i)] + window.pads[i] + window.pads[2 + i];
         if (size.isNumber()) kernel[i] = std::min(kernel[i], size.number());
     }
-    // By default only Caffe's padding counts, which comes with no list.
+    // By default an average counts only Caffe's padding, which is explicit and comes without a list of pads.
     const bool countsPads = p.counting() == wire::Counting::ByPadding ? isExplicit && lengthOf(p.pads()) == 0
                                                                       : p.counting() == wire::Counting::WithPads;
     const Var y = !p.averages() ? pooling.pool(Pool::Kind::Max)

@@ -1,4 +1,5 @@
-// The recurrent layers that MNN keeps as one op. Its converter writes most as a While instead.
+// Lowers the recurrent layers that MNN keeps as one op: LSTM, RNN and GRU. Each becomes a Loop over the time steps.
+// MNN's converter writes most recurrent layers as a While instead.
 
 #include "converter/lowering/control_flow.hpp"
 #include "converter/mnn/ops/ops.hpp"
@@ -8,14 +9,14 @@ namespace {
 
 using wire::Kind;
 
-/// One direction of a layer.
+/// This describes one direction of a layer.
 struct Direction {
-    Var gates;    ///< [steps, batch, gates]: the input's share of each step.
-    Vars states;  ///< The first is also the output.
+    Var gates;    ///< This is the input's contribution to each step, as [steps, batch, gates].
+    Vars states;  ///< The first state is also the output.
     std::function<Vars(Subgraph& graph, Var gates, const Vars& states)> step;
 };
 
-/// Gives all outputs [steps, directions, batch, units], then each last state [directions, batch, units]. A second
+/// Returns all outputs [steps, directions, batch, units], then each final state [directions, batch, units]. A second
 /// direction runs backwards.
 Vars run(const std::vector<Direction>& directions) {
     const size_t count = directions.at(0).states.size();
@@ -38,14 +39,14 @@ Vars run(const std::vector<Direction>& directions) {
     return outputs;
 }
 
-/// [batch, units], from an input [directions, batch, units] if there is one.
+/// Returns an initial state [batch, units], from an input [directions, batch, units] if there is one, or else zeros.
 Var firstState(Operator& n, size_t input, int64_t direction, Var units) {
     if (n[0].rank() != 3) invalid("the input must have rank 3, and is {}", toText(n[0].shape()));
     const Vars shape{n[0].size(1), units};
     return reshape(expand(n.has(input) ? pick(n[input], 0, direction) : n[0].scalar(0), shape), shape);
 }
 
-/// The inputs are ONNX's, with the two biases added up and without the lengths.
+/// The inputs are those of ONNX's op, but with the two biases summed and without the sequence lengths.
 template <bool HasCell>
 Results lstmOrRnn(Operator& n) {
     const auto& p = n.parameter<wire::Lstm>();
@@ -61,7 +62,7 @@ Results lstmOrRnn(Operator& n) {
         const auto step = [recurrent = weights(2)](Subgraph& graph, Var x, const Vars& old) -> Vars {
             x = x + matmul(old[0], graph(recurrent));
             if (!HasCell) return {tanh(x)};
-            const Vars gates = chunks(x, -1, 4);  // Input, output, forget and cell.
+            const Vars gates = chunks(x, -1, 4);  // The gates are in the order input, output, forget and cell.
             const Var cell = sigmoid(gates[2]) * old[1] + sigmoid(gates[0]) * tanh(gates[3]);
             return {sigmoid(gates[1]) * tanh(cell), cell};
         };
@@ -72,7 +73,7 @@ Results lstmOrRnn(Operator& n) {
 }
 
 /// A direction has five inputs: the weights and bias of the update and reset gates, those of the candidate, and the
-/// state's bias for all three. The weights have the input's rows and then the state's. The first state may follow.
+/// recurrent bias for all three. The weights have the input's rows and then the state's. The initial state may follow.
 Results gru(Operator& n) {
     const auto& p = n.parameter<wire::Gru>();
     const int64_t count = p.is_bidirectional() ? 2 : 1;

@@ -1,5 +1,5 @@
-// The ops of a static model, in which MNN has lowered all movement onto regions: strided views of a tensor's elements
-// in row-major order. A Raster copies regions, and a While with commands computes on them, moving them in each
+// Lowers the ops of a static model, in which MNN has reduced all data movement to regions: strided views of a tensor's
+// elements in row-major order. A Raster copies regions. A While with commands computes on them, and shifts them in each
 // iteration.
 
 #include "converter/lowering/control_flow.hpp"
@@ -11,15 +11,16 @@ namespace {
 
 using wire::Kind;
 
-/// A region of a tensor that is seen as a list.
+/// A Region is a strided view of a flattened tensor.
 struct Region {
     int64_t offset;
     Sizes sizes;
     Sizes strides;
-    /// A further offset that only the run tells: one number, or one for each position along the first axis.
+    /// This is a further offset that is known only at run time: one number, or one for each position along the first
+    /// axis.
     std::optional<Var> shift{};
 
-    /// The axes from the outermost to the innermost, if the region has no gap. It may repeat its elements.
+    /// If the region is contiguous, returns its axes from the outermost to the innermost. Broadcast axes are allowed.
     std::optional<Axes> denseOrder() const {
         Axes order = axesOf(std::ssize(sizes));
         std::ranges::stable_sort(order, std::greater(), [&](int64_t axis) { return strides[axis]; });
@@ -32,7 +33,7 @@ struct Region {
         return shift ? std::nullopt : std::optional(order);
     }
 
-    /// The sizes without the repeats.
+    /// Returns the sizes, with 1 for each broadcast axis.
     Sizes distinctSizes() const {
         Sizes distinct = sizes;
         for (size_t axis = 0; axis < sizes.size(); ++axis) distinct[axis] = strides[axis] == 0 ? 1 : sizes[axis];
@@ -83,7 +84,7 @@ Region regionOf(const wire::View* view, const Sizes& sizes) {
     return region;
 }
 
-/// Each input fills one region of the output, whose description has them. The rest is zero.
+/// Each input fills one region of the output, whose description lists the regions. The rest of the output is zero.
 Results raster(Operator& n) {
     if (n.outputCount() != 1) invalid("it must have one output");
     const int64_t output = n.table().outputs()->Get(0);
@@ -100,7 +101,7 @@ Results raster(Operator& n) {
     return reshape(y, {zeros.sizes()});
 }
 
-/// A loop's tensors as lists, by their numbers in its commands.
+/// This maps the tensor numbers in a loop's commands to the flattened tensors.
 using Lists = std::map<int64_t, Var>;
 
 Var listAt(const Lists& lists, int64_t index) {
@@ -109,17 +110,17 @@ Var listAt(const Lists& lists, int64_t index) {
     return found->second;
 }
 
-/// A command, with the numbers of its tensors. An input that is also an output has the output's.
+/// A Step is a command with the numbers of its tensors. An input that is also an output has the output's number.
 struct Step {
     const wire::Command& table;
     Sizes tensors;
 };
 
-/// A command writes its first tensor from the others. In iteration i, each one's region moves by i times its step, or
-/// by its step times element i of a table.
+/// A command computes its first tensor from the others. In iteration i, each tensor's region is shifted by its step
+/// times i, or by its step times element i of an index table.
 class Command {
 public:
-    /// It runs for the iteration `index`, or without one for all `count` at once.
+    /// The command runs for the iteration `index`, or without an index for all `count` iterations at once.
     Command(const Step& step, Lists& lists, int64_t count, const std::optional<Var>& index = {})
         : table_(step.table), tensors_(step.tensors), lists_(lists), count_(count), index_(index) {}
 
@@ -138,7 +139,7 @@ public:
     }
 
 private:
-    /// With a first axis for the iterations.
+    /// Returns an operand's region, with a leading axis for the iterations.
     Region regionAt(size_t operand) const {
         Region region =
             regionOf(&entryOf(table_.views(), static_cast<int64_t>(operand), "view"), numbersOf(table_.sizes()));
@@ -171,7 +172,7 @@ private:
         return p.activation() == wire::Activation::Relu ? relu(y) : y;
     }
 
-    /// The sizes are the rows, the depth and the columns. Both operands are dense, whatever their views' strides.
+    /// Runs a MatMul command, whose sizes are M, K and N. Both operands are dense, whatever their views' strides say.
     Var multiply(const wire::Op& op, Region& result) const {
         const auto& p = orEmpty(op.parameter_as_MatMul());
         const auto matrix = [&](size_t operand, int64_t rows, int64_t columns, bool isTransposed) {
@@ -218,13 +219,13 @@ std::vector<Step> stepsOf(Operator& n, const flatbuffers::Vector<flatbuffers::Of
     return steps;
 }
 
-/// Whether no iteration reads what another has written.
+/// Returns whether no iteration reads what another has written, so that all can run at once.
 bool runsAtOnce(const std::vector<Step>& steps) {
     return steps.size() == 1 && steps[0].table.fuse() <= wire::Binary::Add &&
            std::ranges::count(steps[0].tensors, steps[0].tensors[0]) == 1;
 }
 
-/// Runs the commands in a Loop that carries each list that they write.
+/// Runs the commands in a Loop that carries each tensor that they write.
 void runInTurn(const std::vector<Step>& steps, Lists& lists, Var iterations) {
     Lists written;
     for (const Step& step : steps) written.try_emplace(step.tensors[0], listAt(lists, step.tensors[0]));
@@ -256,7 +257,7 @@ Results regionLoop(Operator& n) {
         invalid("its parameter does not fit it");
     Lists lists;
     for (size_t i = 0; i < inputs.size(); ++i) lists.insert_or_assign(inputs[i], toList(n[i]));
-    // An output starts as an earlier op has left it.
+    // An output starts with the contents that an earlier op has left in it, or else with zeros.
     Vars results;
     for (size_t i = 0; i < outputs.size(); ++i) {
         const int64_t index = n.table().outputs()->Get(i);

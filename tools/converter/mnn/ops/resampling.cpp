@@ -1,3 +1,6 @@
+// Lowers MNN's ops that interpolate or pool at computed coordinates: Interp (resize), GridSample, ROIAlign and
+// ROIPooling.
+
 #include "converter/lowering/resize.hpp"
 #include "converter/lowering/roi.hpp"
 #include "converter/mnn/scope.hpp"
@@ -29,7 +32,7 @@ Mapping mappingOf(const wire::Interp& p) {
     }
 }
 
-/// A static model has worked out where each output lies among the inputs, as a scale and an offset.
+/// In a static model, MNN has precomputed the input coordinates as a scale and an offset for each axis.
 Var interpStatically(Operator& n) {
     const auto& p = n.parameter<wire::Interp>();
     const Sizes sizes = n.scope().staticSizes(n.table(), 0);
@@ -46,7 +49,7 @@ Var interpStatically(Operator& n) {
     return x;
 }
 
-/// A second input has a size, or a float scale, for every axis; or else the height and the width.
+/// A second input holds a size or a float scale for every axis, or else only the height and the width.
 Results interp(Operator& n) {
     if (n.scope().isStatic()) return interpStatically(n);
     const auto& p = n.parameter<wire::Interp>();
@@ -62,7 +65,7 @@ Results interp(Operator& n) {
         const int64_t axis = n.hasChannelsLast() ? i - 1 : i;
         const Var amount = toList(pick(given, 0, i));
         const Stretch stretch = (hasScales ? Stretch::by : Stretch::to)(amount, x, axis);
-        // Scales in the parameter only give the sizes, whose ratio then counts.
+        // Scales in the parameter only determine the output sizes. The coordinates then use the ratio of the sizes.
         stretches.push_back(hasScales && !n.has(1) ? Stretch::to(stretch.size, x, axis) : stretch);
     }
     return resize(x, stretches, {mappingOf(p), filterOf(p)});
@@ -88,7 +91,7 @@ const wire::Roi& roiOf(Operator& n) {
     return p;
 }
 
-/// Each box's place in the batch is in a third input, or else comes before its corners.
+/// Each box's index in the batch is in a third input, or else precedes its corners.
 Results roiAlignOp(Operator& n) {
     const wire::Roi& p = roiOf(n);
     const Var rois = flatten(n[1], 1);

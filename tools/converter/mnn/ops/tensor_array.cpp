@@ -1,5 +1,6 @@
-// TensorFlow's tensor arrays and ONNX's sequences. An array is one tensor [length, ...], so its elements share a shape.
-// An op takes a handle first and the array last, and only the array counts.
+// Lowers MNN's TensorArray ops, which come from TensorFlow's tensor arrays and ONNX's sequences. An array is one tensor
+// [length, ...], so its elements share a shape. An op takes a handle first and the array last, and the handle is
+// ignored.
 
 #include "converter/mnn/ops/ops.hpp"
 
@@ -8,7 +9,8 @@ namespace {
 
 using wire::Kind;
 
-/// The array at this input, for elements like those along the first axis of `elements`.
+/// Returns the array at this input. If it is still blank, it becomes zeros for elements like those along the first axis
+/// of `elements`.
 Var arrayFor(Operator& n, size_t input, Var elements) {
     const Ordered& array = n.input(input);
     n.order = n.input(input - 1).order;
@@ -22,7 +24,7 @@ Var arrayToRead(Operator& n, size_t input) {
     return n[input];
 }
 
-/// As a list of one. A negative index counts from the end.
+/// Returns the index as a non-negative list of one element. A negative index counts from the end.
 Var placeIn(Var array, Var index) {
     index = toList(toInteger(index));
     return select(index < 0, index + array.size(0), index);
@@ -34,7 +36,7 @@ Results create(Operator& n) {
     return n.give({array, array});
 }
 
-/// The array grows to hold each index.
+/// Returns the array with `elements` written at `indices`. The array grows to hold each index.
 Var written(Operator& n, Var indices, Var elements) {
     const Var array = arrayFor(n, 3, elements);
     const Var length = maximum(array.size(0), largest(indices, {0}) + 1);

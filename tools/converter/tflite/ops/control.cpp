@@ -1,3 +1,6 @@
+// Lowers TFLite's control flow (IF, WHILE, STABLEHLO_CASE and composites) and its ops on resource variables. The
+// variables that a subgraph writes become further outputs of its If or Loop.
+
 #include "converter/lowering/control_flow.hpp"
 #include "converter/tflite/ops/ops.hpp"
 
@@ -23,7 +26,8 @@ Ids writtenBy(Operator& n) {
     return variablesOf(n).writtenBy(n.table(), handles);
 }
 
-/// Lowers a branch into the graph of its `inputs`. The first of those chose it, and the others are its arguments.
+/// A Branch lowers one case into the graph that its `inputs` belong to. The first input is the selector, and the others
+/// are its arguments.
 using Branch = std::function<Vars(const Vars& inputs)>;
 
 Branch callOf(Operator& n, int64_t subgraph) {
@@ -32,7 +36,7 @@ Branch callOf(Operator& n, int64_t subgraph) {
     };
 }
 
-/// The If gives the `written` variables as further outputs. One that gives nothing at all is left out.
+/// Adds an If, with the `written` variables as further outputs. An If without any output is left out.
 Vars choose(Operator& n, Var condition, const Vars& inputs, const Ids& written, const Branch& yes, const Branch& no) {
     if (n.outputCount() == 0 && written.empty()) return {};
     const auto bodyOf = [&](const Branch& lower) {
@@ -53,7 +57,7 @@ Results ifOp(Operator& n) {
     return choose(n, condition, inputs, writtenBy(n), callOf(n, options.yes()), callOf(n, options.no()));
 }
 
-/// It finds its branch by a binary search. An index out of range takes the last.
+/// The branch is found by a binary search of nested Ifs. An index that is out of range takes the last branch.
 Results caseOp(Operator& n) {
     const Sizes branches = numbersOf(n.options<wire::Case>().branches());
     if (branches.empty()) invalid("it has no branch");
@@ -71,7 +75,7 @@ Results caseOp(Operator& n) {
     return among(0, std::ssize(branches))(n.storedInputs());
 }
 
-/// A value that the body hands on untouched is not carried, so that weights and handles stay constants. The variables
+/// A value that the body returns unchanged is not carried, so that weights and handles stay constants. The variables
 /// that the loop writes are carried after the other values.
 Results whileOp(Operator& n) {
     Model& model = n.scope().model();

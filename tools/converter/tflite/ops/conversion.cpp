@@ -1,3 +1,6 @@
+// Lowers the TFLite ops that change a value's representation: CAST, BITCAST, QUANTIZE, DEQUANTIZE and FAKE_QUANT, the
+// parts of complex numbers, and RFFT2D.
+
 #include <cmath>
 
 #include "converter/lowering/bits.hpp"
@@ -6,21 +9,21 @@
 namespace minnow::impl::tflite {
 namespace {
 
-/// What it does lies in the types of its input and output.
+/// Lowers QUANTIZE and DEQUANTIZE. Scope does the conversion, according to the types of the input and the output.
 Results same(Operator& n) { return n[0]; }
 
-/// A float stops at the ends of an integer type, and NaN becomes the upper end.
+/// Casts floats to an integer type with saturation. NaN becomes the type's maximum.
 Var saturate(Var x, wire::Type to) {
     const DataType type = toDataType(to);
     if (bitsOf(type) > 32) return cast(x, type);
     const auto lowest = static_cast<double>(to == wire::Type::INT2 ? -2 : lowestOf(type));
     const auto highest = static_cast<double>(to == wire::Type::INT2 ? 1 : highestOf(type));
     if (bitsOf(type) < 32) return cast(select(x < highest, maximum(x, lowest), highest), type);
-    // No float32 is the upper end of 32 bits.
+    // The maximum of a 32-bit type is not exact in float32, so the selection is made after the cast.
     return select(x < highest + 1, cast(maximum(x, lowest), type), highest);
 }
 
-/// It ignores any scales. A complex number loses its imaginary part.
+/// CAST ignores any scales. A complex number that is cast to a real type loses its imaginary part.
 Results castOp(Operator& n) {
     const DataType type = toDataType(n.output().type());
     if (isComplex(n.input(0)) && isComplex(n.output())) return n.stored(0);
@@ -35,7 +38,7 @@ Results bitcastOp(Operator& n) {
     return bitCast(cast(n.stored(0), toDataType(n.input(0).type())), toDataType(n.output().type()));
 }
 
-/// Rounds to a grid over the range, which is moved by up to half a step so that it holds 0.
+/// Quantizes and dequantizes over [min, max]. The range is nudged by up to half a step, so that 0 is exact.
 Results fakeQuant(Operator& n) {
     const auto& o = n.options<wire::FakeQuant>();
     if (o.bits() < 2 || o.bits() > 24 || !(o.min() < o.max()))
@@ -47,7 +50,8 @@ Results fakeQuant(Operator& n) {
     return floor((clip(n[0], low, (steps - zero) * scale) - low) * (1 / scale) + 0.5) * scale + low;
 }
 
-/// The first half of the spectrum over the last two axes, each cut or filled up to its length.
+/// Returns the first half of the spectrum over the last two axes, after each is cropped or zero-padded to its FFT
+/// length.
 Results realFourier(Operator& n) {
     if (!isComplex(n.output())) invalid("its output must be complex");
     const Var lengths = toInteger(n[1]);

@@ -1,3 +1,6 @@
+// Lowers the custom ops that published TFLite models commonly use: MediaPipe's transposed convolution with a bias, and
+// the post-processing of SSD detectors.
+
 #include "converter/lowering/detection.hpp"
 #include "converter/raw_data.hpp"
 #include "converter/tflite/ops/ops.hpp"
@@ -11,7 +14,8 @@ std::string_view optionsOf(Operator& n) {
                                   : bytesOf(op.custom_options());
 }
 
-/// MediaPipe's. Its options are three int32: 1 for same padding, then the strides across and down.
+/// Lowers MediaPipe's Convolution2DTransposeBias. Its options are three int32: 1 for same padding, then the horizontal
+/// and the vertical stride.
 Results transposeConvWithBias(Operator& n) {
     const Sizes options = fromBytes(DataType::Int32, {3}, partOf(optionsOf(n), "its options", 0, 12)).integers();
     const bool isSame = options[0] == 1;

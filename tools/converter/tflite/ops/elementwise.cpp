@@ -1,3 +1,6 @@
+// Lowers TFLite's elementwise ops: arithmetic, comparisons, logic and activations. It also applies the fused
+// activations of the other families.
+
 #include "converter/tflite/ops/ops.hpp"
 
 namespace minnow::impl::tflite {
@@ -8,7 +11,7 @@ Results direct(Operator& n) {
     return call(F, n.inputs());
 }
 
-/// It works on the codes of quantized inputs, and ignores their scales.
+/// Applies F to the stored integers of quantized inputs, and ignores their scales.
 template <Function F>
 Results onCodes(Operator& n) {
     return call(F, n.storedInputs());
@@ -25,12 +28,12 @@ Results multiply(Operator& n) {
     return stack({product(0, 0) - product(1, 1), product(0, 1) + product(1, 0)}, -1);
 }
 
-/// The count is held between 0 and one less than the type's bits.
+/// The shift count is clamped between 0 and one less than the type's width.
 Results shiftRight(Operator& n) {
     return call(Function::ShiftRight, {n.stored(0), clip(n.stored(1), 0, bitsOf(n.stored(1).type()) - 1)});
 }
 
-/// A list of conditions chooses whole rows.
+/// A condition of rank 1 selects whole rows.
 Results selectRows(Operator& n) {
     return select(n[0].rank() == 1 && n[1].rank() > 1 ? alongAxis(n[0], 0, n[1].rank()) : n[0], n[1], n[2]);
 }

@@ -1,3 +1,6 @@
+// Lowers TFLite's indexing ops: gathers and scatters, shape queries, TopK, Unique, matrix diagonals and non-maximum
+// suppression (NMS).
+
 #include "converter/lowering/indexing.hpp"
 
 #include "converter/lowering/detection.hpp"
@@ -10,7 +13,7 @@ namespace {
 
 Var filled(Var value, Var shape) { return expand(toScalar(value), {toInteger(shape)}); }
 
-/// The number of an input's axes, without the one that holds a complex number's parts.
+/// Returns the rank of the first input, without the axis that holds a complex number's parts.
 int64_t rankOf(Operator& n) { return n.stored(0).rank() - (isComplex(n.input(0)) ? 1 : 0); }
 
 Results shapeOp(Operator& n) {
@@ -33,7 +36,7 @@ Results gatherOp(Operator& n) {
     return gather(x, 0, indices);
 }
 
-/// The part is moved as far as it must be to fit.
+/// The start indices are clamped so that the update fits inside the operand.
 Results updateSlice(Operator& n) {
     if (n[0].rank() == 0) return n[1];
     const Var starts = clip(toInteger(n[2]), n[2].integer(0), n[0].sizes() - n[1].sizes());
@@ -78,12 +81,12 @@ Results broadcastShapes(Operator& n) {
     return select(equal(widened(n[0]), 1), widened(n[1]), widened(n[0]));
 }
 
-/// The indices, their scores if `HasScores`, and their number. The lists are filled up with zeros.
+/// Returns the selected indices, their scores if `HasScores`, and their count. The lists are padded with zeros.
 template <bool HasScores>
 Results suppress(Operator& n) {
     const bool isSoft = HasScores && !(n[5].constant() && n[5].constant()->reals() == std::vector{0.0});
     const auto hard = [&] {
-        // An overlap that equals the threshold suppresses too, so the primitive gets the float below that.
+        // In TFLite an IoU that equals the threshold suppresses too, so the primitive gets the next smaller float.
         const Var overlap = n[3] * (1 - 0x1p-24) - std::numeric_limits<float>::min();
         const Var kept = pick(suppressBoxes(n[0], unsqueeze(n[1], {0}), n[2], overlap, n[4]), 1, 1);
         return Vars{kept, gather(n[1], 0, {kept})};

@@ -1,3 +1,6 @@
+// Lowers TFLite's layers, in NHWC: convolutions, pools, FULLY_CONNECTED and BATCH_MATMUL (with dynamic-range
+// quantization), resizes, norms and Softmax.
+
 #include "converter/lowering/bits.hpp"
 #include "converter/lowering/conv_transpose.hpp"
 #include "converter/lowering/resize.hpp"
@@ -7,7 +10,8 @@
 namespace minnow::impl::tflite {
 namespace {
 
-/// `order` brings the weights' axes into that of a Conv. They have as many groups as the input has channels for.
+/// Lowers a convolution. `order` permutes the weights' axes into those of a Conv. The number of groups is the ratio of
+/// the input's channels to the weights' input channels.
 Var convolve(Operator& n, const Axes& order, const Window& window, wire::Activation activation) {
     const Var weights = transpose(n[1], order);
     Dim channels = n[0].shape()[n[0].axis(-1)];
@@ -15,7 +19,7 @@ Var convolve(Operator& n, const Axes& order, const Window& window, wire::Activat
     if (const Sizes stated = signatureOf(n.input(0)); !channels.isNumber() && !stated.empty() && stated.back() > 0)
         channels = stated.back();
     const Dim groups = channels / weights.shape()[1];
-    // A batch norm that stands alone is stored so. As a product it fuses.
+    // A standalone batch norm is stored as a 1x1 depthwise convolution. As a multiplication, it can fuse.
     const bool isScale =
         product(weights.shape()) == groups && weights.shape()[0] == groups && countOf(window.strides) == 1;
     const Var y =
@@ -41,7 +45,8 @@ Results conv3d(Operator& n) {
     return convolve(n, {4, 3, 0, 1, 2}, window3d(o), o.activation());
 }
 
-/// The inputs are the result's shape, the weights, x and the bias. `order` is for the weights' axes.
+/// Lowers a transposed convolution, whose inputs are the result's shape, the weights, x and the bias. `order` permutes
+/// the weights' axes.
 Var convolveBack(Operator& n, const Axes& order, const Window& window, wire::Activation activation) {
     Vars sizes;
     for (int64_t i = 0; i < std::ssize(window.strides); ++i) sizes.push_back(toInteger(at(n.stored(0), 1 + i)));
@@ -58,7 +63,7 @@ Results transposeConv3d(Operator& n) {
     return convolveBack(n, {4, 3, 0, 1, 2}, window3d(o), o.activation());
 }
 
-/// Applies a function that averages. Plain integers go through it as floats, and a half is rounded away from 0.
+/// Applies a function that averages. Unquantized integers go through it as floats, and ties are rounded away from 0.
 Var inFloats(Var x, const std::function<Var(Var)>& average) {
     if (isFloat(x.type())) return average(x);
     const Var y = average(cast(x, DataType::Float32));
@@ -74,12 +79,14 @@ Results pool(Operator& n) {
     return clampTo(IsL2 ? sqrt(y) : y, o.activation());
 }
 
-/// In a dynamic-range model, TFLite rounds the rows of floats that meet quantized weights.
+/// Adds a MatMul. If floats meet quantized weights, as in a dynamic-range model, TFLite quantizes each row of the
+/// floats at run time, and so does this.
 Var multiply(Operator& n, Var a, Var b) {
     return add(MatMul{isQuantized(n.input(1)) && !isQuantized(n.input(0))}, {a, b});
 }
 
-/// The file holds blocks of 4 rows by 16 columns one after the other, as int8 in place of uint8 round 128.
+/// Decodes the format SHUFFLED4x16INT8. It stores blocks of 4 rows by 16 columns in sequence, as int8 instead of uint8
+/// with a zero point of 128.
 Var unshuffledWeights(Operator& n) {
     const Var codes = n.stored(1);
     if (!codes.constant() || codes.type() != DataType::UInt8 || codes.rank() != 2)
@@ -90,7 +97,8 @@ Var unshuffledWeights(Operator& n) {
                       {quantParamsOf(n.scope(), n.indexOf(1)).scale});
 }
 
-/// Rounds each 32 elements of a row to 4 bits, at the least power of two that brings them within `reach`.
+/// Quantizes and dequantizes each block of 32 elements of a row with 4 bits. Its scale is the smallest power of two
+/// that brings the block within `reach`.
 Var roundToFourBits(Var rows, double reach) {
     const Var blocks = splitAxis(rows, -1, {-1, 32});
     const Var least = maximum(largest(abs(blocks), {-1}) / reach, std::numeric_limits<float>::min());
@@ -98,8 +106,8 @@ Var roundToFourBits(Var rows, double reach) {
     return reshape(clip(round(blocks / scale), -8, 7) * scale, {rows.sizes()});
 }
 
-/// A `quant_spec` names a product of 4-bit activations and 2-bit weights. Weights that are centred lie halfway between
-/// their codes, so twice their codes plus 1 are integers of 4 bits.
+/// A `quant_spec` selects a GEMM of 4-bit activations and 2-bit weights. A centred weight is (q + 0.5) * scale, so it
+/// is stored here as the 4-bit integer 2q + 1, with half the scale.
 Var multiplyBySpec(Operator& n, Var rows, const NamedOptions& spec) {
     const bool isCentred = spec.text("spec") == "cint2_fp32_int4_e8m0_drq";
     if (!isCentred && spec.text("spec") != "int2_fp32_int4_e8m0_drq")
@@ -130,7 +138,7 @@ Results fullyConnected(Operator& n) {
     return o.keeps_rank() && n[0].rank() == 1 ? toList(y) : y;
 }
 
-/// An output of int32 has the sums of the codes' products, whatever their scales and zero points.
+/// An int32 output holds the raw accumulators of the integer operands, whatever their scales and zero points.
 Results batchMatMul(Operator& n) {
     const auto& o = n.options<wire::BatchMatMul>();
     const auto operand = [&](size_t input, bool transposes) {
@@ -144,7 +152,7 @@ template <class Table, Filter::Kind Kind>
 Results resizeOp(Operator& n) {
     const auto& o = n.options<Table>();
     Resizing how = resizingByFlags(Kind, o.aligns_corners(), o.has_half_pixels());
-    // TFLite finds the nearest pixel in float32, which at some ratios gives the one before.
+    // TFLite computes the nearest pixel in float32, which at some ratios gives the pixel before the exact one.
     const auto nearest = [&](int64_t i, Var) {
         const Var size = toInteger(at(n[1], i));
         const auto span = [&](Var count) { return cast(o.aligns_corners() ? count - 1 : count, DataType::Float32); };
@@ -200,7 +208,7 @@ Window windowOf(wire::Padding padding, const Sizes& strides, const Sizes& dilati
             true};
 }
 
-// The result starts where the padding of the convolution that it undoes would end.
+// The result starts at the end of the padding that the corresponding forward convolution would have.
 Var transposeConv(Var x, Var weights, const Window& window, const Vars& sizes) {
     Vars starts;
     for (int64_t i = 0; i < std::ssize(sizes); ++i) {

@@ -1,3 +1,6 @@
+// Lowers TFLite's table lookups: dense and sparse embeddings, HASHTABLE_LOOKUP, and locality-sensitive hashing
+// (LSH_PROJECTION).
+
 #include "converter/lowering/bits.hpp"
 #include "converter/lowering/indexing.hpp"
 #include "converter/tflite/ops/ops.hpp"
@@ -26,7 +29,7 @@ Results sparseLookup(Operator& n) {
 }
 
 /// The inputs are the keys to look up, the table's keys in ascending order, and its rows. The outputs are the rows that
-/// were found, or zeros, and whether each was.
+/// were found, with zeros for the others, and whether each key was found.
 Results hashtableLookup(Operator& n) {
     const Var keys = n.stored(1);
     const Var places = minimum(toInteger(add(Bucketize{}, {n.stored(0), keys})), keys.size(0) - 1);
@@ -35,8 +38,8 @@ Results hashtableLookup(Operator& n) {
     return Vars{select(alongAxis(isFound, 0, rows.rank()), rows, 0), isFound};
 }
 
-/// Each seed [functions, bits] gives a bit: the sign of a weighted sum, over the input's rows, of a hash of seed and
-/// row.
+/// Each of the seeds [functions, bits] gives one bit. That is the sign of a weighted sum, over the input's rows, of a
+/// hash of the seed and the row.
 Results lshProjection(Operator& n) {
     const wire::Projection projection = n.options<wire::LshProjection>().projection();
     if (projection != wire::Projection::SPARSE && projection != wire::Projection::DENSE)

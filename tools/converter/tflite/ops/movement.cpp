@@ -1,3 +1,6 @@
+// Lowers TFLite's data movement: reshapes, transposes, slices, splits, pads and concatenation. On quantized tensors
+// these ops copy the integers, except for CONCATENATION.
+
 #include "converter/lowering/axes.hpp"
 #include "converter/lowering/blocks.hpp"
 #include "converter/lowering/indexing.hpp"
@@ -6,13 +9,13 @@
 namespace minnow::impl::tflite {
 namespace {
 
-/// Alone among the ops that move elements, it brings each input to the output's scale.
+/// Unlike the other movement ops, CONCATENATION requantizes each input to the output's scale.
 Results concatenation(Operator& n) {
     const auto& options = n.options<wire::Concatenation>();
     return clampTo(concat(isQuantized(n.output()) ? n.realInputs() : n.inputs(), options.axis()), options.activation());
 }
 
-/// Old files have the shape among the options, where [0] is that of a scalar.
+/// Old files have the shape among the options, where [0] stands for a scalar.
 Results reshapeOp(Operator& n) {
     if (n.has(1) && n.stored(1).rank() == 1) return reshape(n[0], {toInteger(n.stored(1))});
     const Sizes sizes = numbersOf(n.options<wire::Reshape>().shape());
@@ -30,12 +33,12 @@ Results squeezeOp(Operator& n) {
     return squeeze(n[0], axes);
 }
 
-/// For each entry of a list, whether its bit of the mask is set.
+/// Returns, for each entry of a list, whether its bit of the mask is set.
 Var bitsFor(Var list, int32_t mask) {
     return equal(call(Function::ShiftRight, {list.integer(mask), iota(list.size(0))}) % 2, 1);
 }
 
-/// Lowers a STRIDED_SLICE whose strides are known only in the run. `starts` has its mask applied.
+/// Lowers a STRIDED_SLICE whose strides are known only at run time. `starts` has its mask applied already.
 Var sliceByStrides(Var x, Var starts, Var ends, Var steps, const SliceMasks& masks) {
     if (masks.ellipsis != 0 || masks.newAxis != 0)
         unsupported("with an ellipsis or a new axis, its strides must be constant");
@@ -57,7 +60,8 @@ Results stridedSliceOp(Operator& n) {
     const auto realStarts = [&] { return select(bitsFor(steps, masks.noStart), -toInteger(steps < 0), starts); };
     Var ends = toInteger(n.stored(2));
     if (o.ends_are_offsets()) {
-        // An offset counts from where the slice really starts. If that takes it past the axis's end, it stops there.
+        // An offset counts from the slice's actual start. If it reaches past the end of the axis, the slice stops
+        // there.
         const Var first = realStarts();
         ends = first + ends;
         ends = select(equal(first < 0, ends < 0), ends, select(first < 0, starts.integer(kEnd), starts.integer(-kEnd)));
@@ -67,7 +71,8 @@ Results stridedSliceOp(Operator& n) {
     return stridedSlice(n[0], starts, ends, n.integers(3), masks);
 }
 
-/// `cut` gives the parts of its first input along an axis, which may be known only in the run.
+/// Splits along an axis that may be known only at run time. `cut` returns the parts of its first input for a known
+/// axis.
 Vars splitAlong(Operator& n, Var axis, const Vars& inputs, const std::function<Vars(const Vars&, int64_t)>& cut) {
     if (axis.constant()) return cut(inputs, toScalar(axis).constant()->integer(0));
     Vars parts;
@@ -98,7 +103,7 @@ Results mirrorPad(Operator& n) {
     return pad(n[0], fromPadRows(n[1]), n[0].scalar(0), Pad::Mode::Reflect);
 }
 
-/// The blocks may be known only in the run, but not their number.
+/// Returns the number of block sizes. That must be fixed, although their values may be known only at run time.
 int64_t countBlocks(Operator& n) {
     const Dim count = product(n.stored(1).shape());
     if (!count.isNumber() || count.number() >= n[0].rank())

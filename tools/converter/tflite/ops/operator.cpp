@@ -1,3 +1,6 @@
+// Implements the Operator of ops.hpp, which hands a TFLite op's inputs to its lowering. It decides whether a quantized
+// input arrives as floats or as integers, and lowers a copy of complex numbers once for each part.
+
 #include "converter/tflite/ops/ops.hpp"
 #include "converter/tflite/quant_params.hpp"
 
@@ -27,8 +30,8 @@ Var Operator::part(size_t input, int64_t part) const {
     return pick(stored(input), -1, part);
 }
 
-// An op that keeps the scale still gets floats where it can, since backends look for integer kernels between a
-// Dequantize and a Quantize. Its input is read at the output's scale, so the two cancel.
+// An op that keeps the scale still gets floats where possible, since backends look for int8 kernels between a
+// Dequantize and a Quantize. Its input is dequantized with the output's parameters, so the two cancel.
 Var Operator::operator[](size_t input) const {
     const wire::Tensor& tensor = this->input(input);
     if (isComplex(tensor)) {

@@ -1,3 +1,6 @@
+// What a lowering of a TFLite op works with: the Operator that gives it its inputs and options, and the tables that map
+// op names to lowerings, one for each family. docs/tflite.md lists the supported ops.
+
 #pragma once
 
 #include <span>
@@ -8,18 +11,16 @@
 #include "converter/tflite/scope.hpp"
 #include "converter/tflite/tensors.hpp"
 
-// The lowerings of TFLite's ops, one table a family. docs/tflite.md lists them.
-
 namespace minnow::impl::tflite {
 
 class Operator;
 
 struct Lowering {
-    /// What the op does with quantized and complex elements.
+    /// The Kind says how the op treats quantized and complex elements.
     enum class Kind : uint8_t {
-        Computes,    ///< It works on the real numbers that the codes stand for.
-        KeepsScale,  ///< It works on the codes, as if each input had the output's scale and zero point.
-        Copies,      ///< It copies codes likewise, and also each part of a complex number.
+        Computes,    ///< The op works on the dequantized values.
+        KeepsScale,  ///< The op works on the integers, as if each input had the output's scale and zero point.
+        Copies,      ///< The op is like KeepsScale, and also copies both parts of a complex number.
     };
 
     std::string_view op;
@@ -30,7 +31,7 @@ struct Lowering {
 constexpr auto kKeepsScale = Lowering::Kind::KeepsScale;
 constexpr auto kCopies = Lowering::Kind::Copies;
 
-/// One operator, as its lowering sees it. Results take the types of the outputs.
+/// An Operator is one op, as its lowering sees it. The results are converted to the types of the op's outputs.
 class Operator {
 public:
     /// Returns the values of the op's outputs.
@@ -50,14 +51,14 @@ public:
 
     bool has(size_t input) const { return input < inputs_.size() && inputs_[input] >= 0; }
     size_t inputCount() const { return inputs_.size(); }
-    /// The number of an input's tensor.
+    /// Returns the index of an input's tensor in the subgraph.
     int64_t indexOf(size_t input) const {
         if (!has(input)) invalid("input {} is missing", input);
         return inputs_[input];
     }
     const wire::Tensor& input(size_t input) const { return scope_.tensor(indexOf(input)); }
 
-    /// Returns an input in the form that the lowering's Kind calls for. A quantized one is usually floats.
+    /// Returns an input in the form that the lowering's Kind calls for. A quantized input is usually dequantized.
     Var operator[](size_t input) const;
     std::optional<Var> optional(size_t input) const {
         return has(input) ? std::optional((*this)[input]) : std::nullopt;
@@ -69,7 +70,7 @@ public:
     Vars inputs() const { return all(&Operator::operator[]); }
     Vars storedInputs() const { return all(&Operator::stored); }
     Vars realInputs() const { return all(&Operator::real); }
-    /// The elements of an input that must be constant.
+    /// Returns the elements of an input that must be constant.
     Sizes integers(size_t input) const { return knownIntegers(stored(input), formatted("input {}", input)); }
 
     int64_t outputCount() const { return lengthOf(op_.outputs()); }
@@ -88,7 +89,7 @@ private:
     const wire::Operator& op_;
     Scope& scope_;
     Lowering::Kind kind_;
-    std::optional<int64_t> part_;  ///< The part of complex inputs that an op which copies them sees.
+    std::optional<int64_t> part_;  ///< An op that copies complex inputs sees only this part of them.
     Sizes inputs_;
     bool outputsShareScale_ = false;
 };
@@ -112,19 +113,21 @@ inline constexpr Lowerings (*kOpFamilies[])() = {elementwiseOps, conversionOps, 
                                                  lookupOps,      reductionOps,  layerOps,    recurrentOps,
                                                  controlOps,     stablehloOps,  randomOps,   customOps};
 
-// What several families share.
+// Several families share the functions below.
 
 /// Applies the activation of a fully connected or recurrent layer.
 Var activate(Var x, wire::Activation activation);
-/// Applies the activation of any other op, which LiteRT fuses as a range: TANH and SIGN_BIT leave x as it is.
+/// Applies the fused activation of any other op. LiteRT implements it as a clamp, so TANH and SIGN_BIT leave x
+/// unchanged.
 Var clampTo(Var x, wire::Activation activation);
-/// x times the transpose of weights [outputs, inputs].
+/// Multiplies x by the transpose of weights [outputs, inputs].
 inline Var project(Var x, Var weights) { return matmul(x, transpose(weights, {1, 0})); }
 /// Returns matrices with these diagonals, and with the elements of `others` elsewhere.
 Var withDiagonal(Var diagonals, Var others);
 /// Makes a matrix of each list on the last axis, with zeros off its diagonal.
 Var diagonalMatrix(Var diagonals);
-/// The weights are [inputs, outputs, kernel...], and `sizes` has the result's size on each spatial axis.
+/// Computes a transposed convolution. The weights are [inputs, outputs, kernel...], and `sizes` has the result's size
+/// on each spatial axis.
 Var transposeConv(Var x, Var weights, const Window& window, const Vars& sizes);
 Window windowOf(wire::Padding padding, const Sizes& strides, const Sizes& dilations = {1, 1});
 /// Fails unless the first output has the type that an option names, if one does.

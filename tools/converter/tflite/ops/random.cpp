@@ -1,3 +1,6 @@
+// Lowers TFLite's random ops. The unkeyed ones use Minnow's own generator. STABLEHLO_RNG_BIT_GENERATOR reproduces
+// Philox or Threefry bit for bit.
+
 #include "converter/lowering/random.hpp"
 
 #include "converter/lowering/bits.hpp"
@@ -8,7 +11,7 @@
 namespace minnow::impl::tflite {
 namespace {
 
-/// Two seeds of 0 ask for other noise in each session.
+/// Returns the op's seed. Two seeds of 0 mean that it is unseeded, so each session draws different noise.
 std::optional<uint64_t> seedOf(Operator& n) {
     const auto first = static_cast<uint64_t>(n.options<wire::Random>().seed());
     const auto second = static_cast<uint64_t>(n.options<wire::Random>().second_seed());

@@ -1,13 +1,16 @@
+// Lowers TFLite's recurrent layers: RNN and LSTM (single-step, sequence and bidirectional), and SVDF. A sequence
+// becomes a Loop, and the layers' state lives in variable tensors.
+
 #include "converter/lowering/control_flow.hpp"
 #include "converter/tflite/ops/ops.hpp"
 
 namespace minnow::impl::tflite {
 namespace {
 
-/// The variable at an input, as floats with a row of `width` for each of the batch.
+/// Returns the state in the variable at an input, as floats [batch, width].
 Var stateOf(Operator& n, size_t input, Var batch, Var width) {
     Variables& variables = n.scope().model().variables;
-    // The file sizes a state for one batch, and the input may have another.
+    // The file sizes a state for one batch size, and the input may have another.
     const Var wanted = concat({batch, width});
     const std::optional<Shape> shape = wanted.builder()[wanted.id()].elements;
     const std::optional<int64_t> id = variables.idOf(n.scope().graph(), n.indexOf(input));
@@ -20,17 +23,19 @@ Var stateOf(Operator& n, size_t input, Var batch, Var width) {
     return reshape(id && !isStatic(rows.shape()) ? fitAxis(rows, 0, batch) : rows, {batch, width});
 }
 
-/// The state keeps the shape that it had, if that is fixed.
+/// Writes `value` to the variable at an input. The state keeps its previous shape, if that is fixed.
 void keepState(Operator& n, size_t input, Var value) {
     const Var old = n.stored(input);
     if (n.input(input).is_variable())
         n.scope().define(n.indexOf(input), isStatic(old.shape()) ? reshape(value, {old.sizes()}) : value);
 }
 
-/// The new states from the old, of which the first is the output. `x` has been through the input's weights.
+/// A Step computes the new states from the old ones. The first state is the output. `x` has already been multiplied by
+/// the input weights.
 using Step = std::function<Vars(Subgraph& step, Var x, const Vars& states)>;
 
-/// x is [time, batch, width], or one step without that axis. The states are the inputs from `firstState` on.
+/// Runs the recurrence over x, which is [time, batch, width], or a single step without the time axis. The states are
+/// the inputs from `firstState` on.
 Var run(Operator& n, Var x, size_t firstState, const Vars& widths, const Step& advance) {
     Vars states;
     for (const Var& width : widths) states.push_back(stateOf(n, firstState + states.size(), x.size(-2), width));
@@ -48,8 +53,8 @@ Var run(Operator& n, Var x, size_t firstState, const Vars& widths, const Step& a
 
 Var swapTime(Var x, bool isTimeMajor) { return isTimeMajor || x.rank() < 3 ? x : moveAxis(x, 0, 1); }
 
-/// The inputs from `first` on are the weights, the recurrent weights, the bias and the state. `x` has been through the
-/// first of those.
+/// Lowers a plain RNN. The inputs from `first` on are the input weights, the recurrent weights, the bias and the state.
+/// `x` has already been multiplied by the input weights.
 Var rnn(Operator& n, Var x, size_t first, wire::Activation activation) {
     const Var recurrent = n[first + 1];
     return run(n, x + n[first + 2], first + 3, {recurrent.size(1)}, [&](Subgraph& step, Var input, const Vars& states) {
@@ -57,10 +62,11 @@ Var rnn(Operator& n, Var x, size_t first, wire::Activation activation) {
     });
 }
 
-/// Lowers one direction, from its time-major input and auxiliary input.
+/// A Direction lowers one direction of a layer, from its time-major input and auxiliary input.
 using Direction = std::function<Var(bool isBackward, Var x, const std::optional<Var>& auxiliary)>;
 
-/// An auxiliary input with weights adds to both directions. One without is the backward direction's input.
+/// Lowers a bidirectional layer. An auxiliary input that has weights is added to both directions. One without weights
+/// is the backward direction's input.
 template <class Table>
 Vars bothWays(Operator& n, size_t auxiliary, bool hasWeights, const Direction& lower) {
     const auto& options = n.options<Table>();
@@ -79,7 +85,7 @@ Results bidirectionalRnn(Operator& n) {
     using Table = wire::BidirectionalRnn;
     return bothWays<Table>(n, 9, n.has(10), [&](bool isBackward, Var x, const std::optional<Var>& auxiliary) {
         const size_t first = isBackward ? 5 : 1;
-        // With the batch first, LiteRT's backward direction always reads the main input.
+        // If the input is batch-major, LiteRT's backward direction always reads the main input.
         if (isBackward && !n.options<Table>().is_time_major()) x = flip(swapTime(n[0], false), 0);
         x = project(x, n[first]);
         if (auxiliary) x = x + project(*auxiliary, n[isBackward ? 11 : 10]);
@@ -87,8 +93,8 @@ Results bidirectionalRnn(Operator& n) {
     });
 }
 
-/// Where one direction of an LSTM has its inputs. Each group has one for each gate: input, forget, cell and output. An
-/// input gate without weights is 1 - forget.
+/// This holds the input indices of one direction of an LSTM. Each group has an input for each gate: input, forget, cell
+/// and output. An input gate without weights is 1 - forget (CIFG).
 struct LstmInputs {
     size_t weights;
     size_t states;
@@ -96,9 +102,10 @@ struct LstmInputs {
     size_t auxiliaryWeights = 0;
 
     size_t recurrentWeights() const { return weights + 4; }
-    size_t peephole(size_t gate) const { return weights + 8 + std::min<size_t>(gate, 2); }  ///< The cell has none.
+    /// The cell gate has no peephole.
+    size_t peephole(size_t gate) const { return weights + 8 + std::min<size_t>(gate, 2); }
     size_t biases() const { return weights + 11; }
-    size_t projection() const { return weights + 15; }  ///< And then its bias.
+    size_t projection() const { return weights + 15; }  ///< The projection's bias follows it.
 };
 
 template <class Table>
@@ -140,8 +147,8 @@ Var lstm(Operator& n, Var x, const LstmInputs& places, const std::optional<Var>&
     });
 }
 
-/// The inputs are x, the last output, one matrix for both, the bias and the last cell. Beside the new output and cell,
-/// it gives the matrix's input and result.
+/// Lowers the BASIC kernel. Its inputs are x, the previous output, one weight matrix for both, the bias and the
+/// previous cell. It returns the new output and cell, then the MatMul's input and its result.
 Vars basicLstm(Operator& n) {
     const Var both = concat({n[0], n[1]}, -1);
     const Var sums = project(both, n[2]) + n[3];
@@ -173,8 +180,8 @@ Results bidirectionalLstm(Operator& n) {
     });
 }
 
-/// Each filter remembers its last few results, and weighs them by age. An output sums `rank` filters. LiteRT's
-/// integer kernel applies no activation.
+/// In an SVDF, each filter remembers its last few results, and weights them by age. An output sums `rank` filters.
+/// LiteRT's integer kernel applies no activation.
 Results svdf(Operator& n) {
     const auto& o = n.options<wire::Svdf>();
     const Var batch = n[0].size(0);

@@ -1,3 +1,6 @@
+// Lowers TFLite's reductions: sums, means and extrema over axes, ARG_MAX and ARG_MIN, CUMSUM, and the sorted and
+// unsorted segment reductions.
+
 #include "converter/lowering/axes.hpp"
 #include "converter/lowering/indexing.hpp"
 #include "converter/tflite/ops/ops.hpp"
@@ -5,7 +8,7 @@
 namespace minnow::impl::tflite {
 namespace {
 
-/// An axis may be named twice, and a scalar takes any.
+/// An axis may be named twice, and a scalar accepts any axes.
 template <Reduce::Kind Kind>
 Results reduceOp(Operator& n) {
     const Var x = n[0];
@@ -41,7 +44,7 @@ Results segmentSum(Operator& n) {
     return reduceSegments(n[0], n[1], count, Function::Add, n[0].scalar(0));
 }
 
-/// The value of a segment that is empty. For a maximum or a minimum it is finite.
+/// Returns the value of an empty segment. For a maximum or a minimum it is the type's finite extreme.
 Var emptySegment(Var x, Function combine) {
     if (combine == Function::Add || combine == Function::Mul) return x.scalar(combine == Function::Add ? 0 : 1);
     if (isFloat(x.type())) return x.scalar((combine == Function::Max ? -1 : 1) * std::numeric_limits<float>::max());
@@ -49,8 +52,8 @@ Var emptySegment(Var x, Function combine) {
     return cast(x.integer(combine == Function::Max ? lowestOf(x.type()) : highestOf(x.type())), x.type());
 }
 
-// TensorFlow merges the axes of an einsum by this op on a shape. A short list is therefore combined element by element,
-// which the builder can follow, so that the sizes after it stay known.
+// TensorFlow applies this op to a shape, to merge the axes of an einsum. A short list is therefore combined element by
+// element, which the builder can track symbolically, so that the later sizes stay known.
 template <Function Combine>
 Results unsortedSegments(Operator& n) {
     constexpr int64_t kLongestShape = 16;

@@ -1,5 +1,5 @@
-// The StableHLO ops that LiteRT runs, with DILATE and REDUCE_WINDOW, which are parts of two of them. None reads a
-// scale.
+// Lowers the StableHLO ops that LiteRT runs, together with DILATE and REDUCE_WINDOW, which are parts of two of them.
+// All work on the stored values, and ignore any quantization scale.
 
 #include "converter/lowering/blocks.hpp"
 #include "converter/tflite/ops/ops.hpp"
@@ -17,7 +17,8 @@ Results andOp(Operator& n) {
     return call(n.stored(0).type() == DataType::Bool ? Function::Min : Function::BitAnd, n.storedInputs());
 }
 
-/// Returns the function of a subgraph that combines two scalars. An empty one that gives the second is the Identity.
+/// Returns the function that a subgraph applies to two scalars. A subgraph without ops returns the second, which is
+/// Identity.
 Function functionOf(Operator& n, int64_t subgraph) {
     using enum wire::Builtin;
     const wire::Model& root = n.scope().model().root;
@@ -40,7 +41,8 @@ Function functionOf(Operator& n, int64_t subgraph) {
     }
 }
 
-/// Checks an option that has a number for each axis of x. A missing one has `least` for each.
+/// Checks an option that has a number of at least `minValue` for each axis of x, and returns it. A missing option has
+/// `minValue` for each axis.
 Sizes perAxis(Var x, Sizes numbers, int64_t least, std::string_view what) {
     if (numbers.empty()) numbers.assign(x.rank(), least);
     const auto fits = [&](int64_t number) { return number >= least && number <= INT32_MAX; };
@@ -71,7 +73,7 @@ Results interiorPad(Operator& n) {
     return pad(dilate(x, x.integers(perAxis(x, numbersOf(o.between()), 0, "interior pads")), fill), pads, fill);
 }
 
-/// Combines each window with `start`. A window is reduced one axis at a time.
+/// Reduces each window, with `start` as the initial value. A window is reduced one axis at a time.
 Var reduceWindows(Var x, Var start, Function combine, Sizes kernel, Sizes strides, Sizes dilations) {
     using enum Reduce::Kind;
     if (combine == Function::Identity) invalid("it has no function to reduce by");
@@ -113,8 +115,9 @@ Results paddedReduceWindow(Operator& n) {
                          numbersOf(o.dilations()));
 }
 
-/// The windows of x that a gather reads or a scatter writes. They lie in a tensor whose `window_axes` run through a
-/// window, and whose other axes choose a vector of `starts`. A window has no axis for the `collapsed_axes` of x.
+/// This describes the windows of x that a gather reads or a scatter writes. They are stacked in a tensor whose
+/// `window_axes` run through a window, and whose other axes choose a vector of `starts`. A window has no axis for the
+/// `collapsed_axes` of x.
 struct Windows {
     template <class Table>
     Windows(Var x, Var vectors, const Table& options)
@@ -140,12 +143,12 @@ struct Windows {
     }
 
     Axes windowAxes;
-    Axes spannedAxes;  ///< The axis of x for each of the `windowAxes`.
-    Vars starts;       ///< One for each axis of x.
+    Axes spannedAxes;  ///< This holds the axis of x for each of the `windowAxes`.
+    Vars starts;       ///< There is a start index for each axis of x.
     int64_t rank = 0;
 };
 
-/// A window is moved as far as it must be to lie inside x.
+/// The start indices are clamped so that each window lies inside x.
 Results sliceGather(Operator& n) {
     const auto& o = n.options<wire::HloGather>();
     const Var x = n.stored(0);
