@@ -9,7 +9,7 @@
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/gpu/tuning/cache.hpp"
 #include "cache_generated.h"
-#include "converter/flat_tables.hpp"
+#include "converter/flatbuffer_reader.hpp"
 #include "converter/mnn/importer.hpp"
 #include "converter/onnx/importer.hpp"
 #include "converter/tflite/importer.hpp"

@@ -4,7 +4,7 @@
 #include <optional>
 #include <set>
 
-#include "converter/flat_tables.hpp"
+#include "converter/flatbuffer_reader.hpp"
 #include "io/files.hpp"
 #include "mnn_generated.h"
 

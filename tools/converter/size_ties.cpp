@@ -18,9 +18,9 @@ int countLayers(const Graph& graph) {
 }
 
 /// This class is a union-find structure over the symbols of the inputs.
-class Ties {
+class SizeUnifier {
 public:
-    explicit Ties(const Graph& graph) : tiesBroadcasts_(countLayers(graph) > 1) {
+    explicit SizeUnifier(const Graph& graph) : unifiesBroadcasts_(countLayers(graph) > 1) {
         Bindings samples;
         for (const Port& input : graph.inputs) {
             for (const Dim& size : graph.values[input.value].shape) {
@@ -91,7 +91,7 @@ private:
     /// be 1 while the other is not, which only separate symbols allow. But separate symbols would cost a fusion in each
     /// layer, so a model with several layers unifies them.
     void broadcast(const Shape& a, const Shape& b, size_t skipped = 0) {
-        for (size_t i = skipped; tiesBroadcasts_ && i < std::min(a.size(), b.size()); ++i)
+        for (size_t i = skipped; unifiesBroadcasts_ && i < std::min(a.size(), b.size()); ++i)
             meet(a[a.size() - 1 - i], b[b.size() - 1 - i]);
     }
 
@@ -133,7 +133,7 @@ private:
         }
     }
 
-    bool tiesBroadcasts_;
+    bool unifiesBroadcasts_;
     std::vector<Symbol> symbols_;
     Bindings declared_;  ///< Each symbol has a sample value here, which is equal for symbols of one name.
     /// This maps a symbol's text to the input symbols that it depends on.
@@ -142,6 +142,6 @@ private:
 
 }  // namespace
 
-std::map<std::string, std::string> tieSizes(const Graph& graph) { return Ties(graph).renaming(); }
+std::map<std::string, std::string> tieSizes(const Graph& graph) { return SizeUnifier(graph).renaming(); }
 
 }  // namespace minnow::impl::converter

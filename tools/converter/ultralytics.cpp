@@ -45,13 +45,13 @@ std::string wordAt(const Json& object, const char* key) {
 /// archive's only member another name.
 std::string appendedMetadata(const std::filesystem::path& source) {
     constexpr size_t kEndRecordBytes = 22;
-    constexpr size_t kMostBytes = 1 << 24;
+    constexpr size_t kMaxBytes = 1 << 24;
     const Bytes file = Bytes::map(source);
     if (formatOf(source) != Format::TfLite || file.size < kEndRecordBytes ||
         !file.text().substr(file.size - kEndRecordBytes).starts_with("PK\5\6"))
         return "";
     for (const std::string& member : io::listZip(source)) {
-        if (member == "metadata.json" || member.ends_with("meta.txt")) return io::readZip(source, member, kMostBytes);
+        if (member == "metadata.json" || member.ends_with("meta.txt")) return io::readZip(source, member, kMaxBytes);
     }
     return "";
 }

@@ -16,12 +16,12 @@ enum class Head : uint8_t {
 /// Returns the head that a shape [1, rows, columns] stands for, if any.
 std::optional<Head> headOfShape(const Shape& shape, const UltralyticsMetadata& metadata) {
     // An end-to-end head keeps some 300 boxes however large the image is, where the others have thousands of anchors.
-    constexpr int64_t kMostBoxes = 1000;
-    const Sizes sizes = evaluate(shape, {{Dim::kUnbound, 4 * kMostBoxes}});
+    constexpr int64_t kMaxBoxes = 1000;
+    const Sizes sizes = evaluate(shape, {{Dim::kUnbound, 4 * kMaxBoxes}});
     const int64_t rows = sizes[1];
     const int64_t columns = sizes[2];
     const std::optional<int64_t>& classes = metadata.classes;
-    if (shape[2] == 6 && metadata.isEndToEnd.value_or(rows <= kMostBoxes || classes > 1)) return Head::EndToEnd;
+    if (shape[2] == 6 && metadata.isEndToEnd.value_or(rows <= kMaxBoxes || classes > 1)) return Head::EndToEnd;
     if (metadata.isEndToEnd == true) return std::nullopt;
     if (classes ? shape[1] == 4 + *classes : shape[1].isNumber() && rows > 4 && rows < columns)
         return Head::AnchorsLast;
@@ -74,18 +74,18 @@ struct Detections {
 };
 
 /// Returns the anchors or boxes that score above `minScore`. `fields` has one column for each anchor or box.
-Detections candidatesOf(Var fields, Head head, float least) {
+Detections candidatesOf(Var fields, Head head, float minScore) {
     const Var byClass = slice(fields, 0, head == Head::AnchorsLast ? 4 : 5, kEnd);
     Var best = head == Head::EndToEnd ? pick(fields, 0, 4) : largest(byClass, {0}, false);
     if (head == Head::AnchorsFirst) best = best * pick(fields, 0, 4);
 
     // Few anchors pass the threshold, so the best class is computed only for those.
-    const Var passed = squeeze(add(NonZero{}, {best.scalar(least) < best}), {0});
+    const Var passed = squeeze(add(NonZero{}, {best.scalar(minScore) < best}), {0});
     const Var scores = gather(best, 0, {passed});
     const Var classes = gather(byClass, 1, {passed});
-    const Var places = transpose(gather(slice(fields, 0, 0, 4), 1, {passed}), {1, 0});
-    if (head == Head::EndToEnd) return {places, scores, round(squeeze(classes, {0}))};
-    const Vars halves = chunks(places, 1, 2);
+    const Var coordinates = transpose(gather(slice(fields, 0, 0, 4), 1, {passed}), {1, 0});
+    if (head == Head::EndToEnd) return {coordinates, scores, round(squeeze(classes, {0}))};
+    const Vars halves = chunks(coordinates, 1, 2);
     return {concat({halves[0] - halves[1] * 0.5, halves[0] + halves[1] * 0.5}, 1), scores, argReduce(classes, 0, true)};
 }
 

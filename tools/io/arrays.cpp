@@ -27,8 +27,8 @@ Tensor readMember(const std::filesystem::path& npz, const Graph& graph, const Po
         fail(Fault::InvalidArgument, "it has no array \"{}\"; it has {}", input.name,
              members.empty() ? "none" : joined(members, ", ", show));
     }
-    const int64_t most = std::min<int64_t>(graph.limits.memory, PTRDIFF_MAX);
-    return parseNpy(readZip(npz, *member, most));
+    const int64_t maxBytes = std::min<int64_t>(graph.limits.memory, PTRDIFF_MAX);
+    return parseNpy(readZip(npz, *member, maxBytes));
 }
 
 /// Casts the array to `type`. A float may be rounded but must stay finite, and an integer must keep its value.

@@ -20,30 +20,30 @@ double valueFor(int channel, const std::vector<double>& values, double otherwise
 }
 
 /// Returns the transform that restores the file's own pixel values, as far as the integer type holds them.
-Affine rawPixels(const Raster& raster, DataType type) {
+Affine rawPixels(const DecodedImage& image, DataType type) {
     if (type == DataType::Bool) return {1, 0};
     const double range = std::exp2(bitsOf(type));
-    const double white = std::min(std::max<double>(raster.largest, UINT8_MAX), range - 1);
+    const double white = std::min(std::max<double>(image.maxValue, UINT8_MAX), range - 1);
     return {white, isSigned(type) && white >= range / 2 ? -range / 2 : 0};
 }
 
-Affine normalizedPixels(const Raster& raster, const Normalization& normalization, int channel) {
+Affine normalizedPixels(const DecodedImage& image, const Normalization& normalization, int channel) {
     const auto& [mean, deviation] = normalization;
     const auto exceeds = [&](double bound) {
         const auto isAbove = [&](double value) { return value > bound; };
         return std::ranges::any_of(mean, isAbove) || std::ranges::any_of(deviation, isAbove);
     };
-    const double white = raster.largest > UINT8_MAX && exceeds(256) ? raster.largest : exceeds(1) ? UINT8_MAX : 1;
+    const double white = image.maxValue > UINT8_MAX && exceeds(256) ? image.maxValue : exceeds(1) ? UINT8_MAX : 1;
     return {white / valueFor(channel, deviation, 1), -valueFor(channel, mean) / valueFor(channel, deviation, 1)};
 }
 
-Affine affineFor(const Raster& raster, DataType type, const std::optional<QuantParams>& params,
+Affine affineFor(const DecodedImage& image, DataType type, const std::optional<QuantParams>& params,
                  const Normalization& normalization, int channel) {
-    const Affine real = normalizedPixels(raster, normalization, channel);
+    const Affine real = normalizedPixels(image, normalization, channel);
     if (isFloat(type)) return real;
-    if (!params) return rawPixels(raster, type);
+    if (!params) return rawPixels(image, type);
     // Without a mean or a deviation, a uint8 input takes the raw pixels, whatever its quantization parameters say.
-    if (!normalization.isGiven() && type == DataType::UInt8) return rawPixels(raster, type);
+    if (!normalization.isGiven() && type == DataType::UInt8) return rawPixels(image, type);
     // With so coarse a scale, pixels from 0 to 1 would quantize to two values, so they run from 0 to 255 instead.
     const double scale = valueFor(channel, params->scale);
     const double gain = !normalization.isGiven() && scale > 0.75 ? UINT8_MAX : real.gain;
@@ -59,25 +59,25 @@ Tensor toInput(const std::filesystem::path& path, const Graph& graph, const Port
         if (count > 1 && count != static_cast<size_t>(channels))
             fail(Fault::InvalidArgument, "the mean and std need 1 or {} values, not {}", channels, count);
     }
-    const Raster raster = decodeImage(path);
+    const DecodedImage image = decodeImage(path);
     int64_t& height = shape[axes[0]];
     int64_t& width = shape[axes[1]];
-    if (height < 0) height = isTransposed(raster) ? raster.width : raster.height;
-    if (width < 0) width = isTransposed(raster) ? raster.height : raster.width;
+    if (height < 0) height = isTransposed(image) ? image.width : image.height;
+    if (width < 0) width = isTransposed(image) ? image.height : image.width;
     graph.limits.expectTensor(type, shape);
-    const std::vector<float> pixels = resample(raster, height, width, channels);
+    const std::vector<float> pixels = resample(image, height, width, channels);
 
     const std::optional<QuantParams> params = quantParamsOf(graph, input);
     const bool areChannelsLast = axes[2] > axes[0];
     // The filter overshoots black and white, so its result is clamped. Only the floats of a TIFF may have any value.
-    const float bound = raster.type == DataType::Float32 ? INFINITY : 0;
-    const DataType narrowed = bitsOf(type) > 32 ? DataType::Int32 : type;
+    const float bound = image.type == DataType::Float32 ? INFINITY : 0;
+    const DataType clampType = bitsOf(type) > 32 ? DataType::Int32 : type;
     Tensor tensor(type, shape);
     for (int c = 0; c < channels; ++c) {
-        const auto [gain, offset] = affineFor(raster, type, params, normalization, c);
+        const auto [gain, offset] = affineFor(image, type, params, normalization, c);
         for (int64_t i = 0; i < height * width; ++i) {
             double value = std::clamp(pixels[i * channels + c], -bound, 1 + bound) * gain + offset;
-            if (!isFloat(type)) value = std::clamp<double>(std::rint(value), lowestOf(narrowed), highestOf(narrowed));
+            if (!isFloat(type)) value = std::clamp<double>(std::rint(value), lowestOf(clampType), highestOf(clampType));
             tensor.setReal(areChannelsLast ? i * channels + c : c * height * width + i, value);
         }
     }

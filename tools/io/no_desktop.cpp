@@ -7,7 +7,7 @@
 
 namespace minnow::impl::io {
 
-Raster decodeImage(const std::filesystem::path& /*path*/) {
+DecodedImage decodeImage(const std::filesystem::path& /*path*/) {
     unsupported("this build reads no images; save it as a .npy file");
 }
 
@@ -15,7 +15,7 @@ std::vector<std::string> listZip(const std::filesystem::path& /*path*/) {
     unsupported("this build reads no zip archives, such as an .npz file or the metadata after a TFLite model");
 }
 
-std::string readZip(const std::filesystem::path& path, const std::string& /*name*/, size_t /*most*/) {
+std::string readZip(const std::filesystem::path& path, const std::string& /*name*/, size_t /*maxBytes*/) {
     return listZip(path).at(0);
 }
 

@@ -6,14 +6,12 @@
 #include <optional>
 
 #include "core/graph/graph.hpp"
+#include "core/tensor/quant_params.hpp"
 
 namespace minnow::impl::io {
 
 /// These are the scale and zero point of an input or output. Each list has one value, or one for each channel.
-struct QuantParams {
-    std::vector<double> scale;
-    std::vector<double> zeroPoint;
-};
+using QuantParams = QuantParamsOf<std::vector<double>>;
 
 /// Returns a port's parameters from the model's metadata, where a TFLite model has them, or else from the Dequantize
 /// that reads the port. Returns nothing for floats, or if there are no usable parameters.

@@ -10,7 +10,7 @@
 
 namespace minnow::impl::io {
 
-struct Raster {
+struct DecodedImage {
     /// This says what the first samples of a pixel are. InvertedGrey has 0 for white, and InvertedCmyk has 0 for full
     /// ink.
     enum class Colours : uint8_t { Grey, InvertedGrey, Rgb, Cmyk, InvertedCmyk };
@@ -23,7 +23,7 @@ struct Raster {
     Alpha alpha = Alpha::None;
     int samples = 3;                  ///< This counts the samples of a pixel, including unused ones.
     DataType type = DataType::UInt8;  ///< A sample is uint8, uint16 or float32, in the host's byte order.
-    float largest = 255;              ///< This is the value of a sample at full intensity.
+    float maxValue = 255;             ///< This is the value of a sample at full intensity.
     int orientation = 1;              ///< This is the EXIF orientation, from 1 to 8.
     /// Returns row y, which is valid until the next call. The rows must be requested in order, from the first on.
     std::function<const void*(int64_t y)> row{};
@@ -37,6 +37,6 @@ ImageFormat imageFormatOf(const std::filesystem::path& path);
 inline bool isImage(const std::filesystem::path& path) { return imageFormatOf(path) != ImageFormat::None; }
 
 /// Opens an image. Of an animation or a document it gives the first frame or page.
-Raster decodeImage(const std::filesystem::path& path);
+DecodedImage decodeImage(const std::filesystem::path& path);
 
 }  // namespace minnow::impl::io

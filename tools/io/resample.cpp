@@ -44,15 +44,15 @@ std::vector<Tap> tapsFor(int64_t size, int64_t kept, int64_t count, bool isFlipp
 
 /// Converts a decoded row to RGB or grey, composited over white.
 template <class Sample>
-void toPixels(const Raster& raster, const Sample* samples, int channels, float* pixels) {
-    using enum Raster::Colours;
-    const Raster::Colours colours = raster.colours;
+void toPixels(const DecodedImage& image, const Sample* samples, int channels, float* pixels) {
+    using enum DecodedImage::Colours;
+    const DecodedImage::Colours colours = image.colours;
     const int count = colours == Rgb ? 3 : colours == Cmyk || colours == InvertedCmyk ? 4 : 1;
     const bool isInk = colours == InvertedGrey || colours == Cmyk;
-    for (int64_t x = 0; x < raster.width; ++x, samples += raster.samples, pixels += channels) {
-        const float opacity = raster.alpha == Raster::Alpha::None ? 1 : samples[count] / raster.largest;
-        const float scale =
-            raster.alpha == Raster::Alpha::Premultiplied && opacity > 0 ? raster.largest * opacity : raster.largest;
+    for (int64_t x = 0; x < image.width; ++x, samples += image.samples, pixels += channels) {
+        const float opacity = image.alpha == DecodedImage::Alpha::None ? 1 : samples[count] / image.maxValue;
+        const float scale = image.alpha == DecodedImage::Alpha::Premultiplied && opacity > 0 ? image.maxValue * opacity
+                                                                                             : image.maxValue;
         const auto lightOf = [&](int c) { return isInk ? 1 - samples[c] / scale : samples[c] / scale; };
         const float share = count == 4 ? lightOf(3) * opacity : opacity;
         const auto overWhite = [&](int c) { return lightOf(count == 1 ? 0 : c) * share + (1 - opacity); };
@@ -64,42 +64,42 @@ void toPixels(const Raster& raster, const Sample* samples, int channels, float* 
     }
 }
 
-void readPixels(const Raster& raster, int64_t y, int channels, float* pixels) {
-    const void* row = raster.row(y);
-    if (raster.type == DataType::UInt8) return toPixels(raster, static_cast<const uint8_t*>(row), channels, pixels);
-    if (raster.type == DataType::UInt16) return toPixels(raster, static_cast<const uint16_t*>(row), channels, pixels);
-    toPixels(raster, static_cast<const float*>(row), channels, pixels);
+void readPixels(const DecodedImage& image, int64_t y, int channels, float* pixels) {
+    const void* row = image.row(y);
+    if (image.type == DataType::UInt8) return toPixels(image, static_cast<const uint8_t*>(row), channels, pixels);
+    if (image.type == DataType::UInt16) return toPixels(image, static_cast<const uint16_t*>(row), channels, pixels);
+    toPixels(image, static_cast<const float*>(row), channels, pixels);
 }
 
 }  // namespace
 
-std::vector<float> resample(const Raster& raster, int64_t height, int64_t width, int channels) {
+std::vector<float> resample(const DecodedImage& image, int64_t height, int64_t width, int channels) {
     std::vector<float> result(height * width * channels);
     if (result.empty()) return result;
     // From here on the axes are those of the stored image, and only these strides account for a transposition.
     int64_t rowStride = width * channels;
     int64_t columnStride = channels;
-    if (isTransposed(raster)) {
+    if (isTransposed(image)) {
         std::swap(height, width);
         std::swap(rowStride, columnStride);
     }
-    const double scale = std::max(1.0 * height / raster.height, 1.0 * width / raster.width);
+    const double scale = std::max(1.0 * height / image.height, 1.0 * width / image.width);
     const auto tapsAlong = [&](int64_t size, int64_t count, std::array<int, 4> flipping) {
         const int64_t kept = std::clamp<int64_t>(std::llround(count / scale), 1, size);
-        return tapsFor(size, kept, count, std::ranges::count(flipping, raster.orientation) > 0);
+        return tapsFor(size, kept, count, std::ranges::count(flipping, image.orientation) > 0);
     };
-    const std::vector<Tap> down = tapsAlong(raster.height, height, {3, 4, 6, 7});
-    const std::vector<Tap> across = tapsAlong(raster.width, width, {2, 3, 7, 8});
+    const std::vector<Tap> down = tapsAlong(image.height, height, {3, 4, 6, 7});
+    const std::vector<Tap> across = tapsAlong(image.width, width, {2, 3, 7, 8});
 
-    std::vector<float> pixels(raster.width * channels);
+    std::vector<float> pixels(image.width * channels);
     std::vector<float> line(width * channels);
     auto next = down.begin();
-    for (int64_t y = 0; y < raster.height; ++y) {
+    for (int64_t y = 0; y < image.height; ++y) {
         if (next == down.end() || next->from != y) {
-            raster.row(y);  // A cropped row is still decoded, which detects a truncated file.
+            image.row(y);  // A cropped row is still decoded, which detects a truncated file.
             continue;
         }
-        readPixels(raster, y, channels, pixels.data());
+        readPixels(image, y, channels, pixels.data());
         std::ranges::fill(line, 0);
         for (const auto& [from, to, weight] : across) {
             for (int c = 0; c < channels; ++c) line[to * channels + c] += weight * pixels[from * channels + c];

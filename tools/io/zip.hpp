@@ -13,6 +13,6 @@ namespace minnow::impl::io {
 std::vector<std::string> listZip(const std::filesystem::path& path);
 
 /// Returns one member, decompressed. Fails if that has more than `maxBytes` bytes.
-std::string readZip(const std::filesystem::path& path, const std::string& name, size_t most);
+std::string readZip(const std::filesystem::path& path, const std::string& name, size_t maxBytes);
 
 }  // namespace minnow::impl::io

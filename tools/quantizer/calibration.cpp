@@ -32,22 +32,22 @@ std::vector<double> tapsInside(const Layer& layer, const Tensor& x) {
 }
 
 /// This accumulates statistics of each channel of a layer's input, over all samples.
-struct Channels {
+struct ChannelStats {
     std::vector<double> sums;
-    std::vector<double> roundedSums;
-    std::vector<float> largest;
+    std::vector<double> quantizedSums;
+    std::vector<float> maxMagnitudes;
     double count = 0;
     /// For each tap, this is the part of `count` in which it reads no padding.
     std::vector<double> countsInside;
 
-    void take(const Layer& layer, const Tensor& x, const Steps* steps) {
+    void take(const Layer& layer, const Tensor& x, const QuantParams* params) {
         const reference::Lines lines(x, layer.channelAxis());
         const std::vector<double> shares = tapsInside(layer, x);
         countsInside.resize(shares.size());
         for (size_t i = 0; i < shares.size(); ++i) countsInside[i] += shares[i] * static_cast<double>(lines.count());
         sums.resize(lines.size);
-        roundedSums.resize(lines.size);
-        largest.resize(lines.size);
+        quantizedSums.resize(lines.size);
+        maxMagnitudes.resize(lines.size);
         count += static_cast<double>(lines.count());
         const float* value = x.data<float>();
         for (int64_t outer = 0; outer < lines.outer; ++outer) {
@@ -55,8 +55,8 @@ struct Channels {
                 for (const float* end = value + lines.inner; value != end; ++value) {
                     if (!std::isfinite(*value)) continue;
                     sums[c] += *value;
-                    roundedSums[c] += steps ? steps->rounded(*value) : *value;
-                    largest[c] = std::max(largest[c], std::abs(*value));
+                    quantizedSums[c] += params ? fakeQuantize(*value, *params) : *value;
+                    maxMagnitudes[c] = std::max(maxMagnitudes[c], std::abs(*value));
                 }
             }
         }
@@ -64,9 +64,9 @@ struct Channels {
 };
 
 /// Returns each output channel's mean in the float layer, minus its mean in the quantized layer.
-std::vector<double> biasChangeOf(const Layer& layer, const Channels& input) {
+std::vector<double> biasCorrectionOf(const Layer& layer, const ChannelStats& input) {
     const Tensor exact = layer.weights().denseCopy();
-    const Tensor packed = layer.packed->denseCopy();
+    const Tensor quantized = layer.quantized->denseCopy();
     const auto* conv = std::get_if<Conv>(&layer.node().op);
     const reference::Lines lines(exact, conv ? 1 : 0);  // Each line is one tap of one output.
     const int64_t outputs = conv ? lines.outer : lines.inner;
@@ -76,7 +76,7 @@ std::vector<double> biasChangeOf(const Layer& layer, const Channels& input) {
         for (int64_t c = first; c < first + lines.size; ++c) {
             for (int64_t inner = 0; inner < lines.inner; ++inner, ++i)
                 change[conv ? outer : inner] +=
-                    (exact.data<float>()[i] * input.sums[c] - packed.data<float>()[i] * input.roundedSums[c]) *
+                    (exact.data<float>()[i] * input.sums[c] - quantized.data<float>()[i] * input.quantizedSums[c]) *
                     input.countsInside[conv ? inner : 0] / (input.count * input.count);
         }
     }
@@ -87,45 +87,46 @@ constexpr float kFewSteps = 2;
 
 /// Returns the number of channels that stay within a few quantization steps of 0. Returns 0 if they are under a quarter
 /// of the nonzero channels.
-int64_t channelsLost(const Channels& input, const Steps& steps) {
-    std::vector<float> sizes = input.largest;
+int64_t channelsLost(const ChannelStats& input, const QuantParams& params) {
+    std::vector<float> sizes = input.maxMagnitudes;
     std::erase(sizes, 0);
-    const auto lost = std::ranges::count_if(sizes, [&](float size) { return size < kFewSteps * steps.scale; });
+    const auto lost = std::ranges::count_if(sizes, [&](float size) { return size < kFewSteps * params.scale; });
     return 4 * lost < std::ssize(sizes) ? 0 : lost;
 }
 
-void warnOfRanges(const Layer& layer, const Channels& input, const Steps& steps, const Options& options) {
-    if (std::ranges::count(input.largest, 0) == std::ssize(input.largest))
+void warnOfRanges(const Layer& layer, const ChannelStats& input, const QuantParams& params, const Options& options) {
+    if (std::ranges::count(input.maxMagnitudes, 0) == std::ssize(input.maxMagnitudes))
         options.warn(formatted("the samples give only zeros at the input of {}, so its range is a guess",
                                describe(layer.node())));
-    const int64_t lost = channelsLost(input, steps);
+    const int64_t lost = channelsLost(input, params);
     if (lost == 0) return;
     options.warn(
         formatted("one scale covers values of very different range at the input of {}: it steps by {:.2g}, and {} of "
                   "{} channels stay below {:.2g}. --max-error can keep the layer in float",
-                  describe(layer.node()), steps.scale, lost, input.largest.size(), kFewSteps * steps.scale));
+                  describe(layer.node()), params.scale, lost, input.maxMagnitudes.size(), kFewSteps * params.scale));
 }
 
 }  // namespace
 
-std::map<ValueId, Steps> calibrate(const Graph& graph, std::vector<Layer>& layers, Samples& samples,
-                                   const Runner& runner, const Options& options) {
+std::map<ValueId, QuantParams> calibrate(const Graph& graph, std::vector<Layer>& layers, Samples& samples,
+                                         const Runner& runner, const Options& options) {
     Graph probed = graph;
     std::map<ValueId, size_t> outputs;
     const auto probe = [&](ValueId value) {
         if (outputs.try_emplace(value, probed.outputs.size()).second) probed.outputs.push_back({"", value});
     };
-    std::map<ValueId, Span> spans;
-    std::map<Layer*, Channels> inputs;
+    std::map<ValueId, RangeObserver> observers;
+    std::map<Layer*, ChannelStats> inputs;
     for (Layer& layer : layers) {
         if (layer.graph != &graph || isA<Gather>(layer.node().op)) continue;
         inputs.try_emplace(&layer);
         probe(layer.node().inputs[0]);
-        if (layer.site) {
-            spans.try_emplace(layer.node().inputs[0]);
-            probe(spans.try_emplace(*layer.site).first->first);
+        if (layer.quantPoint) {
+            observers.try_emplace(layer.node().inputs[0]);
+            probe(observers.try_emplace(*layer.quantPoint).first->first);
         }
-        for (const auto& [site, lowest] : layer.tableSites) probe(spans.try_emplace(site, lowest).first->first);
+        for (const auto& [quantPoint, lowest] : layer.lookupTablePoints)
+            probe(observers.try_emplace(quantPoint, lowest).first->first);
     }
     const std::unique_ptr<Session> session = runner.open(std::move(probed));
     const auto pass = [&](std::string_view what, auto take) {
@@ -135,36 +136,39 @@ std::map<ValueId, Steps> calibrate(const Graph& graph, std::vector<Layer>& layer
             return true;
         });
     };
-    const auto passOverSites = [&](std::string_view what, void (Span::*take)(const Tensor&)) {
+    const auto passOverQuantPoints = [&](std::string_view what, void (RangeObserver::*take)(const Tensor&)) {
         pass(what, [&](auto valuesOf) {
-            for (auto& [site, span] : spans) (span.*take)(valuesOf(site));
+            for (auto& [quantPoint, observer] : observers) (observer.*take)(valuesOf(quantPoint));
         });
     };
-    if (!spans.empty()) passOverSites("samples, for the ranges", &Span::widen);
-    if (!spans.empty() && options.method != Method::MinMax) passOverSites("samples, for the histograms", &Span::count);
-    std::map<ValueId, Steps> steps;
-    for (const auto& [site, span] : spans) steps[site] = span.steps(options);
+    if (!observers.empty()) passOverQuantPoints("samples, for the ranges", &RangeObserver::widen);
+    if (!observers.empty() && options.method != Method::MinMax)
+        passOverQuantPoints("samples, for the histograms", &RangeObserver::count);
+    std::map<ValueId, QuantParams> params;
+    for (const auto& [quantPoint, observer] : observers) params[quantPoint] = observer.params(options);
 
     // A slice may have a much smaller range than the whole tensor. The layer then quantizes its own input instead.
     constexpr float kMuchWider = 8;
     for (Layer& layer : layers) {
         const ValueId own = layer.node().inputs[0];
-        if (layer.site && steps[*layer.site].scale > kMuchWider * steps[own].scale) layer.site = own;
+        if (layer.quantPoint && params[*layer.quantPoint].scale > kMuchWider * params[own].scale)
+            layer.quantPoint = own;
     }
 
     pass("samples, for the means", [&](auto valuesOf) {
         for (auto& [layer, input] : inputs)
-            input.take(*layer, valuesOf(layer->node().inputs[0]), layer->site ? &steps[*layer->site] : nullptr);
+            input.take(*layer, valuesOf(layer->node().inputs[0]),
+                       layer->quantPoint ? &params[*layer->quantPoint] : nullptr);
     });
     for (auto& [layer, input] : inputs) {
-        if (options.correctsBias && input.count > 0) layer->biasChange = biasChangeOf(*layer, input);
-        if (!layer->site) continue;
+        if (options.correctsBias && input.count > 0) layer->biasCorrection = biasCorrectionOf(*layer, input);
+        if (!layer->quantPoint) continue;
         // If a quantization point loses many channels, it moves to this layer's input, so that its other readers keep
         // their floats.
-        if (channelsLost(input, steps[*layer->site]) > 0) layer->site = layer->node().inputs[0];
-        warnOfRanges(*layer, input, steps[*layer->site], options);
+        if (channelsLost(input, params[*layer->quantPoint]) > 0) layer->quantPoint = layer->node().inputs[0];
+        warnOfRanges(*layer, input, params[*layer->quantPoint], options);
     }
-    return steps;
+    return params;
 }
 
 }  // namespace minnow::impl::quantizer

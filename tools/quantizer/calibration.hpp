@@ -11,7 +11,7 @@ namespace minnow::impl::quantizer {
 /// Runs the float model on all samples, and returns the parameters of each of the layers' quantization points. It also
 /// sets each layer's bias correction, which cancels its mean error, and warns of a scale that is too coarse for many
 /// channels.
-std::map<ValueId, Steps> calibrate(const Graph& graph, std::vector<Layer>& layers, Samples& samples,
-                                   const Runner& runner, const Options& options);
+std::map<ValueId, QuantParams> calibrate(const Graph& graph, std::vector<Layer>& layers, Samples& samples,
+                                         const Runner& runner, const Options& options);
 
 }  // namespace minnow::impl::quantizer

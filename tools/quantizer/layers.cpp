@@ -13,9 +13,9 @@ namespace {
 
 size_t weightsInput(const Node& node) { return isA<Gather>(node.op) ? 0 : 1; }
 
-constexpr int64_t kLeastWeights = 1024;
+constexpr int64_t kMinWeights = 1024;
 
-bool isWorthIt(const Graph& graph, const Node& node, Mode mode) {
+bool isWorthQuantizing(const Graph& graph, const Node& node, Mode mode) {
     if (!isA<Conv, MatMul, Gather>(node.op) || graph.isShapeArithmetic(node)) return false;
     const Constant& weights = graph.values[node.inputs[weightsInput(node)]].constant;
     if (!weights || weights->type() != DataType::Float32 || weights->count() == 0 ||
@@ -24,21 +24,21 @@ bool isWorthIt(const Graph& graph, const Node& node, Mode mode) {
     if (weights->quantized() && weights->quantized()->scales) return false;
     if (const auto* gather = std::get_if<Gather>(&node.op))
         return gather->axis == 0 && node.inputs.size() == 2 && weights->sizes()[1] >= 16 &&
-               weights->count() >= kLeastWeights;
+               weights->count() >= kMinWeights;
     // A small layer between two int8 layers should be int8 too. A layer with a single output, as in a YOLO's box
     // decoding, gains nothing.
-    return mode == Mode::Static ? weights->sizes()[isA<Conv>(node.op) ? 0 : 1] > 1 : weights->count() >= kLeastWeights;
+    return mode == Mode::Static ? weights->sizes()[isA<Conv>(node.op) ? 0 : 1] > 1 : weights->count() >= kMinWeights;
 }
 
 void collect(const Graph& graph, const Options& options, std::vector<Layer>& layers) {
     const auto isLarge = [&](ValueId input) {
         const Constant& weights = graph.values[input].constant;
         return weights && !weights->quantized() && weights->type() == DataType::Float32 &&
-               weights->count() >= 16 * kLeastWeights;
+               weights->count() >= 16 * kMinWeights;
     };
     for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
         const Node& node = graph.nodes[id];
-        if (isWorthIt(graph, node, options.mode))
+        if (isWorthQuantizing(graph, node, options.mode))
             layers.push_back({&graph, id, nullptr});
         else if (isA<MatMul>(node.op) && std::ranges::any_of(node.inputs, isLarge))
             options.warn(formatted("{} stays in float: its weights are no matrix on the right", describe(node)));
@@ -46,7 +46,7 @@ void collect(const Graph& graph, const Options& options, std::vector<Layer>& lay
     }
 }
 
-ValueId siteOf(const Graph& graph, const Uses& uses, const Node& layer) {
+ValueId quantPointOf(const Graph& graph, const Uses& uses, const Node& layer) {
     ValueId value = layer.inputs[0];
     while (isA<Conv>(layer.op) && uses.producer(value) != kNoNode) {
         const Node& node = graph.nodes[uses.producer(value)];
@@ -57,7 +57,7 @@ ValueId siteOf(const Graph& graph, const Uses& uses, const Node& layer) {
     return value;
 }
 
-std::map<ValueId, float> tableSitesOf(const Graph& graph, const Uses& uses, const Node& conv) {
+std::map<ValueId, float> lookupTablePointsOf(const Graph& graph, const Uses& uses, const Node& conv) {
     for (ValueId value = conv.outputs[0]; uses.isUsedOnce(value);) {
         const Node& next = graph.nodes[uses.consumers(value)[0]];
         if (computes(next, Function::Silu)) return {{value, -9}, {next.outputs[0], -INFINITY}};
@@ -71,14 +71,14 @@ std::map<ValueId, float> tableSitesOf(const Graph& graph, const Uses& uses, cons
 /// This class copies one graph node by node, and quantizes the chosen layers on the way.
 class Rewriter {
 public:
-    Rewriter(const Graph& graph, const std::vector<const Layer*>& layers, const std::map<ValueId, Steps>& steps,
+    Rewriter(const Graph& graph, const std::vector<const Layer*>& layers, const std::map<ValueId, QuantParams>& params,
              Mode mode)
-        : source_(graph), all_(layers), steps_(steps), mode_(mode), uses_(graph), result_(graph) {
+        : source_(graph), all_(layers), params_(params), mode_(mode), uses_(graph), result_(graph) {
         for (const Layer* layer : layers) {
             if (layer->graph != &graph) continue;
             layers_[layer->id] = layer;
-            if (layer->site) sites_[*layer->site] |= isA<Conv>(layer->node().op);
-            for (const auto& [site, lowest] : layer->tableSites) sites_[site] = true;
+            if (layer->quantPoint) quantPoints_[*layer->quantPoint] |= isA<Conv>(layer->node().op);
+            for (const auto& [quantPoint, lowest] : layer->lookupTablePoints) quantPoints_[quantPoint] = true;
         }
     }
 
@@ -95,78 +95,80 @@ private:
         return result_.addConstant(std::make_shared<const Tensor>(Tensor::ofReals(DataType::Float32, sizes, values)));
     }
 
-    ValueId rounded(ValueId value, const Node& reader) {
-        const auto [entry, isNew] = rounded_.try_emplace(value);
+    ValueId quantizeActivation(ValueId value, const Node& reader) {
+        const auto [entry, isNew] = dequantized_.try_emplace(value);
         if (!isNew) return entry->second;
         const std::vector<std::string>& names =
             uses_.producer(value) == kNoNode ? reader.names : source_.nodes[uses_.producer(value)].names;
-        const ValueId scale = constant({}, {steps_.at(value).scale});
-        const ValueId zero = constant({}, {steps_.at(value).zero});
-        const ValueId bytes = result_.addValue({DataType::UInt8, source_.values[value].shape});
+        const ValueId scale = constant({}, {params_.at(value).scale});
+        const ValueId zero = constant({}, {params_.at(value).zeroPoint});
+        const ValueId quants = result_.addValue({DataType::UInt8, source_.values[value].shape});
         entry->second = result_.addValue(source_.values[value]);
         result_.nodes.push_back(
-            {names, Elementwise{Function::Quantize, DataType::UInt8}, {value, scale, zero}, {bytes}});
-        result_.nodes.push_back({names, Elementwise{Function::Dequantize}, {bytes, scale, zero}, {entry->second}});
+            {names, Elementwise{Function::Quantize, DataType::UInt8}, {value, scale, zero}, {quants}});
+        result_.nodes.push_back({names, Elementwise{Function::Dequantize}, {quants, scale, zero}, {entry->second}});
         return entry->second;
     }
 
     /// Returns whether a node should read the quantized form of `input`. Around a convolution, pools and Adds read it
     /// too, so that no floats are stored. A transformer's residual stream has too wide a range for that.
-    bool readsBytes(NodeId id, ValueId input) const {
-        if (!sites_.contains(input)) return false;
+    bool readsQuantized(NodeId id, ValueId input) const {
+        if (!quantPoints_.contains(input)) return false;
         if (isA<Conv, MatMul>(source_.nodes[id].op))
             return layers_.contains(id) && source_.nodes[id].inputs[0] == input;
-        return sites_.at(input);
+        return quantPoints_.at(input);
     }
 
     /// Folds the layer's bias correction into the Add of a bias that follows it. Without one, it appends an Add after
     /// the layer's node, which must be the last so far.
-    void changeBias(const Layer& layer) {
-        const ValueId sums = layer.node().outputs[0];
-        Sizes sizes(source_.values[sums].shape.size(), 1);
-        sizes[layer.channelAxis()] = std::ssize(layer.biasChange);
-        const Node* next = uses_.isUsedOnce(sums) ? &source_.nodes[uses_.consumers(sums)[0]] : nullptr;
+    void correctBias(const Layer& layer) {
+        const ValueId output = layer.node().outputs[0];
+        Sizes sizes(source_.values[output].shape.size(), 1);
+        sizes[layer.channelAxis()] = std::ssize(layer.biasCorrection);
+        const Node* next = uses_.isUsedOnce(output) ? &source_.nodes[uses_.consumers(output)[0]] : nullptr;
         const Value* bias = next && computes(*next, Function::Add)
-                                ? &source_.values[next->inputs[next->inputs[0] == sums ? 1 : 0]]
+                                ? &source_.values[next->inputs[next->inputs[0] == output ? 1 : 0]]
                                 : nullptr;
         if (bias && bias->constant && broadcastShapes(bias->shape, toShape(sizes)) == toShape(sizes)) {
-            std::vector<double> values = layer.biasChange;
+            std::vector<double> values = layer.biasCorrection;
             for (int64_t c = 0; c < std::ssize(values); ++c)
                 values[c] += bias->constant->real(c % bias->constant->count());
-            inputs_[uses_.consumers(sums)[0]] = {sums, constant(sizes, values)};
+            inputs_[uses_.consumers(output)[0]] = {output, constant(sizes, values)};
             return;
         }
-        const ValueId unbiased = result_.nodes.back().outputs[0] = result_.addValue(source_.values[sums]);
-        result_.nodes.push_back(
-            {layer.node().names, Elementwise{Function::Add}, {unbiased, constant(sizes, layer.biasChange)}, {sums}});
+        const ValueId unbiased = result_.nodes.back().outputs[0] = result_.addValue(source_.values[output]);
+        result_.nodes.push_back({layer.node().names,
+                                 Elementwise{Function::Add},
+                                 {unbiased, constant(sizes, layer.biasCorrection)},
+                                 {output}});
     }
 
     void copy(NodeId id) {
         Node node = source_.nodes[id];
         if (inputs_.contains(id)) node.inputs = inputs_[id];
-        for (ValueId& input : node.inputs) input = readsBytes(id, input) ? rounded(input, node) : input;
+        for (ValueId& input : node.inputs) input = readsQuantized(id, input) ? quantizeActivation(input, node) : input;
         const auto inside = [&](const Graph& graph) {
-            return std::make_shared<const Graph>(Rewriter(graph, all_, steps_, mode_).run());
+            return std::make_shared<const Graph>(Rewriter(graph, all_, params_, mode_).run());
         };
         if (auto* branches = std::get_if<If>(&node.op))
             *branches = {inside(*branches->thenBranch), inside(*branches->elseBranch)};
         if (auto* loop = std::get_if<Loop>(&node.op)) loop->body = inside(*loop->body);
         const Layer* layer = layers_.contains(id) ? layers_[id] : nullptr;
-        if (layer) node.inputs[weightsInput(node)] = result_.addConstant(layer->packed);
+        if (layer) node.inputs[weightsInput(node)] = result_.addConstant(layer->quantized);
         if (layer && isA<MatMul>(node.op)) node.op = MatMul{mode_ == Mode::Dynamic};
         result_.nodes.push_back(std::move(node));
-        if (layer && !layer->biasChange.empty()) changeBias(*layer);
+        if (layer && !layer->biasCorrection.empty()) correctBias(*layer);
     }
 
     const Graph& source_;
     const std::vector<const Layer*>& all_;
-    const std::map<ValueId, Steps>& steps_;
+    const std::map<ValueId, QuantParams>& params_;
     Mode mode_;
     Uses uses_;
     Graph result_;
     std::map<NodeId, const Layer*> layers_;
-    std::map<ValueId, bool> sites_;  ///< Each quantization point maps to whether it belongs to a convolution.
-    std::map<ValueId, ValueId> rounded_;
+    std::map<ValueId, bool> quantPoints_;  ///< Each quantization point maps to whether it belongs to a convolution.
+    std::map<ValueId, ValueId> dequantized_;
     /// These are the new inputs of the Adds whose bias is corrected.
     std::map<NodeId, std::vector<ValueId>> inputs_;
 };
@@ -185,26 +187,26 @@ std::vector<Layer> findLayers(const Graph& graph, const Options& options) {
     collect(graph, options, layers);
     const Uses uses(graph);
     const int bits = options.mode == Mode::Fp16 ? 16 : options.mode == Mode::W4 ? 4 : 8;
-    std::map<std::pair<const Tensor*, bool>, Constant> packed;
+    std::map<std::pair<const Tensor*, bool>, Constant> quantized;
     for (Layer& layer : layers) {
         const Node& node = layer.node();
-        const auto [entry, isNew] = packed.try_emplace({&layer.weights(), isA<MatMul>(node.op)});
-        if (isNew) entry->second = pack(layer.weights(), isA<MatMul>(node.op), bits, options.block);
-        layer.packed = entry->second;
-        if (!layer.packed)
+        const auto [entry, isNew] = quantized.try_emplace({&layer.weights(), isA<MatMul>(node.op)});
+        if (isNew) entry->second = quantizeWeights(layer.weights(), isA<MatMul>(node.op), bits, options.block);
+        layer.quantized = entry->second;
+        if (!layer.quantized)
             options.warn(formatted("{} stays in float: a weight is too large, or no number", describe(node)));
         if (options.mode == Mode::Static && layer.graph == &graph && !isA<Gather>(node.op))
-            layer.site = siteOf(graph, uses, node);
-        if (layer.site && isA<Conv>(node.op)) layer.tableSites = tableSitesOf(graph, uses, node);
-        options.progress("layers packed", &layer - layers.data() + 1, std::ssize(layers));
+            layer.quantPoint = quantPointOf(graph, uses, node);
+        if (layer.quantPoint && isA<Conv>(node.op)) layer.lookupTablePoints = lookupTablePointsOf(graph, uses, node);
+        options.progress("layers quantized", &layer - layers.data() + 1, std::ssize(layers));
     }
-    std::erase_if(layers, [](const Layer& layer) { return !layer.packed; });
+    std::erase_if(layers, [](const Layer& layer) { return !layer.quantized; });
     return layers;
 }
 
-Graph withQuantized(const Graph& graph, const std::vector<const Layer*>& layers, const std::map<ValueId, Steps>& steps,
-                    Mode mode) {
-    return Rewriter(graph, layers, steps, mode).run();
+Graph withQuantized(const Graph& graph, const std::vector<const Layer*>& layers,
+                    const std::map<ValueId, QuantParams>& params, Mode mode) {
+    return Rewriter(graph, layers, params, mode).run();
 }
 
 }  // namespace minnow::impl::quantizer

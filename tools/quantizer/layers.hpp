@@ -14,14 +14,14 @@ namespace minnow::impl::quantizer {
 struct Layer {
     const Graph* graph;  ///< This is the model's main graph, or one of its subgraphs.
     NodeId id;
-    Constant packed;
+    Constant quantized;
     /// Quantizing this value to 8 bits makes the layer an int8 kernel. It is the layer's input, or the value of which
     /// that input is a view or a max pool.
-    std::optional<ValueId> site{};
+    std::optional<ValueId> quantPoint{};
     /// These are the values before and after a costly activation function, which becomes a lookup table once both are
     /// quantized. Each maps to the lowest input that matters.
-    std::map<ValueId, float> tableSites{};
-    std::vector<double> biasChange{};  ///< This has a value for each output channel, or is empty.
+    std::map<ValueId, float> lookupTablePoints{};
+    std::vector<double> biasCorrection{};  ///< This has a value for each output channel, or is empty.
 
     const Node& node() const { return graph->nodes[id]; }
     const Tensor& weights() const;
@@ -33,7 +33,7 @@ struct Layer {
 std::vector<Layer> findLayers(const Graph& graph, const Options& options);
 
 /// Returns the model with these layers quantized. `params` has the parameters of their quantization points.
-Graph withQuantized(const Graph& graph, const std::vector<const Layer*>& layers, const std::map<ValueId, Steps>& steps,
-                    Mode mode);
+Graph withQuantized(const Graph& graph, const std::vector<const Layer*>& layers,
+                    const std::map<ValueId, QuantParams>& params, Mode mode);
 
 }  // namespace minnow::impl::quantizer

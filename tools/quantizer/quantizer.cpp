@@ -13,13 +13,13 @@ namespace minnow::impl::quantizer {
 namespace {
 
 /// This class measures the error and the speed of a quantized model against the float one, on a few samples.
-class Judge {
+class ErrorMeter {
 public:
-    static constexpr size_t kMostSamples = 16;
+    static constexpr size_t kMaxSamples = 16;
     /// The error of each single layer is measured on only this many samples.
     static constexpr size_t kFewSamples = 2;
 
-    explicit Judge(std::unique_ptr<Session> exact) : exact_(std::move(exact)) {}
+    explicit ErrorMeter(std::unique_ptr<Session> exact) : exact_(std::move(exact)) {}
 
     Session& exact() const { return *exact_; }
     size_t samples() const { return inputs_.size(); }
@@ -31,13 +31,13 @@ public:
         for (size_t i = 0; i < exact_->graph().visibleOutputs().size(); ++i)
             outputs.push_back(exact_->output(i).denseCopy());
         inputs_.push_back(std::move(sample));
-        return samples() < kMostSamples;
+        return samples() < kMaxSamples;
     }
 
-    double errorOf(Session& session, size_t most = kMostSamples) const {
+    double errorOf(Session& session, size_t maxSamples = kMaxSamples) const {
         // Each output has the sum of its squared differences, and that of its squared values.
         std::vector<std::pair<double, double>> squares(outputs_[0].size());
-        for (size_t sample = 0; sample < std::min(most, samples()); ++sample) {
+        for (size_t sample = 0; sample < std::min(maxSamples, samples()); ++sample) {
             session.run(inputs_[sample]);
             for (size_t i = 0; i < squares.size(); ++i)
                 accumulate(session.output(i), outputs_[sample][i], squares[i].first, squares[i].second);
@@ -50,17 +50,17 @@ public:
 
     /// Returns the median run times of the float model and of `session`, whose runs are interleaved.
     std::pair<double, double> milliseconds(Session& session) const {
-        constexpr size_t kTurns = 7;
+        constexpr size_t kRuns = 7;
         std::array<std::vector<double>, 2> times;
-        for (size_t turn = 0; turn < 2 * kTurns; ++turn) {
-            Session& runs = turn % 2 == 0 ? *exact_ : session;
+        for (size_t run = 0; run < 2 * kRuns; ++run) {
+            Session& runs = run % 2 == 0 ? *exact_ : session;
             runs.run(inputs_[0]);
             const Stopwatch watch;
             runs.run();
-            times[turn % 2].push_back(watch.seconds() * 1e3);
+            times[run % 2].push_back(watch.seconds() * 1e3);
         }
         for (std::vector<double>& list : times) std::ranges::sort(list);
-        return {times[0][kTurns / 2], times[1][kTurns / 2]};
+        return {times[0][kRuns / 2], times[1][kRuns / 2]};
     }
 
 private:
@@ -97,38 +97,38 @@ public:
             unsupported("it has no convolution, matrix or table of float weights, or they are quantized already");
         for (const Layer& layer : layers_) ranked_.push_back(&layer);
         if (samples) {
-            steps_ = calibrate(graph_, layers_, *samples, runner_, options_);
-            judge_.emplace(runner_.open(graph_));
-            samples->forEach("", [&](Sample sample) { return judge_->add(std::move(sample)); });
-            report.samples = static_cast<int64_t>(judge_->samples());
+            params_ = calibrate(graph_, layers_, *samples, runner_, options_);
+            meter_.emplace(runner_.open(graph_));
+            samples->forEach("", [&](Sample sample) { return meter_->add(std::move(sample)); });
+            report.samples = static_cast<int64_t>(meter_->samples());
         } else {
-            judgeOnSeededInputs();
+            measureOnSeededInputs();
         }
-        if (judge_) report.losses = rank();
+        if (meter_) report.losses = rank();
         const size_t kept = options_.maxError ? fewestInFloat(*options_.maxError) : 0;
         for (Report::Loss& loss : std::span(report.losses).first(kept)) loss.staysInFloat = true;
 
         Bytes file = writeModel(without(kept));
         report.floatBytes = std::ssize(writeModel(graph_).text());
         report.bytes = std::ssize(file.text());
-        if (!judge_) return file;
+        if (!meter_) return file;
         const std::unique_ptr<Session> session = runner_.open(readModel(file, graph_.limits));
         report.device = session->backends()[0]->deviceName();
-        report.error = judge_->errorOf(*session);
-        std::tie(report.floatMilliseconds, report.milliseconds) = judge_->milliseconds(*session);
+        report.error = meter_->errorOf(*session);
+        std::tie(report.floatMilliseconds, report.milliseconds) = meter_->milliseconds(*session);
         return file;
     }
 
 private:
-    void judgeOnSeededInputs() {
+    void measureOnSeededInputs() {
         try {
-            judge_.emplace(runner_.open(graph_));
+            meter_.emplace(runner_.open(graph_));
             Sample sample;
             for (size_t i = 0; i < graph_.requiredInputs().size(); ++i)
-                fillSeeded(sample.emplace_back(judge_->exact().input(i).denseCopy()), i);
-            judge_->add(std::move(sample));
+                fillSeeded(sample.emplace_back(meter_->exact().input(i).denseCopy()), i);
+            meter_->add(std::move(sample));
         } catch (const Error& error) {
-            judge_.reset();
+            meter_.reset();
             const std::string message = formatted(
                 "the error cannot be measured without --shape or --calibration, since the model fails on seeded "
                 "inputs: {}",
@@ -140,15 +140,15 @@ private:
 
     /// Returns the quantized graph, with the first `kept` of the ranked layers left in float.
     Graph without(size_t kept) const {
-        return withQuantized(graph_, {ranked_.begin() + static_cast<ptrdiff_t>(kept), ranked_.end()}, steps_,
+        return withQuantized(graph_, {ranked_.begin() + static_cast<ptrdiff_t>(kept), ranked_.end()}, params_,
                              options_.mode);
     }
 
     std::vector<Report::Loss> rank() {
         std::map<const Layer*, double> errors;
         for (const Layer* layer : ranked_) {
-            errors[layer] = judge_->errorOf(*runner_.open(withQuantized(graph_, {layer}, steps_, options_.mode)),
-                                            Judge::kFewSamples);
+            errors[layer] = meter_->errorOf(*runner_.open(withQuantized(graph_, {layer}, params_, options_.mode)),
+                                            ErrorMeter::kFewSamples);
             options_.progress("layers tried", std::ssize(errors), std::ssize(ranked_));
         }
         std::ranges::stable_sort(ranked_, std::greater(), [&](const Layer* layer) { return errors[layer]; });
@@ -160,7 +160,7 @@ private:
     /// Returns how many of the ranked layers must stay in float to meet `maxError`. Bisection applies, since the error
     /// is 0 with all of them in float.
     size_t fewestInFloat(double maxError) const {
-        const auto isTooFew = [&](size_t kept) { return !(judge_->errorOf(*runner_.open(without(kept))) <= maxError); };
+        const auto isTooFew = [&](size_t kept) { return !(meter_->errorOf(*runner_.open(without(kept))) <= maxError); };
         if (!isTooFew(0)) return 0;
         size_t tooFew = 0;
         size_t enough = ranked_.size();
@@ -178,8 +178,8 @@ private:
     Runner runner_;
     std::vector<Layer> layers_;
     std::vector<const Layer*> ranked_;
-    std::map<ValueId, Steps> steps_;
-    std::optional<Judge> judge_;
+    std::map<ValueId, QuantParams> params_;
+    std::optional<ErrorMeter> meter_;
 };
 
 }  // namespace

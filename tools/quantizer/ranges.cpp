@@ -8,37 +8,39 @@
 
 namespace minnow::impl::quantizer {
 
-float Steps::rounded(float x) const { return std::rint(std::clamp(x / scale, -zero, 255 - zero)) * scale; }
+float fakeQuantize(float x, const QuantParams& params) {
+    return std::rint(std::clamp(x / params.scale, -params.zeroPoint, 255 - params.zeroPoint)) * params.scale;
+}
 
-void Span::widen(const Tensor& values) {
+void RangeObserver::widen(const Tensor& values) {
     float& peak = peaks_.emplace_back();
     for (const float x : std::span(values.data<float>(), values.count())) {
         if (!std::isfinite(x)) continue;
-        least_ = std::min(least_, std::max(x, lowest_));
-        most_ = std::max(most_, x);
+        min_ = std::min(min_, std::max(x, lowest_));
+        max_ = std::max(max_, x);
         peak = std::max({peak, x, -std::max(x, lowest_)});
     }
 }
 
-void Span::count(const Tensor& values) {
-    const float all = largest();
+void RangeObserver::count(const Tensor& values) {
+    const float all = maxMagnitude();
     for (const float x : std::span(values.data<float>(), values.count())) {
-        if (x != 0 && x >= least_ && x <= most_)
+        if (x != 0 && x >= min_ && x <= max_)
             counts_[std::min(static_cast<int64_t>(std::abs(x) / all * kBins), kBins - 1)] += 1;
     }
 }
 
-Steps Span::stepsWithin(int64_t bins) const {
-    const float bound = largest() * static_cast<float>(bins) / kBins;
-    const float low = std::max(least_, -bound);
-    const float range = std::min(most_, bound) - low;
+QuantParams RangeObserver::paramsWithin(int64_t bins) const {
+    const float bound = maxMagnitude() * static_cast<float>(bins) / kBins;
+    const float low = std::max(min_, -bound);
+    const float range = std::min(max_, bound) - low;
     if (range < 0x1p-40F) return {1.0F / 255, 0};  // Nothing but zeros was seen.
     return {range / 255, std::rint(-low / range * 255)};
 }
 
-double Span::divergence(int64_t bins) const {
+double RangeObserver::divergence(int64_t bins) const {
     const auto levels = std::clamp<int64_t>(
-        std::lround(largest() * static_cast<float>(bins) / kBins / stepsWithin(bins).scale), 1, bins);
+        std::lround(maxMagnitude() * static_cast<float>(bins) / kBins / paramsWithin(bins).scale), 1, bins);
     const double total = std::reduce(counts_.begin(), counts_.end());
     const double clipped = std::reduce(counts_.begin() + bins, counts_.end());
     double sum = 0;
@@ -57,7 +59,7 @@ double Span::divergence(int64_t bins) const {
     return sum;
 }
 
-Steps Span::steps(const Options& options) const {
+QuantParams RangeObserver::params(const Options& options) const {
     const double total = std::reduce(counts_.begin(), counts_.end());
     int64_t bins = kBins;
     if (options.method == Method::Percentile) {
@@ -66,21 +68,22 @@ Steps Span::steps(const Options& options) const {
              (clipped += counts_[bins - 1]) <= total * (1 - options.percentile.value_or(99.999) / 100);)
             --bins;
     } else if (options.method == Method::Kl && total > 0) {
-        double least = INFINITY;
+        double minLoss = INFINITY;
         double clipped = 0;
         // Clipping nearly everything would look like no loss at all, so the search clips at most a thousandth of the
         // values. It also never clips below the median sample's peak. What most samples reach is no outlier, and a
         // transformer depends on a few such values.
         std::vector<float> peaks = peaks_;
         std::ranges::sort(peaks);
-        const auto fewest = std::max<int64_t>(256, std::lround(peaks[(peaks.size() - 1) / 2] / largest() * kBins));
-        for (int64_t candidate = kBins; candidate >= fewest && clipped <= total / 1000; candidate -= 8) {
-            if (const double loss = divergence(candidate); loss < least)
-                std::tie(least, bins) = std::pair(loss, candidate);
+        const auto minBins =
+            std::max<int64_t>(256, std::lround(peaks[(peaks.size() - 1) / 2] / maxMagnitude() * kBins));
+        for (int64_t candidate = kBins; candidate >= minBins && clipped <= total / 1000; candidate -= 8) {
+            if (const double loss = divergence(candidate); loss < minLoss)
+                std::tie(minLoss, bins) = std::pair(loss, candidate);
             clipped += std::reduce(counts_.begin() + candidate - 8, counts_.begin() + candidate);
         }
     }
-    return stepsWithin(bins);
+    return paramsWithin(bins);
 }
 
 }  // namespace minnow::impl::quantizer

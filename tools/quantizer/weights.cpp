@@ -5,6 +5,7 @@
 
 #include "core/base/integers.hpp"
 #include "core/ops/reference/reference.hpp"
+#include "core/tensor/quant_params.hpp"
 #include "core/tensor/quantized_weights.hpp"
 
 namespace minnow::impl::quantizer {
@@ -17,79 +18,76 @@ Constant shared(Tensor tensor) { return std::make_shared<const Tensor>(std::move
 /// Rounds to the nearest integer, for magnitudes below 2^22. Unlike rint(), it needs no library call on baseline x86.
 float rounded(float x) { return x + 0x1.8p23F - 0x1.8p23F; }
 
-QuantizedWeights inHalves(const Tensor& weights) {
-    Tensor codes(DataType::Float16, weights.sizes());
-    std::transform(weights.data<float>(), weights.data<float>() + weights.count(), codes.data<uint16_t>(), toHalf);
-    return {shared(std::move(codes))};
+QuantizedWeights toFp16(const Tensor& weights) {
+    Tensor quants(DataType::Float16, weights.sizes());
+    std::transform(weights.data<float>(), weights.data<float>() + weights.count(), quants.data<uint16_t>(), toHalf);
+    return {shared(std::move(quants))};
 }
 
-QuantizedWeights inBytes(const Tensor& weights) {
+QuantizedWeights toInt8PerChannel(const Tensor& weights) {
     Sizes sizes(weights.sizes().size(), 1);
     sizes[0] = weights.sizes()[0];
-    Tensor codes(DataType::Int8, weights.sizes());
+    Tensor quants(DataType::Int8, weights.sizes());
     Tensor scales(DataType::Float32, sizes);
     const int64_t length = weights.count() / sizes[0];
     for (int64_t output = 0; output < sizes[0]; ++output) {
         const std::span row(weights.data<float>() + output * length, length);
-        const auto [least, most] = std::ranges::minmax(row);
-        const float scale = scales.data<float>()[output] = std::max({most, -least, 0x1p-60F}) / 127;
-        std::ranges::transform(row, codes.data<int8_t>() + output * length,
+        const auto [low, high] = std::ranges::minmax(row);
+        const float scale = scales.data<float>()[output] = std::max({high, -low, 0x1p-60F}) / 127;
+        std::ranges::transform(row, quants.data<int8_t>() + output * length,
                                [=](float weight) { return static_cast<int8_t>(rounded(weight / scale)); });
     }
-    return {shared(std::move(codes)), shared(std::move(scales))};
+    return {shared(std::move(quants)), shared(std::move(scales))};
 }
 
-struct BlockSteps {
-    float scale;
-    float zero;
-    float highest;
-
-    float codeOf(float weight) const { return std::clamp(rounded(weight / scale) + zero, 0.0F, highest); }
-};
+float quantizeWeight(float weight, const QuantParams& params, float highest) {
+    return std::clamp(rounded(weight / params.scale) + params.zeroPoint, 0.0F, highest);
+}
 
 /// Returns the parameters with the least squared error for a block. The scale is exact in fp16. A range slightly
 /// smaller than the block's own often loses less, since its steps are finer.
-BlockSteps fitBlock(std::span<const float> block, float highest) {
-    const float least = std::min(std::ranges::min(block), 0.0F);
-    const float range = std::max(std::ranges::max(block), 0.0F) - least;
-    BlockSteps best{};
-    float leastLoss = INFINITY;
+QuantParams fitBlock(std::span<const float> block, float highest) {
+    const float low = std::min(std::ranges::min(block), 0.0F);
+    const float range = std::max(std::ranges::max(block), 0.0F) - low;
+    QuantParams best{};
+    float minLoss = INFINITY;
     for (const float share : {1.0F, 0.96F, 0.92F, 0.88F, 0.84F}) {
         const float scale = fromHalf(toHalf(std::max(range * share / highest, 0x1p-24F)));
-        const BlockSteps steps{scale, std::clamp(rounded(highest / 2 - (least + range / 2) / scale), 0.0F, highest),
-                               highest};
+        const QuantParams params{scale, std::clamp(rounded(highest / 2 - (low + range / 2) / scale), 0.0F, highest)};
         float loss = 0;
         for (const float weight : block) {
-            const float miss = (steps.codeOf(weight) - steps.zero) * scale - weight;
+            const float miss = (quantizeWeight(weight, params, highest) - params.zeroPoint) * scale - weight;
             loss += miss * miss;
         }
-        if (loss < leastLoss) std::tie(best, leastLoss) = std::pair(steps, loss);
+        if (loss < minLoss) std::tie(best, minLoss) = std::pair(params, loss);
     }
     return best;
 }
 
-QuantizedWeights inBlocks(const Tensor& weights, int bits, int64_t block) {
+QuantizedWeights toBlockwise(const Tensor& weights, int bits, int64_t block) {
     const DataType type = bits == 4 ? DataType::UInt4 : DataType::UInt8;
     const int64_t inputs = weights.sizes()[1];
     const int64_t taps = weights.count() / weights.sizes()[0] / inputs;
     Sizes sizes = weights.sizes();
     sizes[1] = divideUp(inputs, block);
-    Tensor codes(type, weights.sizes());
+    Tensor quants(type, weights.sizes());
     Tensor scales(DataType::Float16, sizes);
     Tensor zeros(type, sizes);
+    const auto highest = static_cast<float>(highestOf(type));
     std::vector<float> values;
     for (int64_t i = 0; i < scales.count(); ++i) {
         const int64_t input = i / taps % sizes[1] * block;
         const int64_t first = (i / taps / sizes[1] * inputs + input) * taps + i % taps;
         values.resize(std::min(block, inputs - input));
         for (int64_t k = 0; k < std::ssize(values); ++k) values[k] = weights.data<float>()[first + k * taps];
-        const BlockSteps steps = fitBlock(values, static_cast<float>(highestOf(type)));
-        scales.data<uint16_t>()[i] = toHalf(steps.scale);
-        zeros.setReal(i, steps.zero);
+        const QuantParams params = fitBlock(values, highest);
+        scales.data<uint16_t>()[i] = toHalf(params.scale);
+        zeros.setReal(i, params.zeroPoint);
         for (int64_t k = 0, at = first; k < std::ssize(values); ++k, at += taps)
-            codes.data<uint8_t>()[at * bits / 8] |= static_cast<int>(steps.codeOf(values[k])) << at * bits % 8;
+            quants.data<uint8_t>()[at * bits / 8] |= static_cast<int>(quantizeWeight(values[k], params, highest))
+                                                     << at * bits % 8;
     }
-    return {shared(std::move(codes)), shared(std::move(scales)), shared(std::move(zeros)), 1, block};
+    return {shared(std::move(quants)), shared(std::move(scales)), shared(std::move(zeros)), 1, block};
 }
 
 /// Returns the block size for these weights, or 0 if none fits. A matrix may end in a shorter block, but a convolution
@@ -105,14 +103,16 @@ int64_t blockFor(const Sizes& sizes, int64_t wanted) {
 
 }  // namespace
 
-Constant pack(const Tensor& weights, bool isMatMul, int bits, int64_t wantedBlock) {
+Constant quantizeWeights(const Tensor& weights, bool isMatMul, int bits, int64_t wantedBlock) {
     const Tensor* given = &weights;
     const Tensor rows = isMatMul ? reference::compute(Transpose{{1, 0}}, {&given, 1}) : weights.denseCopy();
     if (!std::all_of(rows.data<float>(), rows.data<float>() + rows.count(),
                      [](float x) { return std::abs(x) <= kLargestHalf; }))
         return nullptr;
     const int64_t block = bits == 4 || wantedBlock > 0 ? blockFor(rows.sizes(), wantedBlock) : 0;
-    QuantizedWeights quantized = bits == 16 ? inHalves(rows) : block > 0 ? inBlocks(rows, bits, block) : inBytes(rows);
+    QuantizedWeights quantized = bits == 16  ? toFp16(rows)
+                                 : block > 0 ? toBlockwise(rows, bits, block)
+                                             : toInt8PerChannel(rows);
     quantized.isTransposed = isMatMul;
     return shared(Tensor::ofQuantized(std::move(quantized)));
 }

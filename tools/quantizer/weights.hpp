@@ -15,6 +15,6 @@ namespace minnow::impl::quantizer {
 /// convolution whose channels do not divide into blocks gets 8 bits. A nonzero `wantedBlock` is the block size wherever
 /// it divides the inputs, and makes 8 bits blockwise too. Returns null if a weight is not finite, or is too large for
 /// fp16.
-Constant pack(const Tensor& weights, bool isMatMul, int bits, int64_t wantedBlock = 0);
+Constant quantizeWeights(const Tensor& weights, bool isMatMul, int bits, int64_t wantedBlock = 0);
 
 }  // namespace minnow::impl::quantizer

@@ -48,8 +48,8 @@ Var determinant(Var x) {
         const Var a = gather(body.input(1), 0, elementIndices(expand(order, {body.input(1).sizes()}), -2));
         const Var row = gather(a, -2, {toList(k)});
         const Var pivot = gather(row, -1, {toList(k)});
-        const Var factors = select(!equal(pivot, 0), gather(a, -1, {toList(k)}) / pivot, 0);
-        return {a - factors * row, body.input(2) * select(equal(best, k), pivot, -pivot)};
+        const Var multipliers = select(!equal(pivot, 0), gather(a, -1, {toList(k)}) / pivot, 0);
+        return {a - multipliers * row, body.input(2) * select(equal(best, k), pivot, -pivot)};
     });
     return squeeze(results[1], {-2, -1});
 }

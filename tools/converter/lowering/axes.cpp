@@ -12,8 +12,8 @@ Var unnamed(Var axes, int64_t rank) { return onAxes(axes.integers(Sizes(rank, 1)
 Var gatherSlice(Var x, int64_t axis, Var start, Var end, Var step) {
     const Var size = x.size(axis);
     const Var backwards = toInteger(step < 0);
-    const auto place = [&](Var index, Var least) {
-        return clip(select(index < 0, index + size, index), least, size - backwards);
+    const auto place = [&](Var index, Var low) {
+        return clip(select(index < 0, index + size, index), low, size - backwards);
     };
     start = place(start, x.integer(0));
     const Var count = maximum((place(end, -backwards) - start + step - call(Function::Sign, {step})) / step, 0);

@@ -36,8 +36,8 @@ Var padSymmetric(Var x, Var pads) {
         const Var before = at(pads, axis);
         const Var added = before + at(pads, x.rank() + axis);
         if (added.constant() && added.constant()->integer(0) == 0) continue;
-        const Var cells = (iota(x.size(axis) + added) - before) % (2 * x.size(axis));
-        x = gather(x, axis, {minimum(cells, 2 * x.size(axis) - 1 - cells)});
+        const Var indices = (iota(x.size(axis) + added) - before) % (2 * x.size(axis));
+        x = gather(x, axis, {minimum(indices, 2 * x.size(axis) - 1 - indices)});
     }
     return x;
 }
@@ -46,8 +46,8 @@ Var depthToSpace(Var x, int64_t block, bool channelsLast, bool channelsOutermost
     checkBlocks(x, block);
     const int64_t channels = channelsLast ? 3 : 1;
     const int64_t row = channelsLast ? 1 : 4;
-    const int64_t cell = channels + (channelsOutermost ? 1 : 0);
-    Axes order{0, row, cell, row + 1, cell + 1};
+    const int64_t blockRow = channels + (channelsOutermost ? 1 : 0);
+    Axes order{0, row, blockRow, row + 1, blockRow + 1};
     order.insert(channelsLast ? order.end() : order.begin() + 1, channels + (channelsOutermost ? 0 : 2));
     const Var y =
         transpose(splitAxis(x, channels, channelsOutermost ? Sizes{-1, block, block} : Sizes{block, block, -1}), order);

@@ -75,8 +75,8 @@ Vars branch(Var condition, const Body& yes, const Body& no, bool ranksMayDiffer)
 
 // The body is first built as if no carried value changed its shape. It is built again whenever a size turns out to
 // change.
-Vars loop(Var trips, Var condition, const Vars& carried, const Vars& scanned, const Body& body) {
-    const Vars inputs = followedBy(followedBy({trips, condition}, carried), scanned);
+Vars loop(Var iterations, Var condition, const Vars& carried, const Vars& scanned, const Body& body) {
+    const Vars inputs = followedBy(followedBy({iterations, condition}, carried), scanned);
     for (Loop op{Sizes(carried.size()), std::ssize(scanned)};;) {
         Vars captured;
         Subgraph graph(op, inputs, captured);
@@ -96,18 +96,18 @@ Vars loop(Var trips, Var condition, const Vars& carried, const Vars& scanned, co
     }
 }
 
-Vars repeat(Var trips, Vars carried, const Vars& scanned, const Body& body) {
-    constexpr int64_t kLongestUnrolled = 4;
-    const int64_t count = trips.constant() ? trips.constant()->integer(0) : 0;
-    if (count < 1 || count > kLongestUnrolled) {
-        return loop(trips, truth(trips.builder()), carried, scanned,
+Vars repeat(Var iterations, Vars carried, const Vars& scanned, const Body& body) {
+    constexpr int64_t kMaxUnrolled = 4;
+    const int64_t count = iterations.constant() ? iterations.constant()->integer(0) : 0;
+    if (count < 1 || count > kMaxUnrolled) {
+        return loop(iterations, truth(iterations.builder()), carried, scanned,
                     [&](Subgraph& graph) { return followedBy({truth(graph.builder())}, body(graph)); });
     }
     std::vector<Vars> stacks;
-    for (int64_t trip = 0; trip < count; ++trip) {
-        Vars inputs = followedBy({trips.integer(trip)}, carried);
-        for (const Var& whole : scanned) inputs.push_back(pick(whole, 0, trip));
-        Subgraph graph(trips.builder(), inputs);
+    for (int64_t iteration = 0; iteration < count; ++iteration) {
+        Vars inputs = followedBy({iterations.integer(iteration)}, carried);
+        for (const Var& whole : scanned) inputs.push_back(pick(whole, 0, iteration));
+        Subgraph graph(iterations.builder(), inputs);
         const Vars outputs = body(graph);
         if (outputs.size() < carried.size()) invalid("the body has too few outputs");
         std::copy_n(outputs.begin(), carried.size(), carried.begin());

@@ -48,9 +48,9 @@ Vars branch(Var condition, const Body& yes, const Body& no, bool ranksMayDiffer 
 /// Adds a Loop. The body takes (iteration number, carried values..., one slice of each scanned input...), and returns
 /// (whether to continue, carried values..., slices to stack...). The results are the final carried values, then the
 /// stacked slices.
-Vars loop(Var trips, Var condition, const Vars& carried, const Vars& scanned, const Body& body);
+Vars loop(Var iterations, Var condition, const Vars& carried, const Vars& scanned, const Body& body);
 /// Works like loop(), but without a condition, so the body returns none. A short fixed loop is unrolled.
-Vars repeat(Var trips, Vars carried, const Vars& scanned, const Body& body);
+Vars repeat(Var iterations, Vars carried, const Vars& scanned, const Body& body);
 
 /// Returns lower(inputs, axis). If the axis is known only at run time, this builds an If for each of the `rank` cases.
 Var forAxis(Var axis, int64_t rank, const Vars& inputs, const std::function<Var(const Vars&, int64_t)>& lower);

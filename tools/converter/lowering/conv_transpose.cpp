@@ -68,17 +68,17 @@ Var convolve(Var x, Var weights, Phases phases, int64_t groups) {
 
 /// Computes all phases. The result's channels are ordered [group, phase, output of the group].
 Var convolveAllPhases(Var x, Var weights, const Window& window, int64_t groups) {
-    constexpr int64_t kMostPlaces = 1 << 18;
-    constexpr size_t kMostClasses = 1 << 10;
+    constexpr int64_t kMaxTaps = 1 << 18;
+    constexpr size_t kMaxClasses = 1 << 10;
     const Sizes kernel = kernelOf(weights.shape());
     int64_t phases = 1;
-    for (const int64_t stride : window.strides) phases = std::min(phases * stride, kMostPlaces + 1);
-    if (groups < 1 || std::max(countOf(kernel), phases) > kMostPlaces || groups > 16 * kMostPlaces / phases)
-        unsupported("its kernel, strides or groups span more than {} cells", kMostPlaces);
+    for (const int64_t stride : window.strides) phases = std::min(phases * stride, kMaxTaps + 1);
+    if (groups < 1 || std::max(countOf(kernel), phases) > kMaxTaps || groups > 16 * kMaxTaps / phases)
+        unsupported("its kernel, strides or groups span more than {} elements", kMaxTaps);
     std::vector<Phases> classes{{{.channelsLast = window.channelsLast}}};
     for (size_t i = 0; i < kernel.size(); ++i) {
         classes = refined(classes, kernel[i], window.strides[i], window.dilations[i]);
-        if (classes.size() > kMostClasses) unsupported("its phases need more than {} convolutions", kMostClasses);
+        if (classes.size() > kMaxClasses) unsupported("its phases need more than {} convolutions", kMaxClasses);
     }
 
     Vars parts;
@@ -122,9 +122,9 @@ Var convTranspose(Var x, Var weights, const Window& window, int64_t groups, cons
     };
     if (!isLast) addOutputs(1);
     for (int64_t i = 0; i < count; ++i) {
-        const auto [cells, phase] = isLast ? std::pair(1 + i, 1 + count + i) : std::pair(2 + count + i, 2 + i);
-        order.insert(order.end(), {cells, phase});
-        shape.push_back(y.size(cells) * y.size(phase));
+        const auto [spatial, phase] = isLast ? std::pair(1 + i, 1 + count + i) : std::pair(2 + count + i, 2 + i);
+        order.insert(order.end(), {spatial, phase});
+        shape.push_back(y.size(spatial) * y.size(phase));
         before.push_back(-starts[i]);
         after.push_back(starts[i] + sizes[i] - shape.back());
     }

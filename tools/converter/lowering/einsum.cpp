@@ -97,7 +97,7 @@ Var einsum(std::string equation, const Vars& inputs) {
 
     std::vector<Term> terms;
     std::string all;
-    int64_t mostDots = 0;
+    int64_t maxDots = 0;
     for (const Var& input : inputs) {
         const std::string text = left.substr(0, left.find(','));
         left.erase(0, text.size() + 1);
@@ -107,14 +107,14 @@ Var einsum(std::string equation, const Vars& inputs) {
             invalid("\"{}\" does not fit the shape {}", text, toText(input.shape()));
         terms.push_back(withDiagonalsTaken({input, labels}));
         all += labels;
-        mostDots = std::max(mostDots, dots);
+        maxDots = std::max(maxDots, dots);
     }
 
     std::string single = all;
     std::erase_if(single, [&](char label) { return label <= '9' || std::ranges::count(all, label) > 1; });
     std::ranges::sort(single);
     const std::string output =
-        withoutEllipsis(arrow == std::string::npos ? "..." + single : equation.substr(arrow + 2), mostDots);
+        withoutEllipsis(arrow == std::string::npos ? "..." + single : equation.substr(arrow + 2), maxDots);
     if (!filtered(output, all, false).empty()) invalid("the output of \"{}\" has a label that no input has", equation);
 
     Term result = terms[0];

@@ -13,7 +13,7 @@ namespace {
 
 /// A weight is its quantized value times its group's scale, plus its group's offset.
 struct Decoded {
-    Var codes;
+    Var quants;
     Var scales;
     std::optional<Var> offsets{};
 };
@@ -22,7 +22,7 @@ struct BlockFormat {
     std::string_view name;
     int64_t elements;
     int64_t bytes;
-    DataType codeType;  ///< This is the smallest type that holds the quantized values.
+    DataType quantType;  ///< This is the smallest type that holds the quantized values.
     Decoded (*decode)(Var blocks);
 };
 
@@ -79,24 +79,24 @@ Var fiveBitsAt(Var blocks, int64_t first) {
 }
 
 Decoded decodeQ2K(Var b) {
-    const Var factors = bytesAt(b, 0, 16);
-    return {fieldsAt(b, 16, 64, 2, 32), floatAt(b, 80) * asFloat(bitsAt(factors, 0, 4)),
-            -floatAt(b, 82) * asFloat(bitsAt(factors, 4, 4))};
+    const Var subScales = bytesAt(b, 0, 16);
+    return {fieldsAt(b, 16, 64, 2, 32), floatAt(b, 80) * asFloat(bitsAt(subScales, 0, 4)),
+            -floatAt(b, 82) * asFloat(bitsAt(subScales, 4, 4))};
 }
 
 Decoded decodeQ3K(Var b) {
-    const Var factors = fieldsAt(b, 96, 8, 4, 8) + fieldsAt(b, 104, 4, 2, 4) * 16 - 32;
-    return {fieldsAt(b, 32, 64, 2, 32) + fieldsAt(b, 0, 32, 1, 32) * 4 - 4, floatAt(b, 108) * asFloat(factors)};
+    const Var subScales = fieldsAt(b, 96, 8, 4, 8) + fieldsAt(b, 104, 4, 2, 4) * 16 - 32;
+    return {fieldsAt(b, 32, 64, 2, 32) + fieldsAt(b, 0, 32, 1, 32) * 4 - 4, floatAt(b, 108) * asFloat(subScales)};
 }
 
 /// Decodes the scales of Q4_K and Q5_K, which hold eight 6-bit scales and as many minima in twelve bytes.
-Decoded withSixBitFactors(Var b, Var codes) {
-    const auto factors = [&](int which) {
+Decoded withSixBitScales(Var b, Var quants) {
+    const auto subScales = [&](int which) {
         const Var own = bytesAt(b, 4 + 4 * which, 4);
         return asFloat(
             concat({bitsAt(own, 0, 6), bitsAt(bytesAt(b, 12, 4), 4 * which, 4) + bitsAt(own, 6, 2) * 16}, 1));
     };
-    return {codes, floatAt(b, 0) * factors(0), -floatAt(b, 2) * factors(1)};
+    return {quants, floatAt(b, 0) * subScales(0), -floatAt(b, 2) * subScales(1)};
 }
 
 Decoded decodeQ6K(Var b) {
@@ -105,8 +105,8 @@ Decoded decodeQ6K(Var b) {
 }
 
 Decoded decodeIq4Xs(Var b) {
-    const Var factors = fieldsAt(b, 4, 4, 4, 1) + fieldsAt(b, 2, 2, 2, 1) * 16 - 32;
-    return {nonLinear(fieldsAt(b, 8, 128, 4, 16)), floatAt(b, 0) * asFloat(factors)};
+    const Var subScales = fieldsAt(b, 4, 4, 4, 1) + fieldsAt(b, 2, 2, 2, 1) * 16 - 32;
+    return {nonLinear(fieldsAt(b, 8, 128, 4, 16)), floatAt(b, 0) * asFloat(subScales)};
 }
 
 /// In TQ1_0 a byte is a fraction in base 3, whose first digits are the quantized values.
@@ -134,9 +134,9 @@ constexpr BlockFormat kFormats[] = {
     {"q8_1", 32, 36, Int8, [](Var b) { return Decoded{asSigned(bytesAt(b, 4, 32)), floatAt(b, 0)}; }},
     {"q2_k", 256, 84, UInt4, decodeQ2K},
     {"q3_k", 256, 110, Int4, decodeQ3K},
-    {"q4_k", 256, 144, UInt4, [](Var b) { return withSixBitFactors(b, fieldsAt(b, 16, 128, 4, 32)); }},
+    {"q4_k", 256, 144, UInt4, [](Var b) { return withSixBitScales(b, fieldsAt(b, 16, 128, 4, 32)); }},
     {"q5_k", 256, 176, Int8,
-     [](Var b) { return withSixBitFactors(b, fieldsAt(b, 48, 128, 4, 32) + fieldsAt(b, 16, 32, 1, 32) * 16); }},
+     [](Var b) { return withSixBitScales(b, fieldsAt(b, 48, 128, 4, 32) + fieldsAt(b, 16, 32, 1, 32) * 16); }},
     {"q6_k", 256, 210, Int8, decodeQ6K},
     {"q8_k", 256, 292, Int8, [](Var b) { return Decoded{asSigned(bytesAt(b, 4, 256)), floatAt(b, 0, Float32)}; }},
     {"iq4_nl", 32, 18, Int8, [](Var b) { return Decoded{nonLinear(fieldsAt(b, 2, 16, 4, 16)), floatAt(b, 0)}; }},
@@ -158,13 +158,14 @@ Var dequantizeGguf(Var bytes, std::string_view format, const Sizes& sizes) {
     if (found == std::end(kFormats)) unsupported("GGUF's format \"{}\" is not supported", format);
     if (bytes.type() != UInt8 || sizes.empty() || sizes.back() % found->elements != 0)
         invalid("it takes bytes, and a shape whose rows are blocks of {}", found->elements);
-    const auto [codes, scales, offsets] =
+    const auto [quants, scales, offsets] =
         found->decode(reshape(bytes, {bytes.integers({countOf(sizes) / found->elements, found->bytes})}));
     const int64_t group = found->elements / scales.shape()[1].number();
     Sizes groups = sizes;
     groups.back() /= group;
-    const Var y = dequantize(reshape(codes.constant() ? cast(codes, found->codeType) : codes, {bytes.integers(sizes)}),
-                             {reshape(scales, {bytes.integers(groups)}), std::nullopt, -1, group});
+    const Var y =
+        dequantize(reshape(quants.constant() ? cast(quants, found->quantType) : quants, {bytes.integers(sizes)}),
+                   {reshape(scales, {bytes.integers(groups)}), std::nullopt, -1, group});
     if (!offsets) return y;
     return y + gather(reshape(*offsets, {bytes.integers(groups)}), -1, {iota(y.size(-1)) / y.integer(group)});
 }

@@ -29,7 +29,7 @@ enum class Border : uint8_t { Zeros, Edge, Reflect, Symmetric };
 
 /// Samples x [batch, spatial..., channels]. `batchIndex` and a coordinate for each spatial axis are broadcast against
 /// each other, and the result has their shape, then the channels. `combine` joins the weighted taps.
-Var sample(Var x, Var picture, const Vars& coordinates, const Filter& filter, Border border,
+Var sample(Var x, Var batchIndex, const Vars& coordinates, const Filter& filter, Border border,
            Function combine = Function::Add);
 
 /// Computes GridSample of x [batch, channels, spatial...]. The grid is [batch, spatial..., coordinates], where the

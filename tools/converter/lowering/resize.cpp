@@ -11,10 +11,10 @@ using Rounding = Filter::Rounding;
 Var wide(Var x) { return cast(x, DataType::Float64); }
 
 /// Returns the input coordinate of each output position, on an axis whose input size is `old`.
-Var sourcesOf(Mapping mapping, Var old, const Stretch& stretch) {
-    const Var size = wide(stretch.size);
-    const Var outputs = wide(iota(stretch.size));
-    const auto unscaled = [&](Var x) { return x * stretch.bottom / stretch.top; };
+Var sourcesOf(Mapping mapping, Var old, const Stretch& resized) {
+    const Var size = wide(resized.size);
+    const Var outputs = wide(iota(resized.size));
+    const auto unscaled = [&](Var x) { return x * resized.bottom / resized.top; };
     switch (mapping) {
         case Mapping::Symmetric: return unscaled(outputs + 0.5) - 0.5 + (old - unscaled(size)) / 2;
         case Mapping::PyTorch: return select(1 < size, unscaled(outputs + 0.5) - 0.5, 0);
@@ -27,15 +27,14 @@ Var sourcesOf(Mapping mapping, Var old, const Stretch& stretch) {
 }
 
 /// Returns the whole factor by which the axis is known to grow, or else 0.
-int64_t wholeFactor(Var x, const Stretch& stretch) {
-    const int64_t axis = x.axis(stretch.axis);
-    const auto& elements = x.builder()[stretch.size.id()].elements;
+int64_t wholeFactor(Var x, const Stretch& resized) {
+    const int64_t axis = x.axis(resized.axis);
+    const auto& elements = x.builder()[resized.size.id()].elements;
     if (!elements || elements->size() != 1) return 0;
     const Dim factor = elements->at(0) / x.shape()[axis];
     if (!factor.isNumber() || factor * x.shape()[axis] != elements->at(0)) return 0;
-    const auto& [top, bottom] = std::pair(stretch.top.constant(), stretch.bottom.constant());
-    return !top || !bottom || top->real(0) == bottom->real(0) * static_cast<double>(factor.number()) ? factor.number()
-                                                                                                     : 0;
+    const auto& [a, b] = std::pair(resized.top.constant(), resized.bottom.constant());
+    return !a || !b || a->real(0) == b->real(0) * static_cast<double>(factor.number()) ? factor.number() : 0;
 }
 
 /// Repeats each element factors[axis] times along each axis, with a single copy.
@@ -64,32 +63,32 @@ Stretch Stretch::by(Var scale, Var x, int64_t axis) {
     return {axis, size, wide(scale), wide(x.integer(1))};
 }
 
-Resizing resizingByFlags(Filter::Kind kind, bool alignsCorners, bool hasHalfPixels) {
+ResizeOptions resizeOptionsOf(Filter::Kind kind, bool alignsCorners, bool hasHalfPixels) {
     if (alignsCorners || hasHalfPixels)
         return {alignsCorners ? Mapping::Corners : Mapping::HalfPixel, {kind, Rounding::HalfUp}};
     return {Mapping::Asymmetric, {kind, Rounding::Down}};
 }
 
-Var resize(Var x, const std::vector<Stretch>& stretches, const Resizing& how) {
-    const auto& [mapping, filter, antialiases, adjust] = how;
+Var resize(Var x, const std::vector<Stretch>& axes, const ResizeOptions& options) {
+    const auto& [mapping, filter, antialiases, adjust] = options;
     const bool isNearest = filter.kind == Filter::Kind::Nearest;
     const bool repeats = isNearest && (mapping == Mapping::Asymmetric
                                            ? filter.rounding == Rounding::Down
                                            : mapping == Mapping::HalfPixel && filter.rounding <= Rounding::HalfUp);
     Sizes factors(x.rank(), 1);
-    for (int64_t i = std::ssize(stretches); i-- > 0;) {
-        const Stretch& stretch = stretches[i];
-        const int64_t factor = mapping < Mapping::Crop ? wholeFactor(x, stretch) : 0;
+    for (int64_t i = std::ssize(axes); i-- > 0;) {
+        const Stretch& resized = axes[i];
+        const int64_t factor = mapping < Mapping::Crop ? wholeFactor(x, resized) : 0;
         if (factor == 1) continue;
         if (factor > 1 && repeats && 2 * x.rank() - std::ranges::count(factors, 1) < kMaxRank) {
-            factors[x.axis(stretch.axis)] = factor;
+            factors[x.axis(resized.axis)] = factor;
             continue;
         }
-        Var sources = sourcesOf(mapping, wide(x.size(stretch.axis)), stretch);
+        Var sources = sourcesOf(mapping, wide(x.size(resized.axis)), resized);
         // A model's scale is a float32, so coordinates are rounded to that precision, at which 6 / 1.2 is exactly 5.
         if (isNearest) sources = wide(cast(sources, DataType::Float32));
-        x = resampleAxis(x, stretch.axis, toList(adjust ? adjust(i, sources) : sources), filter,
-                         antialiases ? std::optional(minimum(stretch.top / stretch.bottom, 1)) : std::nullopt);
+        x = resampleAxis(x, resized.axis, toList(adjust ? adjust(i, sources) : sources), filter,
+                         antialiases ? std::optional(minimum(resized.top / resized.bottom, 1)) : std::nullopt);
     }
     return repeatElements(x, factors);
 }

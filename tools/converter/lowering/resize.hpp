@@ -11,7 +11,7 @@ namespace minnow::impl::converter {
 /// unchanged if its size stays the same.
 enum class Mapping : uint8_t { HalfPixel, Symmetric, PyTorch, Corners, Asymmetric, Crop, TensorFlowNearest };
 
-/// This describes one axis of a resize, whose new size is `size`. The scale is numerator / denominator, both in
+/// This describes one axis of a resize, whose new size is `size`. The scale is the fraction top / bottom, with both in
 /// float64, so that a ratio of sizes stays exact.
 struct Stretch {
     int64_t axis;
@@ -24,7 +24,7 @@ struct Stretch {
     static Stretch by(Var scale, Var x, int64_t axis);
 };
 
-struct Resizing {
+struct ResizeOptions {
     Mapping mapping;
     Filter filter;
     bool antialiases = false;
@@ -33,9 +33,9 @@ struct Resizing {
 };
 
 /// Returns the options for TensorFlow's flags align_corners and half_pixel_centers, which MNN has too.
-Resizing resizingByFlags(Filter::Kind kind, bool alignsCorners, bool hasHalfPixels);
+ResizeOptions resizeOptionsOf(Filter::Kind kind, bool alignsCorners, bool hasHalfPixels);
 
 /// Resizes the given axes of x. Only the nearest filter accepts integers.
-Var resize(Var x, const std::vector<Stretch>& stretches, const Resizing& how);
+Var resize(Var x, const std::vector<Stretch>& axes, const ResizeOptions& options);
 
 }  // namespace minnow::impl::converter

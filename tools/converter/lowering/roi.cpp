@@ -51,10 +51,10 @@ Var roiPool(Var x, Var rois, std::array<int64_t, 2> bins, double scale) {
             const Var start = at(box, 2 - i);
             const Var bin = maximum(at(box, 4 - i) - start + 1, 1) / static_cast<double>(bins[i]);
             y = unsqueeze(y, {1 + i});
-            const Var cells = cast(positions(y, 2 + i), y.type()) - start;
+            const Var offsets = cast(positions(y, 2 + i), y.type()) - start;
             const Var index = alongAxis(cast(iota(y.integer(bins[i])), y.type()), 1 + i, 4);
-            y = largest(select(floor(index * bin) <= cells && cells < ceil((index + 1) * bin), y, -INFINITY), {2 + i},
-                        false);
+            y = largest(select(floor(index * bin) <= offsets && offsets < ceil((index + 1) * bin), y, -INFINITY),
+                        {2 + i}, false);
         }
         return Vars{select(-INFINITY < y, y, 0)};
     })[0];

@@ -24,8 +24,8 @@ void expectNoLaterField(const flatbuffers::Table& table, size_t known, std::stri
     if (count <= 2 + known) return;
     const std::span<const voffset_t> starts(vtable + 2, count - 2);
     // A field ends where the next one starts, or the table ends, and has at most eight bytes.
-    constexpr size_t kMostFields = 256;
-    if (starts.size() > kMostFields) invalid("its parameter has {} fields", starts.size());
+    constexpr size_t kMaxFields = 256;
+    if (starts.size() > kMaxFields) invalid("its parameter has {} fields", starts.size());
     for (size_t field = known; field < starts.size(); ++field) {
         if (starts[field] == 0) continue;
         size_t end = std::max(vtable[1], starts[field]);

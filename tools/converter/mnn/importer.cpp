@@ -11,7 +11,7 @@ namespace minnow::impl::mnn {
 namespace {
 
 /// The search for pinned batches is quadratic in the inputs, so a model with more goes without it.
-constexpr int64_t kMostBatches = 64;
+constexpr int64_t kMaxBatches = 64;
 
 /// This is an input of the model, with the sizes and the layout that the file declares.
 struct Input {
@@ -124,7 +124,7 @@ bool fixSomeBatches(std::vector<Input>& inputs) {
 bool isStripped(const wire::Op* op) {
     const wire::Convolution* conv = op->parameter_as_Convolution();
     const bool hasNone = op->kind() == wire::Kind::Im2Col || op->kind() == wire::Kind::Col2Im;
-    return conv && !hasNone && lengthOf(op->inputs()) == 1 && lengthOf(conv->weights()) == 0 && !conv->coded() &&
+    return conv && !hasNone && lengthOf(op->inputs()) == 1 && lengthOf(conv->weights()) == 0 && !conv->encoded() &&
            !conv->integers() && lengthOf(conv->external()) == 0;
 }
 
@@ -141,7 +141,7 @@ Graph importModel(std::string_view file, const std::filesystem::path& path, cons
         options.warn(formatted("{} has no weights, so they are filled with seeded values", path.filename().string()));
 
     std::vector<Input> inputs = inputsOf(*net, options);
-    for (bool looksForPins = std::ssize(inputs) <= kMostBatches;;) {
+    for (bool looksForPins = std::ssize(inputs) <= kMaxBatches;;) {
         GraphBuilder builder(GraphBuilder::Weights::KeepQuantized, options.limits);
         builder.addFile(file.size());
         Model model{

@@ -16,7 +16,7 @@ const wire::Quantization* quantizationOf(const wire::Description& description) {
     return given && given->scale() != 0 && given->type() == wire::Type::Int8 ? given : nullptr;
 }
 
-const wire::Quantization* inheritedQuantization(const wire::Op& op, const std::vector<Ordered>& inputs) {
+const wire::Quantization* inheritedQuantization(const wire::Op& op, const std::vector<MnnTensor>& inputs) {
     const bool keepsValues =
         isAmong(op, {Kind::ConvertTensor, Kind::ExpandDims, Kind::Flatten, Kind::Identity, Kind::Interp, Kind::Padding,
                      Kind::Permute, Kind::Pooling, Kind::Raster, Kind::ReLU, Kind::ReLU6, Kind::Reshape, Kind::Slice,
@@ -24,8 +24,8 @@ const wire::Quantization* inheritedQuantization(const wire::Op& op, const std::v
     return keepsValues && !inputs.empty() ? inputs[0].quantization : nullptr;
 }
 
-bool runsInInt8(const wire::Op& op, const std::vector<Ordered>& inputs) {
-    const auto isDescribed = [](const Ordered& x) { return x.quantization && isFloat(x.var.type()); };
+bool runsInInt8(const wire::Op& op, const std::vector<MnnTensor>& inputs) {
+    const auto isDescribed = [](const MnnTensor& x) { return x.quantization && isFloat(x.var.type()); };
     if (inputs.empty() || !std::ranges::all_of(inputs, isDescribed)) return false;
     if (isAmong(op, {Kind::Convolution, Kind::ConvolutionDepthwise}))
         return inputs.size() == 1 && !orEmpty(op.parameter_as_Convolution()).weights();
@@ -34,16 +34,17 @@ bool runsInInt8(const wire::Op& op, const std::vector<Ordered>& inputs) {
                         Kind::Scale, Kind::Softmax});
 }
 
-Ordered rounded(const Ordered& x, const wire::Op* producer) {
+MnnTensor rounded(const MnnTensor& x, const wire::Op* producer) {
     if (x.isRounded || !isFloat(x.var.type())) return x;
     const wire::Quantization& q = *x.quantization;
     if (!(q.zero() >= INT8_MIN && q.zero() <= INT8_MAX)) invalid("the zero point {} is not an int8", q.zero());
-    const Scaling scaling{x.var.scalar(q.scale()), cast(x.var.scalar(q.zero()), DataType::Int8)};
+    const Scaling params{x.var.scalar(q.scale()), cast(x.var.scalar(q.zero()), DataType::Int8)};
     const wire::Window& window = orEmpty(orEmpty(orEmpty(producer).parameter_as_Convolution()).window());
     const float low = window.relu() || window.relu6() ? INT8_MIN : q.low();
-    const bool isNarrower = low > INT8_MIN || q.high() < INT8_MAX;
-    const Var y = isNarrower ? clip(x.var, (low - q.zero()) * q.scale(), (q.high() - q.zero()) * q.scale()) : x.var;
-    return {dequantize(quantize(y, scaling, DataType::Int8), scaling), x.order, {}, x.quantization, true};
+    const bool hasSmallerRange = low > INT8_MIN || q.high() < INT8_MAX;
+    const Var y =
+        hasSmallerRange ? clip(x.var, (low - q.zero()) * q.scale(), (q.high() - q.zero()) * q.scale()) : x.var;
+    return {dequantize(quantize(y, params, DataType::Int8), params), x.order, {}, x.quantization, true};
 }
 
 }  // namespace minnow::impl::mnn

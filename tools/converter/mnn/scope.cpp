@@ -32,7 +32,7 @@ GraphBuilder& Operator::builder() const { return scope_.builder(); }
 
 Weights& Operator::weights() const { return scope_.weights(); }
 
-std::vector<Ordered> Operator::inputsFrom(size_t first) const {
+std::vector<MnnTensor> Operator::inputsFrom(size_t first) const {
     read_ = inputs_.size();
     return {inputs_.begin() + static_cast<int64_t>(std::min(first, inputs_.size())), inputs_.end()};
 }
@@ -41,14 +41,14 @@ void Operator::expectInputsRead() const {
     if (read_ < inputs_.size()) unsupported("input {} is not supported", read_);
 }
 
-Vars Operator::give(std::vector<Ordered> results) {
+Vars Operator::give(std::vector<MnnTensor> results) {
     given_ = std::move(results);
     Vars values;
-    for (const Ordered& result : given_) values.push_back(result.var);
+    for (const MnnTensor& result : given_) values.push_back(result.var);
     return values;
 }
 
-Ordered Operator::described(Var result, size_t index) const {
+MnnTensor Operator::described(Var result, size_t index) const {
     if (index < given_.size()) return given_[index];
     const bool isInt32 = result.type() == DataType::Int64 || result.type() == DataType::Bool;
     return {isInt32 ? cast(result, DataType::Int32) : result, order, shortcuts};
@@ -69,12 +69,12 @@ Scope::Scope(Model& model, GraphBuilder& builder, const Table& graph, int depth)
 
 Scope::Scope(Model& model, GraphBuilder& builder) : Scope(model, builder, model.net, 0) {}
 
-void Scope::define(int64_t index, Ordered value) {
+void Scope::define(int64_t index, MnnTensor value) {
     if (const wire::Quantization* own = quantizationOf(descriptionOf(index))) value.quantization = own;
     values_[index] = std::move(value);
 }
 
-const Ordered& Scope::find(int64_t index) const {
+const MnnTensor& Scope::find(int64_t index) const {
     const auto found = values_.find(index);
     if (found == values_.end()) invalid("nothing before it computes \"{}\"", nameOf(index));
     if (!found->second) throw Spoiled{};
@@ -98,7 +98,7 @@ void Scope::lower(const wire::Op& op) {
     const Lowering& lowering = findLowering(op.kind());
     expectKnownParameter(op, model_.file);
     const Sizes outputs = numbersOf(op.outputs());
-    std::vector<Ordered> inputs;
+    std::vector<MnnTensor> inputs;
     // A static model passes a loop its scratch tensors as inputs.
     for (const int64_t index : numbersOf(op.inputs()))
         inputs.push_back(isStatic() && !has(index) ? zerosFor(index) : find(index));
@@ -119,14 +119,14 @@ void Scope::lower(const wire::Op& op) {
     if (shaped) results[0] = reshape(source.shortcuts.unshaped.emplace(results[0]), {shaped->sizes()});
     if (results.size() < outputs.size()) unsupported("output {} is not supported", results.size());
     for (size_t i = 0; i < outputs.size(); ++i) {
-        Ordered result = source.described(results[i], i);
+        MnnTensor result = source.described(results[i], i);
         result.quantization = quantization;
         result.isRounded = false;
         finish(op, i, isInt8 ? rounded(result, &op) : result);
     }
 }
 
-void Scope::finish(const wire::Op& op, size_t output, Ordered result) {
+void Scope::finish(const wire::Op& op, size_t output, MnnTensor result) {
     const int64_t index = op.outputs()->Get(output);
     if (const wire::Blob* blob = descriptionOf(index).blob(); blob && isStatic()) {
         result.var = reshape(result.var, {result.var.integers(numbersOf(blob->dims()))});
@@ -143,8 +143,8 @@ const wire::Subgraph& Scope::subgraph(const flatbuffers::String* name) const {
     invalid("there is no subgraph \"{}\"", textOf(name));
 }
 
-std::vector<Ordered> Scope::call(const wire::Subgraph& graph, GraphBuilder& builder,
-                                 const std::vector<Ordered>& arguments) const {
+std::vector<MnnTensor> Scope::call(const wire::Subgraph& graph, GraphBuilder& builder,
+                                   const std::vector<MnnTensor>& arguments) const {
     const Sizes inputs = numbersOf(graph.inputs());
     if (inputs.size() != arguments.size())
         invalid("the subgraph \"{}\" takes {} inputs, not {}", textOf(graph.name()), inputs.size(), arguments.size());
@@ -153,7 +153,7 @@ std::vector<Ordered> Scope::call(const wire::Subgraph& graph, GraphBuilder& buil
     const std::vector<std::string> names = builder.names();
     expectNone(inner.lowerOps());
     builder.setNames(names);
-    std::vector<Ordered> results;
+    std::vector<MnnTensor> results;
     for (const int64_t index : numbersOf(graph.outputs())) results.push_back(inner.find(index));
     return results;
 }
@@ -172,7 +172,7 @@ Sizes Scope::staticSizes(const wire::Op& op, size_t output) const {
     return numbersOf(orEmpty(descriptionOf(op.outputs()->Get(output)).blob()).dims());
 }
 
-Ordered Scope::zerosFor(int64_t index) const {
+MnnTensor Scope::zerosFor(int64_t index) const {
     const wire::Blob* blob = descriptionOf(index).blob();
     if (!blob) invalid("the file does not give the shape of \"{}\"", nameOf(index));
     const Var zero(builder_, builder_.scalar(0, toDataType(blob->type())));

@@ -34,16 +34,16 @@ public:
     std::string_view file() const { return model_.file; }
     std::string nameOf(int64_t index) const { return nameIn(names_, index); }
 
-    void define(int64_t index, Ordered value);
-    const Ordered& find(int64_t index) const;
+    void define(int64_t index, MnnTensor value);
+    const MnnTensor& find(int64_t index) const;
     bool has(int64_t index) const { return values_.contains(index); }
     /// Lowers all ops. It continues past an op that fails, and returns the errors.
     Problems lowerOps();
 
     const wire::Subgraph& subgraph(const flatbuffers::String* name) const;
     /// Lowers a subgraph into `builder`, with an argument for each of its inputs, and returns its outputs.
-    std::vector<Ordered> call(const wire::Subgraph& graph, GraphBuilder& builder,
-                              const std::vector<Ordered>& arguments) const;
+    std::vector<MnnTensor> call(const wire::Subgraph& graph, GraphBuilder& builder,
+                                const std::vector<MnnTensor>& arguments) const;
 
     /// Returns whether a size is dynamic only because the batch is, and is 1 at the batch size that the file declares.
     bool isOneAtDeclaredBatch(const Dim& size) const;
@@ -54,14 +54,14 @@ public:
     const wire::Description& descriptionOf(int64_t index) const;
     Sizes staticSizes(const wire::Op& op, size_t output) const;
     /// Returns zeros in the described shape, for a tensor of a static model that no op has written.
-    Ordered zerosFor(int64_t index) const;
+    MnnTensor zerosFor(int64_t index) const;
 
 private:
     template <class Table>
     Scope(Model& model, GraphBuilder& builder, const Table& graph, int depth);
 
     void lower(const wire::Op& op);
-    void finish(const wire::Op& op, size_t output, Ordered result);
+    void finish(const wire::Op& op, size_t output, MnnTensor result);
 
     Model& model_;
     GraphBuilder& builder_;
@@ -71,7 +71,7 @@ private:
     int depth_;
     std::map<int64_t, const wire::Description*> descriptions_;
     /// The result of an op that has failed has an empty entry.
-    std::map<int64_t, std::optional<Ordered>> values_;
+    std::map<int64_t, std::optional<MnnTensor>> values_;
 };
 
 }  // namespace minnow::impl::mnn

@@ -11,12 +11,12 @@
 namespace minnow::impl::mnn {
 namespace {
 
-enum Form : uint8_t { Dense = 1, Sparse, Halves, Plain };
+enum Form : uint8_t { Dense = 1, Sparse, Fp16, Plain };
 
 /// This class reads the fields of MNN's stream of quantized weights, one after another.
-class CodeReader {
+class WeightStreamReader {
 public:
-    explicit CodeReader(std::string_view bytes) : bytes_(bytes) {}
+    explicit WeightStreamReader(std::string_view bytes) : bytes_(bytes) {}
 
     /// Reads an unsigned little-endian integer.
     int64_t number(size_t bytes) {
@@ -38,7 +38,7 @@ public:
     }
 
     /// Reads a palette of up to 256 values, then `count` indices into the sorted palette. Returns the indexed values.
-    std::vector<int8_t> codes(int64_t count) {
+    std::vector<int8_t> quants(int64_t count) {
         const std::string_view given = take((number(1) + 255) % 256 + 1);
         std::vector<int8_t> palette(given.begin(), given.end());
         std::ranges::sort(palette);
@@ -66,78 +66,80 @@ private:
 
 /// The weights are cut into runs of equal length, each with its own entry here. With minima, a weight is (q - lowest) *
 /// scale + minimum, and without them it is q * scale.
-struct Steps {
+struct RunScales {
     std::vector<double> scales;
     std::vector<double> minima;
 };
 
-Steps stepsOf(const wire::Coded& coded, const std::vector<double>& stored) {
-    const bool isOldPlain = coded.form() == Plain && coded.lowest() == 0 && std::abs(coded.factor()) < 1e-6;
-    const double factor = coded.omits_factor() || isOldPlain ? 1 : coded.factor();
-    const bool hasMinima = coded.has_minima() != 0 || isOldPlain;
-    Steps steps;
+RunScales runScalesOf(const wire::EncodedWeights& encoded, const std::vector<double>& stored) {
+    const bool isOldPlain = encoded.form() == Plain && encoded.lowest() == 0 && std::abs(encoded.factor()) < 1e-6;
+    const double factor = encoded.omits_factor() || isOldPlain ? 1 : encoded.factor();
+    const bool hasMinima = encoded.has_minima() != 0 || isOldPlain;
+    RunScales runScales;
     for (size_t i = 0; i < stored.size(); ++i)
-        (hasMinima && i % 2 == 0 ? steps.minima : steps.scales).push_back(stored[i] * factor);
-    if (steps.scales.empty() || (hasMinima && stored.size() % 2 != 0))
+        (hasMinima && i % 2 == 0 ? runScales.minima : runScales.scales).push_back(stored[i] * factor);
+    if (runScales.scales.empty() || (hasMinima && stored.size() % 2 != 0))
         invalid("its weights have {} scales", stored.size());
-    return steps;
+    return runScales;
 }
 
 /// Returns the quantized values in a stream. A dense stream holds a shape and the values. A sparse one holds a shape, a
 /// count, the distance of each stored value from the one before, and those values. Each omitted value is the one that
 /// stands for the weight nearest to 0.
-std::vector<int8_t> decode(const wire::Coded& coded, std::string_view bytes, int64_t count, const Steps& steps) {
-    if (coded.form() == Plain) return {bytes.begin(), bytes.end()};
-    if (coded.form() != Dense && coded.form() != Sparse)
-        unsupported("weights of form {} are not supported", coded.form());
-    CodeReader reader(bytes);
+std::vector<int8_t> decode(const wire::EncodedWeights& encoded, std::string_view bytes, int64_t count,
+                           const RunScales& runScales) {
+    if (encoded.form() == Plain) return {bytes.begin(), bytes.end()};
+    if (encoded.form() != Dense && encoded.form() != Sparse)
+        unsupported("weights of form {} are not supported", encoded.form());
+    WeightStreamReader reader(bytes);
     Sizes sizes(reader.number(1));
-    for (int64_t& size : sizes) size = reader.number(coded.has_wide_sizes() ? 4 : 2);
+    for (int64_t& size : sizes) size = reader.number(encoded.has_wide_sizes() ? 4 : 2);
     if (countOf(sizes) != count) invalid("it needs {} weights, not {}", count, toText(sizes));
-    if (coded.form() == Dense) return reader.codes(count);
+    if (encoded.form() == Dense) return reader.quants(count);
 
     const int64_t stored = reader.number(4);
     const std::vector<uint8_t> distances = reader.fields(stored, reader.number(1));
-    const std::vector<int8_t> given = reader.codes(stored);
-    std::vector<int8_t> codes(count);
-    for (int64_t i = 0; i < count && !steps.minima.empty(); ++i) {
-        const size_t run = i / (count / std::ssize(steps.scales));
-        const double zero = steps.scales[run] > 1e-6 ? std::round(-steps.minima[run] / steps.scales[run]) : 0;
-        codes[i] = static_cast<int8_t>(std::clamp(zero - (1 << (reader.bits() - 1)), -128.0, 127.0));
+    const std::vector<int8_t> given = reader.quants(stored);
+    std::vector<int8_t> quants(count);
+    for (int64_t i = 0; i < count && !runScales.minima.empty(); ++i) {
+        const size_t run = i / (count / std::ssize(runScales.scales));
+        const double zero =
+            runScales.scales[run] > 1e-6 ? std::round(-runScales.minima[run] / runScales.scales[run]) : 0;
+        quants[i] = static_cast<int8_t>(std::clamp(zero - (1 << (reader.bits() - 1)), -128.0, 127.0));
     }
     for (int64_t i = 0, place = 0; i < stored; ++i) {
         place += distances[i];
         if (place >= count) invalid("a weight lies outside its tensor");
-        codes[place] = given[i];
+        quants[place] = given[i];
     }
-    return codes;
+    return quants;
 }
 
 /// Builds the weights. Symmetric ones with a scale for each output or block stay quantized in memory. The others stay
 /// integers in the file, and loading expands them.
-Var fromCodes(GraphBuilder& builder, const std::vector<int8_t>& values, const Steps& steps, int lowest,
-              const Sizes& sizes) {
+Var fromQuants(GraphBuilder& builder, const std::vector<int8_t>& values, const RunScales& runScales, int lowest,
+               const Sizes& sizes) {
     const auto constant = [&](Tensor tensor) { return Var(builder, builder.constant(std::move(tensor))); };
-    const int64_t runs = std::ssize(steps.scales);
-    const bool areNibbles = std::ranges::all_of(values, [](int8_t code) { return code >= -8 && code < 8; });
-    const auto codes = [&](const Sizes& shape) {
+    const int64_t runs = std::ssize(runScales.scales);
+    const bool areNibbles = std::ranges::all_of(values, [](int8_t quant) { return quant >= -8 && quant < 8; });
+    const auto quants = [&](const Sizes& shape) {
         return constant(
             Tensor::ofIntegers(areNibbles ? DataType::Int4 : DataType::Int8, shape, {values.begin(), values.end()}));
     };
     const auto perRun = [&](const std::vector<double>& list, const Sizes& shape) {
         return constant(Tensor::ofReals(DataType::Float32, shape, list));
     };
-    if (steps.minima.empty() && runs == sizes[0])
-        return dequantize(codes(sizes), {perRun(steps.scales, {runs}), std::nullopt, 0});
-    if (steps.minima.empty() && runs % sizes[0] == 0 && sizes[0] * sizes[1] == countOf(sizes)) {
+    if (runScales.minima.empty() && runs == sizes[0])
+        return dequantize(quants(sizes), {perRun(runScales.scales, {runs}), std::nullopt, 0});
+    if (runScales.minima.empty() && runs % sizes[0] == 0 && sizes[0] * sizes[1] == countOf(sizes)) {
         Sizes blocks = sizes;
         blocks[1] = runs / sizes[0];
-        return dequantize(codes(sizes), {perRun(steps.scales, blocks), std::nullopt, 1, sizes[1] / blocks[1]});
+        return dequantize(quants(sizes), {perRun(runScales.scales, blocks), std::nullopt, 1, sizes[1] / blocks[1]});
     }
-    Var weights = cast(codes({runs, countOf(sizes) / runs}), DataType::Float32);
-    if (!steps.minima.empty()) weights = weights - lowest;
-    weights = weights * perRun(steps.scales, {runs, 1});
-    return reshape(steps.minima.empty() ? weights : weights + perRun(steps.minima, {runs, 1}),
+    Var weights = cast(quants({runs, countOf(sizes) / runs}), DataType::Float32);
+    if (!runScales.minima.empty()) weights = weights - lowest;
+    weights = weights * perRun(runScales.scales, {runs, 1});
+    return reshape(runScales.minima.empty() ? weights : weights + perRun(runScales.minima, {runs, 1}),
                    {weights.integers(sizes)});
 }
 
@@ -208,38 +210,39 @@ std::optional<Var> Weights::list(const flatbuffers::Vector<float>* own, const Ex
 Var Weights::ofConvolution(const wire::Convolution& conv, const Sizes& sizes) {
     const int64_t count = countOf(sizes);
     if (count == 0) invalid("its weights have the shape {}", toText(sizes));
-    if (!conv.coded()) {
+    if (!conv.encoded()) {
         const std::string_view data = bytes(bytesOf(conv.weights()), conv.external(), 0);
         if (!data.empty() || !areStripped()) return constant(fromBytes(DataType::Float32, sizes, data));
         // The weights are scaled to keep the activations near 1, since subnormal numbers are slow.
         return seeded(DataType::Float32, sizes) *
                std::sqrt(4.0 * static_cast<double>(sizes[0]) / static_cast<double>(count));
     }
-    const wire::Coded& coded = *conv.coded();
-    const std::string_view data = bytes(bytesOf(coded.codes()), conv.external(), 0);
-    if (coded.form() == Halves) return cast(constant(fromBytes(DataType::Float16, sizes, data)), DataType::Float32);
+    const wire::EncodedWeights& encoded = *conv.encoded();
+    const std::string_view data = bytes(bytesOf(encoded.quants()), conv.external(), 0);
+    if (encoded.form() == Fp16) return cast(constant(fromBytes(DataType::Float16, sizes, data)), DataType::Float32);
     const std::vector<double> stored =
-        coded.has_half_scales()
-            ? listOf(DataType::Float16, bytes(bytesOf(coded.half_scales()), conv.external(), 1)).reals()
-            : listOf(DataType::Float32, bytes(bytesOf(coded.scales()), conv.external(), 1)).reals();
-    if (coded.places() || coded.form() == Sparse) builder_.expectRoom(DataType::Float32, sizes);
-    if (coded.places()) {  // These are sparse floats, of which only the nonzero ones are stored.
+        encoded.has_half_scales()
+            ? listOf(DataType::Float16, bytes(bytesOf(encoded.half_scales()), conv.external(), 1)).reals()
+            : listOf(DataType::Float32, bytes(bytesOf(encoded.scales()), conv.external(), 1)).reals();
+    if (encoded.places() || encoded.form() == Sparse) builder_.expectRoom(DataType::Float32, sizes);
+    if (encoded.places()) {  // These are sparse floats, of which only the nonzero ones are stored.
         const Var values = constant(Tensor::ofReals(DataType::Float32, {std::ssize(stored)}, stored));
         const Var all = scatter(constant(Tensor(DataType::Float32, {count})), 0,
-                                {values.integers(numbersOf(coded.places()))}, values);
+                                {values.integers(numbersOf(encoded.places()))}, values);
         return reshape(all, {all.integers(sizes)});
     }
-    const Steps steps = stepsOf(coded, stored);
-    if (count % std::ssize(steps.scales) != 0) invalid("{} scales do not fit {} weights", steps.scales.size(), count);
-    const std::vector<int8_t> codes = decode(coded, data, count, steps);
-    if (std::ssize(codes) != count) invalid("it needs {} weights, not {}", count, codes.size());
-    return fromCodes(builder_, codes, steps, coded.lowest() == 0 ? -128 : std::min(coded.lowest(), 0), sizes);
+    const RunScales runScales = runScalesOf(encoded, stored);
+    if (count % std::ssize(runScales.scales) != 0)
+        invalid("{} scales do not fit {} weights", runScales.scales.size(), count);
+    const std::vector<int8_t> quants = decode(encoded, data, count, runScales);
+    if (std::ssize(quants) != count) invalid("it needs {} weights, not {}", count, quants.size());
+    return fromQuants(builder_, quants, runScales, encoded.lowest() == 0 ? -128 : std::min(encoded.lowest(), 0), sizes);
 }
 
 Var Weights::ofIntegerConvolution(const wire::Convolution& conv, const Sizes& sizes) {
-    const wire::Integers& integers = orEmpty(conv.integers());
+    const wire::Int8Params& integers = orEmpty(conv.integers());
     if (lengthOf(integers.weights()) == 0) return ofConvolution(conv, sizes);
-    const std::optional<Var> scales = list(integers.scales() ? integers.scales() : orEmpty(conv.coded()).scales());
+    const std::optional<Var> scales = list(integers.scales() ? integers.scales() : orEmpty(conv.encoded()).scales());
     if (!scales) invalid("its weights have no scales");
     return dequantize(constant(fromBytes(DataType::Int8, sizes, bytesOf(integers.weights()))),
                       {*scales, std::nullopt, 0});

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "converter/external_files.hpp"
-#include "converter/flat_tables.hpp"
+#include "converter/flatbuffer_reader.hpp"
 #include "converter/lowering/composite.hpp"
 #include "mnn_generated.h"
 
@@ -39,7 +39,7 @@ public:
     /// another table.
     Var ofIntegerConvolution(const wire::Convolution& conv, const Sizes& sizes);
     std::optional<Var> biasOf(const wire::Convolution& conv) {
-        return list(conv.bias(), conv.external(), conv.coded() ? 2 : 1);
+        return list(conv.bias(), conv.external(), conv.encoded() ? 2 : 1);
     }
     bool areStripped() const { return store_.areStripped; }
 

@@ -50,11 +50,12 @@ int64_t countNodes(const wire::Model& root, int64_t subgraph, const ModelLimits&
     return entry->second = total;
 }
 
-void noteScaling(const wire::Tensor& tensor, const std::string& name, std::map<std::string, std::string>& metadata) {
-    const wire::Quantization& steps = orEmpty(tensor.quantization());
-    if (!isQuantized(tensor) || lengthOf(steps.scale()) != 1) return;
-    metadata[name + ".scale"] = formatted("{}", steps.scale()->Get(0));
-    metadata[name + ".zero_point"] = lengthOf(steps.zero_point()) > 0 ? joined(numbersOf(steps.zero_point())) : "0";
+void recordQuantParams(const wire::Tensor& tensor, const std::string& name,
+                       std::map<std::string, std::string>& metadata) {
+    const wire::Quantization& params = orEmpty(tensor.quantization());
+    if (!isQuantized(tensor) || lengthOf(params.scale()) != 1) return;
+    metadata[name + ".scale"] = formatted("{}", params.scale()->Get(0));
+    metadata[name + ".zero_point"] = lengthOf(params.zero_point()) > 0 ? joined(numbersOf(params.zero_point())) : "0";
 }
 
 }  // namespace
@@ -77,9 +78,9 @@ Graph importModel(std::string_view file, const Options& options) {
         const wire::Tensor& tensor = scope.tensor(index);
         const std::string name = namesOf(scope, index, signature.inputs())[0];
         DataType type{};
-        if (!attempt(model.problems, name, "input", [&] { type = toDataType(tensor.type()); })) scope.spoil(index);
+        if (!attempt(model.problems, name, "input", [&] { type = toDataType(tensor.type()); })) scope.poison(index);
         inputs.push_back({name, {type, resizableShape(name, signatureOf(tensor), options)}});
-        noteScaling(tensor, name, metadata);
+        recordQuantParams(tensor, name, metadata);
     }
     const Vars values = addInputs(builder, inputs, options);
     for (size_t i = 0; i < values.size(); ++i) model.variables.addInput(inputs[i].name, values[i]);
@@ -91,7 +92,7 @@ Graph importModel(std::string_view file, const Options& options) {
     for (size_t i = 0; i < outputs.size(); ++i) {
         for (const std::string& name : namesOf(scope, outputs[i], signature.outputs())) {
             builder.output(name, results.at(i).id());
-            noteScaling(scope.tensor(outputs[i]), name, metadata);
+            recordQuantParams(scope.tensor(outputs[i]), name, metadata);
         }
     }
     model.variables.finish();

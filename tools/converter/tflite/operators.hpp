@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "converter/flat_tables.hpp"
+#include "converter/flatbuffer_reader.hpp"
 #include "tflite_generated.h"
 
 namespace minnow::impl::tflite {

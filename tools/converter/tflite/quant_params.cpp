@@ -64,21 +64,21 @@ private:
     int64_t axis_ = 0;
 };
 
-Scaling blockwiseParams(Scope& scope, Var codes, const wire::Blocks& blocks) {
-    if (!codes.constant()) unsupported("only constants may be quantized in blocks");
-    const BlockGrid grid(blocks, codes.constant()->sizes());
+Scaling blockwiseParams(Scope& scope, Var quants, const wire::Blocks& blocks) {
+    if (!quants.constant()) unsupported("only constants may be quantized in blocks");
+    const BlockGrid grid(blocks, quants.constant()->sizes());
     const Tensor scales = scope.data(blocks.scales());
     const DataType scaleType = scales.type() == DataType::Float16 ? DataType::Float16 : DataType::Float32;
     Scaling params{
-        cast(codes.constant(grid.spread(scales, scaleType)), DataType::Float32), {}, grid.axis(), grid.block()};
+        cast(quants.constant(grid.spread(scales, scaleType)), DataType::Float32), {}, grid.axis(), grid.block()};
     if (blocks.zero_points() < 0) return params;
     const Tensor zeros = scope.data(blocks.zero_points());
-    const auto isQuantType = [type = codes.type()](double zero) {
+    const auto isQuantType = [type = quants.type()](double zero) {
         return bitsOf(type) <= 8 && zero == std::rint(zero) && zero >= static_cast<double>(lowestOf(type)) &&
                zero <= static_cast<double>(highestOf(type));
     };
-    const DataType zeroType = std::ranges::all_of(zeros.reals(), isQuantType) ? codes.type() : DataType::Float32;
-    params.zero = codes.constant(grid.spread(zeros, zeroType));
+    const DataType zeroType = std::ranges::all_of(zeros.reals(), isQuantType) ? quants.type() : DataType::Float32;
+    params.zeroPoint = quants.constant(grid.spread(zeros, zeroType));
     return params;
 }
 

@@ -75,7 +75,7 @@ Scope::Slot& Scope::slotOf(int64_t index) {
 }
 
 bool Scope::hasValue(int64_t index) const {
-    return slots_[index].stored || slots_[index].isSpoiled || (outer_ && outer_->hasValue(index));
+    return slots_[index].stored || slots_[index].isPoisoned || (outer_ && outer_->hasValue(index));
 }
 
 Tensor Scope::data(int64_t index) const {
@@ -88,7 +88,7 @@ Tensor Scope::data(int64_t index) const {
 
 Var Scope::stored(int64_t index) {
     Slot& slot = slotOf(index);
-    if (slot.isSpoiled) throw Spoiled{};
+    if (slot.isPoisoned) throw Spoiled{};
     if (slot.stored) return *slot.stored;
     if (hasValue(index)) return slot.stored.emplace((*side_)(outer_->stored(index)));
     if (const auto variable = model_.variables.idOf(graph_, index))
@@ -98,11 +98,11 @@ Var Scope::stored(int64_t index) {
 }
 
 Var Scope::real(int64_t index) {
-    const Var codes = stored(index);
-    if (!isQuantized(tensor(index))) return codes;
-    if (codes.type() == DataType::Int64) return cast(codes, DataType::Float32) * quantParamsOf(*this, index).scale;
+    const Var quants = stored(index);
+    if (!isQuantized(tensor(index))) return quants;
+    if (quants.type() == DataType::Int64) return cast(quants, DataType::Float32) * *quantParamsOf(*this, index).scale;
     std::optional<Var>& floats = slotOf(index).real;
-    return floats ? *floats : floats.emplace(dequantize(codes, quantParamsOf(*this, index)));
+    return floats ? *floats : floats.emplace(dequantize(quants, quantParamsOf(*this, index)));
 }
 
 Var Scope::toStored(int64_t index, Var value) {
@@ -129,12 +129,12 @@ void Scope::readAsSigned(int64_t index) {
     if (index < 0 || tensor(index).type() != wire::Type::UINT8 || !isQuantized(tensor(index)) ||
         tensor(index).quantization()->details_type() != wire::Details::NONE)
         return;
-    const Var codes = stored(index);
-    const Constant bytes = codes.constant();
+    const Var quants = stored(index);
+    const Constant bytes = quants.constant();
     if (!bytes) return;
-    Scaling scaling = quantParamsOf(*this, index);
-    scaling.zero.reset();
-    slotOf(index).real = dequantize(codes.constant(bytes->seenAs(DataType::Int8, bytes->sizes())), scaling);
+    Scaling params = quantParamsOf(*this, index);
+    params.zeroPoint.reset();
+    slotOf(index).real = dequantize(quants.constant(bytes->seenAs(DataType::Int8, bytes->sizes())), params);
 }
 
 void Scope::lowerOperator(const wire::Operator& op, const std::string& kind) {
@@ -151,11 +151,11 @@ void Scope::lowerOperator(const wire::Operator& op, const std::string& kind) {
 }
 
 std::optional<bool> Scope::isOne(Var x, int64_t axis) const {
-    constexpr int64_t kMostForkedNodes = 1024;
+    constexpr int64_t kMaxForkedNodes = 1024;
     const Dim size = x.shape()[axis];
     if (size.isNumber() || (size - 2).isNonNegative()) return size == 1;
     if (const auto known = ones_.find(size.text()); known != ones_.end()) return known->second;
-    if (model_.forkedNodes > kMostForkedNodes) return std::nullopt;
+    if (model_.forkedNodes > kMaxForkedNodes) return std::nullopt;
     throw SizeFork{size.text(), equal(x.size(axis), 1)};
 }
 
@@ -188,7 +188,7 @@ Vars Scope::lower(const Vars& inputs) {
     const Sizes indices = numbersOf(graph_.inputs());
     if (indices.size() != inputs.size()) invalid("its subgraph takes {} inputs, not {}", indices.size(), inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
-        if (!slotOf(indices[i]).isSpoiled) define(indices[i], inputs[i]);
+        if (!slotOf(indices[i]).isPoisoned) define(indices[i], inputs[i]);
     }
     return lowerFrom(0);
 }
@@ -202,7 +202,7 @@ Vars Scope::lowerFrom(size_t first) {
         builder_.setNames({name});
         try {
             if (!attempt(model_.problems, name, kind, [&] { lowerOperator(op, kind); })) {
-                for (const int64_t output : numbersOf(op.outputs())) spoil(output);
+                for (const int64_t output : numbersOf(op.outputs())) poison(output);
                 reportUnknownOpsInside(model_, op);
             }
             ++i;

@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "converter/flat_tables.hpp"
+#include "converter/flatbuffer_reader.hpp"
 #include "converter/lowering/quantization.hpp"
 #include "converter/options.hpp"
 #include "converter/problems.hpp"
@@ -50,7 +50,7 @@ public:
     /// types.
     Vars lower(const Vars& inputs);
     /// Marks a tensor whose producer has failed, so that its readers are skipped without further errors.
-    void spoil(int64_t index) { slotOf(index).isSpoiled = true; }
+    void poison(int64_t index) { slotOf(index).isPoisoned = true; }
 
     /// Returns the elements that the file holds for a tensor.
     Tensor data(int64_t index) const;
@@ -68,7 +68,7 @@ private:
     struct Slot {
         std::optional<Var> stored;
         std::optional<Var> real;
-        bool isSpoiled = false;
+        bool isPoisoned = false;
     };
 
     /// Makes the scope of one side of a fork.

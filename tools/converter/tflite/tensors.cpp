@@ -115,10 +115,11 @@ DataType computedType(const wire::Tensor& tensor) {
 
 bool isQuantized(const wire::Tensor& tensor) {
     using enum wire::Type;
-    const wire::Quantization& steps = orEmpty(tensor.quantization());
-    const bool hasScale = lengthOf(steps.scale()) > 1 || (lengthOf(steps.scale()) == 1 && steps.scale()->Get(0) != 0);
+    const wire::Quantization& params = orEmpty(tensor.quantization());
+    const bool hasScale =
+        lengthOf(params.scale()) > 1 || (lengthOf(params.scale()) == 1 && params.scale()->Get(0) != 0);
     constexpr wire::Type kIntegers[] = {INT2, INT4, UINT4, INT8, UINT8, INT16, UINT16, INT32, UINT32, INT64, UINT64};
-    return (hasScale || steps.details_type() != wire::Details::NONE) &&
+    return (hasScale || params.details_type() != wire::Details::NONE) &&
            std::ranges::count(kIntegers, tensor.type()) > 0;
 }
 

@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "converter/flat_tables.hpp"
+#include "converter/flatbuffer_reader.hpp"
 #include "core/graph/builder.hpp"
 #include "tflite_generated.h"
 

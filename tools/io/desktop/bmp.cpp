@@ -6,7 +6,7 @@
 
 namespace minnow::impl::io {
 
-Raster decodeBmp(const Stream& file) {
+DecodedImage decodeBmp(const Stream& file) {
     int width = 0;
     int height = 0;
     int samples = 0;
@@ -32,10 +32,10 @@ Raster decodeBmp(const Stream& file) {
     if (!pixels) fail(Fault::InvalidArgument, "the image is damaged or not supported ({})", stbi_failure_reason());
     if (source.isCutOff) refuseDamaged("it ends before its last row");
     expectPlausibleSize(width, height);
-    Raster raster{.width = width, .height = height, .samples = samples};
-    if (samples == 4) raster.alpha = Raster::Alpha::Straight;
-    holdPixels(raster, pixels);
-    return raster;
+    DecodedImage image{.width = width, .height = height, .samples = samples};
+    if (samples == 4) image.alpha = DecodedImage::Alpha::Straight;
+    holdPixels(image, pixels);
+    return image;
 }
 
 }  // namespace minnow::impl::io

@@ -8,8 +8,8 @@
 
 namespace minnow::impl::io {
 
-Raster decodeImage(const std::filesystem::path& path) {
-    constexpr std::pair<ImageFormat, Raster (*)(const Stream&)> kDecoders[] = {
+DecodedImage decodeImage(const std::filesystem::path& path) {
+    constexpr std::pair<ImageFormat, DecodedImage (*)(const Stream&)> kDecoders[] = {
         {ImageFormat::Jpeg, decodeJpeg}, {ImageFormat::Png, decodePng}, {ImageFormat::WebP, decodeWebP},
         {ImageFormat::Bmp, decodeBmp},   {ImageFormat::Gif, decodeGif}, {ImageFormat::Tiff, decodeTiff},
         {ImageFormat::Ppm, decodePpm}};
@@ -24,26 +24,26 @@ Raster decodeImage(const std::filesystem::path& path) {
 }
 
 void expectPlausibleSize(int64_t width, int64_t height) {
-    constexpr int64_t kLongestSide = 1 << 20;
-    constexpr int64_t kMostPixels = 1 << 28;
+    constexpr int64_t kMaxSide = 1 << 20;
+    constexpr int64_t kMaxPixels = 1 << 28;
     if (std::min(width, height) < 1) refuseDamaged("it has no pixels");
-    if (std::max(width, height) > kLongestSide || width * height > kMostPixels) {
-        fail(Fault::Limit, "the image is {} by {}, and may have {} pixels, and {} on a side", width, height,
-             kMostPixels, kLongestSide);
+    if (std::max(width, height) > kMaxSide || width * height > kMaxPixels) {
+        fail(Fault::Limit, "the image is {} by {}, and may have {} pixels, and {} on a side", width, height, kMaxPixels,
+             kMaxSide);
     }
 }
 
-void holdPixels(Raster& raster, const std::shared_ptr<uint8_t>& pixels) {
-    raster.row = [pixels, stride = rowBytesOf(raster)](int64_t y) { return pixels.get() + y * stride; };
+void holdPixels(DecodedImage& image, const std::shared_ptr<uint8_t>& pixels) {
+    image.row = [pixels, stride = rowBytesOf(image)](int64_t y) { return pixels.get() + y * stride; };
 }
 
-uint8_t* allocatePixels(Raster& raster) {
-    expectPlausibleSize(raster.width, raster.height);
+uint8_t* allocatePixels(DecodedImage& image) {
+    expectPlausibleSize(image.width, image.height);
     // calloc touches no page, so a file that claims more than it holds costs nothing.
-    const std::shared_ptr<uint8_t> pixels(static_cast<uint8_t*>(std::calloc(raster.height, rowBytesOf(raster))),
+    const std::shared_ptr<uint8_t> pixels(static_cast<uint8_t*>(std::calloc(image.height, rowBytesOf(image))),
                                           std::free);
     if (!pixels) throw std::bad_alloc();
-    holdPixels(raster, pixels);
+    holdPixels(image, pixels);
     return pixels.get();
 }
 

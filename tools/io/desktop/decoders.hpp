@@ -13,13 +13,13 @@ namespace minnow::impl::io {
 
 using Stream = std::shared_ptr<FILE>;
 
-Raster decodeJpeg(const Stream& file);
-Raster decodePng(const Stream& file);
-Raster decodeWebP(const Stream& file);
-Raster decodeBmp(const Stream& file);
-Raster decodeGif(const Stream& file);
-Raster decodeTiff(const Stream& file);
-Raster decodePpm(const Stream& file);
+DecodedImage decodeJpeg(const Stream& file);
+DecodedImage decodePng(const Stream& file);
+DecodedImage decodeWebP(const Stream& file);
+DecodedImage decodeBmp(const Stream& file);
+DecodedImage decodeGif(const Stream& file);
+DecodedImage decodeTiff(const Stream& file);
+DecodedImage decodePpm(const Stream& file);
 
 [[noreturn]] inline void refuseDamaged(std::string_view cause) {
     fail(Fault::InvalidArgument, "the image is cut off or damaged ({})", cause);
@@ -28,12 +28,12 @@ Raster decodePpm(const Stream& file);
 /// Refuses an empty image, and one so large that a small file could fill the memory.
 void expectPlausibleSize(int64_t width, int64_t height);
 
-inline int64_t rowBytesOf(const Raster& raster) { return bytesFor(raster.type, raster.width * raster.samples); }
+inline int64_t rowBytesOf(const DecodedImage& image) { return bytesFor(image.type, image.width * image.samples); }
 
 /// Makes the image serve its rows from `pixels`, which hold all of them.
-void holdPixels(Raster& raster, const std::shared_ptr<uint8_t>& pixels);
+void holdPixels(DecodedImage& image, const std::shared_ptr<uint8_t>& pixels);
 /// Allocates zeroed memory for the whole image, calls holdPixels() with it, and returns it for the decoder to fill.
-uint8_t* allocatePixels(Raster& raster);
+uint8_t* allocatePixels(DecodedImage& image);
 
 /// Returns the orientation in a block of EXIF data, which may start with JPEG's "Exif" header, or 1 if it has none.
 int orientationIn(const void* exif, size_t size);

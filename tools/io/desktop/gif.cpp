@@ -11,7 +11,7 @@
 
 namespace minnow::impl::io {
 
-Raster decodeGif(const Stream& file) {
+DecodedImage decodeGif(const Stream& file) {
     const auto read = [](GifFileType* from, GifByteType* to, int size) {
         return static_cast<int>(std::fread(to, 1, size, static_cast<FILE*>(from->UserData)));
     };
@@ -35,8 +35,9 @@ Raster decodeGif(const Stream& file) {
     }
 
     // The logical screen is transparent outside the frame.
-    Raster raster{.width = gif->SWidth, .height = gif->SHeight, .alpha = Raster::Alpha::Straight, .samples = 4};
-    raster.row = [=, row = std::vector<Rgba>(gif->SWidth)](int64_t y) mutable {
+    DecodedImage image{
+        .width = gif->SWidth, .height = gif->SHeight, .alpha = DecodedImage::Alpha::Straight, .samples = 4};
+    image.row = [=, row = std::vector<Rgba>(gif->SWidth)](int64_t y) mutable {
         std::ranges::fill(row, Rgba{});
         if (y < frame.Top || y >= frame.Top + frame.Height) return row.data();
         const GifByteType* indices = gif->SavedImages[0].RasterBits + (y - frame.Top) * frame.Width;
@@ -44,7 +45,7 @@ Raster decodeGif(const Stream& file) {
             row[frame.Left + x] = palette[indices[x]];
         return row.data();
     };
-    return raster;
+    return image;
 }
 
 }  // namespace minnow::impl::io

@@ -54,7 +54,7 @@ struct Decoder {
 
 }  // namespace
 
-Raster decodeJpeg(const Stream& file) {
+DecodedImage decodeJpeg(const Stream& file) {
     const auto decoder = std::make_shared<Decoder>(file);
     jpeg_decompress_struct& state = decoder->state;
     decoder->guarded([&] {
@@ -63,22 +63,22 @@ Raster decodeJpeg(const Stream& file) {
         jpeg_save_markers(&state, JPEG_APP0 + 1, UINT16_MAX);
         jpeg_read_header(&state, TRUE);
     });
-    Raster raster{.width = state.image_width, .height = state.image_height, .samples = state.num_components};
-    expectPlausibleSize(raster.width, raster.height);
-    if (state.out_color_space == JCS_UNKNOWN) unsupported("a JPEG of {} channels is not supported", raster.samples);
-    if (state.out_color_space == JCS_GRAYSCALE) raster.colours = Raster::Colours::Grey;
-    if (state.out_color_space == JCS_CMYK) raster.colours = Raster::Colours::InvertedCmyk;
-    for (jpeg_saved_marker_ptr marker = state.marker_list; marker && raster.orientation == 1; marker = marker->next)
-        raster.orientation = orientationIn(marker->data, marker->data_length);
+    DecodedImage image{.width = state.image_width, .height = state.image_height, .samples = state.num_components};
+    expectPlausibleSize(image.width, image.height);
+    if (state.out_color_space == JCS_UNKNOWN) unsupported("a JPEG of {} channels is not supported", image.samples);
+    if (state.out_color_space == JCS_GRAYSCALE) image.colours = DecodedImage::Colours::Grey;
+    if (state.out_color_space == JCS_CMYK) image.colours = DecodedImage::Colours::InvertedCmyk;
+    for (jpeg_saved_marker_ptr marker = state.marker_list; marker && image.orientation == 1; marker = marker->next)
+        image.orientation = orientationIn(marker->data, marker->data_length);
 
     decoder->guarded([&] { jpeg_start_decompress(&state); });
-    decoder->row.resize(rowBytesOf(raster));
-    raster.row = [decoder](int64_t /*y*/) {
+    decoder->row.resize(rowBytesOf(image));
+    image.row = [decoder](int64_t /*y*/) {
         JSAMPROW row = decoder->row.data();
         decoder->guarded([&] { jpeg_read_scanlines(&decoder->state, &row, 1); });
         return row;
     };
-    return raster;
+    return image;
 }
 
 }  // namespace minnow::impl::io

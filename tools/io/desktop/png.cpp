@@ -7,7 +7,7 @@
 
 namespace minnow::impl::io {
 
-Raster decodePng(const Stream& file) {
+DecodedImage decodePng(const Stream& file) {
     const auto check = [](int code) {
         if (code != 0) refuseDamaged(spng_strerror(code));
     };
@@ -18,24 +18,24 @@ Raster decodePng(const Stream& file) {
     spng_trns transparent{};
     const bool hasAlpha = spng_get_trns(context.get(), &transparent) == 0 || (header.color_type & 4) != 0;
 
-    Raster raster{.width = header.width, .height = header.height, .samples = hasAlpha ? 4 : 3};
-    if (hasAlpha) raster.alpha = Raster::Alpha::Straight;
+    DecodedImage image{.width = header.width, .height = header.height, .samples = hasAlpha ? 4 : 3};
+    if (hasAlpha) image.alpha = DecodedImage::Alpha::Straight;
     spng_format format = hasAlpha ? SPNG_FMT_RGBA8 : SPNG_FMT_RGB8;
     if (header.bit_depth == 16) {
         // libspng's only 16-bit output format without alpha is the file's own.
         format = hasAlpha ? SPNG_FMT_RGBA16 : SPNG_FMT_PNG;
-        raster.type = DataType::UInt16;
-        raster.largest = UINT16_MAX;
+        image.type = DataType::UInt16;
+        image.maxValue = UINT16_MAX;
         if (!hasAlpha && header.color_type == SPNG_COLOR_TYPE_GRAYSCALE) {
-            raster.colours = Raster::Colours::Grey;
-            raster.samples = 1;
+            image.colours = DecodedImage::Colours::Grey;
+            image.samples = 1;
         }
     }
-    uint8_t* pixels = allocatePixels(raster);
-    check(spng_decode_image(context.get(), pixels, raster.height * rowBytesOf(raster), format, SPNG_DECODE_TRNS));
+    uint8_t* pixels = allocatePixels(image);
+    check(spng_decode_image(context.get(), pixels, image.height * rowBytesOf(image), format, SPNG_DECODE_TRNS));
     if (spng_exif exif{}; spng_get_exif(context.get(), &exif) == 0)
-        raster.orientation = orientationIn(exif.data, exif.length);
-    return raster;
+        image.orientation = orientationIn(exif.data, exif.length);
+    return image;
 }
 
 }  // namespace minnow::impl::io

@@ -37,20 +37,20 @@ int64_t readNumber(FILE* file) {
 
 }  // namespace
 
-Raster decodePpm(const Stream& file) {
+DecodedImage decodePpm(const Stream& file) {
     readByte(file.get());
     // The kinds 1 to 3 are bitmap, grey and colour as text, and 4 to 6 are the same in binary.
     const int kind = readByte(file.get()) - '0';
-    Raster raster{.width = readNumber(file.get()), .height = readNumber(file.get()), .type = DataType::UInt16};
-    expectPlausibleSize(raster.width, raster.height);
-    const int64_t largest = kind % 3 == 1 ? 1 : readNumber(file.get());
-    if (largest < 1 || largest > UINT16_MAX) refuseDamaged("its largest value is not from 1 to 65535");
-    raster.largest = static_cast<float>(largest);
+    DecodedImage image{.width = readNumber(file.get()), .height = readNumber(file.get()), .type = DataType::UInt16};
+    expectPlausibleSize(image.width, image.height);
+    const int64_t maxValue = kind % 3 == 1 ? 1 : readNumber(file.get());
+    if (maxValue < 1 || maxValue > UINT16_MAX) refuseDamaged("its largest value is not from 1 to 65535");
+    image.maxValue = static_cast<float>(maxValue);
     if (kind % 3 != 0) {
-        raster.colours = kind % 3 == 1 ? Raster::Colours::InvertedGrey : Raster::Colours::Grey;
-        raster.samples = 1;
+        image.colours = kind % 3 == 1 ? DecodedImage::Colours::InvertedGrey : DecodedImage::Colours::Grey;
+        image.samples = 1;
     }
-    raster.row = [=, row = std::vector<uint16_t>(raster.width * raster.samples)](int64_t /*y*/) mutable {
+    image.row = [=, row = std::vector<uint16_t>(image.width * image.samples)](int64_t /*y*/) mutable {
         int bits = 0;
         for (size_t i = 0; i < row.size(); ++i) {
             if (kind == 4 && i % 8 == 0) bits = readByte(file.get());
@@ -58,13 +58,13 @@ Raster decodePpm(const Stream& file) {
                              : kind < 4  ? readNumber(file.get())
                              : kind == 4 ? bits >> (7 - i % 8) & 1
                                          : readByte(file.get());
-            if (kind > 4 && largest > UINT8_MAX) sample = sample << 8 | readByte(file.get());
-            if (sample > largest) refuseDamaged("a sample is above its largest value");
+            if (kind > 4 && maxValue > UINT8_MAX) sample = sample << 8 | readByte(file.get());
+            if (sample > maxValue) refuseDamaged("a sample is above its largest value");
             row[i] = sample;
         }
         return row.data();
     };
-    return raster;
+    return image;
 }
 
 }  // namespace minnow::impl::io

@@ -9,31 +9,31 @@
 
 namespace minnow::impl::io {
 
-Raster decodeWebP(const Stream& file) {
+DecodedImage decodeWebP(const Stream& file) {
     const Bytes bytes = Bytes::map(fileno(file.get()), 0, 0);
     const WebPData data{reinterpret_cast<const uint8_t*>(bytes.data.get()), bytes.size};
     const std::unique_ptr<WebPDemuxer, void (*)(WebPDemuxer*)> chunks(WebPDemux(&data), WebPDemuxDelete);
     WebPIterator frame{};
     if (!chunks || WebPDemuxGetFrame(chunks.get(), 1, &frame) == 0) refuseDamaged("it has no whole frame");
 
-    Raster raster{.width = WebPDemuxGetI(chunks.get(), WEBP_FF_CANVAS_WIDTH),
-                  .height = WebPDemuxGetI(chunks.get(), WEBP_FF_CANVAS_HEIGHT)};
+    DecodedImage image{.width = WebPDemuxGetI(chunks.get(), WEBP_FF_CANVAS_WIDTH),
+                       .height = WebPDemuxGetI(chunks.get(), WEBP_FF_CANVAS_HEIGHT)};
     // The demuxer has checked that the frame lies within the canvas, whose other pixels stay transparent.
-    const bool hasAlpha = frame.has_alpha != 0 || frame.width < raster.width || frame.height < raster.height;
+    const bool hasAlpha = frame.has_alpha != 0 || frame.width < image.width || frame.height < image.height;
     if (hasAlpha) {
-        raster.alpha = Raster::Alpha::Straight;
-        raster.samples = 4;
+        image.alpha = DecodedImage::Alpha::Straight;
+        image.samples = 4;
     }
-    uint8_t* pixels = allocatePixels(raster);
-    const int64_t stride = rowBytesOf(raster);
-    const int64_t corner = frame.y_offset * stride + frame.x_offset * raster.samples;
+    uint8_t* pixels = allocatePixels(image);
+    const int64_t stride = rowBytesOf(image);
+    const int64_t corner = frame.y_offset * stride + frame.x_offset * image.samples;
     const auto decode = hasAlpha ? WebPDecodeRGBAInto : WebPDecodeRGBInto;
-    if (!decode(frame.fragment.bytes, frame.fragment.size, pixels + corner, raster.height * stride - corner,
+    if (!decode(frame.fragment.bytes, frame.fragment.size, pixels + corner, image.height * stride - corner,
                 static_cast<int>(stride)))
         refuseDamaged("its pixels do not decode");
     if (WebPChunkIterator exif{}; WebPDemuxGetChunk(chunks.get(), "EXIF", 1, &exif) != 0)
-        raster.orientation = orientationIn(exif.chunk.bytes, exif.chunk.size);
-    return raster;
+        image.orientation = orientationIn(exif.chunk.bytes, exif.chunk.size);
+    return image;
 }
 
 }  // namespace minnow::impl::io

@@ -34,11 +34,11 @@ std::vector<std::string> listZip(const std::filesystem::path& path) {
     return names;
 }
 
-std::string readZip(const std::filesystem::path& path, const std::string& name, size_t most) {
+std::string readZip(const std::filesystem::path& path, const std::string& name, size_t maxBytes) {
     const Archive archive = open(path);
     zip_stat_t entry{};
     if (zip_stat(archive.get(), name.c_str(), 0, &entry) != 0) refuse(zip_strerror(archive.get()));
-    if (entry.size > most) fail(Fault::Limit, "\"{}\" has {} bytes, and may have {}", name, entry.size, most);
+    if (entry.size > maxBytes) fail(Fault::Limit, "\"{}\" has {} bytes, and may have {}", name, entry.size, maxBytes);
     const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> member(zip_fopen_index(archive.get(), entry.index, 0),
                                                                    zip_fclose);
     if (!member) refuse(zip_strerror(archive.get()));

@@ -8,23 +8,23 @@ namespace minnow::impl::mnn {
 namespace {
 
 using wire::Kind;
-using Values = std::vector<Ordered>;
+using Values = std::vector<MnnTensor>;
 using Names = std::vector<std::string>;
 
 Var holds(Var condition) { return 0 < toScalar(condition); }
 
 /// Returns `var` with the layout and quantization of x. It stands for the same tensor in another graph.
-Ordered as(const Ordered& x, Var var) { return {var, x.order, {}, x.quantization, false, x.isBlank}; }
+MnnTensor as(const MnnTensor& x, Var var) { return {var, x.order, {}, x.quantization, false, x.isBlank}; }
 
 Vars varsOf(const Values& values) {
     Vars vars;
-    for (const Ordered& value : values) vars.push_back(value.var);
+    for (const MnnTensor& value : values) vars.push_back(value.var);
     return vars;
 }
 
 /// Captures a value from outside a subgraph. The elements of a list of sizes stay symbolically known, because each is
 /// passed in as the size of a tensor.
-Ordered captured(Subgraph& graph, const Ordered& outer) {
+MnnTensor captured(Subgraph& graph, const MnnTensor& outer) {
     const Var x = outer.var;
     const std::optional<std::vector<Dim>> sizes = x.builder()[x.id()].elements;
     const auto isSize = [](const Dim& size) { return size.isNonNegative() && !size.dependsOnElements(); };
@@ -51,9 +51,9 @@ Names namesOf(const wire::Subgraph& graph, const flatbuffers::Vector<int32_t>* t
 }
 
 /// This maps the names in a subgraph to their tensors.
-using Named = std::map<std::string, Ordered>;
+using Named = std::map<std::string, MnnTensor>;
 
-const Ordered& lookUp(const Named& values, const std::string& name) {
+const MnnTensor& lookUp(const Named& values, const std::string& name) {
     const auto found = values.find(name);
     if (found == values.end()) invalid("nothing gives the subgraph's tensor \"{}\" a value", name);
     return found->second;
@@ -142,7 +142,7 @@ Values iterate(Operator& n, Var limit, Var goesOn, Values carried, const Iterati
         last = iteration(graph, cast(graph.input(0), DataType::Int32), own);
         if (last.size() <= carried.size()) invalid("the body has too few outputs");
         for (size_t i = 0; i < carried.size(); ++i) {
-            const Ordered& next = last[1 + i];
+            const MnnTensor& next = last[1 + i];
             if (carried[i].isBlank && !next.isBlank && next.var.rank() > 0)
                 throw ElementsKnown{i, next.var.type(), next.var.shape()};
         }
@@ -163,7 +163,7 @@ Values iterate(Operator& n, Var limit, Var goesOn, Values carried, const Iterati
             for (size_t i = 0; i < results.size(); ++i) outputs.push_back(as(last[1 + i], results[i]));
             return outputs;
         } catch (const ElementsKnown& known) {
-            Ordered& array = carried[known.index];
+            MnnTensor& array = carried[known.index];
             array = {startingArray(n, array.var.size(0), known), array.order};
         }
     }

@@ -54,7 +54,7 @@ struct Convolution {
 
 /// Lowers the op as a MatMul. MNN stores a MatMul with constant weights as a 1x1 convolution, and reshapes each row
 /// into a 1x1 feature map.
-Var asProduct(Operator& n, const Convolution& conv, Var rows) {
+Var asMatMul(Operator& n, const Convolution& conv, Var rows) {
     const int64_t outputs = conv.shape.outputs();
     const Var weights = transpose(conv.weights({outputs, conv.channels}), {1, 0});
     const auto withRows = [=, finish = conv.finisher(true)](Var leading) {
@@ -67,7 +67,7 @@ Var asProduct(Operator& n, const Convolution& conv, Var rows) {
 }
 
 /// Lowers the op as a 1-D convolution, which MNN stores as a 2-D one on a feature map of width 1.
-Var alongOneAxis(Operator& n, const Convolution& conv, Var x) {
+Var asConv1d(Operator& n, const Convolution& conv, Var x) {
     const Window& both = conv.window;
     const Window window{{both.strides[0]}, {both.dilations[0]}, {both.pads[0], both.pads[2]}, both.padding};
     const Var weights = conv.weights({conv.shape.outputs(), conv.channels / conv.groups, conv.shape.kernel_y()});
@@ -83,8 +83,8 @@ Results convolution(Operator& n) {
                                               pads[3] == 0 && !conv.hasWeightsInput()) {
         if (product(std::span(x).subspan(1)) == conv.channels && conv.groups == 1 && conv.shape.kernel_y() == 1 &&
             pads == Sizes(4, 0))
-            return asProduct(n, conv, *before);
-        if (x[3] == 1 && !n.hasChannelsLast()) return alongOneAxis(n, conv, reshape(*before, {n[0].sizes(0, 3)}));
+            return asMatMul(n, conv, *before);
+        if (x[3] == 1 && !n.hasChannelsLast()) return asConv1d(n, conv, reshape(*before, {n[0].sizes(0, 3)}));
     }
     return conv.finisher(n.hasChannelsLast())(
         add(Conv{conv.window, conv.groups}, {n[0], conv.weights(conv.shape.outputs(), conv.channels)}));
@@ -119,14 +119,14 @@ Results deconvolution(Operator& n) {
 /// requantization scale for each channel. The newer form has a float bias, and a scale for each tensor.
 Results integerConvolution(Operator& n) {
     const Convolution conv(n);
-    const wire::Integers& p = orEmpty(conv.table.integers());
+    const wire::Int8Params& p = orEmpty(conv.table.integers());
     if (p.output_type() != wire::Type::Int8) unsupported("an output type other than int8 is not supported");
     const Var weights = n.weights().ofIntegerConvolution(
         conv.table, {conv.shape.outputs(), conv.channels / conv.groups, conv.shape.kernel_y(), conv.shape.kernel_x()});
     const bool isOld = p.bias() && p.scales();
-    const wire::Coded& coded = orEmpty(conv.table.coded());
-    const double scaleIn = isOld ? 1 : coded.scale_in();
-    const double scaleOut = isOld ? 1 : coded.scale_out();
+    const wire::EncodedWeights& encoded = orEmpty(conv.table.encoded());
+    const double scaleIn = isOld ? 1 : encoded.scale_in();
+    const double scaleOut = isOld ? 1 : encoded.scale_out();
     if (scaleIn == 0 || scaleOut == 0) unsupported("a convolution in int8 needs the scales of its input and output");
 
     std::optional<Var> bias = n.weights().biasOf(conv.table);

@@ -60,14 +60,14 @@ Var forChannels(Operator& n, Var list) { return product(list.shape()) == 1 ? toS
 
 /// Returns the scale and the zero point of FloatToInt8 or Int8ToFloat. The former multiplies by its scale.
 std::pair<Var, Var> scaleAndZero(Operator& n) {
-    const auto& p = n.parameter<wire::Integers>();
+    const auto& p = n.parameter<wire::Int8Params>();
     const std::optional<Var> scales = n.weights().list(p.tensor_scales());
     if (!scales) invalid("it has no scale");
     return {forChannels(n, *scales), forChannels(n, n.weights().list(p.zeros()).value_or(scales->scalar(p.zero())))};
 }
 
 Results floatToInt8(Operator& n) {
-    const auto& p = n.parameter<wire::Integers>();
+    const auto& p = n.parameter<wire::Int8Params>();
     const auto [scale, zero] = scaleAndZero(n);
     return cast(clip(roundAway(n[0] * scale + zero), p.low(), p.high()), DataType::Int8);
 }

@@ -75,8 +75,8 @@ Results cumsum(Operator& n) {
 }
 
 Results suppress(Operator& n) {
-    return pick(suppressBoxes(n[0], unsqueeze(n[1], {0}), n[2], n.optional(3).value_or(n[1].scalar(0)),
-                              n.optional(4).value_or(n[1].scalar(-INFINITY))),
+    return pick(nmsPerClass(n[0], unsqueeze(n[1], {0}), n[2], n.optional(3).value_or(n[1].scalar(0)),
+                            n.optional(4).value_or(n[1].scalar(-INFINITY))),
                 1, 1);
 }
 
@@ -85,8 +85,8 @@ Results detection(Operator& n) {
     const std::vector<double> scales =
         p.scales() ? std::vector<double>(p.scales()->begin(), p.scales()->end()) : std::vector<double>();
     return detect(n[0], n[1], n[2],
-                  {p.classes(), p.most(), p.classes_per_box(), p.most_per_class(), p.suppresses_by_class(),
-                   p.least_score(), p.overlap(), scales});
+                  {p.classes(), p.max_boxes(), p.classes_per_box(), p.max_per_class(), p.suppresses_by_class(),
+                   p.min_score(), p.iou_threshold(), scales});
 }
 
 /// Returns the sorted distinct values. With two outputs, the second is each element's index among those values. With

@@ -14,8 +14,8 @@ using wire::Order;
 template <class Table>
 Results multiply(Operator& n) {
     const auto& p = n.parameter<Table>();
-    const auto turned = [](Var x, bool turns) { return turns && x.rank() > 1 ? moveAxis(x, -1, -2) : x; };
-    return plus(matmul(turned(n[0], p.transposes_a()), turned(n[1], p.transposes_b())), n.optional(2));
+    const auto transposed = [](Var x, bool transposes) { return transposes && x.rank() > 1 ? moveAxis(x, -1, -2) : x; };
+    return plus(matmul(transposed(n[0], p.transposes_a()), transposed(n[1], p.transposes_b())), n.optional(2));
 }
 
 /// Returns a LayerNorm's axes. If its list ends in the last axis, MNN uses only the list's length, and normalizes that

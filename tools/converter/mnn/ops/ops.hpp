@@ -21,7 +21,7 @@ struct Shortcuts {
 };
 
 /// This is a tensor's value with its layout. A tensor in NC4HW4 has the axes of NCHW here.
-struct Ordered {
+struct MnnTensor {
     Var var;
     wire::Order order;
     Shortcuts shortcuts{};
@@ -37,9 +37,9 @@ class Scope;
 /// An Operator is one op, as its lowering sees it. Results that are int64 or bool become int32.
 class Operator {
 public:
-    Operator(const wire::Op& op, std::vector<Ordered> inputs, Scope& scope)
+    Operator(const wire::Op& op, std::vector<MnnTensor> inputs, Scope& scope)
         : order(inputs.empty() ? op.order()
-                               : std::ranges::max(inputs, {}, [](const Ordered& x) { return x.var.rank(); }).order),
+                               : std::ranges::max(inputs, {}, [](const MnnTensor& x) { return x.var.rank(); }).order),
           op_(op),
           inputs_(std::move(inputs)),
           scope_(scope) {}
@@ -49,9 +49,9 @@ public:
     Shortcuts shortcuts;
 
     /// Records results that each have their own layout and quantization, and returns their values.
-    Vars give(std::vector<Ordered> results);
+    Vars give(std::vector<MnnTensor> results);
     /// Returns a lowering's result, together with its layout and shortcuts.
-    Ordered described(Var result, size_t index) const;
+    MnnTensor described(Var result, size_t index) const;
     /// Refuses the op if it has an input after the last that its lowering has read.
     void expectInputsRead() const;
 
@@ -65,20 +65,20 @@ public:
     }
 
     bool has(size_t input) const { return input < inputs_.size(); }
-    const Ordered& input(size_t input) const {
+    const MnnTensor& input(size_t input) const {
         if (!has(input)) invalid("input {} is missing", input);
         read_ = std::max(read_, input + 1);
         return inputs_[input];
     }
     /// Returns the inputs from `first` on.
-    std::vector<Ordered> inputsFrom(size_t first) const;
+    std::vector<MnnTensor> inputsFrom(size_t first) const;
     Var operator[](size_t index) const { return input(index).var; }
     std::optional<Var> optional(size_t input) const {
         return has(input) ? std::optional((*this)[input]) : std::nullopt;
     }
     Vars inputs() const {
         Vars values;
-        for (const Ordered& input : inputsFrom(0)) values.push_back(input.var);
+        for (const MnnTensor& input : inputsFrom(0)) values.push_back(input.var);
         return values;
     }
     /// Returns the elements of an input that must be constant, or `otherwise` if there is no such input.
@@ -105,9 +105,9 @@ public:
 
 private:
     const wire::Op& op_;
-    std::vector<Ordered> inputs_;
+    std::vector<MnnTensor> inputs_;
     Scope& scope_;
-    std::vector<Ordered> given_;
+    std::vector<MnnTensor> given_;
     mutable size_t read_ = 0;
 };
 

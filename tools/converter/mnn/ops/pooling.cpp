@@ -90,14 +90,14 @@ struct Pooling {
     }
 
     /// Returns, for each window, the row-major index in its plane of the first element that equals its maximum.
-    Var placesOf(Var maxima) const {
-        Vars cells;
+    Var indicesOf(Var maxima) const {
+        Vars coordinates;
         for (int64_t i = 0; i < 2; ++i) {
             const Var taps = tapsOf(window, i, kernel[i], maxima.size(axis(i))) - before(i, maxima);
-            cells.push_back(unsqueeze(clip(taps, x.integer(0), x.size(axis(i)) - 1), {1 - i, 3 - i}));
+            coordinates.push_back(unsqueeze(clip(taps, x.integer(0), x.size(axis(i)) - 1), {1 - i, 3 - i}));
         }
-        const Var isMaximum = equal(gather(x, 2, cells), unsqueeze(maxima, {2, 3}));
-        return least(select(isMaximum, cells[0] * x.size(3) + cells[1], INT32_MAX), {2, 3}, false);
+        const Var isMaximum = equal(gather(x, 2, coordinates), unsqueeze(maxima, {2, 3}));
+        return least(select(isMaximum, coordinates[0] * x.size(3) + coordinates[1], INT32_MAX), {2, 3}, false);
     }
 };
 
@@ -126,7 +126,7 @@ Results pool(Operator& n) {
                   : countsPads  ? pooling.averageWithPads()
                                 : pooling.pool(Pool::Kind::Average);
     Vars results{typed(y)};
-    if (n.outputCount() > 1 && !p.averages() && !n.hasChannelsLast()) results.push_back(pooling.placesOf(y));
+    if (n.outputCount() > 1 && !p.averages() && !n.hasChannelsLast()) results.push_back(pooling.indicesOf(y));
     for (Var& result : results) result = isLine ? squeeze(result, {width}) : result;
     return results;
 }

@@ -60,15 +60,15 @@ Results interp(Operator& n) {
         : hasSizes ? x.integers({p.depth(), p.height(), p.width()})
                    : x.constant(Tensor::ofReals(DataType::Float32, {3}, {p.scale_z(), p.scale_y(), p.scale_x()}));
     const bool hasScales = isFloat(given.type()) && (!n.has(1) || given.shape()[0] == x.rank());
-    std::vector<Stretch> stretches;
+    std::vector<Stretch> axes;
     for (int64_t i = 2 - x.rank(); i < 0; ++i) {
         const int64_t axis = n.hasChannelsLast() ? i - 1 : i;
         const Var amount = toList(pick(given, 0, i));
-        const Stretch stretch = (hasScales ? Stretch::by : Stretch::to)(amount, x, axis);
+        const Stretch resized = (hasScales ? Stretch::by : Stretch::to)(amount, x, axis);
         // Scales in the parameter only determine the output sizes. The coordinates then use the ratio of the sizes.
-        stretches.push_back(hasScales && !n.has(1) ? Stretch::to(stretch.size, x, axis) : stretch);
+        axes.push_back(hasScales && !n.has(1) ? Stretch::to(resized.size, x, axis) : resized);
     }
-    return resize(x, stretches, {mappingOf(p), filterOf(p)});
+    return resize(x, axes, {mappingOf(p), filterOf(p)});
 }
 
 Results gridSample(Operator& n) {

@@ -12,7 +12,7 @@ using wire::Kind;
 /// Returns the array at this input. If it is still blank, it becomes zeros for elements like those along the first axis
 /// of `elements`.
 Var arrayFor(Operator& n, size_t input, Var elements) {
-    const Ordered& array = n.input(input);
+    const MnnTensor& array = n.input(input);
     n.order = n.input(input - 1).order;
     return array.isBlank ? expand(elements.scalar(0), {array.var.size(0), elements.sizes(1, elements.rank())})
                          : array.var;
@@ -32,7 +32,7 @@ Var placeIn(Var array, Var index) {
 
 Results create(Operator& n) {
     const Var zeros = expand(cast(n[0].integer(0), DataType::Float32), {toList(toInteger(n[0]))});
-    const Ordered array{zeros, n.table().order(), {}, nullptr, false, true};
+    const MnnTensor array{zeros, n.table().order(), {}, nullptr, false, true};
     return n.give({array, array});
 }
 

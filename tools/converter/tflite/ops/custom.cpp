@@ -40,12 +40,12 @@ Results detectionPostProcess(Operator& n) {
     for (const char* name : {"y_scale", "x_scale", "h_scale", "w_scale"}) scales.push_back(options.real(name));
     return detect(n[0], n[1], n[2],
                   {.classes = options.integer("num_classes"),
-                   .most = options.integer("max_detections"),
+                   .maxBoxes = options.integer("max_detections"),
                    .classesPerBox = options.integer("max_classes_per_detection"),
-                   .mostPerClass = options.integer("detections_per_class", 100),
+                   .maxPerClass = options.integer("detections_per_class", 100),
                    .suppressesByClass = options.real("use_regular_nms") != 0,
-                   .leastScore = static_cast<float>(options.real("nms_score_threshold")),
-                   .overlap = static_cast<float>(options.real("nms_iou_threshold")),
+                   .minScore = static_cast<float>(options.real("nms_score_threshold")),
+                   .iouThreshold = static_cast<float>(options.real("nms_iou_threshold")),
                    .scales = scales});
 }
 

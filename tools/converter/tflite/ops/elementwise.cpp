@@ -13,7 +13,7 @@ Results direct(Operator& n) {
 
 /// Applies F to the stored integers of quantized inputs, and ignores their scales.
 template <Function F>
-Results onCodes(Operator& n) {
+Results onQuants(Operator& n) {
     return call(F, n.storedInputs());
 }
 
@@ -43,7 +43,7 @@ constexpr Lowering kElementwiseOps[] = {
     {"ADD", activated<Function::Add, wire::Add>},
     {"ADD_N", [](Operator& n) -> Results { return folded(Function::Add, n.inputs()); }},
     {"ATAN2", [](Operator& n) -> Results { return atan2(n[0], n[1]); }},
-    {"BITWISE_XOR", onCodes<Function::BitXor>},
+    {"BITWISE_XOR", onQuants<Function::BitXor>},
     {"CEIL", direct<Function::Ceil>},
     {"COS", direct<Function::Cos>},
     {"DIV", activated<Function::Div, wire::Div>},
@@ -52,7 +52,7 @@ constexpr Lowering kElementwiseOps[] = {
     {"EXP", direct<Function::Exp>},
     {"FLOOR", direct<Function::Floor>},
     {"FLOOR_DIV", [](Operator& n) -> Results { return floorDivide(n.stored(0), n.stored(1)); }},
-    {"FLOOR_MOD", onCodes<Function::Mod>},
+    {"FLOOR_MOD", onQuants<Function::Mod>},
     {"GELU",
      [](Operator& n) -> Results {
          return call(n.options<wire::Gelu>().is_approximate() ? Function::GeluTanh : Function::Gelu, {n[0]});
@@ -74,7 +74,7 @@ constexpr Lowering kElementwiseOps[] = {
     {"MAXIMUM", direct<Function::Max>, kKeepsScale},
     {"MINIMUM", direct<Function::Min>, kKeepsScale},
     {"MUL", multiply},
-    {"NEG", onCodes<Function::Neg>},
+    {"NEG", onQuants<Function::Neg>},
     {"NOT_EQUAL", [](Operator& n) -> Results { return !equal(n[0], n[1]); }},
     {"POW", [](Operator& n) -> Results { return power(n[0], n[1]); }},
     {"PRELU", direct<Function::LeakyRelu>},

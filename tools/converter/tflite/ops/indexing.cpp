@@ -87,15 +87,15 @@ Results suppress(Operator& n) {
     const bool isSoft = HasScores && !(n[5].constant() && n[5].constant()->reals() == std::vector{0.0});
     const auto hard = [&] {
         // In TFLite an IoU that equals the threshold suppresses too, so the primitive gets the next smaller float.
-        const Var overlap = n[3] * (1 - 0x1p-24) - std::numeric_limits<float>::min();
-        const Var kept = pick(suppressBoxes(n[0], unsqueeze(n[1], {0}), n[2], overlap, n[4]), 1, 1);
+        const Var iouThreshold = n[3] * (1 - 0x1p-24) - std::numeric_limits<float>::min();
+        const Var kept = pick(nmsPerClass(n[0], unsqueeze(n[1], {0}), n[2], iouThreshold, n[4]), 1, 1);
         return Vars{kept, gather(n[1], 0, {kept})};
     };
-    const Vars found = isSoft ? suppressSoftly(n[0], n[1], n[2], n[3], n[4], n[5]) : hard();
-    const Var most = toList(toInteger(n[2]));
-    const auto filledUp = [&](Var list) { return reshape(fitAxis(list, 0, most), {most}); };
+    const Vars found = isSoft ? softNms(n[0], n[1], n[2], n[3], n[4], n[5]) : hard();
+    const Var maxBoxes = toList(toInteger(n[2]));
+    const auto zeroPadded = [&](Var list) { return reshape(fitAxis(list, 0, maxBoxes), {maxBoxes}); };
     const Var count = toScalar(found[0].size(0));
-    return HasScores ? Vars{filledUp(found[0]), filledUp(found[1]), count} : Vars{filledUp(found[0]), count};
+    return HasScores ? Vars{zeroPadded(found[0]), zeroPadded(found[1]), count} : Vars{zeroPadded(found[0]), count};
 }
 
 constexpr Lowering kIndexingOps[] = {

@@ -47,7 +47,7 @@ Results conv3d(Operator& n) {
 
 /// Lowers a transposed convolution, whose inputs are the result's shape, the weights, x and the bias. `order` permutes
 /// the weights' axes.
-Var convolveBack(Operator& n, const Axes& order, const Window& window, wire::Activation activation) {
+Var convolveTransposed(Operator& n, const Axes& order, const Window& window, wire::Activation activation) {
     Vars sizes;
     for (int64_t i = 0; i < std::ssize(window.strides); ++i) sizes.push_back(toInteger(at(n.stored(0), 1 + i)));
     return clampTo(plus(transposeConv(n[2], transpose(n[1], order), window, sizes), n.optional(3)), activation);
@@ -55,12 +55,12 @@ Var convolveBack(Operator& n, const Axes& order, const Window& window, wire::Act
 
 Results transposeConv2d(Operator& n) {
     const auto& o = n.options<wire::TransposeConv>();
-    return convolveBack(n, {3, 0, 1, 2}, windowOf(o.padding(), {o.stride_h(), o.stride_w()}), o.activation());
+    return convolveTransposed(n, {3, 0, 1, 2}, windowOf(o.padding(), {o.stride_h(), o.stride_w()}), o.activation());
 }
 
 Results transposeConv3d(Operator& n) {
     const auto& o = n.options<wire::Conv3D>();
-    return convolveBack(n, {4, 3, 0, 1, 2}, window3d(o), o.activation());
+    return convolveTransposed(n, {4, 3, 0, 1, 2}, window3d(o), o.activation());
 }
 
 /// Applies a function that averages. Unquantized integers go through it as floats, and ties are rounded away from 0.
@@ -88,21 +88,21 @@ Var multiply(Operator& n, Var a, Var b) {
 /// Decodes the format SHUFFLED4x16INT8. It stores blocks of 4 rows by 16 columns in sequence, as int8 instead of uint8
 /// with a zero point of 128.
 Var unshuffledWeights(Operator& n) {
-    const Var codes = n.stored(1);
-    if (!codes.constant() || codes.type() != DataType::UInt8 || codes.rank() != 2)
+    const Var quants = n.stored(1);
+    if (!quants.constant() || quants.type() != DataType::UInt8 || quants.rank() != 2)
         invalid("shuffled weights must be a constant matrix of uint8");
     const Var blocks =
-        reshape(bitCast(codes, DataType::Int8), {codes.size(0) / 4, codes.size(1) / 16, codes.integers({4, 16})});
-    return dequantize(reshape(transpose(blocks, {0, 2, 1, 3}), {codes.sizes()}),
-                      {quantParamsOf(n.scope(), n.indexOf(1)).scale});
+        reshape(bitCast(quants, DataType::Int8), {quants.size(0) / 4, quants.size(1) / 16, quants.integers({4, 16})});
+    return dequantize(reshape(transpose(blocks, {0, 2, 1, 3}), {quants.sizes()}),
+                      {*quantParamsOf(n.scope(), n.indexOf(1)).scale});
 }
 
 /// Quantizes and dequantizes each block of 32 elements of a row with 4 bits. Its scale is the smallest power of two
 /// that brings the block within `reach`.
 Var roundToFourBits(Var rows, double reach) {
     const Var blocks = splitAxis(rows, -1, {-1, 32});
-    const Var least = maximum(largest(abs(blocks), {-1}) / reach, std::numeric_limits<float>::min());
-    const Var scale = bitCast(((bitCast(least, DataType::Int32) + 0x7fffff) >> 23) << 23, DataType::Float32);
+    const Var minScale = maximum(largest(abs(blocks), {-1}) / reach, std::numeric_limits<float>::min());
+    const Var scale = bitCast(((bitCast(minScale, DataType::Int32) + 0x7fffff) >> 23) << 23, DataType::Float32);
     return reshape(clip(round(blocks / scale), -8, 7) * scale, {rows.sizes()});
 }
 
@@ -112,13 +112,13 @@ Var multiplyBySpec(Operator& n, Var rows, const NamedOptions& spec) {
     const bool isCentred = spec.text("spec") == "cint2_fp32_int4_e8m0_drq";
     if (!isCentred && spec.text("spec") != "int2_fp32_int4_e8m0_drq")
         unsupported("its quant_spec \"{}\" is not known", spec.text("spec"));
-    const Constant codes = n.stored(1).constant();
-    if (!codes || n.input(1).type() != wire::Type::INT2) invalid("its quant_spec needs constant weights of 2 bits");
+    const Constant quants = n.stored(1).constant();
+    if (!quants || n.input(1).type() != wire::Type::INT2) invalid("its quant_spec needs constant weights of 2 bits");
     Var weights = n[1];
     if (isCentred) {
-        Tensor doubled(DataType::Int4, codes->sizes());
-        for (int64_t i = 0; i < doubled.count(); ++i) doubled.setInteger(i, 2 * codes->integer(i) + 1);
-        const Var scale = quantParamsOf(n.scope(), n.indexOf(1)).scale;
+        Tensor doubled(DataType::Int4, quants->sizes());
+        for (int64_t i = 0; i < doubled.count(); ++i) doubled.setInteger(i, 2 * quants->integer(i) + 1);
+        const Var scale = *quantParamsOf(n.scope(), n.indexOf(1)).scale;
         weights = dequantize(rows.constant(std::move(doubled)), {scale / 2, {}, 0});
     }
     return project(roundToFourBits(rows, 7 + spec.real("act_dilation")), weights);
@@ -151,7 +151,7 @@ Results batchMatMul(Operator& n) {
 template <class Table, Filter::Kind Kind>
 Results resizeOp(Operator& n) {
     const auto& o = n.options<Table>();
-    Resizing how = resizingByFlags(Kind, o.aligns_corners(), o.has_half_pixels());
+    ResizeOptions how = resizeOptionsOf(Kind, o.aligns_corners(), o.has_half_pixels());
     // TFLite computes the nearest pixel in float32, which at some ratios gives the pixel before the exact one.
     const auto nearest = [&](int64_t i, Var) {
         const Var size = toInteger(at(n[1], i));

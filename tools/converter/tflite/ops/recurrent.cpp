@@ -128,9 +128,10 @@ Var lstm(Operator& n, Var x, const LstmInputs& places, const std::optional<Var>&
     const Var recurrent = transpose(ofAllGates(places.recurrentWeights()), {1, 0});
     const Vars widths{recurrent.size(0), n[places.weights + 1].size(0)};
     return run(n, x, places.states, widths, [&](Subgraph& step, Var input, const Vars& states) {
-        const Vars sums = chunks(input + matmul(states[0], step(recurrent)), -1, static_cast<int64_t>(4 - firstGate));
+        const Vars preactivations =
+            chunks(input + matmul(states[0], step(recurrent)), -1, static_cast<int64_t>(4 - firstGate));
         const auto gate = [&](size_t index, Var cell) {
-            Var y = sums[index - firstGate];
+            Var y = preactivations[index - firstGate];
             if (index != 2 && n.has(places.peephole(index))) y = y + cell * step(n[places.peephole(index)]);
             if (normalizes)
                 y = normalize(y, {-1}, 1e-8).y * step(n[*places.norms + index]) + step(n[places.biases() + index]);
@@ -151,13 +152,13 @@ Var lstm(Operator& n, Var x, const LstmInputs& places, const std::optional<Var>&
 /// previous cell. It returns the new output and cell, then the MatMul's input and its result.
 Vars basicLstm(Operator& n) {
     const Var both = concat({n[0], n[1]}, -1);
-    const Var sums = project(both, n[2]) + n[3];
-    const Vars gates = chunks(sums, -1, 4);
+    const Var preactivations = project(both, n[2]) + n[3];
+    const Vars gates = chunks(preactivations, -1, 4);
     const Var cell = sigmoid(gates[0]) * tanh(gates[1]) + sigmoid(gates[2]) * n[4];
     const Var output = sigmoid(gates[3]) * tanh(cell);
     keepState(n, 1, output);
     keepState(n, 4, cell);
-    return {output, cell, both, sums};
+    return {output, cell, both, preactivations};
 }
 
 Results lstmStep(Operator& n) {

@@ -56,14 +56,14 @@ Var emptySegment(Var x, Function combine) {
 // element, which the builder can track symbolically, so that the later sizes stay known.
 template <Function Combine>
 Results unsortedSegments(Operator& n) {
-    constexpr int64_t kLongestShape = 16;
+    constexpr int64_t kMaxShapeLength = 16;
     const Var x = n.stored(0);
     const Var count = toList(toInteger(toScalar(n.stored(2))));
     const Var empty = emptySegment(x, Combine);
     const Constant ids = n.stored(1).constant();
     const int64_t segments = count.constant() ? count.constant()->integer(0) : 0;
     const bool isShape = !isFloat(x.type()) && ids && x.rank() == 1 && x.shape() == toShape(ids->sizes()) &&
-                         ids->count() <= kLongestShape && segments >= 1 && segments <= kLongestShape;
+                         ids->count() <= kMaxShapeLength && segments >= 1 && segments <= kMaxShapeLength;
     if (!isShape) return reduceSegments(x, n.stored(1), count, Combine, empty);
     Vars results(segments, toList(empty));
     for (int64_t i = 0; i < ids->count(); ++i) {

@@ -43,9 +43,9 @@ Function functionOf(Operator& n, int64_t subgraph) {
 
 /// Checks an option that has a number of at least `minValue` for each axis of x, and returns it. A missing option has
 /// `minValue` for each axis.
-Sizes perAxis(Var x, Sizes numbers, int64_t least, std::string_view what) {
-    if (numbers.empty()) numbers.assign(x.rank(), least);
-    const auto fits = [&](int64_t number) { return number >= least && number <= INT32_MAX; };
+Sizes perAxis(Var x, Sizes numbers, int64_t minValue, std::string_view what) {
+    if (numbers.empty()) numbers.assign(x.rank(), minValue);
+    const auto fits = [&](int64_t number) { return number >= minValue && number <= INT32_MAX; };
     if (std::ssize(numbers) != x.rank() || !std::ranges::all_of(numbers, fits))
         invalid("the {} {} do not fit a tensor {}", what, toText(numbers), toText(x.shape()));
     return numbers;
