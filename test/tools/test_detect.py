@@ -130,6 +130,31 @@ def test_another_head_is_refused_with_what_it_is(cli, shape, source, metadata, c
     assert cause in cli("convert", model, "-o", "m.minnow", "--detect", "yolo", status=1).stderr
 
 
+def with_image(image, head):
+    """A model without metadata, whose output for an image of zeros is `head`."""
+    text = f"(float[{image}] x) => (y) {{ m = ReduceMax <keepdims = 0> (x) y = Add(head, m) }}"
+    return save(text, head=head[None])
+
+
+@pytest.mark.parametrize("image", ["1,3,640,640", "1,128,160,3", "1,3,h,w"])
+@pytest.mark.parametrize(("rows", "columns"), [(300, 57), (300, 7), (300, 38), (100, 57)])
+def test_another_end_to_end_head_is_refused_without_metadata(cli, image, rows, columns):
+    model = with_image(image, np.zeros((rows, columns), np.float32))
+    error = cli("convert", model, "-o", "m.minnow", "--detect", "yolo", status=1).stderr
+    assert f"[1, {rows}, {columns}] looks like an end-to-end head" in error
+
+
+@pytest.mark.parametrize("columns", [6, 7, 57])
+@pytest.mark.parametrize(
+    ("image", "rows"), [((1, 3, 64, 64), 252), ((1, 64, 96, 3), 378), ((1, 3, 64, 64), 255), ((1, 3, 224, 224), 735)]
+)
+def test_the_old_head_of_a_small_image_is_known_by_its_rows(cli, image, rows, columns):
+    head = np.zeros((rows, columns), np.float32)
+    head[9, :5], head[9, -1] = (20, 30, 4, 6, 1), 0.5
+    found = detect(cli, with_image(",".join(map(str, image)), head), np.zeros(image, np.float32))
+    assert np.column_stack(list(found.values())).tolist() == [[18, 27, 22, 33, 0.5, columns - 6]]
+
+
 def test_a_dynamic_batch_must_be_one_in_the_run(cli, backend):
     model = save("(float[n,4,6] x) => (y) { y = Abs(x) }")
     assert detect(cli, model, BOXES[None], backend=backend)["classes"].tolist() == [7, 7, 0]

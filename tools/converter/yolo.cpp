@@ -13,18 +13,47 @@ enum class Head : uint8_t {
     EndToEnd,      ///< [1, boxes, 6] holds two corners, the score and the class.
 };
 
-/// Returns the head that a shape [1, rows, columns] stands for, if any.
-std::optional<Head> headOfShape(const Shape& shape, const UltralyticsMetadata& metadata) {
-    // An end-to-end head keeps some 300 boxes however large the image is, where the others have thousands of anchors.
+bool hasChannelsLast(const Shape& image) { return image[3] == 3 || image[3] == 1; }
+
+/// Returns whether a YOLOv5 head has this many rows at the size of the model's input. It has 3 anchors for each
+/// position of each level, and the levels' strides double from 4, 8 or 16 up to at least 32.
+bool isAnchorCount(int64_t rows, const Graph& graph) {
+    // Two levels of a 128x160 image give 300 too, but that is the default of every end-to-end export.
+    const Shape image = graph.inputs.empty() ? Shape{} : graph.values[graph.inputs[0].value].shape;
+    if (rows == 300 || image.size() != 4) return false;
+    const std::span sides = std::span(image).subspan(hasChannelsLast(image) ? 1 : 2, 2);
+    for (const int64_t first : {4, 8, 16}) {
+        Dim anchors = 0;
+        for (int64_t stride = first; stride <= 128; stride *= 2) {
+            anchors = anchors + (sides[0] + (stride - 1)) / stride * ((sides[1] + (stride - 1)) / stride) * 3;
+            if (stride >= 32 && anchors == rows) return true;
+        }
+    }
+    return false;
+}
+
+/// Returns the head that an output of the shape [1, rows, columns] stands for, if any.
+std::optional<Head> headOfShape(const Shape& shape, const Graph& graph, const UltralyticsMetadata& metadata) {
+    // An end-to-end head keeps some 300 boxes however large the image is. The others have thousands of anchors, unless
+    // the image is small.
     constexpr int64_t kMaxBoxes = 1000;
     const Sizes sizes = evaluate(shape, {{Dim::kUnbound, 4 * kMaxBoxes}});
     const int64_t rows = sizes[1];
     const int64_t columns = sizes[2];
     const std::optional<int64_t>& classes = metadata.classes;
-    if (shape[2] == 6 && metadata.isEndToEnd.value_or(rows <= kMaxBoxes || classes > 1)) return Head::EndToEnd;
+    const bool rowsAreBoxes = metadata.isEndToEnd.value_or(rows <= kMaxBoxes && !isAnchorCount(rows, graph));
+    if (shape[2] == 6 && metadata.isEndToEnd.value_or(rowsAreBoxes || classes > 1)) return Head::EndToEnd;
     if (metadata.isEndToEnd == true) return std::nullopt;
     if (classes ? shape[1] == 4 + *classes : shape[1].isNumber() && rows > 4 && rows < columns)
         return Head::AnchorsLast;
+    if (!classes && rowsAreBoxes && columns > 6) {
+        unsupported(
+            "--detect yolo needs a detection head, and {} looks like an end-to-end head for pose, oriented boxes or "
+            "segmentation, "
+            "since the input's size does not give a YOLOv5 {} anchors; convert it without --detect, and decode its "
+            "output in the app",
+            toText(shape), rows);
+    }
     if (classes ? shape[2] == 5 + *classes : shape[2].isNumber() && columns > 5 && columns < rows)
         return Head::AnchorsFirst;
     return std::nullopt;
@@ -42,7 +71,7 @@ Head headOf(const Graph& graph, const UltralyticsMetadata& metadata) {
     if (output && isFloat(output->type) && output->shape.size() == 3) {
         if (const Dim& batch = output->shape[0]; batch.isNumber() && batch != 1)
             unsupported("--detect yolo needs a batch of 1, not {}; export the model with that", batch.number());
-        if (const std::optional<Head> head = headOfShape(output->shape, metadata)) return *head;
+        if (const std::optional<Head> head = headOfShape(output->shape, graph, metadata)) return *head;
     }
     const auto show = [&](const Port& port) {
         return formatted("{} {}", nameOf(graph.values[port.value].type), toText(graph.values[port.value].shape));
@@ -62,7 +91,7 @@ std::optional<std::pair<ValueId, Axes>> unitOfBoxes(const Graph& graph, const Ul
     const ValueId image = graph.inputs[0].value;
     const Shape& shape = graph.values[image].shape;
     if (shape.size() != 4) return std::nullopt;
-    if (shape[3] == 3 || shape[3] == 1) return {{image, {2, 1, 2, 1}}};
+    if (hasChannelsLast(shape)) return {{image, {2, 1, 2, 1}}};
     if (head == Head::EndToEnd) return std::nullopt;
     return {{image, {3, 2, 3, 2}}};
 }
