@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from mnn_files import Net, expect_like_mnn, run_narrowed, through_mnn
+from mnn_files import Net, expect_like_mnn, run_mnn, run_narrowed, through_mnn
 from models import save, seeded
 from single_ops import run_onnx_runtime
 
@@ -28,11 +28,37 @@ def test_a_batch_of_one_stands_for_any(backend):
         expect_like_the_source({"x": seeded(batch, 3, 4, 4), "z": seeded(1, 5)}, backend=backend, precision="high")
 
 
-@pytest.mark.parametrize("node", ["Reshape(x, shape)", "Squeeze(x)"])
-def test_a_batch_that_the_graph_holds_to_one_is_fixed(node):
-    through_mnn(save(f"(float[1,6] x) => (y) {{ a = {node} y = Exp(a) }}", shape=np.int64([2, 3])))
+def test_a_batch_that_the_graph_holds_to_one_is_fixed():
+    through_mnn(save("(float[1,6] x) => (y) { a = Reshape(x, shape) y = Exp(a) }", shape=np.int64([2, 3])))
     assert shapes_of_inputs() == [(1, 6)]
     expect_like_the_source({"x": seeded(1, 6)})
+
+
+def test_a_squeeze_without_axes_drops_a_batch_only_when_that_is_one(backend):
+    text = """(float[n,3,4,4] x) => (y, z) { a = Conv(x, w) z = Relu(a) b = Squeeze(a) c = Exp(b) y = Add(c, v) }"""
+    through_mnn(save(text, w=seeded(5, 3, 4, 4) / 8, v=seeded(5)))
+    session = minnow.Session("m.mnn", backend=backend, precision="high")
+    for batch, shape in (1, (5,)), (3, (3, 5)), (1, (5,)):
+        feeds = {"x": seeded(batch, 3, 4, 4)}
+        theirs, ours = run_mnn("m.mnn", feeds, ["y", "z"]), session.run(feeds)
+        assert ours["y"].shape == shape
+        for name in "y", "z":
+            np.testing.assert_allclose(ours[name], theirs[name], 1e-3, 1e-4, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "squeezed"), [((1, 1, 1), ()), ((2, 1, 1), (2,)), ((1, 1, 4), (4,)), ((2, 1, 4), (2, 4))]
+)
+def test_a_squeeze_without_axes_follows_each_dynamic_size(sizes, squeezed):
+    through_mnn(save("(float[n,1,m] x) => (y) { a = Squeeze(x) y = Neg(a) }"))
+    x = seeded(*sizes)
+    np.testing.assert_array_equal(run_narrowed("m.mnn", {"x": x})["y"], -x.reshape(squeezed), strict=True)
+
+
+def test_a_batch_is_fixed_if_the_ops_after_a_squeeze_need_it_gone():
+    through_mnn(save("(float[1,2,3] x) => (y) { a = Squeeze(x) y = Transpose <perm = [1, 0]> (a) }"))
+    assert shapes_of_inputs() == [(1, 2, 3)]
+    expect_like_the_source({"x": seeded(1, 2, 3)})
 
 
 def test_a_list_of_one_leaves_another_input_its_batch():

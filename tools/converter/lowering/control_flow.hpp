@@ -41,6 +41,13 @@ struct RanksDiffer : Error {
     RanksDiffer() : Error(Fault::Unsupported, "the rank of an output depends on which branch is taken") {}
 };
 
+/// A lowering throws this if the rank of its result depends on whether a dynamic size is 1. Every value has one rank,
+/// so the rest of the subgraph is then lowered once for each answer, inside an If.
+struct SizeFork {
+    std::string size;
+    Var isOne;
+};
+
 /// Adds an If. If one of the bodies is invalid, taking it is a run-time error. `ranksMayDiffer` is allowed only where
 /// the results are the model's outputs, and nothing else reads them.
 Vars branch(Var condition, const Body& yes, const Body& no, bool ranksMayDiffer = false);

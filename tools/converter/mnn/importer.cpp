@@ -74,8 +74,9 @@ Graph lowerNet(Model& model, GraphBuilder& builder, const std::vector<Input>& in
     const Vars values = addInputs(builder, declared, options);
     Scope scope(model, builder);
     for (size_t i = 0; i < inputs.size(); ++i) scope.define(inputs[i].index, {values[i], inputs[i].declared->order()});
-    Problems problems = scope.lowerOps();
-    for (const int64_t index : outputsOf(model.net)) {
+    const Sizes outputs = outputsOf(model.net);
+    Problems problems = scope.lowerOps(outputs);
+    for (const int64_t index : outputs) {
         const std::string name = scope.nameOf(index);
         attempt(problems, name, "output", [&] { builder.output(name, scope.find(index).var.id()); });
     }

@@ -81,15 +81,58 @@ const MnnTensor& Scope::find(int64_t index) const {
     return *found->second;
 }
 
-Problems Scope::lowerOps() {
+std::optional<bool> Scope::isOne(Var x, int64_t axis) const {
+    constexpr size_t kMaxForkedSizes = 3;
+    const Dim size = x.shape()[axis];
+    if (size.isNumber() || (size - 2).isNonNegative()) return size == 1;
+    if (const auto known = ones_.find(size.text()); known != ones_.end()) return known->second;
+    if (depth_ > 0 || ones_.size() >= kMaxForkedSizes) return std::nullopt;
+    throw SizeFork{size.text(), equal(x.size(axis), 1)};
+}
+
+/// Lowers the main graph's ops from `first` on into both sides of an If, whose results become the `outputs`. Returns
+/// whether both sides succeeded.
+bool Scope::lowerBothSides(const SizeFork& fork, const Sizes& outputs, size_t first) {
+    Sizes needed = outputs;
+    for (const wire::Op* op : std::span(ops_).subspan(first))
+        std::ranges::copy(numbersOf(op->inputs()), std::back_inserter(needed));
+    const auto sideOf = [&](bool isOne) {
+        return [&, isOne](Subgraph& side) {
+            Scope scope(model_, side.builder());
+            scope.ones_ = ones_;
+            scope.ones_[fork.size] = isOne;
+            for (const int64_t index : needed) {
+                if (has(index) && !scope.has(index)) scope.define(index, captured(side, find(index)));
+            }
+            if (!scope.lowerOps(outputs, first).empty()) unsupported("one side cannot be lowered");
+            Vars results;
+            for (const int64_t index : outputs) results.push_back(scope.find(index).var);
+            return results;
+        };
+    };
+    Problems ignored;
+    return attempt(ignored, fork.size, "If", [&] {
+        const Vars results = branch(fork.isOne, sideOf(true), sideOf(false), true);
+        for (size_t i = 0; i < outputs.size(); ++i) define(outputs[i], {results[i], wire::Order::NCHW});
+    });
+}
+
+Problems Scope::lowerOps(const Sizes& outputs, size_t first) {
     Problems problems;
-    for (const wire::Op* op : ops_) {
-        const Sizes outputs = numbersOf(op->outputs());
-        const std::string name =
-            textOf(op->name()).empty() && !outputs.empty() ? nameOf(outputs[0]) : textOf(op->name());
+    for (size_t i = first; i < ops_.size();) {
+        const wire::Op& op = *ops_[i];
+        const Sizes results = numbersOf(op.outputs());
+        const std::string name = textOf(op.name()).empty() && !results.empty() ? nameOf(results[0]) : textOf(op.name());
         builder_.setNames({name});
-        if (op->kind() == wire::Kind::Input || attempt(problems, name, kindOf(*op), [&] { lower(*op); })) continue;
-        for (const int64_t output : outputs) values_[output].reset();
+        try {
+            if (op.kind() != wire::Kind::Input && !attempt(problems, name, kindOf(op), [&] { lower(op); })) {
+                for (const int64_t result : results) values_[result].reset();
+            }
+            ++i;
+        } catch (const SizeFork& fork) {
+            if (lowerBothSides(fork, outputs, i)) break;
+            ones_[fork.size] = std::nullopt;
+        }
     }
     return problems;
 }
@@ -151,7 +194,7 @@ std::vector<MnnTensor> Scope::call(const wire::Subgraph& graph, GraphBuilder& bu
     Scope inner(model_, builder, graph, depth_ + 1);
     for (size_t i = 0; i < inputs.size(); ++i) inner.define(inputs[i], arguments[i]);
     const std::vector<std::string> names = builder.names();
-    expectNone(inner.lowerOps());
+    expectNone(inner.lowerOps(numbersOf(graph.outputs())));
     builder.setNames(names);
     std::vector<MnnTensor> results;
     for (const int64_t index : numbersOf(graph.outputs())) results.push_back(inner.find(index));

@@ -37,8 +37,12 @@ public:
     void define(int64_t index, MnnTensor value);
     const MnnTensor& find(int64_t index) const;
     bool has(int64_t index) const { return values_.contains(index); }
-    /// Lowers all ops. It continues past an op that fails, and returns the errors.
-    Problems lowerOps();
+    /// Lowers the ops from `first` on. It continues past an op that fails, and returns the errors. Afterwards only the
+    /// tensors in `outputs` are sure to have values, since the others may lie inside the If of a SizeFork.
+    Problems lowerOps(const Sizes& outputs, size_t first = 0);
+    /// Returns whether an axis of x has the size 1. For a dynamic size it throws a SizeFork, or returns nothing if no
+    /// fork is possible.
+    std::optional<bool> isOne(Var x, int64_t axis) const;
 
     const wire::Subgraph& subgraph(const flatbuffers::String* name) const;
     /// Lowers a subgraph into `builder`, with an argument for each of its inputs, and returns its outputs.
@@ -60,6 +64,7 @@ private:
     template <class Table>
     Scope(Model& model, GraphBuilder& builder, const Table& graph, int depth);
 
+    bool lowerBothSides(const SizeFork& fork, const Sizes& outputs, size_t first);
     void lower(const wire::Op& op);
     void finish(const wire::Op& op, size_t output, MnnTensor result);
 
@@ -72,6 +77,8 @@ private:
     std::map<int64_t, const wire::Description*> descriptions_;
     /// The result of an op that has failed has an empty entry.
     std::map<int64_t, std::optional<MnnTensor>> values_;
+    /// This holds the answer of isOne() for each size that has been forked on.
+    std::map<std::string, std::optional<bool>> ones_;
 };
 
 }  // namespace minnow::impl::mnn

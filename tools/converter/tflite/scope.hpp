@@ -26,13 +26,6 @@ struct Model {
     int64_t forkedNodes = 0;       ///< This counts the operators that have been lowered again for a SizeFork.
 };
 
-/// A lowering throws this if the rank of its result depends on whether a dynamic size is 1. Every value has one rank,
-/// so the rest of the subgraph is then lowered once for each answer, inside an If.
-struct SizeFork {
-    std::string size;
-    Var isOne;
-};
-
 /// A Scope lowers one subgraph, and knows the value of each of its tensors. An op on quantized tensors becomes its
 /// float form between a Dequantize and a Quantize, which the backends match to int8 kernels.
 class Scope {

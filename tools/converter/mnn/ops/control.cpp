@@ -1,7 +1,6 @@
 // Lowers MNN's control flow: If, and the two forms of While that have subgraphs. One form is ONNX's Loop, and the other
 // is TensorFlow's, which has a second subgraph for its condition.
 
-#include "converter/lowering/control_flow.hpp"
 #include "converter/mnn/scope.hpp"
 
 namespace minnow::impl::mnn {
@@ -20,22 +19,6 @@ Vars varsOf(const Values& values) {
     Vars vars;
     for (const MnnTensor& value : values) vars.push_back(value.var);
     return vars;
-}
-
-/// Captures a value from outside a subgraph. The elements of a list of sizes stay symbolically known, because each is
-/// passed in as the size of a tensor.
-MnnTensor captured(Subgraph& graph, const MnnTensor& outer) {
-    const Var x = outer.var;
-    const std::optional<std::vector<Dim>> sizes = x.builder()[x.id()].elements;
-    const auto isSize = [](const Dim& size) { return size.isNonNegative() && !size.dependsOnElements(); };
-    if (x.constant() || x.rank() != 1 || !sizes || sizes->empty() || !std::ranges::all_of(*sizes, isSize))
-        return as(outer, graph(x));
-    Vars parts;
-    for (int64_t i = 0; i < std::ssize(*sizes); ++i) {
-        const Var size = toInteger(at(x, i));
-        parts.push_back(size.constant() ? graph(size) : graph(iota(size)).size(0));
-    }
-    return as(outer, cast(concat(parts), x.type()));
 }
 
 Names textsOf(const TensorNames* list) {
@@ -250,6 +233,20 @@ Results whileOp(Operator& n) {
 constexpr Lowering kControlOps[] = {{Kind::If, ifOp}, {Kind::While, whileOp}};
 
 }  // namespace
+
+MnnTensor captured(Subgraph& graph, const MnnTensor& outer) {
+    const Var x = outer.var;
+    const std::optional<std::vector<Dim>> sizes = x.builder()[x.id()].elements;
+    const auto isSize = [](const Dim& size) { return size.isNonNegative() && !size.dependsOnElements(); };
+    if (x.constant() || x.rank() != 1 || !sizes || sizes->empty() || !std::ranges::all_of(*sizes, isSize))
+        return as(outer, graph(x));
+    Vars parts;
+    for (int64_t i = 0; i < std::ssize(*sizes); ++i) {
+        const Var size = toInteger(at(x, i));
+        parts.push_back(size.constant() ? graph(size) : graph(iota(size)).size(0));
+    }
+    return as(outer, cast(concat(parts), x.type()));
+}
 
 Lowerings controlOps() { return kControlOps; }
 

@@ -63,9 +63,17 @@ Var axesToSqueeze(Operator& n) { return n.list(1, numbersOf(n.parameter<wire::Sq
 Results squeezeOp(Operator& n) {
     const Var axes = axesToSqueeze(n);
     if (axes.shape()[0] != 0) return reshaped(n, dropAxes(n[0], axes));
-    if (std::ranges::any_of(n[0].shape(), [&](const Dim& size) { return n.scope().isOneAtDeclaredBatch(size); }))
-        unsupported("the rank of its result depends on the batch");
-    return reshaped(n, squeezeOnes(n[0]));
+    Axes ones;
+    bool isDecided = true;
+    for (const int64_t axis : axesOf(n[0].rank())) {
+        const std::optional<bool> isOne = n.scope().isOne(n[0], axis);
+        // After this error the importer tries again, with the batch fixed to 1.
+        if (!isOne && n.scope().isOneAtDeclaredBatch(n[0].shape()[axis]))
+            unsupported("the rank of its result depends on the batch");
+        if (isOne == true) ones.push_back(axis);
+        isDecided = isDecided && isOne.has_value();
+    }
+    return reshaped(n, isDecided ? squeeze(n[0], ones) : squeezeOnes(squeeze(n[0], ones)));
 }
 
 /// Without axes, Permute reverses the order of all axes.

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "converter/lowering/algebra.hpp"
+#include "converter/lowering/control_flow.hpp"
 #include "converter/lowering/functions.hpp"
 #include "converter/mnn/weights.hpp"
 
@@ -137,6 +138,10 @@ inline constexpr Lowerings (*kOpFamilies[])() = {elementwiseOps, movementOps,   
 /// These apply MNN's elementwise functions, which the commands of a static model use too.
 Var unary(wire::Unary function, Var x);
 Var binary(wire::Binary function, Var a, Var b);
+
+/// Captures a value from outside a subgraph. The elements of a list of sizes stay symbolically known, because each is
+/// passed in as the size of a tensor.
+MnnTensor captured(Subgraph& graph, const MnnTensor& outer);
 
 /// Lowers a While whose body is a list of commands on regions.
 Results regionLoop(Operator& n);
