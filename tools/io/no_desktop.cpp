@@ -1,11 +1,13 @@
-// In place of the folder desktop/, in a build without its libraries.
+// Stands in for the folder desktop/ in a build without the image and zip libraries, such as a phone's. Each function
+// fails with a message that says so.
+
 #include "core/base/error.hpp"
 #include "io/raster.hpp"
 #include "io/zip.hpp"
 
 namespace minnow::impl::io {
 
-Raster decodeImage(const std::filesystem::path& /*path*/) {
+DecodedImage decodeImage(const std::filesystem::path& /*path*/) {
     unsupported("this build reads no images; save it as a .npy file");
 }
 
@@ -13,7 +15,7 @@ std::vector<std::string> listZip(const std::filesystem::path& /*path*/) {
     unsupported("this build reads no zip archives, such as an .npz file or the metadata after a TFLite model");
 }
 
-std::string readZip(const std::filesystem::path& path, const std::string& /*name*/, size_t /*most*/) {
+std::string readZip(const std::filesystem::path& path, const std::string& /*name*/, size_t /*maxBytes*/) {
     return listZip(path).at(0);
 }
 

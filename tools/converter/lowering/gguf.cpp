@@ -9,11 +9,11 @@
 namespace minnow::impl::converter {
 namespace {
 
-// Every tensor here has a row for each block.
+// Every tensor in this file has one row for each block.
 
-/// Each element is its code times its group's scale, plus its group's offset.
+/// A weight is its quantized value times its group's scale, plus its group's offset.
 struct Decoded {
-    Var codes;
+    Var quants;
     Var scales;
     std::optional<Var> offsets{};
 };
@@ -22,7 +22,7 @@ struct BlockFormat {
     std::string_view name;
     int64_t elements;
     int64_t bytes;
-    DataType codeType;  ///< The smallest that holds the codes.
+    DataType quantType;  ///< This is the smallest type that holds the quantized values.
     Decoded (*decode)(Var blocks);
 };
 
@@ -35,7 +35,7 @@ Var bitsAt(Var x, int first, int count) {
     return call(Function::BitAnd, {call(Function::ShiftRight, {x, x.scalar(first)}), x.scalar((1 << count) - 1)});
 }
 
-/// Returns the little-endian float16 or float32 at this byte.
+/// Returns the little-endian float16 or float32 that starts at byte `first` of each block.
 Var floatAt(Var blocks, int64_t first, DataType type = DataType::Float16) {
     const DataType word = type == DataType::Float16 ? DataType::UInt16 : DataType::UInt32;
     Var bits = cast(bytesAt(blocks, first, 1), word);
@@ -44,7 +44,8 @@ Var floatAt(Var blocks, int64_t first, DataType type = DataType::Float16) {
     return asFloat(add(Elementwise{Function::BitCast, type}, {bits}));
 }
 
-/// Returns the fields of `bits` bits in `count` bytes. Each run of bytes gives all its lowest fields, then the next.
+/// Unpacks `count` bytes into fields of `bits` bits. Each `run` bytes give the lowest field of each of those bytes,
+/// then the next field of each, and so on.
 Var fieldsAt(Var blocks, int64_t first, int64_t count, int bits, int64_t run) {
     const Var runs = splitAxis(bytesAt(blocks, first, count), 1, {-1, run});
     Vars planes;
@@ -58,10 +59,10 @@ Var lookUp(const Sizes& table, Var indices) {
 
 Var nonLinear(Var x) { return lookUp({-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}, x); }
 
-/// Returns twice the values of 4-bit floats.
+/// Returns twice the values of 4-bit floats (E2M1), which are integers.
 Var doubledFp4(Var x) { return lookUp({0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12}, x); }
 
-/// Returns half of what `value` makes of each byte.
+/// Decodes each byte to a scale with `value`, and halves it to make up for doubledFp4().
 Var halvedScales(Var bytes, double (*value)(int)) {
     Tensor table(DataType::Float32, {256});
     for (int code = 0; code < 256; ++code) table.setReal(code, value(code) / 2);
@@ -78,24 +79,24 @@ Var fiveBitsAt(Var blocks, int64_t first) {
 }
 
 Decoded decodeQ2K(Var b) {
-    const Var factors = bytesAt(b, 0, 16);
-    return {fieldsAt(b, 16, 64, 2, 32), floatAt(b, 80) * asFloat(bitsAt(factors, 0, 4)),
-            -floatAt(b, 82) * asFloat(bitsAt(factors, 4, 4))};
+    const Var subScales = bytesAt(b, 0, 16);
+    return {fieldsAt(b, 16, 64, 2, 32), floatAt(b, 80) * asFloat(bitsAt(subScales, 0, 4)),
+            -floatAt(b, 82) * asFloat(bitsAt(subScales, 4, 4))};
 }
 
 Decoded decodeQ3K(Var b) {
-    const Var factors = fieldsAt(b, 96, 8, 4, 8) + fieldsAt(b, 104, 4, 2, 4) * 16 - 32;
-    return {fieldsAt(b, 32, 64, 2, 32) + fieldsAt(b, 0, 32, 1, 32) * 4 - 4, floatAt(b, 108) * asFloat(factors)};
+    const Var subScales = fieldsAt(b, 96, 8, 4, 8) + fieldsAt(b, 104, 4, 2, 4) * 16 - 32;
+    return {fieldsAt(b, 32, 64, 2, 32) + fieldsAt(b, 0, 32, 1, 32) * 4 - 4, floatAt(b, 108) * asFloat(subScales)};
 }
 
-/// Q4_K and Q5_K have eight 6-bit scales and as many minima in twelve bytes.
-Decoded withSixBitFactors(Var b, Var codes) {
-    const auto factors = [&](int which) {
+/// Decodes the scales of Q4_K and Q5_K, which hold eight 6-bit scales and as many minima in twelve bytes.
+Decoded withSixBitScales(Var b, Var quants) {
+    const auto subScales = [&](int which) {
         const Var own = bytesAt(b, 4 + 4 * which, 4);
         return asFloat(
             concat({bitsAt(own, 0, 6), bitsAt(bytesAt(b, 12, 4), 4 * which, 4) + bitsAt(own, 6, 2) * 16}, 1));
     };
-    return {codes, floatAt(b, 0) * factors(0), -floatAt(b, 2) * factors(1)};
+    return {quants, floatAt(b, 0) * subScales(0), -floatAt(b, 2) * subScales(1)};
 }
 
 Decoded decodeQ6K(Var b) {
@@ -104,11 +105,11 @@ Decoded decodeQ6K(Var b) {
 }
 
 Decoded decodeIq4Xs(Var b) {
-    const Var factors = fieldsAt(b, 4, 4, 4, 1) + fieldsAt(b, 2, 2, 2, 1) * 16 - 32;
-    return {nonLinear(fieldsAt(b, 8, 128, 4, 16)), floatAt(b, 0) * asFloat(factors)};
+    const Var subScales = fieldsAt(b, 4, 4, 4, 1) + fieldsAt(b, 2, 2, 2, 1) * 16 - 32;
+    return {nonLinear(fieldsAt(b, 8, 128, 4, 16)), floatAt(b, 0) * asFloat(subScales)};
 }
 
-/// A byte is a fraction in base 3, whose first digits are the codes.
+/// In TQ1_0 a byte is a fraction in base 3, whose first digits are the quantized values.
 Decoded decodeTq1(Var b) {
     Vars planes;
     for (const auto [first, count, digits] : {std::array{0, 32, 5}, {32, 16, 5}, {48, 4, 4}}) {
@@ -133,9 +134,9 @@ constexpr BlockFormat kFormats[] = {
     {"q8_1", 32, 36, Int8, [](Var b) { return Decoded{asSigned(bytesAt(b, 4, 32)), floatAt(b, 0)}; }},
     {"q2_k", 256, 84, UInt4, decodeQ2K},
     {"q3_k", 256, 110, Int4, decodeQ3K},
-    {"q4_k", 256, 144, UInt4, [](Var b) { return withSixBitFactors(b, fieldsAt(b, 16, 128, 4, 32)); }},
+    {"q4_k", 256, 144, UInt4, [](Var b) { return withSixBitScales(b, fieldsAt(b, 16, 128, 4, 32)); }},
     {"q5_k", 256, 176, Int8,
-     [](Var b) { return withSixBitFactors(b, fieldsAt(b, 48, 128, 4, 32) + fieldsAt(b, 16, 32, 1, 32) * 16); }},
+     [](Var b) { return withSixBitScales(b, fieldsAt(b, 48, 128, 4, 32) + fieldsAt(b, 16, 32, 1, 32) * 16); }},
     {"q6_k", 256, 210, Int8, decodeQ6K},
     {"q8_k", 256, 292, Int8, [](Var b) { return Decoded{asSigned(bytesAt(b, 4, 256)), floatAt(b, 0, Float32)}; }},
     {"iq4_nl", 32, 18, Int8, [](Var b) { return Decoded{nonLinear(fieldsAt(b, 2, 16, 4, 16)), floatAt(b, 0)}; }},
@@ -157,13 +158,14 @@ Var dequantizeGguf(Var bytes, std::string_view format, const Sizes& sizes) {
     if (found == std::end(kFormats)) unsupported("GGUF's format \"{}\" is not supported", format);
     if (bytes.type() != UInt8 || sizes.empty() || sizes.back() % found->elements != 0)
         invalid("it takes bytes, and a shape whose rows are blocks of {}", found->elements);
-    const auto [codes, scales, offsets] =
+    const auto [quants, scales, offsets] =
         found->decode(reshape(bytes, {bytes.integers({countOf(sizes) / found->elements, found->bytes})}));
     const int64_t group = found->elements / scales.shape()[1].number();
     Sizes groups = sizes;
     groups.back() /= group;
-    const Var y = dequantize(reshape(codes.constant() ? cast(codes, found->codeType) : codes, {bytes.integers(sizes)}),
-                             {reshape(scales, {bytes.integers(groups)}), std::nullopt, -1, group});
+    const Var y =
+        dequantize(reshape(quants.constant() ? cast(quants, found->quantType) : quants, {bytes.integers(sizes)}),
+                   {reshape(scales, {bytes.integers(groups)}), std::nullopt, -1, group});
     if (!offsets) return y;
     return y + gather(reshape(*offsets, {bytes.integers(groups)}), -1, {iota(y.size(-1)) / y.integer(group)});
 }

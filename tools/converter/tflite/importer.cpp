@@ -10,7 +10,7 @@ namespace {
 
 using Aliases = flatbuffers::Vector<flatbuffers::Offset<wire::Alias>>;
 
-/// An empty one unless the user names one.
+/// Returns the signature that the user has named. Otherwise it returns an empty one, which selects the first subgraph.
 const wire::Signature& chooseSignature(const wire::Model& root, const Options& options) {
     const std::vector<const wire::Signature*> all = entriesOf(root.signatures());
     const auto keyOf = [](const wire::Signature* signature) { return textOf(signature->key()); };
@@ -27,7 +27,7 @@ const wire::Signature& chooseSignature(const wire::Model& root, const Options& o
     return **found;
 }
 
-/// The names under which a user knows the tensor. A signature may give one result twice.
+/// Returns the tensor's names in the signature, or else its own name. A signature may give one result two names.
 std::vector<std::string> namesOf(const Scope& scope, int64_t index, const Aliases* aliases) {
     std::vector<std::string> names;
     for (const wire::Alias* alias : entriesOf(aliases)) {
@@ -36,7 +36,8 @@ std::vector<std::string> namesOf(const Scope& scope, int64_t index, const Aliase
     return names.empty() ? std::vector{scope.nameOf(index)} : names;
 }
 
-/// Checks the limits before any work is done: a few subgraphs that call each other can stand for any number of nodes.
+/// Counts a subgraph's nodes with all calls expanded, to check the limits before any work is done. A few subgraphs that
+/// call each other can stand for any number of nodes.
 int64_t countNodes(const wire::Model& root, int64_t subgraph, const ModelLimits& limits,
                    std::map<int64_t, int64_t>& counts, int depth = 0) {
     limits.expect(&ModelLimits::nesting, depth);
@@ -51,11 +52,12 @@ int64_t countNodes(const wire::Model& root, int64_t subgraph, const ModelLimits&
     return entry->second = total;
 }
 
-void noteScaling(const wire::Tensor& tensor, const std::string& name, std::map<std::string, std::string>& metadata) {
-    const wire::Quantization& steps = orEmpty(tensor.quantization());
-    if (!isQuantized(tensor) || lengthOf(steps.scale()) != 1) return;
-    metadata[name + ".scale"] = formatted("{}", steps.scale()->Get(0));
-    metadata[name + ".zero_point"] = lengthOf(steps.zero_point()) > 0 ? joined(numbersOf(steps.zero_point())) : "0";
+void recordQuantParams(const wire::Tensor& tensor, const std::string& name,
+                       std::map<std::string, std::string>& metadata) {
+    const wire::Quantization& params = orEmpty(tensor.quantization());
+    if (!isQuantized(tensor) || lengthOf(params.scale()) != 1) return;
+    metadata[name + ".scale"] = formatted("{}", params.scale()->Get(0));
+    metadata[name + ".zero_point"] = lengthOf(params.zero_point()) > 0 ? joined(numbersOf(params.zero_point())) : "0";
 }
 
 }  // namespace
@@ -78,9 +80,9 @@ Graph importModel(std::string_view file, const Options& options) {
         const wire::Tensor& tensor = scope.tensor(index);
         const std::string name = namesOf(scope, index, signature.inputs())[0];
         DataType type{};
-        if (!attempt(model.problems, name, "input", [&] { type = toDataType(tensor.type()); })) scope.spoil(index);
+        if (!attempt(model.problems, name, "input", [&] { type = toDataType(tensor.type()); })) scope.poison(index);
         inputs.push_back({name, {type, resizableShape(name, signatureOf(tensor), options)}});
-        noteScaling(tensor, name, metadata);
+        recordQuantParams(tensor, name, metadata);
     }
     const Vars values = addInputs(builder, inputs, options);
     for (size_t i = 0; i < values.size(); ++i) model.variables.addInput(inputs[i].name, values[i]);
@@ -92,7 +94,7 @@ Graph importModel(std::string_view file, const Options& options) {
     for (size_t i = 0; i < outputs.size(); ++i) {
         for (const std::string& name : namesOf(scope, outputs[i], signature.outputs())) {
             builder.output(name, results.at(i).id());
-            noteScaling(scope.tensor(outputs[i]), name, metadata);
+            recordQuantParams(scope.tensor(outputs[i]), name, metadata);
         }
     }
     model.variables.finish();

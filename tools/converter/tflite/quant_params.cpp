@@ -14,8 +14,8 @@ Sizes zeroPointsOf(const wire::Tensor& tensor) {
     return zeros.empty() ? Sizes{0} : zeros;
 }
 
-/// How a tensor is cut into blocks. Minnow's weights have blocks on one axis, so that is the axis of the longest side,
-/// and on any other each position gets a copy of its block's value.
+/// This class describes how a tensor is cut into quantization blocks. Minnow's weights have blocks along one axis only,
+/// so it picks the axis with the longest block. Along any other axis, each position gets a copy of its block's value.
 class BlockGrid {
 public:
     BlockGrid(const wire::Blocks& blocks, Sizes sizes) : sizes_(std::move(sizes)), block_(numbersOf(blocks.shape())) {
@@ -34,7 +34,8 @@ public:
     int64_t axis() const { return axis_; }
     int64_t block() const { return block_[axis_]; }
 
-    /// `values` has one for each block, or is broadcast to that.
+    /// Rearranges scales or zero points for blocks along axis(). `values` has one for each block, or broadcasts to
+    /// that.
     Tensor spread(const Tensor& values, DataType type) const {
         Sizes given = values.count() == countOf(counts_) ? counts_ : values.sizes();
         if (given.size() < counts_.size()) given.insert(given.begin(), counts_.size() - given.size(), 1);
@@ -63,21 +64,21 @@ private:
     int64_t axis_ = 0;
 };
 
-Scaling blockwiseParams(Scope& scope, Var codes, const wire::Blocks& blocks) {
-    if (!codes.constant()) unsupported("only constants may be quantized in blocks");
-    const BlockGrid grid(blocks, codes.constant()->sizes());
+Scaling blockwiseParams(Scope& scope, Var quants, const wire::Blocks& blocks) {
+    if (!quants.constant()) unsupported("only constants may be quantized in blocks");
+    const BlockGrid grid(blocks, quants.constant()->sizes());
     const Tensor scales = scope.data(blocks.scales());
     const DataType scaleType = scales.type() == DataType::Float16 ? DataType::Float16 : DataType::Float32;
     Scaling params{
-        cast(codes.constant(grid.spread(scales, scaleType)), DataType::Float32), {}, grid.axis(), grid.block()};
+        cast(quants.constant(grid.spread(scales, scaleType)), DataType::Float32), {}, grid.axis(), grid.block()};
     if (blocks.zero_points() < 0) return params;
     const Tensor zeros = scope.data(blocks.zero_points());
-    const auto isQuantType = [type = codes.type()](double zero) {
+    const auto isQuantType = [type = quants.type()](double zero) {
         return bitsOf(type) <= 8 && zero == std::rint(zero) && zero >= static_cast<double>(lowestOf(type)) &&
                zero <= static_cast<double>(highestOf(type));
     };
-    const DataType zeroType = std::ranges::all_of(zeros.reals(), isQuantType) ? codes.type() : DataType::Float32;
-    params.zero = codes.constant(grid.spread(zeros, zeroType));
+    const DataType zeroType = std::ranges::all_of(zeros.reals(), isQuantType) ? quants.type() : DataType::Float32;
+    params.zeroPoint = quants.constant(grid.spread(zeros, zeroType));
     return params;
 }
 

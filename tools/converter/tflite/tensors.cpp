@@ -19,8 +19,9 @@ Sizes indicesOf(wire::Indices kind, const void* table) {
     }
 }
 
-/// Where each stored element of a sparse tensor lies in the dense one. The elements are the leaves of a tree, with a
-/// level for each axis and then for each axis of a block. A node has all children, or those that a list names.
+/// Returns the offset in the dense tensor of each stored element of a sparse one. The elements are the leaves of a
+/// tree, with a level for each axis and then for each axis of a block. A node of a dense level has all its children,
+/// and one of a sparse level has those that a list names.
 Sizes placesOf(const wire::Sparsity& sparsity, const Sizes& sizes) {
     const Sizes order = numbersOf(sparsity.order());
     const Sizes blockAxes = numbersOf(sparsity.block_axes());
@@ -65,7 +66,7 @@ Sizes placesOf(const wire::Sparsity& sparsity, const Sizes& sizes) {
     return places;
 }
 
-/// Reads the elements. Integers of 2 bits lie four to a byte, the first in the low bits.
+/// Reads the elements. Integers of 2 bits are stored four to a byte, with the first in the low bits.
 Tensor elementsOf(wire::Type type, const Sizes& sizes, std::string_view bytes) {
     if (type != wire::Type::INT2) return fromBytes(toDataType(type), sizes, bytes);
     const Tensor packed = fromBytes(DataType::UInt8, {divideUp(countOf(sizes), 4)}, bytes);
@@ -114,10 +115,11 @@ DataType computedType(const wire::Tensor& tensor) {
 
 bool isQuantized(const wire::Tensor& tensor) {
     using enum wire::Type;
-    const wire::Quantization& steps = orEmpty(tensor.quantization());
-    const bool hasScale = lengthOf(steps.scale()) > 1 || (lengthOf(steps.scale()) == 1 && steps.scale()->Get(0) != 0);
+    const wire::Quantization& params = orEmpty(tensor.quantization());
+    const bool hasScale =
+        lengthOf(params.scale()) > 1 || (lengthOf(params.scale()) == 1 && params.scale()->Get(0) != 0);
     constexpr wire::Type kIntegers[] = {INT2, INT4, UINT4, INT8, UINT8, INT16, UINT16, INT32, UINT32, INT64, UINT64};
-    return (hasScale || steps.details_type() != wire::Details::NONE) &&
+    return (hasScale || params.details_type() != wire::Details::NONE) &&
            std::ranges::count(kIntegers, tensor.type()) > 0;
 }
 

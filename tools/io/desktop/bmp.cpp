@@ -1,11 +1,12 @@
-// BMP, through stb_image.
+// Decodes BMP with stb_image. decoders.hpp declares the decoders, and decodeImage() chooses among them.
+
 #include <stb/stb_image.h>
 
 #include "io/desktop/decoders.hpp"
 
 namespace minnow::impl::io {
 
-Raster decodeBmp(const Stream& file) {
+DecodedImage decodeBmp(const Stream& file) {
     int width = 0;
     int height = 0;
     int samples = 0;
@@ -13,7 +14,7 @@ Raster decodeBmp(const Stream& file) {
     if (stbi_info_from_file(file.get(), &width, &height, &samples) != 0)
         expectPlausibleSize(width, std::abs(int64_t{height}));
 
-    // stb takes what a file lacks for zeros, so the callbacks note whether it has read past the end.
+    // stb reads zeros past the end of a file, so the callbacks record whether it got there.
     struct Source {
         FILE* file;
         bool isCutOff = false;
@@ -31,10 +32,10 @@ Raster decodeBmp(const Stream& file) {
     if (!pixels) fail(Fault::InvalidArgument, "the image is damaged or not supported ({})", stbi_failure_reason());
     if (source.isCutOff) refuseDamaged("it ends before its last row");
     expectPlausibleSize(width, height);
-    Raster raster{.width = width, .height = height, .samples = samples};
-    if (samples == 4) raster.alpha = Raster::Alpha::Straight;
-    holdPixels(raster, pixels);
-    return raster;
+    DecodedImage image{.width = width, .height = height, .samples = samples};
+    if (samples == 4) image.alpha = DecodedImage::Alpha::Straight;
+    holdPixels(image, pixels);
+    return image;
 }
 
 }  // namespace minnow::impl::io

@@ -1,5 +1,6 @@
-// JPEG, through libjpeg. It decodes a row at a time, since a progressive file's coefficients already take twice the
+// Decodes JPEG with libjpeg. It decodes a row at a time, since a progressive file's coefficients already take twice the
 // memory of its pixels.
+
 #include <array>
 #include <csetjmp>
 #include <vector>
@@ -21,7 +22,8 @@ struct Decoder {
         errors.error_exit = [](j_common_ptr state) {
             std::longjmp(static_cast<Decoder*>(state->client_data)->onError, 1);
         };
-        // libjpeg only warns of missing data, and makes the rest of the image grey.
+        // libjpeg only warns of missing data, and fills the rest of the image with grey, so those warnings become
+        // errors.
         errors.emit_message = [](j_common_ptr state, int /*level*/) {
             const int code = state->err->msg_code;
             if (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER) state->err->error_exit(state);
@@ -31,7 +33,8 @@ struct Decoder {
     Decoder& operator=(const Decoder&) = delete;
     ~Decoder() { jpeg_destroy_decompress(&state); }
 
-    /// Turns an error in libjpeg into an exception. `calls` must own nothing, since a long jump leaves it.
+    /// Runs `calls`, and turns an error in libjpeg into an exception. `calls` must own no resources, since longjmp
+    /// skips destructors.
     template <class Calls>
     void guarded(Calls calls) {
         if (setjmp(onError) == 0) return calls();
@@ -51,7 +54,7 @@ struct Decoder {
 
 }  // namespace
 
-Raster decodeJpeg(const Stream& file) {
+DecodedImage decodeJpeg(const Stream& file) {
     const auto decoder = std::make_shared<Decoder>(file);
     jpeg_decompress_struct& state = decoder->state;
     decoder->guarded([&] {
@@ -60,22 +63,22 @@ Raster decodeJpeg(const Stream& file) {
         jpeg_save_markers(&state, JPEG_APP0 + 1, UINT16_MAX);
         jpeg_read_header(&state, TRUE);
     });
-    Raster raster{.width = state.image_width, .height = state.image_height, .samples = state.num_components};
-    expectPlausibleSize(raster.width, raster.height);
-    if (state.out_color_space == JCS_UNKNOWN) unsupported("a JPEG of {} channels is not supported", raster.samples);
-    if (state.out_color_space == JCS_GRAYSCALE) raster.colours = Raster::Colours::Grey;
-    if (state.out_color_space == JCS_CMYK) raster.colours = Raster::Colours::InvertedCmyk;
-    for (jpeg_saved_marker_ptr marker = state.marker_list; marker && raster.orientation == 1; marker = marker->next)
-        raster.orientation = orientationIn(marker->data, marker->data_length);
+    DecodedImage image{.width = state.image_width, .height = state.image_height, .samples = state.num_components};
+    expectPlausibleSize(image.width, image.height);
+    if (state.out_color_space == JCS_UNKNOWN) unsupported("a JPEG of {} channels is not supported", image.samples);
+    if (state.out_color_space == JCS_GRAYSCALE) image.colours = DecodedImage::Colours::Grey;
+    if (state.out_color_space == JCS_CMYK) image.colours = DecodedImage::Colours::InvertedCmyk;
+    for (jpeg_saved_marker_ptr marker = state.marker_list; marker && image.orientation == 1; marker = marker->next)
+        image.orientation = orientationIn(marker->data, marker->data_length);
 
     decoder->guarded([&] { jpeg_start_decompress(&state); });
-    decoder->row.resize(rowBytesOf(raster));
-    raster.row = [decoder](int64_t /*y*/) {
+    decoder->row.resize(rowBytesOf(image));
+    image.row = [decoder](int64_t /*y*/) {
         JSAMPROW row = decoder->row.data();
         decoder->guarded([&] { jpeg_read_scanlines(&decoder->state, &row, 1); });
         return row;
     };
-    return raster;
+    return image;
 }
 
 }  // namespace minnow::impl::io

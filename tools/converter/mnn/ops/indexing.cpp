@@ -1,3 +1,6 @@
+// Lowers MNN's indexing ops: Gather and Scatter in their forms, TopK, ArgMax, CumSum, Unique and non-maximum
+// suppression (NMS).
+
 #include "converter/lowering/indexing.hpp"
 
 #include <cmath>
@@ -12,7 +15,7 @@ namespace {
 
 using wire::Kind;
 
-/// An index outside the axis gives zeros. An axis in the parameter counts before one in the inputs.
+/// An out-of-range index gives zeros. An axis in the parameter takes precedence over one in the inputs.
 Results gatherOp(Operator& n) {
     n.order = n.input(0).order;
     const int64_t given = n.integer(2, 0);
@@ -39,7 +42,7 @@ Results gatherTuples(Operator& n) {
     return gather(mergeAxes(n[0], 0, end), 0, {row});
 }
 
-/// With no function, an update replaces.
+/// Returns the function by which a scatter combines an update with the old value. Without one, the update replaces it.
 Function combination(Operator& n) {
     const wire::BinaryOp* given = n.table().parameter_as_BinaryOp();
     if (!given || given->function() == wire::Binary::None) return Function::Identity;
@@ -72,8 +75,8 @@ Results cumsum(Operator& n) {
 }
 
 Results suppress(Operator& n) {
-    return pick(suppressBoxes(n[0], unsqueeze(n[1], {0}), n[2], n.optional(3).value_or(n[1].scalar(0)),
-                              n.optional(4).value_or(n[1].scalar(-INFINITY))),
+    return pick(nmsPerClass(n[0], unsqueeze(n[1], {0}), n[2], n.optional(3).value_or(n[1].scalar(0)),
+                            n.optional(4).value_or(n[1].scalar(-INFINITY))),
                 1, 1);
 }
 
@@ -82,11 +85,12 @@ Results detection(Operator& n) {
     const std::vector<double> scales =
         p.scales() ? std::vector<double>(p.scales()->begin(), p.scales()->end()) : std::vector<double>();
     return detect(n[0], n[1], n[2],
-                  {p.classes(), p.most(), p.classes_per_box(), p.most_per_class(), p.suppresses_by_class(),
-                   p.least_score(), p.overlap(), scales});
+                  {p.classes(), p.max_boxes(), p.classes_per_box(), p.max_per_class(), p.suppresses_by_class(),
+                   p.min_score(), p.iou_threshold(), scales});
 }
 
-/// Sorted. Of two outputs, the second is each element's place among the values. Four are ONNX's.
+/// Returns the sorted distinct values. With two outputs, the second is each element's index among those values. With
+/// four, they are the outputs of ONNX's Unique.
 Results unique(Operator& n) {
     const Var x = toList(n[0]);
     const auto [first, places] = distinctSlices(x, 0, true);

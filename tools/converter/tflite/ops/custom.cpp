@@ -1,3 +1,6 @@
+// Lowers the custom ops that published TFLite models commonly use: MediaPipe's transposed convolution with a bias, and
+// the post-processing of SSD detectors.
+
 #include "converter/lowering/detection.hpp"
 #include "converter/raw_data.hpp"
 #include "converter/tflite/ops/ops.hpp"
@@ -11,7 +14,8 @@ std::string_view optionsOf(Operator& n) {
                                   : bytesOf(op.custom_options());
 }
 
-/// MediaPipe's. Its options are three int32: 1 for same padding, then the strides across and down.
+/// Lowers MediaPipe's Convolution2DTransposeBias. Its options are three int32: 1 for same padding, then the horizontal
+/// and the vertical stride.
 Results transposeConvWithBias(Operator& n) {
     const Sizes options = fromBytes(DataType::Int32, {3}, partOf(optionsOf(n), "its options", 0, 12)).integers();
     const bool isSame = options[0] == 1;
@@ -36,12 +40,12 @@ Results detectionPostProcess(Operator& n) {
     for (const char* name : {"y_scale", "x_scale", "h_scale", "w_scale"}) scales.push_back(options.real(name));
     return detect(n[0], n[1], n[2],
                   {.classes = options.integer("num_classes"),
-                   .most = options.integer("max_detections"),
+                   .maxBoxes = options.integer("max_detections"),
                    .classesPerBox = options.integer("max_classes_per_detection"),
-                   .mostPerClass = options.integer("detections_per_class", 100),
+                   .maxPerClass = options.integer("detections_per_class", 100),
                    .suppressesByClass = options.real("use_regular_nms") != 0,
-                   .leastScore = static_cast<float>(options.real("nms_score_threshold")),
-                   .overlap = static_cast<float>(options.real("nms_iou_threshold")),
+                   .minScore = static_cast<float>(options.real("nms_score_threshold")),
+                   .iouThreshold = static_cast<float>(options.real("nms_iou_threshold")),
                    .scales = scales});
 }
 

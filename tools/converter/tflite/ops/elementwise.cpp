@@ -1,3 +1,6 @@
+// Lowers TFLite's elementwise ops: arithmetic, comparisons, logic and activations. It also applies the fused
+// activations of the other families.
+
 #include "converter/tflite/ops/ops.hpp"
 
 namespace minnow::impl::tflite {
@@ -8,9 +11,9 @@ Results direct(Operator& n) {
     return call(F, n.inputs());
 }
 
-/// It works on the codes of quantized inputs, and ignores their scales.
+/// Applies F to the stored integers of quantized inputs, and ignores their scales.
 template <Function F>
-Results onCodes(Operator& n) {
+Results onQuants(Operator& n) {
     return call(F, n.storedInputs());
 }
 
@@ -25,12 +28,12 @@ Results multiply(Operator& n) {
     return stack({product(0, 0) - product(1, 1), product(0, 1) + product(1, 0)}, -1);
 }
 
-/// The count is held between 0 and one less than the type's bits.
+/// The shift count is clamped between 0 and one less than the type's width.
 Results shiftRight(Operator& n) {
     return call(Function::ShiftRight, {n.stored(0), clip(n.stored(1), 0, bitsOf(n.stored(1).type()) - 1)});
 }
 
-/// A list of conditions chooses whole rows.
+/// A condition of rank 1 selects whole rows.
 Results selectRows(Operator& n) {
     return select(n[0].rank() == 1 && n[1].rank() > 1 ? alongAxis(n[0], 0, n[1].rank()) : n[0], n[1], n[2]);
 }
@@ -40,7 +43,7 @@ constexpr Lowering kElementwiseOps[] = {
     {"ADD", activated<Function::Add, wire::Add>},
     {"ADD_N", [](Operator& n) -> Results { return folded(Function::Add, n.inputs()); }},
     {"ATAN2", [](Operator& n) -> Results { return atan2(n[0], n[1]); }},
-    {"BITWISE_XOR", onCodes<Function::BitXor>},
+    {"BITWISE_XOR", onQuants<Function::BitXor>},
     {"CEIL", direct<Function::Ceil>},
     {"COS", direct<Function::Cos>},
     {"DIV", activated<Function::Div, wire::Div>},
@@ -49,7 +52,7 @@ constexpr Lowering kElementwiseOps[] = {
     {"EXP", direct<Function::Exp>},
     {"FLOOR", direct<Function::Floor>},
     {"FLOOR_DIV", [](Operator& n) -> Results { return floorDivide(n.stored(0), n.stored(1)); }},
-    {"FLOOR_MOD", onCodes<Function::Mod>},
+    {"FLOOR_MOD", onQuants<Function::Mod>},
     {"GELU",
      [](Operator& n) -> Results {
          return call(n.options<wire::Gelu>().is_approximate() ? Function::GeluTanh : Function::Gelu, {n[0]});
@@ -71,7 +74,7 @@ constexpr Lowering kElementwiseOps[] = {
     {"MAXIMUM", direct<Function::Max>, kKeepsScale},
     {"MINIMUM", direct<Function::Min>, kKeepsScale},
     {"MUL", multiply},
-    {"NEG", onCodes<Function::Neg>},
+    {"NEG", onQuants<Function::Neg>},
     {"NOT_EQUAL", [](Operator& n) -> Results { return !equal(n[0], n[1]); }},
     {"POW", [](Operator& n) -> Results { return power(n[0], n[1]); }},
     {"PRELU", direct<Function::LeakyRelu>},
