@@ -7,6 +7,10 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("MINNOW_BUILD", ROOT / "build"))
 
+# lavapipe and PoCL compile about twice as fast without their optimizers. See CMakeLists.txt.
+os.environ.setdefault("GALLIVM_PERF", "nopt")
+os.environ.setdefault("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable -cl-std=CL1.2")
+
 
 def program(name):
     def call(*arguments, status=0, env=None):

@@ -34,7 +34,7 @@ enum class Layout : uint8_t { Auto = MINNOW_LAYOUT_AUTO, Nchw = MINNOW_NCHW, Nhw
 enum class Sampling : uint8_t { Bilinear = MINNOW_BILINEAR, Nearest = MINNOW_NEAREST };
 /// How a crop is fitted to a tensor. Cover and Letterbox keep the aspect ratio and centre the image: Cover cuts off the
 /// excess, and Letterbox pads.
-enum class Fit : uint8_t { Stretch = MINNOW_STRETCH, Cover = MINNOW_COVER, Letterbox = MINNOW_LETTERBOX };
+enum class Fit : uint8_t { ResizeAxis = MINNOW_STRETCH, Cover = MINNOW_COVER, Letterbox = MINNOW_LETTERBOX };
 
 /// A rectangle of left, top, right and bottom. An image reaches from (0, 0) to (width, height).
 using Box = minnow_box;
@@ -64,7 +64,7 @@ struct Image : minnow_image {
 struct Matrix : minnow_matrix {
     /// Returns the transform that takes the crop, rotates it clockwise, mirrors it left to right if asked, and fits it
     /// to a width and height.
-    static Matrix fit(const Box& crop, int width, int height, Fit how = Fit::Stretch, float degrees = 0,
+    static Matrix fit(const Box& crop, int width, int height, Fit how = Fit::ResizeAxis, float degrees = 0,
                       bool mirrors = false) {
         return {minnow_matrix_fit(crop, degrees, mirrors ? 1 : 0, static_cast<minnow_fit>(how), width, height)};
     }

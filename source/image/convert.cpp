@@ -122,7 +122,7 @@ void findTarget(const minnow_image_options& options, Tensor& tensor, size_t batc
     job.height = static_cast<int>(height);
     job.width = static_cast<int>(width);
     job.y = tensor.data() + batchIndex * bytesFor(tensor.type(), height * width * job.channels);
-    job.isBytes = tensor.type() != DataType::Float32;
+    job.isInt8 = tensor.type() != DataType::Float32;
     job.lowest = tensor.type() == DataType::Int8 ? -128 : 0;
 }
 
@@ -161,8 +161,8 @@ void convert(const minnow_image& frame, const minnow_matrix* matrix, const minno
     for (int c = 0; c < job.channels; ++c) {
         if (options.scale[c] == 0 && wanted[c] != 'A') refuse("the scale of channel {} is 0: give one for each", c);
         std::ranges::copy(mixOf(wanted[c], frame), job.mix[c]);
-        job.gain[c] = job.isBytes ? options.scale[c] / options.step : options.scale[c];
-        job.offset[c] = (job.isBytes ? static_cast<float>(options.zero_point) : 0) - options.mean[c] * job.gain[c];
+        job.gain[c] = job.isInt8 ? options.scale[c] / options.step : options.scale[c];
+        job.offset[c] = (job.isInt8 ? static_cast<float>(options.zero_point) : 0) - options.mean[c] * job.gain[c];
         // Pixels that are not normalized fit int8 only after 128 is subtracted.
         if (job.lowest < 0 && keepsPixels(options)) job.offset[c] = job.lowest;
         job.padding[c] = options.padding[c] * job.gain[c] + job.offset[c];

@@ -43,7 +43,7 @@ void CacheFile::open(const std::string& path) {
     const std::scoped_lock lock(mutex_);
     if (path == path_) return;
     const bool hadEntries = !entries_.empty();
-    hasNews_ = !merge(path) || hadEntries;
+    isDirty_ = !merge(path) || hadEntries;
     path_ = path;
 }
 
@@ -67,7 +67,7 @@ bool CacheFile::merge(const std::string& path) {
 void CacheFile::save() {
     const std::scoped_lock lock(mutex_);
     if (path_.empty()) fail(Fault::InvalidArgument, "no cache file is set");
-    if (!hasNews_) return;
+    if (!isDirty_) return;
     if (std::error_code ignored; std::filesystem::exists(path_, ignored) && isForeign(Bytes::map(path_).text()))
         fail(Fault::InvalidArgument, "\"{}\" is not a cache, and is left as it is", path_);
     expectWritable(path_);
@@ -87,7 +87,7 @@ void CacheFile::save() {
     const std::string_view body(reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize());
     writeFile(path_, headerFor(body).append(body));
     for (auto& [key, entry] : entries_) entry.isNew = false;
-    hasNews_ = false;
+    isDirty_ = false;
 }
 
 std::string CacheFile::pathFor(const gpu::DeviceInfo& owner, std::string_view suffix) {

@@ -180,7 +180,7 @@ TEST(App, VulkanOpensAgainAfterManyInterpretersHaveGone) {
         ASSERT_EQ(load(file)->createSession({.backends = {Backend::Vulkan}})->info().backend, Backend::Vulkan) << i;
 }
 
-TEST(App, AndroidsPlanesGiveThePictureOfTheirBytes) {
+TEST(App, AndroidsPlanesGiveTheImageOfTheirBytes) {
     const uint8_t nv21[] = {10, 60, 110, 160, 210, 250, 30, 80, 200, 90, 40, 170};
     const auto pictureOf = [](const Image& frame) {
         Tensor tensor({2, 4, 3});

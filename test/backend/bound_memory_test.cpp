@@ -24,18 +24,18 @@ void expectRightInFencedMemory(const std::string& target, const Graph& given) {
 
 TEST_P(EveryBackend, NoKernelReachesPastTheAppsMemory) {
     for (const int kind : {0, 1, 2}) {
-        for (const bool isBytes : {false, true}) {
+        for (const bool isInt8 : {false, true}) {
             Net net;
-            Var x = net.input({1, 5, 5, 3}, isBytes ? DataType::UInt8 : DataType::Float32);
+            Var x = net.input({1, 5, 5, 3}, isInt8 ? DataType::UInt8 : DataType::Float32);
             const auto scalingOf = [&](DataType type) {
-                return Scaling{Var(net.builder(), net.builder().scalar(0.25)),
-                               Var(net.builder(), net.builder().scalar(0, type))};
+                return TensorQuantParams{Var(net.builder(), net.builder().scalar(0.25)),
+                                         Var(net.builder(), net.builder().scalar(0, type))};
             };
             const auto weights = [&](const Sizes& sizes) {
-                return isBytes ? dequantize(net.constant(seeded(sizes, 1, DataType::Int8)), scalingOf(DataType::Int8))
-                               : net.weights(sizes);
+                return isInt8 ? dequantize(net.constant(seeded(sizes, 1, DataType::Int8)), scalingOf(DataType::Int8))
+                              : net.weights(sizes);
             };
-            if (isBytes) x = dequantize(x, scalingOf(DataType::UInt8));
+            if (isInt8) x = dequantize(x, scalingOf(DataType::UInt8));
             Window last = window();
             last.channelsLast = true;
             const Var y = kind == 0 ? matmul(x, weights({3, 7}))

@@ -84,7 +84,7 @@ TEST_P(EveryInstructionSet, IntegerMatMulsNeverSaturate) {
     for (int64_t i = 0; i < 14; ++i) EXPECT_EQ(session->output(0).real(i), 256 * 255 * (i % 2 == 0 ? -128 : 127));
 }
 
-TEST_P(EveryBackend, ResidualsGatesAndTablesStayInBytes) {
+TEST_P(EveryBackend, ResidualsGatesAndTablesStayInInt8) {
     Net net;
     const Var x = inBytes(net.input({1, 72, 6, 5}), -7);
     const Var first = inBytes(relu(packedConv(net, x, 72, 1, window()) + x), -5, 3);
@@ -96,7 +96,7 @@ TEST_P(EveryBackend, ResidualsGatesAndTablesStayInBytes) {
 
 TEST_P(EveryInstructionSet, ATableHasEachEntryOfItsFunction) {
     Net net;
-    const Scaling scaling{net.constant(Tensor::ofReals(DataType::Float32, {}, {0.03}))};
+    const TensorQuantParams scaling{net.constant(Tensor::ofReals(DataType::Float32, {}, {0.03}))};
     const Var x = dequantize(net.input({2, 259}, DataType::Int8), scaling);
     const auto session = open(converted(net, {quantize(x * sigmoid(x), scaling, DataType::Int8)}));
     std::vector<Tensor> inputs;
@@ -105,7 +105,7 @@ TEST_P(EveryInstructionSet, ATableHasEachEntryOfItsFunction) {
     expectRight(*session, inputs);
 }
 
-TEST_P(EveryBackend, PoolsConcatsAndViewsStayInBytes) {
+TEST_P(EveryBackend, PoolsConcatsAndViewsStayInInt8) {
     Net net;
     const Var x = inBytes(net.input({1, 8, 9, 12}), -7);
     const Var a = inBytes(packedConv(net, x, 34, 1, window()), -6);
@@ -128,7 +128,7 @@ TEST_P(EveryBackend, IntegerMatMulsOfTwoActivations) {
     expectExact(GetParam(), net, inBytes(matmul(scores, values), -3), 2, {{{"n", 1}}, {{"n", 35}}});
 }
 
-TEST_P(EveryBackend, FloatLayersReadAndWriteBytes) {
+TEST_P(EveryBackend, FloatLayersReadAndWriteInt8) {
     Net net;
     const Var x = inBytes(net.input({1, 16, 8, 8}), -7);
     const Var y = inBytes(add(Conv{window(1, 1)}, {x, round(net.weights({16, 16, 3, 3}) * 4) / 8}), -4);
@@ -143,7 +143,7 @@ TEST_P(EveryBackend, ScalesThatARunComputes) {
     Net net;
     const Var x = net.input({1, 5, 6, 7});
     const Var peak = ceil(largest(x, {0, 1, 2, 3}, false));
-    const Scaling scaling{peak / 128, quantize(peak * 99, {x.scalar(1)}, DataType::UInt8)};
+    const TensorQuantParams scaling{peak / 128, quantize(peak * 99, {x.scalar(1)}, DataType::UInt8)};
     const Var y = packedConv(net, dequantize(quantize(x, scaling, DataType::UInt8), scaling), 9, 3, window(1, 1));
     expectExact(GetParam(), net, y, 1);
 }

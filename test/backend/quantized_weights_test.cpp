@@ -22,7 +22,7 @@ std::string nameFor(const std::string& target, const char* family, const Coding&
                                       : formatted("{}_add", family);
 }
 
-TEST_P(EveryBackend, MatMulsByPackedWeightsOfOneRowOrMany) {
+TEST_P(EveryBackend, MatMulsByQuantizedWeightsOfOneRowOrMany) {
     for (const Coding& coding : kCodings) {
         SCOPED_TRACE(nameOf(coding.type));
         Net net;
@@ -34,7 +34,7 @@ TEST_P(EveryBackend, MatMulsByPackedWeightsOfOneRowOrMany) {
     }
 }
 
-TEST_P(EveryBackend, ConvsByPackedWeights) {
+TEST_P(EveryBackend, ConvsByQuantizedWeights) {
     for (const Coding& coding : kCodings) {
         SCOPED_TRACE(nameOf(coding.type));
         Net net;
@@ -44,7 +44,7 @@ TEST_P(EveryBackend, ConvsByPackedWeights) {
     }
 }
 
-TEST_P(EveryBackend, DepthwiseConvsAndExcitationsByPackedWeights) {
+TEST_P(EveryBackend, DepthwiseConvsAndExcitationsByQuantizedWeights) {
     Net net;
     const Var x =
         packedConv(net, net.input({1, 48, 6, 7}), 48, 5, window(2, 2), 48, {.type = DataType::UInt8, .hasZeros = true});
@@ -57,7 +57,7 @@ TEST_P(EveryBackend, DepthwiseConvsAndExcitationsByPackedWeights) {
     }
 }
 
-TEST_P(EveryBackend, OnePackedTableServesAGatherAndItsTiedMatMul) {
+TEST_P(EveryBackend, OneQuantizedTableServesAGatherAndItsTiedMatMul) {
     for (const Coding& coding : kCodings) {
         SCOPED_TRACE(nameOf(coding.type));
         Net net;
@@ -74,7 +74,7 @@ TEST_P(EveryBackend, OnePackedTableServesAGatherAndItsTiedMatMul) {
     }
 }
 
-TEST_P(EveryBackend, PackedWeightsThatNoKernelReadsAreExpanded) {
+TEST_P(EveryBackend, QuantizedWeightsThatNoKernelReadsAreExpanded) {
     Net net;
     const Var x = net.input({3, 20});
     const Var oddBlocks = packedWeights(net, {20, 7}, {DataType::Int4, 0, 5});
@@ -82,7 +82,7 @@ TEST_P(EveryBackend, PackedWeightsThatNoKernelReadsAreExpanded) {
         net.finish({matmul(x, oddBlocks), x + packedWeights(net, {3, 20}), packedWeights(net, {4})}));
 }
 
-void expectAlgorithmTakesPackedWeights(const std::string& target, const GpuSettings& options) {
+void expectAlgorithmTakesQuantizedWeights(const std::string& target, const GpuSettings& options) {
     for (const Coding& coding : {kCodings[1], kCodings[4]}) {
         Net net;
         const Var y = matmul(stored(-net.input({35, 141})), transpose(packedWeights(net, {27, 141}, coding), {1, 0}));
@@ -90,20 +90,20 @@ void expectAlgorithmTakesPackedWeights(const std::string& target, const GpuSetti
     }
 }
 
-TEST_P(EveryGpu, ImplicitGemmsTakePackedWeights) {
-    expectAlgorithmTakesPackedWeights(GetParam(), {.route = "plain", .algorithm = "implicit GEMM"});
+TEST_P(EveryGpu, ImplicitGemmsTakeQuantizedWeights) {
+    expectAlgorithmTakesQuantizedWeights(GetParam(), {.route = "plain", .algorithm = "implicit GEMM"});
 }
 
 // tools/sdk.sh runs it with them.
-TEST_P(EveryGpu, PackedWeightsAtLowPrecisionAndInMatrices) {
+TEST_P(EveryGpu, QuantizedWeightsAtLowPrecisionAndInMatrices) {
     if (GetParam() != "vulkan") GTEST_SKIP() << "one device will do";
-    expectAlgorithmTakesPackedWeights(GetParam(),
-                                      {.isLowPrecision = true, .route = "plain", .algorithm = "cooperative matrices"});
+    expectAlgorithmTakesQuantizedWeights(
+        GetParam(), {.isLowPrecision = true, .route = "plain", .algorithm = "cooperative matrices"});
 }
 
-TEST_P(EveryGpu, TheTunerAllowsForSumsNearATie) {
+TEST_P(EveryGpu, TheAutotunerAllowsForSumsNearATie) {
     Net net;
-    const Scaling scaling{net.constant(Tensor::ofReals(DataType::Float32, {}, {0.1}))};
+    const TensorQuantParams scaling{net.constant(Tensor::ofReals(DataType::Float32, {}, {0.1}))};
     const Var y = matmul(net.input({256, 256}), packedWeights(net, {256, 512}, {.axis = 1}));
     const Session session = Rig(GetParam())
                                 .open(net.finish({dequantize(quantize(y, scaling, DataType::Int8), scaling)}),

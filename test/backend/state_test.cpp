@@ -84,7 +84,7 @@ TEST_P(EveryBackend, StateIsHandedOnAndCanBeReadWrittenAndReset) {
     stream.step({5, 6});
 }
 
-TEST_P(EveryBackend, ACacheGrowsInPlace) {
+TEST_P(EveryBackend, AKvCacheGrowsInPlace) {
     Stream stream(GetParam(), decoder(8), {2, 2, 0, 8});
     EXPECT_THAT(stream.session.stateWarnings(), IsEmpty());
     for (const int64_t tokens : {5, 1, 1, 24, 1, 1, 1}) stream.step({2, 2, tokens, 8});

@@ -49,7 +49,7 @@ TEST_P(EveryBackend, EveryFunctionOfIntegers) {
     }
 }
 
-TEST_P(EveryGpu, AProductOfIntegers) {
+TEST_P(EveryGpu, AGemmOfIntegers) {
     Net net;
     expectMatchesReference(net.finish({matmul(net.input({2, 5, 9}, Int32), net.input({9, 3}, Int32))}));
 }

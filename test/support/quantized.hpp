@@ -23,7 +23,7 @@ inline Tensor seededCodes(const Sizes& sizes, DataType type, uint32_t seed = 1) 
 
 /// x, quantized in steps of 2^exponent and dequantized.
 inline Var inBytes(Var x, int exponent, int64_t zero = 77, DataType type = DataType::UInt8) {
-    const Scaling scaling{x.scalar(std::ldexp(1, exponent)), cast(x.integer(zero), type)};
+    const TensorQuantParams scaling{x.scalar(std::ldexp(1, exponent)), cast(x.integer(zero), type)};
     return dequantize(quantize(x, scaling, type), scaling);
 }
 

@@ -6,7 +6,7 @@
 
 #include "api/handles.hpp"
 #include "cli/front_end.hpp"
-#include "io/ports.hpp"
+#include "io/port_info.hpp"
 
 namespace minnow::impl::cli {
 namespace {

@@ -41,8 +41,8 @@ size_t convertFile(const ConvertOptions& options) {
     if (options.weights) {
         // Reloading folds the weights that the graph still computes into constants, which can then be quantized.
         graph = about(formatted("cannot quantize \"{}\"", options.model), [&] {
-            return quantizer::withPackedWeights(reloaded(graph),
-                                                {.mode = *options.weights, .block = options.block, .warn = warn});
+            return quantizer::withQuantizedWeights(reloaded(graph),
+                                                   {.mode = *options.weights, .block = options.block, .warn = warn});
         });
     }
     if (!options.opList.empty()) extendOpList(options.opList, graph);

@@ -4,8 +4,8 @@
 
 #include "api/handles.hpp"
 #include "io/arrays.hpp"
-#include "io/ports.hpp"
-#include "io/raster.hpp"
+#include "io/decoded_image.hpp"
+#include "io/port_info.hpp"
 #include "io/zip.hpp"
 
 namespace minnow::impl::cli {

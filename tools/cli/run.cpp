@@ -11,7 +11,7 @@
 #include "core/tensor/layout.hpp"
 #include "io/files.hpp"
 #include "io/npy.hpp"
-#include "io/ports.hpp"
+#include "io/port_info.hpp"
 
 namespace minnow::impl::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include "converter/file_kinds.hpp"
 
 #include <fstream>
-#include <optional>
+#include <protozero/pbf_reader.hpp>
 #include <set>
 
 #include "converter/flatbuffer_reader.hpp"
@@ -27,46 +27,35 @@ Format formatByName(const fs::path& path) {
 
 bool isTfLite(std::string_view file) { return file.size() >= 8 && file.substr(4, 4) == "TFL3"; }
 
-// Protobuf's wire format is read here without the full library, which a phone's build lacks and which would copy the
-// weights.
-
-/// Reads a protobuf varint and removes it from the start of `bytes`. Returns nothing if it is malformed.
-std::optional<uint64_t> takeVarint(std::string_view& bytes) {
-    uint64_t value = 0;
-    for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
-        const auto byte = static_cast<uint8_t>(bytes[0]);
-        bytes.remove_prefix(1);
-        value |= uint64_t{byte & 0x7FU} << shift;
-        if (byte < 0x80) return value;
+/// Returns whether the file parses as a ModelProto, which has an IR version and a graph. Neither is looked into.
+bool isOnnx(std::string_view file) try {
+    using enum protozero::pbf_wire_type;
+    std::set<uint32_t> keys;
+    for (protozero::pbf_reader reader(file.data(), file.size()); reader.next(); reader.skip()) {
+        if (reader.wire_type() != varint && reader.wire_type() != length_delimited) return false;
+        keys.insert(reader.tag_and_type());
     }
-    return std::nullopt;
-}
-
-/// Returns whether the file parses as a ModelProto: a sequence of varint and length-delimited fields, among which are
-/// the IR version and the graph.
-bool isOnnx(std::string_view file) {
-    constexpr uint64_t kInteger = 0;
-    constexpr uint64_t kBlock = 2;
-    std::set<uint64_t> keys;
-    while (!file.empty()) {
-        const std::optional<uint64_t> key = takeVarint(file);
-        const std::optional<uint64_t> value = takeVarint(file);
-        if (!key || !value || *key < 8 || (*key % 8 != kInteger && (*key % 8 != kBlock || *value > file.size())))
-            return false;
-        if (*key % 8 == kBlock) file.remove_prefix(*value);
-        keys.insert(*key);
-    }
-    return keys.contains(1 * 8 + kInteger) && keys.contains(7 * 8 + kBlock);
+    return keys.contains(protozero::tag_and_type(1, varint)) &&
+           keys.contains(protozero::tag_and_type(7, length_delimited));
+} catch (const protozero::exception&) {
+    return false;
 }
 
 /// Returns the files that the tensors of an ONNX model name as their "location".
 std::set<std::string_view> externalLocationsIn(std::string_view model) {
-    constexpr std::string_view kEntry = "\x0A\x08location\x12";
+    constexpr std::string_view kKey = "\x0A\x08location";
     std::set<std::string_view> locations;
-    for (size_t at = 0; (at = model.find(kEntry)) != std::string_view::npos;) {
-        model.remove_prefix(at + kEntry.size());
-        const uint64_t length = takeVarint(model).value_or(0);
-        locations.insert(model.substr(0, length));
+    for (size_t at = 0; (at = model.find(kKey)) != std::string_view::npos;) {
+        model.remove_prefix(at + kKey.size());
+        try {
+            protozero::pbf_reader entry(model.data(), model.size());
+            if (!entry.next() ||
+                entry.tag_and_type() != protozero::tag_and_type(2, protozero::pbf_wire_type::length_delimited))
+                continue;
+            const protozero::data_view value = entry.get_view();
+            locations.emplace(value.data(), value.size());
+        } catch (const protozero::exception&) {  // NOLINT(bugprone-empty-catch): the bytes were part of a weight
+        }
     }
     return locations;
 }

@@ -15,7 +15,7 @@ using Problems = std::vector<Error>;
 
 /// An importer throws this when a node reads the result of a failed node. The failure has been reported already, so the
 /// reader is skipped without a second error.
-struct Spoiled {};
+struct Poisoned {};
 
 inline void report(Problems& problems, std::string_view node, std::string_view op, const Error& error) {
     if (error.fault() == Fault::Limit) throw Error(error);
@@ -33,7 +33,7 @@ bool attempt(Problems& problems, std::string_view node, std::string_view op, Low
         return true;
     } catch (const Error& error) {
         report(problems, node, op, error);
-    } catch (const Spoiled&) {  // NOLINT(bugprone-empty-catch): its cause is among the problems
+    } catch (const Poisoned&) {  // NOLINT(bugprone-empty-catch): its cause is among the problems
     }
     return false;
 }

@@ -125,7 +125,7 @@ Var suppress(const Detections& found, const YoloSettings& settings) {
     const Var apart = found.boxes + unsqueeze(cast(found.classes, DataType::Float32), {1}) * reach;
     return pick(
         add(NonMaxSuppression{}, {unsqueeze(apart, {0}), unsqueeze(found.scores, {0, 1}), apart.integer(settings.most),
-                                  apart.scalar(settings.overlap), apart.scalar(settings.leastScore)}),
+                                  apart.scalar(settings.overlap), apart.scalar(settings.minScore)}),
         1, 2);
 }
 
@@ -140,10 +140,10 @@ void appendYoloDetection(Graph& graph, const UltralyticsMetadata& metadata, cons
     builder.setNames({"detect"});
     const Var output = squeeze(cast(Var(builder, port.value), DataType::Float32), {0});
     const Detections found =
-        candidatesOf(head == Head::AnchorsLast ? output : transpose(output, {1, 0}), head, settings.leastScore);
+        candidatesOf(head == Head::AnchorsLast ? output : transpose(output, {1, 0}), head, settings.minScore);
     // An end-to-end head's boxes are only sorted and truncated, since no IoU reaches the threshold of 2.
     const Var kept =
-        suppress(found, head == Head::EndToEnd ? YoloSettings{settings.leastScore, 2, settings.most} : settings);
+        suppress(found, head == Head::EndToEnd ? YoloSettings{settings.minScore, 2, settings.most} : settings);
     Var boxes = gather(found.boxes, 0, {kept});
     if (unit) {
         const Var sizes = gather(Var(builder, unit->first).sizes(), 0, {boxes.integers(unit->second)});

@@ -8,7 +8,7 @@
 namespace minnow::impl::converter {
 
 struct YoloSettings {
-    float leastScore = 0.25F;
+    float minScore = 0.25F;
     float overlap = 0.45F;
     int64_t most = 100;
 };

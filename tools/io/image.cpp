@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "io/ports.hpp"
+#include "io/port_info.hpp"
 #include "io/resample.hpp"
 
 namespace minnow::impl::io {

@@ -2,7 +2,7 @@
 // fails with a message that says so.
 
 #include "core/base/error.hpp"
-#include "io/raster.hpp"
+#include "io/decoded_image.hpp"
 #include "io/zip.hpp"
 
 namespace minnow::impl::io {

@@ -10,7 +10,7 @@
 #include "core/base/os/files.hpp"
 #include "core/base/os/mapping.hpp"
 #include "core/ops/reference/reference.hpp"
-#include "io/raster.hpp"
+#include "io/decoded_image.hpp"
 
 namespace minnow::impl::io {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "io/raster.hpp"
+#include "io/decoded_image.hpp"
 
 namespace minnow::impl::io {
 

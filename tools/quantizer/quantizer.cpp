@@ -188,7 +188,7 @@ Bytes quantize(const Graph& graph, const Options& options, Report& report) {
     return Quantizer(graph, options).run(report);
 }
 
-Graph withPackedWeights(const Graph& graph, const Options& options) {
+Graph withQuantizedWeights(const Graph& graph, const Options& options) {
     const std::vector<Layer> layers = findLayers(graph, options);
     std::vector<const Layer*> all;
     for (const Layer& layer : layers) all.push_back(&layer);

@@ -35,6 +35,6 @@ struct Report {
 Bytes quantize(const Graph& graph, const Options& options, Report& report);
 
 /// Quantizes only the weights, without running the model. It serves the modes that need no samples.
-Graph withPackedWeights(const Graph& graph, const Options& options);
+Graph withQuantizedWeights(const Graph& graph, const Options& options);
 
 }  // namespace minnow::impl::quantizer

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "io/arrays.hpp"
+#include "io/decoded_image.hpp"
 #include "io/files.hpp"
-#include "io/ports.hpp"
-#include "io/raster.hpp"
+#include "io/port_info.hpp"
 
 namespace minnow::impl::quantizer {
 namespace {

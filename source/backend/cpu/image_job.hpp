@@ -42,7 +42,7 @@ struct ImageJob {
     int height;
     bool isInterleaved;
     /// If true, the output is rounded to 8 bits and clamped to [lowest, lowest + 255]. If false, it holds floats.
-    bool isBytes;
+    bool isInt8;
     float lowest;
 };
 

@@ -67,7 +67,7 @@ void convert(const Microkernels& microkernels, const Matrix& from, const Matrix&
     if (from.type == to.type && bitsOf(to.type) == 8 && columns == 2 && from.rowStride == 1 && to.rowStride == 2)
         return interleaveBytes(&from.at<uint8_t>(0, 0), &from.at<uint8_t>(0, 1), &to.at<uint8_t>(0, 0), rows);
     if (from.type == to.type) {
-        return withWidth(bitsOf(to.type), [&](auto width) {
+        return withElementSize(bitsOf(to.type), [&](auto width) {
             using Bits = std::array<std::byte, width>;
             convertNatively<Bits, Bits>(from, to, rows, columns);
         });

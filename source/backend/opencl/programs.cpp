@@ -46,9 +46,9 @@ const Pipeline& Programs::get(const gpu::Source& source, const gpu::Workgroup& w
     const std::string text = toOpenClC(source);
     const Program& program = programs_.get(text, [&] { return create(text); });
     const auto invocations = static_cast<size_t>(workgroup[0]) * workgroup[1] * workgroup[2];
-    if (invocations > program.mostInvocations) {
+    if (invocations > program.maxInvocations) {
         keep(program);  // The next start will try this program too, so its binary is worth caching.
-        fail(Fault::Device, "its workgroups can have at most {} invocations", program.mostInvocations);
+        fail(Fault::Device, "its workgroups can have at most {} invocations", program.maxInvocations);
     }
     return pipelines_.get({&program, workgroup}, [&] {
         Pipeline pipeline;
@@ -112,7 +112,7 @@ Program Programs::build(Owned<cl_program> handle) const {
     check(status, "clBuildProgram");
     check(
         context_.clGetKernelWorkGroupInfo(createKernel(context_, program.handle.get()).get(), device,
-                                          CL_KERNEL_WORK_GROUP_SIZE, sizeof(size_t), &program.mostInvocations, nullptr),
+                                          CL_KERNEL_WORK_GROUP_SIZE, sizeof(size_t), &program.maxInvocations, nullptr),
         "clGetKernelWorkGroupInfo");
     return program;
 }

@@ -15,7 +15,7 @@ std::string toOpenClC(const gpu::Source& source);
 
 struct Program {
     Owned<cl_program> handle;
-    size_t mostInvocations = 0;
+    size_t maxInvocations = 0;
     /// The source, which is the binary's cache key. It is empty if the binary came from the cache.
     std::string text{};
 };

@@ -13,9 +13,9 @@ namespace minnow::impl {
 // raster's no-data value, would reach outputs whose windows do not hold it. Such a tile is computed again directly.
 
 /// A tile whose sum of squares is below this value is safe for the transforms.
-constexpr float kWinogradQuiet = 0x1p24F;
+constexpr float kWinogradSafeEnergy = 0x1p24F;
 /// A tile is also safe if its sum of squares is below this many times that of each of its windows.
-constexpr float kWinogradContrast = 0x1p20F;
+constexpr float kWinogradMaxEnergyRatio = 0x1p20F;
 
 /// Returns the input transform (B transposed) along one axis, as [point, input].
 std::vector<float> winogradInputs(int64_t size);

@@ -45,7 +45,7 @@ uint64_t loadBits(int bits, const void* array, int64_t index) {
     if (bits == 4) return (bytes[index / 2] >> (index % 2 * 4)) & 15;
 
     uint64_t value = 0;
-    withWidth(bits, [&](auto width) { std::memcpy(&value, bytes + index * width, width); });
+    withElementSize(bits, [&](auto width) { std::memcpy(&value, bytes + index * width, width); });
     return value;
 }
 
@@ -55,7 +55,7 @@ void storeBits(int bits, void* array, int64_t index, uint64_t value) {
         const int64_t shift = index % 2 * 4;
         bytes[index / 2] = static_cast<uint8_t>((bytes[index / 2] & ~(15U << shift)) | (value & 15) << shift);
     } else {
-        withWidth(bits, [&](auto width) { std::memcpy(bytes + index * width, &value, width); });
+        withElementSize(bits, [&](auto width) { std::memcpy(bytes + index * width, &value, width); });
     }
 }
 

@@ -33,7 +33,7 @@ constexpr DataType kLastDataType = DataType::UInt4;
 std::string_view nameOf(DataType type);
 int bitsOf(DataType type);
 bool isFloat(DataType type);
-inline bool isShortFloat(DataType type) { return type == DataType::Float16 || type == DataType::BFloat16; }
+inline bool isHalfPrecision(DataType type) { return type == DataType::Float16 || type == DataType::BFloat16; }
 bool isSigned(DataType type);
 int64_t bytesFor(DataType type, int64_t count);
 
@@ -57,7 +57,7 @@ inline uint16_t toHalf(float value) {
 /// Calls body(size), with the size in bytes of an element of 8 bits or more as a compile-time constant, so that copying
 /// an element is one instruction.
 template <class Body>
-void withWidth(int bits, Body body) {
+void withElementSize(int bits, Body body) {
     if (bits == 32) return body(std::integral_constant<int64_t, 4>());
     if (bits == 64) return body(std::integral_constant<int64_t, 8>());
     if (bits == 16) return body(std::integral_constant<int64_t, 2>());

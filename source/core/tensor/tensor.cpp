@@ -79,7 +79,9 @@ double Tensor::real(int64_t index) const {
     return value;
 }
 
-Tensor Tensor::seenAs(DataType type, const Sizes& sizes) const { return borrowing(type, sizes, memory_, mapped_); }
+Tensor Tensor::reinterpreted(DataType type, const Sizes& sizes) const {
+    return borrowing(type, sizes, memory_, mapped_);
+}
 
 Tensor Tensor::denseCopy() const {
     Tensor copy(type_, sizes_);

@@ -73,7 +73,7 @@ public:
     Sizes integers() const;
 
     /// Returns a tensor of another type and shape over the same memory, which must be large enough.
-    Tensor seenAs(DataType type, const Sizes& sizes) const;
+    Tensor reinterpreted(DataType type, const Sizes& sizes) const;
     /// Returns a dense copy, which is dequantized if need be.
     Tensor denseCopy() const;
 

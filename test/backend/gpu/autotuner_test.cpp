@@ -12,7 +12,7 @@ std::shared_ptr<const Graph> oneKernel() {
     return net.finish({matmul(net.input({49, 216}), net.weights({216, 20}))});
 }
 
-TEST_P(EveryGpu, TheTunerKeepsTheFastestVariantAndRemembersIt) {
+TEST_P(EveryGpu, TheAutotunerKeepsTheFastestVariantAndRemembersIt) {
     const Rig rig(GetParam());
     const auto graph = oneKernel();
     Session first = rig.open(graph, {.tuning = Tuning::Fast});
@@ -26,7 +26,7 @@ TEST_P(EveryGpu, TheTunerKeepsTheFastestVariantAndRemembersIt) {
     EXPECT_EQ(rig.device->recorded.back().pipeline, rig.device->fastest);
 }
 
-TEST_P(EveryGpu, TheTunerDropsAWinnerThatIsWrongNowAndThen) {
+TEST_P(EveryGpu, TheAutotunerDropsAWinnerThatIsWrongNowAndThen) {
     const Rig rig(GetParam());
     rig.device->failingRun = 3;
     const auto graph = oneKernel();
@@ -89,12 +89,12 @@ TEST_P(EveryGpu, TuningThatIsToldToStopGoesOnFromThere) {
     EXPECT_THAT(heard, testing::IsEmpty());
 }
 
-TEST_P(EveryGpu, EveryCandidateOfAProductIsRight) {
+TEST_P(EveryGpu, EveryCandidateOfAGemmIsRight) {
     Net net;
     expectCandidatesRight(GetParam(), net.finish({matmul(net.input({2, 19, 141}), net.weights({141, 23})) + 1}), {}, 7);
 }
 
-TEST_P(EveryGpu, EveryCandidateOfAProductIsRightInLowPrecision) {
+TEST_P(EveryGpu, EveryCandidateOfAGemmIsRightInLowPrecision) {
     Net net;
     const Var x = net.input({1, 5, 6, 37});
     const Var y = add(Conv{{{1, 1}, {1, 1}, {0, 1, 0, 1}, {}, false, true}}, {x, net.weights({11, 37, 1, 2})});

@@ -179,7 +179,7 @@ TEST_P(EveryGpu, AFailedVariantYieldsToAPlainerOne) {
     expectRight(session, inputsFor(*graph));
 }
 
-TEST_P(EveryGpu, SlowWorkGoesInPiecesAndIsStillRight) {
+TEST_P(EveryGpu, SlowWorkGoesInSubmissionsAndIsStillRight) {
     const Rig rig(GetParam());
     rig.device->slowdown = 1e5;
     const auto graph = smallNetwork(20);

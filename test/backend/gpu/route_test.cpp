@@ -59,7 +59,7 @@ TEST_P(EveryGpu, ASoftmaxOfAnyLengthIsOneKernel) {
     EXPECT_THAT(expectRouteRight(GetParam(), graph, "fused", {1, 6, 2100}), ElementsAre("rows_max_sum"));
 }
 
-TEST_P(EveryGpu, RowsOfANarrowTypeMayEndInsideAWord) {
+TEST_P(EveryGpu, RowsOfASmallTypeMayEndInsideAWord) {
     for (const int64_t length : {7, 8}) {
         Net net;
         const Var x = net.input({3, length});
@@ -109,7 +109,7 @@ TEST_P(EveryGpu, AttentionTreatsMaskedRowsAsItsPartsDo) {
     }
 }
 
-TEST_P(EveryGpu, AttentionMayKeepItsProductsApart) {
+TEST_P(EveryGpu, AttentionMayKeepItsGemmsApart) {
     Net net;
     const Var x = net.input({1, 9, 2, 8});
     EXPECT_THAT(expectRouteRight(GetParam(), net.finish({attention(x, x, x)}), "softmax"),
@@ -212,7 +212,7 @@ TEST_P(EveryGpu, ARouteWhoseWeightsOutgrowABufferYieldsToThePlainOne) {
     expectRight(*session, inputsFor(*graph));
 }
 
-TEST_P(EveryGpu, TheTunerTriesRoutesThatAreCloseAndRemembersWhichIsRight) {
+TEST_P(EveryGpu, TheAutotunerTriesRoutesThatAreCloseAndRemembersWhichIsRight) {
     const Rig rig(GetParam());
     Net net;
     const Var x = net.input({4, 8});

@@ -21,7 +21,7 @@ Var attentionScores(Var queries, Var keys, double scale) {
     return matmul(grouped(queries, keys.size(1)), unsqueeze(columns, {2})) * factor;
 }
 
-Var againstScores(Var x, Var scores) {
+Var broadcastToScores(Var x, Var scores) {
     if (scores.rank() == 4 || x.rank() < 3) return x;
     if (x.rank() == 3) x = unsqueeze(x, {0});
     expectHeads(x);

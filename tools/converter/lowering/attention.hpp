@@ -17,7 +17,7 @@ inline Var joinHeads(Var x) { return mergeAxes(moveAxis(x, 1, 2), 2, 4); }
 Var attentionScores(Var queries, Var keys, double scale);
 /// Takes a mask or bias that broadcasts against [batch, heads, queries, keys], and reshapes it to broadcast against
 /// `scores`, whose heads may be grouped.
-Var againstScores(Var x, Var scores);
+Var broadcastToScores(Var x, Var scores);
 /// Merges the key-head and group axes of grouped scores, or of a tensor shaped like them, into [batch, heads, ...].
 inline Var ungrouped(Var x) { return x.rank() == 5 ? mergeAxes(x, 1, 3) : x; }
 /// Returns each key's index, shaped to broadcast against scores.

@@ -7,7 +7,7 @@ namespace minnow::impl::converter {
 namespace {
 
 /// Returns a scale or zero point as float32, shaped to broadcast against x.
-Var spread(Var values, const Scaling& params, Var x) {
+Var spread(Var values, const TensorQuantParams& params, Var x) {
     values = cast(values, DataType::Float32);
     if (params.block < 0) invalid("the block size is negative");
     if (product(values.shape()) == 1) return toScalar(values);
@@ -15,7 +15,7 @@ Var spread(Var values, const Scaling& params, Var x) {
     return values.rank() == 1 ? alongAxis(values, x.axis(params.axis), x.rank()) : values;
 }
 
-Var convert(const Elementwise& op, Var x, const Scaling& params) {
+Var convert(const Elementwise& op, Var x, const TensorQuantParams& params) {
     const Var scale = spread(*params.scale, params, x);
     const Var zero = spread(params.zeroPoint.value_or(x.integer(0)), params, x);
     if (op.function == Function::Quantize) return isFloat(op.castTo) ? x / scale + zero : add(op, {x, scale, zero});
@@ -24,7 +24,7 @@ Var convert(const Elementwise& op, Var x, const Scaling& params) {
 
 /// Returns a constant scale or zero point with the rank of `quants`, as QuantizedWeights needs it. It keeps its stored
 /// type.
-Constant withRankOfQuants(const Tensor& values, const Scaling& params, Var quants) {
+Constant withRankOfQuants(const Tensor& values, const TensorQuantParams& params, Var quants) {
     Sizes sizes = values.sizes();
     if (values.count() == 1 || (params.block == 0 && sizes.size() == 1)) {
         sizes.assign(quants.rank(), 1);
@@ -34,16 +34,16 @@ Constant withRankOfQuants(const Tensor& values, const Scaling& params, Var quant
     if (quantized && (quantized->scales || quantized->isTransposed))
         return withRankOfQuants(values.denseCopy(), params, quants);
     const Tensor& stored = quantized ? *quantized->quants : values;
-    return std::make_shared<const Tensor>(stored.seenAs(stored.type(), sizes));
+    return std::make_shared<const Tensor>(stored.reinterpreted(stored.type(), sizes));
 }
 
 }  // namespace
 
-Var quantize(Var x, const Scaling& params, DataType type) {
+Var quantize(Var x, const TensorQuantParams& params, DataType type) {
     return convert({Function::Quantize, type}, cast(x, DataType::Float32), params);
 }
 
-Var dequantize(Var quants, const Scaling& params) {
+Var dequantize(Var quants, const TensorQuantParams& params) {
     const Var scale = *params.scale;
     const std::optional<Var>& zero = params.zeroPoint;
     const bool staysQuantized = QuantizedWeights::isQuantType(quants.type()) && quants.constant() && scale.constant() &&

@@ -11,7 +11,7 @@ using Rounding = Filter::Rounding;
 Var wide(Var x) { return cast(x, DataType::Float64); }
 
 /// Returns the input coordinate of each output position, on an axis whose input size is `old`.
-Var sourcesOf(Mapping mapping, Var old, const Stretch& resized) {
+Var sourcesOf(Mapping mapping, Var old, const ResizeAxis& resized) {
     const Var size = wide(resized.size);
     const Var outputs = wide(iota(resized.size));
     const auto unscaled = [&](Var x) { return x * resized.bottom / resized.top; };
@@ -27,7 +27,7 @@ Var sourcesOf(Mapping mapping, Var old, const Stretch& resized) {
 }
 
 /// Returns the whole factor by which the axis is known to grow, or else 0.
-int64_t wholeFactor(Var x, const Stretch& resized) {
+int64_t wholeFactor(Var x, const ResizeAxis& resized) {
     const int64_t axis = x.axis(resized.axis);
     const auto& elements = x.builder()[resized.size.id()].elements;
     if (!elements || elements->size() != 1) return 0;
@@ -54,9 +54,11 @@ Var repeatElements(Var x, const Sizes& factors) {
 
 }  // namespace
 
-Stretch Stretch::to(Var size, Var x, int64_t axis) { return {axis, toInteger(size), wide(size), wide(x.size(axis))}; }
+ResizeAxis ResizeAxis::to(Var size, Var x, int64_t axis) {
+    return {axis, toInteger(size), wide(size), wide(x.size(axis))};
+}
 
-Stretch Stretch::by(Var scale, Var x, int64_t axis) {
+ResizeAxis ResizeAxis::by(Var scale, Var x, int64_t axis) {
     const Var old = x.size(axis);
     const bool isWhole = scale.constant() && std::fmod(scale.constant()->real(0), 1) == 0;
     const Var size = isWhole ? old * toInteger(scale) : toInteger(scale * cast(old, scale.type()));
@@ -69,7 +71,7 @@ ResizeOptions resizeOptionsOf(Filter::Kind kind, bool alignsCorners, bool hasHal
     return {Mapping::Asymmetric, {kind, Rounding::Down}};
 }
 
-Var resize(Var x, const std::vector<Stretch>& axes, const ResizeOptions& options) {
+Var resize(Var x, const std::vector<ResizeAxis>& axes, const ResizeOptions& options) {
     const auto& [mapping, filter, antialiases, adjust] = options;
     const bool isNearest = filter.kind == Filter::Kind::Nearest;
     const bool repeats = isNearest && (mapping == Mapping::Asymmetric
@@ -77,7 +79,7 @@ Var resize(Var x, const std::vector<Stretch>& axes, const ResizeOptions& options
                                            : mapping == Mapping::HalfPixel && filter.rounding <= Rounding::HalfUp);
     Sizes factors(x.rank(), 1);
     for (int64_t i = std::ssize(axes); i-- > 0;) {
-        const Stretch& resized = axes[i];
+        const ResizeAxis& resized = axes[i];
         const int64_t factor = mapping < Mapping::Crop ? wholeFactor(x, resized) : 0;
         if (factor == 1) continue;
         if (factor > 1 && repeats && 2 * x.rank() - std::ranges::count(factors, 1) < kMaxRank) {

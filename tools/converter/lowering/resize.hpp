@@ -13,15 +13,15 @@ enum class Mapping : uint8_t { HalfPixel, Symmetric, PyTorch, Corners, Asymmetri
 
 /// This describes one axis of a resize, whose new size is `size`. The scale is the fraction top / bottom, with both in
 /// float64, so that a ratio of sizes stays exact.
-struct Stretch {
+struct ResizeAxis {
     int64_t axis;
     Var size;
     Var top;
     Var bottom;
 
-    static Stretch to(Var size, Var x, int64_t axis);
+    static ResizeAxis to(Var size, Var x, int64_t axis);
     /// Resizes by a scale. The new size is rounded down.
-    static Stretch by(Var scale, Var x, int64_t axis);
+    static ResizeAxis by(Var scale, Var x, int64_t axis);
 };
 
 struct ResizeOptions {
@@ -36,6 +36,6 @@ struct ResizeOptions {
 ResizeOptions resizeOptionsOf(Filter::Kind kind, bool alignsCorners, bool hasHalfPixels);
 
 /// Resizes the given axes of x. Only the nearest filter accepts integers.
-Var resize(Var x, const std::vector<Stretch>& axes, const ResizeOptions& options);
+Var resize(Var x, const std::vector<ResizeAxis>& axes, const ResizeOptions& options);
 
 }  // namespace minnow::impl::converter

@@ -38,7 +38,7 @@ MnnTensor rounded(const MnnTensor& x, const wire::Op* producer) {
     if (x.isRounded || !isFloat(x.var.type())) return x;
     const wire::Quantization& q = *x.quantization;
     if (!(q.zero() >= INT8_MIN && q.zero() <= INT8_MAX)) invalid("the zero point {} is not an int8", q.zero());
-    const Scaling params{x.var.scalar(q.scale()), cast(x.var.scalar(q.zero()), DataType::Int8)};
+    const TensorQuantParams params{x.var.scalar(q.scale()), cast(x.var.scalar(q.zero()), DataType::Int8)};
     const wire::Window& window = orEmpty(orEmpty(orEmpty(producer).parameter_as_Convolution()).window());
     const float low = window.relu() || window.relu6() ? INT8_MIN : q.low();
     const bool hasSmallerRange = low > INT8_MIN || q.high() < INT8_MAX;

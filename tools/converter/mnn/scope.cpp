@@ -77,7 +77,7 @@ void Scope::define(int64_t index, MnnTensor value) {
 const MnnTensor& Scope::find(int64_t index) const {
     const auto found = values_.find(index);
     if (found == values_.end()) invalid("nothing before it computes \"{}\"", nameOf(index));
-    if (!found->second) throw Spoiled{};
+    if (!found->second) throw Poisoned{};
     return *found->second;
 }
 

@@ -15,7 +15,7 @@ Items withOwnFailure(Problems& problems, const std::function<Items()>& lower) {
     const auto known = std::ssize(problems);
     try {
         return lower();
-    } catch (const Spoiled&) {
+    } catch (const Poisoned&) {
         const auto own = std::span(problems).subspan(known);
         if (own.empty() || std::ranges::count(own, Fault::InvalidModel, &Error::fault) < std::ssize(own)) throw;
         const std::string cause = own[0].what();

@@ -9,7 +9,7 @@
 #include "converter/onnx/scope.hpp"
 #include "converter/onnx/small_types.hpp"
 #include "converter/onnx/tensors.hpp"
-#include "converter/size_ties.hpp"
+#include "converter/unify_sizes.hpp"
 #include "core/tensor/size_names.hpp"
 
 namespace minnow::impl::onnx {
@@ -44,7 +44,8 @@ Shape shapeOf(const ValueInfoProto& input, const Options& options, SizeSymbols& 
     const TypeProto::Tensor& tensor = *input.type.tensorType;
     if (!tensor.shape) {
         const auto given = options.shapes.find(std::string(input.name));
-        if (given == options.shapes.end()) unsupported("its rank is not given, so it needs --shape (in Python, `shapes`)");
+        if (given == options.shapes.end())
+            unsupported("its rank is not given, so it needs --shape (in Python, `shapes`)");
         return toShape(given->second);
     }
     Shape shape;
@@ -104,7 +105,7 @@ Items withDeclaredTypes(const GraphProto& graph, Items outputs) {
         about(formatted("output \"{}\"", graph.output[i].name), [&] {
             const Var value = outputs[i].tensor();
             const int32_t declared = graph.output[i].type.tensorType->elemType;
-            if (declared != 0 && isFloat(value.type()) && isShortFloat(toDataType(declared)))
+            if (declared != 0 && isFloat(value.type()) && isHalfPrecision(toDataType(declared)))
                 outputs[i] = cast(value, toDataType(declared));
         });
     }
@@ -130,7 +131,7 @@ Graph lowerModel(const ModelProto& proto, const Bytes& file, const std::filesyst
             scope.lower(graph, {}, [&](Scope& /*last*/, const Items& own) { return withDeclaredTypes(graph, own); });
         for (int i = 0; i < std::ssize(graph.output); ++i)
             builder.output(std::string(graph.output[i].name), outputs[i].tensor().id());
-    } catch (const Spoiled&) {  // NOLINT(bugprone-empty-catch): its cause is among the problems
+    } catch (const Poisoned&) {  // NOLINT(bugprone-empty-catch): its cause is among the problems
     }
     expectNone(model.problems);
     return builder.finish();
@@ -168,7 +169,7 @@ Graph importModel(const Bytes& file, const std::filesystem::path& path, const Op
     std::map<std::string, std::string> ties = tiesByName(*proto.graph);
     try {
         if (!ties.empty() && ties.size() <= kMaxRepeatedSizes)
-            ties = tieSizes(lowerModel(proto, file, path, options, SizeSymbols()));
+            ties = unifySizes(lowerModel(proto, file, path, options, SizeSymbols()));
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the model needs its names, or fails again below
     }
     const auto lower = [&](const Names& kept) {

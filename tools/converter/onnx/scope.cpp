@@ -49,7 +49,7 @@ Scope::Scope(const Scope& parent, Subgraph& graph)
 
 void Scope::define(std::string_view name, Item item) {
     for (Var& part : item.parts) {
-        if (isShortFloat(part.type())) part = cast(part, DataType::Float32);
+        if (isHalfPrecision(part.type())) part = cast(part, DataType::Float32);
     }
     items_.insert_or_assign(name, std::move(item));
 }
@@ -57,7 +57,7 @@ void Scope::define(std::string_view name, Item item) {
 Item Scope::find(std::string_view name) const {
     if (name.empty()) return {};
     if (const auto found = items_.find(name); found != items_.end()) {
-        if (!found->second) throw Spoiled{};
+        if (!found->second) throw Poisoned{};
         return *found->second;
     }
     if (!parent_) invalid("nothing before it defines \"{}\"", name);
@@ -126,7 +126,7 @@ Items Scope::lowerFrom(const GraphProto& graph, int first, const Continuation& c
             report(node, error);
         } catch (const Error& error) {
             report(node, error);
-        } catch (const Spoiled&) {  // NOLINT(bugprone-empty-catch): its cause is among the problems
+        } catch (const Poisoned&) {  // NOLINT(bugprone-empty-catch): its cause is among the problems
         }
         reportUnknownOpsInside(node);
         for (const std::string_view output : node.output) items_.insert_or_assign(output, std::nullopt);

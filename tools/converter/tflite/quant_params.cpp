@@ -64,12 +64,12 @@ private:
     int64_t axis_ = 0;
 };
 
-Scaling blockwiseParams(Scope& scope, Var quants, const wire::Blocks& blocks) {
+TensorQuantParams blockwiseParams(Scope& scope, Var quants, const wire::Blocks& blocks) {
     if (!quants.constant()) unsupported("only constants may be quantized in blocks");
     const BlockGrid grid(blocks, quants.constant()->sizes());
     const Tensor scales = scope.data(blocks.scales());
     const DataType scaleType = scales.type() == DataType::Float16 ? DataType::Float16 : DataType::Float32;
-    Scaling params{
+    TensorQuantParams params{
         cast(quants.constant(grid.spread(scales, scaleType)), DataType::Float32), {}, grid.axis(), grid.block()};
     if (blocks.zero_points() < 0) return params;
     const Tensor zeros = scope.data(blocks.zero_points());
@@ -84,7 +84,7 @@ Scaling blockwiseParams(Scope& scope, Var quants, const wire::Blocks& blocks) {
 
 }  // namespace
 
-Scaling quantParamsOf(Scope& scope, int64_t index) {
+TensorQuantParams quantParamsOf(Scope& scope, int64_t index) {
     const wire::Tensor& tensor = scope.tensor(index);
     if (!isQuantized(tensor)) invalid("\"{}\" is not quantized", scope.nameOf(index));
     const wire::Quantization& params = *tensor.quantization();

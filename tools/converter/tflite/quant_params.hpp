@@ -9,7 +9,7 @@
 
 namespace minnow::impl::tflite {
 
-Scaling quantParamsOf(Scope& scope, int64_t tensor);
+TensorQuantParams quantParamsOf(Scope& scope, int64_t tensor);
 
 /// Returns whether the tensor has one scale and zero point, and at most 16 bits, so that float32 keeps its values
 /// distinct.

@@ -88,13 +88,13 @@ Tensor Scope::data(int64_t index) const {
 
 Var Scope::stored(int64_t index) {
     Slot& slot = slotOf(index);
-    if (slot.isPoisoned) throw Spoiled{};
+    if (slot.isPoisoned) throw Poisoned{};
     if (slot.stored) return *slot.stored;
     if (hasValue(index)) return slot.stored.emplace((*side_)(outer_->stored(index)));
     if (const auto variable = model_.variables.idOf(graph_, index))
         return slot.stored.emplace(toStored(index, model_.variables.read(*variable)));
     const Var value(builder_, builder_.constant(data(index)));
-    return slot.stored.emplace(isShortFloat(value.type()) ? cast(value, DataType::Float32) : value);
+    return slot.stored.emplace(isHalfPrecision(value.type()) ? cast(value, DataType::Float32) : value);
 }
 
 Var Scope::real(int64_t index) {
@@ -111,7 +111,7 @@ Var Scope::toStored(int64_t index, Var value) {
     if (!isQuantized(declared) || !isFloat(value.type())) return cast(value, type);
     if (declared.quantization()->details_type() != wire::Details::NONE)
         unsupported("only constants may be quantized in blocks");
-    const Scaling params = quantParamsOf(*this, index);
+    const TensorQuantParams params = quantParamsOf(*this, index);
     if (declared.type() != wire::Type::INT2) return quantize(value, params, type);
     return cast(clip(quantize(value, params, DataType::Int8), -2, 1), type);
 }
@@ -132,9 +132,9 @@ void Scope::readAsSigned(int64_t index) {
     const Var quants = stored(index);
     const Constant bytes = quants.constant();
     if (!bytes) return;
-    Scaling params = quantParamsOf(*this, index);
+    TensorQuantParams params = quantParamsOf(*this, index);
     params.zeroPoint.reset();
-    slotOf(index).real = dequantize(quants.constant(bytes->seenAs(DataType::Int8, bytes->sizes())), params);
+    slotOf(index).real = dequantize(quants.constant(bytes->reinterpreted(DataType::Int8, bytes->sizes())), params);
 }
 
 void Scope::lowerOperator(const wire::Operator& op, const std::string& kind) {

@@ -110,7 +110,7 @@ DataType toDataType(wire::Type type) {
 
 DataType computedType(const wire::Tensor& tensor) {
     const DataType type = toDataType(tensor.type());
-    return isShortFloat(type) ? DataType::Float32 : type;
+    return isHalfPrecision(type) ? DataType::Float32 : type;
 }
 
 bool isQuantized(const wire::Tensor& tensor) {

@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "core/base/error.hpp"
-#include "io/raster.hpp"
+#include "io/decoded_image.hpp"
 
 namespace minnow::impl::io {
 

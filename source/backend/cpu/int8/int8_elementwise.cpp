@@ -55,7 +55,7 @@ std::optional<Int8Fusion> matchTable(const Expression& expression, int first) {
             return argument.kind == Kind::Literal || isStepIn(argument, first, end) || &argument == &source;
         };
         if (step.workingType() != DataType::Float32 || infoOf(step.function).signature == Signature::Cast ||
-            isShortFloat(step.type) || !std::ranges::all_of(step.arguments, isKnown))
+            isHalfPrecision(step.type) || !std::ranges::all_of(step.arguments, isKnown))
             break;
         if (step.function == Function::Quantize && bitsOf(step.type) == 8 && isClosed(expression, first, end))
             best = end;

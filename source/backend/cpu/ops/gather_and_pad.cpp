@@ -64,7 +64,7 @@ private:
         const Matrix y = Matrix::over(scratch + 2 * Evaluator::kSlot, x.type, block.columns);
         const std::byte* const outside = fill(addresses);
         const QuantizedWeights* quantized = context_.quantizedOf(context_.region.inputs[0]);
-        withWidth(bitsOf(x.type), [&](auto width) {
+        withElementSize(bitsOf(x.type), [&](auto width) {
             const int64_t run = picksRows_ ? block.columns : 1;
             for (int64_t r = 0; r < picked.rows; ++r) {
                 for (int64_t c = 0; c < picked.columns; ++c) {

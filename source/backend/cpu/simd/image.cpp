@@ -133,12 +133,12 @@ void convertBlock(const ImageJob& job, int row, int column, int count) {
             Floats value =
                 isInside[v] ? clamp(pixel, splat(0), splat(255)) * job.gain[c] + job.offset[c] : job.padding[c];
             constexpr float kRounder = 0x1.8p23F;
-            if (job.isBytes) value = (clamp(value, splat(job.lowest), splat(job.lowest + 255)) + kRounder) - kRounder;
+            if (job.isInt8) value = (clamp(value, splat(job.lowest), splat(job.lowest + 255)) + kRounder) - kRounder;
             store(values[c] + v * kLanes, value);
         }
     }
     const int64_t pixel = int64_t{row} * job.width + column;
-    job.isBytes ? put<uint8_t>(job, values, pixel, count) : put<float>(job, values, pixel, count);
+    job.isInt8 ? put<uint8_t>(job, values, pixel, count) : put<float>(job, values, pixel, count);
 }
 
 }  // namespace

@@ -145,7 +145,8 @@ uint64_t tilesToPoints(const TileRun& run, const TileInput& input) {
             input.top < 0 || left < 0 || input.top + Size + 2 > input.height || left + Size + 2 > input.width;
         const float squares =
             isAtEdge ? tileToPoints<Size, true>(run, input, tile) : tileToPoints<Size, false>(run, input, tile);
-        const bool fits = squares < kWinogradQuiet || squares < kWinogradContrast * quietestWindow(run, input, left);
+        const bool fits =
+            squares < kWinogradSafeEnergy || squares < kWinogradMaxEnergyRatio * quietestWindow(run, input, left);
         if (!fits) outliers |= uint64_t{1} << tile;
     }
     return outliers;

@@ -37,8 +37,8 @@ KernelSpec specifyTransform(Generator& generator, const Hints& hints, const Regi
         generator.load("load_input", conv.inputs[0], maps);
         loadConvWeights(generator, "load_w", conv.inputs[1], eachAxis);
         generator.define("DEPTH", problem.depth);
-        generator.defineText("QUIET", formatted("{:.8e}f", kWinogradQuiet));
-        generator.defineText("CONTRAST", formatted("{:.8e}f", kWinogradContrast));
+        generator.defineText("QUIET", formatted("{:.8e}f", kWinogradSafeEnergy));
+        generator.defineText("CONTRAST", formatted("{:.8e}f", kWinogradMaxEnergyRatio));
     }
 
     KernelSpec spec{formatted("{}_winograd{}", isInput ? "to" : "from", size), embedded::winograd_kernel, {}};

@@ -49,7 +49,7 @@ void Cache::put(const DeviceInfo& owner, std::string_view key, std::string_view 
     const std::scoped_lock lock(mutex_);
     Entry& entry = entries_[hashOf(owner, key)];
     const bool differs = entry.driver != owner.driver || entry.data != data;
-    hasNews_ = hasNews_ || differs;
+    isDirty_ = isDirty_ || differs;
     entry = {nameOf(owner), owner.driver, std::string(data), entry.isNew || differs};
     drivers_[entry.device] = owner.driver;
 }

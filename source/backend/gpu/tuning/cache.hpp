@@ -51,7 +51,7 @@ protected:
     std::map<std::string, Entry> entries_;
     std::map<std::string, std::string> drivers_;  ///< The current driver of each device that has put an entry.
     Programs programs_;
-    bool hasNews_ = false;  ///< An entry has changed since the last save.
+    bool isDirty_ = false;  ///< An entry has changed since the last save.
     std::atomic<int64_t> hits_ = 0;
     std::atomic<int64_t> misses_ = 0;
     std::atomic<int64_t> missingPrograms_ = 0;

@@ -26,7 +26,7 @@ void copyRun(const Tensor& x, int64_t from, int64_t fromStride, Tensor& y, int64
         for (int64_t i = 0; i < count; ++i) y.setInteger(to + i * toStride, x.integer(from + i * fromStride));
         return;
     }
-    withWidth(bits, [&](auto width) {
+    withElementSize(bits, [&](auto width) {
         const std::byte* source = x.data() + from * width;
         std::byte* target = y.data() + to * width;
         if (count > 1 && fromStride == 1 && toStride == 1) {

@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "converter/lowering/axes.hpp"
-#include "converter/lowering/blocks.hpp"
 #include "converter/lowering/indexing.hpp"
+#include "converter/lowering/rearrange.hpp"
 #include "converter/mnn/scope.hpp"
 
 namespace minnow::impl::mnn {

@@ -60,13 +60,13 @@ Results interp(Operator& n) {
         : hasSizes ? x.integers({p.depth(), p.height(), p.width()})
                    : x.constant(Tensor::ofReals(DataType::Float32, {3}, {p.scale_z(), p.scale_y(), p.scale_x()}));
     const bool hasScales = isFloat(given.type()) && (!n.has(1) || given.shape()[0] == x.rank());
-    std::vector<Stretch> axes;
+    std::vector<ResizeAxis> axes;
     for (int64_t i = 2 - x.rank(); i < 0; ++i) {
         const int64_t axis = n.hasChannelsLast() ? i - 1 : i;
         const Var amount = toList(pick(given, 0, i));
-        const Stretch resized = (hasScales ? Stretch::by : Stretch::to)(amount, x, axis);
+        const ResizeAxis resized = (hasScales ? ResizeAxis::by : ResizeAxis::to)(amount, x, axis);
         // Scales in the parameter only determine the output sizes. The coordinates then use the ratio of the sizes.
-        axes.push_back(hasScales && !n.has(1) ? Stretch::to(resized.size, x, axis) : resized);
+        axes.push_back(hasScales && !n.has(1) ? ResizeAxis::to(resized.size, x, axis) : resized);
     }
     return resize(x, axes, {mappingOf(p), filterOf(p)});
 }

@@ -23,7 +23,7 @@ Items attention(SourceNode& n) {
 
     const Var capped = softCap(scores, n.real("softcap", 0));
     Var masked = capped;
-    const auto addBias = [&](Var bias) { masked = masked + againstScores(bias, scores); };
+    const auto addBias = [&](Var bias) { masked = masked + broadcastToScores(bias, scores); };
     const auto allow = [&](Var seen) { addBias(select(seen, scores.scalar(0), -INFINITY)); };
     if (const std::optional<Var> mask = n.optional(3)) {
         const Var bias =
@@ -45,7 +45,8 @@ Items attention(SourceNode& n) {
     if (n.optional(6)) allow(keyPositions(keys) < alongAxis(n[6], 0, 4));
 
     const DataType precision = n.type("softmax_precision", scores.type());
-    Var weights = cast(softmax(cast(masked, isShortFloat(precision) ? scores.type() : precision), -1), scores.type());
+    Var weights =
+        cast(softmax(cast(masked, isHalfPrecision(precision) ? scores.type() : precision), -1), scores.type());
     // A query whose keys are all masked gives zeros instead of NaN.
     if (n.optional(3) || n.optional(6) || left >= 0)
         weights = select(!equal(weights, weights), weights.scalar(0), weights);

@@ -22,8 +22,9 @@ Var unpackQuants(Var bytes, int64_t bits, Sizes sizes, int64_t length) {
     if (stored->count() % rows != 0 || sizes.back() < length)
         invalid("{} bytes do not hold {} rows of {} values", stored->count(), rows, length);
     constexpr int64_t kUInt2 = 25;
-    const Var quants = bytes.constant(bits == 2 ? findSmallType(kUInt2)->decode(sizes, stored->data<uint8_t>(), 2)
-                                                : stored->seenAs(bits == 4 ? DataType::UInt4 : DataType::UInt8, sizes));
+    const Var quants =
+        bytes.constant(bits == 2 ? findSmallType(kUInt2)->decode(sizes, stored->data<uint8_t>(), 2)
+                                 : stored->reinterpreted(bits == 4 ? DataType::UInt4 : DataType::UInt8, sizes));
     return sizes.back() == length ? quants : slice(quants, -1, 0, length);
 }
 
@@ -37,7 +38,7 @@ Var dequantizeBlocks(Var quants, Var scales, const std::optional<Var>& zeros, in
     sizes[quants.axis(axis)] = divideUp(sizes[quants.axis(axis)], block);
     if (countOf(sizes) != values->count()) invalid("it needs {} scales, not {}", countOf(sizes), values->count());
     const Tensor& stored = *values->parts()[0];
-    const Var scale = cast(quants.constant(stored.seenAs(stored.type(), sizes)), DataType::Float32);
+    const Var scale = cast(quants.constant(stored.reinterpreted(stored.type(), sizes)), DataType::Float32);
     if (zeros && isFloat(zeros->type())) unsupported("zero points must be integers");
     const Var zero = zeros ? unpackQuants(*zeros, bits, {sizes.begin(), sizes.end() - 1}, sizes.back())
                            : cast(quants.integer(int64_t{1} << (bits - 1)), quants.type());

@@ -158,7 +158,7 @@ Var indicesOfMaxima(SourceNode& n, Var x, Var maxima) {
 
 Items maxPool(SourceNode& n) {
     // Integers are dequantized with a scale of 1, so that backends can pool them as int8.
-    const Scaling unitScale{cast(n[0].integer(1), DataType::Float32)};
+    const TensorQuantParams unitScale{cast(n[0].integer(1), DataType::Float32)};
     const Var x = isFloat(n[0].type()) ? n[0] : dequantize(n[0], unitScale);
     const Var maxima = pool(n, Pool::Kind::Max, x);
     const bool isColumnMajor = n.flag("storage_order");

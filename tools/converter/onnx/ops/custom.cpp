@@ -19,7 +19,7 @@ Items keepAsCustom(SourceNode& n) {
         const DataType type = declared.elemType != 0 ? toDataType(declared.elemType) : n[0].type();
         Sizes sizes(declared.shape ? 0 : n[0].rank(), -1);
         for (const auto& dim : declared.shape->dim) sizes.push_back(std::max<int64_t>(dim.dimValue.value_or(-1), -1));
-        op.outputs.push_back({isShortFloat(type) ? DataType::Float32 : type, sizes});
+        op.outputs.push_back({isHalfPrecision(type) ? DataType::Float32 : type, sizes});
     }
     for (const AttributeProto& attribute : n.proto().attribute) {
         op.attributes.emplace_back(attribute.name);

@@ -109,16 +109,16 @@ Items groupQueryAttention(SourceNode& n) {
         // The bias has a column for each position. Keys past its last column are always masked.
         const Var whole = expand(*bias, {scores.size(0), bias->integers({1, 1, 1})});
         const Var columns = expand(minimum(cachePositions, whole.size(3) - 1), {whole.sizes(0, 3), scores.size(-1)});
-        scores = scores + againstScores(slides ? gather(whole, 0, elementIndices(columns, 3))
-                                               : fitAxis(*bias, 3, scores.size(-1)),
-                                        scores);
+        scores = scores + broadcastToScores(slides ? gather(whole, 0, elementIndices(columns, 3))
+                                                   : fitAxis(*bias, 3, scores.size(-1)),
+                                            scores);
     }
     const Var distance = unsqueeze(step.tokenPositions, {1, 3}) - cachePositions;
     Var isVisible = n.flag("causal", true) ? 0 <= distance : cachePositions < alongAxis(step.end, 0, 4);
     if (window >= 0) isVisible = isVisible && distance < distance.integer(window);
-    scores = select(againstScores(isVisible, scores), scores, -INFINITY);
+    scores = select(broadcastToScores(isVisible, scores), scores, -INFINITY);
     const bool hasSinks = n.integer("smooth_softmax", 0) > 0 || n.optional(11);
-    const Var sinks = n.optional(11) ? againstScores(alongAxis(n[11], 1, 4), scores) : scores.scalar(0);
+    const Var sinks = n.optional(11) ? broadcastToScores(alongAxis(n[11], 1, 4), scores) : scores.scalar(0);
     const Var weights = hasSinks ? softmaxWithSinks(scores, sinks) : softmax(scores, -1);
     return Vars{joinHeads(attend(weights, values.all)), keys.present, values.present};
 }

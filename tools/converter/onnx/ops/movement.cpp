@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "converter/lowering/blocks.hpp"
+#include "converter/lowering/rearrange.hpp"
 #include "converter/onnx/ops/ops.hpp"
 #include "converter/onnx/scope.hpp"
 
@@ -20,7 +20,7 @@ Items constant(SourceNode& n) {
 
 Items constantOfShape(SourceNode& n) {
     const Var value = toScalar(n.constant(n.has("value") ? n.tensor("value") : Tensor(DataType::Float32, {1})));
-    return Item(expand(isShortFloat(value.type()) ? cast(value, DataType::Float32) : value, {n[0]}),
+    return Item(expand(isHalfPrecision(value.type()) ? cast(value, DataType::Float32) : value, {n[0]}),
                 n.smallTypeOf("value"));
 }
 

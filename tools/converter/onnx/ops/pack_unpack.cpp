@@ -84,7 +84,7 @@ Items dequantizePacked(SourceNode& n) {
     const DataType type = n.type("output_dtype", DataType::Float32);
     if (!isFloat(type)) invalid("the output_dtype must be a float");
     const Var y = dequantizeGguf(n[0], format.substr(kPrefix.size()), n.integers("shape"));
-    return isShortFloat(type) ? y : cast(y, type);
+    return isHalfPrecision(type) ? y : cast(y, type);
 }
 
 constexpr Lowering kPackUnpackOps[] = {

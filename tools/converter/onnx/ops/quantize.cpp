@@ -12,10 +12,12 @@
 namespace minnow::impl::onnx {
 namespace {
 
-Scaling scalingOf(SourceNode& n) { return {n[1], n.optional(2), n.integer("axis", 1), n.integer("block_size", 0)}; }
+TensorQuantParams scalingOf(SourceNode& n) {
+    return {n[1], n.optional(2), n.integer("axis", 1), n.integer("block_size", 0)};
+}
 
 /// Quantizes x to `small` if that is not null, and otherwise to `type`.
-Item quantizeAs(Var x, const Scaling& scaling, DataType type, const SmallType* small, bool saturates = true) {
+Item quantizeAs(Var x, const TensorQuantParams& scaling, DataType type, const SmallType* small, bool saturates = true) {
     if (!small && isFloat(type)) invalid("it cannot quantize to {}", nameOf(type));
     if (!small) return quantize(x, scaling, type);
     return {small->round(quantize(x, scaling, small->holder), saturates || !isFloat(small->holder)), small};

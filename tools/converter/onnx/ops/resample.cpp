@@ -27,7 +27,7 @@ std::optional<Var> nonEmpty(const std::optional<Var>& list) {
     return list && product(list->shape()) != 0 ? list : std::nullopt;
 }
 
-std::vector<Stretch> stretchesOf(SourceNode& n, const Axes& axes, bool isOld) {
+std::vector<ResizeAxis> stretchesOf(SourceNode& n, const Axes& axes, bool isOld) {
     const Var x = n[0];
     std::optional<Var> scales = n.has("scales") ? n.constant(n.tensor("scales")) : nonEmpty(n.optional(isOld ? 1 : 2));
     const std::optional<Var> sizes = nonEmpty(n.optional(3));
@@ -38,15 +38,15 @@ std::vector<Stretch> stretchesOf(SourceNode& n, const Axes& axes, bool isOld) {
     const auto fit = n.choice<std::optional<Reduce::Kind>>(
         "keep_aspect_ratio_policy",
         {{"stretch", std::nullopt}, {"not_larger", Reduce::Kind::Min}, {"not_smaller", Reduce::Kind::Max}});
-    std::vector<Stretch> stretches;
+    std::vector<ResizeAxis> stretches;
     for (int64_t i = 0; i < std::ssize(axes); ++i) {
         if (sizes && fit) {
             const Var scale =
                 reduce(*fit, toFloat64(*sizes) / toFloat64(gather(x.sizes(), 0, {x.integers(axes)})), {0});
             stretches.push_back({axes[i], toInteger(scale * toFloat64(x.size(axes[i])) + 0.5), scale, scale.scalar(1)});
         } else {
-            stretches.push_back(sizes ? Stretch::to(at(*sizes, i), x, axes[i])
-                                      : Stretch::by(at(*scales, i), x, axes[i]));
+            stretches.push_back(sizes ? ResizeAxis::to(at(*sizes, i), x, axes[i])
+                                      : ResizeAxis::by(at(*scales, i), x, axes[i]));
         }
     }
     return stretches;
@@ -74,7 +74,7 @@ Items resizeOp(SourceNode& n) {
     const bool antialiases = n.flag("antialias");
     const double outside = n.real("extrapolation_value", 0);
     const Axes axes = n.integers("axes", axesOf(n[0].rank()));
-    const std::vector<Stretch> stretches = stretchesOf(n, axes, isOld);
+    const std::vector<ResizeAxis> stretches = stretchesOf(n, axes, isOld);
     const bool isNearest = filter.kind == Filter::Kind::Nearest;
     Vars inside;
     const auto adjust = [&](int64_t i, Var sources) {

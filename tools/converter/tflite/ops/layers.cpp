@@ -161,7 +161,7 @@ Results resizeOp(Operator& n) {
         return floor(cast(places, DataType::Float64) + (o.aligns_corners() ? 0.5 : 0));
     };
     const auto resized = [&](Var x) {
-        return resize(x, {Stretch::to(at(n[1], 0), x, 1), Stretch::to(at(n[1], 1), x, 2)}, how);
+        return resize(x, {ResizeAxis::to(at(n[1], 0), x, 1), ResizeAxis::to(at(n[1], 1), x, 2)}, how);
     };
     if (Kind != Filter::Kind::Nearest) return inFloats(n[0], resized);
     how.adjust = nearest;

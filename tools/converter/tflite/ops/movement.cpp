@@ -2,8 +2,8 @@
 // these ops copy the integers, except for CONCATENATION.
 
 #include "converter/lowering/axes.hpp"
-#include "converter/lowering/blocks.hpp"
 #include "converter/lowering/indexing.hpp"
+#include "converter/lowering/rearrange.hpp"
 #include "converter/tflite/ops/ops.hpp"
 
 namespace minnow::impl::tflite {

@@ -1,7 +1,7 @@
 // Lowers the StableHLO ops that LiteRT runs, together with DILATE and REDUCE_WINDOW, which are parts of two of them.
 // All work on the stored values, and ignore any quantization scale.
 
-#include "converter/lowering/blocks.hpp"
+#include "converter/lowering/rearrange.hpp"
 #include "converter/tflite/ops/ops.hpp"
 #include "core/ops/rules.hpp"
 

@@ -1,4 +1,4 @@
-#include "io/raster.hpp"
+#include "io/decoded_image.hpp"
 
 #include "core/base/os/mapping.hpp"
 

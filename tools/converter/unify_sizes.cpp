@@ -1,4 +1,4 @@
-#include "converter/size_ties.hpp"
+#include "converter/unify_sizes.hpp"
 
 #include <algorithm>
 #include <set>
@@ -142,6 +142,6 @@ private:
 
 }  // namespace
 
-std::map<std::string, std::string> tieSizes(const Graph& graph) { return SizeUnifier(graph).renaming(); }
+std::map<std::string, std::string> unifySizes(const Graph& graph) { return SizeUnifier(graph).renaming(); }
 
 }  // namespace minnow::impl::converter

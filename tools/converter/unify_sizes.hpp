@@ -12,6 +12,6 @@ namespace minnow::impl::converter {
 
 /// Takes a graph in which each size of an input has a symbol of its own, spelled as in core/tensor/size_names.hpp.
 /// Returns a map from each of those symbols to the unified symbol that should replace it.
-std::map<std::string, std::string> tieSizes(const Graph& graph);
+std::map<std::string, std::string> unifySizes(const Graph& graph);
 
 }  // namespace minnow::impl::converter

@@ -1,4 +1,4 @@
-#include "io/ports.hpp"
+#include "io/port_info.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "converter/lowering/blocks.hpp"
+#include "converter/lowering/rearrange.hpp"
 
 namespace minnow::impl::converter {
 namespace {
