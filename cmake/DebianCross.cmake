@@ -1,4 +1,4 @@
-# Builds with Debian's cross compiler for `triple`, against the packages that tools/arm.sh unpacks in `folder`.
+# Builds with Debian's cross compiler for `triple`, against the packages that scripts/arm.sh unpacks in `folder`.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_C_COMPILER ${triple}-gcc)
 set(CMAKE_CXX_COMPILER ${triple}-g++)

@@ -1,10 +1,10 @@
 #!/bin/bash
-# Builds Minnow, and has a pretrained ResNet-18 name a photo on each backend. Installs what it lacks.
+# Builds Minnow, and classifies an image with a pretrained ResNet-18 on each backend. Installs what it lacks.
 # Usage: tools/quickstart.sh [PHOTO]
 set -euo pipefail
 photo=${1:+$(realpath "$1")}
 cd "$(dirname "$0")/.."
-source tools/install.sh
+source scripts/install.sh
 
 install_packages "${BUILD_PACKAGES[@]}" "${DRIVER_PACKAGES[@]}"
 install_python onnx==1.24.0 huggingface_hub safetensors

@@ -5,7 +5,7 @@
 #   tools/sdk.sh test   the tests too, and runs those of the matrices on a lavapipe that has them
 set -euo pipefail
 cd "$(dirname "$0")/.."
-source tools/install.sh
+source scripts/install.sh
 
 sdk=$PWD/build-sdk/sdk
 install_packages "${BUILD_PACKAGES[@]}"

@@ -2,7 +2,7 @@
 # Builds Minnow and runs all of its tests, on the CPU, lavapipe and PoCL. Installs what it lacks.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-source tools/install.sh
+source scripts/install.sh
 
 install_packages "${BUILD_PACKAGES[@]}" "${DRIVER_PACKAGES[@]}" ccache libgtest-dev libgmock-dev \
     vulkan-validationlayers clang-19 default-jdk-headless

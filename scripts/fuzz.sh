@@ -1,11 +1,11 @@
 #!/bin/bash
 # Fuzzes the parsers with libFuzzer, under AddressSanitizer and UBSan. It starts from the files that tools/test.sh has
 # left, and keeps what it learns and finds in build-fuzz/PARSER/.
-#   tools/fuzz.sh SECONDS [PARSER...]   each for so long. The default is minnow onnx tflite mnn npy cache
-#   tools/fuzz.sh seeded                5,000 fixed changes for each, in the tests' build, which has no sanitizers
+#   scripts/fuzz.sh SECONDS [PARSER...]   each for so long. The default is minnow onnx tflite mnn npy cache
+#   scripts/fuzz.sh seeded                5,000 fixed changes for each, in the tests' build, which has no sanitizers
 set -euo pipefail
 cd "$(dirname "$0")/.."
-source tools/install.sh
+source scripts/install.sh
 
 export length=${1:?the seconds for each parser are needed}
 if [[ $length != seeded ]]; then

@@ -7,7 +7,7 @@
 #   races       the tests of threads under ThreadSanitizer
 set -euo pipefail
 cd "$(dirname "$0")/.."
-source tools/install.sh
+source scripts/install.sh
 
 candidates() {
     MINNOW_EXHAUSTIVE=1 build/minnow_tests --gtest_brief=1 --gtest_filter='*EveryCandidate*:*ImplicitGemms*:*RandomGraphs*'

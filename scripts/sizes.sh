@@ -1,11 +1,11 @@
 #!/bin/bash
 # Prints the size of the stripped library for 64-bit Arm in three builds, with Android's pages of 16 KB, and runs the
 # example on each under qemu-user.
-#   tools/sizes.sh MODEL.onnx   a classifier of 224x224 pictures, for the op list. build/ must have the tools
+#   scripts/sizes.sh MODEL.onnx   a classifier of 224x224 images, for the op list. build/ must have the tools
 set -euo pipefail
 model=$(realpath "$1")
 cd "$(dirname "$0")/.."
-source tools/install.sh
+source scripts/install.sh
 
 install_packages "${BUILD_PACKAGES[@]}" ccache g++-aarch64-linux-gnu qemu-user
 mkdir -p build-sizes
@@ -19,7 +19,7 @@ report() {
 
 classify() {
     qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=build-sizes build-sizes/classify \
-        build-sizes/{model.minnow,picture.ppm}
+        build-sizes/{model.minnow,image.ppm}
 }
 
 measure() {
@@ -34,7 +34,7 @@ measure() {
     classify
 }
 
-printf 'P6 1 1 255\n\1\377\1' >build-sizes/picture.ppm
+printf 'P6 1 1 255\n\1\377\1' >build-sizes/image.ppm
 report "the build in build/" strip build/libminnow.so
 measure "CPU, OpenCL and Vulkan, with no glslang" ON
 measure "CPU only" OFF

@@ -8,7 +8,7 @@
 #   pip      pip install from a git URL
 set -euo pipefail
 cd "$(dirname "$0")/.."
-source tools/install.sh
+source scripts/install.sh
 
 install_packages "${BUILD_PACKAGES[@]}" git
 install_python -r test/requirements.txt
@@ -19,7 +19,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-# The mean of each colour, and a picture in which the second wins.
+# The mean of each colour, and an image in which the second is the largest.
 "$root/build/venv/bin/python" - <<'END'
 import onnx
 text = "(float[1,3,8,8] x) => (float[1,3] y) { a = GlobalAveragePool(x) y = Flatten(a) }"

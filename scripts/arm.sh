@@ -1,13 +1,13 @@
 #!/bin/bash
 # Cross-builds for Arm, and checks the result under qemu-user. The arguments choose; the default is all.
-#   short  the tests of products, windows, bytes and maths, on a core with fp16 and dot products, and one with i8mm
+#   short  the tests of GEMM, convolution, int8 and maths, on a core with fp16 and dot products, and one with i8mm
 #   suite  all tests that need no GPU, on three cores with different features
 #   zoo    two models, against PyTorch's outputs. Run `python tools/zoo export` first
 #   loops  llvm-mca's estimate for the inner loops
 #   armv7  all tests that need no GPU, on a 32-bit core
 set -euo pipefail
 cd "$(dirname "$0")/.."
-source tools/install.sh
+source scripts/install.sh
 
 # The last line has what libtiff and libzip load.
 TARGET_PACKAGES=(glslang-{dev,tools} spirv-tools lib{gtest,gmock}-dev libprotobuf{-dev,32,-lite32} libjpeg62-turbo{-dev,}
@@ -42,9 +42,9 @@ without_gpus='-*Gpu*:*vulkan*:*opencl*:*BackendThatItSkips'
 
 short() {
     build minnow_tests
-    local bytes='Cpu/*Integer*:Cpu/*Bytes*:Cpu/*Table*:Cpu/*Quantize*'
+    local int8='Cpu/*Integer*:Cpu/*Bytes*:Cpu/*Table*:Cpu/*Quantize*'
     qemu-aarch64 -cpu cortex-a76 build-arm/minnow_tests --gtest_brief=1 \
-        --gtest_filter="Cpu/*Conv*:Cpu/*MatMul*:Cpu/*Winograd*:Cpu/*Maths*:$bytes-*/neon_fp16"
+        --gtest_filter="Cpu/*Conv*:Cpu/*MatMul*:Cpu/*Winograd*:Cpu/*Maths*:$int8-*/neon_fp16"
     qemu-aarch64 -cpu max build-arm/minnow_tests --gtest_brief=1 --gtest_filter='Cpu/*Integer*/neon_i8mm'
 }
 
@@ -67,7 +67,7 @@ zoo() {
 loops() {
     install_packages llvm-19
     build minnow_baseline minnow_neon_fp16
-    python3 tools/arm_loops.py build-arm
+    python3 scripts/arm_loops.py build-arm
 }
 
 armv7() {
