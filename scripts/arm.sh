@@ -2,7 +2,7 @@
 # Cross-builds for Arm, and checks the result under qemu-user. The arguments choose; the default is all.
 #   short  the tests of GEMM, convolution, int8 and maths, on a core with fp16 and dot products, and one with i8mm
 #   suite  all tests that need no GPU, on three cores with different features
-#   zoo    two models, against PyTorch's outputs. Run `python tools/zoo export` first
+#   zoo    two models, against PyTorch's outputs. Run `python -m bench zoo export` first
 #   loops  llvm-mca's estimate for the inner loops
 #   armv7  all tests that need no GPU, on a 32-bit core
 set -euo pipefail
@@ -59,7 +59,7 @@ zoo() {
     install_python numpy
     build minnow_cli
     for core in cortex-a76 cortex-a53; do
-        build/venv/bin/python tools/zoo check --backends cpu --models mobilenet_v2 resnet18 \
+        build/venv/bin/python -m bench zoo check --backends cpu --models mobilenet_v2 resnet18 \
             --build build-arm --emulator "qemu-aarch64 -cpu $core"
     done
 }

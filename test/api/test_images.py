@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 import pytest
 from conftest import BUILD
-from image_abi import FORMATS, Box, Library, Matrix, frame_of
+
+from bench.image_abi import FORMATS, Box, Library, Matrix, frame_of
 
 WIDTH, HEIGHT = 90, 62
 LIMITED = 1
@@ -131,7 +132,7 @@ def test_one_picture_of_a_batch_is_normalized_and_quantized(dtype):
     expected = ((pixels - np.float32(mean)) * scale).transpose(2, 0, 1)
     if dtype != np.float32:
         expected = np.clip(expected / 0.01 + 20, np.iinfo(dtype).min, np.iinfo(dtype).max)
-    options = {"mean": mean, "scale": scale, "step": 0.01, "zero_point": 20, "picture": 1}
+    options = {"mean": mean, "scale": scale, "step": 0.01, "zero_point": 20, "index": 1}
     actual = convert(frame_of("RGB", pixels, WIDTH, HEIGHT), (2, 3, HEIGHT, WIDTH), dtype, **options)
     assert not actual[0].any()
     expect_close(actual[1], expected, 1e-4 if dtype == np.float32 else 0.501)
@@ -151,7 +152,7 @@ def test_int8_gets_the_pixels_less_128_unless_the_options_say_otherwise():
         ({}, {"matrix": Matrix((1, 1, 0, 2, 2, 0))}, "no inverse"),
         ({}, {"shape": (1, 5, 8, 8)}, "no pictures of 3 channels"),
         ({}, {"scale": (0.5,)}, "scale of channel 1 is 0"),
-        ({}, {"picture": 1}, "no picture 1"),
+        ({}, {"index": 1}, "no picture 1"),
         ({}, {"dtype": np.int32}, "not int32"),
         ({}, {"format": 5}, "no format for a tensor"),
         ({}, {"dtype": np.uint8, "step": 0}, "no finite number"),

@@ -29,7 +29,7 @@ struct LaunchGrid {
 
 /// Cycles, roughly. A compute unit runs its groups in waves, each as long as one invocation takes alone. Besides, each
 /// group keeps its arithmetic, its first-level cache and its memory busy, which overlap in part. A large tile also has
-/// more code to fetch. The weights are fitted to the times of the zoo's kernels on an H100; `tools/gpus tuning` tries
+/// more code to fetch. The weights are fitted to the times of the zoo's kernels on an H100; `bench gpu tuning` tries
 /// them.
 inline double estimateCost(const LaunchGrid& grid, const Effort& effort, const Hints& hints) {
     constexpr int64_t kSubgroup = 32;
