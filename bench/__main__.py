@@ -90,7 +90,8 @@ def main() -> None:
         command.set_defaults(name=name, command=shlex.join(["python", "-m", "bench", *sys.argv[1:]]))
         for option in options.removesuffix("...").split():
             command.add_argument(f"--{option.partition(':')[0]}", **OPTIONS[option])
-    args, args.flags = parser.parse_known_args()
+    args, flags = parser.parse_known_args()
+    args.flags = flags
     function, options, _ = COMMANDS[args.name]
     if args.flags and not options.endswith("..."):
         parser.error(f"unrecognized arguments: {' '.join(args.flags)}")

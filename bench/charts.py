@@ -14,7 +14,7 @@ def draw(path: Path, tables: list[Table], baselines: list[str], baseline_title: 
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 8})
     figure, panels = plt.subplots(len(tables), figsize=(11, 2.7 * len(tables)), layout="constrained", squeeze=False)
     for panel, table in zip(panels[:, 0], tables, strict=True):
-        rows = {model: row for model, row in table.rows.items() if model not in (MEAN, WORST)}
+        rows = {model: row for model, row in table.rows.items() if not model.startswith((MEAN, WORST))}
         times = [{column: ms for column, ms in row.items() if not isinstance(ms, str)} for row in rows.values()]
         columns = [column for column in next(iter(rows.values())) if column not in ("Speed-up", "Share of peak")]
         for i, column in enumerate(columns):

@@ -52,7 +52,7 @@ def compare(args: Namespace, source: Iterable[Workload], peers: list[str]) -> No
             startup.add(workload.name, first | memory)
         table.summarize("Speed-up")
         peak = median(peaks[settings.threads])
-        table.note = f"{describe([MINNOW, *peers], settings.isa)}. The FMA peak is {peak:.0f} GFLOPS."
+        table.note = f"{describe([MINNOW, *peers], settings.isa)}.\nThe FMA peak is {peak:.0f} GFLOPS."
         if settings.threads > 1 and args.threads[0] == 1:
             gain, loop = geometric_mean(gains), peak / median(peaks[1])
             table.note += f"\nMinnow gains {gain:.2f} over one thread, which is {gain / loop:.0%} of the peak's gain."
@@ -92,7 +92,7 @@ def mnn(args: Namespace) -> None:
 
 
 def paced(args: Namespace) -> None:
-    periods = (*from_zoo(args.zoo, ["yolo11n"]), 0.125), (voice_chunk(args.cache), 0.032)
+    periods = (next(from_zoo(args.zoo, ["yolo11n"])), 0.125), (voice_chunk(args.cache), 0.032)
     for settings in each_setting(args):
         table = Table(f"Milliseconds, {settings}", {"": ".3g"})
         for workload, period in periods:

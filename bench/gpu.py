@@ -9,12 +9,12 @@ from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 
 import numpy as np
 
 from bench import chosen, existing, output_of
-from bench.results import Table
+from bench.results import MEAN, Table
 
 # Each configuration has a title, a backend and a precision.
 CONFIGS = {
@@ -86,14 +86,12 @@ def speed(args: Namespace) -> None:
     from bench.pytorch import time_model
 
     table = tabulate(args, Table("Milliseconds, batch 1"), lambda gpu, model: {"": gpu.benchmark(model)})
-    ratios = Table("Speed over MNN's", {"": ".1f"}, machine=table.machine)
     for name, (title, row) in zip(chosen(args.models, MNN_MS), table.rows.items(), strict=True):
-        times = {**row, "PyTorch fp32": time_model(name, "high"), "PyTorch fp16": time_model(name, "low")}
-        table.rows[title] = times | {"MNN": MNN_MS[name]}
-        ratios.add(name, {column: MNN_MS[name] / float(ms) for column, ms in times.items()})
-    ratios.summarize(*times)
+        pytorch = {"PyTorch fp32": time_model(name, "high"), "PyTorch fp16": time_model(name, "low")}
+        table.rows[title] = times = {**row, **pytorch, "MNN": MNN_MS[name]}
+    speeds = {key: geometric_mean(float(row["MNN"]) / float(row[key]) for row in table.rows.values()) for key in times}
+    table.add(f"{MEAN} of the speed over MNN's", {column: f"{speed:.1f}" for column, speed in speeds.items()})
     table.save(args)
-    ratios.save(args, "ratios")
 
 
 def peak(args: Namespace) -> None:
@@ -108,7 +106,9 @@ def peak(args: Namespace) -> None:
         ideal_ms = 1e3 * kernels["flops"] / peak_flops(gpu.precision)
         return {": ms": ms, ": share of peak": ideal_ms / ms, ": in kernels": ideal_ms / kernels["ms"]}
 
-    table = tabulate(args, Table("Model", {"ms": ".1f", "": ".1%"}), figures)
+    table = tabulate(
+        args, Table("Model", {"ms": ".1f", "low: share of peak": ".1%", "low: in kernels": ".1%", "": ".0%"}), figures
+    )
     table.note = (
         f"The peak is {peak_flops('high') / 1e12:.0f} TFLOPS in fp32 and {peak_flops('low') / 1e12:.0f} in fp16."
     )

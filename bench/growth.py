@@ -60,7 +60,8 @@ def write_heavy(path: Path, layers: int = 48, width: int = 4096) -> None:
     nodes, weights = [], []
     with path.with_suffix(".data").open("wb") as data:
         for i in range(layers):
-            weight = onnx.TensorProto(name=f"w{i}", dims=[width, width], data_type="FLOAT", data_location="EXTERNAL")
+            weight = onnx.TensorProto(name=f"w{i}", dims=[width, width], data_type=onnx.TensorProto.FLOAT)
+            weight.data_location = onnx.TensorProto.EXTERNAL
             weight.external_data.add(key="location", value=path.with_suffix(".data").name)
             weight.external_data.add(key="offset", value=str(data.tell()))
             np.roll(np.eye(width, dtype=np.float32), i, 1).tofile(data)
@@ -71,7 +72,7 @@ def write_heavy(path: Path, layers: int = 48, width: int = 4096) -> None:
 
 def convert_and_run(minnow: Path, *flags: str) -> dict[str, float]:
     """Measures both steps on m.onnx. A peak of memory includes what this process held when it started the other."""
-    row = {}
+    row: dict[str, float] = {}
     for step, command in ("Converting", "convert m.onnx -o m.minnow"), ("Running", "run m.minnow --threads 1"):
         start, words = time.perf_counter(), [*command.split(), *(flags if step == "Running" else ())]
         process = subprocess.Popen([minnow, *words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

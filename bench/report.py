@@ -20,9 +20,9 @@ SUMMARIES = {
         ("CPU, fp32, 2 threads, over the fastest of those four", "cpu-zoo-2t", "Speed-up"),
         ("CPU, int8, 1 thread, over Minnow's fp32", "quantized-int8-1t", "Over fp32"),
         ("CPU, int8, 1 thread, over the faster of ONNX Runtime and OpenVINO", "quantized-int8-1t", "Speed-up"),
-        ("Vulkan, fp32, over MNN's fastest GPU path", "gpu-speed-ratios", "Vulkan"),
-        ("OpenCL, fp32, over MNN's fastest GPU path", "gpu-speed-ratios", "OpenCL"),
-        ("Vulkan, fp16 with cooperative matrices, over MNN's fastest GPU path", "gpu-speed-ratios", "Vulkan low"),
+        ("Vulkan, fp32, over MNN's fastest GPU path", "gpu-speed", "Vulkan"),
+        ("OpenCL, fp32, over MNN's fastest GPU path", "gpu-speed", "OpenCL"),
+        ("Vulkan, fp16 with cooperative matrices, over MNN's fastest GPU path", "gpu-speed", "Vulkan low"),
     ],
     "cpu-workloads": [
         ("Further architectures, 1 thread", "cpu-sweep-1t", "Speed-up"),
@@ -42,7 +42,7 @@ def summary(folder: Path, name: str) -> Table:
     machines = {source.machine for _, source, _ in sources}
     table = Table("Speed-up", machine=machines.pop() if len(machines) == 1 else "")
     for label, source, column in sources:
-        row = {MEAN: source.text(source.rows[MEAN], column)}
+        row = {MEAN: next(source.text(row, column) for key, row in source.rows.items() if key.startswith(MEAN))}
         if name != "headline":
             row |= {WORST: source.text(source.rows[WORST], column), "Command": f"`{source.command}`"}
         table.rows[label] = row if table.machine else row | {"Machine": source.machine}
