@@ -20,13 +20,14 @@ def draw(path: Path, tables: list[Table], baselines: list[str], baseline_title: 
         for i, column in enumerate(columns):
             speeds = [min(ms[b] for b in baselines if b in ms) / ms.get(column, float("nan")) for ms in times]
             places = [x + 0.88 * ((i + 0.5) / len(columns) - 0.5) for x in range(len(rows))]
-            bars = panel.bar(places, speeds, 0.88 / len(columns), label=column, color=COLOURS[i % len(COLOURS)])
+            label = f"Minnow {column}" if column.startswith(("Vulkan", "OpenCL")) else column
+            bars = panel.bar(places, speeds, 0.88 / len(columns), label=label, color=COLOURS[i % len(COLOURS)])
             if column not in baselines:
-                panel.bar_label(bars, fmt=lambda speed: f"{speed:.{2 if speed < 2 else 1}f}", fontsize=7)
+                panel.bar_label(bars, fmt="%.2f" if "Minnow" in columns else "%.1f", fontsize=7)
         panel.axhline(1, color="black", linewidth=0.5)
         panel.set_xticks(range(len(rows)), list(rows))
         panel.set_ylabel(f"Speed ({baseline_title} = 1)")
-        panel.set_title(f"{table.title.partition(', ')[2]} on {table.machine}", loc="left", fontsize=9)
+        panel.set_title(f"{table.title.partition(', ')[2].capitalize()} on {table.machine}", loc="left", fontsize=9)
         panel.spines[["top", "right"]].set_visible(False)
     figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=6, frameon=False)
     figure.savefig(path, metadata={"Date": None, "Creator": None})

@@ -106,13 +106,9 @@ def peak(args: Namespace) -> None:
         ideal_ms = 1e3 * kernels["flops"] / peak_flops(gpu.precision)
         return {": ms": ms, ": share of peak": ideal_ms / ms, ": in kernels": ideal_ms / kernels["ms"]}
 
-    table = tabulate(
-        args, Table("Model", {"ms": ".1f", "low: share of peak": ".1%", "low: in kernels": ".1%", "": ".0%"}), figures
-    )
-    table.note = (
-        f"The peak is {peak_flops('high') / 1e12:.0f} TFLOPS in fp32 and {peak_flops('low') / 1e12:.0f} in fp16."
-    )
-    table.save(args)
+    formats = {"ms": ".1f", "low: share of peak": ".1%", "low: in kernels": ".1%", "": ".0%"}
+    note = f"The peak is {peak_flops('high') / 1e12:.0f} TFLOPS in fp32 and {peak_flops('low') / 1e12:.0f} in fp16."
+    tabulate(args, Table("Model", formats, note), figures).save(args)
 
 
 def tuning(args: Namespace) -> None:
