@@ -53,10 +53,10 @@ class Sppf(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.narrow, self.merge = conv(width, width // 2), conv(2 * width, width)
+        self.reduce, self.merge = conv(width, width // 2), conv(2 * width, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        levels = [self.narrow(x)]
+        levels = [self.reduce(x)]
         for _ in range(3):
             levels.append(nn.functional.max_pool2d(levels[-1], 5, 1, 2))
         return self.merge(torch.cat(levels, 1))

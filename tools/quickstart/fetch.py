@@ -39,7 +39,7 @@ class ResNet:
         return self.add("Relu", self.add("Add", y, x))
 
     def model(self) -> onnx.ModelProto:
-        x = self.add("Relu", self.conv("picture", "conv1", "bn1", 2))
+        x = self.add("Relu", self.conv("image", "conv1", "bn1", 2))
         x = self.add("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
         for name in sorted(key for key in self.weights if key.endswith(".conv1.weight")):
             x = self.block(x, name.removesuffix(".conv1.weight"))
@@ -48,7 +48,7 @@ class ResNet:
         graph = helper.make_graph(
             self.nodes,
             "resnet",
-            [helper.make_tensor_value_info("picture", onnx.TensorProto.FLOAT, [1, 3, 224, 224])],
+            [helper.make_tensor_value_info("image", onnx.TensorProto.FLOAT, [1, 3, 224, 224])],
             [helper.make_tensor_value_info(scores, onnx.TensorProto.FLOAT, [1, 1000])],
             [numpy_helper.from_array(array, name) for name, array in self.weights.items()],
         )
