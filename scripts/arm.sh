@@ -42,7 +42,7 @@ without_gpus='-*Gpu*:*vulkan*:*opencl*:*BackendThatItSkips'
 
 short() {
     build minnow_tests
-    local int8='Cpu/*Integer*:Cpu/*Bytes*:Cpu/*Table*:Cpu/*Quantize*'
+    local int8='Cpu/*Integer*:Cpu/*Bytes*:Cpu/*Int8*:Cpu/*Table*:Cpu/*Quantize*'
     qemu-aarch64 -cpu cortex-a76 build-arm/minnow_tests --gtest_brief=1 \
         --gtest_filter="Cpu/*Conv*:Cpu/*MatMul*:Cpu/*Winograd*:Cpu/*Maths*:$int8-*/neon_fp16"
     qemu-aarch64 -cpu max build-arm/minnow_tests --gtest_brief=1 --gtest_filter='Cpu/*Integer*/neon_i8mm'

@@ -9,7 +9,7 @@ from pathlib import Path
 CORES = ["neoverse-v2", "neoverse-n1", "cortex-a55"]
 # Each is the folder of an object file, and a pattern for a function in it.
 LOOPS = {
-    "matmul": ("minnow_baseline.dir", r"::tiles<.*Wide, .*AllLanes>"),
+    "matmul": ("minnow_baseline.dir", r"::tiles<.*Fp32Math, .*AllLanes>"),
     "matmul, fp16": ("minnow_neon_fp16.dir", r"::tiles<.*Pairs, .*AllLanes>"),
     "depthwise 3x3": ("minnow_baseline.dir", r"::strip<.*Weighted, 3, 1, false>"),
     "depthwise 5x5": ("minnow_baseline.dir", r"::strip<.*Weighted, 5, 1, false>"),

@@ -95,17 +95,17 @@ struct ImageProcess {
     /// If set, a pixel outside the frame takes the nearest one on the edge, in place of the padding.
     bool clamps = false;
 
-    /// Fills the image at index `picture` in the batch of a float32, uint8 or int8 tensor.
-    Status convert(const Image& frame, const Matrix& matrix, Tensor* tensor, size_t picture = 0) const {
-        return fill(frame, &matrix, tensor, picture);
+    /// Fills the image at `index` in the batch of a float32, uint8 or int8 tensor.
+    Status convert(const Image& frame, const Matrix& matrix, Tensor* tensor, size_t index = 0) const {
+        return fill(frame, &matrix, tensor, index);
     }
     /// Fills the image likewise, by stretching the whole frame over it.
-    Status convert(const Image& frame, Tensor* tensor, size_t picture = 0) const {
-        return fill(frame, nullptr, tensor, picture);
+    Status convert(const Image& frame, Tensor* tensor, size_t index = 0) const {
+        return fill(frame, nullptr, tensor, index);
     }
 
 private:
-    Status fill(const Image& frame, const Matrix* matrix, Tensor* tensor, size_t picture) const {
+    Status fill(const Image& frame, const Matrix* matrix, Tensor* tensor, size_t index) const {
         const minnow_image_options options{static_cast<minnow_pixel_format>(format),
                                            static_cast<minnow_layout>(layout),
                                            static_cast<minnow_sampling>(sampling),
@@ -115,7 +115,7 @@ private:
                                            step,
                                            zeroPoint,
                                            clamps ? 1 : 0};
-        return minnow_image_convert(&frame, matrix, &options, Tensor::handleOf(tensor), picture);
+        return minnow_image_convert(&frame, matrix, &options, Tensor::handleOf(tensor), index);
     }
 };
 

@@ -118,7 +118,7 @@ void findTarget(const minnow_image_options& options, Tensor& tensor, size_t batc
     if (!hasRank || sizes[job.isInterleaved ? 3 : 1] != job.channels || std::max(height, width) > kLongestSide)
         refuse("a tensor of shape {} holds no images of {} channels in that layout", toText(given), job.channels);
     if (batchIndex >= static_cast<uint64_t>(sizes[0]))
-        refuse("a tensor of shape {} has no picture {}", toText(given), batchIndex);
+        refuse("a tensor of shape {} has no image {}", toText(given), batchIndex);
     job.height = static_cast<int>(height);
     job.width = static_cast<int>(width);
     job.y = tensor.data() + batchIndex * bytesFor(tensor.type(), height * width * job.channels);

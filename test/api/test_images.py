@@ -152,7 +152,7 @@ def test_int8_gets_the_pixels_less_128_unless_the_options_say_otherwise():
         ({}, {"matrix": Matrix((1, 1, 0, 2, 2, 0))}, "no inverse"),
         ({}, {"shape": (1, 5, 8, 8)}, "no images of 3 channels"),
         ({}, {"scale": (0.5,)}, "scale of channel 1 is 0"),
-        ({}, {"index": 1}, "no picture 1"),
+        ({}, {"index": 1}, "no image 1"),
         ({}, {"dtype": np.int32}, "not int32"),
         ({}, {"format": 5}, "no format for a tensor"),
         ({}, {"dtype": np.uint8, "step": 0}, "no finite number"),

@@ -179,7 +179,7 @@ private:
         const size_t bytes = from.getType().bytes();
         const char* source = from.host<char>();
         char* target = to.host<char>();
-        for (int picture = 0; picture < from.batch(); ++picture, target += rows * columns * bytes) {
+        for (int image = 0; image < from.batch(); ++image, target += rows * columns * bytes) {
             for (size_t row = 0; row < rows; ++row) {
                 for (size_t column = 0; column < columns; ++column, source += bytes)
                     std::memcpy(target + (column * rows + row) * bytes, source, bytes);
