@@ -32,3 +32,10 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+@pytest.mark.parametrize("name", ["architecture.md", "contributing.md"])
+def test_the_files_that_a_page_names_exist(manual, name):
+    paths = re.findall(r"`((?:core|backend|runtime|api|tools|scripts|test|schema)/[\w./]*)`", manual(name))
+    assert len(paths) > 10
+    assert [path for path in paths if not (ROOT / path).exists() and not (ROOT / "source" / path).exists()] == []
