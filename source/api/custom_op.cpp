@@ -1,7 +1,6 @@
 // The C function minnow_config_add_op, which registers an app's custom op. It wraps the two C callbacks as the CustomOp
 // that core calls.
 
-#include "api/boundary.hpp"
 #include "api/handles.hpp"
 
 using namespace minnow::impl;

@@ -2,7 +2,6 @@
 // metadata, and setting its cache file.
 
 #include "api/handles.hpp"
-#include "core/format/model_file.hpp"
 
 using namespace minnow::impl;
 

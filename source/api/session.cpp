@@ -1,8 +1,6 @@
 // The C functions minnow_session_*: creating, resizing and running a session. The handle wraps core's Session with the
 // tensor handles, kernel list and warnings that the C ABI exposes.
 
-#include <utility>
-
 #include "api/handles.hpp"
 #include "core/session/guesses.hpp"
 

@@ -6,7 +6,6 @@
 #include <xxhash.h>
 
 #include "cache_generated.h"
-#include "core/base/error.hpp"
 #include "core/base/os/files.hpp"
 #include "core/base/os/locks.hpp"
 #include "core/base/os/mapping.hpp"

@@ -52,6 +52,23 @@ TEST(Matcher, AMatchSeesTheRewritesBeforeItAndTheRootTakesTheNamesOfDeadNodes) {
     EXPECT_EQ(graph.nodes[0].names.size(), 4);
 }
 
+TEST(Matcher, TheNamesOfALongChainStayInOrderAndAreNotCopiedAtEachStep) {
+    Net net;
+    Var y = net.input({4});
+    for (int i = 0; i < 100; ++i) y = abs(y);
+    Graph graph = *net.finish({y});
+    std::vector<std::string> names;
+    for (const Node& node : graph.nodes) names.push_back(node.names[0]);
+    const Pattern x = pattern::any();
+    size_t held = 0;
+    pattern::rewrite(graph, pattern::call(Function::Abs, {pattern::call(Function::Abs, {x})}), [&](pattern::Match& m) {
+        m.replace(Elementwise{Function::Abs}, {m[x]});
+        held = graph.nodes[graph.nodes.size() - 2].names.size();
+    });
+    EXPECT_EQ(graph.nodes.at(0).names, names);
+    EXPECT_EQ(held, 1) << "a dead node keeps no copy of the names before it";
+}
+
 TEST(Matcher, GeluIsFoundInEveryOrderOfItsFactors) {
     Net net;
     const Var x = net.input({9});

@@ -19,18 +19,14 @@ static_assert(static_cast<int>(schema::DataType::MAX) == static_cast<int>(kLastD
 
 // Each link() pairs the fields of an op with those of its table. One list serves both directions.
 
-void link(auto copy, Window& op, schema::WindowT& table) {
-    copy(op.strides, table.strides);
-    copy(op.dilations, table.dilations);
-    copy(op.pads, table.pads);
-    copy(op.padding, table.padding);
-    copy(op.roundUp, table.round_up);
-    copy(op.channelsLast, table.channels_last);
-}
-
 void link(auto copy, Window& op, std::unique_ptr<schema::WindowT>& table) {
     if (!table) table = std::make_unique<schema::WindowT>();
-    link(copy, op, *table);
+    copy(op.strides, table->strides);
+    copy(op.dilations, table->dilations);
+    copy(op.pads, table->pads);
+    copy(op.padding, table->padding);
+    copy(op.roundUp, table->round_up);
+    copy(op.channelsLast, table->channels_last);
 }
 
 void link(auto copy, Elementwise& op, schema::ElementwiseT& table) {

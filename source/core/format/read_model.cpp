@@ -6,7 +6,6 @@
 #include <cstring>
 #include <numeric>
 
-#include "core/base/error.hpp"
 #include "core/format/attributes.hpp"
 #include "core/format/header.hpp"
 #include "core/format/model_file.hpp"
@@ -191,7 +190,6 @@ private:
 
     void readNode(const schema::NodeT& node) {
         std::vector<ValueId> inputs;
-        inputs.reserve(node.inputs.size());
         for (const uint32_t number : node.inputs) inputs.push_back(valueAt(number));
         Op op = loadAttributes(node.op);
         if (node.graphs.size() != subgraphsOf(op).size()) invalid("{} has the wrong number of graphs", nameOf(op));

@@ -2,7 +2,6 @@
 // stores equal constants once.
 
 #include <cstring>
-#include <unordered_map>
 
 #include "core/base/integers.hpp"
 #include "core/base/os/files.hpp"

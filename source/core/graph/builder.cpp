@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "core/base/error.hpp"
 #include "core/graph/input_shapes.hpp"
-#include "core/graph/symbolic_elements.hpp"
 #include "core/ops/quantized_matrix.hpp"
 #include "core/ops/reference/reference.hpp"
 
@@ -91,10 +89,8 @@ std::string GraphBuilder::freshName() { return formatted("{}{}", scope_, symbols
 
 ValueId GraphBuilder::input(std::string name, TensorType type) {
     about(formatted("input \"{}\"", name), [&] { limits().expectTensor(type.type, minSizes(type.shape)); });
-    const auto id = static_cast<ValueId>(graph_.values.size());
-    graph_.values.push_back({{std::move(type)}});
-    graph_.inputs.push_back({std::move(name), id});
-    return id;
+    graph_.inputs.push_back({std::move(name), graph_.addValue(std::move(type))});
+    return graph_.inputs.back().value;
 }
 
 void GraphBuilder::setDefault(const std::string& input, TensorType type, Constant value) {

@@ -2,7 +2,6 @@
 // rules in core/ops.
 
 #include "core/graph/graph.hpp"
-#include "core/ops/any_rank.hpp"
 #include "core/ops/rules.hpp"
 
 namespace minnow::impl {

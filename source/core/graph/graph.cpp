@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/base/error.hpp"
-
 namespace minnow::impl {
 
 ValueId Graph::addConstant(Constant tensor) {
@@ -36,7 +34,6 @@ ValueId Graph::addValue(TensorType type) {
 
 std::vector<const Operand*> Graph::operandsOf(const std::vector<ValueId>& ids) const {
     std::vector<const Operand*> operands;
-    operands.reserve(ids.size());
     for (const ValueId id : ids) operands.push_back(&values[id]);
     return operands;
 }

@@ -80,7 +80,7 @@ struct Graph {
     std::span<const Port> visibleOutputs() const;
 
     ValueId addConstant(Constant tensor);
-    /// Adds a value for the result of a node that a pass adds.
+    /// Adds a value that is not constant: an input, or the result of a node that a pass adds.
     ValueId addValue(TensorType type);
     void dropNames(std::vector<ValueId> ids);
     std::vector<const Operand*> operandsOf(const Node& node) const { return operandsOf(node.inputs); }
@@ -124,6 +124,14 @@ auto about(const Node& node, Body body) {
 std::vector<TensorType> subgraphInputs(const Op& op, Operands inputs);
 /// Returns the types of the outputs of an If or a Loop.
 std::vector<TensorType> controlFlowTypes(const Op& op, Operands inputs);
+
+/// Returns the placeholder for an element that symbolicElements() cannot tell.
+inline Dim unknownElement() { return Dim::element("?"); }
+
+/// Runs a node with a small result on expressions, so that Shape, Gather, Mul, Concat, Reshape gives [batch * 2, 64]
+/// and not two unknown sizes. An element that it cannot tell is unknownElement(). The list is empty if it cannot follow
+/// the op.
+std::vector<Dim> symbolicElements(const Op& op, Operands inputs, const TensorType& result);
 
 /// Infers the node's output types. An error names the node and the shapes of its inputs.
 std::vector<TensorType> inferTypes(const Node& node, Operands inputs);

@@ -1,9 +1,11 @@
-#include "core/graph/symbolic_elements.hpp"
+// Symbolic evaluation of shape arithmetic. The GraphBuilder uses it to follow the elements of small integer tensors, so
+// that a Reshape to a computed shape still has known sizes.
 
 #include <algorithm>
 #include <array>
 #include <limits>
 
+#include "core/graph/graph.hpp"
 #include "core/ops/reference/reference.hpp"
 
 namespace minnow::impl {

@@ -1,7 +1,5 @@
 #include "core/graph/var.hpp"
 
-#include "core/base/error.hpp"
-
 namespace minnow::impl::composite {
 
 int64_t Var::axis(int64_t axis, int64_t extra) const {
@@ -26,7 +24,6 @@ Sizes knownIntegers(Var x, std::string_view what) {
 Vars addNode(Op op, const Vars& inputs) {
     if (inputs.empty()) invalid("it has no input");
     std::vector<ValueId> ids;
-    ids.reserve(inputs.size());
     for (const Var& input : inputs) ids.push_back(input.id());
     GraphBuilder& builder = inputs[0].builder();
     Vars results;

@@ -3,8 +3,6 @@
 
 #pragma once
 
-#include <initializer_list>
-
 #include "core/graph/builder.hpp"
 
 namespace minnow::impl::composite {
@@ -35,9 +33,7 @@ public:
     Var constant(Tensor tensor) const { return {*builder_, builder_->constant(std::move(tensor))}; }
     Var scalar(double number) const { return {*builder_, builder_->scalar(number, type())}; }
     Var integers(const Sizes& numbers) const { return {*builder_, builder_->integers(numbers)}; }
-    Var integer(int64_t number) const {
-        return {*builder_, builder_->constant(Tensor::ofIntegers(DataType::Int64, {}, {number}))};
-    }
+    Var integer(int64_t number) const { return constant(Tensor::ofIntegers(DataType::Int64, {}, {number})); }
 
 private:
     const Value& value() const { return (*builder_)[id_]; }

@@ -5,7 +5,6 @@
 
 #include "core/base/error.hpp"
 
-#include "core/ops/any_rank.hpp"
 #include "core/ops/rules.hpp"
 #include "core/ops/window.hpp"
 #include "core/tensor/limits.hpp"

@@ -93,9 +93,11 @@ Node& Match::replace(Op op, std::vector<ValueId> inputs) {
     for (std::vector released = std::exchange(root.inputs, std::move(inputs)); !released.empty();) {
         const ValueId value = released.back();
         released.pop_back();
-        const Node* dead = --uses_[value] == 0 ? producer(value) : nullptr;
+        Node* dead = --uses_[value] == 0 && producers_.contains(value) ? &graph_.nodes[producers_[value]] : nullptr;
         if (!dead || dead->outputs.size() > 1) continue;
-        root.names.insert(root.names.begin(), dead->names.begin(), dead->names.end());
+        // The root takes the dead node's list and does not copy it, or a long chain of rewrites would be quadratic.
+        dead->names.insert(dead->names.end(), root.names.begin(), root.names.end());
+        std::swap(root.names, dead->names);
         released.insert(released.end(), dead->inputs.begin(), dead->inputs.end());
     }
     changed_ = true;

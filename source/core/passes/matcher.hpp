@@ -2,8 +2,8 @@
 // expression of patterns, and gives a function that rewrites each match:
 //
 //     const Pattern x = any();
-//     rewrite(graph, x * call(Function::Sigmoid, {x}), [&](Match& m) { m.replace(Elementwise{Function::Silu}, {m[x]});
-//     });
+//     const Pattern gated = x * call(Function::Sigmoid, {x});
+//     rewrite(graph, gated, [&](Match& m) { m.replace(Elementwise{Function::Silu}, {m[x]}); });
 
 #pragma once
 

@@ -1,7 +1,6 @@
 #include "core/schedule/fusion.hpp"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "core/schedule/layout_choice.hpp"

@@ -3,8 +3,6 @@
 
 #pragma once
 
-#include <map>
-
 #include "core/schedule/backend.hpp"
 
 namespace minnow::impl {

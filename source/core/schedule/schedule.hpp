@@ -1,9 +1,8 @@
 // The Schedule is what core hands a backend for one segment: its storages, and its regions, each of which is one fused
-// kernel. Sizes and strides stay symbolic, so it holds at every input shape. scheduler.hpp makes it.
+// kernel. Sizes and strides stay symbolic, so it holds at every input shape. scheduler.cpp makes it.
 
 #pragma once
 
-#include <array>
 #include <functional>
 #include <span>
 
@@ -132,5 +131,8 @@ struct SegmentRequest {
     /// Returns whether anything outside the segment reads the value's elements.
     bool escapes(ValueId value) const;
 };
+
+/// Compiles one segment: fuses its nodes, chooses layouts and inserts copies. scheduler.cpp defines it.
+Schedule makeSchedule(const SegmentRequest& request);
 
 }  // namespace minnow::impl

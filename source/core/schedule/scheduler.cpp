@@ -1,4 +1,5 @@
-#include "core/schedule/scheduler.hpp"
+// The scheduler, which compiles one segment into a Schedule for any backend. It fuses nodes into regions, turns
+// Transpose, Slice, Expand and Reshape into views, chooses layouts, and inserts the copies that remain.
 
 #include <algorithm>
 #include <map>

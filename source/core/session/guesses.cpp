@@ -1,7 +1,5 @@
 #include "core/session/guesses.hpp"
 
-#include <algorithm>
-
 namespace minnow::impl {
 
 InputNames guessedInputs(const Graph& graph, const SessionOptions& options) {

@@ -15,9 +15,7 @@ bool isTrue(const Tensor& condition) {
 }
 
 /// Numbers an iteration of a node's subgraph, so that equal subgraphs of two nodes draw different noise.
-int64_t iterationOf(const Node& node, int64_t iteration) {
-    return iteration ^ int64_t { node.outputs[0] } << 32;
-}
+int64_t iterationOf(const Node& node, int64_t iteration) { return iteration ^ (int64_t{node.outputs[0]} << 32); }
 
 class ReferenceOp final : public HostOp {
 public:

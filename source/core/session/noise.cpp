@@ -15,11 +15,6 @@ uint64_t combined(uint64_t state, uint64_t value) {
 
 }  // namespace
 
-void Noise::restart(std::optional<uint64_t> seed) {
-    *this = {};
-    seed_ = seed;
-}
-
 void Noise::beginIteration(uint64_t outer, int64_t iteration) { counter_ = combined(outer, iteration); }
 
 uint64_t Noise::key(uint64_t node, bool isSeeded) {

@@ -10,8 +10,8 @@ namespace minnow::impl {
 
 class Noise {
 public:
-    /// Starts the sequence of runs again. With no seed, only the nodes that have a seed of their own repeat their keys.
-    void restart(std::optional<uint64_t> seed);
+    /// Starts a sequence of runs. With no seed, only the nodes that have a seed of their own repeat their keys.
+    explicit Noise(std::optional<uint64_t> seed) : seed_(seed) {}
     void beginRun() { counter_ = ++runs_; }
 
     /// Returns the counter, which identifies the current run and the iteration of each loop that is in progress.

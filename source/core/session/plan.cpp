@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "core/base/stopwatch.hpp"
-#include "core/schedule/fp16_use.hpp"
-#include "core/schedule/scheduler.hpp"
 #include "core/session/host_op.hpp"
 #include "core/session/size_computer.hpp"
 

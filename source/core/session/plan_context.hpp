@@ -41,7 +41,7 @@ struct PlanContext {
     std::atomic<bool> isCancelled = false;
     int placements = 0;          ///< It counts how often a plan was built.
     int64_t loopIterations = 0;  ///< It counts the iterations of all loops in this run.
-    Noise noise{};
+    Noise noise{std::nullopt};
 };
 
 }  // namespace minnow::impl

@@ -1,6 +1,5 @@
 #include "core/session/session.hpp"
 
-#include <algorithm>
 #include <set>
 
 #include "core/passes/passes.hpp"
@@ -67,7 +66,7 @@ Session::Session(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr
       memory_{graph_->limits},
       backends_(std::move(backends)),
       context_{memory_, pointersTo(backends_), {}, options.customOps, options.observer, fuses, graph_->limits} {
-    context_.noise.restart(options.seed);
+    context_.noise = Noise(options.seed);
     compile();
     const auto isGuessed = [&](const Port& port) {
         return !isStatic(graph_->values[port.value].shape) && !options.shapes.contains(port.name);
@@ -306,7 +305,7 @@ void Session::runPlan(bool isTimed, KernelHook hook) {
 void Session::resetState() {
     const auto guard = lockIdle();
     state_->reset(*plan_);
-    context_.noise.restart(options_.seed);
+    context_.noise = Noise(options_.seed);
     inputsChanged_ = true;
 }
 

@@ -1,11 +1,6 @@
 #include "core/session/size_computer.hpp"
 
 #include <algorithm>
-#include <set>
-
-#include "core/base/error.hpp"
-#include "core/ops/any_rank.hpp"
-#include "core/ops/reference/reference.hpp"
 
 namespace minnow::impl {
 
@@ -27,23 +22,20 @@ void bindSymbols(const std::vector<Dim>& symbolic, const Sizes& actual, Bindings
 SizeComputer::SizeComputer(const Graph& graph, std::span<const NodeId> nodes, PlanContext& context)
     : graph_(graph), context_(context), claim_(context.memory), nodes_(nodes.begin(), nodes.end()) {
     std::set<ValueId> inside;
-    std::set<ValueId> shapes;
-    std::set<ValueId> elements;
+
     for (const NodeId id : nodes) {
         const Node& node = graph.nodes[id];
         const bool readsAll = graph.isShapeArithmetic(node) && !isA<ShapeOf>(node.op);
         for (size_t i = 0; i < node.inputs.size(); ++i) {
             const ValueId input = node.inputs[i];
             if (inside.contains(input) || graph.values[input].constant) continue;
-            shapes.insert(input);
+            shapesRead_.insert(input);
             if (!readsAll && !isShapeInput(node.op, i)) continue;
-            elements.insert(input);
+            elementsRead_.insert(input);
             needsData_ = needsData_ || !graph.values[input].isShapeArithmetic;
         }
         inside.insert(node.outputs.begin(), node.outputs.end());
     }
-    shapesRead_.assign(shapes.begin(), shapes.end());
-    elementsRead_.assign(elements.begin(), elements.end());
 }
 
 bool SizeComputer::isStale(std::span<Tensor> tensors) {
@@ -71,14 +63,9 @@ void SizeComputer::update(std::span<Tensor> tensors) {
 void SizeComputer::updateNode(const Node& node, std::span<Tensor> tensors, int64_t& claimed) {
     if (needsPlan(node.op)) return;
     std::vector<const Tensor*> inputs;
-    std::vector<Operand> operands;
-    operands.reserve(node.inputs.size());
-    std::vector<const Operand*> pointers;
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-        inputs.push_back(&tensors[node.inputs[i]]);
-        pointers.push_back(&operands.emplace_back(toOperand(*inputs[i], isShapeInput(node.op, i))));
-    }
-    const Shape shape = inferTypes(node, pointers)[0].shape;  // The rule also checks the inputs' sizes.
+    for (const ValueId input : node.inputs) inputs.push_back(&tensors[input]);
+    // The rule also checks the inputs' sizes.
+    const Shape shape = withOperands(node.op, inputs, [&](Operands all) { return inferTypes(node, all)[0].shape; });
     if (isShapedByRunning(node.op)) return;
     const Sizes sizes = evaluate(shape);
 

@@ -3,6 +3,8 @@
 
 #pragma once
 
+#include <set>
+
 #include "core/session/plan_context.hpp"
 
 namespace minnow::impl {
@@ -36,8 +38,8 @@ private:
     PlanContext& context_;
     MemoryClaim claim_;
     std::vector<NodeId> nodes_;
-    std::vector<ValueId> shapesRead_;
-    std::vector<ValueId> elementsRead_;
+    std::set<ValueId> shapesRead_;
+    std::set<ValueId> elementsRead_;
     Sizes seen_;
     Sizes now_;
     bool needsData_ = false;

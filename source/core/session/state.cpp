@@ -1,8 +1,6 @@
 #include "core/session/state.hpp"
 
-#include <algorithm>
 #include <cstring>
-#include <utility>
 
 #include "core/graph/input_shapes.hpp"
 

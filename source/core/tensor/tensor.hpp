@@ -40,11 +40,9 @@ public:
     static Tensor ofReals(DataType type, const Sizes& sizes, const std::vector<double>& values);
     static Tensor ofIntegers(DataType type, const Sizes& sizes, const Sizes& values);
 
+    /// A tensor can be moved, but not copied.
     Tensor(Tensor&&) = default;
     Tensor& operator=(Tensor&&) = default;
-    Tensor(const Tensor&) = delete;
-    Tensor& operator=(const Tensor&) = delete;
-    ~Tensor() = default;
 
     DataType type() const { return type_; }
     const Sizes& sizes() const { return sizes_; }

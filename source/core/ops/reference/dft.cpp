@@ -4,7 +4,6 @@
 #include <complex>
 #include <numbers>
 
-#include "core/base/error.hpp"
 #include "core/ops/reference/kernels.hpp"
 
 namespace minnow::impl::reference {

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/base/error.hpp"
 #include "core/ops/reference/kernels.hpp"
 #include "core/tensor/strided_loop.hpp"
 

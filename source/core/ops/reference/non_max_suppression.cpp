@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 
-#include "core/base/error.hpp"
 #include "core/ops/reference/kernels.hpp"
 
 namespace minnow::impl::reference {

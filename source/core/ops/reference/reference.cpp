@@ -6,20 +6,6 @@
 #include "core/ops/shape_rules.hpp"
 
 namespace minnow::impl::reference {
-namespace {
-
-template <class Body>
-auto withOperands(const Op& op, Inputs inputs, Body body) {
-    std::vector<Operand> operands;
-    operands.reserve(inputs.size());
-    std::vector<const Operand*> pointers;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-        pointers.push_back(&operands.emplace_back(toOperand(*inputs[i], isShapeInput(op, i))));
-    }
-    return body(pointers);
-}
-
-}  // namespace
 
 void run(const Op& op, Inputs inputs, Tensor& y) {
     // An empty result needs no work, and a kernel might still loop over its other axes, which may be long.
@@ -31,10 +17,9 @@ void run(const Op& op, Inputs inputs, Tensor& y) {
         return run(op, others, y);
     }
     if (isStridedView(op)) {
-        withOperands(op, inputs, [&](Operands operands) {
+        return withOperands(op, inputs, [&](Operands operands) {
             copyView(*inputs[0], viewLayout(op, operands, toShape(y.sizes()), layoutOf(*inputs[0])), y, layoutOf(y));
         });
-        return;
     }
     std::visit(
         [&]<class Kind>(const Kind& kind) {

@@ -2,10 +2,8 @@
 // elements by one integer key.
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
-#include "core/base/error.hpp"
 #include "core/ops/reference/kernels.hpp"
 
 namespace minnow::impl::reference {
