@@ -79,10 +79,9 @@ struct minnow_session {
     void pointHandles() {
         const Graph& graph = session.graph();
         for (size_t i = 0; i < graph.inputs.size(); ++i) {
-            const std::string label = formatted("input \"{}\"", graph.inputs[i].name);
             minnow_tensor& handle = inputs[graph.inputs[i].name];
             handle = {.tensor = &session.input(i),
-                      .label = label,
+                      .label = formatted("input \"{}\"", graph.inputs[i].name),
                       .inputOf = &session,
                       .index = i,
                       .isGuessed = handle.isGuessed};

@@ -5,7 +5,6 @@
 
 #include "core/base/stopwatch.hpp"
 #include "core/graph/tolerance.hpp"
-#include "core/schedule/hints.hpp"
 
 namespace minnow::impl {
 namespace {

@@ -9,7 +9,7 @@ using testing::ElementsAre;
 
 TEST_P(EveryBackend, EveryScalarFunctionOnOrdinaryAndSpecialValues) {
     const std::vector<double> values{0, 1, -1, 0.5, -2.5, 3.5, 1e-4, -0.3, 7, -20, 30, NAN, 2};
-    for (int i = 0; i < kFunctionCount; ++i) {
+    for (int i = 0; i < std::ssize(kFunctions); ++i) {
         const FunctionInfo& info = kFunctions[i];
         if (info.signature != Signature::Uniform) continue;
         SCOPED_TRACE(info.name);

@@ -50,13 +50,16 @@ template <class... Args>
     fail(Fault::Unsupported, pattern, args...);
 }
 
-/// Runs `body`, and puts `subject` before the message of any Error that leaves it.
-template <class Body>
-auto about(std::string_view subject, Body body) {
+inline std::string_view describe(std::string_view subject) { return subject; }
+
+/// Runs `body`, and puts describe(subject) before the message of any Error that leaves it. The subject is a text or a
+/// Node, whose description is made only then.
+template <class Subject, class Body>
+auto about(const Subject& subject, Body body) {
     try {
         return body();
     } catch (const Error& error) {
-        fail(error.fault(), "{}: {}", subject, error.what());
+        fail(error.fault(), "{}: {}", describe(subject), error.what());
     }
 }
 

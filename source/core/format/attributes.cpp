@@ -1,5 +1,6 @@
 #include "core/format/attributes.hpp"
 
+#include <algorithm>
 #include <tuple>
 
 #include "core/base/error.hpp"
@@ -127,11 +128,10 @@ struct Load {
         field = static_cast<Field>(stored);
     }
     void operator()(Function& function, const std::string& name) const {
-        for (int i = 0; i < kFunctionCount; ++i) {
-            function = static_cast<Function>(i);
-            if (name == infoOf(function).name) return;
-        }
-        unsupported("it is damaged, or from a newer release of Minnow: it uses an unknown function, \"{}\"", name);
+        const FunctionInfo* found = std::ranges::find(kFunctions, name, &FunctionInfo::name);
+        if (found == std::end(kFunctions))
+            unsupported("it is damaged, or from a newer release of Minnow: it uses an unknown function, \"{}\"", name);
+        function = static_cast<Function>(found - kFunctions);
     }
 };
 

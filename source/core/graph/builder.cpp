@@ -112,7 +112,6 @@ void GraphBuilder::keepAsState(const std::string& input, const std::string& outp
 
 Graph GraphBuilder::finish() {
     if (depth_ == 0) graph_.folds = std::move(totals_->folds);
-    if (graph_.defaults.empty()) return std::move(graph_);
     std::set<std::string> hidden;
     for (const auto& [input, output] : graph_.states) hidden.insert(output);
     std::ranges::stable_sort(graph_.inputs, {}, [&](const Port& port) {
@@ -145,9 +144,8 @@ void GraphBuilder::nameShapeInputs(const Node& node) {
             unsupported("{}: input {} must be a short list of fixed length, not {}", describe(node), i,
                         toText(value.shape));
         }
-        std::vector<Dim> elements(product(value.shape).number());
-        std::ranges::generate(elements, [&] { return Dim::element(freshName()); });
-        value.elements = std::move(elements);
+        value.elements.emplace(product(value.shape).number());
+        std::ranges::generate(*value.elements, [&] { return Dim::element(freshName()); });
     }
 }
 

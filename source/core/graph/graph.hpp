@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "core/base/error.hpp"
 #include "core/ops/shape_rules.hpp"
 #include "core/tensor/limits.hpp"
 #include "core/tensor/tensor.hpp"
@@ -109,16 +108,6 @@ private:
 
 /// Returns a text for error messages, such as: node "stage2/conv" (Conv)
 std::string describe(const Node& node);
-
-/// Runs `body`, and names the node in any Error that leaves it.
-template <class Body>
-auto about(const Node& node, Body body) {
-    try {
-        return body();
-    } catch (const Error& error) {
-        fail(error.fault(), "{}: {}", describe(node), error.what());
-    }
-}
 
 /// Returns the types of the inputs of an If's branches or a Loop's body.
 std::vector<TensorType> subgraphInputs(const Op& op, Operands inputs);

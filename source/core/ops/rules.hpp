@@ -1,5 +1,5 @@
-// The checks that the files of shape rules share, and the rules that indexing_rules.cpp defines. Other code uses
-// inferTypes() in shape_rules.hpp.
+// The checks that shape rules are written with. The rules of the primitives, those of If and Loop, and some of the
+// converter's lowerings share them. Other code uses inferTypes() in shape_rules.hpp.
 
 #pragma once
 
@@ -45,15 +45,5 @@ inline Dim sizeFrom(const Dim& element) { return element.dependsOnElements() ? u
 inline void expectOne(const Operand& operand, DataType type, std::string_view name) {
     if (operand.type != type || differ(product(operand.shape), 1)) invalid("the {} must be one {}", name, nameOf(type));
 }
-
-TensorType rule(const Gather& op, Operands inputs);
-TensorType rule(const Scatter& op, Operands inputs);
-TensorType rule(const Range& op, Operands inputs);
-TensorType rule(const Bucketize& op, Operands inputs);
-TensorType rule(const ArgReduce& op, Operands inputs);
-TensorType rule(const TopK& op, Operands inputs);
-TensorType rule(const NonZero& op, Operands inputs);
-TensorType rule(const RankRows& op, Operands inputs);
-TensorType rule(const NonMaxSuppression& op, Operands inputs);
 
 }  // namespace minnow::impl

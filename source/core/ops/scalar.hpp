@@ -105,7 +105,6 @@ inline constexpr FunctionInfo kFunctions[] = {
     MINNOW_SCALAR_FUNCTIONS(ROW)
 #undef ROW
 };
-constexpr int kFunctionCount = sizeof(kFunctions) / sizeof(FunctionInfo);
 
 constexpr const FunctionInfo& infoOf(Function function) { return kFunctions[static_cast<int>(function)]; }
 

@@ -1,7 +1,10 @@
-#include "core/schedule/hints.hpp"
+// Chooses values for a model's dynamic sizes when a session is created. Placement, kernel selection and autotuning work
+// at these sizes, which are called hints.
 
 #include <algorithm>
 #include <cmath>
+
+#include "core/schedule/placement.hpp"
 
 namespace minnow::impl {
 namespace {

@@ -3,9 +3,14 @@
 
 #pragma once
 
+#include "core/graph/input_shapes.hpp"
 #include "core/schedule/backend.hpp"
 
 namespace minnow::impl {
+
+/// Returns the hints, which are the sizes that a session starts at, places its nodes by and tunes for: those in
+/// `shapes`, 1 for any other batch size, and a guess for the rest. hints.cpp defines it.
+Bindings hintsFor(const Graph& graph, const InputShapes& shapes);
 
 /// A session's backends, in order of preference. The reference kernels come after the last.
 using Backends = std::span<Backend* const>;

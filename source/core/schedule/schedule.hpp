@@ -8,10 +8,23 @@
 
 #include "core/graph/graph.hpp"
 #include "core/schedule/expression.hpp"
-#include "core/schedule/fp16_use.hpp"
 #include "core/tensor/quantized_weights.hpp"
 
 namespace minnow::impl {
+
+/// Says how far low precision may use fp16 for a value.
+enum class Fp16Use : uint8_t {
+    /// The value stays in fp32, since it needs the range. This holds for sums, tables, and what follows from a square
+    /// or from a constant beyond fp16.
+    None,
+    /// A GEMM may convert the value to fp16 as an operand, but it is stored in fp32: it leads pointwise to a square, a
+    /// power, a logarithm or an index.
+    AsOperand,
+    Stored,  ///< The value may be stored in fp16, as most activations may.
+};
+
+/// Returns the Fp16Use of each value, indexed by ValueId. fp16_use.cpp has the analysis.
+std::vector<Fp16Use> fp16UseOfValues(const Graph& graph);
 
 /// A buffer that a backend must provide. TensorViews refer to it by its StorageId.
 struct Storage {

@@ -1,5 +1,5 @@
 // Error messages for guessed shapes. A session guesses each dynamic size that it is not given (see
-// core/schedule/hints.hpp). An error may then come from the guess and not from the model, so its message says so.
+// core/schedule/hints.cpp). An error may then come from the guess and not from the model, so its message says so.
 
 #pragma once
 

@@ -101,10 +101,8 @@ private:
         if (control.onKernel) control.onKernel(0, true);
     }
 
-    std::span<const std::unique_ptr<Plan>> children() const {
-        if (!host_) return {};
-        return host_->children();
-    }
+    using Children = std::span<const std::unique_ptr<Plan>>;
+    Children children() const { return host_ ? host_->children() : Children(); }
 
     KernelReport reportOn(std::string_view backend, KernelSummary kernel) const {
         const std::string_view op = kernel.nodes.empty() ? "" : nameOf(graph_.nodes[kernel.nodes[0]].op);

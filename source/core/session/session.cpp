@@ -3,7 +3,6 @@
 #include <set>
 
 #include "core/passes/passes.hpp"
-#include "core/schedule/hints.hpp"
 
 namespace minnow::impl {
 namespace {

@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "core/graph/input_shapes.hpp"
-
 namespace minnow::impl {
 namespace {
 

@@ -50,12 +50,9 @@ uint64_t loadBits(int bits, const void* array, int64_t index) {
 
 void storeBits(int bits, void* array, int64_t index, uint64_t value) {
     auto* bytes = static_cast<uint8_t*>(array);
-    if (bits == 4) {
-        const int64_t shift = index % 2 * 4;
-        bytes[index / 2] = static_cast<uint8_t>((bytes[index / 2] & ~(15U << shift)) | (value & 15) << shift);
-    } else {
-        withElementSize(bits, [&](auto width) { std::memcpy(bytes + index * width, &value, width); });
-    }
+    if (bits > 4) return withElementSize(bits, [&](auto width) { std::memcpy(bytes + index * width, &value, width); });
+    const int64_t shift = index % 2 * 4;
+    bytes[index / 2] = static_cast<uint8_t>((bytes[index / 2] & ~(15U << shift)) | (value & 15) << shift);
 }
 
 /// Encodes and decodes a 16-bit float format, fp16 or bf16, given the width of its fraction.
@@ -137,11 +134,8 @@ void storeReal(DataType type, void* array, int64_t index, double value) {
 }
 
 void storeInteger(DataType type, void* array, int64_t index, int64_t value) {
-    if (isFloat(type)) {
-        storeReal(type, array, index, static_cast<double>(value));
-    } else {
-        storeBits(bitsOf(type), array, index, type == DataType::Bool && value != 0 ? 1 : value);
-    }
+    if (isFloat(type)) return storeReal(type, array, index, static_cast<double>(value));
+    storeBits(bitsOf(type), array, index, type == DataType::Bool && value != 0 ? 1 : value);
 }
 
 }  // namespace minnow::impl

@@ -9,18 +9,13 @@
 namespace minnow::impl::reference {
 namespace {
 
-Shape shapeOfAll(Inputs tensors) {
-    Shape shape;
-    for (const Tensor* tensor : tensors) shape = broadcastShapes(shape, toShape(tensor->sizes()));
-    return shape;
-}
-
 /// Calls visit(from, to, count) for each run of elements that the indices pick. `from` is its offset in x, and `to` its
 /// offset among the picked elements.
 template <class Visit>
 void forEachPick(const Tensor& x, int64_t axis, Inputs indices, Visit visit) {
     const std::span<const int64_t> sizes = x.sizes();
-    const Shape shape = shapeOfAll(indices);
+    Shape shape;
+    for (const Tensor* index : indices) shape = broadcastShapes(shape, toShape(index->sizes()));
     Sizes picks(product(shape).number());
     for (size_t k = 0; k < indices.size(); ++k) {
         const int64_t size = sizes[axis + k];
