@@ -39,9 +39,8 @@ std::span<const T> listOf(const T* items, size_t count) {
 /// Returns `value` as a `To`, and throws unless it is from 0 to `last`.
 template <class To, class From>
 To checkedEnum(From value, From last, const char* name) {
-    if (static_cast<unsigned>(value) > static_cast<unsigned>(last)) {
+    if (static_cast<unsigned>(value) > static_cast<unsigned>(last))
         fail(Fault::InvalidArgument, "{} is no {}", static_cast<int>(value), name);
-    }
     return static_cast<To>(value);
 }
 

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "api/boundary.hpp"
-#include "core/base/os/process.hpp"
 #include "core/format/loaded_model.hpp"
 #include "core/tensor/size_names.hpp"
 #include "runtime/runtime.hpp"

@@ -73,9 +73,8 @@ minnow_status minnow_devices_create(minnow_devices** devices) {
         required(devices, "result");
         auto list = std::make_unique<minnow_devices>();
         list->entries = Runtime::listDevices();
-        for (const DeviceEntry& entry : list->entries) {
+        for (const DeviceEntry& entry : list->entries)
             list->infos.push_back({entry.backend, entry.index, entry.name.c_str(), entry.isSoftware ? 1 : 0});
-        }
         *devices = list.release();
     });
 }

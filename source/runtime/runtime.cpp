@@ -80,9 +80,8 @@ BackendChoice Runtime::choose(const Config& config, const std::shared_ptr<const 
                });
     };
     if (std::ranges::none_of(config.backends, opens)) fail(Fault::Device, "{}", joined(choice.warnings, "; "));
-    if (config.backends == std::vector{MINNOW_CPU} && config.device > 0) {
+    if (config.backends == std::vector{MINNOW_CPU} && config.device > 0)
         fail(Fault::Device, "the CPU is device 0, and there is no device {}", config.device);
-    }
 
     if (config.cpu.instructionSet != kReference) {
         choice.backends.push_back(cpu::createBackend(cpu_, config.cpu));

@@ -4,7 +4,6 @@
 #pragma once
 
 #include <set>
-#include <string>
 
 #include "core/base/os/mapping.hpp"
 #include "core/graph/graph.hpp"

@@ -266,9 +266,8 @@ std::vector<ValueId> GraphBuilder::addNode(Op op, std::vector<ValueId> inputs) {
         nameUnknownSizes(result.shape);
         Value value{{result}, nullptr, isShapeArithmetic(node, result)};
         if (isSmall(result.shape)) value.elements = elementsOf(node, result);
-        if (value.elements && isStatic(*value.elements)) {
+        if (value.elements && isStatic(*value.elements))
             return {constant(Tensor::ofIntegers(result.type, evaluate(result.shape), evaluate(*value.elements)))};
-        }
         const auto id = static_cast<ValueId>(graph_.values.size());
         if (value.elements && value.isShapeArithmetic) {
             const std::string key =

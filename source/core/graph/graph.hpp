@@ -4,12 +4,9 @@
 #pragma once
 
 #include <map>
-#include <string>
-#include <vector>
 
 #include "core/ops/shape_rules.hpp"
 #include "core/tensor/limits.hpp"
-#include "core/tensor/tensor.hpp"
 
 namespace minnow::impl {
 

@@ -3,8 +3,6 @@
 
 #pragma once
 
-#include <map>
-
 #include "core/graph/graph.hpp"
 
 namespace minnow::impl {

@@ -4,9 +4,6 @@
 
 #pragma once
 
-#include <memory>
-#include <string>
-#include <string_view>
 #include <variant>
 
 #include "core/ops/scalar.hpp"

@@ -20,18 +20,16 @@ inline void expectCount(Operands inputs, size_t count) {
 
 inline void expectOneType(Operands inputs) {
     for (const Operand* input : inputs) {
-        if (input->type != inputs[0]->type) {
+        if (input->type != inputs[0]->type)
             invalid("the types {} and {} differ", nameOf(inputs[0]->type), nameOf(input->type));
-        }
     }
 }
 
 inline void expectAxes(Axes axes, const Shape& shape) {
     std::ranges::sort(axes);
     const bool inRange = axes.empty() || (axes.front() >= 0 && axes.back() < std::ssize(shape));
-    if (!inRange || std::ranges::adjacent_find(axes) != axes.end()) {
+    if (!inRange || std::ranges::adjacent_find(axes) != axes.end())
         invalid("the axes {} are not distinct axes of a tensor of rank {}", toText(axes), shape.size());
-    }
 }
 
 inline const std::vector<Dim>& listOf(const Operand& operand) {

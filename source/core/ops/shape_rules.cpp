@@ -1,11 +1,8 @@
 #include "core/ops/shape_rules.hpp"
 
-#include <algorithm>
 #include <functional>
 #include <limits>
 #include <utility>
-
-#include "core/base/error.hpp"
 
 #include "core/ops/rules.hpp"
 #include "core/ops/window.hpp"
@@ -93,9 +90,8 @@ Layout view(const Slice& op, Operands inputs, const Layout& x) {
     expectAxes(op.axes, x.shape);
     const std::vector<Dim>& starts = listOf(*inputs[1]);
     const std::vector<Dim>& ends = listOf(*inputs[2]);
-    if (starts.size() != op.axes.size() || ends.size() != op.axes.size() || op.steps.size() != op.axes.size()) {
+    if (starts.size() != op.axes.size() || ends.size() != op.axes.size() || op.steps.size() != op.axes.size())
         invalid("each of the {} axes needs one start, end and step", op.axes.size());
-    }
     Layout result = x;
     for (size_t i = 0; i < op.axes.size(); ++i) {
         const int64_t step = op.steps[i];
@@ -141,9 +137,8 @@ TensorType rule(const Pad& op, Operands inputs) {
     Shape shape = inputs[0]->shape;
     const std::vector<Dim>& pads = listOf(*inputs[1]);
     if (pads.size() != 2 * shape.size()) invalid("it needs {} pads, not {}", 2 * shape.size(), pads.size());
-    if (inputs[2]->type != inputs[0]->type || product(inputs[2]->shape) != 1) {
+    if (inputs[2]->type != inputs[0]->type || product(inputs[2]->shape) != 1)
         invalid("the fill must be one {}", nameOf(inputs[0]->type));
-    }
     for (size_t axis = 0; axis < shape.size(); ++axis) {
         const Dim padded = shape[axis] + pads[axis] + pads[shape.size() + axis];
         if (op.mode != Pad::Mode::Fill && shape[axis] == 0 && padded != 0) invalid("an empty axis has no edge");
@@ -197,9 +192,8 @@ TensorType rule(const Conv& op, Operands inputs) {
     expectOneType(inputs);
     const Shape& weights = inputs[1]->shape;
     TensorType result = slidOver(*inputs[0], op.window, kernelOf(weights));
-    if (op.groups < 1 || !weights[0].isMultipleOf(op.groups)) {
+    if (op.groups < 1 || !weights[0].isMultipleOf(op.groups))
         invalid("{} output channels do not make {} groups", weights[0].text(), op.groups);
-    }
     Dim& channels = result.shape[channelAxis(op.window)];
     if (differ(channels, weights[1] * op.groups)) {
         invalid("the input has {} channels, but the weights expect {}", channels.text(),
@@ -246,9 +240,8 @@ TensorType rule(const RandomKey& /*op*/, Operands inputs) {
 
 Shape pickedShape(Shape shape, int64_t axis, Operands indices) {
     if (indices.empty()) invalid("it has no indices");
-    if (axis < 0 || axis > std::ssize(shape) - std::ssize(indices)) {
+    if (axis < 0 || axis > std::ssize(shape) - std::ssize(indices))
         invalid("a tensor of rank {} has no {} axes from {} on", shape.size(), indices.size(), axis);
-    }
     Shape picked;
     for (const Operand* index : indices) {
         if (isFloat(index->type)) invalid("the indices must be integers");
@@ -272,9 +265,8 @@ TensorType rule(const Scatter& op, Operands inputs) {
     if (inputs.size() < 2) invalid("it has no updates");
     expectOneType(inputs.first(2));
     const Shape picked = pickedShape(inputs[0]->shape, op.axis, inputs.subspan(2));
-    if (!std::ranges::equal(picked, broadcastShapes(picked, inputs[1]->shape), std::not_fn(differ))) {
+    if (!std::ranges::equal(picked, broadcastShapes(picked, inputs[1]->shape), std::not_fn(differ)))
         invalid("the updates {} do not fit the {} that the indices pick", toText(inputs[1]->shape), toText(picked));
-    }
     return {inputs[0]->type, inputs[0]->shape};
 }
 
@@ -304,9 +296,8 @@ TensorType rule(const TopK& op, Operands inputs) {
     Shape shape = inputs[0]->shape;
     expectAxes({op.axis}, shape);
     const Dim& count = countFrom(*inputs[1]);
-    if ((count - shape[op.axis] - 1).isNonNegative()) {
+    if ((count - shape[op.axis] - 1).isNonNegative())
         invalid("an axis of size {} has no {} best", shape[op.axis].text(), count.text());
-    }
     shape[op.axis] = sizeFrom(count);
     return {DataType::Int64, shape};
 }

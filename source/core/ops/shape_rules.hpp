@@ -3,9 +3,6 @@
 
 #pragma once
 
-#include <optional>
-#include <span>
-
 #include "core/ops/ops.hpp"
 #include "core/tensor/tensor.hpp"
 

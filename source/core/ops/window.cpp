@@ -9,9 +9,8 @@ namespace {
 
 void checkAttribute(std::string_view name, const Sizes& values, size_t count, int64_t lowest) {
     constexpr int64_t kHighest = 1 << 24;
-    if (values.size() != count || std::ranges::any_of(values, [&](int64_t v) { return v < lowest || v > kHighest; })) {
+    if (values.size() != count || std::ranges::any_of(values, [&](int64_t v) { return v < lowest || v > kHighest; }))
         invalid("the {} must be {} numbers from {} to {}, not {}", name, count, lowest, kHighest, toText(values));
-    }
 }
 
 void place(const Window& window, WindowAxis& axis) {
@@ -25,12 +24,10 @@ void place(const Window& window, WindowAxis& axis) {
     }
     const Dim room = axis.input + axis.before + axis.after - span;
     axis.output = room / axis.stride + 1;
-    if (window.roundUp) {
+    if (window.roundUp)
         axis.output = min(divideUp(room, axis.stride) + 1, divideUp(axis.input + axis.before, axis.stride));
-    }
-    if (axis.output.isNumber() && axis.output.number() < 1) {
+    if (axis.output.isNumber() && axis.output.number() < 1)
         invalid("a window of {} does not fit a size of {} with its padding", span, axis.input.text());
-    }
 }
 
 }  // namespace

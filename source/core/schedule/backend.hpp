@@ -4,11 +4,6 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
-#include <memory>
-#include <optional>
-#include <span>
-#include <string>
 
 #include "core/base/error.hpp"
 #include "core/schedule/memory_budget.hpp"

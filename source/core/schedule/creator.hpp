@@ -42,9 +42,8 @@ Refusal noCreator(Creators<Create> table, const Graph& graph, const Node& node) 
     if (!creator) return formatted("no {} kernel for {}", nameOf(node.op), nameOf(type));
     for (size_t i = 0; creator->type && i < node.inputs.size(); ++i) {
         const DataType input = graph.values[node.inputs[i]].type;
-        if (input != type && !isShapeInput(node.op, i)) {
+        if (input != type && !isShapeInput(node.op, i))
             return formatted("no {} kernel from {} to {}", nameOf(node.op), nameOf(input), nameOf(type));
-        }
     }
     return creator->declines ? creator->declines(graph, node) : std::nullopt;
 }

@@ -73,9 +73,8 @@ int64_t naturalAxisOfResult(const Region& region, const Shape& result) {
     if (region.inputs.empty()) return naturalAxis(Layout::dense(result));
     Layout x = region.inputs[0].layout;
     if (const auto* reduce = std::get_if<Reduce>(&region.op)) x = keptAxes(*reduce, x);
-    if (const auto* gather = std::get_if<Gather>(&region.op)) {
+    if (const auto* gather = std::get_if<Gather>(&region.op))
         x = x.withAxesReplaced(gather->axis, std::ssize(region.inputs) - 1, result);
-    }
     x.shape = result;
     // A broadcast vector says nothing about the order of the axes.
     const auto varies = [&](int64_t axis) { return result[axis] != 1 && x.strides[axis] != 0; };

@@ -3,9 +3,6 @@
 
 #pragma once
 
-#include <map>
-#include <optional>
-
 #include "core/schedule/fusion.hpp"
 
 namespace minnow::impl {

@@ -30,6 +30,8 @@ public:
         budget_.bytes += bytes - std::exchange(bytes_, bytes);
     }
 
+    void raiseBy(int64_t bytes) { raiseTo(bytes_ + bytes); }
+
 private:
     MemoryBudget& budget_;
     int64_t bytes_ = 0;

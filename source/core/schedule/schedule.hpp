@@ -3,8 +3,8 @@
 
 #pragma once
 
+#include <array>
 #include <functional>
-#include <span>
 
 #include "core/graph/graph.hpp"
 #include "core/schedule/expression.hpp"

@@ -2,9 +2,7 @@
 // Transpose, Slice, Expand and Reshape into views, chooses layouts, and inserts the copies that remain.
 
 #include <algorithm>
-#include <map>
 
-#include "core/schedule/fusion.hpp"
 #include "core/schedule/layout_choice.hpp"
 
 namespace minnow::impl {
@@ -177,9 +175,8 @@ private:
     }
 
     int64_t chooseInnermost(const Node& anchor, const Region& region, ValueId result) const {
-        if (const auto part = concats_.parts.find(result); part != concats_.parts.end()) {
+        if (const auto part = concats_.parts.find(result); part != concats_.parts.end())
             return concats_.innermost.at(part->second.concat);
-        }
         if (const auto axis = requiredAxis(anchor.op, shapeOf(result))) return *axis;
         if (const auto axis = wantedAxis(request_, result)) return *axis;
         return naturalAxisOfResult(region, shapeOf(result));

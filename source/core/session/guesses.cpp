@@ -18,8 +18,7 @@ InputNames guessedInputs(const Graph& graph, const SessionOptions& options) {
 }
 
 Error withGuesses(const Error& error, const InputNames& guessed) {
-    using enum Fault;
-    constexpr Fault kOfSizes[] = {InvalidArgument, InvalidModel, OutOfMemory, Limit};
+    constexpr Fault kOfSizes[] = {Fault::InvalidArgument, Fault::InvalidModel, Fault::OutOfMemory, Fault::Limit};
     if (guessed.empty() || std::ranges::count(kOfSizes, error.fault()) == 0) return error;
     return {
         error.fault(),

@@ -159,9 +159,8 @@ class AppOp final : public HostOp {
 public:
     AppOp(Plan& plan, const Node& node) : HostOp(plan, node), op_(std::get<Custom>(node.op)) {
         const auto found = plan.context().customOps.find(op_.name);
-        if (found == plan.context().customOps.end()) {
+        if (found == plan.context().customOps.end())
             unsupported("{}: the app has not registered this custom op", describe(node));
-        }
         supplied_ = &found->second;
     }
 
@@ -201,10 +200,10 @@ HostOp::HostOp(Plan& plan, const Node& node) : plan_(plan), node_(node), claim_(
 
 void HostOp::bindOutputs() {
     claim_.release();
-    int64_t bytes = 0;
+
     for (const ValueId output : node_.outputs) {
         plan_.context().limits.expectTensor(plan_.tensor(output).type(), plan_.tensor(output).sizes());
-        claim_.raiseTo(bytes += static_cast<int64_t>(plan_.tensor(output).bytes()));
+        claim_.raiseBy(static_cast<int64_t>(plan_.tensor(output).bytes()));
         bindSymbols(plan_.graph().values[output].shape, plan_.tensor(output).sizes(), plan_.context().bindings);
     }
 }

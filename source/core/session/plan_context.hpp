@@ -3,9 +3,6 @@
 
 #pragma once
 
-#include <functional>
-#include <map>
-
 #include "core/ops/reference/reference.hpp"
 #include "core/schedule/backend.hpp"
 #include "core/session/noise.hpp"

@@ -259,12 +259,12 @@ void Session::bindInputs() {
     }
     if (!inputsChanged_) return;
     Bindings named;
-    int64_t bytes = 0;
+
     inputsClaim_.release();
     Bindings unused;
     for (size_t i = 0; i < graph_->inputs.size(); ++i) {
         const Port& port = graph_->inputs[i];
-        inputsClaim_.raiseTo(bytes += static_cast<int64_t>(plan_->input(i).bytes()));
+        inputsClaim_.raiseBy(static_cast<int64_t>(plan_->input(i).bytes()));
         if (state_->isFresh(port.value)) continue;
         Bindings own;
         impl::bindInput(*graph_, port, plan_->input(i).sizes(), isUnused_[i] ? own : named);

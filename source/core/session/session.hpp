@@ -3,10 +3,8 @@
 
 #pragma once
 
-#include <map>
 #include <mutex>
 
-#include "core/graph/input_shapes.hpp"
 #include "core/session/state.hpp"
 
 namespace minnow::impl {

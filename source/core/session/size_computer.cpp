@@ -56,11 +56,10 @@ bool SizeComputer::isStale(std::span<Tensor> tensors) {
 
 void SizeComputer::update(std::span<Tensor> tensors) {
     claim_.release();
-    int64_t claimed = 0;
-    for (const NodeId id : nodes_) updateNode(graph_.nodes[id], tensors, claimed);
+    for (const NodeId id : nodes_) updateNode(graph_.nodes[id], tensors);
 }
 
-void SizeComputer::updateNode(const Node& node, std::span<Tensor> tensors, int64_t& claimed) {
+void SizeComputer::updateNode(const Node& node, std::span<Tensor> tensors) {
     if (needsPlan(node.op)) return;
     std::vector<const Tensor*> inputs;
     for (const ValueId input : node.inputs) inputs.push_back(&tensors[input]);
@@ -74,7 +73,7 @@ void SizeComputer::updateNode(const Node& node, std::span<Tensor> tensors, int64
     const bool isOnHost = result.data() || graph_.isShapeArithmetic(node);
     about(node, [&] {
         context_.limits.expectShape(sizes);
-        if (isOnHost) claim_.raiseTo(claimed += bytesFor(result.type(), countOf(sizes)));
+        if (isOnHost) claim_.raiseBy(bytesFor(result.type(), countOf(sizes)));
     });
     if (isOnHost) {
         result.resize(sizes);

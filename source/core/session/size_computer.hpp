@@ -32,7 +32,7 @@ public:
     void forget() { confirmed_ = false; }
 
 private:
-    void updateNode(const Node& node, std::span<Tensor> tensors, int64_t& claimed);
+    void updateNode(const Node& node, std::span<Tensor> tensors);
 
     const Graph& graph_;
     PlanContext& context_;

@@ -135,9 +135,8 @@ bool Dim::isMultipleOf(int64_t factor) const {
 bool Dim::dependsOnElements() const {
     for (const Term& term : terms()) {
         for (const auto& atom : term.factors) {
-            if (atom->kind == Atom::Kind::Element || atom->a.dependsOnElements() || atom->b.dependsOnElements()) {
+            if (atom->kind == Atom::Kind::Element || atom->a.dependsOnElements() || atom->b.dependsOnElements())
                 return true;
-            }
         }
     }
     return false;
@@ -247,9 +246,8 @@ Dim broadcast(const Dim& a, const Dim& b) {
     using Kind = Dim::Atom::Kind;
     std::map<std::string, Dim> sizes;
     for (const Dim* rest : {&a, &b}) {
-        for (; rest->asAtom() && rest->asAtom()->kind == Kind::Broadcast; rest = &rest->asAtom()->a) {
+        for (; rest->asAtom() && rest->asAtom()->kind == Kind::Broadcast; rest = &rest->asAtom()->a)
             sizes.emplace(rest->asAtom()->b.text(), rest->asAtom()->b);
-        }
         sizes.emplace(rest->text(), *rest);
     }
     std::optional<Dim> result;

@@ -3,8 +3,6 @@
 
 #pragma once
 
-#include <optional>
-
 #include "core/tensor/dim.hpp"
 
 namespace minnow::impl {

@@ -3,8 +3,6 @@
 
 #pragma once
 
-#include <string_view>
-
 #include "core/tensor/data_type.hpp"
 #include "core/tensor/dim.hpp"
 

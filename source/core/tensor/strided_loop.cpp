@@ -23,9 +23,8 @@ StridedLoop::StridedLoop(const std::vector<Layout>& layouts, const Axes& axes, c
 
 int64_t StridedLoop::offset(size_t tensor, int64_t position) const {
     int64_t offset = 0;
-    for (size_t i = axes_.size() - 1; i > 0; position /= axes_[i--].size) {
+    for (size_t i = axes_.size() - 1; i > 0; position /= axes_[i--].size)
         offset += position % axes_[i].size * axes_[i].strides[tensor];
-    }
     return offset + position * axes_[0].strides[tensor];
 }
 

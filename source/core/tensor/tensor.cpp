@@ -18,9 +18,8 @@ int64_t countOf(std::span<const int64_t> sizes) {
     int64_t count = 1;
     int64_t bound = 1;  // This product skips sizes of 0, so that strides cannot overflow either.
     for (const int64_t size : sizes) {
-        if (size < 0 || size > kMaxElements / bound) {
+        if (size < 0 || size > kMaxElements / bound)
             invalid("{} is no possible shape", toText(Sizes(sizes.begin(), sizes.end())));
-        }
         count *= size;
         bound *= std::max<int64_t>(size, 1);
     }

@@ -4,8 +4,6 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
-#include <span>
 
 #include "core/tensor/data_type.hpp"
 #include "core/tensor/dim.hpp"

@@ -38,9 +38,8 @@ void forEachPatch(const Window& window, const Sizes& kernel, const Tensor& x, co
                 const int64_t at = o * axis.stride - axis.before.number() + k * axis.dilation;
                 if (at < axis.input.number() + axis.after.number()) wider.paddedCount += patch.paddedCount;
                 if (at < 0 || at >= axis.input.number()) continue;
-                for (const Patch::Tap& tap : patch.taps) {
+                for (const Patch::Tap& tap : patch.taps)
                     wider.taps.push_back({tap.input + at * xStrides[i + 1], tap.kernel * axis.kernel + k});
-                }
             }
             self(self, wider, i + 1);
         }
@@ -78,9 +77,8 @@ void kernel(const Pool& op, Inputs inputs, Tensor& y) {
         const int64_t count = op.kind == Pool::Kind::AveragePadded ? patch.paddedCount : std::ssize(patch.taps);
         for (int64_t c = 0; c < x.sizes()[channelAxis(op.window)]; ++c) {
             double result = isMax ? -INFINITY : 0;
-            for (const Patch::Tap& tap : patch.taps) {
+            for (const Patch::Tap& tap : patch.taps)
                 result = applyToReals(isMax ? Function::Max : Function::Add, result, x.real(tap.input + c * xChannel));
-            }
             y.setReal(patch.output + c * yChannel,
                       isMax || op.kind == Pool::Kind::Sum ? result : result / static_cast<double>(count));
         }

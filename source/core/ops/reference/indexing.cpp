@@ -27,13 +27,11 @@ void forEachPick(const Tensor& x, int64_t axis, Inputs indices, Visit visit) {
             ++pick;
         }
     }
-    const int64_t outer = countOf(sizes.first(axis));
-    const int64_t middle = countOf(sizes.subspan(axis, indices.size()));
-    const int64_t inner = countOf(sizes.subspan(axis + indices.size()));
-    for (int64_t o = 0, to = 0; o < outer; ++o) {
+    const Lines lines(sizes, axis, std::ssize(indices));
+    for (int64_t o = 0, to = 0; o < lines.outer; ++o) {
         for (const int64_t pick : picks) {
-            visit((o * middle + pick) * inner, to, inner);
-            to += inner;
+            visit((o * lines.size + pick) * lines.inner, to, lines.inner);
+            to += lines.inner;
         }
     }
 }
@@ -75,9 +73,8 @@ void kernel(const NonZero& /*op*/, Inputs inputs, Tensor& y) {
     y.resize(sizes);
     for (int64_t i = 0, found = 0; i < x.count(); ++i) {
         if (x.real(i) == 0) continue;
-        for (int64_t axis = sizes[0], rest = i; axis-- > 0; rest /= x.sizes()[axis]) {
+        for (int64_t axis = sizes[0], rest = i; axis-- > 0; rest /= x.sizes()[axis])
             y.setInteger(axis * count + found, rest % x.sizes()[axis]);
-        }
         ++found;
     }
 }

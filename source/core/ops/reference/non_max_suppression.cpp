@@ -24,9 +24,8 @@ struct Box {
 
     float iou(const Box& other) const {
         float shared = 1;
-        for (int axis = 0; axis < 2; ++axis) {
+        for (int axis = 0; axis < 2; ++axis)
             shared *= std::max(std::min(high[axis], other.high[axis]) - std::max(low[axis], other.low[axis]), 0.0F);
-        }
         return shared > 0 ? shared / (area() + other.area() - shared) : 0;
     }
 

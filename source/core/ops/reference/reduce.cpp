@@ -37,9 +37,8 @@ void kernel(const Reduce& op, Inputs inputs, Tensor& y) {
             y.setReal(i, result / static_cast<double>(divisor));
         } else {
             int64_t result = integerStart(reduction.start, x.type());
-            for (const int64_t r : reduced) {
+            for (const int64_t r : reduced)
                 result = applyToIntegers(reduction.combine, x.type(), result, x.integer(kept[i] + r));
-            }
             y.setInteger(i, applyToIntegers(Function::Div, x.type(), result, divisor));
         }
     }

@@ -4,8 +4,6 @@
 
 #pragma once
 
-#include <span>
-
 #include "core/ops/ops.hpp"
 #include "core/tensor/tensor.hpp"
 
