@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "core/base/error.hpp"
 #include "core/ops/shape_rules.hpp"
 #include "core/tensor/limits.hpp"
 

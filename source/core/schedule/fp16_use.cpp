@@ -1,10 +1,10 @@
 // The mixed-precision analysis. It finds the values that must stay in fp32 at low precision, so that norms, softmaxes
 // and masks do not overflow fp16. The scheduler records the answer in each Storage.
 
-#include "core/schedule/fp16_use.hpp"
 #include <algorithm>
 #include <cmath>
 #include <ranges>
+
 #include "core/schedule/schedule.hpp"
 
 namespace minnow::impl {

@@ -19,7 +19,6 @@ class MemoryClaim {
 public:
     explicit MemoryClaim(MemoryBudget& budget) : budget_(budget) {}
     MemoryClaim(const MemoryClaim&) = delete;
-
     ~MemoryClaim() { release(); }
 
     void release() { budget_.bytes -= std::exchange(bytes_, 0); }

@@ -200,7 +200,6 @@ HostOp::HostOp(Plan& plan, const Node& node) : plan_(plan), node_(node), claim_(
 
 void HostOp::bindOutputs() {
     claim_.release();
-
     for (const ValueId output : node_.outputs) {
         plan_.context().limits.expectTensor(plan_.tensor(output).type(), plan_.tensor(output).sizes());
         claim_.raiseBy(static_cast<int64_t>(plan_.tensor(output).bytes()));

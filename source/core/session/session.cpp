@@ -259,7 +259,6 @@ void Session::bindInputs() {
     }
     if (!inputsChanged_) return;
     Bindings named;
-
     inputsClaim_.release();
     Bindings unused;
     for (size_t i = 0; i < graph_->inputs.size(); ++i) {

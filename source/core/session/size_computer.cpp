@@ -22,7 +22,6 @@ void bindSymbols(const std::vector<Dim>& symbolic, const Sizes& actual, Bindings
 SizeComputer::SizeComputer(const Graph& graph, std::span<const NodeId> nodes, PlanContext& context)
     : graph_(graph), context_(context), claim_(context.memory), nodes_(nodes.begin(), nodes.end()) {
     std::set<ValueId> inside;
-
     for (const NodeId id : nodes) {
         const Node& node = graph.nodes[id];
         const bool readsAll = graph.isShapeArithmetic(node) && !isA<ShapeOf>(node.op);
