@@ -1,8 +1,6 @@
 // The C functions minnow_session_*: creating, resizing and running a session. The handle wraps core's Session with the
 // tensor handles, kernel list and warnings that the C ABI exposes.
 
-#include <utility>
-
 #include "api/handles.hpp"
 #include "core/session/guesses.hpp"
 
@@ -81,10 +79,9 @@ struct minnow_session {
     void pointHandles() {
         const Graph& graph = session.graph();
         for (size_t i = 0; i < graph.inputs.size(); ++i) {
-            const std::string label = formatted("input \"{}\"", graph.inputs[i].name);
             minnow_tensor& handle = inputs[graph.inputs[i].name];
             handle = {.tensor = &session.input(i),
-                      .label = label,
+                      .label = formatted("input \"{}\"", graph.inputs[i].name),
                       .inputOf = &session,
                       .index = i,
                       .isGuessed = handle.isGuessed};

@@ -1,5 +1,6 @@
 #include "core/format/attributes.hpp"
 
+#include <algorithm>
 #include <tuple>
 
 #include "core/base/error.hpp"
@@ -19,18 +20,14 @@ static_assert(static_cast<int>(schema::DataType::MAX) == static_cast<int>(kLastD
 
 // Each link() pairs the fields of an op with those of its table. One list serves both directions.
 
-void link(auto copy, Window& op, schema::WindowT& table) {
-    copy(op.strides, table.strides);
-    copy(op.dilations, table.dilations);
-    copy(op.pads, table.pads);
-    copy(op.padding, table.padding);
-    copy(op.roundUp, table.round_up);
-    copy(op.channelsLast, table.channels_last);
-}
-
 void link(auto copy, Window& op, std::unique_ptr<schema::WindowT>& table) {
     if (!table) table = std::make_unique<schema::WindowT>();
-    link(copy, op, *table);
+    copy(op.strides, table->strides);
+    copy(op.dilations, table->dilations);
+    copy(op.pads, table->pads);
+    copy(op.padding, table->padding);
+    copy(op.roundUp, table->round_up);
+    copy(op.channelsLast, table->channels_last);
 }
 
 void link(auto copy, Elementwise& op, schema::ElementwiseT& table) {
@@ -131,11 +128,10 @@ struct Load {
         field = static_cast<Field>(stored);
     }
     void operator()(Function& function, const std::string& name) const {
-        for (int i = 0; i < kFunctionCount; ++i) {
-            function = static_cast<Function>(i);
-            if (name == infoOf(function).name) return;
-        }
-        unsupported("it is damaged, or from a newer release of Minnow: it uses an unknown function, \"{}\"", name);
+        const FunctionInfo* found = std::ranges::find(kFunctions, name, &FunctionInfo::name);
+        if (found == std::end(kFunctions))
+            unsupported("it is damaged, or from a newer release of Minnow: it uses an unknown function, \"{}\"", name);
+        function = static_cast<Function>(found - kFunctions);
     }
 };
 

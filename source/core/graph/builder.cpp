@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "core/base/error.hpp"
 #include "core/graph/input_shapes.hpp"
-#include "core/graph/symbolic_elements.hpp"
 #include "core/ops/quantized_matrix.hpp"
 #include "core/ops/reference/reference.hpp"
 
@@ -91,10 +89,8 @@ std::string GraphBuilder::freshName() { return formatted("{}{}", scope_, symbols
 
 ValueId GraphBuilder::input(std::string name, TensorType type) {
     about(formatted("input \"{}\"", name), [&] { limits().expectTensor(type.type, minSizes(type.shape)); });
-    const auto id = static_cast<ValueId>(graph_.values.size());
-    graph_.values.push_back({{std::move(type)}});
-    graph_.inputs.push_back({std::move(name), id});
-    return id;
+    graph_.inputs.push_back({std::move(name), graph_.addValue(std::move(type))});
+    return graph_.inputs.back().value;
 }
 
 void GraphBuilder::setDefault(const std::string& input, TensorType type, Constant value) {
@@ -116,7 +112,6 @@ void GraphBuilder::keepAsState(const std::string& input, const std::string& outp
 
 Graph GraphBuilder::finish() {
     if (depth_ == 0) graph_.folds = std::move(totals_->folds);
-    if (graph_.defaults.empty()) return std::move(graph_);
     std::set<std::string> hidden;
     for (const auto& [input, output] : graph_.states) hidden.insert(output);
     std::ranges::stable_sort(graph_.inputs, {}, [&](const Port& port) {
@@ -149,9 +144,8 @@ void GraphBuilder::nameShapeInputs(const Node& node) {
             unsupported("{}: input {} must be a short list of fixed length, not {}", describe(node), i,
                         toText(value.shape));
         }
-        std::vector<Dim> elements(product(value.shape).number());
-        std::ranges::generate(elements, [&] { return Dim::element(freshName()); });
-        value.elements = std::move(elements);
+        value.elements.emplace(product(value.shape).number());
+        std::ranges::generate(*value.elements, [&] { return Dim::element(freshName()); });
     }
 }
 
@@ -272,9 +266,8 @@ std::vector<ValueId> GraphBuilder::addNode(Op op, std::vector<ValueId> inputs) {
         nameUnknownSizes(result.shape);
         Value value{{result}, nullptr, isShapeArithmetic(node, result)};
         if (isSmall(result.shape)) value.elements = elementsOf(node, result);
-        if (value.elements && isStatic(*value.elements)) {
+        if (value.elements && isStatic(*value.elements))
             return {constant(Tensor::ofIntegers(result.type, evaluate(result.shape), evaluate(*value.elements)))};
-        }
         const auto id = static_cast<ValueId>(graph_.values.size());
         if (value.elements && value.isShapeArithmetic) {
             const std::string key =

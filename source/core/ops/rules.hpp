@@ -1,5 +1,5 @@
-// The checks that the files of shape rules share, and the rules that indexing_rules.cpp defines. Other code uses
-// inferTypes() in shape_rules.hpp.
+// The checks that shape rules are written with. The rules of the primitives, those of If and Loop, and some of the
+// converter's lowerings share them. Other code uses inferTypes() in shape_rules.hpp.
 
 #pragma once
 
@@ -20,18 +20,16 @@ inline void expectCount(Operands inputs, size_t count) {
 
 inline void expectOneType(Operands inputs) {
     for (const Operand* input : inputs) {
-        if (input->type != inputs[0]->type) {
+        if (input->type != inputs[0]->type)
             invalid("the types {} and {} differ", nameOf(inputs[0]->type), nameOf(input->type));
-        }
     }
 }
 
 inline void expectAxes(Axes axes, const Shape& shape) {
     std::ranges::sort(axes);
     const bool inRange = axes.empty() || (axes.front() >= 0 && axes.back() < std::ssize(shape));
-    if (!inRange || std::ranges::adjacent_find(axes) != axes.end()) {
+    if (!inRange || std::ranges::adjacent_find(axes) != axes.end())
         invalid("the axes {} are not distinct axes of a tensor of rank {}", toText(axes), shape.size());
-    }
 }
 
 inline const std::vector<Dim>& listOf(const Operand& operand) {
@@ -45,15 +43,5 @@ inline Dim sizeFrom(const Dim& element) { return element.dependsOnElements() ? u
 inline void expectOne(const Operand& operand, DataType type, std::string_view name) {
     if (operand.type != type || differ(product(operand.shape), 1)) invalid("the {} must be one {}", name, nameOf(type));
 }
-
-TensorType rule(const Gather& op, Operands inputs);
-TensorType rule(const Scatter& op, Operands inputs);
-TensorType rule(const Range& op, Operands inputs);
-TensorType rule(const Bucketize& op, Operands inputs);
-TensorType rule(const ArgReduce& op, Operands inputs);
-TensorType rule(const TopK& op, Operands inputs);
-TensorType rule(const NonZero& op, Operands inputs);
-TensorType rule(const RankRows& op, Operands inputs);
-TensorType rule(const NonMaxSuppression& op, Operands inputs);
 
 }  // namespace minnow::impl

@@ -19,7 +19,6 @@ class MemoryClaim {
 public:
     explicit MemoryClaim(MemoryBudget& budget) : budget_(budget) {}
     MemoryClaim(const MemoryClaim&) = delete;
-    MemoryClaim& operator=(const MemoryClaim&) = delete;
     ~MemoryClaim() { release(); }
 
     void release() { budget_.bytes -= std::exchange(bytes_, 0); }
@@ -29,6 +28,8 @@ public:
         budget_.limits.expect(&ModelLimits::memory, budget_.bytes - bytes_ + bytes);
         budget_.bytes += bytes - std::exchange(bytes_, bytes);
     }
+
+    void raiseBy(int64_t bytes) { raiseTo(bytes_ + bytes); }
 
 private:
     MemoryBudget& budget_;

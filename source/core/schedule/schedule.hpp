@@ -1,18 +1,30 @@
 // The Schedule is what core hands a backend for one segment: its storages, and its regions, each of which is one fused
-// kernel. Sizes and strides stay symbolic, so it holds at every input shape. scheduler.hpp makes it.
+// kernel. Sizes and strides stay symbolic, so it holds at every input shape. scheduler.cpp makes it.
 
 #pragma once
 
 #include <array>
 #include <functional>
-#include <span>
 
 #include "core/graph/graph.hpp"
 #include "core/schedule/expression.hpp"
-#include "core/schedule/fp16_use.hpp"
 #include "core/tensor/quantized_weights.hpp"
 
 namespace minnow::impl {
+
+/// Says how far low precision may use fp16 for a value.
+enum class Fp16Use : uint8_t {
+    /// The value stays in fp32, since it needs the range. This holds for sums, tables, and what follows from a square
+    /// or from a constant beyond fp16.
+    None,
+    /// A GEMM may convert the value to fp16 as an operand, but it is stored in fp32: it leads pointwise to a square, a
+    /// power, a logarithm or an index.
+    AsOperand,
+    Stored,  ///< The value may be stored in fp16, as most activations may.
+};
+
+/// Returns the Fp16Use of each value, indexed by ValueId. fp16_use.cpp has the analysis.
+std::vector<Fp16Use> fp16UseOfValues(const Graph& graph);
 
 /// A buffer that a backend must provide. TensorViews refer to it by its StorageId.
 struct Storage {
@@ -132,5 +144,8 @@ struct SegmentRequest {
     /// Returns whether anything outside the segment reads the value's elements.
     bool escapes(ValueId value) const;
 };
+
+/// Compiles one segment: fuses its nodes, chooses layouts and inserts copies. scheduler.cpp defines it.
+Schedule makeSchedule(const SegmentRequest& request);
 
 }  // namespace minnow::impl

@@ -3,9 +3,6 @@
 
 #pragma once
 
-#include <functional>
-#include <map>
-
 #include "core/ops/reference/reference.hpp"
 #include "core/schedule/backend.hpp"
 #include "core/session/noise.hpp"
@@ -41,7 +38,7 @@ struct PlanContext {
     std::atomic<bool> isCancelled = false;
     int placements = 0;          ///< It counts how often a plan was built.
     int64_t loopIterations = 0;  ///< It counts the iterations of all loops in this run.
-    Noise noise{};
+    Noise noise{std::nullopt};
 };
 
 }  // namespace minnow::impl

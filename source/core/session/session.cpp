@@ -1,10 +1,8 @@
 #include "core/session/session.hpp"
 
-#include <algorithm>
 #include <set>
 
 #include "core/passes/passes.hpp"
-#include "core/schedule/hints.hpp"
 
 namespace minnow::impl {
 namespace {
@@ -67,7 +65,7 @@ Session::Session(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr
       memory_{graph_->limits},
       backends_(std::move(backends)),
       context_{memory_, pointersTo(backends_), {}, options.customOps, options.observer, fuses, graph_->limits} {
-    context_.noise.restart(options.seed);
+    context_.noise = Noise(options.seed);
     compile();
     const auto isGuessed = [&](const Port& port) {
         return !isStatic(graph_->values[port.value].shape) && !options.shapes.contains(port.name);
@@ -261,12 +259,11 @@ void Session::bindInputs() {
     }
     if (!inputsChanged_) return;
     Bindings named;
-    int64_t bytes = 0;
     inputsClaim_.release();
     Bindings unused;
     for (size_t i = 0; i < graph_->inputs.size(); ++i) {
         const Port& port = graph_->inputs[i];
-        inputsClaim_.raiseTo(bytes += static_cast<int64_t>(plan_->input(i).bytes()));
+        inputsClaim_.raiseBy(static_cast<int64_t>(plan_->input(i).bytes()));
         if (state_->isFresh(port.value)) continue;
         Bindings own;
         impl::bindInput(*graph_, port, plan_->input(i).sizes(), isUnused_[i] ? own : named);
@@ -306,7 +303,7 @@ void Session::runPlan(bool isTimed, KernelHook hook) {
 void Session::resetState() {
     const auto guard = lockIdle();
     state_->reset(*plan_);
-    context_.noise.restart(options_.seed);
+    context_.noise = Noise(options_.seed);
     inputsChanged_ = true;
 }
 

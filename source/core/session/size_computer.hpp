@@ -3,6 +3,8 @@
 
 #pragma once
 
+#include <set>
+
 #include "core/session/plan_context.hpp"
 
 namespace minnow::impl {
@@ -30,14 +32,14 @@ public:
     void forget() { confirmed_ = false; }
 
 private:
-    void updateNode(const Node& node, std::span<Tensor> tensors, int64_t& claimed);
+    void updateNode(const Node& node, std::span<Tensor> tensors);
 
     const Graph& graph_;
     PlanContext& context_;
     MemoryClaim claim_;
     std::vector<NodeId> nodes_;
-    std::vector<ValueId> shapesRead_;
-    std::vector<ValueId> elementsRead_;
+    std::set<ValueId> shapesRead_;
+    std::set<ValueId> elementsRead_;
     Sizes seen_;
     Sizes now_;
     bool needsData_ = false;

@@ -4,8 +4,6 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
-#include <span>
 
 #include "core/tensor/data_type.hpp"
 #include "core/tensor/dim.hpp"
@@ -40,11 +38,9 @@ public:
     static Tensor ofReals(DataType type, const Sizes& sizes, const std::vector<double>& values);
     static Tensor ofIntegers(DataType type, const Sizes& sizes, const Sizes& values);
 
+    /// A tensor can be moved, but not copied.
     Tensor(Tensor&&) = default;
     Tensor& operator=(Tensor&&) = default;
-    Tensor(const Tensor&) = delete;
-    Tensor& operator=(const Tensor&) = delete;
-    ~Tensor() = default;
 
     DataType type() const { return type_; }
     const Sizes& sizes() const { return sizes_; }
