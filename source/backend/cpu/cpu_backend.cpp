@@ -21,12 +21,8 @@ Setup setupFor(Shared& shared, const Options& options, bool threadsSmallWork = f
     // Where the cores differ in speed, even the caller's may be slow. With several tasks for each thread, the others
     // can take over most of its share.
     const int parts = settings.threads * (isUneven && settings.threads > 1 ? 3 : 1);
-    return {findMicrokernels(options.instructionSet),
-            shared.weights,
-            pool,
-            parts,
-            options.isLowPrecision,
-            threadsSmallWork};
+    const Microkernels& microkernels = findMicrokernels(options.instructionSet);
+    return {microkernels, shared.weights, pool, parts, options.isLowPrecision, threadsSmallWork};
 }
 
 class CpuBackend final : public Backend {

@@ -71,7 +71,6 @@ public:
     }
 
     void run(std::span<Tensor> tensors, const RunControl& control) override {
-        const bool isTimed = control.isTimed;
         for (size_t i = 0; i < schedule_.storages.size(); ++i) {
             const Storage& storage = schedule_.storages[i];
             if (storage.kind == Storage::Kind::Input) tensors[storage.value].fetch();
@@ -85,8 +84,8 @@ public:
             for (int i = stage.first; control.onKernel && i < stage.end; ++i) control.onKernel(i, false);
             control.stopIfCancelled();
             std::optional<Stopwatch> watch;
-            if (isTimed) watch.emplace();
-            const auto body = [&](int64_t task, int thread) { runTask(stage, task, thread, isTimed); };
+            if (control.isTimed) watch.emplace();
+            const auto body = [&](int64_t task, int thread) { runTask(stage, task, thread, control.isTimed); };
             if (ownership && stage.work.tasks > 1) {
                 setup_.pool.run(stage.work.tasks, body);
             } else {

@@ -97,11 +97,9 @@ bool Evaluator::tryOnInt8(const Expression::Step& step, const Matrix* arguments,
         return false;
     const QuantParams quant{arguments[1].at<float>(0, 0), arguments[2].at<float>(0, 0)};
     if (!isUsable(quant)) return false;
-    (quantizes ? microkernels_.int8->quantize
-               : microkernels_.int8->dequantize)({{target.data, target.rowStride, quant},
-                                                  chunk.rows,
-                                                  chunk.columns,
-                                                  rowsOf(step.arguments[0].type, arguments[0], quant, 0, chunk)});
+    const Int8Rows x = rowsOf(step.arguments[0].type, arguments[0], quant, 0, chunk);
+    const Int8Block block{{target.data, target.rowStride, quant}, chunk.rows, chunk.columns, x};
+    (quantizes ? microkernels_.int8->quantize : microkernels_.int8->dequantize)(block);
     return true;
 }
 
@@ -124,11 +122,9 @@ void Evaluator::apply(int index, const Matrix* arguments, const Matrix& y, const
             target.type == type && (step.type == type || infoOf(step.function).signature == Signature::Predicate);
         result = isFinal ? target : chunk.slot(0, type);
         if (type == DataType::Float32) {
-            microkernels_.map(step.function, {{x[0].floats(), x[1].floats(), x[2].floats()},
-                                              &result.at<float>(0, 0),
-                                              result.rowStride,
-                                              rows,
-                                              columns});
+            float* to = &result.at<float>(0, 0);
+            microkernels_.map(step.function,
+                              {{x[0].floats(), x[1].floats(), x[2].floats()}, to, result.rowStride, rows, columns});
         }
         for (int64_t r = 0; type != DataType::Float32 && r < rows; ++r) {
             for (int64_t c = 0; c < columns; ++c) {

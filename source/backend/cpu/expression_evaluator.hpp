@@ -5,7 +5,6 @@
 
 #include "backend/cpu/int8/int8_elementwise.hpp"
 #include "backend/cpu/matrix.hpp"
-#include "core/schedule/expression.hpp"
 
 namespace minnow::impl::cpu {
 
@@ -21,7 +20,6 @@ public:
     /// The first `done` steps are skipped, and the anchor stands for their result.
     Evaluator(const Microkernels& microkernels, Expression expression, int done = 0);
 
-    const Expression& expression() const { return expression_; }
     bool isEmpty() const { return done_ == std::ssize(expression_.steps); }
     /// Returns the maximum number of elements in a chunk. It is larger if the whole expression is one Int8Fusion.
     int64_t chunk() const {

@@ -29,51 +29,6 @@ struct Rows {
     bool isEmpty() const { return end <= first; }
 };
 
-class RowKernel;
-
-/// The work of one region, divided into tasks that write disjoint memory. A kernel knows nothing of threads.
-class Kernel {
-public:
-    struct Work {
-        int64_t tasks;
-        int64_t scratch;  ///< Each task needs this many floats of private scratch.
-    };
-
-    explicit Kernel(std::string name) : name_(std::move(name)) {}
-    virtual ~Kernel() = default;
-
-    /// Returns this kernel as a RowKernel, or null if it cannot run row by row.
-    virtual const RowKernel* byRows() const { return nullptr; }
-
-    /// Returns the packed weights that the kernel reads first, or null if it has none.
-    virtual const float* weights() const { return nullptr; }
-
-    const std::string& name() const { return name_; }
-
-    /// Prepares for new sizes, and plans tasks that suit `parts` workers. It is never called for an empty output.
-    virtual Work resize(const Bindings& bindings, int parts) = 0;
-    virtual void run(int64_t task, Addresses addresses, float* scratch) const = 0;
-
-private:
-    std::string name_;
-};
-
-/// A kernel that can also compute any range of its output's rows, and so can be part of a Chain. For a Reduce, each
-/// result counts as a row.
-class RowKernel : public Kernel {
-public:
-    using Kernel::Kernel;
-
-    const RowKernel* byRows() const override { return this; }
-    /// Computes `rows`. `before` is what the last call with this scratch computed, and what that call left in the
-    /// scratch is still there.
-    virtual void runRows(Rows rows, Rows before, Addresses addresses, float* scratch) const = 0;
-    /// Returns the rows of the first input that are needed for these rows of the output.
-    virtual Rows rowsRead(Rows rows) const { return rows; }
-    /// Returns the number of rows that the kernel prefers to compute a multiple of.
-    virtual int64_t grain() const { return 1; }
-};
-
 /// Everything that a creator needs to make the kernel of one region.
 struct KernelContext {
     const Region& region;
@@ -108,6 +63,56 @@ struct KernelContext {
         });
         return result.data<float>();
     }
+};
+
+class RowKernel;
+
+/// The work of one region, divided into tasks that write disjoint memory. A kernel knows nothing of threads.
+class Kernel {
+public:
+    struct Work {
+        int64_t tasks;
+        int64_t scratch;  ///< Each task needs this many floats of private scratch.
+    };
+
+    Kernel(const KernelContext& context, std::string name) : context_(context), name_(std::move(name)) {}
+    virtual ~Kernel() = default;
+
+    /// Returns this kernel as a RowKernel, or null if it cannot run row by row.
+    virtual const RowKernel* byRows() const { return nullptr; }
+
+    /// Returns the packed weights that the kernel reads first, or null if it has none.
+    virtual const float* weights() const { return nullptr; }
+
+    const std::string& name() const { return name_; }
+
+    /// Prepares for new sizes, and plans tasks that suit `parts` workers. It is never called for an empty output.
+    virtual Work resize(const Bindings& bindings, int parts) = 0;
+    virtual void run(int64_t task, Addresses addresses, float* scratch) const = 0;
+
+protected:
+    const KernelContext context_;
+    const Region& region_ = context_.region;
+    const Microkernels& microkernels_ = context_.microkernels;
+
+private:
+    std::string name_;
+};
+
+/// A kernel that can also compute any range of its output's rows, and so can be part of a Chain. For a Reduce, each
+/// result counts as a row.
+class RowKernel : public Kernel {
+public:
+    using Kernel::Kernel;
+
+    const RowKernel* byRows() const override { return this; }
+    /// Computes `rows`. `before` is what the last call with this scratch computed, and what that call left in the
+    /// scratch is still there.
+    virtual void runRows(Rows rows, Rows before, Addresses addresses, float* scratch) const = 0;
+    /// Returns the rows of the first input that are needed for these rows of the output.
+    virtual Rows rowsRead(Rows rows) const { return rows; }
+    /// Returns the number of rows that the kernel prefers to compute a multiple of.
+    virtual int64_t grain() const { return 1; }
 };
 
 using Create = std::unique_ptr<Kernel>(const KernelContext&);

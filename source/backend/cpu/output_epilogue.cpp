@@ -1,7 +1,5 @@
 #include "backend/cpu/output_epilogue.hpp"
 
-#include "core/base/integers.hpp"
-
 namespace minnow::impl::cpu {
 namespace {
 
@@ -134,10 +132,6 @@ Matrix Output::matrix(size_t tensor, Addresses addresses, const Block& block) co
 
 int64_t Output::offset(size_t tensor, const Block& block) const {
     return offsets_[tensor] + rows_.offset(tensor, block.row) + block.column * columnStrides_[tensor];
-}
-
-float* Output::at(Addresses addresses, const Block& block) const {
-    return &matrix(0, addresses, block).at<float>(0, 0);
 }
 
 PostOps Output::postOps(Addresses addresses, const Block& block) const {

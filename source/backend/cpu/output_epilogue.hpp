@@ -33,7 +33,6 @@ public:
 
     /// Attaches a tensor of the output's shape, to be addressed by the same blocks. Returns its index for matrix().
     size_t attach(const TensorView& tensor);
-    const Layout& layout() const { return layouts_[0]; }
 
     /// Takes the output's innermost axis as the columns, and the other axes, in order, as the rows.
     void resize(const Bindings& bindings);
@@ -67,7 +66,7 @@ public:
     /// Returns the offset of a block in an attached tensor.
     int64_t offset(size_t tensor, const Block& block) const;
     int64_t columnStride(size_t tensor) const { return columnStrides_[tensor]; }
-    float* at(Addresses addresses, const Block& block) const;
+    float* at(Addresses addresses, const Block& block) const { return &matrix(0, addresses, block).at<float>(0, 0); }
     PostOps postOps(Addresses addresses, const Block& block) const;
 
     /// Returns where a kernel writes a block after its post-ops: the output itself if it has that type, else the

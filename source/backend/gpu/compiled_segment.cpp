@@ -47,9 +47,11 @@ Kernel CompiledSegment::generate(size_t stage) {
         throw Declined(region, formatted("the kernel {} needs more bindings than the device has", kernel.name));
     rankVariants(kernel, stages_.hints);
     Sizes candidates = axesOf(kernel.variants.size());
-    const auto isOther = [&](int64_t i) { return !kernel.variants[i].algorithm.starts_with(setup_.algorithm); };
+    const auto isOther = [&](int64_t i) {
+        return !kernel.variants[i].algorithm.starts_with(setup_.overrides.algorithm);
+    };
     if (!std::ranges::all_of(candidates, isOther)) std::erase_if(candidates, isOther);
-    kernel.chosen = candidates[setup_.candidate % candidates.size()];
+    kernel.chosen = candidates[setup_.overrides.candidate % candidates.size()];
     return kernel;
 }
 

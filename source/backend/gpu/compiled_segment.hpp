@@ -12,11 +12,7 @@ struct Setup {
     std::shared_ptr<Shared> shared;
     MemoryOptions options;
     TuningBudget budget;
-    // The next four are copies of the fields of Overrides.
-    size_t candidate;
-    std::string route;
-    std::string algorithm;
-    bool overlaps;
+    Overrides overrides;
     /// The compute units that the cost model assumes: the device's, or its Profile's.
     int64_t computeUnits;
     bool isSoftware;  ///< See Hints::isSoftware.
@@ -60,5 +56,9 @@ private:
     std::vector<Allocation> generatedFor_;  ///< The allocations that the kernels' accessors assume.
     std::vector<Kernel> kernels_;
 };
+
+/// Generates, compiles and tunes a segment's kernels, and returns the Executable (see executable.cpp) that runs them.
+/// `setup` must outlive it.
+std::unique_ptr<Executable> compileSegment(Setup& setup, Schedule schedule, const Bindings& hints);
 
 }  // namespace minnow::impl::gpu

@@ -1,4 +1,5 @@
-#include "backend/gpu/executable.hpp"
+// The GPU's Executable, which is one segment of a session. It chooses routes and compiles kernels when it is created,
+// records the uploads, launches and downloads at each resize, and replays them at each run.
 
 #include <algorithm>
 
@@ -69,11 +70,7 @@ public:
 
     std::vector<KernelSummary> kernels(const Bindings& bindings) const override {
         if (!compiled_) return {};
-        std::vector<KernelSummary> list;
-        const auto addTransfers = [&](Storage::Kind kind, const char* name) {
-            list.insert(list.end(), transferCount(kind), {name, {}});
-        };
-        addTransfers(Storage::Kind::Input, "upload");
+        std::vector<KernelSummary> list(transferCount(Storage::Kind::Input), {"upload", {}});
         const auto typeOf = [&](StorageId id) {
             const Storage& storage = compiled_->stages().schedule.storages[id];
             return storage.quantized() ? storage.storedType() : compiled_->allocations()[id].type;
@@ -84,7 +81,7 @@ public:
             list.push_back({kernel.name, kernel.region->nodes, seconds_[kernel.stage], load,
                             std::string(kernel.variants[kernel.chosen].algorithm)});
         }
-        addTransfers(Storage::Kind::Output, "download");
+        list.insert(list.end(), transferCount(Storage::Kind::Output), {"download", {}});
         return list;
     }
 
@@ -145,7 +142,7 @@ private:
             for (const TensorView* read : kernel.region->reads())
                 accesses.push_back({compiled_->allocations().placeOf(read->storage), read->storage, false});
             recording_.launches.push_back(compiled_->launchOf(kernel, sizes));
-            recording_.launches.back().waits = !setup_.overlaps || barriers.needsBarrier(accesses);
+            recording_.launches.back().waits = !setup_.overrides.overlaps || barriers.needsBarrier(accesses);
             launched_.push_back(&kernel);
         }
     }

@@ -1,6 +1,6 @@
 #include "backend/gpu/gpu_backend.hpp"
-#include "backend/gpu/driver.hpp"
-#include "backend/gpu/executable.hpp"
+
+#include "backend/gpu/compiled_segment.hpp"
 #include "backend/gpu/ops/creators.hpp"
 
 namespace minnow::impl::gpu {
@@ -49,8 +49,6 @@ private:
 
 }  // namespace
 
-void Shared::expectUsable() const { expectDriverThreads(process); }
-
 // The rows of `levels` are in the order of Options::Tuning. Auto does not tune on a software driver, whose times say
 // nothing, or where compiling is so slow that its one second would cover a single kernel.
 TuningBudget budgetOf(const Options& options, const DeviceInfo& device) {
@@ -86,10 +84,7 @@ std::unique_ptr<Backend> createBackend(std::shared_ptr<Shared> shared, const Opt
     return std::make_unique<GpuBackend>(Setup{std::move(shared),
                                               {limits, wantsImages && limits.images > 0, options.isLowPrecision},
                                               budget,
-                                              overrides.candidate,
-                                              overrides.route,
-                                              overrides.algorithm,
-                                              overrides.overlaps,
+                                              overrides,
                                               profile ? profile->computeUnits : info.computeUnits,
                                               !profile && info.kind == DeviceInfo::Kind::Software});
 }

@@ -3,9 +3,9 @@
 
 #pragma once
 
+#include "backend/gpu/driver.hpp"
 #include "backend/gpu/profiles.hpp"
 #include "backend/gpu/tuning/autotuner.hpp"
-#include "core/base/os/process.hpp"
 
 namespace minnow::impl::gpu {
 
@@ -18,7 +18,7 @@ struct Shared {
         : cache(other.cache), device(other.device), autotuner(other.autotuner), process(other.process) {}
 
     /// Throws in a forked child, where the driver's threads no longer exist.
-    void expectUsable() const;
+    void expectUsable() const { expectDriverThreads(process); }
 
     std::shared_ptr<Cache> cache;
     std::shared_ptr<Device> device;

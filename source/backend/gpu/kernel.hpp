@@ -59,13 +59,10 @@ struct Kernel {
 
     Launch launch(const Pipeline& compiled, size_t variant, const Allocations& allocations,
                   const Bindings& bindings) const {
-        Launch result{&compiled,
-                      variants[variant].groups.evaluate(bindings),
-                      {},
-                      {},
-                      variants[variant].cost * items(bindings) / hintedItems};
+        const double cycles = variants[variant].cost * items(bindings) / hintedItems;
+        Launch result{.pipeline = &compiled, .groups = variants[variant].groups.evaluate(bindings), .cycles = cycles};
         for (const auto& [fixed, storage] : resources)
-            result.bindings.push_back(fixed ? fixed : allocations.memoryOf(storage));
+            result.bindings.push_back(fixed ? fixed : allocations.placeOf(storage).memory);
         for (const Dim& argument : arguments)
             result.arguments.push_back(static_cast<int32_t>(argument.evaluate(bindings)));
         if (isGeneral) result.arguments.insert(result.arguments.end(), fixedSizes.begin(), fixedSizes.end());

@@ -9,16 +9,16 @@ namespace {
 constexpr const char* kLibraries[] = {"libOpenCL.so.1", "libOpenCL.so", "libGLES_mali.so",
                                       "libmali.so",     "libPVROCL.so", "libOpenCL-pixel.so"};
 
-class Query {
-public:
-    Query(const Driver& driver, cl_device_id device) : driver_(driver), device_(device) {}
+struct Query {
+    const Driver& driver;
+    cl_device_id device;
 
     template <class T>
     std::vector<T> list(cl_device_info name) const {
         size_t bytes = 0;
-        check(driver_.clGetDeviceInfo(device_, name, 0, nullptr, &bytes), "clGetDeviceInfo");
+        check(driver.clGetDeviceInfo(device, name, 0, nullptr, &bytes), "clGetDeviceInfo");
         std::vector<T> values(bytes / sizeof(T) + 1);
-        check(driver_.clGetDeviceInfo(device_, name, bytes, values.data(), nullptr), "clGetDeviceInfo");
+        check(driver.clGetDeviceInfo(device, name, bytes, values.data(), nullptr), "clGetDeviceInfo");
         return values;
     }
 
@@ -28,10 +28,6 @@ public:
     }
 
     std::string text(cl_device_info name) const { return list<char>(name).data(); }
-
-private:
-    const Driver& driver_;
-    cl_device_id device_;
 };
 
 gpu::DeviceInfo describe(const Query& query) {

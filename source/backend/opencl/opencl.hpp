@@ -3,7 +3,6 @@
 
 #pragma once
 
-#include "backend/gpu/driver.hpp"
 #include "backend/gpu/gpu_backend.hpp"
 
 namespace minnow::impl::opencl {

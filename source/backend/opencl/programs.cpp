@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "backend/gpu/memory/allocations.hpp"
-#include "core/base/error.hpp"
 #include "embedded/prelude_cl.hpp"
 
 namespace minnow::impl::opencl {

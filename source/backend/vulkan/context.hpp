@@ -64,8 +64,6 @@ public:
         std::swap(destroy_, other.destroy_);
         return *this;
     }
-    Owned(const Owned&) = delete;
-    Owned& operator=(const Owned&) = delete;
     ~Owned() {
         if (handle_) destroy_(handle_);
     }

@@ -10,29 +10,6 @@ bool Features::offers(std::string_view extension) const {
     return std::ranges::any_of(offered_, [&](const auto& offer) { return extension == offer.extensionName; });
 }
 
-template <class Structure>
-Structure Features::features(VkStructureType type) const {
-    Structure structure{.sType = type};
-    VkPhysicalDeviceFeatures2 all{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &structure};
-    instance_.vkGetPhysicalDeviceFeatures2(device_, &all);
-    return structure;
-}
-
-template <class Structure>
-Structure Features::properties(VkStructureType type) const {
-    Structure structure{.sType = type};
-    VkPhysicalDeviceProperties2 all{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &structure};
-    instance_.vkGetPhysicalDeviceProperties2(device_, &all);
-    return structure;
-}
-
-template <class Structure>
-void Features::request(const Structure& structure) {
-    const auto kept = std::make_shared<Structure>(structure);
-    kept->pNext = std::exchange(chain_, kept.get());
-    structures_.push_back(kept);
-}
-
 Features::Features(const Instance& instance, VkPhysicalDevice device, gpu::DeviceInfo& info)
     : instance_(instance), device_(device) {
     info.hasCompiler = hasCompiler();

@@ -19,12 +19,33 @@ public:
 
 private:
     bool offers(std::string_view extension) const;
+
+    /// Queries one structure of the device's features.
     template <class Structure>
-    Structure features(VkStructureType type) const;
+    Structure features(VkStructureType type) const {
+        Structure structure{.sType = type};
+        VkPhysicalDeviceFeatures2 all{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &structure};
+        instance_.vkGetPhysicalDeviceFeatures2(device_, &all);
+        return structure;
+    }
+
+    /// Queries one structure of the device's properties.
     template <class Structure>
-    Structure properties(VkStructureType type) const;
+    Structure properties(VkStructureType type) const {
+        Structure structure{.sType = type};
+        VkPhysicalDeviceProperties2 all{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &structure};
+        instance_.vkGetPhysicalDeviceProperties2(device_, &all);
+        return structure;
+    }
+
+    /// Adds a copy of a structure of features to the chain.
     template <class Structure>
-    void request(const Structure& structure);
+    void request(const Structure& structure) {
+        const auto kept = std::make_shared<Structure>(structure);
+        kept->pNext = std::exchange(chain_, kept.get());
+        structures_.push_back(kept);
+    }
+
     std::optional<gpu::CooperativeMatrix> requestMatrices();
 
     const Instance& instance_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "backend/vulkan/command_buffer.hpp"
-#include "core/base/error.hpp"
 
 namespace minnow::impl::vulkan {
 namespace {

@@ -2,7 +2,6 @@
 // the quantized GEMV for a few rows, as in LLM decoding. gemm.hpp has the driver that calls them.
 
 #include <cmath>
-#include <cstring>
 
 #include "backend/cpu/gemm/gemm.hpp"
 #include "backend/cpu/ops/feature_map.hpp"
@@ -42,19 +41,7 @@ protected:
     void packFloats(const float* from, float* to) const {
         const Layout weights =
             isA<Conv>(region_.op) ? weights2d(region_).selected({2, 3, 1, 0}) : region_.inputs[1].layout;
-        const Sizes strides = evaluate(weights.strides);
-        const int64_t rows = weights.shape.end()[-2].number();
-        const Sizes taps = Layout{weights.shape, weights.strides}.selected(axesOf(weights.rank() - 2)).offsets();
-        for (const Panel& panel : panels_) {
-            for (int64_t tap = 0; tap < std::ssize(taps); ++tap) {
-                microkernels_.copy(
-                    {{{from + taps[tap] + panel.column * strides.back(), strides.end()[-2], strides.back()}},
-                     to + panel.before * depth_ + tap * rows * panel.width,
-                     panel.width,
-                     rows,
-                     panel.columns});
-            }
-        }
+        packPanels(microkernels_, panels_, weights, from, to);
     }
 
     void packPanel(const Panel& panel, const Matrix& b, Addresses /*addresses*/, std::byte* to) const override {

@@ -1,6 +1,5 @@
 #include "backend/cpu/gemm/gemm.hpp"
 
-#include "core/base/integers.hpp"
 #include "core/ops/op_selection.hpp"
 
 namespace minnow::impl::cpu {
@@ -81,16 +80,12 @@ void Gemm::run(const Task& task, const Activations& a, const float* packed, cons
     float* const outputScratch = scratch + ownScratch();
     const int64_t bytes = columnBytes();
     const PostOps postOps = output.postOps(addresses, task.rows);
-    Job job{prepare(a, task.rows.rows, offsets, scratch),
-            task.rows.rows,
-            panels_.data() + task.firstPanel,
-            true,
-            {},
-            {},
-            {},
-            {},
-            addresses,
-            scratch};
+    Job job{.a = prepare(a, task.rows.rows, offsets, scratch),
+            .rows = task.rows.rows,
+            .panel = panels_.data() + task.firstPanel,
+            .startsGroup = true,
+            .addresses = addresses,
+            .scratch = scratch};
     for (const Panel* const end = panels_.data() + task.endPanel; job.panel != end;) {
         Block block{task.rows.row, task.rows.rows, job.panel->column, 0};
         const Panel* last = job.panel;

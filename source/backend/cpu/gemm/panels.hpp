@@ -34,4 +34,20 @@ inline std::vector<Panel> cutIntoPanels(int64_t lanes, int64_t maxVectors, int64
     return panels;
 }
 
+/// Packs float weights into the panels at `to`. The last axis of `weights` is the columns, and the others together are
+/// K. `from` is the first weight, so the layout's offset is not used.
+inline void packPanels(const Microkernels& microkernels, std::span<const Panel> panels, const Layout& weights,
+                       const float* from, float* to) {
+    const Sizes strides = evaluate(weights.strides);
+    const int64_t rows = weights.shape.end()[-2].number();
+    const Sizes taps = Layout{weights.shape, weights.strides}.selected(axesOf(weights.rank() - 2)).offsets();
+    for (const Panel& panel : panels) {
+        for (int64_t tap = 0; tap < std::ssize(taps); ++tap) {
+            const FloatView w{from + taps[tap] + panel.column * strides.back(), strides.end()[-2], strides.back()};
+            float* const packed = to + (panel.before * std::ssize(taps) + tap * panel.width) * rows;
+            microkernels.copy({{w}, packed, panel.width, rows, panel.columns});
+        }
+    }
+}
+
 }  // namespace minnow::impl::cpu

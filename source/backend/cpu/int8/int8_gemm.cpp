@@ -4,7 +4,6 @@
 #include "backend/cpu/gemm/gemm.hpp"
 #include "backend/cpu/int8/int8_panel.hpp"
 #include "backend/cpu/int8/keep_in_int8.hpp"
-#include "core/ops/quantized_matrix.hpp"
 
 namespace minnow::impl::cpu {
 namespace {

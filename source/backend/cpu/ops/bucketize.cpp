@@ -4,7 +4,6 @@
 
 #include "backend/cpu/ops/creators.hpp"
 #include "backend/cpu/prologue.hpp"
-#include "core/base/integers.hpp"
 
 namespace minnow::impl::cpu {
 
@@ -13,16 +12,13 @@ namespace {
 class BucketizeKernel final : public Kernel {
 public:
     explicit BucketizeKernel(const KernelContext& context)
-        : Kernel(context.region.name("bucketize")),
-          context_(context),
-          x_(context, context.region.inputs[0]),
-          output_(context) {
+        : Kernel(context, context.region.name("bucketize")), x_(context, context.region.inputs[0]), output_(context) {
         for (const TensorView& tensor : x_.tensors()) attached_.push_back(output_.attach(tensor));
     }
 
     Work resize(const Bindings& bindings, int /*parts*/) override {
         output_.resizeFlat(bindings);
-        const Layout& boundaries = context_.region.inputs[1].layout;
+        const Layout& boundaries = region_.inputs[1].layout;
         count_ = boundaries.shape[0].evaluate(bindings);
         offset_ = boundaries.offset.evaluate(bindings);
         stride_ = boundaries.strides[0].evaluate(bindings);
@@ -35,10 +31,10 @@ public:
     }
 
     void run(int64_t task, Addresses addresses, float* scratch) const override {
-        const Input& given = context_.region.inputs[1];
+        const Input& given = region_.inputs[1];
         const Matrix stored{addresses.bytes[given.storage], context_.schedule.typeOf(given), 0, stride_};
         const Matrix boundaries = Matrix::over(scratch, x_.type());
-        convert(context_.microkernels, stored.advanced(offset_), boundaries, 1, count_);
+        convert(microkernels_, stored.advanced(offset_), boundaries, 1, count_);
         float* const rest = scratch + 2 * count_ + Evaluator::kSlot;
         const int64_t across = divideUp(output_.columns(), width_);
         for (int64_t chunk = partStart(chunks_, tasks_, task); chunk < partStart(chunks_, tasks_, task + 1); ++chunk) {
@@ -57,7 +53,7 @@ private:
     /// All elements take each step of the search together, so that none branches or waits for its previous load.
     template <class T>
     void search(const Matrix x, const T* boundaries, const Matrix y, const Block& block) const {
-        const bool right = std::get<Bucketize>(context_.region.op).right;
+        const bool right = std::get<Bucketize>(region_.op).right;
         std::fill_n(&y.at<int32_t>(0, 0), block.rows * block.columns, 0);
         for (auto left = static_cast<int32_t>(count_); left > 0; left /= 2) {
             const int32_t step = (left + 1) / 2;
@@ -72,7 +68,6 @@ private:
         }
     }
 
-    const KernelContext context_;
     Prologue x_;
     Output output_;
     std::vector<size_t> attached_;

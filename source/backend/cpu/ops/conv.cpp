@@ -8,7 +8,6 @@
 #include "backend/cpu/int8/keep_in_int8.hpp"
 #include "backend/cpu/ops/creators.hpp"
 #include "backend/cpu/ops/feature_map.hpp"
-#include "core/base/integers.hpp"
 
 namespace minnow::impl::cpu {
 namespace {
@@ -18,9 +17,7 @@ namespace {
 class ConvKernel final : public RowKernel {
 public:
     ConvKernel(const KernelContext& context, std::unique_ptr<Gemm> gemm)
-        : RowKernel(context.region.name("conv" + gemm->suffix())),
-          region_(context.region),
-          microkernels_(context.microkernels),
+        : RowKernel(context, context.region.name("conv" + gemm->suffix())),
           output_(context, gemm->postOpKind()),
           gemm_(std::move(gemm)),
           type_(context.schedule.storages[region_.inputs[0].storage].type),
@@ -130,8 +127,6 @@ private:
         }
     }
 
-    const Region& region_;
-    const Microkernels& microkernels_;
     Output output_;
     std::unique_ptr<Gemm> gemm_;
     DataType type_;  ///< This is the type in which the input is stored.

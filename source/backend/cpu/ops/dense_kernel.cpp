@@ -9,8 +9,7 @@ class DenseKernel final : public Kernel {
 public:
     DenseKernel(const KernelContext& context, std::string_view family, DenseCompute* compute,
                 std::vector<TensorView> inputs)
-        : Kernel(context.region.name(family)),
-          context_(context),
+        : Kernel(context, context.region.name(family)),
           compute_(compute),
           inputs_(std::move(inputs)),
           output_(context),
@@ -29,11 +28,10 @@ public:
                                staysPut ? kNoCopy : spare_, heldType(type)});
             if (!staysPut) spare_ += 2 * divideUp(bytesFor(heldType(type), loop.count()), sizeof(int64_t));
         };
-        const Region& region = context_.region;
         for (const TensorView& input : inputs_) add(input, context_.schedule.typeOf(input), true);
-        add(region.output, region.type, region.epilogue.steps.empty());
+        add(region_.output, region_.type, region_.epilogue.steps.empty());
         tensors_.reserve(copies_.size());
-        const int64_t forCompute = isA<Scatter>(region.op) ? 0 : copies_[0].loop.count();
+        const int64_t forCompute = isA<Scatter>(region_.op) ? 0 : copies_[0].loop.count();
         return {1,
                 spare_ + 2 * std::max(forCompute, copies_.back().place == kNoCopy ? 0 : copies_.back().loop.count())};
     }
@@ -51,15 +49,15 @@ public:
             const Matrix x{addresses.bytes[inputs_[i].storage], context_.schedule.typeOf(inputs_[i]), 0,
                            loop.stride(0)};
             for (int64_t at = 0; copies_[i].place != kNoCopy && at < loop.count(); at += loop.innerLength())
-                convert(context_.microkernels, x.advanced(copies_[i].offset + loop.offset(0, at)),
+                convert(microkernels_, x.advanced(copies_[i].offset + loop.offset(0, at)),
                         tensors_[i].elements.advanced(at), 1, loop.innerLength());
         }
         compute_(context_, tensors_, reinterpret_cast<int64_t*>(scratch + spare_));
         if (copies_.back().place == kNoCopy) return;
         // The result passes through the op's own type, so that it rounds or wraps as that type does.
         const int64_t count = copies_.back().loop.count();
-        Matrix y = Matrix::over(scratch + spare_, context_.region.type, output_.rows().stride(result_), 1);
-        convert(context_.microkernels, tensors_.back().elements, y, 1, count);
+        Matrix y = Matrix::over(scratch + spare_, region_.type, output_.rows().stride(result_), 1);
+        convert(microkernels_, tensors_.back().elements, y, 1, count);
         y.columnStride = output_.columnStride(result_);
         output_.forEachBlock(0, count, [&](const Block& block) {
             output_.finish(addresses, block, y.advanced(output_.offset(result_, block)), scratch);
@@ -78,7 +76,6 @@ private:
         DataType type;
     };
 
-    const KernelContext context_;
     DenseCompute* compute_;
     std::vector<TensorView> inputs_;
     Output output_;

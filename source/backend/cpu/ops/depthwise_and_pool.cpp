@@ -9,7 +9,6 @@
 #include "backend/cpu/ops/creators.hpp"
 #include "backend/cpu/ops/feature_map.hpp"
 #include "backend/cpu/output_epilogue.hpp"
-#include "core/base/integers.hpp"
 
 namespace minnow::impl::cpu {
 namespace {
@@ -18,10 +17,9 @@ namespace {
 class ChannelwiseKernel : public RowKernel {
 public:
     ChannelwiseKernel(const KernelContext& context, std::string_view suffix, Output::PostOpKind postOpKind)
-        : RowKernel(context.region.name(
-              formatted("{}{}", poolOf(context.region) ? familyOf(*poolOf(context.region)) : "depthwise", suffix))),
-          region_(context.region),
-          microkernels_(context.microkernels),
+        : RowKernel(context,
+                    context.region.name(formatted(
+                        "{}{}", poolOf(context.region) ? familyOf(*poolOf(context.region)) : "depthwise", suffix))),
           kernel_(poolOf(region_) ? poolOf(region_)->kernel : kernelOf(region_.inputs[1].layout.shape)),
           output_(context, averages() ? Output::PostOpKind::None : postOpKind) {}
 
@@ -81,10 +79,9 @@ protected:
     bool isPool(Pool::Kind kind) const { return poolOf(region_) && poolOf(region_)->kind == kind; }
     virtual void runLine(const Line& line, Addresses addresses) const = 0;
 
-    const Region& region_;
-    const Microkernels& microkernels_;
     Sizes kernel_;
     FeatureMap x_;
+    const float* weights_ = nullptr;  ///< A Pool has no packed weights.
 
 private:
     bool averages() const { return isPool(Pool::Kind::Average) || isPool(Pool::Kind::AveragePadded); }
@@ -110,16 +107,15 @@ public:
         const int64_t channels = layout.shape[0].number();
         const int64_t area = countOf(kernel_);
         // Depthwise weights are few, so quantized ones are dequantized here.
-        weights_ = context.packed(region_.inputs[1], "depthwise", roundUp(channels, lanes) * area,
-                                  [&](const float* /*from*/, float* to) {
-                                      const std::vector<double> all = context.constantOf(region_.inputs[1])->reals();
-                                      const Sizes offsets = layout.offsets();
-                                      for (int64_t c = 0; c < channels; ++c) {
-                                          for (int64_t tap = 0; tap < area; ++tap)
-                                              to[(c / lanes * area + tap) * lanes + c % lanes] =
-                                                  static_cast<float>(all[offsets[c * area + tap]]);
-                                      }
-                                  });
+        const auto pack = [&](const float* /*from*/, float* to) {
+            const std::vector<double> all = context.constantOf(region_.inputs[1])->reals();
+            const Sizes offsets = layout.offsets();
+            for (int64_t c = 0; c < channels; ++c) {
+                for (int64_t tap = 0; tap < area; ++tap)
+                    to[(c / lanes * area + tap) * lanes + c % lanes] = static_cast<float>(all[offsets[c * area + tap]]);
+            }
+        };
+        weights_ = context.packed(region_.inputs[1], "depthwise", roundUp(channels, lanes) * area, pack);
     }
 
 private:
@@ -148,8 +144,6 @@ private:
             .postOps = line.postOps,
         });
     }
-
-    const float* weights_ = nullptr;
 };
 
 /// The int8 depthwise convolution and pools. An average pool sums by a convolution with ones, whose single panel serves
@@ -227,7 +221,6 @@ private:
     int64_t width_;
     int64_t rowsInTerm_ = roundUp(rowOf(countOf(kernel_) - 1) + 1, 4);
     int64_t terms_ = 1;
-    const float* weights_ = nullptr;
     Tensor ones_{DataType::UInt8};
 };
 

@@ -3,7 +3,6 @@
 
 #include "backend/cpu/ops/creators.hpp"
 #include "backend/cpu/output_epilogue.hpp"
-#include "core/base/integers.hpp"
 
 namespace minnow::impl::cpu {
 namespace {
@@ -11,16 +10,15 @@ namespace {
 /// Writes the output in one or more parts. Each part is one input, taken through its prologue and the epilogue.
 class CopyKernel final : public RowKernel {
 public:
-    CopyKernel(const Region& region, std::string name) : RowKernel(std::move(name)), region_(region) {}
+    using RowKernel::RowKernel;
 
     /// Adds a part. Given the layout of the output or of an operand, see(layout) returns the view of it that has the
     /// input's shape.
     template <class See>
-    void addPart(const KernelContext& context, const Input& input, See see) {
-        Expression epilogue = context.region.epilogue;
+    void addPart(const Input& input, See see) {
+        Expression epilogue = region_.epilogue;
         for (TensorView& operand : epilogue.operands) operand.layout = see(operand.layout);
-        Output output(context, {context.region.output.storage, see(context.region.output.layout)},
-                      input.prologue.then(epilogue));
+        Output output(context_, {region_.output.storage, see(region_.output.layout)}, input.prologue.then(epilogue));
         const size_t attached = output.attach(input);
         parts_.push_back({std::move(output), attached});
     }
@@ -80,22 +78,21 @@ private:
         int64_t width = 0;
         int64_t chunks = 0;
     };
-    const Region& region_;
     std::vector<Part> parts_;
     int64_t rowLength_ = 1;
     int64_t tasks_ = 1;
 };
 
 std::unique_ptr<Kernel> createElementwise(const KernelContext& context) {
-    auto kernel = std::make_unique<CopyKernel>(context.region, context.region.name("copy"));
-    kernel->addPart(context, context.region.inputs[0], [](const Layout& layout) { return layout; });
+    auto kernel = std::make_unique<CopyKernel>(context, context.region.name("copy"));
+    kernel->addPart(context.region.inputs[0], [](const Layout& layout) { return layout; });
     return kernel;
 }
 
 std::unique_ptr<Kernel> createReshape(const KernelContext& context) {
     const Input& x = context.region.inputs[0];
-    auto kernel = std::make_unique<CopyKernel>(context.region, "reshape");
-    kernel->addPart(context, x, [&](const Layout& y) {
+    auto kernel = std::make_unique<CopyKernel>(context, "reshape");
+    kernel->addPart(x, [&](const Layout& y) {
         const std::optional<Layout> seen = y.reshaped(x.layout.shape);
         if (!seen) throw Declined(context.region, "the output cannot be seen in the input's shape");
         return *seen;
@@ -105,11 +102,11 @@ std::unique_ptr<Kernel> createReshape(const KernelContext& context) {
 
 std::unique_ptr<Kernel> createConcat(const KernelContext& context) {
     const int64_t axis = std::get<Concat>(context.region.op).axis;
-    auto kernel = std::make_unique<CopyKernel>(context.region, context.region.name("concat"));
+    auto kernel = std::make_unique<CopyKernel>(context, context.region.name("concat"));
     Dim start = 0;
     for (const Input& part : context.region.inputs) {
         const Dim& size = part.layout.shape[axis];
-        kernel->addPart(context, part, [&](const Layout& layout) { return layout.sliced(axis, start, size); });
+        kernel->addPart(part, [&](const Layout& layout) { return layout.sliced(axis, start, size); });
         start = start + size;
     }
     return kernel;
@@ -121,12 +118,12 @@ std::unique_ptr<Kernel> createConcat(const KernelContext& context) {
 std::unique_ptr<Kernel> createFilledPad(const KernelContext& context) {
     const Region& region = context.region;
     const Shape& inner = region.inputs[0].layout.shape;
-    auto kernel = std::make_unique<CopyKernel>(region, region.name("pad"));
+    auto kernel = std::make_unique<CopyKernel>(context, region.name("pad"));
     const auto cropped = [&](Layout layout, size_t axes) {
         for (size_t axis = 0; axis < axes; ++axis) layout = layout.sliced(axis, region.pads[axis], inner[axis]);
         return layout;
     };
-    kernel->addPart(context, region.inputs[0], [&](const Layout& layout) { return cropped(layout, inner.size()); });
+    kernel->addPart(region.inputs[0], [&](const Layout& layout) { return cropped(layout, inner.size()); });
     for (size_t side = 0; side < region.pads.size(); ++side) {
         if (region.pads[side] == 0) continue;
         const size_t axis = side % inner.size();
@@ -136,7 +133,7 @@ std::unique_ptr<Kernel> createFilledPad(const KernelContext& context) {
         };
         Input fill = region.inputs[1];
         fill.layout = {slab(region.output.layout).shape, std::vector<Dim>(inner.size()), fill.layout.offset};
-        kernel->addPart(context, fill, slab);
+        kernel->addPart(fill, slab);
     }
     return kernel;
 }

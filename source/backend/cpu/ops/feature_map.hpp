@@ -7,7 +7,6 @@
 
 #include "backend/cpu/kernel.hpp"
 #include "core/ops/window.hpp"
-#include "core/schedule/schedule.hpp"
 
 namespace minnow::impl::cpu {
 

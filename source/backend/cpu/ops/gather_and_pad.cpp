@@ -15,8 +15,7 @@ class IndexedCopyKernel : public Kernel {
 public:
     /// `x` is the input's layout in the output's shape, with a stride of 0 on each axis that the subclass indexes.
     IndexedCopyKernel(const KernelContext& context, std::string_view family, const Layout& x)
-        : Kernel(context.region.name(family)),
-          context_(context),
+        : Kernel(context, context.region.name(family)),
           output_(context),
           x_(output_.attach({context.region.inputs[0].storage, x})) {}
 
@@ -43,7 +42,6 @@ protected:
     virtual void addPicks(const Block& block, Addresses addresses, int64_t* offsets, float* slot) const = 0;
     virtual const std::byte* fill(Addresses /*addresses*/) const { return nullptr; }
 
-    const KernelContext context_;
     Output output_;
     std::vector<size_t> picks_;  ///< The offsets depend on these attached tensors.
 
@@ -63,7 +61,7 @@ private:
         const Matrix x = output_.matrix(x_, addresses, block);
         const Matrix y = Matrix::over(scratch + 2 * Evaluator::kSlot, x.type, block.columns);
         const std::byte* const outside = fill(addresses);
-        const QuantizedWeights* quantized = context_.quantizedOf(context_.region.inputs[0]);
+        const QuantizedWeights* quantized = context_.quantizedOf(region_.inputs[0]);
         withElementSize(bitsOf(x.type), [&](auto width) {
             const int64_t run = picksRows_ ? block.columns : 1;
             for (int64_t r = 0; r < picked.rows; ++r) {
@@ -101,17 +99,16 @@ public:
                             context.region.inputs[0].layout.withAxesReplaced(
                                 axis, std::ssize(context.region.inputs) - 1, context.region.output.layout.shape)),
           axis_(axis) {
-        const Region& region = context.region;
-        const size_t after = region.inputs[0].layout.rank() - axis - (region.inputs.size() - 1);
-        for (TensorView index : std::span(region.inputs).subspan(1)) {
+        const size_t after = region_.inputs[0].layout.rank() - axis - (region_.inputs.size() - 1);
+        for (TensorView index : std::span(region_.inputs).subspan(1)) {
             for (size_t i = 0; i < after; ++i) index.layout = index.layout.withAxis(std::ssize(index.layout.shape));
-            picks_.push_back(output_.attach({index.storage, index.layout.broadcast(region.output.layout.shape)}));
+            picks_.push_back(output_.attach({index.storage, index.layout.broadcast(region_.output.layout.shape)}));
         }
     }
 
     Work resize(const Bindings& bindings, int parts) override {
-        sizes_ = evaluate(context_.region.inputs[0].layout.shape, bindings);
-        strides_ = evaluate(context_.region.inputs[0].layout.strides, bindings);
+        sizes_ = evaluate(region_.inputs[0].layout.shape, bindings);
+        strides_ = evaluate(region_.inputs[0].layout.strides, bindings);
         return IndexedCopyKernel::resize(bindings, parts);
     }
 
@@ -119,12 +116,11 @@ private:
     void addPicks(const Block& block, Addresses addresses, int64_t* offsets, float* slot) const override {
         const Matrix indices = Matrix::over(slot, DataType::Int64, block.columns);
         for (size_t k = 0; k < picks_.size(); ++k) {
-            convert(context_.microkernels, output_.matrix(picks_[k], addresses, block), indices, block.rows,
-                    block.columns);
+            convert(microkernels_, output_.matrix(picks_[k], addresses, block), indices, block.rows, block.columns);
             const int64_t size = sizes_[axis_ + k];
             const int64_t stride = strides_[axis_ + k];
             for (int64_t i = 0; i < block.rows * block.columns; ++i)
-                offsets[i] += positionOf(context_.region, indices.at<int64_t>(0, i), size) * stride;
+                offsets[i] += positionOf(region_, indices.at<int64_t>(0, i), size) * stride;
         }
     }
 
@@ -158,18 +154,17 @@ public:
     }
 
     Work resize(const Bindings& bindings, int parts) override {
-        const Region& region = context_.region;
         for (auto& [axis, offsets] : tables_) {
-            const int64_t before = region.pads[axis].evaluate(bindings);
-            const int64_t size = region.inputs[0].layout.shape[axis].evaluate(bindings);
-            const int64_t stride = region.inputs[0].layout.strides[axis].evaluate(bindings);
-            offsets.resize(region.output.layout.shape[axis].evaluate(bindings));
+            const int64_t before = region_.pads[axis].evaluate(bindings);
+            const int64_t size = region_.inputs[0].layout.shape[axis].evaluate(bindings);
+            const int64_t stride = region_.inputs[0].layout.strides[axis].evaluate(bindings);
+            offsets.resize(region_.output.layout.shape[axis].evaluate(bindings));
             for (int64_t i = 0; i < std::ssize(offsets); ++i) {
-                const int64_t source = reference::padSource(std::get<Pad>(region.op).mode, i - before, size);
+                const int64_t source = reference::padSource(std::get<Pad>(region_.op).mode, i - before, size);
                 offsets[i] = source < 0 ? kOutside : source * stride;
             }
         }
-        fillOffset_ = bytesFor(region.type, region.inputs[1].layout.offset.evaluate(bindings));
+        fillOffset_ = bytesFor(region_.type, region_.inputs[1].layout.offset.evaluate(bindings));
         return IndexedCopyKernel::resize(bindings, parts);
     }
 
@@ -186,7 +181,7 @@ private:
     }
 
     const std::byte* fill(Addresses addresses) const override {
-        return addresses.bytes[context_.region.inputs[1].storage] + fillOffset_;
+        return addresses.bytes[region_.inputs[1].storage] + fillOffset_;
     }
 
     std::vector<std::pair<size_t, Sizes>> tables_;

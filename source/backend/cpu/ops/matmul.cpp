@@ -13,8 +13,7 @@ namespace {
 class MatMulKernel final : public RowKernel {
 public:
     MatMulKernel(const KernelContext& context, std::unique_ptr<Gemm> gemm)
-        : RowKernel(context.region.name("matmul" + gemm->suffix())),
-          region_(context.region),
+        : RowKernel(context, context.region.name("matmul" + gemm->suffix())),
           output_(context, gemm->postOpKind()),
           gemm_(std::move(gemm)),
           type_(context.schedule.storages[region_.inputs[0].storage].type) {}
@@ -76,7 +75,6 @@ private:
         gemm_->run(task, {a.data, offsets}, weights() ? weights() : own, output_, addresses, scratch);
     }
 
-    const Region& region_;
     Output output_;
     std::unique_ptr<Gemm> gemm_;
     DataType type_;  ///< The inputs that are not constant are stored in this type.

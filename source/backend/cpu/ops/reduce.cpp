@@ -7,7 +7,6 @@
 
 #include "backend/cpu/ops/creators.hpp"
 #include "backend/cpu/prologue.hpp"
-#include "core/base/integers.hpp"
 #include "core/ops/reduction.hpp"
 #include "core/ops/reference/kernels.hpp"
 
@@ -20,7 +19,7 @@ namespace {
 class ReductionKernel : public RowKernel {
 public:
     ReductionKernel(const KernelContext& context, std::string_view family, const Reduce& op)
-        : RowKernel(context.region.name(family)),
+        : RowKernel(context, context.region.name(family)),
           x_(context, context.region.inputs[0]),
           axes_(op.axes),
           output_(context) {
@@ -105,14 +104,12 @@ class ReduceKernel final : public ReductionKernel {
 public:
     ReduceKernel(const KernelContext& context, const Reduce& op)
         : ReductionKernel(context, formatted("reduce_{}", reductionOf(op.kind).name), op),
-          microkernels_(context.microkernels),
           op_(op),
-          type_(context.region.type),
-          start_(reference::startOf(op.kind, type_)) {}
+          start_(reference::startOf(op.kind, region_.type)) {}
 
 private:
     void start(const Matrix& results, int64_t columns) const override {
-        convert(microkernels_, Matrix::over(start_.data(), type_, 0, 0), results, 1, columns);
+        convert(microkernels_, Matrix::over(start_.data(), region_.type, 0, 0), results, 1, columns);
     }
 
     void accumulate(const Matrix& x, int64_t /*first*/, int64_t rows, int64_t columns, const Matrix& results,
@@ -139,15 +136,13 @@ private:
                     reference::applyToIntegers(Function::Div, results.type, results.at<int64_t>(0, c), count);
             }
         }
-        if (results.type == type_) return results;
-        const Matrix converted = Matrix::over(&results.at<int64_t>(0, kMaxRun), type_);
+        if (results.type == region_.type) return results;
+        const Matrix converted = Matrix::over(&results.at<int64_t>(0, kMaxRun), region_.type);
         convert(microkernels_, results, converted, 1, columns);
         return converted;
     }
 
-    const Microkernels& microkernels_;
     const Reduce& op_;
-    DataType type_;
     Tensor start_;
 };
 

@@ -20,10 +20,7 @@ constexpr int64_t kMaxTiles = 64;
 class WinogradKernel final : public Kernel {
 public:
     WinogradKernel(const KernelContext& context, int64_t size)
-        : Kernel(context.region.name(formatted("conv_winograd{}", size))),
-          context_(context),
-          region_(context.region),
-          microkernels_(context.microkernels),
+        : Kernel(context, context.region.name(formatted("conv_winograd{}", size))),
           output_(context, Output::PostOpKind::Floats),
           size_(size),
           points_((size + 2) * (size + 2)),
@@ -70,13 +67,9 @@ public:
             });
         };
         const auto inputAt = [&](int64_t batch, int64_t top, int64_t left) {
-            return TileInput{addresses[region_.inputs[0].storage] + x_.offset + batch * x_.batchStep,
-                             x_.down.step,
-                             x_.across.step,
-                             x_.down.input,
-                             x_.across.input,
-                             x_.down.start(top),
-                             x_.across.start(left)};
+            const float* x = addresses[region_.inputs[0].storage] + x_.offset + batch * x_.batchStep;
+            const auto& [down, across] = std::tie(x_.down, x_.across);
+            return TileInput{x, down.step, across.step, down.input, across.input, down.start(top), across.start(left)};
         };
         uint64_t outliers[kMaxTiles];  // Each run has a mask of its tiles that must be computed directly.
         uint64_t* next = outliers;
@@ -173,20 +166,8 @@ private:
     /// Returns the untransformed weights in panels. Few inputs have outliers, so these are packed on first use.
     const float* directWeights() const {
         if (const float* known = direct_.load(std::memory_order_acquire)) return known;
-        const Sizes strides = evaluate(region_.inputs[1].layout.strides);
-        const auto pack = [&](const float* from, float* to) {
-            for (const Panel& panel : panels_) {
-                for (int64_t tap = 0; tap < 9; ++tap) {
-                    const FloatView w{from + panel.column * strides[0] + tap / 3 * strides[2] + tap % 3 * strides[3],
-                                      strides[1], strides[0]};
-                    microkernels_.copy({{w},
-                                        to + (9 * panel.before + tap * panel.width) * depth_,
-                                        panel.width,
-                                        depth_,
-                                        panel.columns});
-                }
-            }
-        };
+        const Layout weights = region_.inputs[1].layout.selected({2, 3, 1, 0});
+        const auto pack = [&](const float* from, float* to) { packPanels(microkernels_, panels_, weights, from, to); };
         return direct_ = context_.packed(region_.inputs[1], "3x3 taps", 9 * pointWeights_, pack);
     }
 
@@ -219,9 +200,6 @@ private:
         }
     }
 
-    const KernelContext context_;
-    const Region& region_;
-    const Microkernels& microkernels_;
     Output output_;
     int64_t size_;
     int64_t points_;

@@ -25,12 +25,6 @@ template <class To, class From>
 MINNOW_INLINE To as(From x) {
     return __builtin_bit_cast(To, x);
 }
-template <class T>
-MINNOW_INLINE T loadAs(const void* from) {
-    T value;
-    __builtin_memcpy(&value, from, sizeof value);
-    return value;
-}
 MINNOW_INLINE Floats toFloats(Ints x) { return __builtin_convertvector(x, Floats); }
 MINNOW_INLINE Bytes maxOf(Bytes a, Bytes b) { return a > b ? a : b; }
 

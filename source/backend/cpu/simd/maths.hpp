@@ -32,8 +32,7 @@ MINNOW_INLINE Floats fmod(Floats x, Floats y) {
     return eachLane([](float a, float b) { return __builtin_fmodf(a, b); }, x, y);
 }
 
-/// Rounds half to even. Adding 2^23 leaves no bits for a fraction, so the hardware's rounding does the
-/// work.
+/// Rounds half to even. Adding 2^23 leaves no bits for a fraction, so the hardware's rounding does the work.
 MINNOW_INLINE Floats rint(Floats x) { return fabs(x) < 0x1p23F ? withSignOf((fabs(x) + 0x1p23F) - 0x1p23F, x) : x; }
 MINNOW_INLINE Floats floor(Floats x) { return rint(x) > x ? rint(x) - 1 : rint(x); }
 MINNOW_INLINE Floats ceil(Floats x) { return -floor(-x); }

@@ -24,7 +24,7 @@ void prescaleRow(const QuantizedPanel& panel, const float* row, int64_t depth, f
 void quantizedGemv(const QuantizedPanel& panel, const GemmBlock& block);
 void convertImage(const ImageJob& job);
 extern const Int8Kernels kInt8Kernels;
-extern const Int8DotKernels
-    kInt8DotKernels;  // NOLINT(readability-redundant-declaration): only for some instruction sets
+// NOLINTNEXTLINE(readability-redundant-declaration): microkernels.hpp declares it only for some instruction sets
+extern const Int8DotKernels kInt8DotKernels;
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

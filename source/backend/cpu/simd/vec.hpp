@@ -60,11 +60,13 @@ MINNOW_INLINE Floats splat(float x) { return x - Floats{}; }
 MINNOW_INLINE Ints bitsOf(Floats x) { return __builtin_bit_cast(Ints, x); }
 MINNOW_INLINE Floats fromBits(Ints x) { return __builtin_bit_cast(Floats, x); }
 
-MINNOW_INLINE Floats load(const float* from) {
-    Floats v;
-    __builtin_memcpy(&v, from, sizeof v);
-    return v;
+template <class T>
+MINNOW_INLINE T loadAs(const void* from) {
+    T value;
+    __builtin_memcpy(&value, from, sizeof value);
+    return value;
 }
+MINNOW_INLINE Floats load(const float* from) { return loadAs<Floats>(from); }
 MINNOW_INLINE void store(float* to, Floats v) { __builtin_memcpy(to, &v, sizeof v); }
 
 /// Masked access to the first `count` lanes of a vector. A load gives 0 in the other lanes, and neither a load nor a

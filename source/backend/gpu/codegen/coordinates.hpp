@@ -24,6 +24,9 @@ using Mapping = std::function<Coordinates(const Layout&)>;
 /// Returns "c0, c1, c2" for a count of 3, with `type` before each name.
 std::string coordinateList(size_t count, std::string_view type = "");
 
+/// Returns the coordinates (index, 0), which address single elements by their row-major index.
+inline Coordinates asElements(const Layout& layout) { return {layout, {}}; }
+
 /// Returns one coordinate for each axis.
 Coordinates eachAxis(const Layout& layout);
 

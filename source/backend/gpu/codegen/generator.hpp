@@ -60,6 +60,10 @@ public:
     std::string address(const Coordinates& coordinates, const Dim& offset);
     /// Returns an expression that applies a scalar function to `arguments`.
     Lanes apply(Function function, DataType result, const std::vector<Lanes>& arguments);
+    /// Returns an expression that applies a binary scalar function to the macro parameters `a` and `b`.
+    std::string binary(Function function, DataType result, DataType operands) {
+        return apply(function, result, {{"a", operands}, {"b", operands}}).text;
+    }
 
     /// Defines a macro for a size, which may be an argument at run time.
     void define(std::string_view name, const Dim& value) { defineText(name, text(value)); }

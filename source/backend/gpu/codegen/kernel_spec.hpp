@@ -47,6 +47,11 @@ struct Hints {
 /// Defines the macros and accessors that a kernel's body uses, and returns that body with its variants.
 using Specifier = std::function<KernelSpec(Generator& generator, const Hints& hints)>;
 
+/// Returns a Specifier that calls specify(generator, hints, arguments...) with its own copies of the arguments.
+Specifier specifierOf(auto specify, auto... arguments) {
+    return [=](Generator& generator, const Hints& hints) { return specify(generator, hints, arguments...); };
+}
+
 /// A segment as the device runs it, in which each region (a stage) is one launch.
 struct Stages {
     /// Starts with the segment's storages and no stages.
@@ -54,16 +59,12 @@ struct Stages {
         for (Storage& storage : schedule.storages) storage.firstRegion = storage.lastRegion = -1;
     }
 
-    void add(Region region, Specifier specifier) {
-        const Dim own = region.flops();
-        add(std::move(region), std::move(specifier), own);
-    }
-    /// Adds a stage that does `work` flops, which may differ from its op's. The region's inputs need only list the
+    /// Adds a stage. `work` gives its flops where they differ from its op's. The region's inputs need only list the
     /// tensors that the stage reads.
-    void add(Region region, Specifier specifier, const Dim& work) {
+    void add(Region region, Specifier specifier, const std::optional<Dim>& work = std::nullopt) {
+        flops.push_back(work ? *work : region.flops());
         schedule.append(std::move(region));
         specifiers.push_back(std::move(specifier));
-        flops.push_back(work);
     }
     /// Adds a scratch tensor, by which one stage passes its result to the next.
     TensorView temporary(const TensorType& tensor, int64_t innermost, int64_t lanes = kLanes) {

@@ -38,8 +38,7 @@ void Generator::loadQuantizedElements(std::string_view name, const TensorView& t
     });
     const auto read = [&](size_t i, std::string_view index) {
         const std::string load = formatted("{}_part{}", name, i);
-        const Mapping elements = [](const Layout& list) { return Coordinates{list, {}}; };
-        defineLoad(load, bind(place.part(starts[i], parts[i]->type()), Layout::dense({parts[i]->count()}), elements));
+        defineLoad(load, bind(place.part(starts[i], parts[i]->type()), Layout::dense({parts[i]->count()}), asElements));
         return converted({formatted("{}({}, 0)", load, index), parts[i]->type()}, DataType::Float32).text;
     };
 

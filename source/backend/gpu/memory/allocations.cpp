@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "core/base/error.hpp"
 #include "core/base/integers.hpp"
 #include "core/schedule/backend.hpp"
 #include "core/schedule/memory_plan.hpp"

@@ -46,7 +46,6 @@ public:
 
     const std::vector<Allocation>& all() const { return allocations_; }
     const Allocation& operator[](StorageId storage) const { return allocations_[storage]; }
-    const Memory* memoryOf(StorageId storage) const { return places_[storage].memory; }
     /// Returns the memory range of the whole storage, padding included.
     const Transfer& placeOf(StorageId storage) const { return places_[storage]; }
     /// Returns the offset of the storage's first element in its buffer, in terms of a symbol that place() binds.

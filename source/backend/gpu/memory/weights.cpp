@@ -1,7 +1,6 @@
 #include "backend/gpu/memory/weights.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "backend/gpu/memory/allocations.hpp"

@@ -5,7 +5,6 @@
 #include <ranges>
 
 #include "backend/gpu/ops/feature_map.hpp"
-#include "backend/gpu/tuning/cost.hpp"
 #include "embedded/depthwise_and_pool_kernel.hpp"
 #include "embedded/wide_window_kernel.hpp"
 
@@ -123,10 +122,8 @@ KernelSpec specifyPool(Generator& generator, const Hints& hints) {
     const bool isMax = op.kind == Pool::Kind::Max;
     const bool countsPadding = op.kind == Pool::Kind::AveragePadded;
     generator.defineText("START", literal(isMax ? -INFINITY : 0).text);
-    generator.defineText(
-        "TAP(a, b, w)",
-        generator.apply(isMax ? Function::Max : Function::Add, region.type, {{"a", region.type}, {"b", region.type}})
-            .text);
+    generator.defineText("TAP(a, b, w)",
+                         generator.binary(isMax ? Function::Max : Function::Add, region.type, region.type));
     generator.defineText("load_w(ky, kx, c, o)", "START");
     std::string result = "total";
     if (!isMax && op.kind != Pool::Kind::Sum) {

@@ -3,8 +3,6 @@
 
 #pragma once
 
-#include <algorithm>
-
 #include "backend/gpu/tuning/cost.hpp"
 #include "core/ops/window.hpp"
 

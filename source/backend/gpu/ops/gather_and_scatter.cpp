@@ -13,14 +13,6 @@ namespace {
 
 Axes axesFrom(int64_t first, int64_t count) { return axesOf(first + count, axesOf(first)); }
 
-Shape shapeOfAll(std::span<const Input> tensors) {
-    Shape shape;
-    for (const Input& tensor : tensors) shape = broadcastShapes(shape, tensor.layout.shape);
-    return shape;
-}
-
-Coordinates asElements(const Layout& layout) { return {layout, {}}; }
-
 KernelSpec specifyGather(Generator& generator, const Hints& hints) {
     const Region& region = generator.region();
     const int64_t axis = std::get<Gather>(region.op).axis;
@@ -103,8 +95,7 @@ KernelSpec specifyScatter(Generator& generator, const Hints& hints) {
     generator.define("LONGEST_LIST", kMaxIterations / kLanes / kLanes * 7);
     generator.faults();
     generator.define("COMBINES", op.combine == Function::Identity ? 0 : 1);
-    generator.defineText("COMBINE(a, b)",
-                         generator.apply(op.combine, region.type, {{"a", region.type}, {"b", region.type}}).text);
+    generator.defineText("COMBINE(a, b)", generator.binary(op.combine, region.type, region.type));
     KernelSpec spec = kernel.finish("scatter", embedded::scatter_kernel, hints, 3);
     spec.variants.resize(1);  // This prevents autotuning, whose random inputs would form endless lists.
     return spec;
@@ -119,7 +110,9 @@ void createScatter(Stages& stages, const Region& region) {
     };
     const TensorView heads =
         dense(region.output.layout.selected(axesFrom(std::get<Scatter>(region.op).axis, std::ssize(indices))).shape);
-    const TensorView links = dense(shapeOfAll(indices));
+    Shape picked;
+    for (const Input& index : indices) picked = broadcastShapes(picked, index.layout.shape);
+    const TensorView links = dense(picked);
     stages.add({Range{}, DataType::Int32, {}, heads, std::ssize(indices) - 1, {}, region.nodes},
                [](Generator& generator, const Hints& hints) {
                    return Pointwise(generator).finish("clear", "    return splatLong(0u, 0u);\n", hints);

@@ -36,14 +36,9 @@ public:
           taps_(problem.taps()) {}
 
     std::vector<Variant> variants() {
-        Tiling plain{1, 1, 8, 8, 1};
-        plain.cost = costOf(plain);
-        variants_.push_back(variantOf(plain));
-        if (!(kMaxIterations - variants_[0].iterations).isNonNegative()) {
-            Tiling longest{1, 1, 2, 1, 64};
-            longest.cost = costOf(longest);
-            variants_.push_back(variantOf(longest));
-        }
+        keep({1, 1, 8, 8, 1});  // The plain variant comes first.
+        // Where the plain variant may loop too long, one with many slices of K must be there to take over.
+        if (!(kMaxIterations - variants_[0].iterations).isNonNegative()) keep({1, 1, 2, 1, 64});
         offerDirect(Arithmetic::Floats);
         if (problem_.allowsHalves) offerDirect(Arithmetic::Halves);
         offerTiled({{2, 1}, {4, 1}, {4, 2}, {8, 1}, {8, 2}}, Arithmetic::Floats);
@@ -123,6 +118,12 @@ private:
         const int64_t groups = batches_ * divideUp(pixels_, pixelsOf(t)) * divideUp(columns_, columnsOf(t));
         return estimateCost(LaunchGrid{groups, threadsOf(t), sharedOf(t)}, t.chunk == 0 ? directWork(t) : tiledWork(t),
                             hints_);
+    }
+
+    /// Turns a tiling into a variant, whatever it costs.
+    void keep(Tiling tiling) {
+        tiling.cost = costOf(tiling);
+        variants_.push_back(variantOf(tiling));
     }
 
     void offer(Tiling tiling) {

@@ -26,7 +26,7 @@ KernelSpec specifyReshape(Generator& generator, const Hints& hints) {
     const Region& region = generator.region();
     const Layout dense = Layout::dense(region.output.layout.shape);
     Pointwise kernel(generator, axesOf(dense.rank()));
-    generator.load("load_x", region.inputs[0], [](const Layout& x) { return Coordinates{x, {}}; });
+    generator.load("load_x", region.inputs[0], asElements);
     return kernel.finish("reshape", formatted("    return load_x({}, 0);\n", kernel.position(dense.strides)), hints);
 }
 
@@ -105,11 +105,11 @@ KernelSpec specifyBucketize(Generator& generator, const Hints& hints) {
     const Dim& count = region.inputs[1].layout.shape[0];
     Pointwise kernel(generator);
     kernel.load("load_x", region.inputs[0]);
-    generator.load("load_boundary", region.inputs[1], [](const Layout& list) { return Coordinates{list, {}}; });
+    generator.load("load_boundary", region.inputs[1], asElements);
     generator.define("COUNT", count);
     generator.defineText("VALUE", kindOf(type));
     const Function comparison = std::get<Bucketize>(region.op).right ? Function::Less : Function::LessOrEqual;
-    generator.defineText("STOPS(a, b)", generator.apply(comparison, DataType::Bool, {{"a", type}, {"b", type}}).text);
+    generator.defineText("STOPS(a, b)", generator.binary(comparison, DataType::Bool, type));
     return kernel.finish("bucketize", embedded::bucketize_kernel, hints, 2);
 }
 

@@ -38,7 +38,7 @@ Axes contiguousAxes(const Layout& x, Axes axes, const Hints& hints) {
     return axes;
 }
 
-KernelSpec specify(Generator& generator, const Hints& hints, const Fold& fold) {
+KernelSpec specifyFold(Generator& generator, const Hints& hints, const Fold& fold) {
     const Region& region = generator.region();
     const auto withParts = [&](const Layout& layout) {
         const Layout all = fold.parts > 1 ? layout : layout.withAxis(0);
@@ -60,9 +60,7 @@ KernelSpec specify(Generator& generator, const Hints& hints, const Fold& fold) {
     generator.defineText("VALUE", kindOf(fold.type));
     generator.defineText("START", fold.start.text);
     generator.defineText("TAKE(element, place)", fold.take({"element", generator.typeOf(x)}, "place").text);
-    generator.defineText(
-        "COMBINE(a, b)",
-        generator.apply(reductionOf(fold.op.kind).combine, fold.type, {{"a", fold.type}, {"b", fold.type}}).text);
+    generator.defineText("COMBINE(a, b)", generator.binary(reductionOf(fold.op.kind).combine, fold.type, fold.type));
     generator.defineText("FINISH(total)", fold.finish(generator, {"total", fold.type}).text);
     generator.load("load_x", x, [&](const Layout& layout) {
         const Coordinates kept = rowsAndColumns(keptAxes(fold.op, layout), region.innermost);
@@ -73,21 +71,10 @@ KernelSpec specify(Generator& generator, const Hints& hints, const Fold& fold) {
 
     KernelSpec spec{fold.family, embedded::reduce_kernel, {}};
     const Dim items = product(y[1].shape) * divideUp(product(y[2].shape), kLanes);
-    for (const auto& [outputs, slices] : {std::pair(64, 1),
-                                          {16, 1},
-                                          {32, 4},
-                                          {16, 8},
-                                          {8, 16},
-                                          {32, 8},
-                                          {16, 16},
-                                          {4, 32},
-                                          {8, 32},
-                                          {4, 64},
-                                          {2, 128},
-                                          {1, 32},
-                                          {1, 64},
-                                          {1, 128},
-                                          {1, 256}}) {
+    constexpr std::pair<int, int> kWorkgroups[] = {{64, 1},  {16, 1},  {32, 4}, {16, 8},  {8, 16},
+                                                   {32, 8},  {16, 16}, {4, 32}, {8, 32},  {4, 64},
+                                                   {2, 128}, {1, 32},  {1, 64}, {1, 128}, {1, 256}};
+    for (const auto& [outputs, slices] : kWorkgroups) {
         const int sliced = slices > 1 ? 1 : 0;
         Variant variant{formatted("#define SLICED {}\n", sliced),
                         along.empty() ? Workgroup{outputs, slices, 1} : Workgroup{slices, outputs, 1},
@@ -118,11 +105,6 @@ int64_t partsFor(const Region& region, const Axes& axes, const Hints& hints) {
 }
 
 void addFold(Stages& stages, Region region, Fold fold) {
-    const auto add = [&](Region stage, Fold own) {
-        stages.add(std::move(stage), [own = std::move(own)](Generator& generator, const Hints& hints) {
-            return specify(generator, hints, own);
-        });
-    };
     if (const int64_t parts = partsFor(region, fold.op.axes, stages.hints); parts > 1) {
         Shape shape = region.output.layout.shape;
         shape.insert(shape.begin(), parts);
@@ -132,12 +114,13 @@ void addFold(Stages& stages, Region region, Fold fold) {
         Fold first = fold;
         first.parts = parts;
         first.finish = [](Generator& /*generator*/, const Lanes& result) { return result; };
-        add({region.op, fold.type, region.inputs, partial, region.innermost, {}, region.nodes}, first);
+        stages.add({region.op, fold.type, region.inputs, partial, region.innermost, {}, region.nodes},
+                   specifierOf(specifyFold, first));
         region.inputs = {{partial}};
         fold.op = {fold.op.kind, {0}, false};
         fold.take = [](const Lanes& x, const std::string& /*place*/) { return x; };
     }
-    add(std::move(region), std::move(fold));
+    stages.add(std::move(region), specifierOf(specifyFold, std::move(fold)));
 }
 
 void createReduce(Stages& stages, const Region& region) {
@@ -170,13 +153,8 @@ void createArgReduce(Stages& stages, const Region& given) {
     Input& x = region.inputs[0];
     if (const DataType type = stages.schedule.typeOf(x); bitsOf(type) == 64) {
         const TensorView best = stages.temporary({type, region.output.layout.shape}, region.innermost);
-        createReduce(stages, {Reduce{op.largest ? Reduce::Kind::Max : Reduce::Kind::Min, {op.axis}},
-                              type,
-                              {x},
-                              best,
-                              region.innermost,
-                              {},
-                              region.nodes});
+        const Reduce findBest{op.largest ? Reduce::Kind::Max : Reduce::Kind::Min, {op.axis}};
+        createReduce(stages, {findBest, type, {x}, best, region.innermost, {}, region.nodes});
         using Kind = Expression::Argument::Kind;
         x.prologue =
             x.prologue.then({{{Function::Equal, DataType::Bool, {{Kind::Anchor, type}, {Kind::Operand, type}}}},

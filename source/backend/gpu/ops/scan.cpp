@@ -26,9 +26,8 @@ KernelSpec specifyScan(Generator& generator, const Hints& hints, int64_t across)
     generator.defineText("VALUE", kindOf(held));
     generator.defineText(
         "START", literal(reference::startOf(op.multiplies ? Reduce::Kind::Product : Reduce::Kind::Sum, held)).text);
-    generator.defineText(
-        "COMBINE(a, b)",
-        generator.apply(op.multiplies ? Function::Mul : Function::Add, region.type, {{"a", held}, {"b", held}}).text);
+    generator.defineText("COMBINE(a, b)",
+                         generator.binary(op.multiplies ? Function::Mul : Function::Add, region.type, held));
     generator.load("load_x", region.inputs[0], mapping);
     generator.store(mapping);
     KernelSpec spec{op.multiplies ? "cumulative_product" : "cumulative_sum", embedded::scan_kernel, {}};
@@ -48,16 +47,13 @@ KernelSpec specifyScan(Generator& generator, const Hints& hints, int64_t across)
 
 void createScan(Stages& stages, const Region& region) {
     const int64_t axis = std::get<Scan>(region.op).axis;
-    const auto specifier = [](int64_t across) {
-        return [=](Generator& generator, const Hints& hints) { return specifyScan(generator, hints, across); };
-    };
-    if (region.innermost != axis) return stages.add(region, specifier(region.innermost));
+    if (region.innermost != axis) return stages.add(region, specifierOf(specifyScan, region.innermost));
     const int64_t rank = std::ssize(region.output.layout.shape);
     const int64_t across = rank == 1 ? -1 : axesOf(rank, {axis}).back();
     TensorView y =
         stages.temporary({region.type, region.output.layout.withAxis(rank).shape}, across < 0 ? rank : across);
     y.layout = y.layout.selected(axesOf(rank));
-    stages.addThrough(y, region, specifier(across));
+    stages.addThrough(y, region, specifierOf(specifyScan, across));
 }
 
 }  // namespace

@@ -88,24 +88,13 @@ void addWinograd(Stages& stages, const Region& conv, int64_t size) {
         problem.maps * divideUp(problem.window.down.output, size) * divideUp(problem.window.across.output, size);
     const TensorView x = stages.temporary({conv.type, {(size + 2) * (size + 2), tiles, problem.depth}}, 2);
     const TensorView y = stages.temporary({conv.type, {(size + 2) * (size + 2), tiles, problem.columns}}, 2);
-    const auto transform = [&conv, size](bool isInput) {
-        return [=, &conv](Generator& generator, const Hints& hints) {
-            return specifyTransform(generator, hints, conv, size, isInput);
-        };
-    };
-    stages.add({conv.op, conv.type, {conv.inputs[0]}, x, 2, {}, conv.nodes}, transform(true), 0);
-    stages.add(
-        {conv.op, conv.type, {{x}, conv.inputs[1]}, y, 2, {}, conv.nodes},
-        [size](Generator& generator, const Hints& hints) { return specifyPoints(generator, hints, size); },
-        conv.flops());
-    stages.add({conv.op,
-                conv.type,
-                {{y}, conv.inputs[0], conv.inputs[1]},
-                conv.output,
-                conv.innermost,
-                conv.epilogue,
-                conv.nodes},
-               transform(false), 0);
+    stages.add({conv.op, conv.type, {conv.inputs[0]}, x, 2, {}, conv.nodes},
+               specifierOf(specifyTransform, std::cref(conv), size, /*isInput=*/true), 0);
+    stages.add({conv.op, conv.type, {{x}, conv.inputs[1]}, y, 2, {}, conv.nodes}, specifierOf(specifyPoints, size),
+               conv.flops());
+    Region last = conv;
+    last.inputs = {{y}, conv.inputs[0], conv.inputs[1]};
+    stages.add(last, specifierOf(specifyTransform, std::cref(conv), size, /*isInput=*/false), 0);
 }
 
 }  // namespace minnow::impl::gpu

@@ -57,17 +57,9 @@ std::vector<Variant> variantsOf(const Dim& batches, const Shape& shape, const Di
     const Sizes sizes = evaluate(shape, hints.sizes);
     const auto [keys, depth, vectors] = std::tuple(sizes[0], divideUp(sizes[1], kLanes), divideUp(sizes[2], kLanes));
     std::vector<Variant> variants;
-    for (const auto& [width, down] : {std::pair(16, 2),
-                                      {16, 8},
-                                      {32, 1},
-                                      {32, 2},
-                                      {32, 4},
-                                      {64, 1},
-                                      {64, 2},
-                                      {64, 4},
-                                      {128, 1},
-                                      {128, 2},
-                                      {256, 1}}) {
+    constexpr std::pair<int, int> kWorkgroups[] = {{16, 2}, {16, 8}, {32, 1},  {32, 2},  {32, 4}, {64, 1},
+                                                   {64, 2}, {64, 4}, {128, 1}, {128, 2}, {256, 1}};
+    for (const auto& [width, down] : kWorkgroups) {
         const int64_t across =
             std::clamp<int64_t>(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(vectors))), 4, width);
         Variant variant{formatted("#define ACROSS {}\n", across),
@@ -93,7 +85,7 @@ std::vector<Variant> variantsOf(const Dim& batches, const Shape& shape, const Di
     return variants;
 }
 
-KernelSpec specify(Generator& generator, const Hints& hints, const Attention& attention) {
+KernelSpec specifyAttention(Generator& generator, const Hints& hints, const Attention& attention) {
     const Shape& shape = generator.region().output.layout.shape;
     const auto last = std::ssize(shape) - 1;
     const auto matrices = [&](int64_t down, int64_t across) {
@@ -143,9 +135,7 @@ RouteChoice matchAttention(const Dataflow& flow, const Region& last, const Hints
     const Attention attention{flow.inlined(scores->inputs[0], choice.members),
                               flow.inlined(scores->inputs[1], choice.members),
                               flow.inlined(last.inputs[1], choice.members), scores->epilogue, softmax->dropsNan};
-    const Specifier specifier = [attention](Generator& generator, const Hints& given) {
-        return specify(generator, given, attention);
-    };
+    const Specifier specifier = specifierOf(specifyAttention, attention);
     choice.routes.push_back({"fused", [=, stage = choice.asOneStage(), flops = scores->flops() + last.flops()](
                                           Stages& stages) { stages.add(stage, specifier, flops); }});
     choice.routes.push_back({"softmax", [rows, members = choice.members](Stages& stages) {

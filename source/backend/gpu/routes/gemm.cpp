@@ -8,12 +8,6 @@
 namespace minnow::impl::gpu {
 namespace {
 
-Specifier specifierOf(Gemm gemm) {
-    return [gemm = std::move(gemm)](Generator& generator, const Hints& hints) {
-        return specifyGemm(generator, hints, gemm);
-    };
-}
-
 /// Returns the number of split-K parts that lets large tiles fill the device. Each part is a whole number of steps for
 /// every variant.
 int64_t splitKParts(const GemmProblem& problem, const Hints& hints) {
@@ -34,14 +28,11 @@ void addSplitK(Stages& stages, const Region& region, int64_t parts) {
     shape.insert(shape.begin(), parts);
     const TensorView partials = stages.temporary({region.type, shape}, region.innermost + 1);
     stages.add({region.op, region.type, region.inputs, partials, region.innermost + 1, {}, region.nodes},
-               specifierOf({region, nullptr, parts}), region.flops());
-    stages.addPlain({Reduce{Reduce::Kind::Sum, {0}, false},
-                     region.type,
-                     {{partials}},
-                     region.output,
-                     region.innermost,
-                     region.epilogue,
-                     region.nodes});
+               specifierOf(specifyGemm, Gemm{region, nullptr, parts}), region.flops());
+    Region sum = region;
+    sum.op = Reduce{Reduce::Kind::Sum, {0}, false};
+    sum.inputs = {{partials}};
+    stages.addPlain(sum);
 }
 
 /// Returns the depthwise convolution that feeds only this 1x1 convolution, if its window is small enough to unroll.
@@ -78,7 +69,8 @@ RouteChoice matchGemm(const Dataflow& flow, const Region& last, const Hints& hin
         Region stage = fused.depthwise ? choice.asOneStage() : fused.region;
         stage.nodes = choice.nodes();
         const Dim flops = last.flops() + feeder->flops();
-        choice.routes.push_back({"fused", [=](Stages& stages) { stages.add(stage, specifierOf(fused), flops); }});
+        choice.routes.push_back(
+            {"fused", [=](Stages& stages) { stages.add(stage, specifierOf(specifyGemm, fused), flops); }});
     }
 
     const auto offer = [&](std::string name, void (*add)(Stages&, const Region&, int64_t), int64_t number) {

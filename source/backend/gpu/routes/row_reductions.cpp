@@ -108,7 +108,7 @@ std::vector<Variant> variantsOf(const Passes& all, const Dim& rows, const Dim& c
     return variants;
 }
 
-KernelSpec specify(Generator& generator, const Hints& hints, const Passes& all) {
+KernelSpec specifyRows(Generator& generator, const Hints& hints, const Passes& all) {
     const Region& region = generator.region();
     const Mapping mapping = [&](const Layout& layout) { return rowsAndColumns(layout, region.innermost); };
     const Dim rows = product(mapping(region.output.layout)[0].shape);
@@ -116,9 +116,7 @@ KernelSpec specify(Generator& generator, const Hints& hints, const Passes& all) 
     std::string family = "rows";
     for (size_t i = 0; i < all.passes.size(); ++i) {
         generator.compute(formatted("take{}", i), 2, all.passes[i].take, mapping, all.held);
-        generator.compute(
-            formatted("finish{}", i), 2, all.passes[i].finish,
-            [](const Layout& layout) { return Coordinates{layout, {}}; }, all.held);
+        generator.compute(formatted("finish{}", i), 2, all.passes[i].finish, asElements, all.held);
         family += formatted("_{}", reductionOf(all.passes[i].kind).name);
     }
     const auto defineByPass = [&](std::string_view name, const auto& textOf) {
@@ -135,8 +133,7 @@ KernelSpec specify(Generator& generator, const Hints& hints, const Passes& all) 
     defineByPass("FINISH(pass, row, held)", [](size_t i, Kind) { return formatted("finish{}(row, 0, held)", i); });
     defineByPass("DIVISOR(pass)", [](size_t, Kind kind) { return std::string(kind == Kind::Mean ? "COLUMNS" : "1"); });
     defineByPass("COMBINE(pass, a, b)", [&](size_t, Kind kind) {
-        constexpr DataType kType = DataType::Float32;
-        return generator.apply(reductionOf(kind).combine, kType, {{"a", kType}, {"b", kType}}).text;
+        return generator.binary(reductionOf(kind).combine, DataType::Float32, DataType::Float32);
     });
     generator.define("PASSES", std::ssize(all.passes));
     generator.define("ROWS", rows);
@@ -170,9 +167,7 @@ RouteChoice matchRowReductions(const Dataflow& flow, const Region& last, const H
     Region stage = choice.asOneStage();
     stage.type = flow.schedule().typeOf(last.output);
     stage.epilogue = {};
-    const Specifier specifier = [all = *all](Generator& generator, const Hints& hints) {
-        return specify(generator, hints, all);
-    };
+    const Specifier specifier = specifierOf(specifyRows, *all);
     choice.routes.push_back({"fused", [=](Stages& stages) { stages.add(stage, specifier); }});
     return choice;
 }

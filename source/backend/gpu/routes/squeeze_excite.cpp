@@ -48,7 +48,7 @@ const Region* vectorSourceOf(const Dataflow& flow, const Region& region) {
                                                                                                       : nullptr;
 }
 
-KernelSpec specify(Generator& generator, const Hints& hints, const Pooled& stage) {
+KernelSpec specifyPooled(Generator& generator, const Hints& hints, const Pooled& stage) {
     const GemmProblem problem = problemOf(*stage.gemm);
     const Dim count = product(stage.mapX(stage.x.layout)[1].shape);
     const Mapping matrix = [](const Layout& w) { return rowsAndColumns(w, std::ssize(w.shape) - 1); };
@@ -97,13 +97,9 @@ KernelSpec specify(Generator& generator, const Hints& hints, const Pooled& stage
     return spec;
 }
 
-void add(Stages& stages, Region region, Pooled stage) {
+void add(Stages& stages, Region region, const Pooled& stage) {
     for (const TensorView& operand : stage.before->epilogue.operands) region.inputs.push_back({operand});
-    const Dim flops = stage.gemm->flops();
-    stages.add(
-        std::move(region),
-        [own = std::move(stage)](Generator& generator, const Hints& hints) { return specify(generator, hints, own); },
-        flops);
+    stages.add(std::move(region), specifierOf(specifyPooled, stage), stage.gemm->flops());
 }
 
 void addSqueezeExcite(Stages& stages, const Region& pool, const Region& first, const Region& second) {

@@ -1,7 +1,6 @@
 #include "backend/gpu/tuning/autotuner.hpp"
 
 #include <atomic>
-#include <cmath>
 #include <future>
 #include <sstream>
 
@@ -49,8 +48,6 @@ public:
           running_(std::async(std::launch::async, [this] {
               while (!stops_) commands_->run({}, {});
           })) {}
-    ClockKeeper(const ClockKeeper&) = delete;
-    ClockKeeper& operator=(const ClockKeeper&) = delete;
     ~ClockKeeper() { stops_ = true; }
 
 private:

@@ -145,8 +145,8 @@ std::vector<RouteTuning> pendingTunings(Setup& setup, const Schedule& schedule, 
     std::map<std::string, RouteTuning> byKey;
     for (RouteChoice& choice : choices) {
         const auto forced = std::ranges::find_if(
-            choice.routes, [&](const Route& route) { return route.name.starts_with(setup.route); });
-        if (!setup.route.empty() && forced != choice.routes.end()) {
+            choice.routes, [&](const Route& route) { return route.name.starts_with(setup.overrides.route); });
+        if (!setup.overrides.route.empty() && forced != choice.routes.end()) {
             choice.chosen = forced - choice.routes.begin();
         } else if (choice.routes.size() > 1) {
             const std::string key = keyOf(choice, schedule, setup.options, hints.sizes);

@@ -3,20 +3,12 @@
 
 #include "backend/cpu/simd/gemm_tiles.hpp"
 
-#if defined(__aarch64__)
-#include <arm_neon.h>
-#endif
-
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
 
 /// The arithmetic for gemm_tiles.hpp in which each 32-bit lane holds the operands of two adjacent k.
 struct Pairs {
-    MINNOW_INLINE static Floats broadcast(const float* a) {
-        int32_t word = 0;
-        __builtin_memcpy(&word, a, sizeof word);
-        return fromBits(Ints{} + word);
-    }
+    MINNOW_INLINE static Floats broadcast(const float* a) { return fromBits(Ints{} + loadAs<int32_t>(a)); }
 
 #if defined(__aarch64__)
     static constexpr bool kIsFp16 = true;
