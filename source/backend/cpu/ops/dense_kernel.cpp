@@ -1,7 +1,5 @@
 #include "backend/cpu/ops/dense_kernel.hpp"
 
-#include "backend/cpu/prologue.hpp"
-
 namespace minnow::impl::cpu {
 namespace {
 

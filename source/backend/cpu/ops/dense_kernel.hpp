@@ -4,6 +4,7 @@
 #pragma once
 
 #include "backend/cpu/ops/creators.hpp"
+#include "backend/cpu/prologue.hpp"
 #include "core/ops/reference/kernels.hpp"
 
 namespace minnow::impl::cpu {
