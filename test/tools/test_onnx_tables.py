@@ -21,7 +21,7 @@ def test_the_proto_subset_has_onnxs_field_numbers():
 
 
 def test_the_op_table_lists_what_the_importer_lowers(manual):
-    tables = (re.findall(r"Lowering k\w+Ops\[\] = (.*?)\};\n\n", p.read_text(), re.S) for p in ONNX.glob("ops/*.cpp"))
+    tables = (re.findall(r"Lowerings k\w+Ops = (.*?)\};\n\n", p.read_text(), re.S) for p in ONNX.glob("ops/*.cpp"))
     lowered = {name for table in tables for name in re.findall(r'\{"([\w.]+)",\s+(?:\[\]|[a-z])', "".join(table))}
     rows = [line.split("|")[2] for line in manual("ops.md").split("## Limits")[0].splitlines() if line.startswith("|")]
     assert {name for row in rows for name in re.findall(r"`([\w.]+)`", row)} == lowered

@@ -66,7 +66,7 @@ Var bucketize(Bench& bench, int64_t count) {
     Tensor boundaries(DataType::Float32, {count});
     for (int64_t i = 0; i < count; ++i)
         boundaries.setReal(i, 4 * static_cast<double>(i) / static_cast<double>(count) - 2);
-    return add(Bucketize{}, {x, {x.builder(), x.builder().constant(std::move(boundaries))}});
+    return add(Bucketize{}, {x, x.constant(std::move(boundaries))});
 }
 
 struct Case {

@@ -134,8 +134,7 @@ int parseAndBenchmark(int argc, char** argv) {
                      "0 is the CPU (default), 3 OpenCL, 4 the fastest, 7 Vulkan. A hardware GPU gets --tune wide"),
         countOption("threads", options.threadsOrMode, 1,
                     "The number of CPU threads (default: 4). On a GPU, MNN's mode bits: tuning 1 none, 2 heavy, 4 "
-                    "wide, 8 or 16 fast; 64 "
-                    "buffers, 128 images"),
+                    "wide, 8 or 16 fast; 64 buffers, 128 images"),
         choiceOption("precision", config.precision,
                      {{"0", Precision::High}, {"1", Precision::High}, {"2", Precision::Low}},
                      "0 and 1 are high, and 2 is low (default)"),

@@ -90,8 +90,8 @@ void addDetection(CLI::App& command, ConvertOptions& options) {
     converter::YoloSettings& yolo = options.yolo;
     const OptionList thresholds{
         realOption("--min-score", "SHARE", yolo.minScore, 0, 1, "Keep boxes that score above this (default: 0.25)"),
-        realOption("--max-overlap", "SHARE", yolo.overlap, 0, 1, "The IoU threshold of NMS (default: 0.45)"),
-        countOption("--max-boxes", yolo.most, 1, "Keep at most this many boxes (default: 100)")};
+        realOption("--max-overlap", "SHARE", yolo.iouThreshold, 0, 1, "The IoU threshold of NMS (default: 0.45)"),
+        countOption("--max-boxes", yolo.maxBoxes, 1, "Keep at most this many boxes (default: 100)")};
     for (const Option& option : thresholds) addOption(command, option)->needs(detect);
 }
 

@@ -4,7 +4,6 @@
 
 #include "cli/inputs.hpp"
 #include "cli/options.hpp"
-#include "converter/options.hpp"
 #include "converter/yolo.hpp"
 #include "quantizer/quantizer.hpp"
 
@@ -31,7 +30,7 @@ struct QuantizeOptions {
     bool namesKeywords = false;  ///< Errors name Python's keyword arguments, rather than flags.
 };
 
-/// The commands that create a session share these options. `tune` has the same, with other defaults.
+/// The commands that create a session share these options. TuneOptions repeats them with other defaults.
 struct SessionCommand {
     std::string model;  ///< For `check`, this may also be a folder in the layout of ONNX's tests.
     ScheduleConfig config;
@@ -72,6 +71,9 @@ struct PrecompileOptions : SessionCommand {
     std::string output;
     std::vector<std::string> profiles{"baseline"};
 };
+
+/// Refuses an output that cannot be written, or that is `model` itself, any source model or a source model's weights.
+void expectReplaceable(const std::filesystem::path& output, const std::filesystem::path& model);
 
 /// Converts the model and writes it, with no report on stdout. Returns the size of the file in bytes.
 size_t convertFile(const ConvertOptions& options);

@@ -2,7 +2,6 @@
 // post-processing or quantizes the weights, and writes a .minnow file.
 
 #include "cli/commands.hpp"
-#include "cli/outputs.hpp"
 #include "converter/converter.hpp"
 #include "core/base/os/files.hpp"
 #include "core/format/model_file.hpp"

@@ -49,8 +49,7 @@ std::string startUpOf(const minnow::Session& session) {
     const minnow::Session::Info info = session.info();
     return formatted(
         "{:.0f} ms opening the device, {:.0f} ms compiling, {:.0f} ms packing, {:.0f} ms tuning ({} variants timed, {} "
-        "dropped); cache: {} hits, {} "
-        "misses",
+        "dropped); cache: {} hits, {} misses",
         info.openMs, info.compileMs, info.packMs, info.tuneMs, info.variantsTimed, info.variantsDropped, info.cacheHits,
         info.cacheMisses);
 }

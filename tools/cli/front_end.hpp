@@ -18,8 +18,9 @@ using SessionPointer = Interpreter::SessionPointer;
 
 /// Opens a .minnow file, or converts a source model in memory.
 std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path, const converter::Options& options);
-inline std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path, const ModelLimits& limits) {
-    return openModel(path, converter::Options{.warn = warn, .limits = limits});
+inline std::unique_ptr<Interpreter> openModel(const std::filesystem::path& path, const ModelLimits& limits,
+                                              const std::string& output = "") {
+    return openModel(path, converter::Options{.warn = warn, .limits = limits, .output = output});
 }
 
 /// Returns the model's graph with these optional inputs as real inputs, rather than folded to their defaults. The

@@ -1,10 +1,10 @@
-#include "cli/outputs.hpp"
+// Guards the user's files against a mistyped output path. Each command that writes a file first calls
+// expectReplaceable(), so that it never replaces a source model or its weights.
 
 #include <set>
 
-#include "cli/console.hpp"
+#include "cli/commands.hpp"
 #include "converter/file_kinds.hpp"
-#include "core/base/error.hpp"
 #include "core/base/os/files.hpp"
 #include "core/base/os/mapping.hpp"
 

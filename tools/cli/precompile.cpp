@@ -5,7 +5,6 @@
 #include "backend/vulkan/pipelines.hpp"
 #include "backend/vulkan/spirv.hpp"
 #include "cli/commands.hpp"
-#include "cli/outputs.hpp"
 #include "core/format/model_file.hpp"
 
 namespace minnow::impl::cli {
@@ -74,8 +73,7 @@ void collect(const std::shared_ptr<const Graph>& graph, Config config, const gpu
 
 void precompile(const PrecompileOptions& options) {
     expectReplaceable(options.output, options.model);
-    const std::unique_ptr<Interpreter> net =
-        openModel(options.model, converter::Options{.warn = warn, .limits = options.limits, .output = options.output});
+    const std::unique_ptr<Interpreter> net = openModel(options.model, options.limits, options.output);
     std::set<std::string> optional;
     for (const Interpreter::Port& port : net->optionalInputs()) optional.insert(port.name);
     Graph stored = *graphWith(*net, optional);

@@ -5,9 +5,7 @@
 
 #include "api/handles.hpp"
 #include "cli/commands.hpp"
-#include "cli/outputs.hpp"
 #include "core/base/os/files.hpp"
-#include "core/base/os/mapping.hpp"
 
 namespace minnow::impl::cli {
 namespace {

@@ -5,9 +5,7 @@
 
 #include "api/handles.hpp"
 #include "cli/commands.hpp"
-#include "cli/outputs.hpp"
 #include "core/base/os/files.hpp"
-#include "io/files.hpp"
 
 namespace minnow::impl::cli {
 namespace {
@@ -33,8 +31,7 @@ quantizer::Report quantizeFile(const QuantizeOptions& options) {
         throw UsageError(options.namesKeywords ? R"(percentile needs method="percentile")"
                                                : "--percentile needs --method percentile");
     expectReplaceable(options.output, options.model);
-    const std::unique_ptr<Interpreter> net =
-        openModel(options.model, converter::Options{.warn = warn, .limits = options.limits, .output = options.output});
+    const std::unique_ptr<Interpreter> net = openModel(options.model, options.limits, options.output);
     quantizer::Report report;
     writeFile(options.output, about(formatted("cannot quantize \"{}\"", options.model), [&] {
                                   return quantizer::quantize(*net->handle()->graph, options.quantizer, report);

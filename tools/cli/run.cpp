@@ -7,7 +7,6 @@
 
 #include "api/handles.hpp"
 #include "cli/commands.hpp"
-#include "cli/outputs.hpp"
 #include "core/tensor/layout.hpp"
 #include "io/files.hpp"
 #include "io/npy.hpp"

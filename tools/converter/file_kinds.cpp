@@ -5,6 +5,7 @@
 #include <set>
 
 #include "converter/flatbuffer_reader.hpp"
+#include "core/base/os/mapping.hpp"
 #include "io/files.hpp"
 #include "mnn_generated.h"
 

@@ -22,4 +22,8 @@ Shape resizableShape(const std::string& input, const Sizes& sizes, const Options
 
 Vars addInputs(GraphBuilder& builder, const std::vector<DeclaredInput>& inputs, const Options& options);
 
+/// Takes a graph in which each size of an input has a symbol of its own, spelled as in core/tensor/size_names.hpp.
+/// Returns a map from each of those symbols to the unified symbol that should replace it.
+std::map<std::string, std::string> unifySizes(const Graph& graph);
+
 }  // namespace minnow::impl::converter

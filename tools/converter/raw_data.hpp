@@ -9,10 +9,9 @@
 #include "core/tensor/limits.hpp"
 #include "core/tensor/tensor.hpp"
 
-// Copies `bytes`, which may be unaligned, into a new tensor. Fails unless their number fits the type and sizes.
-
 namespace minnow::impl::converter {
 
+/// Copies `bytes`, which may be unaligned, into a new tensor. Fails unless their number fits the type and sizes.
 inline Tensor fromBytes(DataType type, const Sizes& sizes, std::string_view bytes) {
     ModelLimits().expect(&ModelLimits::rank, std::ssize(sizes));
     const size_t needed = bytesFor(type, countOf(sizes));

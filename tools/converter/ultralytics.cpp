@@ -1,9 +1,11 @@
-#include "converter/ultralytics.hpp"
+// Reads the metadata that Ultralytics' exporters store in a YOLO model. `convert --detect yolo` uses it to tell apart
+// heads whose output shapes are alike.
 
 #include <cctype>
 #include <nlohmann/json.hpp>
 
 #include "converter/file_kinds.hpp"
+#include "converter/yolo.hpp"
 #include "core/base/os/mapping.hpp"
 #include "io/zip.hpp"
 

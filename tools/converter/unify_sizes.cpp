@@ -1,8 +1,11 @@
-#include "converter/unify_sizes.hpp"
+// Unifies the dynamic sizes of an ONNX model's inputs. Exporters give one name to sizes that differ, which ONNX Runtime
+// accepts, but kernels fuse only where sizes are known to be equal. So sizes of one name share a symbol where a node
+// brings them together, and only there.
 
 #include <algorithm>
 #include <set>
 
+#include "converter/inputs.hpp"
 #include "core/tensor/size_names.hpp"
 
 namespace minnow::impl::converter {

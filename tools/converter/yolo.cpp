@@ -49,9 +49,8 @@ std::optional<Head> headOfShape(const Shape& shape, const Graph& graph, const Ul
     if (!classes && rowsAreBoxes && columns > 6) {
         unsupported(
             "--detect yolo needs a detection head, and {} looks like an end-to-end head for pose, oriented boxes or "
-            "segmentation, "
-            "since the input's size does not give a YOLOv5 {} anchors; convert it without --detect, and decode its "
-            "output in the app",
+            "segmentation, since the input's size does not give a YOLOv5 {} anchors; convert it without --detect, and "
+            "decode its output in the app",
             toText(shape), rows);
     }
     if (classes ? shape[2] == 5 + *classes : shape[2].isNumber() && columns > 5 && columns < rows)
@@ -123,10 +122,10 @@ Var suppress(const Detections& found, const YoloSettings& settings) {
     // The boxes of each class are offset so that classes never overlap. One NMS pass then serves all classes.
     const Var reach = largest(abs(found.boxes), {0, 1}, false) * 2 + 1;
     const Var apart = found.boxes + unsqueeze(cast(found.classes, DataType::Float32), {1}) * reach;
-    return pick(
-        add(NonMaxSuppression{}, {unsqueeze(apart, {0}), unsqueeze(found.scores, {0, 1}), apart.integer(settings.most),
-                                  apart.scalar(settings.overlap), apart.scalar(settings.minScore)}),
-        1, 2);
+    return pick(add(NonMaxSuppression{},
+                    {unsqueeze(apart, {0}), unsqueeze(found.scores, {0, 1}), apart.integer(settings.maxBoxes),
+                     apart.scalar(settings.iouThreshold), apart.scalar(settings.minScore)}),
+                1, 2);
 }
 
 }  // namespace
@@ -143,7 +142,7 @@ void appendYoloDetection(Graph& graph, const UltralyticsMetadata& metadata, cons
         candidatesOf(head == Head::AnchorsLast ? output : transpose(output, {1, 0}), head, settings.minScore);
     // An end-to-end head's boxes are only sorted and truncated, since no IoU reaches the threshold of 2.
     const Var kept =
-        suppress(found, head == Head::EndToEnd ? YoloSettings{settings.minScore, 2, settings.most} : settings);
+        suppress(found, head == Head::EndToEnd ? YoloSettings{settings.minScore, 2, settings.maxBoxes} : settings);
     Var boxes = gather(found.boxes, 0, {kept});
     if (unit) {
         const Var sizes = gather(Var(builder, unit->first).sizes(), 0, {boxes.integers(unit->second)});

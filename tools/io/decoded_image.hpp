@@ -1,10 +1,11 @@
 // The interface between the image decoders in desktop/ and the preprocessing in image.hpp. A DecodedImage gives the
-// rows of an image file as they are stored, before any rotation or scaling.
+// rows of an image file as they are stored, before any rotation or scaling. resample() applies those.
 
 #pragma once
 
 #include <filesystem>
 #include <functional>
+#include <vector>
 
 #include "core/tensor/data_type.hpp"
 
@@ -38,5 +39,13 @@ inline bool isImage(const std::filesystem::path& path) { return imageFormatOf(pa
 
 /// Opens an image. Of an animation or a document it gives the first frame or page.
 DecodedImage decodeImage(const std::filesystem::path& path);
+
+/// Returns [height, width, channels] values, with 0 for black and 1 for white. The image is rotated upright, composited
+/// over white, scaled to cover that size with a Catmull-Rom filter, and centre-cropped. `channels` is 3 for RGB, or 1
+/// for grey.
+std::vector<float> resample(const DecodedImage& image, int64_t height, int64_t width, int channels);
+
+/// Returns whether the upright image's rows are the stored image's columns.
+inline bool isTransposed(const DecodedImage& image) { return image.orientation > 4; }
 
 }  // namespace minnow::impl::io

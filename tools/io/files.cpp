@@ -14,13 +14,8 @@ bool hasExtension(const std::filesystem::path& path, std::string_view extension)
                               [](unsigned char c) { return std::tolower(c); });
 }
 
-std::string readFile(const std::filesystem::path& path) {
-    const Bytes file = Bytes::map(path);
-    return {reinterpret_cast<const char*>(file.data.get()), file.size};
-}
-
 std::vector<std::string> readLines(const std::filesystem::path& path) {
-    std::string text = readFile(path);
+    std::string text(Bytes::map(path).text());
     if (text.find('\0') != std::string::npos) fail(Fault::InvalidArgument, "\"{}\" is not UTF-8 text", path.string());
     if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
     // A line ends in LF, in CR LF, or in CR alone. Text mode on Windows turns CR LF into CR CR LF.

@@ -1,4 +1,4 @@
-// Reads whole files and text files, such as lists of labels, and tests a file's extension. The commands, the converter
+// Reads text files, such as lists of labels, and tests a file's extension. The commands, the converter
 // and the quantizer share it.
 
 #pragma once
@@ -7,14 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "core/base/os/mapping.hpp"
-
 namespace minnow::impl::io {
 
 /// Returns whether the path has this extension, ignoring the path's case. `extension` is in lower case, with its dot.
 bool hasExtension(const std::filesystem::path& path, std::string_view extension);
-
-std::string readFile(const std::filesystem::path& path);
 
 /// Returns the lines of a UTF-8 file, without line ends, a byte-order mark or trailing empty lines.
 std::vector<std::string> readLines(const std::filesystem::path& path);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "io/decoded_image.hpp"
 #include "io/port_info.hpp"
-#include "io/resample.hpp"
 
 namespace minnow::impl::io {
 namespace {

@@ -8,7 +8,6 @@
 #include "core/base/error.hpp"
 #include "core/base/integers.hpp"
 #include "core/base/os/files.hpp"
-#include "core/base/os/mapping.hpp"
 #include "core/ops/reference/reference.hpp"
 #include "io/decoded_image.hpp"
 

@@ -1,9 +1,12 @@
-#include "io/resample.hpp"
+// Resizes and crops a decoded image to the size that a model takes, with antialiasing. Each row is accumulated into the
+// result as it is decoded, so the whole image is never in memory as floats.
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <span>
+
+#include "io/decoded_image.hpp"
 
 namespace minnow::impl::io {
 namespace {

@@ -6,7 +6,6 @@
 #include "core/ops/window.hpp"
 #include "core/passes/passes.hpp"
 #include "core/tensor/quantized_weights.hpp"
-#include "quantizer/weights.hpp"
 
 namespace minnow::impl::quantizer {
 namespace {

@@ -1,7 +1,6 @@
 #include "quantizer/ranges.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "core/base/integers.hpp"

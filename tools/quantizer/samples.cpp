@@ -111,7 +111,8 @@ void Samples::forEach(std::string_view what, const std::function<bool(Sample)>& 
             options_.warn(formatted("skipped \"{}\": {}", source->string(), error.what()));
             source = sources_.erase(source);
         }
-        if (!what.empty() && !sources_.empty()) options_.progress(what, source - sources_.begin(), files());
+        if (!what.empty() && !sources_.empty())
+            options_.progress(what, source - sources_.begin(), std::ssize(sources_));
     }
     if (!sources_.empty()) return;
     fail(Fault::InvalidArgument, "the calibration folder \"{}\" holds nothing that the model can take. It needs {}",

@@ -21,7 +21,6 @@ public:
     /// Calls take(sample) for each sample until it returns false. A sample that cannot be read, or for which `take`
     /// throws, is dropped with a warning. It is an error if no sample is left.
     void forEach(std::string_view what, const std::function<bool(Sample)>& take);
-    int64_t files() const { return std::ssize(sources_); }
 
 private:
     Tensor read(const std::filesystem::path& source, const Port& port);

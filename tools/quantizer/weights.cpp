@@ -1,4 +1,5 @@
-#include "quantizer/weights.hpp"
+// Quantizes one weight tensor to fp16, to int8 with a scale for each output channel, or blockwise to int4 or int8. The
+// result is a constant that holds QuantizedWeights.
 
 #include <algorithm>
 #include <cmath>
@@ -7,6 +8,7 @@
 #include "core/ops/reference/reference.hpp"
 #include "core/tensor/quant_params.hpp"
 #include "core/tensor/quantized_weights.hpp"
+#include "quantizer/layers.hpp"
 
 namespace minnow::impl::quantizer {
 namespace {

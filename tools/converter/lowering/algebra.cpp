@@ -7,8 +7,8 @@
 
 namespace minnow::impl::converter {
 
-Var reduce(Reduce::Kind kind, Var x, Axes axes, bool keepDims) {
-    return axes.empty() ? x : add(Reduce{kind, sortedAxes(x, std::move(axes)), keepDims}, {x});
+Var reduce(Reduce::Kind kind, Var x, const Axes& axes, bool keepDims) {
+    return axes.empty() ? x : add(Reduce{kind, sortedAxes(x, axes), keepDims}, {x});
 }
 
 Axes axesFrom(Var x, int64_t first) { return axesOf(x.rank(), axesOf(x.axis(first))); }

@@ -7,19 +7,13 @@
 
 namespace minnow::impl::converter {
 
-Var reduce(Reduce::Kind kind, Var x, Axes axes, bool keepDims = true);
-inline Var sum(Var x, Axes axes, bool keepDims = true) {
-    return reduce(Reduce::Kind::Sum, x, std::move(axes), keepDims);
+Var reduce(Reduce::Kind kind, Var x, const Axes& axes, bool keepDims = true);
+inline Var sum(Var x, const Axes& axes, bool keepDims = true) { return reduce(Reduce::Kind::Sum, x, axes, keepDims); }
+inline Var mean(Var x, const Axes& axes, bool keepDims = true) { return reduce(Reduce::Kind::Mean, x, axes, keepDims); }
+inline Var largest(Var x, const Axes& axes, bool keepDims = true) {
+    return reduce(Reduce::Kind::Max, x, axes, keepDims);
 }
-inline Var mean(Var x, Axes axes, bool keepDims = true) {
-    return reduce(Reduce::Kind::Mean, x, std::move(axes), keepDims);
-}
-inline Var largest(Var x, Axes axes, bool keepDims = true) {
-    return reduce(Reduce::Kind::Max, x, std::move(axes), keepDims);
-}
-inline Var least(Var x, Axes axes, bool keepDims = true) {
-    return reduce(Reduce::Kind::Min, x, std::move(axes), keepDims);
-}
+inline Var least(Var x, const Axes& axes, bool keepDims = true) { return reduce(Reduce::Kind::Min, x, axes, keepDims); }
 /// Returns the axes of x from `first` to the last.
 Axes axesFrom(Var x, int64_t first);
 

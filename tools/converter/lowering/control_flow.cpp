@@ -40,6 +40,11 @@ Var Subgraph::operator()(Var outer) {
     return arguments_[index];
 }
 
+Vars Subgraph::operator()(Vars outer) {
+    for (Var& value : outer) value = (*this)(value);
+    return outer;
+}
+
 std::shared_ptr<const Graph> Subgraph::finish(const Vars& outputs, const std::string& failure) {
     takeCaptured();
     for (const Var& output : outputs) own_->output("", output.id());
@@ -121,14 +126,10 @@ Vars repeat(Var iterations, Vars carried, const Vars& scanned, const Body& body)
 Var forAxis(Var axis, int64_t rank, const Vars& inputs, const std::function<Var(const Vars&, int64_t)>& lower) {
     axis = gather(axis.integers(axesOf(rank)), 0, {toScalar(axis)});
     if (axis.constant() || rank == 1) return lower(inputs, rank == 1 ? 0 : axis.constant()->integer(0));
-    const auto inside = [&](Subgraph& graph) {
-        Vars own = inputs;
-        std::ranges::transform(own, own.begin(), std::ref(graph));
-        return own;
-    };
+
     return branch(
-        equal(axis, axis.integer(rank - 1)), [&](Subgraph& graph) { return Vars{lower(inside(graph), rank - 1)}; },
-        [&](Subgraph& graph) { return Vars{forAxis(graph(axis), rank - 1, inside(graph), lower)}; })[0];
+        equal(axis, axis.integer(rank - 1)), [&](Subgraph& graph) { return Vars{lower(graph(inputs), rank - 1)}; },
+        [&](Subgraph& graph) { return Vars{forAxis(graph(axis), rank - 1, graph(inputs), lower)}; })[0];
 }
 
 }  // namespace minnow::impl::converter

@@ -20,8 +20,11 @@ public:
 
     GraphBuilder& builder() const { return *builder_; }
     Var input(size_t index) const { return inputs_.at(index); }
+    /// Returns the `count` inputs of a loop's body that follow the iteration number.
+    Vars loopInputs(size_t count) const { return {inputs_.begin() + 1, inputs_.begin() + 1 + count}; }
     /// Captures a value of the outer graph, and returns it as a value of this subgraph.
     Var operator()(Var outer);
+    Vars operator()(Vars outer);
     std::shared_ptr<const Graph> finish(const Vars& outputs, const std::string& failure = "");
 
 private:

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "converter/lowering/algebra.hpp"
+
 namespace minnow::impl::converter {
 
 Var range(Var start, Var end, Var step) {
@@ -59,6 +61,16 @@ Vars unstack(Var x, int64_t axis, int64_t count) {
     Vars slices;
     for (int64_t i = 0; i < count; ++i) slices.push_back(pick(x, axis, i));
     return slices;
+}
+
+Distinct distinctSlices(Var x, int64_t axis, bool sorted) {
+    const Var inverse = add(RankRows{}, {flatten(moveAxis(x, axis, 0), 1)});
+    const Var count = maximum(largest(inverse, {0}), -1) + 1;
+    const Var first = scatter(expand(x.size(axis), {count}), 0, {inverse}, positions(inverse, 0), Function::Min);
+    if (sorted) return {first, inverse};
+    const Var order = add(TopK{0, false}, {first, first.sizes()});
+    const Var ranks = scatter(expand(x.integer(0), {first.sizes()}), 0, {order}, positions(order, 0));
+    return {gather(first, 0, {order}), gather(ranks, 0, {inverse})};
 }
 
 Var stridedSlice(Var x, Var starts, Var ends, const Sizes& steps, const SliceMasks& masks) {

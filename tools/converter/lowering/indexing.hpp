@@ -1,5 +1,5 @@
 // Lowers the indexing ops that the source formats share: Range, OneHot, GatherElements, GatherND's indices, TopK,
-// ArgMax, CumSum, ReverseSequence and StridedSlice.
+// ArgMax, CumSum, Unique, ReverseSequence and StridedSlice.
 
 #pragma once
 
@@ -26,6 +26,14 @@ Var cumulativeSum(Var x, int64_t axis, bool exclusive, bool backwards);
 Var reverseSequences(Var x, Var lengths, int64_t timeAxis, int64_t batchAxis);
 /// Returns the first `count` slices along `axis`, each without that axis.
 Vars unstack(Var x, int64_t axis, int64_t count);
+
+struct Distinct {
+    Var first;    ///< For each distinct slice, this holds the index at which it first occurs.
+    Var inverse;  ///< For each slice of the input, this holds the index of its entry in `first`.
+};
+
+/// Finds the distinct slices along `axis`. They ascend if `sorted`, and else keep the order of their first occurrence.
+Distinct distinctSlices(Var x, int64_t axis, bool sorted);
 
 /// These are TensorFlow's masks for StridedSlice. Bit i of each applies to entry i of the slice.
 struct SliceMasks {

@@ -8,12 +8,10 @@ namespace {
 
 using Rounding = Filter::Rounding;
 
-Var wide(Var x) { return cast(x, DataType::Float64); }
-
 /// Returns the input coordinate of each output position, on an axis whose input size is `old`.
 Var sourcesOf(Mapping mapping, Var old, const ResizeAxis& resized) {
-    const Var size = wide(resized.size);
-    const Var outputs = wide(iota(resized.size));
+    const Var size = toFloat64(resized.size);
+    const Var outputs = toFloat64(iota(resized.size));
     const auto unscaled = [&](Var x) { return x * resized.bottom / resized.top; };
     switch (mapping) {
         case Mapping::Symmetric: return unscaled(outputs + 0.5) - 0.5 + (old - unscaled(size)) / 2;
@@ -55,14 +53,14 @@ Var repeatElements(Var x, const Sizes& factors) {
 }  // namespace
 
 ResizeAxis ResizeAxis::to(Var size, Var x, int64_t axis) {
-    return {axis, toInteger(size), wide(size), wide(x.size(axis))};
+    return {axis, toInteger(size), toFloat64(size), toFloat64(x.size(axis))};
 }
 
 ResizeAxis ResizeAxis::by(Var scale, Var x, int64_t axis) {
     const Var old = x.size(axis);
     const bool isWhole = scale.constant() && std::fmod(scale.constant()->real(0), 1) == 0;
     const Var size = isWhole ? old * toInteger(scale) : toInteger(scale * cast(old, scale.type()));
-    return {axis, size, wide(scale), wide(x.integer(1))};
+    return {axis, size, toFloat64(scale), toFloat64(x.integer(1))};
 }
 
 ResizeOptions resizeOptionsOf(Filter::Kind kind, bool alignsCorners, bool hasHalfPixels) {
@@ -86,9 +84,9 @@ Var resize(Var x, const std::vector<ResizeAxis>& axes, const ResizeOptions& opti
             factors[x.axis(resized.axis)] = factor;
             continue;
         }
-        Var sources = sourcesOf(mapping, wide(x.size(resized.axis)), resized);
+        Var sources = sourcesOf(mapping, toFloat64(x.size(resized.axis)), resized);
         // A model's scale is a float32, so coordinates are rounded to that precision, at which 6 / 1.2 is exactly 5.
-        if (isNearest) sources = wide(cast(sources, DataType::Float32));
+        if (isNearest) sources = toFloat64(cast(sources, DataType::Float32));
         x = resampleAxis(x, resized.axis, toList(adjust ? adjust(i, sources) : sources), filter,
                          antialiases ? std::optional(minimum(resized.top / resized.bottom, 1)) : std::nullopt);
     }

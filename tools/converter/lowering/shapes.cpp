@@ -124,9 +124,8 @@ Vars split(Var x, int64_t axis, Var sizes) {
         start = end;
     }
     const Dim total = x.shape()[x.axis(axis)];
-    if (start.constant() && total.isNumber() && total != start.constant()->integer(0)) {
+    if (start.constant() && total.isNumber() && total != start.constant()->integer(0))
         invalid("the parts add up to {}, and the axis has the size {}", start.constant()->integer(0), total.text());
-    }
     return parts;
 }
 

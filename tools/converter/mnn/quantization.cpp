@@ -1,11 +1,12 @@
-#include "converter/mnn/quantization.hpp"
+// Reproduces the int8 arithmetic of a model that MNN has quantized. Such a model keeps its float ops, and records
+// quantization parameters for each tensor. MNN computes an op in int8 if it has a kernel for it and all of the op's
+// tensors have parameters. Scope puts a Quantize and a Dequantize on the same tensors.
 
 #include "converter/lowering/quantization.hpp"
+#include "converter/mnn/scope.hpp"
 
 namespace minnow::impl::mnn {
 namespace {
-
-using wire::Kind;
 
 bool isAmong(const wire::Op& op, std::initializer_list<Kind> kinds) { return std::ranges::count(kinds, op.kind()) > 0; }
 

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "converter/mnn/fields.hpp"
-#include "converter/mnn/quantization.hpp"
 
 namespace minnow::impl::mnn {
 namespace {
@@ -15,9 +14,9 @@ std::string kindOf(const wire::Op& op) {
 }
 
 const Lowering& findLowering(wire::Kind kind) {
-    for (const auto table : kOpFamilies) {
-        const auto found = std::ranges::find(table(), kind, &Lowering::kind);
-        if (found != table().end()) return *found;
+    for (const Lowerings* table : kOpFamilies) {
+        const auto found = std::ranges::find(*table, kind, &Lowering::kind);
+        if (found != table->end()) return *found;
     }
     unsupported("the op is not supported");
 }
@@ -43,9 +42,7 @@ void Operator::expectInputsRead() const {
 
 Vars Operator::give(std::vector<MnnTensor> results) {
     given_ = std::move(results);
-    Vars values;
-    for (const MnnTensor& result : given_) values.push_back(result.var);
-    return values;
+    return varsOf(given_);
 }
 
 MnnTensor Operator::described(Var result, size_t index) const {

@@ -74,7 +74,7 @@ std::optional<bool> Scope::isOne(Var x, int64_t axis) const {
     if (size.isNumber() || (size - 2).isNonNegative()) return size == 1;
     if (const auto known = ones_.find(size.text()); known != ones_.end()) return known->second;
     if (model_.forkedNodes > kMaxForkedNodes) return std::nullopt;
-    throw SizeFork{size, equal(x.size(axis), 1)};
+    throw SizeFork{size.text(), equal(x.size(axis), 1)};
 }
 
 Items Scope::forkOnSize(const SizeFork& fork, const GraphProto& graph, int node,
@@ -83,7 +83,7 @@ Items Scope::forkOnSize(const SizeFork& fork, const GraphProto& graph, int node,
     model_.forkedNodes += std::clamp<int64_t>(std::ssize(graph.node) - node, 16, 160);
     const auto rest = [&](bool isOne) {
         return [&, isOne](Scope& scope) {
-            scope.ones_[fork.size.text()] = isOne;
+            scope.ones_[fork.size] = isOne;
             return scope.lowerFrom(graph, node, continuation);
         };
     };
@@ -93,7 +93,7 @@ Items Scope::forkOnSize(const SizeFork& fork, const GraphProto& graph, int node,
         if (ending_ != Ending::Elsewhere) throw;
     }
     const auto refuse = [&](Scope& /*scope*/) -> Items {
-        invalid("where {} is 1, a Squeeze without axes changes the rank of what a loop's body gives", fork.size.text());
+        invalid("where {} is 1, a Squeeze without axes changes the rank of what a loop's body gives", fork.size);
     };
     return branch(fork.isOne, refuse, rest(false));
 }

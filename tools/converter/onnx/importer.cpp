@@ -5,11 +5,8 @@
 
 #include "converter/inputs.hpp"
 #include "converter/onnx/defaults.hpp"
-#include "converter/onnx/node_order.hpp"
 #include "converter/onnx/scope.hpp"
 #include "converter/onnx/small_types.hpp"
-#include "converter/onnx/tensors.hpp"
-#include "converter/unify_sizes.hpp"
 #include "core/tensor/size_names.hpp"
 
 namespace minnow::impl::onnx {
@@ -118,9 +115,8 @@ Graph lowerModel(const ModelProto& proto, const Bytes& file, const std::filesyst
     builder.addFile(file.size);
     ModelState model{{file, {path, options.output, &builder}}, options.allowCustomOps};
     model.defaults = defaults;
-    for (const FunctionProto& function : proto.functions) {
+    for (const FunctionProto& function : proto.functions)
         model.functions[{function.domain, function.name, function.overload}] = &function;
-    }
 
     NodeCounter(model, options.limits).count(proto.graph->node, 0);
     Scope scope(model, builder, defaultOpset(proto.opsetImport, 0));

@@ -1,4 +1,4 @@
-// The entry point of the ONNX importer. It parses the file (proto.hpp), sorts the nodes (node_order.hpp), and has a
+// The entry point of the ONNX importer. It parses the file (proto.hpp), sorts the nodes (node_order.cpp), and has a
 // Scope lower each node onto Minnow's primitives with the functions in ops/.
 
 #pragma once

@@ -1,9 +1,11 @@
-#include "converter/onnx/node_order.hpp"
+// The topological sort that runs between parsing and lowering. ONNX requires each node to follow those that it reads,
+// but graph editors leave them in any order.
 
 #include <algorithm>
 #include <queue>
 #include <unordered_map>
 
+#include "converter/onnx/proto.hpp"
 #include "core/base/error.hpp"
 
 namespace minnow::impl::onnx {

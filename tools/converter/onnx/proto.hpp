@@ -153,4 +153,7 @@ struct ModelProto {
 template <class Message>
 bool parseProto(std::string_view file, Message& message, const ModelLimits& limits = {});
 
+/// Sorts the nodes of every graph and function. Nodes that are already in order keep it, and a cycle is an error.
+void sortNodes(ModelProto& model);
+
 }  // namespace minnow::impl::onnx

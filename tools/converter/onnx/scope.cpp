@@ -6,16 +6,15 @@
 #include "converter/onnx/defaults.hpp"
 #include "converter/onnx/ops/ops.hpp"
 #include "converter/onnx/small_types.hpp"
-#include "converter/onnx/tensors.hpp"
 
 namespace minnow::impl::onnx {
 namespace {
 
 const Lowering* findLowering(const NodeProto& node) {
     const std::string op = qualifiedOp(node);
-    for (const auto table : kOpFamilies) {
-        const auto found = std::ranges::find(table(), op, &Lowering::op);
-        if (found != table().end()) return &*found;
+    for (const Lowerings* table : kOpFamilies) {
+        const auto found = std::ranges::find(*table, op, &Lowering::op);
+        if (found != table->end()) return &*found;
     }
     return nullptr;
 }
@@ -62,7 +61,7 @@ Item Scope::find(std::string_view name) const {
     }
     if (!parent_) invalid("nothing before it defines \"{}\"", name);
     Item item = parent_->find(name);
-    std::ranges::transform(item.parts, item.parts.begin(), std::ref(*graph_));
+    item.parts = (*graph_)(item.parts);
     return item;
 }
 
@@ -132,9 +131,8 @@ Items Scope::lowerFrom(const GraphProto& graph, int first, const Continuation& c
         for (const std::string_view output : node.output) items_.insert_or_assign(output, std::nullopt);
     }
     Items outputs;
-    for (const ValueInfoProto& output : graph.output) {
+    for (const ValueInfoProto& output : graph.output)
         outputs.push_back(about(formatted("output \"{}\"", output.name), [&] { return find(output.name); }));
-    }
     return continuation ? continuation(*this, outputs) : outputs;
 }
 
@@ -201,9 +199,8 @@ void Scope::report(const NodeProto& node, const Error& error) const {
 void Scope::reportUnknownOpsInside(const NodeProto& node) const {
     for (const AttributeProto& attribute : node.attribute) {
         for (const NodeProto& inner : attribute.g->node) {
-            if (!findLowering(inner) && !findFunction(inner) && !model_.allowCustomOps) {
+            if (!findLowering(inner) && !findFunction(inner) && !model_.allowCustomOps)
                 report(inner, Error(Fault::Unsupported, "the op is not supported"));
-            }
             reportUnknownOpsInside(inner);
         }
     }

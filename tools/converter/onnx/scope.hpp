@@ -70,27 +70,19 @@ public:
         const GraphProto* yes;
         const GraphProto* no;
     };
-    /// Builds an If of the two arms. An arm that is invalid at these ranks and sizes is an error only in a run that
-    /// takes it.
-    Items branch(Var condition, const Arm& yes, const Arm& no) const {
-        return branch(condition, yes, no, Ending::Branch);
-    }
-
-    /// Returns whether the size of an axis is 1. If it is dynamic, the rest of the graph is lowered once for each
-    /// answer. Returns nothing where that would repeat too many nodes.
-    std::optional<bool> isOne(Var x, int64_t axis) const;
-
-private:
     /// Says whether a scope's outputs are those of the model, those of an If's branch, or those of a loop or a
     /// function.
     enum class Ending : uint8_t { Model, Branch, Elsewhere };
-    /// isOne() throws this to have the rest of the graph lowered for both answers.
-    struct SizeFork {
-        Dim size;
-        Var isOne;
-    };
 
-    Items branch(Var condition, const Arm& yes, const Arm& no, Ending ending) const;
+    /// Builds an If of the two arms. An arm that is invalid at these ranks and sizes is an error only in a run that
+    /// takes it.
+    Items branch(Var condition, const Arm& yes, const Arm& no, Ending ending = Ending::Branch) const;
+
+    /// Returns whether the size of an axis is 1. If it is dynamic, this throws a SizeFork, and the rest of the
+    /// graph is lowered once for each answer. Returns nothing where that would repeat too many nodes.
+    std::optional<bool> isOne(Var x, int64_t axis) const;
+
+private:
     Items forkOnSize(const SizeFork& fork, const GraphProto& graph, int node, const Continuation& continuation) const;
     void defineInitializers(const GraphProto& graph);
     Items lowerFrom(const GraphProto& graph, int first, const Continuation& continuation);

@@ -4,7 +4,6 @@
 
 #include "converter/onnx/scope.hpp"
 #include "converter/onnx/small_types.hpp"
-#include "converter/onnx/tensors.hpp"
 
 namespace minnow::impl::onnx {
 namespace {
@@ -61,17 +60,12 @@ void SourceNode::expectNoInputFrom(int index) const {
     }
 }
 
-int SourceNode::inputCount() const { return std::ssize(proto_.input); }
-int SourceNode::outputCount() const { return std::ssize(proto_.output); }
-bool SourceNode::wantsOutput(int index) const { return index < outputCount() && !proto_.output[index].empty(); }
-
 bool SourceNode::isOnlyCastToFloat() const {
     return wantsOutput(0) && onlyCastsToFloat(scope_.source(), proto_.output[0]);
 }
 
 bool SourceNode::has(std::string_view name) const {
-    return std::ranges::any_of(proto_.attribute,
-                               [&](const AttributeProto& attribute) { return attribute.name == name; });
+    return std::ranges::count(proto_.attribute, name, &AttributeProto::name) > 0;
 }
 
 const AttributeProto* SourceNode::find(std::string_view name, int type, bool required) {
@@ -123,6 +117,7 @@ Sizes SourceNode::integers(std::string_view name, std::optional<Sizes> fallback)
 }
 
 std::vector<double> SourceNode::reals(std::string_view name) {
+    if (!has(name)) return {};
     const auto& values = find(name, Reals, true)->floats;
     return {values.begin(), values.end()};
 }

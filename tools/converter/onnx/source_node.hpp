@@ -38,13 +38,13 @@ public:
     std::optional<Var> optional(int index) const;
     Item item(int index) const;
     Vars inputs() const;
-    int inputCount() const;
+    int inputCount() const { return std::ssize(proto_.input); }
     /// Makes `optional` and `[]` return these inputs, so that the lowering of a similar op can take over.
     void replaceInputs(std::vector<std::optional<Var>> inputs) { replaced_ = std::move(inputs); }
     /// Throws if the node has an input at `index` or after it.
     void expectNoInputFrom(int index) const;
-    int outputCount() const;
-    bool wantsOutput(int index) const;
+    int outputCount() const { return std::ssize(proto_.output); }
+    bool wantsOutput(int index) const { return index < outputCount() && !proto_.output[index].empty(); }
     /// Returns whether the first output is read only by Casts to float32.
     bool isOnlyCastToFloat() const;
 
@@ -56,6 +56,7 @@ public:
     bool flag(std::string_view name, bool fallback = false);
     double real(std::string_view name, double fallback);
     Sizes integers(std::string_view name, std::optional<Sizes> fallback = std::nullopt);
+    /// Returns a list of floats, which is empty if the attribute is absent.
     std::vector<double> reals(std::string_view name);
     std::string text(std::string_view name, std::optional<std::string_view> fallback = std::nullopt);
     std::vector<std::string> texts(std::string_view name);

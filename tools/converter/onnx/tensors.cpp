@@ -7,7 +7,6 @@
 #include "converter/onnx/small_types.hpp"
 #include "converter/raw_data.hpp"
 #include "core/base/integers.hpp"
-#include "core/base/os/mapping.hpp"
 
 namespace minnow::impl::onnx {
 namespace {
@@ -44,9 +43,8 @@ Tensor fromExternalData(DataType type, const Sizes& sizes, const TensorProto& pr
     const Bytes& file = files.external.open(entries["location"]);
     const std::string& text = entries["offset"];
     size_t offset = 0;
-    if (!text.empty() && std::from_chars(text.data(), text.data() + text.size(), offset).ec != std::errc()) {
+    if (!text.empty() && std::from_chars(text.data(), text.data() + text.size(), offset).ec != std::errc())
         invalid("its offset, \"{}\", is no number", text);
-    }
     const std::string name = formatted("\"{}\"", entries["location"]);
     return fromRange(type, sizes, file, partOf(file.text(), name, offset, bytesFor(type, countOf(sizes))));
 }

@@ -1,8 +1,10 @@
-#include "converter/tflite/quant_params.hpp"
+// Reads the scales and zero points of TFLite's quantized tensors, and turns them into the parameters of a Quantize or
+// Dequantize. They may be per tensor, per channel or blockwise.
 
 #include <cmath>
 
 #include "converter/raw_data.hpp"
+#include "converter/tflite/scope.hpp"
 #include "converter/tflite/tensors.hpp"
 #include "core/base/integers.hpp"
 

@@ -1,7 +1,6 @@
 #include "converter/tflite/scope.hpp"
 
 #include "converter/tflite/ops/ops.hpp"
-#include "converter/tflite/quant_params.hpp"
 
 namespace minnow::impl::tflite {
 namespace {
@@ -12,8 +11,8 @@ const Lowering* findIn(Lowerings table, std::string_view kind) {
 }
 
 const Lowering* findLowering(std::string_view kind) {
-    for (const auto table : kOpFamilies) {
-        if (const Lowering* lowering = findIn(table(), kind)) return lowering;
+    for (const Lowerings* table : kOpFamilies) {
+        if (const Lowering* lowering = findIn(*table, kind)) return lowering;
     }
     return nullptr;
 }
@@ -142,7 +141,7 @@ void Scope::lowerOperator(const wire::Operator& op, const std::string& kind) {
     if (!lowering) unsupported("the op is not supported");
     expectKnownOptions(op, model_.file);
     const Sizes outputs = numbersOf(op.outputs());
-    const bool hasWeights = findIn(layerOps(), kind) || findIn(recurrentOps(), kind) || kind == "EMBEDDING_LOOKUP";
+    const bool hasWeights = findIn(kLayerOps, kind) || findIn(kRecurrentOps, kind) || kind == "EMBEDDING_LOOKUP";
     if (hasWeights && !outputs.empty() && tensor(outputs[0]).type() == wire::Type::FLOAT32) {
         for (const int64_t input : numbersOf(op.inputs())) readAsSigned(input);
     }

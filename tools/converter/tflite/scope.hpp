@@ -10,7 +10,6 @@
 #include "converter/options.hpp"
 #include "converter/problems.hpp"
 #include "converter/tflite/variables.hpp"
-#include "tflite_generated.h"
 
 namespace minnow::impl::tflite {
 
@@ -89,5 +88,14 @@ private:
 
 /// Lowers another subgraph into `builder`, and returns its outputs. The inputs and outputs are in their stored() form.
 Vars callSubgraph(Model& model, int64_t subgraph, GraphBuilder& builder, const Vars& inputs);
+
+/// Returns the scales and zero points of a quantized tensor, as constants of the scope's graph.
+TensorQuantParams quantParamsOf(Scope& scope, int64_t tensor);
+
+/// Returns whether the tensor has one scale and zero point, and at most 16 bits, so that float32 keeps its values
+/// distinct.
+bool isQuantizedPerTensor(const wire::Tensor& tensor);
+/// Returns whether both tensors are quantized per tensor, with the same type, scale and zero point.
+bool haveSameQuantParams(const wire::Tensor& a, const wire::Tensor& b);
 
 }  // namespace minnow::impl::tflite

@@ -9,18 +9,16 @@
 namespace minnow::impl::io {
 
 DecodedImage decodeImage(const std::filesystem::path& path) {
-    constexpr std::pair<ImageFormat, DecodedImage (*)(const Stream&)> kDecoders[] = {
-        {ImageFormat::Jpeg, decodeJpeg}, {ImageFormat::Png, decodePng}, {ImageFormat::WebP, decodeWebP},
-        {ImageFormat::Bmp, decodeBmp},   {ImageFormat::Gif, decodeGif}, {ImageFormat::Tiff, decodeTiff},
-        {ImageFormat::Ppm, decodePpm}};
-    const ImageFormat format = imageFormatOf(path);
-    for (const auto& [own, decode] : kDecoders) {
-        if (own != format) continue;
-        FILE* file = std::fopen(path.c_str(), "rbe");
-        if (!file) fail(Fault::Io, "{}", std::generic_category().message(errno));
-        return decode(Stream(file, std::fclose));
-    }
-    fail(Fault::InvalidArgument, "it is not a {} image", kImageFormats);
+    using Entry = std::pair<ImageFormat, DecodedImage (*)(const Stream&)>;
+    constexpr Entry kDecoders[] = {{ImageFormat::Jpeg, decodeJpeg}, {ImageFormat::Png, decodePng},
+                                   {ImageFormat::WebP, decodeWebP}, {ImageFormat::Bmp, decodeBmp},
+                                   {ImageFormat::Gif, decodeGif},   {ImageFormat::Tiff, decodeTiff},
+                                   {ImageFormat::Ppm, decodePpm}};
+    const auto* decoder = std::ranges::find(kDecoders, imageFormatOf(path), &Entry::first);
+    if (decoder == std::end(kDecoders)) fail(Fault::InvalidArgument, "it is not a {} image", kImageFormats);
+    FILE* file = std::fopen(path.c_str(), "rbe");
+    if (!file) fail(Fault::Io, "{}", std::generic_category().message(errno));
+    return decoder->second(Stream(file, std::fclose));
 }
 
 void expectPlausibleSize(int64_t width, int64_t height) {

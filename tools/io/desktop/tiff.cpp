@@ -7,7 +7,6 @@
 #include <array>
 #include <cstring>
 #include <map>
-#include <vector>
 
 #include "io/desktop/decoders.hpp"
 

@@ -6,7 +6,6 @@
 namespace minnow::impl::mnn {
 namespace {
 
-using wire::Kind;
 using Values = std::vector<MnnTensor>;
 using Names = std::vector<std::string>;
 
@@ -14,12 +13,6 @@ Var holds(Var condition) { return 0 < toScalar(condition); }
 
 /// Returns `var` with the layout and quantization of x. It stands for the same tensor in another graph.
 MnnTensor as(const MnnTensor& x, Var var) { return {var, x.order, {}, x.quantization, false, x.isBlank}; }
-
-Vars varsOf(const Values& values) {
-    Vars vars;
-    for (const MnnTensor& value : values) vars.push_back(value.var);
-    return vars;
-}
 
 Names textsOf(const TensorNames* list) {
     Names names;
@@ -230,9 +223,9 @@ Results whileOp(Operator& n) {
                                          : conditionalLoop(n, n.scope().subgraph(p.condition()), body);
 }
 
-constexpr Lowering kControlOps[] = {{Kind::If, ifOp}, {Kind::While, whileOp}};
-
 }  // namespace
+
+const Lowerings kControlOps = {{Kind::If, ifOp}, {Kind::While, whileOp}};
 
 MnnTensor captured(Subgraph& graph, const MnnTensor& outer) {
     const Var x = outer.var;
@@ -247,7 +240,5 @@ MnnTensor captured(Subgraph& graph, const MnnTensor& outer) {
     }
     return as(outer, cast(concat(parts), x.type()));
 }
-
-Lowerings controlOps() { return kControlOps; }
 
 }  // namespace minnow::impl::mnn

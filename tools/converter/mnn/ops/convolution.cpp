@@ -8,9 +8,6 @@
 namespace minnow::impl::mnn {
 namespace {
 
-using wire::Kind;
-using wire::Order;
-
 /// This holds the parameters that a convolution and a deconvolution share.
 struct Convolution {
     explicit Convolution(Operator& source) : n(source) {
@@ -191,7 +188,9 @@ Results col2im(Operator& n) {
     return pad(y, -x.integers(patches.pads), x.scalar(0));
 }
 
-constexpr Lowering kConvolutionOps[] = {
+}  // namespace
+
+const Lowerings kConvolutionOps = {
     {Kind::Col2Im, col2im},
     {Kind::ConvInt8, integerConvolution},
     {Kind::Convolution, convolution},
@@ -201,9 +200,5 @@ constexpr Lowering kConvolutionOps[] = {
     {Kind::DepthwiseConvInt8, integerConvolution},
     {Kind::Im2Col, im2col},
 };
-
-}  // namespace
-
-Lowerings convolutionOps() { return kConvolutionOps; }
 
 }  // namespace minnow::impl::mnn

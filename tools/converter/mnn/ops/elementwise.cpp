@@ -7,8 +7,6 @@
 namespace minnow::impl::mnn {
 namespace {
 
-using wire::Kind;
-
 Results binaryOp(Operator& n) {
     const auto& parameter = n.parameter<wire::BinaryOp>();
     // In a static model, operands with equally many elements match one to one, whatever their shapes.
@@ -92,7 +90,9 @@ Results randomOp(Operator& n) {
     return isFloat(type) ? y : cast(floor(y), type);
 }
 
-constexpr Lowering kElementwiseOps[] = {
+}  // namespace
+
+const Lowerings kElementwiseOps = {
     {Kind::BinaryOp, binaryOp},
     {Kind::Cast, castOp},
     {Kind::CastLike, [](Operator& n) -> Results { return cast(n[0], n[1].type()); }},
@@ -121,8 +121,6 @@ constexpr Lowering kElementwiseOps[] = {
     {Kind::TanH, [](Operator& n) -> Results { return tanh(n[0]); }},
     {Kind::UnaryOp, [](Operator& n) -> Results { return unary(n.parameter<wire::UnaryOp>().function(), n[0]); }},
 };
-
-}  // namespace
 
 Var unary(wire::Unary function, Var x) {
     using enum wire::Unary;
@@ -198,7 +196,5 @@ Var binary(wire::Binary function, Var a, Var b) {
         default: unsupported("the function {} is not supported", static_cast<int>(function));
     }
 }
-
-Lowerings elementwiseOps() { return kElementwiseOps; }
 
 }  // namespace minnow::impl::mnn

@@ -5,15 +5,11 @@
 
 #include <cmath>
 
-#include "converter/lowering/control_flow.hpp"
 #include "converter/lowering/detection.hpp"
-#include "converter/lowering/unique.hpp"
 #include "converter/mnn/ops/ops.hpp"
 
 namespace minnow::impl::mnn {
 namespace {
-
-using wire::Kind;
 
 /// An out-of-range index gives zeros. An axis in the parameter takes precedence over one in the inputs.
 Results gatherOp(Operator& n) {
@@ -105,7 +101,9 @@ Results eyeLike(Operator& n) {
     return expand(cast(equal(positions(n[0], -1) - positions(n[0], -2), diagonal), n[0].type()), {n[0].sizes()});
 }
 
-constexpr Lowering kIndexingOps[] = {
+}  // namespace
+
+const Lowerings kIndexingOps = {
     {Kind::ArgMax, argOp<true>},
     {Kind::ArgMin, argOp<false>},
     {Kind::CumSum, cumsum},
@@ -133,9 +131,5 @@ constexpr Lowering kIndexingOps[] = {
     {Kind::Where, [](Operator& n) -> Results { return transpose(add(NonZero{}, {n[0]}), {1, 0}); }},
     {Kind::ZerosLike, [](Operator& n) -> Results { return expand(n[0].scalar(0), {n[0].sizes()}); }},
 };
-
-}  // namespace
-
-Lowerings indexingOps() { return kIndexingOps; }
 
 }  // namespace minnow::impl::mnn

@@ -8,9 +8,6 @@
 namespace minnow::impl::mnn {
 namespace {
 
-using wire::Kind;
-using wire::Order;
-
 template <class Table>
 Results multiply(Operator& n) {
     const auto& p = n.parameter<Table>();
@@ -81,7 +78,9 @@ Results stft(Operator& n) {
                                      n.parameter<wire::Stft>().is_one_sided());
 }
 
-constexpr Lowering kLayerOps[] = {
+}  // namespace
+
+const Lowerings kLayerOps = {
     {Kind::BatchMatMul, multiply<wire::BatchMatMul>},
     {Kind::Det, [](Operator& n) -> Results { return determinant(n[0]); }},
     {Kind::LRN, localResponseNorm},
@@ -91,9 +90,5 @@ constexpr Lowering kLayerOps[] = {
     {Kind::Softmax, [](Operator& n) -> Results { return softmax(n[0], n.parameter<wire::Axis>().axis()); }},
     {Kind::Stft, stft},
 };
-
-}  // namespace
-
-Lowerings layerOps() { return kLayerOps; }
 
 }  // namespace minnow::impl::mnn

@@ -11,9 +11,6 @@
 namespace minnow::impl::mnn {
 namespace {
 
-using wire::Kind;
-using wire::Order;
-
 Results constant(Operator& n) {
     n.order = n.parameter<wire::Blob>().order();
     return n.weights().ofBlob(n.parameter<wire::Blob>());
@@ -209,7 +206,9 @@ Results concatOp(Operator& n) {
     return concat(parts, axis);
 }
 
-constexpr Lowering kMovementOps[] = {
+}  // namespace
+
+const Lowerings kMovementOps = {
     {Kind::BatchToSpaceND, spaceAndBatch<batchToSpace>},
     {Kind::BroadcastTo, broadcastTo},
     {Kind::Concat, concatOp},
@@ -247,9 +246,5 @@ constexpr Lowering kMovementOps[] = {
      [](Operator& n) -> Results { return unstack(n[0], n.parameter<wire::Axis>().axis(), n.outputCount()); }},
     {Kind::Unsqueeze, [](Operator& n) -> Results { return reshaped(n, insertAxes(n[0], axesToSqueeze(n))); }},
 };
-
-}  // namespace
-
-Lowerings movementOps() { return kMovementOps; }
 
 }  // namespace minnow::impl::mnn

@@ -4,7 +4,7 @@
 #pragma once
 
 #include <functional>
-#include <span>
+#include <initializer_list>
 
 #include "converter/lowering/algebra.hpp"
 #include "converter/lowering/control_flow.hpp"
@@ -12,6 +12,9 @@
 #include "converter/mnn/weights.hpp"
 
 namespace minnow::impl::mnn {
+
+using wire::Kind;
+using wire::Order;
 
 /// MNN surrounds its layers with reshapes, across which nothing could fuse. These members let a reader bypass them.
 struct Shortcuts {
@@ -32,6 +35,12 @@ struct MnnTensor {
     /// This marks a tensor array that nothing has written to, so the shape of its elements is still unknown.
     bool isBlank = false;
 };
+
+inline Vars varsOf(const std::vector<MnnTensor>& values) {
+    Vars vars;
+    for (const MnnTensor& value : values) vars.push_back(value.var);
+    return vars;
+}
 
 class Scope;
 
@@ -77,11 +86,7 @@ public:
     std::optional<Var> optional(size_t input) const {
         return has(input) ? std::optional((*this)[input]) : std::nullopt;
     }
-    Vars inputs() const {
-        Vars values;
-        for (const MnnTensor& input : inputsFrom(0)) values.push_back(input.var);
-        return values;
-    }
+    Vars inputs() const { return varsOf(inputsFrom(0)); }
     /// Returns the elements of an input that must be constant, or `otherwise` if there is no such input.
     Sizes integers(size_t input, const Sizes& otherwise) const {
         return has(input) ? knownIntegers((*this)[input], formatted("input {}", input)) : otherwise;
@@ -117,23 +122,24 @@ struct Lowering {
     Results (*lower)(Operator&);
 };
 
-using Lowerings = std::span<const Lowering>;
+/// Each file of this folder defines one of these tables.
+using Lowerings = std::initializer_list<Lowering>;
 
-Lowerings elementwiseOps();
-Lowerings movementOps();
-Lowerings indexingOps();
-Lowerings convolutionOps();
-Lowerings poolingOps();
-Lowerings resamplingOps();
-Lowerings layerOps();
-Lowerings recurrentOps();
-Lowerings controlOps();
-Lowerings tensorArrayOps();
-Lowerings regionOps();
+extern const Lowerings kElementwiseOps;
+extern const Lowerings kMovementOps;
+extern const Lowerings kIndexingOps;
+extern const Lowerings kConvolutionOps;
+extern const Lowerings kPoolingOps;
+extern const Lowerings kResamplingOps;
+extern const Lowerings kLayerOps;
+extern const Lowerings kRecurrentOps;
+extern const Lowerings kControlOps;
+extern const Lowerings kTensorArrayOps;
+extern const Lowerings kRegionOps;
 
-inline constexpr Lowerings (*kOpFamilies[])() = {elementwiseOps, movementOps,    indexingOps, convolutionOps,
-                                                 poolingOps,     resamplingOps,  layerOps,    recurrentOps,
-                                                 controlOps,     tensorArrayOps, regionOps};
+inline constexpr const Lowerings* kOpFamilies[] = {&kElementwiseOps, &kMovementOps,    &kIndexingOps, &kConvolutionOps,
+                                                   &kPoolingOps,     &kResamplingOps,  &kLayerOps,    &kRecurrentOps,
+                                                   &kControlOps,     &kTensorArrayOps, &kRegionOps};
 
 /// These apply MNN's elementwise functions, which the commands of a static model use too.
 Var unary(wire::Unary function, Var x);

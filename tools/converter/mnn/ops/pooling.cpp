@@ -9,8 +9,6 @@
 namespace minnow::impl::mnn {
 namespace {
 
-using wire::Kind;
-
 Var poolGlobally(Operator& n, Var x, bool averages) {
     return reduce(averages ? Reduce::Kind::Mean : Reduce::Kind::Max, x,
                   axesOf(x.rank(), {0, x.axis(n.hasChannelsLast() ? -1 : 1)}));
@@ -131,10 +129,8 @@ Results pool(Operator& n) {
     return results;
 }
 
-constexpr Lowering kPoolingOps[] = {{Kind::Pooling, pool}, {Kind::Pooling3D, pool3d}};
-
 }  // namespace
 
-Lowerings poolingOps() { return kPoolingOps; }
+const Lowerings kPoolingOps = {{Kind::Pooling, pool}, {Kind::Pooling3D, pool3d}};
 
 }  // namespace minnow::impl::mnn

@@ -1,13 +1,10 @@
 // Lowers the recurrent layers that MNN keeps as one op: LSTM, RNN and GRU. Each becomes a Loop over the time steps.
 // MNN's converter writes most recurrent layers as a While instead.
 
-#include "converter/lowering/control_flow.hpp"
 #include "converter/mnn/ops/ops.hpp"
 
 namespace minnow::impl::mnn {
 namespace {
-
-using wire::Kind;
 
 /// This describes one direction of a layer.
 struct Direction {
@@ -25,9 +22,7 @@ Vars run(const std::vector<Direction>& directions) {
         const auto inOrder = [&](Var steps) { return &direction == directions.data() ? steps : flip(steps, 0); };
         const Vars results =
             repeat(direction.gates.size(0), direction.states, {inOrder(direction.gates)}, [&](Subgraph& graph) {
-                Vars states;
-                for (size_t i = 0; i < count; ++i) states.push_back(graph.input(1 + i));
-                Vars next = direction.step(graph, graph.input(1 + count), states);
+                Vars next = direction.step(graph, graph.input(1 + count), graph.loopInputs(count));
                 next.push_back(next[0]);
                 return next;
             });
@@ -106,11 +101,9 @@ Results gru(Operator& n) {
     return p.gives_all_steps() ? outputs : Vars{outputs[1]};
 }
 
-constexpr Lowering kRecurrentOps[] = {
-    {Kind::LSTM, lstmOrRnn<true>}, {Kind::RNN, lstmOrRnn<false>}, {Kind::RNNSequenceGRU, gru}};
-
 }  // namespace
 
-Lowerings recurrentOps() { return kRecurrentOps; }
+const Lowerings kRecurrentOps = {
+    {Kind::LSTM, lstmOrRnn<true>}, {Kind::RNN, lstmOrRnn<false>}, {Kind::RNNSequenceGRU, gru}};
 
 }  // namespace minnow::impl::mnn

@@ -2,14 +2,11 @@
 // elements in row-major order. A Raster copies regions. A While with commands computes on them, and shifts them in each
 // iteration.
 
-#include "converter/lowering/control_flow.hpp"
 #include "converter/mnn/fields.hpp"
 #include "converter/mnn/scope.hpp"
 
 namespace minnow::impl::mnn {
 namespace {
-
-using wire::Kind;
 
 /// A Region is a strided view of a flattened tensor.
 struct Region {
@@ -245,9 +242,9 @@ void runInTurn(const std::vector<Step>& steps, Lists& lists, Var iterations) {
     for (const auto& [index, list] : written) lists.at(index) = results.at(next++);
 }
 
-constexpr Lowering kRegionOps[] = {{Kind::Raster, raster}};
-
 }  // namespace
+
+const Lowerings kRegionOps = {{Kind::Raster, raster}};
 
 Results regionLoop(Operator& n) {
     const auto& p = n.parameter<wire::RegionLoop>();
@@ -274,7 +271,5 @@ Results regionLoop(Operator& n) {
     for (size_t i = 0; i < outputs.size(); ++i) results[i] = reshape(lists.at(outputs[i]), {results[i].sizes()});
     return results;
 }
-
-Lowerings regionOps() { return kRegionOps; }
 
 }  // namespace minnow::impl::mnn

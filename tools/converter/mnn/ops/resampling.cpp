@@ -8,8 +8,6 @@
 namespace minnow::impl::mnn {
 namespace {
 
-using wire::Kind;
-
 Filter filterOf(const wire::Interp& p) {
     if (p.filter() < 1 || p.filter() > 4) unsupported("the resizeType {} is not supported", p.filter());
     const auto kind = p.filter() == 2   ? Filter::Kind::Linear
@@ -105,15 +103,13 @@ Results roiPoolOp(Operator& n) {
     return roiPool(n[0], flatten(n[1], 1), {p.height(), p.width()}, p.scale());
 }
 
-constexpr Lowering kResamplingOps[] = {
+}  // namespace
+
+const Lowerings kResamplingOps = {
     {Kind::GridSample, gridSample},
     {Kind::Interp, interp},
     {Kind::ROIAlign, roiAlignOp},
     {Kind::ROIPooling, roiPoolOp},
 };
-
-}  // namespace
-
-Lowerings resamplingOps() { return kResamplingOps; }
 
 }  // namespace minnow::impl::mnn

@@ -7,8 +7,6 @@
 namespace minnow::impl::mnn {
 namespace {
 
-using wire::Kind;
-
 /// Returns the array at this input. If it is still blank, it becomes zeros for elements like those along the first axis
 /// of `elements`.
 Var arrayFor(Operator& n, size_t input, Var elements) {
@@ -79,7 +77,9 @@ Results concatArray(Operator& n) {
     return p.adds_axis() ? stacked : mergeAxes(stacked, axis, axis + 2);
 }
 
-constexpr Lowering kTensorArrayOps[] = {
+}  // namespace
+
+const Lowerings kTensorArrayOps = {
     {Kind::TensorArray, create},
     {Kind::TensorArrayConcat, concatArray},
     {Kind::TensorArrayErase, erase},
@@ -92,9 +92,5 @@ constexpr Lowering kTensorArrayOps[] = {
     {Kind::TensorArrayWrite,
      [](Operator& n) -> Results { return written(n, toList(toInteger(n[1])), unsqueeze(n[2], {0})); }},
 };
-
-}  // namespace
-
-Lowerings tensorArrayOps() { return kTensorArrayOps; }
 
 }  // namespace minnow::impl::mnn

@@ -69,13 +69,11 @@ Items rotaryEmbedding(SourceNode& n) {
     return isFlat ? joinHeads(y) : y;
 }
 
-constexpr Lowering kAttentionOps[] = {
+}  // namespace
+
+const Lowerings kAttentionOps = {
     {"Attention", attention},
     {"RotaryEmbedding", rotaryEmbedding},
 };
-
-}  // namespace
-
-Lowerings attentionOps() { return kAttentionOps; }
 
 }  // namespace minnow::impl::onnx

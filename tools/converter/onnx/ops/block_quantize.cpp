@@ -69,18 +69,16 @@ Items gatherBlockQuantized(SourceNode& n) {
     return gather(table(), n.integer("gather_axis", 0), {n[1]});
 }
 
-constexpr Lowering kBlockQuantizeOps[] = {
+}  // namespace
+
+const Lowerings kBlockQuantizeOps = {
     {"com.microsoft.GatherBlockQuantized", gatherBlockQuantized},
     {"com.microsoft.MatMulNBits", matMulNBits},
 };
-
-}  // namespace
 
 Var dequantizeRows(Var bytes, Var scales, const std::optional<Var>& zeros, int64_t bits, const Sizes& rows,
                    int64_t length, int64_t block) {
     return dequantizeBlocks(unpackQuants(bytes, bits, rows, length), scales, zeros, bits, -1, block);
 }
-
-Lowerings blockQuantizeOps() { return kBlockQuantizeOps; }
 
 }  // namespace minnow::impl::onnx

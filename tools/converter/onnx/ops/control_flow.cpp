@@ -21,12 +21,6 @@ Items ifOp(SourceNode& n) {
     }
 }
 
-Vars inputsOf(const Subgraph& graph, size_t count) {
-    Vars inputs;
-    for (size_t i = 1; i <= count; ++i) inputs.push_back(graph.input(i));
-    return inputs;
-}
-
 Vars scan(SourceNode& n, const Scope& scope, const Vars& inputs) {
     const int64_t count = n.integer("num_scan_inputs");
     const int64_t states = std::ssize(inputs) - count;
@@ -47,7 +41,7 @@ Vars scan(SourceNode& n, const Scope& scope, const Vars& inputs) {
                                   n.opset() < 9 ? "directions" : "scan_input_directions", i));
     }
     Vars results = repeat(scanned[0].size(0), {inputs.begin(), inputs.begin() + states}, scanned, [&](Subgraph& graph) {
-        return Scope(scope, graph).lower(n.graph("body"), inputsOf(graph, inputs.size())).tensors();
+        return Scope(scope, graph).lower(n.graph("body"), graph.loopInputs(inputs.size())).tensors();
     });
     for (int64_t i = 0; states + i < std::ssize(results); ++i) {
         results[states + i] =
@@ -63,7 +57,7 @@ Items scanOp(SourceNode& n) {
     Vars inputs{n[1]};
     for (int i = 2; i < n.inputCount(); ++i) inputs.push_back(n[i]);
     return repeat(n[1].size(0), {}, inputs,
-                  [&](Subgraph& graph) { return scan(n, Scope(n.scope(), graph), inputsOf(graph, inputs.size())); });
+                  [&](Subgraph& graph) { return scan(n, Scope(n.scope(), graph), graph.loopInputs(inputs.size())); });
 }
 
 Var truth(SourceNode& n) { return {n.builder(), n.builder().scalar(1, DataType::Bool)}; }
@@ -179,14 +173,12 @@ Items loopOp(SourceNode& n) {
     }
 }
 
-constexpr Lowering kControlFlowOps[] = {
+}  // namespace
+
+const Lowerings kControlFlowOps = {
     {"If", ifOp},
     {"Loop", loopOp},
     {"Scan", scanOp},
 };
-
-}  // namespace
-
-Lowerings controlFlowOps() { return kControlFlowOps; }
 
 }  // namespace minnow::impl::onnx

@@ -19,9 +19,8 @@ Axes spatialAxes(Var x) { return axesOf(x.rank(), {0, 1}); }
 
 Sizes kernelOfWeights(SourceNode& n, Var weights) {
     const Sizes kernel = kernelOf(weights.shape());
-    if (const Sizes given = n.integers("kernel_shape", kernel); given != kernel) {
+    if (const Sizes given = n.integers("kernel_shape", kernel); given != kernel)
         invalid("the kernel_shape {} is not the weights' {}", toText(given), toText(kernel));
-    }
     return kernel;
 }
 
@@ -193,7 +192,9 @@ Items lpPool(SourceNode& n) {
     return pow(IsGlobal ? sum(powers, spatialAxes(powers)) : pool(n, Pool::Kind::Sum, powers), 1 / p);
 }
 
-constexpr Lowering kConvPoolOps[] = {
+}  // namespace
+
+const Lowerings kConvPoolOps = {
     {"AveragePool", [](SourceNode& n) -> Items { return averagePool(n, n[0]); }},
     {"Col2Im", col2Im},
     {"Conv", [](SourceNode& n) -> Items { return withBias(convolve(n, n[0], n[1]), n.optional(2)); }},
@@ -206,8 +207,6 @@ constexpr Lowering kConvPoolOps[] = {
     {"MaxPool", maxPool},
     {"MaxUnpool", maxUnpool},
 };
-
-}  // namespace
 
 Window readWindow(SourceNode& n, int64_t axes) {
     axes = std::max<int64_t>(axes, 0);
@@ -230,7 +229,5 @@ Var convolve(SourceNode& n, Var x, Var weights) {
 Var averagePool(SourceNode& n, Var x) {
     return pool(n, n.flag("count_include_pad") ? Pool::Kind::AveragePadded : Pool::Kind::Average, x);
 }
-
-Lowerings convPoolOps() { return kConvPoolOps; }
 
 }  // namespace minnow::impl::onnx

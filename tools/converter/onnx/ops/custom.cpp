@@ -3,7 +3,6 @@
 
 #include "converter/onnx/ops/ops.hpp"
 #include "converter/onnx/scope.hpp"
-#include "converter/onnx/tensors.hpp"
 
 namespace minnow::impl::onnx {
 

@@ -94,7 +94,9 @@ Items isInf(SourceNode& n) {
            equal(n[0], n.flag("detect_negative", true) ? -INFINITY : NAN);
 }
 
-constexpr Lowering kElementwiseOps[] = {
+}  // namespace
+
+const Lowerings kElementwiseOps = {
     {"Abs", direct<Function::Abs>},
     {"Acos", unary<acos>},
     {"Acosh", unary<acosh>},
@@ -181,8 +183,6 @@ constexpr Lowering kElementwiseOps[] = {
     {"Xor", [](SourceNode& n) -> Items { return !equal(n[0], n[1]); }},
 };
 
-}  // namespace
-
 Var activate(std::string name, Var x, std::vector<double>& alphas, std::vector<double>& betas) {
     const auto take = [&](std::vector<double>& list, double fallback) {
         if (list.empty()) return x.scalar(fallback);
@@ -205,7 +205,5 @@ Var activate(std::string name, Var x, std::vector<double>& alphas, std::vector<d
     if (name == "scaledtanh") return take(alphas, 1) * tanh(x * take(betas, 1));
     unsupported("the activation \"{}\" is not supported", name);
 }
-
-Lowerings elementwiseOps() { return kElementwiseOps; }
 
 }  // namespace minnow::impl::onnx

@@ -161,14 +161,12 @@ Items multimodalRotaryEmbedding(SourceNode& n) {
     return rotateBy(n, [&](Var table, Var /*tokens*/) { return gather(table, 0, {tokenPositions, pairs}); });
 }
 
-constexpr Lowering kGroupQueryAttentionOps[] = {
+}  // namespace
+
+const Lowerings kGroupQueryAttentionOps = {
     {"com.microsoft.GroupQueryAttention", groupQueryAttention},
     {"com.microsoft.MRotaryEmbedding", multimodalRotaryEmbedding},
     {"com.microsoft.RotaryEmbedding", microsoftRotaryEmbedding},
 };
-
-}  // namespace
-
-Lowerings groupQueryAttentionOps() { return kGroupQueryAttentionOps; }
 
 }  // namespace minnow::impl::onnx

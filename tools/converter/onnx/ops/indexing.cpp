@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "converter/lowering/functions.hpp"
-#include "converter/lowering/unique.hpp"
 #include "converter/onnx/ops/ops.hpp"
 
 namespace minnow::impl::onnx {
@@ -73,8 +72,6 @@ Items trilu(SourceNode& n) {
     return select(n.flag("upper", true) ? k <= diagonals(n[0]) : diagonals(n[0]) <= k, n[0], 0);
 }
 
-Items nonZero(SourceNode& n) { return add(NonZero{}, {n[0]}); }
-
 Items compress(SourceNode& n) {
     const Var chosen = toList(add(NonZero{}, {toList(n[1])}));
     return n.has("axis") ? gather(n[0], n.integer("axis"), {chosen}) : gather(toList(n[0]), 0, {chosen});
@@ -131,7 +128,9 @@ Items bucketize(SourceNode& n) {
     return add(Bucketize{n.flag("right")}, {cast(n[0], type), boundaries});
 }
 
-constexpr Lowering kIndexingOps[] = {
+}  // namespace
+
+const Lowerings kIndexingOps = {
     {"Compress", compress},
     {"EyeLike",
      [](SourceNode& n) -> Items {
@@ -142,7 +141,7 @@ constexpr Lowering kIndexingOps[] = {
     {"GatherND",
      [](SourceNode& n) -> Items { return gather(n[0], 0, tupleIndices(n[1], n.integer("batch_dims", 0))); }},
     {"NonMaxSuppression", nonMaxSuppression},
-    {"NonZero", nonZero},
+    {"NonZero", [](SourceNode& n) -> Items { return add(NonZero{}, {n[0]}); }},
     {"OneHot", oneHotOp},
     {"Range", rangeOp},
     {"ReverseSequence", reverseSequence},
@@ -155,9 +154,5 @@ constexpr Lowering kIndexingOps[] = {
     {"Unique", unique},
     {"minnow.Bucketize", bucketize},
 };
-
-}  // namespace
-
-Lowerings indexingOps() { return kIndexingOps; }
 
 }  // namespace minnow::impl::onnx

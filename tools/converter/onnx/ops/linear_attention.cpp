@@ -100,7 +100,9 @@ Items gatedRmsNorm(SourceNode& n) {
     return y * n.choice<Var (*)(Var)>("activation", {{"silu", silu}, {"swish", silu}, {"sigmoid", sigmoid}})(n[2]);
 }
 
-constexpr Lowering kLinearAttentionOps[] = {
+}  // namespace
+
+const Lowerings kLinearAttentionOps = {
     {"CausalConvWithState", causalConv},
     {"LinearAttention", linearAttention},
     {"com.microsoft.CausalConvWithState", causalConv},
@@ -108,9 +110,5 @@ constexpr Lowering kLinearAttentionOps[] = {
     {"com.microsoft.LinearAttention", linearAttention},
     {"com.microsoft.LinearAttentionGate", linearAttentionGate},
 };
-
-}  // namespace
-
-Lowerings linearAttentionOps() { return kLinearAttentionOps; }
 
 }  // namespace minnow::impl::onnx

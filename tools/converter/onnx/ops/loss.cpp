@@ -25,13 +25,11 @@ Items crossEntropyLoss(SourceNode& n) {
     return Vars{likelihoodLoss(n, logs), logs};
 }
 
-constexpr Lowering kLossOps[] = {
+}  // namespace
+
+const Lowerings kLossOps = {
     {"NegativeLogLikelihoodLoss", [](SourceNode& n) -> Items { return likelihoodLoss(n, n[0]); }},
     {"SoftmaxCrossEntropyLoss", crossEntropyLoss},
 };
-
-}  // namespace
-
-Lowerings lossOps() { return kLossOps; }
 
 }  // namespace minnow::impl::onnx

@@ -6,16 +6,13 @@
 #include "converter/onnx/ops/ops.hpp"
 
 namespace minnow::impl::onnx {
-namespace {
 
-constexpr Lowering kMatMulOps[] = {
+const Lowerings kMatMulOps = {
     {"Det", [](SourceNode& n) -> Items { return determinant(n[0]); }},
     {"Einsum", [](SourceNode& n) -> Items { return einsum(n.text("equation"), n.inputs()); }},
     {"Gemm", [](SourceNode& n) -> Items { return gemm(n); }},
     {"MatMul", [](SourceNode& n) -> Items { return matmul(n[0], n[1]); }},
 };
-
-}  // namespace
 
 Var gemm(SourceNode& n) {
     const Var a = n.flag("transA") && n[0].rank() > 1 ? moveAxis(n[0], -1, -2) : n[0];
@@ -27,7 +24,5 @@ Var gemm(SourceNode& n) {
     const Var y = times(matmul(a, b), alpha);
     return beta != 0 && n.optional(2) ? y + times(n[2], beta) : y;
 }
-
-Lowerings matMulOps() { return kMatMulOps; }
 
 }  // namespace minnow::impl::onnx

@@ -101,7 +101,7 @@ Items fusedGemm(SourceNode& n) {
 }
 
 Items fusedConv(SourceNode& n) {
-    std::vector<double> alphas = n.has("activation_params") ? n.reals("activation_params") : std::vector<double>();
+    std::vector<double> alphas = n.reals("activation_params");
     std::vector<double> betas(alphas.size() > 1 ? 1 : 0, alphas.empty() ? 0 : alphas.back());
     const Var y = plus(withBias(convolve(n, n[0], n[1]), n.optional(2)), n.optional(3));
     return n.has("activation") ? activate(n.text("activation"), y, alphas, betas) : y;
@@ -114,7 +114,9 @@ Items biasSplitGelu(SourceNode& n) {
 
 Items gatedAdd(SourceNode& n) { return n[0] + n[1] * (n.optional(3) ? sigmoid(matmul(n[2], n[3])) : n[2]); }
 
-constexpr Lowering kMicrosoftOps[] = {
+}  // namespace
+
+const Lowerings kMicrosoftOps = {
     {"com.microsoft.Attention", packedQkvAttention},
     {"com.microsoft.BiasAdd", [](SourceNode& n) -> Items { return n[0] + n[1] + n[2]; }},
     {"com.microsoft.BiasGelu", [](SourceNode& n) -> Items { return call(Function::Gelu, {n[0] + n[1]}); }},
@@ -134,9 +136,5 @@ constexpr Lowering kMicrosoftOps[] = {
     {"com.microsoft.SkipLayerNormalization", skipLayerNorm<true>},
     {"com.microsoft.SkipSimplifiedLayerNormalization", skipLayerNorm<false>},
 };
-
-}  // namespace
-
-Lowerings microsoftOps() { return kMicrosoftOps; }
 
 }  // namespace minnow::impl::onnx

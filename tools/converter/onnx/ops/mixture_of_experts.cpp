@@ -123,14 +123,12 @@ Items quantizedMixtureOfExperts(SourceNode& n) {
     return mixExperts(n, layer(1), layer(2), n.optional(8) ? std::optional(layer(3)) : std::nullopt, n.optional(14));
 }
 
-constexpr Lowering kExpertOps[] = {
+}  // namespace
+
+const Lowerings kExpertOps = {
     {"GroupedMatMul", groupedMatMul},
     {"com.microsoft.MoE", mixtureOfExperts},
     {"com.microsoft.QMoE", quantizedMixtureOfExperts},
 };
-
-}  // namespace
-
-Lowerings expertOps() { return kExpertOps; }
 
 }  // namespace minnow::impl::onnx

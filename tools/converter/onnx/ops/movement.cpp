@@ -111,7 +111,9 @@ Items spaceToDepthOp(SourceNode& n) {
     return hasChannelsOutermost(n) ? mergeAxes(moveAxis(splitAxis(y, 1, {block * block, -1}), 1, 2), 1, 3) : y;
 }
 
-constexpr Lowering kMovementOps[] = {
+}  // namespace
+
+const Lowerings kMovementOps = {
     {"CenterCropPad", centerCropPad},
     {"Concat", [](SourceNode& n) -> Items { return concat(n.inputs(), n.integer("axis")); }},
     {"Constant", constant},
@@ -131,9 +133,5 @@ constexpr Lowering kMovementOps[] = {
     {"Transpose", transposeOp},
     {"Unsqueeze", unsqueezeOp},
 };
-
-}  // namespace
-
-Lowerings movementOps() { return kMovementOps; }
 
 }  // namespace minnow::impl::onnx

@@ -1,7 +1,5 @@
 // Lowers TfIdfVectorizer over integer tokens, by comparing each n-gram of its pool with each position of the input.
 
-#include <algorithm>
-
 #include "converter/onnx/ops/ops.hpp"
 
 namespace minnow::impl::onnx {
@@ -42,12 +40,10 @@ Items tfIdfVectorizer(SourceNode& n) {
     return weighs && n.has("weights") ? y * n.constant(n.tensor("weights")) : y;
 }
 
-constexpr Lowering kNgramOps[] = {
-    {"TfIdfVectorizer", tfIdfVectorizer},
-};
-
 }  // namespace
 
-Lowerings ngramOps() { return kNgramOps; }
+const Lowerings kNgramOps = {
+    {"TfIdfVectorizer", tfIdfVectorizer},
+};
 
 }  // namespace minnow::impl::onnx

@@ -85,7 +85,9 @@ Items localResponseNorm(SourceNode& n) {
            pow(n.real("bias", 1) + sums * (n.real("alpha", 1e-4) / static_cast<double>(size)), n.real("beta", 0.75));
 }
 
-constexpr Lowering kNormalizationOps[] = {
+}  // namespace
+
+const Lowerings kNormalizationOps = {
     {"BatchNormalization", batchNorm},
     {"GroupNormalization", groupNorm},
     {"InstanceNormalization", instanceNorm},
@@ -96,9 +98,5 @@ constexpr Lowering kNormalizationOps[] = {
     {"RMSNormalization", rmsNorm},
     {"SimplifiedLayerNormalization", rmsNorm},
 };
-
-}  // namespace
-
-Lowerings normalizationOps() { return kNormalizationOps; }
 
 }  // namespace minnow::impl::onnx

@@ -3,44 +3,46 @@
 
 #pragma once
 
-#include <span>
+#include <initializer_list>
 
 #include "converter/lowering/axes.hpp"
 #include "converter/onnx/source_node.hpp"
 
 namespace minnow::impl::onnx {
 
-using Lowerings = std::span<const Lowering>;
+/// Each file of this folder defines one of these tables.
+using Lowerings = std::initializer_list<Lowering>;
 
-Lowerings elementwiseOps();
-Lowerings movementOps();
-Lowerings indexingOps();
-Lowerings reductionOps();
-Lowerings matMulOps();
-Lowerings convPoolOps();
-Lowerings normalizationOps();
-Lowerings resampleOps();
-Lowerings recurrentOps();
-Lowerings attentionOps();
-Lowerings groupQueryAttentionOps();
-Lowerings linearAttentionOps();
-Lowerings expertOps();
-Lowerings microsoftOps();
-Lowerings quantizeOps();
-Lowerings blockQuantizeOps();
-Lowerings packUnpackOps();
-Lowerings signalOps();
-Lowerings randomOps();
-Lowerings lossOps();
-Lowerings ngramOps();
-Lowerings sequenceOps();
-Lowerings controlFlowOps();
+extern const Lowerings kElementwiseOps;
+extern const Lowerings kMovementOps;
+extern const Lowerings kIndexingOps;
+extern const Lowerings kReductionOps;
+extern const Lowerings kMatMulOps;
+extern const Lowerings kConvPoolOps;
+extern const Lowerings kNormalizationOps;
+extern const Lowerings kResampleOps;
+extern const Lowerings kRecurrentOps;
+extern const Lowerings kAttentionOps;
+extern const Lowerings kGroupQueryAttentionOps;
+extern const Lowerings kLinearAttentionOps;
+extern const Lowerings kExpertOps;
+extern const Lowerings kMicrosoftOps;
+extern const Lowerings kQuantizeOps;
+extern const Lowerings kBlockQuantizeOps;
+extern const Lowerings kPackUnpackOps;
+extern const Lowerings kSignalOps;
+extern const Lowerings kRandomOps;
+extern const Lowerings kLossOps;
+extern const Lowerings kNgramOps;
+extern const Lowerings kSequenceOps;
+extern const Lowerings kControlFlowOps;
 
-inline constexpr Lowerings (*kOpFamilies[])() = {
-    elementwiseOps, movementOps,  indexingOps,      reductionOps,           convPoolOps,        normalizationOps,
-    resampleOps,    recurrentOps, attentionOps,     groupQueryAttentionOps, linearAttentionOps, expertOps,
-    microsoftOps,   quantizeOps,  blockQuantizeOps, packUnpackOps,          signalOps,          randomOps,
-    lossOps,        ngramOps,     sequenceOps,      controlFlowOps,         matMulOps};
+inline constexpr const Lowerings* kOpFamilies[] = {
+    &kElementwiseOps,     &kMovementOps,    &kIndexingOps,  &kReductionOps, &kConvPoolOps,
+    &kNormalizationOps,   &kResampleOps,    &kRecurrentOps, &kAttentionOps, &kGroupQueryAttentionOps,
+    &kLinearAttentionOps, &kExpertOps,      &kMicrosoftOps, &kQuantizeOps,  &kBlockQuantizeOps,
+    &kPackUnpackOps,      &kSignalOps,      &kRandomOps,    &kLossOps,      &kNgramOps,
+    &kSequenceOps,        &kControlFlowOps, &kMatMulOps};
 
 /// Keeps an op that no table has as a Custom node, whose kernel the app supplies.
 Items keepAsCustom(SourceNode& n);

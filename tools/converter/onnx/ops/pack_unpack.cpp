@@ -87,14 +87,12 @@ Items dequantizePacked(SourceNode& n) {
     return isHalfPrecision(type) ? y : cast(y, type);
 }
 
-constexpr Lowering kPackUnpackOps[] = {
+}  // namespace
+
+const Lowerings kPackUnpackOps = {
     {"DequantizePacked", dequantizePacked},
     {"Pack", pack},
     {"Unpack", unpack},
 };
-
-}  // namespace
-
-Lowerings packUnpackOps() { return kPackUnpackOps; }
 
 }  // namespace minnow::impl::onnx

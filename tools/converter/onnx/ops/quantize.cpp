@@ -12,27 +12,27 @@
 namespace minnow::impl::onnx {
 namespace {
 
-TensorQuantParams scalingOf(SourceNode& n) {
+TensorQuantParams quantParamsOf(SourceNode& n) {
     return {n[1], n.optional(2), n.integer("axis", 1), n.integer("block_size", 0)};
 }
 
 /// Quantizes x to `small` if that is not null, and otherwise to `type`.
-Item quantizeAs(Var x, const TensorQuantParams& scaling, DataType type, const SmallType* small, bool saturates = true) {
+Item quantizeAs(Var x, const TensorQuantParams& params, DataType type, const SmallType* small, bool saturates = true) {
     if (!small && isFloat(type)) invalid("it cannot quantize to {}", nameOf(type));
-    if (!small) return quantize(x, scaling, type);
-    return {small->round(quantize(x, scaling, small->holder), saturates || !isFloat(small->holder)), small};
+    if (!small) return quantize(x, params, type);
+    return {small->round(quantize(x, params, small->holder), saturates || !isFloat(small->holder)), small};
 }
 
 Items quantizeLinear(SourceNode& n) {
     if (!isFloat(n.type("precision", DataType::Float32))) unsupported("the precision must be a float");
     const DataType declared = n.type("output_dtype", DataType::UInt8);
     const SmallType* small = n.optional(2) ? n.item(2).smallType : findSmallType(n.integer("output_dtype", 0));
-    return quantizeAs(n[0], scalingOf(n), n.optional(2) ? n[2].type() : declared, small, n.flag("saturate", true));
+    return quantizeAs(n[0], quantParamsOf(n), n.optional(2) ? n[2].type() : declared, small, n.flag("saturate", true));
 }
 
 Items dequantizeLinear(SourceNode& n) {
     if (!isFloat(n.type("output_dtype", DataType::Float32))) unsupported("the output_dtype must be a float");
-    return dequantize(n[0], scalingOf(n));
+    return dequantize(n[0], quantParamsOf(n));
 }
 
 /// Quantizes x to uint8 by its own range, as DynamicQuantizeLinear does. Returns the values, the scale and the zero
@@ -146,7 +146,7 @@ Items lowerAs(SourceNode& n, Lowerings family, std::string_view op, std::vector<
 }
 
 Items qAttention(SourceNode& n) {
-    return lowerAs(n, microsoftOps(), "com.microsoft.Attention",
+    return lowerAs(n, kMicrosoftOps, "com.microsoft.Attention",
                    {dequantize(n[0], {n[3], n.optional(6)}), dequantize(n[1], {n[4], n.optional(7)}), n[2],
                     n.optional(5), n.optional(8)});
 }
@@ -156,7 +156,7 @@ Items qEmbedLayerNorm(SourceNode& n) {
     for (int i = 2; i < 7; ++i)
         inputs.push_back(n.optional(i) ? std::optional(dequantize(n[i], {n[6 + i], n[11 + i]})) : std::nullopt);
     inputs.push_back(n.optional(7));
-    return lowerAs(n, microsoftOps(), "com.microsoft.EmbedLayerNormalization", inputs);
+    return lowerAs(n, kMicrosoftOps, "com.microsoft.EmbedLayerNormalization", inputs);
 }
 
 /// Lowers DynamicQuantizeLSTM as a float LSTM. Its two weights are transposed, and have a scale for each direction or
@@ -170,10 +170,12 @@ Items dynamicQuantizeLstm(SourceNode& n) {
         };
         inputs[i] = moveAxis((cast(n[i], DataType::Float32) - spread(n[7 + 2 * i])) * spread(n[6 + 2 * i]), 1, 2);
     }
-    return lowerAs(n, recurrentOps(), "LSTM", inputs);
+    return lowerAs(n, kRecurrentOps, "LSTM", inputs);
 }
 
-constexpr Lowering kQuantizeOps[] = {
+}  // namespace
+
+const Lowerings kQuantizeOps = {
     {"ConvInteger", convInteger},
     {"DequantizeLinear", dequantizeLinear},
     {"DynamicQuantizeLinear", [](SourceNode& n) -> Items { return quantizeByRange(n[0]); }},
@@ -212,9 +214,5 @@ constexpr Lowering kQuantizeOps[] = {
      }},
     {"com.microsoft.QuantizeLinear", quantizeLinear},
 };
-
-}  // namespace
-
-Lowerings quantizeOps() { return kQuantizeOps; }
 
 }  // namespace minnow::impl::onnx

@@ -36,13 +36,11 @@ Items drawClasses(SourceNode& n) {
     return multinomial(n[0], n[0].integers({n.integer("sample_size", 1)}), n.type("dtype", DataType::Int32), seedOf(n));
 }
 
-constexpr Lowering kRandomOps[] = {
+}  // namespace
+
+const Lowerings kRandomOps = {
     {"Bernoulli", bernoulli},     {"Multinomial", drawClasses}, {"RandomNormal", normal},
     {"RandomNormalLike", normal}, {"RandomUniform", uniform},   {"RandomUniformLike", uniform},
 };
-
-}  // namespace
-
-Lowerings randomOps() { return kRandomOps; }
 
 }  // namespace minnow::impl::onnx

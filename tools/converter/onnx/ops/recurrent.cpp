@@ -26,9 +26,8 @@ struct Cell {
 
     /// Applies this direction's activation `index`. The activations before it first consume their alphas and betas.
     Var apply(int64_t index, Var x, bool clips = true) const {
-        const auto given = [&](std::string_view name) { return n.has(name) ? n.reals(name) : std::vector<double>(); };
-        std::vector<double> alphas = given("activation_alpha");
-        std::vector<double> betas = given("activation_beta");
+        std::vector<double> alphas = n.reals("activation_alpha");
+        std::vector<double> betas = n.reals("activation_beta");
         index += direction * perDirection;
         for (int64_t i = 0; i < index; ++i) activate(activations[i], x.scalar(0), alphas, betas);
         if (clips && n.has("clip")) x = clip(x, -n.real("clip", 0), n.real("clip", 0));
@@ -77,13 +76,11 @@ Vars runDirection(SourceNode& n, Var x, const Vars& states, bool backwards, int6
     if (const std::optional<Var> lengths = n.optional(4))
         scanned.push_back(inOrder(positions(x, 0) < alongAxis(toInteger(*lengths), 1, 3)));
     Vars results = repeat(x.size(0), states, scanned, [&](Subgraph& step) {
-        Vars old;
-        for (size_t i = 0; i < states.size(); ++i) old.push_back(step.input(1 + i));
+        const Vars old = step.loopInputs(states.size());
         Vars next = advance(step, step.input(1 + old.size()), old);
         next.push_back(next[0]);
-        for (size_t i = 0; scanned.size() > 1 && i < next.size(); ++i) {
+        for (size_t i = 0; scanned.size() > 1 && i < next.size(); ++i)
             next[i] = select(step.input(2 + old.size()), next[i], i < old.size() ? old[i] : next[i].scalar(0));
-        }
         return next;
     });
     results.back() = inOrder(results.back());
@@ -123,14 +120,12 @@ Items recurrent(SourceNode& n, Step step, int stateCount, std::vector<std::strin
     return outputs;
 }
 
-constexpr Lowering kRecurrentOps[] = {
+}  // namespace
+
+const Lowerings kRecurrentOps = {
     {"GRU", [](SourceNode& n) -> Items { return recurrent(n, gruStep, 1, {"Sigmoid", "Tanh"}); }},
     {"LSTM", [](SourceNode& n) -> Items { return recurrent(n, lstmStep, 2, {"Sigmoid", "Tanh", "Tanh"}); }},
     {"RNN", [](SourceNode& n) -> Items { return recurrent(n, plainStep, 1, {"Tanh"}); }},
 };
-
-}  // namespace
-
-Lowerings recurrentOps() { return kRecurrentOps; }
 
 }  // namespace minnow::impl::onnx

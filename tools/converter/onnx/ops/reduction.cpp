@@ -9,14 +9,13 @@ namespace {
 
 using Kind = Reduce::Kind;
 
-Var reduceOver(SourceNode& n, Kind kind, Var x, bool keepDims = true) {
+Var reduced(SourceNode& n, Kind kind, Var x) {
+    const bool keepDims = n.flag("keepdims", true);
     const bool emptyMeansNone = n.flag("noop_with_empty_axes");
     const std::optional<Var> axes = n.integersOrInput("axes", 1);
     if (!axes || axes->shape()[0] == 0) return reduce(kind, x, emptyMeansNone ? Axes{} : axesOf(x.rank()), keepDims);
     return reduceAxes(kind, x, *axes, keepDims);
 }
-
-Var reduced(SourceNode& n, Kind kind, Var x) { return reduceOver(n, kind, x, n.flag("keepdims", true)); }
 
 template <Kind K>
 Items plain(SourceNode& n) {
@@ -70,7 +69,9 @@ Items normalized(SourceNode& n) {
     return reshape(Normalize(flatten(x, axis), 1), {x.sizes()});
 }
 
-constexpr Lowering kReductionOps[] = {
+}  // namespace
+
+const Lowerings kReductionOps = {
     {"ArgMax", argReduce<true>},
     {"ArgMin", argReduce<false>},
     {"CumProd", cumulative<true>},
@@ -90,9 +91,5 @@ constexpr Lowering kReductionOps[] = {
     {"ReduceSumSquare", [](SourceNode& n) -> Items { return reduced(n, Kind::Sum, n[0] * n[0]); }},
     {"Softmax", normalized<softmax>},
 };
-
-}  // namespace
-
-Lowerings reductionOps() { return kReductionOps; }
 
 }  // namespace minnow::impl::onnx

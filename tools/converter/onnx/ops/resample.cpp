@@ -1,9 +1,6 @@
 // Lowers the ops that interpolate a feature map: Resize, Upsample, GridSample, AffineGrid, RoiAlign and MaxRoiPool.
 // This file reads their attributes, and lowering/ has the algorithms.
 
-#include <cmath>
-
-#include "converter/lowering/control_flow.hpp"
 #include "converter/lowering/quantization.hpp"
 #include "converter/lowering/resize.hpp"
 #include "converter/lowering/roi.hpp"
@@ -32,9 +29,8 @@ std::vector<ResizeAxis> stretchesOf(SourceNode& n, const Axes& axes, bool isOld)
     std::optional<Var> scales = n.has("scales") ? n.constant(n.tensor("scales")) : nonEmpty(n.optional(isOld ? 1 : 2));
     const std::optional<Var> sizes = nonEmpty(n.optional(3));
     if (scales.has_value() == sizes.has_value()) invalid("it needs either scales or sizes");
-    if (const Shape shape = (sizes ? sizes : scales)->shape(); shape != Shape{std::ssize(axes)}) {
+    if (const Shape shape = (sizes ? sizes : scales)->shape(); shape != Shape{std::ssize(axes)})
         invalid("it needs {} scales or sizes, not {}", axes.size(), toText(shape));
-    }
     const auto fit = n.choice<std::optional<Reduce::Kind>>(
         "keep_aspect_ratio_policy",
         {{"stretch", std::nullopt}, {"not_larger", Reduce::Kind::Min}, {"not_smaller", Reduce::Kind::Max}});
@@ -137,13 +133,11 @@ Items maxRoiPool(SourceNode& n) {
     return roiPool(n[0], n[1], {bins[0], bins[1]}, n.real("spatial_scale", 1));
 }
 
-constexpr Lowering kResampleOps[] = {
+}  // namespace
+
+const Lowerings kResampleOps = {
     {"AffineGrid", affineGrid}, {"GridSample", gridSample}, {"MaxRoiPool", maxRoiPool},
     {"Resize", resizeOp},       {"RoiAlign", roiAlignOp},   {"Upsample", resizeOp},
 };
-
-}  // namespace
-
-Lowerings resampleOps() { return kResampleOps; }
 
 }  // namespace minnow::impl::onnx

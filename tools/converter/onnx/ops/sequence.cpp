@@ -1,8 +1,6 @@
 // Lowers the Sequence and Optional ops. With a known length and position they only rearrange a list of Vars. Otherwise
 // they work on the stacks of sequences.hpp.
 
-#include <algorithm>
-
 #include "converter/onnx/ops/ops.hpp"
 #include "converter/onnx/scope.hpp"
 #include "converter/onnx/sequences.hpp"
@@ -86,9 +84,8 @@ Items splitToSequence(SourceNode& n) {
         return stackOfSlices(keeps ? unsqueeze(slices, {1 + x.axis(axis)}) : slices);
     }
     Vars parts;
-    for (int64_t i = 0; i < count.constant()->integer(0); ++i) {
+    for (int64_t i = 0; i < count.constant()->integer(0); ++i)
         parts.push_back(keeps ? slice(x, axis, size * x.integer(i), size * x.integer(i + 1)) : pick(x, axis, i));
-    }
     return sequenceOf(parts);
 }
 
@@ -108,7 +105,7 @@ Vars mapElements(SourceNode& n, Subgraph& graph, Var position) {
             if (std::ssize(input.parts) <= index) invalid("its sequences differ in length");
             input = input.parts[index];
         }
-        std::ranges::transform(input.parts, input.parts.begin(), std::ref(graph));
+        input.parts = graph(input.parts);
         arguments.emplace_back(input.isSequence() ? elementAt(toStack(input), position) : input.tensor());
     }
     return Scope(n.scope(), graph).lower(n.graph("body"), arguments).tensors();
@@ -142,7 +139,9 @@ Items optional(SourceNode& n) {
     return n.item(0);
 }
 
-constexpr Lowering kSequenceOps[] = {
+}  // namespace
+
+const Lowerings kSequenceOps = {
     {"ConcatFromSequence", concatFromSequence},
     {"Optional", optional},
     {"OptionalGetElement", [](SourceNode& n) -> Items { return n.item(0); }},
@@ -159,9 +158,5 @@ constexpr Lowering kSequenceOps[] = {
     {"SequenceMap", sequenceMap},
     {"SplitToSequence", splitToSequence},
 };
-
-}  // namespace
-
-Lowerings sequenceOps() { return kSequenceOps; }
 
 }  // namespace minnow::impl::onnx

@@ -55,7 +55,9 @@ Items melWeightMatrix(SourceNode& n) {
     return cast(weights, n.type("output_datatype", DataType::Float32));
 }
 
-constexpr Lowering kSignalOps[] = {
+}  // namespace
+
+const Lowerings kSignalOps = {
     {"BlackmanWindow", [](SourceNode& n) -> Items { return cosineWindow(n, 0.42, 0.5, 0.08); }},
     {"DFT", dft},
     {"HammingWindow", hammingWindow},
@@ -63,9 +65,5 @@ constexpr Lowering kSignalOps[] = {
     {"MelWeightMatrix", melWeightMatrix},
     {"STFT", stft},
 };
-
-}  // namespace
-
-Lowerings signalOps() { return kSignalOps; }
 
 }  // namespace minnow::impl::onnx

@@ -1,7 +1,6 @@
 // Lowers TFLite's control flow (IF, WHILE, STABLEHLO_CASE and composites) and its ops on resource variables. The
 // variables that a subgraph writes become further outputs of its If or Loop.
 
-#include "converter/lowering/control_flow.hpp"
 #include "converter/tflite/ops/ops.hpp"
 
 namespace minnow::impl::tflite {
@@ -41,8 +40,7 @@ Vars choose(Operator& n, Var condition, const Vars& inputs, const Ids& written, 
     if (n.outputCount() == 0 && written.empty()) return {};
     const auto bodyOf = [&](const Branch& lower) {
         return [&](Subgraph& graph) {
-            Vars own = inputs;
-            std::ranges::transform(own, own.begin(), std::ref(graph));
+            const Vars own = graph(inputs);
             return variablesOf(n).inside(graph, written, [&] { return lower(own); });
         };
     };
@@ -147,7 +145,9 @@ Results assignVariable(Operator& n) {
     return Vars{};
 }
 
-constexpr Lowering kControlOps[] = {
+}  // namespace
+
+const Lowerings kControlOps = {
     {"ASSIGN_VARIABLE", assignVariable},
     {"CALL_ONCE", callOnce},
     {"IF", ifOp},
@@ -157,9 +157,5 @@ constexpr Lowering kControlOps[] = {
     {"VAR_HANDLE", varHandle},
     {"WHILE", whileOp},
 };
-
-}  // namespace
-
-Lowerings controlOps() { return kControlOps; }
 
 }  // namespace minnow::impl::tflite

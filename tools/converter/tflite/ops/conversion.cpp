@@ -61,7 +61,9 @@ Results realFourier(Operator& n) {
     return x.shape().end()[-2] == 1 ? y : moveAxis(add(Dft{}, {moveAxis(y, -3, -2)}), -2, -3);
 }
 
-constexpr Lowering kConversionOps[] = {
+}  // namespace
+
+const Lowerings kConversionOps = {
     {"BITCAST", bitcastOp},
     {"CAST", castOp},
     {"COMPLEX_ABS", [](Operator& n) -> Results { return sqrt(square(n.part(0, 0)) + square(n.part(0, 1))); }},
@@ -73,9 +75,5 @@ constexpr Lowering kConversionOps[] = {
     {"REAL", [](Operator& n) -> Results { return n.part(0, 0); }},
     {"RFFT2D", realFourier},
 };
-
-}  // namespace
-
-Lowerings conversionOps() { return kConversionOps; }
 
 }  // namespace minnow::impl::tflite

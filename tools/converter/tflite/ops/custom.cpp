@@ -49,13 +49,11 @@ Results detectionPostProcess(Operator& n) {
                    .scales = scales});
 }
 
-constexpr Lowering kCustomOps[] = {
+}  // namespace
+
+const Lowerings kCustomOps = {
     {"Convolution2DTransposeBias", transposeConvWithBias},
     {"TFLite_Detection_PostProcess", detectionPostProcess},
 };
-
-}  // namespace
-
-Lowerings customOps() { return kCustomOps; }
 
 }  // namespace minnow::impl::tflite

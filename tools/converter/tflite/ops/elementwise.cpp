@@ -11,12 +11,6 @@ Results direct(Operator& n) {
     return call(F, n.inputs());
 }
 
-/// Applies F to the stored integers of quantized inputs, and ignores their scales.
-template <Function F>
-Results onQuants(Operator& n) {
-    return call(F, n.storedInputs());
-}
-
 template <Function F, class Table>
 Results activated(Operator& n) {
     return clampTo(call(F, n.inputs()), n.options<Table>().activation());
@@ -38,12 +32,14 @@ Results selectRows(Operator& n) {
     return select(n[0].rank() == 1 && n[1].rank() > 1 ? alongAxis(n[0], 0, n[1].rank()) : n[0], n[1], n[2]);
 }
 
-constexpr Lowering kElementwiseOps[] = {
+}  // namespace
+
+const Lowerings kElementwiseOps = {
     {"ABS", direct<Function::Abs>},
     {"ADD", activated<Function::Add, wire::Add>},
     {"ADD_N", [](Operator& n) -> Results { return folded(Function::Add, n.inputs()); }},
     {"ATAN2", [](Operator& n) -> Results { return atan2(n[0], n[1]); }},
-    {"BITWISE_XOR", onQuants<Function::BitXor>},
+    {"BITWISE_XOR", onStoredValues<Function::BitXor>},
     {"CEIL", direct<Function::Ceil>},
     {"COS", direct<Function::Cos>},
     {"DIV", activated<Function::Div, wire::Div>},
@@ -52,7 +48,7 @@ constexpr Lowering kElementwiseOps[] = {
     {"EXP", direct<Function::Exp>},
     {"FLOOR", direct<Function::Floor>},
     {"FLOOR_DIV", [](Operator& n) -> Results { return floorDivide(n.stored(0), n.stored(1)); }},
-    {"FLOOR_MOD", onQuants<Function::Mod>},
+    {"FLOOR_MOD", onStoredValues<Function::Mod>},
     {"GELU",
      [](Operator& n) -> Results {
          return call(n.options<wire::Gelu>().is_approximate() ? Function::GeluTanh : Function::Gelu, {n[0]});
@@ -74,7 +70,7 @@ constexpr Lowering kElementwiseOps[] = {
     {"MAXIMUM", direct<Function::Max>, kKeepsScale},
     {"MINIMUM", direct<Function::Min>, kKeepsScale},
     {"MUL", multiply},
-    {"NEG", onQuants<Function::Neg>},
+    {"NEG", onStoredValues<Function::Neg>},
     {"NOT_EQUAL", [](Operator& n) -> Results { return !equal(n[0], n[1]); }},
     {"POW", [](Operator& n) -> Results { return power(n[0], n[1]); }},
     {"PRELU", direct<Function::LeakyRelu>},
@@ -96,8 +92,6 @@ constexpr Lowering kElementwiseOps[] = {
     {"TANH", direct<Function::Tanh>},
 };
 
-}  // namespace
-
 Var activate(Var x, wire::Activation activation) {
     switch (activation) {
         case wire::Activation::NONE: return x;
@@ -114,7 +108,5 @@ Var clampTo(Var x, wire::Activation activation) {
     return activation == wire::Activation::TANH || activation == wire::Activation::SIGN_BIT ? x
                                                                                             : activate(x, activation);
 }
-
-Lowerings elementwiseOps() { return kElementwiseOps; }
 
 }  // namespace minnow::impl::tflite

@@ -4,7 +4,6 @@
 #include "converter/lowering/indexing.hpp"
 
 #include "converter/lowering/detection.hpp"
-#include "converter/lowering/unique.hpp"
 #include "converter/raw_data.hpp"
 #include "converter/tflite/ops/ops.hpp"
 
@@ -98,7 +97,9 @@ Results suppress(Operator& n) {
     return HasScores ? Vars{zeroPadded(found[0]), zeroPadded(found[1]), count} : Vars{zeroPadded(found[0]), count};
 }
 
-constexpr Lowering kIndexingOps[] = {
+}  // namespace
+
+const Lowerings kIndexingOps = {
     {"BROADCAST_ARGS", broadcastShapes},
     {"BUCKETIZE", bucketize},
     {"DYNAMIC_UPDATE_SLICE", updateSlice, kCopies},
@@ -127,8 +128,6 @@ constexpr Lowering kIndexingOps[] = {
     {"ZEROS_LIKE", [](Operator& n) -> Results { return filled(n[0].scalar(0), n[0].sizes()); }, kCopies},
 };
 
-}  // namespace
-
 Var withDiagonal(Var diagonals, Var others) {
     const Var columns = unsqueeze(fitAxis(diagonals, -1, others.size(-1)), {-2});
     return select(equal(positions(others, -2), positions(others, -1)), columns, others);
@@ -137,7 +136,5 @@ Var withDiagonal(Var diagonals, Var others) {
 Var diagonalMatrix(Var diagonals) {
     return withDiagonal(diagonals, expand(diagonals.scalar(0), {diagonals.sizes(), diagonals.size(-1)}));
 }
-
-Lowerings indexingOps() { return kIndexingOps; }
 
 }  // namespace minnow::impl::tflite

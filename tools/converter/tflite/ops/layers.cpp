@@ -5,7 +5,6 @@
 #include "converter/lowering/conv_transpose.hpp"
 #include "converter/lowering/resize.hpp"
 #include "converter/tflite/ops/ops.hpp"
-#include "converter/tflite/quant_params.hpp"
 
 namespace minnow::impl::tflite {
 namespace {
@@ -177,7 +176,9 @@ Results localResponseNorm(Operator& n) {
     return n[0] / pow(o.bias() + o.alpha() * sumNeighbours(square(n[0]), -1, o.radius(), o.radius()), o.beta());
 }
 
-constexpr Lowering kLayerOps[] = {
+}  // namespace
+
+const Lowerings kLayerOps = {
     {"AVERAGE_POOL_2D", pool<Pool::Kind::Average>, kKeepsScale},
     {"BATCH_MATMUL", batchMatMul},
     {"CONV_2D", conv2d<wire::Conv>},
@@ -195,8 +196,6 @@ constexpr Lowering kLayerOps[] = {
     {"SOFTMAX", [](Operator& n) -> Results { return softmax(times(n[0], n.options<wire::Softmax>().beta()), -1); }},
     {"TRANSPOSE_CONV", transposeConv2d},
 };
-
-}  // namespace
 
 Window windowOf(wire::Padding padding, const Sizes& strides, const Sizes& dilations) {
     if (padding != wire::Padding::SAME && padding != wire::Padding::VALID) unsupported("its padding is not known");
@@ -222,7 +221,5 @@ Var transposeConv(Var x, Var weights, const Window& window, const Vars& sizes) {
     return convTranspose(x, weights, windowOf(wire::Padding::VALID, window.strides, window.dilations), 1, starts,
                          sizes);
 }
-
-Lowerings layerOps() { return kLayerOps; }
 
 }  // namespace minnow::impl::tflite

@@ -58,15 +58,13 @@ Results lshProjection(Operator& n) {
     return sum(shifted(bits, flip(iota(bits.size(1)), 0)), {1}, false) + shifted(iota(bits.size(0)), bits.size(1));
 }
 
-constexpr Lowering kLookupOps[] = {
+}  // namespace
+
+const Lowerings kLookupOps = {
     {"EMBEDDING_LOOKUP", [](Operator& n) -> Results { return gather(n[1], 0, {n.stored(0)}); }, kCopies},
     {"EMBEDDING_LOOKUP_SPARSE", sparseLookup},
     {"HASHTABLE_LOOKUP", hashtableLookup},
     {"LSH_PROJECTION", lshProjection},
 };
-
-}  // namespace
-
-Lowerings lookupOps() { return kLookupOps; }
 
 }  // namespace minnow::impl::tflite

@@ -133,7 +133,9 @@ Results batchToSpaceOp(Operator& n) {
     return batchToSpace(x, {}, n[2]);
 }
 
-constexpr Lowering kMovementOps[] = {
+}  // namespace
+
+const Lowerings kMovementOps = {
     {"BATCH_TO_SPACE_ND", batchToSpaceOp, kCopies},
     {"BROADCAST_TO", [](Operator& n) -> Results { return expand(n[0], {toInteger(n[1])}); }, kCopies},
     {"CONCATENATION", concatenation, kCopies},
@@ -159,9 +161,5 @@ constexpr Lowering kMovementOps[] = {
     {"UNPACK", [](Operator& n) -> Results { return unstack(n[0], n.options<wire::Unpack>().axis(), n.outputCount()); },
      kCopies},
 };
-
-}  // namespace
-
-Lowerings movementOps() { return kMovementOps; }
 
 }  // namespace minnow::impl::tflite

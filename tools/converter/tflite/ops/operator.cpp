@@ -2,7 +2,6 @@
 // input arrives as floats or as integers, and lowers a copy of complex numbers once for each part.
 
 #include "converter/tflite/ops/ops.hpp"
-#include "converter/tflite/quant_params.hpp"
 
 namespace minnow::impl::tflite {
 

@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include <span>
+#include <initializer_list>
 
 #include "converter/lowering/algebra.hpp"
 #include "converter/lowering/functions.hpp"
@@ -94,26 +94,33 @@ private:
     bool outputsShareScale_ = false;
 };
 
-using Lowerings = std::span<const Lowering>;
+/// Each file of this folder defines one of these tables.
+using Lowerings = std::initializer_list<Lowering>;
 
-Lowerings elementwiseOps();
-Lowerings conversionOps();
-Lowerings movementOps();
-Lowerings indexingOps();
-Lowerings lookupOps();
-Lowerings reductionOps();
-Lowerings layerOps();
-Lowerings recurrentOps();
-Lowerings controlOps();
-Lowerings stablehloOps();
-Lowerings randomOps();
-Lowerings customOps();
+extern const Lowerings kElementwiseOps;
+extern const Lowerings kConversionOps;
+extern const Lowerings kMovementOps;
+extern const Lowerings kIndexingOps;
+extern const Lowerings kLookupOps;
+extern const Lowerings kReductionOps;
+extern const Lowerings kLayerOps;
+extern const Lowerings kRecurrentOps;
+extern const Lowerings kControlOps;
+extern const Lowerings kStablehloOps;
+extern const Lowerings kRandomOps;
+extern const Lowerings kCustomOps;
 
-inline constexpr Lowerings (*kOpFamilies[])() = {elementwiseOps, conversionOps, movementOps, indexingOps,
-                                                 lookupOps,      reductionOps,  layerOps,    recurrentOps,
-                                                 controlOps,     stablehloOps,  randomOps,   customOps};
+inline constexpr const Lowerings* kOpFamilies[] = {&kElementwiseOps, &kConversionOps, &kMovementOps, &kIndexingOps,
+                                                   &kLookupOps,      &kReductionOps,  &kLayerOps,    &kRecurrentOps,
+                                                   &kControlOps,     &kStablehloOps,  &kRandomOps,   &kCustomOps};
 
 // Several families share the functions below.
+
+/// Applies F to the stored integers of quantized inputs, and ignores their scales.
+template <Function F>
+Results onStoredValues(Operator& n) {
+    return call(F, n.storedInputs());
+}
 
 /// Applies the activation of a fully connected or recurrent layer.
 Var activate(Var x, wire::Activation activation);

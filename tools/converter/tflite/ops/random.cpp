@@ -49,15 +49,13 @@ Results randomBits(Operator& n) {
                 reshape(bitCast(bits, type), {state.integers(sizes)})};
 }
 
-constexpr Lowering kRandomOps[] = {
+}  // namespace
+
+const Lowerings kRandomOps = {
     {"MULTINOMIAL", multinomialOp},
     {"RANDOM_STANDARD_NORMAL", [](Operator& n) -> Results { return randomNormal(toInteger(n[0]), seedOf(n)); }},
     {"RANDOM_UNIFORM", [](Operator& n) -> Results { return randomUniform(toInteger(n[0]), seedOf(n)); }},
     {"STABLEHLO_RNG_BIT_GENERATOR", randomBits},
 };
-
-}  // namespace
-
-Lowerings randomOps() { return kRandomOps; }
 
 }  // namespace minnow::impl::tflite

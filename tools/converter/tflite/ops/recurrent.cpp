@@ -1,7 +1,6 @@
 // Lowers TFLite's recurrent layers: RNN and LSTM (single-step, sequence and bidirectional), and SVDF. A sequence
 // becomes a Loop, and the layers' state lives in variable tensors.
 
-#include "converter/lowering/control_flow.hpp"
 #include "converter/tflite/ops/ops.hpp"
 
 namespace minnow::impl::tflite {
@@ -41,9 +40,7 @@ Var run(Operator& n, Var x, size_t firstState, const Vars& widths, const Step& a
     for (const Var& width : widths) states.push_back(stateOf(n, firstState + states.size(), x.size(-2), width));
     const Var steps = x.rank() == 2 ? unsqueeze(x, {0}) : x;
     const Vars results = repeat(steps.size(0), states, {steps}, [&](Subgraph& step) {
-        Vars old;
-        for (size_t i = 0; i < states.size(); ++i) old.push_back(step.input(1 + i));
-        Vars next = advance(step, step.input(1 + old.size()), old);
+        Vars next = advance(step, step.input(1 + states.size()), step.loopInputs(states.size()));
         next.push_back(next[0]);
         return next;
     });
@@ -193,7 +190,9 @@ Results svdf(Operator& n) {
     return isQuantized(n.output()) ? y : activate(y, o.activation());
 }
 
-constexpr Lowering kRecurrentOps[] = {
+}  // namespace
+
+const Lowerings kRecurrentOps = {
     {"BIDIRECTIONAL_SEQUENCE_LSTM", bidirectionalLstm},
     {"BIDIRECTIONAL_SEQUENCE_RNN", bidirectionalRnn},
     {"LSTM", lstmStep},
@@ -207,9 +206,5 @@ constexpr Lowering kRecurrentOps[] = {
          return swapTime(rnn(n, x, 1, o.activation()), o.is_time_major());
      }},
 };
-
-}  // namespace
-
-Lowerings recurrentOps() { return kRecurrentOps; }
 
 }  // namespace minnow::impl::tflite

@@ -74,7 +74,9 @@ Results unsortedSegments(Operator& n) {
     return concat(results);
 }
 
-constexpr Lowering kReductionOps[] = {
+}  // namespace
+
+const Lowerings kReductionOps = {
     {"ARG_MAX", argReduceOp<wire::ArgMax>},
     {"ARG_MIN", argReduceOp<wire::ArgMin>},
     {"CUMSUM", cumsum},
@@ -91,9 +93,5 @@ constexpr Lowering kReductionOps[] = {
     {"UNSORTED_SEGMENT_PROD", unsortedSegments<Function::Mul>},
     {"UNSORTED_SEGMENT_SUM", unsortedSegments<Function::Add>},
 };
-
-}  // namespace
-
-Lowerings reductionOps() { return kReductionOps; }
 
 }  // namespace minnow::impl::tflite

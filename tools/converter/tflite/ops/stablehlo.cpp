@@ -8,11 +8,6 @@
 namespace minnow::impl::tflite {
 namespace {
 
-template <Function F>
-Results onStoredValues(Operator& n) {
-    return call(F, n.storedInputs());
-}
-
 Results andOp(Operator& n) {
     return call(n.stored(0).type() == DataType::Bool ? Function::Min : Function::BitAnd, n.storedInputs());
 }
@@ -182,7 +177,9 @@ Results scatterOp(Operator& n) {
     return reshape(slice(y, 0, 0, -1), {x.sizes()});
 }
 
-constexpr Lowering kStablehloOps[] = {
+}  // namespace
+
+const Lowerings kStablehloOps = {
     {"DILATE",
      [](Operator& n) -> Results { return dilate(n.stored(0), toInteger(n.stored(1)) - 1, toScalar(n.stored(2))); }},
     {"REDUCE_WINDOW", reduceWindowOp},
@@ -197,9 +194,5 @@ constexpr Lowering kStablehloOps[] = {
     {"STABLEHLO_SCATTER", scatterOp},
     {"STABLEHLO_SHIFT_LEFT", onStoredValues<Function::ShiftLeft>},
 };
-
-}  // namespace
-
-Lowerings stablehloOps() { return kStablehloOps; }
 
 }  // namespace minnow::impl::tflite
