@@ -25,6 +25,15 @@ TEST(Passes, ABatchNormDisappearsIntoItsConv) {
     EXPECT_THAT(simplifiedKernels(net.finish({y})), ElementsAre("conv_add"));
 }
 
+TEST(Passes, TwoBiasesMergeOnlyIntoAConvThatIsScaled) {
+    Net net;
+    const auto channels = [&] { return net.weights({4, 1, 1}); };
+    const auto biased = [&] { return conv(net, net.input({1, 3, 4, 4}), 4, 3) + channels() + channels(); };
+    const Var plain = biased();
+    EXPECT_THAT(simplifiedKernels(net.finish({plain, biased() * channels() * channels() + channels() + channels()})),
+                ElementsAre("conv_add_add", "conv_add"));
+}
+
 TEST(Passes, AScaleAlongAnotherAxisStays) {
     Net net;
     const Var y = conv(net, net.input({1, 3, 4, 4}), 4) * net.weights({4});

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "core/ops/window.hpp"
 #include "core/passes/matcher.hpp"
@@ -32,20 +33,28 @@ void foldScalesIntoConv(Graph& graph) {
     using namespace pattern;
     const Pattern weights = constant();
     const Pattern bias = constant();
+    const Pattern secondBias = constant();
     const Pattern amount = constant();
     const Pattern conv = op<Conv>({any(), weights});
-    const Pattern scaled = either({conv, conv + bias}) * amount;
-    std::vector<ValueId> changed;
+    const Pattern scaled = either({conv, conv + bias, conv + bias + secondBias}) * amount;
+    std::set<ValueId> changed;
     rewrite(graph, either({scaled, conv + bias + amount}), [&](Match& m) {
         // Weights with several readers stay, since each reader would need a copy of its own.
         const Constant stored = m.value(weights).constant;
         if (stored->quantized() || stored->type() != DataType::Float32 || !m.isUsedOnce(weights)) return;
+        // Two Adds alone fuse as they are, and so the value between them keeps its name.
+        if (!m.has(scaled) && !changed.contains(m[conv])) return;
         const Shape shape = m.value(conv).shape;
         const int64_t axis = channelAxis(std::get<Conv>(m.node(conv).op).window);
         const std::vector<double> amounts = perChannel(m.value(amount), shape, axis);
-        std::vector<double> biases =
-            m.has(bias) ? perChannel(m.value(bias), shape, axis) : std::vector<double>(amounts.size());
-        if (amounts.empty() || biases.empty()) return;
+        if (amounts.empty()) return;
+        std::vector<double> biases(amounts.size());
+        for (const Pattern& term : {bias, secondBias}) {
+            if (!m.has(term)) continue;
+            const std::vector<double> values = perChannel(m.value(term), shape, axis);
+            if (values.empty()) return;
+            std::ranges::transform(biases, values, biases.begin(), std::plus());
+        }
 
         for (size_t c = 0; c < biases.size(); ++c)
             biases[c] = m.has(scaled) ? biases[c] * amounts[c] : biases[c] + amounts[c];
@@ -53,13 +62,13 @@ void foldScalesIntoConv(Graph& graph) {
             std::vector<double> values = stored->reals();
             for (size_t i = 0; i < values.size(); ++i) values[i] *= amounts[i / (values.size() / amounts.size())];
             graph.values[m[weights]].constant = floats(stored->sizes(), values);
-            changed.push_back(m[conv]);
+            changed.insert(m[conv]);
         }
         Sizes sizes(shape.size(), 1);
         sizes[axis] = std::ssize(biases);
         m.replace(Elementwise{Function::Add}, {m[conv], graph.addConstant(floats(sizes, biases))});
     });
-    graph.dropNames(std::move(changed));
+    graph.dropNames({changed.begin(), changed.end()});
 }
 
 }  // namespace minnow::impl
