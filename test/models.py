@@ -23,7 +23,7 @@ def save(text, path="m.onnx", opset=21, **weights):
 
 
 def classifier(path="m.onnx"):
-    """Scores six classes: how red, green, blue, cyan, magenta and yellow a picture is."""
+    """Scores six classes: how red, green, blue, cyan, magenta and yellow an image is."""
     colours = np.concatenate([np.eye(3), 1 - np.eye(3)]).astype(np.float32) * 10 - 5
     text = """(float[1,3,8,8] x) => (float[1,6] y) {
         [conv1] a = Conv(x, w)

@@ -126,7 +126,7 @@ def test_a_letterbox_pads_a_cover_cuts_and_the_inverse_leads_back():
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.uint8, np.int8])
-def test_one_picture_of_a_batch_is_normalized_and_quantized(dtype):
+def test_one_image_of_a_batch_is_normalized_and_quantized(dtype):
     pixels = photo()
     mean, scale = (100, 120, 140), (0.02, 0.03, 0.05)
     expected = ((pixels - np.float32(mean)) * scale).transpose(2, 0, 1)

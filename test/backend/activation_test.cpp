@@ -8,7 +8,7 @@ using testing::ElementsAre;
 using testing::EndsWith;
 using testing::StartsWith;
 
-/// Those of Arm Compute Library, with an a and b that no 16-bit float holds.
+/// Returns Arm Compute Library's activation functions, with parameters a and b that fp16 and bf16 cannot represent.
 std::vector<std::function<Var(Var)>> activations() {
     static constexpr double kA = 1.2345678;
     static constexpr double kB = -0.3210987;

@@ -8,7 +8,7 @@ namespace {
 
 using testing::ElementsAre;
 
-/// Five values, so that there are ties, and 16 bits hold each.
+/// Returns an input with only five distinct values, so that there are ties. Each is exact in fp16.
 std::vector<Tensor> coarse(const Sizes& sizes) {
     std::vector<Tensor> inputs;
     inputs.push_back(Tensor::ofIntegers(DataType::Float32, sizes, seeded(sizes, 1, DataType::Int32).integers()));

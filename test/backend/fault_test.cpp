@@ -22,7 +22,7 @@ struct Job {
         }
     }
 
-    /// With no device, on the CPU alone.
+    /// Creates a session on `device`, or on the CPU alone if that is null.
     std::unique_ptr<Session> open(const std::string& target, const std::shared_ptr<gpu::Shared>& device) const {
         std::vector<std::unique_ptr<Backend>> backends;
         if (device) backends.push_back(gpuBackend(target, device, {}));

@@ -12,7 +12,8 @@ using testing::Contains, testing::Each, testing::HasSubstr, testing::Not;
 
 constexpr Coding kAsymmetric{.type = DataType::UInt8, .hasZeros = true};
 
-/// The results must be exact. On the CPU, `integerKernels` must be so many, and only the last kernel may give floats.
+/// Checks that the results are exact. The CPU must run `integerKernels` int8 kernels, and only its last kernel may
+/// write floats.
 void expectExact(const std::string& target, Net& net, Var y, int integerKernels,
                  const std::vector<Bindings>& sizes = {{}}) {
     const auto graph = converted(net, {y});
@@ -70,7 +71,7 @@ TEST_P(EveryInstructionSet, IntegerDepthwiseConvsOfAnyWindow) {
     }
 }
 
-// Two such products are 65,280 or 64,770 in size, which x86's product of bytes would stop at 32,767.
+// Two of these products sum to a magnitude of 65,280 or 64,770, which x86's int8 multiply-add would saturate at 32,767.
 TEST_P(EveryInstructionSet, IntegerMatMulsNeverSaturate) {
     Net net;
     const Var x =

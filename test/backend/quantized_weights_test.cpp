@@ -1,14 +1,14 @@
 #include "support/candidates.hpp"
 #include "support/quantized.hpp"
 
-// Weights in 16, 8 or 4 bits, against activations in floats.
+// Tests weight-only quantization: weights of 16, 8 or 4 bits, with float activations.
 
 namespace minnow::impl::test {
 namespace {
 
 using testing::ElementsAre;
 
-/// For a matrix [outputs, inputs], or a convolution.
+/// These weight formats suit a matrix [outputs, inputs] or a convolution.
 constexpr Coding kCodings[] = {
     {DataType::Float16},
     {DataType::Int8},
@@ -94,7 +94,7 @@ TEST_P(EveryGpu, ImplicitGemmsTakeQuantizedWeights) {
     expectAlgorithmTakesQuantizedWeights(GetParam(), {.route = "plain", .algorithm = "implicit GEMM"});
 }
 
-// tools/sdk.sh runs it with them.
+// tools/sdk.sh runs this test with cooperative matrices.
 TEST_P(EveryGpu, QuantizedWeightsAtLowPrecisionAndInMatrices) {
     if (GetParam() != "vulkan") GTEST_SKIP() << "one device will do";
     expectAlgorithmTakesQuantizedWeights(

@@ -11,7 +11,8 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
 
-/// A session whose input 1 is state, from output 1, beside the reference kernels with that handed on by the test.
+/// Runs a session whose output 1 feeds its input 1 as state, beside the reference kernels, for which the test copies
+/// that output to the input itself.
 class Stream {
 public:
     Stream(const std::string& target, const std::shared_ptr<const Graph>& graph, const Sizes& first)
@@ -88,7 +89,7 @@ TEST_P(EveryBackend, AKvCacheGrowsInPlace) {
     Stream stream(GetParam(), decoder(8), {2, 2, 0, 8});
     EXPECT_THAT(stream.session.stateWarnings(), IsEmpty());
     for (const int64_t tokens : {5, 1, 1, 24, 1, 1, 1}) stream.step({2, 2, tokens, 8});
-    // No kernel moves as much as the cache, but to read it.
+    // Only the kernels that read the KV cache move as many bytes as it holds. None copies it.
     for (const KernelReport& kernel : stream.session.kernels()) {
         if (kernel.op == Concat::kName) {
             EXPECT_LT(kernel.load.bytes, 2 * 2 * 34 * 8 * sizeof(float) / 4) << kernel.name;

@@ -9,7 +9,7 @@ namespace {
 
 constexpr uint64_t kVarint = 0, kFixed64 = 1, kBytes = 2, kFixed32 = 5;
 
-/// Bytes that parse as a message count as one.
+/// A field of a protobuf message. A length-delimited value that parses as a message is treated as one.
 struct Field {
     uint64_t tag = 0;
     uint64_t number = 0;

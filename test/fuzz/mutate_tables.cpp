@@ -26,7 +26,7 @@ struct Places final : IterationVisitor {
         lacksKind = type == ET_UTYPE && (!at || *at == 0);
         if (at) all.push_back({at, type, table, isList});
     }
-    /// Of a long list of weights, the start is enough.
+    /// Collects only the first elements of a vector of scalars, since it may hold many weights.
     void Element(size_t index, ElementaryType type, const TypeTable* table, const uint8_t* at) override {
         if (index < 24 || type == ET_SEQUENCE) all.push_back({at, type, table, false});
     }

@@ -1,3 +1,5 @@
+// The fuzzers' structure-aware mutations. They leave a file well-formed, and so reach the code behind its parser.
+
 #pragma once
 
 #include <flatbuffers/minireflect.h>
@@ -6,13 +8,11 @@
 #include <span>
 #include <string>
 
-// Changes that leave a file well-formed, and so reach what lies behind its parser.
-
 namespace minnow::impl::fuzz {
 
 using Random = std::minstd_rand;
 
-/// A small number, a neighbour of `old`, or one at the edge of a type.
+/// Returns a small number, a neighbour of `old`, or one at the edge of a type.
 int64_t riskyNumber(int64_t old, Random& random);
 
 /// Changes a number, the length of a list or the target of a reference. The FlatBuffer must be verified.

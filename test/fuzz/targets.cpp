@@ -30,12 +30,12 @@ extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t room);
 namespace minnow::impl::fuzz {
 namespace {
 
-/// Low, so that each try is quick.
+/// The limits are low, so that each input runs quickly.
 constexpr ModelLimits kLimits{.elements = 1 << 16, .nodes = 2000, .nesting = 8, .trips = 40, .memory = 4 << 20};
 
 std::span<uint8_t> bytesOf(std::string& text) { return {reinterpret_cast<uint8_t*>(text.data()), text.size()}; }
 
-/// In a folder that holds nothing else.
+/// Returns the path of a scratch file, in a folder that holds nothing else.
 std::string scratchFile() {
     const auto folder = std::filesystem::current_path() / formatted("scratch-{}", getpid());
     std::filesystem::create_directory(folder);

@@ -1,4 +1,4 @@
-// from_mnn MODEL.minnow TYPE: a program as MNN's users write one. It prints the output for a picture of 16 by 16, which
+// from_mnn MODEL.minnow TYPE: a program as MNN's users write one. It prints the output for a 16x16 image, which
 // is red on the left and blue on the right.
 #include <minnow/MNN.hpp>
 

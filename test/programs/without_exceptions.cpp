@@ -1,4 +1,4 @@
-// without_exceptions MODEL.minnow: the C++ API as C++17, with -fno-exceptions. The model takes a picture of 8 by 8.
+// without_exceptions MODEL.minnow: the C++ API as C++17, with -fno-exceptions. The model takes an 8x8 image.
 #include <cstdio>
 #include <minnow/ImageProcess.hpp>
 #include <minnow/Interpreter.hpp>

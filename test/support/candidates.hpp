@@ -1,3 +1,5 @@
+// Checks the GPU kernel variants that the autotuner chooses among, each against the reference kernels.
+
 #pragma once
 
 #include "support/rig.hpp"

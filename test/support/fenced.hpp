@@ -1,3 +1,5 @@
+// Memory between guard pages, so that a test crashes if the code reads or writes past an end of it.
+
 #pragma once
 
 #include <sys/mman.h>
@@ -9,7 +11,7 @@
 
 namespace minnow::impl::test {
 
-/// Bytes right before, or right after, a page that may not be touched.
+/// A buffer that ends right before an inaccessible page if `isAtEnd`, and otherwise starts right after one.
 class Fenced {
 public:
     Fenced(size_t bytes, bool isAtEnd)

@@ -1,3 +1,5 @@
+// Builds the small graphs that tests run, with seeded weights and inputs.
+
 #pragma once
 
 #include <gmock/gmock.h>
@@ -11,7 +13,7 @@ namespace minnow::impl::test {
 
 using namespace converter;
 
-/// Floats from -1 to 1, or integers from 0 to 4, that depend only on the seed.
+/// Returns floats from -1 to 1, or integers from 0 to 4, that depend only on the seed.
 Tensor seeded(const Sizes& sizes, uint32_t seed, DataType type = DataType::Float32);
 
 /// A graph under construction.
@@ -31,16 +33,16 @@ private:
     uint32_t seed_ = 100;
 };
 
-/// The bytes of its .minnow file.
+/// Returns the bytes of the graph's .minnow file.
 inline std::string fileOf(const Graph& graph) { return std::string(writeModel(graph).text()); }
 
-/// Square, over two axes.
+/// Returns a 2-D window with the same stride, padding and dilation on both axes.
 Window window(int64_t stride = 1, int64_t pad = 0, int64_t dilation = 1);
-/// With seeded weights, and the padding that keeps the size.
+/// Adds a Conv with seeded weights and "same" padding.
 Var conv(Net& net, Var x, int64_t outputs, int64_t kernel = 1, int64_t stride = 1, int64_t groups = 1);
 inline Var relu(Var x) { return call(Function::Relu, {x}); }
 
-/// A view of all of x, so that nothing fuses across it and x is stored: in an image, or in 16 bits, where it may be.
+/// Returns a view of all of x. Nothing fuses across it, so x is stored, as an image or in fp16 if the backend allows.
 inline Var stored(Var x) { return add(Slice{{0}, {1}}, {x, x.integers({0}), x.integers({kEnd})}); }
 
 inline auto failsWith(const std::string& text) { return testing::ThrowsMessage<Error>(testing::HasSubstr(text)); }

@@ -1,3 +1,6 @@
+// Builds quantized weights, activations and layers for tests. Every scale is a power of 2, so all sums are exact, ties
+// are common, and each backend must give exactly the results of the reference kernels.
+
 #pragma once
 
 #include <cmath>
@@ -8,12 +11,9 @@
 #include "core/passes/passes.hpp"
 #include "support/graphs.hpp"
 
-// Every scale here is a power of 2. All sums are then exact, ties are many, and each backend must give the very same
-// numbers as the reference kernels.
-
 namespace minnow::impl::test {
 
-/// Over the whole range of the type.
+/// Returns seeded integers from the whole range of `type`.
 inline Tensor seededCodes(const Sizes& sizes, DataType type, uint32_t seed = 1) {
     Tensor codes(type, sizes);
     std::mt19937 random(seed);
@@ -21,7 +21,7 @@ inline Tensor seededCodes(const Sizes& sizes, DataType type, uint32_t seed = 1) 
     return codes;
 }
 
-/// x, quantized in steps of 2^exponent and dequantized.
+/// Returns x quantized with the scale 2^exponent, and then dequantized.
 inline Var inBytes(Var x, int exponent, int64_t zero = 77, DataType type = DataType::UInt8) {
     const TensorQuantParams scaling{x.scalar(std::ldexp(1, exponent)), cast(x.integer(zero), type)};
     return dequantize(quantize(x, scaling, type), scaling);
@@ -30,11 +30,11 @@ inline Var inBytes(Var x, int exponent, int64_t zero = 77, DataType type = DataT
 struct Coding {
     DataType type = DataType::Int8;
     int64_t axis = 0;
-    int64_t block = 0;  ///< With none, there is a scale for each position on the axis.
+    int64_t block = 0;  ///< If this is 0, there is a scale for each position on the axis.
     bool hasZeros = false;
 };
 
-/// Below 1 in size, or 2 with zero points.
+/// Returns seeded quantized weights, whose magnitude is at most 1, or 2 if they have zero points.
 inline Var packedWeights(Net& net, const Sizes& sizes, const Coding& coding = {}) {
     if (coding.type == DataType::Float16) return cast(net.constant(seeded(sizes, 2, coding.type)), DataType::Float32);
     Sizes sides = coding.block > 0 ? sizes : Sizes{sizes[coding.axis]};
@@ -48,7 +48,7 @@ inline Var packedWeights(Net& net, const Sizes& sizes, const Coding& coding = {}
                       {net.constant(std::move(scales)), zeros, coding.axis, coding.block});
 }
 
-/// With a bias.
+/// Adds a Conv with quantized weights and a bias.
 inline Var packedConv(Net& net, Var x, int64_t outputs, int64_t kernel, const Window& window, int64_t groups = 1,
                       const Coding& coding = {}) {
     const Var y = add(Conv{window, groups},
@@ -56,7 +56,7 @@ inline Var packedConv(Net& net, Var x, int64_t outputs, int64_t kernel, const Wi
     return y + round(net.weights({outputs, 1, 1}) * 16) / 16;
 }
 
-/// As the converter leaves it.
+/// Returns the finished graph after the converter's passes.
 inline std::shared_ptr<const Graph> converted(Net& net, const Vars& outputs) {
     return std::make_shared<const Graph>(simplified(*net.finish(outputs)));
 }

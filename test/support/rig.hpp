@@ -1,3 +1,6 @@
+// Wraps a real GPU device so that a test can watch it, rig its timings and make it fail. The tests of the autotuner and
+// of the routes use it.
+
 #pragma once
 
 #include <atomic>
@@ -7,7 +10,7 @@
 
 namespace minnow::impl::test {
 
-/// Commands of which one run launches nothing.
+/// Recorded commands that skip their kernels in one chosen run, as a faulty driver might.
 class Flaky final : public gpu::Commands {
 public:
     Flaky(std::unique_ptr<Commands> whole, std::unique_ptr<Commands> transfers, int& runsUntilFailure)
@@ -23,8 +26,8 @@ private:
     int& runsUntilFailure_;
 };
 
-/// The real device, with a clock that favours the last variant, a compiler that refuses texts with a word, and
-/// launches that may do nothing. Those that may run side by side run in reverse order.
+/// Forwards to the real device, but times the last variant as the fastest, refuses to compile sources that contain
+/// `refused`, and can skip a run's kernels. Launches with no barrier between them run in reverse order.
 class Rigged : public gpu::Device {
 public:
     explicit Rigged(gpu::Device& real) : real_(real), described(real.info()) {}
@@ -79,7 +82,7 @@ public:
     std::function<void(const gpu::Source&, const gpu::Workgroup&)> onCompile;
     std::function<void(const std::vector<gpu::Launch>&)> onTime;
     int failingRun = 0;   ///< The run of the fastest variant that does nothing.
-    double slowdown = 1;  ///< Of the guesses by which work is cut into submissions.
+    double slowdown = 1;  ///< This multiplies the cost estimates by which work is cut into submissions.
 
     std::atomic<int> compiles = 0;
     std::atomic<int> compiled = 0;

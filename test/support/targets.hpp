@@ -1,3 +1,5 @@
+// Runs a graph on each target and compares it with the reference kernels. The tests of the backends are built on this.
+
 #pragma once
 
 #include "backend/gpu/gpu_backend.hpp"
@@ -10,7 +12,7 @@ namespace minnow::impl::test {
 // only the limits and features that Android Baseline 2021 promises, and memory that the host cannot reach. Its
 // launches all wait for each other, since synchronization validation takes any two that bind one arena for a hazard.
 
-/// The share of an output's largest value by which it may be off.
+/// The largest error allowed, as a fraction of an output's largest value.
 constexpr double kTolerance = 1e-5;
 constexpr double kLowTolerance = 5e-3;
 

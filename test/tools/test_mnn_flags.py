@@ -35,7 +35,7 @@ def test_metadata_and_the_biz_code_are_kept(cli):
         ("--fp16 --weightQuantBits 4 --weightQuantBlock 128", "w4", 1 / 8, 0.1),
     ],
 )
-def test_narrow_weights(cli, flags, kernel, share, error):
+def test_fp16_and_quantized_weights(cli, flags, kernel, share, error):
     size = Path(product()).stat().st_size
     cli(*SCRIPT, *flags.split())
     assert share < Path("m.minnow").stat().st_size / size < 1.2 * share

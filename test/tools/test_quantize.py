@@ -76,7 +76,7 @@ def kernels():
         ("dynamic", 8.25, 0.015, "matmul_dynamic_int8"),
     ],
 )
-def test_weights_are_packed_with_no_data_and_tied_ones_are_stored_once(cli, backend, mode, bits, error, kernel):
+def test_weights_are_quantized_with_no_data_and_tied_ones_are_stored_once(cli, backend, mode, bits, error, kernel):
     said = cli("quantize", language_model(), "-o", "q.minnow", "--mode", mode).stdout
     expected = (1000 + 128) * 128 * bits / 8
     assert expected < Path("q.minnow").stat().st_size < expected + 2000
@@ -89,7 +89,7 @@ def test_weights_are_packed_with_no_data_and_tied_ones_are_stored_once(cli, back
 
 
 @pytest.mark.parametrize("method", ["minmax", "percentile", "kl"])
-def test_static_keeps_bytes_between_layers_and_is_right_on_other_inputs(cli, backend, method):
+def test_static_keeps_int8_between_layers_and_is_right_on_other_inputs(cli, backend, method):
     result = cli(
         "quantize", network(), "-o", "q.minnow", "--mode", "static", "--calibration", folder(), "--method", method
     )
@@ -150,7 +150,7 @@ def test_a_residual_stream_with_an_outlier_stays_in_float_beside_a_convolution()
     assert report.error < 0.01
 
 
-def test_a_stack_of_pictures_is_cut_up_for_a_dynamic_batch_and_blank_ones_are_warned_of(cli):
+def test_a_stack_of_images_is_cut_up_for_a_dynamic_batch_and_blank_ones_are_warned_of(cli):
     save("(float[n,3,4,4] x) => (float[n,8,4,4] y) { y = Conv(x, w) }", w=seeded(8, 3, 1, 1))
     Path("all").mkdir()
     Path("all/linked").symlink_to(Path(folder(np.zeros((5, 3, 4, 4)))).resolve())
@@ -227,7 +227,7 @@ def test_each_folder_is_a_sample_of_a_model_with_several_inputs():
     assert [(layer.name, layer.in_float) for layer in report.layers] == [("y", False), ("a", False)]
 
 
-def test_weights_inside_branches_are_packed_too():
+def test_weights_inside_branches_are_quantized_too():
     text = """(float[2,64] x, bool c) => (float[2,64] y) { y = If(c) <
         then_branch = yes () => (float[2,64] a) { a = MatMul(x, w) },
         else_branch = no () => (float[2,64] b) { b = Neg(x) }> }"""

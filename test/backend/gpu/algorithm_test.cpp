@@ -12,7 +12,7 @@ Var windowed(Net& net, Var x, int64_t outputs, int64_t groups = 1) {
                {stored(-x), net.weights({outputs, x.shape()[3].number() / groups, 3, 2})});
 }
 
-/// Between them: whole and ragged depths and columns, padding, groups, batches, and a second factor that is computed.
+/// These GEMMs cover whole and partial tiles in K and N, padding, groups, batches, and a computed right operand.
 const Build kProducts[] = {
     [](Net& net) { return windowed(net, net.input({2, 9, 6, 16}), 40); },
     [](Net& net) { return windowed(net, net.input({1, 5, 7, 26}), 24, 2); },
@@ -36,13 +36,13 @@ TEST_P(EveryGpu, ImplicitGemmsAreRight) {
     expectAlgorithmRight(GetParam(), {.route = "plain", .algorithm = "implicit GEMM"});
 }
 
-// tools/sdk.sh runs it, and sets the variable.
+// tools/sdk.sh runs this test with MINNOW_HAS_MATRICES set, so that it cannot be skipped there.
 TEST_P(EveryGpu, CooperativeMatricesAreRight) {
     const bool hasMatrices = GetParam() == "vulkan" && deviceFor(GetParam())->device->info().limits.matrix;
     if (!hasMatrices && !std::getenv("MINNOW_HAS_MATRICES")) GTEST_SKIP() << "this build or driver has none";
     expectAlgorithmRight(GetParam(), {.isLowPrecision = true, .route = "plain", .algorithm = "cooperative matrices"});
 
-    // Neither at high precision, nor for a factor that may pass the range of 16 bits.
+    // Cooperative matrices are not used at high precision, or for an operand that may exceed fp16's range.
     for (const bool isLow : {false, true}) {
         Net net;
         const Var x = net.input({32, 64});

@@ -11,7 +11,7 @@ using Tuning = gpu::Options::Tuning;
 
 const Dim kSize = Dim::symbol("size");
 
-/// Takes the route, at each size and with no further compiling. Returns the kernels' names.
+/// Forces `route`, and checks its results at each size, with no recompiling. Returns the kernels' names.
 std::vector<std::string> expectRouteRight(const std::string& target, const std::shared_ptr<const Graph>& graph,
                                           const std::string& route, const Sizes& sizes = {0}, bool isLow = false) {
     const Rig rig(target);
@@ -30,7 +30,7 @@ Var layerNorm(Net& net, Var x) {
     return normalize(x, {last}, 1e-5, true).y * net.weights({x.shape()[last].number()}) + 0.5;
 }
 
-/// As exporters write it: [batch, token, head, depth] in, and the heads joined again after.
+/// Builds attention as exporters write it: the inputs are [batch, token, head, depth], and the output joins the heads.
 Var attention(Var q, Var k, Var v, std::optional<Var> mask = {}, bool dropsNan = false) {
     const Var scores = matmul(transpose(q, {0, 2, 1, 3}) * 0.7, transpose(k, {0, 2, 3, 1}) * 2);
     Var shares = softmax(mask ? scores + *mask : scores, 3);

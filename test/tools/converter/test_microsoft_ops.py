@@ -102,7 +102,7 @@ def test_a_fused_op_equals_onnx_runtimes(node):
         fused("MatMulNBits", (3, 32), codes(4, 2, 4), (4, 2), bits=2, block_size=16, K=32, N=4),
     ],
 )  # fmt: skip
-def test_an_op_on_packed_weights_equals_onnx_runtimes(node):
+def test_an_op_on_quantized_weights_equals_onnx_runtimes(node):
     model, feeds = build(node, dynamic=True)
     expect_equal(open_session(model).run(feeds), run_onnx_runtime(model, feeds))
 

@@ -95,7 +95,7 @@ def test_each_op_is_like_onnx_runtimes(quantized):
     expect_within_a_step(open_session(model).run(feeds), run_onnx_runtime(model, feeds))
 
 
-def test_blocks_of_4_bits_stay_packed(backend):
+def test_blocks_of_4_bits_stay_quantized(backend):
     model = parse(
         """(int64[3] ids) => (float[3,64] y) {
             rows = com.microsoft.GatherBlockQuantized <block_size = 32> (table, ids, steps)

@@ -64,7 +64,7 @@ def test_any_rank_and_empty_tensors_run(backend, shape, dynamic):
     expect_equal(open_session(parse(text), backend=backend).run({"x": x}), [y, y.sum()])
 
 
-def test_a_product_over_nothing_is_zero(backend):
+def test_a_matmul_over_an_empty_axis_is_zero(backend):
     session = open_session(parse("(float[2,k] a, float[k,3] b) => (y) { y = MatMul(a, b) }"), backend=backend)
     for k in (4, 0):
         expect_equal(session.run({"a": seeded(2, k), "b": seeded(k, 3)}), [seeded(2, k) @ seeded(k, 3)])

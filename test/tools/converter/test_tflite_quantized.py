@@ -1,4 +1,4 @@
-"""TFLite's narrow and sparse weights, and its models in integers."""
+"""TFLite's fp16, quantized and sparse weights, and its integer models."""
 
 from pathlib import Path
 
@@ -127,7 +127,7 @@ def test_a_concatenation_brings_its_inputs_to_one_scale():
     expect_same(graph.give(graph.op("CONCATENATION", inputs, options("Concatenation"), graph.result(0.1, 20))))
 
 
-def test_a_product_of_bytes_that_gives_its_int32_sums():
+def test_an_int8_gemm_that_gives_its_int32_accumulators():
     graph = Integers(np.int8)
     inputs = [graph.activations(2, 3, 4), other_codes(graph, (2, 4, 5))]
     y = graph.tensor(dtype=np.int32, quantization=steps(0.5))
@@ -144,7 +144,7 @@ def test_a_network_stays_in_integers(dtype):
     assert ["int8" in name for name in names[1:-1]] == [True] * 3
 
 
-def test_the_steps_of_inputs_and_outputs_are_metadata():
+def test_the_quantization_parameters_of_inputs_and_outputs_are_metadata():
     graph = Graph()
     x = graph.input(np.uint8([1, 2]), name="pixels", quantization=steps(0.5, 128))
     metadata = minnow.Interpreter(graph.give(graph.op("DEQUANTIZE", [x])).save()).metadata
