@@ -54,7 +54,7 @@ def through_mnn(source, *flags, path="m.mnn"):
     return path
 
 
-def narrowed(array):
+def in_32_bits(array):
     """In the type in which MNN holds it."""
     if array.dtype in (np.uint8, np.int8):
         return array
@@ -68,7 +68,7 @@ def run_here(path, feeds, names):
     types = {"float32": expr.float, "int32": expr.int, "uint8": expr.uint8, "int8": expr.int8}
 
     def feed(array, order):
-        array = narrowed(np.asarray(array)).copy(order="C")
+        array = in_32_bits(np.asarray(array)).copy(order="C")
         plain = expr.NCHW if order == expr.NC4HW4 else order
         return expr.convert(expr.const(array, list(array.shape), plain, types[array.dtype.name]), order)
 
@@ -87,7 +87,7 @@ def run_mnn(path, feeds, names):
     return in_child(run_here, str(path), feeds, list(names))
 
 
-def run_narrowed(path, feeds, **options):
+def run_in_32_bits(path, feeds, **options):
     """MNN has int32 for int64 and bool, and drops inputs that nothing reads."""
     session = minnow.Session(path, threads=1, **options)
     return session.run({port.name: np.asarray(feeds[port.name], port.dtype) for port in session.inputs})
@@ -97,7 +97,7 @@ def expect_like_mnn(feeds, names, atol=1e-4):
     """Returns Minnow's outputs."""
     theirs = run_mnn("m.mnn", feeds, names)
     assert theirs, "MNN has failed"
-    ours = run_narrowed("m.mnn", feeds)
+    ours = run_in_32_bits("m.mnn", feeds)
     for name in names:
         np.testing.assert_allclose(ours[name], theirs[name], 1e-3, atol, strict=True)
     return [ours[name] for name in names]
@@ -119,13 +119,13 @@ class Net:
         return results[0] if outputs == 1 else results
 
     def input(self, array, order="NCHW"):
-        array = narrowed(np.asarray(array))
+        array = in_32_bits(np.asarray(array))
         index = self.op("Input", dims=array.shape, dtype=self.type_of(array), dformat=order)
         self.feeds[self.names[index]] = array
         return index
 
     def constant(self, array, order="NCHW", shape=None):
-        array = narrowed(np.asarray(array))
+        array = in_32_bits(np.asarray(array))
         fields = {"dims": shape or array.shape, f"{array.dtype.name}s": array.ravel().tolist()}
         return self.op("Const", table="Blob", dataFormat=order, dataType=self.type_of(array), **fields)
 

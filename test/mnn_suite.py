@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from mnn_files import narrowed, run_mnn, run_mnn_converter, run_narrowed
+from mnn_files import in_32_bits, run_in_32_bits, run_mnn, run_mnn_converter
 
 import minnow
 
@@ -67,13 +67,13 @@ def prepare(folder, cases):
         names = [port.name for port in model.graph.output]
         theirs = path.exists() and run_mnn(path, feeds, names)
         if theirs and all(array.dtype.kind not in "OUSc" for array in expected.values()):
-            feeds, expected = ({k: narrowed(v) for k, v in arrays.items()} for arrays in (feeds, expected))
+            feeds, expected = ({k: in_32_bits(v) for k, v in arrays.items()} for arrays in (feeds, expected))
             path.with_suffix(".pickle").write_bytes(pickle.dumps((feeds, expected, theirs)))
 
 
 def failure_of(path, feeds, expected, theirs, backend):
     try:
-        ours = run_narrowed(path, feeds, backend=backend, precision="high", tune="none")
+        ours = run_in_32_bits(path, feeds, backend=backend, precision="high", tune="none")
         return difference(ours, theirs) and difference(ours, expected)
     except minnow.Error as error:
         return " ".join(str(error).split()).removeprefix(f'cannot convert "{path}": ')[:250]

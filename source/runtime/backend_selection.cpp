@@ -40,7 +40,7 @@ std::vector<Candidate> candidatesOf(std::span<const GpuApi> apis, CacheFile& cac
 /// Returns the cache key of a selection. It covers all that the result depends on, except the autotuning effort.
 std::string keyOf(const Graph& graph, const Config& config, std::span<const Candidate> candidates) {
     std::string key =
-        formatted("race {} {} {} {} {} {}", config.gpu.isLowPrecision, static_cast<int>(config.gpu.storage),
+        formatted("backend {} {} {} {} {} {}", config.gpu.isLowPrecision, static_cast<int>(config.gpu.storage),
                   config.cpu.threads, config.cpu.usesAllCores, config.cpu.instructionSet, config.session.strict);
     for (const Candidate& candidate : candidates) key += nameOf(candidate) + candidate.info.driver;
     key += joined(config.session.outputs);

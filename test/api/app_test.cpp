@@ -182,13 +182,13 @@ TEST(App, VulkanOpensAgainAfterManyInterpretersHaveGone) {
 
 TEST(App, AndroidsPlanesGiveTheImageOfTheirBytes) {
     const uint8_t nv21[] = {10, 60, 110, 160, 210, 250, 30, 80, 200, 90, 40, 170};
-    const auto pictureOf = [](const Image& frame) {
+    const auto imageOf = [](const Image& frame) {
         Tensor tensor({2, 4, 3});
         ImageProcess{}.convert(frame, &tensor);
         return std::vector(tensor.host<float>(), tensor.host<float>() + 24);
     };
-    EXPECT_THAT(pictureOf(Image::yuv420(nv21, nv21 + 9, nv21 + 8, 4, 2, 4, 4, 2)),
-                testing::Pointwise(testing::FloatNear(1e-4), pictureOf(Image(PixelFormat::Nv21, nv21, 4, 2))));
+    EXPECT_THAT(imageOf(Image::yuv420(nv21, nv21 + 9, nv21 + 8, 4, 2, 4, 4, 2)),
+                testing::Pointwise(testing::FloatNear(1e-4), imageOf(Image(PixelFormat::Nv21, nv21, 4, 2))));
 }
 
 }  // namespace

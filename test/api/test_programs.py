@@ -48,9 +48,9 @@ def test_classify(built, colours):
 
 def test_detect(cli, built):
     cli("convert", detector(), "-o", "m.minnow", "--detect", "yolo")
-    picture = Image.new("RGB", (128, 64))
-    picture.paste("blue", (64, 32, 96, 64))
-    picture.save("in.png")
+    photo = Image.new("RGB", (128, 64))
+    photo.paste("blue", (64, 32, 96, 64))
+    photo.save("in.png")
     assert built("detect", "m.minnow", "in.png", "out.png").stdout == "class 1, 1.00: 64 32 96 64\n"
     assert Image.open("out.png").getpixel((80, 32)) == (0, 255, 0)
 

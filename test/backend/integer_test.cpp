@@ -10,7 +10,7 @@ namespace {
 
 using testing::Contains, testing::Each, testing::HasSubstr, testing::Not;
 
-constexpr Coding kAsymmetric{.type = DataType::UInt8, .hasZeros = true};
+constexpr WeightFormat kAsymmetric{.type = DataType::UInt8, .hasZeros = true};
 
 /// Checks that the results are exact. The CPU must run `integerKernels` int8 kernels, and only its last kernel may
 /// write floats.
@@ -33,40 +33,40 @@ void expectExact(const std::string& target, Net& net, Var y, int integerKernels,
 
 TEST_P(EveryBackend, IntegerConvsOfAnyChannelsAndWindows) {
     Net net;
-    Var x = inBytes(net.input({2, 3, 13, 11}), -7, 128);
-    x = inBytes(relu(packedConv(net, x, 22, 3, window(1, 1))), -6, 0);
-    x = inBytes(packedConv(net, x, 72, 3, window(2, 1, 2)), -4);
-    x = inBytes(clip(packedConv(net, x, 30, 1, window(), 2), -3, 6), -3, -5, DataType::Int8);
-    expectExact(GetParam(), net, packedConv(net, x, 5, 2, window(1, 1)), 4);
+    Var x = inInt8(net.input({2, 3, 13, 11}), -7, 128);
+    x = inInt8(relu(quantizedConv(net, x, 22, 3, window(1, 1))), -6, 0);
+    x = inInt8(quantizedConv(net, x, 72, 3, window(2, 1, 2)), -4);
+    x = inInt8(clip(quantizedConv(net, x, 30, 1, window(), 2), -3, 6), -3, -5, DataType::Int8);
+    expectExact(GetParam(), net, quantizedConv(net, x, 5, 2, window(1, 1)), 4);
 }
 
 TEST_P(EveryInstructionSet, IntegerConvsFillEveryTile) {
     for (const int64_t outputs : {2, 16, 20, 32, 48, 64, 130}) {
         Net net;
-        const Var x = inBytes(net.input({1, 20, 1, Dim::symbol("n")}), -7);
+        const Var x = inInt8(net.input({1, 20, 1, Dim::symbol("n")}), -7);
         std::vector<Bindings> sizes;
         for (const int64_t n : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 23}) sizes.push_back({{"n", n}});
-        expectExact(GetParam(), net, inBytes(packedConv(net, x, outputs, 1, window()), -5), 1, sizes);
+        expectExact(GetParam(), net, inInt8(quantizedConv(net, x, outputs, 1, window()), -5), 1, sizes);
     }
 }
 
 TEST_P(EveryBackend, IntegerConvsTakeWeightsWithZeroPoints) {
     Net net;
-    Var x = inBytes(net.input({1, 6, 7, 9}), -7);
-    x = inBytes(packedConv(net, x, 80, 3, window(1, 1), 2, kAsymmetric), -4);
-    x = inBytes(packedConv(net, x, 80, 3, window(2, 1), 80, kAsymmetric), -3, 130);
-    expectExact(GetParam(), net, inBytes(packedConv(net, x, 70, 1, window(), 1, kAsymmetric), -1), 3);
+    Var x = inInt8(net.input({1, 6, 7, 9}), -7);
+    x = inInt8(quantizedConv(net, x, 80, 3, window(1, 1), 2, kAsymmetric), -4);
+    x = inInt8(quantizedConv(net, x, 80, 3, window(2, 1), 80, kAsymmetric), -3, 130);
+    expectExact(GetParam(), net, inInt8(quantizedConv(net, x, 70, 1, window(), 1, kAsymmetric), -1), 3);
 }
 
 TEST_P(EveryInstructionSet, IntegerDepthwiseConvsOfAnyWindow) {
     for (const auto& [kernel, stride, dilation] :
          {std::tuple(3, 1, 1), {3, 2, 1}, {5, 1, 1}, {5, 2, 1}, {7, 1, 1}, {3, 1, 2}, {2, 3, 1}}) {
-        for (const Coding& coding : {Coding{}, kAsymmetric}) {
+        for (const WeightFormat& format : {WeightFormat{}, kAsymmetric}) {
             SCOPED_TRACE(formatted("kernel {}, stride {}, dilation {}", kernel, stride, dilation));
             Net net;
-            const Var x = inBytes(net.input({2, 70, 6, 19}), -7);
-            const Var y = packedConv(net, x, 70, kernel, window(stride, kernel / 2, dilation), 70, coding);
-            expectExact(GetParam(), net, kernel == 5 ? y : inBytes(y, -5), 1);
+            const Var x = inInt8(net.input({2, 70, 6, 19}), -7);
+            const Var y = quantizedConv(net, x, 70, kernel, window(stride, kernel / 2, dilation), 70, format);
+            expectExact(GetParam(), net, kernel == 5 ? y : inInt8(y, -5), 1);
         }
     }
 }
@@ -87,12 +87,12 @@ TEST_P(EveryInstructionSet, IntegerMatMulsNeverSaturate) {
 
 TEST_P(EveryBackend, ResidualsGatesAndTablesStayInInt8) {
     Net net;
-    const Var x = inBytes(net.input({1, 72, 6, 5}), -7);
-    const Var first = inBytes(relu(packedConv(net, x, 72, 1, window()) + x), -5, 3);
-    const Var second = inBytes(relu(inBytes(packedConv(net, first, 72, 3, window(1, 1), 72), -4) + first), -5, 0);
-    const Var bent = inBytes(call(Function::LeakyRelu, {second - 2, x.scalar(0.25)}), -5);
-    const Var gate = inBytes(largest(bent, {2, 3}), -4, 10);
-    expectExact(GetParam(), net, inBytes(inBytes(bent * gate, -3) + round(net.weights({72, 1, 1}) * 8), -2), 2);
+    const Var x = inInt8(net.input({1, 72, 6, 5}), -7);
+    const Var first = inInt8(relu(quantizedConv(net, x, 72, 1, window()) + x), -5, 3);
+    const Var second = inInt8(relu(inInt8(quantizedConv(net, first, 72, 3, window(1, 1), 72), -4) + first), -5, 0);
+    const Var bent = inInt8(call(Function::LeakyRelu, {second - 2, x.scalar(0.25)}), -5);
+    const Var gate = inInt8(largest(bent, {2, 3}), -4, 10);
+    expectExact(GetParam(), net, inInt8(inInt8(bent * gate, -3) + round(net.weights({72, 1, 1}) * 8), -2), 2);
 }
 
 TEST_P(EveryInstructionSet, ATableHasEachEntryOfItsFunction) {
@@ -108,33 +108,33 @@ TEST_P(EveryInstructionSet, ATableHasEachEntryOfItsFunction) {
 
 TEST_P(EveryBackend, PoolsConcatsAndViewsStayInInt8) {
     Net net;
-    const Var x = inBytes(net.input({1, 8, 9, 12}), -7);
-    const Var a = inBytes(packedConv(net, x, 34, 1, window()), -6);
-    const Var b = inBytes(packedConv(net, x, 34, 3, window(1, 1)), -4, 100);
-    const Var joined = inBytes(concat({a, b}, 1), -5, 120);
-    const Var shuffled = inBytes(mergeAxes(moveAxis(splitAxis(joined, 1, {2, -1}), 1, 2), 1, 3), -5, 120);
-    const Var peaks = inBytes(add(Pool{Pool::Kind::Max, {3, 3}, window(2, 1)}, {shuffled}), -5, 120);
+    const Var x = inInt8(net.input({1, 8, 9, 12}), -7);
+    const Var a = inInt8(quantizedConv(net, x, 34, 1, window()), -6);
+    const Var b = inInt8(quantizedConv(net, x, 34, 3, window(1, 1)), -4, 100);
+    const Var joined = inInt8(concat({a, b}, 1), -5, 120);
+    const Var shuffled = inInt8(mergeAxes(moveAxis(splitAxis(joined, 1, {2, -1}), 1, 2), 1, 3), -5, 120);
+    const Var peaks = inInt8(add(Pool{Pool::Kind::Max, {3, 3}, window(2, 1)}, {shuffled}), -5, 120);
     const Var means =
-        inBytes(add(Pool{Pool::Kind::Average, {2, 2}, window(1, 1)}, {inBytes(slice(peaks, 1, 1, 68), -5, 120)}), -5);
-    expectExact(GetParam(), net, packedConv(net, means, 3, 1, window()), 5);
+        inInt8(add(Pool{Pool::Kind::Average, {2, 2}, window(1, 1)}, {inInt8(slice(peaks, 1, 1, 68), -5, 120)}), -5);
+    expectExact(GetParam(), net, quantizedConv(net, means, 3, 1, window()), 5);
 }
 
 TEST_P(EveryBackend, IntegerMatMulsOfTwoActivations) {
     Net net;
     const Dim n = Dim::symbol("n");
-    const Var q = inBytes(net.input({2, n, 22}), -7);
-    const Var keys = inBytes(net.input({2, n, 22}), -7, 128);
-    const Var values = inBytes(net.input({2, n, 70}), -6, 9, DataType::Int8);
-    const Var scores = inBytes(matmul(q, moveAxis(keys, 1, 2)), -5);
-    expectExact(GetParam(), net, inBytes(matmul(scores, values), -3), 2, {{{"n", 1}}, {{"n", 35}}});
+    const Var q = inInt8(net.input({2, n, 22}), -7);
+    const Var keys = inInt8(net.input({2, n, 22}), -7, 128);
+    const Var values = inInt8(net.input({2, n, 70}), -6, 9, DataType::Int8);
+    const Var scores = inInt8(matmul(q, moveAxis(keys, 1, 2)), -5);
+    expectExact(GetParam(), net, inInt8(matmul(scores, values), -3), 2, {{{"n", 1}}, {{"n", 35}}});
 }
 
 TEST_P(EveryBackend, FloatLayersReadAndWriteInt8) {
     Net net;
-    const Var x = inBytes(net.input({1, 16, 8, 8}), -7);
-    const Var y = inBytes(add(Conv{window(1, 1)}, {x, round(net.weights({16, 16, 3, 3}) * 4) / 8}), -4);
+    const Var x = inInt8(net.input({1, 16, 8, 8}), -7);
+    const Var y = inInt8(add(Conv{window(1, 1)}, {x, round(net.weights({16, 16, 3, 3}) * 4) / 8}), -4);
     const auto graph =
-        converted(net, {packedConv(net, pad(y, x.integers({0, 0, 1, 0, 0, 0, 0, 1}), x.scalar(0)), 4, 1, window())});
+        converted(net, {quantizedConv(net, pad(y, x.integers({0, 0, 1, 0, 0, 0, 0, 1}), x.scalar(0)), 4, 1, window())});
     const auto session = open(graph, {.route = "plain"});
     expectAllOnTarget(*session);
     expectRight(*session, inputsFor(*graph), 0);
@@ -145,7 +145,7 @@ TEST_P(EveryBackend, ScalesThatARunComputes) {
     const Var x = net.input({1, 5, 6, 7});
     const Var peak = ceil(largest(x, {0, 1, 2, 3}, false));
     const TensorQuantParams scaling{peak / 128, quantize(peak * 99, {x.scalar(1)}, DataType::UInt8)};
-    const Var y = packedConv(net, dequantize(quantize(x, scaling, DataType::UInt8), scaling), 9, 3, window(1, 1));
+    const Var y = quantizedConv(net, dequantize(quantize(x, scaling, DataType::UInt8), scaling), 9, 3, window(1, 1));
     expectExact(GetParam(), net, y, 1);
 }
 
@@ -165,9 +165,10 @@ TEST_P(EveryBackend, QuantizeRoundsTiesToEvenAndStopsAtTheEnds) {
 
 // Whole numbers up to 127 lose nothing, at any scale of their row.
 TEST_P(EveryBackend, IntegerMatMulsRoundEachRowByItself) {
-    for (const Coding& coding : {Coding{.axis = 1}, Coding{DataType::UInt8, 1, 0, true}}) {
+    for (const WeightFormat& format : {WeightFormat{.axis = 1}, WeightFormat{DataType::UInt8, 1, 0, true}}) {
         Net net;
-        const Var y = add(MatMul{true}, {net.input({9, 37}), packedWeights(net, {37, 70}, coding)}) + net.weights({70});
+        const Var y =
+            add(MatMul{true}, {net.input({9, 37}), quantizedWeights(net, {37, 70}, format)}) + net.weights({70});
         const auto session = open(net.finish({y}));
         expectAllOnTarget(*session);
         std::vector<Tensor> inputs;

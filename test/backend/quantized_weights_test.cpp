@@ -9,7 +9,7 @@ namespace {
 using testing::ElementsAre;
 
 /// These weight formats suit a matrix [outputs, inputs] or a convolution.
-constexpr Coding kCodings[] = {
+constexpr WeightFormat kFormats[] = {
     {DataType::Float16},
     {DataType::Int8},
     {DataType::UInt8, 1, 16, true},
@@ -17,39 +17,39 @@ constexpr Coding kCodings[] = {
     {DataType::UInt4, 1, 48, true},
 };
 
-std::string nameFor(const std::string& target, const char* family, const Coding& coding) {
-    return backendOf(target) == "cpu" ? formatted("{}_w{}_add", family, bitsOf(coding.type))
+std::string nameFor(const std::string& target, const char* family, const WeightFormat& format) {
+    return backendOf(target) == "cpu" ? formatted("{}_w{}_add", family, bitsOf(format.type))
                                       : formatted("{}_add", family);
 }
 
 TEST_P(EveryBackend, MatMulsByQuantizedWeightsOfOneRowOrMany) {
-    for (const Coding& coding : kCodings) {
-        SCOPED_TRACE(nameOf(coding.type));
+    for (const WeightFormat& format : kFormats) {
+        SCOPED_TRACE(nameOf(format.type));
         Net net;
         const Var y =
-            matmul(net.input({Dim::symbol("n"), 603}), transpose(packedWeights(net, {83, 603}, coding), {1, 0}));
+            matmul(net.input({Dim::symbol("n"), 603}), transpose(quantizedWeights(net, {83, 603}, format), {1, 0}));
         EXPECT_THAT(expectMatchesReference(net.finish({y + net.input({Dim::symbol("n"), 83})}),
                                            {{{"n", 1}}, {{"n", 3}}, {{"n", 21}}}),
-                    ElementsAre(nameFor(GetParam(), "matmul", coding)));
+                    ElementsAre(nameFor(GetParam(), "matmul", format)));
     }
 }
 
 TEST_P(EveryBackend, ConvsByQuantizedWeights) {
-    for (const Coding& coding : kCodings) {
-        SCOPED_TRACE(nameOf(coding.type));
+    for (const WeightFormat& format : kFormats) {
+        SCOPED_TRACE(nameOf(format.type));
         Net net;
-        const Var y = packedConv(net, net.input({1, 192, Dim::symbol("n"), 5}), 24, 3, window(1, 1), 2, coding);
+        const Var y = quantizedConv(net, net.input({1, 192, Dim::symbol("n"), 5}), 24, 3, window(1, 1), 2, format);
         EXPECT_THAT(expectMatchesReference(net.finish({y}), {{{"n", 1}}, {{"n", 4}}}),
-                    ElementsAre(nameFor(GetParam(), "conv", coding)));
+                    ElementsAre(nameFor(GetParam(), "conv", format)));
     }
 }
 
 TEST_P(EveryBackend, DepthwiseConvsAndExcitationsByQuantizedWeights) {
     Net net;
-    const Var x =
-        packedConv(net, net.input({1, 48, 6, 7}), 48, 5, window(2, 2), 48, {.type = DataType::UInt8, .hasZeros = true});
-    const Var hidden = relu(packedConv(net, mean(x, {2, 3}), 10, 1, window(), 1, kCodings[3]));
-    const auto graph = net.finish({x * sigmoid(packedConv(net, hidden, 48, 1, window()))});
+    const Var x = quantizedConv(net, net.input({1, 48, 6, 7}), 48, 5, window(2, 2), 48,
+                                {.type = DataType::UInt8, .hasZeros = true});
+    const Var hidden = relu(quantizedConv(net, mean(x, {2, 3}), 10, 1, window(), 1, kFormats[3]));
+    const auto graph = net.finish({x * sigmoid(quantizedConv(net, hidden, 48, 1, window()))});
     for (const char* route : {"plain", "fused"}) {
         const auto session = open(graph, {.route = route});
         expectAllOnTarget(*session);
@@ -58,10 +58,10 @@ TEST_P(EveryBackend, DepthwiseConvsAndExcitationsByQuantizedWeights) {
 }
 
 TEST_P(EveryBackend, OneQuantizedTableServesAGatherAndItsTiedMatMul) {
-    for (const Coding& coding : kCodings) {
-        SCOPED_TRACE(nameOf(coding.type));
+    for (const WeightFormat& format : kFormats) {
+        SCOPED_TRACE(nameOf(format.type));
         Net net;
-        const Var table = packedWeights(net, {19, 61}, coding);
+        const Var table = quantizedWeights(net, {19, 61}, format);
         const Var ids = net.input({2, 3}, DataType::Int64);
         const Var rows = gather(table, 0, {ids * 4 - 2});
         const auto graph =
@@ -77,15 +77,16 @@ TEST_P(EveryBackend, OneQuantizedTableServesAGatherAndItsTiedMatMul) {
 TEST_P(EveryBackend, QuantizedWeightsThatNoKernelReadsAreExpanded) {
     Net net;
     const Var x = net.input({3, 20});
-    const Var oddBlocks = packedWeights(net, {20, 7}, {DataType::Int4, 0, 5});
+    const Var oddBlocks = quantizedWeights(net, {20, 7}, {DataType::Int4, 0, 5});
     expectMatchesReference(
-        net.finish({matmul(x, oddBlocks), x + packedWeights(net, {3, 20}), packedWeights(net, {4})}));
+        net.finish({matmul(x, oddBlocks), x + quantizedWeights(net, {3, 20}), quantizedWeights(net, {4})}));
 }
 
 void expectAlgorithmTakesQuantizedWeights(const std::string& target, const GpuSettings& options) {
-    for (const Coding& coding : {kCodings[1], kCodings[4]}) {
+    for (const WeightFormat& format : {kFormats[1], kFormats[4]}) {
         Net net;
-        const Var y = matmul(stored(-net.input({35, 141})), transpose(packedWeights(net, {27, 141}, coding), {1, 0}));
+        const Var y =
+            matmul(stored(-net.input({35, 141})), transpose(quantizedWeights(net, {27, 141}, format), {1, 0}));
         expectCandidatesRight(target, net.finish({y}), options, 5, 3);
     }
 }
@@ -104,7 +105,7 @@ TEST_P(EveryGpu, QuantizedWeightsAtLowPrecisionAndInMatrices) {
 TEST_P(EveryGpu, TheAutotunerAllowsForSumsNearATie) {
     Net net;
     const TensorQuantParams scaling{net.constant(Tensor::ofReals(DataType::Float32, {}, {0.1}))};
-    const Var y = matmul(net.input({256, 256}), packedWeights(net, {256, 512}, {.axis = 1}));
+    const Var y = matmul(net.input({256, 256}), quantizedWeights(net, {256, 512}, {.axis = 1}));
     const Session session = Rig(GetParam())
                                 .open(net.finish({dequantize(quantize(y, scaling, DataType::Int8), scaling)}),
                                       {.tuning = gpu::Options::Tuning::Fast, .route = "plain"});

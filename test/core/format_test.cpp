@@ -20,7 +20,7 @@ std::shared_ptr<const Graph> variedGraph() {
         reduce(Reduce::Kind::Max, x, {0, 1, 2, 3}) < 5,
         [&](Subgraph& inner) {
             return Vars{matmul(inner(picked),
-                               inner(transpose(packedWeights(net, {3, 5}, {DataType::UInt4, 1, 8, true}), {1, 0})))};
+                               inner(transpose(quantizedWeights(net, {3, 5}, {DataType::UInt4, 1, 8, true}), {1, 0})))};
         },
         [&](Subgraph& inner) { return Vars{inner(picked)}; }));
 }

@@ -44,13 +44,13 @@ def network(gain=1):
     )
 
 
-def picture():
+def photo():
     return RANDOM.uniform(0, 1, (1, 3, 16, 16)).astype(np.float32)
 
 
 def folder(*arrays):
     Path("samples").mkdir()
-    for i, array in enumerate(arrays or [picture() for _ in range(6)]):
+    for i, array in enumerate(arrays or [photo() for _ in range(6)]):
         np.save(f"samples/{i}", array)
     return "samples"
 
@@ -96,7 +96,7 @@ def test_static_keeps_int8_between_layers_and_is_right_on_other_inputs(cli, back
     assert re.search(r"\[#{30}\] 6 of 6 samples", result.stderr)
     assert "warning" not in result.stderr
     reported = float(re.search(r"error +(\S+) .* on 6 of the calibration samples", result.stdout)[1])
-    assert reported / 2 < error_on({"x": picture()}, backend=backend, strict=True) < min(2 * reported, 0.03)
+    assert reported / 2 < error_on({"x": photo()}, backend=backend, strict=True) < min(2 * reported, 0.03)
     assert sum("_int8" in name for name in kernels()) == 4
     cli("check", "q.minnow", "--backend", backend)
 
@@ -172,10 +172,10 @@ def test_the_layer_that_loses_most_is_named_warned_of_and_kept_in_float(cli):
         r'warning: one scale covers values of very different range at the input of node "second"', result.stderr
     )
     assert re.search(r"lose most.*\n +\S+ +second\n", result.stdout)
-    assert error_on({"x": picture()}) > 0.3
+    assert error_on({"x": photo()}) > 0.3
     kept = cli(*flags, "--max-error", 0.02).stdout
     assert re.search(r"2 of 3 layers are quantized.*\n +\S+ +second \(kept in float\)\n", kept)
-    assert error_on({"x": picture()}) < 0.025
+    assert error_on({"x": photo()}) < 0.025
     assert "no layer can be quantized" in cli(*flags, "--max-error", 0).stderr
 
 
@@ -200,7 +200,7 @@ def test_samples_as_users_save_them_give_the_same_model_and_bad_ones_are_named(c
         "notes.txt",
         "wrong_shape.npy",
     ]
-    x = {"x": picture()}
+    x = {"x": photo()}
     np.testing.assert_allclose(
         minnow.Session("q.minnow").run(x)["y"], minnow.Session("clean.minnow").run(x)["y"], atol=1e-4
     )

@@ -13,7 +13,7 @@ Var windowed(Net& net, Var x, int64_t outputs, int64_t groups = 1) {
 }
 
 /// These GEMMs cover whole and partial tiles in K and N, padding, groups, batches, and a computed right operand.
-const Build kProducts[] = {
+const Build kGemms[] = {
     [](Net& net) { return windowed(net, net.input({2, 9, 6, 16}), 40); },
     [](Net& net) { return windowed(net, net.input({1, 5, 7, 26}), 24, 2); },
     [](Net& net) { return matmul(stored(-net.input({35, 141})), net.weights({141, 23})) + net.input({35, 23}); },
@@ -22,7 +22,7 @@ const Build kProducts[] = {
 
 void expectAlgorithmRight(const std::string& target, GpuSettings options) {
     options.tuning = gpu::Options::Tuning::None;
-    for (const Build& build : kProducts) {
+    for (const Build& build : kGemms) {
         Net net;
         const Var y = build(net);
         const auto graph = net.finish({y});

@@ -188,7 +188,7 @@ TEST_P(EveryGpu, SlowWorkGoesInSubmissionsAndIsStillRight) {
     expectRight(session, inputsFor(*graph));
 }
 
-TEST(Pieces, NoneHasTooManyGroupsAndNoSubmissionTakesLong) {
+TEST(Submissions, NoneHasTooManyGroupsAndNoSubmissionTakesLong) {
     const auto launch = [](int64_t groups, double share) {
         return gpu::Launch{nullptr, groups, {}, {}, share * gpu::kSubmissionCycles};
     };

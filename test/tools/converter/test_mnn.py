@@ -8,13 +8,13 @@ import numpy as np
 import onnx
 import pytest
 from conftest import ROOT
-from mnn_files import Net, run_mnn, run_mnn_converter, run_narrowed, through_mnn
+from mnn_files import Net, run_in_32_bits, run_mnn, run_mnn_converter, through_mnn
 from models import save, seeded
 from single_ops import build, case, run_onnx_runtime
 
 import minnow
 
-X, PICTURE = (2, 3, 4), (2, 4, 7, 6)
+X, FEATURE_MAP = (2, 3, 4), (2, 4, 7, 6)
 
 
 def weights(*shape):
@@ -22,46 +22,48 @@ def weights(*shape):
 
 
 def resize(mode, mapping, **more):
-    return case("Resize", PICTURE, None, [1, 1, 2.0, 1.5], mode=mode, coordinate_transformation_mode=mapping, **more)
+    return case(
+        "Resize", FEATURE_MAP, None, [1, 1, 2.0, 1.5], mode=mode, coordinate_transformation_mode=mapping, **more
+    )
 
 
 # fmt: off
 CASES = [
-    case("Conv", PICTURE, weights(6, 2, 3, 2), weights(6), group=2, strides=[2, 1], pads=[1, 0, 2, 1]),
-    case("Conv", PICTURE, weights(4, 1, 3, 3), group=4, dilations=[2, 1]),
-    case("Conv", PICTURE, weights(4, 4, 2, 3), strides=[2, 2], auto_pad="SAME_UPPER"),
+    case("Conv", FEATURE_MAP, weights(6, 2, 3, 2), weights(6), group=2, strides=[2, 1], pads=[1, 0, 2, 1]),
+    case("Conv", FEATURE_MAP, weights(4, 1, 3, 3), group=4, dilations=[2, 1]),
+    case("Conv", FEATURE_MAP, weights(4, 4, 2, 3), strides=[2, 2], auto_pad="SAME_UPPER"),
 
-    case("Conv", PICTURE, (5, 4, 3, 3), (5,), kernel_shape=[3, 3]),
-    case("ConvTranspose", PICTURE, weights(4, 3, 3, 2), weights(3), strides=[2, 3], pads=[1, 0, 1, 0],
+    case("Conv", FEATURE_MAP, (5, 4, 3, 3), (5,), kernel_shape=[3, 3]),
+    case("ConvTranspose", FEATURE_MAP, weights(4, 3, 3, 2), weights(3), strides=[2, 3], pads=[1, 0, 1, 0],
          output_padding=[1, 0]),
-    case("ConvTranspose", PICTURE, weights(4, 1, 4, 4), group=4, strides=[2, 2], pads=[1, 1, 1, 1]),
-    case("MaxPool", PICTURE, kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1),
+    case("ConvTranspose", FEATURE_MAP, weights(4, 1, 4, 4), group=4, strides=[2, 2], pads=[1, 1, 1, 1]),
+    case("MaxPool", FEATURE_MAP, kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1),
     case("MaxPool", (1, 2, 4, 5, 6), kernel_shape=[2, 3, 3], strides=[2, 1, 2], pads=[0, 1, 1, 0, 1, 1]),
     case("AveragePool", (1, 2, 4, 5, 6), kernel_shape=[2, 3, 3], pads=[0, 1, 1, 0, 1, 1]),
-    *(case("AveragePool", PICTURE, kernel_shape=[3, 3], pads=[1] * 4, count_include_pad=flag) for flag in (0, 1)),
+    *(case("AveragePool", FEATURE_MAP, kernel_shape=[3, 3], pads=[1] * 4, count_include_pad=flag) for flag in (0, 1)),
     case("MaxPool", X, kernel_shape=[2], strides=[2]),
     case("AveragePool", X, kernel_shape=[3], strides=[1], pads=[1, 0]),
-    case("GlobalAveragePool", PICTURE),
+    case("GlobalAveragePool", FEATURE_MAP),
     case("GlobalMaxPool", X),
-    case("BatchNormalization", PICTURE, weights(4), weights(4), weights(4), [1.0, 2, 3, 4]),
-    case("InstanceNormalization", PICTURE, weights(4), weights(4), epsilon=0.01),
+    case("BatchNormalization", FEATURE_MAP, weights(4), weights(4), weights(4), [1.0, 2, 3, 4]),
+    case("InstanceNormalization", FEATURE_MAP, weights(4), weights(4), epsilon=0.01),
     case("LayerNormalization", X, weights(3, 4), weights(3, 4), axis=1),
-    case("LRN", PICTURE, size=3, alpha=0.5),
+    case("LRN", FEATURE_MAP, size=3, alpha=0.5),
     case("MatMul", X, weights(4, 5)),
     case("MatMul", X, (2, 4, 5)),
     case("Gemm", (3, 4), weights(5, 4), weights(5), transB=1),
-    case("Softmax", PICTURE, axis=1),
+    case("Softmax", FEATURE_MAP, axis=1),
     resize("nearest", "asymmetric", nearest_mode="floor"),
     resize("nearest", "half_pixel"),
     resize("linear", "align_corners"),
     resize("linear", "pytorch_half_pixel"),
     resize("cubic", "half_pixel"),
-    case("GridSample", PICTURE, (2, 3, 3, 2), padding_mode="border", opset=16),
+    case("GridSample", FEATURE_MAP, (2, 3, 3, 2), padding_mode="border", opset=16),
     *(case(op, X) for op in ["Relu", "Sigmoid", "Tanh", "Erf", "Elu", "Selu", "HardSigmoid"]),
     *(case(op, X) for op in ["HardSwish", "Softplus", "Asin", "Sinh", "Size"]),
     case("Gelu", X, approximate="tanh"),
     case("LeakyRelu", X, alpha=0.2),
-    case("PRelu", PICTURE, weights(4, 1, 1)),
+    case("PRelu", FEATURE_MAP, weights(4, 1, 1)),
     case("Clip", X, min=-0.2, max=0.4, opset=7),
     *(case(op, X, (3, 1)) for op in ["Add", "Sub", "Mul", "Div", "Max", "Less", "GreaterOrEqual"]),
     case("Where", seeded(*X) > 0, X, (4,)),
@@ -71,7 +73,7 @@ CASES = [
     case("TopK", X, [2], outputs=2, largest=0),
     case("CumSum", X, [1], reverse=1),
     case("Reshape", X, [0, -1]),
-    case("Flatten", PICTURE, axis=2),
+    case("Flatten", FEATURE_MAP, axis=2),
     case("Transpose", X, perm=[2, 0, 1]),
     case("Squeeze", (2, 1, 3), [1]),
     case("Unsqueeze", X, [0, 4]),
@@ -81,10 +83,10 @@ CASES = [
     case("Pad", X, [0, 1, 2, 1, 0, 1], mode="reflect"),
     case("Expand", (3, 1), [2, 1, 4]),
     case("Tile", X, [1, 2, 2]),
-    case("DepthToSpace", PICTURE, blocksize=2, mode="CRD"),
+    case("DepthToSpace", FEATURE_MAP, blocksize=2, mode="CRD"),
     case("SpaceToDepth", (1, 2, 4, 6), blocksize=2),
-    case("Shape", PICTURE),
-    case("Shape", PICTURE, start=1, end=-1),
+    case("Shape", FEATURE_MAP),
+    case("Shape", FEATURE_MAP, start=1, end=-1),
     case("Gather", X, np.int64([[2, 0]]), axis=1),
     case("GatherElements", X, np.int64([[[2, 0]]]), axis=2),
     case("GatherND", X, np.int64([[1, 2], [0, 1]])),
@@ -112,7 +114,7 @@ def expect_close(outputs, expected):
 def test_an_op_from_onnx(node):
     model, feeds = build(node, dynamic=False)
     onnx.save(model, "m.onnx")
-    expect_close(run_narrowed(through_mnn("m.onnx"), feeds), run_onnx_runtime(model, feeds))
+    expect_close(run_in_32_bits(through_mnn("m.onnx"), feeds), run_onnx_runtime(model, feeds))
 
 
 def test_convolutions_along_one_axis_fuse_as_from_onnx():
@@ -146,7 +148,7 @@ FEEDS = {"x": seeded(1, 32, 7, 5)}
 
 def error_of(path, **options):
     (expected,) = run_onnx_runtime(onnx.load("m.onnx"), FEEDS)
-    return np.linalg.norm(run_narrowed(path, FEEDS, **options)["y"] - expected) / np.linalg.norm(expected)
+    return np.linalg.norm(run_in_32_bits(path, FEEDS, **options)["y"] - expected) / np.linalg.norm(expected)
 
 
 def test_a_network_is_right_and_takes_no_more_kernels_than_from_onnx(backend):
@@ -173,7 +175,7 @@ def test_weights_in_each_form_are_mnns_and_stay_small(flags, error, share):
     assert error_of("m.minnow") < error
     assert Path("m.minnow").stat().st_size < share * Path("float.minnow").stat().st_size
     theirs = run_mnn("m.mnn", FEEDS, ["y"])
-    np.testing.assert_allclose(run_narrowed("m.minnow", FEEDS)["y"], theirs["y"], atol=1e-3)
+    np.testing.assert_allclose(run_in_32_bits("m.minnow", FEEDS)["y"], theirs["y"], atol=1e-3)
 
 
 def test_a_lost_or_cut_off_file_of_weights_is_named(cli):

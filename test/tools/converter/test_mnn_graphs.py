@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from mnn_files import Net, expect_like_mnn, run_mnn, run_narrowed, through_mnn
+from mnn_files import Net, expect_like_mnn, run_in_32_bits, run_mnn, through_mnn
 from models import save, seeded
 from single_ops import run_onnx_runtime
 
@@ -11,7 +11,7 @@ import minnow
 
 
 def expect_like_the_source(feeds, **options):
-    outputs = run_narrowed("m.mnn", feeds, **options)
+    outputs = run_in_32_bits("m.mnn", feeds, **options)
     for actual, wanted in zip(outputs.values(), run_onnx_runtime(onnx.load("m.onnx"), feeds), strict=True):
         np.testing.assert_allclose(actual, wanted, 1e-4, 1e-5, strict=True)
 
@@ -52,7 +52,7 @@ def test_a_squeeze_without_axes_drops_a_batch_only_when_that_is_one(backend):
 def test_a_squeeze_without_axes_follows_each_dynamic_size(sizes, squeezed):
     through_mnn(save("(float[n,1,m] x) => (y) { a = Squeeze(x) y = Neg(a) }"))
     x = seeded(*sizes)
-    np.testing.assert_array_equal(run_narrowed("m.mnn", {"x": x})["y"], -x.reshape(squeezed), strict=True)
+    np.testing.assert_array_equal(run_in_32_bits("m.mnn", {"x": x})["y"], -x.reshape(squeezed), strict=True)
 
 
 def test_a_batch_is_fixed_if_the_ops_after_a_squeeze_need_it_gone():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from mnn_files import Net, expect_like_mnn, run_mnn, run_narrowed
+from mnn_files import Net, expect_like_mnn, run_in_32_bits, run_mnn
 from models import seeded
 
 import minnow
@@ -118,7 +118,7 @@ def test_an_op_gives_what_mnn_gives(node):
 def result_of(kind, *inputs, order="NCHW", **fields):
     net, output = build(kind, inputs, order, fields)
     (name,) = net.save(output)
-    return run_narrowed("m.mnn", net.feeds)[name]
+    return run_in_32_bits("m.mnn", net.feeds)[name]
 
 
 def test_the_remainders_of_integers_are_mnns():
@@ -211,4 +211,4 @@ def test_a_field_that_a_later_mnn_adds_is_refused_if_it_is_set():
     with pytest.raises(minnow.Error, match=r"\(ReLU\): field 1 of its parameter is not supported"):
         minnow.Interpreter("m.mnn")
     Path("m.mnn").write_bytes(as_relu.replace(struct.pack("f", 123), bytes(4)))
-    np.testing.assert_allclose(run_narrowed("m.mnn", net.feeds)[names[0]], np.maximum(HALVES, HALVES / 4))
+    np.testing.assert_allclose(run_in_32_bits("m.mnn", net.feeds)[names[0]], np.maximum(HALVES, HALVES / 4))

@@ -7,7 +7,7 @@ from single_ops import build, case, expect_like_onnx_runtime, open_session
 
 import minnow
 
-PICTURE = (2, 4, 5, 6)
+FEATURE_MAP = (2, 4, 5, 6)
 LENGTHS = np.int32([6, 2, 4])
 BOXES = np.float32([[0.3, 1, 4.2, 3.7], [-2, -1, 2.6, 8], [3, 3, 3.2, 3.1]])
 
@@ -19,7 +19,7 @@ def recurrent(op, *more, directions=1, steps=6, **attributes):
 
 
 def resize(scales=None, sizes=None, mapping="half_pixel", **attributes):
-    return case("Resize", PICTURE, None, scales, sizes, coordinate_transformation_mode=mapping, **attributes)
+    return case("Resize", FEATURE_MAP, None, scales, sizes, coordinate_transformation_mode=mapping, **attributes)
 
 
 # fmt: off
@@ -33,14 +33,14 @@ RECURRENT = [
     recurrent("LSTM", steps=1, input_forget=1, opset=7),
 ]
 WINDOWS = [
-    case("ConvTranspose", PICTURE, (4, 3, 3, 2), (6,), group=2, strides=[2, 3], pads=[1, 0, 2, 1]),
-    case("ConvTranspose", PICTURE, (4, 1, 3, 3), strides=[3, 1], dilations=[2, 2], output_padding=[2, 0]),
-    case("ConvTranspose", PICTURE, (4, 2, 3, 4), strides=[2, 2], auto_pad="SAME_LOWER"),
-    case("ConvTranspose", PICTURE, (4, 2, 3, 3), strides=[2, 2], output_shape=[10, 12]),
+    case("ConvTranspose", FEATURE_MAP, (4, 3, 3, 2), (6,), group=2, strides=[2, 3], pads=[1, 0, 2, 1]),
+    case("ConvTranspose", FEATURE_MAP, (4, 1, 3, 3), strides=[3, 1], dilations=[2, 2], output_padding=[2, 0]),
+    case("ConvTranspose", FEATURE_MAP, (4, 2, 3, 4), strides=[2, 2], auto_pad="SAME_LOWER"),
+    case("ConvTranspose", FEATURE_MAP, (4, 2, 3, 3), strides=[2, 2], output_shape=[10, 12]),
     case("ConvTranspose", (1, 2, 3, 2, 3), (2, 2, 2, 3, 1), strides=[2, 1, 2]),
     case("Conv", (1, 2, 4, 5, 3), (3, 2, 2, 3, 2), (3,), strides=[1, 2, 1], auto_pad="SAME_LOWER"),
-    case("MaxPool", PICTURE, outputs=2, kernel_shape=[2, 3], strides=[2, 2], ceil_mode=1, storage_order=1),
-    case("LpPool", PICTURE, kernel_shape=[2, 2], p=3, pads=[1, 0, 0, 1]),
+    case("MaxPool", FEATURE_MAP, outputs=2, kernel_shape=[2, 3], strides=[2, 2], ceil_mode=1, storage_order=1),
+    case("LpPool", FEATURE_MAP, kernel_shape=[2, 2], p=3, pads=[1, 0, 0, 1]),
 ]
 RESAMPLING = [
     resize([1, 1, 2.0, 3], mapping="asymmetric", nearest_mode="floor"),
@@ -48,12 +48,12 @@ RESAMPLING = [
     resize(sizes=[2, 4, 1, 11], mapping="pytorch_half_pixel", mode="linear"),
     resize(sizes=[2, 4, 9, 4], mapping="align_corners", mode="cubic", cubic_coeff_a=-0.5, exclude_outside=1),
     resize([1, 1, 0.5, 0.75], mapping="half_pixel_symmetric", mode="linear", antialias=1),
-    case("RoiAlign", PICTURE, BOXES, np.int64([1, 0, 1]), output_height=2, output_width=3),
-    case("RoiAlign", PICTURE, BOXES, np.int64([1, 0, 1]), mode="max", sampling_ratio=1, spatial_scale=0.5, opset=10),
-    case("RoiAlign", PICTURE, BOXES[:0], np.int64([]), output_height=2, output_width=2),
-    case("MaxRoiPool", PICTURE, np.insert(BOXES, 0, [1, 0, 1], axis=1), pooled_shape=[2, 3]),
-    case("MaxRoiPool", PICTURE, np.insert(BOXES, 0, 0, axis=1), pooled_shape=[1, 2], spatial_scale=0.5),
-    case("GridSample", PICTURE, seeded(2, 3, 3, 2) * 2, mode="cubic", padding_mode="reflection"),
+    case("RoiAlign", FEATURE_MAP, BOXES, np.int64([1, 0, 1]), output_height=2, output_width=3),
+    case("RoiAlign", FEATURE_MAP, BOXES, np.int64([1, 0, 1]), mode="max", sampling_ratio=1, spatial_scale=0.5, opset=10),
+    case("RoiAlign", FEATURE_MAP, BOXES[:0], np.int64([]), output_height=2, output_width=2),
+    case("MaxRoiPool", FEATURE_MAP, np.insert(BOXES, 0, [1, 0, 1], axis=1), pooled_shape=[2, 3]),
+    case("MaxRoiPool", FEATURE_MAP, np.insert(BOXES, 0, 0, axis=1), pooled_shape=[1, 2], spatial_scale=0.5),
+    case("GridSample", FEATURE_MAP, seeded(2, 3, 3, 2) * 2, mode="cubic", padding_mode="reflection"),
 ]
 ALGEBRA = [
     case("Einsum", (2, 3, 4), (2, 5, 4), equation="bqd,bkd->bkq"),
@@ -66,37 +66,37 @@ ALGEBRA = [
     case("Slice", (0, 3), [-(2**63)], [-(2**63)], [0], [-1]),
 ]
 OLD_OPSETS = [
-    case("BatchNormalization", PICTURE, (4,), (4,), (4,), [1.0, 2, 3, 4], spatial=1, opset=7),
-    case("Clip", PICTURE, min=-0.2, max=0.4, opset=7),
-    case("Dropout", PICTURE, ratio=0.3, opset=7),
+    case("BatchNormalization", FEATURE_MAP, (4,), (4,), (4,), [1.0, 2, 3, 4], spatial=1, opset=7),
+    case("Clip", FEATURE_MAP, min=-0.2, max=0.4, opset=7),
+    case("Dropout", FEATURE_MAP, ratio=0.3, opset=7),
     case("Gemm", (3, 2), (4, 3), (4,), transA=1, transB=1, alpha=2.0, beta=0.5, opset=7),
-    case("Hardmax", PICTURE, axis=2, opset=11),
-    case("LogSoftmax", PICTURE, axis=-2, opset=12),
-    case("Softmax", PICTURE, opset=9),
+    case("Hardmax", FEATURE_MAP, axis=2, opset=11),
+    case("LogSoftmax", FEATURE_MAP, axis=-2, opset=12),
+    case("Softmax", FEATURE_MAP, opset=9),
     case("Pad", (2, 3), pads=[1, 0, 0, 2], value=7.0, opset=7),
-    case("PRelu", PICTURE, (4, 1, 1), opset=7),
-    case("ReduceSum", PICTURE, axes=[0, -1], keepdims=0, opset=11),
-    case("ReduceL2", PICTURE, axes=[1], opset=7),
-    case("Resize", PICTURE, [1, 1, 0.75, 2.5], opset=10),
-    case("Resize", PICTURE, [1, 1, 0.6, 1.5], mode="linear", opset=10),
-    case("Resize", PICTURE, np.float32([]), [1, 1, 1.5, 2], coordinate_transformation_mode="tf_half_pixel_for_nn",
+    case("PRelu", FEATURE_MAP, (4, 1, 1), opset=7),
+    case("ReduceSum", FEATURE_MAP, axes=[0, -1], keepdims=0, opset=11),
+    case("ReduceL2", FEATURE_MAP, axes=[1], opset=7),
+    case("Resize", FEATURE_MAP, [1, 1, 0.75, 2.5], opset=10),
+    case("Resize", FEATURE_MAP, [1, 1, 0.6, 1.5], mode="linear", opset=10),
+    case("Resize", FEATURE_MAP, np.float32([]), [1, 1, 1.5, 2], coordinate_transformation_mode="tf_half_pixel_for_nn",
          opset=11),
     case("Scatter", (2, 3), [[2], [0]], (2, 1), axis=1, opset=9),
-    case("Slice", PICTURE, starts=[1, -3], ends=[99, -1], axes=[1, 3], opset=9),
-    case("Split", PICTURE, outputs=2, axis=2, split=[1, 4], opset=11),
+    case("Slice", FEATURE_MAP, starts=[1, -3], ends=[99, -1], axes=[1, 3], opset=9),
+    case("Split", FEATURE_MAP, outputs=2, axis=2, split=[1, 4], opset=11),
     case("Squeeze", (2, 1, 3), axes=[-2], opset=11),
-    case("TopK", PICTURE, outputs=2, k=2, axis=2, opset=9),
+    case("TopK", FEATURE_MAP, outputs=2, k=2, axis=2, opset=9),
     case("Unsqueeze", (2, 3), axes=[3, 0], opset=7),
-    case("Upsample", PICTURE, scales=[1.0, 1.0, 2.0, 1.5], mode="linear", opset=7),
-    case("Upsample", PICTURE, [1, 1, 2.0, 3], opset=9),
+    case("Upsample", FEATURE_MAP, scales=[1.0, 1.0, 2.0, 1.5], mode="linear", opset=7),
+    case("Upsample", FEATURE_MAP, [1, 1, 2.0, 3], opset=9),
 ]
 REFUSED = [
-    (case("Resize", PICTURE, None, [1, 1, 2.0, 2], mode="lanczos"), 'the mode "lanczos"'),
+    (case("Resize", FEATURE_MAP, None, [1, 1, 2.0, 2], mode="lanczos"), 'the mode "lanczos"'),
     (resize([1, 1, 2.0, 2], mapping="centre"), 'the coordinate_transformation_mode "centre"'),
     (case("Pad", (3,), [1, 1], mode="mirror"), 'the mode "mirror"'),
     (case("Gelu", (3,), approximate="sigmoid"), 'the approximate "sigmoid"'),
-    (case("MaxPool", PICTURE, kernel_shape=[2, 2], auto_pad="SAME"), 'the auto_pad "SAME"'),
-    (case("MaxPool", PICTURE, kernel_shape=[2, 2], ceil_mode=2), '"ceil_mode" must be 0 or 1'),
+    (case("MaxPool", FEATURE_MAP, kernel_shape=[2, 2], auto_pad="SAME"), 'the auto_pad "SAME"'),
+    (case("MaxPool", FEATURE_MAP, kernel_shape=[2, 2], ceil_mode=2), '"ceil_mode" must be 0 or 1'),
     (case("ScatterND", (3,), [[1]], (1,), reduction="median"), 'the reduction "median"'),
     (recurrent("GRU", direction="sideways"), 'the direction "sideways"'),
     (recurrent("RNN", activations=["Mish"]), 'the activation "mish"'),

@@ -43,16 +43,16 @@ def expect_within_a_step(outputs, expected):
 
 
 A, B, Y = steps(0.021, 120), steps(0.033, 7), steps(0.047, 100)
-PICTURE = codes(1, 6, 5, 7)
+FEATURE_MAP = codes(1, 6, 5, 7)
 # Weights of 7 bits, since ONNX Runtime's own sums saturate without VNNI.
 SIGNED = codes(40, 9, dtype=np.int8) // 2
 # fmt: off
 CASES = [
-    case("ConvInteger", PICTURE, codes(4, 3, 3, 3), np.uint8(9), np.uint8(200), pads=[1, 1, 1, 1], group=2),
+    case("ConvInteger", FEATURE_MAP, codes(4, 3, 3, 3), np.uint8(9), np.uint8(200), pads=[1, 1, 1, 1], group=2),
     case("MatMulInteger", codes(3, 40), SIGNED, np.uint8(3)),
     case("MatMulInteger", codes(3, 3000), codes(3000, 2)),  # Its sums are too long for a float32.
-    case("MaxPool", PICTURE.astype(np.int8), kernel_shape=[2, 3], pads=[1, 1, 0, 1]),
-    case("QLinearConv", PICTURE, *A, codes(8, 6, 3, 3, dtype=np.int8) // 2, scales(8) / 9, np.zeros(8, np.int8), *Y,
+    case("MaxPool", FEATURE_MAP.astype(np.int8), kernel_shape=[2, 3], pads=[1, 1, 0, 1]),
+    case("QLinearConv", FEATURE_MAP, *A, codes(8, 6, 3, 3, dtype=np.int8) // 2, scales(8) / 9, np.zeros(8, np.int8), *Y,
          RANDOM.integers(-999, 999, 8, np.int32), pads=[1, 0, 1, 2]),
     case("QLinearMatMul", codes(2, 3, 40), *A, SIGNED, scales(9) / 9, np.zeros(9, np.int8), *Y),
     contributed("DynamicQuantizeMatMul", (3, 40), SIGNED, scales(9), None, (9,)),
@@ -66,12 +66,12 @@ CASES = [
     contributed("MatMulNBits", (5, 32), codes(9, 2, 16), scales(9, 2), codes(9, 2), K=32, N=9, block_size=16, bits=8),
     contributed("QGemm", codes(3, 40), *A, SIGNED.T, scales(9) / 9, np.zeros(9, np.int8),
                 RANDOM.integers(-999, 999, 9, np.int32), *Y, transB=1),
-    contributed("QLinearAdd", PICTURE, *A, codes(6, 1, 1), *B, *steps(0.071, 20)),
-    contributed("QLinearAveragePool", PICTURE, *A, *B, kernel_shape=[3, 3], pads=[1, 1, 1, 1]),
-    contributed("QLinearGlobalAveragePool", PICTURE, *A, *steps(0.0071, 99), channels_last=1),
-    contributed("QLinearLeakyRelu", PICTURE, *A, *Y, alpha=0.3),
-    contributed("QLinearMul", PICTURE, *A, codes(1, 6, 5, 7), *B, *steps(0.17, 128)),
-    contributed("QLinearSigmoid", PICTURE, *A, *steps(1 / 256, 0)),
+    contributed("QLinearAdd", FEATURE_MAP, *A, codes(6, 1, 1), *B, *steps(0.071, 20)),
+    contributed("QLinearAveragePool", FEATURE_MAP, *A, *B, kernel_shape=[3, 3], pads=[1, 1, 1, 1]),
+    contributed("QLinearGlobalAveragePool", FEATURE_MAP, *A, *steps(0.0071, 99), channels_last=1),
+    contributed("QLinearLeakyRelu", FEATURE_MAP, *A, *Y, alpha=0.3),
+    contributed("QLinearMul", FEATURE_MAP, *A, codes(1, 6, 5, 7), *B, *steps(0.17, 128)),
+    contributed("QLinearSigmoid", FEATURE_MAP, *A, *steps(1 / 256, 0)),
     contributed("QLinearSoftmax", codes(4, 9), *A, *steps(1 / 256, 0), axis=-1, opset=13),
 ]
 # fmt: on

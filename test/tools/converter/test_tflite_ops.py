@@ -8,7 +8,7 @@ from tflite_files import RELU, RELU6, SAME, TANH, VALID, Graph, expect_same, opt
 import minnow
 
 F, I, B = np.float32, np.int32, np.bool_  # noqa: E741
-X, PICTURE = (2, 3, 4), (2, 7, 6, 4)
+X, FEATURE_MAP = (2, 3, 4), (2, 7, 6, 4)
 POSITIVE = seeded(*X) + 1.5
 TRUTHS = seeded(*X) > 0
 COUNTS = np.int32([[7, -7, 6], [-6, 0, 5]])
@@ -99,7 +99,7 @@ CASES = [
     case("REVERSE_V2", X, [1]),
     case("DEPTH_TO_SPACE", (1, 2, 3, 8), of="DepthToSpace", blockSize=2),
     case("SPACE_TO_DEPTH", (1, 4, 6, 3), of="SpaceToDepth", blockSize=2),
-    case("SPACE_TO_BATCH_ND", PICTURE, [2, 3], [[1, 0], [2, 1]]),
+    case("SPACE_TO_BATCH_ND", FEATURE_MAP, [2, 3], [[1, 0], [2, 1]]),
     case("BATCH_TO_SPACE_ND", (12, 3, 2, 2), [2, 3], [[1, 0], [2, 1]]),
     case("DILATE", X, [2, 1, 3], 0.5),
     case(
@@ -120,7 +120,7 @@ CASES = [
     case(
         "STRIDED_SLICE", X, I([1, 0, -1]), I([2, 9, 0]), I([1, 2, -2]), of="StridedSlice", endMask=4, shrinkAxisMask=1
     ),
-    case("SPACE_TO_BATCH_ND", PICTURE, I([2, 3]), I([[1, 0], [2, 1]])),
+    case("SPACE_TO_BATCH_ND", FEATURE_MAP, I([2, 3]), I([[1, 0], [2, 1]])),
     case("BATCH_TO_SPACE_ND", (12, 3, 2, 2), I([2, 3]), I([[1, 0], [2, 1]])),
     case("DILATE", X, I([2, 1, 3]), 0.5),
     case("ARG_MAX", X, I(1), to=[I], of="ArgMax", outputType=2),
@@ -213,7 +213,7 @@ CASES = [
     ),
     case(
         "AVERAGE_POOL_2D",
-        np.int8(seeded(*PICTURE) * 99),
+        np.int8(seeded(*FEATURE_MAP) * 99),
         to=[np.int8],
         **window("Pool2D", VALID, filterHeight=2, filterWidth=2),
     ),
@@ -230,18 +230,18 @@ CASES = [
         )
         for function in range(1, 5)
     ),
-    case("CONV_2D", PICTURE, weights(5, 3, 2, 4), weights(5), **window("Conv2D", SAME, 2, 1, activation=RELU)),
-    case("CONV_2D", PICTURE, weights(6, 3, 2, 2), weights(6), **window("Conv2D", VALID, dilationHFactor=2)),
+    case("CONV_2D", FEATURE_MAP, weights(5, 3, 2, 4), weights(5), **window("Conv2D", SAME, 2, 1, activation=RELU)),
+    case("CONV_2D", FEATURE_MAP, weights(6, 3, 2, 2), weights(6), **window("Conv2D", VALID, dilationHFactor=2)),
     case("CONV_3D", (1, 4, 5, 6, 2), weights(2, 3, 2, 2, 3), weights(3), **window("Conv3D", SAME, 2, strideD=1)),
-    case("DEPTHWISE_CONV_2D", PICTURE, weights(1, 3, 3, 8), weights(8), **window("DepthwiseConv2D", SAME, 2, 2)),
-    case("TRANSPOSE_CONV", [2, 14, 12, 3], weights(3, 3, 4, 4), PICTURE, **window("TransposeConv", SAME, 2, 2)),
+    case("DEPTHWISE_CONV_2D", FEATURE_MAP, weights(1, 3, 3, 8), weights(8), **window("DepthwiseConv2D", SAME, 2, 2)),
+    case("TRANSPOSE_CONV", [2, 14, 12, 3], weights(3, 3, 4, 4), FEATURE_MAP, **window("TransposeConv", SAME, 2, 2)),
     case(
         "TRANSPOSE_CONV",
-        *([2, 15, 7, 3], weights(3, 3, 2, 4), PICTURE, weights(3)),
+        *([2, 15, 7, 3], weights(3, 3, 2, 4), FEATURE_MAP, weights(3)),
         **window("TransposeConv", VALID, 2, 1, activation=RELU),
     ),
     *(
-        case(f"{kind}_POOL_2D", PICTURE, **window("Pool2D", padding, 2, 1, filterHeight=3, filterWidth=2))
+        case(f"{kind}_POOL_2D", FEATURE_MAP, **window("Pool2D", padding, 2, 1, filterHeight=3, filterWidth=2))
         for kind in ("AVERAGE", "MAX", "L2")
         for padding in (SAME, VALID)
     ),
@@ -252,7 +252,7 @@ CASES = [
     case("BATCH_MATMUL", X, (4, 5), of="BatchMatMul"),
     case("BATCH_MATMUL", X, (2, 5, 3), of="BatchMatMul", adjX=True, adjY=True),
     *(
-        case(op, PICTURE, size, of=table, alignCorners=corners, halfPixelCenters=half)
+        case(op, FEATURE_MAP, size, of=table, alignCorners=corners, halfPixelCenters=half)
         for op, table in (("RESIZE_BILINEAR", "ResizeBilinear"), ("RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighbor"))
         for corners, half in ((False, False), (True, False), (False, True))
         for size in ([14, 12], [4, 11])
@@ -262,7 +262,15 @@ CASES = [
     case("CUMSUM", X, 1, of="Cumsum", exclusive=True, reverse=True),
     case("SOFTMAX", X, of="Softmax", beta=0.5),
     case("L2_NORMALIZATION", X, of="L2Norm"),
-    case("LOCAL_RESPONSE_NORMALIZATION", PICTURE, of="LocalResponseNormalization", radius=1, bias=2, alpha=3, beta=0.7),
+    case(
+        "LOCAL_RESPONSE_NORMALIZATION",
+        FEATURE_MAP,
+        of="LocalResponseNormalization",
+        radius=1,
+        bias=2,
+        alpha=3,
+        beta=0.7,
+    ),
 ]
 
 
