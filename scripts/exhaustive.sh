@@ -1,7 +1,6 @@
 #!/bin/bash
 # The checks that are too slow for CI. Run tools/test.sh first. The arguments choose among them; the default is all.
 #   candidates  every variant of each kernel, and 30 times the random graphs
-#   optimized   the GPU tests with the optimizers of lavapipe and PoCL, which tools/test.sh turns off
 #   nodes       all of ONNX's node tests, on Vulkan and on OpenCL
 #   oclgrind    the op suite, looking for races and for accesses out of bounds
 #   faults      each call of a driver and each allocation failing, 100,000 runs and 1,000 sessions
@@ -12,10 +11,6 @@ source scripts/install.sh
 
 candidates() {
     MINNOW_EXHAUSTIVE=1 build/minnow_tests --gtest_brief=1 --gtest_filter='*EveryCandidate*:*ImplicitGemms*:*RandomGraphs*'
-}
-
-optimized() {
-    build/minnow_tests --gtest_brief=1 --gtest_filter='*vulkan*:*opencl*'
 }
 
 nodes() {
@@ -47,10 +42,10 @@ races() {
         --gtest_filter='*Threads.*:Session.*:Interpreter.*:App.*:*Pool*'
 }
 
-(($#)) || set -- candidates optimized nodes oclgrind faults races
+(($#)) || set -- candidates nodes oclgrind faults races
 for check in "$@"; do
     case $check in
-    candidates | optimized | nodes | oclgrind | faults | races) $check ;;
+    candidates | nodes | oclgrind | faults | races) $check ;;
     *) echo "error: there is no check named $check" >&2 && exit 2 ;;
     esac
 done

@@ -388,8 +388,7 @@ MINNOW_API minnow_image_options minnow_image_defaults(void);
 /* Fills the image at `index` of a float32, uint8 or int8 tensor [batch, ...]. The matrix maps the frame to the
  * tensor, and NULL stretches the whole frame over it. */
 MINNOW_API minnow_status minnow_image_convert(const minnow_image* frame, const minnow_matrix* matrix,
-                                              const minnow_image_options* options, minnow_tensor* tensor,
-                                              size_t index);
+                                              const minnow_image_options* options, minnow_tensor* tensor, size_t index);
 /* Returns the transform that takes the crop of a frame, rotates it clockwise, mirrors it left to right if asked, and
  * fits it to a width and height. */
 MINNOW_API minnow_matrix minnow_matrix_fit(minnow_box crop, float degrees, int mirrors, minnow_fit fit, int width,

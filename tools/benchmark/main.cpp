@@ -138,7 +138,7 @@ int parseAndBenchmark(int argc, char** argv) {
         choiceOption("precision", config.precision,
                      {{"0", Precision::High}, {"1", Precision::High}, {"2", Precision::Low}},
                      "0 and 1 are high, and 2 is low (default)"),
-        {"further", "TEXT", "MNN's other arguments, with no effect", Setter<std::string>([](auto...) {}),
+        {"further", "TEXT", "MNN's other arguments, with no effect", Setter<std::string>([](const auto&...) {}),
          Option::Repeated},
         shapesOption(config.shapes, "The shape of a dynamic input, in each model that has an input of that name"),
         limitsOption(options.converter.limits)};

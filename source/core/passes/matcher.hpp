@@ -52,8 +52,8 @@ inline Pattern either(std::vector<Pattern> alternatives) { return Pattern({.alte
 Pattern call(Function function, std::vector<Pattern> inputs);
 /// Matches the result of a node whose op is a `Kind`.
 template <class Kind>
-Pattern op(std::vector<Pattern> inputs) {
-    return Pattern({.computedBy = isA<Kind>, .inputs = std::move(inputs)});
+Pattern op(const std::vector<Pattern>& inputs) {
+    return Pattern({.computedBy = isA<Kind>, .inputs = inputs});
 }
 inline Pattern operator+(const Pattern& a, const Pattern& b) { return call(Function::Add, {a, b}); }
 inline Pattern operator*(const Pattern& a, const Pattern& b) { return call(Function::Mul, {a, b}); }

@@ -49,7 +49,9 @@ RESAMPLING = [
     resize(sizes=[2, 4, 9, 4], mapping="align_corners", mode="cubic", cubic_coeff_a=-0.5, exclude_outside=1),
     resize([1, 1, 0.5, 0.75], mapping="half_pixel_symmetric", mode="linear", antialias=1),
     case("RoiAlign", FEATURE_MAP, BOXES, np.int64([1, 0, 1]), output_height=2, output_width=3),
-    case("RoiAlign", FEATURE_MAP, BOXES, np.int64([1, 0, 1]), mode="max", sampling_ratio=1, spatial_scale=0.5, opset=10),
+    case(
+        "RoiAlign", FEATURE_MAP, BOXES, np.int64([1, 0, 1]), mode="max", sampling_ratio=1, spatial_scale=0.5, opset=10
+    ),
     case("RoiAlign", FEATURE_MAP, BOXES[:0], np.int64([]), output_height=2, output_width=2),
     case("MaxRoiPool", FEATURE_MAP, np.insert(BOXES, 0, [1, 0, 1], axis=1), pooled_shape=[2, 3]),
     case("MaxRoiPool", FEATURE_MAP, np.insert(BOXES, 0, 0, axis=1), pooled_shape=[1, 2], spatial_scale=0.5),

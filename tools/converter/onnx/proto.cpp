@@ -90,7 +90,8 @@ struct WireField {
     /// tensors.
     template <class T>
     T& charged(T& element) const {
-        if ((allocated += 3 * sizeof(T)) > ModelLimits().memory) limits.expect(&ModelLimits::memory, allocated);
+        allocated += 3 * sizeof(T);
+        if (allocated > ModelLimits().memory) limits.expect(&ModelLimits::memory, allocated);
         return element;
     }
 

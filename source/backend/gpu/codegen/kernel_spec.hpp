@@ -48,7 +48,7 @@ struct Hints {
 using Specifier = std::function<KernelSpec(Generator& generator, const Hints& hints)>;
 
 /// Returns a Specifier that calls specify(generator, hints, arguments...) with its own copies of the arguments.
-Specifier specifierOf(auto specify, auto... arguments) {
+Specifier specifierOf(auto specify, const auto&... arguments) {
     return [=](Generator& generator, const Hints& hints) { return specify(generator, hints, arguments...); };
 }
 
