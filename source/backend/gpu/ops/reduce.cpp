@@ -120,7 +120,7 @@ void addFold(Stages& stages, Region region, Fold fold) {
         fold.op = {fold.op.kind, {0}, false};
         fold.take = [](const Lanes& x, const std::string& /*place*/) { return x; };
     }
-    stages.add(std::move(region), specifierOf(specifyFold, std::move(fold)));
+    stages.add(std::move(region), specifierOf(specifyFold, fold));
 }
 
 void createReduce(Stages& stages, const Region& region) {
