@@ -28,7 +28,7 @@ Pattern call(Function function, std::vector<Pattern> inputs) {
          .inputs = std::move(inputs)});
 }
 
-Match::Match(Graph& graph) : graph_(graph) {
+Match::Match(Graph& graph) : graph_(graph), producers_(graph.values.size(), kNoNode), uses_(graph.values.size()) {
     for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
         for (const ValueId input : graph.nodes[id].inputs) ++uses_[input];
         for (const ValueId output : graph.nodes[id].outputs) producers_[output] = id;
@@ -37,7 +37,7 @@ Match::Match(Graph& graph) : graph_(graph) {
 }
 
 const Node* Match::producer(ValueId value) const {
-    return producers_.contains(value) ? &graph_.nodes[producers_.at(value)] : nullptr;
+    return value < std::ssize(producers_) && producers_[value] != kNoNode ? &graph_.nodes[producers_[value]] : nullptr;
 }
 
 // A depth-first search with backtracking. Each goal is a pattern that must match a value.
@@ -89,11 +89,12 @@ bool Match::isSelfContained() const {
 Node& Match::replace(Op op, std::vector<ValueId> inputs) {
     Node& root = graph_.nodes[root_];
     root.op = std::move(op);
+    uses_.resize(graph_.values.size());  // The rewrite may have added constants.
     for (const ValueId input : inputs) ++uses_[input];
     for (std::vector released = std::exchange(root.inputs, std::move(inputs)); !released.empty();) {
         const ValueId value = released.back();
         released.pop_back();
-        Node* dead = --uses_[value] == 0 && producers_.contains(value) ? &graph_.nodes[producers_[value]] : nullptr;
+        Node* dead = --uses_[value] == 0 && producer(value) ? &graph_.nodes[producers_[value]] : nullptr;
         if (!dead || dead->outputs.size() > 1) continue;
         // The root takes the dead node's list and does not copy it, or a long chain of rewrites would be quadratic.
         dead->names.insert(dead->names.end(), root.names.begin(), root.names.end());

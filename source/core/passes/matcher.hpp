@@ -89,8 +89,8 @@ private:
     bool isSelfContained() const;
 
     Graph& graph_;
-    std::map<ValueId, NodeId> producers_;
-    std::map<ValueId, int64_t> uses_;  ///< Counts the inputs of live nodes, and the graph's outputs.
+    std::vector<NodeId> producers_;
+    std::vector<int64_t> uses_;  ///< Counts the inputs of live nodes, and the graph's outputs.
     std::map<ValueId, ValueId> forwarded_;
     std::map<Pattern, ValueId> bound_;
     NodeId root_ = 0;
