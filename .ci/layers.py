@@ -12,6 +12,7 @@ LAYERS = [
     ["source/core/ops"],
     ["source/core/graph"],
     ["source/core/passes"],
+    ["source/core/composite"],
     ["source/core/format"],
     ["source/core/schedule"],
     ["source/core/session"],

@@ -5,8 +5,8 @@
 #include <gmock/gmock.h>
 
 #include "converter/lowering/algebra.hpp"
-#include "converter/lowering/control_flow.hpp"
 #include "core/base/error.hpp"
+#include "core/composite/control_flow.hpp"
 #include "core/format/model_file.hpp"
 
 namespace minnow::impl::test {

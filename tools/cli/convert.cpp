@@ -4,6 +4,7 @@
 #include "cli/commands.hpp"
 #include "converter/converter.hpp"
 #include "core/base/os/files.hpp"
+#include "core/composite/decompose.hpp"
 #include "core/format/model_file.hpp"
 #include "core/graph/op_list.hpp"
 #include "io/files.hpp"
@@ -14,9 +15,13 @@ namespace {
 
 /// Adds the graph's ops to a file that lists the ops of a reduced build, and creates the file if it is missing.
 void extendOpList(const std::string& path, const Graph& graph) {
-    // The list needs the ops of the stored graph, which the loader may fold, and those of the loaded graph.
+    // The list needs the ops of the stored graph, which the loader may fold, and those that a session runs: the fast
+    // ops, and their decompositions for the cases that a backend declines.
     std::set<std::string> names = opListOf(graph);
-    names.merge(opListOf(reloaded(graph)));
+    const auto loaded = std::make_shared<const Graph>(reloaded(graph));
+    names.merge(opListOf(*loaded));
+    for (const bool takes : {true, false})
+        names.merge(opListOf(*composite::specialized(loaded, true, [&](const Graph&, const Node&) { return takes; })));
     if (std::filesystem::is_regular_file(path)) {
         for (const std::string& line : io::readLines(path)) {
             if (!line.empty() && !isOpName(line)) fail(Fault::InvalidArgument, "\"{}\" is not a list of ops", path);

@@ -275,6 +275,14 @@ struct ReduceBlock {
 };
 
 struct ImageJob;
+// Each of these families has its contracts in a header of its own, in microkernels/.
+struct AttentionKernels;
+struct NormKernels;
+struct ResampleKernels;
+struct RecurrentKernels;
+struct FftKernels;
+struct ConvKernels;
+struct IndexingKernels;
 
 /// The microkernels of one instruction set. instruction_sets.hpp chooses among these tables.
 struct Microkernels {
@@ -308,6 +316,13 @@ struct Microkernels {
     const Int8Kernels* int8;
     const Int8DotKernels* int8Dot;
     const HalfKernels* half = nullptr;
+    const AttentionKernels* attention = nullptr;
+    const NormKernels* norm = nullptr;
+    const ResampleKernels* resample = nullptr;
+    const RecurrentKernels* recurrent = nullptr;
+    const FftKernels* fft = nullptr;
+    const ConvKernels* conv = nullptr;
+    const IndexingKernels* indexing = nullptr;
 };
 
 namespace avx512_vnni {

@@ -14,7 +14,9 @@ using Tables =
                schema::ConcatT, schema::PadT, schema::GatherT, schema::ReduceT, schema::MatMulT, schema::ConvT,
                schema::PoolT, schema::ShapeOfT, schema::NonZeroT, schema::IfT, schema::ScatterT, schema::RangeT,
                schema::ArgReduceT, schema::ScanT, schema::TopKT, schema::RankRowsT, schema::NonMaxSuppressionT,
-               schema::DftT, schema::LoopT, schema::CustomT, schema::BucketizeT, schema::RandomKeyT>;
+               schema::DftT, schema::LoopT, schema::CustomT, schema::BucketizeT, schema::RandomKeyT, schema::SoftmaxT,
+               schema::NormT, schema::AttentionT, schema::RopeT, schema::ResizeT, schema::GridSampleT,
+               schema::RoiAlignT, schema::RecurrentT, schema::RealFftT, schema::PoolIndicesT>;
 static_assert(std::tuple_size_v<Tables> == std::variant_size_v<Op>);
 static_assert(static_cast<int>(schema::DataType::MAX) == static_cast<int>(kLastDataType));
 
@@ -93,6 +95,73 @@ void link(auto copy, Custom& op, schema::CustomT& table) {
         copy(op.outputs[i].type, table.outputs[i]->type);
         copy(op.outputs[i].sizes, table.outputs[i]->sizes);
     }
+}
+
+void link(auto copy, Softmax& op, schema::SoftmaxT& table) {
+    copy(op.axis, table.axis);
+    copy(op.isLog, table.is_log);
+}
+
+void link(auto copy, Norm& op, schema::NormT& table) {
+    copy(op.axes, table.axes);
+    copy(op.epsilon, table.epsilon);
+    copy(op.centers, table.centers);
+    copy(op.groups, table.groups);
+    copy(op.channelAxis, table.channel_axis);
+}
+
+void link(auto copy, Attention& op, schema::AttentionT& table) {
+    copy(op.scale, table.scale);
+    copy(op.softCap, table.soft_cap);
+    copy(op.before, table.before);
+    copy(op.after, table.after);
+    copy(op.hasMask, table.has_mask);
+    copy(op.hasBias, table.has_bias);
+    copy(op.hasStarts, table.has_starts);
+    copy(op.fill, table.fill);
+    copy(op.zeroesNaN, table.zeroes_nan);
+}
+
+void link(auto copy, Rope& op, schema::RopeT& table) {
+    copy(op.pairs, table.pairs);
+    copy(op.interleaved, table.interleaved);
+}
+
+void link(auto copy, Resize& op, schema::ResizeT& table) {
+    copy(op.axes, table.axes);
+    copy(op.isNearest, table.is_nearest);
+}
+
+void link(auto copy, GridSample& op, schema::GridSampleT& table) {
+    copy(op.interpolation, table.interpolation);
+    copy(op.border, table.border);
+    copy(op.alignsCorners, table.aligns_corners);
+    copy(op.rounding, table.rounding);
+}
+
+void link(auto copy, RoiAlign& op, schema::RoiAlignT& table) {
+    copy(op.bins, table.bins);
+    copy(op.scale, table.scale);
+    copy(op.samples, table.samples);
+    copy(op.halfPixel, table.half_pixel);
+    copy(op.isMax, table.is_max);
+    copy(op.interpolatesFirst, table.interpolates_first);
+}
+
+void link(auto copy, Recurrent& op, schema::RecurrentT& table) {
+    copy(op.cell, table.cell);
+    copy(op.direction, table.direction);
+}
+
+void link(auto copy, RealFft& op, schema::RealFftT& table) {
+    copy(op.length, table.length);
+    copy(op.hop, table.hop);
+    copy(op.inverse, table.inverse);
+}
+
+void link(auto copy, PoolIndices& op, schema::PoolIndicesT& table) {
+    copy(op.kernel, table.kernel);
+    link(copy, op.window, table.window);
 }
 
 void link(auto copy, Bucketize& op, schema::BucketizeT& table) { copy(op.right, table.right); }

@@ -35,7 +35,7 @@ public:
         builder.Finish(schema::Model::Pack(builder, &model));
 
         FileHeader header;
-        if (graph.requiredInputs().size() < graph.inputs.size()) header.version = 2;
+        if (hasFastOps_ || graph.requiredInputs().size() < graph.inputs.size()) header.version = 2;
         header.graphBytes = builder.GetSize();
         header.weightsOffset = roundUp(static_cast<int64_t>(sizeof header + header.graphBytes), Tensor::kAlignment);
         header.weightsBytes = weightsBytes_;
@@ -121,6 +121,7 @@ private:
             schema::NodeT& stored = append(table->nodes);
             stored.names = node.names;
             stored.op = storeAttributes(node.op);
+            hasFastOps_ = hasFastOps_ || isFastOp(node.op);
             for (const auto& body : subgraphsOf(node.op)) stored.graphs.push_back(tableOf(*body, true));
             for (const ValueId input : node.inputs) stored.inputs.push_back(numbers[input]);
             for (const ValueId output : node.outputs) numbers[output] = next++;
@@ -135,6 +136,7 @@ private:
 
     std::unordered_map<std::string_view, uint64_t> offsets_;
     uint64_t weightsBytes_ = 0;
+    bool hasFastOps_ = false;
     std::string head_;
     std::vector<std::string_view> pieces_{""};
 };

@@ -55,12 +55,17 @@ std::optional<QuantizedWeights> quantizedOf(const Node& node, const TensorType& 
 
 }  // namespace
 
+GraphBuilder::GraphBuilder(Graph graph, Weights weights)
+    : graph_(std::move(graph)), weights_(weights), scope_(formatted("{}+{}.", graph_.scope, graph_.values.size())) {
+    totals_->nodes = std::ssize(graph_.nodes);
+}
+
 GraphBuilder GraphBuilder::subgraph(const Op& op, const std::vector<ValueId>& inputs) {
     limits().expect(&ModelLimits::nesting, depth_ + 1);
     GraphBuilder child(weights_, limits());
     child.depth_ = depth_ + 1;
     child.totals_ = totals_;
-    child.scope_ = freshName() + ".";
+    child.scope_ = child.graph_.scope = freshName() + ".";
     child.names_ = names_;
     for (TensorType& type : subgraphInputs(op, graph_.operandsOf(inputs))) {
         child.nameUnknownSizes(type.shape);
@@ -111,13 +116,17 @@ void GraphBuilder::keepAsState(const std::string& input, const std::string& outp
 }
 
 Graph GraphBuilder::finish() {
-    if (depth_ == 0) graph_.folds = std::move(totals_->folds);
     std::set<std::string> hidden;
     for (const auto& [input, output] : graph_.states) hidden.insert(output);
     std::ranges::stable_sort(graph_.inputs, {}, [&](const Port& port) {
         return graph_.defaults.count(port.name) + graph_.states.count(port.name);
     });
     std::ranges::stable_partition(graph_.outputs, [&](const Port& port) { return !hidden.contains(port.name); });
+    return release();
+}
+
+Graph GraphBuilder::release() {
+    if (depth_ == 0) graph_.folds.merge(totals_->folds);
     return std::move(graph_);
 }
 
@@ -159,7 +168,7 @@ Constant GraphBuilder::fold(const Node& node, const TensorType& result) const {
     // Each step of a chain of folds stays in memory until the graph is finished, so their total has a budget.
     constexpr int64_t kFreeBytes = 64 << 20;
     constexpr int64_t kBytesForEachGiven = 32;
-    if (needsPlan(node.op)) return nullptr;
+    if (needsPlan(node.op) || isFastOp(node.op)) return nullptr;
     std::vector<const Tensor*> inputs;
     int64_t count = 0;
     int64_t bytes = 0;
@@ -206,7 +215,7 @@ ValueId GraphBuilder::expanded(ValueId value) {
 
 bool GraphBuilder::isShapeArithmetic(const Node& node, const TensorType& result) const {
     if (isA<ShapeOf>(node.op)) return true;
-    return !isHostOp(node.op) && (isSmall(result.shape) || isTable(result.shape)) &&
+    return !isHostOp(node.op) && !isFastOp(node.op) && (isSmall(result.shape) || isTable(result.shape)) &&
            std::ranges::all_of(node.inputs, [&](ValueId id) {
                return graph_.values[id].constant || graph_.values[id].isShapeArithmetic;
            });

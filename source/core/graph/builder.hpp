@@ -17,7 +17,7 @@ public:
     GraphBuilder() = default;
     GraphBuilder(Weights weights, const ModelLimits& limits) : graph_{.limits = limits}, weights_(weights) {}
     /// Continues a finished graph, so that nodes can be added to it.
-    GraphBuilder(Graph graph, Weights weights) : graph_(std::move(graph)), weights_(weights), scope_("?+") {}
+    GraphBuilder(Graph graph, Weights weights);
 
     /// Returns a builder for a branch or body of a node that is about to be added. Its first values are its inputs.
     GraphBuilder subgraph(const Op& op, const std::vector<ValueId>& inputs);
@@ -60,7 +60,10 @@ public:
     /// Returns a value of the graph. The reference is valid until the next value is added.
     const Value& operator[](ValueId value) const { return graph_.values[value]; }
 
+    /// Returns the graph, with its ports in their final order.
     Graph finish();
+    /// Returns a graph that was continued, with the new nodes at its end.
+    Graph release();
 
 private:
     /// The counts that the limits apply to. They cover a graph and all its subgraphs, and include work that was thrown
@@ -95,7 +98,7 @@ private:
     std::unordered_map<std::string, ValueId> shapeValues_;
     std::unordered_map<ValueId, ValueId> expansions_;
     std::vector<std::string> names_;
-    std::string scope_ = "?";
+    std::string scope_ = graph_.scope;
     int symbols_ = 0;
     int depth_ = 0;
     std::shared_ptr<Totals> totals_ = std::make_shared<Totals>();

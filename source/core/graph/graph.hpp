@@ -69,6 +69,11 @@ struct Graph {
     StatePairs states{};
     /// In the converter, this holds the node that made each large folded constant, and that node's inputs.
     std::map<Constant, std::pair<Node, std::vector<Constant>>> folds{};
+    /// Each symbol that the graph makes up starts with this, which sets it apart from those of the model's other
+    /// graphs.
+    std::string scope = "?";
+    /// A session's graph points to the model's graph that it was specialized from. They number their values alike.
+    std::shared_ptr<const Graph> original{};
 
     /// Returns the inputs that the app must give. In `inputs`, those with defaults follow them, and the model's state
     /// comes last.

@@ -21,14 +21,18 @@ Sizes knownIntegers(Var x, std::string_view what) {
     return x.constant()->integers();
 }
 
+Vars varsOf(GraphBuilder& builder, const std::vector<ValueId>& ids) {
+    Vars vars;
+    for (const ValueId id : ids) vars.emplace_back(builder, id);
+    return vars;
+}
+
 Vars addNode(Op op, const Vars& inputs) {
     if (inputs.empty()) invalid("it has no input");
     std::vector<ValueId> ids;
     for (const Var& input : inputs) ids.push_back(input.id());
     GraphBuilder& builder = inputs[0].builder();
-    Vars results;
-    for (const ValueId id : builder.addNode(std::move(op), std::move(ids))) results.emplace_back(builder, id);
-    return results;
+    return varsOf(builder, builder.addNode(std::move(op), std::move(ids)));
 }
 
 Var cast(Var x, DataType type) { return x.type() == type ? x : add(Elementwise{Function::Cast, type}, {x}); }

@@ -1,5 +1,5 @@
-// Var is an expression syntax over the GraphBuilder, with operators and maths functions. The converter's lowerings and
-// the tests build graphs with it.
+// Var is an expression syntax over the GraphBuilder, with operators and maths functions. Lowerings, decompositions,
+// passes and tests build graphs with it.
 
 #pragma once
 
@@ -43,6 +43,8 @@ private:
 };
 
 using Vars = std::vector<Var>;
+
+Vars varsOf(GraphBuilder& builder, const std::vector<ValueId>& ids);
 
 /// The result of lowering an op, which is one value or several.
 struct Results {

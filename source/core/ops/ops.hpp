@@ -1,11 +1,12 @@
 // The primitive ops and their attributes. The converter lowers every source op onto these, and each has a shape rule
-// and, unless a Plan runs it, a reference kernel. Each comment lists the op's inputs in parentheses and then defines
-// its result. An axis counts from 0 and is never negative.
+// and a reference kernel, unless a Plan runs it or it is one of fast_ops.hpp. Each comment lists the op's inputs in
+// parentheses and then defines its result. An axis counts from 0 and is never negative.
 
 #pragma once
 
 #include <variant>
 
+#include "core/ops/fast_ops.hpp"
 #include "core/ops/scalar.hpp"
 #include "core/tensor/data_type.hpp"
 #include "core/tensor/layout.hpp"
@@ -129,21 +130,6 @@ struct MatMul {
     bool roundsRows = false;
 };
 
-/// Describes how the window of a Conv or Pool slides over x, which is [batch, channels, spatial...], or [batch,
-/// spatial..., channels] if `channelsLast`.
-struct Window {
-    /// The "same" modes pad until the output has size / stride positions, rounded up. If the padding is odd, the extra
-    /// element goes after or before.
-    enum class Padding : uint8_t { Explicit, SameAfter, SameBefore };
-    Sizes strides;
-    Sizes dilations;
-    Sizes pads;  ///< It has the padding before each spatial axis, then that after each.
-    Padding padding = Padding::Explicit;
-    /// This is ceil mode: it keeps a last window that starts inside x and overruns the padding.
-    bool roundUp = false;
-    bool channelsLast = false;
-};
-
 /// (x, weights [output channels, channels / groups, kernel...]). Convolves x. A bias is a separate Add, and fuses like
 /// any other.
 struct Conv {
@@ -233,7 +219,8 @@ struct Custom {
 
 using Op = std::variant<Elementwise, Reshape, Transpose, Slice, Expand, Concat, Pad, Gather, Reduce, MatMul, Conv, Pool,
                         ShapeOf, NonZero, If, Scatter, Range, ArgReduce, Scan, TopK, RankRows, NonMaxSuppression, Dft,
-                        Loop, Custom, Bucketize, RandomKey>;
+                        Loop, Custom, Bucketize, RandomKey, Softmax, Norm, Attention, Rope, Resize, GridSample,
+                        RoiAlign, Recurrent, RealFft, PoolIndices>;
 
 template <class... Kinds>
 bool isA(const Op& op) {
@@ -248,6 +235,11 @@ inline std::vector<std::shared_ptr<const Graph>> subgraphsOf(const Op& op) {
     if (const auto* branches = std::get_if<If>(&op)) return {branches->thenBranch, branches->elseBranch};
     if (const auto* loop = std::get_if<Loop>(&op)) return {loop->body};
     return {};
+}
+
+/// Returns whether the op carries a decomposition in place of a reference kernel.
+inline bool isFastOp(const Op& op) {
+    return isA<Softmax, Norm, Attention, Rope, Resize, GridSample, RoiAlign, Recurrent, RealFft, PoolIndices>(op);
 }
 
 /// Returns whether the op's result is its first input under other strides.

@@ -44,4 +44,16 @@ inline void expectOne(const Operand& operand, DataType type, std::string_view na
     if (operand.type != type || differ(product(operand.shape), 1)) invalid("the {} must be one {}", name, nameOf(type));
 }
 
+// fast_rules.cpp has the rules of the fast ops.
+TensorType rule(const Softmax& op, Operands inputs);
+TensorType rule(const Norm& op, Operands inputs);
+TensorType rule(const Attention& op, Operands inputs);
+TensorType rule(const Rope& op, Operands inputs);
+TensorType rule(const Resize& op, Operands inputs);
+TensorType rule(const GridSample& op, Operands inputs);
+TensorType rule(const RoiAlign& op, Operands inputs);
+TensorType rule(const Recurrent& op, Operands inputs);
+TensorType rule(const RealFft& op, Operands inputs);
+TensorType rule(const PoolIndices& op, Operands inputs);
+
 }  // namespace minnow::impl

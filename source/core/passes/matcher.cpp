@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -28,12 +29,28 @@ Pattern call(Function function, std::vector<Pattern> inputs) {
          .inputs = std::move(inputs)});
 }
 
-Match::Match(Graph& graph) : graph_(graph), producers_(graph.values.size(), kNoNode), uses_(graph.values.size()) {
-    for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-        for (const ValueId input : graph.nodes[id].inputs) ++uses_[input];
-        for (const ValueId output : graph.nodes[id].outputs) producers_[output] = id;
-    }
+Match::Match(Graph& graph) : graph_(graph) {
+    index();
+    std::iota(places_.begin(), places_.end(), 0);
     for (const Port& output : graph.outputs) ++uses_[output.value];
+}
+
+void Match::index() {
+    producers_.resize(graph_.values.size(), kNoNode);
+    uses_.resize(graph_.values.size());
+    for (auto id = static_cast<NodeId>(places_.size()); id < std::ssize(graph_.nodes); ++id) {
+        for (const ValueId input : graph_.nodes[id].inputs) ++uses_[input];
+        for (const ValueId output : graph_.nodes[id].outputs) producers_[output] = id;
+        places_.push_back(root_);
+    }
+}
+
+void Match::sortNodes() {
+    Sizes order = axesOf(places_.size());
+    std::ranges::stable_sort(order, {}, [&](int64_t id) { return std::pair(places_[id], places_[id] == id); });
+    std::vector<Node> nodes;
+    for (const int64_t id : order) nodes.push_back(std::move(graph_.nodes[id]));
+    graph_.nodes = std::move(nodes);
 }
 
 const Node* Match::producer(ValueId value) const {
@@ -105,6 +122,24 @@ Node& Match::replace(Op op, std::vector<ValueId> inputs) {
     return root;
 }
 
+void Match::replace(const std::function<composite::Var(GraphBuilder&)>& build, GraphBuilder::Weights weights) {
+    const std::vector<std::string> names = graph_.nodes[root_].names;
+    const auto firstNew = std::ssize(graph_.values);
+    GraphBuilder builder(std::move(graph_), weights);
+    builder.setNames(names);
+    const ValueId result = build(builder).id();
+    graph_ = builder.release();
+    index();
+    const Node* last = result >= firstNew && uses_[result] == 0 ? producer(result) : nullptr;
+    if (!last || last->outputs.size() > 1) {
+        replace(Elementwise{}, {result});
+        return;
+    }
+    // The root takes the place of the last node, which is then dead and no longer counts as a reader.
+    for (const ValueId input : last->inputs) --uses_[input];
+    replace(last->op, last->inputs);
+}
+
 void Match::forward(ValueId value) {
     const ValueId result = graph_.nodes[root_].outputs[0];
     forwarded_[result] = value;
@@ -113,7 +148,8 @@ void Match::forward(ValueId value) {
 
 bool rewrite(Graph& graph, const Pattern& pattern, const std::function<void(Match&)>& apply) {
     Match match(graph);
-    for (Node& node : graph.nodes) {
+    for (const auto count = std::ssize(graph.nodes); match.root_ < count; ++match.root_) {
+        Node& node = graph.nodes[match.root_];
         for (ValueId& input : node.inputs) {
             if (!match.forwarded_.contains(input)) continue;
             input = match.forwarded_[input];
@@ -121,10 +157,11 @@ bool rewrite(Graph& graph, const Pattern& pattern, const std::function<void(Matc
         }
         match.bound_.clear();
         if (match.solve({{pattern, node.outputs[0]}})) apply(match);
-        ++match.root_;
     }
-    if (match.changed_) removeDeadNodes(graph);
-    return match.changed_;
+    if (!match.changed_) return false;
+    match.sortNodes();
+    removeDeadNodes(graph);
+    return true;
 }
 
 }  // namespace minnow::impl::pattern

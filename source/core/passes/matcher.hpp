@@ -9,7 +9,7 @@
 
 #include <functional>
 
-#include "core/graph/graph.hpp"
+#include "core/graph/var.hpp"
 
 namespace minnow::impl::pattern {
 
@@ -77,6 +77,10 @@ public:
 
     /// Makes the root compute its result in another way. It takes over the names of the nodes that this leaves dead.
     Node& replace(Op op, std::vector<ValueId> inputs);
+    /// Makes the root compute what `build` returns, whose nodes go before it. That has the root's type and sizes.
+    /// References to the graph's nodes and values do not outlive this call.
+    void replace(const std::function<composite::Var(GraphBuilder&)>& build,
+                 GraphBuilder::Weights weights = GraphBuilder::Weights::Dequantize);
     /// Makes the root's readers read `value` instead.
     void forward(ValueId value);
 
@@ -85,10 +89,15 @@ private:
     using Goals = std::vector<std::pair<Pattern, ValueId>>;
 
     explicit Match(Graph& graph);
+    /// Indexes the nodes that were appended to the graph.
+    void index();
+    /// Moves each appended node before the root for which it was made.
+    void sortNodes();
     bool solve(Goals goals);
     bool isSelfContained() const;
 
     Graph& graph_;
+    std::vector<NodeId> places_;  ///< Each node belongs just before the node of this number, or is that node.
     std::vector<NodeId> producers_;
     std::vector<int64_t> uses_;  ///< Counts the inputs of live nodes, and the graph's outputs.
     std::map<ValueId, ValueId> forwarded_;

@@ -23,6 +23,10 @@ void fuseGelu(Graph& graph);
 /// input. The pair then fuses into that kernel, and no view, Concat or max pool has a pair of its own.
 void tidyQuantization(Graph& graph);
 
+/// Raises what exporters write in parts to the fast ops. A session does this, after it has chosen its outputs, so the
+/// file keeps every tensor that an app may ask for, and older files gain too.
+void raiseFastOps(Graph& graph);
+
 /// Drops the nodes that no output needs.
 void removeDeadNodes(Graph& graph);
 

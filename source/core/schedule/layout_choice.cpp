@@ -38,7 +38,7 @@ std::optional<int64_t> sharedAxis(const SegmentRequest& request, const Node& con
 
 std::optional<int64_t> requiredAxis(const Op& op, const Shape& shape) {
     if (const Window* window = windowOf(op)) return channelAxis(*window);
-    if (isA<MatMul>(op)) return std::ssize(shape) - 1;
+    if (isA<MatMul, Attention, Rope, Recurrent>(op)) return std::ssize(shape) - 1;
     return std::nullopt;
 }
 

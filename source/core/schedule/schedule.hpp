@@ -69,7 +69,7 @@ struct Workload {
 ///
 /// An Elementwise op is the identity of its one input, which is broadcast to the output's shape; the epilogue does
 /// the work, and without one it is a copy. The first input of a Conv or Pool is contiguous along its channels, and that
-/// of a MatMul along its last axis.
+/// of a MatMul, Rope or Recurrent along its last axis, as are an Attention's q, k and v.
 struct Region {
     Op op;
     DataType type;  ///< This is the type of the op's result, before the epilogue.

@@ -222,8 +222,9 @@ private:
     }
 
     void addInputs(const Node& anchor, Region& region) {
-        if (const auto axis = requiredAxis(anchor.op, shapeOf(anchor.inputs[0])))
-            makeContiguous(anchor.inputs[0], *axis);
+        for (const ValueId input : std::span(anchor.inputs).first(isA<Attention>(anchor.op) ? 3 : 1)) {
+            if (const auto axis = requiredAxis(anchor.op, shapeOf(input))) makeContiguous(input, *axis);
+        }
         if (isA<Pad>(anchor.op)) region.pads = *graph_.values[anchor.inputs[1]].elements;
         for (size_t i = 0; i < anchor.inputs.size(); ++i) {
             if (const auto chain = prologues_.find(anchor.inputs[i]); chain != prologues_.end()) {

@@ -58,7 +58,10 @@ public:
             runOnHost(control);
         }
         if (!plan_.context_.observer) return;
-        for (const ValueId result : results_) plan_.context_.observer(graph_, result, plan_.tensor(result));
+        const Graph& shown = graph_.original ? *graph_.original : graph_;
+        for (const ValueId result : results_) {
+            if (result < std::ssize(shown.values)) plan_.context_.observer(shown, result, plan_.tensor(result));
+        }
     }
 
     void forgetSizes() { sizes_.forget(); }

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/composite/decompose.hpp"
 #include "core/passes/passes.hpp"
 
 namespace minnow::impl {
@@ -85,6 +86,11 @@ void Session::compile() {
         shapes.try_emplace(port.name, graph_->defaults.at(port.name).value->sizes());
     context_.bindings = hintsFor(*graph_, shapes);
     context_.isStrict = false;
+    // The reference kernels run the model as it is stored, so that they judge the raising too.
+    graph_ =
+        composite::specialized(graph_, context_.fuses && !backends_.empty(), [&](const Graph& graph, const Node& node) {
+            return !backends_.empty() && !backends_[0]->declines(graph, node, context_.bindings);
+        });
     state_ = std::make_unique<State>(graph_, options_.states, context_);
     plan_ = std::make_unique<Plan>(*graph_, context_, state_->kvCaches());
     if (options_.strict) refuseFallbacks(kernels());

@@ -2,16 +2,10 @@
 
 #include <algorithm>
 
-#include "converter/lowering/control_flow.hpp"
+#include "core/composite/control_flow.hpp"
 #include "core/ops/window.hpp"
 
 namespace minnow::impl::converter {
-
-Var reduce(Reduce::Kind kind, Var x, const Axes& axes, bool keepDims) {
-    return axes.empty() ? x : add(Reduce{kind, sortedAxes(x, axes), keepDims}, {x});
-}
-
-Axes axesFrom(Var x, int64_t first) { return axesOf(x.rank(), axesOf(x.axis(first))); }
 
 Var pooled(Pool::Kind kind, Var x, const Sizes& kernel, const Window& window) {
     const auto isWhole = [](const WindowAxis& axis) {
@@ -27,12 +21,6 @@ Var sumNeighbours(Var x, int64_t axis, int64_t before, int64_t after) {
     const Var lines = x.axis(axis) == 1 ? mergeAxes(x, 2, x.rank()) : unsqueeze(flatten(x, x.rank() - 1), {2});
     const Window window{{1}, {1}, {before, after}, {}, false, true};
     return reshape(add(Pool{Pool::Kind::Sum, {before + 1 + after}, window}, {lines}), {x.sizes()});
-}
-
-Var matmul(Var a, Var b) {
-    if (a.rank() == 1) return squeeze(matmul(unsqueeze(a, {0}), b), {b.rank() == 1 ? -1 : -2});
-    if (b.rank() == 1) return squeeze(matmul(a, unsqueeze(b, {1})), {-1});
-    return add(MatMul{}, {a, b});
 }
 
 // This is Gaussian elimination with partial pivoting. Iteration k takes the largest remaining entry of column k as its
@@ -54,29 +42,18 @@ Var determinant(Var x) {
     return squeeze(results[1], {-2, -1});
 }
 
-Var softmax(Var x, int64_t axis) {
-    const Var powers = exp(x - largest(x, {axis}));
-    return powers / sum(powers, {axis});
-}
+Var softmax(Var x, int64_t axis) { return addFast(Softmax{x.axis(axis)}, {x}); }
 
-Var logSoftmax(Var x, int64_t axis) {
-    const Var shifted = x - largest(x, {axis});
-    // The maximum's term, which is 1, stays out of the sum, where it would round away all the far smaller terms.
-    const Var rest = sum(select(shifted < 0, exp(shifted), 0), {axis});
-    const Var ties = sum(select(shifted < 0, shifted.scalar(0), 1), {axis}) - 1;
-    return shifted - call(Function::Log1p, {rest + ties});
-}
+Var logSoftmax(Var x, int64_t axis) { return addFast(Softmax{x.axis(axis), true}, {x}); }
 
 Normalized normalize(Var x, const Axes& axes, double epsilon, bool centers) {
-    const Var center = centers ? mean(x, axes) : x.scalar(0);
-    if (centers) x = x - center;
-    const Var inverse = 1 / sqrt(mean(x * x, axes) + epsilon);
-    return {x * inverse, center, inverse};
+    Normalized parts = normalizeInParts(x, axes, epsilon, centers);
+    if (!axes.empty()) parts.y = addFast(Norm{sortedAxes(x, axes), epsilon, centers}, {x});
+    return parts;
 }
 
 Var normalizeGroups(Var x, int64_t groups, double epsilon) {
-    const Var grouped = splitAxis(x, 1, {groups, -1});
-    return reshape(normalize(grouped, axesFrom(grouped, 2), epsilon).y, {x.sizes()});
+    return addFast(Norm{axesFrom(x, 1), epsilon, true, groups, 1}, {x});
 }
 
 }  // namespace minnow::impl::converter

@@ -1,6 +1,6 @@
 #include "converter/lowering/axes.hpp"
 
-#include "converter/lowering/control_flow.hpp"
+#include "core/composite/control_flow.hpp"
 
 namespace minnow::impl::converter {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "converter/lowering/shapes.hpp"
+#include "converter/lowering/composite.hpp"
 
 namespace minnow::impl::converter {
 

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "converter/lowering/algebra.hpp"
-#include "converter/lowering/control_flow.hpp"
 #include "converter/lowering/indexing.hpp"
+#include "core/composite/control_flow.hpp"
 #include "core/ops/rules.hpp"
 
 namespace minnow::impl::converter {

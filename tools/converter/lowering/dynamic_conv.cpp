@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "converter/lowering/algebra.hpp"
-#include "converter/lowering/control_flow.hpp"
+#include "core/composite/control_flow.hpp"
 
 namespace minnow::impl::converter {
 namespace {

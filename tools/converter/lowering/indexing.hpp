@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "converter/lowering/shapes.hpp"
+#include "converter/lowering/composite.hpp"
 
 namespace minnow::impl::converter {
 

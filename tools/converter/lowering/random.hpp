@@ -6,7 +6,7 @@
 
 #include <optional>
 
-#include "converter/lowering/shapes.hpp"
+#include "converter/lowering/composite.hpp"
 
 namespace minnow::impl::converter {
 

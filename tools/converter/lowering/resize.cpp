@@ -6,8 +6,6 @@
 namespace minnow::impl::converter {
 namespace {
 
-using Rounding = Filter::Rounding;
-
 /// Returns the input coordinate of each output position, on an axis whose input size is `old`.
 Var sourcesOf(Mapping mapping, Var old, const ResizeAxis& resized) {
     const Var size = toFloat64(resized.size);
@@ -35,21 +33,6 @@ int64_t wholeFactor(Var x, const ResizeAxis& resized) {
     return !a || !b || a->real(0) == b->real(0) * static_cast<double>(factor.number()) ? factor.number() : 0;
 }
 
-/// Repeats each element factors[axis] times along each axis, with a single copy.
-Var repeatElements(Var x, const Sizes& factors) {
-    Axes added;
-    Vars apart;
-    Vars merged;
-    for (const int64_t axis : axesOf(x.rank())) {
-        apart.push_back(x.size(axis));
-        merged.push_back(x.size(axis) * factors[axis]);
-        if (factors[axis] == 1) continue;
-        added.push_back(std::ssize(apart));
-        apart.push_back(x.integers({factors[axis]}));
-    }
-    return added.empty() ? x : reshape(expand(unsqueeze(x, added), apart), merged);
-}
-
 }  // namespace
 
 ResizeAxis ResizeAxis::to(Var size, Var x, int64_t axis) {
@@ -63,7 +46,7 @@ ResizeAxis ResizeAxis::by(Var scale, Var x, int64_t axis) {
     return {axis, size, toFloat64(scale), toFloat64(x.integer(1))};
 }
 
-ResizeOptions resizeOptionsOf(Filter::Kind kind, bool alignsCorners, bool hasHalfPixels) {
+ResizeOptions resizeOptionsOf(Interpolation kind, bool alignsCorners, bool hasHalfPixels) {
     if (alignsCorners || hasHalfPixels)
         return {alignsCorners ? Mapping::Corners : Mapping::HalfPixel, {kind, Rounding::HalfUp}};
     return {Mapping::Asymmetric, {kind, Rounding::Down}};
@@ -71,26 +54,35 @@ ResizeOptions resizeOptionsOf(Filter::Kind kind, bool alignsCorners, bool hasHal
 
 Var resize(Var x, const std::vector<ResizeAxis>& axes, const ResizeOptions& options) {
     const auto& [mapping, filter, antialiases, adjust] = options;
-    const bool isNearest = filter.kind == Filter::Kind::Nearest;
-    const bool repeats = isNearest && (mapping == Mapping::Asymmetric
-                                           ? filter.rounding == Rounding::Down
-                                           : mapping == Mapping::HalfPixel && filter.rounding <= Rounding::HalfUp);
-    Sizes factors(x.rank(), 1);
-    for (int64_t i = std::ssize(axes); i-- > 0;) {
+    const bool isNearest = filter.kind == Interpolation::Nearest;
+    std::map<int64_t, Vars> tables;
+    for (int64_t i = 0; i < std::ssize(axes); ++i) {
         const ResizeAxis& resized = axes[i];
-        const int64_t factor = mapping < Mapping::Crop ? wholeFactor(x, resized) : 0;
-        if (factor == 1) continue;
-        if (factor > 1 && repeats && 2 * x.rank() - std::ranges::count(factors, 1) < kMaxRank) {
-            factors[x.axis(resized.axis)] = factor;
-            continue;
-        }
+        if (mapping < Mapping::Crop && wholeFactor(x, resized) == 1) continue;
         Var sources = sourcesOf(mapping, toFloat64(x.size(resized.axis)), resized);
         // A model's scale is a float32, so coordinates are rounded to that precision, at which 6 / 1.2 is exactly 5.
         if (isNearest) sources = toFloat64(cast(sources, DataType::Float32));
-        x = resampleAxis(x, resized.axis, toList(adjust ? adjust(i, sources) : sources), filter,
+        tables[x.axis(resized.axis)] =
+            resizeTables(x, resized.axis, toList(adjust ? adjust(i, sources) : sources), filter,
                          antialiases ? std::optional(minimum(resized.top / resized.bottom, 1)) : std::nullopt);
     }
-    return repeatElements(x, factors);
+    Resize op{{}, isNearest};
+    Vars inputs{x};
+    for (const auto& [axis, own] : tables) {
+        op.axes.push_back(axis);
+        inputs.insert(inputs.end(), own.begin(), own.end());
+    }
+    return tables.empty() ? x : addFast(op, inputs);
+}
+
+Var resampleAxis(Var x, int64_t axis, Var coordinates, const Filter& filter) {
+    Vars inputs = resizeTables(x, axis, coordinates, filter);
+    inputs.insert(inputs.begin(), x);
+    return addFast(Resize{{x.axis(axis)}, filter.kind == Interpolation::Nearest}, inputs);
+}
+
+Var sampleGrid(Var x, Var grid, const GridSample& op) {
+    return cast(addFast(op, {isFloat(x.type()) ? x : cast(x, DataType::Float32), grid}), x.type());
 }
 
 }  // namespace minnow::impl::converter

@@ -1,9 +1,10 @@
-// Lowers Resize (upsampling, interpolation), for every importer. Each axis is interpolated in turn by resample.hpp, and
-// nearest upsampling by a whole factor becomes an Expand.
+// Lowers resizing (upsampling, interpolation) and GridSample, for every importer. The coordinate mapping and the filter
+// become the tables of one Resize.
 
 #pragma once
 
-#include "converter/lowering/resample.hpp"
+#include "converter/lowering/algebra.hpp"
+#include "core/composite/resample.hpp"
 
 namespace minnow::impl::converter {
 
@@ -33,9 +34,15 @@ struct ResizeOptions {
 };
 
 /// Returns the options for TensorFlow's flags align_corners and half_pixel_centers, which MNN has too.
-ResizeOptions resizeOptionsOf(Filter::Kind kind, bool alignsCorners, bool hasHalfPixels);
+ResizeOptions resizeOptionsOf(Interpolation kind, bool alignsCorners, bool hasHalfPixels);
 
 /// Resizes the given axes of x. Only the nearest filter accepts integers.
 Var resize(Var x, const std::vector<ResizeAxis>& axes, const ResizeOptions& options);
+
+/// Computes y[.., i, ..] = x[.., coordinates[i], ..] at fractional coordinates.
+Var resampleAxis(Var x, int64_t axis, Var coordinates, const Filter& filter);
+
+/// Adds a GridSample. Integers are sampled as floats.
+Var sampleGrid(Var x, Var grid, const GridSample& op);
 
 }  // namespace minnow::impl::converter

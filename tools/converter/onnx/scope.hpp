@@ -7,10 +7,10 @@
 #include <set>
 #include <unordered_map>
 
-#include "converter/lowering/control_flow.hpp"
 #include "converter/onnx/item.hpp"
 #include "converter/onnx/tensors.hpp"
 #include "converter/problems.hpp"
+#include "core/composite/control_flow.hpp"
 
 namespace minnow::impl::onnx {
 

@@ -4,8 +4,8 @@
 
 #pragma once
 
-#include "converter/lowering/control_flow.hpp"
 #include "converter/onnx/item.hpp"
+#include "core/composite/control_flow.hpp"
 
 namespace minnow::impl::onnx {
 

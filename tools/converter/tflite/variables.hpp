@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-#include "converter/lowering/control_flow.hpp"
+#include "core/composite/control_flow.hpp"
 #include "tflite_generated.h"
 
 namespace minnow::impl::tflite {

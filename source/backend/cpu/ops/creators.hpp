@@ -31,22 +31,24 @@ constexpr const Creator<Create>* ifBuilt(const Creator<Create>& creator) {
     return isBuilt(Kind::kName) ? &creator : nullptr;
 }
 
-inline constexpr const Creator<Create>* kCreators[] = {&kElementwise,
-                                                       &kReshape,
-                                                       ifBuilt<Concat>(kConcat),
-                                                       ifBuilt<Pad>(kPad),
-                                                       ifBuilt<Gather>(kGather),
-                                                       ifBuilt<Scatter>(kScatter),
-                                                       ifBuilt<Range>(kRange),
-                                                       ifBuilt<Scan>(kScan),
-                                                       ifBuilt<TopK>(kTopK),
-                                                       ifBuilt<Reduce>(kReduce),
-                                                       ifBuilt<ArgReduce>(kArgReduce),
-                                                       ifBuilt<Bucketize>(kBucketize),
-                                                       ifBuilt<MatMul>(kMatMul),
-                                                       ifBuilt<Conv>(kConv),
-                                                       ifBuilt<Pool>(kPool),
-                                                       ifBuilt<Pool>(kInt8Pool)};
+inline constexpr const Creator<Create>* kCreators[] = {
+    &kElementwise,
+    &kReshape,
+    ifBuilt<Concat>(kConcat),
+    ifBuilt<Pad>(kPad),
+    ifBuilt<Gather>(kGather),
+    ifBuilt<Scatter>(kScatter),
+    ifBuilt<Range>(kRange),
+    ifBuilt<Scan>(kScan),
+    ifBuilt<TopK>(kTopK),
+    ifBuilt<Reduce>(kReduce),
+    ifBuilt<ArgReduce>(kArgReduce),
+    ifBuilt<Bucketize>(kBucketize),
+    ifBuilt<MatMul>(kMatMul),
+    ifBuilt<Conv>(kConv),
+    ifBuilt<Pool>(kPool),
+    ifBuilt<Pool>(kInt8Pool),
+};
 
 /// Declines a Conv or Pool with more than two spatial axes.
 inline Refusal declineBeyond2d(const Graph& graph, const Node& node) {

@@ -6,24 +6,26 @@
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 
-const Microkernels kMicrokernels{MINNOW_NAME_OF(MINNOW_ISA),
-                                 kLanes,
-                                 kPanelVectors,
-                                 gemm,
-                                 depthwise,
-                                 isBuilt("Pool") ? maxPool : nullptr,
-                                 isBuilt("Pool") ? sumPool : nullptr,
-                                 map,
-                                 copy,
-                                 reduce,
-                                 transformInput,
-                                 transformOutput,
-                                 fmaLoop,
-                                 kHasQuantizedWeights ? dequantizePanel : nullptr,
-                                 kHasQuantizedWeights ? prescaleRow : nullptr,
-                                 kHasQuantizedWeights ? quantizedGemv : nullptr,
-                                 convertImage,
-                                 &kInt8Kernels,
-                                 kHasInt8Kernels ? &kInt8DotKernels : nullptr};
+const Microkernels kMicrokernels{
+    .name = MINNOW_NAME_OF(MINNOW_ISA),
+    .lanes = kLanes,
+    .panelVectors = kPanelVectors,
+    .gemm = gemm,
+    .depthwise = depthwise,
+    .maxPool = isBuilt("Pool") ? maxPool : nullptr,
+    .sumPool = isBuilt("Pool") ? sumPool : nullptr,
+    .map = map,
+    .copy = copy,
+    .reduce = reduce,
+    .transformInput = transformInput,
+    .transformOutput = transformOutput,
+    .fmaLoop = fmaLoop,
+    .dequantizePanel = kHasQuantizedWeights ? dequantizePanel : nullptr,
+    .prescaleRow = kHasQuantizedWeights ? prescaleRow : nullptr,
+    .quantizedGemv = kHasQuantizedWeights ? quantizedGemv : nullptr,
+    .convertImage = convertImage,
+    .int8 = &kInt8Kernels,
+    .int8Dot = kHasInt8Kernels ? &kInt8DotKernels : nullptr,
+};
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

@@ -7,9 +7,9 @@
 #include <initializer_list>
 
 #include "converter/lowering/algebra.hpp"
-#include "converter/lowering/control_flow.hpp"
 #include "converter/lowering/functions.hpp"
 #include "converter/mnn/weights.hpp"
+#include "core/composite/control_flow.hpp"
 
 namespace minnow::impl::mnn {
 

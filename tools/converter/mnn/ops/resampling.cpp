@@ -10,10 +10,10 @@ namespace {
 
 Filter filterOf(const wire::Interp& p) {
     if (p.filter() < 1 || p.filter() > 4) unsupported("the resizeType {} is not supported", p.filter());
-    const auto kind = p.filter() == 2   ? Filter::Kind::Linear
-                      : p.filter() == 3 ? Filter::Kind::Cubic
-                                        : Filter::Kind::Nearest;
-    return {kind, p.filter() == 4 ? Filter::Rounding::HalfDown : Filter::Rounding::Down, p.cubic()};
+    const auto kind = p.filter() == 2   ? Interpolation::Linear
+                      : p.filter() == 3 ? Interpolation::Cubic
+                                        : Interpolation::Nearest;
+    return {kind, p.filter() == 4 ? Rounding::HalfDown : Rounding::Down, p.cubic()};
 }
 
 Mapping mappingOf(const wire::Interp& p) {
@@ -77,8 +77,9 @@ Results gridSample(Operator& n) {
                           : p.border() == wire::Border::Edge ? Border::Edge
                                                              : mirror;
     n.order = n.input(0).order;
-    return sampleGrid(n[0], n[1], p.is_nearest() ? Filter::Kind::Nearest : Filter::Kind::Linear, border,
-                      p.aligns_corners(), Filter::Rounding::HalfUp);
+    return sampleGrid(n[0], n[1],
+                      {p.is_nearest() ? Interpolation::Nearest : Interpolation::Linear, border, p.aligns_corners(),
+                       Rounding::HalfUp});
 }
 
 const wire::Roi& roiOf(Operator& n) {
@@ -93,9 +94,9 @@ const wire::Roi& roiOf(Operator& n) {
 Results roiAlignOp(Operator& n) {
     const wire::Roi& p = roiOf(n);
     const Var rois = flatten(n[1], 1);
-    return roiAlign(n[0], n.has(2) ? rois : slice(rois, 1, 1, kEnd),
-                    toInteger(n.has(2) ? toList(n[2]) : pick(rois, 1, 0)),
-                    {{p.height(), p.width()}, p.scale(), p.samples(), p.has_half_pixels(), !p.averages(), true});
+    return addFast(
+        RoiAlign{{p.height(), p.width()}, p.scale(), p.samples(), p.has_half_pixels(), !p.averages(), true},
+        {n[0], n.has(2) ? rois : slice(rois, 1, 1, kEnd), toInteger(n.has(2) ? toList(n[2]) : pick(rois, 1, 0))});
 }
 
 Results roiPoolOp(Operator& n) {

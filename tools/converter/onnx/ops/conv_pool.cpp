@@ -6,8 +6,9 @@
 #include "converter/lowering/conv_transpose.hpp"
 #include "converter/lowering/dynamic_conv.hpp"
 #include "converter/lowering/quantization.hpp"
-#include "converter/lowering/resample.hpp"
 #include "converter/onnx/ops/ops.hpp"
+#include "core/composite/resample.hpp"
+#include "core/composite/windows.hpp"
 #include "core/ops/window.hpp"
 
 namespace minnow::impl::onnx {
@@ -38,18 +39,6 @@ Window windowOfWeights(SourceNode& n, Var weights) {
     if (isStatic(weights.shape())) return checkedWindow(n, kernelOfWeights(n, weights));
     n.ignore("kernel_shape");
     return checkedWindow(n, Sizes(spatialAxes(weights).size(), 1));
-}
-
-/// Returns the part of the `total` padding that SAME_UPPER or SAME_LOWER puts before the input.
-Var paddingBefore(Var total, Padding padding) {
-    return (maximum(total, 0) + (padding == Padding::SameAfter ? 0 : 1)) / 2;
-}
-
-/// Returns the coordinate of tap k of window o on spatial axis i of `count`, in the padded input. The result broadcasts
-/// to [kernel..., windows...].
-Var tapCoordinates(const Window& window, int64_t i, int64_t count, Var kernel, Var windows) {
-    return alongAxis(iota(kernel) * kernel.integer(window.dilations[i]), i, 2 * count) +
-           alongAxis(iota(windows) * kernel.integer(window.strides[i]), count + i, 2 * count);
 }
 
 Items convTransposeOp(SourceNode& n) {
@@ -131,30 +120,6 @@ Var pool(SourceNode& n, Pool::Kind kind, Var x) {
     return add(Pool{kind, n.integers("kernel_shape"), std::move(window)}, {x});
 }
 
-/// Returns MaxPool's indices: for each window, the first row-major index in x at which it has its maximum.
-Var indicesOfMaxima(SourceNode& n, Var x, Var maxima) {
-    const Sizes kernel = n.integers("kernel_shape");
-    const int64_t count = std::ssize(kernel);
-    const Window window = readWindow(n, count);
-    Vars tapIndices;
-    Var inside = cast(x.scalar(1), DataType::Bool);
-    for (int64_t i = 0; i < count; ++i) {
-        const Var size = x.size(2 + i);
-        const Var span = (maxima.size(2 + i) - 1) * x.integer(window.strides[i]) +
-                         x.integer((kernel[i] - 1) * window.dilations[i] + 1);
-        const Var before = window.padding == Padding::Explicit ? x.integer(window.pads[i])
-                                                               : paddingBefore(span - size, window.padding);
-        const Var tapIndex = tapCoordinates(window, i, count, x.integers({kernel[i]}), maxima.size(2 + i)) - before;
-        inside = inside && 0 <= tapIndex && tapIndex < size;
-        tapIndices.push_back(clip(tapIndex, x.integer(0), size - 1));
-    }
-    const Axes taps = axesOf(count + 2, {0, 1});
-    const Var values = gather(x, 2, tapIndices);
-    const Var total = productOf(x.sizes());
-    const Var isMaximum = inside && (equal(values, unsqueeze(maxima, taps)) || !equal(values, values));
-    return least(select(isMaximum, gather(reshape(iota(total), {x.sizes()}), 2, tapIndices), total), taps, false);
-}
-
 Items maxPool(SourceNode& n) {
     // Integers are dequantized with a scale of 1, so that backends can pool them as int8.
     const TensorQuantParams unitScale{cast(n[0].integer(1), DataType::Float32)};
@@ -163,7 +128,8 @@ Items maxPool(SourceNode& n) {
     const bool isColumnMajor = n.flag("storage_order");
     const Var y = isFloat(n[0].type()) ? maxima : quantize(maxima, unitScale, n[0].type());
     if (!n.wantsOutput(1)) return y;
-    Var indices = indicesOfMaxima(n, x, maxima);
+    const Sizes kernel = n.integers("kernel_shape");
+    Var indices = addFast(PoolIndices{kernel, readWindow(n, std::ssize(kernel))}, {x, maxima});
     if (isColumnMajor) {
         Axes order = axesOf(x.rank());
         std::reverse(order.begin() + 2, order.end());

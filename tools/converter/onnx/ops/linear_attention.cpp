@@ -1,8 +1,8 @@
 // Lowers the decoder layers that keep a recurrent state of fixed size in place of a KV cache, as in Gated DeltaNet,
 // Mamba and LFM2: linear attention, causal convolution with state, and their gates and norms.
 
-#include "converter/lowering/control_flow.hpp"
 #include "converter/onnx/ops/ops.hpp"
+#include "core/composite/control_flow.hpp"
 
 namespace minnow::impl::onnx {
 namespace {

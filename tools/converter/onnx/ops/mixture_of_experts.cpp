@@ -3,9 +3,9 @@
 
 #include <cmath>
 
-#include "converter/lowering/control_flow.hpp"
 #include "converter/lowering/indexing.hpp"
 #include "converter/onnx/ops/ops.hpp"
+#include "core/composite/control_flow.hpp"
 
 namespace minnow::impl::onnx {
 namespace {

@@ -1,8 +1,8 @@
 // Lowers RNN, GRU and LSTM to a Loop over the time steps for each direction. The input's projection is one MatMul
 // before the loop.
 
-#include "converter/lowering/control_flow.hpp"
 #include "converter/onnx/ops/ops.hpp"
+#include "core/composite/control_flow.hpp"
 
 namespace minnow::impl::onnx {
 namespace {

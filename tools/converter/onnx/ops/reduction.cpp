@@ -1,8 +1,8 @@
 // Lowers the ops that reduce or scan along axes: the Reduce family, ArgMax, ArgMin, CumSum, CumProd, LogCumSumExp,
 // Softmax, LogSoftmax and Hardmax.
 
-#include "converter/lowering/control_flow.hpp"
 #include "converter/onnx/ops/ops.hpp"
+#include "core/composite/control_flow.hpp"
 
 namespace minnow::impl::onnx {
 namespace {

@@ -9,15 +9,13 @@
 namespace minnow::impl::onnx {
 namespace {
 
-using Rounding = Filter::Rounding;
-
-Filter::Kind filterKind(SourceNode& n, Filter::Kind fallback) {
+Interpolation filterKind(SourceNode& n, Interpolation fallback) {
     if (!n.has("mode")) return fallback;
-    return n.choice<Filter::Kind>("mode", {{"nearest", Filter::Kind::Nearest},
-                                           {"linear", Filter::Kind::Linear},
-                                           {"bilinear", Filter::Kind::Linear},
-                                           {"cubic", Filter::Kind::Cubic},
-                                           {"bicubic", Filter::Kind::Cubic}});
+    return n.choice<Interpolation>("mode", {{"nearest", Interpolation::Nearest},
+                                            {"linear", Interpolation::Linear},
+                                            {"bilinear", Interpolation::Linear},
+                                            {"cubic", Interpolation::Cubic},
+                                            {"bicubic", Interpolation::Cubic}});
 }
 
 std::optional<Var> nonEmpty(const std::optional<Var>& list) {
@@ -50,7 +48,7 @@ std::vector<ResizeAxis> stretchesOf(SourceNode& n, const Axes& axes, bool isOld)
 
 Items resizeOp(SourceNode& n) {
     const bool isOld = n.opset() < 11 || qualifiedOp(n.proto()) == "Upsample";
-    Filter filter{filterKind(n, Filter::Kind::Nearest), Rounding::Down, n.real("cubic_coeff_a", -0.75),
+    Filter filter{filterKind(n, Interpolation::Nearest), Rounding::Down, n.real("cubic_coeff_a", -0.75),
                   n.flag("exclude_outside")};
     Mapping mapping = Mapping::Asymmetric;
     if (!isOld) {
@@ -71,7 +69,7 @@ Items resizeOp(SourceNode& n) {
     const double outside = n.real("extrapolation_value", 0);
     const Axes axes = n.integers("axes", axesOf(n[0].rank()));
     const std::vector<ResizeAxis> stretches = stretchesOf(n, axes, isOld);
-    const bool isNearest = filter.kind == Filter::Kind::Nearest;
+    const bool isNearest = filter.kind == Interpolation::Nearest;
     Vars inside;
     const auto adjust = [&](int64_t i, Var sources) {
         // Before opset 11, a shrinking axis rounds up.
@@ -95,7 +93,7 @@ Items gridSample(SourceNode& n) {
         n.choice<Border>("padding_mode", {{"zeros", Border::Zeros},
                                           {"border", Border::Edge},
                                           {"reflection", corners ? Border::Reflect : Border::Symmetric}});
-    return sampleGrid(n[0], n[1], filterKind(n, Filter::Kind::Linear), border, corners);
+    return sampleGrid(n[0], n[1], {filterKind(n, Interpolation::Linear), border, corners});
 }
 
 Items affineGrid(SourceNode& n) {
@@ -119,12 +117,12 @@ Items roiAlignOp(SourceNode& n) {
         n.has("coordinate_transformation_mode")
             ? n.choice<bool>("coordinate_transformation_mode", {{"half_pixel", true}, {"output_half_pixel", false}})
             : n.opset() >= 16;
-    return roiAlign(n[0], n[1], n[2],
-                    {{n.integer("output_height", 1), n.integer("output_width", 1)},
-                     n.real("spatial_scale", 1),
-                     n.integer("sampling_ratio", 0),
-                     halfPixel,
-                     n.choice<bool>("mode", {{"avg", false}, {"max", true}})});
+    return addFast(RoiAlign{{n.integer("output_height", 1), n.integer("output_width", 1)},
+                            n.real("spatial_scale", 1),
+                            n.integer("sampling_ratio", 0),
+                            halfPixel,
+                            n.choice<bool>("mode", {{"avg", false}, {"max", true}})},
+                   {n[0], n[1], toInteger(n[2])});
 }
 
 Items maxRoiPool(SourceNode& n) {

@@ -2,9 +2,9 @@
 
 #include <numbers>
 
-#include "converter/lowering/control_flow.hpp"
 #include "converter/lowering/fourier.hpp"
 #include "converter/onnx/ops/ops.hpp"
+#include "core/composite/control_flow.hpp"
 
 namespace minnow::impl::onnx {
 namespace {

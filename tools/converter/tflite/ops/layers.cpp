@@ -147,7 +147,7 @@ Results batchMatMul(Operator& n) {
     return multiply(n, operand(0, o.transposes_a()), operand(1, o.transposes_b()));
 }
 
-template <class Table, Filter::Kind Kind>
+template <class Table, Interpolation Kind>
 Results resizeOp(Operator& n) {
     const auto& o = n.options<Table>();
     ResizeOptions how = resizeOptionsOf(Kind, o.aligns_corners(), o.has_half_pixels());
@@ -162,7 +162,7 @@ Results resizeOp(Operator& n) {
     const auto resized = [&](Var x) {
         return resize(x, {ResizeAxis::to(at(n[1], 0), x, 1), ResizeAxis::to(at(n[1], 1), x, 2)}, how);
     };
-    if (Kind != Filter::Kind::Nearest) return inFloats(n[0], resized);
+    if (Kind != Interpolation::Nearest) return inFloats(n[0], resized);
     how.adjust = nearest;
     return resized(n[0]);
 }
@@ -191,8 +191,8 @@ const Lowerings kLayerOps = {
     {"LOCAL_RESPONSE_NORMALIZATION", localResponseNorm},
     {"LOG_SOFTMAX", [](Operator& n) -> Results { return logSoftmax(n[0], -1); }},
     {"MAX_POOL_2D", pool<Pool::Kind::Max>, kKeepsScale},
-    {"RESIZE_BILINEAR", resizeOp<wire::ResizeBilinear, Filter::Kind::Linear>, kKeepsScale},
-    {"RESIZE_NEAREST_NEIGHBOR", resizeOp<wire::ResizeNearest, Filter::Kind::Nearest>, kKeepsScale},
+    {"RESIZE_BILINEAR", resizeOp<wire::ResizeBilinear, Interpolation::Linear>, kKeepsScale},
+    {"RESIZE_NEAREST_NEIGHBOR", resizeOp<wire::ResizeNearest, Interpolation::Nearest>, kKeepsScale},
     {"SOFTMAX", [](Operator& n) -> Results { return softmax(times(n[0], n.options<wire::Softmax>().beta()), -1); }},
     {"TRANSPOSE_CONV", transposeConv2d},
 };

@@ -1,13 +1,13 @@
-// Builds If and Loop nodes from C++ callbacks, for every importer. A constant condition is resolved, and a short fixed
-// loop is unrolled, at conversion.
+// Builds If and Loop nodes from C++ callbacks, for decompositions and importers. A constant condition is resolved, and
+// a short fixed loop is unrolled.
 
 #pragma once
 
 #include <functional>
 
-#include "converter/lowering/shapes.hpp"
+#include "core/graph/shapes.hpp"
 
-namespace minnow::impl::converter {
+namespace minnow::impl::composite {
 
 /// A Subgraph is a branch or a loop's body under construction.
 class Subgraph {
@@ -65,4 +65,8 @@ Vars repeat(Var iterations, Vars carried, const Vars& scanned, const Body& body)
 /// Returns lower(inputs, axis). If the axis is known only at run time, this builds an If for each of the `rank` cases.
 Var forAxis(Var axis, int64_t rank, const Vars& inputs, const std::function<Var(const Vars&, int64_t)>& lower);
 
-}  // namespace minnow::impl::converter
+/// Drops the axes whose size is known to be 1. The rank must be fixed, so a dynamic axis stays, and a run in which it
+/// is 1 is refused.
+Var squeezeOnes(Var x);
+
+}  // namespace minnow::impl::composite

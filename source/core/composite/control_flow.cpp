@@ -1,10 +1,10 @@
-#include "converter/lowering/control_flow.hpp"
+#include "core/composite/control_flow.hpp"
 
 #include <algorithm>
 
 #include "core/passes/passes.hpp"
 
-namespace minnow::impl::converter {
+namespace minnow::impl::composite {
 namespace {
 
 Vars followedBy(Vars first, const Vars& more) {
@@ -132,4 +132,18 @@ Var forAxis(Var axis, int64_t rank, const Vars& inputs, const std::function<Var(
         [&](Subgraph& graph) { return Vars{forAxis(graph(axis), rank - 1, graph(inputs), lower)}; })[0];
 }
 
-}  // namespace minnow::impl::converter
+Var squeezeOnes(Var x) {
+    Axes ones;
+    Var isRight = cast(x.integers({1}), DataType::Bool);
+    for (const int64_t axis : axesOf(x.rank())) {
+        if (x.shape()[axis] == 1) ones.push_back(axis);
+        if (!x.shape()[axis].isNumber()) isRight = isRight && !equal(x.size(axis), 1);
+    }
+    return branch(
+        isRight, [&](Subgraph& graph) { return Vars{squeeze(graph(x), ones)}; },
+        [&](Subgraph& /*graph*/) -> Vars {
+            invalid("it needs axes, or a fixed shape, to squeeze a dynamic axis of {}", toText(x.shape()));
+        })[0];
+}
+
+}  // namespace minnow::impl::composite

@@ -1,12 +1,11 @@
-// Lowers data movement onto the primitives: Reshape, Transpose, Concat, Slice, Split, Pad, Gather and Scatter. All
-// other lowerings build on these. A negative axis counts from the end. A size is an int64 scalar or list of one
-// element.
+// Data movement on Vars: Reshape, Transpose, Concat, Slice, Split, Pad, Gather and Scatter. Passes, decompositions and
+// lowerings build on these. A negative axis counts from the end. A size is an int64 scalar or list of one element.
 
 #pragma once
 
-#include "converter/lowering/composite.hpp"
+#include "core/graph/var.hpp"
 
-namespace minnow::impl::converter {
+namespace minnow::impl::composite {
 
 Var concat(const Vars& parts, int64_t axis = 0);
 Var stack(const Vars& parts, int64_t axis);
@@ -17,9 +16,7 @@ Var expand(Var x, const Vars& shape);
 Var transpose(Var x, Axes permutation);
 Var moveAxis(Var x, int64_t from, int64_t to);
 Var squeeze(Var x, Axes axes);
-/// Drops the axes whose size is known to be 1. The rank must be fixed, so a dynamic axis stays, and a run in which it
-/// is 1 is refused.
-Var squeezeOnes(Var x);
+
 Var unsqueeze(Var x, Axes axes);
 /// Splits `axis` into axes of these sizes. One of them may be -1, for the remainder.
 Var splitAxis(Var x, int64_t axis, const Sizes& sizes);
@@ -69,4 +66,4 @@ Vars elementIndices(Var indices, int64_t axis);
 /// added.
 Axes sortedAxes(Var x, Axes axes, int64_t extra = 0);
 
-}  // namespace minnow::impl::converter
+}  // namespace minnow::impl::composite

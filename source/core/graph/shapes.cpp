@@ -1,10 +1,8 @@
-#include "converter/lowering/shapes.hpp"
+#include "core/graph/shapes.hpp"
 
 #include <algorithm>
 
-#include "converter/lowering/control_flow.hpp"
-
-namespace minnow::impl::converter {
+namespace minnow::impl::composite {
 
 Axes sortedAxes(Var x, Axes axes, int64_t extra) {
     for (int64_t& axis : axes) axis = x.axis(axis, extra);
@@ -46,20 +44,6 @@ Var squeeze(Var x, Axes axes) {
     Vars shape;
     for (const int64_t axis : axesOf(x.rank(), sortedAxes(x, std::move(axes)))) shape.push_back(x.size(axis));
     return reshape(x, shape);
-}
-
-Var squeezeOnes(Var x) {
-    Axes ones;
-    Var isRight = cast(x.integers({1}), DataType::Bool);
-    for (const int64_t axis : axesOf(x.rank())) {
-        if (x.shape()[axis] == 1) ones.push_back(axis);
-        if (!x.shape()[axis].isNumber()) isRight = isRight && !equal(x.size(axis), 1);
-    }
-    return branch(
-        isRight, [&](Subgraph& graph) { return Vars{squeeze(graph(x), ones)}; },
-        [&](Subgraph& /*graph*/) -> Vars {
-            invalid("it needs axes, or a fixed shape, to squeeze a dynamic axis of {}", toText(x.shape()));
-        })[0];
 }
 
 Var unsqueeze(Var x, Axes axes) {
@@ -185,4 +169,4 @@ Vars elementIndices(Var indices, int64_t axis) {
     return all;
 }
 
-}  // namespace minnow::impl::converter
+}  // namespace minnow::impl::composite

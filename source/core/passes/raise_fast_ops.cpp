@@ -1,0 +1,7 @@
+#include "core/passes/passes.hpp"
+
+namespace minnow::impl {
+
+void raiseFastOps(Graph& /*graph*/) {}
+
+}  // namespace minnow::impl
