@@ -95,7 +95,8 @@ Results roiAlignOp(Operator& n) {
     const wire::Roi& p = roiOf(n);
     const Var rois = flatten(n[1], 1);
     return addFast(
-        RoiAlign{{p.height(), p.width()}, p.scale(), p.samples(), p.has_half_pixels(), !p.averages(), true},
+        RoiAlign{
+            {p.height(), p.width()}, p.scale(), std::max(p.samples(), 0), p.has_half_pixels(), !p.averages(), true},
         {n[0], n.has(2) ? rois : slice(rois, 1, 1, kEnd), toInteger(n.has(2) ? toList(n[2]) : pick(rois, 1, 0))});
 }
 

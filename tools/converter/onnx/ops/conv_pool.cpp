@@ -129,7 +129,9 @@ Items maxPool(SourceNode& n) {
     const Var y = isFloat(n[0].type()) ? maxima : quantize(maxima, unitScale, n[0].type());
     if (!n.wantsOutput(1)) return y;
     const Sizes kernel = n.integers("kernel_shape");
-    Var indices = addFast(PoolIndices{kernel, readWindow(n, std::ssize(kernel))}, {x, maxima});
+    Window window = readWindow(n, std::ssize(kernel));
+    window.roundUp = n.flag("ceil_mode");
+    Var indices = addFast(PoolIndices{kernel, window}, {x, maxima});
     if (isColumnMajor) {
         Axes order = axesOf(x.rank());
         std::reverse(order.begin() + 2, order.end());

@@ -119,7 +119,7 @@ Items roiAlignOp(SourceNode& n) {
             : n.opset() >= 16;
     return addFast(RoiAlign{{n.integer("output_height", 1), n.integer("output_width", 1)},
                             n.real("spatial_scale", 1),
-                            n.integer("sampling_ratio", 0),
+                            std::max<int64_t>(n.integer("sampling_ratio", 0), 0),
                             halfPixel,
                             n.choice<bool>("mode", {{"avg", false}, {"max", true}})},
                    {n[0], n[1], toInteger(n[2])});
