@@ -156,10 +156,11 @@ struct LockedSession {
         net.resizeSession(session);
     }
 
+    /// Makes an input read the given memory in the next run, with no copy. Each run feeds every input anew.
     void feed(const std::string& name, const Tensor& given) const {
         minnow::Tensor& input = *net.getSessionInput(session, name.c_str());
         if (input.shape() != given.sizes() || input.handle()->isGuessed) input.resize(given.sizes());
-        std::memcpy(input.host<void>(), given.data(), given.bytes());
+        input.handle()->tensor->borrow(given);
     }
 
     /// Runs the model, and returns copies of its outputs. An optional input that is left out is reset to its default.

@@ -49,6 +49,30 @@ std::vector<std::string> fallbackWarnings(const std::vector<KernelReport>& kerne
     return warnings;
 }
 
+/// Returns a warning for each reference kernel that is expected to take over a twentieth of a run. Kernels of one op
+/// and reason count together.
+std::vector<std::string> referenceWarnings(const std::vector<KernelReport>& kernels) {
+    constexpr double kReferenceSlowdown = 30;
+    constexpr double kNotable = 0.05;
+    std::map<std::string, std::pair<const KernelReport*, double>> slow;
+    double total = 0;
+    for (const KernelReport& kernel : kernels) {
+        const double cycles = kernel.load.cycles() * (kernel.isReference ? kReferenceSlowdown : 1);
+        total += cycles;
+        if (kernel.isReference)
+            slow.try_emplace(kernel.name + kernel.reason, &kernel, 0).first->second.second += cycles;
+    }
+    std::vector<std::string> warnings;
+    for (const auto& [key, entry] : slow) {
+        const auto [first, cycles] = entry;
+        if (cycles <= kNotable * total) continue;
+        warnings.push_back(formatted(
+            "node \"{}\" runs on the slow reference kernel of {} ({}), which takes an estimated {:.0f}% of a run",
+            first->nodes[0], first->op, first->reason, 100 * cycles / total));
+    }
+    return warnings;
+}
+
 }  // namespace
 
 struct minnow_session {
@@ -135,6 +159,7 @@ struct minnow_session {
             kernel.info = infoOf(report, info.backend, kernel.nodes);
         }
         std::ranges::move(fallbackWarnings(reports), std::back_inserter(warnings));
+        if (!session.backends().empty()) std::ranges::move(referenceWarnings(reports), std::back_inserter(warnings));
         placements = session.placements();
         for (const std::string& warning : warnings) {
             if (log && std::ranges::count(said, warning) == 0) log(MINNOW_LOG_WARNING, warning);

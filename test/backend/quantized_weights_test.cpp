@@ -114,5 +114,26 @@ TEST_P(EveryGpu, TheAutotunerAllowsForSumsNearATie) {
     EXPECT_EQ(session.usage().variantsDropped, 0);
 }
 
+TEST_P(EveryInstructionSet, WeightsThatFp16HoldsExactlyArePackedInIt) {
+    // The odd weight is the smallest fp16, the largest, and then numbers that fp16 lacks.
+    for (const double odd : {0x1p-24, -65504.0, 0x1p-25, 0x1.002p0, 0x1.004p-15, 65536.0}) {
+        Tensor weights(DataType::Float32, {259, 257});
+        for (int64_t i = 0; i < weights.count(); ++i)
+            weights.setReal(i, static_cast<double>(i * 37 % 255 - 127) / 1024);
+        weights.setReal(weights.count() - 1, odd);
+        Net net;
+        const Var x = net.input({Dim::symbol("rows"), 259});
+        const auto graph = net.finish({matmul(x, net.constant(std::move(weights)))});
+        const bool isExact = odd == 0x1p-24 || odd == -65504;
+        EXPECT_THAT(expectMatchesReference(graph, {{{"rows", 1}}, {{"rows", 9}}}),
+                    testing::ElementsAre(isExact ? "matmul_w16" : "matmul"));
+        Tensor last(DataType::Float32, {1, 259});
+        last.setReal(258, 1);
+        const auto session = open(graph);
+        session->run({&last, 1});
+        EXPECT_EQ(session->output(0).real(256), odd);
+    }
+}
+
 }  // namespace
 }  // namespace minnow::impl::test

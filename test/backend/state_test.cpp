@@ -18,7 +18,7 @@ public:
     Stream(const std::string& target, const std::shared_ptr<const Graph>& graph, const Sizes& first)
         : session(graph, backendsFor(target), {.states = {{"x1", "y1"}}}),
           reference_(graph, {}),
-          state_(DataType::Float32, first) {}
+          state_(session.input(1).type(), first) {}
 
     void step(const Sizes& sizes) {
         std::vector<Tensor> inputs;
@@ -43,7 +43,7 @@ public:
 
     void reset(const Sizes& first) {
         session.resetState();
-        state_ = Tensor(DataType::Float32, first);
+        state_ = Tensor(state_.type(), first);
     }
 
     Session session;
@@ -104,6 +104,72 @@ TEST_P(EveryBackend, AKvCacheGrowsInPlace) {
     stream.reset({3, 2, 0, 8});
     stream.step({3, 2, 1, 8});
     stream.step({3, 2, 1, 8});
+}
+
+TEST_P(EveryBackend, AnFp16CacheGrowsInPlace) {
+    Net net;
+    const Var x = net.input({1, 2, Dim::symbol("new"), 8});
+    const Var past = net.input({1, 2, Dim::symbol("past"), 8}, DataType::Float16);
+    // The new keys are exact in fp16, so it does not matter when they are rounded.
+    const Var keys = concat({cast(past, DataType::Float32), round(x * 8) / 8}, 2);
+    const Var y = matmul(softmax(matmul(x, transpose(keys, {0, 1, 3, 2})), -1), keys);
+    Stream stream(GetParam(), net.finish({y, cast(keys, DataType::Float16)}), {1, 2, 0, 8});
+    EXPECT_THAT(stream.session.stateWarnings(), IsEmpty());
+    for (const int64_t tokens : {5, 1, 30, 1}) stream.step({1, 2, tokens, 8});
+    stream.expectState();
+    stream.step({1, 2, 1, 8});
+}
+
+/// A merged decoder. Its inputs are the token, whether to use the caches, the encoder's result, and the two caches.
+std::shared_ptr<const Graph> mergedDecoder() {
+    Net net;
+    const Var x = net.input({1, 2, Dim::symbol("new"), 8});
+    const Var usesCache = net.input({1}, DataType::Bool);
+    const Var encoded = net.input({1, 2, Dim::symbol("frames"), 8});
+    const Var past = net.input({1, 2, Dim::symbol("past"), 8});
+    const Var cross = net.input({1, 2, Dim::symbol("kept"), 8});
+    const auto attend = [](Var q, Var keys) { return matmul(softmax(matmul(q, moveAxis(keys, 3, 2)), -1), keys); };
+    const auto later = [&](Subgraph& graph) {
+        const Var keys = concat({graph(past), tanh(graph(x))}, 2);
+        return Vars{attend(attend(graph(x), keys), graph(cross)), keys, keys.constant(seeded({0, 2, 1, 8}, 1))};
+    };
+    const auto first = [&](Subgraph& graph) {
+        const Var keys = tanh(graph(x));
+        const Var projected = graph(encoded) * 2;
+        return Vars{attend(attend(graph(x), keys), projected), keys, projected};
+    };
+    return net.finish(branch(usesCache, later, first));
+}
+
+TEST_P(EveryBackend, AMergedDecoderKeepsBothOfItsCaches) {
+    const auto graph = mergedDecoder();
+    Session session(graph, backendsFor(GetParam()), {.states = {{"x3", "y1"}, {"x4", "y2"}}});
+    EXPECT_THAT(session.stateWarnings(), IsEmpty());
+    const Tensor& kept = session.input(4);
+    Session reference(graph, {});
+    std::vector<Tensor> inputs;
+    for (int i = 0; i < 5; ++i) inputs.push_back(seeded({1, 2, 1, 8}, 1));
+    uint32_t seed = 0;
+    // A sequence starts at each 0, with no reset.
+    for (const int64_t tokens : {0, 1, 1, 40, 1, 0, 2, 1}) {
+        inputs[0] = seeded({1, 2, tokens > 0 ? tokens : 3, 8}, ++seed);
+        inputs[1] = Tensor::ofIntegers(DataType::Bool, {1}, {tokens > 0 ? 1 : 0});
+        if (tokens == 0) inputs[2] = seeded({1, 2, 4 + seed, 8}, seed);
+        session.run(std::span(inputs).first(3));
+        reference.run(inputs);
+        expectClose(session.output(0), reference.output(0));
+        inputs[3] = reference.output(1).denseCopy();
+        if (tokens == 0) inputs[4] = reference.output(2).denseCopy();
+        if (seed == 4) expectClose(session.output(1), inputs[3]);
+    }
+    EXPECT_EQ(kept.deviceData() != nullptr, session.backends().size() > 1);
+    for (const KernelReport& kernel : session.kernels()) {
+        if (kernel.op == Concat::kName) {
+            EXPECT_LE(kernel.load.bytes, 2 * 2 * 8 * sizeof(float)) << kernel.name;
+        }
+    }
+    expectClose(session.input(3), inputs[3]);
+    expectClose(session.input(4), inputs[4]);
 }
 
 TEST_P(EveryGpu, ACacheThatCannotGrowInPlaceSaysSo) {

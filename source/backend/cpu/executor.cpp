@@ -144,7 +144,7 @@ private:
         double cycles = 0;
         for (const Region& region : schedule_.regions) {
             const Workload load = region.load(bindings, [&](StorageId id) { return schedule_.storages[id].type; });
-            cycles += load.flops / 32 + load.bytes / 16;
+            cycles += load.cycles();
             if (cycles >= kMinCycles) return true;
         }
         return false;

@@ -62,6 +62,9 @@ struct Input : TensorView {
 struct Workload {
     double flops = 0;  ///< Only Conv and MatMul count.
     double bytes = 0;  ///< Each element that the kernel touches counts once.
+
+    /// Returns a rough time for one core of a CPU.
+    double cycles() const { return flops / 32 + bytes / 16; }
 };
 
 /// A region is the work of one kernel: output = epilogue(op(prologues(inputs))). Inputs that only give a shape are left
@@ -118,6 +121,10 @@ struct Schedule {
 /// A KV cache, or any other state that grows in place: present = Concat(past, ...). Both are views of the start of
 /// `buffer`, an input with spare capacity along the axis, so the Concat writes only its other parts.
 struct KvCache {
+    /// This `present` marks state that is only read, as cross-attention reads its keys. The past is then its own
+    /// buffer.
+    static constexpr ValueId kKept = -1;
+
     ValueId past;
     ValueId present;
     ValueId buffer;

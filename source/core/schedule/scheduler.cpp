@@ -56,7 +56,8 @@ private:
 
     TensorView viewOf(ValueId value) {
         if (const KvCache* kvCache = request_.kvCacheOf(value); kvCache && !views_.contains(value)) {
-            TensorView start = viewOf(kvCache->buffer);
+            TensorView start =
+                kvCache->buffer == value ? addDense(Storage::Kind::Input, value) : viewOf(kvCache->buffer);
             schedule_.storages[start.storage].persists = true;
             start.layout.shape = shapeOf(value);
             views_[value] = start;

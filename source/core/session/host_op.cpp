@@ -50,8 +50,26 @@ public:
         noise.beginIteration(counter, iterationOf(node_, 0));
         branch.run();
         noise.setCounter(counter);
-        for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i]->assign(branch.output(i));
+        takeOutputs(branch);
         bindOutputs();
+    }
+
+private:
+    /// Copies the branch's outputs. A KV cache stays in its buffer, which may now be on a device, and gives only sizes.
+    void takeOutputs(Plan& branch) {
+        const Graph& graph = branch.graph();
+        for (size_t i = 0; i < outputs_.size(); ++i) {
+            if (std::ranges::count(branch.kvCaches(), graph.outputs[i].value, &KvCache::present) > 0) {
+                outputs_[i]->setSizes(branch.output(i).sizes());
+                continue;
+            }
+            branch.output(i).fetch();
+            outputs_[i]->assign(branch.output(i));
+        }
+        for (const KvCache& kvCache : branch.kvCaches()) {
+            const auto argument = std::ranges::find(graph.inputs, kvCache.buffer, &Port::value) - graph.inputs.begin();
+            plan_.tensor(node_.inputs[1 + argument]).setDeviceData(branch.tensor(kvCache.buffer).deviceData());
+        }
     }
 };
 
@@ -195,7 +213,8 @@ std::unique_ptr<HostOp> HostOp::create(Plan& plan, const Node& node) {
 HostOp::HostOp(Plan& plan, const Node& node) : plan_(plan), node_(node), claim_(plan.context().memory) {
     for (const ValueId input : node.inputs) inputs_.push_back(&plan.tensor(input));
     for (const ValueId output : node.outputs) outputs_.push_back(&plan.tensor(output));
-    for (const auto& graph : subgraphsOf(node.op)) children_.push_back(std::make_unique<Plan>(*graph, plan.context()));
+    for (const auto& graph : subgraphsOf(node.op))
+        children_.push_back(std::make_unique<Plan>(*graph, plan.context(), plan.allKvCaches()));
 }
 
 void HostOp::bindOutputs() {

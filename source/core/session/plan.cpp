@@ -47,6 +47,7 @@ public:
         resize();
         RunControl control{plan_.context_.isCancelled, plan_.context_.isTimed};
         control.stopIfCancelled();
+        if (control.isTimed) ++runs_;
         std::vector<KernelReport> reports;
         if (plan_.context_.onKernel) {
             report(reports);
@@ -64,7 +65,10 @@ public:
         }
     }
 
-    void forgetSizes() { sizes_.forget(); }
+    void forgetSizes() {
+        sizes_.forget();
+        for (const auto& child : children()) child->forgetSizes();
+    }
 
     void trim() {
         sizes_.forget();
@@ -77,8 +81,10 @@ public:
             for (const auto& kernel : executable_->kernels(plan_.context_.bindings))
                 reports.push_back(reportOn(backend_->name(), kernel));
         } else if (!graph_.isShapeArithmetic(node())) {
-            const char* kind = isHostOp(node().op) ? "host" : "reference";
-            reports.push_back(reportOn("cpu", {formatted("{} {}", kind, nameOf(node().op)), {first_}, seconds_}));
+            const bool isReference = !isHostOp(node().op);
+            const std::string name = formatted("{} {}", isReference ? "reference" : "host", nameOf(node().op));
+            reports.push_back(reportOn("cpu", {name, {first_}, seconds_, isReference ? hostLoad() : Workload{}}));
+            reports.back().isReference = isReference;
         }
         for (const auto& child : children()) std::ranges::move(child->kernels(), std::back_inserter(reports));
     }
@@ -93,8 +99,18 @@ public:
 private:
     const Node& node() const { return graph_.nodes[first_]; }
 
+    /// Returns the workload of the node as a region of its own, over dense tensors.
+    Workload hostLoad() const {
+        const auto dense = [&](ValueId id) { return TensorView{id, Layout::dense(graph_.values[id].shape)}; };
+        Region region{node().op, graph_.resultOf(node()).type, {}, dense(node().outputs[0])};
+        for (const ValueId input : node().inputs) region.inputs.push_back({dense(input)});
+        return region.load(plan_.context_.bindings, [&](ValueId id) { return graph_.values[id].type; });
+    }
+
     void runOnHost(const RunControl& control) {
-        for (const ValueId input : node().inputs) plan_.tensor(input).fetch();
+        // The arguments of an If stay where they are, since its branch may run on that device too.
+        const size_t read = isA<If>(node().op) ? 1 : node().inputs.size();
+        for (const ValueId input : std::span(node().inputs).first(read)) plan_.tensor(input).fetch();
         if (control.onKernel) control.onKernel(0, false);
         control.stopIfCancelled();
         std::optional<Stopwatch> watch;
@@ -111,7 +127,7 @@ private:
         const std::string_view op = kernel.nodes.empty() ? "" : nameOf(graph_.nodes[kernel.nodes[0]].op);
         std::ranges::sort(kernel.nodes);
         KernelReport report{std::string(backend), kernel.name, {}, {}, false, kernel.seconds, kernel.load, op,
-                            kernel.algorithm};
+                            kernel.algorithm,     runs_};
         for (const NodeId id : kernel.nodes) {
             for (const std::string& name : graph_.nodes[id].names) {
                 if (std::ranges::count(report.nodes, name) == 0) report.nodes.push_back(name);
@@ -131,6 +147,7 @@ private:
     std::unique_ptr<Executable> executable_;
     std::unique_ptr<HostOp> host_;
     double seconds_ = 0;
+    int64_t runs_ = 0;
 };
 
 template <class Each>
@@ -151,10 +168,10 @@ void Plan::forEachStep(Each each) {
     }
 }
 
-Plan::Plan(const Graph& graph, PlanContext& context, std::span<const KvCache> kvCaches)
+Plan::Plan(const Graph& graph, PlanContext& context, const KvCaches& kvCaches)
     : graph_(graph),
       context_(context),
-      kvCaches_(kvCaches),
+      allKvCaches_(kvCaches),
       placement_(graph, context.backends, context.bindings),
       unfused_(graph.nodes.size(), !context.fuses) {
     tensors_.reserve(graph.values.size());
@@ -168,7 +185,9 @@ Plan::Plan(const Graph& graph, PlanContext& context, std::span<const KvCache> kv
         tensor(output.value) = Tensor(value.type, Sizes(value.shape.size()));
         if (value.constant) tensor(output.value).assign(*value.constant);
     }
-    for (const KvCache& kvCache : kvCaches) {
+    if (kvCaches.contains(&graph)) kvCaches_ = kvCaches.at(&graph);
+    for (const KvCache& kvCache : kvCaches_) {
+        if (kvCache.present == KvCache::kKept) continue;
         tensor(kvCache.present) = Tensor(graph.values[kvCache.present].type);
         const auto concat =
             std::ranges::find(graph.nodes, kvCache.present, [](const Node& node) { return node.outputs[0]; });

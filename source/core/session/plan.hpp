@@ -18,17 +18,22 @@ struct KernelReport {
     Workload load{};
     std::string_view op{};  ///< It names the kernel's anchor op, and is empty for a transfer or a change of layout.
     std::string algorithm{};
+    int64_t runs = 0;  ///< It counts how often the timed runs ran the kernel, which in a branch may be never.
+    bool isReference = false;
 };
 
 /// A placed and compiled graph: a list of steps that pass values to each other through host tensors.
 class Plan {
 public:
     /// Places and compiles the graph. All the arguments must outlive the plan.
-    Plan(const Graph& graph, PlanContext& context, std::span<const KvCache> kvCaches = {});
+    Plan(const Graph& graph, PlanContext& context, const KvCaches& kvCaches);
     ~Plan();
 
     const Graph& graph() const { return graph_; }
     PlanContext& context() const { return context_; }
+    /// Returns the KV caches of the session, and those of this graph.
+    const KvCaches& allKvCaches() const { return allKvCaches_; }
+    std::span<const KvCache> kvCaches() const { return kvCaches_; }
     /// Returns the host tensor of a value. The Tensor object never moves.
     Tensor& tensor(ValueId value) { return tensors_[value]; }
     Tensor& input(size_t index) { return tensor(graph_.inputs[index].value); }
@@ -60,6 +65,7 @@ private:
 
     const Graph& graph_;
     PlanContext& context_;
+    const KvCaches& allKvCaches_;
     std::span<const KvCache> kvCaches_;
     Placement placement_;
     std::vector<bool> unfused_;  ///< It says for each node whether it must have a kernel of its own.

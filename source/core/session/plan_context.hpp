@@ -20,6 +20,9 @@ using CustomOps = std::map<std::string, CustomOp, std::less<>>;
 /// A callback that sees each value that a kernel has written, in the graph or in a subgraph.
 using Observer = std::function<void(const Graph& graph, ValueId value, const Tensor& tensor)>;
 
+/// Has the KV caches of a graph and of each of its branches.
+using KvCaches = std::map<const Graph*, std::vector<KvCache>>;
+
 struct KernelReport;
 using KernelHook = std::function<void(const KernelReport& kernel, bool isDone)>;
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/composite/decompose.hpp"
+#include "core/passes/concat_in_fp16.hpp"
 #include "core/passes/passes.hpp"
 
 namespace minnow::impl {
@@ -40,6 +41,16 @@ std::shared_ptr<const Graph> withOutputs(std::shared_ptr<const Graph> graph, con
     }
     removeDeadNodes(part);
     return std::make_shared<const Graph>(std::move(part));
+}
+
+/// Returns the graph with its fp16 caches extended in fp16.
+std::shared_ptr<const Graph> withFp16Caches(std::shared_ptr<const Graph> graph, const StatePairs& states) {
+    const auto isFp16 = [&](const Port& port) { return graph->values[port.value].type == DataType::Float16; };
+    if (std::ranges::none_of(graph->outputs, isFp16)) return graph;
+    Graph own = *graph;
+    if (!own.original) own.original = graph;
+    concatInFp16(own, states);
+    return std::make_shared<const Graph>(std::move(own));
 }
 
 void resizeWithinLimits(const Graph& graph, size_t input, Tensor& tensor, const Sizes& sizes) {
@@ -88,9 +99,10 @@ void Session::compile() {
     context_.isStrict = false;
     // The reference kernels run the model as it is stored, so that they judge the raising too.
     graph_ =
-        composite::specialized(graph_, context_.fuses && !backends_.empty(), [&](const Graph& graph, const Node& node) {
-            return !backends_.empty() && !backends_[0]->declines(graph, node, context_.bindings);
-        });
+        composite::specialized(withFp16Caches(graph_, options_.states), context_.fuses && !backends_.empty(),
+                               [&](const Graph& graph, const Node& node) {
+                                   return !backends_.empty() && !backends_[0]->declines(graph, node, context_.bindings);
+                               });
     state_ = std::make_unique<State>(graph_, options_.states, context_);
     plan_ = std::make_unique<Plan>(*graph_, context_, state_->kvCaches());
     if (options_.strict) refuseFallbacks(kernels());

@@ -4,6 +4,15 @@
 
 namespace minnow::impl {
 
+namespace {
+
+/// Returns whether sizing the node takes the elements of this input.
+bool readsElements(const Graph& graph, const Node& node, size_t input) {
+    return isShapeInput(node.op, input) || (graph.isShapeArithmetic(node) && !isA<ShapeOf>(node.op));
+}
+
+}  // namespace
+
 void bindSymbols(const std::vector<Dim>& symbolic, const Sizes& actual, Bindings& bindings) {
     if (hasAnyRank(symbolic)) return;
     for (size_t i = 0; i < symbolic.size(); ++i) {
@@ -24,12 +33,12 @@ SizeComputer::SizeComputer(const Graph& graph, std::span<const NodeId> nodes, Pl
     std::set<ValueId> inside;
     for (const NodeId id : nodes) {
         const Node& node = graph.nodes[id];
-        const bool readsAll = graph.isShapeArithmetic(node) && !isA<ShapeOf>(node.op);
+
         for (size_t i = 0; i < node.inputs.size(); ++i) {
             const ValueId input = node.inputs[i];
             if (inside.contains(input) || graph.values[input].constant) continue;
             shapesRead_.insert(input);
-            if (!readsAll && !isShapeInput(node.op, i)) continue;
+            if (!readsElements(graph, node, i)) continue;
             elementsRead_.insert(input);
             needsData_ = needsData_ || !graph.values[input].isShapeArithmetic;
         }
@@ -55,11 +64,37 @@ bool SizeComputer::isStale(std::span<Tensor> tensors) {
 
 void SizeComputer::update(std::span<Tensor> tensors) {
     claim_.release();
-    for (const NodeId id : nodes_) updateNode(graph_.nodes[id], tensors);
+    for (size_t i = 0; i < nodes_.size(); ++i) {
+        const Node& node = graph_.nodes[nodes_[i]];
+        if (needsPlan(node.op)) continue;
+        describeInputs(node, tensors);
+        if (sizedFor_[i] != now_) {
+            sizedFor_[i].reset();
+            updateNode(node, tensors);
+            sizedFor_[i] = now_;
+        } else if (const Tensor& result = tensors[node.outputs[0]]; result.data() && !isShapedByRunning(node.op)) {
+            about(node, [&] { claim_.raiseBy(static_cast<int64_t>(result.bytes())); });
+        }
+    }
+}
+
+void SizeComputer::forget() {
+    confirmed_ = false;
+    std::ranges::fill(sizedFor_, std::nullopt);
+}
+
+void SizeComputer::describeInputs(const Node& node, std::span<Tensor> tensors) {
+    now_.clear();
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+        if (graph_.values[node.inputs[i]].constant) continue;
+        const Tensor& input = tensors[node.inputs[i]];
+        now_.insert(now_.end(), input.sizes().begin(), input.sizes().end());
+        if (readsElements(graph_, node, i))
+            now_.insert(now_.end(), input.data<uint8_t>(), input.data<uint8_t>() + input.bytes());
+    }
 }
 
 void SizeComputer::updateNode(const Node& node, std::span<Tensor> tensors) {
-    if (needsPlan(node.op)) return;
     std::vector<const Tensor*> inputs;
     for (const ValueId input : node.inputs) inputs.push_back(&tensors[input]);
     // The rule also checks the inputs' sizes.

@@ -29,9 +29,11 @@ public:
     void update(std::span<Tensor> tensors);
     /// Records that the segment has been resized to the last update().
     void confirm() { confirmed_ = true; }
-    void forget() { confirmed_ = false; }
+    void forget();
 
 private:
+    /// Sets `now_` to all that the node's sizes and shape arithmetic follow from.
+    void describeInputs(const Node& node, std::span<Tensor> tensors);
     void updateNode(const Node& node, std::span<Tensor> tensors);
 
     const Graph& graph_;
@@ -40,6 +42,8 @@ private:
     std::vector<NodeId> nodes_;
     std::set<ValueId> shapesRead_;
     std::set<ValueId> elementsRead_;
+    /// Each node keeps the description of the inputs that it was last sized for. A token of a decoder changes few.
+    std::vector<std::optional<Sizes>> sizedFor_{nodes_.size()};
     Sizes seen_;
     Sizes now_;
     bool needsData_ = false;

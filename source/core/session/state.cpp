@@ -5,9 +5,6 @@
 namespace minnow::impl {
 namespace {
 
-/// Returns whether the size follows from the inputs' sizes alone.
-bool isKnownAhead(const Dim& size) { return size.text().find('?') == std::string::npos; }
-
 /// Returns the size of a state's axis after a run that it entered with the size `now`.
 int64_t sizeAfter(const std::string& symbol, int64_t now, const Dim& next, Bindings bindings) {
     bindings[symbol] = now;
@@ -19,30 +16,6 @@ void makeZeros(Tensor& tensor, const Sizes& sizes) {
     tensor.setDeviceData(nullptr);
     tensor.resize(sizes);
     std::memset(tensor.data(), 0, tensor.bytes());
-}
-
-/// Returns the axis along which `present` can extend `past` in place, if there is one. Every reader of either must
-/// accept a strided tensor.
-std::optional<int64_t> axisOfGrowth(const Graph& graph, const Uses& uses, ValueId past, ValueId present,
-                                    const PlanContext& context) {
-    if (uses.producer(present) == kNoNode || uses.isOutput(past) || context.backends.empty()) return std::nullopt;
-    const Node& node = graph.nodes[uses.producer(present)];
-    const auto* concat = std::get_if<Concat>(&node.op);
-    if (!concat || node.inputs[0] != past) return std::nullopt;
-    const Shape& shape = graph.values[present].shape;
-    const int64_t lanes = context.backends[0]->lanes();
-    const bool cutsLanes = lanes > 1 && (concat->axis + 1 == std::ssize(shape) || !shape.back().isMultipleOf(lanes));
-    if (cutsLanes || !std::ranges::all_of(shape, isKnownAhead)) return std::nullopt;
-    for (const ValueId value : {past, present}) {
-        for (const NodeId id : uses.consumers(value)) {
-            const Node& reader = graph.nodes[id];
-            if (isA<ShapeOf>(reader.op)) continue;
-            if (isShapeInput(reader.op, std::ranges::find(reader.inputs, value) - reader.inputs.begin()) ||
-                context.backends.back()->declines(graph, reader, context.bindings))
-                return std::nullopt;
-        }
-    }
-    return concat->axis;
 }
 
 /// Copies the first `length` positions along the axis. The other axes have the same sizes in both.
@@ -59,9 +32,9 @@ void copyStart(const Tensor& from, Tensor& to, int64_t axis, int64_t length) {
 State::State(std::shared_ptr<const Graph>& graph, const StatePairs& pairs, PlanContext& context) {
     if (pairs.empty()) return;
     const auto extended = std::make_shared<Graph>(*graph);
-    const Uses uses(*graph);
+    std::vector<std::pair<ValueId, ValueId>> values;
     for (const auto& [input, output] : pairs) {
-        const Port& port = extended->inputs[findPort(graph->inputs, input.c_str(), "input")];
+        const Port& port = graph->inputs[findPort(graph->inputs, input.c_str(), "input")];
         const ValueId next = graph->outputs[findPort(graph->outputs, output.c_str(), "output")].value;
         const Value& before = graph->values[port.value];
         const Value& after = graph->values[next];
@@ -70,24 +43,20 @@ State::State(std::shared_ptr<const Graph>& graph, const StatePairs& pairs, PlanC
             fail(Fault::InvalidArgument, "output \"{}\" is {} {}, and cannot be the next input \"{}\", which is {} {}",
                  output, nameOf(after.type), toText(after.shape), input, nameOf(before.type), toText(before.shape));
         }
-        Pair pair{&port, port.value, next, evaluate(before.shape, context.bindings)};
-        for (size_t axis = 0; axis < before.shape.size(); ++axis) {
-            const std::string* name = before.shape[axis].symbolName();
-            if (!name || !isKnownAhead(after.shape[axis])) continue;
-            const int64_t once = sizeAfter(*name, 1, after.shape[axis], context.bindings);
-            if (sizeAfter(*name, once, after.shape[axis], context.bindings) <= once) continue;
+        values.emplace_back(port.value, next);
+    }
+    for (const StateFlow& flow : traceState(*extended, values, context, kvCaches_)) {
+        const Shape& before = graph->values[flow.input].shape;
+        const Port& port = *std::ranges::find(extended->inputs, flow.input, &Port::value);
+        Pair& pair = pairs_.emplace_back(Pair{flow, &port, evaluate(before, context.bindings)});
+        for (size_t axis = 0; axis < before.size(); ++axis) {
+            const std::string* name = before[axis].symbolName();
+            if (!name || !isKnownAhead(flow.next[axis])) continue;
+            const int64_t once = sizeAfter(*name, 1, flow.next[axis], context.bindings);
+            if (sizeAfter(*name, once, flow.next[axis], context.bindings) <= once) continue;
             pair.first[axis] = 0;
             pair.grows = true;
         }
-        const bool isShared = std::ranges::count(pairs, output, &StatePairs::value_type::second) > 1;
-        if (const auto axis = axisOfGrowth(*graph, uses, pair.input, next, context); axis && !isShared) {
-            const std::string capacity = formatted("?capacity{}", kvCaches_.size());
-            context.bindings[capacity] = after.shape[*axis].evaluate(context.bindings);
-            TensorType buffer{before.type, before.shape};
-            buffer.shape[*axis] = Dim::symbol(capacity);
-            pair.kvCache = kvCaches_.emplace_back(KvCache{pair.input, next, extended->addValue(buffer), *axis});
-        }
-        pairs_.push_back(std::move(pair));
     }
     graph = extended;
 }
@@ -98,15 +67,15 @@ bool State::isFresh(ValueId input) const {
 }
 
 ValueId State::holderOf(ValueId value) const {
-    const auto kvCache = std::ranges::find(kvCaches_, value, &KvCache::present);
-    return kvCache == kvCaches_.end() ? value : kvCache->past;
+    const auto pair = std::ranges::find(pairs_, value, &Pair::output);
+    return pair != pairs_.end() && pair->buffer ? pair->input : value;
 }
 
 std::vector<std::string> State::warnings(const Plan& plan) const {
     std::vector<std::string> copied;
     std::vector<std::string> downloaded;
     for (const Pair& pair : pairs_) {
-        if (pair.kvCache) continue;
+        if (pair.buffer || pair.has(StateFlow::Update::Keep)) continue;
         if (pair.grows) copied.push_back(pair.port->name);
         if (plan.context().backends.size() > 1 && !plan.endsWith(pair.output)) downloaded.push_back(pair.port->name);
     }
@@ -133,8 +102,8 @@ void State::reset(Plan& plan) {
             plan.tensor(pair.input).assign(*first->second.value);
         }
         pair.isInBuffer = false;
-        if (pair.kvCache) plan.tensor(pair.kvCache->buffer) = Tensor();
-        if (!pair.kvCache && plan.endsWith(pair.output)) plan.tensor(pair.output).letStayOnDevice();
+        if (pair.buffer) plan.tensor(*pair.buffer) = Tensor();
+        if (!pair.buffer && plan.endsWith(pair.output)) plan.tensor(pair.output).letStayOnDevice();
     }
 }
 
@@ -142,10 +111,10 @@ void State::expose(Plan& plan, ValueId input) {
     Pair& pair = *std::ranges::find(pairs_, input, &Pair::input);
     if (!pair.isInBuffer) return;
     Tensor& past = plan.tensor(input);
-    Tensor& buffer = plan.tensor(pair.kvCache->buffer);
+    Tensor& buffer = plan.tensor(*pair.buffer);
     buffer.fetch();
     past.resize(past.sizes());
-    copyStart(buffer, past, pair.kvCache->axis, past.sizes()[pair.kvCache->axis]);
+    copyStart(buffer, past, pair.axis, past.sizes()[pair.axis]);
     pair.isInBuffer = false;
 }
 
@@ -161,7 +130,7 @@ void State::prepare(Plan& plan, Bindings& named) {
             if (!name) continue;
             // An axis that does not grow, and that no other input sizes, takes the size that it will have after each
             // run.
-            const Dim& next = plan.graph().values[pair.output].shape[axis];
+            const Dim& next = pair.next[axis];
             if (sizes[axis] > 0 && !named.contains(*name) && isKnownAhead(next)) {
                 Bindings known = named;
                 known.insert(plan.context().bindings.begin(), plan.context().bindings.end());
@@ -172,7 +141,7 @@ void State::prepare(Plan& plan, Bindings& named) {
         if (sizes != plan.tensor(pair.input).sizes()) makeZeros(plan.tensor(pair.input), sizes);
     }
     for (Pair& pair : pairs_) {
-        if (pair.kvCache) makeRoom(plan, pair, named);
+        if (pair.buffer) makeRoom(plan, pair, named);
     }
 }
 
@@ -180,8 +149,8 @@ void State::prepare(Plan& plan, Bindings& named) {
 /// only twice on average.
 void State::makeRoom(Plan& plan, Pair& pair, const Bindings& named) {
     constexpr int64_t kMinCapacity = 32;
-    const auto [past, present, id, axis] = *pair.kvCache;
-    const int64_t needed = plan.graph().values[present].shape[axis].evaluate(named);
+    const auto [past, id, axis] = std::tuple(pair.input, *pair.buffer, pair.axis);
+    const int64_t needed = pair.next[axis].evaluate(named);
     Tensor& buffer = plan.tensor(id);
     pair.isInBuffer = pair.isInBuffer && !pair.isFresh;
     if (pair.isInBuffer && needed <= buffer.sizes()[axis]) return;
@@ -207,14 +176,19 @@ bool State::advance(Plan& plan) {
     }
     bool changes = false;
     for (Pair& pair : pairs_) {
+        const bool tookElse = pair.condition && plan.tensor(*pair.condition).integer(0) == 0;
+        const StateFlow::Update update = pair.updates[tookElse ? 1 : 0];
+        if (update == StateFlow::Update::Keep) continue;
         Tensor& input = plan.tensor(pair.input);
         const Tensor& next = holds(pair.output) ? pair.spare : plan.tensor(pair.output);
         if (input.sizes() != next.sizes()) {
             checkInputShape(plan.graph(), *pair.port, next.sizes());
             changes = true;
         }
+        changes = changes || pair.buffer;  // prepare() must look at the buffer again.
         pair.isFresh = false;
-        if (pair.kvCache) {
+        pair.isInBuffer = update == StateFlow::Update::Append;
+        if (pair.isInBuffer) {
             input.setSizes(next.sizes());
         } else if (next.deviceData()) {
             input.resize(next.sizes());

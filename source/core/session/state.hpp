@@ -1,11 +1,12 @@
 // The state of a session: the KV cache of a transformer, or the hidden state of an RNN. After each run, a state input
-// takes the value of its output. This file finds the state that can grow in place, and manages its buffers.
+// takes the value of its output. This file hands it on, and manages the buffers of the state that grows in place.
 
 #pragma once
 
 #include <algorithm>
 
 #include "core/session/plan.hpp"
+#include "core/session/state_flow.hpp"
 
 namespace minnow::impl {
 
@@ -16,7 +17,7 @@ public:
     /// Replaces `graph` with a copy that has a value for each KV cache's buffer, and adds hints for their capacities.
     State(std::shared_ptr<const Graph>& graph, const StatePairs& pairs, PlanContext& context);
 
-    std::span<const KvCache> kvCaches() const { return kvCaches_; }
+    const KvCaches& kvCaches() const { return kvCaches_; }
     bool holds(ValueId input) const { return std::ranges::count(pairs_, input, &Pair::input) > 0; }
     /// Returns whether the input is reset, and has yet to take its sizes from the other inputs.
     bool isFresh(ValueId input) const;
@@ -40,13 +41,11 @@ public:
     bool advance(Plan& plan);
 
 private:
-    struct Pair {
+    struct Pair : StateFlow {
         const Port* port;
-        ValueId input;
-        ValueId output;
         Sizes first;  ///< These are the initial sizes, where no other input gives one.
         bool grows = false;
-        std::optional<KvCache> kvCache{};
+
         bool isFresh = true;
         /// If set, the KV cache's buffer has the elements, and the input's tensor only the sizes.
         bool isInBuffer = false;
@@ -56,7 +55,7 @@ private:
     static void makeRoom(Plan& plan, Pair& pair, const Bindings& named);
 
     std::vector<Pair> pairs_;
-    std::vector<KvCache> kvCaches_;
+    KvCaches kvCaches_;
 };
 
 }  // namespace minnow::impl

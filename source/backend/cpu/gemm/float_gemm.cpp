@@ -1,6 +1,7 @@
 // The GEMMs whose activations are floats: fp32, half precision (fp16 or bf16), and weight-only quantization, which uses
 // the quantized GEMV for a few rows, as in LLM decoding. gemm.hpp has the driver that calls them.
 
+#include <bit>
 #include <cmath>
 
 #include "backend/cpu/gemm/gemm.hpp"
@@ -168,6 +169,43 @@ private:
     std::vector<KRun> given_;
 };
 
+/// Returns the bits of the fp16 that equals x, or a number above 0xffff if there is none. It has no branch, so that
+/// loops over it are vectorized.
+inline uint32_t exactHalf(float x) {
+    const auto bits = std::bit_cast<uint32_t>(x);
+    const float size = std::abs(x);
+    // Adding 2^-14 turns a subnormal fp16 into the fraction of a normal one.
+    const bool isSubnormal = size < 0x1p-14F;
+    const float lift = isSubnormal ? 0x1p-14F : 0;
+    const auto lifted = std::bit_cast<uint32_t>(size + lift);
+    const uint32_t isInexact = (lifted & 0x1fff) | uint32_t{size + lift - lift != size} | uint32_t{size > kLargestHalf};
+    return isInexact << 16 | (bits >> 16 & 0x8000) |
+           (((lifted >> 13) - (isSubnormal ? 113 << 10 : 112 << 10)) & 0x7fff);
+}
+
+/// Returns whether a MatMul gains from packing its float32 weights in fp16, and loses nothing. That is so for a model
+/// that was trained in fp16, wherever there may be so few rows that reading the weights is the cost.
+bool isExactlyFp16(const KernelContext& context) {
+    constexpr int64_t kMinWeights = 1 << 16;
+    constexpr int64_t kFewRows = 16;
+    const Input& b = context.region.inputs[1];
+    const Constant weights = context.constantOf(b);
+    if (!isA<MatMul>(context.region.op) || !weights || b.layout.rank() != 2 || weights->count() < kMinWeights)
+        return false;
+    const Shape& shape = context.region.output.layout.shape;
+    if (countOf(minSizes({shape.begin(), shape.end() - 1})) > kFewRows) return false;
+    const auto scan = [&](const float* /*from*/, float* verdict) {
+        uint32_t all = 0;
+        for (int64_t first = 0; first < weights->count() && all <= 0xffff; first += 1024) {
+            for (const float weight :
+                 std::span(weights->data<float>() + first, std::min<int64_t>(1024, weights->count() - first)))
+                all |= exactHalf(weight);
+        }
+        *verdict = all <= 0xffff ? 1 : 0;
+    };
+    return *context.packed(b, "whether exactly fp16", 1, scan) != 0;
+}
+
 /// The GEMM for weights that stay in 4, 8 or 16 bits. Up to kMaxGemvRows rows go through the GEMV, which reads the
 /// quantized panel directly. For more rows, each chunk is dequantized into the scratch for the fp32 microkernel.
 class WeightOnlyGemm final : public FloatGemm {
@@ -182,6 +220,24 @@ public:
                                           packQuants(matrix, panel,
                                                      reinterpret_cast<std::byte*>(to) + panel.before * columnBytes());
                                   });
+    }
+
+    /// Takes a float32 matrix for which isExactlyFp16() holds.
+    explicit WeightOnlyGemm(const KernelContext& context)
+        : FloatGemm(context), format_{nullptr, 0, 16, roundUp(region_.inputs[1].layout.shape[0].number(), 8), 2} {
+        takeConstantMatrix(context);
+        weights_ = context.packed(region_.inputs[1], "exact halves", packedCount(), [&](const float* from, float* to) {
+            const std::vector<Dim>& strides = region_.inputs[1].layout.strides;
+            const Matrix b = Matrix::over(from, DataType::Float32, strides[0].number(), strides[1].number());
+            for (const Panel& panel : panels_) {
+                std::vector<float> rows(depth_ * panel.width);
+                packPanel(panel, b.from(0, panel.column), {}, reinterpret_cast<std::byte*>(rows.data()));
+                std::byte* start = reinterpret_cast<std::byte*>(to) + panel.before * columnBytes();
+                std::ranges::transform(rows,
+                                       reinterpret_cast<uint16_t*>(start + panel.width * (format_.scaleBytes + 1)),
+                                       [](float weight) { return static_cast<uint16_t>(exactHalf(weight)); });
+            }
+        });
     }
 
     std::string suffix() const override { return formatted("_w{}", format_.bits); }
@@ -267,6 +323,7 @@ std::unique_ptr<Gemm> createFloatGemm(const KernelContext& context) {
         kHasQuantizedWeights && quantized)
         return std::make_unique<WeightOnlyGemm>(context, QuantizedMatrix(context.region.op, *quantized));
     if (auto half = std::make_unique<HalfGemm>(context); half->packHalves(context)) return half;
+    if (kHasQuantizedWeights && isExactlyFp16(context)) return std::make_unique<WeightOnlyGemm>(context);
     auto fp32 = std::make_unique<FloatGemm>(context);
     fp32->packWeights(context);
     return fp32;
