@@ -15,6 +15,7 @@ BACKENDS = ["cpu", "vulkan", "opencl"]
 OPTIONS: dict[str, dict[str, Any]] = {
     "models": {"nargs": "+", "metavar": "NAME", "help": "default: all"},
     "zoo": {"type": Path, "default": ROOT / "build/zoo", "help": "the folder of `zoo export`; default: build/zoo"},
+    "apps": {"type": Path, "default": ROOT / "build/apps", "help": "the folder of `apps export`; default: build/apps"},
     "cache": {"type": Path, "default": ROOT / "build/models", "help": "the folder of `models`; default: build/models"},
     "build": {"type": Path, "default": ROOT / "build", "help": "where Minnow's programs are; default: build"},
     "build:sdk": {"type": Path, "default": ROOT / "build-sdk", "help": "where the programs are; default: build-sdk"},
@@ -43,6 +44,7 @@ CHECKED = "models cache backend threads:one strict export-only"
 
 GROUPS = {
     "zoo": "export and check the ten benchmark models",
+    "apps": "export and time fifteen models in the shapes that apps ship",
     "cpu": "time the CPU backend, beside other runtimes",
     "gpu": "time the GPU backends; further flags go to each session",
     "quantized": "measure the speed and accuracy of quantized models",
@@ -54,6 +56,9 @@ COMMANDS = {
     "zoo export": ("zoo:export", "zoo models batch build", "write each model, an input and PyTorch's output"),
     "zoo check": ("zoo:check", "zoo models backends emulator build ...", "compare `minnow run` with PyTorch"),
     "zoo resize": ("zoo:resize", "zoo files backend rounds results", "time Session.resize on MiniLM"),
+    "apps export": ("apps:export", "apps models build", "write each model and its inputs"),
+    "apps cpu": ("apps:cpu", f"apps models peers {TIMED}", "time them beside ONNX Runtime, OpenVINO and MNN"),
+    "apps gpu": ("apps:gpu", "apps models configs build results ...", "time them beside PyTorch on the same card"),
     "cpu zoo": ("cpu:zoo", f"zoo models peers {TIMED}", "the zoo beside MNN, ncnn, ONNX Runtime and OpenVINO"),
     "cpu sweep": ("cpu:sweep", f"cache models peers {TIMED}", "more architectures beside ONNX Runtime and OpenVINO"),
     "cpu tflite": ("cpu:tflite", f"cache models peers {TIMED}", "MediaPipe's TFLite files beside LiteRT"),
@@ -61,6 +66,7 @@ COMMANDS = {
     "cpu paced": ("cpu:paced", f"zoo cache {TIMED}", "latency and CPU time when a sensor paces the runs"),
     "cpu scaling": ("cpu:scaling", f"zoo models {TIMED}", "time and memory on ten times the input"),
     "cpu precision": ("cpu:precision", f"zoo models {TIMED}", "the speed-up of low precision"),
+    "cpu decoding": ("decoding:measure", f"cache {TIMED}", "Whisper, and attention over a long KV cache"),
     "cpu images": ("images:measure", "build rounds results", "image preprocessing beside OpenCV and MNN"),
     "gpu speed": ("gpu:speed", GPU, "latency, beside PyTorch's on the same card and MNN's on an H100"),
     "gpu peak": ("gpu:peak", GPU, "the share of the card's peak FLOPS, on a zoo exported with --batch 16"),

@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean, median
@@ -69,16 +69,22 @@ class Gpu:
         return sum(sign * float(re.findall(rf"([\d.]+) ms {step}", said)[0]) for step, sign in steps.items())
 
 
-def tabulate(args: Namespace, table: Table, figures: Callable[[Gpu, Path], dict[str, float]]) -> Table:
-    """Fills a row for each model with the figures of each configuration, and names the GPUs in the table."""
+def tabulate(
+    args: Namespace, table: Table, figures: Callable[[Gpu, Path], dict[str, float]], models: Iterable[Path] = ()
+) -> Table:
+    """Fills a row for each model with the figures of each configuration, and names the GPUs in the table.
+
+    Without `models` it takes those of the zoo.
+    """
     gpus = [Gpu(args, *CONFIGS[name]) for name in chosen(args.configs, CONFIGS)]
     pattern = rf"^(?:{'|'.join(gpu.backend for gpu in gpus)}) +\d+ +(.*)"
     devices = re.findall(pattern, output_of(args.build / "minnow", "devices"), re.MULTILINE)
     devices = [device for device in devices if "[software]" not in device] or devices
     table.machine = f"{' and '.join(dict.fromkeys(devices))}, in a host with {table.machine}"
-    for name in chosen(args.models, MNN_MS):
-        model = existing(args.zoo / f"{name}.minnow", "zoo export")
-        table.add(name, {gpu.title + key: figure for gpu in gpus for key, figure in figures(gpu, model).items()})
+    for model in models or (
+        existing(args.zoo / f"{name}.minnow", "zoo export") for name in chosen(args.models, MNN_MS)
+    ):
+        table.add(model.stem, {gpu.title + key: figure for gpu in gpus for key, figure in figures(gpu, model).items()})
     return table
 
 

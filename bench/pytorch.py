@@ -1,4 +1,5 @@
-"""Times PyTorch on the same card: CUDA graphs over cuDNN, with TF32 off, and without upload or download."""
+# mypy: allow-subclassing-any
+"""Times PyTorch on the same card: CUDA graphs over cuDNN, with TF32 off, and by default with no transfers."""
 
 import statistics
 from collections.abc import Callable
@@ -6,9 +7,11 @@ from functools import cache
 
 import torch
 
+from bench.apps.models import seeded
 from bench.zoo.models import MODELS
 
 TYPES = {"high": torch.float32, "low": torch.float16}
+WAITS_FOR_HOST = {"yolo_nms"}  # An NMS cannot be captured in a CUDA graph, so such a model runs eagerly.
 
 
 def milliseconds(work: Callable[[], object], runs: int) -> float:
@@ -39,6 +42,52 @@ def time_model(name: str, precision: str) -> float:
         with torch.cuda.graph(graph):
             model(x)
     return milliseconds(graph.replay, 200)
+
+
+class ScalarsOnHost(torch.overrides.TorchFunctionMode):
+    """Keeps a `torch.tensor` that a forward pass makes on the host, since a capture cannot upload it."""
+
+    def __torch_function__(
+        self,
+        function: Callable[..., object],
+        types: object,
+        args: tuple[object, ...] = (),
+        kwargs: dict[str, object] | None = None,
+    ) -> object:
+        return function(*args, **(kwargs or {}) | ({"device": "cpu"} if function is torch.tensor else {}))
+
+
+def time_app(name: str) -> tuple[float, float]:
+    """Returns the time of an app model in fp32: alone, and with transfers to and from pinned memory."""
+    torch.backends.cudnn.benchmark = True
+    model, given = seeded(name)
+    model, inputs = model.cuda(), [tensor.cuda() for tensor in given]
+
+    def forward() -> tuple[torch.Tensor, ...]:
+        with torch.no_grad(), ScalarsOnHost():
+            outputs = model(*inputs)
+        return outputs if isinstance(outputs, tuple) else (outputs,)
+
+    step = forward
+    milliseconds(forward, 2)
+    if name not in WAITS_FOR_HOST:
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            captured = forward()
+
+        def step() -> tuple[torch.Tensor, ...]:
+            graph.replay()
+            return captured
+
+    sources, targets = ([tensor.cpu().pin_memory() for tensor in tensors] for tensors in (inputs, step()))
+
+    def with_transfers() -> None:
+        for tensor, source in zip(inputs, sources, strict=True):
+            tensor.copy_(source, non_blocking=True)
+        for target, tensor in zip(targets, step(), strict=True):
+            target.copy_(tensor, non_blocking=True)
+
+    return milliseconds(step, 100), milliseconds(with_transfers, 100)
 
 
 @cache
