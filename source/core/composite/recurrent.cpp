@@ -1,6 +1,6 @@
-// The decomposition of Recurrent: a Loop over the time steps for each direction.
+#include "core/composite/recurrent.hpp"
 
-#include "core/composite/control_flow.hpp"
+#include "core/composite/decompose.hpp"
 #include "core/composite/decompositions.hpp"
 
 namespace minnow::impl::composite {
@@ -25,29 +25,51 @@ Vars advance(Recurrent::Cell cell, Var x, const Vars& states, Var weights, Var b
 }
 
 Var runDirection(const Recurrent& op, const Vars& inputs, int64_t direction) {
-    const auto inOrder = [&](Var steps) { return op.runsBackward(direction) ? flip(steps, 0) : steps; };
     const Var x = pick(inputs[0], 2, direction);
     const Var weights = transpose(pick(inputs[1], 0, direction), {1, 0});
     const Var bias = pick(inputs[2], 0, direction);
     Vars states;
     for (int64_t i = 0; i < op.states(); ++i) states.push_back(pick(pick(inputs[3], 2, direction), 0, i));
-    Vars scanned{inOrder(x)};
-    if (inputs.size() > 4) scanned.push_back(inOrder(positions(x, 0) < alongAxis(inputs[4], 1, 3)));
-    Vars results = repeat(x.size(0), states, scanned, [&](Subgraph& step) {
-        const Vars old = step.loopInputs(states.size());
-        Vars next = advance(op.cell, step.input(1 + old.size()), old, step(weights), step(bias));
-        next.push_back(next[0]);
-        for (size_t i = 0; scanned.size() > 1 && i < next.size(); ++i)
-            next[i] = select(step.input(2 + old.size()), next[i], i < old.size() ? old[i] : next[i].scalar(0));
-        return next;
-    });
-    const Var outputs = inOrder(results.back());
+    Vars results = loopOverSteps(
+        x, states,
+        [&](Subgraph& step, Var input, const Vars& old) {
+            return advance(op.cell, input, old, step(weights), step(bias));
+        },
+        op.runsBackward(direction), inputs.size() > 4 ? std::optional(inputs[4]) : std::nullopt);
+    const Var outputs = results.back();
     results.pop_back();
     // The Reshape restores the sizes that a Loop's results know only as new symbols.
     return reshape(concat({outputs, stack(results, 0)}), {x.size(0) + x.integer(op.states()), states[0].sizes()});
 }
 
 }  // namespace
+
+Vars loopOverSteps(Var x, const Vars& states, const RecurrentStep& advance, bool backward,
+                   const std::optional<Var>& lengths) {
+    const auto inOrder = [&](Var steps) { return backward ? flip(steps, 0) : steps; };
+    Vars scanned{inOrder(x)};
+    if (lengths) scanned.push_back(inOrder(positions(x, 0) < alongAxis(*lengths, 1, 3)));
+    Vars results = repeat(x.size(0), states, scanned, [&](Subgraph& step) {
+        const Vars old = step.loopInputs(states.size());
+        Vars next = advance(step, step.input(1 + old.size()), old);
+        next.push_back(next[0]);
+        for (size_t i = 0; lengths && i < next.size(); ++i)
+            next[i] = select(step.input(2 + old.size()), next[i], i < old.size() ? old[i] : next[i].scalar(0));
+        return next;
+    });
+    results.back() = inOrder(results.back());
+    return results;
+}
+
+Vars recurrentLayer(const Recurrent& op, Var x, Var weights, Var bias, const Vars& states,
+                    const std::optional<Var>& lengths) {
+    Vars inputs{reshape(x, {x.sizes(0, 2), weights.sizes(0, 2)}), weights, bias, stack(states, 0)};
+    if (lengths) inputs.push_back(*lengths);
+    const Vars parts = split(addFast(op, inputs), 0, concat({x.size(0), x.integers(Sizes(states.size(), 1))}));
+    Vars results{parts[0]};
+    for (size_t i = 1; i < parts.size(); ++i) results.push_back(squeeze(parts[i], {0}));
+    return results;
+}
 
 Var decomposition(const Recurrent& op, const Vars& inputs) {
     Vars directions;

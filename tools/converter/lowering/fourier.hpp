@@ -1,6 +1,6 @@
-// Lowers the discrete Fourier transform (DFT) and the short-time one (STFT) onto the Dft primitive. A signal's last
-// axis has the size 1 for real numbers, or 2 for complex ones. A real signal's spectrum mirrors its first half, and
-// `oneSided` keeps only that half.
+// Lowers the discrete Fourier transform (DFT) and the short-time one (STFT) onto RealFft, or onto Dft if the signal is
+// complex or the length is dynamic. A signal's last axis has the size 1 for real numbers, or 2 for complex ones. A real
+// signal's spectrum mirrors its first half, and `oneSided` keeps only that half.
 
 #pragma once
 

@@ -1,109 +1,65 @@
-// Lowers the recurrent layers that MNN keeps as one op: LSTM, RNN and GRU. Each becomes a Loop over the time steps.
+// Lowers the recurrent layers that MNN keeps as one op, which are LSTM, RNN and GRU, to a MatMul and a Recurrent op.
 // MNN's converter writes most recurrent layers as a While instead.
+
+#include "core/composite/recurrent.hpp"
 
 #include "converter/mnn/ops/ops.hpp"
 
 namespace minnow::impl::mnn {
 namespace {
 
-/// This describes one direction of a layer.
-struct Direction {
-    Var gates;    ///< This is the input's contribution to each step, as [steps, batch, gates].
-    Vars states;  ///< The first state is also the output.
-    std::function<Vars(Subgraph& graph, Var gates, const Vars& states)> step;
-};
-
-/// Returns all outputs [steps, directions, batch, units], then each final state [directions, batch, units]. A second
-/// direction runs backwards.
-Vars run(const std::vector<Direction>& directions) {
-    const size_t count = directions.at(0).states.size();
-    std::vector<Vars> parts(1 + count);
-    for (const Direction& direction : directions) {
-        const auto inOrder = [&](Var steps) { return &direction == directions.data() ? steps : flip(steps, 0); };
-        const Vars results =
-            repeat(direction.gates.size(0), direction.states, {inOrder(direction.gates)}, [&](Subgraph& graph) {
-                Vars next = direction.step(graph, graph.input(1 + count), graph.loopInputs(count));
-                next.push_back(next[0]);
-                return next;
-            });
-        parts[0].push_back(inOrder(results.back()));
-        for (size_t i = 0; i < count; ++i) parts[1 + i].push_back(results[i]);
-    }
-    Vars outputs;
-    for (const Vars& part : parts) outputs.push_back(stack(part, -3));
+/// Runs a layer on the projected input x, and returns all outputs [steps, directions, batch, units], then each final
+/// state [directions, batch, units]. The initial states are the inputs from `firstState` on, or else zeros.
+Vars runLayer(Operator& n, Recurrent::Cell cell, Var x, Var weights, Var bias, size_t firstState) {
+    if (n[0].rank() != 3) invalid("the input must have rank 3, and is {}", toText(n[0].shape()));
+    const Dim count = weights.shape()[weights.axis(0)];
+    if (count != 1 && count != 2) invalid("it has {} directions", count.text());
+    const Recurrent op{cell, count == 2 ? Recurrent::Direction::Both : Recurrent::Direction::Forward};
+    const Vars shape{x.size(1), weights.size(0), weights.size(2)};
+    Vars states;
+    for (size_t i = firstState; std::ssize(states) < op.states(); ++i)
+        states.push_back(reshape(expand(n.has(i) ? moveAxis(n[i], 1, 0) : x.scalar(0), shape), shape));
+    Vars outputs = recurrentLayer(op, x, weights, bias, states);
+    for (Var& y : outputs) y = moveAxis(y, -3, -2);
     return outputs;
 }
 
-/// Returns an initial state [batch, units], from an input [directions, batch, units] if there is one, or else zeros.
-Var firstState(Operator& n, size_t input, int64_t direction, Var units) {
-    if (n[0].rank() != 3) invalid("the input must have rank 3, and is {}", toText(n[0].shape()));
-    const Vars shape{n[0].size(1), units};
-    return reshape(expand(n.has(input) ? pick(n[input], 0, direction) : n[0].scalar(0), shape), shape);
-}
-
 /// The inputs are those of ONNX's op, but with the two biases summed and without the sequence lengths.
-template <bool HasCell>
+template <Recurrent::Cell Cell>
 Results lstmOrRnn(Operator& n) {
     const auto& p = n.parameter<wire::Lstm>();
     if (p.weights()) unsupported("Caffe's form is not supported");
     if (p.clip() != 0) unsupported("the field \"clippingThreshold\" is not supported");
-    const Dim count = n[1].shape()[n[1].axis(0)];
-    if (count != 1 && count != 2) invalid("it has {} directions", count.text());
-    std::vector<Direction> directions;
-    for (int64_t i = 0; i < count.number(); ++i) {
-        const auto weights = [&](size_t input) { return transpose(pick(n[input], 0, i), {1, 0}); };
-        Vars states{firstState(n, 4, i, n[2].size(2))};
-        if (HasCell) states.push_back(firstState(n, 5, i, n[2].size(2)));
-        const auto step = [recurrent = weights(2)](Subgraph& graph, Var x, const Vars& old) -> Vars {
-            x = x + matmul(old[0], graph(recurrent));
-            if (!HasCell) return {tanh(x)};
-            const Vars gates = chunks(x, -1, 4);  // The gates are in the order input, output, forget and cell.
-            const Var cell = sigmoid(gates[2]) * old[1] + sigmoid(gates[0]) * tanh(gates[3]);
-            return {sigmoid(gates[1]) * tanh(cell), cell};
-        };
-        const Var bias = pick(reshape(n[3], {n[1].sizes(0, 2)}), 0, i);
-        directions.push_back({matmul(n[0], weights(1)) + bias, states, step});
-    }
-    return run(directions);
+    const Var x = matmul(n[0], transpose(flatten(n[1], 2), {1, 0}));
+    return runLayer(n, Cell, x, n[2], reshape(n[3], {n[1].sizes(0, 2)}), 4);
 }
 
 /// A direction has five inputs: the weights and bias of the update and reset gates, those of the candidate, and the
 /// recurrent bias for all three. The weights have the input's rows and then the state's. The initial state may follow.
 Results gru(Operator& n) {
     const auto& p = n.parameter<wire::Gru>();
-    const int64_t count = p.is_bidirectional() ? 2 : 1;
-    std::vector<Direction> directions;
-    for (int64_t i = 0; i < count; ++i) {
-        const size_t first = 1 + 5 * i;
-        const Var units = n[first + 2].size(1);
-        const Var weights = concat({n[first], n[first + 2]}, 1);
-        const Var recurrent = slice(weights, 0, n[0].size(2), weights.size(0));
-        const Var bias = toList(n[first + 4]);
-        const auto step = [=, resetsLast = p.resets_last()](Subgraph& graph, Var x, const Vars& old) -> Vars {
-            const auto recur = [&](Var h, int64_t from, int64_t to) {
-                const auto part = [&](Var all) {
-                    return graph(slice(all, -1, units * units.integer(from), units * units.integer(to)));
-                };
-                return matmul(h, part(recurrent)) + part(bias);
-            };
-            const Vars inputs = chunks(x, -1, 3);
-            const Vars gates = chunks(recur(old[0], 0, resetsLast ? 3 : 2), -1, resetsLast ? 3 : 2);
-            const Var update = sigmoid(inputs[0] + gates[0]);
-            const Var reset = sigmoid(inputs[1] + gates[1]);
-            const Var candidate = tanh(inputs[2] + (resetsLast ? reset * gates[2] : recur(reset * old[0], 2, 3)));
-            return {(1 - update) * candidate + update * old[0]};
-        };
-        const Var gates = matmul(n[0], slice(weights, 0, units.integer(0), n[0].size(2))) +
-                          concat({toList(n[first + 1]), toList(n[first + 3])});
-        directions.push_back({gates, {firstState(n, 1 + 5 * count, i, units)}, step});
+    const size_t firstState = p.is_bidirectional() ? 11 : 6;
+    Vars inputWeights;
+    Vars inputBiases;
+    Vars weights;
+    Vars biases;
+    for (size_t first = 1; first < firstState; first += 5) {
+        const Var both = concat({n[first], n[first + 2]}, 1);
+        inputWeights.push_back(slice(both, 0, both.integer(0), n[0].size(2)));
+        inputBiases.push_back(concat({toList(n[first + 1]), toList(n[first + 3])}));
+        weights.push_back(transpose(slice(both, 0, n[0].size(2), both.size(0)), {1, 0}));
+        biases.push_back(toList(n[first + 4]));
     }
-    const Vars outputs = run(directions);
+    const Vars outputs = runLayer(n, p.resets_last() ? Recurrent::Cell::GruResetLast : Recurrent::Cell::Gru,
+                                  matmul(n[0], concat(inputWeights, 1)) + concat(inputBiases), stack(weights, 0),
+                                  stack(biases, 0), firstState);
     return p.gives_all_steps() ? outputs : Vars{outputs[1]};
 }
 
 }  // namespace
 
-const Lowerings kRecurrentOps = {
-    {Kind::LSTM, lstmOrRnn<true>}, {Kind::RNN, lstmOrRnn<false>}, {Kind::RNNSequenceGRU, gru}};
+const Lowerings kRecurrentOps = {{Kind::LSTM, lstmOrRnn<Recurrent::Cell::Lstm>},
+                                 {Kind::RNN, lstmOrRnn<Recurrent::Cell::Tanh>},
+                                 {Kind::RNNSequenceGRU, gru}};
 
 }  // namespace minnow::impl::mnn

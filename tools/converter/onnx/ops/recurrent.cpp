@@ -1,8 +1,8 @@
-// Lowers RNN, GRU and LSTM to a Loop over the time steps for each direction. The input's projection is one MatMul
-// before the loop.
+// Lowers RNN, GRU and LSTM to one MatMul that projects the input for all directions, and a Recurrent op. A cell that
+// the op lacks, such as one with peepholes, becomes a Loop over the time steps.
 
+#include "core/composite/recurrent.hpp"
 #include "converter/onnx/ops/ops.hpp"
-#include "core/composite/control_flow.hpp"
 
 namespace minnow::impl::onnx {
 namespace {
@@ -65,67 +65,80 @@ Vars lstmStep(const Cell& cell, Var x, const Vars& states) {
     return {gate(1, c) * cell.apply(2, c, false), c};
 }
 
-/// Runs one direction, and returns the final states and then the outputs of all steps. Past its length, a sequence
-/// keeps its states and outputs zeros.
-Vars runDirection(SourceNode& n, Var x, const Vars& states, bool backwards, int64_t direction,
-                  const std::function<Vars(Subgraph&, Var, const Vars&)>& advance) {
-    const auto inOrder = [&](Var steps) { return backwards ? flip(steps, 0) : steps; };
-    x = matmul(x, transpose(pick(n[1], 0, direction), {1, 0}));
-    if (n.optional(3)) x = x + chunks(pick(n[3], 0, direction), 0, 2)[0];
-    Vars scanned{inOrder(x)};
-    if (const std::optional<Var> lengths = n.optional(4))
-        scanned.push_back(inOrder(positions(x, 0) < alongAxis(toInteger(*lengths), 1, 3)));
-    Vars results = repeat(x.size(0), states, scanned, [&](Subgraph& step) {
-        const Vars old = step.loopInputs(states.size());
-        Vars next = advance(step, step.input(1 + old.size()), old);
-        next.push_back(next[0]);
-        for (size_t i = 0; scanned.size() > 1 && i < next.size(); ++i)
-            next[i] = select(step.input(2 + old.size()), next[i], i < old.size() ? old[i] : next[i].scalar(0));
-        return next;
-    });
-    results.back() = inOrder(results.back());
-    return results;
+/// Returns the op's activations, of which each direction has as many as `usual`.
+std::vector<std::string> activationsOf(SourceNode& n, const std::vector<std::string>& usual, int64_t directions) {
+    std::vector<std::string> names = usual;
+    names.insert(names.end(), usual.begin(), usual.end());
+    if (n.has("activations")) names = n.texts("activations");
+    if (std::ssize(names) < std::ssize(usual) * directions)
+        invalid("it needs {} activations for each direction", usual.size());
+    names.resize(usual.size() * directions);
+    return names;
 }
 
-Items recurrent(SourceNode& n, Step step, int stateCount, std::vector<std::string> activations) {
-    const auto backwards = n.choice<std::vector<bool>>(
-        "direction", {{"forward", {false}}, {"reverse", {true}}, {"bidirectional", {false, true}}});
-    const int64_t perDirection = std::ssize(activations);
-    for (int64_t i = 0; i < perDirection; ++i) activations.push_back(activations[i]);
-    if (n.has("activations")) activations = n.texts("activations");
-    if (std::ssize(activations) < perDirection * std::ssize(backwards))
-        invalid("it needs {} activations for each direction", perDirection);
+/// Returns what recurrentLayer() does, for any cell.
+Vars inLoops(SourceNode& n, const Recurrent& op, Step step, const std::vector<std::string>& activations, Var x,
+             const Vars& states, const std::optional<Var>& lengths) {
+    std::vector<Vars> parts(1 + states.size());
+    for (int64_t direction = 0; direction < op.directions(); ++direction) {
+        Vars first;
+        for (const Var& state : states) first.push_back(pick(state, 1, direction));
+        const auto advance = [&](Subgraph& graph, Var input, const Vars& old) {
+            return step({n, graph, direction, activations, std::ssize(activations) / op.directions()}, input, old);
+        };
+        const Vars results = loopOverSteps(chunks(x, -1, op.directions())[direction], first, advance,
+                                           op.runsBackward(direction), lengths);
+        for (size_t i = 0; i < parts.size(); ++i) parts[(i + 1) % parts.size()].push_back(results[i]);
+    }
+    Vars outputs;
+    for (const Vars& directions : parts) outputs.push_back(stack(directions, -2));
+    return outputs;
+}
+
+Items recurrent(SourceNode& n, Recurrent::Cell cell, Step step, const std::vector<std::string>& usual) {
+    using enum Recurrent::Direction;
+    Recurrent op{cell, n.choice<Recurrent::Direction>(
+                           "direction", {{"forward", Forward}, {"reverse", Backward}, {"bidirectional", Both}})};
+    const std::vector<std::string> activations = activationsOf(n, usual, op.directions());
     if (n[0].rank() != 3) invalid("the input must have rank 3, and is {}", toText(n[0].shape()));
     const Dim hidden = n[2].shape()[n[2].axis(2)];
     if (n.has("hidden_size") && hidden != n.integer("hidden_size"))
         invalid("the hidden_size is not the weights' {}", hidden.text());
     const bool batchFirst = n.flag("layout");
-    const Var x = batchFirst ? moveAxis(n[0], 0, 1) : n[0];
 
-    std::vector<Vars> parts(1 + stateCount);
-    for (int64_t direction = 0; direction < std::ssize(backwards); ++direction) {
-        Vars states;
-        for (int i = 0; i < stateCount; ++i) {
-            const Var first = n.optional(5 + i) ? pick(n[5 + i], batchFirst ? 1 : 0, direction) : x.scalar(0);
-            states.push_back(reshape(expand(first, {x.size(1), n[2].size(2)}), {x.size(1), n[2].size(2)}));
-        }
-        const Vars results = runDirection(n, x, states, backwards[direction], direction,
-                                          [&](Subgraph& graph, Var input, const Vars& old) {
-                                              return step({n, graph, direction, activations, perDirection}, input, old);
-                                          });
-        for (size_t i = 0; i < parts.size(); ++i) parts[(i + 1) % parts.size()].push_back(results[i]);
+    Var x = matmul(batchFirst ? moveAxis(n[0], 0, 1) : n[0], transpose(flatten(n[1], 2), {1, 0}));
+    if (n.optional(3)) x = x + toList(chunks(n[3], 1, 2)[0]);
+    const Vars stateShape{x.size(1), x.integers({op.directions()}), n[2].size(2)};
+    Vars states;
+    for (size_t i = 5; std::ssize(states) < op.states(); ++i) {
+        const Var first = n.optional(i) ? moveAxis(n[i], batchFirst ? 0 : 1, 0) : x.scalar(0);
+        states.push_back(reshape(expand(first, stateShape), stateShape));
     }
-    Vars outputs;
-    for (const Vars& directions : parts) outputs.push_back(moveAxis(stack(directions, -3), -2, batchFirst ? 0 : -2));
+    const std::optional<Var> lengths = n.optional(4) ? std::optional(toInteger(n[4])) : std::nullopt;
+
+    const bool isRelu = usual.size() == 1 && std::ranges::count(activations, "Relu") == op.directions();
+    if (isRelu) op.cell = Recurrent::Cell::Relu;
+    bool fits = !n.has("clip") && !(cell == Recurrent::Cell::Lstm && (n.optional(7) || n.flag("input_forget")));
+    for (size_t i = 0; i < activations.size(); ++i) fits &= isRelu || activations[i] == usual[i % usual.size()];
+    const Var bias = n.optional(3) ? chunks(n[3], 1, 2)[1] : expand(x.scalar(0), {n[2].sizes(0, 2)});
+    Vars outputs = fits ? recurrentLayer(op, x, n[2], bias, states, lengths)
+                        : inLoops(n, op, step, activations, x, states, lengths);
+    for (Var& y : outputs) y = moveAxis(y, -3, batchFirst ? 0 : -2);
     return outputs;
+}
+
+Items gru(SourceNode& n) {
+    using enum Recurrent::Cell;
+    return recurrent(n, n.flag("linear_before_reset") ? GruResetLast : Gru, gruStep, {"Sigmoid", "Tanh"});
 }
 
 }  // namespace
 
 const Lowerings kRecurrentOps = {
-    {"GRU", [](SourceNode& n) -> Items { return recurrent(n, gruStep, 1, {"Sigmoid", "Tanh"}); }},
-    {"LSTM", [](SourceNode& n) -> Items { return recurrent(n, lstmStep, 2, {"Sigmoid", "Tanh", "Tanh"}); }},
-    {"RNN", [](SourceNode& n) -> Items { return recurrent(n, plainStep, 1, {"Tanh"}); }},
+    {"GRU", gru},
+    {"LSTM",
+     [](SourceNode& n) -> Items { return recurrent(n, Recurrent::Cell::Lstm, lstmStep, {"Sigmoid", "Tanh", "Tanh"}); }},
+    {"RNN", [](SourceNode& n) -> Items { return recurrent(n, Recurrent::Cell::Tanh, plainStep, {"Tanh"}); }},
 };
 
 }  // namespace minnow::impl::onnx

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "converter/lowering/bits.hpp"
+#include "converter/lowering/fourier.hpp"
 #include "converter/tflite/ops/ops.hpp"
 
 namespace minnow::impl::tflite {
@@ -55,9 +56,8 @@ Results fakeQuant(Operator& n) {
 Results realFourier(Operator& n) {
     if (!isComplex(n.output())) invalid("its output must be complex");
     const Var lengths = toInteger(n[1]);
-    const Var x = fitAxis(fitAxis(n[0], -2, at(lengths, 0)), -1, at(lengths, 1));
-    const Var y =
-        slice(add(Dft{}, {fitAxis(unsqueeze(x, {-1}), -1, x.integers({2}))}), -2, x.integer(0), at(lengths, 1) / 2 + 1);
+    const Var x = fitAxis(n[0], -2, at(lengths, 0));
+    const Var y = fourierTransform(unsqueeze(x, {-1}), -2, at(lengths, 1), false, true);
     return x.shape().end()[-2] == 1 ? y : moveAxis(add(Dft{}, {moveAxis(y, -3, -2)}), -2, -3);
 }
 

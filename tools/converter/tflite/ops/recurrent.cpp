@@ -1,5 +1,7 @@
-// Lowers TFLite's recurrent layers: RNN and LSTM (single-step, sequence and bidirectional), and SVDF. A sequence
-// becomes a Loop, and the layers' state lives in variable tensors.
+// Lowers TFLite's recurrent layers: RNN and LSTM (single-step, sequence and bidirectional), and SVDF. A plain cell
+// becomes a Recurrent op and any other a Loop. The layers' state lives in variable tensors.
+
+#include "core/composite/recurrent.hpp"
 
 #include "converter/tflite/ops/ops.hpp"
 
@@ -29,21 +31,32 @@ void keepState(Operator& n, size_t input, Var value) {
         n.scope().define(n.indexOf(input), isStatic(old.shape()) ? reshape(value, {old.sizes()}) : value);
 }
 
-/// A Step computes the new states from the old ones. The first state is the output. `x` has already been multiplied by
-/// the input weights.
-using Step = std::function<Vars(Subgraph& step, Var x, const Vars& states)>;
+/// A Recurrence takes the projected input [time, batch, width] and the initial states. It returns the final states, and
+/// then the outputs of all steps.
+using Recurrence = std::function<Vars(Var x, const Vars& states)>;
+
+Recurrence inLoop(const RecurrentStep& advance) {
+    return [=](Var x, const Vars& states) { return loopOverSteps(x, states, advance); };
+}
+
+/// `weights` is [gates * hidden, hidden], with the gates in the Recurrent op's order.
+Recurrence inOneOp(Recurrent::Cell cell, Var weights) {
+    return [=](Var x, Vars states) {
+        for (Var& state : states) state = unsqueeze(state, {1});
+        const Var noBias = expand(x.scalar(0), {x.integers({1}), weights.size(0)});
+        Vars results = recurrentLayer({cell}, x, unsqueeze(weights, {0}), noBias, states);
+        for (Var& result : results) result = squeeze(result, {-2});
+        std::ranges::rotate(results, results.begin() + 1);
+        return results;
+    };
+}
 
 /// Runs the recurrence over x, which is [time, batch, width], or a single step without the time axis. The states are
 /// the inputs from `firstState` on.
-Var run(Operator& n, Var x, size_t firstState, const Vars& widths, const Step& advance) {
+Var run(Operator& n, Var x, size_t firstState, const Vars& widths, const Recurrence& recur) {
     Vars states;
     for (const Var& width : widths) states.push_back(stateOf(n, firstState + states.size(), x.size(-2), width));
-    const Var steps = x.rank() == 2 ? unsqueeze(x, {0}) : x;
-    const Vars results = repeat(steps.size(0), states, {steps}, [&](Subgraph& step) {
-        Vars next = advance(step, step.input(1 + states.size()), step.loopInputs(states.size()));
-        next.push_back(next[0]);
-        return next;
-    });
+    const Vars results = recur(x.rank() == 2 ? unsqueeze(x, {0}) : x, states);
     for (size_t i = 0; i < states.size(); ++i) keepState(n, firstState + i, results[i]);
     return x.rank() == 2 ? results[0] : results.back();
 }
@@ -54,9 +67,12 @@ Var swapTime(Var x, bool isTimeMajor) { return isTimeMajor || x.rank() < 3 ? x :
 /// `x` has already been multiplied by the input weights.
 Var rnn(Operator& n, Var x, size_t first, wire::Activation activation) {
     const Var recurrent = n[first + 1];
-    return run(n, x + n[first + 2], first + 3, {recurrent.size(1)}, [&](Subgraph& step, Var input, const Vars& states) {
+    Recurrence recur = inLoop([&](Subgraph& step, Var input, const Vars& states) {
         return Vars{activate(input + project(states[0], step(recurrent)), activation)};
     });
+    if (activation == wire::Activation::TANH) recur = inOneOp(Recurrent::Cell::Tanh, recurrent);
+    if (activation == wire::Activation::RELU) recur = inOneOp(Recurrent::Cell::Relu, recurrent);
+    return run(n, x + n[first + 2], first + 3, {recurrent.size(1)}, recur);
 }
 
 /// A Direction lowers one direction of a layer, from its time-major input and auxiliary input.
@@ -110,9 +126,13 @@ Var lstm(Operator& n, Var x, const LstmInputs& places, const std::optional<Var>&
     const auto& options = n.options<Table>();
     const size_t firstGate = n.has(places.weights) ? 0 : 1;
     const bool normalizes = places.norms && n.has(*places.norms + 1);
+    const bool isPlain = firstGate == 0 && !normalizes && !n.has(places.peephole(0)) && !n.has(places.peephole(1)) &&
+                         !n.has(places.peephole(3)) && !n.has(places.projection()) && !(options.cell_clip() > 0) &&
+                         options.activation() == wire::Activation::TANH;
+    const auto order = isPlain ? std::array<size_t, 4>{0, 3, 1, 2} : std::array<size_t, 4>{0, 1, 2, 3};
     const auto ofAllGates = [&](size_t first, bool areMatrices = true) {
         Vars parts;
-        for (size_t gate = firstGate; gate < 4; ++gate) {
+        for (const size_t gate : std::span(order).subspan(firstGate)) {
             const Var part = n[first + gate];
             parts.push_back(areMatrices && part.rank() == 1 ? diagonalMatrix(part) : part);
         }
@@ -122,11 +142,12 @@ Var lstm(Operator& n, Var x, const LstmInputs& places, const std::optional<Var>&
     x = project(x, ofAllGates(places.weights));
     if (auxiliary) x = x + project(*auxiliary, ofAllGates(places.auxiliaryWeights));
     if (!normalizes) x = x + ofAllGates(places.biases(), false);
-    const Var recurrent = transpose(ofAllGates(places.recurrentWeights()), {1, 0});
-    const Vars widths{recurrent.size(0), n[places.weights + 1].size(0)};
-    return run(n, x, places.states, widths, [&](Subgraph& step, Var input, const Vars& states) {
-        const Vars preactivations =
-            chunks(input + matmul(states[0], step(recurrent)), -1, static_cast<int64_t>(4 - firstGate));
+    const Var recurrent = ofAllGates(places.recurrentWeights());
+    const Vars widths{recurrent.size(1), n[places.weights + 1].size(0)};
+    if (isPlain) return run(n, x, places.states, widths, inOneOp(Recurrent::Cell::Lstm, recurrent));
+    const auto advance = [&](Subgraph& step, Var input, const Vars& states) {
+        const Vars preactivations = chunks(input + matmul(states[0], step(transpose(recurrent, {1, 0}))), -1,
+                                           static_cast<int64_t>(4 - firstGate));
         const auto gate = [&](size_t index, Var cell) {
             Var y = preactivations[index - firstGate];
             if (index != 2 && n.has(places.peephole(index))) y = y + cell * step(n[places.peephole(index)]);
@@ -142,7 +163,8 @@ Var lstm(Operator& n, Var x, const LstmInputs& places, const std::optional<Var>&
         output = project(output, step(n[places.projection()]));
         if (n.has(places.projection() + 1)) output = output + step(n[places.projection() + 1]);
         return Vars{clipped(output, options.projection_clip()), cell};
-    });
+    };
+    return run(n, x, places.states, widths, inLoop(advance));
 }
 
 /// Lowers the BASIC kernel. Its inputs are x, the previous output, one weight matrix for both, the bias and the
