@@ -60,12 +60,14 @@ public:
                 nextWeights = kernels_[i]->weights() ? kernels_[i]->weights() : nextWeights;
         }
         planArena(bindings, budget);
-        // A stage of one task runs on the first thread, so its scratch may extend into that of the other threads.
+        // A stage of one task runs on the first thread, so its scratch may extend into that of the other threads. A
+        // stage of several rounds has scratch for each task, and none for the threads.
         scratchPerThread_ = 0;
         int64_t alone = 0;
         for (const Stage& stage : stages_) {
-            int64_t& maximum = stage.work.tasks > 1 ? scratchPerThread_ : alone;
-            maximum = std::max(maximum, roundUp(stage.work.scratch, MemoryPlan::kAlignment));
+            const auto [tasks, scratch, rounds] = stage.work;
+            int64_t& maximum = tasks > 1 && rounds == 1 ? scratchPerThread_ : alone;
+            maximum = std::max(maximum, roundUp(rounds > 1 ? tasks * scratch : scratch, MemoryPlan::kAlignment));
         }
         setup_.scratch.reserve(std::max(alone, scratchPerThread_ * setup_.pool.threads()), budget);
     }
@@ -85,11 +87,15 @@ public:
             control.stopIfCancelled();
             std::optional<Stopwatch> watch;
             if (control.isTimed) watch.emplace();
-            const auto body = [&](int64_t task, int thread) { runTask(stage, task, thread, control.isTimed); };
-            if (ownership && stage.work.tasks > 1) {
-                setup_.pool.run(stage.work.tasks, body);
-            } else {
-                for (int64_t task = 0; task < stage.work.tasks; ++task) body(task, 0);
+            for (int64_t round = 0; round < stage.work.rounds; ++round) {
+                const auto body = [&](int64_t task, int thread) {
+                    runTask(stage, round, task, thread, control.isTimed);
+                };
+                if (ownership && stage.work.tasks > 1) {
+                    setup_.pool.run(stage.work.tasks, body);
+                } else {
+                    for (int64_t task = 0; task < stage.work.tasks; ++task) body(task, 0);
+                }
             }
             if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
             if (watch) addTime(stage, watch->seconds());
@@ -168,13 +174,15 @@ private:
             setup_.arena.reserve(bytes / static_cast<int64_t>(sizeof(float)), budget);
     }
 
-    void runTask(const Stage& stage, int64_t task, int thread, bool isTimed) {
+    void runTask(const Stage& stage, int64_t round, int64_t task, int thread, bool isTimed) {
         Thread& own = threads_[thread];
-        float* scratch = setup_.scratch.data() + thread * scratchPerThread_;
+        float* scratch =
+            setup_.scratch.data() + (stage.work.rounds > 1 ? task * stage.work.scratch : thread * scratchPerThread_);
         try {
             if (stage.chain)
                 return stage.chain->run(task, own.addresses.data(), scratch, isTimed ? own.seconds.data() : nullptr);
-            kernels_[stage.first]->run(task, {own.addresses.data(), stage.nextWeights}, scratch);
+            kernels_[stage.first]->run(round * stage.work.tasks + task, {own.addresses.data(), stage.nextWeights},
+                                       scratch);
         } catch (...) {
             const std::scoped_lock lock(failureMutex_);
             failure_ = std::current_exception();

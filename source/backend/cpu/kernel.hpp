@@ -73,6 +73,10 @@ public:
     struct Work {
         int64_t tasks;
         int64_t scratch;  ///< Each task needs this many floats of private scratch.
+        /// The tasks run this many times, and a round starts when the one before it is done. In round r, task t has the
+        /// number r * tasks + t. With several rounds, each task keeps its scratch throughout, right after that of the
+        /// task before it, so tasks can pass each other results.
+        int64_t rounds = 1;
     };
 
     Kernel(const KernelContext& context, std::string name) : context_(context), name_(std::move(name)) {}

@@ -102,9 +102,8 @@ void Output::placeLayouts(const Bindings& bindings) {
     columns_ = 1;
 }
 
-void Output::resize(const Bindings& bindings) {
+void Output::resize(const Bindings& bindings, int64_t axis) {
     placeLayouts(bindings);
-    const int64_t axis = context_.region.innermost;
     rows_ = StridedLoop(layouts_, axesOf(layouts_[0].rank(), {axis}), bindings);
     if (axis < 0) return;
     columns_ = layouts_[0].shape[axis].evaluate(bindings);

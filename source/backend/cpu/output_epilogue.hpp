@@ -31,11 +31,21 @@ public:
     Output(const KernelContext& context, const TensorView& output, const Expression& epilogue,
            PostOpKind postOpKind = PostOpKind::None);
 
+    /// Returns the region's output with this epilogue, where see(layout) gives the view to take of each of their
+    /// tensors.
+    template <class See>
+    static Output seenAs(const KernelContext& context, Expression epilogue, See see) {
+        for (TensorView& operand : epilogue.operands) operand.layout = see(operand.layout);
+        return {context, {context.region.output.storage, see(context.region.output.layout)}, epilogue};
+    }
+
     /// Attaches a tensor of the output's shape, to be addressed by the same blocks. Returns its index for matrix().
     size_t attach(const TensorView& tensor);
 
     /// Takes the output's innermost axis as the columns, and the other axes, in order, as the rows.
-    void resize(const Bindings& bindings);
+    void resize(const Bindings& bindings) { resize(bindings, context_.region.innermost); }
+    /// Does the same for a view in which `axis` is the innermost.
+    void resize(const Bindings& bindings, int64_t axis);
     /// Sorts the axes by the output's memory order, and takes as the columns the longest inner loop that all the
     /// tensors allow.
     void resizeFlat(const Bindings& bindings);

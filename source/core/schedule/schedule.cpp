@@ -28,7 +28,8 @@ std::string Region::name(std::string_view family) const {
 }
 
 Dim Region::flops() const {
-    if (!isA<Conv, MatMul>(op)) return 0;
+    if (!isA<Conv, MatMul, Recurrent>(op)) return 0;
+    if (isA<Recurrent>(op)) return product(inputs[0].layout.shape) * 2 * output.layout.shape.back();
     const Shape& weights = inputs[1].layout.shape;
     return product(output.layout.shape) * 2 *
            (isA<Conv>(op) ? product(std::span(weights).subspan(1)) : weights.end()[-2]);

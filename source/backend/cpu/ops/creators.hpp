@@ -20,6 +20,10 @@ extern const Creator<Create> kTopK;
 extern const Creator<Create> kReduce;
 extern const Creator<Create> kArgReduce;
 extern const Creator<Create> kBucketize;
+extern const Creator<Create> kNorm;
+extern const Creator<Create> kSoftmax;
+extern const Creator<Create> kRecurrent;
+extern const Creator<Create> kRealFft;
 extern const Creator<Create> kMatMul;
 extern const Creator<Create> kConv;
 extern const Creator<Create> kPool;
@@ -44,6 +48,10 @@ inline constexpr const Creator<Create>* kCreators[] = {
     ifBuilt<Reduce>(kReduce),
     ifBuilt<ArgReduce>(kArgReduce),
     ifBuilt<Bucketize>(kBucketize),
+    ifBuilt<Norm>(kNorm),
+    ifBuilt<Softmax>(kSoftmax),
+    ifBuilt<Recurrent>(kRecurrent),
+    ifBuilt<RealFft>(kRealFft),
     ifBuilt<MatMul>(kMatMul),
     ifBuilt<Conv>(kConv),
     ifBuilt<Pool>(kPool),

@@ -26,6 +26,9 @@ const Microkernels kMicrokernels{
     .convertImage = convertImage,
     .int8 = &kInt8Kernels,
     .int8Dot = kHasInt8Kernels ? &kInt8DotKernels : nullptr,
+    .norm = isBuilt("Norm") || isBuilt("Softmax") ? &kNormKernels : nullptr,
+    .recurrent = isBuilt("Recurrent") ? &kRecurrentKernels : nullptr,
+    .fft = isBuilt("RealFft") ? &kFftKernels : nullptr,
 };
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

@@ -1,0 +1,57 @@
+// The microkernel that applies the gates of an RNN, GRU or LSTM. All activations of a unit stay in registers.
+
+#include "backend/cpu/microkernels/recurrent.hpp"
+
+#include "backend/cpu/simd/maths.hpp"
+#include "backend/cpu/simd/microkernel_table.hpp"
+
+namespace minnow::impl::cpu::MINNOW_ISA {
+namespace {
+
+/// Returns x * sigmoid(gate).
+MINNOW_INLINE Floats gated(Floats x, Floats gate) { return x / (1 + exp(-gate)); }
+
+template <Gating G>
+void gateRows(const GateBlock& given) {
+    const GateBlock block = given;  // The block is copied so that no store can alias it.
+    for (int64_t r = 0; r < block.rows; ++r) {
+        for (int64_t unit = 0; unit < block.units; unit += kLanes) {
+            const Lanes lanes(block.units - unit);
+            const int64_t at = r * block.stride + unit;
+            const auto sum = [&](int gate) MINNOW_LAMBDA {
+                return lanes.load(block.sums + r * block.sumStride + gate * block.stride + unit);
+            };
+            if constexpr (G == Gating::Reset) {
+                lanes.store(block.memory + at, gated(lanes.load(block.h + at), sum(1)));
+            } else if constexpr (G == Gating::Lstm) {
+                const Floats cell = gated(lanes.load(block.memory + at), sum(2)) + gated(tanh(sum(3)), sum(0));
+                lanes.store(block.memory + at, cell);
+                lanes.store(block.next + at, gated(tanh(cell), sum(1)));
+            } else if constexpr (G == Gating::Gru || G == Gating::GruResetLast) {
+                const Floats update = gated(splat(1), sum(0));
+                const Floats candidate = tanh(
+                    G == Gating::Gru ? sum(2) : lanes.load(block.x + r * block.xStride + unit) + gated(sum(2), sum(1)));
+                lanes.store(block.next + at, (1 - update) * candidate + update * lanes.load(block.h + at));
+            } else {
+                lanes.store(block.next + at, G == Gating::Tanh ? tanh(sum(0)) : atLeast(sum(0), Floats{}));
+            }
+        }
+    }
+}
+
+void applyGates(Gating gating, const GateBlock& block) {
+    switch (gating) {
+        case Gating::Tanh: return gateRows<Gating::Tanh>(block);
+        case Gating::Relu: return gateRows<Gating::Relu>(block);
+        case Gating::Reset: return gateRows<Gating::Reset>(block);
+        case Gating::Gru: return gateRows<Gating::Gru>(block);
+        case Gating::GruResetLast: return gateRows<Gating::GruResetLast>(block);
+        case Gating::Lstm: return gateRows<Gating::Lstm>(block);
+    }
+}
+
+}  // namespace
+
+const RecurrentKernels kRecurrentKernels{applyGates};
+
+}  // namespace minnow::impl::cpu::MINNOW_ISA
