@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from os import PathLike, fsdecode
 from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
@@ -171,28 +172,43 @@ def to_config(options: Options) -> _native.Config:
     return _native.Config(keywords, as_lists(options.get("shapes")), outputs, states)
 
 
+@cache
+def name_of(dtype: np.dtype[Any]) -> str:
+    """Returns the type's name, for which NumPy takes longer than a small model does to run."""
+    return dtype.name
+
+
 def to_raw(ports: list[Port], arrays: Mapping[str, npt.ArrayLike]) -> list[Raw]:
     """Returns the arrays in the ports' order. Lists and numbers take the port's type, and an array must have it."""
     if arrays.keys() != {port.name for port in ports}:
         raise _native.Error(f"the model takes {[port.name for port in ports]}, and was given {list(arrays)}")
     raw = []
     for port in ports:
-        array = np.asarray(arrays[port.name], None if hasattr(arrays[port.name], "dtype") else port.dtype)
-        dtype = np.dtype(np.float32) if array.dtype.name == "bfloat16" else array.dtype
-        if dtype.type is not port.dtype.type and dtype != port.dtype:
-            raise _native.Error(f'"{port.name}" must be {port.dtype}, not {array.dtype}')
-        flat = np.require(array, port.dtype, ("C", "A")).reshape(-1)
-        raw.append((port.dtype.name, list(array.shape), flat.view(np.uint8)))
+        array = arrays[port.name]
+        if not (type(array) is np.ndarray and array.dtype is port.dtype and array.flags.carray):
+            array = to_array(port, array)
+        raw.append((name_of(port.dtype), list(array.shape), array.ravel().view(np.uint8)))
     return raw
+
+
+def to_array(port: Port, given: npt.ArrayLike) -> npt.NDArray[Any]:
+    """Returns a contiguous and aligned array of the port's type."""
+    array = np.asarray(given, None if hasattr(given, "dtype") else port.dtype)
+    dtype = np.dtype(np.float32) if name_of(array.dtype) == "bfloat16" else array.dtype
+    if dtype.type is not port.dtype.type and dtype != port.dtype:
+        raise _native.Error(f'"{port.name}" must be {port.dtype}, not {array.dtype}')
+    return np.require(array, port.dtype, ("C", "A"))
 
 
 def split_optional(
     ports: list[Port], arrays: Mapping[str, npt.ArrayLike]
 ) -> tuple[Mapping[str, npt.ArrayLike], dict[str, Raw]]:
     """Splits the arrays into those for required inputs, which are unchanged, and those for these optional ports."""
+    if not ports:
+        return arrays, {}
     optional = {port.name: to_raw([port], {port.name: arrays[port.name]})[0] for port in ports if port.name in arrays}
     return {name: array for name, array in arrays.items() if name not in optional}, optional
 
 
 def from_raw(ports: list[Port], raw: list[Raw]) -> Arrays:
-    return {port.name: data.view(dtype).reshape(shape) for port, (dtype, shape, data) in zip(ports, raw, strict=True)}
+    return {port.name: np.ndarray(shape, dtype, data) for port, (dtype, shape, data) in zip(ports, raw, strict=True)}

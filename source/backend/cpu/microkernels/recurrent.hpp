@@ -1,5 +1,5 @@
-// The contract of the microkernel that applies the gates of an RNN, GRU or LSTM. The GEMM microkernel has computed the
-// gates' sums just before, so they are in the L1 cache.
+// The contracts of the microkernels for a step of an RNN, GRU or LSTM. A GEMM computes the gates' sums, which are then
+// still in the L1 cache when the gates are applied.
 
 #pragma once
 
@@ -32,6 +32,9 @@ struct GateBlock {
 };
 
 struct RecurrentKernels {
+    /// Does what the GEMM microkernel does for one row and one run, with a bias and perhaps a residual. It prefetches
+    /// no weights: the last step left them in the cache, and from there prefetches take half as long again.
+    void (*gemv)(const GemmBlock&);
     void (*applyGates)(Gating, const GateBlock&);
 };
 

@@ -231,6 +231,7 @@ private:
         const int64_t gates = op_.cell == Gru ? 2 - pass : op_.gates();
         const float* const weights = packed_ ? packed_ + slice.direction * packedCount() : slice.weights;
         const Run depth{0, hidden_};
+        const auto multiply = block.rows == 1 ? microkernels_.recurrent->gemv : microkernels_.gemm;
         const int64_t count = std::ssize(slice.panels);
         for (int64_t i = 0; i < count; ++i) {
             const Panel& panel = slice.panels[isReversed ? count - 1 - i : i];
@@ -240,18 +241,18 @@ private:
                 const float* const x =
                     op_.cell == GruResetLast && gate == 2 ? nullptr : block.x + gate * hidden_ + panel.column;
                 const float* const b = weights + packedOffset(panel, gate);
-                microkernels_.gemm({pass == 1 ? block.memory : block.h,
-                                    rowOffsets_.data(),
-                                    block.rows,
-                                    &depth,
-                                    1,
-                                    b,
-                                    panel.columns,
-                                    slice.sums + sumOffset + column,
-                                    block.sumStride,
-                                    false,
-                                    {slice.bias + column, x, block.xStride},
-                                    b});
+                multiply({pass == 1 ? block.memory : block.h,
+                          rowOffsets_.data(),
+                          block.rows,
+                          &depth,
+                          1,
+                          b,
+                          panel.columns,
+                          slice.sums + sumOffset + column,
+                          block.sumStride,
+                          false,
+                          {slice.bias + column, x, block.xStride},
+                          b});
             }
         }
         block.sums += sumOffset + slice.unit;

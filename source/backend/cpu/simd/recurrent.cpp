@@ -1,4 +1,5 @@
-// The microkernel that applies the gates of an RNN, GRU or LSTM. All activations of a unit stay in registers.
+// The microkernels of an RNN, GRU or LSTM: the GEMV of a single sequence, and the gates, whose activations stay in
+// registers.
 
 #include "backend/cpu/microkernels/recurrent.hpp"
 
@@ -7,6 +8,40 @@
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
+
+template <int Vectors>
+void stateGemv(const GemmBlock& block) {
+    if constexpr (Vectors > 1) {
+        if (block.columns <= (Vectors - 1) * kLanes) return stateGemv<Vectors - 1>(block);
+    }
+    // Several sets of accumulators hide the latency of the multiply-adds.
+    constexpr int kSets = Vectors > 2 ? 2 : 4;
+    const float* const residual = block.postOps.residual;
+    for (int column = 0; residual && column < Vectors * kLanes; column += 16) __builtin_prefetch(residual + column);
+    Floats acc[kSets][Vectors] = {};
+    const float* a = block.a;
+    const float* b = block.b;
+    const auto addRow = [&](Floats(&sums)[Vectors]) MINNOW_LAMBDA {
+        MINNOW_UNROLL
+        for (int v = 0; v < Vectors; ++v, b += kLanes) sums[v] += *a * load(b);
+        ++a;
+    };
+    int64_t left = block.runs->length;
+    for (; left >= kSets; left -= kSets) {
+        MINNOW_UNROLL
+        for (auto& sums : acc) addRow(sums);
+    }
+    for (; left > 0; --left) addRow(acc[0]);
+    MINNOW_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+        const Lanes lanes(block.columns - v * kLanes);
+        Floats sum = lanes.load(block.postOps.bias + v * kLanes);
+        if (residual) sum += lanes.load(residual + v * kLanes);
+        MINNOW_UNROLL
+        for (const auto& sums : acc) sum += sums[v];
+        lanes.store(block.y + v * kLanes, sum);
+    }
+}
 
 /// Returns x * sigmoid(gate).
 MINNOW_INLINE Floats gated(Floats x, Floats gate) { return x / (1 + exp(-gate)); }
@@ -52,6 +87,6 @@ void applyGates(Gating gating, const GateBlock& block) {
 
 }  // namespace
 
-const RecurrentKernels kRecurrentKernels{applyGates};
+const RecurrentKernels kRecurrentKernels{stateGemv<kPanelVectors>, applyGates};
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA
