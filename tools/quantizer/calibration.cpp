@@ -118,7 +118,7 @@ std::map<ValueId, QuantParams> calibrate(const Graph& graph, std::vector<Layer>&
     std::map<ValueId, RangeObserver> observers;
     std::map<Layer*, ChannelStats> inputs;
     for (Layer& layer : layers) {
-        if (layer.graph != &graph || isA<Gather>(layer.node().op)) continue;
+        if (layer.graph != &graph || !isA<Conv, MatMul>(layer.node().op)) continue;
         inputs.try_emplace(&layer);
         probe(layer.node().inputs[0]);
         if (layer.quantPoint) {

@@ -15,15 +15,16 @@ size_t weightsInput(const Node& node) { return isA<Gather>(node.op) ? 0 : 1; }
 constexpr int64_t kMinWeights = 1024;
 
 bool isWorthQuantizing(const Graph& graph, const Node& node, Mode mode) {
-    if (!isA<Conv, MatMul, Gather>(node.op) || graph.isShapeArithmetic(node)) return false;
+    if (!isA<Conv, MatMul, Gather, Recurrent>(node.op) || graph.isShapeArithmetic(node)) return false;
     const Constant& weights = graph.values[node.inputs[weightsInput(node)]].constant;
     if (!weights || weights->type() != DataType::Float32 || weights->count() == 0 ||
-        (!isA<Conv>(node.op) && weights->sizes().size() != 2))
+        (isA<MatMul, Gather>(node.op) && weights->sizes().size() != 2))
         return false;
     if (weights->quantized() && weights->quantized()->scales) return false;
     if (const auto* gather = std::get_if<Gather>(&node.op))
         return gather->axis == 0 && node.inputs.size() == 2 && weights->sizes()[1] >= 16 &&
                weights->count() >= kMinWeights;
+    if (isA<Recurrent>(node.op)) return weights->count() >= kMinWeights;
     // A small layer between two int8 layers should be int8 too. A layer with a single output, as in a YOLO's box
     // decoding, gains nothing.
     return mode == Mode::Static ? weights->sizes()[isA<Conv>(node.op) ? 0 : 1] > 1 : weights->count() >= kMinWeights;
@@ -43,6 +44,28 @@ void collect(const Graph& graph, const Options& options, std::vector<Layer>& lay
             options.warn(formatted("{} stays in float: its weights are no matrix on the right", describe(node)));
         for (const auto& body : subgraphsOf(node.op)) collect(*body, options, layers);
     }
+}
+
+/// Returns a view of a matrix whose rows are divided evenly among the directions of a recurrent layer.
+Constant byDirection(const Constant& matrix, int64_t directions) {
+    const Sizes sizes{directions, matrix->sizes()[0] / directions, matrix->sizes()[1]};
+    return std::make_shared<const Tensor>(Tensor::borrowing(matrix->type(), sizes, {matrix, matrix->data()}, false));
+}
+
+/// Quantizes a Recurrent op's weights as one matrix, with a row for each gate's unit in each direction.
+Constant quantizeRecurrent(const Tensor& weights, int bits, int64_t block) {
+    Tensor rows = weights.denseCopy();
+    const int64_t hidden = weights.sizes()[2];
+    const Constant matrix = quantizeWeights(
+        Tensor::borrowing(rows.type(), {rows.count() / hidden, hidden}, {std::shared_ptr<void>(), rows.data()}, false),
+        false, bits, block);
+    if (!matrix) return nullptr;
+    QuantizedWeights quantized = *matrix->quantized();
+    for (Constant* part : {&quantized.quants, &quantized.scales, &quantized.zeros}) {
+        if (*part) *part = byDirection(*part, weights.sizes()[0]);
+    }
+    ++quantized.axis;
+    return std::make_shared<const Tensor>(Tensor::ofQuantized(std::move(quantized)));
 }
 
 ValueId quantPointOf(const Graph& graph, const Uses& uses, const Node& layer) {
@@ -190,11 +213,15 @@ std::vector<Layer> findLayers(const Graph& graph, const Options& options) {
     for (Layer& layer : layers) {
         const Node& node = layer.node();
         const auto [entry, isNew] = quantized.try_emplace({&layer.weights(), isA<MatMul>(node.op)});
-        if (isNew) entry->second = quantizeWeights(layer.weights(), isA<MatMul>(node.op), bits, options.block);
+        if (isNew) {
+            entry->second = isA<Recurrent>(node.op)
+                                ? quantizeRecurrent(layer.weights(), bits, options.block)
+                                : quantizeWeights(layer.weights(), isA<MatMul>(node.op), bits, options.block);
+        }
         layer.quantized = entry->second;
         if (!layer.quantized)
             options.warn(formatted("{} stays in float: a weight is too large, or no number", describe(node)));
-        if (options.mode == Mode::Static && layer.graph == &graph && !isA<Gather>(node.op))
+        if (options.mode == Mode::Static && layer.graph == &graph && isA<Conv, MatMul>(node.op))
             layer.quantPoint = quantPointOf(graph, uses, node);
         if (layer.quantPoint && isA<Conv>(node.op)) layer.lookupTablePoints = lookupTablePointsOf(graph, uses, node);
         options.progress("layers quantized", &layer - layers.data() + 1, std::ssize(layers));

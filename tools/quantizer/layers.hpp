@@ -10,7 +10,7 @@
 
 namespace minnow::impl::quantizer {
 
-/// A Layer is a Conv or MatMul with constant weights, or a Gather from a constant table.
+/// A Layer is a Conv, MatMul or Recurrent with constant weights, or a Gather from a constant table.
 struct Layer {
     const Graph* graph;  ///< This is the model's main graph, or one of its subgraphs.
     NodeId id;

@@ -16,6 +16,9 @@ struct LineBlock {
     int64_t rows;
     int64_t columns;
     bool linesAreRows;
+    /// The next block is this far on in x and in y. The kernels prefetch it.
+    int64_t xAhead = 0;
+    int64_t yAhead = 0;
 };
 
 /// The post-ops of a norm: y[r, c] = clamp(normalized[r, c] * scale[r, c] + bias[r, c], low, high). The column strides

@@ -159,19 +159,20 @@ public:
         sets_ = output_.rows().count() / height_;
         const int64_t columns = output_.columns();
         linesAreRows_ = view_.reducesColumns() && view_.columnGroups() == 1;
-        // Columns that are tall, or too few to share among the threads, are better read along the rows.
+        // The passes over tall columns would leave the cache, so a norm reads those along the rows.
         const bool takesColumns = !view_.reducesColumns() && output_.rows().innerLength() % height_ == 0 &&
                                   (softmax_ || height_ <= kMaxColumnHeight);
         hasTwoPasses_ = !takesColumns && !(linesAreRows_ && height_ == 1);
         if (hasTwoPasses_) return planTwoPasses(parts);
 
-        tileRows_ = takesColumns ? height_ : rowsInTile(kTileFloats);
+        tileRows_ = takesColumns ? height_ : rowsInTile();
         tileColumns_ = takesColumns ? std::min(columns, roundUp(divideUp(kTileFloats, height_), 16)) : columns;
+        // Rows that would not fill one vector are transposed.
         const auto canTurn = [&](const Expression::Argument& operand) {
             return operand.kind == Expression::Argument::Kind::Literal || output_.rows().stride(1 + operand.index) == 0;
         };
-        transposes_ = columns <= kMaxTransposedColumns && columns < microkernels_.lanes && tileRows_ > columns &&
-                      canTurn(affine_.scale) && canTurn(affine_.bias);
+        transposes_ =
+            columns < microkernels_.lanes && tileRows_ > columns && canTurn(affine_.scale) && canTurn(affine_.bias);
         const int64_t floats = output_.rows().count() * columns;
         units_ = takesColumns ? sets_ * divideUp(columns, tileColumns_) : sets_;
         tasks_ = std::min({units_, divideUp(floats, kTileFloats), int64_t{parts == 1 ? 1 : 4 * parts}});
@@ -198,8 +199,7 @@ private:
     /// The passes over a tile of this many floats stay in the L1 cache.
     static constexpr int64_t kTileFloats = 4096;
     static constexpr int64_t kMaxColumnHeight = 256;
-    /// Rows up to this long would leave most lanes empty, so their tiles are transposed.
-    static constexpr int64_t kMaxTransposedColumns = 4;
+
     /// A tile whose columns are summed has at least this many rows, which pay for adding up the sums in double.
     static constexpr int64_t kMinSummedRows = 32;
 
@@ -209,8 +209,8 @@ private:
         return affine;
     }
 
-    int64_t rowsInTile(int64_t floats) const {
-        const int64_t rows = std::max<int64_t>(floats / output_.columns(), 1);
+    int64_t rowsInTile() const {
+        const int64_t rows = std::max<int64_t>(kTileFloats / output_.columns(), 1);
         return rows < microkernels_.lanes ? rows : rows / microkernels_.lanes * microkernels_.lanes;
     }
 
@@ -233,9 +233,14 @@ private:
         return {x.floats().data, x.rowStride, &y.at<float>(0, 0), y.rowStride, rows, columns, linesAreRows};
     }
 
+    /// The next tile is the one below, or to the right if the tiles are narrower than the rows.
     LineBlock linesOf(const Block& tile, Addresses addresses, float* scratch) const {
-        return linesOf(output_.matrix(input_, addresses, tile), output_.results(addresses, tile, scratch), tile.rows,
-                       tile.columns, linesAreRows_);
+        LineBlock lines = linesOf(output_.matrix(input_, addresses, tile), output_.results(addresses, tile, scratch),
+                                  tile.rows, tile.columns, linesAreRows_);
+        const bool isNarrow = tile.columns < output_.columns();
+        lines.xAhead = isNarrow ? tile.columns : tile.rows * lines.xStride;
+        lines.yAhead = isNarrow ? tile.columns : tile.rows * lines.yStride;
+        return lines;
     }
 
     Affine affineOf(const Block& tile, Addresses addresses) const {
@@ -266,7 +271,7 @@ private:
     /// rounds. A task's scratch has the sums and squares of its lines, their means and factors, and then the output's.
     Work planTwoPasses(int parts) {
         transposes_ = false;
-        tileRows_ = std::min(height_, std::max(rowsInTile(kTileFloats), linesAreRows_ ? 1 : kMinSummedRows));
+        tileRows_ = std::min(height_, std::max(rowsInTile(), linesAreRows_ ? 1 : kMinSummedRows));
         lines_ = roundUp(linesAreRows_ ? tileRows_ : output_.columns(), 16);
         bands_ = std::min(divideUp(parts, sets_), height_);
         tasks_ = sets_ * bands_;
@@ -288,7 +293,9 @@ private:
             // there that the second pass starts on.
             for (int64_t end = rows.end; end > rows.first; end -= tileRows_) {
                 forEachTile({std::max(end - tileRows_, rows.first), end}, [&](const Block& tile) {
-                    microkernels_.norm->addMoments(linesOf(tile, addresses, own), op_.centers, sums, sums + lines_);
+                    LineBlock lines = linesOf(tile, addresses, own);
+                    lines.xAhead = -lines.xAhead;
+                    microkernels_.norm->addMoments(lines, op_.centers, sums, sums + lines_);
                 });
             }
             if (bands_ > 1) return;

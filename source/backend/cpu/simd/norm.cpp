@@ -1,8 +1,9 @@
-// The microkernels of the norms and Softmax. Each is written once, over a strip of lines whose statistics fill one
-// vector, a lane for each line. So even short rows share their square roots, divisions and logarithms.
+// The microkernels of the norms and Softmax. Each is a few passes over a strip of lines, whose statistics are
+// vectors with a lane for each line. So even short rows share their square roots, divisions and logarithms.
 
 #include "backend/cpu/microkernels/norm.hpp"
 
+#include <type_traits>
 #include <utility>
 
 #include "backend/cpu/simd/maths.hpp"
@@ -25,7 +26,8 @@ struct Peak {
 /// Reduces item(0) to item(count - 1). Four accumulators hide the latency, and short partial sums keep the rounding
 /// error of a long line small.
 template <class Op>
-MINNOW_INLINE Floats fold(int64_t count, Floats total, auto item) {
+MINNOW_INLINE Floats fold(int64_t count, auto item) {
+    Floats total = splat(Op::kStart);
     int64_t i = 0;
     while (i + 4 <= count) {
         Floats acc[4] = {splat(Op::kStart), splat(Op::kStart), splat(Op::kStart), splat(Op::kStart)};
@@ -74,165 +76,213 @@ struct Spot {
         const float* start = view.data + row * view.rowStride;
         return view.columnStride == 0 ? splat(*start) : lanes.load(start + column);
     }
+    /// The passes with the most arithmetic prefetch for the next block, so that memory is busy meanwhile.
+    MINNOW_INLINE void prefetchX() const {
+        __builtin_prefetch(block.x + row * block.xStride + column + block.xAhead, 0, 2);
+    }
+    MINNOW_INLINE void prefetchY() const {
+        __builtin_prefetch(block.y + row * block.yStride + column + block.yAhead, 0, 2);
+    }
     MINNOW_INLINE Floats store(Floats y) const {
         lanes.store(block.y + row * block.yStride + column, y);
         return y;
     }
 };
 
-// A strip is `count` lines from the line `first` on. reduce() reduces term(spot, a) over each line, and each() calls
-// body(spot, a, b) for every vector. There, each lane of `a` and `b` has the value that was given for its line.
-
-struct RowStrip {
-    const LineBlock& block;
-    int64_t first;
-    int64_t count;
-
-    MINNOW_INLINE int64_t length() const { return block.columns; }
-
-    MINNOW_INLINE Floats heads() const {
-        float heads[kLanes] = {};
-        for (int64_t i = 0; i < count; ++i) heads[i] = block.x[(first + i) * block.xStride];
-        return load(heads);
-    }
-
-    template <class Op>
-    MINNOW_INLINE Floats reduce(Op /*op*/, Floats given, auto term) const {
-        const int64_t whole = block.columns / kLanes;
-        const auto left = static_cast<int32_t>(block.columns % kLanes);
-        float as[kLanes];
-        store(as, given);
-        Floats partials[kLanes];
-        for (int64_t i = 0; i < count; ++i) {
-            const Floats a = splat(as[i]);
-            Floats rest = splat(Op::kStart);
-            if (left > 0)
-                rest = kLaneNumbers < left ? term(Spot<Lanes>{block, first + i, whole * kLanes, Lanes(left)}, a) : rest;
-            partials[i] = fold<Op>(whole, rest, [&](int64_t vector) MINNOW_LAMBDA {
-                return term(Spot<AllLanes>{block, first + i, vector * kLanes, {}}, a);
-            });
-        }
-        return foldEach<Op>(partials, count);
-    }
-
-    MINNOW_INLINE void each(Floats a, Floats b, auto body) const {
-        float given[2][kLanes];
-        store(given[0], a);
-        store(given[1], b);
-        for (int64_t i = 0; i < count; ++i) {
-            a = splat(given[0][i]);
-            b = splat(given[1][i]);
-            forEachVector(block.columns, [&]<class L>(int64_t column, L lanes)
-                                             MINNOW_LAMBDA { body(Spot<L>{block, first + i, column, lanes}, a, b); });
-        }
-    }
-};
-
-struct ColumnStrip {
-    const LineBlock& block;
-    int64_t first;
-    int64_t count;
-
-    MINNOW_INLINE int64_t length() const { return block.rows; }
-    MINNOW_INLINE Spot<Lanes> at(int64_t row) const { return {block, row, first, Lanes(count)}; }
-    MINNOW_INLINE Floats heads() const { return at(0).x(); }
-
-    template <class Op>
-    MINNOW_INLINE Floats reduce(Op /*op*/, Floats a, auto term) const {
-        return fold<Op>(block.rows, splat(Op::kStart), [&](int64_t row) MINNOW_LAMBDA { return term(at(row), a); });
-    }
-
-    MINNOW_INLINE void each(Floats a, Floats b, auto body) const {
-        for (int64_t row = 0; row < block.rows; ++row) body(at(row), a, b);
-    }
-};
-
-MINNOW_INLINE void forEachStrip(const LineBlock& given, auto body) {
-    const LineBlock block = given;  // The block is copied so that no store can alias it.
-    const int64_t lines = block.linesAreRows ? block.rows : block.columns;
-    for (int64_t first = 0; block.linesAreRows && first < lines; first += kLanes)
-        body(RowStrip{block, first, minOf(lines - first, kLanes)});
-    for (int64_t first = 0; !block.linesAreRows && first < lines; first += kLanes)
-        body(ColumnStrip{block, first, minOf(lines - first, kLanes)});
+template <class L>
+MINNOW_INLINE Spot<L> spotOf(const LineBlock& block, int64_t row, int64_t column, L lanes) {
+    return {block, row, column, lanes};
 }
 
-MINNOW_INLINE Floats peakOf(auto strip) {
-    return strip.reduce(Peak(), Floats{}, [](auto at, Floats) MINNOW_LAMBDA { return at.x(); });
+/// Returns how many columns of each row are taken along the row. The others are taken a column of vectors at a time, so
+/// that the inner loop is a long one for short rows too.
+MINNOW_INLINE int64_t alongRows(const LineBlock& block) {
+    return block.columns < 4 * kLanes ? 0 : block.columns / kLanes * kLanes;
 }
 
-void plainSoftmax(const LineBlock& block) {
-    forEachStrip(block, [](auto strip) MINNOW_LAMBDA {
-        const Floats total = strip.reduce(
-            Total(), peakOf(strip), [](auto at, Floats peak) MINNOW_LAMBDA { return at.store(exp(at.x() - peak)); });
-        strip.each(1 / total, total, [](auto at, Floats share, Floats) MINNOW_LAMBDA { at.store(at.y() * share); });
+/// The passes over a block take at most this many lines, and keep a value for each in an array. No pass waits for the
+/// result of a line that it has just done.
+constexpr int64_t kMaxLines = 64;
+using PerLine = float[kMaxLines];
+
+/// Sets results[line] to the reduction of term(spot, given[line]) over the line.
+template <class Op>
+[[gnu::noinline]] void reduceLines(const LineBlock& lines, const float* given, float* results, auto term) {
+    const LineBlock block = lines;  // The block is copied so that no store can alias it.
+    for (int64_t column = 0; !block.linesAreRows && column < block.columns; column += kLanes) {
+        const Lanes lanes(block.columns - column);
+        const Floats a = load(given + column);
+        store(results + column, fold<Op>(block.rows, [&](int64_t row) MINNOW_LAMBDA {
+                  return term(spotOf(block, row, column, lanes), a);
+              }));
+    }
+    if (!block.linesAreRows) return;
+    Floats partials[kMaxLines];
+    const int64_t whole = alongRows(block);
+    for (int64_t row = 0; whole > 0 && row < block.rows; ++row) {
+        const Floats a = splat(given[row]);
+        partials[row] = fold<Op>(whole / kLanes, [&](int64_t i) MINNOW_LAMBDA {
+            return term(spotOf(block, row, i * kLanes, AllLanes()), a);
+        });
+    }
+    forEachVector(block.columns - whole, [&]<class L>(int64_t offset, L lanes) MINNOW_LAMBDA {
+        const int64_t column = whole + offset;
+        const auto left = static_cast<int32_t>(block.columns - column);
+        for (int64_t row = 0; row < block.rows; ++row) {
+            Floats item = term(spotOf(block, row, column, lanes), splat(given[row]));
+            if (std::is_same_v<L, Lanes>) item = kLaneNumbers < left ? item : splat(Op::kStart);
+            partials[row] = column == 0 ? item : Op::of(partials[row], item);
+        }
     });
+    for (int64_t row = 0; row < block.rows; row += kLanes)
+        store(results + row, foldEach<Op>(partials + row, minOf(block.rows - row, kLanes)));
+}
+
+/// Stores formula(spot, a[line], b[line]) at every spot.
+[[gnu::noinline]] void mapLines(const LineBlock& lines, const float* a, const float* b, auto given) {
+    const LineBlock block = lines;  // These two are copied so that no store can alias them.
+    const auto formula = given;
+    const auto put = [&](auto spot, Floats first, Floats second)
+                         MINNOW_LAMBDA { spot.store(formula(spot, first, second)); };
+    if (!block.linesAreRows) {
+        return forEachVector(block.columns, [&](int64_t column, auto lanes) MINNOW_LAMBDA {
+            const Floats first = load(a + column);
+            const Floats second = load(b + column);
+            for (int64_t row = 0; row < block.rows; ++row) put(spotOf(block, row, column, lanes), first, second);
+        });
+    }
+    const int64_t whole = alongRows(block);
+    for (int64_t row = 0; whole > 0 && row < block.rows; ++row) {
+        const Floats first = splat(a[row]);
+        const Floats second = splat(b[row]);
+        for (int64_t column = 0; column < whole; column += kLanes)
+            put(spotOf(block, row, column, AllLanes()), first, second);
+    }
+    forEachVector(block.columns - whole, [&](int64_t offset, auto lanes) MINNOW_LAMBDA {
+        for (int64_t row = 0; row < block.rows; ++row)
+            put(spotOf(block, row, whole + offset, lanes), splat(a[row]), splat(b[row]));
+    });
+}
+
+/// The lines of a block from `first` on, of which there are at most kMaxLines.
+struct Strip {
+    LineBlock block;
+    int64_t first;
+
+    MINNOW_INLINE int64_t lines() const { return block.linesAreRows ? block.rows : block.columns; }
+    MINNOW_INLINE int64_t length() const { return block.linesAreRows ? block.columns : block.rows; }
+
+    /// Sets the values of each vector of lines to vectorAt(its first line).
+    MINNOW_INLINE void set(float* values, auto vectorAt) const {
+        for (int64_t line = 0; line < lines(); line += kLanes) store(values + line, vectorAt(line));
+    }
+
+    /// Returns the strip's part of a view of the whole block.
+    MINNOW_INLINE FloatView partOf(FloatView view) const {
+        view.data += first * (block.linesAreRows ? view.rowStride : view.columnStride);
+        return view;
+    }
+};
+
+MINNOW_INLINE void forEachStrip(const LineBlock& block, auto body) {
+    for (int64_t first = 0, lines = Strip{block, 0}.lines(); first < lines; first += kMaxLines) {
+        Strip strip{block, first};
+        strip.block.x += first * (block.linesAreRows ? block.xStride : 1);
+        strip.block.y += first * (block.linesAreRows ? block.yStride : 1);
+        (block.linesAreRows ? strip.block.rows : strip.block.columns) = minOf(lines - first, kMaxLines);
+        body(strip);
+    }
+}
+
+void finishSoftmax(const Strip& strip, const float* peaks) {
+    PerLine shares;
+    reduceLines<Total>(strip.block, peaks, shares, [](auto at, Floats peak) MINNOW_LAMBDA {
+        at.prefetchX();
+        at.prefetchY();
+        return at.store(exp(at.x() - peak));
+    });
+    strip.set(shares, [&](int64_t i) { return 1 / load(shares + i); });
+    mapLines(strip.block, shares, shares, [](auto at, Floats share, Floats) MINNOW_LAMBDA { return at.y() * share; });
 }
 
 /// The maximum's term, which is 1, stays out of the sum, where it would round away all the far smaller terms.
-void logSoftmax(const LineBlock& block) {
-    forEachStrip(block, [](auto strip) MINNOW_LAMBDA {
-        const Floats peaks = peakOf(strip);
-        const Floats rest = strip.reduce(Total(), peaks, [](auto at, Floats peak) MINNOW_LAMBDA {
-            return at.x() == peak ? Floats{} : exp(at.x() - peak);
-        });
-        const Floats ties = strip.reduce(
-            Total(), peaks, [](auto at, Floats peak) MINNOW_LAMBDA { return at.x() == peak ? splat(1) : Floats{}; });
-        strip.each(peaks, log1p(rest + (ties - 1)),
-                   [](auto at, Floats peak, Floats total) MINNOW_LAMBDA { at.store((at.x() - peak) - total); });
+void finishLogSoftmax(const Strip& strip, const float* peaks) {
+    PerLine totals;
+    PerLine ties;
+    reduceLines<Total>(strip.block, peaks, totals, [](auto at, Floats peak) MINNOW_LAMBDA {
+        at.prefetchX();
+        at.prefetchY();
+        return at.x() == peak ? Floats{} : exp(at.x() - peak);
     });
+    reduceLines<Total>(strip.block, peaks, ties,
+                       [](auto at, Floats peak) MINNOW_LAMBDA { return at.x() == peak ? splat(1) : Floats{}; });
+    strip.set(totals, [&](int64_t i) { return log1p(load(totals + i) + (load(ties + i) - 1)); });
+    mapLines(strip.block, peaks, totals,
+             [](auto at, Floats peak, Floats total) MINNOW_LAMBDA { return (at.x() - peak) - total; });
 }
 
-void softmaxLines(const LineBlock& block, bool isLog) { (isLog ? logSoftmax : plainSoftmax)(block); }
-
-struct Moments {
-    Floats mean;
-    Floats variance;
-};
+void softmaxLines(const LineBlock& block, bool isLog) {
+    PerLine peaks = {};
+    forEachStrip(block, [&](const Strip& strip) {
+        reduceLines<Peak>(strip.block, peaks, peaks, [](auto at, Floats) MINNOW_LAMBDA { return at.x(); });
+        (isLog ? finishLogSoftmax : finishSoftmax)(strip, peaks);
+    });
+}
 
 /// The mean is summed relative to the line's first element, so its error is small beside the deviations.
-MINNOW_INLINE Moments momentsOf(auto strip, bool centers) {
+void findMoments(const Strip& strip, bool centers, float* means, float* variances) {
+    const LineBlock& block = strip.block;
     const float share = 1 / static_cast<float>(strip.length());
-    Floats mean{};
+    strip.set(means, [&](int64_t i) {
+        return centers && !block.linesAreRows ? Lanes(block.columns - i).load(block.x + i) : Floats{};
+    });
     if (centers) {
-        mean = strip.heads();
-        mean += share * strip.reduce(Total(), mean, [](auto at, Floats head) MINNOW_LAMBDA { return at.x() - head; });
+        for (int64_t row = 0; block.linesAreRows && row < block.rows; ++row) means[row] = block.x[row * block.xStride];
+        reduceLines<Total>(block, means, variances, [](auto at, Floats head) MINNOW_LAMBDA { return at.x() - head; });
+        strip.set(means, [&](int64_t i) { return load(means + i) + share * load(variances + i); });
     }
-    const Floats squares = strip.reduce(
-        Total(), mean, [](auto at, Floats center) MINNOW_LAMBDA { return (at.x() - center) * (at.x() - center); });
-    return {mean, squares * share};
+    reduceLines<Total>(block, means, variances, [](auto at, Floats mean) MINNOW_LAMBDA {
+        at.prefetchX();
+        return (at.x() - mean) * (at.x() - mean);
+    });
+    strip.set(variances, [&](int64_t i) { return load(variances + i) * share; });
 }
 
-MINNOW_INLINE void standardizeStrip(auto strip, Floats means, Floats factors, const Affine& affine) {
-    strip.each(means, factors, [&](auto at, Floats mean, Floats factor) MINNOW_LAMBDA {
-        at.store(clamp((at.x() - mean) * factor * at.of(affine.scale) + at.of(affine.bias), splat(affine.low),
-                       splat(affine.high)));
+void standardizeStrip(const Strip& strip, const float* means, const float* factors, const Affine& affine) {
+    const Affine own{strip.partOf(affine.scale), strip.partOf(affine.bias), affine.low, affine.high};
+    mapLines(strip.block, means, factors, [own](auto at, Floats mean, Floats factor) MINNOW_LAMBDA {
+        at.prefetchY();
+        return clamp((at.x() - mean) * factor * at.of(own.scale) + at.of(own.bias), splat(own.low), splat(own.high));
     });
 }
 
-void normalizeLines(const LineBlock& block, bool centers, float epsilon, const Affine& given) {
-    const Affine affine = given;
-    forEachStrip(block, [&](auto strip) MINNOW_LAMBDA {
-        const Moments moments = momentsOf(strip, centers);
-        standardizeStrip(strip, moments.mean, 1 / sqrt(moments.variance + epsilon), affine);
+void normalizeLines(const LineBlock& block, bool centers, float epsilon, const Affine& affine) {
+    forEachStrip(block, [&](const Strip& strip) {
+        PerLine means;
+        PerLine factors;
+        findMoments(strip, centers, means, factors);
+        strip.set(factors, [&](int64_t i) { return 1 / sqrt(load(factors + i) + epsilon); });
+        standardizeStrip(strip, means, factors, affine);
     });
 }
 
-void addMoments(const LineBlock& block, bool centers, double* sums, double* squares) {
-    forEachStrip(block, [&](auto strip) MINNOW_LAMBDA {
-        const Moments moments = momentsOf(strip, centers);
+void addMoments(const LineBlock& block, bool centers, double* __restrict sums, double* __restrict squares) {
+    forEachStrip(block, [&](const Strip& strip) {
+        PerLine means;
+        PerLine variances;
+        findMoments(strip, centers, means, variances);
         const auto length = static_cast<double>(strip.length());
-        for (int64_t i = 0; i < strip.count; ++i) {
-            const double mean = moments.mean[i];
+        for (int64_t i = 0; i < strip.lines(); ++i) {
+            const double mean = means[i];
             sums[strip.first + i] += length * mean;
-            squares[strip.first + i] += length * (mean * mean + moments.variance[i]);
+            squares[strip.first + i] += length * (mean * mean + variances[i]);
         }
     });
 }
 
-void standardizeLines(const LineBlock& block, const float* means, const float* factors, const Affine& given) {
-    const Affine affine = given;
-    forEachStrip(block, [&](auto strip) MINNOW_LAMBDA {
-        standardizeStrip(strip, load(means + strip.first), load(factors + strip.first), affine);
+void standardizeLines(const LineBlock& block, const float* means, const float* factors, const Affine& affine) {
+    forEachStrip(block, [&](const Strip& strip) {
+        standardizeStrip(strip, means + strip.first, factors + strip.first, affine);
     });
 }
 
