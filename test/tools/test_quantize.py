@@ -263,13 +263,13 @@ def test_what_cannot_be_done_is_an_error_and_nothing_is_written(cli):
     assert not Path("q.minnow").exists()
 
 
-@pytest.mark.parametrize(("mode", "share", "error"), [("fp16", 0.52, 1e-3), ("w8", 0.3, 0.02), ("w4", 0.18, 0.25)])
-def test_recurrent_weights_are_quantized_too(mode, share, error):
+@pytest.mark.parametrize(("mode", "bits", "error"), [("fp16", 16, 1e-3), ("w8", 8.67, 0.02), ("w4", 4.625, 0.25)])
+def test_recurrent_weights_are_quantized_too(mode, bits, error):
     text = """(float[5,1,32] x) => (float[5,2,1,64] y) {
         y = LSTM <hidden_size = 64, direction = "bidirectional"> (x, w, r) }"""
     model = save(text, w=seeded(2, 256, 32) / 6, r=seeded(2, 256, 64) / 8)
     minnow.quantize(model, "q.minnow", mode=mode)
-    assert Path("q.minnow").stat().st_size < share * Path("m.onnx").stat().st_size
+    assert Path("q.minnow").stat().st_size < 2 * 256 * (32 + 64) * bits / 8 + 5000
     assert "lstm" in kernels()
     assert error_on({"x": seeded(5, 1, 32)}) < error
 

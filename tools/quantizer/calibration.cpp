@@ -108,6 +108,17 @@ void warnOfRanges(const Layer& layer, const ChannelStats& input, const QuantPara
 
 }  // namespace
 
+std::shared_ptr<const Graph> Runner::asLoaded(Graph graph) {
+    for (Node& node : graph.nodes) {
+        if (auto* loop = std::get_if<Loop>(&node.op)) loop->body = asLoaded(*loop->body);
+        if (auto* both = std::get_if<If>(&node.op)) *both = {asLoaded(*both->thenBranch), asLoaded(*both->elseBranch)};
+        if (!isA<Recurrent>(node.op)) continue;
+        Constant& weights = graph.values[node.inputs[1]].constant;
+        if (weights && weights->quantized()) weights = std::make_shared<const Tensor>(weights->denseCopy());
+    }
+    return std::make_shared<const Graph>(std::move(graph));
+}
+
 std::map<ValueId, QuantParams> calibrate(const Graph& graph, std::vector<Layer>& layers, Samples& samples,
                                          const Runner& runner, const Options& options) {
     Graph probed = graph;

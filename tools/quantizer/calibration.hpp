@@ -22,10 +22,13 @@ public:
         SessionOptions session;
         session.shapes = options_.shapes;
         session.seed = 0;  // The float model and the quantized one draw the same noise.
-        return std::make_unique<Session>(std::make_shared<const Graph>(std::move(graph)), std::move(backends), session);
+        return std::make_unique<Session>(asLoaded(std::move(graph)), std::move(backends), session);
     }
 
 private:
+    /// Dequantizes the weights of each Recurrent op, as loading the model's file would.
+    static std::shared_ptr<const Graph> asLoaded(Graph graph);
+
     const Options& options_;
     std::shared_ptr<cpu::Shared> shared_ = std::make_shared<cpu::Shared>();
 };

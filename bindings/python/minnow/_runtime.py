@@ -187,7 +187,7 @@ def to_raw(ports: list[Port], arrays: Mapping[str, npt.ArrayLike]) -> list[Raw]:
         array = arrays[port.name]
         if not (type(array) is np.ndarray and array.dtype is port.dtype and array.flags.carray):
             array = to_array(port, array)
-        raw.append((name_of(port.dtype), list(array.shape), array.ravel().view(np.uint8)))
+        raw.append((name_of(port.dtype), list(array.shape), np.frombuffer(array, np.uint8)))
     return raw
 
 
@@ -211,4 +211,4 @@ def split_optional(
 
 
 def from_raw(ports: list[Port], raw: list[Raw]) -> Arrays:
-    return {port.name: np.ndarray(shape, dtype, data) for port, (dtype, shape, data) in zip(ports, raw, strict=True)}
+    return {port.name: np.ndarray(shape, port.dtype, data) for port, (_, shape, data) in zip(ports, raw, strict=True)}

@@ -1,6 +1,7 @@
 #include "core/schedule/schedule.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "core/schedule/layout_choice.hpp"
 
@@ -28,8 +29,11 @@ std::string Region::name(std::string_view family) const {
 }
 
 Dim Region::flops() const {
-    if (!isA<Conv, MatMul, Recurrent>(op)) return 0;
+    if (!isA<Conv, MatMul, Recurrent, RealFft>(op)) return 0;
     if (isA<Recurrent>(op)) return product(inputs[0].layout.shape) * 2 * output.layout.shape.back();
+    if (const auto* fft = std::get_if<RealFft>(&op))
+        return product(output.layout.shape) * 3 *
+               static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(fft->length)));
     const Shape& weights = inputs[1].layout.shape;
     return product(output.layout.shape) * 2 *
            (isA<Conv>(op) ? product(std::span(weights).subspan(1)) : weights.end()[-2]);

@@ -21,8 +21,10 @@ TEST_P(EveryInstructionSet, NormsAndSoftmaxesOfLinesOfAnyLength) {
         const Var scale = net.input(axis == 0 ? Shape{length, 1} : Shape{length});
         const Vars ys{relu(add(Norm{{axis}, 1e-2}, {x}) * scale + scale),
                       add(Norm{{axis}, 1e-5, false}, {x}) * scale + x, softmax(x, axis) * scale, logSoftmax(x, axis)};
-        std::vector<Bindings> sizes{
-            {{"length", 5000}, {"lines", 1}}, {{"length", 300}, {"lines", 3}}, {{"length", 2}, {"lines", 4500}}};
+        std::vector<Bindings> sizes{{{"length", 5000}, {"lines", 1}},
+                                    {{"length", 300}, {"lines", 3}},
+                                    {{"length", 40}, {"lines", 500}},
+                                    {{"length", 2}, {"lines", 4500}}};
         for (const int64_t n : {1, 3, 4, 7, 16, 33, 100}) sizes.push_back({{"length", n}, {"lines", 37}});
         EXPECT_THAT(expectMatchesReference(net.finish(ys), sizes),
                     testing::ElementsAre("norm_mul_add_relu", "norm_mul_add", "softmax_mul", "softmax"));

@@ -48,7 +48,8 @@ TEST_P(EveryInstructionSet, ARecurrentLayerOfManySequencesWithAnEpilogue) {
 TEST_P(EveryInstructionSet, ThreadsShareTheUnitsOfALargeRecurrentLayer) {
     for (const Cell cell : {Cell::Gru, Cell::Lstm}) {
         Net net;
-        expectMatchesReference(net.finish({layerOf(net, {cell}, 3, 2, 190, true, cell == Cell::Gru)}));
+        expectMatchesReference(net.finish({layerOf(net, {cell}, Dim::symbol("t"), 2, 190, true, cell == Cell::Gru)}),
+                               {{{"t", 3}}, {{"t", 0}}});
     }
 }
 

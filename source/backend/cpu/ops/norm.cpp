@@ -167,6 +167,10 @@ public:
 
         tileRows_ = takesColumns ? height_ : rowsInTile();
         tileColumns_ = takesColumns ? std::min(columns, roundUp(divideUp(kTileFloats, height_), 16)) : columns;
+        // Rows that lie far apart often share cache sets, so many of them are gathered in the scratch. There they take
+        // an odd number of cache lines.
+        gathers_ = tileColumns_ < columns && height_ > kMaxRowsApart;
+        if (gathers_) tileColumns_ = std::min(columns, roundUp(divideUp(kGatheredFloats, height_), 32) + 16);
         // Rows that would not fill one vector are transposed.
         const auto canTurn = [&](const Expression::Argument& operand) {
             return operand.kind == Expression::Argument::Kind::Literal || output_.rows().stride(1 + operand.index) == 0;
@@ -177,7 +181,7 @@ public:
         units_ = takesColumns ? sets_ * divideUp(columns, tileColumns_) : sets_;
         tasks_ = std::min({units_, divideUp(floats, kTileFloats), int64_t{parts == 1 ? 1 : 4 * parts}});
         const int64_t tile = tileRows_ * tileColumns_;
-        return {tasks_, transposes_ ? output_.scratch() + tile : output_.scratch(tile)};
+        return {tasks_, transposes_ || gathers_ ? output_.scratch() + tile : output_.scratch(tile)};
     }
 
     void run(int64_t task, Addresses addresses, float* scratch) const override {
@@ -199,6 +203,8 @@ private:
     /// The passes over a tile of this many floats stay in the L1 cache.
     static constexpr int64_t kTileFloats = 4096;
     static constexpr int64_t kMaxColumnHeight = 256;
+    static constexpr int64_t kMaxRowsApart = 32;
+    static constexpr int64_t kGatheredFloats = 16384;
 
     /// A tile whose columns are summed has at least this many rows, which pay for adding up the sums in double.
     static constexpr int64_t kMinSummedRows = 32;
@@ -224,22 +230,26 @@ private:
         }
     }
 
-    /// Returns the lines that take x to y. An x whose rows are not contiguous is copied to y first.
-    LineBlock linesOf(Matrix x, const Matrix& y, int64_t rows, int64_t columns, bool linesAreRows) const {
-        if (x.columnStride != 1) {
-            convert(microkernels_, x, y, rows, columns);
-            x = y;
-        }
-        return {x.floats().data, x.rowStride, &y.at<float>(0, 0), y.rowStride, rows, columns, linesAreRows};
+    /// Copies a tile of the input to `y`, transposed if the kernel transposes, and returns its lines there.
+    LineBlock copiedLines(const Block& tile, Addresses addresses, const Matrix& y) const {
+        const Matrix x = output_.matrix(input_, addresses, tile);
+        const auto [rows, columns] =
+            transposes_ ? std::pair(tile.columns, tile.rows) : std::pair(tile.rows, tile.columns);
+        convert(microkernels_, transposes_ ? x.transposed() : x, y, rows, columns);
+        return {
+            y.floats().data, y.rowStride, &y.at<float>(0, 0), y.rowStride, rows, columns, linesAreRows_ != transposes_};
     }
 
-    /// The next tile is the one below, or to the right if the tiles are narrower than the rows.
+    /// Returns the lines that take a tile of the input to its results. Only whole rows are worth prefetching.
     LineBlock linesOf(const Block& tile, Addresses addresses, float* scratch) const {
-        LineBlock lines = linesOf(output_.matrix(input_, addresses, tile), output_.results(addresses, tile, scratch),
-                                  tile.rows, tile.columns, linesAreRows_);
-        const bool isNarrow = tile.columns < output_.columns();
-        lines.xAhead = isNarrow ? tile.columns : tile.rows * lines.xStride;
-        lines.yAhead = isNarrow ? tile.columns : tile.rows * lines.yStride;
+        const Matrix x = output_.matrix(input_, addresses, tile);
+        const Matrix y = output_.results(addresses, tile, scratch);
+        if (x.columnStride != 1) return copiedLines(tile, addresses, y);
+        LineBlock lines{x.floats().data, x.rowStride,  &y.at<float>(0, 0), y.rowStride,
+                        tile.rows,       tile.columns, linesAreRows_};
+        if (tile.columns < output_.columns()) return lines;
+        lines.xAhead = tile.rows * lines.xStride;
+        lines.yAhead = tile.rows * lines.yStride;
         return lines;
     }
 
@@ -253,17 +263,17 @@ private:
     }
 
     void runLines(const Block& tile, Addresses addresses, float* scratch) const {
-        const Matrix turned = Matrix::over(scratch + output_.scratch(), DataType::Float32, tile.rows);
-        const LineBlock lines = transposes_ ? linesOf(output_.matrix(input_, addresses, tile).transposed(), turned,
-                                                      tile.columns, tile.rows, !linesAreRows_)
-                                            : linesOf(tile, addresses, scratch);
+        const bool isInScratch = transposes_ || gathers_;
+        const Matrix own =
+            Matrix::over(scratch + output_.scratch(), DataType::Float32, transposes_ ? tile.rows : tile.columns);
+        const LineBlock lines = isInScratch ? copiedLines(tile, addresses, own) : linesOf(tile, addresses, scratch);
         if (softmax_) {
             microkernels_.norm->softmax(lines, softmax_->isLog);
         } else {
             microkernels_.norm->normalize(lines, op_.centers, static_cast<float>(op_.epsilon),
                                           affineOf(tile, addresses));
         }
-        if (transposes_) return output_.finish(addresses, tile, turned.transposed(), scratch);
+        if (isInScratch) return output_.finish(addresses, tile, transposes_ ? own.transposed() : own, scratch);
         output_.finish(addresses, tile, scratch);
     }
 
@@ -341,6 +351,7 @@ private:
     bool linesAreRows_ = false;
     bool hasTwoPasses_ = false;
     bool transposes_ = false;
+    bool gathers_ = false;
     int64_t tileRows_ = 1;
     int64_t tileColumns_ = 1;
     int64_t units_ = 1;  ///< In one pass, the tasks share this many rows, or tiles of columns.

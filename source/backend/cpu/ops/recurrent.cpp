@@ -45,7 +45,7 @@ public:
         const int64_t threads = divideUp(parts, op_.directions());
         slices_ = std::clamp<int64_t>(std::min(threads, packedCount() / kMinSliceWeights), 1, std::ssize(panels_));
         blocks_ = std::max(divideUp(batch_, kMaxRows), std::min(batch_, threads / slices_));
-        if (blocks_ >= threads) slices_ = 1;
+        if (blocks_ >= threads || steps_ == 0) slices_ = 1;
         tasks_ = op_.directions() * blocks_ * slices_;
         maxRows_ = divideUp(batch_, blocks_);
         for (int64_t r = 0; r < maxRows_; ++r) rowOffsets_[r] = r * stride_;

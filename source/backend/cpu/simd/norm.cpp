@@ -142,26 +142,23 @@ template <class Op>
 [[gnu::noinline]] void mapLines(const LineBlock& lines, const float* a, const float* b, auto given) {
     const LineBlock block = lines;  // These two are copied so that no store can alias them.
     const auto formula = given;
-    const auto put = [&](auto spot, Floats first, Floats second)
-                         MINNOW_LAMBDA { spot.store(formula(spot, first, second)); };
-    if (!block.linesAreRows) {
-        return forEachVector(block.columns, [&](int64_t column, auto lanes) MINNOW_LAMBDA {
-            const Floats first = load(a + column);
-            const Floats second = load(b + column);
-            for (int64_t row = 0; row < block.rows; ++row) put(spotOf(block, row, column, lanes), first, second);
+
+    const auto run = [&](auto valueAt) MINNOW_LAMBDA {
+        const auto put = [&](int64_t row, int64_t column, auto lanes) MINNOW_LAMBDA {
+            const auto spot = spotOf(block, row, column, lanes);
+            spot.store(formula(spot, valueAt(a, row, column), valueAt(b, row, column)));
+        };
+        const int64_t whole = alongRows(block);
+        for (int64_t row = 0; whole > 0 && row < block.rows; ++row) {
+            for (int64_t column = 0; column < whole; column += kLanes) put(row, column, AllLanes());
+        }
+        forEachVector(block.columns - whole, [&](int64_t offset, auto lanes) MINNOW_LAMBDA {
+            for (int64_t row = 0; row < block.rows; ++row) put(row, whole + offset, lanes);
         });
-    }
-    const int64_t whole = alongRows(block);
-    for (int64_t row = 0; whole > 0 && row < block.rows; ++row) {
-        const Floats first = splat(a[row]);
-        const Floats second = splat(b[row]);
-        for (int64_t column = 0; column < whole; column += kLanes)
-            put(spotOf(block, row, column, AllLanes()), first, second);
-    }
-    forEachVector(block.columns - whole, [&](int64_t offset, auto lanes) MINNOW_LAMBDA {
-        for (int64_t row = 0; row < block.rows; ++row)
-            put(spotOf(block, row, whole + offset, lanes), splat(a[row]), splat(b[row]));
-    });
+    };
+    if (block.linesAreRows)
+        return run([](const float* values, int64_t row, int64_t) MINNOW_LAMBDA { return splat(values[row]); });
+    run([](const float* values, int64_t, int64_t column) MINNOW_LAMBDA { return load(values + column); });
 }
 
 /// The lines of a block from `first` on, of which there are at most kMaxLines.
@@ -248,11 +245,11 @@ void findMoments(const Strip& strip, bool centers, float* means, float* variance
     strip.set(variances, [&](int64_t i) { return load(variances + i) * share; });
 }
 
-void standardizeStrip(const Strip& strip, const float* means, const float* factors, const Affine& affine) {
-    const Affine own{strip.partOf(affine.scale), strip.partOf(affine.bias), affine.low, affine.high};
-    mapLines(strip.block, means, factors, [own](auto at, Floats mean, Floats factor) MINNOW_LAMBDA {
+void standardizeLines(const LineBlock& block, const float* means, const float* factors, const Affine& affine) {
+    mapLines(block, means, factors, [affine](auto at, Floats mean, Floats factor) MINNOW_LAMBDA {
         at.prefetchY();
-        return clamp((at.x() - mean) * factor * at.of(own.scale) + at.of(own.bias), splat(own.low), splat(own.high));
+        return clamp((at.x() - mean) * factor * at.of(affine.scale) + at.of(affine.bias), splat(affine.low),
+                     splat(affine.high));
     });
 }
 
@@ -262,7 +259,8 @@ void normalizeLines(const LineBlock& block, bool centers, float epsilon, const A
         PerLine factors;
         findMoments(strip, centers, means, factors);
         strip.set(factors, [&](int64_t i) { return 1 / sqrt(load(factors + i) + epsilon); });
-        standardizeStrip(strip, means, factors, affine);
+        standardizeLines(strip.block, means, factors,
+                         {strip.partOf(affine.scale), strip.partOf(affine.bias), affine.low, affine.high});
     });
 }
 
@@ -277,12 +275,6 @@ void addMoments(const LineBlock& block, bool centers, double* __restrict sums, d
             sums[strip.first + i] += length * mean;
             squares[strip.first + i] += length * (mean * mean + variances[i]);
         }
-    });
-}
-
-void standardizeLines(const LineBlock& block, const float* means, const float* factors, const Affine& affine) {
-    forEachStrip(block, [&](const Strip& strip) {
-        standardizeStrip(strip, means + strip.first, factors + strip.first, affine);
     });
 }
 
