@@ -50,7 +50,9 @@ ValueId quantPointOf(const Graph& graph, const Uses& uses, const Node& layer) {
     while (isA<Conv>(layer.op) && uses.producer(value) != kNoNode) {
         const Node& node = graph.nodes[uses.producer(value)];
         const auto* pool = std::get_if<Pool>(&node.op);
-        if (!isA<Reshape, Transpose, Slice>(node.op) && !(pool && pool->kind == Pool::Kind::Max)) break;
+        const auto* resize = std::get_if<Resize>(&node.op);
+        const bool selects = (pool && pool->kind == Pool::Kind::Max) || (resize && resize->isNearest);
+        if (!isA<Reshape, Transpose, Slice>(node.op) && !selects) break;
         value = node.inputs[0];
     }
     return value;

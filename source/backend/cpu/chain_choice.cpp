@@ -38,6 +38,7 @@ bool readsByRows(const Region& region, const TensorView* read, const Region& wri
     const bool isOperand =
         std::ranges::any_of(region.epilogue.operands, [&](const TensorView& operand) { return &operand == read; });
     if (region.inputs.size() > 1 && read == &region.inputs[1]) return false;
+    if (isA<Resize>(region.op) && !isOperand) return false;
     int64_t column = region.innermost;
     if (isReduction(region)) column = isOperand ? -1 : reducedAxis(region.op).value_or(-1);
     if (isA<MatMul>(region.op)) column = std::ssize(read->layout.shape) - 1;

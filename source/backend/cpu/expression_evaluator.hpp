@@ -27,15 +27,50 @@ public:
             fused_.size() == 1 && fused_[0].first == done_ && fused_[0].end == std::ssize(expression_.steps);
         return isOnInt8 ? kSlot : kChunk;
     }
-    int64_t scratch() const { return (kArguments + registerCount_) * kSlot; }
+    int64_t scratch() const { return (kArguments + registerCount_ + (isEmpty() ? 0 : 1)) * kSlot; }
 
     /// Writes to `y` the expression's value for `anchor` and the operands that operand(index) gives. `y` may be the
     /// anchor.
     template <class Operand>
     void run(int64_t rows, int64_t columns, const Matrix& anchor, const Operand& operand, const Matrix& y,
              float* scratch) const {
-        const Chunk chunk{rows, columns, scratch};
         if (isEmpty()) return convert(microkernels_, anchor, y, rows, columns);
+        if (!suitsPlanes(rows, columns, anchor, operand)) return runSteps({rows, columns, scratch}, anchor, operand, y);
+        const Matrix planes = Matrix::over(scratch + (kArguments + registerCount_) * kSlot, y.type, rows);
+        runSteps(
+            {columns, rows, scratch}, anchor.transposed(), [&](int index) { return operand(index).transposed(); },
+            planes);
+        convert(microkernels_, planes.transposed(), y, rows, columns);
+    }
+
+private:
+    static constexpr int kArguments = 3;
+
+    struct Chunk {
+        int64_t rows;
+        int64_t columns;
+        float* scratch;
+
+        /// Returns a slot of the scratch. The first kArguments slots take arguments that need converting, and the rest
+        /// are the registers.
+        Matrix slot(int index, DataType type) const { return Matrix::over(scratch + index * kSlot, type, columns); }
+    };
+
+    /// Returns whether the chunk is better evaluated down its columns. Short rows fill vectors only as one long row,
+    /// which a tensor in planes or a broadcast one prevents.
+    template <class Operand>
+    bool suitsPlanes(int64_t rows, int64_t columns, const Matrix& anchor, const Operand& operand) const {
+        if (columns > 4 || rows < 32) return false;
+        const auto breaksRows = [&](const Matrix& x) {
+            return x.rowStride != columns * x.columnStride && (x.rowStride <= 1 || x.columnStride == 0);
+        };
+        bool suits = breaksRows(anchor);
+        for (int i = 0; !suits && i < std::ssize(expression_.operands); ++i) suits = breaksRows(operand(i));
+        return suits;
+    }
+
+    template <class Operand>
+    void runSteps(const Chunk& chunk, const Matrix& anchor, const Operand& operand, const Matrix& y) const {
         const auto matrixOf = [&](const Expression::Argument& argument) {
             return argument.kind == Expression::Argument::Kind::Operand ? operand(argument.index)
                                                                         : valueOf(argument, anchor, chunk);
@@ -53,19 +88,6 @@ public:
             apply(i, arguments, y, chunk);
         }
     }
-
-private:
-    static constexpr int kArguments = 3;
-
-    struct Chunk {
-        int64_t rows;
-        int64_t columns;
-        float* scratch;
-
-        /// Returns a slot of the scratch. The first kArguments slots take arguments that need converting, and the rest
-        /// are the registers.
-        Matrix slot(int index, DataType type) const { return Matrix::over(scratch + index * kSlot, type, columns); }
-    };
 
     Matrix valueOf(const Expression::Argument& argument, const Matrix& anchor, const Chunk& chunk) const;
     /// Returns `x` if it has this type and a column stride of 0 or 1. Otherwise converts it into the slot.

@@ -1,6 +1,10 @@
 #include "backend/cpu/matrix.hpp"
-#include <array>
+
+#include <algorithm>
 #include <cstring>
+#include <utility>
+
+#include "backend/cpu/microkernels/copy.hpp"
 
 namespace minnow::impl::cpu {
 
@@ -31,12 +35,29 @@ void convertNatively(const Matrix from, const Matrix to, int64_t rows, int64_t c
     }
 }
 
-/// Interleaves two rows of 8-bit values, which is what a channel shuffle comes to.
-void interleaveBytes(const uint8_t* __restrict even, const uint8_t* __restrict odd, uint8_t* __restrict to,
-                     int64_t count) {
-    for (int64_t i = 0; i < count; ++i) {
-        to[2 * i] = even[i];
-        to[2 * i + 1] = odd[i];
+/// Casts between uint8 and float32 in vectors. A strided input is first copied in its own type, piece by piece.
+void castBytes(const Microkernels& microkernels, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {
+    if (from.columnStride != 1) {
+        constexpr int64_t kPiece = 2048;
+        float piece[kPiece];
+        const int64_t width = std::min(columns, kPiece / std::min<int64_t>(rows, 16));
+        for (int64_t r = 0; r < rows; r += kPiece / width) {
+            for (int64_t c = 0; c < columns; c += width) {
+                const int64_t height = std::min(kPiece / width, rows - r);
+                const Matrix dense = Matrix::over(piece, from.type, std::min(width, columns - c));
+                convert(microkernels, from.from(r, c), dense, height, dense.rowStride);
+                castBytes(microkernels, dense, to.from(r, c), height, dense.rowStride);
+            }
+        }
+        return;
+    }
+    if (from.rowStride == columns && to.rowStride == columns) columns *= std::exchange(rows, 1);
+    for (int64_t r = 0; r < rows; ++r) {
+        if (to.type == DataType::Float32) {
+            microkernels.copies->bytesToFloats(&from.at<uint8_t>(r, 0), &to.at<float>(r, 0), columns);
+        } else {
+            microkernels.copies->floatsToBytes(&from.at<float>(r, 0), &to.at<uint8_t>(r, 0), columns);
+        }
     }
 }
 
@@ -64,14 +85,13 @@ void convert(const Microkernels& microkernels, const Matrix& from, const Matrix&
             std::memmove(to.from(r, 0).data, from.from(r, 0).data, bytesFor(to.type, columns));
         return;
     }
-    if (from.type == to.type && bitsOf(to.type) == 8 && columns == 2 && from.rowStride == 1 && to.rowStride == 2)
-        return interleaveBytes(&from.at<uint8_t>(0, 0), &from.at<uint8_t>(0, 1), &to.at<uint8_t>(0, 0), rows);
     if (from.type == to.type) {
-        return withElementSize(bitsOf(to.type), [&](auto width) {
-            using Bits = std::array<std::byte, width>;
-            convertNatively<Bits, Bits>(from, to, rows, columns);
-        });
+        return microkernels.copies->strided(
+            {from.data, from.rowStride, from.columnStride, to.data, to.rowStride, rows, columns, bitsOf(to.type) / 8});
     }
+    const bool isImageCast = (from.type == DataType::UInt8 && to.type == DataType::Float32) ||
+                             (from.type == DataType::Float32 && to.type == DataType::UInt8);
+    if (isImageCast && rows * columns >= 16) return castBytes(microkernels, from, to, rows, columns);
     if (tryNatively(from, to, rows, columns)) return;
     const bool isReal = isFloat(from.type) || isFloat(to.type);
     for (int64_t r = 0; r < rows; ++r) {

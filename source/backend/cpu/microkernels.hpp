@@ -276,6 +276,7 @@ struct ReduceBlock {
 
 struct ImageJob;
 // Each of these families has its contracts in a header of its own, in microkernels/.
+struct CopyKernels;
 struct AttentionKernels;
 struct NormKernels;
 struct ResampleKernels;
@@ -313,6 +314,7 @@ struct Microkernels {
     /// and one run, whose length is the depth. The panel takes the place of the block's `b`.
     void (*quantizedGemv)(const QuantizedPanel&, const GemmBlock&);
     void (*convertImage)(const ImageJob&);
+    const CopyKernels* copies;
     const Int8Kernels* int8;
     const Int8DotKernels* int8Dot;
     const HalfKernels* half = nullptr;

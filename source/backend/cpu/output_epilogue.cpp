@@ -117,6 +117,7 @@ void Output::resizeFlat(const Bindings& bindings) {
     Axes order = axesOf(strides.size());
     std::ranges::stable_sort(order, std::greater(), [&](int64_t axis) { return strides[axis]; });
     rows_ = StridedLoop(layouts_, order, bindings);
+    hasNoGaps_ = rows_.count() > 0 && rows_.offset(0, rows_.count() - 1) == rows_.count() - 1;
     if (rows_.stride(0) != 1) return;
     columns_ = rows_.innerLength();
     for (size_t i = 0; i < layouts_.size(); ++i) columnStrides_[i] = rows_.stride(i);

@@ -39,6 +39,8 @@ public:
     /// Sorts the axes by the output's memory order, and takes as the columns the longest inner loop that all the
     /// tensors allow.
     void resizeFlat(const Bindings& bindings);
+    /// Reorders the rows, so that those of a block run along the attached tensor's contiguous axis.
+    void followRowsOf(size_t tensor) { rows_ = rows_.following(tensor); }
 
     const StridedLoop& rows() const { return rows_; }
     int64_t columns() const { return columns_; }
@@ -78,6 +80,21 @@ public:
     /// Applies the steps of the epilogue that follow the post-ops to `anchor`, and writes the output.
     void finish(Addresses addresses, const Block& block, const Matrix& anchor, float* scratch) const;
 
+    /// Returns the floats of scratch that write() needs for this many elements.
+    int64_t scratchToWrite(int64_t elements) const { return scratch() + roundUp(2 * elements, 16); }
+    /// Writes the elements [first, end), which after resizeFlat() count in memory order. produce(to) must store their
+    /// values before the epilogue side by side, in `type`.
+    template <class Produce>
+    void write(Addresses addresses, int64_t first, int64_t end, DataType type, float* scratch, Produce produce) const {
+        if (hasNoGaps_ && evaluator_.isEmpty() && context_.schedule.storages[storages_[0]].type == type)
+            return produce(Matrix::over(addresses.bytes[storages_[0]], type).advanced(offsets_[0] + first));
+        const Matrix results = Matrix::over(scratch + evaluator_.scratch(), type, columns_);
+        produce(results);
+        forEachBlock(first, end, [&](const Block& block) {
+            finish(addresses, block, results.advanced(block.row * columns_ + block.column - first), scratch);
+        });
+    }
+
 private:
     /// How the first `steps` steps of the epilogue map to a PostOps. `bias` and `residual` index the epilogue's
     /// operands.
@@ -102,6 +119,7 @@ private:
     std::vector<StorageId> storages_;
     StridedLoop rows_;
     int64_t columns_ = 0;
+    bool hasNoGaps_ = false;
     Sizes offsets_;
     Sizes columnStrides_;
 };

@@ -47,7 +47,7 @@ Tap withPosition(Tap tap, Var position, Var weight, Var size, Border border) {
 Vars resizeTables(Var x, int64_t axis, Var coordinates, const Filter& filter, const std::optional<Var>& shrink) {
     const Var size = cast(x.size(axis), coordinates.type());
     if (filter.kind == Interpolation::Nearest)
-        return {cast(clamped(nearest(coordinates, filter.rounding), size), DataType::Int32)};
+        return {cast(clip(nearest(coordinates, filter.rounding), size.scalar(0), size - 1), DataType::Int32)};
 
     // The tables are [outputs, taps].
     const Var scale = shrink.value_or(coordinates.scalar(1));

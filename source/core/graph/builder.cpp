@@ -215,7 +215,12 @@ ValueId GraphBuilder::expanded(ValueId value) {
 
 bool GraphBuilder::isShapeArithmetic(const Node& node, const TensorType& result) const {
     if (isA<ShapeOf>(node.op)) return true;
-    return !isHostOp(node.op) && !isFastOp(node.op) && (isSmall(result.shape) || isTable(result.shape)) &&
+    // A Resize's tables start as a Range and are computed in float64, for which no backend has kernels. Such nodes are
+    // better run once for each size, however large they are.
+    const auto isFloat64 = [&](ValueId id) { return graph_.values[id].type == DataType::Float64; };
+    const bool isWorthKeeping = isSmall(result.shape) || isTable(result.shape) || isA<Range>(node.op) ||
+                                result.type == DataType::Float64 || std::ranges::any_of(node.inputs, isFloat64);
+    return !isHostOp(node.op) && !isFastOp(node.op) && isWorthKeeping &&
            std::ranges::all_of(node.inputs, [&](ValueId id) {
                return graph_.values[id].constant || graph_.values[id].isShapeArithmetic;
            });

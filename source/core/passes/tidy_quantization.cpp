@@ -24,9 +24,12 @@ std::optional<PerTensor> quantizationOf(const Graph& graph, const Node* node) {
     return PerTensor{scale.constant->real(0), zero.constant->real(0), graph.values[quants].type};
 }
 
-bool onlyMoves(const Node& node) { return isA<Reshape, Transpose, Slice, Concat>(node.op); }
+bool onlyMoves(const Node& node) {
+    const auto* resize = std::get_if<Resize>(&node.op);
+    return isA<Reshape, Transpose, Slice, Concat>(node.op) || (resize && resize->isNearest);
+}
 
-/// Counts the leading inputs whose elements a view, a Concat, a Pad or a Pool passes on.
+/// Counts the leading inputs whose elements a view, a Concat, a Pad, a Pool or a Resize passes on.
 size_t movedInputs(const Node& node) { return isA<Concat>(node.op) ? node.inputs.size() : 1; }
 
 /// Returns whether each element of the node's result is an element of a moved input, or zero.

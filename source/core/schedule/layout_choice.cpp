@@ -12,6 +12,8 @@ namespace {
 /// Maps each value that its kernel can write anywhere to the innermost axis that the kernel requires, if any.
 using Movable = std::map<ValueId, std::optional<int64_t>>;
 
+bool isBelow(const Dim& size, int64_t bound) { return size.isNumber() && size.number() < bound; }
+
 /// Returns the innermost axis under which every part of the Concat can be written in place, if there is one.
 std::optional<int64_t> sharedAxis(const SegmentRequest& request, const Node& concat, const Movable& movable) {
     std::optional<int64_t> shared;
@@ -39,10 +41,18 @@ std::optional<int64_t> sharedAxis(const SegmentRequest& request, const Node& con
 std::optional<int64_t> requiredAxis(const Op& op, const Shape& shape) {
     if (const Window* window = windowOf(op)) return channelAxis(*window);
     if (isA<MatMul, Attention, Rope, Recurrent>(op)) return std::ssize(shape) - 1;
+    if (isA<RoiAlign>(op) || (isA<GridSample>(op) && !isBelow(shape[1], 4))) return 1;
     return std::nullopt;
 }
 
-std::optional<int64_t> wantedAxis(const SegmentRequest& request, ValueId value) {
+std::optional<int64_t> fixedAxis(const SegmentRequest& request, const Node& node) {
+    const Shape& shape = request.graph.resultOf(node).shape;
+    if (const auto axis = requiredAxis(node.op, shape)) return axis;
+    // A kernel without lanes samples a few channels plane by plane.
+    return isA<GridSample>(node.op) && request.lanes == 1 ? std::optional(std::ssize(shape) - 1) : std::nullopt;
+}
+
+std::optional<int64_t> wantedAxis(const SegmentRequest& request, ValueId value, bool looksFar) {
     // The answer is only a preference, so it is not worth a search of the whole graph from each value.
     constexpr size_t kMaxViews = 64;
     std::set<ValueId> seen;
@@ -51,12 +61,28 @@ std::optional<int64_t> wantedAxis(const SegmentRequest& request, ValueId value) 
         open.pop_back();
         for (const NodeId id : request.readers(value)) {
             const Node& node = request.graph.nodes[id];
-            if (!request.contains(id) || (node.inputs[0] != value && !isA<Concat>(node.op))) continue;
-            if (const auto axis = requiredAxis(node.op, request.graph.values[value].shape)) return axis;
-            if (isA<Slice, Concat>(node.op) && seen.insert(node.outputs[0]).second) open.push_back(node.outputs[0]);
+            const Shape& shape = request.graph.values[value].shape;
+            if (!request.contains(id) || (node.inputs[0] != value && !isA<Concat, Elementwise>(node.op))) continue;
+            if (const auto axis = requiredAxis(node.op, shape)) return axis;
+            const bool keepsLayout = looksFar && isA<Elementwise, Pad, Resize, Norm, Softmax>(node.op) &&
+                                     request.graph.resultOf(node).shape.size() == shape.size();
+            if ((isA<Slice, Concat>(node.op) || keepsLayout) && seen.insert(node.outputs[0]).second)
+                open.push_back(node.outputs[0]);
         }
     }
     return std::nullopt;
+}
+
+int64_t axisOfResize(const SegmentRequest& request, const Resize& op, const Layout& x, ValueId result) {
+    const Layout y = Layout::dense(request.graph.values[result].shape);
+    const Dim before = product(x.selected(op.axes).shape);
+    const Dim after = product(y.selected(op.axes).shape);
+    if (after.isNumber() && !isBelow(before, after.number())) return naturalAxis(x);
+    if (const auto axis = wantedAxis(request, result)) return *axis;
+    if (request.escapes(result)) return naturalAxis(y);
+    // A few channels would not fill the vectors of the kernels that follow.
+    const int64_t axis = wantedAxis(request, result, true).value_or(naturalAxis(x));
+    return isBelow(y.shape[axis], 8) ? op.axes.back() : axis;
 }
 
 int64_t naturalAxis(const Layout& layout) {
@@ -96,7 +122,7 @@ ConcatViews findConcatViews(const SegmentRequest& request, const std::vector<Gro
     for (const Group& group : groups) {
         const Node& anchor = graph.nodes[group.front()];
         if (isStridedView(anchor.op) || isA<Reshape>(anchor.op) || request.kvCacheOf(anchor.outputs[0])) continue;
-        std::optional<int64_t> axis = requiredAxis(anchor.op, graph.resultOf(anchor).shape);
+        std::optional<int64_t> axis = fixedAxis(request, anchor);
         const auto* concat = std::get_if<Concat>(&anchor.op);
         if (canBePrologue(request, group)) chains.insert(graph.nodes[group.back()].outputs[0]);
         // If every part is a pointwise chain, one kernel does them all.

@@ -8,11 +8,20 @@
 namespace minnow::impl {
 
 /// Returns the axis along which a Conv, Pool or MatMul needs its first input, or its output, to be contiguous. `shape`
-/// is that tensor's. Other ops require none.
+/// is that tensor's. RoiAlign requires its channels too, as does GridSample unless they are few. Other ops require
+/// none.
 std::optional<int64_t> requiredAxis(const Op& op, const Shape& shape);
 
+/// Returns the axis along which the node's kernel must write, whoever reads its result.
+std::optional<int64_t> fixedAxis(const SegmentRequest& request, const Node& node);
+
 /// Returns the axis that the first Conv, Pool or MatMul to read `value` requires, looking through Slices and Concats.
-std::optional<int64_t> wantedAxis(const SegmentRequest& request, ValueId value);
+/// If `looksFar`, it also looks through the ops that tend to keep the layout of their input.
+std::optional<int64_t> wantedAxis(const SegmentRequest& request, ValueId value, bool looksFar = false);
+
+/// Returns the innermost axis in which a kernel without lanes should resample `x` to `result`. Such a kernel reads and
+/// writes one layout, so a change of layout is left to a copy of the smaller tensor.
+int64_t axisOfResize(const SegmentRequest& request, const Resize& op, const Layout& x, ValueId result);
 
 /// Returns the axis along which a layout is contiguous, or else its last axis that is longer than 1.
 int64_t naturalAxis(const Layout& layout);

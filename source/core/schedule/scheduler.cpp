@@ -25,13 +25,16 @@ public:
                 appendToKvCache(group.front());
                 continue;
             }
-            if (isStridedView(anchor.op)) {
+            if (isA<Transpose>(anchor.op) && prologues_.contains(anchor.inputs[0])) {
+                computeTransposed(group.front());
+            } else if (isStridedView(anchor.op)) {
                 const TensorView x = viewOf(anchor.inputs[0]);
                 views_[result] = {x.storage,
                                   viewLayout(anchor.op, graph_.operandsOf(anchor), shapeOf(result), x.layout)};
             } else if (isA<Reshape>(anchor.op)) {
-                reshape(group.front());
-            } else if (canBePrologue(request_, group) && !concats_.parts.contains(result)) {
+                if (!reshape(group.front())) continue;
+            } else if ((canBePrologue(request_, group) || leavesTransposed(group)) &&
+                       !concats_.parts.contains(result)) {
                 prologues_[result] = group;
                 continue;
             } else if (!concats_.innermost.contains(group.front())) {
@@ -55,6 +58,10 @@ private:
     TensorView addDense(Storage::Kind kind, ValueId id) { return addStorage(kind, id, std::ssize(shapeOf(id)) - 1, 1); }
 
     TensorView viewOf(ValueId value) {
+        if (const auto waiting = reshapes_.extract(value)) {
+            copyReshaped({waiting.mapped()});
+            if (request_.isObserved) deliver(value);
+        }
         if (const KvCache* kvCache = request_.kvCacheOf(value); kvCache && !views_.contains(value)) {
             TensorView start = viewOf(kvCache->buffer);
             schedule_.storages[start.storage].persists = true;
@@ -112,7 +119,11 @@ private:
     /// elements of whole words, and would slow a later reader in the segment.
     bool mayStorePartialVector(ValueId value) const {
         return bitsOf(graph_.values[value].type) >= 32 && !concats_.innermost.contains(request_.uses.producer(value)) &&
-               std::ranges::none_of(request_.readers(value), [&](NodeId id) { return request_.contains(id); });
+               !isReadInside(value);
+    }
+
+    bool isReadInside(ValueId value) const {
+        return std::ranges::any_of(request_.readers(value), [&](NodeId id) { return request_.contains(id); });
     }
 
     void copy(const TensorView& from, const TensorView& to, int64_t innermost) {
@@ -145,24 +156,91 @@ private:
     void makeContiguous(ValueId value, int64_t axis) {
         const TensorView from = viewOf(value);
         if (from.layout.isContiguousAlong(axis)) return;
+        const auto [other, isNew] = otherViews_.try_emplace(value, from);
+        if (!isNew && other->second.layout.isContiguousAlong(axis)) return std::swap(views_[value], other->second);
         views_[value] = addStorage(Storage::Kind::Scratch, value, axis, request_.lanes);
         copy(from, views_[value], axis);
     }
 
-    /// Schedules a Reshape as a view if strides allow it, and as a copy otherwise. The copy writes memory that, without
-    /// its padding, can be viewed in the input's shape too.
-    void reshape(NodeId id) {
+    /// Schedules a Reshape as a view if strides allow it, and as a copy otherwise. Returns false if the copy waits for
+    /// the pointwise work that reads it.
+    bool reshape(NodeId id) {
         const Node& node = graph_.nodes[id];
         const ValueId result = node.outputs[0];
         const TensorView x = viewOf(node.inputs[0]);
         if (const std::optional<Layout> view = x.layout.reshaped(shapeOf(result))) {
             views_[result] = {x.storage, *view};
-            return;
+            return true;
         }
+        // If the Reshape only merges axes, any tensor of its result's shape can be viewed in that of its input.
+        const Layout unmergeable{shapeOf(result), std::vector<Dim>(shapeOf(result).size(), 1)};
+        const auto fuses = [&](NodeId reader) {
+            return isA<Elementwise>(graph_.nodes[reader].op) && !request_.unfused[reader];
+        };
+        const bool waits = !request_.unfused[id] && !request_.escapes(result) && unmergeable.reshaped(x.layout.shape) &&
+                           std::ranges::all_of(request_.readers(result), fuses);
+        if (waits) {
+            reshapes_[result] = id;
+        } else {
+            copyReshaped({id});
+        }
+        return !waits;
+    }
+
+    /// Schedules a Reshape that copies, with the rest of the group as its epilogue. The copy writes memory that,
+    /// without its padding, can be viewed in the input's shape too.
+    void copyReshaped(const Group& group) {
+        const Node& node = graph_.nodes[group.front()];
+        const ValueId result = graph_.nodes[group.back()].outputs[0];
+        const TensorView x = viewOf(node.inputs[0]);
         const int64_t last = std::ssize(shapeOf(result)) - 1;
-        int64_t innermost = wantedAxis(request_, result).value_or(last);
+        int64_t innermost = concatAxisOf(result).value_or(wantedAxis(request_, result, true).value_or(last));
         if (!layoutAround(shapeOf(result), innermost, 1).reshaped(x.layout.shape)) innermost = last;
-        schedule_.append({node.op, schedule_.typeOf(x), {{x}}, destination(result, innermost), innermost, {}, {id}});
+        const Expression epilogue = makeExpression(std::span(group).subspan(1), node.outputs[0], shapeOf(result));
+        schedule_.append(
+            {node.op, schedule_.typeOf(x), {{x}}, destination(result, innermost), innermost, epilogue, group});
+    }
+
+    /// Schedules a pointwise group as the epilogue of a waiting Reshape that only it reads. Returns whether there is
+    /// one.
+    bool tryAfterReshape(Group group) {
+        const Shape& shape = graph_.resultOf(graph_.nodes[group.back()]).shape;
+        const auto isMember = [&](NodeId id) { return std::ranges::count(group, id) > 0; };
+        const auto waiting = std::ranges::find_if(reshapes_, [&](const auto& entry) {
+            return shapeOf(entry.first) == shape && std::ranges::all_of(request_.readers(entry.first), isMember);
+        });
+        if (waiting == reshapes_.end()) return false;
+        group.insert(group.begin(), reshapes_.extract(waiting).mapped());
+        copyReshaped(group);
+        return true;
+    }
+
+    /// Returns whether the group is pointwise, and is read only by a Transpose whose result leaves the segment.
+    bool leavesTransposed(const Group& group) const {
+        const ValueId result = graph_.nodes[group.back()].outputs[0];
+        const std::vector<NodeId> readers = request_.readers(result);
+        return isA<Elementwise>(graph_.nodes[group.front()].op) && !request_.unfused[group.front()] &&
+               readers.size() == 1 && !request_.escapes(result) && isA<Transpose>(graph_.nodes[readers[0]].op) &&
+               request_.escapes(graph_.nodes[readers[0]].outputs[0]);
+    }
+
+    /// Schedules such a group and its Transpose as one kernel, which reads all its operands transposed.
+    void computeTransposed(NodeId id) {
+        const Node& node = graph_.nodes[id];
+        const Axes& permutation = std::get<Transpose>(node.op).permutation;
+        Group group = prologues_.at(node.inputs[0]);
+        Input x = chainOf(group);
+        const TensorView leading{x.storage, x.layout.selected(permutation)};
+        for (TensorView& operand : x.prologue.operands) operand.layout = operand.layout.selected(permutation);
+        group.push_back(id);
+        const int64_t innermost = naturalAxis(Layout::dense(leading.layout.shape));
+        schedule_.append({Elementwise{},
+                          schedule_.typeOf(leading),
+                          {{leading}},
+                          destination(node.outputs[0], innermost),
+                          innermost,
+                          x.prologue,
+                          group});
     }
 
     /// Returns the input of an Elementwise that sets the layout of its result: the first computed one that needs no
@@ -174,11 +252,20 @@ private:
         return full != node.inputs.end() ? *full : node.inputs[0];
     }
 
+    /// Returns the innermost axis of the Concat that `value` is written into, if there is one.
+    std::optional<int64_t> concatAxisOf(ValueId value) const {
+        const auto part = concats_.parts.find(value);
+        return part == concats_.parts.end() ? std::nullopt : std::optional(concats_.innermost.at(part->second.concat));
+    }
+
     int64_t chooseInnermost(const Node& anchor, const Region& region, ValueId result) const {
-        if (const auto part = concats_.parts.find(result); part != concats_.parts.end())
-            return concats_.innermost.at(part->second.concat);
-        if (const auto axis = requiredAxis(anchor.op, shapeOf(result))) return *axis;
+        if (const auto axis = concatAxisOf(result)) return *axis;
+        if (const auto axis = fixedAxis(request_, anchor)) return *axis;
+        if (const auto* resize = std::get_if<Resize>(&anchor.op); resize && request_.lanes == 1)
+            return axisOfResize(request_, *resize, region.inputs[0].layout, result);
         if (const auto axis = wantedAxis(request_, result)) return *axis;
+        // Pointwise work that only the host reads changes the layout itself, which saves a copy.
+        if (isA<Elementwise>(anchor.op) && !isReadInside(result)) return naturalAxis(Layout::dense(shapeOf(result)));
         return naturalAxisOfResult(region, shapeOf(result));
     }
 
@@ -239,6 +326,7 @@ private:
     void compute(const Group& group) {
         const Node& anchor = graph_.nodes[group.front()];
         const ValueId result = graph_.nodes[group.back()].outputs[0];
+        if (isA<Elementwise>(anchor.op) && tryAfterReshape(group)) return;
         Region region{anchor.op, graph_.resultOf(anchor).type, {}, {}, -1, {}, group};
         if (isA<Elementwise>(anchor.op)) {
             region.op = Elementwise{};
@@ -250,6 +338,10 @@ private:
             region.epilogue = makeExpression(std::span(group).subspan(1), anchor.outputs[0], shapeOf(result));
         }
         region.innermost = chooseInnermost(anchor, region, result);
+        if (isA<Resize>(anchor.op) && request_.lanes == 1) {
+            makeContiguous(anchor.inputs[0], region.innermost);
+            region.inputs[0] = {viewOf(anchor.inputs[0])};
+        }
         region.output = destination(result, region.innermost);
         region.isAlone = request_.unfused[group.front()];
         schedule_.append(std::move(region));
@@ -259,6 +351,8 @@ private:
     const Graph& graph_;
     ConcatViews concats_;
     std::map<ValueId, TensorView> views_;
+    std::map<ValueId, TensorView> otherViews_;  ///< A value that was copied to another layout has a second view here.
+    std::map<ValueId, NodeId> reshapes_;  ///< These Reshapes copy, and wait for their readers. The key is the result.
     std::map<ValueId, Group> prologues_;  ///< These groups wait for their reader. The key is the group's result.
     Schedule schedule_;
 };

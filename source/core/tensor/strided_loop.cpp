@@ -37,4 +37,10 @@ StridedLoop StridedLoop::outer() const {
     return result;
 }
 
+StridedLoop StridedLoop::following(size_t tensor) const {
+    StridedLoop result = *this;
+    std::ranges::stable_partition(result.axes_, [&](const Axis& axis) { return axis.strides[tensor] != 1; });
+    return result;
+}
+
 }  // namespace minnow::impl

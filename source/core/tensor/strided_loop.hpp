@@ -23,6 +23,8 @@ public:
 
     /// Returns the loop over the outer axes, whose positions are the starts of the inner loops.
     StridedLoop outer() const;
+    /// Returns the loop whose inner axis is one along which the tensor is contiguous, if it has such an axis.
+    StridedLoop following(size_t tensor) const;
 
 private:
     struct Axis {

@@ -72,7 +72,9 @@ Expression converting(Function function, const RuntimeQuantParams& params, const
 /// Returns whether each element of the op's result is an element of its first input, so that it can work on int8 as is.
 bool selects(const Op& op) {
     const auto* pool = std::get_if<Pool>(&op);
-    return isA<Elementwise, Reshape, Gather>(op) || (pool && pool->kind == Pool::Kind::Max);
+    const auto* resize = std::get_if<Resize>(&op);
+    return isA<Elementwise, Reshape, Gather>(op) || (resize && resize->isNearest) ||
+           (pool && pool->kind == Pool::Kind::Max);
 }
 
 class Rewriter {

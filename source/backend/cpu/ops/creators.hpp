@@ -12,6 +12,9 @@ extern const Creator<Create> kElementwise;
 extern const Creator<Create> kReshape;
 extern const Creator<Create> kConcat;
 extern const Creator<Create> kPad;
+extern const Creator<Create> kResize;
+extern const Creator<Create> kGridSample;
+extern const Creator<Create> kRoiAlign;
 extern const Creator<Create> kGather;
 extern const Creator<Create> kScatter;
 extern const Creator<Create> kRange;
@@ -36,6 +39,9 @@ inline constexpr const Creator<Create>* kCreators[] = {
     &kReshape,
     ifBuilt<Concat>(kConcat),
     ifBuilt<Pad>(kPad),
+    ifBuilt<Resize>(kResize),
+    ifBuilt<GridSample>(kGridSample),
+    ifBuilt<RoiAlign>(kRoiAlign),
     ifBuilt<Gather>(kGather),
     ifBuilt<Scatter>(kScatter),
     ifBuilt<Range>(kRange),

@@ -2,10 +2,96 @@
 // expression, so they share one kernel.
 
 #include "backend/cpu/ops/creators.hpp"
-#include "backend/cpu/output_epilogue.hpp"
+#include "backend/cpu/table_copy.hpp"
 
 namespace minnow::impl::cpu {
 namespace {
+
+constexpr int64_t kCopyChunk = 8192;
+
+/// One input on its way to its place in the output. It goes in chunks: blocks of rows, which are tiles if a tensor is
+/// transposed, or else by a table if the blocks would be tiny.
+class CopyPart {
+public:
+    CopyPart(const KernelContext& context, const TensorView& x, const TensorView& y, const Expression& expression)
+        : context_(context),
+          x_(x),
+          y_(y.layout),
+          bare_(context, y, expression),
+          inOrder_(bare_),
+          input_(inOrder_.attach(x)) {}
+
+    /// Returns the floats of scratch that it needs.
+    int64_t resize(const Bindings& bindings, int64_t tasks) {
+        inOrder_.resizeFlat(bindings);
+        tiled_.reset();
+        table_.reset();
+        chunks_ = 0;
+        const int64_t columns = inOrder_.columns();
+        const int64_t elements = inOrder_.rows().count() * columns;
+        if (elements == 0) return 0;
+        for (size_t tensor = input_; tensor > 0 && !tiled_; --tensor) {
+            if (std::abs(inOrder_.columnStride(tensor)) > 1) tiled_.emplace(inOrder_).followRowsOf(tensor);
+        }
+        if (elements >= TableCopy::kChunk / 2 && suitsTable(bindings)) {
+            chunks_ = table_.emplace(context_, x_, y_, bindings).chunks();
+            return bare_.scratchToWrite(TableCopy::kChunk);
+        }
+        // A tile has several rows, so that it uses whole cache lines of the tensors that it transposes.
+        constexpr int64_t kTileRows = 64;
+        const StridedLoop& rows = output().rows();
+        const int64_t share = divideUp(elements, tasks);
+        const int64_t chunk = roundUp(divideUp(share, divideUp(share, kCopyChunk)), 16);
+        width_ = std::min(columns, tiled_ ? kCopyChunk / std::min(rows.innerLength(), kTileRows) / 16 * 16 : chunk);
+        blocks_ =
+            RowBlocks(rows.count(), rows.innerLength(), std::max(divideUp(chunk, width_), tiled_ ? kTileRows : 1));
+        chunks_ = blocks_.count() * divideUp(columns, width_);
+        return inOrder_.scratch();
+    }
+
+    int64_t chunks() const { return chunks_; }
+
+    void run(int64_t chunk, Addresses addresses, float* scratch) const {
+        if (table_) return table_->run(chunk, bare_, addresses, scratch);
+        const int64_t across = divideUp(output().columns(), width_);
+        Block block = blocks_[chunk / across];
+        block.column = chunk % across * width_;
+        block.columns = std::min(width_, output().columns() - block.column);
+        output().finish(addresses, block, output().matrix(input_, addresses, block), scratch);
+    }
+
+    /// Writes the elements [first, end) in memory order.
+    void runInOrder(int64_t first, int64_t end, Addresses addresses, float* scratch) const {
+        inOrder_.forEachBlock(first, end, [&](const Block& block) {
+            inOrder_.finish(addresses, block, inOrder_.matrix(input_, addresses, block), scratch);
+        });
+    }
+
+private:
+    const Output& output() const { return tiled_ ? *tiled_ : inOrder_; }
+
+    /// Returns whether the input alone makes the blocks tiny, or their rows short and far apart.
+    bool suitsTable(const Bindings& bindings) {
+        const auto area = [](const Output& of) { return of.columns() * of.rows().innerLength(); };
+        const bool isTiny = area(output()) < 256;
+        if (!isTiny && (output().columns() >= 8 || output().rows().stride(input_) == 1)) return false;
+        bare_.resizeFlat(bindings);
+        const bool gains = isTiny ? area(bare_) >= 4 * area(output()) : bare_.columns() >= 8 * output().columns();
+        return gains && lastOffsetOf(x_.layout, bindings);
+    }
+
+    const KernelContext context_;
+    TensorView x_;
+    Layout y_;
+    Output bare_;  ///< The input is not attached to this one, and so does not shorten its rows.
+    Output inOrder_;
+    size_t input_;
+    std::optional<Output> tiled_;
+    std::optional<TableCopy> table_;
+    RowBlocks blocks_;
+    int64_t width_ = 0;
+    int64_t chunks_ = 0;
+};
 
 /// Writes the output in one or more parts. Each part is one input, taken through its prologue and the epilogue.
 class CopyKernel final : public RowKernel {
@@ -18,45 +104,28 @@ public:
     void addPart(const Input& input, See see) {
         Expression epilogue = region_.epilogue;
         for (TensorView& operand : epilogue.operands) operand.layout = see(operand.layout);
-        Output output(context_, {region_.output.storage, see(region_.output.layout)}, input.prologue.then(epilogue));
-        const size_t attached = output.attach(input);
-        parts_.push_back({std::move(output), attached});
+        parts_.emplace_back(context_, input, TensorView{region_.output.storage, see(region_.output.layout)},
+                            input.prologue.then(epilogue));
     }
 
     Work resize(const Bindings& bindings, int parts) override {
-        constexpr int64_t kChunkFloats = 8192;
         rowLength_ = region_.innermost < 0 ? 1 : region_.output.layout.shape[region_.innermost].evaluate(bindings);
         const int64_t floats = product(region_.output.layout.shape).evaluate(bindings);
-        tasks_ = floats <= kChunkFloats ? 1 : parts * std::clamp<int64_t>(floats / (4 * kChunkFloats * parts), 1, 4);
+        tasks_ = floats <= kCopyChunk ? 1 : parts * std::clamp<int64_t>(floats / (4 * kCopyChunk * parts), 1, 4);
+        turns_ = parts_.size() > 1 ? divideUp(floats, 4 * kCopyChunk * tasks_) : 1;
         int64_t scratch = 0;
-        for (Part& part : parts_) {
-            part.output.resizeFlat(bindings);
-            scratch = std::max(scratch, part.output.scratch());
-            part.chunks = 0;
-            const StridedLoop& rows = part.output.rows();
-            const int64_t columns = part.output.columns();
-            if (rows.count() * columns == 0) continue;
-            // A transpose takes several rows at once, so that it uses all of each cache line.
-            const bool transposes = rows.stride(part.input) == 1;
-            const int64_t share = divideUp(rows.count() * columns, tasks_);
-            const int64_t chunk = roundUp(divideUp(share, divideUp(share, kChunkFloats)), 16);
-            part.width = std::min(columns, transposes ? kChunkFloats / 16 : chunk);
-            part.blocks = RowBlocks(rows.count(), rows.innerLength(), divideUp(chunk, part.width));
-            part.chunks = part.blocks.count() * divideUp(columns, part.width);
-        }
+        for (CopyPart& part : parts_) scratch = std::max(scratch, part.resize(bindings, tasks_));
         return {tasks_, scratch};
     }
 
     // A task takes the same share of each part, since its thread probably computed that share and has it in its cache.
+    // The parts take turns, since they may share cache lines.
     void run(int64_t task, Addresses addresses, float* scratch) const override {
-        for (const Part& part : parts_) {
-            const int64_t end = partStart(part.chunks, tasks_, task + 1);
-            for (int64_t chunk = partStart(part.chunks, tasks_, task); chunk < end; ++chunk) {
-                const int64_t across = divideUp(part.output.columns(), part.width);
-                Block block = part.blocks[chunk / across];
-                block.column = chunk % across * part.width;
-                block.columns = std::min(part.width, part.output.columns() - block.column);
-                part.output.finish(addresses, block, part.output.matrix(part.input, addresses, block), scratch);
+        for (int64_t turn = task * turns_; turn < (task + 1) * turns_; ++turn) {
+            for (const CopyPart& part : parts_) {
+                const int64_t end = partStart(part.chunks(), tasks_ * turns_, turn + 1);
+                for (int64_t chunk = partStart(part.chunks(), tasks_ * turns_, turn); chunk < end; ++chunk)
+                    part.run(chunk, addresses, scratch);
             }
         }
     }
@@ -64,23 +133,14 @@ public:
     const RowKernel* byRows() const override { return parts_.size() == 1 ? this : nullptr; }
 
     void runRows(Rows rows, Rows /*before*/, Addresses addresses, float* scratch) const override {
-        const Output& output = parts_[0].output;
-        output.forEachBlock(rows.first * rowLength_, rows.end * rowLength_, [&](const Block& block) {
-            output.finish(addresses, block, output.matrix(parts_[0].input, addresses, block), scratch);
-        });
+        parts_[0].runInOrder(rows.first * rowLength_, rows.end * rowLength_, addresses, scratch);
     }
 
 private:
-    struct Part {
-        Output output;
-        size_t input;
-        RowBlocks blocks{};
-        int64_t width = 0;
-        int64_t chunks = 0;
-    };
-    std::vector<Part> parts_;
+    std::vector<CopyPart> parts_;
     int64_t rowLength_ = 1;
     int64_t tasks_ = 1;
+    int64_t turns_ = 1;
 };
 
 std::unique_ptr<Kernel> createElementwise(const KernelContext& context) {
@@ -91,7 +151,7 @@ std::unique_ptr<Kernel> createElementwise(const KernelContext& context) {
 
 std::unique_ptr<Kernel> createReshape(const KernelContext& context) {
     const Input& x = context.region.inputs[0];
-    auto kernel = std::make_unique<CopyKernel>(context, "reshape");
+    auto kernel = std::make_unique<CopyKernel>(context, context.region.name("reshape"));
     kernel->addPart(x, [&](const Layout& y) {
         const std::optional<Layout> seen = y.reshaped(x.layout.shape);
         if (!seen) throw Declined(context.region, "the output cannot be seen in the input's shape");

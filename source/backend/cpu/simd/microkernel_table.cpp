@@ -24,8 +24,10 @@ const Microkernels kMicrokernels{
     .prescaleRow = kHasQuantizedWeights ? prescaleRow : nullptr,
     .quantizedGemv = kHasQuantizedWeights ? quantizedGemv : nullptr,
     .convertImage = convertImage,
+    .copies = &kCopyKernels,
     .int8 = &kInt8Kernels,
     .int8Dot = kHasInt8Kernels ? &kInt8DotKernels : nullptr,
+    .resample = isBuilt("Resize") || isBuilt("GridSample") || isBuilt("RoiAlign") ? &kResampleKernels : nullptr,
 };
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA
