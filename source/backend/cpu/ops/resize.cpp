@@ -3,31 +3,37 @@
 //
 // The filter is separable, so the horizontal taps within a line and the vertical taps across lines are summed apart.
 
-#include <array>
 #include <cstring>
 
 #include "backend/cpu/microkernels/copy.hpp"
-#include "backend/cpu/ops/sampled_input.hpp"
+#include "backend/cpu/ops/resized_axis.hpp"
 
 namespace minnow::impl::cpu {
 namespace {
 
-/// One axis of the output, with its tables if it is resampled.
-struct ResizedAxis {
-    int64_t size = 1;
-    int64_t inputSize = 1;
-    int64_t stride = 0;  ///< This is the input's stride.
-    int64_t taps = 1;
-    std::optional<SampledInput> starts{};
-    std::optional<SampledInput> weights{};
+/// The lines of the input that one line of the output sums. Each has a slot in which it can be kept, and no two
+/// different lines of the list have the same.
+struct LineList {
+    TapTable table;
+    int32_t* slots;
+    int64_t slotCount = 1;
 
-    /// Returns the input position of the first tap of output i, before it is clamped.
-    int64_t startOf(int64_t i, Addresses addresses) const {
-        return starts ? starts->data<int32_t>(addresses)[i * starts->strides[0]] : i;
-    }
-    int64_t clamped(int64_t position) const { return std::clamp<int64_t>(position, 0, inputSize - 1); }
-    float weightOf(int64_t i, int64_t k, Addresses addresses) const {
-        return weights ? weights->data<float>(addresses)[i * weights->strides[0] + k * weights->strides[1]] : 1;
+    /// Makes this the list of `coarse`, with each line split into the taps of output i of the axis. `coarse` may be
+    /// this.
+    void split(const LineList& coarse, const ResizedAxis& axis, int64_t i, Addresses addresses) {
+        const int64_t count = coarse.table.taps;
+        for (int64_t k = axis.taps; k-- > 0;) {
+            const int64_t at = axis.positionOf(i, k, addresses);
+            const float weight = axis.weightOf(i, k, addresses);
+            for (int64_t t = 0; t < count; ++t) {
+                table.offsets[k * count + t] = static_cast<int32_t>(coarse.table.offsets[t] + at * axis.stride);
+                table.weights[k * count + t] = coarse.table.weights[t] * weight;
+                slots[k * count + t] =
+                    static_cast<int32_t>(coarse.slots[t] + (at & (axis.slots - 1)) * coarse.slotCount);
+            }
+        }
+        table.taps = count * axis.taps;
+        slotCount = coarse.slotCount * axis.slots;
     }
 };
 
@@ -43,21 +49,20 @@ public:
         chooseMethod();
         const int64_t elements = product(region_.output.layout.shape).evaluate(bindings);
         pixels_ = elements / channels_.size;
-        chunk_ = std::max<int64_t>(kResampledChunk / channels_.size, 1);
+        // Interpolation needs the L1 cache for its tables and lines too, and a nearest filter gains from whole lines.
+        chunk_ = std::max<int64_t>((op_.isNearest ? 2 * kResampledChunk : kResampledChunk / 4) / channels_.size, 1);
         tasks_ = resamplingTasks(elements, pixels_, parts);
 
-        // The first bound keeps the products from overflowing.
-        if (verticalTaps_ > INT32_MAX ||
-            (method_ == Method::HorizontalFirst && verticalTaps_ * lineLength() > INT32_MAX))
+        const int64_t kept = method_ == Method::HorizontalFirst ? slotCount_ * std::min(lineLength(), kTooMany) : 0;
+        if (std::max(slotCount_, kept) >= kTooMany)
             throw RegionFailed(region_, "its filter spans 2^31 elements or more");
         int64_t used = output_.scratchToWrite(chunk_ * channels_.size);
         horizontal_ = {used, line_.taps, line_.size * spread_};
-        vertical_ = {used, verticalTaps_, 1};
-        slots_ = {used, verticalTaps_};
-        held_ = {used, verticalTaps_};
-        const int64_t floats = method_ == Method::VerticalFirst ? line_.inputSize * channels_.size + kOverread
-                                                                : verticalTaps_ * lineLength();
-        lines_ = {used, method_ == Method::Direct ? 0 : floats};
+        vertical_ = {used, slotCount_, 2};
+        slots_ = {used, 2 * slotCount_};
+        repeats_ = {used, 1};
+        held_ = {used, slotCount_};
+        lines_ = {used, method_ == Method::VerticalFirst ? line_.inputSize * channels_.size + kOverread : kept};
         return {tasks_, used};
     }
 
@@ -77,34 +82,26 @@ private:
         VerticalFirst,    ///< The input's lines are summed into one, which is then resampled. This suits shrinking.
         HorizontalFirst,  ///< Each line of the input is resampled once, and kept while lines of the output need it.
     };
-    using Position = std::array<int64_t, kMaxRank>;
 
     /// A line in the scratch is followed by this many floats, so that its end too can be read in whole vectors.
     static constexpr int64_t kOverread = 32;
+    static constexpr int64_t kTooMany = int64_t{1} << 31;
 
     int64_t lineLength() const { return line_.size * channels_.size; }
-
-    ResizedAxis axisOf(int64_t axis, const Bindings& bindings) const {
-        ResizedAxis result{region_.output.layout.shape[axis].evaluate(bindings), x_.sizes[axis], x_.strides[axis]};
-        const size_t index = std::ranges::find(op_.axes, axis) - op_.axes.begin();
-        if (index == op_.axes.size()) return result;
-        result.starts.emplace(context_, op_.startsInput(index), bindings);
-        if (!op_.isNearest) result.taps = result.weights.emplace(context_, op_.weightsInput(index), bindings).sizes[1];
-        return result;
-    }
 
     void findAxes(const Bindings& bindings) {
         outer_.clear();
         for (const int64_t axis : axesOf(x_.sizes.size(), {region_.innermost}))
-            outer_.push_back(axisOf(axis, bindings));
-        line_ = axisOf(region_.innermost, bindings);
+            outer_.emplace_back(context_, axis, bindings);
+        line_ = ResizedAxis(context_, region_.innermost, bindings);
         channels_ = {};
-        pixelsInRow_ = line_.starts ? line_.size : 1;
-        if (!line_.starts) {
+        pixelsInRow_ = line_.isResampled() ? line_.size : 1;
+        if (!line_.isResampled()) {
             channels_ = std::exchange(line_, outer_.back());
             outer_.pop_back();
         }
-        std::erase_if(outer_, [](const ResizedAxis& axis) { return axis.size == 1 && !axis.starts; });
+        std::erase_if(outer_, [](const ResizedAxis& axis) { return axis.size == 1 && !axis.isResampled(); });
+        if (outer_.empty()) outer_.emplace_back();
         const bool isRun =
             channels_.stride == 1 && (!op_.isNearest || bytesFor(x_.type, channels_.size) >= kMinRunBytes);
         spread_ = isRun ? 1 : channels_.size;
@@ -112,61 +109,44 @@ private:
 
     /// Compares the multiplications for one line of the output. One that needs a gather counts as several.
     void chooseMethod() {
-        verticalTaps_ = 1;
+        slotCount_ = 1;
+        double taps = 1;
         double linesRead = 1;
         for (const ResizedAxis& axis : outer_) {
-            verticalTaps_ = std::min<int64_t>(verticalTaps_ * axis.taps, int64_t{INT32_MAX} + 1);
+            // The bound keeps the product from overflowing.
+            slotCount_ = std::min(slotCount_ * std::min(axis.slots, kTooMany), kTooMany);
+            taps *= static_cast<double>(axis.taps);
             linesRead *=
                 std::min<double>(axis.taps, static_cast<double>(axis.inputSize) / static_cast<double>(axis.size));
         }
         const auto horizontal = static_cast<double>(line_.taps * line_.size * (channels_.size < 4 ? 6 : 1));
-        const auto taps = static_cast<double>(verticalTaps_);
+
         const bool isDense = spread_ == 1 && line_.stride == channels_.size;
         const bool shrinks = taps * static_cast<double>(line_.inputSize - line_.size) < (linesRead - 1) * horizontal;
         method_ = isDense && shrinks ? Method::VerticalFirst : Method::HorizontalFirst;
-        if (std::ranges::none_of(outer_, [](const ResizedAxis& axis) { return axis.weights.has_value(); }))
+        if (std::ranges::none_of(outer_, [](const ResizedAxis& axis) { return axis.hasWeights(); }))
             method_ = Method::Direct;
     }
 
     /// Fills the horizontal table. The op's tables are inputs like any other, so only a run can read them.
     void prepare(Addresses addresses, float* scratch) const {
         const TapTable table = horizontal_.in(scratch);
-        for (int64_t i = 0; i < line_.size; ++i) {
-            const int64_t start = line_.startOf(i, addresses);
-            for (int64_t k = 0; k < line_.taps; ++k) {
-                for (int64_t c = 0; c < spread_; ++c) {
-                    const int64_t at = k * table.stride + i * spread_ + c;
-                    table.offsets[at] =
-                        static_cast<int32_t>(line_.clamped(start + k) * line_.stride + c * channels_.stride);
-                    table.weights[at] = line_.weightOf(i, k, addresses);
+        for (int64_t k = 0, at = 0; k < line_.taps; ++k) {
+            for (int64_t i = 0; i < line_.size; ++i) {
+                const int64_t offset = line_.positionOf(i, k, addresses) * line_.stride;
+                const float weight = line_.weightOf(i, k, addresses);
+                for (int64_t c = 0; c < spread_; ++c, ++at) {
+                    table.offsets[at] = static_cast<int32_t>(offset + c * channels_.stride);
+                    table.weights[at] = weight;
                 }
             }
         }
-        std::fill_n(held_.in(scratch), verticalTaps_, INT64_MIN);
-    }
-
-    /// Lists the input's lines that the output's line at `position` sums. The lines of one window get distinct slots.
-    TapTable listLines(const Position& position, Addresses addresses, float* scratch) const {
-        const TapTable table = vertical_.in(scratch);
-        int32_t* slots = slots_.in(scratch);
-        table.offsets[0] = slots[0] = 0;
-        table.weights[0] = 1;
-        int64_t count = 1;
-        for (size_t a = 0; a < outer_.size(); count *= outer_[a++].taps) {
-            const ResizedAxis& axis = outer_[a];
-            const int64_t start = axis.startOf(position[a], addresses);
-            for (int64_t k = axis.taps; k-- > 0;) {
-                const int64_t at = axis.clamped(start + k);
-                const float weight = axis.weightOf(position[a], k, addresses);
-                const int64_t slot = axis.taps == 1 ? 0 : at % axis.taps;
-                for (int64_t t = 0; t < count; ++t) {
-                    table.offsets[k * count + t] = static_cast<int32_t>(table.offsets[t] + at * axis.stride);
-                    table.weights[k * count + t] = table.weights[t] * weight;
-                    slots[k * count + t] = static_cast<int32_t>(slots[t] + slot * count);
-                }
-            }
-        }
-        return table;
+        // Repeating each element a few times is the same as interleaving copies of the line, which needs no table.
+        const int64_t repeats = line_.size / line_.inputSize;
+        bool onlyRepeats = op_.isNearest && channels_.size == 1 && repeats <= 4 && line_.size % line_.inputSize == 0;
+        for (int64_t i = 0; onlyRepeats && i < line_.size; ++i) onlyRepeats = table.offsets[i] == i / repeats;
+        *repeats_.in(scratch) = onlyRepeats ? repeats : 0;
+        std::fill_n(held_.in(scratch), slotCount_, INT64_MIN);
     }
 
     /// Computes the pixels [first, end) of a line from the one at `x`, which may be read up to `lastOffset`.
@@ -174,59 +154,98 @@ private:
         const TapTable table = horizontal_.in(scratch, first * spread_);
         const int64_t points = (end - first) * spread_;
         const int64_t run = spread_ == 1 ? channels_.size : 1;
-        if (op_.isNearest)
-            return microkernels_.copies->byTable({x, lastOffset, table.offsets, y, points, run, bitsOf(x_.type) / 8});
-        microkernels_.resample->interpolate(
-            {static_cast<const float*>(x), table, static_cast<float*>(y), points, run, lastOffset});
+        if (!op_.isNearest) {
+            microkernels_.resample->interpolate(
+                {static_cast<const float*>(x), table, static_cast<float*>(y), points, run, lastOffset});
+        } else if (const int64_t repeats = *repeats_.in(scratch); repeats > 1 && points == line_.size) {
+            microkernels_.copies->strided({x, 1, 0, y, repeats, line_.inputSize, repeats, elementBytes_});
+        } else {
+            microkernels_.copies->byTable({x, lastOffset, table.offsets, y, points, run, elementBytes_});
+        }
     }
 
-    /// Computes the pixels [first, end) of the output's line of this number, whose vertical taps are `taps`.
-    void interpolateLine(int64_t line, TapTable taps, int64_t first, int64_t end, float* y, Addresses addresses,
+    /// Computes the pixels [first, end) of the output's line of this number, which sums the lines of `list`.
+    void interpolateLine(const float* x, int64_t line, const LineList& list, int64_t first, int64_t end, float* y,
                          float* scratch) const {
-        const auto* x = x_.data<float>(addresses);
+        const TapTable table{list.table.offsets, list.table.weights, list.table.taps, 1};
         float* lines = lines_.in(scratch);
         int64_t* held = held_.in(scratch);
         if (method_ == Method::VerticalFirst) {
             const int64_t length = line_.inputSize * channels_.size;
-            if (std::exchange(*held, line) != line) microkernels_.resample->interpolate({x, taps, lines, 1, length});
+            if (std::exchange(*held, line) != line) microkernels_.resample->interpolate({x, table, lines, 1, length});
             return resampleLine(lines, length + kOverread - 1, first, end, y, scratch);
         }
-        int32_t* slots = slots_.in(scratch);
-        for (int64_t t = 0; t < taps.taps; ++t) {
-            const int64_t offset = taps.offsets[t];
-            taps.offsets[t] = static_cast<int32_t>(slots[t] * lineLength());
-            if (std::exchange(held[slots[t]], offset) != offset)
-                resampleLine(x + offset, x_.lastOffset - offset, 0, line_.size, lines + taps.offsets[t], scratch);
+        for (int64_t t = 0; t < table.taps; ++t) {
+            const int64_t offset = std::exchange(table.offsets[t], static_cast<int32_t>(list.slots[t] * lineLength()));
+            if (std::exchange(held[list.slots[t]], offset) != offset)
+                resampleLine(x + offset, x_.lastOffset - offset, 0, line_.size, lines + table.offsets[t], scratch);
         }
         microkernels_.resample->interpolate(
-            {lines + first * channels_.size, taps, y, 1, (end - first) * channels_.size});
+            {lines + first * channels_.size, table, y, 1, (end - first) * channels_.size});
+    }
+
+    /// Returns one of the two lists in the scratch, with just the input's first line in it.
+    LineList startList(int64_t index, float* scratch) const {
+        LineList list{vertical_.in(scratch, index * slotCount_), slots_.in(scratch) + index * slotCount_};
+        list.table.taps = list.table.stride = 1;
+        list.table.offsets[0] = list.slots[0] = 0;
+        list.table.weights[0] = 1;
+        return list;
+    }
+
+    /// Returns the list for a plane of the output, which is a position on all outer axes but the last.
+    LineList listPlane(int64_t plane, Addresses addresses, float* scratch) const {
+        LineList list = startList(0, scratch);
+        for (size_t a = outer_.size() - 1; a-- > 0; plane /= outer_[a].size)
+            list.split(list, outer_[a], plane % outer_[a].size, addresses);
+        return list;
+    }
+
+    /// Starts to fetch the input of output i of the last outer axis, if the filter skips lines. The hardware's
+    /// prefetcher cannot foresee such a jump, but follows once a line has been started.
+    void prefetchLines(const std::byte* plane, int64_t i, Addresses addresses) const {
+        const ResizedAxis& axis = outer_.back();
+        for (int64_t k = 0; i < axis.size && axis.inputSize > axis.size * axis.taps && k < axis.taps; ++k) {
+            const std::byte* start = plane + axis.positionOf(i, k, addresses) * axis.stride * elementBytes_;
+            for (int64_t at = 0; at < 256; at += 64) __builtin_prefetch(start + at, 0, 2);
+        }
     }
 
     /// Computes the output's pixels [first, end) into `y`.
-    void computePixels(int64_t first, int64_t end, Matrix y, Addresses addresses, float* scratch) const {
+    void computePixels(int64_t first, int64_t end, std::byte* y, Addresses addresses, float* scratch) const {
+        const std::byte* x = x_.matrix(addresses).data;
+        constexpr int64_t kAhead = 2048;
+        const ResizedAxis& last = outer_.back();
+        const int64_t pixelBytes = channels_.size * elementBytes_;
         int64_t line = first / line_.size;
-        Position position{};
-        for (int64_t a = std::ssize(outer_), rest = line; a-- > 0; rest /= outer_[a].size)
-            position[a] = rest % outer_[a].size;
-        const Matrix x = x_.matrix(addresses);
-        const int64_t lineBytes = bytesFor(x_.type, lineLength());
-        std::optional<int64_t> previous;
-        for (; line * line_.size < end; ++line) {
+        LineList plane = listPlane(line / last.size, addresses, scratch);
+        LineList list = startList(1, scratch);
+        int64_t previous = INT64_MIN;
+        for (int64_t i = line % last.size; line * line_.size < end; ++line, ++i) {
+            if (i == last.size) {
+                plane = listPlane(line / last.size, addresses, scratch);
+                i = 0;
+            }
             const int64_t from = std::max<int64_t>(first - line * line_.size, 0);
             const int64_t to = std::min(end - line * line_.size, line_.size);
-            const TapTable taps = listLines(position, addresses, scratch);
-            const int64_t offset = taps.offsets[0];
-            const bool isWhole = to - from == line_.size;
-            if (method_ != Method::Direct) {
-                interpolateLine(line, taps, from, to, &y.at<float>(0, 0), addresses, scratch);
-            } else if (isWhole && previous == offset) {
-                std::memcpy(y.data, y.data - lineBytes, lineBytes);
+            prefetchLines(x + plane.table.offsets[0] * elementBytes_, i + 1, addresses);
+            if (method_ == Method::Direct) {
+                // Short lines would wait for their stores, so the output is fetched ahead of them.
+                for (int64_t at = 0; at < std::min((to - from) * pixelBytes, kAhead); at += 64)
+                    __builtin_prefetch(y + kAhead + at, 1);
+                const int64_t offset = plane.table.offsets[0] + last.positionOf(i, 0, addresses) * last.stride;
+                if (offset == previous) {
+                    std::memcpy(y, y - line_.size * pixelBytes, to * pixelBytes);
+                } else {
+                    resampleLine(x + offset * elementBytes_, x_.lastOffset - offset, from, to, y, scratch);
+                }
+                if (from == 0) previous = offset;
             } else {
-                resampleLine(x.advanced(offset).data, x_.lastOffset - offset, from, to, y.data, scratch);
+                list.split(plane, last, i, addresses);
+                interpolateLine(reinterpret_cast<const float*>(x), line, list, from, to, reinterpret_cast<float*>(y),
+                                scratch);
             }
-            if (isWhole) previous = offset;
-            y = y.advanced((to - from) * channels_.size);
-            for (size_t a = outer_.size(); a-- > 0 && ++position[a] == outer_[a].size;) position[a] = 0;
+            y += (to - from) * pixelBytes;
         }
     }
 
@@ -237,7 +256,7 @@ private:
             if (stop - stop % line_.size > first) stop -= stop % line_.size;
             stop = std::min(stop, end);
             output_.write(addresses, first * channels_.size, stop * channels_.size, x_.type, scratch,
-                          [&](const Matrix& y) { computePixels(first, stop, y, addresses, scratch); });
+                          [&](const Matrix& y) { computePixels(first, stop, y.data, addresses, scratch); });
             first = stop;
         }
     }
@@ -245,13 +264,14 @@ private:
     const Resize& op_;
     Output output_;
     SampledInput x_;
+    int64_t elementBytes_ = bitsOf(context_.schedule.typeOf(region_.inputs[0])) / 8;
     std::vector<ResizedAxis> outer_;
     ResizedAxis line_;
     ResizedAxis channels_;
     /// The horizontal table has this many points for each pixel: one, or one for each channel if those are too few or
     /// too far apart to be read together.
     int64_t spread_ = 1;
-    int64_t verticalTaps_ = 1;
+    int64_t slotCount_ = 1;
     Method method_ = Method::Direct;
     int64_t pixels_ = 0;
     int64_t pixelsInRow_ = 1;
@@ -261,6 +281,7 @@ private:
     ScratchTaps horizontal_;
     ScratchTaps vertical_;
     ScratchArray<int32_t> slots_;
+    ScratchArray<int64_t> repeats_;  ///< Unless this is 0, a line only repeats each element so many times.
     /// This says which line each slot of `lines_` holds: one of the input by its offset, or a sum by its output line.
     ScratchArray<int64_t> held_;
     ScratchArray<float> lines_;

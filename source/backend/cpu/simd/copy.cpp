@@ -21,7 +21,8 @@ MINNOW_INLINE void withElement(int64_t bytes, Body body) {
 /// Interleaves `Count` planes, or takes them apart, as between NCHW and NHWC with few channels. The compiler vectorizes
 /// both loops. Returns false if the block has another form.
 template <class T, int Count>
-bool tryPlanes(const CopyBlock block) {
+bool tryPlanes(const CopyBlock& given) {
+    const CopyBlock block = given;
     const T* __restrict x = static_cast<const T*>(block.x);
     T* __restrict y = static_cast<T*>(block.y);
     if (block.columns == Count && block.yStride == Count) {
@@ -66,7 +67,8 @@ MINNOW_INLINE void transposeTile(const T* x, int64_t xStride, T* y, int64_t yStr
 
 /// Goes through four tiles of columns at a time, so that it fills each cache line that it writes.
 template <class T>
-void transpose(const CopyBlock block) {
+void transpose(const CopyBlock& given) {
+    const CopyBlock block = given;
     constexpr int kSide = kTileSide<T>;
     for (int64_t first = 0; first < block.columns; first += 4 * kSide) {
         forEachStretch<kSide>(block.rows, [&](int64_t r) MINNOW_LAMBDA {
@@ -87,7 +89,8 @@ MINNOW_INLINE void copyLine(const T* x, int64_t xStride, T* y, int64_t yStride, 
 
 /// Copies element by element. Short rows are copied down their columns, a few cache lines at a time.
 template <class T>
-void copyEach(const CopyBlock block) {
+void copyEach(const CopyBlock& given) {
+    const CopyBlock block = given;
     constexpr int64_t kRows = 64;
     const bool goesDown = block.columns < 8 && block.columns < block.rows;
     for (int64_t r = 0; r < block.rows; r += goesDown ? kRows : 1) {
@@ -110,7 +113,8 @@ void copyStrided(const CopyBlock& block) {
 }
 
 template <int64_t Bytes>
-void copyRuns(const TableBlock block) {
+void copyRuns(const TableBlock& given) {
+    const TableBlock block = given;
     const int64_t bytes = block.run * block.elementBytes;
     for (int64_t i = 0; i < block.count; ++i) {
         const auto* x = static_cast<const std::byte*>(block.x) + block.offsets[i] * block.elementBytes;
@@ -120,7 +124,7 @@ void copyRuns(const TableBlock block) {
 }
 
 void copyByTable(const TableBlock& given) {
-    const TableBlock block = given;  // The block is copied so that no store can alias it.
+    const TableBlock block = given;
     if (block.run * block.elementBytes >= kLanes * 4) return copyRuns<kLanes * 4>(block);
     if (block.run > 1) return copyRuns<kMinRunBytes>(block);
     if (block.elementBytes == 4 && block.count >= kLanes) {

@@ -31,10 +31,11 @@ MINNOW_INLINE void sumChannels(const TapBlock& block, int64_t point, int64_t c) 
 
 /// Takes the widest vector that the channels fill.
 template <int Taps, int Width = kLanes>
-void alongChannels(const TapBlock block) {
+void alongChannels(const TapBlock& given) {
     if constexpr (Width > 1) {
-        if (block.channels < Width) return alongChannels<Taps, Width / 2>(block);
+        if (given.channels < Width) return alongChannels<Taps, Width / 2>(given);
     }
+    const TapBlock block = given;  // The block is copied so that no store can alias it.
     for (int64_t point = 0; point < block.points; ++point) {
         int64_t c = 0;
         for (; Width == kLanes && c + 4 * Width <= block.channels; c += 4 * Width)
@@ -45,17 +46,26 @@ void alongChannels(const TapBlock block) {
 }
 
 template <int Taps>
-void interpolateWith(const TapBlock block) {
-    if (block.channels > 1 || block.points < kLanes) return alongChannels<Taps>(block);
+void acrossPoints(const TapBlock& given) {
+    const TapBlock block = given;
     const TapTable& table = block.table;
+    const int64_t taps = Taps > 0 ? Taps : table.taps;
     forEachStretch<kLanes>(block.points, [&](int64_t point) MINNOW_LAMBDA {
         Floats sum{};
-        for (int64_t k = 0; k < (Taps > 0 ? Taps : table.taps); ++k) {
-            const int64_t at = k * table.stride + point;
-            sum += load(table.weights + at) * lookUpFloats(block.x, table.offsets + at, block.lastOffset);
+        const int32_t* offsets = table.offsets + point;
+        const float* weights = table.weights + point;
+        for (int64_t k = 0; k + 1 < taps; k += 2, offsets += 2 * table.stride, weights += 2 * table.stride) {
+            const FloatPairs x = lookUpPairs(block.x, offsets, offsets + table.stride, block.lastOffset);
+            sum += load(weights) * x.first + load(weights + table.stride) * x.second;
         }
+        if (taps % 2 == 1) sum += load(weights) * lookUpFloats(block.x, offsets, block.lastOffset);
         store(block.y + point, sum);
     });
+}
+
+template <int Taps>
+void interpolateWith(const TapBlock& block) {
+    block.channels == 1 && block.points >= kLanes ? acrossPoints<Taps>(block) : alongChannels<Taps>(block);
 }
 
 void interpolate(const TapBlock& block) {
@@ -94,7 +104,9 @@ MINNOW_INLINE Ints indexOf(Floats position, const GridAxis& axis) {
 }
 
 template <int Taps>
-void splitTaps(const GridAxis axis, int64_t points, const TapTable table) {
+void splitTaps(const GridAxis& givenAxis, int64_t points, const TapTable& givenTable) {
+    const GridAxis axis = givenAxis;
+    const TapTable table = givenTable;
     const auto size = static_cast<float>(axis.size);
     const float scale = axis.alignsCorners ? (size - 1) / 2 : size / 2;
     const float shift = axis.alignsCorners ? 0 : 0.5F;
