@@ -37,12 +37,13 @@ public:
             chunks_ = table_.emplace(context_, x_, y_, bindings).chunks();
             return bare_.scratchToWrite(TableCopy::kChunk);
         }
-        // A tile has several rows, so that it uses whole cache lines of the tensors that it transposes.
+        // A tile has several rows, even in the Evaluator, so that it uses whole cache lines of a transposed tensor.
         constexpr int64_t kTileRows = 64;
         const StridedLoop& rows = output().rows();
         const int64_t share = divideUp(elements, tasks);
         const int64_t chunk = roundUp(divideUp(share, divideUp(share, kCopyChunk)), 16);
-        width_ = std::min(columns, tiled_ ? kCopyChunk / std::min(rows.innerLength(), kTileRows) / 16 * 16 : chunk);
+        const int64_t tileWidth = Evaluator::kChunk / std::min<int64_t>(rows.innerLength(), 16) / 16 * 16;
+        width_ = std::min(columns, tiled_ ? tileWidth : chunk);
         blocks_ =
             RowBlocks(rows.count(), rows.innerLength(), std::max(divideUp(chunk, width_), tiled_ ? kTileRows : 1));
         chunks_ = blocks_.count() * divideUp(columns, width_);

@@ -49,8 +49,7 @@ public:
         chooseMethod();
         const int64_t elements = product(region_.output.layout.shape).evaluate(bindings);
         pixels_ = elements / channels_.size;
-        // Interpolation needs the L1 cache for its tables and lines too, and a nearest filter gains from whole lines.
-        chunk_ = std::max<int64_t>((op_.isNearest ? 2 * kResampledChunk : kResampledChunk / 4) / channels_.size, 1);
+        chunk_ = std::max<int64_t>(kResampledChunk / channels_.size, 1);
         tasks_ = resamplingTasks(elements, pixels_, parts);
 
         const int64_t kept = method_ == Method::HorizontalFirst ? slotCount_ * std::min(lineLength(), kTooMany) : 0;
