@@ -177,8 +177,8 @@ private:
         const auto fuses = [&](NodeId reader) {
             return isA<Elementwise>(graph_.nodes[reader].op) && !request_.unfused[reader];
         };
-        const bool waits = !request_.unfused[id] && !request_.escapes(result) && unmergeable.reshaped(x.layout.shape) &&
-                           std::ranges::all_of(request_.readers(result), fuses);
+        const bool waits = !request_.unfused[id] && isReadInside(result) && !request_.escapes(result) &&
+                           unmergeable.reshaped(x.layout.shape) && std::ranges::all_of(request_.readers(result), fuses);
         if (waits) {
             reshapes_[result] = id;
         } else {

@@ -22,7 +22,7 @@ MINNOW_INLINE void withElement(int64_t bytes, Body body) {
 /// both loops. Returns false if the block has another form.
 template <class T, int Count>
 bool tryPlanes(const CopyBlock& given) {
-    const CopyBlock block = given;
+    const CopyBlock block = given;  // Each block is copied so that no store can alias it.
     const T* __restrict x = static_cast<const T*>(block.x);
     T* __restrict y = static_cast<T*>(block.y);
     if (block.columns == Count && block.yStride == Count) {
@@ -84,7 +84,8 @@ void transpose(const CopyBlock& given) {
 
 template <class T>
 MINNOW_INLINE void copyLine(const T* x, int64_t xStride, T* y, int64_t yStride, int64_t count) {
-    _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; ++i) y[i * yStride] = x[i * xStride];
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) y[i * yStride] = x[i * xStride];
 }
 
 /// Copies element by element. Short rows are copied down their columns, a few cache lines at a time.
@@ -134,8 +135,10 @@ void copyByTable(const TableBlock& given) {
         });
     }
     withElement(block.elementBytes, [&]<class T>(T /*element*/) {
-        _Pragma("GCC unroll 4") for (int64_t i = 0; i < block.count; ++i) static_cast<T*>(block.y)[i] =
-            static_cast<const T*>(block.x)[block.offsets[i]];
+        const T* x = static_cast<const T*>(block.x);
+        T* y = static_cast<T*>(block.y);
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < block.count; ++i) y[i] = x[block.offsets[i]];
     });
 }
 

@@ -12,9 +12,9 @@ namespace {
 
 // In these templates, `Taps` is the number of taps, or 0 if only the table knows it.
 
-/// Computes `Count` vectors of `Width` channels of one point, from channel c on.
+/// Computes `Count` vectors of `Width` channels of one point. They start at channel c, and lie `step` apart.
 template <int Taps, int Width, int Count>
-MINNOW_INLINE void sumChannels(const TapBlock& block, int64_t point, int64_t c) {
+MINNOW_INLINE void sumChannels(const TapBlock& block, int64_t point, int64_t c, int64_t step = Width) {
     using Channels = Vec<float, Width>;
     const TapTable& table = block.table;
     Channels sums[Count] = {};
@@ -22,11 +22,11 @@ MINNOW_INLINE void sumChannels(const TapBlock& block, int64_t point, int64_t c) 
         const float* x = block.x + table.offsets[k * table.stride + point] + c;
         const float weight = table.weights[k * table.stride + point];
         MINNOW_UNROLL
-        for (int v = 0; v < Count; ++v) sums[v] += weight * loadAs<Channels>(x + v * Width);
+        for (int v = 0; v < Count; ++v) sums[v] += weight * loadAs<Channels>(x + v * step);
     }
     MINNOW_UNROLL
     for (int v = 0; v < Count; ++v)
-        __builtin_memcpy(block.y + point * block.channels + c + v * Width, &sums[v], sizeof(Channels));
+        __builtin_memcpy(block.y + point * block.channels + c + v * step, &sums[v], sizeof(Channels));
 }
 
 /// Takes the widest vector that the channels fill.
@@ -40,8 +40,10 @@ void alongChannels(const TapBlock& given) {
         int64_t c = 0;
         for (; Width == kLanes && c + 4 * Width <= block.channels; c += 4 * Width)
             sumChannels<Taps, Width, 4>(block, point, c);
-        forEachStretch<Width>(
-            block.channels, [&](int64_t first) MINNOW_LAMBDA { sumChannels<Taps, Width, 1>(block, point, first); }, c);
+        // The last vector may overlap the one before it, so that none needs a mask.
+        for (; c + Width < block.channels; c += 2 * Width)
+            sumChannels<Taps, Width, 2>(block, point, c, minOf(Width, block.channels - Width - c));
+        if (c < block.channels) sumChannels<Taps, Width, 1>(block, point, block.channels - Width);
     }
 }
 
