@@ -144,7 +144,8 @@ private:
         double cycles = 0;
         for (const Region& region : schedule_.regions) {
             const Workload load = region.load(bindings, [&](StorageId id) { return schedule_.storages[id].type; });
-            cycles += load.flops / 32 + load.bytes / 16;
+            // A sampling kernel fetches several scattered taps for each element that it writes.
+            cycles += load.flops / 32 + load.bytes / (isA<GridSample, RoiAlign>(region.op) ? 2 : 16);
             if (cycles >= kMinCycles) return true;
         }
         return false;
