@@ -150,7 +150,8 @@ private:
         double cycles = 0;
         for (const Region& region : schedule_.regions) {
             const Workload load = region.load(bindings, [&](StorageId id) { return schedule_.storages[id].type; });
-            cycles += load.cycles();
+            // A sampling kernel fetches several scattered taps for each element that it writes.
+            cycles += load.cycles() * (isA<GridSample, RoiAlign>(region.op) ? 8 : 1);
             if (cycles >= kMinCycles) return true;
         }
         return false;

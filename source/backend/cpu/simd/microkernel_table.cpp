@@ -24,9 +24,11 @@ const Microkernels kMicrokernels{
     .prescaleRow = kHasQuantizedWeights ? prescaleRow : nullptr,
     .quantizedGemv = kHasQuantizedWeights ? quantizedGemv : nullptr,
     .convertImage = convertImage,
+    .copies = &kCopyKernels,
     .int8 = &kInt8Kernels,
     .int8Dot = kHasInt8Kernels ? &kInt8DotKernels : nullptr,
     .norm = isBuilt("Norm") || isBuilt("Softmax") ? &kNormKernels : nullptr,
+    .resample = isBuilt("Resize") || isBuilt("GridSample") || isBuilt("RoiAlign") ? &kResampleKernels : nullptr,
     .recurrent = isBuilt("Recurrent") ? &kRecurrentKernels : nullptr,
     .fft = isBuilt("RealFft") ? &kFftKernels : nullptr,
 };

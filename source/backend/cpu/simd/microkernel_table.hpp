@@ -26,6 +26,8 @@ void convertImage(const ImageJob& job);
 extern const NormKernels kNormKernels;
 extern const RecurrentKernels kRecurrentKernels;
 extern const FftKernels kFftKernels;
+extern const CopyKernels kCopyKernels;
+extern const ResampleKernels kResampleKernels;
 extern const Int8Kernels kInt8Kernels;
 // NOLINTNEXTLINE(readability-redundant-declaration): microkernels.hpp declares it only for some instruction sets
 extern const Int8DotKernels kInt8DotKernels;
