@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/ops/window.hpp"
+#include "backend/cpu/ops/feature_map.hpp"
 
 namespace minnow::impl::cpu {
 namespace {
@@ -38,6 +38,8 @@ bool readsByRows(const Region& region, const TensorView* read, const Region& wri
     const bool isOperand =
         std::ranges::any_of(region.epilogue.operands, [&](const TensorView& operand) { return &operand == read; });
     if (region.inputs.size() > 1 && read == &region.inputs[1]) return false;
+    // A window over several slices of a volume would need whole slices in each band.
+    if (windowOf(region.op) && !isOperand && kernel3d(region)[0] > 1) return false;
     int64_t column = region.innermost;
     if (isReduction(region)) column = isOperand ? -1 : reducedAxis(region.op).value_or(-1);
     if (isA<MatMul>(region.op)) column = std::ssize(read->layout.shape) - 1;
@@ -46,6 +48,11 @@ bool readsByRows(const Region& region, const TensorView* read, const Region& wri
     if (isA<MatMul>(region.op) && count != product(rowsOf(region.output.layout, region.innermost).shape)) return false;
     return count * rowLengthOf(writer) == product(writer.output.layout.shape) &&
            (rows.rank() == 0 || (rows.rank() == 1 && rows.strides[0] == rowLengthOf(writer)));
+}
+
+/// Returns whether a window spans more than one line. With one spatial axis, each position counts as a line.
+bool hasTallWindow(const Region& region) {
+    return kernel3d(region)[windowOf(region.op)->strides.size() == 1 ? 2 : 1] > 1;
 }
 
 /// Finds the division into chains with the least memory traffic, by dynamic programming.
@@ -103,11 +110,6 @@ private:
         infos_[reader].reads.push_back({writer, reader, windowOf(region.op) && read == region.inputs.data()});
         if (!infos_[reader].isChainable || !readsByRows(region, read, schedule_.regions[writer]))
             infos_[writer].mayStayInside = false;
-    }
-
-    static bool hasTallWindow(const Region& region) {
-        const auto* pool = std::get_if<Pool>(&region.op);
-        return (pool ? pool->kernel : kernelOf(region.inputs[1].layout.shape))[0] > 1;
     }
 
     /// Returns whether the regions [first, end) can be one chain. At most one window inside it may be taller than one

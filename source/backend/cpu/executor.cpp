@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backend/cpu/chain.hpp"
+#include "backend/cpu/fold_edge_pads.hpp"
 #include "backend/cpu/ops/creators.hpp"
 #include "core/base/integers.hpp"
 #include "core/base/stopwatch.hpp"
@@ -18,6 +19,7 @@ public:
     Executor(Setup& setup, Schedule schedule, const Bindings& hints)
         : setup_(setup),
           schedule_(std::move(schedule)),
+          padModes_(foldEdgePads(schedule_)),
           kernels_(schedule_.regions.size()),
           seconds_(kernels_.size()),
           threads_(setup.pool.threads(), {std::vector<std::byte*>(schedule_.storages.size())}) {
@@ -29,8 +31,8 @@ public:
         std::vector<bool> byRows(kernels_.size());
         for (const int64_t i : order) {
             const Region& region = schedule_.regions[i];
-            const KernelContext context{region,        schedule_, setup.microkernels,
-                                        setup.weights, hints,     setup.isLowPrecision};
+            const KernelContext context{
+                region, schedule_, setup.microkernels, setup.weights, hints, setup.isLowPrecision, padModes_[i]};
             kernels_[i] = findCreator<Create>(kCreators, region.op, region.type)->create(context);
             byRows[i] = kernels_[i]->byRows() != nullptr;
         }
@@ -63,11 +65,14 @@ public:
         // A stage of one task runs on the first thread, so its scratch may extend into that of the other threads.
         scratchPerThread_ = 0;
         int64_t alone = 0;
+        int64_t packed = 0;
         for (const Stage& stage : stages_) {
             int64_t& maximum = stage.work.tasks > 1 ? scratchPerThread_ : alone;
             maximum = std::max(maximum, roundUp(stage.work.scratch, MemoryPlan::kAlignment));
+            packed = std::max(packed, stage.work.packed);
         }
-        setup_.scratch.reserve(std::max(alone, scratchPerThread_ * setup_.pool.threads()), budget);
+        packedStart_ = std::max(alone, scratchPerThread_ * setup_.pool.threads());
+        setup_.scratch.reserve(packedStart_ + packed, budget);
     }
 
     void run(std::span<Tensor> tensors, const RunControl& control) override {
@@ -80,17 +85,18 @@ public:
         for (Thread& thread : std::span(threads_).subspan(1)) thread.addresses = threads_[0].addresses;
         // If another session is using the pool, this one runs on its caller's thread alone.
         const auto ownership = parts_ > 1 ? setup_.pool.tryAcquire() : std::unique_lock<std::mutex>();
+        const auto share = [&](int64_t tasks, const auto& body) {
+            if (ownership && tasks > 1) return setup_.pool.run(tasks, body);
+            for (int64_t task = 0; task < tasks; ++task) body(task, 0);
+        };
         for (const Stage& stage : stages_) {
             for (int i = stage.first; control.onKernel && i < stage.end; ++i) control.onKernel(i, false);
             control.stopIfCancelled();
             std::optional<Stopwatch> watch;
             if (control.isTimed) watch.emplace();
-            const auto body = [&](int64_t task, int thread) { runTask(stage, task, thread, control.isTimed); };
-            if (ownership && stage.work.tasks > 1) {
-                setup_.pool.run(stage.work.tasks, body);
-            } else {
-                for (int64_t task = 0; task < stage.work.tasks; ++task) body(task, 0);
-            }
+            share(stage.work.packingTasks,
+                  [&](int64_t task, int thread) { kernels_[stage.first]->pack(task, addressesFor(stage, thread)); });
+            share(stage.work.tasks, [&](int64_t task, int thread) { runTask(stage, task, thread, control.isTimed); });
             if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
             if (watch) addTime(stage, watch->seconds());
             for (int i = stage.first; control.onKernel && i < stage.end; ++i) control.onKernel(i, true);
@@ -168,13 +174,17 @@ private:
             setup_.arena.reserve(bytes / static_cast<int64_t>(sizeof(float)), budget);
     }
 
+    Addresses addressesFor(const Stage& stage, int thread) {
+        return {threads_[thread].addresses.data(), stage.nextWeights, setup_.scratch.data() + packedStart_};
+    }
+
     void runTask(const Stage& stage, int64_t task, int thread, bool isTimed) {
         Thread& own = threads_[thread];
         float* scratch = setup_.scratch.data() + thread * scratchPerThread_;
         try {
             if (stage.chain)
                 return stage.chain->run(task, own.addresses.data(), scratch, isTimed ? own.seconds.data() : nullptr);
-            kernels_[stage.first]->run(task, {own.addresses.data(), stage.nextWeights}, scratch);
+            kernels_[stage.first]->run(task, addressesFor(stage, thread), scratch);
         } catch (...) {
             const std::scoped_lock lock(failureMutex_);
             failure_ = std::current_exception();
@@ -192,6 +202,7 @@ private:
 
     Setup& setup_;
     Schedule schedule_;
+    std::vector<Pad::Mode> padModes_;
     std::vector<std::unique_ptr<Kernel>> kernels_;
     std::vector<Chain> chains_;
     std::vector<Stage> stages_;
@@ -201,6 +212,7 @@ private:
     int parts_ = 1;
     double packSeconds_ = 0;
     int64_t scratchPerThread_ = 0;
+    int64_t packedStart_ = 0;  ///< Weights that a run packs lie here, after the scratch of all threads.
     std::mutex failureMutex_;
     std::exception_ptr failure_;
 };

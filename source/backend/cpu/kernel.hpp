@@ -14,6 +14,8 @@ struct Addresses {
     std::byte* const* bytes;
     /// The packed weights of the next kernel that has any, which this kernel may prefetch. It may be null.
     const float* nextWeights = nullptr;
+    /// This is the memory that Kernel::pack() fills and the kernel's tasks read.
+    float* packed = nullptr;
 
     float* operator[](StorageId storage) const { return reinterpret_cast<float*>(bytes[storage]); }
 };
@@ -37,6 +39,8 @@ struct KernelContext {
     PackedWeights& weights;
     const Bindings& hints;  ///< The hints are valid only while the kernel is being created.
     bool isLowPrecision;
+    /// This says what lies in a Conv's padding: zeros, unless foldEdgePads() has put a Pad there.
+    Pad::Mode padMode = Pad::Mode::Fill;
 
     /// Returns the constant behind an input, or null if there is none or the input's layout depends on dynamic sizes.
     Constant constantOf(const TensorView& input) const {
@@ -73,6 +77,9 @@ public:
     struct Work {
         int64_t tasks;
         int64_t scratch;  ///< Each task needs this many floats of private scratch.
+        /// Weights that are computed in the run are packed by this many tasks, before the others start.
+        int64_t packingTasks = 0;
+        int64_t packed = 0;  ///< They take this many floats at Addresses::packed.
     };
 
     Kernel(const KernelContext& context, std::string name) : context_(context), name_(std::move(name)) {}
@@ -88,6 +95,7 @@ public:
 
     /// Prepares for new sizes, and plans tasks that suit `parts` workers. It is never called for an empty output.
     virtual Work resize(const Bindings& bindings, int parts) = 0;
+    virtual void pack(int64_t /*task*/, Addresses /*addresses*/) const {}
     virtual void run(int64_t task, Addresses addresses, float* scratch) const = 0;
 
 protected:

@@ -1,5 +1,5 @@
-// The contracts of the CPU's microkernels: GEMM (fp32, fp16, bf16, int8), quantized GEMV, depthwise convolution,
-// pooling, Winograd transforms and pointwise loops. simd/ builds them once for each instruction set.
+// The contracts of the CPU's microkernels: GEMM (fp32, fp16, bf16, int8), quantized GEMV and pointwise loops. Further
+// families are in microkernels/. simd/ builds them all once for each instruction set.
 //
 // Only plain structs cross this interface, so that no inline function is compiled for two instruction sets. Strides and
 // offsets count elements.
@@ -191,63 +191,6 @@ struct Int8Kernels {
     void (*maxPool)(const Int8WindowRow&);
 };
 
-/// Horizontally adjacent Winograd tiles, each of `size` by `size` outputs, in the transformed domain. Channel c of
-/// point p of tile t is points[p * pointStride + t * tileStride + c].
-struct TileRun {
-    int64_t size;  ///< The size is 2 for F(2,3) and 4 for F(4,3). A tile has (size + 2)^2 points.
-    int64_t tiles;
-    int64_t channels;
-    float* points;
-    int64_t pointStride;
-    int64_t tileStride;
-};
-
-/// The feature map that a TileRun reads. The first tile starts at (top, left), and pixels outside the map count as 0.
-struct TileInput {
-    const float* x;
-    int64_t rowStride;
-    int64_t pixelStride;
-    int64_t height;
-    int64_t width;
-    int64_t top;
-    int64_t left;
-};
-
-/// Where a TileRun's outputs go. Only the first `rows` lines are written, and `pixels` pixels of each.
-struct TileOutput {
-    float* y[4];
-    PostOps postOps[4];
-    int64_t pixelStride;
-    int64_t rows;
-    int64_t pixels;
-};
-
-/// Consecutive pixels p of one output row of a float depthwise convolution, over all channels c:
-///     y[p * yStride + c] = postOps(sum_r sum_k w[r, k, c] *
-///                                  x[r * rowStride + (left + p * stride + k * dilation) * pixelStride + c])
-/// A pool takes the maximum or the sum, without weights. `x` is the window's first row inside the input, and `rows` of
-/// its rows are inside. Columns outside [0, width) are skipped.
-struct WindowRow {
-    const float* x;
-    int64_t rows;
-    int64_t rowStride;
-    int64_t width;
-    int64_t pixelStride;
-    int64_t left;  ///< The column at which the first window starts is negative in the padding.
-    int64_t kernel;
-    int64_t stride;
-    int64_t dilation;
-    /// The weights' order is [channel vector, kernel row, kernel column, lane]. The pointer is to the first kernel row
-    /// that is inside the input.
-    const float* weights;
-    int64_t weightStride;  ///< The weights of successive channel vectors lie this far apart.
-    float* y;
-    int64_t yStride;
-    int64_t pixels;
-    int64_t channels;
-    PostOps postOps;
-};
-
 /// A read-only float matrix, whose element [r, c] is data[r * rowStride + c * columnStride].
 struct FloatView {
     const float* data = nullptr;
@@ -290,19 +233,12 @@ struct Microkernels {
     int64_t lanes;
     int64_t panelVectors;  ///< A row of a packed panel has at most this many vectors.
     void (*gemm)(const GemmBlock&);
-    void (*depthwise)(const WindowRow&);
-    void (*maxPool)(const WindowRow&);
-    void (*sumPool)(const WindowRow&);
     /// Applies a scalar function to a block. The arguments' column strides must be 0 or 1.
     void (*map)(Function, const MapBlock&);
     /// Copies the first argument to y. It may have any strides, so this also transposes.
     void (*copy)(const MapBlock&);
     /// Reduces the rows of a block by Add, Mul, Min, Max or LogAddExp.
     void (*reduce)(Function, const ReduceBlock&);
-    /// Applies Winograd's input transform. Returns a bit for each tile with an outlier: an input that is not finite, or
-    /// so large that its rounding error would swamp the windows that do not hold it.
-    uint64_t (*transformInput)(const TileRun&, const TileInput&);
-    void (*transformOutput)(const TileRun&, const TileOutput&);
     /// Runs nothing but multiply-adds, at the core's peak rate. Returns the number of floating-point operations.
     double (*fmaLoop)(int64_t iterations);
     /// Dequantizes the rows [first, end) into an fp32 panel. Both bounds are multiples of 8.

@@ -63,7 +63,9 @@ Output::PostOpPlan Output::matchPostOps(const Expression& epilogue, int64_t inne
     };
     for (; next() && plan.residual < 0 && isRows(addendOf(*next(), plan.steps)); ++plan.steps) {
         const int index = addendOf(*next(), plan.steps)->index;
-        (isRow(index) && plan.bias < 0 ? plan.bias : plan.residual) = index;
+        const bool isBias = isRow(index) && plan.bias < 0;
+        if (!isBias && postOpKind == PostOpKind::PerColumn) return plan;
+        (isBias ? plan.bias : plan.residual) = index;
     }
     if (const auto* added =
             postOpKind == PostOpKind::Int8 && plan.residual < 0 && next(1) ? addendOf(*next(1), plan.steps) : nullptr) {
@@ -77,7 +79,7 @@ Output::PostOpPlan Output::matchPostOps(const Expression& epilogue, int64_t inne
         }
     }
     const auto follows = [&] { return next() && isResultOf(next()->arguments[0], plan.steps); };
-    if (postOpKind == PostOpKind::Floats && follows() && next()->function == Function::LeakyRelu &&
+    if (postOpKind != PostOpKind::Int8 && follows() && next()->function == Function::LeakyRelu &&
         next()->type == DataType::Float32) {
         const Expression::Argument& slopes = next()->arguments[1];
         if (slopes.kind != Kind::Literal && !(isRows(&slopes) && isRow(slopes.index))) return plan;

@@ -18,13 +18,22 @@ struct Block {
     int64_t columns;
 };
 
+/// Returns the post-ops of the columns that lie `columns` further on.
+inline PostOps shifted(PostOps postOps, int64_t columns) {
+    if (postOps.bias) postOps.bias += columns;
+    if (postOps.residual) postOps.residual += columns;
+    if (postOps.slopes) postOps.slopes += columns * postOps.slopeStep;
+    if (postOps.residualInt8) postOps.residualInt8 += columns;
+    return postOps;
+}
+
 /// A region's output, seen as a matrix with contiguous rows, together with its epilogue. A kernel computes a block and
 /// applies postOps() in registers. It then calls finish(), which evaluates the rest of the epilogue while the block is
 /// still in the cache.
 class Output {
 public:
-    /// Which kind of PostOps the kernel can apply.
-    enum class PostOpKind : uint8_t { None, Floats, Int8 };
+    /// Which kind of PostOps the kernel can apply. PerColumn is Floats without a residual.
+    enum class PostOpKind : uint8_t { None, PerColumn, Floats, Int8 };
 
     explicit Output(const KernelContext& context, PostOpKind postOpKind = PostOpKind::None)
         : Output(context, context.region.output, context.region.epilogue, postOpKind) {}

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "backend/cpu/gemm/gemm.hpp"
-#include "backend/cpu/ops/feature_map.hpp"
 #include "core/ops/op_selection.hpp"
 #include "core/ops/quantized_matrix.hpp"
 
@@ -39,9 +38,9 @@ protected:
     int64_t rowBytes() const override { return runs_.empty() ? 4 : 4 * depth_ * chunks_[0].runs / std::ssize(runs_); }
 
     void packFloats(const float* from, float* to) const {
-        const Layout weights =
-            isA<Conv>(region_.op) ? weights2d(region_).selected({2, 3, 1, 0}) : region_.inputs[1].layout;
-        packPanels(microkernels_, panels_, weights, from, to);
+        const Layout& weights = region_.inputs[1].layout;
+        PanelPacker(isA<Conv>(region_.op) ? implicitGemmWeights(weights) : weights)
+            .pack(microkernels_, panels_, from, to);
     }
 
     void packPanel(const Panel& panel, const Matrix& b, Addresses /*addresses*/, std::byte* to) const override {
@@ -101,7 +100,7 @@ public:
     bool packHalves(const KernelContext& context) {
         if (!microkernels_.half || !context.isLowPrecision || !takeConstantMatrix(context)) return false;
         // Converting the activations pays only if each is multiplied by many columns.
-        const int64_t width = groups() == 1 ? panels_.back().before + panels_.back().width : 0;
+        const int64_t width = groups() == 1 ? widthOf(panels_) : 0;
         if (depth_ < 16 || width < 32 || (half().isFp16 && !fitsHalves(context))) return false;
         weights_ = context.packed(region_.inputs[1], "half panels", packedCount(), [&](const float* from, float* to) {
             Tensor fp32(DataType::Float32, {width, depth_});

@@ -8,14 +8,6 @@ namespace {
 /// A task reads its activations again for each panel, so they should fit in the L2 cache.
 constexpr int64_t kBlockBytes = 192 * 1024;
 
-PostOps shifted(PostOps postOps, int64_t columns) {
-    if (postOps.bias) postOps.bias += columns;
-    if (postOps.residual) postOps.residual += columns;
-    if (postOps.slopes) postOps.slopes += columns * postOps.slopeStep;
-    if (postOps.residualInt8) postOps.residualInt8 += columns;
-    return postOps;
-}
-
 }  // namespace
 
 std::unique_ptr<Gemm> Gemm::create(const KernelContext& context) {
@@ -42,9 +34,7 @@ void Gemm::setMatrix(int64_t depth, int64_t columnsPerGroup, int64_t groups) {
     panels_ = cutIntoPanels(microkernels_.lanes, panelVectors_, columnsPerGroup, groups);
 }
 
-int64_t Gemm::packedCount() const {
-    return panels_.empty() ? 0 : (panels_.back().before + panels_.back().width) * columnBytes() / 4;
-}
+int64_t Gemm::packedCount() const { return widthOf(panels_) * columnBytes() / 4; }
 
 // Where there are many rows the workers divide those, and each then keeps its own rows from layer to layer. Where the
 // weights are the larger operand they divide the panels instead, so that each weight is read once.

@@ -56,6 +56,7 @@ public:
     /// `innerLength`.
     int64_t partition(int64_t rows, int64_t innerLength, int parts);
 
+    const std::vector<Panel>& panels() const { return panels_; }
     const RowBlocks& blocks() const { return blocks_; }
     /// Returns the floats of scratch that run() needs, including those of the Output.
     int64_t scratch(const Output& output) const {

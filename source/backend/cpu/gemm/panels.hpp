@@ -1,10 +1,11 @@
 // The layout of packed GEMM weights. The columns are divided into panels, each as wide as one register tile, so that
-// the microkernel reads a panel from start to end. The GEMMs and Winograd share it.
+// the microkernel reads a panel from start to end. The GEMMs and the kernels for Conv share it.
 
 #pragma once
 
 #include "backend/cpu/kernel.hpp"
 #include "core/base/integers.hpp"
+#include "core/tensor/strided_loop.hpp"
 
 namespace minnow::impl::cpu {
 
@@ -34,20 +35,35 @@ inline std::vector<Panel> cutIntoPanels(int64_t lanes, int64_t maxVectors, int64
     return panels;
 }
 
-/// Packs float weights into the panels at `to`. The last axis of `weights` is the columns, and the others together are
-/// K. `from` is the first weight, so the layout's offset is not used.
-inline void packPanels(const Microkernels& microkernels, std::span<const Panel> panels, const Layout& weights,
-                       const float* from, float* to) {
-    const Sizes strides = evaluate(weights.strides);
-    const int64_t rows = weights.shape.end()[-2].number();
-    const Sizes taps = Layout{weights.shape, weights.strides}.selected(axesOf(weights.rank() - 2)).offsets();
-    for (const Panel& panel : panels) {
-        for (int64_t tap = 0; tap < std::ssize(taps); ++tap) {
-            const FloatView w{from + taps[tap] + panel.column * strides.back(), strides.end()[-2], strides.back()};
-            float* const packed = to + (panel.before * std::ssize(taps) + tap * panel.width) * rows;
-            microkernels.copy({{w}, packed, panel.width, rows, panel.columns});
-        }
+/// Returns the sum of the panels' widths.
+inline int64_t widthOf(std::span<const Panel> panels) {
+    return panels.empty() ? 0 : panels.back().before + panels.back().width;
+}
+
+/// Copies float weights with any strides into panels, in the order in which the weights lie in memory.
+class PanelPacker {
+public:
+    PanelPacker() = default;
+    /// The last axis of `weights` is the columns, and the others together are K.
+    explicit PanelPacker(const Layout& weights, const Bindings& bindings = {});
+
+    /// Fills the panel that starts at `to`. `from` is the first weight, so the layout's offset is not used.
+    void pack(const Microkernels& microkernels, const Panel& panel, const float* from, float* to) const;
+    /// Fills adjacent panels. `to` is where the first panel of the whole matrix starts.
+    void pack(const Microkernels& microkernels, std::span<const Panel> panels, const float* from, float* to) const {
+        for (const Panel& panel : panels) pack(microkernels, panel, from, to + panel.before * rows_.count());
     }
+
+private:
+    StridedLoop rows_;  ///< It steps through the weights, and through k.
+    int64_t columnStride_ = 0;
+};
+
+/// Returns a Conv's weights as the matrix of its implicit GEMM: [kernel..., input channels, output channels].
+inline Layout implicitGemmWeights(const Layout& weights) {
+    Axes order = axesOf(weights.rank(), {0, 1});
+    order.insert(order.end(), {1, 0});
+    return weights.selected(order);
 }
 
 }  // namespace minnow::impl::cpu

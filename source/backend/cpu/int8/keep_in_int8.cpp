@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "backend/cpu/int8/int8_elementwise.hpp"
+#include "backend/cpu/ops/feature_map.hpp"
 
 #include "core/schedule/fusion.hpp"
 #include "core/schedule/layout_choice.hpp"
@@ -72,7 +73,7 @@ Expression converting(Function function, const RuntimeQuantParams& params, const
 /// Returns whether each element of the op's result is an element of its first input, so that it can work on int8 as is.
 bool selects(const Op& op) {
     const auto* pool = std::get_if<Pool>(&op);
-    return isA<Elementwise, Reshape, Gather>(op) || (pool && pool->kind == Pool::Kind::Max);
+    return isA<Elementwise, Reshape, Gather>(op) || (pool && pool->kind == Pool::Kind::Max && pool->kernel.size() <= 2);
 }
 
 class Rewriter {
@@ -137,11 +138,14 @@ private:
 
     bool takesInt8(const Region& region) const {
         if (!isA<Conv, MatMul, Pool>(region.op) || !paramsAt(region.inputs[0].storage)) return false;
+        // The int8 kernels for depthwise convolution and pools have two spatial axes.
+        if (const Window* window = windowOf(region.op); window && window->strides.size() > 2 && isChannelwise(region))
+            return false;
         // An int8 sum pool has a weight for each tap, and its sum must fit an int32.
         constexpr int64_t kMaxTaps = 1 << 16;
         if (const auto* pool = std::get_if<Pool>(&region.op))
             return selects(region.op) || countOf(pool->kernel) <= kMaxTaps;
-        if (paramsAt(region.inputs[1].storage)) return true;
+        if (paramsAt(region.inputs[1].storage)) return isA<MatMul>(region.op);
         const QuantizedWeights* quantized = result_.storages[region.inputs[1].storage].quantized();
         return quantized && suitsInt8Gemm(QuantizedMatrix(region.op, *quantized));
     }

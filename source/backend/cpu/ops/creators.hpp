@@ -50,9 +50,9 @@ inline constexpr const Creator<Create>* kCreators[] = {
     ifBuilt<Pool>(kInt8Pool),
 };
 
-/// Declines a Conv or Pool with more than two spatial axes.
-inline Refusal declineBeyond2d(const Graph& graph, const Node& node) {
-    return graph.resultOf(node).shape.size() > 4 ? Refusal("more than two spatial axes") : std::nullopt;
+/// Declines a Conv or Pool with more than three spatial axes.
+inline Refusal declineBeyond3d(const Graph& graph, const Node& node) {
+    return graph.resultOf(node).shape.size() > 5 ? Refusal("more than three spatial axes") : std::nullopt;
 }
 
 /// Creates the kernel of a Pool, or of a depthwise Conv, in which each channel is a group of its own.
@@ -62,6 +62,8 @@ std::unique_ptr<Kernel> createFilledPad(const KernelContext& context);
 
 /// Creates a Winograd kernel, or returns null if Winograd does not suit the Conv.
 std::unique_ptr<Kernel> createWinograd(const KernelContext& context);
+/// Creates a planar kernel for a Conv or Pool, or returns null unless its channels are too few to fill vectors.
+std::unique_ptr<Kernel> createPlanar(const KernelContext& context);
 
 /// Returns the position that an index of a Gather or Scatter selects on an axis of this size. A negative index counts
 /// from the end, and one out of range throws.

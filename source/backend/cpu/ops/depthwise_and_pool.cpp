@@ -6,6 +6,8 @@
 
 #include "backend/cpu/int8/int8_panel.hpp"
 #include "backend/cpu/int8/keep_in_int8.hpp"
+#include "backend/cpu/microkernels/conv.hpp"
+#include "backend/cpu/ops/conv_weights.hpp"
 #include "backend/cpu/ops/creators.hpp"
 #include "backend/cpu/ops/feature_map.hpp"
 #include "backend/cpu/output_epilogue.hpp"
@@ -20,19 +22,20 @@ public:
         : RowKernel(context,
                     context.region.name(formatted(
                         "{}{}", poolOf(context.region) ? familyOf(*poolOf(context.region)) : "depthwise", suffix))),
-          kernel_(poolOf(region_) ? poolOf(region_)->kernel : kernelOf(region_.inputs[1].layout.shape)),
+          kernel_(kernel3d(region_)),
           output_(context, averages() ? Output::PostOpKind::None : postOpKind) {}
 
     Work resize(const Bindings& bindings, int parts) override {
         constexpr int64_t kTaskFloats = 16 * 1024;
         output_.resize(bindings);
-        x_ = FeatureMap(region_, kernel_, bindings);
+        x_ = FeatureMap(context_, bindings);
         const int64_t innerLength = std::gcd(output_.rows().innerLength(), x_.across.output);
         lines_ =
             RowBlocks(output_.rows().count(), innerLength, std::max<int64_t>(kTaskFloats / output_.columns(), 224));
         const int64_t floats = output_.rows().count() * output_.columns();
         tasks_ = std::min(lines_.count(), roundUp(divideUp(floats, kTaskFloats), parts));
-        return {tasks_, output_.scratch(lines_.tallest() * output_.columns())};
+        outputScratch_ = output_.scratch(lines_.tallest() * output_.columns());
+        return {tasks_, outputScratch_};
     }
 
     void run(int64_t task, Addresses addresses, float* scratch) const final {
@@ -43,20 +46,10 @@ public:
     void runRows(Rows rows, Rows /*before*/, Addresses addresses, float* scratch) const final {
         forEachRowBlock(rows, lines_.innerLength(), lines_.tallest(), [&](Block block) {
             block.columns = output_.columns();
-            const int64_t number = block.row / x_.across.output;
-            const Line line{x_.offset + number / x_.down.output * x_.batchStep,
-                            number % x_.down.output,
-                            block.row % x_.across.output,
-                            block.rows,
-                            output_.results(addresses, block, scratch),
+            const Line line{x_.positionOf(block.row), block.rows, output_.results(addresses, block, scratch),
                             output_.postOps(addresses, block)};
-            runLine(line, addresses);
-            for (int64_t pixel = 0; averages() && pixel < block.rows; ++pixel) {
-                float* y = &line.y.at<float>(pixel, 0);
-                const auto taps =
-                    static_cast<float>(counted(x_.down, line.row) * counted(x_.across, line.column + pixel));
-                microkernels_.map(Function::Div, {{{y, 0, 1}, {&taps}}, y, 0, 1, block.columns});
-            }
+            runLine(line, addresses, scratch + outputScratch_);
+            divideSums(context_, x_, line.at, line.pixels, line.y);
             output_.finish(addresses, block, scratch);
         });
     }
@@ -67,9 +60,7 @@ public:
 protected:
     /// Consecutive pixels of one output row.
     struct Line {
-        int64_t mapStart;  ///< The line's feature map starts at this offset in the input.
-        int64_t row;
-        int64_t column;
+        FeatureMap::Position at;
         int64_t pixels;
         Matrix y;
         PostOps postOps;
@@ -77,24 +68,21 @@ protected:
 
     static const Pool* poolOf(const Region& region) { return std::get_if<Pool>(&region.op); }
     bool isPool(Pool::Kind kind) const { return poolOf(region_) && poolOf(region_)->kind == kind; }
-    virtual void runLine(const Line& line, Addresses addresses) const = 0;
+    int64_t longestLine() const { return lines_.tallest(); }
+    /// `scratch` is what the subclass has added to the scratch of resize().
+    virtual void runLine(const Line& line, Addresses addresses, float* scratch) const = 0;
 
     Sizes kernel_;
     FeatureMap x_;
-    const float* weights_ = nullptr;  ///< A Pool has no packed weights.
+    const float* weights_ = nullptr;  ///< Only constant weights are here.
 
 private:
     bool averages() const { return isPool(Pool::Kind::Average) || isPool(Pool::Kind::AveragePadded); }
 
-    /// Returns the number of taps along one axis that an average divides by.
-    int64_t counted(const FeatureMap::Axis& axis, int64_t position) const {
-        if (isPool(Pool::Kind::AveragePadded)) return axis.tapsBefore(position, axis.input + axis.after);
-        return axis.tapsBefore(position, axis.input) - axis.tapsBefore(position, 0);
-    }
-
     Output output_;
     RowBlocks lines_;
     int64_t tasks_ = 0;
+    int64_t outputScratch_ = 0;
 };
 
 class FloatChannelwise final : public ChannelwiseKernel {
@@ -102,48 +90,87 @@ public:
     explicit FloatChannelwise(const KernelContext& context)
         : ChannelwiseKernel(context, "", Output::PostOpKind::Floats) {
         if (poolOf(region_)) return;
-        const Layout layout = weights2d(region_);
-        const int64_t lanes = microkernels_.lanes;
-        const int64_t channels = layout.shape[0].number();
-        const int64_t area = countOf(kernel_);
-        // Depthwise weights are few, so quantized ones are dequantized here.
-        const auto pack = [&](const float* /*from*/, float* to) {
-            const std::vector<double> all = context.constantOf(region_.inputs[1])->reals();
-            const Sizes offsets = layout.offsets();
-            for (int64_t c = 0; c < channels; ++c) {
-                for (int64_t tap = 0; tap < area; ++tap)
-                    to[(c / lanes * area + tap) * lanes + c % lanes] = static_cast<float>(all[offsets[c * area + tap]]);
-            }
-        };
-        weights_ = context.packed(region_.inputs[1], "depthwise", roundUp(channels, lanes) * area, pack);
+        const Layout& weights = region_.inputs[1].layout;
+        panels_.emplace(context, implicitGemmWeights(weights),
+                        cutIntoPanels(microkernels_.lanes, 1, weights.shape[0].number()));
+        weights_ = panels_->packOnce("depthwise");
     }
 
+    Work resize(const Bindings& bindings, int parts) override {
+        Work work = ChannelwiseKernel::resize(bindings, parts);
+        if (panels_) return panels_->withPacking(work, bindings, parts);
+        const int64_t columns = std::min(x_.across.span(longestLine()), x_.across.input);
+        // These are the taps for each output, in one pass and in two.
+        const double rows = static_cast<double>(x_.deep.kernel) * static_cast<double>(x_.down.kernel);
+        const auto width = static_cast<double>(x_.across.kernel);
+        isSeparated_ =
+            rows * width >= 2 * (rows * static_cast<double>(columns) / static_cast<double>(longestLine()) + width);
+        if (isSeparated_) work.scratch += columns * x_.channels;
+        return work;
+    }
+
+    void pack(int64_t task, Addresses addresses) const override {
+        if (panels_) panels_->pack(task, addresses);
+    }
+
+    const RowKernel* byRows() const override { return panels_ && !weights_ ? nullptr : this; }
+
 private:
-    void runLine(const Line& line, Addresses addresses) const override {
-        const auto& [down, across] = std::tie(x_.down, x_.across);
-        const int64_t skipped = down.tapsBefore(line.row, 0);
-        const int64_t top = down.start(line.row) + skipped * down.dilation;
-        (weights_                  ? microkernels_.depthwise
-         : isPool(Pool::Kind::Max) ? microkernels_.maxPool
-                                   : microkernels_.sumPool)({
-            .x = addresses[region_.inputs[0].storage] + line.mapStart + top * down.step,
-            .rows = down.tapsBefore(line.row, down.input) - skipped,
+    void runLine(const Line& line, Addresses addresses, float* scratch) const override {
+        const auto& [deep, down, across] = std::tie(x_.deep, x_.down, x_.across);
+        const int64_t firstSlice = deep.tapsBefore(line.at.slice, 0);
+        const int64_t firstRow = down.tapsBefore(line.at.row, 0);
+        const int64_t top = down.start(line.at.row) + firstRow * down.dilation;
+        const float* weights = weights_ ? weights_ : addresses.packed;
+        const int64_t rowWeights = across.kernel * microkernels_.lanes;
+        const WindowRow row{
+            .x = addresses[region_.inputs[0].storage] + x_.sliceOffset(line.at, firstSlice).value_or(0) +
+                 top * down.step,
+            .slices = deep.tapsBefore(line.at.slice, deep.input) - firstSlice,
+            .sliceStride = deep.dilation * deep.step,
+            .rows = down.tapsBefore(line.at.row, down.input) - firstRow,
             .rowStride = down.dilation * down.step,
             .width = across.input,
             .pixelStride = across.step,
-            .left = across.start(line.column),
+            .left = across.start(line.at.column),
             .kernel = across.kernel,
             .stride = across.stride,
             .dilation = across.dilation,
-            .weights = weights_ ? weights_ + skipped * across.kernel * microkernels_.lanes : nullptr,
-            .weightStride = down.kernel * across.kernel * microkernels_.lanes,
+            .weights = panels_ ? weights + (firstSlice * down.kernel + firstRow) * rowWeights : nullptr,
+            .weightStride = panels_ ? deep.kernel * down.kernel * rowWeights : 0,
+            .kernelRows = down.kernel,
             .y = &line.y.at<float>(0, 0),
             .yStride = line.y.rowStride,
             .pixels = line.pixels,
             .channels = x_.channels,
             .postOps = line.postOps,
-        });
+        };
+        const ConvKernels& kernels = *microkernels_.conv;
+        if (panels_) return kernels.depthwise(row);
+        const auto pool = isPool(Pool::Kind::Max) ? kernels.maxPool : kernels.sumPool;
+        if (!isSeparated_) return pool(row);
+
+        const int64_t first = std::clamp<int64_t>(row.left, 0, row.width);
+        WindowRow vertical = row;
+        vertical.left = first;
+        vertical.kernel = vertical.stride = vertical.dilation = 1;
+        vertical.y = scratch;
+        vertical.yStride = row.channels;
+        vertical.pixels = std::clamp(row.left + across.span(row.pixels), first, row.width) - first;
+        vertical.postOps = {};
+        pool(vertical);
+        WindowRow horizontal = row;
+        horizontal.x = scratch;
+        horizontal.slices = horizontal.rows = 1;
+        horizontal.width = vertical.pixels;
+        horizontal.pixelStride = row.channels;
+        horizontal.left -= first;
+        pool(horizontal);
     }
+
+    std::optional<ConvWeights> panels_;  ///< A Pool has none.
+    /// A large pool first reduces the window's rows to one line in the scratch, and then slides along that.
+    bool isSeparated_ = false;
 };
 
 /// The int8 depthwise convolution and pools. An average pool sums by a convolution with ones, whose single panel serves
@@ -198,15 +225,16 @@ private:
         values.packInto(to, microkernels_, 4);
     }
 
-    void runLine(const Line& line, Addresses addresses) const override {
+    void runLine(const Line& line, Addresses addresses, float* /*scratch*/) const override {
         const auto axisOf = [](const FeatureMap::Axis& axis, int64_t position) {
             return Int8WindowRow::Axis{axis.start(position), axis.input, axis.step, axis.kernel, axis.dilation};
         };
         const bool isMax = isPool(Pool::Kind::Max);
         (isMax ? microkernels_.int8->maxPool : microkernels_.int8Dot->depthwise)({
-            .x = reinterpret_cast<const uint8_t*>(addresses.bytes[region_.inputs[0].storage]) + line.mapStart,
-            .down = axisOf(x_.down, line.row),
-            .across = axisOf(x_.across, line.column),
+            .x = reinterpret_cast<const uint8_t*>(addresses.bytes[region_.inputs[0].storage]) + x_.offset +
+                 line.at.batch * x_.batchStep,
+            .down = axisOf(x_.down, line.at.row),
+            .across = axisOf(x_.across, line.at.column),
             .stride = x_.across.stride,
             .weights = weights_ ? reinterpret_cast<const std::byte*>(weights_) : ones_.data(),
             .panelBytes = weights_ ? panelBytes() : 0,
@@ -229,10 +257,11 @@ private:
 std::unique_ptr<Kernel> createChannelwise(const KernelContext& context) {
     if (kHasInt8Kernels && context.schedule.storages[context.region.inputs[0].storage].type == DataType::UInt8)
         return std::make_unique<Int8Channelwise>(context);
+    if (auto planar = createPlanar(context)) return planar;
     return std::make_unique<FloatChannelwise>(context);
 }
 
-const Creator<Create> kPool{Pool::kName, DataType::Float32, createChannelwise, declineBeyond2d};
+const Creator<Create> kPool{Pool::kName, DataType::Float32, createChannelwise, declineBeyond3d};
 const Creator<Create> kInt8Pool{Pool::kName, DataType::UInt8, createChannelwise};
 
 }  // namespace minnow::impl::cpu

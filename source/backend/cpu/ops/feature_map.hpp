@@ -1,35 +1,50 @@
 // The geometry of a sliding window over a feature map: sizes, padding, strides and dilations, evaluated at a resize.
-// The kernels for Conv, Winograd, depthwise convolution and Pool share it.
+// All the kernels for Conv and Pool share it. It always has three spatial axes, of which the first may have size 1.
 
 #pragma once
 
 #include <algorithm>
 
 #include "backend/cpu/kernel.hpp"
+#include "backend/cpu/matrix.hpp"
+#include "core/ops/reference/kernels.hpp"
 #include "core/ops/window.hpp"
 
 namespace minnow::impl::cpu {
 
+/// Returns the kernel sizes of a Conv or Pool as [slices, rows, columns].
+Sizes kernel3d(const Region& region);
+/// Returns whether a Conv or Pool treats each channel separately, as a pool and a depthwise convolution do.
+bool isChannelwise(const Region& region);
+
 /// The input of a Conv or Pool and the window over it, with all sizes as numbers. The channels are contiguous (NHWC).
+/// A volume is a stack of slices, each of which is a plain feature map.
 struct FeatureMap {
     struct Axis {
-        int64_t input = 0;
-        int64_t output = 0;
+        int64_t input = 1;
+        int64_t output = 1;
         int64_t before = 0;
         int64_t after = 0;
-        int64_t kernel = 0;
-        int64_t stride = 0;
-        int64_t dilation = 0;
+        int64_t kernel = 1;
+        int64_t stride = 1;
+        int64_t dilation = 1;
         int64_t step = 0;  ///< Adjacent inputs on this axis lie this many elements apart.
+        Pad::Mode mode = Pad::Mode::Fill;
 
         /// Returns the number of inputs from the start of the first of `outputs` windows to the end of the last.
         int64_t span(int64_t outputs) const { return (outputs - 1) * stride + (kernel - 1) * dilation + 1; }
         /// Returns whether any window reaches into the padding.
         bool leavesInput() const { return before > 0 || span(output) - before > input; }
         int64_t start(int64_t position) const { return position * stride - before; }
-        /// Drops the taps at both ends that lie in the padding for every window. Returns the index of the first tap
-        /// that stays.
+        /// Returns the input whose value lies at `at`, which may be in the padding. Returns -1 if the fill lies there.
+        int64_t source(int64_t at) const {
+            if (at >= 0 && at < input) return at;
+            return mode == Pad::Mode::Fill || input == 0 ? -1 : reference::padSource(mode, at, input);
+        }
+        /// Drops the taps at both ends that lie in the fill for every window. Returns the index of the first tap that
+        /// stays.
         int64_t trim() {
+            if (mode != Pad::Mode::Fill) return 0;
             const int64_t first = std::min(tapsBefore(output - 1, 0), kernel - 1);
             kernel = std::max<int64_t>(tapsBefore(0, input) - first, 1);
             before -= first * dilation;
@@ -41,32 +56,32 @@ struct FeatureMap {
         }
     };
 
+    /// The place of an output pixel.
+    struct Position {
+        int64_t batch;
+        int64_t slice;
+        int64_t row;
+        int64_t column;
+    };
+
     FeatureMap() = default;
-    FeatureMap(const Region& region, const Sizes& kernel, const Bindings& bindings) {
-        const Window& window = *windowOf(region.op);
-        const Layout x = asFeatureMap(region.inputs[0].layout, window);
-        const Window2d axes = slide2d(window, kernel, toShape(evaluate(region.inputs[0].layout.shape, bindings)));
-        const auto inNumbers = [&](const WindowAxis& axis, const Dim& step) {
-            return Axis{axis.input.number(), axis.output.number(), axis.before.number(), axis.after.number(),
-                        axis.kernel,         axis.stride,          axis.dilation,        step.evaluate(bindings)};
-        };
-        down = inNumbers(axes.down, x.strides[1]);
-        across = inNumbers(axes.across, x.strides[2]);
-        offset = x.offset.evaluate(bindings);
-        batchStep = x.strides[0].evaluate(bindings);
-        channels = x.shape[3].evaluate(bindings);
-    }
+    FeatureMap(const KernelContext& context, const Bindings& bindings);
 
-    /// Returns the input pixels that these output pixels read, widened to whole lines.
-    Rows rowsRead(Rows outputs) const {
-        const auto rowOf = [&](int64_t output, int64_t beyond) {
-            const int64_t line = output / across.output;
-            const int64_t inputLine = std::clamp<int64_t>(down.start(line % down.output) + beyond, 0, down.input);
-            return (line / down.output * down.input + inputLine) * across.input;
-        };
-        return {rowOf(outputs.first, 0), rowOf(outputs.end - 1, down.span(1))};
+    /// Returns the place of the output pixel that has this index in row-major order.
+    Position positionOf(int64_t pixel) const {
+        const int64_t line = pixel / across.output;
+        const int64_t slice = line / down.output;
+        return {slice / deep.output, slice % deep.output, line % down.output, pixel % across.output};
     }
+    /// Returns the offset of the slice that a window reads with its taps [tap, :, :], or nothing in the padding.
+    std::optional<int64_t> sliceOffset(const Position& at, int64_t tap) const {
+        const int64_t slice = deep.source(deep.start(at.slice) + tap * deep.dilation);
+        return slice < 0 ? std::nullopt : std::optional(offset + at.batch * batchStep + slice * deep.step);
+    }
+    /// Returns the input pixels that these output pixels read, widened to whole lines. The window must have one slice.
+    Rows rowsRead(Rows outputs) const;
 
+    Axis deep;
     Axis down;
     Axis across;
     int64_t offset = 0;
@@ -74,10 +89,8 @@ struct FeatureMap {
     int64_t channels = 0;
 };
 
-/// Returns a Conv's weights as [output channels, input channels, kernel height, kernel width], also for a 1-D Conv.
-inline Layout weights2d(const Region& region) {
-    const Layout& weights = region.inputs[1].layout;
-    return weights.rank() == 3 ? weights.withAxis(2) : weights;
-}
+/// If the region is an average pool, turns the sums of `pixels` pixels of one line, from `at` on, into averages.
+void divideSums(const KernelContext& context, const FeatureMap& x, const FeatureMap::Position& at, int64_t pixels,
+                const Matrix& sums);
 
 }  // namespace minnow::impl::cpu

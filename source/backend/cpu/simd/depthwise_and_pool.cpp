@@ -1,30 +1,10 @@
 // The float microkernels for depthwise convolution, max pooling and sum pooling. They vectorize over channels, and keep
 // a strip of adjacent output pixels in registers. WindowRow has their contract.
 
-#include "backend/cpu/simd/maths.hpp"
-#include "backend/cpu/simd/microkernel_table.hpp"
+#include "backend/cpu/simd/conv.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
-
-// Each of these says what a window does with a tap: acc = combine(acc, x, weight), where acc starts as kStart.
-struct Weighted {
-    static constexpr bool kHasWeights = true;
-    static constexpr float kStart = 0;
-    MINNOW_INLINE static Floats combine(Floats sum, Floats x, Floats weight) { return sum + x * weight; }
-};
-
-struct Maximum {
-    static constexpr bool kHasWeights = false;
-    static constexpr float kStart = -__builtin_inff();
-    MINNOW_INLINE static Floats combine(Floats max, Floats x, Floats /*weight*/) { return maximum(max, x); }
-};
-
-struct Summed {
-    static constexpr bool kHasWeights = false;
-    static constexpr float kStart = 0;
-    MINNOW_INLINE static Floats combine(Floats sum, Floats x, Floats /*weight*/) { return sum + x; }
-};
 
 template <class Op>
 MINNOW_INLINE Floats weightAt(const WindowRow& row, int64_t channel, int64_t tap) {
@@ -43,8 +23,7 @@ void strip(const WindowRow& given, int64_t pixel, int64_t firstChannel = 0) {
         Floats acc[kStripPixels];
         MINNOW_UNROLL
         for (Floats& sum : acc) sum = splat(Op::kStart);
-        for (int64_t r = 0; r < row.rows; ++r) {
-            const float* x = row.x + r * row.rowStride + left * row.pixelStride + channel;
+        const auto addRow = [&](const float* x, int64_t r) MINNOW_LAMBDA {
             if constexpr (Kernel > 0) {
                 Floats w[Kernel];
                 MINNOW_UNROLL
@@ -69,6 +48,10 @@ void strip(const WindowRow& given, int64_t pixel, int64_t firstChannel = 0) {
                         acc[p] = Op::combine(acc[p], lanes.load(x + i * row.pixelStride), w);
                 }
             }
+        };
+        for (int64_t s = 0; s < row.slices; ++s) {
+            const float* x = row.x + s * row.sliceStride + left * row.pixelStride + channel;
+            for (int64_t r = 0; r < row.rows; ++r) addRow(x + r * row.rowStride, s * row.kernelRows + r);
         }
         const ColumnPostOps postOps(row.postOps, channel, lanes);
         float* y = row.y + pixel * row.yStride + channel;
@@ -103,17 +86,39 @@ bool tryStrips(const WindowRow& row) {
     return true;
 }
 
+/// Returns every `dilation`-th pixel of a row with a stride of 1, from `pixel` on. Their windows are not dilated over
+/// every `dilation`-th column of the input.
+WindowRow phaseOf(WindowRow row, int64_t pixel) {
+    const int64_t step = row.dilation;
+    const int64_t column = ((row.left + pixel) % step + step) % step;
+    row.x += column * row.pixelStride;
+    row.width = (row.width - column + step - 1) / step;
+    row.pixelStride *= step;
+    row.left = (row.left + pixel - column) / step;
+    row.dilation = 1;
+    row.y += pixel * row.yStride;
+    row.yStride *= step;
+    row.pixels = (row.pixels - pixel + step - 1) / step;
+    if (row.postOps.residual) row.postOps.residual += pixel * row.postOps.residualStride;
+    row.postOps.residualStride *= step;
+    return row;
+}
+
 }  // namespace
 
 void depthwise(const WindowRow& row) {
-    tryStrips<Weighted, 3, 1>(row) || tryStrips<Weighted, 3, 2>(row) || tryStrips<Weighted, 5, 1>(row) ||
-        tryStrips<Weighted, 5, 2>(row) || tryStrips<Weighted, 7, 1>(row) || tryStrips<Weighted>(row);
+    if (row.dilation > 1 && row.stride == 1 && row.pixels >= kStripPixels * row.dilation) {
+        for (int64_t pixel = 0; pixel < row.dilation; ++pixel) depthwise(phaseOf(row, pixel));
+        return;
+    }
+    tryStrips<WeightedTaps, 3, 1>(row) || tryStrips<WeightedTaps, 3, 2>(row) || tryStrips<WeightedTaps, 5, 1>(row) ||
+        tryStrips<WeightedTaps, 5, 2>(row) || tryStrips<WeightedTaps, 7, 1>(row) || tryStrips<WeightedTaps>(row);
 }
 
 void maxPool(const WindowRow& row) {
-    tryStrips<Maximum, 3, 2>(row) || tryStrips<Maximum, 2, 2>(row) || tryStrips<Maximum>(row);
+    tryStrips<MaxOfTaps, 3, 2>(row) || tryStrips<MaxOfTaps, 2, 2>(row) || tryStrips<MaxOfTaps>(row);
 }
 
-void sumPool(const WindowRow& row) { tryStrips<Summed>(row); }
+void sumPool(const WindowRow& row) { tryStrips<SumOfTaps>(row); }
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

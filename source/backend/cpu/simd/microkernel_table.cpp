@@ -11,14 +11,9 @@ const Microkernels kMicrokernels{
     .lanes = kLanes,
     .panelVectors = kPanelVectors,
     .gemm = gemm,
-    .depthwise = depthwise,
-    .maxPool = isBuilt("Pool") ? maxPool : nullptr,
-    .sumPool = isBuilt("Pool") ? sumPool : nullptr,
     .map = map,
     .copy = copy,
     .reduce = reduce,
-    .transformInput = transformInput,
-    .transformOutput = transformOutput,
     .fmaLoop = fmaLoop,
     .dequantizePanel = kHasQuantizedWeights ? dequantizePanel : nullptr,
     .prescaleRow = kHasQuantizedWeights ? prescaleRow : nullptr,
@@ -26,6 +21,7 @@ const Microkernels kMicrokernels{
     .convertImage = convertImage,
     .int8 = &kInt8Kernels,
     .int8Dot = kHasInt8Kernels ? &kInt8DotKernels : nullptr,
+    .conv = isBuilt("Conv") || isBuilt("Pool") ? &kConvKernels : nullptr,
 };
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

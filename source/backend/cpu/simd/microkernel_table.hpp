@@ -10,19 +10,15 @@ namespace minnow::impl::cpu::MINNOW_ISA {
 constexpr int kPanelVectors = kRegisters == 32 ? 4 : 3;
 
 void gemm(const GemmBlock& block);
-void depthwise(const WindowRow& row);
-void maxPool(const WindowRow& row);
-void sumPool(const WindowRow& row);
 void map(Function function, const MapBlock& block);
 void copy(const MapBlock& block);
 void reduce(Function function, const ReduceBlock& block);
-uint64_t transformInput(const TileRun& run, const TileInput& input);
-void transformOutput(const TileRun& run, const TileOutput& output);
 double fmaLoop(int64_t iterations);
 void dequantizePanel(const QuantizedPanel& panel, int64_t first, int64_t end, float* to);
 void prescaleRow(const QuantizedPanel& panel, const float* row, int64_t depth, float* to);
 void quantizedGemv(const QuantizedPanel& panel, const GemmBlock& block);
 void convertImage(const ImageJob& job);
+extern const ConvKernels kConvKernels;
 extern const Int8Kernels kInt8Kernels;
 // NOLINTNEXTLINE(readability-redundant-declaration): microkernels.hpp declares it only for some instruction sets
 extern const Int8DotKernels kInt8DotKernels;

@@ -3,7 +3,7 @@
 // points of F(4,3).
 
 #include "core/ops/winograd.hpp"
-#include "backend/cpu/simd/microkernel_table.hpp"
+#include "backend/cpu/simd/conv.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
@@ -87,21 +87,21 @@ MINNOW_INLINE float sumOfLanes(Floats x) {
     return (sum[0] + sum[2]) + (sum[1] + sum[3]);
 }
 
+MINNOW_INLINE bool isInside(const float* row, int64_t column) { return row && column != TileInput::kOutside; }
+
 /// Transforms one tile's input, and returns the sum of its squares. The rows of the points must have room for whole
 /// vectors.
 template <int Size, bool AtEdge>
-float tileToPoints(const TileRun run, const TileInput input, int64_t tile) {
+float tileToPoints(const TileRun run, const TileInput& input, int64_t tile) {
     constexpr int kSide = Size + 2;
     Floats squares[2] = {};
-    const int64_t left = input.left + tile * Size;
+    const int64_t* columns = input.columns + tile * Size;
     forEachVector(run.channels, [&](int64_t channel, auto lanes) MINNOW_LAMBDA {
-        const float* x = input.x + input.top * input.rowStride + left * input.pixelStride + channel;
         float* points = run.points + tile * run.tileStride + channel;
         transform<kSide, kSide>(
             [&](int i, int j) MINNOW_LAMBDA {
-                if (AtEdge && !(isWithin(input.top + i, input.height) && isWithin(left + j, input.width)))
-                    return Floats{};
-                const Floats value = lanes.load(x + i * input.rowStride + j * input.pixelStride);
+                if (AtEdge && !isInside(input.rows[i], columns[j])) return Floats{};
+                const Floats value = lanes.load(input.rows[i] + channel + columns[j]);
                 squares[j % 2] += value * value;
                 return value;
             },
@@ -112,13 +112,14 @@ float tileToPoints(const TileRun run, const TileInput input, int64_t tile) {
 }
 
 /// Returns the minimum sum of squares among the tile's 3x3 windows that hold some input.
-float quietestWindow(const TileRun& run, const TileInput& input, int64_t left) {
+float quietestWindow(const TileRun& run, const TileInput& input, int64_t tile) {
+    const int64_t* columns = input.columns + tile * run.size;
     float pixels[6][6];
     for (int64_t i = 0; i < run.size + 2; ++i) {
         for (int64_t j = 0; j < run.size + 2; ++j) {
             Floats squares{};
-            if (isWithin(input.top + i, input.height) && isWithin(left + j, input.width)) {
-                const float* x = input.x + (input.top + i) * input.rowStride + (left + j) * input.pixelStride;
+            if (isInside(input.rows[i], columns[j])) {
+                const float* x = input.rows[i] + columns[j];
                 forEachVector(run.channels, [&](int64_t channel, auto lanes) MINNOW_LAMBDA {
                     squares += lanes.load(x + channel) * lanes.load(x + channel);
                 });
@@ -127,11 +128,15 @@ float quietestWindow(const TileRun& run, const TileInput& input, int64_t left) {
         }
     }
     float min = __builtin_inff();
-    for (int64_t i = 0; i < minOf(run.size, input.height - input.top); ++i) {
-        for (int64_t j = 0; j < minOf(run.size, input.width - left); ++j) {
+    for (int64_t i = 0; i < run.size; ++i) {
+        for (int64_t j = 0; j < run.size; ++j) {
             float window = 0;
-            for (int tap = 0; tap < 9; ++tap) window += pixels[i + tap / 3][j + tap % 3];
-            min = window < min ? window : min;
+            bool holdsInput = false;
+            for (int tap = 0; tap < 9; ++tap) {
+                window += pixels[i + tap / 3][j + tap % 3];
+                holdsInput |= isInside(input.rows[i + tap / 3], columns[j + tap % 3]);
+            }
+            min = holdsInput && window < min ? window : min;
         }
     }
     return min;
@@ -140,32 +145,64 @@ float quietestWindow(const TileRun& run, const TileInput& input, int64_t left) {
 template <int Size>
 uint64_t tilesToPoints(const TileRun& run, const TileInput& input) {
     uint64_t outliers = 0;
-    for (int64_t tile = 0, left = input.left; tile < run.tiles; ++tile, left += Size) {
+    for (int64_t tile = 0; tile < run.tiles; ++tile) {
+        const int64_t* columns = input.columns + tile * Size;
         const bool isAtEdge =
-            input.top < 0 || left < 0 || input.top + Size + 2 > input.height || left + Size + 2 > input.width;
+            !isInside(input.rows[0], columns[0]) || !isInside(input.rows[Size + 1], columns[Size + 1]);
         const float squares =
             isAtEdge ? tileToPoints<Size, true>(run, input, tile) : tileToPoints<Size, false>(run, input, tile);
         const bool fits =
-            squares < kWinogradSafeEnergy || squares < kWinogradMaxEnergyRatio * quietestWindow(run, input, left);
+            squares < kWinogradSafeEnergy || squares < kWinogradMaxEnergyRatio * quietestWindow(run, input, tile);
         if (!fits) outliers |= uint64_t{1} << tile;
     }
     return outliers;
 }
 
-template <int Size>
-void tilesFromPoints(const TileRun run, const TileOutput output) {
+template <int Size, bool AtEdge>
+void tileFromPoints(const TileRun run, const TileOutput& output, int64_t tile) {
     constexpr int kSide = Size + 2;
-    for (int64_t tile = 0, left = 0; tile < run.tiles; ++tile, left += Size) {
-        forEachVector(run.channels, [&](int64_t channel, auto lanes) MINNOW_LAMBDA {
-            const float* points = run.points + tile * run.tileStride + channel;
-            transform<kSide, Size>([&](int i, int j)
-                                       MINNOW_LAMBDA { return load(points + (i * kSide + j) * run.pointStride); },
-                                   [&](int i, int j, Floats value) MINNOW_LAMBDA {
-                                       if (i >= output.rows || left + j >= output.pixels) return;
-                                       lanes.store(output.y[i] + (left + j) * output.pixelStride + channel,
-                                                   ColumnPostOps(output.postOps[i], channel, lanes)(value, left + j));
-                                   });
+    const int64_t left = tile * Size;
+    const int64_t pixelStride = output.pixelStride;
+    const PostOps& postOps = output.postOps[0];
+    forEachVector(run.channels, [&](int64_t channel, auto lanes) MINNOW_LAMBDA {
+        const float* points = run.points + tile * run.tileStride + channel;
+        const Floats bias = postOps.bias ? lanes.load(postOps.bias + channel) : splat(-0.0F);
+        Floats y[Size][Size];
+        transform<kSide, Size>([&](int i, int j)
+                                   MINNOW_LAMBDA { return load(points + (i * kSide + j) * run.pointStride); },
+                               [&](int i, int j, Floats value) MINNOW_LAMBDA { y[i][j] = value + bias; });
+        const auto each = [&](auto body) MINNOW_LAMBDA {
+            MINNOW_UNROLL
+            for (int at = 0; at < Size * Size; ++at) body(at / Size, left + at % Size, y[at / Size][at % Size]);
+        };
+        const auto exists = [&](int i, int64_t pixel)
+                                MINNOW_LAMBDA { return !AtEdge || (i < output.rows && pixel < output.pixels); };
+        if (postOps.residual) {
+            each([&](int i, int64_t pixel, Floats& value) MINNOW_LAMBDA {
+                if (exists(i, pixel))
+                    value += lanes.load(output.postOps[i].residual + pixel * postOps.residualStride + channel);
+            });
+        }
+        if (postOps.slopes) {
+            const Floats slopes =
+                postOps.slopeStep == 0 ? splat(*postOps.slopes) : lanes.load(postOps.slopes + channel);
+            each([&](int, int64_t, Floats& value) MINNOW_LAMBDA { value = value < 0 ? value * slopes : value; });
+        }
+        if (postOps.low != -__builtin_inff())
+            each([&](int, int64_t, Floats& value) MINNOW_LAMBDA { value = atLeast(value, splat(postOps.low)); });
+        if (postOps.high != __builtin_inff())
+            each([&](int, int64_t, Floats& value) MINNOW_LAMBDA { value = atMost(value, splat(postOps.high)); });
+        each([&](int i, int64_t pixel, Floats& value) MINNOW_LAMBDA {
+            if (exists(i, pixel)) lanes.store(output.y[i] + pixel * pixelStride + channel, value);
         });
+    });
+}
+
+template <int Size>
+void tilesFromPoints(const TileRun& run, const TileOutput& output) {
+    for (int64_t tile = 0; tile < run.tiles; ++tile) {
+        const bool isAtEdge = output.rows < Size || (tile + 1) * Size > output.pixels;
+        (isAtEdge ? tileFromPoints<Size, true> : tileFromPoints<Size, false>)(run, output, tile);
     }
 }
 
