@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "backend/cpu/chain.hpp"
-#include "backend/cpu/fold_edge_pads.hpp"
+#include "backend/cpu/fold_into_windows.hpp"
 #include "backend/cpu/ops/creators.hpp"
 #include "core/base/integers.hpp"
 #include "core/base/stopwatch.hpp"
@@ -19,7 +19,7 @@ public:
     Executor(Setup& setup, Schedule schedule, const Bindings& hints)
         : setup_(setup),
           schedule_(std::move(schedule)),
-          padModes_(foldEdgePads(schedule_)),
+          padModes_(foldIntoWindows(schedule_, setup, hints)),
           kernels_(schedule_.regions.size()),
           seconds_(kernels_.size()),
           threads_(setup.pool.threads(), {std::vector<std::byte*>(schedule_.storages.size())}) {

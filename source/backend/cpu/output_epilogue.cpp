@@ -110,7 +110,8 @@ void Output::resize(const Bindings& bindings) {
     rows_ = StridedLoop(layouts_, axesOf(layouts_[0].rank(), {axis}), bindings);
     if (axis < 0) return;
     columns_ = layouts_[0].shape[axis].evaluate(bindings);
-    for (size_t i = 1; i < layouts_.size(); ++i) columnStrides_[i] = layouts_[i].strides[axis].evaluate(bindings);
+    for (size_t i = layouts_[0].isContiguousAlong(axis) ? 1 : 0; i < layouts_.size(); ++i)
+        columnStrides_[i] = layouts_[i].strides[axis].evaluate(bindings);
 }
 
 void Output::resizeFlat(const Bindings& bindings) {
@@ -175,6 +176,20 @@ void Output::finish(Addresses addresses, const Block& block, const Matrix& ancho
                               std::min(width, block.columns - c)};
             const auto operand = [&](int index) { return matrix(1 + index, addresses, chunk); };
             evaluator_.run(chunk.rows, chunk.columns, anchor.from(r, c), operand, matrix(0, addresses, chunk), scratch);
+        }
+    }
+}
+
+void Output::finishTransposed(Addresses addresses, const Block& block, const Matrix& anchor, float* scratch) const {
+    const int64_t chunkSize = evaluator_.isEmpty() ? block.rows * block.columns : evaluator_.chunk();
+    const int64_t height = std::min(block.rows, chunkSize);
+    const int64_t width = chunkSize / height;
+    for (int64_t c = 0; c < block.columns; c += width) {
+        for (int64_t r = 0; r < block.rows; r += height) {
+            const Block chunk{block.row + r, std::min(height, block.rows - r), block.column + c,
+                              std::min(width, block.columns - c)};
+            const auto operand = [&](int index) { return matrix(1 + index, addresses, chunk).transposed(); };
+            evaluator_.run(chunk.columns, chunk.rows, anchor.from(r, c).transposed(), operand, operand(-1), scratch);
         }
     }
 }

@@ -1,5 +1,5 @@
 // The contracts of the float microkernels for Conv and Pool, other than the GEMM: depthwise convolution and pools with
-// vectors along the channels, planar convolution and pools with vectors along the row, and Winograd's transforms.
+// vectors along the channels, planar convolution and row pools with vectors along the row, and Winograd's transforms.
 
 #pragma once
 
@@ -37,19 +37,52 @@ struct WindowRow {
 };
 
 /// Positions i of a few output channels o, in planes:
-///     y[o * yStride + i] = postOps(sum_k weights[k * outputs + o] * x[offsets[k] + i])
-/// The post-ops take o as their column, and have no residual. A pool takes the maximum or the sum for one output,
-/// without weights or post-ops. The kernels round `count` up to whole vectors.
+///     y[o * yStride + i] = postOps(sum_k weights[o * taps + k] * x[offsets[k] + i])
+/// The post-ops take o as their column, and have no residual. The kernel rounds `count` up to whole vectors.
 struct PlanarBlock {
     const float* x;
     const int64_t* offsets;
     int64_t taps;
+    const float* weights;
+    int64_t outputs;
     float* y;
+    int64_t yStride;
     int64_t count;
-    const float* weights = nullptr;
-    int64_t outputs = 1;
-    int64_t yStride = 0;
-    PostOps postOps{};
+    PostOps postOps;
+};
+
+/// Consecutive lines of a pool whose input pixels are adjacent in memory, and have fewer channels than a vector. For
+/// each line the kernel reduces the window's rows, and pads the result u. It then reduces the window's columns:
+///     y[(line * pixels + p) * yStride + c] = reduce_k u[(p * stride + k * dilation) * channels + c]
+struct PoolLines {
+    /// The rows of the input that one line reads.
+    struct Line {
+        int64_t offset;
+        int64_t rows;
+        float counted;  ///< An average counts this many rows.
+    };
+
+    const float* x;
+    int64_t slices;
+    int64_t sliceStride;
+    const Line* lines;
+    int64_t lineCount;
+    int64_t rowStride;
+    /// u has `length` floats. The `inside` floats from `first` on come from the input, and the others are padding.
+    int64_t length;
+    int64_t first;
+    int64_t inside;
+    int64_t kernel;
+    int64_t stride;
+    int64_t dilation;
+    int64_t pixels;
+    int64_t channels;
+    /// An average divides by countedSlices * Line::counted * countedColumns[p * channels + c]. Other pools have null.
+    const float* countedColumns;
+    float countedSlices;
+    float* y;
+    int64_t yStride;
+    float* scratch;  ///< It has room for twice `length` floats, and four vectors.
 };
 
 /// The same `count` pixels in two layouts: pixels[p * pixelStride + c] and planes[c * planeStride + p].
@@ -95,11 +128,11 @@ struct ConvKernels {
     void (*depthwise)(const WindowRow&);
     void (*maxPool)(const WindowRow&);
     void (*sumPool)(const WindowRow&);
+    void (*maxPoolLines)(const PoolLines&);
+    void (*sumPoolLines)(const PoolLines&);
 
     int64_t planarOutputs;  ///< A PlanarBlock has at most this many outputs.
     void (*planarConv)(const PlanarBlock&);
-    void (*planarMaxPool)(const PlanarBlock&);
-    void (*planarSumPool)(const PlanarBlock&);
     void (*toPlanes)(const PlaneCopy&);
     void (*toPixels)(const PlaneCopy&);
 

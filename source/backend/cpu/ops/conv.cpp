@@ -6,6 +6,7 @@
 
 #include "backend/cpu/gemm/gemm.hpp"
 #include "backend/cpu/int8/keep_in_int8.hpp"
+#include "backend/cpu/ops/conv_choice.hpp"
 #include "backend/cpu/ops/conv_weights.hpp"
 #include "backend/cpu/ops/creators.hpp"
 #include "backend/cpu/ops/feature_map.hpp"
@@ -190,9 +191,9 @@ Refusal declines(const Graph& graph, const Node& node) {
 }
 
 std::unique_ptr<Kernel> createConv(const KernelContext& context) {
+    if (suitsPlanar(context)) return createPlanar(context);
     if (isChannelwise(context.region)) return createChannelwise(context);
-    if (auto winograd = createWinograd(context)) return winograd;
-    if (auto planar = createPlanar(context)) return planar;
+    if (const int64_t size = chooseWinograd(context).size; size > 0) return createWinograd(context, size);
     return std::make_unique<ConvKernel>(context, Gemm::create(context));
 }
 

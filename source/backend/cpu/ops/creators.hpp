@@ -55,15 +55,8 @@ inline Refusal declineBeyond3d(const Graph& graph, const Node& node) {
     return graph.resultOf(node).shape.size() > 5 ? Refusal("more than three spatial axes") : std::nullopt;
 }
 
-/// Creates the kernel of a Pool, or of a depthwise Conv, in which each channel is a group of its own.
-std::unique_ptr<Kernel> createChannelwise(const KernelContext& context);
 /// Creates the kernel of a Pad with a constant fill and no negative pads.
 std::unique_ptr<Kernel> createFilledPad(const KernelContext& context);
-
-/// Creates a Winograd kernel, or returns null if Winograd does not suit the Conv.
-std::unique_ptr<Kernel> createWinograd(const KernelContext& context);
-/// Creates a planar kernel for a Conv or Pool, or returns null unless its channels are too few to fill vectors.
-std::unique_ptr<Kernel> createPlanar(const KernelContext& context);
 
 /// Returns the position that an index of a Gather or Scatter selects on an axis of this size. A negative index counts
 /// from the end, and one out of range throws.

@@ -7,6 +7,7 @@
 #include "backend/cpu/int8/int8_panel.hpp"
 #include "backend/cpu/int8/keep_in_int8.hpp"
 #include "backend/cpu/microkernels/conv.hpp"
+#include "backend/cpu/ops/conv_choice.hpp"
 #include "backend/cpu/ops/conv_weights.hpp"
 #include "backend/cpu/ops/creators.hpp"
 #include "backend/cpu/ops/feature_map.hpp"
@@ -49,7 +50,7 @@ public:
             const Line line{x_.positionOf(block.row), block.rows, output_.results(addresses, block, scratch),
                             output_.postOps(addresses, block)};
             runLine(line, addresses, scratch + outputScratch_);
-            divideSums(context_, x_, line.at, line.pixels, line.y);
+            if (averages()) divideSums(line);
             output_.finish(addresses, block, scratch);
         });
     }
@@ -77,7 +78,24 @@ protected:
     const float* weights_ = nullptr;  ///< Only constant weights are here.
 
 private:
-    bool averages() const { return isPool(Pool::Kind::Average) || isPool(Pool::Kind::AveragePadded); }
+    bool averages() const { return poolOf(region_) && isAverage(poolOf(region_)->kind); }
+
+    void divideSums(const Line& line) const {
+        const Pool::Kind kind = poolOf(region_)->kind;
+        const FeatureMap::Axis& across = x_.across;
+        const float rows = x_.deep.counted(kind, line.at.slice) * x_.down.counted(kind, line.at.row);
+        for (int64_t pixel = 0; pixel < line.pixels;) {
+            // All the windows that lie inside the input have the same divisor.
+            const int64_t start = across.start(line.at.column + pixel);
+            const int64_t room = start < 0 ? 0 : across.input - start - across.span(1);
+            const int64_t run = std::clamp<int64_t>(room / across.stride + 1, 1, line.pixels - pixel);
+            const float taps = rows * across.counted(kind, line.at.column + pixel);
+            float* y = &line.y.at<float>(pixel, 0);
+            microkernels_.map(Function::Div,
+                              {{{y, line.y.rowStride, 1}, {&taps}}, y, line.y.rowStride, run, x_.channels});
+            pixel += run;
+        }
+    }
 
     Output output_;
     RowBlocks lines_;
@@ -257,7 +275,7 @@ private:
 std::unique_ptr<Kernel> createChannelwise(const KernelContext& context) {
     if (kHasInt8Kernels && context.schedule.storages[context.region.inputs[0].storage].type == DataType::UInt8)
         return std::make_unique<Int8Channelwise>(context);
-    if (auto planar = createPlanar(context)) return planar;
+    if (isA<Pool>(context.region.op) && suitsRowPool(context)) return createRowPool(context);
     return std::make_unique<FloatChannelwise>(context);
 }
 

@@ -38,6 +38,7 @@ FeatureMap::FeatureMap(const KernelContext& context, const Bindings& bindings) {
     offset = x.offset.evaluate(bindings);
     batchStep = x.strides[0].evaluate(bindings);
     channels = x.shape.back().evaluate(bindings);
+    channelStep = channels == 1 ? 1 : x.strides.back().evaluate(bindings);
 }
 
 Rows FeatureMap::rowsRead(Rows outputs) const {
@@ -51,29 +52,6 @@ Rows FeatureMap::rowsRead(Rows outputs) const {
     // Padding that repeats the input takes it from as far inside as the padding is wide.
     const int64_t margin = down.mode == Pad::Mode::Fill ? 0 : 2 * std::max(down.before, down.after);
     return {rowOf(outputs.first, -margin), rowOf(outputs.end - 1, down.span(1) + margin)};
-}
-
-void divideSums(const KernelContext& context, const FeatureMap& x, const FeatureMap::Position& at, int64_t pixels,
-                const Matrix& sums) {
-    const auto* pool = std::get_if<Pool>(&context.region.op);
-    if (!pool || pool->kind == Pool::Kind::Max || pool->kind == Pool::Kind::Sum) return;
-    const auto counted = [&](const FeatureMap::Axis& axis, int64_t position) {
-        return static_cast<float>(pool->kind == Pool::Kind::AveragePadded
-                                      ? axis.tapsBefore(position, axis.input + axis.after)
-                                      : axis.tapsBefore(position, axis.input) - axis.tapsBefore(position, 0));
-    };
-    const float rows = counted(x.deep, at.slice) * counted(x.down, at.row);
-    for (int64_t pixel = 0; pixel < pixels;) {
-        // All the windows that lie inside the input have the same divisor.
-        const int64_t start = x.across.start(at.column + pixel);
-        const int64_t room = start < 0 ? 0 : x.across.input - start - x.across.span(1);
-        const int64_t run = std::clamp<int64_t>(room / x.across.stride + 1, 1, pixels - pixel);
-        const float taps = rows * counted(x.across, at.column + pixel);
-        float* y = &sums.at<float>(pixel, 0);
-        context.microkernels.map(Function::Div,
-                                 {{{y, sums.rowStride, 1}, {&taps}}, y, sums.rowStride, run, x.channels});
-        pixel += run;
-    }
 }
 
 }  // namespace minnow::impl::cpu

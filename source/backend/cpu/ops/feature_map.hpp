@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "backend/cpu/kernel.hpp"
-#include "backend/cpu/matrix.hpp"
 #include "core/ops/reference/kernels.hpp"
 #include "core/ops/window.hpp"
 
@@ -17,8 +16,10 @@ Sizes kernel3d(const Region& region);
 /// Returns whether a Conv or Pool treats each channel separately, as a pool and a depthwise convolution do.
 bool isChannelwise(const Region& region);
 
-/// The input of a Conv or Pool and the window over it, with all sizes as numbers. The channels are contiguous (NHWC).
-/// A volume is a stack of slices, each of which is a plain feature map.
+inline bool isAverage(Pool::Kind kind) { return kind == Pool::Kind::Average || kind == Pool::Kind::AveragePadded; }
+
+/// The input of a Conv or Pool and the window over it, with all sizes as numbers. Except in the planar kernel, the
+/// channels are contiguous (NHWC). A volume is a stack of slices, each of which is a plain feature map.
 struct FeatureMap {
     struct Axis {
         int64_t input = 1;
@@ -54,6 +55,12 @@ struct FeatureMap {
         int64_t tapsBefore(int64_t position, int64_t limit) const {
             return std::clamp<int64_t>((limit - start(position) + dilation - 1) / dilation, 0, kernel);
         }
+        /// Returns how many taps of the window at `position` an average divides by.
+        float counted(Pool::Kind kind, int64_t position) const {
+            return static_cast<float>(kind == Pool::Kind::AveragePadded
+                                          ? tapsBefore(position, input + after)
+                                          : tapsBefore(position, input) - tapsBefore(position, 0));
+        }
     };
 
     /// The place of an output pixel.
@@ -73,6 +80,12 @@ struct FeatureMap {
         const int64_t slice = line / down.output;
         return {slice / deep.output, slice % deep.output, line % down.output, pixel % across.output};
     }
+    /// Returns the lines and columns of the largest rectangle that the `pixels` outputs from `at` on start with. It is
+    /// part of one line, or some whole lines of one slice.
+    std::pair<int64_t, int64_t> rectangleAt(const Position& at, int64_t pixels) const {
+        if (at.column > 0 || pixels < across.output) return {1, std::min(pixels, across.output - at.column)};
+        return {std::min(pixels / across.output, down.output - at.row), across.output};
+    }
     /// Returns the offset of the slice that a window reads with its taps [tap, :, :], or nothing in the padding.
     std::optional<int64_t> sliceOffset(const Position& at, int64_t tap) const {
         const int64_t slice = deep.source(deep.start(at.slice) + tap * deep.dilation);
@@ -87,10 +100,7 @@ struct FeatureMap {
     int64_t offset = 0;
     int64_t batchStep = 0;
     int64_t channels = 0;
+    int64_t channelStep = 0;
 };
-
-/// If the region is an average pool, turns the sums of `pixels` pixels of one line, from `at` on, into averages.
-void divideSums(const KernelContext& context, const FeatureMap& x, const FeatureMap::Position& at, int64_t pixels,
-                const Matrix& sums);
 
 }  // namespace minnow::impl::cpu

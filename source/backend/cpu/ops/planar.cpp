@@ -1,13 +1,13 @@
-// Conv and Pool for few channels, with vectors along the row, and the cost model that decides on them. A task
-// transposes a tile of the input into planes, one for each channel, and its results back. The microkernels are in
-// simd/planar.cpp.
+// Planar convolution, whose vectors run along the row, and the cost model that decides on it. It suits layers with few
+// outputs in each group, and NCHW tensors. A task copies a tile of the input into planes, one for each channel, and its
+// results back. The microkernels are in simd/planar.cpp.
 
-#include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "backend/cpu/microkernels/conv.hpp"
+#include "backend/cpu/ops/conv_choice.hpp"
 #include "backend/cpu/ops/conv_weights.hpp"
-#include "backend/cpu/ops/creators.hpp"
 #include "backend/cpu/ops/feature_map.hpp"
 #include "backend/cpu/output_epilogue.hpp"
 
@@ -38,7 +38,8 @@ struct PlanarTiling {
         : down(x.down), across(x.across), planes(x.deep.kernel * down.count * across.count * x.channels) {
         // The planes should stay in the cache, but a tile should be larger than its halo, and fill several vectors.
         const int64_t kFloats = getenv("PF") ? atoi(getenv("PF")) : 32 * 1024;
-        const int64_t positions = std::clamp<int64_t>(kFloats / (planes + outputs), 256, 8192);
+        const int64_t positions =
+            std::clamp<int64_t>(kFloats / (planes + outputs), getenv("PM") ? atoi(getenv("PM")) : 256, 8192);
         const auto evenly = [](int64_t size, int64_t limit) { return divideUp(size, divideUp(size, limit)); };
         const int64_t minLines = std::min(x.down.output, 3 * down.halo + 1);
         columns = evenly(x.across.output, std::max({positions / (minLines + down.halo), 4 * across.halo, int64_t{96}}));
@@ -56,48 +57,63 @@ struct PlanarTiling {
     int64_t pitch = 0;  ///< A line of a plane has this many positions.
 };
 
-std::string planarName(const Region& region) {
-    if (const auto* pool = std::get_if<Pool>(&region.op)) return region.name(formatted("{}_planar", familyOf(*pool)));
-    return region.name(isChannelwise(region) ? "depthwise_planar" : "conv_planar");
+/// Returns the feature map with its lines, and then its slices, joined into longer lines, as far as the window is one
+/// pixel and the tensors allow. `innerLength` is that of the output's rows.
+FeatureMap withLongLines(FeatureMap x, int64_t innerLength) {
+    const auto isPointwise = [](const FeatureMap::Axis& axis) {
+        return axis.kernel == 1 && axis.stride == 1 && !axis.leavesInput();
+    };
+    for (FeatureMap::Axis* outer : {&x.down, &x.deep}) {
+        if (!isPointwise(x.across) || !isPointwise(*outer) || innerLength % (outer->output * x.across.output) != 0 ||
+            (outer->input > 1 && outer->step != x.across.input * x.across.step))
+            break;
+        x.across.input = x.across.output *= std::exchange(*outer, {}).output;
+    }
+    return x;
+}
+
+/// Returns whether the kernel can read the weights where they are: as floats, in dense rows.
+bool readsWeightsInPlace(const KernelContext& context) {
+    return context.region.inputs[1].layout.isDense() && !context.quantizedOf(context.region.inputs[1]);
 }
 
 class PlanarKernel final : public RowKernel {
 public:
     explicit PlanarKernel(const KernelContext& context)
-        : RowKernel(context, planarName(context.region)),
-          pool_(std::get_if<Pool>(&region_.op)),
-          output_(context, pool_ ? Output::PostOpKind::None : Output::PostOpKind::PerColumn),
-          fill_(pool_ && pool_->kind == Pool::Kind::Max ? -INFINITY : 0) {
-        if (pool_) return;
+        : RowKernel(context, context.region.name(isChannelwise(context.region) ? "depthwise_planar" : "conv_planar")),
+          output_(context, Output::PostOpKind::PerColumn),
+          depth_(region_.inputs[1].layout.shape[1].number()) {
         const Layout& weights = region_.inputs[1].layout;
+        const int64_t outputs = weights.shape[0].number();
         const int64_t groups = std::get<Conv>(region_.op).groups;
+        panels_ = cutIntoPanels(1, kernels_.planarOutputs, outputs / groups, groups);
+        if (readsWeightsInPlace(context)) return;
         Axes order = axesOf(weights.rank(), {0});
         order.push_back(0);
-        panels_.emplace(context, weights.selected(order),
-                        cutIntoPanels(1, kernels_.planarOutputs, weights.shape[0].number() / groups, groups));
-        packed_ = panels_->packOnce(formatted("planar in {} groups", groups));
-        depth_ = weights.shape[1].number();
+        dense_.emplace(context, weights.selected(order), cutIntoPanels(1, 1, outputs));
+        packed_ = dense_->packOnce("dense");
     }
 
     Work resize(const Bindings& bindings, int parts) override {
         output_.resize(bindings);
-        x_ = FeatureMap(context_, bindings);
+        asGiven_ = FeatureMap(context_, bindings);
+        x_ = withLongLines(asGiven_, output_.rows().innerLength());
+        weightOffset_ = region_.inputs[1].layout.offset.evaluate(bindings);
         tiling_ = PlanarTiling(x_, output_.columns());
         // The stride is an odd number of cache lines, with room for a last vector.
         planeStride_ = (divideUp(tiling_.positions() + microkernels_.lanes, 16) | 1) * 16;
         listTaps();
 
         const int64_t pixels = output_.rows().count();
-        unit_ = pixels >= 8 * parts * x_.across.output ? x_.across.output : 1;
-        tasks_ = parts == 1 ? 1 : parts * std::clamp<int64_t>(pixels / (4 * parts * tiling_.positions()), 1, 4);
+        unit_ = pixels >= 4 * parts * x_.across.output ? x_.across.output : 1;
+        tasks_ = parts == 1 ? 1 : parts * std::clamp<int64_t>(pixels / (4 * tiling_.positions() * parts), 1, 4);
         outputScratch_ = output_.scratch(tiling_.columns * output_.columns());
-        const int64_t planes = tiling_.planes + output_.columns() + (pool_ ? tiling_.across.count : 0);
-        const Work work{tasks_, outputScratch_ + planes * planeStride_};
-        return panels_ ? panels_->withPacking(work, bindings, parts) : work;
+        const Work work{tasks_, outputScratch_ + (tiling_.planes + output_.columns()) * planeStride_};
+        return dense_ ? dense_->withPacking(work, bindings, parts) : work;
     }
 
     void pack(int64_t task, Addresses addresses) const override {
-        if (panels_) panels_->pack(task, addresses);
+        if (dense_) dense_->pack(task, addresses);
     }
 
     void run(int64_t task, Addresses addresses, float* scratch) const override {
@@ -107,217 +123,232 @@ public:
     }
 
     void runRows(Rows rows, Rows /*before*/, Addresses addresses, float* scratch) const override {
-        const int64_t width = x_.across.output;
         while (!rows.isEmpty()) {
-            // The next rectangle is part of a line, or some whole lines of one slice.
-            const FeatureMap::Position at = x_.positionOf(rows.first);
-            const int64_t columns = std::min(width - at.column, rows.end - rows.first);
-            const int64_t left =
-                columns < width ? 1 : std::min((rows.end - rows.first) / width, x_.down.output - at.row);
-            const int64_t lines = divideUp(left, divideUp(left, tiling_.lines));
-            forEachRowBlock({0, columns}, columns, tiling_.columns, [&](const Block& part) {
+            const auto [height, width] = x_.rectangleAt(x_.positionOf(rows.first), rows.end - rows.first);
+            const int64_t lines = divideUp(height, divideUp(height, tiling_.lines));
+            forEachRowBlock({0, width}, width, tiling_.columns, [&](const Block& part) {
                 runTile({rows.first + part.row, part.rows, 0, output_.columns()}, lines, addresses, scratch);
             });
-            rows.first += lines * columns;
+            rows.first += lines * width;
         }
     }
 
-    const RowKernel* byRows() const override { return panels_ && !packed_ ? nullptr : this; }
-    const float* weights() const override { return packed_; }
-    Rows rowsRead(Rows rows) const override { return x_.rowsRead(rows); }
-    int64_t grain() const override { return x_.across.output; }
+    const RowKernel* byRows() const override { return dense_ && !packed_ ? nullptr : this; }
+    Rows rowsRead(Rows rows) const override { return asGiven_.rowsRead(rows); }
+    int64_t grain() const override { return asGiven_.across.output; }
 
 private:
-    /// Lists where the taps lie in the planes. A pool is separable: it first takes the rows of its window, and then its
-    /// columns.
+    /// Lists where the taps lie in the planes, in the order of the weights.
     void listTaps() {
         const auto& [down, across] = std::tie(tiling_.down, tiling_.across);
-        const int64_t phaseStride = x_.channels * planeStride_;
-        Sizes rows;
-        for (int64_t kz = 0; kz < x_.deep.kernel; ++kz) {
-            for (int64_t ky = 0; ky < x_.down.kernel; ++ky)
-                rows.push_back((kz * down.count + ky % down.count) * across.count * phaseStride +
-                               down.shiftOf(ky) * tiling_.pitch);
-        }
-        columnTaps_.clear();
-        for (int64_t kx = 0; kx < x_.across.kernel; ++kx)
-            columnTaps_.push_back(kx % across.count * (pool_ ? planeStride_ : phaseStride) + across.shiftOf(kx));
-        taps_ = pool_ ? rows : Sizes();
+        taps_.clear();
         for (int64_t c = 0; c < depth_; ++c) {
-            for (const int64_t row : rows) {
-                for (const int64_t column : columnTaps_) taps_.push_back(c * planeStride_ + row + column);
+            for (int64_t row = 0; row < x_.deep.kernel * x_.down.kernel; ++row) {
+                const int64_t ky = row % x_.down.kernel;
+                for (int64_t kx = 0; kx < x_.across.kernel; ++kx) {
+                    const int64_t phase =
+                        (row / x_.down.kernel * down.count + ky % down.count) * across.count + kx % across.count;
+                    taps_.push_back((phase * x_.channels + c) * planeStride_ + down.shiftOf(ky) * tiling_.pitch +
+                                    across.shiftOf(kx));
+                }
             }
         }
+    }
+
+    const float* weightsAt(Addresses addresses) const {
+        if (!dense_) return addresses[region_.inputs[1].storage] + weightOffset_;
+        return packed_ ? packed_ : addresses.packed;
     }
 
     /// Computes `lines` lines of outputs, of which `line` is the first.
     void runTile(Block line, int64_t lines, Addresses addresses, float* scratch) const {
-        FeatureMap::Position at = x_.positionOf(line.row);
         float* const planes = scratch + outputScratch_;
-        float* const results = planes + tiling_.planes * planeStride_;
-        fillPlanes(addresses[region_.inputs[0].storage], at, lines, planes);
-        const int64_t count = (lines - 1) * tiling_.pitch + line.rows;
-        if (panels_) {
-            convolve(planes, results, count, packed_ ? packed_ : addresses.packed, output_.postOps(addresses, line));
-        } else {
-            pool(planes, results, count);
+        float* results = planes + tiling_.planes * planeStride_;
+        fillPlanes(addresses[region_.inputs[0].storage], x_.positionOf(line.row), lines,
+                   line.rows + tiling_.across.halo, planes);
+        const PostOps postOps = output_.postOps(addresses, line);
+        for (const Panel& panel : panels_) {
+            kernels_.planarConv({planes + panel.group * depth_ * planeStride_, taps_.data(), std::ssize(taps_),
+                                 weightsAt(addresses) + panel.column * std::ssize(taps_), panel.columns,
+                                 results + panel.column * planeStride_, planeStride_,
+                                 (lines - 1) * tiling_.pitch + line.rows, shifted(postOps, panel.column)});
         }
-        for (int64_t i = 0; i < lines; ++i, ++at.row, line.row += x_.across.output) {
+        for (int64_t i = 0; i < lines; ++i, line.row += x_.across.output, results += tiling_.pitch) {
+            if (output_.columnStride(0) != 1) {
+                output_.finishTransposed(addresses, line, Matrix::over(results, DataType::Float32, 1, planeStride_),
+                                         scratch);
+                continue;
+            }
             const Matrix y = output_.results(addresses, line, scratch);
-            kernels_.toPixels(
-                {&y.at<float>(0, 0), y.rowStride, results + i * tiling_.pitch, planeStride_, line.rows, line.columns});
-            divideSums(context_, x_, at, line.rows, y);
+            kernels_.toPixels({&y.at<float>(0, 0), y.rowStride, results, planeStride_, line.rows, line.columns});
             output_.finish(addresses, line, scratch);
         }
     }
 
-    void convolve(const float* planes, float* results, int64_t count, const float* weights, const PostOps& all) const {
-        for (const Panel& panel : panels_->panels()) {
-            kernels_.planarConv({planes + panel.group * depth_ * planeStride_, taps_.data(), std::ssize(taps_),
-                                 results + panel.column * planeStride_, count,
-                                 weights + panel.before * std::ssize(taps_), panel.columns, planeStride_,
-                                 shifted(all, panel.column)});
-        }
-    }
-
-    void pool(const float* planes, float* results, int64_t count) const {
-        const auto reduce = pool_->kind == Pool::Kind::Max ? kernels_.planarMaxPool : kernels_.planarSumPool;
-        float* const lines = results + x_.channels * planeStride_;
-        for (int64_t c = 0; c < x_.channels; ++c) {
-            for (int64_t phase = 0; phase < tiling_.across.count; ++phase) {
-                reduce({planes + (phase * x_.channels + c) * planeStride_, taps_.data(), std::ssize(taps_),
-                        lines + phase * planeStride_, count + tiling_.across.halo});
-            }
-            reduce({lines, columnTaps_.data(), std::ssize(columnTaps_), results + c * planeStride_, count});
-        }
-    }
-
-    /// Copies the input of a tile, with its padding. Every position that a vector reads gets a value, since stale
-    /// memory could hold denormals, which are slow.
-    void fillPlanes(float* x, const FeatureMap::Position& at, int64_t lines, float* planes) const {
+    /// Copies the input of a tile, with its padding, as `width` positions of each line. Every position that a vector
+    /// reads gets a value, since stale memory could hold denormals, which are slow.
+    void fillPlanes(float* x, const FeatureMap::Position& at, int64_t lines, int64_t width, float* planes) const {
         const FeatureMap::Axis& down = x_.down;
         const int64_t planesOfRow = tiling_.across.count * x_.channels;
+        const auto zero = [&](float* to, int64_t count) {
+            constexpr float kZero = 0;
+            if (count > 0) microkernels_.copy({{{&kZero}}, to, planeStride_, planesOfRow, count});
+        };
         const int64_t height = lines + tiling_.down.halo;
-        const Rows inside = positionsInside(at.column);
+        const Rows inside = positionsInside(at.column, width);
         for (int64_t kz = 0; kz < x_.deep.kernel; ++kz) {
             const std::optional<int64_t> slice = x_.sliceOffset(at, kz);
             for (int64_t phase = 0; phase < tiling_.down.count; ++phase, planes += planesOfRow * planeStride_) {
                 for (int64_t i = 0; i < height; ++i) {
                     const int64_t r = i * down.stride + phase * down.dilation;
                     const int64_t source = r < down.span(lines) ? down.source(down.start(at.row) + r) : -1;
+                    float* const line = planes + i * tiling_.pitch;
+                    int64_t copied = 0;
                     if (slice && source >= 0) {
-                        copyLine(x + *slice + source * down.step, at.column, inside, planes + i * tiling_.pitch);
-                    } else {
-                        fill(planes + i * tiling_.pitch, planesOfRow, tiling_.pitch);
+                        copyLine(x + *slice + source * down.step, at.column, inside, width, line);
+                        copied = width;
                     }
+                    zero(line + copied, (i + 1 < height ? tiling_.pitch : width + microkernels_.lanes) - copied);
                 }
-                fill(planes + height * tiling_.pitch, planesOfRow, microkernels_.lanes);
             }
         }
     }
 
-    void fill(float* to, int64_t planes, int64_t count) const {
-        microkernels_.copy({{{&fill_}}, to, planeStride_, planes, count});
-    }
-
     /// Returns the positions of a tile's lines at which all phases lie inside the input.
-    Rows positionsInside(int64_t column) const {
+    Rows positionsInside(int64_t column, int64_t width) const {
         const FeatureMap::Axis& across = x_.across;
         const auto reaching = [&](int64_t limit) {
-            return std::min(divideUp(std::max<int64_t>(limit - across.start(column), 0), across.stride), tiling_.pitch);
+            return std::min(divideUp(std::max<int64_t>(limit - across.start(column), 0), across.stride), width);
         };
         return {reaching(0),
                 std::max(reaching(0), reaching(across.input - (tiling_.across.count - 1) * across.dilation))};
     }
 
-    void copyLine(float* line, int64_t column, Rows inside, float* planes) const {
+    void copyLine(float* line, int64_t column, Rows inside, int64_t width, float* planes) const {
         const FeatureMap::Axis& across = x_.across;
-        const int64_t phases = tiling_.across.count;
-        // Phases that are adjacent in memory are copied together, as further channels.
-        const bool joins = across.dilation * across.step == x_.channels;
-        for (int64_t phase = 0; phase < phases; ++phase, planes += x_.channels * planeStride_) {
-            const int64_t start = across.start(column) + phase * across.dilation;
-            if ((phase == 0 || !joins) && !inside.isEmpty()) {
-                kernels_.toPlanes({line + (start + inside.first * across.stride) * across.step,
-                                   across.stride * across.step, planes + inside.first, planeStride_,
-                                   inside.end - inside.first, (joins ? phases : 1) * x_.channels});
-            }
-            for (const Rows edge : {Rows{0, inside.first}, Rows{inside.end, tiling_.pitch}}) {
+        if (!inside.isEmpty())
+            copyInside(line + across.start(column + inside.first) * across.step, inside.end - inside.first,
+                       planes + inside.first);
+        for (int64_t phase = 0; phase < tiling_.across.count; ++phase, planes += x_.channels * planeStride_) {
+            for (const Rows edge : {Rows{0, inside.first}, Rows{inside.end, width}}) {
                 for (int64_t i = edge.first; i < edge.end; ++i) {
-                    const int64_t source = across.source(start + i * across.stride);
+                    const int64_t source = across.source(across.start(column + i) + phase * across.dilation);
                     for (int64_t c = 0; c < x_.channels; ++c)
-                        planes[c * planeStride_ + i] = source < 0 ? fill_ : line[source * across.step + c];
+                        planes[c * planeStride_ + i] = source < 0 ? 0 : line[source * across.step + c * x_.channelStep];
                 }
             }
         }
     }
 
+    /// Copies `count` positions of all phases and channels. Those that are adjacent in memory are transposed together.
+    void copyInside(float* x, int64_t count, float* planes) const {
+        const int64_t step = x_.across.stride * x_.across.step;
+        const int64_t phases = tiling_.across.count;
+        const int64_t phaseStep = x_.across.dilation * x_.across.step;
+        if (step == 1) return microkernels_.copy({{{x, x_.channelStep, 1}}, planes, planeStride_, x_.channels, count});
+        const int64_t channels = x_.channelStep == 1 ? x_.channels : 1;
+        const int64_t joined = phaseStep == channels ? phases : 1;
+        for (int64_t phase = 0; phase < phases; phase += joined) {
+            for (int64_t c = 0; c < x_.channels; c += channels) {
+                kernels_.toPlanes({x + phase * phaseStep + c * x_.channelStep, step,
+                                   planes + (phase * x_.channels + c) * planeStride_,
+                                   x_.channels / channels * planeStride_, count, joined * channels});
+            }
+        }
+    }
+
     const ConvKernels& kernels_ = *microkernels_.conv;
-    const Pool* pool_;
     Output output_;
-    float fill_;
-    std::optional<ConvWeights> panels_;  ///< A Pool has none.
-    const float* packed_ = nullptr;      ///< Only constant weights are here.
-    int64_t depth_ = 0;                  ///< Each group of a Conv has this many input channels.
-    FeatureMap x_;
+    int64_t depth_;  ///< Each group has this many input channels.
+    std::vector<Panel> panels_;
+    std::optional<ConvWeights> dense_;  ///< Weights that cannot be read in place are copied to dense rows.
+    const float* packed_ = nullptr;     ///< That copy is here if they are constant.
+    int64_t weightOffset_ = 0;
+    FeatureMap asGiven_;
+    FeatureMap x_;  ///< This one has long lines.
     PlanarTiling tiling_;
     int64_t planeStride_ = 0;
-    Sizes taps_;  ///< A Conv has all its taps here, and a Pool those of one column.
-    Sizes columnTaps_;
+    Sizes taps_;
     int64_t unit_ = 1;  ///< Each task takes a multiple of this many pixels.
     int64_t tasks_ = 0;
     int64_t outputScratch_ = 0;
 };
 
-/// Returns whether planes should be faster than vectors along the channels, at the hinted sizes. The costs are cycles
-/// for each output pixel.
-bool planesPay(const KernelContext& context) {
-    constexpr int64_t kMaxTaps = 1 << 16;
-    constexpr int64_t kMaxReach = 1 << 10;
-    constexpr double kMaxFloats = 1 << 20;
-    const Region& region = context.region;
-    const auto real = [](int64_t n) { return static_cast<double>(n); };
-    const int64_t lanes = context.microkernels.lanes;
-    const Sizes y = evaluate(region.output.layout.shape, context.hints);
-    if (std::ranges::min(y) < 1) return false;
-    const FeatureMap x(context, context.hints);
-    const int64_t outputs = y[region.innermost];
-    const int64_t groups = isA<Conv>(region.op) ? std::get<Conv>(region.op).groups : outputs;
-    const double taps = real(x.deep.kernel) * real(x.down.kernel) * real(x.across.kernel);
-    if (x.channels == 0 || taps * real(x.channels / groups) > kMaxTaps || x.down.span(1) > kMaxReach ||
-        x.across.span(1) > kMaxTaps)
-        return false;
-    // Dequantized weights must stay few.
-    if (isA<Conv>(region.op) && context.quantizedOf(region.inputs[1]) &&
-        product(region.inputs[1].layout.shape).number() > kMaxTaps)
-        return false;
-    const PlanarTiling tiling(x, outputs);
-    if (real(tiling.planes) * real(tiling.positions()) > kMaxFloats) return false;
+/// The figures of a Conv that its costs depend on. A cost is in cycles for each output pixel, and is fitted to an Ice
+/// Lake Xeon.
+class ConvCosts {
+public:
+    ConvCosts(const KernelContext& context, const FeatureMap& x, int64_t pixels)
+        : context_(context), x_(x), pixels_(real(pixels)) {}
 
-    const int64_t width = outputs / groups;
-    const double depth = taps * real(x.channels / groups);
-    // A tile of one vector, or of one output, loads a value for each multiplication.
-    const double channelsLast =
-        isChannelwise(region) ? real(divideUp(outputs, lanes)) * (0.8 * taps + 4)
-                              : real(groups * divideUp(width, lanes)) * ((width > lanes ? 0.55 : 0.9) * depth + 6);
-    const double steps =
-        isA<Pool>(region.op) ? real(x.deep.kernel * x.down.kernel * tiling.across.count + x.across.kernel) : depth;
-    const double arithmetic =
-        real(outputs * roundUp(tiling.lines * tiling.pitch, lanes) / lanes) * (steps * (0.5 + 0.6 / real(width)) + 2);
-    const double moves =
-        real(tiling.planes * tiling.positions() + outputs * tiling.lines * tiling.columns) * 4 / real(lanes);
-    const double calls = 400 + 100 * real(tiling.lines) +
-                         real((tiling.lines + tiling.down.halo) * x.deep.kernel * tiling.down.count) *
-                             (40 + real(x.channels * (x.across.before + x.across.after)));
-    if (getenv("PL")) return atoi(getenv("PL"));
-    return arithmetic + moves + calls < channelsLast * real(tiling.lines * tiling.columns);
-}
+    /// Returns the cost with vectors along the channels.
+    double channelsLast() const {
+        // A tile that is one vector wide loads a value for each multiplication.
+        const double arithmetic = isChannelwise(region_) ? real(divideUp(outputs_, lanes_)) * (0.8 * depth_ + 4)
+                                                         : real(outputs_ / width_ * divideUp(width_, lanes_)) *
+                                                               ((width_ > lanes_ ? 0.55 : 0.9) * depth_ + 6);
+        const double packing = context_.constantOf(region_.inputs[1]) ? 0 : 2 * depth_ * real(outputs_) / pixels_;
+        const double copies = (x_.channelStep == 1 ? 0 : inputs()) +
+                              (region_.output.layout.isContiguousAlong(region_.innermost) ? 0 : real(outputs_));
+        return arithmetic * chooseWinograd(context_).cost + packing + 0.8 * copies;
+    }
+
+    double planar(const PlanarTiling& tiling) const {
+        // The fewer the outputs, the more often a vector is loaded.
+        const double loads = 1 / real(std::min(width_, context_.microkernels.conv->planarOutputs));
+        const double arithmetic =
+            real(outputs_ * divideUp(tiling.lines * tiling.pitch, lanes_)) * (depth_ * (0.5 + loads) + 2);
+        const double moves =
+            real(tiling.planes * tiling.positions() + outputs_ * tiling.lines * tiling.columns) * 5 / real(lanes_);
+        const double edges = real(x_.channels * (x_.across.before + x_.across.after));
+        const double calls =
+            400 + 100 * real(tiling.lines) +
+            real((tiling.lines + tiling.down.halo) * x_.deep.kernel * tiling.down.count) * (40 + edges);
+        return (arithmetic + moves + calls) / real(tiling.lines * tiling.columns);
+    }
+
+private:
+    static double real(int64_t n) { return static_cast<double>(n); }
+    double inputs() const {
+        return real(x_.channels) * real(x_.deep.input * x_.down.input * x_.across.input) /
+               real(x_.deep.output * x_.down.output * x_.across.output);
+    }
+
+    const KernelContext& context_;
+    const FeatureMap& x_;
+    double pixels_;
+    const Region& region_ = context_.region;
+    int64_t lanes_ = context_.microkernels.lanes;
+    int64_t outputs_ = region_.inputs[1].layout.shape[0].number();
+    int64_t width_ = outputs_ / std::get<Conv>(region_.op).groups;  ///< Each group has this many outputs.
+    double depth_ = real(product(region_.inputs[1].layout.shape).number() / outputs_);
+};
 
 }  // namespace
 
-std::unique_ptr<Kernel> createPlanar(const KernelContext& context) {
-    const bool isFloat = context.schedule.storages[context.region.inputs[0].storage].type == DataType::Float32;
-    return isFloat && planesPay(context) ? std::make_unique<PlanarKernel>(context) : nullptr;
+bool suitsPlanar(const KernelContext& context) {
+    // These limits bound the list of taps, the planes, and the weights that are dequantized.
+    constexpr int64_t kMaxTaps = 1 << 16;
+    constexpr int64_t kMaxLines = 1 << 8;
+    constexpr double kMaxFloats = 1 << 20;
+    const Region& region = context.region;
+    const Sizes y = evaluate(region.output.layout.shape, context.hints);
+    const int64_t outputs = y[region.innermost];
+    const int64_t weights = product(region.inputs[1].layout.shape).number();
+    if (context.schedule.typeOf(TensorView(region.inputs[0])) != DataType::Float32 || std::ranges::min(y) < 1 ||
+        weights == 0 || (context.quantizedOf(region.inputs[1]) ? weights : weights / outputs) > kMaxTaps)
+        return false;
+    const int64_t pixels = product(region.output.layout.shape).evaluate(context.hints) / outputs;
+    const FeatureMap x = withLongLines(FeatureMap(context, context.hints), pixels);
+    if (x.down.span(1) > kMaxLines || x.across.span(1) > kMaxTaps) return false;
+    const PlanarTiling tiling(x, outputs);
+    if (static_cast<double>(tiling.planes + outputs) * static_cast<double>(tiling.positions()) > kMaxFloats)
+        return false;
+    const ConvCosts costs(context, x, pixels);
+    if (getenv("PL")) return atoi(getenv("PL"));
+    return costs.planar(tiling) < costs.channelsLast();
 }
+
+std::unique_ptr<Kernel> createPlanar(const KernelContext& context) { return std::make_unique<PlanarKernel>(context); }
 
 }  // namespace minnow::impl::cpu

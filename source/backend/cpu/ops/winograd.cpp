@@ -3,11 +3,12 @@
 
 #include "core/ops/winograd.hpp"
 
+#include <array>
 #include <bit>
 
 #include "backend/cpu/microkernels/conv.hpp"
+#include "backend/cpu/ops/conv_choice.hpp"
 #include "backend/cpu/ops/conv_weights.hpp"
-#include "backend/cpu/ops/creators.hpp"
 #include "backend/cpu/ops/feature_map.hpp"
 #include "backend/cpu/output_epilogue.hpp"
 
@@ -55,7 +56,7 @@ public:
     }
 
     Work resize(const Bindings& bindings, int parts) override {
-        const int64_t kBlockFloats = getenv("WB") ? atoi(getenv("WB")) : 64 * 1024;
+        constexpr int64_t kBlockFloats = 64 * 1024;
         output_.resize(bindings);
         x_ = FeatureMap(context_, bindings);
         across_ = divideUp(x_.across.output, size_);
@@ -68,8 +69,7 @@ public:
         const int64_t tiles = output_.rows().count() / (x_.down.output * x_.across.output) * down_ * across_;
         // Each block reads all the weights, so a small number of tiles is not divided. The workers then divide the
         // panels instead.
-        const int64_t maxTiles = std::clamp<int64_t>(kBlockFloats / (points_ * tileStride_),
-                                                     getenv("WM") ? atoi(getenv("WM")) : 28, kMaxTiles);
+        const int64_t maxTiles = std::clamp<int64_t>(kBlockFloats / (points_ * tileStride_), 28, kMaxTiles);
         int64_t blocks = divideUp(tiles, maxTiles);
         columnParts_ = tiles < 24 * parts ? std::min<int64_t>(divideUp(parts, blocks), std::ssize(panels_)) : 1;
         if (columnParts_ == 1) blocks = roundUp(blocks, parts);
@@ -109,7 +109,8 @@ public:
             ++next;
         });
         next = outliers;
-        multiply(points, tiles.rows, packed_ ? packed_ : addresses.packed + taps_.count(), {first, end});
+        multiply(points, tiles.rows, packed_ ? packed_ : addresses.packed + taps_.count(), {first, end},
+                 linesAhead(tiles, addresses));
         const int64_t columns = end[-1].column + end[-1].columns - first->column;
         forEachRun(points + first->column, columns, [&](const TileRun& run, int64_t pixel) {
             const FeatureMap::Position at = x_.positionOf(pixel);
@@ -150,23 +151,38 @@ private:
         return input;
     }
 
-    void multiply(float* points, int64_t tiles, const float* weights, std::span<const Panel> panels) const {
+    /// Returns four lines of the input that the next block starts with, or nulls.
+    std::array<const float*, 4> linesAhead(const Block& tiles, Addresses addresses) const {
+        const int64_t tile = tiles.row + tiles.rows;
+        if (!wp_ || tile >= blocks_.innerLength()) return {};
+        const int64_t line = tile / across_ / down_ * x_.down.output + tile / across_ % down_ * size_;
+        const TileInput x = inputAt(addresses, line * x_.across.output + tile % across_ * size_, x_.deep.kernel - 1);
+        if (!x.rows[5] || !x.rows[2] || x.columns[2] == TileInput::kOutside) return {};
+        const int64_t skip = tiles.rows >= across_ ? divideUp(tiles.rows, across_) * x_.down.step : x_.down.step;
+        const float* first = x.rows[2] + x.columns[2];
+        return {first, first + skip, first + 2 * skip, first + 3 * skip};
+    }
+    bool wp_ = getenv("WP");
+
+    void multiply(float* points, int64_t tiles, const float* weights, std::span<const Panel> panels,
+                  std::array<const float*, 4> ahead) const {
         const Run run{0, depth_};
         for (int64_t point = 0; point < points_; ++point, points += pointStride_, weights += pointWeights_) {
             for (const Panel& panel : panels) {
                 const float* b = weights + panel.before * depth_;
-                microkernels_.gemm({.a = points + pointStride_,
-                                    .rowOffsets = offsets_,
-                                    .rows = tiles,
-                                    .runs = &run,
-                                    .runCount = 1,
-                                    .b = b,
-                                    .columns = panel.width,
-                                    .y = points + panel.column,
-                                    .yStride = tileStride_,
-                                    .nextB = &panel != &panels.back()
-                                                 ? b + panel.width * depth_
-                                                 : weights + pointWeights_ + panels[0].before * depth_});
+                microkernels_.gemm(
+                    {.a = points + pointStride_,
+                     .rowOffsets = offsets_,
+                     .rows = tiles,
+                     .runs = &run,
+                     .runCount = 1,
+                     .b = b,
+                     .columns = panel.width,
+                     .y = points + panel.column,
+                     .yStride = tileStride_,
+                     .nextB = ahead[0] ? ahead[point % 4] + point / 4 * pointWeights_ + panel.before * depth_
+                              : &panel != &panels.back() ? b + panel.width * depth_
+                                                         : weights + pointWeights_ + panels[0].before * depth_});
             }
         }
     }
@@ -251,49 +267,51 @@ private:
     int64_t pointStride_ = 0;
 };
 
-/// Returns the side of the best output tile at the hinted sizes, or 0 if the implicit GEMM is better. The costs count
-/// multiplications for each weight.
-int64_t chooseTileSize(const KernelContext& context) {
-    // Fetching a weight takes as long as kFetch multiplications by it. A transform costs as much as kTransform further
-    // channels.
-    constexpr double kFetch = 14;
-    constexpr double kTransform = 5;
-    const Sizes weights = evaluate(context.region.inputs[1].layout.shape);
-    const Sizes map = evaluate(
-        asFeatureMap(context.region.output.layout, std::get<Conv>(context.region.op).window).shape, context.hints);
-    const Sizes y{map[0] * (map.size() > 4 ? map[1] : 1), map.end()[-3], map.end()[-2]};
-    // Computed weights are transformed and stored in each run.
-    const double packing = context.constantOf(context.region.inputs[1]) ? 0 : 9 + kFetch;
-    const double overhead =
-        1 + kTransform / static_cast<double>(weights[0]) + kTransform / static_cast<double>(weights[1]);
-    double minCost = 0.8 * 9 * std::max(static_cast<double>(y[0] * y[1] * y[2]), kFetch);
-    int64_t best = 0;
-    for (const int64_t size : {2, 4}) {
-        const auto tiles = static_cast<double>(y[0] * divideUp(y[1], size) * divideUp(y[2], size));
-        const double cost =
-            static_cast<double>((size + 2) * (size + 2)) * (std::max(tiles * overhead, kFetch) + packing);
-        if (cost < minCost) std::tie(minCost, best) = std::pair(cost, size);
-    }
-    return best;
-}
-
-}  // namespace
-
-std::unique_ptr<Kernel> createWinograd(const KernelContext& context) {
+bool fitsWinograd(const KernelContext& context) {
     const auto& op = std::get<Conv>(context.region.op);
     const Sizes weights = evaluate(context.region.inputs[1].layout.shape);
     const auto endsIn = [](const Sizes& sizes, int64_t n) {
         return sizes.size() > 1 && sizes.back() == n && sizes.end()[-2] == n;
     };
-    // With half a vector of outputs or less, the planar kernel is faster.
-    const bool fits = op.groups == 1 && endsIn(op.window.strides, 1) && endsIn(op.window.dilations, 1) &&
-                      endsIn(weights, 3) && std::min(weights[0], weights[1]) >= 8 &&
-                      2 * weights[0] > context.microkernels.lanes && !getenv("NW");
     // Winograd needs float weights, and several times as many, which would undo their quantization.
     const bool isInFloats = !context.quantizedOf(context.region.inputs[1]) &&
                             context.schedule.typeOf(context.region.output) == DataType::Float32;
-    const int64_t size = fits && isInFloats ? chooseTileSize(context) : 0;
-    return size > 0 ? std::make_unique<WinogradKernel>(context, size) : nullptr;
+    return isInFloats && op.groups == 1 && endsIn(op.window.strides, 1) && endsIn(op.window.dilations, 1) &&
+           endsIn(weights, 3) && std::min(weights[0], weights[1]) >= 8;
+}
+
+}  // namespace
+
+// The costs count multiplications for each weight.
+WinogradChoice chooseWinograd(const KernelContext& context) {
+    // Fetching a weight takes as long as kFetch multiplications by it. A transform costs as much as kTransform further
+    // channels.
+    constexpr double kFetch = 14;
+    constexpr double kTransform = 5;
+    if (!fitsWinograd(context)) return {};
+    const Region& region = context.region;
+    const Sizes weights = evaluate(region.inputs[1].layout.shape);
+    const Sizes y = evaluate(asFeatureMap(region.output.layout, *windowOf(region.op)).shape, context.hints);
+    const auto tilesOf = [&](int64_t size) {
+        return static_cast<double>(y[0] * (y.size() > 4 ? y[1] : 1) * divideUp(y.end()[-3], size) *
+                                   divideUp(y.end()[-2], size));
+    };
+    const double overhead =
+        1 + kTransform / static_cast<double>(weights[0]) + kTransform / static_cast<double>(weights[1]);
+    // Computed weights are transformed and stored in each run.
+    const double packing = context.constantOf(region.inputs[1]) ? 0 : 9 + 2 * kFetch;
+    const double direct = 9 * std::max(tilesOf(1), kFetch);
+    WinogradChoice best;
+    for (const int64_t size : {2, 4}) {
+        const auto points = static_cast<double>((size + 2) * (size + 2));
+        const double cost = points * (std::max(tilesOf(size) * overhead, kFetch) + packing) / direct;
+        if (cost < std::min(best.cost, 0.8)) best = {size, cost};
+    }
+    return best;
+}
+
+std::unique_ptr<Kernel> createWinograd(const KernelContext& context, int64_t size) {
+    return std::make_unique<WinogradKernel>(context, size);
 }
 
 }  // namespace minnow::impl::cpu

@@ -1,5 +1,5 @@
-// The table of the float microkernels for Conv and Pool, which are in depthwise_and_pool.cpp, planar.cpp and
-// winograd.cpp.
+// The table of the float microkernels for Conv and Pool, which are in depthwise_and_pool.cpp, planar.cpp,
+// row_pool.cpp and winograd.cpp.
 
 #include "backend/cpu/simd/conv.hpp"
 
@@ -12,10 +12,10 @@ const ConvKernels kConvKernels{
     .depthwise = depthwise,
     .maxPool = isBuilt("Pool") ? maxPool : nullptr,
     .sumPool = isBuilt("Pool") ? sumPool : nullptr,
+    .maxPoolLines = isBuilt("Pool") ? maxPoolLines : nullptr,
+    .sumPoolLines = isBuilt("Pool") ? sumPoolLines : nullptr,
     .planarOutputs = kPlanarOutputs,
     .planarConv = planarConv,
-    .planarMaxPool = isBuilt("Pool") ? planarMaxPool : nullptr,
-    .planarSumPool = isBuilt("Pool") ? planarSumPool : nullptr,
     .toPlanes = toPlanes,
     .toPixels = toPixels,
     .transformInput = transformInput,

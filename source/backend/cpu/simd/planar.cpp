@@ -1,17 +1,18 @@
-// The microkernels for planar convolution and pooling, whose vectors run along the row, and the transposes that take a
+// The microkernels for planar convolution, whose vectors run along the row, and the transposes that take a
 // few channels into planes and back. ops/planar.cpp calls them.
 
 #include <utility>
 
 #include "backend/cpu/simd/conv.hpp"
+#include "backend/cpu/simd/gemm_tiles.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
 
 /// Computes Vectors vectors of each output, from the position `first` on.
-template <class Op, int Outputs, int Vectors>
+template <int Outputs, int Vectors>
 [[gnu::noinline]] void planarTile(const PlanarBlock& block, int64_t first) {
-    Floats acc[Outputs][Vectors];
+    Floats acc[Outputs][Vectors] = {};
     const auto each = [&](auto body) MINNOW_LAMBDA {
         MINNOW_UNROLL
         for (int o = 0; o < Outputs; ++o) {
@@ -19,46 +20,46 @@ template <class Op, int Outputs, int Vectors>
             for (int v = 0; v < Vectors; ++v) body(o, v, acc[o][v]);
         }
     };
-    const PostOps& postOps = block.postOps;
-    const float* const bias = Op::kHasWeights ? postOps.bias : nullptr;
-    each([&](int /*o*/, int /*v*/, Floats& sum) MINNOW_LAMBDA { sum = splat(Op::kStart); });
-    const float* weights = block.weights;
+    const float* weights[Outputs];
+    MINNOW_UNROLL
+    for (int o = 0; o < Outputs; ++o) weights[o] = opaque(block.weights + o * block.taps);
     const float* const start = block.x + first;
-    for (const int64_t *offset = block.offsets, *end = offset + block.taps; offset != end; ++offset) {
+    for (int64_t k = 0; k < block.taps; ++k) {
+        const float* from = opaque(start + block.offsets[k]);
         Floats x[Vectors];
         MINNOW_UNROLL
-        for (int v = 0; v < Vectors; ++v) x[v] = load(start + *offset + v * kLanes);
-        each([&](int o, int v, Floats& sum)
-                 MINNOW_LAMBDA { sum = Op::combine(sum, x[v], Op::kHasWeights ? splat(weights[o]) : Floats{}); });
-        if (Op::kHasWeights) weights += Outputs;
+        for (int v = 0; v < Vectors; ++v) x[v] = load(from + v * kLanes);
+        each([&](int o, int v, Floats& sum) MINNOW_LAMBDA { sum += x[v] * weights[o][k]; });
     }
-    if (bias) each([&](int o, int /*v*/, Floats& sum) MINNOW_LAMBDA { sum += bias[o]; });
-    if (Op::kHasWeights && postOps.slopes) {
+    const PostOps& postOps = block.postOps;
+    if (postOps.bias) each([&](int o, int /*v*/, Floats& sum) MINNOW_LAMBDA { sum += postOps.bias[o]; });
+    if (postOps.slopes) {
         each([&](int o, int /*v*/, Floats& sum)
                  MINNOW_LAMBDA { sum = sum < 0 ? sum * postOps.slopes[o * postOps.slopeStep] : sum; });
     }
-    if (Op::kHasWeights && postOps.low != -__builtin_inff())
+    if (postOps.low != -__builtin_inff())
         each([&](int /*o*/, int /*v*/, Floats& sum) MINNOW_LAMBDA { sum = atLeast(sum, splat(postOps.low)); });
-    if (Op::kHasWeights && postOps.high != __builtin_inff())
+    if (postOps.high != __builtin_inff())
         each([&](int /*o*/, int /*v*/, Floats& sum) MINNOW_LAMBDA { sum = atMost(sum, splat(postOps.high)); });
     float* const y = block.y + first;
     const int64_t yStride = block.yStride;
     each([&](int o, int v, Floats& sum) MINNOW_LAMBDA { store(y + o * yStride + v * kLanes, sum); });
 }
 
-template <class Op, int Outputs = 1>
+template <int Outputs>
 void planarTiles(const PlanarBlock& block) {
     if constexpr (Outputs > 1) {
-        if (block.outputs < Outputs) return planarTiles<Op, Outputs - 1>(block);
+        if (block.outputs < Outputs) return planarTiles<Outputs - 1>(block);
     }
     // The registers hold the accumulators, a row of inputs and one weight.
     constexpr int kVectors = minOf((kRegisters - 1) / (Outputs + 1), 8);
     constexpr int64_t kWidth = kVectors * kLanes;
     const int64_t count = (block.count + kLanes - 1) / kLanes * kLanes;
-    // A last tile that would be short overlaps the one before it.
-    for (int64_t first = 0; count >= kWidth && first < count; first += kWidth)
-        planarTile<Op, Outputs, kVectors>(block, minOf(first, count - kWidth));
-    for (int64_t first = 0; count < kWidth && first < count; first += kLanes) planarTile<Op, Outputs, 1>(block, first);
+    int64_t first = 0;
+    for (; first + kWidth <= count; first += kWidth) planarTile<Outputs, kVectors>(block, first);
+    // One vector of a few outputs is bound by latency, so then a last whole tile overlaps the one before it.
+    if (Outputs < kVectors && first > 0 && first < count) return planarTile<Outputs, kVectors>(block, count - kWidth);
+    for (; first < count; first += kLanes) planarTile<Outputs, 1>(block, first);
 }
 
 template <int N>
@@ -130,27 +131,29 @@ void copyQuads(const PlaneCopy copy) {
     }
 }
 
-/// Copies N adjacent pixels of fewer than four channels. The compiler turns this into shuffles.
-template <bool ToPlanes, int N, int Channels>
-MINNOW_INLINE void copyAdjacent(float* __restrict pixels, float* __restrict planes, int64_t planeStride) {
-    float values[Channels][N];
-    for (int c = 0; !ToPlanes && c < Channels; ++c) __builtin_memcpy(values[c], planes + c * planeStride, 4 * N);
-    _Pragma("GCC unroll 1") for (int p = 0; p < N; ++p) {
-        MINNOW_UNROLL
-        for (int c = 0; c < Channels; ++c) {
-            if (ToPlanes) values[c][p] = pixels[p * Channels + c];
-            if (!ToPlanes) pixels[p * Channels + c] = values[c][p];
-        }
-    }
-    for (int c = 0; ToPlanes && c < Channels; ++c) __builtin_memcpy(planes + c * planeStride, values[c], 4 * N);
+/// Returns vector J of the transpose of a matrix of Rows rows that the vectors `x` hold in row-major order.
+template <int Rows, int J, int N, int Count, int... Lane>
+MINNOW_INLINE Span<N> transposedPart(const Span<N> (&x)[Count], std::integer_sequence<int, Lane...> /*lanes*/) {
+    constexpr auto kSource = [](int lane) {
+        return (J * N + lane) % Rows * (Count * N / Rows) + (J * N + lane) / Rows;
+    };
+    const Span<N> two = __builtin_shufflevector(x[0], x[Count > 1 ? 1 : 0], (kSource(Lane) % (2 * N))...);
+    return __builtin_shufflevector(two, x[Count - 1], (kSource(Lane) < 2 * N ? Lane : kSource(Lane) - N)...);
 }
 
-template <bool ToPlanes, int N, int Channels>
+/// Copies pixels of fewer than four channels, N at a time. Returns false unless they have that many and are adjacent.
+template <bool ToPlanes, int N, int... C>
 bool tryAdjacent(const PlaneCopy copy) {
-    if (copy.channels != Channels || copy.pixelStride != Channels) return false;
+    constexpr int kChannels = sizeof...(C);
+    if (copy.channels != kChannels || copy.pixelStride != kChannels) return false;
     for (int64_t p = 0; p < copy.count; p += N) {
         const int64_t pixel = minOf(p, copy.count - N);
-        copyAdjacent<ToPlanes, N, Channels>(copy.pixels + pixel * Channels, copy.planes + pixel, copy.planeStride);
+        float* const planes[] = {copy.planes + C * copy.planeStride + pixel...};
+        float* const pixels[] = {copy.pixels + pixel * kChannels + C * N...};
+        const Span<N> x[] = {loadAs<Span<N>>((ToPlanes ? pixels : planes)[C])...};
+        const Span<N> y[] = {
+            transposedPart<ToPlanes ? N : kChannels, C, N>(x, std::make_integer_sequence<int, N>())...};
+        (__builtin_memcpy((ToPlanes ? planes : pixels)[C], &y[C], sizeof y[C]), ...);
     }
     return true;
 }
@@ -163,7 +166,8 @@ void copyPlanes(const PlaneCopy& copy) {
     }
     if (copy.count >= N) {
         if (copy.channels >= 4) return copyQuads<ToPlanes, N>(copy);
-        if (tryAdjacent<ToPlanes, N, 1>(copy) || tryAdjacent<ToPlanes, N, 2>(copy) || tryAdjacent<ToPlanes, N, 3>(copy))
+        if (tryAdjacent<ToPlanes, N, 0>(copy) || tryAdjacent<ToPlanes, N, 0, 1>(copy) ||
+            tryAdjacent<ToPlanes, N, 0, 1, 2>(copy))
             return;
     }
     for (int64_t c = 0; c < copy.channels; ++c) {
@@ -177,9 +181,7 @@ void copyPlanes(const PlaneCopy& copy) {
 
 }  // namespace
 
-void planarConv(const PlanarBlock& block) { planarTiles<WeightedTaps, kPlanarOutputs>(block); }
-void planarMaxPool(const PlanarBlock& block) { planarTiles<MaxOfTaps>(block); }
-void planarSumPool(const PlanarBlock& block) { planarTiles<SumOfTaps>(block); }
+void planarConv(const PlanarBlock& block) { planarTiles<kPlanarOutputs>(block); }
 void toPlanes(const PlaneCopy& copy) { copyPlanes<true>(copy); }
 void toPixels(const PlaneCopy& copy) { copyPlanes<false>(copy); }
 
