@@ -116,6 +116,13 @@ private:
         return mode;
     }
 
+    /// Turns a Pool from NCHW to NCHW into one over a single channel, if its rows fill a vector.
+    bool tryAsPlanes(Region& pool) const {
+        Layout& x = pool.inputs[0].layout;
+        return pool.epilogue.operands.empty() && x.shape.back().evaluate(hints_) >= setup_.microkernels.lanes &&
+               moveChannelsToBatch(x) && moveChannelsToBatch(pool.output.layout);
+    }
+
     /// Lets the region read and write NCHW itself, if a kernel with vectors along the row is then the faster way.
     void foldLayoutChanges(Region& region, Pad::Mode mode) {
         if (windowOf(region.op)->channelsLast) return;
@@ -136,11 +143,9 @@ private:
         if (after) folded.output = after->output;
         const KernelContext context{
             folded, schedule_, setup_.microkernels, setup_.weights, hints_, setup_.isLowPrecision, mode};
-        const bool pays = isA<Conv>(region.op) ? suitsPlanar(context)
-                                               : before && after && folded.epilogue.operands.empty() &&
-                                                     moveChannelsToBatch(folded.inputs[0].layout) &&
-                                                     moveChannelsToBatch(folded.output.layout) && suitsRowPool(context);
-        if (!pays) return;
+        if (!(isA<Conv>(region.op) ? suitsPlanar(context)
+                                   : before && after && tryAsPlanes(folded) && suitsRowPool(context)))
+            return;
         region = folded;
         if (before) remove(*before);
         if (after) remove(*after);

@@ -39,7 +39,7 @@ struct KernelContext {
     PackedWeights& weights;
     const Bindings& hints;  ///< The hints are valid only while the kernel is being created.
     bool isLowPrecision;
-    /// This says what lies in a Conv's padding: zeros, unless foldEdgePads() has put a Pad there.
+    /// This says what lies in a Conv's padding: zeros, unless foldIntoWindows() has put a Pad there.
     Pad::Mode padMode = Pad::Mode::Fill;
 
     /// Returns the constant behind an input, or null if there is none or the input's layout depends on dynamic sizes.

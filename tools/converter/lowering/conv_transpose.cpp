@@ -66,6 +66,47 @@ Var convolve(Var x, Var weights, Phases phases, int64_t groups) {
     return add(Conv{phases.window, groups}, {x, splitAxis(mergeAxes(w, 0, 3), 2, phases.kernel)});
 }
 
+/// Computes all phases of one group as a GEMM and col2im: a 1x1 Conv multiplies x by every tap, and each phase sums the
+/// shifted products of its taps. Every phase must have one. The result's channels are ordered [phase, output].
+Var sumShiftedTaps(Var x, Var weights, const Window& window) {
+    const Sizes kernel = kernelOf(weights.shape());
+    const int64_t outputs = weights.shape()[1].number();
+    const Sizes ones(kernel.size(), 1);
+    Window padded{ones, ones, {}, Window::Padding::Explicit, false, window.channelsLast};
+    for (size_t i = 0; i < 2 * kernel.size(); ++i) {
+        const size_t axis = i % kernel.size();
+        padded.pads.push_back((kernel[axis] - 1) * window.dilations[axis] / window.strides[axis]);
+    }
+    const Var matrix = mergeAxes(transpose(mergeAxes(weights, 2, weights.rank()), {2, 1, 0}), 0, 2);
+    Sizes sizes{countOf(kernel) * outputs, weights.shape()[0].number()};
+    sizes.resize(weights.rank(), 1);
+    const Var products = add(Conv{padded}, {x, reshape(matrix, {x.integers(sizes)})});
+
+    const Axes order = channelsLastOrder(window);
+    const Slice slice{{order.begin() + 1, order.end()}, Sizes(kernel.size() + 1, 1)};
+    std::map<int64_t, Var> sums;
+    for (int64_t tap = 0; tap < countOf(kernel); ++tap) {
+        Sizes starts;
+        Sizes ends;
+        int64_t phase = 0;
+        for (int64_t i = 0, inner = countOf(kernel); i < std::ssize(kernel); ++i) {
+            inner /= kernel[i];
+            const int64_t reach = tap / inner % kernel[i] * window.dilations[i];
+            const int64_t shift = reach / window.strides[i];
+            phase = phase * window.strides[i] + reach % window.strides[i];
+            starts.push_back(padded.pads[i] - shift);
+            ends.push_back(shift > 0 ? -shift : kEnd);
+        }
+        starts.push_back(tap * outputs);
+        ends.push_back((tap + 1) * outputs);
+        const Var part = add(slice, {products, x.integers(starts), x.integers(ends)});
+        if (const auto [sum, isFirst] = sums.try_emplace(phase, part); !isFirst) sum->second = sum->second + part;
+    }
+    Vars phases;
+    for (const auto& [phase, sum] : sums) phases.push_back(sum);
+    return concat(phases, channelAxis(window));
+}
+
 /// Computes all phases. The result's channels are ordered [group, phase, output of the group].
 Var convolveAllPhases(Var x, Var weights, const Window& window, int64_t groups) {
     constexpr int64_t kMaxTaps = 1 << 18;
@@ -80,6 +121,14 @@ Var convolveAllPhases(Var x, Var weights, const Window& window, int64_t groups) 
         classes = refined(classes, kernel[i], window.strides[i], window.dilations[i]);
         if (classes.size() > kMaxClasses) unsupported("its phases need more than {} convolutions", kMaxClasses);
     }
+
+    // Each class reads all of x, which costs more than the products of all taps if the outputs are few.
+    constexpr int64_t kMaxSummedTaps = 64;
+    int64_t reached = 0;
+    for (const Phases& own : classes) reached += std::ssize(own.numbers);
+    if (groups == 1 && reached == phases && countOf(kernel) <= kMaxSummedTaps &&
+        countOf(kernel) * weights.shape()[1].number() < (std::ssize(classes) - 1) * weights.shape()[0].number() / 2)
+        return sumShiftedTaps(x, weights, window);
 
     Vars parts;
     // This maps each group and phase to its block of channels in `parts`. -1 selects a last block of zeros.

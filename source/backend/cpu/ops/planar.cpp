@@ -37,9 +37,8 @@ struct PlanarTiling {
     PlanarTiling(const FeatureMap& x, int64_t outputs)
         : down(x.down), across(x.across), planes(x.deep.kernel * down.count * across.count * x.channels) {
         // The planes should stay in the cache, but a tile should be larger than its halo, and fill several vectors.
-        const int64_t kFloats = getenv("PF") ? atoi(getenv("PF")) : 32 * 1024;
-        const int64_t positions =
-            std::clamp<int64_t>(kFloats / (planes + outputs), getenv("PM") ? atoi(getenv("PM")) : 256, 8192);
+        constexpr int64_t kFloats = 32 * 1024;
+        const int64_t positions = std::clamp<int64_t>(kFloats / (planes + outputs), 384, 8192);
         const auto evenly = [](int64_t size, int64_t limit) { return divideUp(size, divideUp(size, limit)); };
         const int64_t minLines = std::min(x.down.output, 3 * down.halo + 1);
         columns = evenly(x.across.output, std::max({positions / (minLines + down.halo), 4 * across.halo, int64_t{96}}));
@@ -283,10 +282,10 @@ public:
 
     /// Returns the cost with vectors along the channels.
     double channelsLast() const {
-        // A tile that is one vector wide loads a value for each multiplication.
+        // A tile that is one vector wide loads a value for each multiplication, or for every second one.
         const double arithmetic = isChannelwise(region_) ? real(divideUp(outputs_, lanes_)) * (0.8 * depth_ + 4)
                                                          : real(outputs_ / width_ * divideUp(width_, lanes_)) *
-                                                               ((width_ > lanes_ ? 0.55 : 0.9) * depth_ + 6);
+                                                               ((width_ > lanes_ ? 0.55 : 0.8) * depth_ + 6);
         const double packing = context_.constantOf(region_.inputs[1]) ? 0 : 2 * depth_ * real(outputs_) / pixels_;
         const double copies = (x_.channelStep == 1 ? 0 : inputs()) +
                               (region_.output.layout.isContiguousAlong(region_.innermost) ? 0 : real(outputs_));
@@ -327,7 +326,7 @@ private:
 }  // namespace
 
 bool suitsPlanar(const KernelContext& context) {
-    // These limits bound the list of taps, the planes, and the weights that are dequantized.
+    // These limits bound the list of taps and the planes.
     constexpr int64_t kMaxTaps = 1 << 16;
     constexpr int64_t kMaxLines = 1 << 8;
     constexpr double kMaxFloats = 1 << 20;
@@ -336,7 +335,11 @@ bool suitsPlanar(const KernelContext& context) {
     const int64_t outputs = y[region.innermost];
     const int64_t weights = product(region.inputs[1].layout.shape).number();
     if (context.schedule.typeOf(TensorView(region.inputs[0])) != DataType::Float32 || std::ranges::min(y) < 1 ||
-        weights == 0 || (context.quantizedOf(region.inputs[1]) ? weights : weights / outputs) > kMaxTaps)
+        weights == 0 || weights / outputs > kMaxTaps)
+        return false;
+    // The kernel dequantizes its weights, which is worth the memory only if they are few and would leave vectors empty.
+    const int64_t width = outputs / std::get<Conv>(region.op).groups;
+    if (context.quantizedOf(region.inputs[1]) && (weights > kMaxTaps || 2 * width > context.microkernels.lanes))
         return false;
     const int64_t pixels = product(region.output.layout.shape).evaluate(context.hints) / outputs;
     const FeatureMap x = withLongLines(FeatureMap(context, context.hints), pixels);
@@ -345,7 +348,7 @@ bool suitsPlanar(const KernelContext& context) {
     if (static_cast<double>(tiling.planes + outputs) * static_cast<double>(tiling.positions()) > kMaxFloats)
         return false;
     const ConvCosts costs(context, x, pixels);
-    if (getenv("PL")) return atoi(getenv("PL"));
+
     return costs.planar(tiling) < costs.channelsLast();
 }
 

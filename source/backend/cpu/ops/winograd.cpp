@@ -3,7 +3,6 @@
 
 #include "core/ops/winograd.hpp"
 
-#include <array>
 #include <bit>
 
 #include "backend/cpu/microkernels/conv.hpp"
@@ -109,8 +108,7 @@ public:
             ++next;
         });
         next = outliers;
-        multiply(points, tiles.rows, packed_ ? packed_ : addresses.packed + taps_.count(), {first, end},
-                 linesAhead(tiles, addresses));
+        multiply(points, tiles.rows, packed_ ? packed_ : addresses.packed + taps_.count(), {first, end});
         const int64_t columns = end[-1].column + end[-1].columns - first->column;
         forEachRun(points + first->column, columns, [&](const TileRun& run, int64_t pixel) {
             const FeatureMap::Position at = x_.positionOf(pixel);
@@ -151,38 +149,23 @@ private:
         return input;
     }
 
-    /// Returns four lines of the input that the next block starts with, or nulls.
-    std::array<const float*, 4> linesAhead(const Block& tiles, Addresses addresses) const {
-        const int64_t tile = tiles.row + tiles.rows;
-        if (!wp_ || tile >= blocks_.innerLength()) return {};
-        const int64_t line = tile / across_ / down_ * x_.down.output + tile / across_ % down_ * size_;
-        const TileInput x = inputAt(addresses, line * x_.across.output + tile % across_ * size_, x_.deep.kernel - 1);
-        if (!x.rows[5] || !x.rows[2] || x.columns[2] == TileInput::kOutside) return {};
-        const int64_t skip = tiles.rows >= across_ ? divideUp(tiles.rows, across_) * x_.down.step : x_.down.step;
-        const float* first = x.rows[2] + x.columns[2];
-        return {first, first + skip, first + 2 * skip, first + 3 * skip};
-    }
-    bool wp_ = getenv("WP");
-
-    void multiply(float* points, int64_t tiles, const float* weights, std::span<const Panel> panels,
-                  std::array<const float*, 4> ahead) const {
+    void multiply(float* points, int64_t tiles, const float* weights, std::span<const Panel> panels) const {
         const Run run{0, depth_};
         for (int64_t point = 0; point < points_; ++point, points += pointStride_, weights += pointWeights_) {
             for (const Panel& panel : panels) {
                 const float* b = weights + panel.before * depth_;
-                microkernels_.gemm(
-                    {.a = points + pointStride_,
-                     .rowOffsets = offsets_,
-                     .rows = tiles,
-                     .runs = &run,
-                     .runCount = 1,
-                     .b = b,
-                     .columns = panel.width,
-                     .y = points + panel.column,
-                     .yStride = tileStride_,
-                     .nextB = ahead[0] ? ahead[point % 4] + point / 4 * pointWeights_ + panel.before * depth_
-                              : &panel != &panels.back() ? b + panel.width * depth_
-                                                         : weights + pointWeights_ + panels[0].before * depth_});
+                microkernels_.gemm({.a = points + pointStride_,
+                                    .rowOffsets = offsets_,
+                                    .rows = tiles,
+                                    .runs = &run,
+                                    .runCount = 1,
+                                    .b = b,
+                                    .columns = panel.width,
+                                    .y = points + panel.column,
+                                    .yStride = tileStride_,
+                                    .nextB = &panel != &panels.back()
+                                                 ? b + panel.width * depth_
+                                                 : weights + pointWeights_ + panels[0].before * depth_});
             }
         }
     }

@@ -14,6 +14,25 @@ struct Fp32Math {
     }
     MINNOW_INLINE static Acc multiplyAdd(Acc sum, Floats a, Floats b) { return sum + a * b; }
     MINNOW_INLINE static Floats total(Acc sum) { return sum; }
+
+#if defined(__AVX512F__)
+    // In a step over two values of k, the even lanes multiply by the first and the odd lanes by the second. One
+    // accumulator has each lane's own column, and another that of its neighbour.
+    struct PairWeights {
+        Floats own;
+        Floats neighbours;
+    };
+    MINNOW_INLINE static Floats broadcastPair(const float* a) {
+        return __builtin_bit_cast(Floats, Vec<uint64_t, kLanes / 2>{} + loadAs<uint64_t>(a));
+    }
+    MINNOW_INLINE static PairWeights pairWeights(Floats first, Floats second) {
+        return {__builtin_shufflevector(first, second, 0, 17, 2, 19, 4, 21, 6, 23, 8, 25, 10, 27, 12, 29, 14, 31),
+                __builtin_shufflevector(first, second, 1, 16, 3, 18, 5, 20, 7, 22, 9, 24, 11, 26, 13, 28, 15, 30)};
+    }
+    MINNOW_INLINE static Floats swapPairs(Floats x) {
+        return __builtin_shufflevector(x, x, 1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14);
+    }
+#endif
 };
 
 }  // namespace

@@ -87,7 +87,10 @@ MINNOW_INLINE void tile(const GemmBlock& block, int64_t firstRow, Last last, Pre
     if (const PostOps& postOps = block.postOps; postOps.residual)
         prefetchTile<Rows, Vectors>(postOps.residual + firstRow * postOps.residualStride, postOps.residualStride);
     // A small tile keeps two sets of accumulators, so that no multiply-add waits for the one before it.
-    constexpr int kSets = Rows * Vectors <= 4 ? 2 : 1;
+    // A tile of one vector would load a value for each multiply-add, so it takes two values of k with one load if it
+    // can.
+    constexpr bool kInPairs = Vectors == 1 && requires { &Math::broadcastPair; };
+    constexpr int kSets = Rows * Vectors <= 4 || kInPairs ? 2 : 1;
     typename Math::Acc acc[kSets][Rows][Vectors] = {};
     const float* b = block.b;
     const char* ahead = prefetch.next;
@@ -135,7 +138,19 @@ MINNOW_INLINE void tile(const GemmBlock& block, int64_t firstRow, Last last, Pre
         }
 #endif
 
-        _Pragma("GCC unroll 2") for (; k + kSets <= end; k += kSets) {
+        if constexpr (kInPairs) {
+            for (; k + 2 <= end; k += 2, b += 2 * kLanes) {
+                fetchFor(2);
+                const auto [own, neighbours] = Math::pairWeights(load(b), load(b + kLanes));
+                MINNOW_UNROLL
+                for (int r = 0; r < Rows; ++r) {
+                    const Floats x = Math::broadcastPair(a[r] + k);
+                    acc[0][r][0] += x * own;
+                    acc[1][r][0] += x * neighbours;
+                }
+            }
+        }
+        _Pragma("GCC unroll 2") for (; !kInPairs && k + kSets <= end; k += kSets) {
             MINNOW_UNROLL
             for (int set = 0; set < kSets; ++set) addOneStep(set, k + set);
         }
@@ -145,6 +160,7 @@ MINNOW_INLINE void tile(const GemmBlock& block, int64_t firstRow, Last last, Pre
     Floats totals[Rows][Vectors];
     forEachOfTile<Rows, Vectors>(AllLanes(), [&](int r, int v, auto) MINNOW_LAMBDA {
         totals[r][v] = Math::total(acc[0][r][v]);
+        if constexpr (kInPairs) acc[1][r][v] = Math::swapPairs(acc[1][r][v]);
         if (kSets > 1) totals[r][v] += Math::total(acc[kSets - 1][r][v]);
     });
     storeTile(*opaque(&block), opaque(firstRow), last, totals);

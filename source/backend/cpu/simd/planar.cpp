@@ -59,6 +59,9 @@ void planarTiles(const PlanarBlock& block) {
     for (; first + kWidth <= count; first += kWidth) planarTile<Outputs, kVectors>(block, first);
     // One vector of a few outputs is bound by latency, so then a last whole tile overlaps the one before it.
     if (Outputs < kVectors && first > 0 && first < count) return planarTile<Outputs, kVectors>(block, count - kWidth);
+    if constexpr (Outputs >= kVectors) {
+        for (; first + 2 * kLanes <= count; first += 2 * kLanes) planarTile<Outputs, 2>(block, first);
+    }
     for (; first < count; first += kLanes) planarTile<Outputs, 1>(block, first);
 }
 
