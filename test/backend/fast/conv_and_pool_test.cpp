@@ -69,7 +69,7 @@ TEST_P(EveryInstructionSet, EachConvAlgorithmTakesVolumesAndComputedWeights) {
         {"depthwise_add", {1, 32, 7, 23}, {32, 1, 5, 5}, window(1, 5, 3), 32},
         {"conv_planar", {1, 3, 4, 19, 45}, {2, 3, 3, 3, 3}, evenWindow(3, 1, 1)},
         {"conv_planar", {1, 40, 22, 22}, {1, 40, 6, 6}, window()},
-        {"conv_planar", {2, 6, 23, 297}, {2, 3, 5, 4}, {{2, 3}, {3, 2}, {7, 0, 2, 9}}, 2},
+        {"conv_planar", {2, 6, 43, 297}, {2, 3, 5, 4}, {{2, 1}, {2, 2}, {7, 0, 2, 9}}, 2},
         {"conv_planar", {1, 2, 9001}, {2, 2, 31}, evenWindow(1, 2, 15)},
         {"depthwise_planar", {2, 1, 31, 67}, {1, 1, 7, 7}, window(1, 3)},
     };

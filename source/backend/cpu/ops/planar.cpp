@@ -41,7 +41,8 @@ struct PlanarTiling {
         const int64_t positions = std::clamp<int64_t>(kFloats / (planes + outputs), 384, 8192);
         const auto evenly = [](int64_t size, int64_t limit) { return divideUp(size, divideUp(size, limit)); };
         const int64_t minLines = std::min(x.down.output, 3 * down.halo + 1);
-        columns = evenly(x.across.output, std::max({positions / (minLines + down.halo), 4 * across.halo, int64_t{96}}));
+        columns =
+            evenly(x.across.output, std::max({positions / (minLines + down.halo), 4 * across.halo, int64_t{128}}));
         pitch = columns + across.halo;
         lines = evenly(x.down.output, std::max(positions / pitch - down.halo, minLines));
     }
@@ -71,9 +72,17 @@ FeatureMap withLongLines(FeatureMap x, int64_t innerLength) {
     return x;
 }
 
-/// Returns whether the kernel can read the weights where they are: as floats, in dense rows.
-bool readsWeightsInPlace(const KernelContext& context) {
-    return context.region.inputs[1].layout.isDense() && !context.quantizedOf(context.region.inputs[1]);
+/// Returns into how many partial sums an output is split: one for each column of the kernel, or else just one. With
+/// very few outputs the loads would bound the microkernel. The columns then count as further outputs, which share each
+/// load, and a second pass adds them up at their shifts.
+int64_t partialSumsOf(const KernelContext& context) {
+    const auto& [window, groups] = std::get<Conv>(context.region.op);
+    const Sizes weights = evaluate(context.region.inputs[1].layout.shape);
+    const int64_t columns = weights.back();
+    const bool splits = 2 * weights[0] / groups <= context.microkernels.conv->planarOutputs &&
+                        window.strides.back() == 1 && columns >= 3 && columns <= 32 &&
+                        countOf(weights) >= 5 * weights[0] * columns;
+    return splits ? columns : 1;
 }
 
 class PlanarKernel final : public RowKernel {
@@ -81,24 +90,26 @@ public:
     explicit PlanarKernel(const KernelContext& context)
         : RowKernel(context, context.region.name(isChannelwise(context.region) ? "depthwise_planar" : "conv_planar")),
           output_(context, Output::PostOpKind::PerColumn),
-          depth_(region_.inputs[1].layout.shape[1].number()) {
+          depth_(region_.inputs[1].layout.shape[1].number()),
+          width_(region_.inputs[1].layout.shape[0].number() / std::get<Conv>(region_.op).groups),
+          sums_(partialSumsOf(context)),
+          ones_(sums_, 1),
+          panels_(cutIntoPanels(1, kernels_.planarOutputs, width_ * sums_)) {
         const Layout& weights = region_.inputs[1].layout;
-        const int64_t outputs = weights.shape[0].number();
-        const int64_t groups = std::get<Conv>(region_.op).groups;
-        panels_ = cutIntoPanels(1, kernels_.planarOutputs, outputs / groups, groups);
-        if (readsWeightsInPlace(context)) return;
+        if (sums_ == 1 && weights.isDense() && !context.quantizedOf(region_.inputs[1])) return;
         Axes order = axesOf(weights.rank(), {0});
+        if (sums_ > 1) std::ranges::rotate(order, order.end() - 1);
         order.push_back(0);
-        dense_.emplace(context, weights.selected(order), cutIntoPanels(1, 1, outputs));
-        packed_ = dense_->packOnce("dense");
+        dense_.emplace(context, weights.selected(order), cutIntoPanels(1, 1, weights.shape[0].number()));
+        packed_ = dense_->packOnce(formatted("dense, in {} sums", sums_));
     }
 
     Work resize(const Bindings& bindings, int parts) override {
         output_.resize(bindings);
         asGiven_ = FeatureMap(context_, bindings);
         x_ = withLongLines(asGiven_, output_.rows().innerLength());
-        weightOffset_ = region_.inputs[1].layout.offset.evaluate(bindings);
-        tiling_ = PlanarTiling(x_, output_.columns());
+        const int64_t results = output_.columns() + (sums_ > 1 ? width_ * sums_ : 0);
+        tiling_ = PlanarTiling(x_, results);
         // The stride is an odd number of cache lines, with room for a last vector.
         planeStride_ = (divideUp(tiling_.positions() + microkernels_.lanes, 16) | 1) * 16;
         listTaps();
@@ -107,7 +118,7 @@ public:
         unit_ = pixels >= 4 * parts * x_.across.output ? x_.across.output : 1;
         tasks_ = parts == 1 ? 1 : parts * std::clamp<int64_t>(pixels / (4 * tiling_.positions() * parts), 1, 4);
         outputScratch_ = output_.scratch(tiling_.columns * output_.columns());
-        const Work work{tasks_, outputScratch_ + (tiling_.planes + output_.columns()) * planeStride_};
+        const Work work{tasks_, outputScratch_ + (tiling_.planes + results) * planeStride_};
         return dense_ ? dense_->withPacking(work, bindings, parts) : work;
     }
 
@@ -140,11 +151,13 @@ private:
     /// Lists where the taps lie in the planes, in the order of the weights.
     void listTaps() {
         const auto& [down, across] = std::tie(tiling_.down, tiling_.across);
+        sumTaps_.clear();
+        for (int64_t kx = 0; kx < sums_; ++kx) sumTaps_.push_back(kx * planeStride_ + across.shiftOf(kx));
         taps_.clear();
         for (int64_t c = 0; c < depth_; ++c) {
             for (int64_t row = 0; row < x_.deep.kernel * x_.down.kernel; ++row) {
                 const int64_t ky = row % x_.down.kernel;
-                for (int64_t kx = 0; kx < x_.across.kernel; ++kx) {
+                for (int64_t kx = 0; kx < x_.across.kernel / sums_; ++kx) {
                     const int64_t phase =
                         (row / x_.down.kernel * down.count + ky % down.count) * across.count + kx % across.count;
                     taps_.push_back((phase * x_.channels + c) * planeStride_ + down.shiftOf(ky) * tiling_.pitch +
@@ -155,7 +168,7 @@ private:
     }
 
     const float* weightsAt(Addresses addresses) const {
-        if (!dense_) return addresses[region_.inputs[1].storage] + weightOffset_;
+        if (!dense_) return addresses[region_.inputs[1].storage];
         return packed_ ? packed_ : addresses.packed;
     }
 
@@ -166,12 +179,8 @@ private:
         fillPlanes(addresses[region_.inputs[0].storage], x_.positionOf(line.row), lines,
                    line.rows + tiling_.across.halo, planes);
         const PostOps postOps = output_.postOps(addresses, line);
-        for (const Panel& panel : panels_) {
-            kernels_.planarConv({planes + panel.group * depth_ * planeStride_, taps_.data(), std::ssize(taps_),
-                                 weightsAt(addresses) + panel.column * std::ssize(taps_), panel.columns,
-                                 results + panel.column * planeStride_, planeStride_,
-                                 (lines - 1) * tiling_.pitch + line.rows, shifted(postOps, panel.column)});
-        }
+        for (int64_t group = 0; group * width_ < line.columns; ++group)
+            convolve(group, planes, weightsAt(addresses), (lines - 1) * tiling_.pitch + line.rows, postOps, results);
         for (int64_t i = 0; i < lines; ++i, line.row += x_.across.output, results += tiling_.pitch) {
             if (output_.columnStride(0) != 1) {
                 output_.finishTransposed(addresses, line, Matrix::over(results, DataType::Float32, 1, planeStride_),
@@ -181,6 +190,25 @@ private:
             const Matrix y = output_.results(addresses, line, scratch);
             kernels_.toPixels({&y.at<float>(0, 0), y.rowStride, results, planeStride_, line.rows, line.columns});
             output_.finish(addresses, line, scratch);
+        }
+    }
+
+    /// Computes `count` positions of one group's planes in `results`. The partial sums lie after all the results.
+    void convolve(int64_t group, const float* planes, const float* weights, int64_t count, const PostOps& postOps,
+                  float* results) const {
+        const int64_t first = group * width_;
+        const int64_t taps = std::ssize(taps_);
+        float* const sums = results + (sums_ > 1 ? output_.columns() : first) * planeStride_;
+        for (const Panel& panel : panels_) {
+            kernels_.planarConv({planes + group * depth_ * planeStride_, taps_.data(), taps,
+                                 weights + (first * sums_ + panel.column) * taps, panel.columns,
+                                 sums + panel.column * planeStride_, planeStride_,
+                                 count + tiling_.across.shiftOf(sums_ - 1),
+                                 sums_ > 1 ? PostOps{} : shifted(postOps, first + panel.column)});
+        }
+        for (int64_t o = 0; sums_ > 1 && o < width_; ++o) {
+            kernels_.planarConv({sums + o * sums_ * planeStride_, sumTaps_.data(), sums_, ones_.data(), 1,
+                                 results + (first + o) * planeStride_, 0, count, shifted(postOps, first + o)});
         }
     }
 
@@ -259,15 +287,18 @@ private:
     const ConvKernels& kernels_ = *microkernels_.conv;
     Output output_;
     int64_t depth_;  ///< Each group has this many input channels.
-    std::vector<Panel> panels_;
+    int64_t width_;  ///< Each group has this many outputs.
+    int64_t sums_;
+    std::vector<float> ones_;
+    std::vector<Panel> panels_;         ///< These divide the partial sums of one group.
     std::optional<ConvWeights> dense_;  ///< Weights that cannot be read in place are copied to dense rows.
     const float* packed_ = nullptr;     ///< That copy is here if they are constant.
-    int64_t weightOffset_ = 0;
     FeatureMap asGiven_;
     FeatureMap x_;  ///< This one has long lines.
     PlanarTiling tiling_;
     int64_t planeStride_ = 0;
     Sizes taps_;
+    Sizes sumTaps_;
     int64_t unit_ = 1;  ///< Each task takes a multiple of this many pixels.
     int64_t tasks_ = 0;
     int64_t outputScratch_ = 0;
@@ -294,7 +325,8 @@ public:
 
     double planar(const PlanarTiling& tiling) const {
         // The fewer the outputs, the more often a vector is loaded.
-        const double loads = 1 / real(std::min(width_, context_.microkernels.conv->planarOutputs));
+        const double loads =
+            1 / real(std::min(width_ * partialSumsOf(context_), context_.microkernels.conv->planarOutputs));
         const double arithmetic =
             real(outputs_ * divideUp(tiling.lines * tiling.pitch, lanes_)) * (depth_ * (0.5 + loads) + 2);
         const double moves =
