@@ -11,14 +11,9 @@ const Microkernels kMicrokernels{
     .lanes = kLanes,
     .panelVectors = kPanelVectors,
     .gemm = gemm,
-    .depthwise = depthwise,
-    .maxPool = isBuilt("Pool") ? maxPool : nullptr,
-    .sumPool = isBuilt("Pool") ? sumPool : nullptr,
     .map = map,
     .copy = copy,
     .reduce = reduce,
-    .transformInput = transformInput,
-    .transformOutput = transformOutput,
     .fmaLoop = fmaLoop,
     .dequantizePanel = kHasQuantizedWeights ? dequantizePanel : nullptr,
     .prescaleRow = kHasQuantizedWeights ? prescaleRow : nullptr,
@@ -31,6 +26,7 @@ const Microkernels kMicrokernels{
     .resample = isBuilt("Resize") || isBuilt("GridSample") || isBuilt("RoiAlign") ? &kResampleKernels : nullptr,
     .recurrent = isBuilt("Recurrent") ? &kRecurrentKernels : nullptr,
     .fft = isBuilt("RealFft") ? &kFftKernels : nullptr,
+    .conv = isBuilt("Conv") || isBuilt("Pool") ? &kConvKernels : nullptr,
 };
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA
