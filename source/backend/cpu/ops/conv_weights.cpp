@@ -27,7 +27,9 @@ Kernel::Work ConvWeights::withPacking(Kernel::Work work, const Bindings& binding
     packer_ = PanelPacker(matrix_, bindings);
     offset_ = matrix_.offset.evaluate(bindings);
     tasks_ = std::min<int64_t>(parts, std::ssize(panels_));
-    return {work.tasks, work.scratch, tasks_, count()};
+    work.packingTasks = tasks_;
+    work.packed = count();
+    return work;
 }
 
 std::span<const Panel> ConvWeights::pack(int64_t task, Addresses addresses) const {
