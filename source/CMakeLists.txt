@@ -74,8 +74,8 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   minnow_add_microkernels(neon_dot "${int8_sources}" -march=armv8.2-a+dotprod)
   minnow_add_microkernels(neon_i8mm "${int8_sources}" -march=armv8.2-a+dotprod+i8mm)
   # GCC would load a tile's operands too early, and spill its accumulators.
-  set_source_files_properties(backend/cpu/simd/gemm.cpp backend/cpu/simd/half/gemm.cpp ${int8_sources} PROPERTIES
-                              COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>")
+  set_source_files_properties(backend/cpu/simd/attention.cpp backend/cpu/simd/gemm.cpp backend/cpu/simd/half/gemm.cpp
+                              ${int8_sources} PROPERTIES COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>")
 endif()
 
 # minnow_add_library(NAME KIND COMPILER): with Vulkan, COMPILER is spirv.cpp or no_spirv.cpp. The tests make a second one.

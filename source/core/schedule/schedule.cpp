@@ -28,6 +28,11 @@ std::string Region::name(std::string_view family) const {
 }
 
 Dim Region::flops() const {
+    if (isA<Attention>(op)) {
+        const Shape& q = inputs[0].layout.shape;
+        const Shape& v = inputs[2].layout.shape;
+        return product(std::span(q).first(3)) * v[2] * (q[3] + v[3]) * 2;
+    }
     if (!isA<Conv, MatMul>(op)) return 0;
     const Shape& weights = inputs[1].layout.shape;
     return product(output.layout.shape) * 2 *

@@ -21,6 +21,8 @@ extern const Creator<Create> kReduce;
 extern const Creator<Create> kArgReduce;
 extern const Creator<Create> kBucketize;
 extern const Creator<Create> kMatMul;
+extern const Creator<Create> kAttention;
+extern const Creator<Create> kRope;
 extern const Creator<Create> kConv;
 extern const Creator<Create> kPool;
 extern const Creator<Create> kInt8Pool;
@@ -45,6 +47,8 @@ inline constexpr const Creator<Create>* kCreators[] = {
     ifBuilt<ArgReduce>(kArgReduce),
     ifBuilt<Bucketize>(kBucketize),
     ifBuilt<MatMul>(kMatMul),
+    ifBuilt<Attention>(kAttention),
+    ifBuilt<Rope>(kRope),
     ifBuilt<Conv>(kConv),
     ifBuilt<Pool>(kPool),
     ifBuilt<Pool>(kInt8Pool),
