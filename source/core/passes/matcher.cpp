@@ -10,6 +10,18 @@
 
 namespace minnow::impl::pattern {
 
+namespace {
+
+std::span<const ValueId> dataInputsOf(const Node& node) {
+    return isA<ShapeOf>(node.op) ? std::span<const ValueId>() : node.inputs;
+}
+
+}  // namespace
+
+Pattern Pattern::where(std::function<bool(const Match&)> holds) const {
+    return Pattern({.alternatives = {*this}, .holds = std::move(holds)});
+}
+
 Pattern Pattern::shared() const {
     Parts parts = *parts_;
     parts.isShared = true;
@@ -39,7 +51,7 @@ void Match::index() {
     producers_.resize(graph_.values.size(), kNoNode);
     uses_.resize(graph_.values.size());
     for (auto id = static_cast<NodeId>(places_.size()); id < std::ssize(graph_.nodes); ++id) {
-        for (const ValueId input : graph_.nodes[id].inputs) ++uses_[input];
+        for (const ValueId input : dataInputsOf(graph_.nodes[id])) ++uses_[input];
         for (const ValueId output : graph_.nodes[id].outputs) producers_[output] = id;
         places_.push_back(root_);
     }
@@ -57,16 +69,24 @@ const Node* Match::producer(ValueId value) const {
     return value < std::ssize(producers_) && producers_[value] != kNoNode ? &graph_.nodes[producers_[value]] : nullptr;
 }
 
+std::optional<double> Match::numberIn(ValueId value) const {
+    const Constant& tensor = graph_.values[value].constant;
+    return tensor && tensor->count() == 1 ? std::optional(tensor->real(0)) : std::nullopt;
+}
+
 // A depth-first search with backtracking. Each goal is a pattern that must match a value.
 bool Match::solve(Goals goals) {
-    if (goals.empty()) return isSelfContained();
+    const auto holds = [&](const auto& binding) { return !binding.first->holds || binding.first->holds(*this); };
+    if (goals.empty()) return isSelfContained() && std::ranges::all_of(bound_, holds);
     const Pattern pattern = goals.back().first;
     const ValueId value = goals.back().second;
     goals.pop_back();
     if (has(pattern)) return bound_[pattern] == value && solve(std::move(goals));
     const Node* node = producer(value);
     if (pattern->accepts && !pattern->accepts(graph_.values[value])) return false;
-    if (pattern->computedBy && !(node && pattern->computedBy(node->op))) return false;
+    if (pattern->computedBy &&
+        !(node && pattern->computedBy(node->op) && node->inputs.size() >= pattern->inputs.size()))
+        return false;
 
     const auto solveWith = [&](std::span<const Pattern> patterns, const std::vector<ValueId>& values) {
         Goals more = goals;
@@ -105,10 +125,12 @@ bool Match::isSelfContained() const {
 
 Node& Match::replace(Op op, std::vector<ValueId> inputs) {
     Node& root = graph_.nodes[root_];
+    std::vector released(dataInputsOf(root).begin(), dataInputsOf(root).end());
     root.op = std::move(op);
+    root.inputs = std::move(inputs);
     uses_.resize(graph_.values.size());  // The rewrite may have added constants.
-    for (const ValueId input : inputs) ++uses_[input];
-    for (std::vector released = std::exchange(root.inputs, std::move(inputs)); !released.empty();) {
+    for (const ValueId input : dataInputsOf(root)) ++uses_[input];
+    while (!released.empty()) {
         const ValueId value = released.back();
         released.pop_back();
         Node* dead = --uses_[value] == 0 && producer(value) ? &graph_.nodes[producers_[value]] : nullptr;
@@ -116,7 +138,7 @@ Node& Match::replace(Op op, std::vector<ValueId> inputs) {
         // The root takes the dead node's list and does not copy it, or a long chain of rewrites would be quadratic.
         dead->names.insert(dead->names.end(), root.names.begin(), root.names.end());
         std::swap(root.names, dead->names);
-        released.insert(released.end(), dead->inputs.begin(), dead->inputs.end());
+        std::ranges::copy(dataInputsOf(*dead), std::back_inserter(released));
     }
     changed_ = true;
     return root;
@@ -124,20 +146,45 @@ Node& Match::replace(Op op, std::vector<ValueId> inputs) {
 
 void Match::replace(const std::function<composite::Var(GraphBuilder&)>& build, GraphBuilder::Weights weights) {
     const std::vector<std::string> names = graph_.nodes[root_].names;
-    const auto firstNew = std::ssize(graph_.values);
+    const auto firstNew = static_cast<NodeId>(graph_.nodes.size());
     GraphBuilder builder(std::move(graph_), weights);
     builder.setNames(names);
     const ValueId result = build(builder).id();
     graph_ = builder.release();
     index();
-    const Node* last = result >= firstNew && uses_[result] == 0 ? producer(result) : nullptr;
+    adopt(result, firstNew);
+}
+
+void Match::tryReplace(const std::function<composite::Var(GraphBuilder&)>& build) {
+    const Node root = graph_.nodes[root_];
+    const auto firstNew = static_cast<NodeId>(graph_.nodes.size());
+    GraphBuilder builder(std::move(graph_), GraphBuilder::Weights::Dequantize);
+    std::optional<ValueId> result;
+    try {
+        builder.setNames(root.names);
+        result = build(builder).id();
+    } catch (const Error&) {
+        result.reset();
+    }
+    graph_ = builder.release();
+    index();
+    changed_ = true;
+    if (result && graph_.values[*result].shape == graph_.resultOf(root).shape) adopt(*result, firstNew);
+}
+
+void Match::adopt(ValueId result, NodeId firstNew) {
+    const Node* last = producers_[result] >= firstNew && uses_[result] == 0 ? producer(result) : nullptr;
     if (!last || last->outputs.size() > 1) {
         replace(Elementwise{}, {result});
-        return;
+    } else {
+        // The root takes the place of the last node, which is then dead and no longer counts as a reader.
+        for (const ValueId input : dataInputsOf(*last)) --uses_[input];
+        replace(last->op, last->inputs);
     }
-    // The root takes the place of the last node, which is then dead and no longer counts as a reader.
-    for (const ValueId input : last->inputs) --uses_[input];
-    replace(last->op, last->inputs);
+    // The root may be a mere view of the fast op that does the work.
+    for (Node& node : std::span(graph_.nodes).subspan(firstNew)) {
+        if (isFastOp(node.op)) node.names = graph_.nodes[root_].names;
+    }
 }
 
 void Match::forward(ValueId value) {

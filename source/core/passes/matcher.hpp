@@ -17,7 +17,7 @@ class Match;
 
 /// Describes a value by the nodes that compute it. Copies are the same pattern, and match the same value wherever they
 /// stand. Add and Mul match in either order. A node inside a match may have no reader outside it, unless its pattern is
-/// shared().
+/// shared(). ShapeOf does not count as a reader.
 class Pattern {
 public:
     struct Parts {
@@ -26,6 +26,7 @@ public:
         std::vector<Pattern> inputs{};
         std::vector<Pattern> alternatives{};
         bool isShared = false;
+        std::function<bool(const Match&)> holds{};
     };
 
     explicit Pattern(Parts parts) : parts_(std::make_shared<const Parts>(std::move(parts))) {}
@@ -35,6 +36,8 @@ public:
 
     /// Returns a new pattern, whose node may have readers outside the match.
     Pattern shared() const;
+    /// Returns a new pattern with a condition on the whole match. If that fails, the search for a match goes on.
+    Pattern where(std::function<bool(const Match&)> holds) const;
 
 private:
     std::shared_ptr<const Parts> parts_;
@@ -43,6 +46,10 @@ private:
 inline Pattern any() { return Pattern({}); }
 inline Pattern constant() {
     return Pattern({.accepts = [](const Value& value) { return value.constant != nullptr; }});
+}
+/// Matches a constant of one element.
+inline Pattern number() {
+    return Pattern({.accepts = [](const Value& value) { return value.constant && value.constant->count() == 1; }});
 }
 /// Matches a scalar constant that is `number`, as exporters round it.
 Pattern near(double number);
@@ -56,6 +63,7 @@ Pattern op(const std::vector<Pattern>& inputs) {
     return Pattern({.computedBy = isA<Kind>, .inputs = inputs});
 }
 inline Pattern operator+(const Pattern& a, const Pattern& b) { return call(Function::Add, {a, b}); }
+inline Pattern operator-(const Pattern& a, const Pattern& b) { return call(Function::Sub, {a, b}); }
 inline Pattern operator*(const Pattern& a, const Pattern& b) { return call(Function::Mul, {a, b}); }
 inline Pattern operator/(const Pattern& a, const Pattern& b) { return call(Function::Div, {a, b}); }
 
@@ -73,7 +81,15 @@ public:
     const Node& node(const Pattern& pattern) const { return *producer((*this)[pattern]); }
     /// Returns null for a constant or an input.
     const Node* producer(ValueId value) const;
-    bool isUsedOnce(const Pattern& pattern) const { return uses_.at((*this)[pattern]) == 1; }
+    /// Returns the element of a constant that has only one.
+    std::optional<double> numberIn(ValueId value) const;
+    double number(const Pattern& pattern, double otherwise) const {
+        return has(pattern) ? value(pattern).constant->real(0) : otherwise;
+    }
+    int64_t readers(ValueId value) const { return uses_.at(value); }
+    bool isUsedOnce(const Pattern& pattern) const { return readers((*this)[pattern]) == 1; }
+    const Graph& graph() const { return graph_; }
+    NodeId root() const { return root_; }
 
     /// Makes the root compute its result in another way. It takes over the names of the nodes that this leaves dead.
     Node& replace(Op op, std::vector<ValueId> inputs);
@@ -81,6 +97,9 @@ public:
     /// References to the graph's nodes and values do not outlive this call.
     void replace(const std::function<composite::Var(GraphBuilder&)>& build,
                  GraphBuilder::Weights weights = GraphBuilder::Weights::Dequantize);
+    /// Works like replace(), but leaves the root alone if `build` throws an Error, or returns sizes that are not known
+    /// to be the root's.
+    void tryReplace(const std::function<composite::Var(GraphBuilder&)>& build);
     /// Makes the root's readers read `value` instead.
     void forward(ValueId value);
 
@@ -93,13 +112,15 @@ private:
     void index();
     /// Moves each appended node before the root for which it was made.
     void sortNodes();
+    /// Makes the root compute `result`, after the nodes from `firstNew` on were appended for it.
+    void adopt(ValueId result, NodeId firstNew);
     bool solve(Goals goals);
     bool isSelfContained() const;
 
     Graph& graph_;
     std::vector<NodeId> places_;  ///< Each node belongs just before the node of this number, or is that node.
     std::vector<NodeId> producers_;
-    std::vector<int64_t> uses_;  ///< Counts the inputs of live nodes, and the graph's outputs.
+    std::vector<int64_t> uses_;  ///< Counts the graph's outputs, and the inputs of live nodes other than ShapeOf.
     std::map<ValueId, ValueId> forwarded_;
     std::map<Pattern, ValueId> bound_;
     NodeId root_ = 0;
