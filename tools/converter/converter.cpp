@@ -1,5 +1,6 @@
 #include "converter/converter.hpp"
 
+#include "converter/merged_projections.hpp"
 #include "converter/mnn/importer.hpp"
 #include "converter/onnx/importer.hpp"
 #include "converter/tflite/importer.hpp"
@@ -43,7 +44,9 @@ Graph importModel(const std::filesystem::path& path, const Options& options) {
     const Format format = options.format == Format::Unknown ? formatOf(path) : options.format;
     about(subject, [&] { refuseIfForeign(format); });
     const Bytes file = Bytes::map(path);
-    return about(subject, [&] { return withTiedWeightsUnfolded(simplified(importAs(format, file, path, options))); });
+    return about(subject, [&] {
+        return withProjectionsMerged(withTiedWeightsUnfolded(simplified(importAs(format, file, path, options))));
+    });
 }
 
 }  // namespace minnow::impl::converter
