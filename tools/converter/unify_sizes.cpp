@@ -15,6 +15,7 @@ int countLayers(const Graph& graph) {
     int count = 0;
     for (const Node& node : graph.nodes) {
         count += isA<MatMul, Conv>(node.op) ? 1 : 0;
+        count += isA<Attention>(node.op) ? 2 : 0;
         for (const auto& body : subgraphsOf(node.op)) count += countLayers(*body);
     }
     return count;
@@ -107,6 +108,14 @@ private:
         } else if (isA<MatMul>(op)) {
             meet(x.back(), inputs[1]->shape.end()[-2]);
             broadcast(x, inputs[1]->shape, 2);
+        } else if (const auto* attention = std::get_if<Attention>(&op)) {
+            const Shape& keys = inputs[1]->shape;
+            for (const int axis : {0, 3}) meet(x[axis], keys[axis]);
+            for (const int axis : {0, 1, 2}) meet(keys[axis], inputs[2]->shape[axis]);
+            for (size_t i = Attention::maskInput(); i < attention->startsInput(); ++i)
+                broadcast({x[0], x[1], x[2], keys[2]}, inputs[i]->shape);
+        } else if (isA<Rope>(op)) {
+            broadcast(x, inputs[1]->shape, 1);
         } else if (isA<Expand>(op)) {
             broadcast(x, *inputs[1]->elements);
         } else if (isA<Elementwise, Gather, Scatter>(op)) {

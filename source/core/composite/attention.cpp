@@ -1,5 +1,7 @@
 // The decompositions of Attention and Rope.
 
+#include "core/composite/attention.hpp"
+
 #include <cmath>
 
 #include "core/composite/decompositions.hpp"
@@ -16,24 +18,34 @@ Var isInWindow(const Attention& op, const Vars& inputs) {
     return op.after < 0 ? isNear : isNear && distance.integer(-op.after) <= distance;
 }
 
+/// Multiplies the matrices of each head. The heads that share a key head become further rows of one GEMM, so the keys
+/// and values are not repeated.
+Var multiplyHeads(Var a, Var b) {
+    if (a.shape()[1] == b.shape()[1]) return matmul(a, b);
+    const Var rows = reshape(a, {a.size(0), b.size(1), a.size(1) / b.size(1) * a.size(2), a.size(3)});
+    return reshape(matmul(rows, b), {a.sizes(0, 3), b.size(3)});
+}
+
 }  // namespace
 
-Var decomposition(const Attention& op, const Vars& inputs) {
+Var attentionScores(const Attention& op, const Vars& inputs) {
     const Var q = inputs[0];
-    // The heads that share a key head become further rows of one GEMM, so the keys and values are not repeated.
-    const auto multiply = [&](Var a, Var b) {
-        if (a.shape()[1] == b.shape()[1]) return matmul(a, b);
-        const Var rows = reshape(a, {a.size(0), b.size(1), a.size(1) / b.size(1) * a.size(2), a.size(3)});
-        return reshape(matmul(rows, b), {a.sizes(0, 3), b.size(3)});
-    };
-    Var scores = times(multiply(q, moveAxis(cast(inputs[1], q.type()), -1, -2)), op.scale);
+    Var scores = times(multiplyHeads(q, moveAxis(cast(inputs[1], q.type()), -1, -2)), op.scale);
     if (op.softCap > 0) scores = tanh(scores / op.softCap) * op.softCap;
     if (op.hasMask) scores = select(inputs[Attention::maskInput()], scores, op.fill);
     if (op.hasBias) scores = scores + inputs[op.biasInput()];
     if (op.before >= 0 || op.after >= 0) scores = select(isInWindow(op, inputs), scores, -INFINITY);
-    Var weights = add(Softmax{3}, {scores});
+    return scores;
+}
+
+Var weighValues(Var weights, Var values) {
+    return moveAxis(multiplyHeads(weights, cast(values, weights.type())), 1, 2);
+}
+
+Var decomposition(const Attention& op, const Vars& inputs) {
+    Var weights = add(Softmax{3}, {attentionScores(op, inputs)});
     if (op.zeroesNaN) weights = select(equal(weights, weights), weights, 0);
-    return moveAxis(multiply(weights, cast(inputs[2], q.type())), 1, 2);
+    return weighValues(weights, inputs[2]);
 }
 
 Var decomposition(const Rope& op, const Vars& inputs) {

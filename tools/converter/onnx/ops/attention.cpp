@@ -1,6 +1,7 @@
 // Lowers the standard Attention op (scaled dot-product attention with masks, grouped heads and a KV cache) and
 // RotaryEmbedding (RoPE). ONNX Runtime's variants are in microsoft.cpp and group_query_attention.cpp.
 
+#include <array>
 #include <cmath>
 
 #include "converter/lowering/attention.hpp"
@@ -19,41 +20,35 @@ Items attention(SourceNode& n) {
     const Var keys = withPast(inHeads(1, "kv_num_heads"), 4);
     const Var values = withPast(inHeads(2, "kv_num_heads"), 5);
     const Var queries = inHeads(0, "q_num_heads");
-    const Var scores = attentionScores(queries, keys, n.real("scale", 0));
+    n.ignore("softmax_precision");  // The softmax is never less precise than float32.
+    const AttentionBuilder scaled(queries, keys, values, n.real("scale", 0));
+    const AttentionBuilder capped(queries, keys, values, n.real("scale", 0), n.real("softcap", 0));
 
-    const Var capped = softCap(scores, n.real("softcap", 0));
-    Var masked = capped;
-    const auto addBias = [&](Var bias) { masked = masked + broadcastToScores(bias, scores); };
-    const auto allow = [&](Var seen) { addBias(select(seen, scores.scalar(0), -INFINITY)); };
-    if (const std::optional<Var> mask = n.optional(3)) {
-        const Var bias =
-            mask->type() == DataType::Bool ? select(*mask, scores.scalar(0), -INFINITY) : cast(*mask, scores.type());
-        addBias(bias.rank() == 0 || bias.shape().back() == 1 ? bias : fitAxis(bias, -1, keys.size(2), -INFINITY));
+    AttentionBuilder masked = capped;
+    if (std::optional<Var> mask = n.optional(3)) {
+        const bool isBool = mask->type() == DataType::Bool;
+        if (!isBool) mask = cast(*mask, queries.type());
+        if (mask->rank() > 0 && mask->shape().back() != 1 && mask->shape().back() != keys.shape()[2])
+            mask = fitAxis(*mask, -1, keys.size(2), isBool ? 0 : -INFINITY);
+        isBool ? masked.addMask(*mask) : masked.addBias(*mask);
     }
+    if (n.optional(6)) masked.addMask(iota(keys.size(2)) < alongAxis(n[6], 0, 4));
     // The queries' positions follow the KV cache. Without one, and with key lengths, they are those of the last
     // unpadded keys.
-    const Var before = n.optional(4)   ? n[4].size(2)
-                       : n.optional(6) ? alongAxis(n[6], 0, 4) - queries.size(2)
-                                       : keys.integer(0);
-    const Var queryPositions = positions(queries, 2) + before;
+    const Var starts = n.optional(4) ? n[4].size(2) : (n.optional(6) ? n[6] - queries.size(2) : keys.integers({0}));
     const int64_t left = n.integer("left_window_size", -1);
     const int64_t right = n.integer("right_window_size", -1);
     if (left < -1 || right < -1) invalid("a window's size must be -1 or more");
-    if (n.flag("is_causal")) allow(keyPositions(keys) <= queryPositions);
-    if (left >= 0) allow(queryPositions - queryPositions.integer(left) <= keyPositions(keys));
-    if (right >= 0) allow(keyPositions(keys) <= queryPositions + queryPositions.integer(right));
-    if (n.optional(6)) allow(keyPositions(keys) < alongAxis(n[6], 0, 4));
+    masked.setWindow(left, n.flag("is_causal") ? 0 : right, starts);
+    if (n.optional(3) || n.optional(6) || left >= 0) masked.zeroNaN();
 
-    const DataType precision = n.type("softmax_precision", scores.type());
-    Var weights =
-        cast(softmax(cast(masked, isHalfPrecision(precision) ? scores.type() : precision), -1), scores.type());
-    // A query whose keys are all masked gives zeros instead of NaN.
-    if (n.optional(3) || n.optional(6) || left >= 0)
-        weights = select(!equal(weights, weights), weights.scalar(0), weights);
+    const Var y = masked.result();
+    Vars results{isFlat ? joinHeads(y) : moveAxis(y, 2, 1), keys, values};
     const int64_t shown = n.integer("qk_matmul_output_mode", 0);
     if (shown < 0 || shown > 3) unsupported("the qk_matmul_output_mode {} is not supported", shown);
-    const Var y = cast(attend(weights, values), scores.type());
-    return Vars{isFlat ? joinHeads(y) : y, keys, values, ungrouped(Vars{scores, capped, masked, weights}[shown])};
+    if (n.wantsOutput(3))
+        results.push_back(shown == 3 ? masked.weights() : std::array{scaled, capped, masked}[shown].scores());
+    return results;
 }
 
 Items rotaryEmbedding(SourceNode& n) {
@@ -66,7 +61,7 @@ Items rotaryEmbedding(SourceNode& n) {
         return width > 0 ? slice(rows, -1, 0, width / 2) : rows;
     };
     const Var y = rotate(x, table(1), table(2), n.flag("interleaved"));
-    return isFlat ? joinHeads(y) : y;
+    return isFlat ? joinHeads(moveAxis(y, 1, 2)) : y;
 }
 
 }  // namespace

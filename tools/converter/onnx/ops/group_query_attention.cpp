@@ -103,24 +103,23 @@ Items groupQueryAttention(SourceNode& n) {
     const Cached keys = cached(qkv[1], 3);
     const Cached values = cached(qkv[2], 4);
 
-    Var scores = softCap(attentionScores(qkv[0], keys.all, n.real("scale", 0)), n.real("softcap", 0));
-    const Var cachePositions = alongAxis(keys.first, 0, 4) + keyPositions(keys.all);
+    AttentionBuilder attention(qkv[0], keys.all, values.all, n.real("scale", 0), n.real("softcap", 0));
+    const Var cachePositions = alongAxis(keys.first, 0, 4) + iota(keys.all.size(2));
     if (const std::optional<Var> bias = n.optional(10)) {
         // The bias has a column for each position. Keys past its last column are always masked.
-        const Var whole = expand(*bias, {scores.size(0), bias->integers({1, 1, 1})});
-        const Var columns = expand(minimum(cachePositions, whole.size(3) - 1), {whole.sizes(0, 3), scores.size(-1)});
-        scores = scores + broadcastToScores(slides ? gather(whole, 0, elementIndices(columns, 3))
-                                                   : fitAxis(*bias, 3, scores.size(-1)),
-                                            scores);
+        const Var whole = expand(*bias, {qkv[0].size(0), bias->integers({1, 1, 1})});
+        const Var columns = expand(minimum(cachePositions, whole.size(3) - 1), {whole.sizes(0, 3), keys.all.size(2)});
+        attention.addBias(slides ? gather(whole, 0, elementIndices(columns, 3)) : fitAxis(*bias, 3, keys.all.size(2)));
     }
-    const Var distance = unsqueeze(step.tokenPositions, {1, 3}) - cachePositions;
-    Var isVisible = n.flag("causal", true) ? 0 <= distance : cachePositions < alongAxis(step.end, 0, 4);
-    if (window >= 0) isVisible = isVisible && distance < distance.integer(window);
-    scores = select(broadcastToScores(isVisible, scores), scores, -INFINITY);
+    const bool isCausal = n.flag("causal", true);
+    if (!isCausal) attention.addMask(cachePositions < alongAxis(step.end, 0, 4));
+    // The window counts the query's own position, so one of 0 leaves only later keys.
+    if (window == 0) attention.addMask(unsqueeze(step.tokenPositions, {1, 3}) < cachePositions);
+    attention.setWindow(window > 0 ? window - 1 : -1, isCausal ? 0 : -1, slides ? step.start - keys.first : step.start);
     const bool hasSinks = n.integer("smooth_softmax", 0) > 0 || n.optional(11);
-    const Var sinks = n.optional(11) ? broadcastToScores(alongAxis(n[11], 1, 4), scores) : scores.scalar(0);
-    const Var weights = hasSinks ? softmaxWithSinks(scores, sinks) : softmax(scores, -1);
-    return Vars{joinHeads(attend(weights, values.all)), keys.present, values.present};
+    const Var sinks = n.optional(11) ? alongAxis(n[11], 1, 4) : qkv[0].scalar(0);
+    const Var y = hasSinks ? weighValues(softmaxWithSinks(attention.scores(), sinks), values.all) : attention.result();
+    return Vars{joinHeads(y), keys.present, values.present};
 }
 
 /// Rotates the first input by the angles that `lookUp` picks from a table of cosines or sines.
@@ -138,7 +137,7 @@ Var rotateBy(SourceNode& n, const std::function<Var(Var table, Var tokens)>& loo
         return slice(lookUp(n[index], x.size(2)), -1, 0, width > 0 ? width / 2 : kEnd);
     };
     const Var y = rotate(x, table(2), table(3), n.flag("interleaved"));
-    return isFlat ? joinHeads(y) : y;
+    return isFlat ? joinHeads(moveAxis(y, 1, 2)) : y;
 }
 
 Items microsoftRotaryEmbedding(SourceNode& n) {

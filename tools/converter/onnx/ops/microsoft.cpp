@@ -1,5 +1,5 @@
 // Lowers the fused com.microsoft ops that ONNX Runtime's optimizers write: Attention, MultiHeadAttention, and the fused
-// norms, GELUs, Conv and Gemm. Each is decomposed into primitives, which the backends fuse again.
+// norms, GELUs, Conv and Gemm. Their pointwise parts become nodes of their own, and fuse again as epilogues.
 
 #include <cmath>
 
@@ -11,25 +11,24 @@ namespace {
 
 /// Returns which keys are unmasked. The mask holds lengths [batch], ends and then starts [2 * batch], or flags [batch,
 /// keys] or [batch, queries, keys].
-Var visibleKeys(Var mask, Var scores) {
+Var visibleKeys(Var mask, Var keys) {
     if (mask.rank() > 3) unsupported("a mask of rank {} is not supported", mask.rank());
     if (mask.rank() > 1) return 0 < unsqueeze(mask, mask.rank() == 2 ? Axes{1, 2} : Axes{1});
-    const Var batch = scores.size(0);
+    const Var batch = keys.size(0);
     const auto part = [&](Var first) {
         return alongAxis(slice(concat({toInteger(mask), toInteger(mask) * 0}), 0, first, first + batch), 0, 4);
     };
-    return positions(scores, 3) < part(mask.integer(0)) && part(batch) <= positions(scores, 3);
+    const Var all = iota(keys.size(2));
+    return all < part(mask.integer(0)) && part(batch) <= all;
 }
 
 Var maskedAttention(SourceNode& n, const Vars& qkv, const std::optional<Var>& mask, const std::optional<Var>& bias) {
-    Var scores = plus(ungrouped(attentionScores(qkv[0], qkv[1], n.real("scale", 0))), bias);
+    AttentionBuilder attention(qkv[0], qkv[1], qkv[2], n.real("scale", 0));
+    if (bias) attention.addBias(*bias);
     const double penalty = n.real("mask_filter_value", -10000);
-    if (mask) scores = scores + select(visibleKeys(*mask, scores), scores.scalar(0), penalty);
-    if (n.flag("unidirectional")) {
-        scores = scores + select(positions(scores, 3) <= positions(scores, 2) + (scores.size(3) - scores.size(2)),
-                                 scores.scalar(0), -INFINITY);
-    }
-    return joinHeads(attend(softmax(scores, -1), qkv[2]));
+    if (mask) attention.addBias(select(visibleKeys(*mask, qkv[1]), qkv[0].scalar(0), penalty));
+    if (n.flag("unidirectional")) attention.setWindow(-1, 0, qkv[1].size(2) - qkv[0].size(2));
+    return joinHeads(attention.result());
 }
 
 Items packedQkvAttention(SourceNode& n) {
