@@ -24,6 +24,9 @@ void prescaleRow(const QuantizedPanel& panel, const float* row, int64_t depth, f
 void quantizedGemv(const QuantizedPanel& panel, const GemmBlock& block);
 void convertImage(const ImageJob& job);
 extern const AttentionKernels kAttentionKernels;
+extern const NormKernels kNormKernels;
+extern const RecurrentKernels kRecurrentKernels;
+extern const FftKernels kFftKernels;
 extern const Int8Kernels kInt8Kernels;
 // NOLINTNEXTLINE(readability-redundant-declaration): microkernels.hpp declares it only for some instruction sets
 extern const Int8DotKernels kInt8DotKernels;
