@@ -20,7 +20,7 @@ Bindings queriesAndKeys(int64_t queries, int64_t keys) { return {{"queries", que
 
 TEST_P(EveryInstructionSet, AttentionAtAnyDepth) {
     for (const DataType cache : {DataType::Float32, DataType::Float16}) {
-        for (const auto& [depth, valueDepth] : {std::pair(26, 40), {32, 80}, {1, 3}}) {
+        for (const auto& [depth, valueDepth] : {std::pair(26, 40), {32, 80}, {12, 7}, {1, 3}}) {
             Net net;
             const Var y = add(Attention{.scale = 0.7}, attentionOperands(net, 1, 4, 2, depth, valueDepth, cache));
             const auto names = expectMatchesReference(net.finish({y}), {queriesAndKeys(1, 300), queriesAndKeys(17, 131),

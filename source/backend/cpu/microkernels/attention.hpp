@@ -1,5 +1,5 @@
 // The contracts of the microkernels for flash attention and for the rotary position embedding. ops/attention.cpp and
-// ops/rope.cpp call them, and simd/attention.cpp has their code.
+// ops/rope.cpp call them, and the files of the same names in simd/ have their code.
 
 #pragma once
 

@@ -3,7 +3,6 @@
 
 #include "backend/cpu/microkernels/attention.hpp"
 
-#include <atomic>
 #include <numeric>
 
 #include "backend/cpu/ops/creators.hpp"
@@ -54,46 +53,49 @@ public:
                 .fill = static_cast<float>(op_.fill),
                 .zeroesNaN = op_.zeroesNaN || sizeOf(1, 2) == 0,
                 .partialStride = roundUp(sizeOf(2, 3), microkernels_.lanes) + 2 * microkernels_.lanes};
-        const int64_t tasks = partition(sizeOf(0, 0) * keyHeads_, parts);
+        partition(sizeOf(0, 0) * keyHeads_, parts);
 
-        const int64_t rows = blocks_.tallest() * group_;
-        qAt_ = roundUp(rows * static_cast<int64_t>(sizeof(Query) / sizeof(float)), 16);
-        totalAt_ = qAt_ + roundUp(rows * job_.k.depth, 16);
-        spareAt_ = totalAt_ + roundUp(rows * job_.partialStride, 16);
-        return {tasks, spareAt_ + std::max(kernels_.scratch(job_), output_.scratch(rows * job_.v.depth))};
+        job_.rows = blocks_.tallest() * group_;
+        qAt_ = roundUp(job_.rows * static_cast<int64_t>(sizeof(Query) / sizeof(float)), 16);
+        spareAt_ = qAt_ + roundUp(job_.rows * job_.k.depth, 16);
+        partialsAt_ =
+            spareAt_ + roundUp(std::max(kernels_.scratch(job_), output_.scratch(job_.rows * job_.v.depth)), 16);
+        const int64_t partials = splits_ == 1 ? 1 : divideUp(divideUp(job_.keys, kKeyBlock), splits_);
+        scratch_ = partialsAt_ + roundUp(partials * partialSize(), 16);
+        return {blocks_.count() * splits_, scratch_, splits_ == 1 ? 1 : 2};
     }
 
+    /// Where tasks share the keys, all but the first keep a partial result for each block. In a second round the first
+    /// merges those in order, so the bits are the same as with one task.
     void run(int64_t task, Addresses addresses, float* scratch) const override {
         const int64_t index = task / splits_;
-        const Block queries = blocks_[index];
+        const int64_t part = task % splits_;
+        const bool isSecondRound = index >= blocks_.count();
+        if (isSecondRound && part > 0) return;
+        const Block queries = blocks_[index % blocks_.count()];
         const AttentionJob job = prepare(queries, addresses, scratch);
-        const auto [first, end] = keyBlocksOf(job);
-        float* const total = scratch + totalAt_;
+        const Rows keyBlocks = keyBlocksOf(job);
+        // Calls body(block, its index in the share) for a task's share of the blocks. The first share is never empty.
+        const auto forEachBlock = [&](int64_t share, auto body) {
+            const int64_t count = keyBlocks.end - keyBlocks.first;
+            const int64_t first = keyBlocks.first + divideUp(count * share, splits_);
+            const int64_t end = keyBlocks.first + divideUp(count * (share + 1), splits_);
+            for (int64_t block = first; block < end; ++block) body(block, block - first);
+        };
+        float* const total = scratch + partialsAt_;
         float* const spare = scratch + spareAt_;
-        if (splits_ == 1) {
-            for (int64_t block = first; block < end; ++block) kernels_.attend(job, block, block > first, total, spare);
+        if (isSecondRound) {
+            for (int64_t share = 1; share < splits_; ++share) {
+                forEachBlock(share, [&](int64_t /*block*/, int64_t i) {
+                    kernels_.merge(job, total + share * scratch_ + i * partialSize(), total);
+                });
+            }
         } else {
-            // Each block keeps its own partial result, and the last task to finish merges them in order. The bits are
-            // thus the same as without the split.
-            const auto partial = [&](int64_t block) {
-                return &partials_[(index * keyBlocks() + block) * partialSize()];
-            };
-            const auto startOf = [&](int64_t part) { return first + partStart(end - first, splits_, part); };
-            for (int64_t block = startOf(task % splits_); block < startOf(task % splits_ + 1); ++block)
-                kernels_.attend(job, block, false, partial(block), spare);
-            if (++finished_[index] < splits_) return;
-            finished_[index] = 0;
-            std::copy_n(partial(first), partialSize(), total);
-            for (int64_t block = first + 1; block < end; ++block) kernels_.merge(job, partial(block), total);
+            forEachBlock(part, [&](int64_t block, int64_t i) {
+                kernels_.attend(job, block, part == 0 && i > 0, part == 0 ? total : total + i * partialSize(), spare);
+            });
         }
-        for (int64_t head = 0; head < group_; ++head) {
-            const int64_t row = (queries.row / queries_ * group_ + head) * queries_ + queries.row % queries_;
-            const Block block{row, queries.rows, 0, job.v.depth};
-            const Matrix y = output_.results(addresses, block, spare);
-            kernels_.normalize(job, total + head * job.partialStride, group_ * job.partialStride, block.rows,
-                               &y.at<float>(0, 0), y.rowStride);
-            output_.finish(addresses, block, spare);
-        }
+        if (splits_ == 1 || isSecondRound) write(job, queries, total, addresses, spare);
     }
 
 private:
@@ -101,7 +103,6 @@ private:
     static constexpr int64_t kMaxRows = 384;
     /// With fewer rows than this, threads divide the keys and not the queries.
     static constexpr int64_t kMinRows = 24;
-    static constexpr int64_t kMaxPartialFloats = 1 << 20;
 
     /// An input at the current sizes. An axis of size 1 has the stride 0, which broadcasts it.
     struct Operand {
@@ -113,8 +114,7 @@ private:
     };
 
     DataType typeOf(size_t input) const { return context_.schedule.typeOf(region_.inputs[input]); }
-    int64_t keyBlocks() const { return divideUp(job_.keys, kKeyBlock); }
-    int64_t partialSize() const { return blocks_.tallest() * group_ * job_.partialStride; }
+    int64_t partialSize() const { return job_.rows * job_.partialStride; }
 
     template <class T>
     const T* rowOf(size_t input, Addresses addresses, int64_t batch, int64_t head = 0, int64_t row = 0) const {
@@ -123,20 +123,14 @@ private:
                row * strides[2];
     }
 
-    /// Divides the work on `heads` key heads, those of all the batch, and returns the number of tasks.
-    int64_t partition(int64_t heads, int parts) {
+    /// Divides the work on `heads` key heads, which are those of the whole batch, into tasks.
+    void partition(int64_t heads, int parts) {
         // Returns the factor that makes a few tasks come out even among the threads.
-        const auto evenOut = [&](int64_t tasks) { return tasks < 8 * parts ? parts / std::gcd(tasks, parts) : 1; };
+        const auto evenOut = [&](int64_t tasks) { return tasks < 4 * parts ? parts / std::gcd(tasks, parts) : 1; };
         int64_t cuts = divideUp(queries_ * group_, kMaxRows);
         if (const int64_t more = cuts * evenOut(heads * cuts); queries_ * group_ >= more * kMinRows) cuts = more;
         blocks_ = RowBlocks(heads * queries_, queries_, divideUp(queries_, cuts));
-        splits_ = std::max<int64_t>(std::min(evenOut(blocks_.count()), keyBlocks()), 1);
-        if (splits_ > 1 && keyBlocks() > kMaxPartialFloats / blocks_.count() / partialSize()) splits_ = 1;
-        if (splits_ > 1) {
-            partials_.resize(blocks_.count() * keyBlocks() * partialSize());
-            if (std::ssize(finished_) < blocks_.count()) finished_ = std::vector<std::atomic<int64_t>>(blocks_.count());
-        }
-        return blocks_.count() * splits_;
+        splits_ = std::clamp<int64_t>(job_.keys / kKeyBlock, 1, evenOut(blocks_.count()));
     }
 
     /// Returns the job for a block of queries. Its rows are in the order [query, head of the group].
@@ -182,8 +176,21 @@ private:
         return job;
     }
 
+    /// Writes the output of a block of queries, head by head.
+    void write(const AttentionJob& job, const Block& queries, const float* total, Addresses addresses,
+               float* spare) const {
+        for (int64_t member = 0; member < group_; ++member) {
+            const int64_t row = (queries.row / queries_ * group_ + member) * queries_ + queries.row % queries_;
+            const Block block{row, queries.rows, 0, job.v.depth};
+            const Matrix y = output_.results(addresses, block, spare);
+            kernels_.normalize(job, total + member * job.partialStride, group_ * job.partialStride, block.rows,
+                               &y.at<float>(0, 0), y.rowStride);
+            output_.finish(addresses, block, spare);
+        }
+    }
+
     /// Returns the range of the blocks in which the job's queries see keys. It has at least one block.
-    static std::pair<int64_t, int64_t> keyBlocksOf(const AttentionJob& job) {
+    static Rows keyBlocksOf(const AttentionJob& job) {
         int64_t first = job.keys;
         int64_t end = 0;
         for (const Query& query : std::span(job.queries, job.rows)) {
@@ -198,18 +205,18 @@ private:
     const AttentionKernels& kernels_ = *microkernels_.attention;
     Output output_;
     std::vector<Operand> operands_;
-    AttentionJob job_{};  ///< This has what all the jobs share.
+    AttentionJob job_{};  ///< This has what all the jobs share, and the most rows of any.
     int64_t keyHeads_ = 1;
     int64_t group_ = 1;
     int64_t queries_ = 1;
     RowBlocks blocks_;    ///< These divide [batch, key heads, queries].
     int64_t splits_ = 1;  ///< This many tasks share the keys of each block of queries.
-    mutable std::vector<float> partials_;
-    mutable std::vector<std::atomic<int64_t>> finished_;
-    // The scratch holds the Queries, the scaled q, the total and the microkernels' own, from these offsets.
+    // A task's scratch holds the Queries, and from these offsets the scaled q, the microkernels' own, and the partial
+    // results.
     int64_t qAt_ = 0;
-    int64_t totalAt_ = 0;
     int64_t spareAt_ = 0;
+    int64_t partialsAt_ = 0;
+    int64_t scratch_ = 0;
 };
 
 std::unique_ptr<Kernel> createAttention(const KernelContext& context) {

@@ -1,24 +1,21 @@
-// The microkernels of flash attention and of the rotary position embedding. One algorithm serves prefill and decoding:
-// a block of keys is transposed in the cache, and a few queries at a time go through a GEMM, a softmax and a second
-// GEMM. Every sum runs in one order whatever the tile, so a query's bits do not depend on how a prompt is cut.
+// The microkernels of flash attention. A few queries at a time take a block of keys through a GEMM, a softmax and a
+// second GEMM. Prefill packs the block first, and decoding reads it in place. Both do every sum in the same order, so a
+// query's bits do not depend on how a prompt is cut into chunks.
 
-#include "backend/cpu/microkernels/attention.hpp"
-
-#include <utility>
-
-#include "backend/cpu/simd/halves.hpp"
 #include "backend/cpu/simd/int8_vec.hpp"
+#include "backend/cpu/simd/kv_rows.hpp"
 #include "backend/cpu/simd/maths.hpp"
-#include "backend/cpu/simd/microkernel_table.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
 
-constexpr int kTileHeight = 6;
 constexpr int kTileVectors = kRegisters / 8;
+constexpr int kTileHeight = tileRows(kTileVectors);
 constexpr int64_t kPanelWidth = kTileVectors * kLanes;
 /// This many queries go through the three steps together.
 constexpr int64_t kBandRows = 4 * kTileHeight;
+/// Up to this many queries read the keys and values in place, as in decoding.
+constexpr int kFewRows = 8;
 constexpr int64_t kScoreStride = kKeyBlock + 16;
 constexpr float kInfinity = __builtin_inff();
 constexpr float kLowest = -__FLT_MAX__;
@@ -26,29 +23,7 @@ constexpr float kLowest = -__FLT_MAX__;
 MINNOW_INLINE int64_t greaterOf(int64_t a, int64_t b) { return a > b ? a : b; }
 MINNOW_INLINE int64_t padded(int64_t count, int64_t unit = kLanes) { return (count + unit - 1) / unit * unit; }
 
-/// Returns the vector whose lane i is the lane source(i) of a followed by b.
-template <class Source>
-MINNOW_INLINE Floats shuffled(Floats a, Floats b, Source /*source*/) {
-    return [&]<int... I>(std::integer_sequence<int, I...>) MINNOW_LAMBDA {
-        return __builtin_shufflevector(a, b, Source()(I)...);
-    }(std::make_integer_sequence<int, kLanes>());
-}
-
-/// Combines all lanes, and returns the result in each.
-template <int Step = kLanes / 2, class Combine>
-MINNOW_INLINE Floats acrossLanes(Floats x, Combine combine) {
-    x = combine(x, shuffled(x, x, [](int i) { return i ^ Step; }));
-    if constexpr (Step > 1) return acrossLanes<Step / 2>(x, combine);
-    return x;
-}
-MINNOW_INLINE Floats laneMaximum(Floats x) {
-    return acrossLanes(x, [](Floats a, Floats b) MINNOW_LAMBDA { return atLeast(a, b); });
-}
-MINNOW_INLINE Floats laneSum(Floats x) {
-    return acrossLanes(x, [](Floats a, Floats b) MINNOW_LAMBDA { return a + b; });
-}
-
-/// Returns e^x for x <= 0, and exactly 1 for 0. A result under e^-64 is 0, so that no product with it is subnormal.
+/// Returns e^x for x <= 0, and exactly 1 for 0. A result under e^-64 is 0, which keeps slow subnormals out of the GEMM.
 MINNOW_INLINE Floats weightOf(Floats x) {
     constexpr float kLog2E = 1.44269504F;
     constexpr float kRounder = 0x1.8p23F + 127;
@@ -56,30 +31,6 @@ MINNOW_INLINE Floats weightOf(Floats x) {
     const Floats r = x * kLog2E - (shifted - kRounder);
     const Floats power = polynomial(r, 1.0, 0.693146978, 0.240222421, 0.0555073374, 0.00967151289, 0.00132647272);
     return x < -64 ? Floats{} : power * fromBits(bitsOf(shifted) << 23);
-}
-
-MINNOW_INLINE Floats loadRow(const float* from) { return load(from); }
-MINNOW_INLINE Floats loadRow(const uint16_t* from) { return loadHalves(reinterpret_cast<const std::byte*>(from)); }
-MINNOW_INLINE Floats loadRow(const float* from, int64_t count) { return Lanes(count).load(from); }
-MINNOW_INLINE Floats loadRow(const uint8_t* from, int64_t count) { return widened(from, count); }
-MINNOW_INLINE Floats loadRow(const uint16_t* from, int64_t count) {
-    if (count >= kLanes) return loadRow(from);
-    uint16_t halves[kLanes] = {};
-    for (int64_t i = 0; i < count; ++i) halves[i] = from[i];
-    return loadRow(halves);
-}
-
-/// Calls body(row) with a pointer of the right type to the row of this key.
-template <class Body>
-MINNOW_INLINE void withRow(const KvRows& rows, int64_t key, Body body) {
-    if (rows.isFp16) return body(static_cast<const uint16_t*>(rows.data) + key * rows.stride);
-    body(static_cast<const float*>(rows.data) + key * rows.stride);
-}
-
-/// Prefetches the same place in the next block of keys.
-template <class T>
-MINNOW_INLINE void prefetchNextBlock(const T* at, int64_t stride) {
-    __builtin_prefetch(at + kKeyBlock * stride, 0, 2);
 }
 
 /// y[r * yStride + c] = sum_k a[r * aStride + k] * b[k * bStride + c], for whole vectors of columns.
@@ -94,27 +45,48 @@ struct SmallGemm {
     int64_t depth;
 };
 
-/// Computes the rows [first, end) in tiles, and the rest of them in one lower tile.
+/// Computes the rows [first, end) in tiles, and the rest of them in one lower tile. b is a packed panel, unless it
+/// `Streams` from the KV cache.
 template <bool Streams, int Vectors, int Rows = kTileHeight, class T>
 [[gnu::noinline]] void multiplyRows(const SmallGemm<T>& gemm, int64_t first, int64_t end) {
     for (; first + Rows <= end; first += Rows) {
         Floats acc[Rows][Vectors] = {};
         const float* a = gemm.a + first * gemm.aStride;
         const T* b = gemm.b;
-        _Pragma("GCC unroll 2") for (int64_t k = 0; k < gemm.depth; ++k, b += gemm.bStride) {
+        const auto addStep = [&](auto factorOf) MINNOW_LAMBDA {
             Floats row[Vectors];
             MINNOW_UNROLL
             for (int v = 0; v < Vectors; ++v) {
                 row[v] = loadRow(b + v * kLanes);
-                if (Streams && v * kLanes * sizeof(T) % 64 == 0) prefetchNextBlock(b + v * kLanes, gemm.bStride);
+                if (Streams && v * sizeof(T) * kLanes % 64 == 0)
+                    __builtin_prefetch(b + kPrefetchKeys * gemm.bStride + v * kLanes);
             }
             MINNOW_UNROLL
             for (int r = 0; r < Rows; ++r) {
-                const Floats x = splat(a[r * gemm.aStride + k]);
+                const Floats x = splat(factorOf(r));
                 MINNOW_UNROLL
                 for (int v = 0; v < Vectors; ++v) acc[r][v] += x * row[v];
             }
+            b += Streams ? gemm.bStride : kPanelWidth;
+        };
+        int64_t k = 0;
+        // Only the tiles that do most of the work are unrolled. NEON multiplies by any lane, so there one load of a
+        // serves four steps.
+        for (; !Streams && Rows == kTileHeight && k + 4 <= gemm.depth; k += 4) {
+#if defined(__aarch64__)
+            Floats x[Rows];
+            MINNOW_UNROLL
+            for (int r = 0; r < Rows; ++r) x[r] = load(a + r * gemm.aStride + k);
+#else
+            const float* x[Rows];
+            MINNOW_UNROLL
+            for (int r = 0; r < Rows; ++r) x[r] = a + r * gemm.aStride + k;
+#endif
+            MINNOW_UNROLL
+            for (int i = 0; i < 4; ++i) addStep([&](int r) MINNOW_LAMBDA { return x[r][i]; });
         }
+        _Pragma("GCC unroll 1") for (; k < gemm.depth; ++k)
+            addStep([&](int r) MINNOW_LAMBDA { return a[r * gemm.aStride + k]; });
         const int64_t yStride = gemm.yStride;
         float* y = gemm.y + first * yStride;
         MINNOW_UNROLL
@@ -126,7 +98,7 @@ template <bool Streams, int Vectors, int Rows = kTileHeight, class T>
     }
 }
 
-/// Computes the first `columns` columns, up to the width of a panel. If it `Streams`, b lies in the KV cache.
+/// Computes the first `columns` columns, up to the width of a panel.
 template <bool Streams, int Vectors = kTileVectors, class T>
 MINNOW_INLINE void multiplyPanel(const SmallGemm<T>& gemm, int64_t rows, int64_t columns) {
     if constexpr (Vectors > 1) {
@@ -135,62 +107,71 @@ MINNOW_INLINE void multiplyPanel(const SmallGemm<T>& gemm, int64_t rows, int64_t
     multiplyRows<Streams, Vectors>(gemm, 0, rows);
 }
 
-/// Loads four floats from each of kLanes / 4 places that lie `stride` apart.
-MINNOW_INLINE Floats loadFours(const float* from, [[maybe_unused]] int64_t stride) {
-#if defined(__AVX512F__)
-    __m512 x = _mm512_maskz_broadcast_f32x4(UINT16_MAX, _mm_loadu_ps(from));
-    MINNOW_UNROLL
-    for (int i = 1; i < 4; ++i) x = _mm512_mask_broadcast_f32x4(x, 0xf << 4 * i, _mm_loadu_ps(from + i * stride));
-    return x;
-#elif defined(__AVX2__)
-    return _mm256_loadu2_m128(from + stride, from);
-#else
-    return load(from);
-#endif
-}
-
-/// Transposes kLanes rows into as many columns of a panel. It reads and writes up to a multiple of four of `depth`.
-MINNOW_INLINE void transposeKeys(const float* from, int64_t stride, int64_t depth, float* to) {
-    const auto low = [](Floats a, Floats b) MINNOW_LAMBDA {
-        return shuffled(a, b, [](int i) { return i / 4 * 4 + i % 4 / 2 + i % 2 * kLanes; });
-    };
-    const auto high = [](Floats a, Floats b) MINNOW_LAMBDA {
-        return shuffled(a, b, [](int i) { return i / 4 * 4 + i % 4 / 2 + i % 2 * kLanes + 2; });
-    };
-    for (int64_t d = 0; d < depth; d += 4, to += 4 * kPanelWidth) {
-        Floats x[4];
-        MINNOW_UNROLL
-        for (int i = 0; i < 4; ++i) x[i] = loadFours(from + i * stride + d, 4 * stride);
-        store(to, low(low(x[0], x[2]), low(x[1], x[3])));
-        store(to + kPanelWidth, high(low(x[0], x[2]), low(x[1], x[3])));
-        store(to + 2 * kPanelWidth, low(high(x[0], x[2]), high(x[1], x[3])));
-        store(to + 3 * kPanelWidth, high(high(x[0], x[2]), high(x[1], x[3])));
+/// Computes the scores of all the job's queries, which are at most `Rows`, and kLanes keys, which it reads in place.
+template <int Rows = kFewRows, class T>
+[[gnu::noinline]] void scoreInPlace(const AttentionJob& job, const T* k, int64_t stride, float* scores) {
+    if constexpr (Rows > 1) {
+        if (job.rows < Rows) return scoreInPlace<Rows - 1>(job, k, stride, scores);
     }
+    Floats acc[Rows] = {};
+    const int64_t depth = job.k.depth;
+    forEachColumn(k, stride, depth, [&, q = job.q](int64_t d, const auto& columns) MINNOW_LAMBDA {
+        const float* own = opaque(q + d);
+        MINNOW_UNROLL
+        for (int r = 0; r < Rows; ++r, own = opaque(own + depth)) {
+            MINNOW_UNROLL
+            for (size_t i = 0; i < sizeof columns / sizeof(Floats); ++i) acc[r] += splat(own[i]) * columns[i];
+        }
+    });
+    MINNOW_UNROLL
+    for (int r = 0; r < Rows; ++r) store(scores + r * kScoreStride, acc[r]);
 }
 
-/// Returns the masks, as 0 or not, or the biases of the `count` keys from `key` on. Other lanes have any value.
 template <class T>
-MINNOW_INLINE Floats loadForKeys(const T* row, int64_t step, int64_t key, int64_t count) {
-    if (step == 1) return loadRow(row + key, count);
+[[gnu::noinline]] Floats gathered(const T* from, int64_t step, int64_t count) {
     float lanes[kLanes] = {};
-    for (int64_t i = 0; i < minOf(count, kLanes); ++i) lanes[i] = row[(key + i) * step];
+    for (int64_t i = 0; i < minOf(count, kLanes); ++i) lanes[i] = from[i * step];
     return load(lanes);
 }
 
-/// Merges one query's partial results. The one with the lower maximum is scaled to the other's.
-MINNOW_INLINE void mergeRow(const float* partial, float* total, int64_t stride) {
-    const int64_t last = stride - kLanes;
-    const bool rises = partial[last] > total[last];
-    const float* higher = rises ? partial : total;
-    const float* lower = rises ? total : partial;
-    const Floats maximum = load(higher + last);
-    const Floats factor = weightOf(load(lower + last) - maximum);
-    for (int64_t c = 0; c < last; c += kLanes) store(total + c, load(lower + c) * factor + load(higher + c));
-    store(total + last, maximum);
+/// Returns the masks, as 0 or not, or the biases of up to `count` keys from `key` on.
+template <class T>
+MINNOW_INLINE Floats loadForKeys(const T* row, int64_t step, int64_t key, int64_t count) {
+    if (step != 1) return gathered(row + key * step, step, count);
+    if constexpr (sizeof(T) == 1) {
+        return widened(row + key, count);
+    } else {
+        return Lanes(count).load(row + key);
+    }
 }
 
+/// Replaces `Count` vectors of scores by their weights, and adds those to `sum`.
+template <int Count>
+MINNOW_INLINE void weigh(float* scores, Floats largest, Floats& sum) {
+    Floats weights[Count];
+    MINNOW_UNROLL
+    for (int i = 0; i < Count; ++i) weights[i] = weightOf(load(scores + i * kLanes) - largest);
+    MINNOW_UNROLL
+    for (int i = 0; i < Count; ++i) {
+        store(scores + i * kLanes, weights[i]);
+        sum += weights[i];
+    }
+}
+
+/// Merges two partial results. For each query, the one with the lower maximum is scaled to the other's.
 [[gnu::noinline]] void mergeRows(const float* partial, float* total, int64_t stride, int64_t rows) {
-    for (int64_t r = 0; r < rows; ++r) mergeRow(partial + r * stride, total + r * stride, stride);
+    const int64_t last = stride - kLanes;
+    for (int64_t r = 0; r < rows; ++r, partial += stride, total += stride) {
+        // The choice is made by an index, since a branch on it would often be mispredicted.
+        const float* const both[] = {total, partial};
+        const bool rises = partial[last] > total[last];
+        const float* higher = both[rises];
+        const float* lower = both[!rises];
+        const Floats maximum = load(higher + last);
+        const Floats factor = weightOf(load(lower + last) - maximum);
+        for (int64_t c = 0; c < last; c += kLanes) store(total + c, load(lower + c) * factor + load(higher + c));
+        store(total + last, maximum);
+    }
 }
 
 /// The work of a job on one block of keys. Keys are counted from the start of the block.
@@ -199,21 +180,21 @@ public:
     KeyBlock(const AttentionJob& job, int64_t block, float* scratch)
         : job_(job),
           start_(block * kKeyBlock),
-          keyPanels_(scratch),
-          scores_(keyPanels_ + kKeyBlock * padded(job.k.depth)),
+          scores_(scratch),
           partial_(scores_ + kBandRows * kScoreStride),
-          valuePanels_(partial_ + kBandRows * job.partialStride),
-          packsValues_(job.rows > 2 * kTileHeight || job.v.depth % kLanes != 0) {}
+          paddedKeys_(partial_ + kBandRows * job.partialStride),
+          keyPanels_(paddedKeys_ + kLanes * padded(job.k.depth)),
+          valuePanels_(keyPanels_ + keyPanelFloats(job)) {}
 
     static int64_t scratch(const AttentionJob& job) {
-        return kKeyBlock * padded(job.k.depth) + kBandRows * (kScoreStride + job.partialStride) +
-               greaterOf(kKeyBlock * padded(job.v.depth, kPanelWidth), kLanes * padded(job.k.depth));
+        return kBandRows * (kScoreStride + job.partialStride) + kLanes * padded(job.k.depth) + keyPanelFloats(job) +
+               (packsValues(job) ? kKeyBlock * padded(job.v.depth, kPanelWidth) : 0);
     }
 
     void attend(bool merges, float* result) const {
         const Keys all = seenBy(0, job_.rows);
-        if (!all.isEmpty()) packKeys(all);
-        if (!all.isEmpty() && packsValues_) packValues(all);
+        if (!all.isEmpty() && packsKeys(job_)) packKeys(all);
+        if (!all.isEmpty() && packsValues(job_)) packValues(all);
         const int64_t stride = job_.partialStride;
         for (int64_t row = 0; row < job_.rows; row += kBandRows, result += kBandRows * stride) {
             const int64_t rows = minOf(kBandRows, job_.rows - row);
@@ -221,7 +202,7 @@ public:
             if (keys.isEmpty() && merges) continue;
             float* partial = merges ? partial_ : result;
             score(row, rows, keys);
-            softmax(job_.queries + row, rows, keys, partial + stride - 2 * kLanes);
+            softmax(row, rows, keys, partial + stride - 2 * kLanes);
             weighValues(rows, keys, partial);
             if (merges) mergeRows(partial, result, stride, rows);
         }
@@ -236,6 +217,12 @@ private:
         int64_t firstOfPanel() const { return first / kPanelWidth * kPanelWidth; }
     };
 
+    static bool packsKeys(const AttentionJob& job) { return job.rows > kFewRows || job.k.depth % 4 != 0; }
+    static bool packsValues(const AttentionJob& job) { return job.rows > kFewRows || job.v.depth % kLanes != 0; }
+    static int64_t keyPanelFloats(const AttentionJob& job) {
+        return packsKeys(job) ? kKeyBlock * padded(job.k.depth) : 0;
+    }
+
     /// Returns the smallest range that has all the keys of the block which these queries see.
     Keys seenBy(int64_t row, int64_t rows) const {
         Keys keys{kKeyBlock, 0};
@@ -246,40 +233,47 @@ private:
         return keys.isEmpty() ? Keys{0, 0} : keys;
     }
 
-    void packKeys(Keys keys) const {
+    /// Calls body(key, rows, stride) for each vector of keys, with rows that forEachColumn() may read. Where the cache
+    /// has none such, they are a padded copy.
+    template <class Body>
+    MINNOW_INLINE void forEachKeyVector(Keys keys, Body body) const {
         const KvRows k = job_.k;
         const int64_t width = padded(k.depth);
         for (int64_t key = keys.firstOfPanel(); key < keys.end; key += kLanes) {
-            float* to = keyPanels_ + key / kPanelWidth * kPanelWidth * width + key % kPanelWidth;
-            const int64_t count = minOf(keys.end - key, kLanes);
-            // The rows are first converted and padded, in the memory that the values take afterwards.
-            float* const rows = valuePanels_;
-            withRow(k, start_ + key, [&](const auto* from) MINNOW_LAMBDA {
-                for (int64_t i = 0; i < count; ++i, from += k.stride) {
-                    for (int64_t d = 0; d < k.depth; d += kLanes) {
-                        prefetchNextBlock(from + d, k.stride);
-                        store(rows + i * width + d, loadRow(from + d, k.depth - d));
-                    }
-                }
-            });
-            for (int64_t at = count * width; at < kLanes * width; at += kLanes) store(rows + at, Floats{});
-            transposeKeys(rows, width, k.depth, to);
+            const int64_t count = minOf(job_.keys - start_ - key, kLanes);
+            if (count == kLanes && k.depth % 8 == 0) {
+                withRow(k, start_ + key, [&](const auto* rows) MINNOW_LAMBDA { body(key, rows, k.stride); });
+                continue;
+            }
+            copyRows(k, start_ + key, count, 0, k.depth, paddedKeys_, width);
+            __builtin_memset(paddedKeys_ + count * width, 0, (kLanes - count) * width * sizeof(float));
+            body(key, static_cast<const float*>(paddedKeys_), width);
         }
     }
 
-    void packValues(Keys keys) const {
-        const KvRows v = job_.v;
-        withRow(v, start_ + keys.first, [&, panels = valuePanels_](const auto* from) MINNOW_LAMBDA {
-            for (int64_t key = keys.first; key < keys.end; ++key, from += v.stride) {
-                for (int64_t c = 0; c < v.depth; c += kLanes) {
-                    store(panels + (c / kPanelWidth * kKeyBlock + key) * kPanelWidth + c % kPanelWidth,
-                          loadRow(from + c, v.depth - c));
-                }
-            }
+    void packKeys(Keys keys) const {
+        const int64_t depth = job_.k.depth;
+        forEachKeyVector(keys, [&](int64_t key, const auto* rows, int64_t stride) {
+            float* to = keyPanels_ + key / kPanelWidth * kPanelWidth * padded(depth) + key % kPanelWidth;
+            forEachColumn(rows, stride, depth, [to](int64_t d, const auto& columns) MINNOW_LAMBDA {
+                MINNOW_UNROLL
+                for (const Floats column : columns) store(to + d++ * kPanelWidth, column);
+            });
         });
     }
 
+    void packValues(Keys keys) const {
+        for (int64_t c = 0; c < job_.v.depth; c += kPanelWidth) {
+            copyRows(job_.v, start_ + keys.first, keys.end - keys.first, c, minOf(job_.v.depth - c, kPanelWidth),
+                     valuePanels_ + c * kKeyBlock + keys.first * kPanelWidth, kPanelWidth);
+        }
+    }
+
     void score(int64_t row, int64_t rows, Keys keys) const {
+        if (!packsKeys(job_)) {
+            return forEachKeyVector(keys, [&](int64_t key, const auto* k, int64_t stride)
+                                              MINNOW_LAMBDA { scoreInPlace(job_, k, stride, scores_ + key); });
+        }
         const int64_t depth = job_.k.depth;
         for (int64_t key = keys.firstOfPanel(); key < keys.end; key += kPanelWidth) {
             const float* panel = keyPanels_ + key * padded(depth);
@@ -290,7 +284,7 @@ private:
     }
 
     /// Applies the soft cap, the mask, the bias and the query's range to its scores, in the vectors of `keys`.
-    MINNOW_INLINE void adjust(const Query query, Keys keys, float* scores) const {
+    [[gnu::noinline]] void adjust(const Query query, Keys keys, float* scores) const {
         const auto update = [&](int64_t first, int64_t end, auto function) MINNOW_LAMBDA {
             for (int64_t key = first & -kLanes; key < end; key += kLanes)
                 store(scores + key, function(load(scores + key), key));
@@ -318,32 +312,50 @@ private:
         });
     }
 
+    /// Prefetches the row that a query stands for in the next block: 2 j stands for key j, and 2 j + 1 for its value.
+    /// The
+    /// packing then finds the block in the cache.
+    MINNOW_INLINE void prefetchNextBlock(int64_t index) const {
+        const KvRows& rows = index % 2 == 0 ? job_.k : job_.v;
+        const int64_t key = start_ + kKeyBlock + index / 2;
+        if (index >= 2 * kKeyBlock || key >= job_.keys) return;
+        const int64_t size = rows.isFp16 ? 2 : 4;
+        const char* row = static_cast<const char*>(rows.data) + key * rows.stride * size;
+        for (int64_t at = 0; at < rows.depth * size; at += 64) __builtin_prefetch(row + at, 0, 2);
+    }
+
     /// Turns the scores into weights, and stores their sum and the largest score at `sums`. The maxima have a loop of
     /// their own, so that no exponential waits for one.
-    void softmax(const Query* queries, int64_t rows, Keys keys, float* sums) const {
+    void softmax(int64_t row, int64_t rows, Keys keys, float* sums) const {
         const int64_t first = keys.first & -kLanes;
         const int64_t stride = job_.partialStride;
+        const bool isPlain = !job_.queries->mask && !job_.queries->bias && job_.softCap == 0;
         for (int64_t r = 0; r < rows; ++r) {
-            float* scores = scores_ + r * kScoreStride;
-            adjust(queries[r], keys, scores);
+            const Query& query = job_.queries[row + r];
+            const bool seesAll = query.first <= start_ + first && start_ + padded(keys.end) <= query.end;
+            if (!isPlain || !seesAll) adjust(query, keys, scores_ + r * kScoreStride);
+        }
+        for (int64_t r = 0; r < rows; ++r) {
+            const float* scores = scores_ + r * kScoreStride;
             Floats largest = splat(kLowest);
             for (int64_t key = first; key < keys.end; key += kLanes) largest = atLeast(largest, load(scores + key));
             store(sums + r * stride + kLanes, laneMaximum(largest));
         }
         for (int64_t r = 0; r < rows; ++r, sums += stride) {
+            if (job_.rows > kFewRows) prefetchNextBlock(row + r);
             float* scores = scores_ + r * kScoreStride;
             const Floats largest = load(sums + kLanes);
             Floats sum{};
-            for (int64_t key = first; key < keys.end; key += kLanes) {
-                const Floats weights = weightOf(load(scores + key) - largest);
-                store(scores + key, weights);
-                sum += weights;
-            }
+            constexpr int kAtOnce = 4;
+            int64_t key = first;
+            for (; key + (kAtOnce - 1) * kLanes < keys.end; key += kAtOnce * kLanes)
+                weigh<kAtOnce>(scores + key, largest, sum);
+            for (; key < keys.end; key += kLanes) weigh<1>(scores + key, largest, sum);
             sum = laneSum(sum);
             store(sums, sum);
             if (!job_.zeroesNaN || !__builtin_isnan(sum[0])) continue;
             // Only the sum keeps the NaN, so that normalize() can tell it from a NaN among the values.
-            for (int64_t key = first; key < keys.end; key += kLanes) store(scores + key, Floats{});
+            __builtin_memset(scores, 0, kKeyBlock * sizeof(float));
             store(sums + kLanes, splat(kLowest));
         }
     }
@@ -355,7 +367,7 @@ private:
                 return SmallGemm<T>{scores_ + keys.first, kScoreStride,         values, stride, partial + c,
                                     job_.partialStride,   keys.end - keys.first};
             };
-            if (packsValues_) {
+            if (packsValues(job_)) {
                 const float* panel = valuePanels_ + c * kKeyBlock + keys.first * kPanelWidth;
                 multiplyPanel<false>(by(panel, kPanelWidth), rows, v.depth - c);
             } else {
@@ -368,12 +380,11 @@ private:
 
     const AttentionJob& job_;
     const int64_t start_;
-    float* const keyPanels_;
     float* const scores_;
     float* const partial_;
+    float* const paddedKeys_;
+    float* const keyPanels_;
     float* const valuePanels_;
-    /// A few queries read the values in place. For more it pays to have them dense, aligned and in fp32.
-    const bool packsValues_;
 };
 
 void attend(const AttentionJob& job, int64_t block, bool merges, float* partial, float* scratch) {
@@ -414,40 +425,6 @@ void normalize(const AttentionJob& job, const float* total, int64_t step, int64_
         const float sum = total[job.partialStride - 2 * kLanes];
         const float factor = sum > 0 ? 1 / sum : ofNoWeights;
         forEachVector(job.v.depth, [&](int64_t c, auto lanes) { lanes.store(y + c, load(total + c) * factor); });
-    }
-}
-
-void rope(const RopeBlock& given) {
-    const RopeBlock block = given;  // The block is copied so that no store can alias it.
-    const int64_t pairs = block.pairs;
-    const int64_t second = block.isPerPair ? 0 : pairs;
-    for (int64_t r = 0; r < block.rows; ++r) {
-        const float* x = block.x.data + r * block.x.rowStride;
-        const float* cosines = block.cosines.data + r * block.cosines.rowStride;
-        const float* sines = block.sines.data + r * block.sines.rowStride;
-        float* y = block.y + r * block.yStride;
-        if (block.interleaved) {
-            forEachVector(2 * pairs, [&](int64_t c, auto lanes) MINNOW_LAMBDA {
-                const auto entries = [&](const float* table) MINNOW_LAMBDA {
-                    if (!block.isPerPair) return lanes.load(table + c);
-                    const Floats half = Lanes(pairs - c / 2).load(table + c / 2);
-                    return shuffled(half, half, [](int i) { return i / 2; });
-                };
-                const Floats own = lanes.load(x + c);
-                const Floats other = shuffled(own, -own, [](int i) { return i % 2 == 0 ? kLanes + i + 1 : i - 1; });
-                lanes.store(y + c, own * entries(cosines) + other * entries(sines));
-            });
-        } else {
-            forEachVector(pairs, [&](int64_t c, auto lanes) MINNOW_LAMBDA {
-                const Floats a = lanes.load(x + c);
-                const Floats b = lanes.load(x + pairs + c);
-                lanes.store(y + c, a * lanes.load(cosines + c) - b * lanes.load(sines + c));
-                lanes.store(y + pairs + c, b * lanes.load(cosines + second + c) + a * lanes.load(sines + second + c));
-            });
-        }
-        forEachVector(block.columns - 2 * pairs, [&](int64_t c, auto lanes) MINNOW_LAMBDA {
-            lanes.store(y + 2 * pairs + c, lanes.load(x + 2 * pairs + c));
-        });
     }
 }
 

@@ -5,6 +5,10 @@
 
 #include "backend/cpu/simd/vec.hpp"
 
+namespace minnow::impl::cpu {
+struct RopeBlock;
+}
+
 namespace minnow::impl::cpu::MINNOW_ISA {
 
 constexpr int kPanelVectors = kRegisters == 32 ? 4 : 3;
@@ -23,6 +27,7 @@ void dequantizePanel(const QuantizedPanel& panel, int64_t first, int64_t end, fl
 void prescaleRow(const QuantizedPanel& panel, const float* row, int64_t depth, float* to);
 void quantizedGemv(const QuantizedPanel& panel, const GemmBlock& block);
 void convertImage(const ImageJob& job);
+void rope(const RopeBlock& block);
 extern const AttentionKernels kAttentionKernels;
 extern const Int8Kernels kInt8Kernels;
 // NOLINTNEXTLINE(readability-redundant-declaration): microkernels.hpp declares it only for some instruction sets
