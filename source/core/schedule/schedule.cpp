@@ -33,7 +33,8 @@ Dim Region::flops() const {
         const Shape& v = inputs[2].layout.shape;
         return product(std::span(q).first(3)) * v[2] * (q[3] + v[3]) * 2;
     }
-    if (!isA<Conv, MatMul>(op)) return 0;
+    if (!isA<Conv, MatMul, Recurrent>(op)) return 0;
+    if (isA<Recurrent>(op)) return product(inputs[0].layout.shape) * 2 * output.layout.shape.back();
     const Shape& weights = inputs[1].layout.shape;
     return product(output.layout.shape) * 2 *
            (isA<Conv>(op) ? product(std::span(weights).subspan(1)) : weights.end()[-2]);
