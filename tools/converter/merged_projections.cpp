@@ -16,6 +16,7 @@ struct Projection {
     Constant weights;
     Constant bias;
     ValueId result;
+    std::optional<Node> reshape{};  ///< An Einsum puts this between the two.
 
     int64_t columns() const { return weights->sizes()[1]; }
 };
@@ -52,20 +53,31 @@ bool isOnlyViewed(const Graph& graph, const Uses& uses, ValueId value, bool mayB
     });
 }
 
+/// Returns whether the value is a constant with an element for each column, which the last axes of `shape` hold.
+bool isBiasOf(const Value& bias, const Shape& shape, int64_t columns) {
+    const auto first = std::ranges::find_if(bias.shape, [](const Dim& size) { return size != 1; });
+    return bias.constant && bias.constant->count() == columns && bias.shape.size() <= shape.size() &&
+           std::equal(first, bias.shape.end(), shape.end() - (bias.shape.end() - first));
+}
+
 std::optional<Projection> projectionOf(const Graph& graph, const Uses& uses, const Node& node) {
     const Constant weights = isA<MatMul>(node.op) ? graph.values[node.inputs[1]].constant : nullptr;
     if (!weights || weights->type() != DataType::Float32 || weights->sizes().size() != 2 || weights->count() == 0 ||
         graph.isShapeArithmetic(node))
         return std::nullopt;
     Projection projection{node, weights, nullptr, node.outputs[0]};
-    const Node* next = uses.isUsedOnce(node.outputs[0]) ? &graph.nodes[uses.consumers(node.outputs[0])[0]] : nullptr;
-    if (next && computes(*next, Function::Add) && graph.resultOf(*next).shape == graph.resultOf(node).shape) {
-        projection.bias = graph.values[next->inputs[next->inputs[0] == node.outputs[0] ? 1 : 0]].constant;
-        if (!projection.bias || projection.bias->count() != projection.columns() || projection.bias->sizes().empty() ||
-            projection.bias->sizes().back() != projection.columns())
-            return std::nullopt;
-        projection.result = next->outputs[0];
-        projection.gemm.names.insert(projection.gemm.names.end(), next->names.begin(), next->names.end());
+    const auto after = [&](const Node& last) {
+        return uses.isUsedOnce(last.outputs[0]) ? &graph.nodes[uses.consumers(last.outputs[0])[0]] : nullptr;
+    };
+    const Node* last = after(node) && isA<Reshape>(after(node)->op) ? after(node) : &node;
+    if (const Node* next = after(*last); next && computes(*next, Function::Add)) {
+        const Value& bias = graph.values[next->inputs[next->inputs[0] == last->outputs[0] ? 1 : 0]];
+        if (isBiasOf(bias, graph.resultOf(*last).shape, projection.columns())) {
+            projection.bias = bias.constant;
+            projection.result = next->outputs[0];
+            if (last != &node) projection.reshape = *last;
+            projection.gemm.names.insert(projection.gemm.names.end(), next->names.begin(), next->names.end());
+        }
     }
     // A GPU's view must begin on a whole vector.
     const bool fits = projection.columns() % 4 == 0 && isOnlyViewed(graph, uses, projection.result);
@@ -146,14 +158,14 @@ public:
             if (auto* loop = std::get_if<Loop>(&node.op)) mergeIn(loop->body);
         }
         const std::vector<Projections> groups = findMergeable(graph);
-        std::map<ValueId, std::tuple<const Projections*, int64_t, int64_t>> slices;
+        std::map<ValueId, std::tuple<const Projections*, const Projection*, int64_t>> slices;
         for (const Projections& group : groups) {
             const auto isUntied = [&](const Tensor* array) {
                 return readers_[array] == groups_[arraysOf(group)].count;
             };
             if (!std::ranges::all_of(arraysOf(group), isUntied)) continue;
             for (int64_t start = 0; const Projection& member : group) {
-                slices[member.result] = {&group, start, start + member.columns()};
+                slices[member.result] = {&group, &member, start};
                 start += member.columns();
             }
         }
@@ -163,9 +175,12 @@ public:
         rewrite(graph, root, [&](pattern::Match& m) {
             if (!slices.contains(m[root])) return;
             const auto build = [&](GraphBuilder& builder) {
-                const auto [group, start, end] = slices[m[root]];
+                const auto [group, member, start] = slices[m[root]];
                 if (!results.contains(group)) results[group] = addGemm(builder, *group).id();
-                return slice(composite::Var(builder, results[group]), -1, start, end);
+                const composite::Var y =
+                    slice(composite::Var(builder, results[group]), -1, start, start + member->columns());
+                const std::optional<Node>& reshape = member->reshape;
+                return reshape ? add(reshape->op, {y, {builder, reshape->inputs[1]}}) : y;
             };
             m.replace(build, GraphBuilder::Weights::KeepQuantized);
         });

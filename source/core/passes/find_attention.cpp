@@ -182,8 +182,14 @@ private:
     bool isSoleMask(const ScoreTerm& mask) const {
         if (parts_.terms.size() != 1) return false;
         const ScoreTerm& term = parts_.terms[0];
-        return term.kind == mask.kind && term.number <= kHiddenScore && term.x.value == mask.x.value &&
-               term.isInverted == mask.isInverted && labels_.refined(term.x.labels) == labels_.refined(mask.x.labels);
+        if (term.kind != mask.kind) return false;
+        const Constant& a = graph_.values[term.x.value].constant;
+        const Constant& b = graph_.values[mask.x.value].constant;
+        const bool isSame =
+            term.x.value == mask.x.value ||
+            (a && b && std::ranges::equal(std::span(a->data(), a->bytes()), std::span(b->data(), b->bytes())));
+        return term.number <= kHiddenScore && isSame && term.isInverted == mask.isInverted &&
+               labels_.refined(term.x.labels) == labels_.refined(mask.x.labels);
     }
 
     /// Follows x back through views, and through scalar factors if it `takesFactors`.

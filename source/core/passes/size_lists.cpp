@@ -66,8 +66,8 @@ Var SizeLists::reshape(Var x, Shape shape) {
     const auto isMissing = [&](const Dim& size) { return isDynamic(size) && !find(x.builder(), size); };
     if (std::ranges::count_if(shape, isDynamic) == 1 && product(shape) == product(x.shape())) {
         *std::ranges::find_if(shape, isDynamic) = -1;
-    } else if (const auto missing = std::ranges::find_if(shape, isMissing); missing != shape.end()) {
-        *missing = -1;
+    } else if (!lists_.contains(toText(shape))) {
+        if (const auto missing = std::ranges::find_if(shape, isMissing); missing != shape.end()) *missing = -1;
     }
     return composite::add(Reshape{}, {x, list(x.builder(), shape)});
 }
