@@ -26,27 +26,32 @@ struct RopePairs {
     /// Returns the pattern of the Concat, which may stack the halves on an axis of their own.
     Pattern join(const Pattern& left, const Pattern& right) {
         concat = pattern::op<Concat>({maybeReshaped(left), maybeReshaped(right)});
-        return maybeReshaped(concat);
+        return whole = maybeReshaped(concat);
     }
 
-    /// Returns the op for a match whose halves are taken and joined alike, into the first columns of `joined`.
-    std::optional<Rope> ropeOf(const Match& m, const Shape& joined) const {
+    /// Returns the op for a match whose halves are taken and joined alike.
+    std::optional<Rope> ropeOf(const Match& m, int64_t entries) const {
         const Shape& shape = m.value(x).shape;
         const Shape& half = m.value(first).shape;
-        const Node& node = m.node(concat);
-        if (shape.empty() || half.size() != shape.size() || joined.size() != shape.size() || node.inputs.size() != 2 ||
-            !std::equal(half.begin(), half.end() - 1, shape.begin()) || m.value(second).shape != half ||
-            !half.back().isNumber() || half.back() == 0 || joined.back() != half.back() * 2)
+        if (shape.empty() || half.size() != shape.size() || !std::equal(half.begin(), half.end() - 1, shape.begin()) ||
+            m.value(second).shape != half || !half.back().isNumber() || half.back() == 0)
             return std::nullopt;
+        // Each part of the Concat is [rows..., pairs], [rows..., 1, pairs] or [rows..., pairs, 1].
+        const Node& node = m.node(concat);
         const Shape& part = m.graph().values[node.inputs[0]].shape;
+        const Shape& joined = m.value(whole).shape;
         const Dim run = product(std::span(part).subspan(std::get<Concat>(node.op).axis));
         const Rope rope{half.back().number(), run != half.back()};
-        const int64_t step = rope.interleaved ? 2 : 1;
-        if ((rope.interleaved && run != 1) || product(part) * 2 != product(joined) ||
-            !takesColumns(m.graph(), m.node(firstSlice), shape, 0, rope.pairs, step) ||
-            !takesColumns(m.graph(), m.node(secondSlice), shape, rope.interleaved ? 1 : rope.pairs, rope.pairs, step))
+        const bool isFlat = m[concat] == m[whole] && std::get<Concat>(node.op).axis + 1 == std::ssize(part);
+        if (joined.size() != shape.size() || (rope.interleaved && (isFlat || run != 1)) ||
+            (!isFlat && (node.inputs.size() > 2 || joined.back() != 2 * rope.pairs)) ||
+            (entries == 2 && (joined != shape || shape.back() != 2 * rope.pairs)))
             return std::nullopt;
-        return rope;
+        const int64_t step = rope.interleaved ? 2 : 1;
+        const bool fits =
+            takesColumns(m.graph(), m.node(firstSlice), shape, 0, rope.pairs, step) &&
+            takesColumns(m.graph(), m.node(secondSlice), shape, rope.interleaved ? 1 : rope.pairs, rope.pairs, step);
+        return fits ? std::optional(rope) : std::nullopt;
     }
 
     Pattern x = pattern::any();
@@ -56,6 +61,7 @@ struct RopePairs {
     Pattern first = maybeReshaped(firstSlice);
     Pattern second = maybeReshaped(secondSlice);
     Pattern concat = pattern::any();
+    Pattern whole = pattern::any();
 };
 
 /// Raises what `spell` writes with tables that have `entries` entries for each pair.
@@ -68,19 +74,31 @@ void raiseRopeSpelling(Graph& graph, int64_t entries, Spell spell) {
     const Pattern root = spell(pairs, cosines, sines);
     Rope rope;
     const auto isRope = [&](const Match& m) {
-        const Shape& table = m.value(cosines).shape;
-        rope = pairs.ropeOf(m, m.value(root).shape).value_or(Rope{});
-        return rope.pairs > 0 && isRaisable(m.value(root)) && !table.empty() && table.back() == entries * rope.pairs &&
-               table == m.value(sines).shape && table.size() <= m.value(root).shape.size();
+        rope = pairs.ropeOf(m, entries).value_or(Rope{});
+        const auto isTable = [&](const Shape& shape) {
+            return !shape.empty() && shape.back() == entries * rope.pairs &&
+                   shape.size() <= m.value(pairs.x).shape.size();
+        };
+        return rope.pairs > 0 && isRaisable(m.value(root)) && isTable(m.value(cosines).shape) &&
+               isTable(m.value(sines).shape);
     };
     rewrite(graph, root.where(isRope), [&](Match& m) {
         const Shape shape = m.value(root).shape;
+        // The elements that are not turned may follow in the same Concat.
+        std::vector<ValueId> parts = m.node(pairs.concat).inputs;
         m.tryReplace([&](GraphBuilder& builder) {
             Vars inputs = varsOf(builder, {m[pairs.x], m[cosines], m[sines]});
+            for (const int table : {1, 2}) {
+                if (inputs[1].shape() != inputs[2].shape())
+                    inputs[table] = expand(inputs[table], {inputs[3 - table].sizes()});
+            }
             Var& x = inputs[0];
-            if (x.shape().back() != shape.back()) x = slice(x, -1, 0, 2 * rope.pairs);
-            if (x.shape() != shape) x = expand(x, {inputs[1].sizes(0, inputs[1].rank() - 1), x.integers({1})});
-            return add(rope, inputs);
+            if (x.shape().back() != 2 * rope.pairs) x = slice(x, -1, 0, 2 * rope.pairs);
+            if (!std::equal(shape.begin(), shape.end() - 1, x.shape().begin()))
+                x = expand(x, {inputs[1].sizes(0, inputs[1].rank() - 1), x.integers({1})});
+            parts.erase(parts.begin());
+            parts[0] = add(rope, inputs).id();
+            return concat(varsOf(builder, parts), -1);
         });
     });
 }
