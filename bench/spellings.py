@@ -30,7 +30,7 @@ def optimize(source: Path, path: Path, model_type: str) -> None:
 
 
 def written(folder: Path, name: str, writer: str) -> Path:
-    """Returns NAME.WRITER's file, which is missing if MNN lacks one of its ops. NAME.torchscript.npz holds inputs for it."""
+    """Returns NAME.WRITER's file, which is missing if MNN lacks an op. NAME.torchscript.npz holds the inputs."""
     path = folder / f"{name}.{writer}.{SUFFIXES[writer]}"
     if path.exists():
         return path
@@ -59,6 +59,7 @@ def written(folder: Path, name: str, writer: str) -> Path:
 def check(folder: Path, name: str, writer: str, backend: str) -> bool | None:
     """Prints a line, and returns whether everything was raised and the outputs are ONNX Runtime's."""
     import minnow
+    from bench.models.attention_layers import WITH_ROPE
 
     path = written(folder, name, writer)
     if not path.exists():
@@ -73,7 +74,7 @@ def check(folder: Path, name: str, writer: str, backend: str) -> bool | None:
     names = [kernel.name for kernel in session.kernels]
     found = Counter(name.split("_")[0] for name in names)
     left = sum(any(part in name for part in PARTS) for name in names)
-    has_rope = name.startswith(("llama", "gemma", "gptj", "neox"))
+    has_rope = name.startswith(WITH_ROPE)
     passes = found["attention"] > 0 and left == 0 and found["rope"] == 2 * has_rope and error <= TOLERANCE
     counts = ", ".join(f"{found[family]} {family}" for family in ("attention", "norm", "rope"))
     print(f"{'ok' if passes else 'FAIL':5}{name:18}{writer:13}{counts}, {left} parts left, error {error:.0e}")

@@ -45,8 +45,7 @@ KNOWN_FAILURES = {
     "test_dft_inverse": NOISE,
     "test_dft_inverse_opset19": NOISE,
 } | {
-    f"test_logsoftmax_small_log_probability_float{bits}_axis_{axis}_expanded{version}": ONE
-    for bits in (32, 64)
+    f"test_logsoftmax_small_log_probability_float64_axis_{axis}_expanded{version}": ONE
     for axis in (-1, 0, 1)
     for version in ("", "_ver18")
 }

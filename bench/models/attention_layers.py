@@ -2,10 +2,9 @@
 """Tiny models that spell attention, its norms and RoPE as PyTorch, `transformers` and Keras do."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import torch
 import transformers
@@ -15,14 +14,13 @@ from bench.export import Flat, Inputs
 
 WIDTH, HEADS, DEPTH, TOKENS, PAST = 64, 4, 16, 7, 5
 DYNAMIC = {0: "batch", 1: "tokens"}
+Outputs = Sequence[torch.Tensor]
 
 
 @dataclass
 class Example:
     model: nn.Module
     inputs: Inputs
-    attentions: int = 1
-    ropes: int = 0
 
 
 def features() -> Inputs:
@@ -59,7 +57,7 @@ def einsum(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
     return torch.einsum("bij,bjd->bid", scores.softmax(-1), v.flatten(0, 1)).reshape(q.shape)
 
 
-def seeded(name: str, implementation: str, **sizes: Any) -> nn.Module:
+def seeded(name: str, implementation: str, **sizes: float) -> nn.Module:
     sizes = {"hidden_size": WIDTH, "num_attention_heads": HEADS, "num_hidden_layers": 1, "vocab_size": 50} | sizes
     config = transformers.AutoConfig.for_model(name, intermediate_size=96, initializer_range=0.2, **sizes)
     return transformers.AutoModel.from_config(config, attn_implementation=implementation)
@@ -81,25 +79,25 @@ def vit(implementation: str) -> Example:
 
 
 def t5(implementation: str) -> Example:
-    def call(model: nn.Module, ids: torch.Tensor, mask: torch.Tensor) -> Any:
-        return model(ids, mask, decoder_input_ids=ids[:, 1:], use_cache=False)[:1]
+    def call(model: nn.Module, ids: torch.Tensor, mask: torch.Tensor) -> Outputs:
+        return [model(ids, mask, decoder_input_ids=ids[:, 1:], use_cache=False)[0]]
 
-    return Example(Flat(seeded("t5", implementation, d_kv=DEPTH, d_ff=96, num_decoder_layers=1), call), tokens(), 3)
+    return Example(Flat(seeded("t5", implementation, d_kv=DEPTH, d_ff=96, num_decoder_layers=1), call), tokens())
 
 
 def whisper(implementation: str) -> Example:
-    def call(model: nn.Module, x: torch.Tensor, ids: torch.Tensor, mask: torch.Tensor) -> Any:
-        return model(x, decoder_input_ids=ids, decoder_attention_mask=mask, use_cache=False)[:1]
+    def call(model: nn.Module, x: torch.Tensor, ids: torch.Tensor, mask: torch.Tensor) -> Outputs:
+        return [model(x, decoder_input_ids=ids, decoder_attention_mask=mask, use_cache=False)[0]]
 
     sizes = {"decoder_layers": 1, "decoder_attention_heads": HEADS, "max_source_positions": 10, "pad_token_id": 0}
     inputs = {"x": (torch.randn(2, 80, 20), {0: "batch"}), **tokens()}
-    return Example(Flat(seeded("whisper", implementation, **sizes), call), inputs, 3)
+    return Example(Flat(seeded("whisper", implementation, **sizes), call), inputs)
 
 
-def decoder(name: str, implementation: str, **sizes: Any) -> Example:
+def decoder(name: str, implementation: str, /, **sizes: float) -> Example:
     """Returns one layer of a language model, with its KV cache as inputs and outputs."""
 
-    def call(model: nn.Module, ids: torch.Tensor, mask: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> Any:
+    def call(model: nn.Module, ids: torch.Tensor, mask: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> Outputs:
         cache = transformers.DynamicCache()
         cache.update(k, v, 0)
         y = model(input_ids=ids, attention_mask=mask, past_key_values=cache)[0]
@@ -107,8 +105,8 @@ def decoder(name: str, implementation: str, **sizes: Any) -> Example:
 
     inputs = dict(tokens(), mask=(torch.ones(2, PAST + TOKENS, dtype=torch.int64), {0: "batch", 1: "total"}))
     for key in "kv":
-        inputs[key] = torch.randn(2, sizes.get("num_key_value_heads", HEADS), PAST, DEPTH), {0: "batch", 2: "past"}
-    return Example(Flat(seeded(name, implementation, **sizes), call), inputs, ropes=0 if name == "gpt2" else 2)
+        inputs[key] = torch.randn(2, int(sizes.get("num_key_value_heads", HEADS)), PAST, DEPTH), {0: "batch", 2: "past"}
+    return Example(Flat(seeded(name, implementation, **sizes), call), inputs)
 
 
 def keras_layer(name: str, causal: bool, **sizes: int) -> Example:
@@ -123,6 +121,7 @@ def keras_layer(name: str, causal: bool, **sizes: int) -> Example:
     return Example(model, {"x": (x, {})})
 
 
+WITH_ROPE = ("llama", "gemma", "gptj", "neox")
 SDPA = nn.functional.scaled_dot_product_attention
 GEMMA = {"head_dim": DEPTH, "sliding_window": 4}
 TRANSFORMERS: dict[str, Callable[[str], Example]] = {

@@ -3,11 +3,12 @@
 import re
 from pathlib import Path
 
-import minnow
 import numpy as np
 import onnxruntime
 import pytest
 from models import save, seeded
+
+import minnow
 
 # B is the batch, Q the queries and K the keys. There are 4 heads of depth 8, which may share 2 key heads.
 SIZES = [{"B": 2, "Q": 5, "K": 7}, {"B": 1, "Q": 1, "K": 9}, {"B": 3, "Q": 6, "K": 6}]
@@ -170,12 +171,15 @@ ALONE = {
     "causal": attend(f"Where({LOWER}, {QK}, ninf)"),
     "causal from the first key": attend(f"Add({QK}, Trilu(Mul({ALL}, lowest), Squeeze([1])))"),
     "sliced causal buffer": attend(f"Where(Slice(tril, [0,0], Concat<axis=0>({Q}, {K})), {QK}, lowest)"),
-    "sliding window": attend(f"Where(And({LOWER}, Cast<to=9>(Trilu({ALL}, Squeeze(Sub(Sub({K}, {Q}), [2]))))), {QK}, ninf)"),
+    "sliding window": attend(
+        f"Where(And({LOWER}, Cast<to=9>(Trilu({ALL}, Squeeze(Sub(Sub({K}, {Q}), [2]))))), {QK}, ninf)"
+    ),
     "soft cap": attend(f"Add(Mul(Tanh(Div(Mul({QK}, 0.35), 2.0)), 2.0), padding)"),
     "casts and dropout": f"y = MatMul(Dropout(Cast<to=1>(Softmax(Cast<to=1>(Identity({QK}))))), v)",
     "softmax in parts": f"s = {QK}; e = Exp(Sub(s, ReduceMax(s, [-1]))); y = MatMul(Div(e, ReduceSum(e, [-1])), v)",
     "maximum subtracted": f"s = {QK}; {attend('Sub(s, ReduceMax(s, [-1]))')}",
-    "shape of the scores": f"s = {QK}; w = Softmax(s); y = {reshape('MatMul(w, v)', size('s', 0), -1, size('w', 2), 8)}",
+    "shape of the scores": f"s = {QK}; w = Softmax(s); y = "
+    + reshape("MatMul(w, v)", size("s", 0), -1, size("w", 2), 8),
     "repeat_kv": grouped(repeat_kv),
     "repeat_interleave": grouped(lambda x: reshape(f"Tile(Unsqueeze({x}, [2]), [1,1,2,1,1])", B, 4, -1, 8)),
     "gathered heads": grouped(lambda x: f"Gather<axis=1>({x}, [0,0,1,1])"),
@@ -284,6 +288,3 @@ def test_a_file_of_format_1_is_raised():
     np.testing.assert_allclose(old.run(inputs)["y"], minnow.Session(model(FORMAT_1)).run(inputs)["y"], atol=1e-5)
     kernels = [kernel.name for kernel in old.kernels]
     assert [len(family(kernels, name)) for name in ("norm", "rope", "attention", "softmax")] == [1, 2, 1, 1]
-
-
-

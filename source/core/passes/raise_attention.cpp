@@ -138,11 +138,15 @@ void raiseAttention(Graph& graph) {
     std::map<ValueId, AttentionParts> found;
     const pattern::Pattern root = pattern::any();
     rewrite(graph, root, [&](pattern::Match& m) {
-        if (std::optional<AttentionParts> parts = findAttention(m, uses)) {
-            simplifyMasks(m, bands, *parts);
-            found.emplace(parts->result.value, std::move(*parts));
+        try {
+            if (std::optional<AttentionParts> parts = findAttention(m, uses)) {
+                simplifyMasks(m, bands, *parts);
+                found.emplace(parts->result.value, std::move(*parts));
+            }
+            if (auto entry = found.extract(m[root])) replaceWithAttention(m, sizes, entry.mapped());
+        } catch (const Error&) {
+            return;  // Arithmetic on its sizes has overflowed, so this attention stays in parts.
         }
-        if (auto entry = found.extract(m[root])) replaceWithAttention(m, sizes, entry.mapped());
     });
 }
 
