@@ -180,7 +180,7 @@ public:
                 const composite::Var y =
                     slice(composite::Var(builder, results[group]), -1, start, start + member->columns());
                 const std::optional<Node>& reshape = member->reshape;
-                return reshape ? add(reshape->op, {y, {builder, reshape->inputs[1]}}) : y;
+                return reshape ? composite::add(reshape->op, {y, {builder, reshape->inputs[1]}}) : y;
             };
             m.replace(build, GraphBuilder::Weights::KeepQuantized);
         });
