@@ -29,6 +29,11 @@ std::string Region::name(std::string_view family) const {
 }
 
 Dim Region::flops() const {
+    if (isA<Attention>(op)) {
+        const Shape& q = inputs[0].layout.shape;
+        const Shape& v = inputs[2].layout.shape;
+        return product(std::span(q).first(3)) * v[2] * (q[3] + v[3]) * 2;
+    }
     if (!isA<Conv, MatMul, Recurrent, RealFft>(op)) return 0;
     if (isA<Recurrent>(op)) return product(inputs[0].layout.shape) * 2 * output.layout.shape.back();
     if (const auto* fft = std::get_if<RealFft>(&op))

@@ -28,6 +28,8 @@ extern const Creator<Create> kSoftmax;
 extern const Creator<Create> kRecurrent;
 extern const Creator<Create> kRealFft;
 extern const Creator<Create> kMatMul;
+extern const Creator<Create> kAttention;
+extern const Creator<Create> kRope;
 extern const Creator<Create> kConv;
 extern const Creator<Create> kPool;
 extern const Creator<Create> kInt8Pool;
@@ -59,6 +61,8 @@ inline constexpr const Creator<Create>* kCreators[] = {
     ifBuilt<Recurrent>(kRecurrent),
     ifBuilt<RealFft>(kRealFft),
     ifBuilt<MatMul>(kMatMul),
+    ifBuilt<Attention>(kAttention),
+    ifBuilt<Rope>(kRope),
     ifBuilt<Conv>(kConv),
     ifBuilt<Pool>(kPool),
     ifBuilt<Pool>(kInt8Pool),
