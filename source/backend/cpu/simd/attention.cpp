@@ -82,8 +82,10 @@ template <bool Streams, int Vectors, int Rows = kTileHeight, class T>
             MINNOW_UNROLL
             for (int r = 0; r < Rows; ++r) x[r] = a + r * gemm.aStride + k;
 #endif
-            MINNOW_UNROLL
-            for (int i = 0; i < 4; ++i) addStep([&](int r) MINNOW_LAMBDA { return x[r][i]; });
+            addStep([&](int r) MINNOW_LAMBDA { return x[r][0]; });
+            addStep([&](int r) MINNOW_LAMBDA { return x[r][1]; });
+            addStep([&](int r) MINNOW_LAMBDA { return x[r][2]; });
+            addStep([&](int r) MINNOW_LAMBDA { return x[r][3]; });
         }
         _Pragma("GCC unroll 1") for (; k < gemm.depth; ++k)
             addStep([&](int r) MINNOW_LAMBDA { return a[r * gemm.aStride + k]; });

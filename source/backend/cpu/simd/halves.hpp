@@ -2,8 +2,6 @@
 
 #pragma once
 
-#include <utility>
-
 #include "backend/cpu/simd/vec.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
@@ -24,24 +22,23 @@ MINNOW_INLINE Floats loadHalves(const std::byte* from) {
 
 /// Converts the fp16 values in the lower halves of the lanes to to[0], and those in the upper halves to to[1].
 MINNOW_INLINE void splitHalves(Floats words, Floats* to) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
-    // GCC would take twice as many instructions for the general form.
+#if defined(__AVX512F__)
+    const Ints first = (kLaneNumbers * 4 & 31) + (kLaneNumbers >> 3);
+    const __m512i sorted = _mm512_maskz_permutexvar_epi16(
+        UINT32_MAX, __builtin_bit_cast(__m512i, first | (first + 2) << 16), _mm512_castps_si512(words));
+    const __m256i halves[] = {_mm512_maskz_extracti64x4_epi64(UINT8_MAX, sorted, 0),
+                              _mm512_maskz_extracti64x4_epi64(UINT8_MAX, sorted, 1)};
+#elif defined(__AVX2__)
     const __m128i order = _mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
-    const auto sorted = __builtin_bit_cast(
-        Vec<uint16_t, 16>, _mm256_permute4x64_epi64(
-                               _mm256_shuffle_epi8(_mm256_castps_si256(words), _mm256_set_m128i(order, order)), 0xd8));
+    const __m256i sorted =
+        _mm256_permute4x64_epi64(_mm256_shuffle_epi8(_mm256_castps_si256(words), _mm256_set_m128i(order, order)), 0xd8);
+    const __m128i halves[] = {_mm256_castsi256_si128(sorted), _mm256_extracti128_si256(sorted, 1)};
 #else
-    const auto pairs = __builtin_bit_cast(Vec<uint16_t, 2 * kLanes>, words);
-    const auto sorted = [&]<int... I>(std::integer_sequence<int, I...>) MINNOW_LAMBDA {
-        return __builtin_shufflevector(pairs, pairs, (2 * I)..., (2 * I + 1)...);
-    }(std::make_integer_sequence<int, kLanes>());
+    const Vec<int16_t> halves[] = {__builtin_convertvector(bitsOf(words), Vec<int16_t>),
+                                   __builtin_convertvector(bitsOf(words) >> 16, Vec<int16_t>)};
 #endif
-    [&]<int... I>(std::integer_sequence<int, I...>) MINNOW_LAMBDA {
-        const auto lower = __builtin_shufflevector(sorted, sorted, I...);
-        const auto upper = __builtin_shufflevector(sorted, sorted, (kLanes + I)...);
-        to[0] = loadHalves(reinterpret_cast<const std::byte*>(&lower));
-        to[1] = loadHalves(reinterpret_cast<const std::byte*>(&upper));
-    }(std::make_integer_sequence<int, kLanes>());
+    to[0] = loadHalves(reinterpret_cast<const std::byte*>(&halves[0]));
+    to[1] = loadHalves(reinterpret_cast<const std::byte*>(&halves[1]));
 }
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA
