@@ -25,8 +25,12 @@ Rows hull(Rows a, Rows b) {
 
 Chain::Chain(ChainPlan plan, const Schedule& schedule, std::span<const std::unique_ptr<Kernel>> kernels)
     : plan_(std::move(plan)) {
-    for (int i = plan_.first; i < plan_.end; ++i)
-        members_.push_back({kernels[i].get(), &schedule.regions[i], schedule.typeOf(schedule.regions[i].output)});
+    for (int i = plan_.first; i < plan_.end; ++i) {
+        const Region& region = schedule.regions[i];
+        const Storage& storage = schedule.storages[region.output.storage];
+        members_.push_back(
+            {kernels[i].get(), &region, storage.type, i + 1 < plan_.end && storage.kind == Storage::Kind::Scratch});
+    }
 }
 
 /// Calls visit(member, step) in the order of execution. For each band, the rows that are needed are traced back from
@@ -113,8 +117,9 @@ std::optional<Kernel::Work> Chain::resize(const Bindings& bindings, int parts) {
     }
     chooseBands(parts);
     if (!isEven(parts)) return std::nullopt;
-    for (Member& member : std::span(members_).first(members_.size() - 1))
-        member.band = reserve(divideUp(member.maxRows * member.rowBytes(), sizeof(float)));
+    for (Member& member : members_) {
+        if (member.isInside) member.band = reserve(divideUp(member.maxRows * member.rowBytes(), sizeof(float)));
+    }
     return Kernel::Work{tasks_, scratch};
 }
 
@@ -123,7 +128,7 @@ void Chain::run(int64_t task, std::byte** addresses, float* scratch, double* sec
         std::optional<Stopwatch> watch;
         if (seconds) watch.emplace();
         const Member& member = members_[i];
-        if (i + 1 < members_.size()) {
+        if (member.isInside) {
             auto* band = reinterpret_cast<std::byte*>(scratch + member.band);
             if (const int64_t kept = step.computes.first - step.holds.first; kept > 0)
                 std::memmove(band, band + (step.holds.first - step.held.first) * member.rowBytes(),

@@ -27,6 +27,7 @@ private:
         Kernel* kernel;
         const Region* region;
         DataType type;
+        bool isInside;  ///< If true, its output exists only as a band.
         int64_t rowLength = 0;
         int64_t rows = 0;
         int64_t maxRows = 0;  ///< The member holds at most this many output rows at once.

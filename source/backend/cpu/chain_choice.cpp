@@ -60,8 +60,10 @@ public:
             info.isChainable = byRows[i] && keepsOrder(region);
             info.lastReader = storage.lastRegion;
             info.elements = product(region.output.layout.shape).evaluate(hints);
-            info.mayStayInside = storage.kind == Storage::Kind::Scratch && storage.firstRegion == i &&
-                                 storage.lastRegion > i && storage.count == product(region.output.layout.shape);
+            info.isOutput = storage.kind == Storage::Kind::Output;
+            info.mayStayInside = (storage.kind == Storage::Kind::Scratch || info.isOutput) &&
+                                 storage.firstRegion == i && storage.lastRegion > i &&
+                                 storage.count == product(region.output.layout.shape);
             if (isA<Conv, MatMul>(region.op) && schedule.storages[region.inputs[1].storage].constant)
                 info.weights = bytesFor(schedule.storages[region.inputs[0].storage].type,
                                         product(region.inputs[1].layout.shape).evaluate(hints));
@@ -90,6 +92,7 @@ private:
     struct RegionInfo {
         bool isChainable = false;
         bool mayStayInside = false;
+        bool isOutput = false;
         int lastReader = 0;
         int64_t elements = 0;
         int64_t weights = 0;  ///< The weights take this many bytes, in the type that the GEMM reads.
@@ -115,9 +118,13 @@ private:
     bool isChain(int first, int end) const {
         int64_t weights = 0;
         int tallWindows = 0;
+        bool followsOutput = false;
         for (int i = first; i < end; ++i) {
             const RegionInfo& info = infos_[i];
             if (!info.isChainable || (i + 1 < end && (!info.mayStayInside || info.lastReader >= end))) return false;
+            // Each row of an output must be computed exactly once, which a window that reads it would not ensure.
+            if (followsOutput && windowOf(schedule_.regions[i].op)) return false;
+            followsOutput |= info.isOutput;
             weights += info.weights;
             for (const ChainPlan::Link& link : info.reads) {
                 if (link.writer >= first && link.isThroughWindow && hasTallWindow(schedule_.regions[i])) ++tallWindows;

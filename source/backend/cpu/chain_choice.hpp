@@ -8,7 +8,7 @@
 namespace minnow::impl::cpu {
 
 /// The consecutive regions [first, end) of a chain. The outputs of all but the last are read only inside the chain, and
-/// row by row.
+/// row by row, unless the host reads them too.
 struct ChainPlan {
     static constexpr int kMaxLength = 8;
 

@@ -98,6 +98,16 @@ private:
 
     const Node& concatOf(ValueId part) const { return graph_.nodes[concats_.parts.at(part).concat]; }
 
+    /// Returns a Reshape of `value` that leaves the segment, and whose host tensor can hold `value` in row-major order.
+    std::optional<ValueId> reshapeForHost(ValueId value) const {
+        for (const NodeId id : request_.readers(value)) {
+            if (!request_.contains(id) || !isA<Reshape>(graph_.nodes[id].op)) continue;
+            const ValueId result = graph_.nodes[id].outputs[0];
+            if (request_.escapes(result) && Layout::dense(shapeOf(value)).reshaped(shapeOf(result))) return result;
+        }
+        return std::nullopt;
+    }
+
     /// Adds the storage for a result: its host tensor if the kernel can write straight into that, and scratch
     /// otherwise.
     TensorView addResult(ValueId value, int64_t innermost) {
@@ -106,6 +116,10 @@ private:
         };
         if (fitsHost(request_.lanes)) return addStorage(Storage::Kind::Output, value, innermost, request_.lanes);
         if (fitsHost(1) && mayStorePartialVector(value)) return addDense(Storage::Kind::Output, value);
+        if (request_.lanes == 1 && layoutAround(shapeOf(value), innermost, 1).isDense()) {
+            if (const std::optional<ValueId> reshaped = reshapeForHost(value))
+                return {addDense(Storage::Kind::Output, *reshaped).storage, Layout::dense(shapeOf(value))};
+        }
         return addStorage(Storage::Kind::Scratch, value, innermost, request_.lanes);
     }
 

@@ -38,5 +38,16 @@ TEST_P(EveryInstructionSet, AttentionAndANormRunRowByRow) {
     expectMatchesReference(net.finish({normalize(y, {2}, 1e-2).y}), {{{"t", 150}}, {{"t", 1}}, {{"t", 7}}});
 }
 
+TEST_P(EveryInstructionSet, AChainWritesAttentionWeightsStraightToTheHost) {
+    Net net;
+    const Var weights = softmax(matmul(net.input({6, 200, 4}), net.input({6, 4, 200})), -1);
+    const Var maps = reshape(weights, {weights.integers({2, 3, 200, 200})});
+    const auto graph = net.finish({matmul(weights, net.input({6, 200, 4})), maps});
+    const auto session = open(graph);
+    expectRight(*session, inputsFor(*graph));
+    EXPECT_THAT(session->kernels(), testing::SizeIs(3));
+    EXPECT_LT(session->usage().activationBytes, 6 * 200 * 200 * sizeof(float));
+}
+
 }  // namespace
 }  // namespace minnow::impl::test

@@ -45,6 +45,19 @@ struct SmallGemm {
     int64_t depth;
 };
 
+// fourAt() gives four factors for elementOf(). NEON multiplies by any lane, so there one load serves four steps.
+#if defined(__aarch64__)
+MINNOW_INLINE Floats fourAt(const float* from) { return vld1q_f32(from); }
+#else
+MINNOW_INLINE const float* fourAt(const float* from) { return from; }
+#endif
+
+/// x is passed by value, or GCC would take a vector apart in scalar registers.
+template <int Index>
+MINNOW_INLINE float elementOf(auto x) {
+    return x[Index];
+}
+
 /// Computes the rows [first, end) in tiles, and the rest of them in one lower tile. b is a packed panel, unless it
 /// `Streams` from the KV cache.
 template <bool Streams, int Vectors, int Rows = kTileHeight, class T>
@@ -70,22 +83,15 @@ template <bool Streams, int Vectors, int Rows = kTileHeight, class T>
             b += Streams ? gemm.bStride : kPanelWidth;
         };
         int64_t k = 0;
-        // Only the tiles that do most of the work are unrolled. NEON multiplies by any lane, so there one load of a
-        // serves four steps.
+        // Only the tiles that do most of the work are unrolled.
         for (; !Streams && Rows == kTileHeight && k + 4 <= gemm.depth; k += 4) {
-#if defined(__aarch64__)
-            Floats x[Rows];
+            decltype(fourAt(a)) x[Rows];
             MINNOW_UNROLL
-            for (int r = 0; r < Rows; ++r) x[r] = load(a + r * gemm.aStride + k);
-#else
-            const float* x[Rows];
-            MINNOW_UNROLL
-            for (int r = 0; r < Rows; ++r) x[r] = a + r * gemm.aStride + k;
-#endif
-            addStep([&](int r) MINNOW_LAMBDA { return x[r][0]; });
-            addStep([&](int r) MINNOW_LAMBDA { return x[r][1]; });
-            addStep([&](int r) MINNOW_LAMBDA { return x[r][2]; });
-            addStep([&](int r) MINNOW_LAMBDA { return x[r][3]; });
+            for (int r = 0; r < Rows; ++r) x[r] = fourAt(a + r * gemm.aStride + k);
+            addStep([&](int r) MINNOW_LAMBDA { return elementOf<0>(x[r]); });
+            addStep([&](int r) MINNOW_LAMBDA { return elementOf<1>(x[r]); });
+            addStep([&](int r) MINNOW_LAMBDA { return elementOf<2>(x[r]); });
+            addStep([&](int r) MINNOW_LAMBDA { return elementOf<3>(x[r]); });
         }
         _Pragma("GCC unroll 1") for (; k < gemm.depth; ++k)
             addStep([&](int r) MINNOW_LAMBDA { return a[r * gemm.aStride + k]; });
@@ -122,7 +128,13 @@ template <int Rows = kFewRows, class T>
         MINNOW_UNROLL
         for (int r = 0; r < Rows; ++r, own = opaque(own + depth)) {
             MINNOW_UNROLL
-            for (size_t i = 0; i < sizeof columns / sizeof(Floats); ++i) acc[r] += splat(own[i]) * columns[i];
+            for (size_t i = 0; i < sizeof columns / sizeof(Floats); i += 4) {
+                const auto x = fourAt(own + i);
+                acc[r] += splat(elementOf<0>(x)) * columns[i];
+                acc[r] += splat(elementOf<1>(x)) * columns[i + 1];
+                acc[r] += splat(elementOf<2>(x)) * columns[i + 2];
+                acc[r] += splat(elementOf<3>(x)) * columns[i + 3];
+            }
         }
     });
     MINNOW_UNROLL
