@@ -22,9 +22,10 @@ TEST_P(EveryInstructionSet, AttentionAtAnyDepth) {
     for (const DataType cache : {DataType::Float32, DataType::Float16}) {
         for (const auto& [depth, valueDepth] : {std::pair(26, 40), {32, 80}, {12, 7}, {1, 3}}) {
             Net net;
-            const Var y = add(Attention{.scale = 0.7}, attentionOperands(net, 1, 4, 2, depth, valueDepth, cache));
-            const auto names = expectMatchesReference(net.finish({y}), {queriesAndKeys(1, 300), queriesAndKeys(17, 131),
-                                                                        queriesAndKeys(5, 1), queriesAndKeys(2, 0)});
+            const Var y = add(Attention{.scale = 0.7}, attentionOperands(net, 1, 6, 3, depth, valueDepth, cache));
+            const auto names = expectMatchesReference(
+                net.finish({y}), {queriesAndKeys(1, 530), queriesAndKeys(4, 100), queriesAndKeys(13, 259),
+                                  queriesAndKeys(5, 1), queriesAndKeys(2, 0)});
             EXPECT_THAT(names, testing::ElementsAre("attention"));
         }
     }
@@ -37,7 +38,7 @@ TEST_P(EveryInstructionSet, AttentionWithAWindowACapAndAnEpilogue) {
                           attentionOperands(net, 1, 2, 1, 5, 4));
         const auto names = expectMatchesReference(
             net.finish({tanh(y * net.input({Dim::symbol("queries"), 1, 4}) + net.weights({2, 1}))}),
-            {queriesAndKeys(1, 400), queriesAndKeys(37, 270), queriesAndKeys(200, 12)});
+            {queriesAndKeys(1, 800), queriesAndKeys(37, 290), queriesAndKeys(200, 12)});
         EXPECT_THAT(names, testing::ElementsAre("attention_mul_add_tanh"));
     }
 }
@@ -45,7 +46,7 @@ TEST_P(EveryInstructionSet, AttentionWithAWindowACapAndAnEpilogue) {
 TEST_P(EveryInstructionSet, AttentionFromAnyStart) {
     Net net;
     Vars operands = attentionOperands(net, 4, 1, 1, 4, 4);
-    operands.push_back(operands[0].integers({-3, 120, 0, int64_t{1} << 62}));
+    operands.push_back(operands[0].integers({-3, 250, 0, int64_t{1} << 62}));
     const Var y = add(Attention{.before = 200, .after = 0, .hasStarts = true, .zeroesNaN = true}, operands);
     expectMatchesReference(net.finish({y}), {queriesAndKeys(11, 260), queriesAndKeys(1, 260)});
 }
@@ -88,26 +89,26 @@ TEST_P(EveryInstructionSet, AttentionOnValuesThatAreNotFinite) {
     for (const bool zeroes : {false, true}) {
         Net net;
         const auto graph = net.finish({add(Attention{.zeroesNaN = zeroes}, attentionOperands(net, 1, 3, 3, 2, 2))});
-        std::vector<Tensor> inputs = inputsFor(*graph, queriesAndKeys(7, 150));
+        std::vector<Tensor> inputs = inputsFor(*graph, queriesAndKeys(7, 300));
         inputs[0].setReal(2, NAN);                    // This is a query of head 1.
-        inputs[1].setReal(2 * 140, NAN);              // This is a key of head 0.
-        inputs[1].setReal(2 * (300 + 5), -INFINITY);  // This is a key of head 2.
-        inputs[2].setReal(6 * 140, NAN);              // This is a value of head 0.
+        inputs[1].setReal(2 * 280, NAN);              // This is a key of head 0.
+        inputs[1].setReal(2 * (600 + 5), -INFINITY);  // This is a key of head 2.
+        inputs[2].setReal(6 * 280, NAN);              // This is a value of head 0.
         expectRight(*open(graph), inputs);
     }
 }
 
 TEST_P(EveryInstructionSet, AttentionHasTheSameBitsInAnyChunks) {
-    constexpr int64_t kTokens = 300;
+    constexpr int64_t kTokens = 800;
     Net net;
     const Var q = net.input({1, 3, kTokens, 32});
     const Var k = net.input({1, 1, kTokens, 32}, DataType::Float16);
     const Var v = net.input({1, 1, kTokens, 32}, DataType::Float16);
     const auto chunk = [&](int64_t first, int64_t end) {
-        return add(Attention{.before = 280, .after = 0},
+        return add(Attention{.before = 700, .after = 0},
                    {slice(q, 2, first, end), slice(k, 2, 0, end), slice(v, 2, 0, end)});
     };
-    const Var inChunks = concat({chunk(0, 1), chunk(1, 133), chunk(133, 296), chunk(296, 299), chunk(299, kTokens)}, 1);
+    const Var inChunks = concat({chunk(0, 1), chunk(1, 133), chunk(133, 796), chunk(796, 799), chunk(799, kTokens)}, 1);
     const auto graph = net.finish({chunk(0, kTokens), inChunks});
     const auto session = open(graph);
     session->run(inputsFor(*graph));

@@ -8,7 +8,7 @@
 namespace minnow::impl::cpu {
 
 /// Attention takes the keys in blocks of this many, which start at multiples of it.
-constexpr int64_t kKeyBlock = 128;
+constexpr int64_t kKeyBlock = 256;
 
 /// One query of one head. It sees the keys [first, end). The mask and the bias are its own rows, or null.
 struct Query {

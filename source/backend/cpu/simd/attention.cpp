@@ -10,10 +10,11 @@ namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
 
 constexpr int kTileVectors = kRegisters / 8;
-constexpr int kTileHeight = tileRows(kTileVectors);
+/// A tile of one vector is taller, so that it has enough sums to hide the latency of a multiply-add.
+constexpr int tileHeight(int vectors) { return vectors == 1 ? 8 : tileRows(kTileVectors); }
 constexpr int64_t kPanelWidth = kTileVectors * kLanes;
 /// This many queries go through the three steps together.
-constexpr int64_t kBandRows = 4 * kTileHeight;
+constexpr int64_t kBandRows = 4 * tileHeight(kTileVectors);
 /// Up to this many queries read the keys and values in place, as in decoding.
 constexpr int kFewRows = 8;
 constexpr int64_t kScoreStride = kKeyBlock + 16;
@@ -21,7 +22,7 @@ constexpr float kInfinity = __builtin_inff();
 constexpr float kLowest = -__FLT_MAX__;
 
 MINNOW_INLINE int64_t greaterOf(int64_t a, int64_t b) { return a > b ? a : b; }
-MINNOW_INLINE int64_t padded(int64_t count, int64_t unit = kLanes) { return (count + unit - 1) / unit * unit; }
+MINNOW_INLINE int64_t padded(int64_t count) { return (count + kLanes - 1) & -kLanes; }
 
 /// Returns e^x for x <= 0, and exactly 1 for 0. A result under e^-64 is 0, which keeps slow subnormals out of the GEMM.
 MINNOW_INLINE Floats weightOf(Floats x) {
@@ -60,7 +61,7 @@ MINNOW_INLINE float elementOf(auto x) {
 
 /// Computes the rows [first, end) in tiles, and the rest of them in one lower tile. b is a packed panel, unless it
 /// `Streams` from the KV cache.
-template <bool Streams, int Vectors, int Rows = kTileHeight, class T>
+template <bool Streams, int Vectors, int Rows = tileHeight(Vectors), class T>
 [[gnu::noinline]] void multiplyRows(const SmallGemm<T>& gemm, int64_t first, int64_t end) {
     for (; first + Rows <= end; first += Rows) {
         Floats acc[Rows][Vectors] = {};
@@ -80,11 +81,11 @@ template <bool Streams, int Vectors, int Rows = kTileHeight, class T>
                 MINNOW_UNROLL
                 for (int v = 0; v < Vectors; ++v) acc[r][v] += x * row[v];
             }
-            b += Streams ? gemm.bStride : kPanelWidth;
+            b += gemm.bStride;
         };
         int64_t k = 0;
         // Only the tiles that do most of the work are unrolled.
-        for (; !Streams && Rows == kTileHeight && k + 4 <= gemm.depth; k += 4) {
+        for (; !Streams && Rows == tileHeight(Vectors) && k + 4 <= gemm.depth; k += 4) {
             decltype(fourAt(a)) x[Rows];
             MINNOW_UNROLL
             for (int r = 0; r < Rows; ++r) x[r] = fourAt(a + r * gemm.aStride + k);
@@ -202,7 +203,7 @@ public:
 
     static int64_t scratch(const AttentionJob& job) {
         return kBandRows * (kScoreStride + job.partialStride) + kLanes * padded(job.k.depth) + keyPanelFloats(job) +
-               (packsValues(job) ? kKeyBlock * padded(job.v.depth, kPanelWidth) : 0);
+               (packsValues(job) ? kKeyBlock * padded(job.v.depth) : 0);
     }
 
     void attend(bool merges, float* result) const {
@@ -276,10 +277,13 @@ private:
         });
     }
 
+    /// Returns the width of the values' panel that starts at this column. The last one may be narrower.
+    int64_t widthAt(int64_t column) const { return minOf(padded(job_.v.depth - column), kPanelWidth); }
+
     void packValues(Keys keys) const {
         for (int64_t c = 0; c < job_.v.depth; c += kPanelWidth) {
             copyRows(job_.v, start_ + keys.first, keys.end - keys.first, c, minOf(job_.v.depth - c, kPanelWidth),
-                     valuePanels_ + c * kKeyBlock + keys.first * kPanelWidth, kPanelWidth);
+                     valuePanels_ + c * kKeyBlock + keys.first * widthAt(c), widthAt(c));
         }
     }
 
@@ -326,9 +330,8 @@ private:
         });
     }
 
-    /// Prefetches the row that a query stands for in the next block: 2 j stands for key j, and 2 j + 1 for its value.
-    /// The
-    /// packing then finds the block in the cache.
+    /// Prefetches one row of the next block, so that its packing need not wait. Each query takes its turn: query 2 j
+    /// for key j, and query 2 j + 1 for its value.
     MINNOW_INLINE void prefetchNextBlock(int64_t index) const {
         const KvRows& rows = index % 2 == 0 ? job_.k : job_.v;
         const int64_t key = start_ + kKeyBlock + index / 2;
@@ -382,8 +385,8 @@ private:
                                     job_.partialStride,   keys.end - keys.first};
             };
             if (packsValues(job_)) {
-                const float* panel = valuePanels_ + c * kKeyBlock + keys.first * kPanelWidth;
-                multiplyPanel<false>(by(panel, kPanelWidth), rows, v.depth - c);
+                const float* panel = valuePanels_ + c * kKeyBlock + keys.first * widthAt(c);
+                multiplyPanel<false>(by(panel, widthAt(c)), rows, v.depth - c);
             } else {
                 withRow(v, start_ + keys.first, [&](const auto* values) MINNOW_LAMBDA {
                     multiplyPanel<true>(by(values + c, v.stride), rows, v.depth - c);
