@@ -46,7 +46,8 @@ TEST_P(EveryInstructionSet, AChainWritesAttentionWeightsStraightToTheHost) {
     const auto session = open(graph);
     expectRight(*session, inputsFor(*graph));
     EXPECT_THAT(session->kernels(), testing::SizeIs(3));
-    EXPECT_LT(session->usage().activationBytes, 6 * 200 * 200 * sizeof(float));
+    // The output itself counts, so this leaves no room for the scores or for a second copy of the weights.
+    EXPECT_LT(session->usage().activationBytes, 2 * 6 * 200 * 200 * sizeof(float));
 }
 
 }  // namespace

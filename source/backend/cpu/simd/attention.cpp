@@ -27,11 +27,18 @@ MINNOW_INLINE int64_t padded(int64_t count) { return (count + kLanes - 1) & -kLa
 /// Returns e^x for x <= 0, and exactly 1 for 0. A result under e^-64 is 0, which keeps slow subnormals out of the GEMM.
 MINNOW_INLINE Floats weightOf(Floats x) {
     constexpr float kLog2E = 1.44269504F;
+#if defined(__AVX512F__)
+    // Two instructions take the fraction of an exponent, and multiply by 2 to the power of its floor.
+    const Floats r = _mm512_maskz_reduce_ps(UINT16_MAX, x * kLog2E, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+    const Floats power = polynomial(r, 1.0, 0.69315131, 0.24016445, 0.05579991, 0.00901703, 0.00186713);
+    return _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(x, splat(-64), _CMP_NLT_UQ), power, x * kLog2E);
+#else
     constexpr float kRounder = 0x1.8p23F + 127;
     const Floats shifted = x * kLog2E + kRounder;
     const Floats r = x * kLog2E - (shifted - kRounder);
     const Floats power = polynomial(r, 1.0, 0.693146978, 0.240222421, 0.0555073374, 0.00967151289, 0.00132647272);
     return x < -64 ? Floats{} : power * fromBits(bitsOf(shifted) << 23);
+#endif
 }
 
 /// y[r * yStride + c] = sum_k a[r * aStride + k] * b[k * bStride + c], for whole vectors of columns.
