@@ -60,7 +60,7 @@ struct Input : TensorView {
 
 /// The minimum work of one run of a kernel, for profiles and roofline estimates.
 struct Workload {
-    double flops = 0;  ///< Only Conv and MatMul count.
+    double flops = 0;  ///< Only Conv, MatMul, Recurrent and Attention count, the last as if it saw all keys.
     double bytes = 0;  ///< Each element that the kernel touches counts once.
 
     /// Returns a rough time for one core of a CPU.
