@@ -10,10 +10,11 @@ namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
 
 constexpr int kTileVectors = kRegisters / 8;
-constexpr int kTileHeight = tileRows(kTileVectors);
+/// A tile of one vector is taller, so that it has enough sums to hide the latency of a multiply-add.
+constexpr int tileHeight(int vectors) { return vectors == 1 ? 8 : tileRows(kTileVectors); }
 constexpr int64_t kPanelWidth = kTileVectors * kLanes;
 /// This many queries go through the three steps together.
-constexpr int64_t kBandRows = 4 * kTileHeight;
+constexpr int64_t kBandRows = 4 * tileHeight(kTileVectors);
 /// Up to this many queries read the keys and values in place, as in decoding.
 constexpr int kFewRows = 8;
 constexpr int64_t kScoreStride = kKeyBlock + 16;
@@ -21,16 +22,23 @@ constexpr float kInfinity = __builtin_inff();
 constexpr float kLowest = -__FLT_MAX__;
 
 MINNOW_INLINE int64_t greaterOf(int64_t a, int64_t b) { return a > b ? a : b; }
-MINNOW_INLINE int64_t padded(int64_t count, int64_t unit = kLanes) { return (count + unit - 1) / unit * unit; }
+MINNOW_INLINE int64_t padded(int64_t count) { return (count + kLanes - 1) & -kLanes; }
 
 /// Returns e^x for x <= 0, and exactly 1 for 0. A result under e^-64 is 0, which keeps slow subnormals out of the GEMM.
 MINNOW_INLINE Floats weightOf(Floats x) {
     constexpr float kLog2E = 1.44269504F;
+#if defined(__AVX512F__)
+    // Two instructions take the fraction of an exponent, and multiply by 2 to the power of its floor.
+    const Floats r = _mm512_maskz_reduce_ps(UINT16_MAX, x * kLog2E, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+    const Floats power = polynomial(r, 1.0, 0.69315131, 0.24016445, 0.05579991, 0.00901703, 0.00186713);
+    return _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(x, splat(-64), _CMP_NLT_UQ), power, x * kLog2E);
+#else
     constexpr float kRounder = 0x1.8p23F + 127;
     const Floats shifted = x * kLog2E + kRounder;
     const Floats r = x * kLog2E - (shifted - kRounder);
     const Floats power = polynomial(r, 1.0, 0.693146978, 0.240222421, 0.0555073374, 0.00967151289, 0.00132647272);
     return x < -64 ? Floats{} : power * fromBits(bitsOf(shifted) << 23);
+#endif
 }
 
 /// y[r * yStride + c] = sum_k a[r * aStride + k] * b[k * bStride + c], for whole vectors of columns.
@@ -45,9 +53,22 @@ struct SmallGemm {
     int64_t depth;
 };
 
+// fourAt() gives four factors for elementOf(). NEON multiplies by any lane, so there one load serves four steps.
+#if defined(__aarch64__)
+MINNOW_INLINE Floats fourAt(const float* from) { return vld1q_f32(from); }
+#else
+MINNOW_INLINE const float* fourAt(const float* from) { return from; }
+#endif
+
+/// x is passed by value, or GCC would take a vector apart in scalar registers.
+template <int Index>
+MINNOW_INLINE float elementOf(auto x) {
+    return x[Index];
+}
+
 /// Computes the rows [first, end) in tiles, and the rest of them in one lower tile. b is a packed panel, unless it
 /// `Streams` from the KV cache.
-template <bool Streams, int Vectors, int Rows = kTileHeight, class T>
+template <bool Streams, int Vectors, int Rows = tileHeight(Vectors), class T>
 [[gnu::noinline]] void multiplyRows(const SmallGemm<T>& gemm, int64_t first, int64_t end) {
     for (; first + Rows <= end; first += Rows) {
         Floats acc[Rows][Vectors] = {};
@@ -67,23 +88,18 @@ template <bool Streams, int Vectors, int Rows = kTileHeight, class T>
                 MINNOW_UNROLL
                 for (int v = 0; v < Vectors; ++v) acc[r][v] += x * row[v];
             }
-            b += Streams ? gemm.bStride : kPanelWidth;
+            b += gemm.bStride;
         };
         int64_t k = 0;
-        // Only the tiles that do most of the work are unrolled. NEON multiplies by any lane, so there one load of a
-        // serves four steps.
-        for (; !Streams && Rows == kTileHeight && k + 4 <= gemm.depth; k += 4) {
-#if defined(__aarch64__)
-            Floats x[Rows];
+        // Only the tiles that do most of the work are unrolled.
+        for (; !Streams && Rows == tileHeight(Vectors) && k + 4 <= gemm.depth; k += 4) {
+            decltype(fourAt(a)) x[Rows];
             MINNOW_UNROLL
-            for (int r = 0; r < Rows; ++r) x[r] = load(a + r * gemm.aStride + k);
-#else
-            const float* x[Rows];
-            MINNOW_UNROLL
-            for (int r = 0; r < Rows; ++r) x[r] = a + r * gemm.aStride + k;
-#endif
-            MINNOW_UNROLL
-            for (int i = 0; i < 4; ++i) addStep([&](int r) MINNOW_LAMBDA { return x[r][i]; });
+            for (int r = 0; r < Rows; ++r) x[r] = fourAt(a + r * gemm.aStride + k);
+            addStep([&](int r) MINNOW_LAMBDA { return elementOf<0>(x[r]); });
+            addStep([&](int r) MINNOW_LAMBDA { return elementOf<1>(x[r]); });
+            addStep([&](int r) MINNOW_LAMBDA { return elementOf<2>(x[r]); });
+            addStep([&](int r) MINNOW_LAMBDA { return elementOf<3>(x[r]); });
         }
         _Pragma("GCC unroll 1") for (; k < gemm.depth; ++k)
             addStep([&](int r) MINNOW_LAMBDA { return a[r * gemm.aStride + k]; });
@@ -120,7 +136,13 @@ template <int Rows = kFewRows, class T>
         MINNOW_UNROLL
         for (int r = 0; r < Rows; ++r, own = opaque(own + depth)) {
             MINNOW_UNROLL
-            for (size_t i = 0; i < sizeof columns / sizeof(Floats); ++i) acc[r] += splat(own[i]) * columns[i];
+            for (size_t i = 0; i < sizeof columns / sizeof(Floats); i += 4) {
+                const auto x = fourAt(own + i);
+                acc[r] += splat(elementOf<0>(x)) * columns[i];
+                acc[r] += splat(elementOf<1>(x)) * columns[i + 1];
+                acc[r] += splat(elementOf<2>(x)) * columns[i + 2];
+                acc[r] += splat(elementOf<3>(x)) * columns[i + 3];
+            }
         }
     });
     MINNOW_UNROLL
@@ -188,7 +210,7 @@ public:
 
     static int64_t scratch(const AttentionJob& job) {
         return kBandRows * (kScoreStride + job.partialStride) + kLanes * padded(job.k.depth) + keyPanelFloats(job) +
-               (packsValues(job) ? kKeyBlock * padded(job.v.depth, kPanelWidth) : 0);
+               (packsValues(job) ? kKeyBlock * padded(job.v.depth) : 0);
     }
 
     void attend(bool merges, float* result) const {
@@ -262,10 +284,13 @@ private:
         });
     }
 
+    /// Returns the width of the values' panel that starts at this column. The last one may be narrower.
+    int64_t widthAt(int64_t column) const { return minOf(padded(job_.v.depth - column), kPanelWidth); }
+
     void packValues(Keys keys) const {
         for (int64_t c = 0; c < job_.v.depth; c += kPanelWidth) {
             copyRows(job_.v, start_ + keys.first, keys.end - keys.first, c, minOf(job_.v.depth - c, kPanelWidth),
-                     valuePanels_ + c * kKeyBlock + keys.first * kPanelWidth, kPanelWidth);
+                     valuePanels_ + c * kKeyBlock + keys.first * widthAt(c), widthAt(c));
         }
     }
 
@@ -312,9 +337,8 @@ private:
         });
     }
 
-    /// Prefetches the row that a query stands for in the next block: 2 j stands for key j, and 2 j + 1 for its value.
-    /// The
-    /// packing then finds the block in the cache.
+    /// Prefetches one row of the next block, so that its packing need not wait. Each query takes its turn: query 2 j
+    /// for key j, and query 2 j + 1 for its value.
     MINNOW_INLINE void prefetchNextBlock(int64_t index) const {
         const KvRows& rows = index % 2 == 0 ? job_.k : job_.v;
         const int64_t key = start_ + kKeyBlock + index / 2;
@@ -368,8 +392,8 @@ private:
                                     job_.partialStride,   keys.end - keys.first};
             };
             if (packsValues(job_)) {
-                const float* panel = valuePanels_ + c * kKeyBlock + keys.first * kPanelWidth;
-                multiplyPanel<false>(by(panel, kPanelWidth), rows, v.depth - c);
+                const float* panel = valuePanels_ + c * kKeyBlock + keys.first * widthAt(c);
+                multiplyPanel<false>(by(panel, widthAt(c)), rows, v.depth - c);
             } else {
                 withRow(v, start_ + keys.first, [&](const auto* values) MINNOW_LAMBDA {
                     multiplyPanel<true>(by(values + c, v.stride), rows, v.depth - c);
