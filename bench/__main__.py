@@ -35,6 +35,12 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "export-only": {"action": "store_true", "help": "fill the cache; this needs no Minnow"},
     "exporters": {"nargs": "+", "choices": ["torchscript", "dynamo"], "default": ["torchscript", "dynamo"]},
     "precisions": {"nargs": "+", "choices": ["fp32", "int4"], "default": ["fp32", "int4"]},
+    "only": {"nargs": "+", "metavar": "TEXT", "help": "time the cases whose name has one of these, and save no table"},
+    "keep": {
+        "type": Path,
+        "metavar": "FOLDER",
+        "help": "leave each case there as NAME.onnx, with its inputs in NAME.npz",
+    },
     "fixed": {"action": "store_true", "help": "convert with the shapes fixed at batch 1"},
 }
 TIMED = "threads isa rounds results"
@@ -74,6 +80,7 @@ COMMANDS = {
     "models real": ("models.real:run", CHECKED, "pretrained models, beside ONNX Runtime and LiteRT"),
     "models sweep": ("models.sweep:run", f"{CHECKED} exporters fixed", "seeded architectures, beside PyTorch"),
     "models genai": ("models.genai:run", f"{CHECKED} precisions", "onnxruntime-genai's decoders, beside ONNX Runtime"),
+    "ops": ("ops:measure", "only keep threads:one isa rounds results", "time each op family beside ONNX Runtime"),
     "growth": ("growth:measure", "build results", "time converting and loading very large models"),
     "report": ("report:write", "results", "write the saved tables and their charts into the manual"),
 }

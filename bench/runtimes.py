@@ -95,12 +95,14 @@ def open_minnow(path: Path, inputs: Tensors, _: list[str], settings: Settings) -
     return lambda: list(session.run(inputs).values())
 
 
-def onnx_runtime(path: Path, threads: int = 1) -> Runner:
+def onnx_runtime(path: Path, threads: int = 1, spins_after: bool = True) -> Runner:
+    """Without `spins_after`, its threads sleep as soon as a run ends, and so slow nothing else in the process."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
+    options.add_session_config_entry("session.force_spinning_stop", "0" if spins_after else "1")
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     return lambda inputs: dict(zip(names, session.run(None, inputs), strict=True))

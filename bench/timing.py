@@ -44,11 +44,11 @@ def megabytes(field: str) -> float:
     return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024e-6
 
 
-def take_turn(run: Callable[[], object], result: Result, period: float = 0) -> None:
-    """Times `run` for TURN_SECONDS. With a `period` in seconds, a run starts only that often, and a turn has 20."""
+def take_turn(run: Callable[[], object], result: Result, period: float = 0, seconds: float = TURN_SECONDS) -> None:
+    """Times `run` for `seconds`. With a `period` in seconds, a run starts only that often, and a turn has 20."""
     run()  # This fills the caches and wakes the threads.
     time.sleep(period)
-    end = time.perf_counter() + (20 * period or TURN_SECONDS)
+    end = time.perf_counter() + (20 * period or seconds)
     while (start := time.perf_counter()) < end:
         busy = time.process_time()
         run()
