@@ -101,6 +101,7 @@ SEQUENCES = {
     "dft_real": Op("DFT", (100, 512, 1), onesided=1),
     "dft_complex": Op("DFT", (100, 512, 2)),
     "dft_complex_inverse": Op("DFT", (100, 400, 2), inverse=1),
+    "dft_complex_prime": Op("DFT", (20, 1021, 2)),
     "gru_small": recurrent("GRU", 3, 100, 48, 48, linear_before_reset=1),
     "lstm_bidirectional": recurrent("LSTM", 4, 200, 80, 128, ways=2),
     "rnn": recurrent("RNN", 1, 100, 64, 128),
@@ -139,7 +140,7 @@ INDEXING = {
     "scatter_elements_rcnn": Op(
         "ScatterElements",
         (100, 256, 7, 7),
-        Op("Expand", permutation(100)[:50].reshape(50, 1, 1, 1), [50, 256, 7, 7]),
+        Op("Expand", indices(100, 50, 1, 1, 1), [50, 256, 7, 7]),
         (50, 256, 7, 7),
     ),
     "scatter_elements_add": Op(

@@ -20,6 +20,7 @@
 #include "cli/comparison.hpp"
 #include "converter/file_kinds.hpp"
 #include "core/ops/reference/reference.hpp"
+#include "lent_output.hpp"
 
 namespace nb = nanobind;
 
@@ -148,6 +149,8 @@ struct LockedSession {
             outputs.push_back({port.name, static_cast<minnow::DataType>(value.type), {}, {}});
             for (const Dim& size : value.shape) outputs.back().shapeText.push_back(shownSize(size));
         }
+        lent.resize(outputs.size());
+        hasState = !config.states.empty() || !graph.states.empty();
     }
 
     void resize(const Shapes& shapes) {
@@ -156,13 +159,27 @@ struct LockedSession {
         net.resizeSession(session);
     }
 
+    /// Makes an input read the given memory in the next run, with no copy. Each run feeds every input anew.
     void feed(const std::string& name, const Tensor& given) const {
         minnow::Tensor& input = *net.getSessionInput(session, name.c_str());
         if (input.shape() != given.sizes() || input.handle()->isGuessed) input.resize(given.sizes());
-        std::memcpy(input.host<void>(), given.data(), given.bytes());
+        input.handle()->tensor->borrow(given);
     }
 
-    /// Runs the model, and returns copies of its outputs. An optional input that is left out is reset to its default.
+    minnow_tensor& outputOf(size_t index) const {
+        return *net.getSessionOutput(session, outputs[index].name.c_str())->handle();
+    }
+
+    /// Returns whether each run writes the output anew, and nothing reads it between runs, as state may.
+    bool mayLend(const minnow_tensor& output) const {
+        const Graph& graph = output.outputOf->graph();
+        const Value& value = graph.values[graph.outputs[output.index].value];
+        return !hasState && !value.constant && !value.isShapeArithmetic &&
+               std::ranges::count(graph.inputs, graph.outputs[output.index].value, &Port::value) == 0;
+    }
+
+    /// Runs the model, and returns outputs that no later run changes. An optional input that is left out is reset to
+    /// its default.
     std::vector<Tensor> run(const std::vector<Array>& arrays, const ArraysByName& optional) {
         const nb::gil_scoped_release released;
         const std::scoped_lock lock(mutex);
@@ -173,10 +190,15 @@ struct LockedSession {
             overridden.push_back(name);
             feed(name, tensor);
         }
+        for (size_t i = 0; i < outputs.size(); ++i) {
+            if (lent[i].isLent()) lent[i].reclaim(outputOf(i).onHost());
+        }
         net.runSession(session);
         std::vector<Tensor> results;
-        for (const Interpreter::Port& port : outputs)
-            results.push_back(cli::toInternal(*net.getSessionOutput(session, port.name.c_str())));
+        for (size_t i = 0; i < outputs.size(); ++i) {
+            const minnow_tensor& output = outputOf(i);
+            results.push_back(mayLend(output) ? lent[i].lend(output.onHost()) : output.onHost().denseCopy());
+        }
         return results;
     }
 
@@ -184,6 +206,8 @@ struct LockedSession {
     std::vector<Interpreter::Port> inputs = net.inputs();
     std::vector<Interpreter::Port> optionalInputs = net.optionalInputs();
     std::vector<Interpreter::Port> outputs;
+    std::vector<LentOutput> lent;  ///< There is one for each of `outputs`.
+    bool hasState = false;
     std::vector<std::string> overridden;  ///< The last run gave values to these optional inputs.
     Interpreter::SessionPointer session;
     std::mutex mutex;

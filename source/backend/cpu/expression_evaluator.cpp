@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/cpu/microkernels/indexing.hpp"
 #include "core/ops/reference/kernels.hpp"
 
 namespace minnow::impl::cpu {
@@ -12,6 +13,20 @@ using Kind = Expression::Argument::Kind;
 
 DataType registerType(const Expression::Step& step) {
     return step.function == Function::Quantize ? step.type : heldType(step.type);
+}
+
+/// Applies a function to three matrices of 64-bit integers.
+void applyToIntegers(const Microkernels& microkernels, Function function, const Matrix* x, const Matrix& y,
+                     int64_t rows, int64_t columns) {
+    const auto view = [&](int k) { return IntegerView{&x[k].at<int64_t>(0, 0), x[k].rowStride, x[k].columnStride}; };
+    const IntegerBlock block{{view(0), view(1), view(2)}, &y.at<int64_t>(0, 0), y.rowStride, rows, columns};
+    if (y.type == DataType::Int64 && microkernels.indexing->mapIntegers(function, block)) return;
+    for (int64_t r = 0; r < rows; ++r) {
+        for (int64_t c = 0; c < columns; ++c) {
+            y.at<int64_t>(r, c) = reference::applyToIntegers(function, y.type, x[0].at<int64_t>(r, c),
+                                                             x[1].at<int64_t>(r, c), x[2].at<int64_t>(r, c));
+        }
+    }
 }
 
 }  // namespace
@@ -125,12 +140,8 @@ void Evaluator::apply(int index, const Matrix* arguments, const Matrix& y, const
             float* to = &result.at<float>(0, 0);
             microkernels_.map(step.function,
                               {{x[0].floats(), x[1].floats(), x[2].floats()}, to, result.rowStride, rows, columns});
-        }
-        for (int64_t r = 0; type != DataType::Float32 && r < rows; ++r) {
-            for (int64_t c = 0; c < columns; ++c) {
-                result.at<int64_t>(r, c) = reference::applyToIntegers(step.function, type, x[0].at<int64_t>(r, c),
-                                                                      x[1].at<int64_t>(r, c), x[2].at<int64_t>(r, c));
-            }
+        } else {
+            applyToIntegers(microkernels_, step.function, x, result, rows, columns);
         }
         for (int64_t i = 0; step.function == Function::Quantize && i < rows * columns; ++i)
             result.at<float>(0, i) = static_cast<float>(reference::quantize(result.at<float>(0, i), 1, 0, step.type));

@@ -17,6 +17,7 @@ extern const Creator<Create> kScatter;
 extern const Creator<Create> kRange;
 extern const Creator<Create> kScan;
 extern const Creator<Create> kTopK;
+extern const Creator<Create> kPoolIndices;
 extern const Creator<Create> kReduce;
 extern const Creator<Create> kArgReduce;
 extern const Creator<Create> kBucketize;
@@ -41,6 +42,7 @@ inline constexpr const Creator<Create>* kCreators[] = {
     ifBuilt<Range>(kRange),
     ifBuilt<Scan>(kScan),
     ifBuilt<TopK>(kTopK),
+    ifBuilt<PoolIndices>(kPoolIndices),
     ifBuilt<Reduce>(kReduce),
     ifBuilt<ArgReduce>(kArgReduce),
     ifBuilt<Bucketize>(kBucketize),
@@ -62,13 +64,5 @@ std::unique_ptr<Kernel> createFilledPad(const KernelContext& context);
 
 /// Creates a Winograd kernel, or returns null if Winograd does not suit the Conv.
 std::unique_ptr<Kernel> createWinograd(const KernelContext& context);
-
-/// Returns the position that an index of a Gather or Scatter selects on an axis of this size. A negative index counts
-/// from the end, and one out of range throws.
-inline int64_t positionOf(const Region& region, int64_t index, int64_t size) {
-    if (index < -size || index >= size)
-        throw RegionFailed(region, formatted("the index {} is outside an axis of size {}", index, size));
-    return index < 0 ? index + size : index;
-}
 
 }  // namespace minnow::impl::cpu

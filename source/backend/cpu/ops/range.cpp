@@ -1,18 +1,24 @@
 // Range on the CPU: y[i] = i.
 
-#include <numeric>
-
-#include "backend/cpu/ops/dense_kernel.hpp"
+#include "backend/cpu/ops/chunked_kernel.hpp"
 
 namespace minnow::impl::cpu {
 namespace {
 
-void range(const KernelContext& /*context*/, std::span<const DenseTensor> tensors, int64_t* /*spare*/) {
-    auto* y = &tensors[0].elements.at<int64_t>(0, 0);
-    std::iota(y, y + tensors[0].sizes[0], 0);
-}
+class RangeKernel final : public ChunkedKernel {
+public:
+    explicit RangeKernel(const KernelContext& context) : ChunkedKernel(context, "range") {}
 
-std::unique_ptr<Kernel> createRange(const KernelContext& context) { return createDenseKernel(context, "range", range); }
+private:
+    // The list is one row, or else one column.
+    void compute(const Block& block, Addresses /*addresses*/, Matrix y, float* /*scratch*/) const override {
+        for (int64_t r = 0; r < block.rows; ++r) {
+            for (int64_t c = 0; c < block.columns; ++c) y.at<int64_t>(r, c) = block.row + r + block.column + c;
+        }
+    }
+};
+
+std::unique_ptr<Kernel> createRange(const KernelContext& context) { return std::make_unique<RangeKernel>(context); }
 
 }  // namespace
 

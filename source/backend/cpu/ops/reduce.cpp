@@ -2,9 +2,10 @@
 // are built from these kernels.
 
 #include <algorithm>
-#include <cmath>
+
 #include <utility>
 
+#include "backend/cpu/microkernels/indexing.hpp"
 #include "backend/cpu/ops/creators.hpp"
 #include "backend/cpu/prologue.hpp"
 #include "core/ops/reduction.hpp"
@@ -146,33 +147,36 @@ private:
     Tensor start_;
 };
 
-/// Keeps the best values so far in the first run of `results`, and their indices in the second.
+/// Keeps the best keys so far in the first run of `results`, and their indices in the second.
 class ArgReduceKernel final : public ReductionKernel {
 public:
     ArgReduceKernel(const KernelContext& context, const ArgReduce& op)
         : ReductionKernel(context, familyOf(op), {{}, {op.axis}}), op_(op) {}
 
 private:
-    void start(const Matrix& /*results*/, int64_t /*columns*/) const override {}
+    void start(const Matrix& results, int64_t columns) const override {
+        static_assert(kMaxRun <= ArgBlock::kMaxColumns);
+        if (results.type == DataType::Float32) std::fill_n(&results.at<int32_t>(0, 0), columns, INT32_MIN);
+    }
 
     void accumulate(const Matrix& x, int64_t first, int64_t rows, int64_t columns, const Matrix& results,
                     int64_t column) const override {
-        withHeldType(x.type, [&]<class T>(T /*type*/) {
-            const auto beats = [largest = op_.largest](T a, T b) {
-                return (largest ? b < a : a < b) || (std::isnan(a) && !std::isnan(b));
-            };
-            const auto update = [&, last = op_.last](int64_t r, int64_t c) {
-                T& best = results.at<T>(0, column + c);
-                const T value = x.at<T>(r, c);
-                if (first + r > 0 && (last ? beats(best, value) : !beats(value, best))) return;
-                best = value;
-                results.at<int64_t>(0, kMaxRun + column + c) = first + r;
-            };
-            const bool down = x.rowStride == 1;
-            for (int64_t i = 0; i < (down ? columns : rows); ++i) {
-                for (int64_t j = 0; j < (down ? rows : columns); ++j) update(down ? j : i, down ? i : j);
+        int64_t* const indices = &results.at<int64_t>(0, kMaxRun + column);
+        if (x.type == DataType::Float32) {
+            return microkernels_.indexing->argReduce(
+                {x.floats(), first, rows, columns, op_.largest, op_.last, &results.at<int32_t>(0, column), indices});
+        }
+        // With these bits flipped, the best integer is the largest unsigned number.
+        const uint64_t flip = (x.type == DataType::Int64 ? uint64_t{1} << 63 : 0) ^ (op_.largest ? 0 : UINT64_MAX);
+        for (int64_t r = 0; r < rows; ++r) {
+            for (int64_t c = 0; c < columns; ++c) {
+                auto& best = results.at<uint64_t>(0, column + c);
+                const uint64_t key = x.at<uint64_t>(r, c) ^ flip;
+                if (first + r > 0 && (op_.last ? key < best : key <= best)) continue;
+                best = key;
+                indices[c] = first + r;
             }
-        });
+        }
     }
 
     Matrix finish(const Matrix& results, int64_t /*columns*/, int64_t /*count*/) const override {

@@ -1,58 +1,178 @@
-// Scatter on the CPU. It copies the input, and then applies the updates in the order of their indices, each by
-// replacing an element or combining with it.
+// Scatter on the CPU. Each task owns a range of the result. It copies that range from the input, and then goes through
+// the updates in their order and applies those that fall inside, so the result is the same on any number of threads.
 
-#include "backend/cpu/ops/dense_kernel.hpp"
+#include <cstring>
+
+#include "backend/cpu/ops/creators.hpp"
+#include "backend/cpu/ops/picks.hpp"
+#include "core/ops/reference/kernels.hpp"
 #include "core/ops/shape_rules.hpp"
+#include "core/schedule/layout_choice.hpp"
 
 namespace minnow::impl::cpu {
 namespace {
 
-/// Computes y[i] = function(a[i], b[i]) for `count` elements. Identity gives b.
-void combine(const KernelContext& context, Function function, const Matrix& a, const Matrix& b, const Matrix& y,
-             int64_t count) {
-    if (function == Function::Identity) return convert(context.microkernels, b, y, 1, count);
-    if (y.type == DataType::Float32)
-        return context.microkernels.map(function, {{a.floats(), b.floats()}, &y.at<float>(0, 0), 0, 1, count});
-    for (int64_t i = 0; i < count; ++i)
-        y.at<int64_t>(0, i) = reference::applyToIntegers(function, y.type, a.at<int64_t>(0, i), b.at<int64_t>(0, i));
-}
-
-/// `tensors` has the input, the updates, the indices and the result. createScatter() has broadcast the updates and the
-/// indices.
-void scatter(const KernelContext& context, std::span<const DenseTensor> tensors, int64_t* /*spare*/) {
-    const auto& op = std::get<Scatter>(context.region.op);
-    const std::span indices = tensors.subspan(2, tensors.size() - 3);
-    const reference::Lines lines(tensors[0].sizes, op.axis, std::ssize(indices));
-    const int64_t picks = countOf(indices[0].sizes);
-    const Matrix& y = tensors.back().elements;
-    convert(context.microkernels, tensors[0].elements, y, 1, countOf(tensors[0].sizes));
-    for (int64_t pick = 0; pick < picks; ++pick) {
-        int64_t position = 0;
-        for (size_t k = 0; k < indices.size(); ++k) {
-            const int64_t size = tensors[0].sizes[op.axis + k];
-            position = position * size + positionOf(context.region, indices[k].elements.at<int64_t>(0, pick), size);
-        }
-        for (int64_t o = 0; o < lines.outer; ++o) {
-            const Matrix target = y.advanced((o * lines.size + position) * lines.inner);
-            combine(context, op.combine, target, tensors[1].elements.advanced((o * picks + pick) * lines.inner), target,
-                    lines.inner);
-        }
-    }
-}
-
-std::unique_ptr<Kernel> createScatter(const KernelContext& context) {
-    const Region& region = context.region;
-    std::vector<TensorView> inputs(region.inputs.begin(), region.inputs.end());
-    const std::span indices = std::span(inputs).subspan(2);
+/// Returns the shape of what the indices pick, to which the updates are broadcast.
+Shape shapeOfUpdates(const Region& region) {
     Shape picked;
-    for (const TensorView& index : indices) picked = broadcastShapes(picked, index.layout.shape);
-    for (TensorView& index : indices) index.layout = index.layout.broadcast(picked);
-    const Shape& x = inputs[0].layout.shape;
+    for (const Input& index : std::span(region.inputs).subspan(2)) picked = broadcastShapes(picked, index.layout.shape);
+    const Shape& x = region.inputs[0].layout.shape;
     const auto axis = x.begin() + std::get<Scatter>(region.op).axis;
     picked.insert(picked.begin(), x.begin(), axis);
-    picked.insert(picked.end(), axis + std::ssize(indices), x.end());
-    inputs[1].layout = inputs[1].layout.broadcast(picked);
-    return createDenseKernel(context, "scatter", scatter, inputs);
+    picked.insert(picked.end(), axis + std::ssize(region.inputs) - 2, x.end());
+    return picked;
+}
+
+class ScatterKernel final : public Kernel {
+public:
+    ScatterKernel(const KernelContext& context, const Scatter& op, const Shape& picked)
+        : Kernel(context, context.region.name("scatter")),
+          combine_(op.combine),
+          output_(context),
+          x_(output_.attach(region_.inputs[0])),
+          space_(context, {-1, Layout::dense(picked)}, {}),
+          updates_(space_.attach({region_.inputs[1].storage, region_.inputs[1].layout.broadcast(picked)})),
+          picks_(context, {-1, layoutAround(region_.output.layout.shape, region_.innermost, 1)}, op.axis,
+                 std::span(region_.inputs).subspan(2), picked, space_) {
+        Axes order = axesOf(region_.output.layout.rank(), {region_.innermost});
+        order.push_back(region_.innermost);
+        isInPlace_ =
+            context.schedule.typeOf(region_.output) == region_.type && region_.output.layout.selected(order).isDense();
+    }
+
+    Work resize(const Bindings& bindings, int parts) override {
+        output_.resize(bindings);
+        space_.resizeFlat(bindings);
+        picks_.resize(bindings);
+        count_ = output_.rows().count() * output_.columns();
+        updateCount_ = space_.rows().count() * space_.columns();
+        // Threads gain nothing if each has to test many single updates that may fall anywhere.
+        const bool divides = picks_.picksRows() || picks_.reach() * parts < count_ || updateCount_ * 32 < count_;
+        tasks_ = divides ? std::min<int64_t>(parts, divideUp(count_, Evaluator::kChunk)) : 1;
+        return {tasks_, 2 * Evaluator::kSlot + output_.scratch() + (isInPlace_ ? 0 : 2 * divideUp(count_, tasks_))};
+    }
+
+    void run(int64_t task, Addresses addresses, float* scratch) const override {
+        Share share{{}, partStart(count_, tasks_, task), partStart(count_, tasks_, task + 1)};
+        float* const rest = scratch + 2 * Evaluator::kSlot;
+        share.y = isInPlace_ ? output_.matrix(0, addresses, {}).advanced(share.first)
+                             : Matrix::over(rest + output_.scratch(), region_.type);
+        share.y.rowStride = output_.columns();
+        const auto at = [&](const Block& block) { return share.y.from(block.row, block.column - share.first); };
+        output_.forEachBlock(share.first, share.end, [&](const Block& block) {
+            convert(microkernels_, output_.matrix(x_, addresses, block), at(block), block.rows, block.columns);
+        });
+        for (int64_t first = 0; first < updateCount_; first += kUpdatesAtOnce) {
+            space_.forEachBlock(first, std::min(first + kUpdatesAtOnce, updateCount_), [&](const Block& block) {
+                if (tasks_ > 1 && misses(block, share)) return;
+                picks_.forEachChunk(block, addresses, scratch, [&](const Block& chunk, const Matrix& offsets) {
+                    apply(chunk, offsets, space_.matrix(updates_, addresses, chunk), share);
+                });
+            });
+        }
+        if (isInPlace_ && region_.epilogue.steps.empty()) return;
+        output_.forEachBlock(share.first, share.end,
+                             [&](const Block& block) { output_.finish(addresses, block, at(block), rest); });
+    }
+
+private:
+    static constexpr int64_t kUpdatesAtOnce = 8 * Evaluator::kChunk;
+
+    /// A task's range of the result, in the order of the output's memory. `y` starts with the element `first`.
+    struct Share {
+        Matrix y;
+        int64_t first;
+        int64_t end;
+    };
+
+    /// Returns whether no update of the block can fall inside the share. No task misses a block that lies beyond the
+    /// result, since that is an error to report.
+    bool misses(const Block& block, const Share& share) const {
+        const int64_t down = (block.rows - 1) * space_.rows().stride(picks_.base());
+        const int64_t across = (block.columns - 1) * space_.columnStride(picks_.base());
+        const int64_t start = space_.offset(picks_.base(), block);
+        const int64_t low = start + std::min<int64_t>(down, 0) + std::min<int64_t>(across, 0);
+        const int64_t high = start + std::max<int64_t>(down, 0) + std::max<int64_t>(across, 0) + picks_.reach();
+        return high < share.first || (low >= share.end && low < count_);
+    }
+
+    void apply(const Block& chunk, const Matrix& offsets, const Matrix& updates, const Share& share) const {
+        const int64_t start = space_.offset(picks_.base(), chunk) - share.first;
+        const int64_t rowStride = space_.rows().stride(picks_.base());
+        const int64_t step = space_.columnStride(picks_.base());
+        const int64_t count = share.end - share.first;
+        const bool isFloat32 = region_.type == DataType::Float32;
+        const bool hasLoop =
+            combine_ == Function::Identity || (isFloat32 && (updates.columnStride == 0 || updates.columnStride == 1));
+        if (picks_.picksRows() && step == 1 && chunk.columns > 3 && hasLoop) {
+            for (int64_t r = 0; r < chunk.rows; ++r) {
+                const int64_t row = start + r * rowStride + offsets.at<int64_t>(r, 0);
+                const int64_t skipped = std::max<int64_t>(-row, 0);
+                const int64_t length = std::min(chunk.columns, count - row) - skipped;
+                if (length > 0) combineRun(share.y.advanced(row + skipped), updates.from(r, skipped), length);
+            }
+            return;
+        }
+        // Calls update(to, from) with the offsets of each element of the share and of its update.
+        const auto forEach = [&](auto update) {
+            const int64_t pickStep = offsets.columnStride;
+            const int64_t updateStep = updates.columnStride;
+            for (int64_t r = 0; r < chunk.rows; ++r) {
+                const int64_t* pick = &offsets.at<int64_t>(r, 0);
+                int64_t base = start + r * rowStride;
+                int64_t from = r * updates.rowStride;
+                for (int64_t left = chunk.columns; left > 0;
+                     --left, pick += pickStep, base += step, from += updateStep) {
+                    if (static_cast<uint64_t>(base + *pick) < static_cast<uint64_t>(count)) update(base + *pick, from);
+                }
+            }
+        };
+        std::byte* const y = share.y.data;
+        const std::byte* const x = updates.data;
+        const DataType type = region_.type;
+        if (combine_ == Function::Identity) {
+            withElementSize(bitsOf(type), [&](auto width) {
+                forEach([=](int64_t to, int64_t from) { std::memcpy(y + to * width, x + from * width, width); });
+            });
+        } else if (isFloat32 && combine_ == Function::Add) {
+            forEach([=](int64_t to, int64_t from) {
+                reinterpret_cast<float*>(y)[to] += reinterpret_cast<const float*>(x)[from];
+            });
+        } else if (isFloat(type)) {
+            forEach([&](int64_t to, int64_t from) {
+                storeReal(type, y, to,
+                          reference::applyToReals(combine_, loadReal(type, y, to), loadReal(type, x, from)));
+            });
+        } else {
+            forEach([&](int64_t to, int64_t from) {
+                storeInteger(
+                    type, y, to,
+                    reference::applyToIntegers(combine_, type, loadInteger(type, y, to), loadInteger(type, x, from)));
+            });
+        }
+    }
+
+    void combineRun(const Matrix& y, const Matrix& updates, int64_t length) const {
+        if (combine_ == Function::Identity) return convert(microkernels_, updates, y, 1, length);
+        microkernels_.map(combine_, {{y.floats(), updates.floats()}, &y.at<float>(0, 0), 0, 1, length});
+    }
+
+    Function combine_;
+    Output output_;
+    size_t x_;
+    Output
+        space_;  ///< This has the shape of the updates. It only addresses them and the indices, and is never written.
+    size_t updates_;
+    Picks picks_;
+    bool isInPlace_ = false;  ///< If set, the result is made in the output, and otherwise in the scratch.
+    int64_t count_ = 0;
+    int64_t updateCount_ = 0;
+    int64_t tasks_ = 1;
+};
+
+std::unique_ptr<Kernel> createScatter(const KernelContext& context) {
+    return std::make_unique<ScatterKernel>(context, std::get<Scatter>(context.region.op),
+                                           shapeOfUpdates(context.region));
 }
 
 }  // namespace

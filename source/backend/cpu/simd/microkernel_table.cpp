@@ -26,6 +26,7 @@ const Microkernels kMicrokernels{
     .convertImage = convertImage,
     .int8 = &kInt8Kernels,
     .int8Dot = kHasInt8Kernels ? &kInt8DotKernels : nullptr,
+    .indexing = &kIndexingKernels,
 };
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

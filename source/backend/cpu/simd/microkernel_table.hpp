@@ -23,6 +23,7 @@ void dequantizePanel(const QuantizedPanel& panel, int64_t first, int64_t end, fl
 void prescaleRow(const QuantizedPanel& panel, const float* row, int64_t depth, float* to);
 void quantizedGemv(const QuantizedPanel& panel, const GemmBlock& block);
 void convertImage(const ImageJob& job);
+extern const IndexingKernels kIndexingKernels;
 extern const Int8Kernels kInt8Kernels;
 // NOLINTNEXTLINE(readability-redundant-declaration): microkernels.hpp declares it only for some instruction sets
 extern const Int8DotKernels kInt8DotKernels;

@@ -1,5 +1,8 @@
 // The reference kernels of the ops that move data by index or produce indices: Gather, Scatter, Range and NonZero.
 
+#include <algorithm>
+#include <array>
+#include <cstring>
 #include <numeric>
 
 #include "core/base/error.hpp"
@@ -36,6 +39,25 @@ void forEachPick(const Tensor& x, int64_t axis, Inputs indices, Visit visit) {
     }
 }
 
+/// Lists in y the coordinates of each element i of x for which flag(i) is 1 and not 0.
+template <class Flag>
+void listCoordinates(const Tensor& x, Tensor& y, Flag flag) {
+    const int64_t rank = std::ssize(x.sizes());
+    int64_t count = 0;
+    for (int64_t i = 0, end = x.count(); i < end; ++i) count += flag(i);
+    y.resize(std::array{rank, count});
+    if (y.count() == 0) return;
+    const int64_t length = x.sizes().back();
+    int64_t* const columns = y.data<int64_t>() + (rank - 1) * count;
+    for (int64_t row = 0, found = 0; row * length < x.count(); ++row) {
+        const int64_t first = found;
+        // Each column is stored, and the next one overwrites it unless it counts. So no branch depends on the data.
+        for (int64_t c = 0; c < length && found < count; found += flag(row * length + c++)) columns[found] = c;
+        for (int64_t axis = rank - 1, rest = row; found > first && axis-- > 0; rest /= x.sizes()[axis])
+            std::fill_n(y.data<int64_t>() + axis * count + first, found - first, rest % x.sizes()[axis]);
+    }
+}
+
 }  // namespace
 
 void kernel(const Gather& op, Inputs inputs, Tensor& y) {
@@ -65,18 +87,21 @@ void kernel(const Range& /*op*/, Inputs /*inputs*/, Tensor& y) {
     std::iota(y.data<int64_t>(), y.data<int64_t>() + y.count(), int64_t{0});
 }
 
-void kernel(const NonZero& /*op*/, Inputs inputs, Tensor& y) {
+void kernel(const NonZero& op, Inputs inputs, Tensor& y) {
     const Tensor& x = *inputs[0];
-    int64_t count = 0;
-    for (int64_t i = 0; i < x.count(); ++i) count += x.real(i) != 0 ? 1 : 0;
-    const int64_t sizes[] = {std::ssize(x.sizes()), count};
-    y.resize(sizes);
-    for (int64_t i = 0, found = 0; i < x.count(); ++i) {
-        if (x.real(i) == 0) continue;
-        for (int64_t axis = sizes[0], rest = i; axis-- > 0; rest /= x.sizes()[axis])
-            y.setInteger(axis * count + found, rest % x.sizes()[axis]);
-        ++found;
+    if (bitsOf(x.type()) < 8) {
+        const Tensor bytes = compute(Elementwise{Function::Cast, DataType::Int8}, inputs);
+        return kernel(op, std::array{&bytes}, y);
     }
+    withElementSize(bitsOf(x.type()), [&](auto width) {
+        // A float is 0 whatever its sign bit.
+        const uint64_t mask = isFloat(x.type()) ? (uint64_t{1} << (8 * width - 1)) - 1 : UINT64_MAX;
+        listCoordinates(x, y, [mask, width, data = x.data()](int64_t i) -> int64_t {
+            uint64_t bits = 0;
+            std::memcpy(&bits, data + i * width, width);
+            return (bits & mask) != 0 ? 1 : 0;
+        });
+    });
 }
 
 }  // namespace minnow::impl::reference

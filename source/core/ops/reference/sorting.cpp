@@ -63,13 +63,24 @@ void kernel(const TopK& op, Inputs inputs, Tensor& y) {
 
 void kernel(const RankRows& /*op*/, Inputs inputs, Tensor& y) {
     const Tensor& x = *inputs[0];
-    std::vector<std::pair<std::vector<uint64_t>, int64_t>> rows(y.count());
-    for (int64_t row = 0; row < y.count(); ++row) rows[row].second = row;
-    for (int64_t i = 0; i < x.count(); ++i) rows[i / x.sizes()[1]].first.push_back(keyOf(x, i));
-    std::ranges::sort(rows);
+    const int64_t columns = x.sizes()[1];
+    std::vector<uint64_t> keys(x.count());
+    for (int64_t i = 0; i < x.count(); ++i) keys[i] = keyOf(x, i);
+    // An entry holds its row's first key, which decides most comparisons.
+    using Entry = std::pair<uint64_t, int64_t>;
+    std::vector<Entry> rows(y.count());
+    for (int64_t row = 0; row < y.count(); ++row) rows[row] = {columns > 0 ? keys[row * columns] : 0, row};
+    const auto isLess = [&](const Entry& a, const Entry& b) {
+        const auto keysOf = [&](const Entry& entry) {
+            return std::span(keys).subspan(entry.second * columns, columns);
+        };
+        return a.first != b.first || columns < 2 ? a.first < b.first
+                                                 : std::ranges::lexicographical_compare(keysOf(a), keysOf(b));
+    };
+    std::ranges::sort(rows, isLess);
     for (int64_t i = 0, rank = 0; i < y.count(); ++i) {
-        if (i > 0 && rows[i].first != rows[i - 1].first) ++rank;
-        y.setInteger(rows[i].second, rank);
+        if (i > 0 && isLess(rows[i - 1], rows[i])) ++rank;
+        y.data<int64_t>()[rows[i].second] = rank;
     }
 }
 

@@ -1,0 +1,53 @@
+// Sort keys, by which ArgReduce and TopK compare floats as integers, and the steps across lanes that both need.
+
+#pragma once
+
+#include "backend/cpu/microkernels/indexing.hpp"
+#include "backend/cpu/simd/vec.hpp"
+
+namespace minnow::impl::cpu::MINNOW_ISA {
+
+/// This is the key of a NaN. Every other key lies between it and its negative.
+constexpr int32_t kNanKey = 0x7f800001;
+
+/// Returns the keys of x, or those of -x where `flip` is -1 and not 0.
+MINNOW_INLINE Ints keysOf(Floats x, int32_t flip = 0) {
+    const Ints magnitude = bitsOf(x) & INT32_MAX;
+    const Ints sign = (bitsOf(x) >> 31) ^ flip;
+    return magnitude >= kNanKey ? kNanKey + Ints{} : (magnitude ^ sign) - sign;
+}
+
+MINNOW_INLINE Ints loadKeys(const int32_t* from) { return loadAs<Ints>(from); }
+MINNOW_INLINE void storeKeys(int32_t* to, Ints keys) { __builtin_memcpy(to, &keys, sizeof keys); }
+MINNOW_INLINE Ints largerKeys(Ints a, Ints b) { return a > b ? a : b; }
+
+/// Loads up to a vector of the `count` floats that lie `stride` apart. The lanes beyond them hold any number.
+MINNOW_INLINE Floats loadApart(const float* from, int64_t stride, int64_t count) {
+    if (stride == 1) return Lanes(count).load(from);
+    Floats x{};
+    if (count < kLanes) {
+        for (int lane = 0; lane < count; ++lane) x[lane] = from[lane * stride];
+        return x;
+    }
+    MINNOW_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane) x[lane] = from[lane * stride];
+    return x;
+}
+
+/// Combines all the lanes, and returns the result in each of them.
+template <int Apart = kLanes / 2, class Combine>
+MINNOW_INLINE Ints foldKeys(Ints x, Combine combine) {
+    Ints other;
+    MINNOW_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane) other[lane] = x[lane ^ Apart];
+    if constexpr (Apart > 1) return foldKeys<Apart / 2>(combine(x, other), combine);
+    return combine(x, other);
+}
+
+MINNOW_INLINE Ints largestKey(Ints x) {
+    return foldKeys(x, [](Ints a, Ints b) MINNOW_LAMBDA { return largerKeys(a, b); });
+}
+
+void topK(const TopKLine& line);
+
+}  // namespace minnow::impl::cpu::MINNOW_ISA
