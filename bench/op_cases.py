@@ -17,6 +17,7 @@ LOGITS = 1, 21, 256, 256  # The output of a segmentation model.
 TOKENS = 1, 384, 768
 POSITIVE = Data(MAP, 0.1, 4)
 IDS = indices(1000, 256, 1024)
+CORNERS = np.arange(64 * 112 * 112).reshape(1, 64, 112, 112)[..., ::2, ::2]  # The first tap of each 2x2 window.
 
 
 def conv(x: object, *shape: int, **attributes: Any) -> Op:
@@ -54,10 +55,6 @@ def nms(count: int, classes: int, threshold: float) -> Op:
     return Op("NonMaxSuppression", corners, Data((1, classes, count), 0, 1), [300], [0.45], [threshold])
 
 
-def permutation(count: int) -> Any:
-    return np.random.default_rng(0).permutation(count)
-
-
 CONVOLUTIONS = {
     "conv3d_1x1x1": conv(CLIP, 64, 64, 1, 1, 1),
     "conv3d_r2plus1d": conv(Op("Relu", conv(CLIP, 144, 64, 1, 3, 3)), 64, 144, 3, 1, 1),
@@ -79,7 +76,7 @@ CONVOLUTIONS = {
     "pool_max_with_indices": Op("MaxPool", (1, 64, 112, 112), kernel_shape=[2, 2], strides=[2, 2], outputs=2),
     "pool_global_average": Op("GlobalAveragePool", MAP),
     "pool_lp": Op("LpPool", MAP, kernel_shape=[3, 3], strides=[2, 2]),
-    "unpool": Op("MaxUnpool", MAP, (4 * permutation(64 * 56 * 56)).reshape(MAP), kernel_shape=[2, 2], strides=[2, 2]),
+    "unpool": Op("MaxUnpool", MAP, Op("Add", indices(2, *MAP), CORNERS), kernel_shape=[2, 2], strides=[2, 2]),
 }
 
 RESAMPLING = {
@@ -146,7 +143,9 @@ INDEXING = {
     "scatter_elements_add": Op(
         "ScatterElements", (256, 1024), indices(1024, 256, 512), (256, 512), axis=1, reduction="add"
     ),
-    "scatter_nd_rows": Op("ScatterND", (16384, 64), permutation(16384)[:5000, None], (5000, 64)),
+    "scatter_nd_rows": Op(
+        "ScatterND", (16384, 64), np.random.default_rng(0).permutation(16384)[:5000, None], (5000, 64)
+    ),
     "scatter_nd_add": Op("ScatterND", (256, 256), indices(256, 50000, 2), (50000,), reduction="add"),
     "top_k_detections": Op("TopK", (1, 8400 * 10), [300], outputs=2),
     "top_k_vocabulary": Op("TopK", (1, 50000), [50], outputs=2),

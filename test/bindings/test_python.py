@@ -49,6 +49,19 @@ def test_an_output_outlives_later_runs_and_the_session():
     np.testing.assert_array_equal(y, 1 - X)
 
 
+def test_no_run_changes_an_output_that_is_held_or_sees_a_change_to_one(backend):
+    text = "(float[n,m] x) => (y, size, fixed, same) { y = Neg(x) size = Shape(x) fixed = Neg(w) same = Identity(x) }"
+    session = minnow.Session(save(text, w=X), backend=backend)
+    held = []
+    for step, rows in enumerate([4, 4, 4, 2, 4, 4, 4, 3]):
+        outputs = session.run({"x": (x := X[:rows] + step)})
+        for actual, expected in zip(outputs.values(), [-x, x.shape, -X, x], strict=True):
+            np.testing.assert_array_equal(actual, expected)
+            actual[...] = step
+        held = [*held[: step % 3], (step, outputs)]
+        assert all((array == mark).all() for mark, arrays in held for array in arrays.values())
+
+
 def test_another_thread_goes_on_during_a_run():
     session = minnow.Session(save("(float[n,n] x) => (y) { y = MatMul(x, x) }"), threads=1, isa="reference")
     x = seeded(200, 200)

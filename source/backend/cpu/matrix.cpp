@@ -56,6 +56,7 @@ bool tryNatively(const Matrix& from, const Matrix& to, int64_t rows, int64_t col
 }  // namespace
 
 void convert(const Microkernels& microkernels, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {
+    if (from.type != to.type && tryCastInVectors(microkernels, from, to, rows, columns)) return;
     if (from.type == DataType::Float32 && to.type == DataType::Float32) {
         return microkernels.copy({{from.floats()}, &to.at<float>(0, 0), to.rowStride, rows, columns});
     }

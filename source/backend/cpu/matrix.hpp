@@ -33,5 +33,8 @@ struct Matrix {
 
 /// Copies `from` to `to`, and converts the elements as a Cast does. `to` must have a column stride of 1.
 void convert(const Microkernels& microkernels, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
+/// Does the same if a microkernel casts between the two types, and `from` has contiguous rows. Returns whether it did.
+bool tryCastInVectors(const Microkernels& microkernels, const Matrix& from, const Matrix& to, int64_t rows,
+                      int64_t columns);
 
 }  // namespace minnow::impl::cpu

@@ -2,9 +2,11 @@ import random
 
 import onnx_suite
 import pytest
+import reference_kernels
 from onnx_suite import KNOWN_FAILURES
 
 CASES = onnx_suite.cases()
+ON_REFERENCE_KERNELS = reference_kernels.listed()
 
 
 def marked(folder):
@@ -14,8 +16,16 @@ def marked(folder):
 
 
 @pytest.mark.parametrize("folder", [marked(folder) for folder in CASES])
-def test_a_node_test_passes(folder):
-    onnx_suite.run_case(folder, threads=1)
+def test_a_node_test_passes_and_reaches_a_reference_kernel_only_if_listed(folder):
+    reasons = reference_kernels.reasons(folder, onnx_suite.run_case(folder, threads=1))
+    if folder.name in ON_REFERENCE_KERNELS:
+        assert reasons, "it has fast kernels now: run test/reference_kernels.py to shrink the list"
+    else:
+        assert not reasons, "it has begun to reach a reference kernel"
+
+
+def test_the_list_of_reference_kernels_names_only_cases_that_pass():
+    assert not ON_REFERENCE_KERNELS - ({folder.name for folder in CASES} - KNOWN_FAILURES.keys())
 
 
 @pytest.mark.parametrize("folder", [marked(folder) for folder in onnx_suite.cases("small")])

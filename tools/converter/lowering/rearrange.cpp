@@ -21,14 +21,18 @@ Var padsOnAllAxes(Var x, Var rows) {
 
 Var tile(Var x, Var repeats) {
     if (repeats.shape() != Shape{x.rank()}) invalid("it needs {} repeats, not {}", x.rank(), toText(repeats.shape()));
-    for (const int64_t axis : axesOf(x.rank())) {
+    // Each repeat is a new axis in a view. One Reshape merges them all, and is the only copy.
+    Var view = x;
+    Vars sizes;
+    for (int64_t axis = x.rank(); axis-- > 0;) {
         const Var times = toInteger(at(repeats, axis));
-        if (times.constant() && times.constant()->integer(0) == 1) continue;
-        x = x.rank() == kMaxRank
-                ? gather(x, axis, {iota(x.size(axis) * times) % x.size(axis)})
-                : mergeAxes(expand(unsqueeze(x, {axis}), {times, x.sizes(axis, x.rank())}), axis, axis + 2);
+        const bool isOnce = times.constant() && times.constant()->integer(0) == 1;
+        sizes.insert(sizes.begin(), isOnce ? x.size(axis) : x.size(axis) * times);
+        if (isOnce) continue;
+        view = view.rank() == kMaxRank ? gather(view, axis, {iota(sizes[0]) % x.size(axis)})
+                                       : expand(unsqueeze(view, {axis}), {times, view.sizes(axis, view.rank())});
     }
-    return x;
+    return view.rank() == x.rank() ? view : reshape(view, sizes);
 }
 
 Var padSymmetric(Var x, Var pads) {

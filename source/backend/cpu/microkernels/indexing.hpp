@@ -1,5 +1,6 @@
 // The contracts of the microkernels that compare, sort, accumulate or compute indices: ArgReduce, TopK, Scan,
-// PoolIndices, the offsets of Gather and Scatter, and integer arithmetic. simd/indexing.cpp has their code.
+// PoolIndices, the offsets of Gather and Scatter, integer arithmetic and Casts. Their code is in indexing.cpp,
+// top_k.cpp and cast.cpp of simd/.
 //
 // A key is an int32 that sorts as its float does. Both zeros have the same key, and so have all NaNs.
 
@@ -83,7 +84,13 @@ struct IntegerBlock {
     int64_t columns;
 };
 
+/// The loops that cast contiguous elements, indexed by the source's type and then the target's, both in the order
+/// float32, float16, bool, int32, int64. A pair that has none is null.
+using CastTable = void (*[5][5])(const void* from, void* to, int64_t count);
+
 struct IndexingKernels {
+    static constexpr int64_t kPanelColumns = 32;
+
     void (*argReduce)(const ArgBlock&);
     void (*topK)(const TopKLine&);
     void (*scan)(const ScanBlock&);
@@ -94,6 +101,9 @@ struct IndexingKernels {
     /// Applies a scalar function to signed integers. Returns false, and does nothing, if it has no loop for the
     /// function.
     bool (*mapIntegers)(Function, const IntegerBlock&);
+    /// Adds the sum over k of a[k] * panel[k * kPanelColumns + c] to each y[c], and wraps.
+    void (*addProducts)(const uint32_t* a, const uint32_t* panel, int64_t depth, int64_t columns, uint32_t* y);
+    const CastTable& casts;
 };
 
 }  // namespace minnow::impl::cpu

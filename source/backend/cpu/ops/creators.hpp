@@ -21,6 +21,7 @@ extern const Creator<Create> kPoolIndices;
 extern const Creator<Create> kReduce;
 extern const Creator<Create> kArgReduce;
 extern const Creator<Create> kBucketize;
+extern const Creator<Create> kIntegerMatMul;
 extern const Creator<Create> kMatMul;
 extern const Creator<Create> kConv;
 extern const Creator<Create> kPool;
@@ -46,6 +47,7 @@ inline constexpr const Creator<Create>* kCreators[] = {
     ifBuilt<Reduce>(kReduce),
     ifBuilt<ArgReduce>(kArgReduce),
     ifBuilt<Bucketize>(kBucketize),
+    ifBuilt<MatMul>(kIntegerMatMul),
     ifBuilt<MatMul>(kMatMul),
     ifBuilt<Conv>(kConv),
     ifBuilt<Pool>(kPool),

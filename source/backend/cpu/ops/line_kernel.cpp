@@ -63,6 +63,11 @@ void LineKernel::run(int64_t task, Addresses addresses, float* scratch) const {
     }
 }
 
+Matrix LineKernel::outputOf(const Bundle& bundle, int64_t first, Addresses addresses) const {
+    const Matrix y = output_.matrix(0, addresses, bundle.block);
+    return (isDown_ ? y.transposed() : y).from(first, 0);
+}
+
 void LineKernel::convertLines(const Matrix& from, const Matrix& to, int64_t rows, int64_t lines) const {
     if (isDown_) return convert(microkernels_, from.transposed(), to.transposed(), lines, rows);
     convert(microkernels_, from, to, rows, lines);

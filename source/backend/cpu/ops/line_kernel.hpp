@@ -34,6 +34,8 @@ protected:
     Matrix matrixAt(void* memory, DataType type, int64_t rows, int64_t lines) const {
         return isDown_ ? Matrix::over(memory, type, 1, rows) : Matrix::over(memory, type, lines, 1);
     }
+    /// Returns the output itself from the position `first` on, for a kernel that has no epilogue.
+    Matrix outputOf(const Bundle& bundle, int64_t first, Addresses addresses) const;
     /// Converts a matrix into one from matrixAt().
     void convertLines(const Matrix& from, const Matrix& to, int64_t rows, int64_t lines) const;
     /// Writes the results for `rows` positions from `first` on, through the epilogue.

@@ -5,17 +5,8 @@
 namespace minnow::impl::cpu {
 namespace {
 
-/// Returns a layout whose offsets are the values of the index, if there is one. They are never negative.
+/// Returns a layout whose offsets are the values of a constant index, if there is one. They are never negative.
 std::optional<Layout> asLinear(const KernelContext& context, const TensorView& index) {
-    const Storage& storage = context.schedule.storages[index.storage];
-    if (storage.kind != Storage::Kind::Constant) {
-        const Region& writer = context.schedule.regions[storage.firstRegion];
-        const bool isRange = isA<Range>(writer.op) && writer.epilogue.steps.empty() &&
-                             writer.output.storage == index.storage &&
-                             writer.output.layout.shape == storage.layout.shape;
-        return isRange ? std::optional(index.layout) : std::nullopt;
-    }
-
     const Constant values = context.constantOf(index);
     if (!values || product(index.layout.shape) == 0) return std::nullopt;
     Layout stored = index.layout;

@@ -1,6 +1,7 @@
 // Turns the indices of a Gather or Scatter into offsets in the tensor that they index, and checks them.
 //
-// An index that is linear in the position, as all but one of a GatherElements' are, becomes strides and is never read.
+// A constant index that is linear in the position, as all but one of a GatherElements' are, becomes strides and is
+// never read.
 
 #pragma once
 

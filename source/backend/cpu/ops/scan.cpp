@@ -42,7 +42,9 @@ private:
             const Matrix x = as(type, bundle.x.from(first, 0));
             // An exclusive scan starts one row early, with the totals before the chunk.
             const int64_t lag = op_.exclusive ? 1 : 0;
-            const Matrix y = matrixAt(scratch + 2 * kMaxLines + kArea, type, rows + lag, lines);
+            const bool isFinal = !op_.exclusive && type == region_.type && region_.epilogue.steps.empty();
+            const Matrix y = isFinal ? outputOf(bundle, first, addresses)
+                                     : matrixAt(scratch + 2 * kMaxLines + kArea, type, rows + lag, lines);
             if (type == DataType::Float32) {
                 for (int64_t c = 0; op_.exclusive && c < lines; ++c) y.at<float>(0, c) = static_cast<float>(reals[c]);
                 microkernels_.indexing->scan({x.floats(), rows, lines, isDown_, op_.multiplies, reals,
@@ -51,7 +53,7 @@ private:
                 scanIntegers(x, rows, lines, integers, y);
             }
             // The result passes through the op's own type, so that it rounds or wraps as that type does.
-            finish(bundle, first, rows, as(region_.type, y), addresses, scratch);
+            if (!isFinal) finish(bundle, first, rows, as(region_.type, y), addresses, scratch);
         }
     }
 

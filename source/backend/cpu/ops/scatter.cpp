@@ -60,13 +60,15 @@ public:
         share.y.rowStride = output_.columns();
         const auto at = [&](const Block& block) { return share.y.from(block.row, block.column - share.first); };
         output_.forEachBlock(share.first, share.end, [&](const Block& block) {
-            convert(microkernels_, output_.matrix(x_, addresses, block), at(block), block.rows, block.columns);
+            combine(Function::Identity, output_.matrix(x_, addresses, block), at(block), block.rows, block.columns);
         });
         for (int64_t first = 0; first < updateCount_; first += kUpdatesAtOnce) {
             space_.forEachBlock(first, std::min(first + kUpdatesAtOnce, updateCount_), [&](const Block& block) {
                 if (tasks_ > 1 && misses(block, share)) return;
                 picks_.forEachChunk(block, addresses, scratch, [&](const Block& chunk, const Matrix& offsets) {
-                    apply(chunk, offsets, space_.matrix(updates_, addresses, chunk), share);
+                    const Matrix updates = space_.matrix(updates_, addresses, chunk);
+                    updatesRuns() ? applyRuns(chunk, offsets, updates, share)
+                                  : applyEach(chunk, offsets, updates, share);
                 });
             });
         }
@@ -96,23 +98,37 @@ private:
         return high < share.first || (low >= share.end && low < count_);
     }
 
-    void apply(const Block& chunk, const Matrix& offsets, const Matrix& updates, const Share& share) const {
+    /// Returns whether each row of updates goes to a contiguous run, and combine() can take it there.
+    bool updatesRuns() const {
+        const int64_t step = space_.columnStride(updates_);
+        const bool hasLoop =
+            combine_ == Function::Identity || (region_.type == DataType::Float32 && (step == 0 || step == 1));
+        return hasLoop && picks_.picksRows() && space_.columnStride(picks_.base()) == 1 && space_.columns() > 3;
+    }
+
+    void applyRuns(const Block& chunk, const Matrix& offsets, const Matrix& updates, const Share& share) const {
+        const int64_t start = space_.offset(picks_.base(), chunk) - share.first;
+        const int64_t count = share.end - share.first;
+        Matrix y = share.y;
+        y.rowStride = space_.rows().stride(picks_.base());
+        const int64_t corner = start + offsets.at<int64_t>(0, 0);
+        const bool isRectangle = offsets.rowStride == 0 && y.rowStride >= chunk.columns;
+        if (isRectangle && corner >= 0 && corner + (chunk.rows - 1) * y.rowStride + chunk.columns <= count)
+            return combine(combine_, updates, y.advanced(corner), chunk.rows, chunk.columns);
+        for (int64_t r = 0; r < chunk.rows; ++r) {
+            const int64_t row = start + r * y.rowStride + offsets.at<int64_t>(r, 0);
+            const int64_t skipped = std::max<int64_t>(-row, 0);
+            const int64_t length = std::min(chunk.columns, count - row) - skipped;
+            if (length > 0) combine(combine_, updates.from(r, skipped), y.advanced(row + skipped), 1, length);
+        }
+    }
+
+    void applyEach(const Block& chunk, const Matrix& offsets, const Matrix& updates, const Share& share) const {
         const int64_t start = space_.offset(picks_.base(), chunk) - share.first;
         const int64_t rowStride = space_.rows().stride(picks_.base());
         const int64_t step = space_.columnStride(picks_.base());
         const int64_t count = share.end - share.first;
         const bool isFloat32 = region_.type == DataType::Float32;
-        const bool hasLoop =
-            combine_ == Function::Identity || (isFloat32 && (updates.columnStride == 0 || updates.columnStride == 1));
-        if (picks_.picksRows() && step == 1 && chunk.columns > 3 && hasLoop) {
-            for (int64_t r = 0; r < chunk.rows; ++r) {
-                const int64_t row = start + r * rowStride + offsets.at<int64_t>(r, 0);
-                const int64_t skipped = std::max<int64_t>(-row, 0);
-                const int64_t length = std::min(chunk.columns, count - row) - skipped;
-                if (length > 0) combineRun(share.y.advanced(row + skipped), updates.from(r, skipped), length);
-            }
-            return;
-        }
         // Calls update(to, from) with the offsets of each element of the share and of its update.
         const auto forEach = [&](auto update) {
             const int64_t pickStep = offsets.columnStride;
@@ -152,9 +168,14 @@ private:
         }
     }
 
-    void combineRun(const Matrix& y, const Matrix& updates, int64_t length) const {
-        if (combine_ == Function::Identity) return convert(microkernels_, updates, y, 1, length);
-        microkernels_.map(combine_, {{y.floats(), updates.floats()}, &y.at<float>(0, 0), 0, 1, length});
+    /// Combines a matrix of the result with one of updates. Only Identity takes any type and any strides.
+    void combine(Function function, const Matrix& updates, const Matrix& y, int64_t rows, int64_t columns) const {
+        if (function != Function::Identity)
+            return microkernels_.map(function,
+                                     {{y.floats(), updates.floats()}, &y.at<float>(0, 0), y.rowStride, rows, columns});
+        if (updates.columnStride != 1 || (rows > 1 && (updates.rowStride != columns || y.rowStride != columns)))
+            return convert(microkernels_, updates, y, rows, columns);
+        std::memcpy(y.data, updates.data, bytesFor(y.type, rows * columns));
     }
 
     Function combine_;

@@ -103,8 +103,7 @@ MINNOW_INLINE Totals scanLanes(Totals x, std::integer_sequence<int, Lane...> lan
 }
 
 template <bool Multiplies>
-void scanBlock(const ScanBlock& given) {
-    const ScanBlock block = given;
+MINNOW_INLINE void scanBlock(const ScanBlock& block) {
     const auto [x, rowStride, columnStride] = block.x;
     int64_t c = 0;
     for (; !block.isDown && c + kScanLanes <= block.columns; c += kScanLanes) {
@@ -135,7 +134,17 @@ void scanBlock(const ScanBlock& given) {
     }
 }
 
-void scan(const ScanBlock& block) { block.multiplies ? scanBlock<true>(block) : scanBlock<false>(block); }
+void scan(const ScanBlock& given) {
+    // Across the columns it takes a few rows at a time, so that the core overlaps the chains of several vectors.
+    const int64_t height = given.isDown ? given.rows : 12;
+    ScanBlock block = given;
+    for (int64_t first = 0; first < given.rows; first += height) {
+        block.x.data = given.x.data + first * given.x.rowStride;
+        block.y = given.y + first * given.yStride;
+        block.rows = minOf(given.rows - first, height);
+        block.multiplies ? scanBlock<true>(block) : scanBlock<false>(block);
+    }
+}
 
 void markMaxima(const TapRow& given) {
     const TapRow row = given;
@@ -201,6 +210,19 @@ bool mapIntegers(Function function, const IntegerBlock& block) {
     }
 }
 
+void addProducts(const uint32_t* a, const uint32_t* panel, int64_t depth, int64_t columns, uint32_t* y) {
+    using Words = Vec<uint32_t>;
+    constexpr int kVectors = IndexingKernels::kPanelColumns / kLanes;
+    Words sums[kVectors] = {};
+    for (int64_t k = 0; k < depth; ++k) {
+        MINNOW_UNROLL
+        for (int v = 0; v < kVectors; ++v) sums[v] += a[k] * loadAs<Words>(panel + (k * kVectors + v) * kLanes);
+    }
+    uint32_t all[IndexingKernels::kPanelColumns];
+    __builtin_memcpy(all, sums, sizeof all);
+    for (int64_t c = 0; c < columns; ++c) y[c] += all[c];
+}
+
 }  // namespace
 
 const IndexingKernels kIndexingKernels{
@@ -210,6 +232,8 @@ const IndexingKernels kIndexingKernels{
     .markMaxima = isBuilt("PoolIndices") ? markMaxima : nullptr,
     .addOffsets = addOffsets,
     .mapIntegers = mapIntegers,
+    .addProducts = isBuilt("MatMul") ? addProducts : nullptr,
+    .casts = kCasts,
 };
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "backend/cpu/microkernels/indexing.hpp"
-#include "backend/cpu/simd/vec.hpp"
+#include "backend/cpu/simd/loads.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 
@@ -21,19 +21,6 @@ MINNOW_INLINE Ints loadKeys(const int32_t* from) { return loadAs<Ints>(from); }
 MINNOW_INLINE void storeKeys(int32_t* to, Ints keys) { __builtin_memcpy(to, &keys, sizeof keys); }
 MINNOW_INLINE Ints largerKeys(Ints a, Ints b) { return a > b ? a : b; }
 
-/// Loads up to a vector of the `count` floats that lie `stride` apart. The lanes beyond them hold any number.
-MINNOW_INLINE Floats loadApart(const float* from, int64_t stride, int64_t count) {
-    if (stride == 1) return Lanes(count).load(from);
-    Floats x{};
-    if (count < kLanes) {
-        for (int lane = 0; lane < count; ++lane) x[lane] = from[lane * stride];
-        return x;
-    }
-    MINNOW_UNROLL
-    for (int lane = 0; lane < kLanes; ++lane) x[lane] = from[lane * stride];
-    return x;
-}
-
 /// Combines all the lanes, and returns the result in each of them.
 template <int Apart = kLanes / 2, class Combine>
 MINNOW_INLINE Ints foldKeys(Ints x, Combine combine) {
@@ -48,6 +35,8 @@ MINNOW_INLINE Ints largestKey(Ints x) {
     return foldKeys(x, [](Ints a, Ints b) MINNOW_LAMBDA { return largerKeys(a, b); });
 }
 
+// These belong to the IndexingKernels, and lie in files of their own.
 void topK(const TopKLine& line);
+extern const CastTable kCasts;
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

@@ -28,9 +28,6 @@ MINNOW_INLINE Floats eachLane(Scalar scalar, Floats x, Others... others) {
 MINNOW_INLINE Floats sqrt(Floats x) {
     return eachLane([](float a) { return __builtin_sqrtf(a); }, x);
 }
-MINNOW_INLINE Floats fmod(Floats x, Floats y) {
-    return eachLane([](float a, float b) { return __builtin_fmodf(a, b); }, x, y);
-}
 
 /// Rounds half to even. Adding 2^23 leaves no bits for a fraction, so the hardware's rounding does the work.
 MINNOW_INLINE Floats rint(Floats x) { return fabs(x) < 0x1p23F ? withSignOf((fabs(x) + 0x1p23F) - 0x1p23F, x) : x; }
@@ -117,6 +114,16 @@ MINNOW_INLINE bool isAll(Ints mask) {
     int32_t all = -1;
     for (int i = 0; i < kLanes; ++i) all &= mask[i];
     return all != 0;
+}
+
+/// While the quotient is below 2^24, double precision gives its whole part and the remainder exactly.
+MINNOW_INLINE Floats fmod(Floats x, Floats y) {
+    if (!isAll((fabs(x) < fabs(y) * 0x1p24F) & (fabs(y) < __builtin_inff())))
+        return eachLane([](float a, float b) { return __builtin_fmodf(a, b); }, x, y);
+    const auto a = __builtin_convertvector(x, Doubles);
+    const auto b = __builtin_convertvector(y, Doubles);
+    const auto whole = __builtin_convertvector(__builtin_convertvector(a / b, Ints), Doubles);
+    return withSignOf(fabs(__builtin_convertvector(a - whole * b, Floats)), x);
 }
 
 /// Returns sin(x + Quarters * pi / 2). The range reduction is done in double, with pi / 2 split in two parts.

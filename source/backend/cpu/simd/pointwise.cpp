@@ -1,6 +1,7 @@
 // The float microkernels for pointwise functions (map) and reductions (reduce). Each row of the scalar table in
 // core/ops/scalar.hpp is compiled here into a vector loop, which the Evaluator calls.
 
+#include "backend/cpu/simd/loads.hpp"
 #include "backend/cpu/simd/maths.hpp"
 #include "backend/cpu/simd/microkernel_table.hpp"
 #include "core/ops/op_selection.hpp"
@@ -117,6 +118,18 @@ void reduceRows(const ReduceBlock& block) {
         forEachVector(block.columns, [&](int64_t column, auto lanes) MINNOW_LAMBDA {
             const Floats sum = reduceVectors<F>(x.data + column, block.rows, x.rowStride, block.start, lanes);
             lanes.store(block.y + column, combine<F>(lanes.load(block.y + column), sum));
+        });
+        return;
+    }
+    // A few rows, as of complex numbers or pixels, would leave most lanes idle if the lanes shared a column.
+    if (block.rows <= 4) {
+        forEachVector(block.columns, [&](int64_t column, auto lanes) MINNOW_LAMBDA {
+            Floats total = lanes.load(block.y + column);
+            for (int64_t r = 0; r < block.rows; ++r) {
+                const float* from = x.data + r * x.rowStride + column * x.columnStride;
+                total = combine<F>(total, loadApart(from, x.columnStride, block.columns - column));
+            }
+            lanes.store(block.y + column, total);
         });
         return;
     }
