@@ -33,6 +33,8 @@ RECURRENT = [
     recurrent("LSTM", steps=1, input_forget=1, opset=7),
 ]
 WINDOWS = [
+    case("DeformConv", FEATURE_MAP, (6, 2, 2, 3), (2, 24, 3, 6), (6,), (2, 12, 3, 6), group=2, offset_group=2,
+         pads=[1, 1, 1, 1], strides=[2, 1]),
     case("ConvTranspose", FEATURE_MAP, (4, 3, 3, 2), (6,), group=2, strides=[2, 3], pads=[1, 0, 2, 1]),
     case("ConvTranspose", FEATURE_MAP, (4, 1, 3, 3), strides=[3, 1], dilations=[2, 2], output_padding=[2, 0]),
     case("ConvTranspose", FEATURE_MAP, (4, 2, 3, 4), strides=[2, 2], auto_pad="SAME_LOWER"),
@@ -58,6 +60,8 @@ RESAMPLING = [
     case("GridSample", FEATURE_MAP, seeded(2, 3, 3, 2) * 2, mode="cubic", padding_mode="reflection"),
 ]
 ALGEBRA = [
+    case("Tile", (2, 1, 3, 2, 1, 2), [2, 3, 1, 2, 2, 2]),  # Its repeats would take more axes than a tensor may have.
+    case("Tile", (2, 3), [0, 2]),
     case("Einsum", (2, 3, 4), (2, 5, 4), equation="bqd,bkd->bkq"),
     case("Einsum", (2, 3, 4), (2, 4, 5), (5,), equation="...ij, ...jk, k -> ...i"),
     case("Einsum", (3, 3, 2), (4,), equation="iik,j"),

@@ -49,6 +49,7 @@ SIGNED = codes(40, 9, dtype=np.int8) // 2
 # fmt: off
 CASES = [
     case("ConvInteger", FEATURE_MAP, codes(4, 3, 3, 3), np.uint8(9), np.uint8(200), pads=[1, 1, 1, 1], group=2),
+    case("ConvInteger", codes(1, 150, 9, 9), codes(20, 150, 3, 3), np.uint8(9)),  # Its sums are too long for a float32.
     case("MatMulInteger", codes(3, 40), SIGNED, np.uint8(3)),
     case("MatMulInteger", codes(3, 3000), codes(3000, 2)),  # Its sums are too long for a float32.
     case("MaxPool", FEATURE_MAP.astype(np.int8), kernel_shape=[2, 3], pads=[1, 1, 0, 1]),

@@ -8,9 +8,14 @@ namespace minnow::impl::converter {
 
 Var range(Var start, Var end, Var step) {
     const auto wide = [](Var x) { return cast(toScalar(x), DataType::Float64); };
-    const bool counts = !isFloat(start.type()) && step.constant() && step.constant()->integers() == Sizes{1};
+    const auto isAlways = [](Var x, double value) {
+        return x.constant() && x.constant()->reals() == std::vector{value};
+    };
+    // Counting in ones needs no float64, unless a float is subtracted and may round.
+    const bool counts = isAlways(step, 1) && (!isFloat(start.type()) || isAlways(start, 0));
+    const Var last = counts && isFloat(end.type()) ? ceil(end) : end;
     const Var count =
-        counts ? toInteger(end) - toInteger(start) : toInteger(ceil((wide(end) - wide(start)) / wide(step)));
+        counts ? toInteger(last) - toInteger(start) : toInteger(ceil((wide(end) - wide(start)) / wide(step)));
     const Var steps = cast(iota(maximum(count, 0)), start.type());
     return (counts ? steps : steps * toScalar(step)) + toScalar(start);
 }

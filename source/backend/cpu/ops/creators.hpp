@@ -73,4 +73,12 @@ std::unique_ptr<Kernel> createFilledPad(const KernelContext& context);
 /// Creates a Winograd kernel, or returns null if Winograd does not suit the Conv.
 std::unique_ptr<Kernel> createWinograd(const KernelContext& context);
 
+/// Returns the position that an index of a Gather or Scatter selects on an axis of this size. A negative index counts
+/// from the end, and one out of range throws.
+inline int64_t positionOf(const Region& region, int64_t index, int64_t size) {
+    if (index < -size || index >= size)
+        throw RegionFailed(region, formatted("the index {} is outside an axis of size {}", index, size));
+    return index < 0 ? index + size : index;
+}
+
 }  // namespace minnow::impl::cpu

@@ -1,6 +1,7 @@
 #include "backend/cpu/ops/picks.hpp"
 
 #include "backend/cpu/microkernels/indexing.hpp"
+#include "backend/cpu/ops/creators.hpp"
 
 namespace minnow::impl::cpu {
 namespace {
@@ -81,7 +82,7 @@ Matrix Picks::offsetsOf(const Block& chunk, Addresses addresses, float* scratch)
     for (const Index& index : indices_) {
         const int64_t size = index.sizeNow;
         if (index.linear) {
-            if (index.highest >= size) failOn(index.highest, size);
+            positionOf(context_.region, index.highest, size);  // This only checks.
             continue;
         }
         Matrix given = space_.matrix(index.attached, addresses, chunk);
@@ -92,16 +93,14 @@ Matrix Picks::offsetsOf(const Block& chunk, Addresses addresses, float* scratch)
             given = copy;
         }
         const std::span values(&given.at<int64_t>(0, 0), rows * columns);
-        if (context_.microkernels.indexing->addOffsets(values.data(), rows * columns, size, index.strideNow, offsets))
-            continue;
-        const auto [lowest, highest] = std::ranges::minmax(values);
-        failOn(highest >= size ? highest : lowest, size);
+        if (!context_.microkernels.indexing->addOffsets(values.data(), rows * columns, size, index.strideNow,
+                                                        offsets)) {
+            // This throws, unless the app has changed the indices meanwhile.
+            for (const int64_t value : values) positionOf(context_.region, value, size);
+            throw RegionFailed(context_.region, "an index is out of range");
+        }
     }
     return Matrix::over(offsets, DataType::Int64, picksColumns_ ? 0 : columns, picksRows_ ? 0 : 1);
-}
-
-void Picks::failOn(int64_t index, int64_t size) const {
-    throw RegionFailed(context_.region, formatted("the index {} is outside an axis of size {}", index, size));
 }
 
 }  // namespace minnow::impl::cpu

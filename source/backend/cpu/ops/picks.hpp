@@ -54,7 +54,6 @@ private:
     };
 
     Matrix offsetsOf(const Block& chunk, Addresses addresses, float* scratch) const;
-    [[noreturn]] void failOn(int64_t index, int64_t size) const;
 
     const KernelContext context_;
     const Output& space_;

@@ -34,36 +34,61 @@ void argReduceAcross(const ArgBlock& block) {
     for (int64_t c = 0, first = block.first; c < columns; ++c) indices[c] = rows[c] < 0 ? indices[c] : first + rows[c];
 }
 
-/// The lanes share one column, which is contiguous.
+/// Returns the vector whose lane i is the largest key of x[i], for `Count` vectors. They share the steps across lanes.
+template <int Count, int... Lane>
+MINNOW_INLINE Ints largestOfEach(const Ints* x, std::integer_sequence<int, Lane...> lanes) {
+    if constexpr (Count == 1) {
+        return *x;
+    } else {
+        const Ints a = largestOfEach<Count / 2>(x, lanes);
+        const Ints b = largestOfEach<Count / 2>(x + Count / 2, lanes);
+        return largerKeys(__builtin_shufflevector(a, b, (2 * Lane)...),
+                          __builtin_shufflevector(a, b, (2 * Lane + 1)...));
+    }
+}
+
+/// The lanes share one column, which is contiguous, and are then compared for a vector of columns at once.
 void argReduceDown(const ArgBlock& given) {
     const ArgBlock block = given;  // The block is copied so that no store can alias it.
     const int32_t flip = block.largest ? 0 : -1;
     const int32_t tie = block.last ? 1 : 0;
-    // A last vector that would be partial overlaps the one before it.
-    const auto lastStart = static_cast<int32_t>(block.rows - kLanes);
-    for (int64_t c = 0; c < block.columns; ++c) {
-        const float* x = block.x.data + c * block.x.columnStride;
-        Ints best = lastStart < 0
-                        ? (kLaneNumbers < lastStart + kLanes ? keysOf(Lanes(block.rows).load(x), flip) : INT32_MIN)
-                        : keysOf(load(x), flip);
-        Ints starts{};
-        for (int32_t r = 0; r < lastStart;) {
-            r = static_cast<int32_t>(minOf(r + kLanes, lastStart));
-            const Ints own = keysOf(load(x + r), flip);
-            starts = own + tie > best ? r : starts;
-            best = largerKeys(own, best);
+    const int32_t order = tie - 1;  // Complementing the rows makes the first of them the largest.
+    const auto count = static_cast<int32_t>(block.rows);
+    const Lanes head(count);
+    for (int64_t first = 0; first < block.columns; first += kLanes) {
+        const int64_t columns = minOf(block.columns - first, kLanes);
+        Ints keys[kLanes];
+        Ints rows[kLanes];
+        for (int64_t c = 0; c < columns; ++c) {
+            const float* x = block.x.data + (first + c) * block.x.columnStride;
+            Ints best = kLaneNumbers < count ? keysOf(head.load(x), flip) : INT32_MIN;
+            Ints starts{};
+            for (int32_t r = 0; r + kLanes < count;) {
+                // A last vector that would be partial overlaps the one before it.
+                r = static_cast<int32_t>(minOf(r + kLanes, count - kLanes));
+                const Ints own = keysOf(load(x + r), flip);
+                starts = own + tie > best ? r : starts;
+                best = largerKeys(own, best);
+            }
+            keys[c] = best;
+            rows[c] = (starts + kLaneNumbers) ^ order;
         }
-        const Ints top = largestKey(best);
-        // Complementing the rows makes the first of them the largest.
-        const int32_t row = largestKey(best == top ? (starts + kLaneNumbers) ^ (tie - 1) : INT32_MIN)[0] ^ (tie - 1);
-        if (top[0] + tie <= block.keys[c]) continue;
-        block.keys[c] = top[0];
-        block.indices[c] = block.first + row;
+        for (int64_t c = columns; c < kLanes; ++c) keys[c] = rows[c] = Ints{};
+        int32_t tops[kLanes];
+        int32_t found[kLanes];
+        storeKeys(tops, largestOfEach<kLanes>(keys, std::make_integer_sequence<int, kLanes>()));
+        for (int c = 0; c < kLanes; ++c) rows[c] = keys[c] == tops[c] ? rows[c] : INT32_MIN;
+        storeKeys(found, largestOfEach<kLanes>(rows, std::make_integer_sequence<int, kLanes>()) ^ order);
+        for (int64_t c = 0; c < columns; ++c) {
+            if (tops[c] + tie <= block.keys[first + c]) continue;
+            block.keys[first + c] = tops[c];
+            block.indices[first + c] = block.first + found[c];
+        }
     }
 }
 
 void argReduce(const ArgBlock& block) {
-    const bool isDown = block.x.rowStride == 1 && (block.rows > 8 || block.columns < kLanes);
+    const bool isDown = block.x.rowStride == 1 && (block.rows > kLanes / 4 || block.columns < kLanes);
     isDown ? argReduceDown(block) : argReduceAcross(block);
 }
 

@@ -1,4 +1,4 @@
-// Sort keys, by which ArgReduce and TopK compare floats as integers, and the steps across lanes that both need.
+// Sort keys, by which ArgReduce and TopK compare floats as integers.
 
 #pragma once
 
@@ -20,20 +20,6 @@ MINNOW_INLINE Ints keysOf(Floats x, int32_t flip = 0) {
 MINNOW_INLINE Ints loadKeys(const int32_t* from) { return loadAs<Ints>(from); }
 MINNOW_INLINE void storeKeys(int32_t* to, Ints keys) { __builtin_memcpy(to, &keys, sizeof keys); }
 MINNOW_INLINE Ints largerKeys(Ints a, Ints b) { return a > b ? a : b; }
-
-/// Combines all the lanes, and returns the result in each of them.
-template <int Apart = kLanes / 2, class Combine>
-MINNOW_INLINE Ints foldKeys(Ints x, Combine combine) {
-    Ints other;
-    MINNOW_UNROLL
-    for (int lane = 0; lane < kLanes; ++lane) other[lane] = x[lane ^ Apart];
-    if constexpr (Apart > 1) return foldKeys<Apart / 2>(combine(x, other), combine);
-    return combine(x, other);
-}
-
-MINNOW_INLINE Ints largestKey(Ints x) {
-    return foldKeys(x, [](Ints a, Ints b) MINNOW_LAMBDA { return largerKeys(a, b); });
-}
 
 // These belong to the IndexingKernels, and lie in files of their own.
 void topK(const TopKLine& line);

@@ -12,6 +12,16 @@ struct Candidates {
     int32_t* indices;
 };
 
+/// Combines all the lanes, and returns the result in each of them.
+template <int Apart = kLanes / 2, class Combine>
+MINNOW_INLINE Ints foldKeys(Ints x, Combine combine) {
+    Ints other;
+    MINNOW_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane) other[lane] = x[lane ^ Apart];
+    if constexpr (Apart > 1) return foldKeys<Apart / 2>(combine(x, other), combine);
+    return combine(x, other);
+}
+
 /// Returns a bit for each lane in which the key is at least `threshold`.
 MINNOW_INLINE uint32_t lanesReaching(Ints keys, int32_t threshold) {
 #if defined(__AVX512F__)

@@ -2,12 +2,13 @@
 // global forms and MaxUnpool.
 
 #include <algorithm>
+#include <bit>
 
 #include "converter/lowering/conv_transpose.hpp"
 #include "converter/lowering/dynamic_conv.hpp"
 #include "converter/lowering/quantization.hpp"
 #include "converter/onnx/ops/ops.hpp"
-#include "core/composite/resample.hpp"
+
 #include "core/composite/windows.hpp"
 #include "core/ops/window.hpp"
 
@@ -72,7 +73,18 @@ Items convTransposeOp(SourceNode& n) {
                     n.optional(2));
 }
 
-/// Lowers DeformConv as im2col and a GEMM: it samples each tap at its offset, then multiplies by the weights.
+/// Adds zeros after each spatial axis of fixed size. A whole coordinate then stays exact in GridSample's range of -1
+/// to 1.
+Var paddedToPowersOfTwo(Var x) {
+    Sizes pads(2 * x.rank());
+    for (const int64_t axis : spatialAxes(x)) {
+        if (const Dim size = x.shape()[axis]; size.isNumber())
+            pads[x.rank() + axis] = static_cast<int64_t>(std::bit_ceil<uint64_t>(size.number())) - size.number();
+    }
+    return pad(x, x.integers(pads), x.scalar(0));
+}
+
+/// Lowers DeformConv as a GridSample of each window's taps into a row, and a Conv whose kernel spans that row.
 Items deformConv(SourceNode& n) {
     const Sizes kernel = kernelOfWeights(n, n[1]);
     const int64_t count = std::ssize(kernel);
@@ -81,7 +93,7 @@ Items deformConv(SourceNode& n) {
     const int64_t offsetGroups = n.integer("offset_group", 1);
     const Var windows = n[2].sizes(2, n[2].rank());
     const auto byGroup = [](Var x, int64_t parts) { return mergeAxes(splitAxis(x, 1, {parts, -1}), 0, 2); };
-    const Var x = moveAxis(byGroup(n[0], offsetGroups), 1, -1);
+    const Var x = paddedToPowersOfTwo(byGroup(n[0], offsetGroups));
     const Var offsets = splitAxis(byGroup(n[2], offsetGroups), 1, {-1, count});
     const Vars taps{x.size(0), x.integers(kernel), windows};
 
@@ -89,13 +101,24 @@ Items deformConv(SourceNode& n) {
     for (int64_t i = 0; i < count; ++i) {
         const Var tapIndices =
             tapCoordinates(window, i, count, x.integers({kernel[i]}), at(windows, i)) - x.integer(window.pads[i]);
-        coordinates.push_back(reshape(pick(offsets, 2, i), taps) + cast(tapIndices, x.type()));
+        const Var size = cast(x.size(2 + i), x.type());
+        const Var centers = cast(tapIndices, x.type()) + 0.5;
+        coordinates.insert(coordinates.begin(), (reshape(pick(offsets, 2, i), taps) + centers) * (2 / size) - 1);
     }
-    Var columns = sample(x, positions(coordinates[0], 0), coordinates, {}, Border::Zeros);
-    if (const std::optional<Var> mask = n.optional(4)) columns = columns * unsqueeze(reshape(*mask, taps), {-1});
-    const Var weights = splitAxis(flatten(n[1], 1), 0, {groups, -1});
-    columns = reshape(moveAxis(columns, -1, 1), {n[0].size(0), weights.size(0), weights.size(2), productOf(windows)});
-    return withBias(reshape(matmul(weights, columns), {n[0].size(0), n[1].size(0), windows}), n.optional(3));
+    const Var rowLength = x.integers({countOf(kernel)});
+    const auto byWindow = [&](Var y, Var width) {
+        return moveAxis(reshape(y, {x.size(0), rowLength, productOf(windows), width}), 1, 2);
+    };
+
+    const Var grid =
+        reshape(byWindow(stack(coordinates, -1), x.integers({count})),
+                {x.size(0), x.integers(Sizes(count - 1, 1)), productOf(windows) * rowLength, x.integers({count})});
+    Var rows = reshape(addFast(GridSample{}, {x, grid}), {x.sizes(0, 2), productOf(windows), rowLength});
+    if (const std::optional<Var> mask = n.optional(4)) rows = rows * moveAxis(byWindow(*mask, x.integers({1})), 3, 1);
+    rows = reshape(rows, {n[0].sizes(0, 2), rows.sizes(2, 4)});
+    const Var y =
+        add(Conv{{{1, 1}, {1, 1}, {0, 0, 0, 0}}, groups}, {rows, unsqueeze(mergeAxes(n[1], 2, n[1].rank()), {2})});
+    return withBias(reshape(y, {y.sizes(0, 2), windows}), n.optional(3));
 }
 
 Items col2Im(SourceNode& n) {

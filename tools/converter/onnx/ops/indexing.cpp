@@ -69,7 +69,10 @@ Var diagonals(Var x) { return positions(x, -1) - positions(x, -2); }
 
 Items trilu(SourceNode& n) {
     const Var k = toScalar(n.optional(1).value_or(n[0].integer(0)));
-    return select(n.flag("upper", true) ? k <= diagonals(n[0]) : diagonals(n[0]) <= k, n[0], 0);
+    // This is the column at which each row meets the diagonal. The clip keeps the sum from overflowing.
+    const Var edge = positions(n[0], -2) + clip(k, k.integer(-kEnd / 2), k.integer(kEnd / 2));
+    const Var column = positions(n[0], -1);
+    return select(n.flag("upper", true) ? edge <= column : column <= edge, n[0], 0);
 }
 
 Items compress(SourceNode& n) {

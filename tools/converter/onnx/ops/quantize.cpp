@@ -86,11 +86,23 @@ Items matMulInteger(SourceNode& n) {
     return matmul(cast(a, DataType::Int32), cast(b, DataType::Int32));
 }
 
-Items convInteger(SourceNode& n) {
-    const Var weights = centered(n[1], n.optional(3), 0);
-    const DataType type = accumulatesInFloat(n, weights, 0) ? DataType::Float32 : DataType::Float64;
-    return asIntegers(n, convolve(n, cast(centered(n[0], n.optional(2), 1), type), cast(weights, type)));
+/// If the sums are too long for float32, it adds those over each half of the input channels.
+Var convolveIntegers(SourceNode& n, Var x, Var quants) {
+    const Var weights = centered(quants, n.optional(3), 0);
+    const bool fits = accumulatesInFloat(n, weights, 0);
+    const int64_t half = !fits && quants.constant() && quants.rank() > 2 ? quants.shape()[1].number() / 2 : 0;
+    if (half > 0 && n.integer("group", 1) == 1 && (!n.optional(2) || product(n[2].shape()) == 1)) {
+        const auto part = [&](int64_t start, int64_t end) {
+            return convolveIntegers(n, slice(x, 1, start, end), slice(quants, 1, start, end));
+        };
+        const Var first = part(0, half);
+        return first + part(half, kEnd);
+    }
+    const DataType type = fits ? DataType::Float32 : DataType::Float64;
+    return asIntegers(n, convolve(n, cast(centered(x, n.optional(2), 1), type), cast(weights, type)));
 }
+
+Items convInteger(SourceNode& n) { return convolveIntegers(n, n[0], n[1]); }
 
 /// Dequantizes the int32 bias at `index`, if there is one. Its scale is the input's scale times that of the weights.
 std::optional<Var> biasOf(SourceNode& n, int index) {

@@ -28,10 +28,16 @@ Items stft(SourceNode& n) {
     return shortTimeFourierTransform(x, toInteger(n[1]), length, n.optional(2), n.flag("onesided", true));
 }
 
+/// Returns a - b cos(t) + c cos(2 t). It is written in sines, whose terms do not cancel at the ends of the window.
 Var cosineWindow(SourceNode& n, double a, double b, double c) {
-    const Var angles =
-        toFloat64(iota(n[0])) * (2 * std::numbers::pi) / (toFloat64(n[0]) - (n.flag("periodic", true) ? 0 : 1));
-    return cast(a - b * cos(angles) + c * cos(2 * angles), n.type("output_datatype", DataType::Float32));
+    const DataType type = n.type("output_datatype", DataType::Float32);
+    const DataType working = type == DataType::Float32 || isHalfPrecision(type) ? DataType::Float32 : DataType::Float64;
+    const Var period = toInteger(n[0]) - (n.flag("periodic", true) ? 0 : 1);
+    const Var steps = iota(n[0]);
+    const Var turns = cast(minimum(steps, period - steps), working) / cast(period, working);
+    const Var sines = call(Function::Sin, {turns * std::numbers::pi});
+    const Var squares = sines * sines;
+    return cast(squares * (squares * (8 * c) + (2 * b - 8 * c)) + (a - b + c), type);
 }
 
 Items hammingWindow(SourceNode& n) {
