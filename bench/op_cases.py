@@ -3,8 +3,6 @@
 op_graphs.py has the notation. A case's name starts with its family, so that `--only` can pick the family.
 """
 
-from typing import Any
-
 import numpy as np
 from onnx import TensorProto
 
@@ -20,12 +18,12 @@ IDS = indices(1000, 256, 1024)
 CORNERS = np.arange(64 * 112 * 112).reshape(1, 64, 112, 112)[..., ::2, ::2]  # The first tap of each 2x2 window.
 
 
-def conv(x: object, *shape: int, **attributes: Any) -> Op:
+def conv(x: object, *shape: int, **attributes: object) -> Op:
     """Returns a Conv with constant weights, which is padded to keep its size."""
     return Op("Conv", x, weights(*shape), pads=[size // 2 for size in shape[2:]] * 2, **attributes)
 
 
-def resize(x: object, sizes: list[int], **attributes: Any) -> Op:
+def resize(x: object, sizes: list[int], **attributes: object) -> Op:
     return Op("Resize", x, None, None, sizes, **attributes)
 
 
@@ -34,7 +32,7 @@ def pixel_unshuffle(x: Op, channels: int, side: int) -> Op:
     return Op("Reshape", Op("Transpose", blocks, perm=[0, 1, 3, 5, 2, 4]), [1, 4 * channels, side // 2, side // 2])
 
 
-def recurrent(kind: str, gates: int, steps: int, width: int, hidden: int, ways: int = 1, **attributes: Any) -> Op:
+def recurrent(kind: str, gates: int, steps: int, width: int, hidden: int, ways: int = 1, **attributes: object) -> Op:
     parameters = weights(ways, gates * hidden, width), weights(ways, gates * hidden, hidden)
     direction = "bidirectional" if ways == 2 else "forward"
     bias = weights(ways, 2 * gates * hidden)

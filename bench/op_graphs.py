@@ -1,6 +1,6 @@
 """A small notation for ONNX graphs as nested expressions, in which the cases of the `ops` command are written.
 
-An argument of an op is another op, a Data, a shape (a tuple) for a float input, a constant (a list or a number), or None.
+An argument is another op, a Data, a shape (a tuple) for a float input, a constant (a list or a number), or None.
 """
 
 from dataclasses import dataclass
@@ -27,8 +27,11 @@ class Data:
 
 
 class Op:
-    def __init__(self, kind: str, *arguments: object, outputs: int = 1, **attributes: Any) -> None:
-        self.kind, self.arguments, self.outputs, self.attributes = kind, arguments, outputs, attributes
+    def __init__(self, kind: str, *arguments: object, **attributes: object) -> None:
+        """The attribute `outputs` is the number of results, if there are several."""
+        self.kind, self.arguments = kind, arguments
+        self.attributes: dict[str, Any] = attributes
+        self.outputs: int = self.attributes.pop("outputs", 1)
 
 
 def weights(*shape: int) -> Data:

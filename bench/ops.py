@@ -1,6 +1,6 @@
-"""The `ops` command: each op family alone beside ONNX Runtime, which finds the ops that no whole model shows to be slow.
+"""The `ops` command: each op family alone beside ONNX Runtime, since a whole model can hide a slow op.
 
-Both runtimes share this process, since starting two for each case would take longer than timing it.
+Both runtimes share this process, as starting two for each case would take longer than timing it.
 """
 
 import sys
@@ -18,7 +18,7 @@ from bench.runtimes import MINNOW, TOLERANCE, Settings, Tensors, describe, onnx_
 from bench.timing import Result, medians, take_turn
 
 PEER = "ONNX Runtime"
-TURN_SECONDS = 0.015
+TURN_SECONDS = 0.02
 
 
 def compare(path: Path, inputs: Tensors, settings: Settings, rounds: int) -> dict[str, float | str]:
