@@ -204,7 +204,7 @@ POINTWISE = {
     "where": Op("Where", mask(0.5, *MAP), MAP, MAP),
     "cast_to_int64": Op("Cast", POSITIVE, to=TensorProto.INT64),
     "cast_from_int64": Op("Cast", IDS, to=TensorProto.FLOAT),
-    "cast_to_float16": Op("Cast", MAP, to=TensorProto.FLOAT16),
+    "cast_through_float16": Op("Cast", Op("Cast", MAP, to=TensorProto.FLOAT16), to=TensorProto.FLOAT),
     "cast_from_float16": Op("Cast", Data(MAP, dtype="float16"), to=TensorProto.FLOAT),
     "quantize_dynamic": Op("DynamicQuantizeLinear", TOKENS, outputs=3),
 }

@@ -4,7 +4,7 @@ An argument is another op, a Data, a shape (a tuple) for a float input, a consta
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import onnx
@@ -30,8 +30,8 @@ class Op:
     def __init__(self, kind: str, *arguments: object, **attributes: object) -> None:
         """The attribute `outputs` is the number of results, if there are several."""
         self.kind, self.arguments = kind, arguments
+        self.outputs = cast(int, attributes.pop("outputs", 1))
         self.attributes: dict[str, Any] = attributes
-        self.outputs: int = self.attributes.pop("outputs", 1)
 
 
 def weights(*shape: int) -> Data:

@@ -205,7 +205,7 @@ void mapIntegerRows(const IntegerBlock& given, Formula formula) {
         const int64_t* third = c.data + r * c.rowStride;
         int64_t* y = block.y + r * block.yStride;
         for (int64_t i = 0; i < block.columns; ++i)
-            y[i] = static_cast<int64_t>(formula(first[i * StepA], second[i * StepB], third[i * c.columnStride]));
+            y[i] = formula(first[i * StepA], second[i * StepB], third[i * c.columnStride]);
     }
 }
 
