@@ -20,6 +20,7 @@ extern const Creator<Create> kScatter;
 extern const Creator<Create> kRange;
 extern const Creator<Create> kScan;
 extern const Creator<Create> kTopK;
+extern const Creator<Create> kPoolIndices;
 extern const Creator<Create> kReduce;
 extern const Creator<Create> kArgReduce;
 extern const Creator<Create> kBucketize;
@@ -27,6 +28,7 @@ extern const Creator<Create> kNorm;
 extern const Creator<Create> kSoftmax;
 extern const Creator<Create> kRecurrent;
 extern const Creator<Create> kRealFft;
+extern const Creator<Create> kIntegerMatMul;
 extern const Creator<Create> kMatMul;
 extern const Creator<Create> kAttention;
 extern const Creator<Create> kRope;
@@ -53,6 +55,7 @@ inline constexpr const Creator<Create>* kCreators[] = {
     ifBuilt<Range>(kRange),
     ifBuilt<Scan>(kScan),
     ifBuilt<TopK>(kTopK),
+    ifBuilt<PoolIndices>(kPoolIndices),
     ifBuilt<Reduce>(kReduce),
     ifBuilt<ArgReduce>(kArgReduce),
     ifBuilt<Bucketize>(kBucketize),
@@ -60,6 +63,7 @@ inline constexpr const Creator<Create>* kCreators[] = {
     ifBuilt<Softmax>(kSoftmax),
     ifBuilt<Recurrent>(kRecurrent),
     ifBuilt<RealFft>(kRealFft),
+    ifBuilt<MatMul>(kIntegerMatMul),
     ifBuilt<MatMul>(kMatMul),
     ifBuilt<Attention>(kAttention),
     ifBuilt<Rope>(kRope),

@@ -28,6 +28,7 @@ const Microkernels kMicrokernels{
     .recurrent = isBuilt("Recurrent") ? &kRecurrentKernels : nullptr,
     .fft = isBuilt("RealFft") ? &kFftKernels : nullptr,
     .conv = isBuilt("Conv") || isBuilt("Pool") ? &kConvKernels : nullptr,
+    .indexing = &kIndexingKernels,
 };
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

@@ -30,6 +30,7 @@ extern const FftKernels kFftKernels;
 extern const CopyKernels kCopyKernels;
 extern const ResampleKernels kResampleKernels;
 extern const ConvKernels kConvKernels;
+extern const IndexingKernels kIndexingKernels;
 extern const Int8Kernels kInt8Kernels;
 // NOLINTNEXTLINE(readability-redundant-declaration): microkernels.hpp declares it only for some instruction sets
 extern const Int8DotKernels kInt8DotKernels;
