@@ -1,7 +1,5 @@
 #include "core/schedule/expression.hpp"
 
-#include "core/base/text.hpp"
-
 namespace minnow::impl {
 
 DataType Expression::Step::workingType() const {
@@ -38,18 +36,6 @@ Expression Expression::withOperand(int index, const Expression& value) const {
         }
     }
     return both;
-}
-
-std::string Expression::text() const {
-    const auto textOf = [](const Argument& argument) -> std::string {
-        if (argument.kind == Argument::Kind::Anchor) return "x";
-        if (argument.kind != Argument::Kind::Literal)
-            return formatted("{}{}", argument.kind == Argument::Kind::Step ? "s" : "o", argument.index);
-        return isHeldAsReal(argument.type) ? formatted("{}", argument.real) : formatted("{}", argument.integer);
-    };
-    return joined(steps, " ", [&](const Step& step) {
-        return formatted("{}({})", infoOf(step.function).name, joined(step.arguments, ", ", textOf));
-    });
 }
 
 Expression Expression::reading(const TensorView& tensor, DataType type) {

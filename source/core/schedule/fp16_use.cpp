@@ -11,40 +11,35 @@ namespace minnow::impl {
 
 namespace {
 
+/// Attention averages this input, v.
+constexpr size_t kValuesInput = 2;
+
 bool computesAny(const Node& node, std::initializer_list<Function> functions) {
     return std::ranges::any_of(functions, [&](Function function) { return computes(node, function); });
-}
-
-/// Returns for each value whether it is a weighted average, as in attention: a MatMul whose first operand is a softmax.
-/// A softmax is recognized as values divided by their own sum, or a Select between those and a constant.
-std::vector<bool> averages(const Graph& graph) {
-    std::vector<ValueId> summed(graph.values.size(), -1);
-    std::vector<bool> isSoftmax(graph.values.size());
-    std::vector<bool> result(graph.values.size());
-    for (const Node& node : graph.nodes) {
-        const auto* reduce = std::get_if<Reduce>(&node.op);
-        if (reduce && reduce->kind == Reduce::Kind::Sum) summed[node.outputs[0]] = node.inputs[0];
-        if (computes(node, Function::Div)) isSoftmax[node.outputs[0]] = summed[node.inputs[1]] == node.inputs[0];
-        if (computes(node, Function::Select))
-            isSoftmax[node.outputs[0]] = graph.values[node.inputs[1]].constant && isSoftmax[node.inputs[2]];
-        if (isA<MatMul>(node.op)) result[node.outputs[0]] = isSoftmax[node.inputs[0]];
-    }
-    return result;
 }
 
 /// Returns whether the node's result may be far larger or smaller than its inputs.
 bool changesMagnitude(const Graph& graph, const Node& node) {
     const auto isComputed = [&](ValueId input) { return !graph.values[input].constant; };
     if (isA<MatMul>(node.op)) return std::ranges::all_of(node.inputs, isComputed);
-    return (computes(node, Function::Mul) && node.inputs[0] == node.inputs[1]) ||
+    return isA<Softmax, RealFft>(node.op) || (computes(node, Function::Mul) && node.inputs[0] == node.inputs[1]) ||
            computesAny(node, {Function::Pow, Function::Exp});
 }
 
-/// Returns whether the node needs all the digits of its inputs.
+/// Returns whether the node needs all the digits of its inputs, and its result should keep them too.
 bool needsAllDigits(const Graph& graph, const Node& node) {
     using enum Function;
-    if (isA<Bucketize>(node.op) || (computes(node, Cast) && !isFloat(graph.resultOf(node).type))) return true;
+    if (isA<Bucketize, Recurrent, PoolIndices>(node.op) ||
+        (computes(node, Cast) && !isFloat(graph.resultOf(node).type)))
+        return true;
     return changesMagnitude(graph, node) || computesAny(node, {Log, Floor, Ceil, Round, Mod, Fmod, Sin, Cos});
+}
+
+/// Returns whether the op needs all the digits of this input, even if its result is rounded: a norm's input, what makes
+/// attention's scores, and the coordinates at which a feature map is sampled.
+bool needsAllDigits(const Op& op, size_t input) {
+    return isA<Norm>(op) || (isA<Attention>(op) && input != kValuesInput) ||
+           (isA<Resize, GridSample, RoiAlign>(op) && input > 0);
 }
 
 /// Returns whether the value is a constant outside fp16's range, such as a mask's -1e9 or an epsilon.
@@ -55,15 +50,16 @@ bool holdsExtreme(const Value& value) {
     return std::ranges::any_of(numbers, [](float number) { return std::abs(number) > kLargestHalf; });
 }
 
-/// Returns for each value whether it may exceed fp16's range. That propagates until a bounded function, a division by
-/// the value, or one step past a layer of weights. An average has the range of what it averages.
-std::vector<bool> extremeValues(const Graph& graph, const std::vector<bool>& isAverage) {
+/// Returns for each value whether it may exceed fp16's range. That propagates until a bounded function, a norm, a
+/// division by the value, or one step past a layer of weights. Attention has the range of what it averages.
+std::vector<bool> extremeValues(const Graph& graph) {
     std::vector<bool> extreme(graph.values.size());
     std::vector<bool> passesOn(graph.values.size());
 
     for (const Node& node : graph.nodes) {
-        if (isAverage[node.outputs[0]]) {
-            extreme[node.outputs[0]] = passesOn[node.outputs[0]] = extreme[node.inputs[1]];
+        if (isA<Attention, Norm>(node.op)) {
+            extreme[node.outputs[0]] = passesOn[node.outputs[0]] =
+                isA<Attention>(node.op) && extreme[node.inputs[kValuesInput]];
             continue;
         }
         const bool hasWeights =
@@ -95,8 +91,7 @@ bool isFromFewerBits(const Graph& graph, const Node& node) {
 }  // namespace
 
 std::vector<Fp16Use> fp16UseOfValues(const Graph& graph) {
-    const std::vector<bool> isAverage = averages(graph);
-    const std::vector<bool> extreme = extremeValues(graph, isAverage);
+    const std::vector<bool> extreme = extremeValues(graph);
     std::vector<bool> isFp16(graph.values.size());
     for (const Port& input : graph.inputs) isFp16[input.value] = graph.values[input.value].type == DataType::Float32;
     for (const Node& node : graph.nodes) {
@@ -114,9 +109,11 @@ std::vector<Fp16Use> fp16UseOfValues(const Graph& graph) {
     std::vector<bool> needsFp32(graph.values.size());
     for (const Node& node : std::views::reverse(graph.nodes)) {
         const ValueId result = node.outputs[0];
-        needsFp32[result] = needsFp32[result] || (needsAllDigits(graph, node) && !isAverage[result]);
-        if (!needsFp32[result] || isA<Conv, MatMul, Pool, Reduce, ShapeOf>(node.op)) continue;
-        for (const ValueId input : node.inputs) needsFp32[input] = true;
+        needsFp32[result] = needsFp32[result] || needsAllDigits(graph, node);
+        const bool passesOn = needsFp32[result] && !isA<Conv, MatMul, Attention, Pool, Reduce, ShapeOf>(node.op);
+        for (size_t i = 0; i < node.inputs.size(); ++i) {
+            if (passesOn || needsAllDigits(node.op, i)) needsFp32[node.inputs[i]] = true;
+        }
     }
     std::vector<Fp16Use> fp16Use(graph.values.size());
     for (size_t id = 0; id < isFp16.size(); ++id) {

@@ -1,4 +1,4 @@
-#include <cmath>
+
 
 #include "support/candidates.hpp"
 
@@ -30,17 +30,6 @@ Var layerNorm(Net& net, Var x) {
     return normalize(x, {last}, 1e-5, true).y * net.weights({x.shape()[last].number()}) + 0.5;
 }
 
-/// Builds attention as exporters write it: the inputs are [batch, token, head, depth], and the output joins the heads.
-Var attention(Var q, Var k, Var v, std::optional<Var> mask = {}, bool dropsNan = false) {
-    const Var scores = matmul(transpose(q, {0, 2, 1, 3}) * 0.7, transpose(k, {0, 2, 3, 1}) * 2);
-    Var shares = softmax(mask ? scores + *mask : scores, 3);
-    if (dropsNan)
-        shares = call(Function::Select,
-                      {call(Function::Not, {call(Function::Equal, {shares, shares})}), q.scalar(0), shares});
-    const Var y = transpose(matmul(shares, transpose(v, {0, 2, 1, 3})), {0, 2, 1, 3});
-    return mergeAxes(y, 2, 4);
-}
-
 Var excited(Net& net, Var x, int64_t hidden) {
     const int64_t channels = x.shape()[1].number();
     const Var squeezed = relu(conv(net, mean(x, {2, 3}), hidden) + net.weights({hidden, 1, 1}));
@@ -50,13 +39,13 @@ Var excited(Net& net, Var x, int64_t hidden) {
 TEST_P(EveryGpu, AResidualAndItsNormAreOneKernel) {
     Net net;
     const auto graph = net.finish({layerNorm(net, net.input({2, kSize, 37}) + net.input({2, kSize, 37}))});
-    EXPECT_THAT(expectRouteRight(GetParam(), graph, "fused", {1, 70}), ElementsAre("rows_mean_mean"));
+    EXPECT_THAT(expectRouteRight(GetParam(), graph, "fused", {1, 70}), ElementsAre("add_norm_mul_add"));
 }
 
 TEST_P(EveryGpu, ASoftmaxOfAnyLengthIsOneKernel) {
     Net net;
     const auto graph = net.finish({softmax(net.input({3, kSize}) * 30, 1)});
-    EXPECT_THAT(expectRouteRight(GetParam(), graph, "fused", {1, 6, 2100}), ElementsAre("rows_max_sum"));
+    EXPECT_THAT(expectRouteRight(GetParam(), graph, "fused", {1, 6, 2100}), ElementsAre("mul_softmax"));
 }
 
 TEST_P(EveryGpu, RowsOfASmallTypeMayEndInsideAWord) {
@@ -76,44 +65,6 @@ TEST_P(EveryGpu, WhatIsReadFromOutsideOrAcrossRowsStaysOutOfTheRows) {
     const auto graph = net.finish({centered / sum(centered * centered, {1}), stored(centered), across});
     EXPECT_THAT(expectRouteRight(GetParam(), graph, "fused"),
                 testing::UnorderedElementsAre("rows_mean", "rows_sum", "reduce_max", "sub"));
-}
-
-TEST_P(EveryGpu, AttentionIsOneKernelAtAnyLength) {
-    for (const bool isLow : {false, true}) {
-        Net net;
-        const Var q = net.input({2, kSize, 3, 16});
-        const Var k = net.input({2, kSize, 3, 16});
-        const Var v = net.input({2, kSize, 3, 8});
-        const auto graph = net.finish({attention(q, k, v, net.input({2, 1, 1, kSize}))});
-        EXPECT_THAT(expectRouteRight(GetParam(), graph, "fused", {1, 7, 150}, isLow), ElementsAre("attention"));
-    }
-}
-
-TEST_P(EveryGpu, AttentionNeedsNoMemoryForItsScores) {
-    Net net;
-    const Var x = net.input({1, 256, 2, 4});
-    const auto session = open(net.finish({attention(x, x, x)}), {.route = "fused"});
-    expectAllOnTarget(*session);
-    EXPECT_LT(session->usage().activationBytes, 256 * 256);
-}
-
-TEST_P(EveryGpu, AttentionTreatsMaskedRowsAsItsPartsDo) {
-    for (const bool dropsNan : {false, true}) {
-        Net net;
-        const Var x = net.input({1, 3, 1, 4});
-        const Var keys = net.input({1, 300, 1, 4});
-        Tensor mask(DataType::Float32, {3, 300});
-        for (int64_t i = 0; i < 300 + 290; ++i) mask.setReal(i, -INFINITY);
-        const auto graph = net.finish({attention(x, keys, keys, net.constant(std::move(mask)), dropsNan)});
-        EXPECT_THAT(expectRouteRight(GetParam(), graph, "fused"), ElementsAre("attention"));
-    }
-}
-
-TEST_P(EveryGpu, AttentionMayKeepItsGemmsApart) {
-    Net net;
-    const Var x = net.input({1, 9, 2, 8});
-    EXPECT_THAT(expectRouteRight(GetParam(), net.finish({attention(x, x, x)}), "softmax"),
-                ElementsAre("mul", "mul", "matmul", "rows_max_sum", "matmul"));
 }
 
 TEST_P(EveryGpu, SqueezeAndExcitationAreTwoKernelsAndAPrologue) {
@@ -164,9 +115,10 @@ TEST_P(EveryGpu, ALongSumIsSplitAmongWorkgroups) {
 
 TEST_P(EveryGpu, EveryCandidateOfAFusedKernelIsRight) {
     const std::function<Var(Net&)> builds[] = {
-        [](Net& net) { return layerNorm(net, net.input({11, 301})); },
+
         [](Net& net) {
-            return attention(net.input({1, 13, 2, 6}), net.input({1, 70, 2, 6}), net.input({1, 70, 2, 76}));
+            const Var x = net.input({11, 301});
+            return x / sqrt(sum(x * x, {1})) - largest(x, {1});
         },
         [](Net& net) { return excited(net, net.input({1, 70, 5, 9}), 18); },
     };
@@ -181,10 +133,11 @@ TEST_P(EveryGpu, ARouteThatDoesNotCompileYieldsToThePlainOne) {
     const Rig rig(GetParam());
     rig.device->refused = "PASSES";
     Net net;
-    const auto graph = net.finish({softmax(net.input({3, 9}), 1)});
+    const Var x = net.input({3, 9});
+    const auto graph = net.finish({exp(x - largest(x, {1}))});
     Session session = rig.open(graph, {.route = "fused"});
     expectAllOnTarget(session);
-    EXPECT_THAT(kernelNames(session), ElementsAre("reduce_max", "sub_exp", "reduce_sum", "div"));
+    EXPECT_THAT(kernelNames(session), ElementsAre("reduce_max", "sub_exp"));
     expectRight(session, inputsFor(*graph));
 }
 

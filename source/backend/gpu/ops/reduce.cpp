@@ -1,5 +1,5 @@
 // GPU kernels for Reduce, ArgReduce (ArgMax and ArgMin) and integer MatMul, which all run on reduce.kernel. A large
-// reduction with few outputs takes two launches. Fused softmax and norms are in routes/row_reductions.cpp.
+// reduction with few outputs takes two launches. Norm and Softmax are in norm.cpp.
 
 #include <algorithm>
 #include <bit>

@@ -28,7 +28,8 @@ std::optional<Layout> transposedBack(const Layout& written, const Layout& view, 
 std::optional<Layout> placeFor(const Region& writer, const Region& copy) {
     const Layout& view = copy.inputs[0].layout;
     const Layout& written = writer.output.layout;
-    if (!isA<Conv, MatMul>(writer.op) || !written.shape[writer.innermost].isMultipleOf(kLanes)) return std::nullopt;
+    if (!isA<Conv, MatMul, Attention>(writer.op) || !written.shape[writer.innermost].isMultipleOf(kLanes))
+        return std::nullopt;
     const std::optional<Layout> to = copy.output.layout.reshaped(view.shape);
     std::optional<Layout> place = to ? transposedBack(written, view, *to) : std::nullopt;
     return place && isWholeVectors(rowsAndColumns(*place, writer.innermost), place->offset) ? place : std::nullopt;

@@ -44,8 +44,8 @@ private:
 /// Returns whether the two layouts map every index to the same element.
 bool isSameView(const Layout& a, const Layout& b);
 
-/// Removes each copy that only transposes or reshapes the result of a Conv or MatMul, which then writes to the copy's
-/// destination itself.
+/// Removes each copy that only transposes or reshapes the result of a Conv, MatMul or Attention, which then writes to
+/// the copy's destination itself.
 Schedule withoutRedundantCopies(Schedule schedule);
 
 }  // namespace minnow::impl::gpu

@@ -1,5 +1,5 @@
-// Routes are alternative ways to run a group of regions, with more or fewer launches than one each: flash attention,
-// fused softmax and norms, squeeze and excitation, Winograd and split K. The matchers here offer them, and
+// Routes are alternative ways to run a group of regions, with more or fewer launches than one each: fused and split
+// norms, squeeze and excitation, Winograd and split K. The matchers here offer them, and
 // tuning/route_tuning.hpp chooses among them.
 
 #pragma once
@@ -36,7 +36,7 @@ struct RouteChoice {
 /// with no routes means that nothing matched.
 using Matcher = RouteChoice(const Dataflow& flow, const Region& last, const Hints& hints);
 
-Matcher matchAttention;
+Matcher matchNorm;
 Matcher matchSqueezeExcite;
 Matcher matchRowReductions;
 Matcher matchGemm;

@@ -1,10 +1,9 @@
 // The route that fuses up to four reductions along the innermost axis with the pointwise work before, between and after
-// them. It runs a softmax, or a LayerNorm or RMSNorm with its residual, as one launch of row_reductions.kernel.
+// them, in one launch of passes.kernel. It serves what is not a Norm or a Softmax, such as an L2 normalization.
 
+#include "backend/gpu/ops/passes.hpp"
 #include "backend/gpu/routes/routes.hpp"
-#include "backend/gpu/tuning/cost.hpp"
 #include "core/ops/reduction.hpp"
-#include "embedded/row_reductions_kernel.hpp"
 
 namespace minnow::impl::gpu {
 namespace {
@@ -83,39 +82,15 @@ std::optional<Passes> passesOf(const Schedule& schedule, const Members& members)
     return all;
 }
 
-std::vector<Variant> variantsOf(const Passes& all, const Dim& rows, const Dim& columns, const Hints& hints) {
-    std::vector<Variant> variants;
-    const int64_t vectors = divideUp(columns.evaluate(hints.sizes), kLanes);
-    const auto passes = static_cast<double>(all.passes.size());
-    for (const auto& [slices, down] :
-         {std::pair(1, 64), {8, 8}, {16, 8}, {32, 1}, {32, 4}, {64, 1}, {64, 4}, {128, 1}, {256, 1}}) {
-        const int64_t tile = std::clamp<int64_t>(divideUp(vectors, slices), 1, 4);
-        const auto rounds = static_cast<double>(divideUp(vectors, slices * tile));
-        const double loads = rounds * static_cast<double>(tile) * (passes + 3);
-        const double swaps = passes * (slices == 1 ? 0 : slices <= 8 ? 1 : slices <= 64 ? 2 : 3);
-        Variant variant{formatted("#define SLICED {:d}\n#define TILE {}\n", slices > 1, tile),
-                        {slices, down, 1},
-                        divideUp(rows, down),
-                        slices > 1 ? 1 : 0};
-        variant.iterations = (divideUp(columns, slices * kLanes * tile) + 4) * (std::ssize(all.passes) + 1);
-        variant.cost = estimateCost(
-            variant,
-            {2 * rounds + swaps / 3, 6 * loads + 12 * swaps, static_cast<double>(2 * down * vectors * kVectorBytes),
-             loads * (slices == 1 ? 8 : 1) + 9 * swaps},
-            hints);
-        variants.push_back(std::move(variant));
-    }
-    return variants;
-}
-
 KernelSpec specifyRows(Generator& generator, const Hints& hints, const Passes& all) {
     const Region& region = generator.region();
-    const Mapping mapping = [&](const Layout& layout) { return rowsAndColumns(layout, region.innermost); };
-    const Dim rows = product(mapping(region.output.layout)[0].shape);
-    const Dim& columns = region.output.layout.shape[region.innermost];
+    const Mapping mapping = [&](const Layout& layout) {
+        const Coordinates all = rowsAndColumns(layout, region.innermost);
+        return Coordinates{all[0], {}, all[1]};
+    };
     std::string family = "rows";
     for (size_t i = 0; i < all.passes.size(); ++i) {
-        generator.compute(formatted("take{}", i), 2, all.passes[i].take, mapping, all.held);
+        generator.compute(formatted("take{}", i), 3, all.passes[i].take, mapping, all.held);
         generator.compute(formatted("finish{}", i), 2, all.passes[i].finish, asElements, all.held);
         family += formatted("_{}", reductionOf(all.passes[i].kind).name);
     }
@@ -129,19 +104,20 @@ KernelSpec specifyRows(Generator& generator, const Hints& hints, const Passes& a
     };
     using Kind = Reduce::Kind;
     defineByPass("START(pass)", [](size_t, Kind kind) { return literal(reductionOf(kind).start).text; });
-    defineByPass("TAKE(pass, row, c, held)", [](size_t i, Kind) { return formatted("take{}(row, c, held)", i); });
-    defineByPass("FINISH(pass, row, held)", [](size_t i, Kind) { return formatted("finish{}(row, 0, held)", i); });
-    defineByPass("DIVISOR(pass)", [](size_t, Kind kind) { return std::string(kind == Kind::Mean ? "COLUMNS" : "1"); });
+    defineByPass("TAKE(pass, x)", [](size_t i, Kind) { return formatted("take{}(row, 0, c, HELD)", i); });
+    defineByPass("FINISH(pass)", [](size_t i, Kind) { return formatted("finish{}(row, 0, HELD)", i); });
+    defineByPass("IS_MEAN(pass)", [](size_t, Kind kind) { return formatted("{}", kind == Kind::Mean); });
     defineByPass("COMBINE(pass, a, b)", [&](size_t, Kind kind) {
         return generator.binary(reductionOf(kind).combine, DataType::Float32, DataType::Float32);
     });
-    generator.define("PASSES", std::ssize(all.passes));
-    generator.define("ROWS", rows);
-    generator.define("COLUMNS", columns);
-    generator.defineText("RESULT", kindOf(region.type));
-    generator.compute("compute", 2, all.result, mapping, all.held);
+    generator.defineText("HELD", "vec4_lanes(held[0], held[1], held[2], held[3], 0)");
+    generator.defineText("LOAD", "splat(0.0f)");
+    generator.defineText("MAP(x)", "compute(row, 0, c, HELD)");
+    generator.compute("compute", 3, all.result, mapping, all.held);
     generator.store(mapping);
-    return {family, embedded::row_reductions_kernel, variantsOf(all, rows, columns, hints)};
+    const Coordinates y = mapping(region.output.layout);
+    return finishPasses(generator, family, "", std::ssize(all.passes), {product(y[0].shape), 1, product(y[2].shape)},
+                        hints);
 }
 
 }  // namespace

@@ -73,8 +73,7 @@ Stages stagesOf(std::span<RouteTuning> tunings, const Schedule& schedule, const 
 /// The factor on the cost of a route that should be taken only if there is no other.
 constexpr double kLastResort = 1000;
 
-/// Returns whether the route passes so large a tensor between its stages that memory matters more than speed. The
-/// scores of unfused attention can be that large.
+/// Returns whether the route passes so large a tensor between its stages that memory matters more than speed.
 bool passesHugeTensor(const RouteTuning::Entry& entry, const Stages& stages) {
     const int64_t maxBytes = std::min<int64_t>(stages.hints.limits.bufferBytes, 256 << 20);
     for (size_t stage = entry.firstStage; stage + 1 < entry.endStage; ++stage) {

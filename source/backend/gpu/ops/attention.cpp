@@ -1,0 +1,267 @@
+// The GPU's Attention: flash attention in one launch of attention.kernel, which never stores the scores. A few queries
+// over many keys, as when a KV cache is decoded, would leave most of the device idle. The keys are then split among
+// workgroups, and a second launch merges the parts.
+
+#include <bit>
+#include <cmath>
+
+#include "backend/gpu/tuning/cost.hpp"
+#include "embedded/attention_kernel.hpp"
+#include "embedded/attention_merge_kernel.hpp"
+
+namespace minnow::impl::gpu {
+namespace {
+
+/// The sizes of an Attention as its kernels see it. The heads that share a key head are further rows of one problem, so
+/// that they read its keys and values once.
+struct AttentionProblem {
+    explicit AttentionProblem(const Region& region)
+        : keyHeads(region.inputs[1].layout.shape[1]),
+          batches(region.inputs[0].layout.shape[0] * keyHeads),
+          sharing(region.inputs[0].layout.shape[1] / keyHeads),
+          queries(region.inputs[0].layout.shape[2]),
+          keys(region.inputs[1].layout.shape[2]),
+          depth(region.inputs[1].layout.shape[3]),
+          columns(region.inputs[2].layout.shape[3]) {}
+
+    Dim rows() const { return queries * sharing; }
+
+    /// Returns the coordinates (batch, row, last axis) of a tensor that is [batch, heads, queries, any].
+    Coordinates byRow(const Layout& layout) const {
+        const Layout all = layout.split(1, keyHeads, sharing);
+        return {all.selected({0, 1}), all.selected({3, 2}), all.selected({4})};
+    }
+
+    /// Returns into how many parts the keys are split to fill the device, or 0 if they stay whole. It is a function of
+    /// the dynamic sizes, since one session may both prefill and decode.
+    Dim parts(const Hints& hints) const {
+        constexpr int64_t kMinKeys = 512;
+        constexpr int64_t kMinKeysOfPart = 128;
+        constexpr int64_t kMaxParts = 64;
+
+        const Dim idle = Dim(4 * hints.computeUnits) / max(batches * divideUp(rows(), kLanes), Dim(1));
+        if (queries == keys || (1 - idle).isNonNegative() || (kMinKeys - 1 - keys).isNonNegative()) return 0;
+        return min(min(idle, keys / kMinKeysOfPart), Dim(kMaxParts)) * min(min(idle / 2, keys / kMinKeys), Dim(1));
+    }
+
+    Dim keyHeads;
+    Dim batches;  ///< The batch times the key heads.
+    Dim sharing;  ///< The number of heads for each key head.
+    Dim queries;
+    Dim keys;
+    Dim depth;
+    Dim columns;
+};
+
+/// The parameters of attention.kernel.
+struct AttentionTiling {
+    int width;
+    int down;
+    int quads = 1;
+    bool isStaged = false;
+};
+
+/// The first is the plain variant's.
+constexpr AttentionTiling kAttentionTilings[] = {
+    {16, 2},          {16, 8},          {32, 1},           {32, 2},          {32, 4},          {64, 1},
+    {64, 2},          {64, 4},          {128, 1},          {128, 2},         {256, 1},         {8, 4, 1, true},
+    {8, 8, 1, true},  {8, 16, 1, true}, {8, 4, 2, true},   {8, 8, 2, true},  {8, 16, 2, true}, {16, 2, 1, true},
+    {16, 4, 1, true}, {16, 8, 1, true}, {16, 16, 1, true}, {16, 4, 2, true}, {16, 8, 2, true}, {32, 2, 1, true},
+    {32, 4, 1, true}, {32, 8, 1, true}, {64, 2, 1, true},  {64, 4, 1, true}};
+
+/// Returns the sizes for which a stage's variants are ranked. They are the hinted ones, unless the stage runs only at
+/// others.
+AttentionProblem expectedSizes(AttentionProblem problem, const Region& stage, bool isSplit, const Hints& hints) {
+    if (product(stage.output.layout.shape).evaluate(hints.sizes) == 0) {
+        if (!problem.queries.isNumber()) problem.queries = isSplit ? 1 : Dim::kHint;
+        if (!problem.keys.isNumber()) problem.keys = 2048;
+    }
+    if (const Dim parts = max(problem.parts(hints), Dim(1)); isSplit) {
+        problem.batches = problem.batches * parts;
+        problem.keys = divideUp(problem.keys, parts);
+    }
+    return problem;
+}
+
+/// Lists the variants for a launch over `batches` problems, each of which visits at most `keys` keys.
+std::vector<Variant> attentionVariants(const AttentionProblem& problem, const Dim& batches, const Dim& keys,
+                                       const AttentionProblem& expected, const Hints& hints) {
+    constexpr int64_t kMaxPrefetched = 16;
+    const auto hinted = [&](const Dim& size) { return size.evaluate(hints.sizes); };
+    const int64_t depth = divideUp(hinted(problem.depth), kLanes);
+    const int64_t vectors = std::max<int64_t>(divideUp(hinted(problem.columns), kLanes), 1);
+    const int64_t unit = problem.depth.isMultipleOf(16) ? 16 : 4;
+    std::vector<Variant> variants;
+    for (const auto& [width, down, quads, isStaged] : kAttentionTilings) {
+        const int64_t threads = int64_t{width} * down;
+        const int64_t rows = kLanes * quads * down;
+        const int64_t chunk = kLanes * width;
+        const auto across =
+            std::clamp<int64_t>(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(vectors))), 4, width);
+        const int64_t tile = std::min<int64_t>(divideUp(vectors, across), isStaged ? 4 / quads : 1);
+        const int64_t run = isStaged ? 1 : 4;
+        const int64_t prefetched = isStaged ? divideUp(chunk * std::max(depth, across * tile), threads) : 0;
+        if (isStaged && (!problem.depth.isNumber() || depth == 0 || prefetched > kMaxPrefetched)) continue;
+        const int64_t staged = isStaged ? down + rows * (depth | 1) + chunk * std::max(depth | 1, across * tile) : 0;
+
+        Variant variant{formatted("#define WIDTH {}\n#define DOWN {}\n#define QUADS {}\n#define ACROSS {}\n#define "
+                                  "TILE_N {}\n#define UNIT {}\n#define RUN {}\n#define STAGED {:d}\n",
+                                  width, down, quads, across, tile, unit, run, isStaged),
+                        {width, down, 1},
+                        batches * divideUp(problem.rows(), rows) * divideUp(problem.columns, kLanes * across * tile),
+                        5 * quads + static_cast<int>(divideUp(staged, threads))};
+        if (isStaged)
+            variant.definitions += formatted("#define DEPTH_VECTORS {}\n#define PREFETCHED {}\n", depth, prefetched);
+        variant.algorithm = isStaged ? "staged" : "direct";
+        variant.iterations =
+            divideUp(keys, chunk) * (divideUp(problem.depth, unit) + quads * width / 8 + across / run + 5) + 2 * width +
+            128;
+
+        const auto real = [](int64_t count) { return static_cast<double>(count); };
+        const double chunks = real(divideUp(hinted(expected.keys), chunk));
+        const int64_t scorers = std::clamp<int64_t>(divideUp(hinted(expected.keys), kLanes), 1, width);
+        const double scoring = real(depth) * (isStaged ? 1 : std::min(1.0, real(roundUp(scorers, 32)) / width));
+        const double summing = real(divideUp(scorers * across, run * width) * run * kLanes);
+        const double maxima = real(quads * scorers);
+        Work work{2 + chunks * (real(depth) * 4 / real(unit) + summing / 16),
+                  chunks * (scoring * 22 + summing * 6 + 2 * maxima + 40),
+                  real(hinted(expected.keys) * (depth + across * tile) * kVectorBytes),
+                  chunks * (scoring * 36 + summing * 2 + maxima), 128};
+        if (isStaged) {
+            const double gets = scoring * 4 * (1 + quads) + summing * real(quads + tile) + maxima;
+            work.roundTrips = 2 + chunks;
+            work.issueCycles = chunks * (quads * (scoring * 16 + summing * 4 * real(tile) + 50) + gets / 4 +
+                                         maxima * 2 + real(4 * prefetched));
+            work.accesses = chunks * (gets + real(4 * prefetched));
+            work.registers = 16 * quads * (tile + 1) + 4 * prefetched + 48;
+        }
+        const int64_t groups =
+            hinted(expected.batches * divideUp(expected.rows(), rows)) * divideUp(vectors, across * tile);
+        variant.cost = estimateCost(LaunchGrid{groups, threads, variant.sharedVectors}, work, hints) *
+                       (isStaged && hints.isSoftware ? kSlowToCompile : 1);
+        variants.push_back(std::move(variant));
+    }
+    return variants;
+}
+
+/// Defines what both of Attention's kernels use, and the store, which writes the result unless it is a part.
+void defineAttention(Generator& generator, const Attention& op, const AttentionProblem& problem, bool storesParts) {
+    generator.define("BATCHES", problem.batches);
+    generator.define("ROWS", problem.rows());
+    generator.define("KEYS", problem.keys);
+    generator.define("COLUMNS", problem.columns);
+    generator.defineText("LOWEST", literal(-INFINITY).text);
+    // The softmax of a row that is fully masked, or that holds a NaN, is all NaN.
+    generator.defineText(
+        "AVERAGE(sum, total)",
+        formatted("keptIf(KEYS > 0 && ({} || (total) > 0.0f), (sum) / (total), splat(0.0f))", !op.zeroesNaN));
+    generator.store(
+        [&](const Layout& y) { return storesParts ? eachAxis(y) : problem.byRow(y.selected({0, 2, 1, 3})); });
+}
+
+/// Defines a macro for the position of the first query plus `distance`. It is clamped to a range that is wider than any
+/// tensor, and that leaves room to add an index.
+void defineWindowEdge(Generator& generator, std::string_view name, const AttentionProblem& problem, int64_t distance) {
+    constexpr int64_t kFar = 1 << 30;
+    const bool hasStarts = std::get<Attention>(generator.region().op).hasStarts;
+    if (std::abs(distance) > kFar) return generator.define(name, std::clamp(distance, -kFar, kFar));
+    if (!hasStarts)
+        return generator.define(name, min(max(problem.keys - problem.queries + distance, Dim(-kFar)), Dim(kFar)));
+    Lanes edge{"load_start(b, 0)", DataType::Int64};
+    for (const auto& [function, number] :
+         {std::pair(Function::Add, distance), {Function::Max, -kFar}, {Function::Min, kFar}})
+        edge = generator.apply(function, edge.type, {edge, literal({.type = edge.type, .integer = number})});
+    generator.defineText(name, formatted("toInt({}.low.x)", edge.text));
+}
+
+/// `runs` is 1 at the sizes at which the stage is launched, and 0 at the others.
+KernelSpec specifyAttention(Generator& generator, const Hints& hints, bool isSplit, const Dim& runs) {
+    const Region& region = generator.region();
+    const auto& op = std::get<Attention>(region.op);
+    const AttentionProblem problem(region);
+    const Shape& q = region.inputs[0].layout.shape;
+    const Mapping byKey = [](const Layout& x) {
+        return Coordinates{x.selected({0, 1}), x.selected({2}), x.selected({3})};
+    };
+    const Mapping byScore = [&](const Layout& x) {
+        return problem.byRow(x.broadcast({q[0], q[1], q[2], problem.keys}));
+    };
+    generator.load("load_q", region.inputs[0], [&](const Layout& x) { return problem.byRow(x); });
+    generator.load("load_k", region.inputs[1], byKey);
+    generator.load("load_v", region.inputs[2], byKey);
+    if (op.hasMask) generator.load("load_mask", region.inputs[Attention::maskInput()], byScore);
+    if (op.hasBias) generator.load("load_bias", region.inputs[op.biasInput()], byScore);
+    if (op.hasStarts) {
+        generator.load("load_start", region.inputs.back(),
+                       [&](const Layout& x) { return asElements(x.withAxis(1).broadcast({q[0], problem.keyHeads})); });
+    }
+    defineAttention(generator, op, problem, isSplit);
+
+    const Dim parts = isSplit ? max(problem.parts(hints), Dim(1)) : 1;
+    const bool hasWindow = op.before >= 0 || op.after >= 0;
+    if (hasWindow) {
+        generator.define("SHARING", problem.sharing);
+        defineWindowEdge(generator, "LOWEST_KEY", problem, op.before < 0 ? INT32_MIN : -op.before);
+        defineWindowEdge(generator, "HIGHEST_KEY", problem, op.after < 0 ? INT32_MAX : op.after);
+    }
+    generator.define("PARTS", parts);
+    generator.define("DEPTH", problem.depth);
+    for (const auto& [name, isSet] : {std::pair("IS_SPLIT", isSplit),
+                                      {"HAS_WINDOW", hasWindow},
+                                      {"HAS_CAP", op.softCap > 0},
+                                      {"HAS_MASK", op.hasMask},
+                                      {"HAS_BIAS", op.hasBias},
+                                      {"RAGGED_DEPTH", !problem.depth.isMultipleOf(kLanes)}})
+        generator.define(name, isSet ? 1 : 0);
+    for (const auto& [name, number] : {std::pair("SCALE", op.scale), {"CAP", op.softCap}, {"FILL", op.fill}})
+        generator.defineText(name, literal(static_cast<float>(number)).text);
+    return {isSplit ? "attention_split" : "attention", embedded::attention_kernel,
+            attentionVariants(problem, problem.batches * parts * runs, (problem.keys / parts + kLanes) * runs,
+                              expectedSizes(problem, region, isSplit, hints), hints)};
+}
+
+KernelSpec specifyAttentionMerge(Generator& generator, const Hints& hints, const AttentionProblem& problem) {
+    const Dim parts = problem.parts(hints);
+    generator.load("load_part", generator.region().inputs[0], eachAxis);
+    generator.define("PARTS", parts);
+    defineAttention(generator, std::get<Attention>(generator.region().op), problem, false);
+    KernelSpec spec{"attention_merge", embedded::attention_merge_kernel, {}};
+    const Dim items = min(parts, Dim(1)) * problem.batches * problem.rows() * divideUp(problem.columns, kLanes);
+    addFlatVariants(spec, "", items, {3, 100}, hints);
+    return spec;
+}
+
+// If the sizes decide whether the keys are split, all three stages are added. Those that are not wanted at some sizes
+// have an empty output there, and so are not launched.
+void createAttention(Stages& stages, const Region& region) {
+    const AttentionProblem problem(region);
+    const Dim parts = problem.parts(stages.hints);
+    const Dim isSplit = min(parts, Dim(1));
+    const Dim flops = problem.batches * problem.rows() * problem.keys * (problem.depth + problem.columns) * 2;
+    const auto onlyIf = [&](const Dim& runs) {
+        Region stage = region;
+        stage.output.layout.shape[0] = stage.output.layout.shape[0] * runs;
+        return stage;
+    };
+    if (isSplit != 1)
+        stages.add(onlyIf(1 - isSplit), specifierOf(specifyAttention, false, 1 - isSplit), flops * (1 - isSplit));
+    if (isSplit == 0) return;
+    const Shape shape{parts * problem.batches, problem.rows(), (divideUp(problem.columns, kLanes) + 1) * kLanes};
+    const TensorView partials = stages.temporary({region.type, shape}, 2);
+    stages.add({region.op, region.type, region.inputs, partials, 2, {}, region.nodes},
+               specifierOf(specifyAttention, true, isSplit), flops * isSplit);
+    Region merge = onlyIf(isSplit);
+    merge.inputs = {{partials}};
+    stages.add(std::move(merge), specifierOf(specifyAttentionMerge, problem), 0);
+}
+
+Refusal declineAttentionType(const Graph& graph, const Node& node) {
+    const DataType type = graph.resultOf(node).type;
+    return type == DataType::Float32 ? std::nullopt : Refusal(formatted("no Attention kernel for {}", nameOf(type)));
+}
+
+}  // namespace
+
+const Creator<Create> kAttention{Attention::kName, std::nullopt, createAttention, declineAttentionType};
+
+}  // namespace minnow::impl::gpu
