@@ -22,7 +22,7 @@ std::shared_ptr<const Graph> attentionWithEverything(const Dim& queries, const D
     Net net;
     const Attention op{0.7, 3, before, 2, true, true, true, -2, true};
     const Var y = add(op, {headsOfTokens(net, 6, queries, 6), headsOfTokens(net, 2, keys, 6, DataType::Float16),
-                           headsOfTokens(net, 2, keys, 21, DataType::Float16), net.input({2, 1, queries, keys}, Bool),
+                           headsOfTokens(net, 2, keys, 21, DataType::Float16), net.input({2, 1, queries, keys}, DataType::Bool),
                            net.input({1, 6, 1, keys}), net.input({2}, DataType::Int64)});
     return net.finish({y + net.weights({6, 21})});
 }

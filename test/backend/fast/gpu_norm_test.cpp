@@ -84,7 +84,7 @@ TEST(Fp16Use, TheFastOpsKeepTheDigitsThatTheirPartsWould) {
     const auto expect = [&](Fp16Use use, Var x) { return expected.emplace_back(x, use).first; };
     const auto layer = [&](Fp16Use use, const Shape& shape) { return expect(use, relu(net.input(shape))); };
     const Shape map{1, 2, 2, 2};
-    const Var mask = expect(None, select(net.input(map, Bool), net.input(map), -1e9));
+    const Var mask = expect(None, select(net.input(map, DataType::Bool), net.input(map), -1e9));
     const Var pooled = layer(AsOperand, map);
     const Var maxima = expect(AsOperand, add(Pool{Pool::Kind::Max, {2, 2}, window()}, {pooled}));
     const auto graph = net.finish({
