@@ -74,6 +74,7 @@ COMMANDS = {
     "models real": ("models.real:run", CHECKED, "pretrained models, beside ONNX Runtime and LiteRT"),
     "models sweep": ("models.sweep:run", f"{CHECKED} exporters fixed", "seeded architectures, beside PyTorch"),
     "models genai": ("models.genai:run", f"{CHECKED} precisions", "onnxruntime-genai's decoders, beside ONNX Runtime"),
+    "spellings": ("spellings:run", "models cache backend", "check that each exporter's attention becomes a fast op"),
     "growth": ("growth:measure", "build results", "time converting and loading very large models"),
     "report": ("report:write", "results", "write the saved tables and their charts into the manual"),
 }
