@@ -40,8 +40,8 @@ public:
     const Allocations& allocations() const { return allocations_; }
     /// Returns the kernels in launch order. A stage whose output is always empty has no kernel.
     const std::vector<Kernel>& kernels() const { return kernels_; }
-    Launch launchOf(const Kernel& kernel, const Bindings& sizes) const {
-        return kernel.launch(*kernel.pipeline, kernel.chosen, allocations_, sizes);
+    std::vector<Launch> launchesOf(const Kernel& kernel, const Bindings& sizes) const {
+        return kernel.launches(*kernel.pipeline, kernel.chosen, allocations_, sizes);
     }
     /// Returns the buffer in which a kernel reports a fault, by writing 1 + its stage. It is null if none can fault.
     const Memory* faultWord() const { return faultWord_.get(); }

@@ -141,9 +141,12 @@ private:
                 {compiled_->allocations().placeOf(output.storage), output.storage, true}};
             for (const TensorView* read : kernel.region->reads())
                 accesses.push_back({compiled_->allocations().placeOf(read->storage), read->storage, false});
-            recording_.launches.push_back(compiled_->launchOf(kernel, sizes));
-            recording_.launches.back().waits = !setup_.overrides.overlaps || barriers.needsBarrier(accesses);
-            launched_.push_back(&kernel);
+            const bool waits = barriers.needsBarrier(accesses) || kernel.carries() || !setup_.overrides.overlaps;
+            for (Launch& launch : compiled_->launchesOf(kernel, sizes)) {
+                launch.waits = waits;
+                recording_.launches.push_back(std::move(launch));
+                launched_.push_back(&kernel);
+            }
         }
     }
 
@@ -165,10 +168,10 @@ private:
         upload();
         for (size_t i = 0; i < launched_.size(); ++i) {
             const size_t index = transferCount(Storage::Kind::Input) + (launched_[i] - compiled_->kernels().data());
-            control.onKernel(index, false);
+            if (i == 0 || launched_[i - 1] != launched_[i]) control.onKernel(index, false);
             control.stopIfCancelled();
             device_.record({.launches = {recording_.launches[i]}})->run({}, {});
-            control.onKernel(index, true);
+            if (i + 1 == launched_.size() || launched_[i + 1] != launched_[i]) control.onKernel(index, true);
         }
         device_.record({.downloads = recording_.downloads})->run({}, transfers_.downloads());
     }

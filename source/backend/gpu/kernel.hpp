@@ -1,5 +1,5 @@
 // A generated GPU kernel: the source for one stage, its variants, and the variant that it runs as. CompiledSegment
-// creates it, the autotuner chooses the variant, and launch() binds it to memory and sizes.
+// creates it, the autotuner chooses the variant, and launches() binds it to memory and sizes.
 
 #pragma once
 
@@ -57,17 +57,26 @@ struct Kernel {
         return device.compile(full, variants[variant].workgroup);
     }
 
-    Launch launch(const Pipeline& compiled, size_t variant, const Allocations& allocations,
-                  const Bindings& bindings) const {
-        const double cycles = variants[variant].cost * items(bindings) / hintedItems;
-        Launch result{.pipeline = &compiled, .groups = variants[variant].groups.evaluate(bindings), .cycles = cycles};
+    /// Returns the variant's launches, which differ only in the argument LAUNCH.
+    std::vector<Launch> launches(const Pipeline& compiled, size_t variant, const Allocations& allocations,
+                                 const Bindings& bindings) const {
+        const int64_t count = variants[variant].launches.evaluate(bindings);
+        const double cycles = variants[variant].cost * items(bindings) / hintedItems / static_cast<double>(count);
+        Launch launch{.pipeline = &compiled, .groups = variants[variant].groups.evaluate(bindings), .cycles = cycles};
         for (const auto& [fixed, storage] : resources)
-            result.bindings.push_back(fixed ? fixed : allocations.placeOf(storage).memory);
+            launch.bindings.push_back(fixed ? fixed : allocations.placeOf(storage).memory);
         for (const Dim& argument : arguments)
-            result.arguments.push_back(static_cast<int32_t>(argument.evaluate(bindings)));
-        if (isGeneral) result.arguments.insert(result.arguments.end(), fixedSizes.begin(), fixedSizes.end());
-        return result;
+            launch.arguments.push_back(static_cast<int32_t>(argument.evaluate(bindings)));
+        if (isGeneral) launch.arguments.insert(launch.arguments.end(), fixedSizes.begin(), fixedSizes.end());
+        std::vector<Launch> all(count, launch);
+        if (const auto index = std::ranges::find(arguments, Generator::launchIndex()); index != arguments.end()) {
+            for (int32_t i = 0; i < count; ++i) all[i].arguments[index - arguments.begin()] = i;
+        }
+        return all;
     }
+
+    /// Returns whether the kernel writes to one of its inputs. See Generator::carry().
+    bool carries() const { return std::ranges::count(arguments, Generator::launchIndex()) > 0; }
 };
 
 }  // namespace minnow::impl::gpu

@@ -105,7 +105,7 @@ std::vector<Fp16Use> fp16UseOfValues(const Graph& graph) {
         const bool inherits = isA<Concat>(node.op) ? std::ranges::all_of(node.inputs, isActivation)
                                                    : std::ranges::any_of(node.inputs, isActivation);
         for (const ValueId output : node.outputs) {
-            isFp16[output] = graph.values[output].type == DataType::Float32 && !isA<Reduce, Scan>(node.op) &&
+            isFp16[output] = graph.values[output].type == DataType::Float32 && !isA<Reduce, Scan, RealFft>(node.op) &&
                              !extreme[output] &&
                              (inherits || isA<Conv, MatMul>(node.op) || isFromFewerBits(graph, node));
         }
@@ -114,6 +114,7 @@ std::vector<Fp16Use> fp16UseOfValues(const Graph& graph) {
     std::vector<bool> needsFp32(graph.values.size());
     for (const Node& node : std::views::reverse(graph.nodes)) {
         const ValueId result = node.outputs[0];
+        if (isA<GridSample, RoiAlign>(node.op)) needsFp32[node.inputs[1]] = true;  // These are coordinates.
         needsFp32[result] = needsFp32[result] || (needsAllDigits(graph, node) && !isAverage[result]);
         if (!needsFp32[result] || isA<Conv, MatMul, Pool, Reduce, ShapeOf>(node.op)) continue;
         for (const ValueId input : node.inputs) needsFp32[input] = true;

@@ -70,7 +70,7 @@ int64_t naturalAxis(const Layout& layout) {
 }
 
 int64_t naturalAxisOfResult(const Region& region, const Shape& result) {
-    if (region.inputs.empty()) return naturalAxis(Layout::dense(result));
+    if (region.inputs.empty() || isA<RealFft>(region.op)) return naturalAxis(Layout::dense(result));
     Layout x = region.inputs[0].layout;
     if (const auto* reduce = std::get_if<Reduce>(&region.op)) x = keptAxes(*reduce, x);
     if (const auto* gather = std::get_if<Gather>(&region.op))

@@ -257,6 +257,14 @@ void Generator::loadWeights(std::string_view name, const TensorView& tensor, con
                           Layout::packed(shape, axesOf(shape.size()), kLanes), mapping));
 }
 
+void Generator::loadTable(std::string_view name, int64_t count, const std::function<void(float*)>& fill) {
+    expectBindable(count * kVectorBytes);
+    const Weights::Place place =
+        context_.weights.custom(nullptr, formatted("{} {}", name, count), count * kVectorBytes, context_.demand,
+                                [&](std::byte* bytes) { fill(reinterpret_cast<float*>(bytes)); });
+    defineLoad(name, bind(place.part(0, DataType::Float32), Layout::dense({count, kLanes}), eachAxis));
+}
+
 void Generator::loadHalves(std::string_view name, size_t coordinates, const Dim& extent) {
     const std::string halves = formatted("{}_halves", name);
     if (readsHalves(name)) {
@@ -317,6 +325,18 @@ void Generator::exchange(std::string_view name, const TensorView& tensor) {
              formatted("    return exchangeWord({}, {}, value);\n", access.binding,
                        address(access.coordinates, access.offset)),
              "uint");
+}
+
+void Generator::carry(const TensorView& tensor) {
+    define("LAUNCH", launchIndex());
+    Access access = bind(tensor, eachAxis, true);
+    access.allocation.type = DataType::Float32;
+    bindingOf({nullptr, tensor.storage}, false);
+    defineLoad("load_carried", access);
+    function(
+        "void", "store_carried", tensor.layout.rank(),
+        formatted("{}    {}\n", vectorPlace(access), writeVector(access.binding, "v", {"value", DataType::Float32})),
+        "vec4");
 }
 
 void Generator::faults() {

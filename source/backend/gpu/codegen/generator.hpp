@@ -83,6 +83,9 @@ public:
     /// flattened and multiplied by it, as Winograd's weight transform needs.
     void loadWeights(std::string_view name, const TensorView& tensor, const Axes& order, const Mapping& mapping,
                      std::span<const float> mix = {});
+    /// Defines `name(index, 0)`, which loads one of `count` vectors that `fill` computes. The table is made once for
+    /// each `name` and `count`.
+    void loadTable(std::string_view name, int64_t count, const std::function<void(float*)>& fill);
     /// Defines `name_halves(coordinates...)`, which returns two consecutive vectors of the accessor `name` as eight
     /// fp16 values in a uvec4. The last coordinate must be a multiple of 8 that is below `extent`.
     void loadHalves(std::string_view name, size_t coordinates, const Dim& extent);
@@ -95,6 +98,13 @@ public:
     void store(const Mapping& mapping, bool isElement = false);
     /// Defines `name(index, word)`, which atomically swaps `word` with an element of a dense int32 tensor.
     void exchange(std::string_view name, const TensorView& tensor);
+    /// Serves a kernel with several Variant::launches. Defines LAUNCH, which counts them, and
+    /// `load_carried(indices...)` and `store_carried(indices..., value)`, by which each passes vectors of floats to the
+    /// next. `tensor` is an int32 input of the stage, so that it is neither an image nor in fp16. No launch may read
+    /// what it writes.
+    void carry(const TensorView& tensor);
+    /// The symbol that LAUNCH has as an argument.
+    static Dim launchIndex() { return Dim::symbol("?launch"); }
     /// Defines `reportFault()`, which makes the run fail with an error that names this region, and `giveUp()`, which
     /// moves the region to the next backend.
     void faults();

@@ -27,6 +27,8 @@ struct Variant {
     std::string_view body{};
     /// An upper bound on the iterations of one invocation's loops, not counting those that are unrolled.
     Dim iterations = 0;
+    /// The kernel is launched this many times in a row, which `cost` covers. See Generator::carry().
+    Dim launches = 1;
 };
 
 struct KernelSpec {
@@ -52,7 +54,7 @@ Specifier specifierOf(auto specify, const auto&... arguments) {
     return [=](Generator& generator, const Hints& hints) { return specify(generator, hints, arguments...); };
 }
 
-/// A segment as the device runs it, in which each region (a stage) is one launch.
+/// A segment as the device runs it, in which each region (a stage) is one kernel.
 struct Stages {
     /// Starts with the segment's storages and no stages.
     Stages(const Schedule& segment, const Hints& given) : schedule{segment.storages, {}}, hints(given) {

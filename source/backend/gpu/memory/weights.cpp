@@ -89,7 +89,7 @@ Weights::Place Weights::place(const Constant& constant, const std::string& form,
         pending_.insert(pending_.end(), tensor.data(), tensor.data() + bytes);
         pending_.resize(pending_.size() + room - bytes);
     }
-    constant->releasePages();
+    if (constant) constant->releasePages();
     const Place made{buffers_.back().get(), used_ / bytesFor(tensor.type(), kLanes), tensor.type()};
     used_ += room;
     demand.bytes -= room;

@@ -53,7 +53,7 @@ public:
     Place plain(const Constant& constant, Demand& demand);
     Place repacked(const Constant& constant, const Form& form, Demand& demand);
     /// Places `count` bytes, which `fill` derives from the constant into zeroed memory. `form` names that layout, so
-    /// that it is made only once. The result's type is uint8.
+    /// that it is made only once. The result's type is uint8. The constant is null for a table that `form` determines.
     Place custom(const Constant& constant, const std::string& form, int64_t count, Demand& demand,
                  const std::function<void(std::byte*)>& fill);
     /// Uploads the small constants that are still batched on the host. Call it before a kernel reads any constant.

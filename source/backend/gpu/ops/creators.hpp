@@ -13,6 +13,11 @@ extern const Creator<Create> kConcat;
 extern const Creator<Create> kPad;
 extern const Creator<Create> kRange;
 extern const Creator<Create> kGather;
+extern const Creator<Create> kResize;
+extern const Creator<Create> kGridSample;
+extern const Creator<Create> kRoiAlign;
+extern const Creator<Create> kRecurrent;
+extern const Creator<Create> kRealFft;
 extern const Creator<Create> kScatter;
 extern const Creator<Create> kBucketize;
 extern const Creator<Create> kReduce;
@@ -26,7 +31,8 @@ extern const Creator<Create> kPool;
 
 /// A node takes the first row that matches its op and type.
 inline constexpr const Creator<Create>* kCreators[] = {
-    &kElementwise, &kReshape,   &kConcat, &kPad,  &kRange,  &kGather,        &kScatter, &kBucketize,
-    &kReduce,      &kArgReduce, &kScan,   &kTopK, &kMatMul, &kIntegerMatMul, &kConv,    &kPool};
+    &kElementwise, &kReshape, &kConcat,    &kPad,        &kRange,    &kGather,    &kScatter,
+    &kBucketize,   &kReduce,  &kArgReduce, &kScan,       &kTopK,     &kMatMul,    &kIntegerMatMul,
+    &kConv,        &kPool,    &kResize,    &kGridSample, &kRoiAlign, &kRecurrent, &kRealFft};
 
 }  // namespace minnow::impl::gpu

@@ -158,7 +158,8 @@ std::string Pointwise::position(int64_t axis) {
     return position(strides);
 }
 
-KernelSpec Pointwise::finish(std::string family, std::string_view body, const Hints& hints, double roundTrips) {
+KernelSpec Pointwise::finish(std::string family, std::string_view body, const Hints& hints, double roundTrips,
+                             const Dim& iterations) {
     const Dim rows = product(split(region_.output.layout)[0].shape);
     const Dim columns = product(split(region_.output.layout)[1].shape);
     const char* kind = kindOf(region_.type);
@@ -175,8 +176,10 @@ KernelSpec Pointwise::finish(std::string family, std::string_view body, const Hi
     KernelSpec spec{std::move(family), embedded::pointwise_kernel, {}};
     generator_.defineText("RESULT", kind);
     for (const int tile : {1, 4}) {
+        if (tile > 1 && iterations != 0) continue;
         addFlatVariants(spec, formatted("#define TILE {}\n", tile), divideUp(rows * divideUp(columns, kLanes), tile),
-                        {roundTrips * (tile == 1 ? 1 : 2), 16 * roundTrips * tile}, hints);
+                        {roundTrips * (tile == 1 ? 1 : 2), 16 * roundTrips * tile}, hints,
+                        iterations * (isByLane_ ? kLanes : 1));
     }
     return spec;
 }

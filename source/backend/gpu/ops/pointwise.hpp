@@ -1,5 +1,5 @@
 // A builder for GPU kernels that compute each output element independently. pointwise.cpp uses it for Elementwise,
-// Reshape, Concat, Pad, Range and Bucketize, and gather_and_scatter.cpp for its two ops.
+// Reshape, Concat, Pad, Range and Bucketize, and other files for the ops that read at computed addresses.
 
 #pragma once
 
@@ -24,8 +24,10 @@ public:
     /// Returns an expression for the output's index along `axis`.
     std::string position(int64_t axis);
 
-    /// Completes the kernel. `body` returns the output's value, and takes `roundTrips` dependent accesses to memory.
-    KernelSpec finish(std::string family, std::string_view body, const Hints& hints, double roundTrips = 1);
+    /// Completes the kernel. `body` returns the output's value, and takes `roundTrips` dependent accesses to memory. If
+    /// it has loops, `iterations` bounds them.
+    KernelSpec finish(std::string family, std::string_view body, const Hints& hints, double roundTrips = 1,
+                      const Dim& iterations = 0);
 
 private:
     Coordinates split(const Layout& layout) const { return {layout.selected(rows_), layout.selected(columns_)}; }

@@ -164,7 +164,8 @@ void Autotuner::choose(Kernel& kernel, std::span<const Job> jobs, size_t limit, 
     Measurement::Candidate plain;
     for (const auto& [owner, variant, isNeeded, pipeline] : jobs) {
         if (owner != &kernel || !pipeline) continue;
-        const Measurement::Candidate candidate{kernel.launch(*pipeline, variant, context.allocations, context.sizes)};
+        const Measurement::Candidate candidate =
+            kernel.launches(*pipeline, variant, context.allocations, context.sizes);
         if (variant == kernel.plain) plain = candidate;
         if (variant >= limit && variant != kernel.chosen) continue;
         variants.push_back(variant);
@@ -184,8 +185,8 @@ bool Autotuner::compileUnderLoad(std::span<Job> jobs, const TuningContext& conte
     if (plain != jobs.end() && device_.info().kind == DeviceInfo::Kind::Discrete) {
         compileAll({plain, 1});
         if (plain->pipeline)
-            clockKeeper.emplace(
-                device_, plain->kernel->launch(*plain->pipeline, plain->variant, context.allocations, context.sizes));
+            clockKeeper.emplace(device_, plain->kernel->launches(*plain->pipeline, plain->variant, context.allocations,
+                                                                 context.sizes)[0]);
     }
     return compileAll(jobs, seconds);
 }

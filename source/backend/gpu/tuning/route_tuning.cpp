@@ -128,7 +128,7 @@ void time(Setup& setup, std::span<RouteTuning> tunings, const Schedule& schedule
             Measurement::Candidate& candidate = candidates.emplace_back();
             for (const Kernel& kernel : compiled.kernels()) {
                 if (kernel.stage >= entry.firstStage && kernel.stage < entry.endStage)
-                    candidate.push_back(compiled.launchOf(kernel, sizes));
+                    std::ranges::move(compiled.launchesOf(kernel, sizes), std::back_inserter(candidate));
             }
         }
         Measurement measurement(device, context, choice.inputs(), choice.last().output);
