@@ -13,8 +13,9 @@ Vars sweepTables(Net& net, int64_t size, int64_t outputs, int64_t taps) {
     Tensor starts(DataType::Int32, {outputs});
     for (int64_t i = 0; i < outputs; ++i) starts.setInteger(i, i * (size + 4) / outputs - 2);
     starts.setInteger(outputs - 1, INT32_MAX);
-    if (taps == 0) return {net.constant(starts)};
-    return {net.constant(starts), net.weights({outputs, taps})};
+    Vars tables{net.constant(std::move(starts))};
+    if (taps > 0) tables.push_back(net.weights({outputs, taps}));
+    return tables;
 }
 
 Var sweep(Net& net, Var x, const Axes& axes, int64_t outputs, int64_t taps) {
