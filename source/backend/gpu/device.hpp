@@ -128,6 +128,9 @@ public:
     virtual const DeviceInfo& info() const = 0;
 
     virtual std::unique_ptr<Memory> createBuffer(int64_t bytes) = 0;
+    /// Pins host memory, which must outlive the result, so that the device can copy to and from it as a Transfer::peer.
+    /// Returns null if it cannot, or if that would save no copy.
+    virtual std::unique_ptr<Memory> pin(std::span<std::byte> /*host*/) { return nullptr; }
     /// Creates a 2-D image. `type` is Float32 or Float16.
     virtual std::unique_ptr<Memory> createImage(int64_t width, int64_t height, DataType type) = 0;
     /// Compiles a kernel. The device owns the pipeline, and returns the same one for the same arguments.

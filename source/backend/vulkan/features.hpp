@@ -1,5 +1,5 @@
-// Detects the optional Vulkan features that kernels can use, which are fp16 arithmetic and cooperative matrices.
-// Context enables them when it creates the device.
+// Detects the optional Vulkan features that Minnow can use: fp16 arithmetic, cooperative matrices and imported host
+// memory. Context enables them when it creates the device.
 
 #pragma once
 
@@ -16,6 +16,7 @@ public:
     /// Returns the pNext chain for VkDeviceCreateInfo.
     const void* chain() const { return chain_; }
     const std::vector<const char*>& extensions() const { return enabled_; }
+    bool enables(std::string_view extension) const;
 
 private:
     bool offers(std::string_view extension) const;

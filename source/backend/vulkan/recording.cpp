@@ -136,7 +136,7 @@ private:
         const auto bytes = static_cast<size_t>(place.bytes);
         if (!place.peer && isDirect(place, isDownload)) return {buffer.mapped + place.offset, bytes};
         const Buffer& other = place.peer ? bufferOf(place.peer) : *staging_;
-        const int64_t offset = place.peer ? 0 : std::exchange(staged_, staged_ + roomFor(place));
+        const int64_t offset = place.peer ? other.start : std::exchange(staged_, staged_ + roomFor(place));
         if (isDownload) {
             commands_.copy(*buffer.handle, place.offset, *other.handle, offset, place.bytes);
         } else {

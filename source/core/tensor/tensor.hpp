@@ -85,6 +85,8 @@ public:
     /// again.
     void bind(std::span<std::byte> memory);
     bool isBound() const { return isBound_; }
+    /// Returns the memory if the tensor allocated it, and null if it is bound or borrowed.
+    std::shared_ptr<std::byte> ownMemory() const { return isBound_ || capacity_ == 0 ? nullptr : memory_; }
 
     /// Returns the device's copy of the elements, or null. While there is one, the host's memory is out of date.
     const std::shared_ptr<const DeviceData>& deviceData() const { return deviceData_; }

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "core/base/os/process.hpp"
+
 namespace minnow::impl::gpu {
 
 /// A tensor's elements in a device buffer. This is the only implementation of DeviceData, and it may outlive the
@@ -33,6 +35,7 @@ Transfers::Transfers(const std::shared_ptr<Shared>& shared, const Schedule& segm
 
 void Transfers::place(const Allocations& allocations, const Bindings& sizes) {
     for (Port& port : ports_) {
+        port.lastHost = nullptr;
         port.allocation = allocations.placeOf(port.id);
         port.allocation.bytes = bytesFor(port.storage->type, product(port.storage->layout.shape).evaluate(sizes));
     }
@@ -53,6 +56,21 @@ std::shared_ptr<const Transfers::Copy> Transfers::peerFor(const Port& port, Tens
                                         port.allocation.bytes);
 }
 
+// Pinning is slow, so it waits for the second run in a row with the same memory and sizes. The app may free memory that
+// it has bound, so that is never pinned.
+bool Transfers::updatePin(Port& port, const Tensor& tensor) const {
+    constexpr int64_t kMinBytes = 128 << 10;
+    const int64_t bytes = port.allocation.bytes;
+    const std::shared_ptr<std::byte> host = port.peer || bytes < kMinBytes ? nullptr : tensor.ownMemory();
+    const bool isSettled = std::exchange(port.lastHost, host.get()) == host.get();
+    if (port.pin && port.pin->host == host && port.pin->bytes >= bytes && port.pin->forks == forkCount()) return false;
+    const bool wasPinned = port.pin && port.pin->memory;
+    port.pin.reset();
+    if (host && isSettled)
+        port.pin = Pin{host, shared_->device->pin({host.get(), static_cast<size_t>(bytes)}), bytes, forkCount()};
+    return wasPinned || (port.pin && port.pin->memory);
+}
+
 void Transfers::persist(const Port& port, Tensor& tensor, const std::shared_ptr<Memory>& buffer) const {
     if (const auto copy = copyHere(tensor); copy && copy->memory == buffer) return;
     tensor.fetch();
@@ -70,6 +88,7 @@ bool Transfers::prepare(std::span<Tensor> tensors, const Allocations& allocation
         if (!port.moves()) continue;
         const std::shared_ptr<const Copy> peer = peerFor(port, tensor);
         changes = std::exchange(port.peer, peer) != peer || changes;
+        changes = updatePin(port, tensor) || changes;
         (port.isInput() ? uploads_ : downloads_).push_back(tensor.data());
     }
     return changes;
@@ -81,6 +100,7 @@ void Transfers::addTo(Recording& recording) const {
         Transfer& transfer = (port.isInput() ? recording.uploads : recording.downloads).emplace_back(port.allocation);
         // A peer buffer that is too small is left out: prepare() replaces it before the run.
         if (port.peer && port.peer->bytes >= port.allocation.bytes) transfer.peer = port.peer->memory.get();
+        if (port.pin && port.pin->bytes >= port.allocation.bytes) transfer.peer = port.pin->memory.get();
     }
 }
 

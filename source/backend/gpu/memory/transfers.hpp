@@ -29,12 +29,22 @@ public:
 private:
     struct Copy;
 
+    /// A tensor's host memory while it is pinned, which saves the copy through a staging buffer.
+    struct Pin {
+        std::shared_ptr<std::byte> host;
+        std::unique_ptr<Memory> memory;  ///< It is null if the device has refused.
+        int64_t bytes;
+        int forks;  ///< After a fork, copy-on-write may give the host other pages than the pinned ones.
+    };
+
     /// One input or output of the segment.
     struct Port {
         StorageId id;
         const Storage* storage;
         Transfer allocation{};
         std::shared_ptr<const Copy> peer{};  ///< The device buffer at the other end, or null for the host.
+        std::optional<Pin> pin{};
+        const std::byte* lastHost = nullptr;  ///< The memory that the last run used, unless a resize came after it.
 
         bool isInput() const { return storage->kind == Storage::Kind::Input; }
         bool moves() const { return allocation.bytes > 0 && !storage->persists; }
@@ -44,6 +54,8 @@ private:
     /// returns null.
     std::shared_ptr<const Copy> copyHere(Tensor& tensor) const;
     std::shared_ptr<const Copy> peerFor(const Port& port, Tensor& tensor) const;
+    /// Pins or unpins the tensor's memory, and returns whether it did either.
+    bool updatePin(Port& port, const Tensor& tensor) const;
     /// Uploads a persistent tensor into its `buffer`, unless it is there already.
     void persist(const Port& port, Tensor& tensor, const std::shared_ptr<Memory>& buffer) const;
 

@@ -66,7 +66,8 @@ private:
         const double rowBytes = real(roundUp(across * slices, 32) * kLanes * kVectorBytes);
         const double streamed = real(share - held);
         const bool isCached = blocks == 1 && crowd * streamed * rowBytes < 160e3;
-        const double tick = 600 + real(8 * gates_ * slices + 16 * share) + streamed * (isCached ? 20 : 150) +
+        const double tick = 600 + real(8 * std::min(gates_ * slices, 16 + slices / 2) + 16 * share) +
+                            streamed * (isCached ? 20 : 150) +
                             crowd * rowBytes * (real(share) / 512 + streamed / (isCached ? 128 : 48));
         const double launch = kLaunchCycles + 1400 + crowd * real(held) * rowBytes / 48;
         variant.cost = real(ticks_) * tick + real(variant.launches) * launch - kLaunchCycles;

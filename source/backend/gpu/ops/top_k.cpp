@@ -34,6 +34,17 @@ KernelSpec specifyTopK(Generator& generator, const Hints& hints) {
         addFlatVariants(spec, formatted("#define TILE {}\n", tile), product(x.layout.shape),
                         {1 + loads / 8, 32 * (loads + tile - 1)}, hints, divideUp(count, kLanes * tile));
     }
+    for (const int slices : {8, 32}) {
+        Variant variant{"#define TILE 1\n#define SLICED\n",
+                        {slices, 128 / slices, 1},
+                        divideUp(product(x.layout.shape), 128 / slices),
+                        1};
+        variant.iterations = divideUp(count, kLanes * slices) + slices;
+        // A slice stops early only when its own count reaches k.
+        const auto share = std::min(loads, static_cast<double>(divideUp(count.evaluate(hints.sizes), kLanes * slices)));
+        variant.cost = estimateCost(variant, {1 + share / 8, 32 * share + slices}, hints);
+        spec.variants.push_back(std::move(variant));
+    }
     return spec;
 }
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <pthread.h>
 #include <atomic>
 #include <csignal>
 
@@ -18,6 +19,12 @@ constexpr int kStopSignals[] = {SIGINT, SIGTERM};
 }  // namespace
 
 int ForkGuard::processId() { return getpid(); }
+
+int forkCount() {
+    static std::atomic<int> forks = 0;
+    [[maybe_unused]] static const int registered = pthread_atfork(nullptr, [] { ++forks; }, nullptr);
+    return forks;
+}
 
 Interruption::Interruption() {
     isInterrupted = false;
