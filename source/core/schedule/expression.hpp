@@ -43,8 +43,6 @@ struct Expression {
     Expression then(const Expression& next) const;
     /// Returns this expression with `value` substituted for one operand. Neither expression may have an anchor.
     Expression withOperand(int index, const Expression& value) const;
-    /// Returns a text such as "sub(x, o0) exp(s0)", where x is the anchor, o an operand and s a step.
-    std::string text() const;
 
     /// Returns an expression without an anchor that only reads the tensor.
     static Expression reading(const TensorView& tensor, DataType type);

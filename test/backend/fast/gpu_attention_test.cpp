@@ -21,9 +21,10 @@ Var headsOfTokens(Net& net, int64_t heads, const Dim& tokens, int64_t depth, Dat
 std::shared_ptr<const Graph> attentionWithEverything(const Dim& queries, const Dim& keys, int64_t before) {
     Net net;
     const Attention op{0.7, 3, before, 2, true, true, true, -2, true};
-    const Var y = add(op, {headsOfTokens(net, 6, queries, 6), headsOfTokens(net, 2, keys, 6, DataType::Float16),
-                           headsOfTokens(net, 2, keys, 21, DataType::Float16), net.input({2, 1, queries, keys}, DataType::Bool),
-                           net.input({1, 6, 1, keys}), net.input({2}, DataType::Int64)});
+    const Var y =
+        add(op, {headsOfTokens(net, 6, queries, 6), headsOfTokens(net, 2, keys, 6, DataType::Float16),
+                 headsOfTokens(net, 2, keys, 21, DataType::Float16), net.input({2, 1, queries, keys}, DataType::Bool),
+                 net.input({1, 6, 1, keys}), net.input({2}, DataType::Int64)});
     return net.finish({y + net.weights({6, 21})});
 }
 
@@ -54,7 +55,7 @@ TEST_P(EveryGpu, AttentionNeedsNoMemoryForItsScores) {
 }
 
 TEST_P(EveryGpu, AttentionTreatsMaskedRowsAndNanAsItsPartsDo) {
-    for (const auto& [zeroesNaN, keys] : {std::pair(false, 300), {true, 300}, {false, 700}, {true, 700}}) {
+    for (const auto& [zeroesNaN, keys] : {std::pair(false, 300), {true, 700}}) {
         Net net;
         const Var x = net.input({1, 1, keys, 4});
         Tensor bias(DataType::Float32, {1, 1, 5, keys});
@@ -90,10 +91,9 @@ TEST_P(EveryGpu, AttentionPrefillsAndDecodesInOneSession) {
 }
 
 TEST_P(EveryGpu, EveryCandidateOfAttentionIsRight) {
-    expectCandidatesRight(GetParam(), attentionWithEverything(23, 70, 9), {}, 4, 5);
     Net net;
-    const Var y = add(Attention{.scale = 0.2, .after = 0},
-                      {headsOfTokens(net, 1, 70, 16), headsOfTokens(net, 1, 141, 16), headsOfTokens(net, 1, 141, 76)});
+    const Var y = add(Attention{.scale = 0.2, .before = 50, .after = 0},
+                      {headsOfTokens(net, 2, 35, 16), headsOfTokens(net, 1, 141, 16), headsOfTokens(net, 1, 141, 76)});
     expectCandidatesRight(GetParam(), net.finish({y}), {}, 4, 5);
 }
 

@@ -16,11 +16,14 @@ Var channelsLastMap(Net& net, int64_t channels, const Dim& height = kGpuHeight) 
 
 /// Runs the graph on one route at each height, and checks that every kernel's name starts with `family`.
 void expectNormRight(const std::string& target, const std::shared_ptr<const Graph>& graph, const std::string& route,
-                     const std::string& family) {
+                     const std::string& family, int64_t large) {
     const Rig rig(target);
     rig.device->described.computeUnits = 64;
-    Session session = rig.open(graph, {.tuning = gpu::Options::Tuning::None, .route = route});
-    for (const int64_t height : {1, 70}) expectRight(session, inputsFor(*graph, {{"height", height}}));
+    Sizes hinted = evaluate(graph->values[graph->inputs[0].value].shape, {{"height", large}});
+    std::vector<std::unique_ptr<Backend>> backends;
+    backends.push_back(gpuBackend(target, rig.shared, {.tuning = gpu::Options::Tuning::None, .route = route}));
+    Session session(graph, std::move(backends), {.shapes = {{"x0", std::move(hinted)}}});
+    for (const int64_t height : {int64_t{1}, large}) expectRight(session, inputsFor(*graph, {{"height", height}}));
     for (const KernelReport& kernel : session.kernels()) EXPECT_EQ(kernel.backend, backendOf(target)) << kernel.reason;
     EXPECT_THAT(kernelNames(session), testing::Each(testing::StartsWith(family)));
     EXPECT_EQ(kernelNames(session).size(), graph->outputs.size() * (route == "parts" ? 2 : 1));
@@ -36,17 +39,17 @@ TEST_P(EveryGpu, ANormTakesAnyAxesOfAnyLayout) {
             normalizeGroups(net.input({2, 12, kGpuHeight, 9}), 2, 1e-5),
             add(Norm{{1, 2, 3}, 1e-5, false}, {channelsLastMap(net, 5)}),
         });
-        expectNormRight(GetParam(), graph, route, "norm");
+        expectNormRight(GetParam(), graph, route, "norm", 70);
     }
 }
 
 TEST_P(EveryGpu, ASoftmaxTakesAnyAxisOfAnyLayout) {
     for (const char* route : {"plain", "parts"}) {
         Net net;
-        const Var across = net.input({2, 5 * kGpuHeight, 14});
-        const Var along = net.input({2, 67 * kGpuHeight});
+        const Var across = net.input({2, kGpuHeight, 14});
+        const Var along = net.input({2, kGpuHeight});
         expectNormRight(GetParam(), net.finish({softmax(across, 1), softmax(along, 1) + 1, logSoftmax(along, 1)}),
-                        route, "softmax");
+                        route, "softmax", 4101);
     }
 }
 
@@ -71,7 +74,7 @@ TEST_P(EveryGpu, NormsAndSoftmaxesTreatExtremesAsTheirPartsDo) {
 
 TEST_P(EveryGpu, EveryCandidateOfANormIsRight) {
     Net rows;
-    expectCandidatesRight(GetParam(), rows.finish({normalize(rows.input({11, 301}), {1}, 1e-5).y}), {}, 7, 5);
+    expectCandidatesRight(GetParam(), rows.finish({add(Norm{{1}, 1e-5}, {rows.input({11, 301})})}), {}, 7, 5);
     Net groups;
     const auto graph = groups.finish({normalizeGroups(channelsLastMap(groups, 18, 41), 3, 1e-5)});
     expectCandidatesRight(GetParam(), graph, {.route = "parts"}, 5, 5);

@@ -27,7 +27,7 @@ std::vector<std::string> expectRouteRight(const std::string& target, const std::
 
 Var layerNorm(Net& net, Var x) {
     const int64_t last = x.rank() - 1;
-    return normalize(x, {last}, 1e-5, true).y * net.weights({x.shape()[last].number()}) + 0.5;
+    return add(Norm{{last}, 1e-5}, {x}) * net.weights({x.shape()[last].number()}) + 0.5;
 }
 
 Var excited(Net& net, Var x, int64_t hidden) {
@@ -95,6 +95,16 @@ TEST_P(EveryGpu, APrologueLeavesThePaddingZero) {
     Net net;
     const auto graph = net.finish({conv(net, net.input({1, 3, 5, 5}) + 1, 4, 3)});
     EXPECT_THAT(expectRouteRight(GetParam(), graph, "fused"), ElementsAre("add_conv"));
+}
+
+TEST_P(EveryGpu, AConvolutionReadsThroughAPadThatRepeatsItsInput) {
+    for (const Pad::Mode mode : {Pad::Mode::Reflect, Pad::Mode::Edge}) {
+        Net net;
+        const Var x = net.input({2, 5, kSize, 7});
+        const Var padded = add(Pad{mode}, {x, x.integers({0, 0, 2, -1, 0, 0, 1, 3})});
+        EXPECT_THAT(expectRouteRight(GetParam(), net.finish({conv(net, padded, 6, 3)}), "fused", {2, 9}),
+                    ElementsAre("pad_conv"));
+    }
 }
 
 TEST_P(EveryGpu, WinogradIsRightAtAnySize) {

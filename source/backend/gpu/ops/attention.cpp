@@ -53,21 +53,50 @@ struct AttentionProblem {
     Dim columns;
 };
 
-/// The parameters of attention.kernel.
+/// The parameters of attention.kernel. `depth` and `columns` count the vectors of a key and of a value.
 struct AttentionTiling {
     int width;
     int down;
-    int quads = 1;
-    bool isStaged = false;
+    bool isStaged;
+    int64_t depth;
+    int64_t columns;
+    int64_t unit;
+    int64_t run;
+
+    int64_t chunk() const { return kLanes * width; }
+    int64_t rows() const { return kLanes * down; }
+    int64_t threads() const { return int64_t{width} * down; }
+    int64_t across() const {
+        return std::clamp<int64_t>(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(columns))), 4, width);
+    }
+    int64_t tile() const { return std::clamp<int64_t>(divideUp(columns, across()), 1, isStaged ? 4 : 1); }
+    int64_t groupColumns() const { return across() * tile(); }
+    /// Returns the vectors that an invocation holds on their way to shared memory.
+    int64_t prefetched() const { return isStaged ? divideUp(chunk() * std::max(depth, groupColumns()), threads()) : 0; }
+    int sharedVectors() const {
+        const int64_t staged = down + rows() * (depth | 1) + chunk() * std::max(depth | 1, groupColumns());
+        return 5 + static_cast<int>(isStaged ? divideUp(staged, threads()) : 0);
+    }
 };
 
-/// The first is the plain variant's.
-constexpr AttentionTiling kAttentionTilings[] = {
-    {16, 2},          {16, 8},          {32, 1},           {32, 2},          {32, 4},          {64, 1},
-    {64, 2},          {64, 4},          {128, 1},          {128, 2},         {256, 1},         {8, 4, 1, true},
-    {8, 8, 1, true},  {8, 16, 1, true}, {8, 4, 2, true},   {8, 8, 2, true},  {8, 16, 2, true}, {16, 2, 1, true},
-    {16, 4, 1, true}, {16, 8, 1, true}, {16, 16, 1, true}, {16, 4, 2, true}, {16, 8, 2, true}, {32, 2, 1, true},
-    {32, 4, 1, true}, {32, 8, 1, true}, {64, 2, 1, true},  {64, 4, 1, true}};
+Work attentionWork(const AttentionTiling& t, int64_t keys) {
+    const auto real = [](int64_t count) { return static_cast<double>(count); };
+    const double chunks = real(divideUp(keys, t.chunk()));
+    const int64_t scorers = std::clamp<int64_t>(divideUp(keys, kLanes), 1, t.width);
+    const double summed = real(divideUp(scorers * t.across(), t.run * t.width) * t.run * kLanes);
+    const double bytes = real(keys * (t.depth + t.groupColumns()) * kVectorBytes);
+    if (!t.isStaged) {
+        const double scored = real(t.depth) * std::min(1.0, real(roundUp(scorers, 32)) / t.width);
+        return {2 + chunks * (real(t.depth * kLanes) / real(t.unit) + summed / 16),
+                chunks * (scored * 22 + summed * 6 + real(2 * scorers + 40)), bytes,
+                chunks * (scored * 36 + summed * 2 + real(scorers)), 128};
+    }
+    const double gets = real(8 * t.depth + scorers) + summed * real(1 + t.tile());
+    const double steps = summed * real(4 * t.tile()) + real(16 * t.depth + 2 * scorers + 4 * t.prefetched() + 50);
+    // More than 8 prefetched vectors made the kernel up to twice as slow with Vulkan on an H100.
+    return {2 + chunks, chunks * (steps + gets / 4) * (t.prefetched() > 8 ? 1.5 : 1), bytes,
+            chunks * (gets + real(4 * t.prefetched())), 16 * t.tile() + 4 * t.prefetched() + 64};
+}
 
 /// Returns the sizes for which a stage's variants are ranked. They are the hinted ones, unless the stage runs only at
 /// others.
@@ -87,57 +116,37 @@ AttentionProblem expectedSizes(AttentionProblem problem, const Region& stage, bo
 std::vector<Variant> attentionVariants(const AttentionProblem& problem, const Dim& batches, const Dim& keys,
                                        const AttentionProblem& expected, const Hints& hints) {
     constexpr int64_t kMaxPrefetched = 16;
+    // Each is {width, down, isStaged}, and the first is the plain variant's.
+    constexpr std::tuple<int, int, bool> kWorkgroups[] = {
+        {16, 2, false},  {32, 1, false},  {32, 2, false},  {32, 4, false}, {64, 1, false}, {64, 2, false},
+        {128, 1, false}, {128, 2, false}, {256, 1, false}, {8, 4, true},   {8, 8, true},   {8, 16, true},
+        {16, 4, true},   {16, 8, true},   {16, 16, true},  {32, 4, true},  {32, 8, true}};
     const auto hinted = [&](const Dim& size) { return size.evaluate(hints.sizes); };
     const int64_t depth = divideUp(hinted(problem.depth), kLanes);
-    const int64_t vectors = std::max<int64_t>(divideUp(hinted(problem.columns), kLanes), 1);
+    const int64_t columns = divideUp(hinted(problem.columns), kLanes);
     const int64_t unit = problem.depth.isMultipleOf(16) ? 16 : 4;
     std::vector<Variant> variants;
-    for (const auto& [width, down, quads, isStaged] : kAttentionTilings) {
-        const int64_t threads = int64_t{width} * down;
-        const int64_t rows = kLanes * quads * down;
-        const int64_t chunk = kLanes * width;
-        const auto across =
-            std::clamp<int64_t>(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(vectors))), 4, width);
-        const int64_t tile = std::min<int64_t>(divideUp(vectors, across), isStaged ? 4 / quads : 1);
-        const int64_t run = isStaged ? 1 : 4;
-        const int64_t prefetched = isStaged ? divideUp(chunk * std::max(depth, across * tile), threads) : 0;
-        if (isStaged && (!problem.depth.isNumber() || depth == 0 || prefetched > kMaxPrefetched)) continue;
-        const int64_t staged = isStaged ? down + rows * (depth | 1) + chunk * std::max(depth | 1, across * tile) : 0;
-
-        Variant variant{formatted("#define WIDTH {}\n#define DOWN {}\n#define QUADS {}\n#define ACROSS {}\n#define "
-                                  "TILE_N {}\n#define UNIT {}\n#define RUN {}\n#define STAGED {:d}\n",
-                                  width, down, quads, across, tile, unit, run, isStaged),
+    for (const auto& [width, down, isStaged] : kWorkgroups) {
+        const AttentionTiling t{width, down, isStaged, depth, columns, unit, isStaged || hints.isSoftware ? 1 : 4};
+        if (isStaged && (!problem.depth.isNumber() || depth == 0 || t.prefetched() > kMaxPrefetched)) continue;
+        const auto groupsOf = [&](const Dim& count, const Dim& rows) {
+            return count * divideUp(rows, t.rows()) * divideUp(problem.columns, kLanes * t.groupColumns());
+        };
+        Variant variant{formatted("#define WIDTH {}\n#define DOWN {}\n#define ACROSS {}\n#define TILE_N {}\n"
+                                  "#define UNIT {}\n#define RUN {}\n#define STAGED {:d}\n",
+                                  width, down, t.across(), t.tile(), unit, t.run, isStaged),
                         {width, down, 1},
-                        batches * divideUp(problem.rows(), rows) * divideUp(problem.columns, kLanes * across * tile),
-                        5 * quads + static_cast<int>(divideUp(staged, threads))};
+                        groupsOf(batches, problem.rows()),
+                        t.sharedVectors()};
         if (isStaged)
-            variant.definitions += formatted("#define DEPTH_VECTORS {}\n#define PREFETCHED {}\n", depth, prefetched);
+            variant.definitions +=
+                formatted("#define DEPTH_VECTORS {}\n#define PREFETCHED {}\n", depth, t.prefetched());
         variant.algorithm = isStaged ? "staged" : "direct";
         variant.iterations =
-            divideUp(keys, chunk) * (divideUp(problem.depth, unit) + quads * width / 8 + across / run + 5) + 2 * width +
-            128;
-
-        const auto real = [](int64_t count) { return static_cast<double>(count); };
-        const double chunks = real(divideUp(hinted(expected.keys), chunk));
-        const int64_t scorers = std::clamp<int64_t>(divideUp(hinted(expected.keys), kLanes), 1, width);
-        const double scoring = real(depth) * (isStaged ? 1 : std::min(1.0, real(roundUp(scorers, 32)) / width));
-        const double summing = real(divideUp(scorers * across, run * width) * run * kLanes);
-        const double maxima = real(quads * scorers);
-        Work work{2 + chunks * (real(depth) * 4 / real(unit) + summing / 16),
-                  chunks * (scoring * 22 + summing * 6 + 2 * maxima + 40),
-                  real(hinted(expected.keys) * (depth + across * tile) * kVectorBytes),
-                  chunks * (scoring * 36 + summing * 2 + maxima), 128};
-        if (isStaged) {
-            const double gets = scoring * 4 * (1 + quads) + summing * real(quads + tile) + maxima;
-            work.roundTrips = 2 + chunks;
-            work.issueCycles = chunks * (quads * (scoring * 16 + summing * 4 * real(tile) + 50) + gets / 4 +
-                                         maxima * 2 + real(4 * prefetched));
-            work.accesses = chunks * (gets + real(4 * prefetched));
-            work.registers = 16 * quads * (tile + 1) + 4 * prefetched + 48;
-        }
-        const int64_t groups =
-            hinted(expected.batches * divideUp(expected.rows(), rows)) * divideUp(vectors, across * tile);
-        variant.cost = estimateCost(LaunchGrid{groups, threads, variant.sharedVectors}, work, hints) *
+            divideUp(keys, t.chunk()) * (divideUp(problem.depth, unit) + width / 8 + t.across() / t.run + 4) +
+            2 * width + 64;
+        const LaunchGrid grid{hinted(groupsOf(expected.batches, expected.rows())), t.threads(), variant.sharedVectors};
+        variant.cost = estimateCost(grid, attentionWork(t, hinted(expected.keys)), hints) *
                        (isStaged && hints.isSoftware ? kSlowToCompile : 1);
         variants.push_back(std::move(variant));
     }

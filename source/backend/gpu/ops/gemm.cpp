@@ -1,5 +1,6 @@
 #include "backend/gpu/ops/gemm.hpp"
 
+#include "backend/gpu/ops/pointwise.hpp"
 #include "core/schedule/layout_choice.hpp"
 #include "embedded/gemm_fused_depthwise_kernel.hpp"
 #include "embedded/gemm_kernel.hpp"
@@ -36,6 +37,15 @@ double loadThroughDepthwise(Generator& generator, const Region& depthwise) {
     generator.compute("finish_inner", 4, depthwise.epilogue, maps);
     generator.function("vec4", "load_x", 5, embedded::gemm_fused_depthwise_kernel);
     return static_cast<double>(2 * window.down.kernel * window.across.kernel + std::ssize(depthwise.epilogue.operands));
+}
+
+/// Defines load_x to read the input of a Pad, at the position that the Pad would have copied.
+void loadThroughPad(Generator& generator, const Region& conv, const Region& pad, const Mapping& mapping) {
+    const int64_t down = windowOf(conv.op)->channelsLast ? 1 : 2;
+    generator.load("load_unpadded", pad.inputs[0], mapping);
+    std::string body = undoPad(generator, pad, down, "c2");
+    body += undoPad(generator, pad, down + 1, "c3");
+    generator.function("vec4", "load_x", 5, body + "    return load_unpadded(c0, c1, c2, c3, c4);\n");
 }
 
 /// Defines load_w for a Conv, and returns the mappings of x and y.
@@ -115,8 +125,13 @@ KernelSpec specifyGemm(Generator& generator, const Hints& hints, const Gemm& gem
         problem.loadsForX = loadThroughDepthwise(generator, *gemm.depthwise);
         family = formatted("{}_{}", gemm.depthwise->name("depthwise"), family);
     } else {
-        const Input& x = region.inputs[0];
-        generator.load("load_x", x, mapX);
+        const Input& x = (gemm.pad ? *gemm.pad : region).inputs[0];
+        if (gemm.pad) {
+            loadThroughPad(generator, region, *gemm.pad, mapX);
+            family.insert(0, "pad_");
+        } else {
+            generator.load("load_x", x, mapX);
+        }
         const bool isContiguous = x.layout.isContiguousAlong(*requiredAxis(region.op, x.layout.shape));
         problem.loadsForX = static_cast<double>((isContiguous ? 1 : kLanes) + std::ssize(x.prologue.operands));
     }

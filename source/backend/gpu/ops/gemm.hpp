@@ -31,6 +31,8 @@ struct Gemm {
     /// The depthwise convolution that computes the first input, if the stage fuses it.
     const Region* depthwise = nullptr;
     int64_t parts = 1;  ///< With more than one split-K part, the stage's output has a leading axis for the parts.
+    /// The Pad of the two spatial axes that makes the first input, if the stage reads through it.
+    const Region* pad = nullptr;
     /// The first input's storage before fusion, which says whether its values may be rounded to fp16.
     StorageId xStorage = region.inputs[0].storage;
 };

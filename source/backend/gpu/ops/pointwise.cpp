@@ -72,24 +72,14 @@ KernelSpec specifyPad(Generator& generator, const Hints& hints) {
         seen[0].shape = region.output.layout.shape;
         return seen;
     });
-    // For each Pad::Mode, this code brings the position {0} into an axis of size {1}. It keeps every divisor at least 1
-    // and every dividend non-negative.
-    constexpr const char* kModes[] = {
-        "if ({0} < 0 || {0} >= {1}) return load_fill(0);",
-        "{0} = max(min({0}, {1} - 1), 0);",
-        "{0} = max({0}, -{0}) % max(2 * {1} - 2, 1); {0} = min({0}, 2 * {1} - 2 - {0});",
-        "{0} = {0} < 0 ? {1} - 1 - (-1 - {0}) % max({1}, 1) : {0} % max({1}, 1);",
-    };
-    const Pad::Mode mode = std::get<Pad>(region.op).mode;
-    if (mode == Pad::Mode::Fill)
+
+    if (std::get<Pad>(region.op).mode == Pad::Mode::Fill)
         generator.load("load_fill", region.inputs[1], [](const Layout& /*fill*/) { return Coordinates{{}}; });
     std::string body;
     std::string indices;
     for (const int64_t axis : axes) {
         const std::string name = formatted("i{}", axis);
-        body +=
-            formatted("    int {} = {} - {};\n    {}\n", name, kernel.position(axis), generator.text(region.pads[axis]),
-                      formatted(fmt::runtime(kModes[static_cast<int>(mode)]), name, generator.text(shape[axis])));
+        body += formatted("    int {} = {};\n{}", name, kernel.position(axis), undoPad(generator, region, axis, name));
         indices += name + ", ";
     }
     return kernel.finish("pad", formatted("{}    return load_x({}HERE);\n", body, indices), hints);
@@ -188,6 +178,21 @@ KernelSpec specifyCopy(Generator& generator, const Hints& hints) {
     Pointwise kernel(generator);
     kernel.load("load_x", generator.region().inputs[0]);
     return kernel.finish("copy", "    return load_x(HERE);\n", hints);
+}
+
+std::string undoPad(Generator& generator, const Region& pad, int64_t axis, std::string_view name) {
+    // For each Pad::Mode, this code brings the position {0} into an axis of size {1}. It keeps every divisor at least 1
+    // and every dividend non-negative.
+    constexpr const char* kModes[] = {
+        "if ({0} < 0 || {0} >= {1}) return load_fill(0);",
+        "{0} = max(min({0}, {1} - 1), 0);",
+        "{0} = max({0}, -{0}) % max(2 * {1} - 2, 1); {0} = min({0}, 2 * {1} - 2 - {0});",
+        "{0} = {0} < 0 ? {1} - 1 - (-1 - {0}) % max({1}, 1) : {0} % max({1}, 1);",
+    };
+    const std::string before = generator.text(pad.pads[axis]);
+    const char* mode = kModes[static_cast<int>(std::get<Pad>(pad.op).mode)];
+    return formatted("    {} -= {};\n    {}\n", name, before,
+                     formatted(fmt::runtime(mode), name, generator.text(pad.inputs[0].layout.shape[axis])));
 }
 
 void Stages::addThrough(const TensorView& y, const Region& region, Specifier specifier) {

@@ -39,6 +39,10 @@ private:
     bool isByLane_;
 };
 
+/// Returns statements that turn the variable `name` from an index along a Pad's output axis into the index that it
+/// reads. In the mode Fill, they return `load_fill(0)` outside the input.
+std::string undoPad(Generator& generator, const Region& pad, int64_t axis, std::string_view name);
+
 /// Returns the kernel that copies its input through the epilogue, which is how every Elementwise region runs.
 KernelSpec specifyCopy(Generator& generator, const Hints& hints);
 

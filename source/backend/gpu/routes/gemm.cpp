@@ -1,5 +1,5 @@
-// The routes of a Conv or MatMul besides its plain GEMM: fusing in the depthwise convolution or pointwise work that
-// feeds it, split K over two launches, and Winograd. ops/gemm.hpp has the kernels.
+// The routes of a Conv or MatMul besides its plain GEMM: fusing in the depthwise convolution, Pad or pointwise work
+// that feeds it, split K over two launches, and Winograd. ops/gemm.hpp has the kernels.
 
 #include "backend/gpu/ops/gemm.hpp"
 
@@ -52,21 +52,33 @@ const Region* depthwiseBefore(const Dataflow& flow, const Region& region, const 
     return fits ? feeder : nullptr;
 }
 
+/// Returns the Pad that feeds only this 2-D convolution, if it repeats elements along the spatial axes alone, as a
+/// reflection does. Zeros are part of the Conv already.
+const Region* padBefore(const Dataflow& flow, const Region& region) {
+    const Region* feeder = isA<Conv>(region.op) ? flow.feederOf(region.inputs[0]) : nullptr;
+    const auto* op = feeder ? std::get_if<Pad>(&feeder->op) : nullptr;
+    if (!op || op->mode == Pad::Mode::Fill || !feeder->epilogue.steps.empty() || feeder->output.layout.rank() != 4)
+        return nullptr;
+    const auto isKept = [&](int64_t axis) { return feeder->pads[axis] == 0 && feeder->pads[4 + axis] == 0; };
+    return isKept(0) && isKept(channelAxis(*windowOf(region.op))) ? feeder : nullptr;
+}
+
 }  // namespace
 
 RouteChoice matchGemm(const Dataflow& flow, const Region& last, const Hints& hints) {
     if (!isA<Conv, MatMul>(last.op) || last.type != DataType::Float32 || isChannelwise(last)) return {};
     const GemmProblem problem = problemOf(last);
     RouteChoice choice{{&last}, {}};
-    Gemm fused{last, depthwiseBefore(flow, last, problem)};
-    if (fused.depthwise) {
-        choice.members.insert(fused.depthwise);
+    Gemm fused{last, depthwiseBefore(flow, last, problem), 1, padBefore(flow, last)};
+    const Region* inner = fused.depthwise ? fused.depthwise : fused.pad;
+    if (inner) {
+        choice.members.insert(inner);
     } else {
         fused.region.inputs[0] = flow.inlined(last.inputs[0], choice.members);
     }
     const Region* feeder = choice.members.size() > 1 ? *choice.members.begin() : nullptr;
     if (feeder) {
-        Region stage = fused.depthwise ? choice.asOneStage() : fused.region;
+        Region stage = inner ? choice.asOneStage() : fused.region;
         stage.nodes = choice.nodes();
         const Dim flops = last.flops() + feeder->flops();
         choice.routes.push_back(
