@@ -101,7 +101,7 @@ TEST_P(EveryGpu, AConvolutionReadsThroughAPadThatRepeatsItsInput) {
     for (const Pad::Mode mode : {Pad::Mode::Reflect, Pad::Mode::Edge}) {
         Net net;
         const Var x = net.input({2, 5, kSize, 7});
-        const Var padded = add(Pad{mode}, {x, x.integers({0, 0, 2, -1, 0, 0, 1, 3})});
+        const Var padded = add(Pad{mode}, {x, x.integers({0, 0, 2, -1, 0, 0, 1, 3}), x.scalar(0)});
         EXPECT_THAT(expectRouteRight(GetParam(), net.finish({conv(net, padded, 6, 3)}), "fused", {2, 9}),
                     ElementsAre("pad_conv"));
     }

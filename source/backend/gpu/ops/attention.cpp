@@ -61,8 +61,8 @@ struct AttentionTiling {
     int64_t depth;
     int64_t columns;
     int64_t unit;
-    int64_t run;
 
+    int64_t run() const { return isStaged ? 1 : 4; }
     int64_t chunk() const { return kLanes * width; }
     int64_t rows() const { return kLanes * down; }
     int64_t threads() const { return int64_t{width} * down; }
@@ -83,7 +83,7 @@ Work attentionWork(const AttentionTiling& t, int64_t keys) {
     const auto real = [](int64_t count) { return static_cast<double>(count); };
     const double chunks = real(divideUp(keys, t.chunk()));
     const int64_t scorers = std::clamp<int64_t>(divideUp(keys, kLanes), 1, t.width);
-    const double summed = real(divideUp(scorers * t.across(), t.run * t.width) * t.run * kLanes);
+    const double summed = real(divideUp(scorers * t.across(), t.run() * t.width) * t.run() * kLanes);
     const double bytes = real(keys * (t.depth + t.groupColumns()) * kVectorBytes);
     if (!t.isStaged) {
         const double scored = real(t.depth) * std::min(1.0, real(roundUp(scorers, 32)) / t.width);
@@ -127,14 +127,14 @@ std::vector<Variant> attentionVariants(const AttentionProblem& problem, const Di
     const int64_t unit = problem.depth.isMultipleOf(16) ? 16 : 4;
     std::vector<Variant> variants;
     for (const auto& [width, down, isStaged] : kWorkgroups) {
-        const AttentionTiling t{width, down, isStaged, depth, columns, unit, isStaged || hints.isSoftware ? 1 : 4};
+        const AttentionTiling t{width, down, isStaged, depth, columns, unit};
         if (isStaged && (!problem.depth.isNumber() || depth == 0 || t.prefetched() > kMaxPrefetched)) continue;
         const auto groupsOf = [&](const Dim& count, const Dim& rows) {
             return count * divideUp(rows, t.rows()) * divideUp(problem.columns, kLanes * t.groupColumns());
         };
         Variant variant{formatted("#define WIDTH {}\n#define DOWN {}\n#define ACROSS {}\n#define TILE_N {}\n"
                                   "#define UNIT {}\n#define RUN {}\n#define STAGED {:d}\n",
-                                  width, down, t.across(), t.tile(), unit, t.run, isStaged),
+                                  width, down, t.across(), t.tile(), unit, t.run(), isStaged),
                         {width, down, 1},
                         groupsOf(batches, problem.rows()),
                         t.sharedVectors()};
@@ -143,7 +143,7 @@ std::vector<Variant> attentionVariants(const AttentionProblem& problem, const Di
                 formatted("#define DEPTH_VECTORS {}\n#define PREFETCHED {}\n", depth, t.prefetched());
         variant.algorithm = isStaged ? "staged" : "direct";
         variant.iterations =
-            divideUp(keys, t.chunk()) * (divideUp(problem.depth, unit) + width / 8 + t.across() / t.run + 4) +
+            divideUp(keys, t.chunk()) * (divideUp(problem.depth, unit) + width / 8 + t.across() / t.run() + 4) +
             2 * width + 64;
         const LaunchGrid grid{hinted(groupsOf(expected.batches, expected.rows())), t.threads(), variant.sharedVectors};
         variant.cost = estimateCost(grid, attentionWork(t, hinted(expected.keys)), hints) *

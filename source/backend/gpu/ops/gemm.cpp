@@ -134,6 +134,7 @@ KernelSpec specifyGemm(Generator& generator, const Hints& hints, const Gemm& gem
         }
         const bool isContiguous = x.layout.isContiguousAlong(*requiredAxis(region.op, x.layout.shape));
         problem.loadsForX = static_cast<double>((isContiguous ? 1 : kLanes) + std::ssize(x.prologue.operands));
+        if (gemm.pad) problem.loadsForX += 0.5;  // This stands for the arithmetic on its indices.
     }
     generator.store([&, &mapping = mapY](const Layout& y) {
         if (gemm.parts == 1) return mapping(y);
