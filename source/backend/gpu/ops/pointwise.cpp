@@ -72,24 +72,14 @@ KernelSpec specifyPad(Generator& generator, const Hints& hints) {
         seen[0].shape = region.output.layout.shape;
         return seen;
     });
-    // For each Pad::Mode, this code brings the position {0} into an axis of size {1}. It keeps every divisor at least 1
-    // and every dividend non-negative.
-    constexpr const char* kModes[] = {
-        "if ({0} < 0 || {0} >= {1}) return load_fill(0);",
-        "{0} = max(min({0}, {1} - 1), 0);",
-        "{0} = max({0}, -{0}) % max(2 * {1} - 2, 1); {0} = min({0}, 2 * {1} - 2 - {0});",
-        "{0} = {0} < 0 ? {1} - 1 - (-1 - {0}) % max({1}, 1) : {0} % max({1}, 1);",
-    };
-    const Pad::Mode mode = std::get<Pad>(region.op).mode;
-    if (mode == Pad::Mode::Fill)
+
+    if (std::get<Pad>(region.op).mode == Pad::Mode::Fill)
         generator.load("load_fill", region.inputs[1], [](const Layout& /*fill*/) { return Coordinates{{}}; });
     std::string body;
     std::string indices;
     for (const int64_t axis : axes) {
         const std::string name = formatted("i{}", axis);
-        body +=
-            formatted("    int {} = {} - {};\n    {}\n", name, kernel.position(axis), generator.text(region.pads[axis]),
-                      formatted(fmt::runtime(kModes[static_cast<int>(mode)]), name, generator.text(shape[axis])));
+        body += formatted("    int {} = {};\n{}", name, kernel.position(axis), undoPad(generator, region, axis, name));
         indices += name + ", ";
     }
     return kernel.finish("pad", formatted("{}    return load_x({}HERE);\n", body, indices), hints);
@@ -158,7 +148,8 @@ std::string Pointwise::position(int64_t axis) {
     return position(strides);
 }
 
-KernelSpec Pointwise::finish(std::string family, std::string_view body, const Hints& hints, double roundTrips) {
+KernelSpec Pointwise::finish(std::string family, std::string_view body, const Hints& hints, double roundTrips,
+                             const Dim& iterations) {
     const Dim rows = product(split(region_.output.layout)[0].shape);
     const Dim columns = product(split(region_.output.layout)[1].shape);
     const char* kind = kindOf(region_.type);
@@ -175,8 +166,10 @@ KernelSpec Pointwise::finish(std::string family, std::string_view body, const Hi
     KernelSpec spec{std::move(family), embedded::pointwise_kernel, {}};
     generator_.defineText("RESULT", kind);
     for (const int tile : {1, 4}) {
+        if (tile > 1 && iterations != 0) continue;
         addFlatVariants(spec, formatted("#define TILE {}\n", tile), divideUp(rows * divideUp(columns, kLanes), tile),
-                        {roundTrips * (tile == 1 ? 1 : 2), 16 * roundTrips * tile}, hints);
+                        {roundTrips * (tile == 1 ? 1 : 2), 16 * roundTrips * tile}, hints,
+                        iterations * (isByLane_ ? kLanes : 1));
     }
     return spec;
 }
@@ -185,6 +178,21 @@ KernelSpec specifyCopy(Generator& generator, const Hints& hints) {
     Pointwise kernel(generator);
     kernel.load("load_x", generator.region().inputs[0]);
     return kernel.finish("copy", "    return load_x(HERE);\n", hints);
+}
+
+std::string undoPad(Generator& generator, const Region& pad, int64_t axis, std::string_view name) {
+    // For each Pad::Mode, this code brings the position {0} into an axis of size {1}. It keeps every divisor at least 1
+    // and every dividend non-negative.
+    constexpr const char* kModes[] = {
+        "if ({0} < 0 || {0} >= {1}) return load_fill(0);",
+        "{0} = max(min({0}, {1} - 1), 0);",
+        "{0} = max({0}, -{0}) % max(2 * {1} - 2, 1); {0} = min({0}, 2 * {1} - 2 - {0});",
+        "{0} = {0} < 0 ? {1} - 1 - (-1 - {0}) % max({1}, 1) : {0} % max({1}, 1);",
+    };
+    const std::string before = generator.text(pad.pads[axis]);
+    const char* mode = kModes[static_cast<int>(std::get<Pad>(pad.op).mode)];
+    return formatted("    {} -= {};\n    {}\n", name, before,
+                     formatted(fmt::runtime(mode), name, generator.text(pad.inputs[0].layout.shape[axis])));
 }
 
 void Stages::addThrough(const TensorView& y, const Region& region, Specifier specifier) {

@@ -1,5 +1,5 @@
 // A builder for GPU kernels that compute each output element independently. pointwise.cpp uses it for Elementwise,
-// Reshape, Concat, Pad, Range and Bucketize, and gather_and_scatter.cpp for its two ops.
+// Reshape, Concat, Pad, Range and Bucketize, and other files for the ops that read at computed addresses.
 
 #pragma once
 
@@ -24,8 +24,10 @@ public:
     /// Returns an expression for the output's index along `axis`.
     std::string position(int64_t axis);
 
-    /// Completes the kernel. `body` returns the output's value, and takes `roundTrips` dependent accesses to memory.
-    KernelSpec finish(std::string family, std::string_view body, const Hints& hints, double roundTrips = 1);
+    /// Completes the kernel. `body` returns the output's value, and takes `roundTrips` dependent accesses to memory. If
+    /// it has loops, `iterations` bounds them.
+    KernelSpec finish(std::string family, std::string_view body, const Hints& hints, double roundTrips = 1,
+                      const Dim& iterations = 0);
 
 private:
     Coordinates split(const Layout& layout) const { return {layout.selected(rows_), layout.selected(columns_)}; }
@@ -36,6 +38,10 @@ private:
     Axes columns_;
     bool isByLane_;
 };
+
+/// Returns statements that turn the variable `name` from an index along a Pad's output axis into the index that it
+/// reads. In the mode Fill, they return `load_fill(0)` outside the input.
+std::string undoPad(Generator& generator, const Region& pad, int64_t axis, std::string_view name);
 
 /// Returns the kernel that copies its input through the epilogue, which is how every Elementwise region runs.
 KernelSpec specifyCopy(Generator& generator, const Hints& hints);
