@@ -2,9 +2,9 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <unistd.h>
 
-#include <pthread.h>
 #include <atomic>
 #include <csignal>
 
