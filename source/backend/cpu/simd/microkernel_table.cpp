@@ -27,7 +27,11 @@ const Microkernels kMicrokernels{
     .copies = &kCopyKernels,
     .int8 = &kInt8Kernels,
     .int8Dot = kHasInt8Kernels ? &kInt8DotKernels : nullptr,
+    .attention = isBuilt("Attention") || isBuilt("Rope") ? &kAttentionKernels : nullptr,
+    .norm = isBuilt("Norm") || isBuilt("Softmax") ? &kNormKernels : nullptr,
     .resample = isBuilt("Resize") || isBuilt("GridSample") || isBuilt("RoiAlign") ? &kResampleKernels : nullptr,
+    .recurrent = isBuilt("Recurrent") ? &kRecurrentKernels : nullptr,
+    .fft = isBuilt("RealFft") ? &kFftKernels : nullptr,
 };
 
 }  // namespace minnow::impl::cpu::MINNOW_ISA

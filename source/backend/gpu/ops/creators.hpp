@@ -24,6 +24,10 @@ extern const Creator<Create> kReduce;
 extern const Creator<Create> kArgReduce;
 extern const Creator<Create> kScan;
 extern const Creator<Create> kTopK;
+extern const Creator<Create> kSoftmax;
+extern const Creator<Create> kNorm;
+extern const Creator<Create> kAttention;
+extern const Creator<Create> kRope;
 extern const Creator<Create> kMatMul;
 extern const Creator<Create> kIntegerMatMul;
 extern const Creator<Create> kConv;
@@ -31,8 +35,8 @@ extern const Creator<Create> kPool;
 
 /// A node takes the first row that matches its op and type.
 inline constexpr const Creator<Create>* kCreators[] = {
-    &kElementwise, &kReshape, &kConcat,    &kPad,        &kRange,    &kGather,    &kScatter,
-    &kBucketize,   &kReduce,  &kArgReduce, &kScan,       &kTopK,     &kMatMul,    &kIntegerMatMul,
-    &kConv,        &kPool,    &kResize,    &kGridSample, &kRoiAlign, &kRecurrent, &kRealFft};
+    &kElementwise, &kReshape, &kConcat, &kPad,        &kRange,         &kGather,    &kScatter, &kBucketize, &kReduce,
+    &kArgReduce,   &kScan,    &kTopK,   &kMatMul,     &kIntegerMatMul, &kConv,      &kPool,    &kSoftmax,   &kNorm,
+    &kAttention,   &kRope,    &kResize, &kGridSample, &kRoiAlign,      &kRecurrent, &kRealFft};
 
 }  // namespace minnow::impl::gpu
