@@ -35,8 +35,9 @@ extern const Creator<Create> kPool;
 
 /// A node takes the first row that matches its op and type.
 inline constexpr const Creator<Create>* kCreators[] = {
-    &kElementwise, &kReshape, &kConcat, &kPad,        &kRange,         &kGather,    &kScatter, &kBucketize, &kReduce,
-    &kArgReduce,   &kScan,    &kTopK,   &kMatMul,     &kIntegerMatMul, &kConv,      &kPool,    &kSoftmax,   &kNorm,
-    &kAttention,   &kRope,    &kResize, &kGridSample, &kRoiAlign,      &kRecurrent, &kRealFft};
+    &kElementwise, &kReshape, &kConcat,    &kPad,        &kRange,    &kGather,    &kScatter,
+    &kBucketize,   &kReduce,  &kArgReduce, &kScan,       &kTopK,     &kMatMul,    &kIntegerMatMul,
+    &kConv,        &kPool,    &kResize,    &kGridSample, &kRoiAlign, &kRecurrent, &kRealFft,
+    &kSoftmax,     &kNorm,    &kAttention, &kRope};
 
 }  // namespace minnow::impl::gpu
