@@ -27,12 +27,9 @@ void dequantizePanel(const QuantizedPanel& panel, int64_t first, int64_t end, fl
 void prescaleRow(const QuantizedPanel& panel, const float* row, int64_t depth, float* to);
 void quantizedGemv(const QuantizedPanel& panel, const GemmBlock& block);
 void convertImage(const ImageJob& job);
-<<<<<<< HEAD
 extern const CopyKernels kCopyKernels;
 extern const ResampleKernels kResampleKernels;
-=======
 void rope(const RopeBlock& block);
->>>>>>> gpu1
 extern const AttentionKernels kAttentionKernels;
 extern const NormKernels kNormKernels;
 extern const RecurrentKernels kRecurrentKernels;
