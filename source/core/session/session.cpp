@@ -97,12 +97,16 @@ void Session::compile() {
         shapes.try_emplace(port.name, graph_->defaults.at(port.name).value->sizes());
     context_.bindings = hintsFor(*graph_, shapes);
     context_.isStrict = false;
+    // A fast op has no reference kernel, so each backend to which it might fall back must take it.
+    const auto takes = [&](const Graph& graph, const Node& node) {
+        const auto declines = [&](const auto& backend) {
+            return backend->declines(graph, node, context_.bindings).has_value();
+        };
+        return !backends_.empty() && std::ranges::none_of(backends_, declines);
+    };
     // The reference kernels run the model as it is stored, so that they judge the raising too.
     graph_ =
-        composite::specialized(withFp16Caches(graph_, options_.states), context_.fuses && !backends_.empty(),
-                               [&](const Graph& graph, const Node& node) {
-                                   return !backends_.empty() && !backends_[0]->declines(graph, node, context_.bindings);
-                               });
+        composite::specialized(withFp16Caches(graph_, options_.states), context_.fuses && !backends_.empty(), takes);
     state_ = std::make_unique<State>(graph_, options_.states, context_);
     plan_ = std::make_unique<Plan>(*graph_, context_, state_->kvCaches());
     if (options_.strict) refuseFallbacks(kernels());
