@@ -181,6 +181,7 @@ void Output::finish(Addresses addresses, const Block& block, const Matrix& ancho
 }
 
 void Output::finishTransposed(Addresses addresses, const Block& block, const Matrix& anchor, float* scratch) const {
+    if (evaluator_.isEmpty() && anchor.data == matrix(0, addresses, block).data) return;
     const int64_t chunkSize = evaluator_.isEmpty() ? block.rows * block.columns : evaluator_.chunk();
     const int64_t height = std::min(block.rows, chunkSize);
     const int64_t width = chunkSize / height;

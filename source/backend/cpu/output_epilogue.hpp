@@ -86,7 +86,8 @@ public:
     void finish(Addresses addresses, const Block& block, float* scratch) const;
     /// Applies the steps of the epilogue that follow the post-ops to `anchor`, and writes the output.
     void finish(Addresses addresses, const Block& block, const Matrix& anchor, float* scratch) const;
-    /// Does the same for an output that is contiguous down its columns, as the planar kernel's may be.
+    /// Does the same for an output that is contiguous down its columns, as the planar kernel's may be. `anchor` may
+    /// be the output itself.
     void finishTransposed(Addresses addresses, const Block& block, const Matrix& anchor, float* scratch) const;
 
 private:

@@ -95,7 +95,7 @@ TEST_P(EveryInstructionSet, ComputedWeightsMayBeAnyView) {
 
 // The geometry is random, and so is each tensor's layout. Whichever kernel is chosen must be right.
 TEST_P(EveryInstructionSet, RandomWindowsOverFewChannels) {
-    std::mt19937 random(7);  
+    std::mt19937 random(7);
     const auto upTo = [&](int64_t n) { return 1 + static_cast<int64_t>(random() % n); };
     int alongRows = 0;
     for (int i = 0; i < (isExhaustive() ? 3000 : 150); ++i) {
@@ -154,7 +154,7 @@ TEST_P(EveryInstructionSet, KernelsAlongTheRowNeedNoCopiesAroundThemAtAnySize) {
                              : call(Function::Tanh, {conv(net, x, 3, 3) / 4});
         const auto graph = net.finish({y});
         const auto session = open(graph);
-        for (const auto& [height, width] : {std::pair{37, 61}, {1, 1}, {3, 2500}, {200, 2}})
+        for (const auto& [height, width] : {std::pair{37, 61}, {1, 1}, {3, 2500}, {1, 4800}, {200, 2}})
             expectRight(*session, inputsFor(*graph, {{"n", 2}, {"h", height}, {"w", width}}));
         EXPECT_THAT(kernelNames(*session), ElementsAre(isPool ? "max_pool_rows" : "conv_planar_div_tanh"));
         EXPECT_EQ(session->kernels().size(), 1);

@@ -43,6 +43,8 @@ struct PlanarTiling {
         const int64_t minLines = std::min(x.down.output, 3 * down.halo + 1);
         columns =
             evenly(x.across.output, std::max({positions / (minLines + down.halo), 4 * across.halo, int64_t{128}}));
+        // A single long line is cut at multiples of 48, which are whole register tiles of many outputs.
+        if (x.down.output == 1) columns = std::min(roundUp(columns, 48), x.across.output);
         pitch = columns + across.halo;
         lines = evenly(x.down.output, std::max(positions / pitch - down.halo, minLines));
     }
@@ -136,9 +138,10 @@ public:
         while (!rows.isEmpty()) {
             const auto [height, width] = x_.rectangleAt(x_.positionOf(rows.first), rows.end - rows.first);
             const int64_t lines = divideUp(height, divideUp(height, tiling_.lines));
-            forEachRowBlock({0, width}, width, tiling_.columns, [&](const Block& part) {
-                runTile({rows.first + part.row, part.rows, 0, output_.columns()}, lines, addresses, scratch);
-            });
+            for (int64_t column = 0; column < width; column += tiling_.columns) {
+                const Block line{rows.first + column, std::min(tiling_.columns, width - column), 0, output_.columns()};
+                runTile(line, lines, addresses, scratch);
+            }
             rows.first += lines * width;
         }
     }
@@ -175,40 +178,47 @@ private:
     /// Computes `lines` lines of outputs, of which `line` is the first.
     void runTile(Block line, int64_t lines, Addresses addresses, float* scratch) const {
         float* const planes = scratch + outputScratch_;
-        float* results = planes + tiling_.planes * planeStride_;
+        float* const spare = planes + tiling_.planes * planeStride_;
         fillPlanes(addresses[region_.inputs[0].storage], x_.positionOf(line.row), lines,
                    line.rows + tiling_.across.halo, planes);
+        // One line of whole vectors goes straight to an NCHW output.
+        const bool isNchw = output_.columnStride(0) != 1;
+        Matrix results = isNchw && lines == 1 && line.rows % microkernels_.lanes == 0
+                             ? output_.matrix(0, addresses, line)
+                             : Matrix::over(spare, DataType::Float32, 1, planeStride_);
         const PostOps postOps = output_.postOps(addresses, line);
-        for (int64_t group = 0; group * width_ < line.columns; ++group)
-            convolve(group, planes, weightsAt(addresses), (lines - 1) * tiling_.pitch + line.rows, postOps, results);
-        for (int64_t i = 0; i < lines; ++i, line.row += x_.across.output, results += tiling_.pitch) {
-            if (output_.columnStride(0) != 1) {
-                output_.finishTransposed(addresses, line, Matrix::over(results, DataType::Float32, 1, planeStride_),
-                                         scratch);
+        for (int64_t first = 0; first < line.columns; first += width_) {
+            convolveGroup(planes + first / width_ * depth_ * planeStride_,
+                          weightsAt(addresses) + first * sums_ * std::ssize(taps_), shifted(postOps, first),
+                          results.from(0, first), (lines - 1) * tiling_.pitch + line.rows,
+                          spare + line.columns * planeStride_);
+        }
+        for (int64_t i = 0; i < lines; ++i, line.row += x_.across.output, results = results.advanced(tiling_.pitch)) {
+            if (isNchw) {
+                output_.finishTransposed(addresses, line, results, scratch);
                 continue;
             }
             const Matrix y = output_.results(addresses, line, scratch);
-            kernels_.toPixels({&y.at<float>(0, 0), y.rowStride, results, planeStride_, line.rows, line.columns});
+            kernels_.toPixels(
+                {&y.at<float>(0, 0), y.rowStride, &results.at<float>(0, 0), planeStride_, line.rows, line.columns});
             output_.finish(addresses, line, scratch);
         }
     }
 
-    /// Computes `count` positions of one group's planes in `results`. The partial sums lie after all the results.
-    void convolve(int64_t group, const float* planes, const float* weights, int64_t count, const PostOps& postOps,
-                  float* results) const {
-        const int64_t first = group * width_;
+    /// Computes the first `count` rows of `y`, whose columns are planes. `sums` has room for the partial sums.
+    void convolveGroup(const float* x, const float* weights, const PostOps& postOps, const Matrix& y, int64_t count,
+                       float* sums) const {
         const int64_t taps = std::ssize(taps_);
-        float* const sums = results + (sums_ > 1 ? output_.columns() : first) * planeStride_;
+        const Matrix to = sums_ > 1 ? Matrix::over(sums, DataType::Float32, 1, planeStride_) : y;
         for (const Panel& panel : panels_) {
-            kernels_.planarConv({planes + group * depth_ * planeStride_, taps_.data(), taps,
-                                 weights + (first * sums_ + panel.column) * taps, panel.columns,
-                                 sums + panel.column * planeStride_, planeStride_,
+            kernels_.planarConv({x, taps_.data(), taps, weights + panel.column * taps, panel.columns,
+                                 &to.at<float>(0, panel.column), to.columnStride,
                                  count + tiling_.across.shiftOf(sums_ - 1),
-                                 sums_ > 1 ? PostOps{} : shifted(postOps, first + panel.column)});
+                                 sums_ > 1 ? PostOps{} : shifted(postOps, panel.column)});
         }
         for (int64_t o = 0; sums_ > 1 && o < width_; ++o) {
-            kernels_.planarConv({sums + o * sums_ * planeStride_, sumTaps_.data(), sums_, ones_.data(), 1,
-                                 results + (first + o) * planeStride_, 0, count, shifted(postOps, first + o)});
+            kernels_.planarConv({&to.at<float>(0, o * sums_), sumTaps_.data(), sums_, ones_.data(), 1,
+                                 &y.at<float>(0, o), 0, count, shifted(postOps, o)});
         }
     }
 
