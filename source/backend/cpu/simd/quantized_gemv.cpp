@@ -4,7 +4,6 @@
 
 #include "backend/cpu/simd/halves.hpp"
 #include "backend/cpu/simd/int8_vec.hpp"
-#include "backend/cpu/simd/loads.hpp"
 
 namespace minnow::impl::cpu::MINNOW_ISA {
 namespace {
