@@ -1,5 +1,5 @@
-// Reduce (sum, mean, product, min, max, log-sum-exp) and ArgReduce (ArgMin, ArgMax) on the CPU. Softmax and the norms
-// are built from these kernels.
+// Reduce (sum, mean, product, min, max, log-sum-exp) and ArgReduce (ArgMin, ArgMax) on the CPU. Both take a
+// prologue, and can join a chain.
 
 #include <algorithm>
 

@@ -1,5 +1,6 @@
 // The microkernel of the common Casts: between float32, float16, bool, int32 and int64.
 
+#include "backend/cpu/simd/halves.hpp"
 #include "backend/cpu/simd/keys.hpp"
 #include "backend/cpu/simd/maths.hpp"
 
