@@ -44,8 +44,8 @@ def time_model(name: str, precision: str) -> float:
     return milliseconds(graph.replay, 200)
 
 
-class ScalarsOnHost(torch.overrides.TorchFunctionMode):
-    """Keeps a `torch.tensor` that a forward pass makes on the host, since a capture cannot upload it."""
+class GridsOnDevice(torch.overrides.TorchFunctionMode):
+    """Makes the ranges of a forward pass on the card. RAFT makes them on the host, which a capture cannot upload."""
 
     def __torch_function__(
         self,
@@ -54,7 +54,9 @@ class ScalarsOnHost(torch.overrides.TorchFunctionMode):
         args: tuple[object, ...] = (),
         kwargs: dict[str, object] | None = None,
     ) -> object:
-        return function(*args, **(kwargs or {}) | ({"device": "cpu"} if function is torch.tensor else {}))
+        return function(
+            *args, **(kwargs or {}) | ({"device": "cuda"} if function in (torch.arange, torch.linspace) else {})
+        )
 
 
 def time_app(name: str) -> tuple[float, float]:
@@ -64,7 +66,7 @@ def time_app(name: str) -> tuple[float, float]:
     model, inputs = model.cuda(), [tensor.cuda() for tensor in given]
 
     def forward() -> tuple[torch.Tensor, ...]:
-        with torch.no_grad(), ScalarsOnHost():
+        with torch.no_grad(), GridsOnDevice():
             outputs = model(*inputs)
         return outputs if isinstance(outputs, tuple) else (outputs,)
 

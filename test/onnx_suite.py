@@ -36,6 +36,7 @@ OUT_OF_SCOPE = (
     "Image",
 )
 NOISE = "expects a float32 rounding error of 1.9e-7 where the value is 0"
+EXACT_ZERO = "expects 0 within 1e-7 beside values up to 99, where an FFT in float32 is off by 1.9e-6"
 ONE = "expects Log(ReduceSum(...)) to keep a term that the sum's type rounds away beside 1"
 KNOWN_FAILURES = {
     "test_attention_4d_causal_fp16_expanded": "expects every step to round to fp16, and 2 of 192 values are 2 ulp off",
@@ -44,6 +45,8 @@ KNOWN_FAILURES = {
     ),
     "test_dft_inverse": NOISE,
     "test_dft_inverse_opset19": NOISE,
+    "test_dft_irfft": EXACT_ZERO,
+    "test_dft_irfft_opset19": EXACT_ZERO,
 } | {
     f"test_logsoftmax_small_log_probability_float64_axis_{axis}_expanded{version}": ONE
     for axis in (-1, 0, 1)

@@ -115,11 +115,7 @@ def video3d() -> App:
 def raft_small() -> App:
     """RAFT-small, with three updates."""
 
-    def forward(m: Net, a: Tensor, b: Tensor) -> Tensor:
-        with torch.device(a.device):  # RAFT would build its grids on the host.
-            return m.body(a, b, num_flow_updates=3)[-1]
-
-    net = Net(forward, body=torchvision.models.optical_flow.raft_small())
+    net = Net(lambda m, a, b: m.body(a, b, num_flow_updates=3)[-1], body=torchvision.models.optical_flow.raft_small())
     return net, (torch.randn(1, 3, 128, 128), torch.randn(1, 3, 128, 128))
 
 

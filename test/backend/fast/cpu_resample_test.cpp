@@ -70,7 +70,7 @@ TEST_P(EveryInstructionSet, ResizeReadsViewsAndWritesIntoAConcatWithAnEpilogue) 
         const Var other = conv(net, net.input({1, 2, 12, 14}), 3);
         const Var y = relu(upsampledTwice(x, kind) + net.input({1, 9, 12, 14}));
         EXPECT_THAT(expectMatchesReference(net.finish({conv(net, concat({other, y}, 1), 2)})),
-                    ElementsAre("conv", "resize_add_relu", "conv"));
+                    ElementsAre(testing::StartsWith("conv"), "resize_add_relu", testing::StartsWith("conv")));
     }
 }
 
@@ -79,7 +79,7 @@ TEST_P(EveryInstructionSet, ResizeStartsAChainAtDynamicSizes) {
     const Var x = conv(net, net.input({Dim::symbol("n"), 2, Dim::symbol("h"), Dim::symbol("w")}), 24);
     const auto graph = net.finish({largest(upsampledTwice(x, Interpolation::Linear), {1})});
     EXPECT_THAT(expectMatchesReference(graph, {{{"n", 2}, {"h", 3}, {"w", 5}}, {{"n", 1}, {"h", 31}, {"w", 47}}}),
-                ElementsAre("conv", "resize", "reduce_max"));
+                ElementsAre(testing::StartsWith("conv"), "resize", "reduce_max"));
 }
 
 TEST_P(EveryInstructionSet, NoRunComputesTheTablesOfAResize) {

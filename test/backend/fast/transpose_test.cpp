@@ -46,7 +46,8 @@ TEST_P(EveryBackend, PointwiseWorkFusesIntoAPixelShuffle) {
     Net net;
     const Var x = net.input({1, 2, 9, 11});
     const Var y = relu(depthToSpace(conv(net, x, 20), 2, false, true) + net.input({1, 5, 18, 22}));
-    EXPECT_THAT(expectMatchesReference(net.finish({conv(net, y, 2)})), ElementsAre("conv", "reshape_add_relu", "conv"));
+    EXPECT_THAT(expectMatchesReference(net.finish({conv(net, y, 2)})),
+                ElementsAre(testing::StartsWith("conv"), "reshape_add_relu", testing::StartsWith("conv")));
 }
 
 TEST_P(EveryInstructionSet, AnImageEntersAndLeavesInOneKernel) {

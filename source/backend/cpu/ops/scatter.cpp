@@ -49,7 +49,8 @@ public:
         // Threads gain nothing if each has to test many single updates that may fall anywhere.
         const bool divides = picks_.picksRows() || picks_.reach() * parts < count_ || updateCount_ * 32 < count_;
         tasks_ = divides ? std::min<int64_t>(parts, divideUp(count_, Evaluator::kChunk)) : 1;
-        return {tasks_, 2 * Evaluator::kSlot + output_.scratch() + (isInPlace_ ? 0 : 2 * divideUp(count_, tasks_))};
+        const int64_t toFinish = isInPlace_ && region_.epilogue.steps.empty() ? 0 : output_.scratch();
+        return {tasks_, 2 * Evaluator::kSlot + toFinish + (isInPlace_ ? 0 : 2 * divideUp(count_, tasks_))};
     }
 
     void run(int64_t task, Addresses addresses, float* scratch) const override {

@@ -69,8 +69,10 @@ Var diagonals(Var x) { return positions(x, -1) - positions(x, -2); }
 
 Items trilu(SourceNode& n) {
     const Var k = toScalar(n.optional(1).value_or(n[0].integer(0)));
-    // This is the column at which each row meets the diagonal. The clip keeps the sum from overflowing.
-    const Var edge = positions(n[0], -2) + clip(k, k.integer(-kEnd / 2), k.integer(kEnd / 2));
+    // This is the column at which each row meets the diagonal. The clip keeps the sum from overflowing. An offset that
+    // follows from sizes needs none, and stays an expression by which a causal mask can be recognized.
+    const bool isOfSizes = k.builder()[k.id()].isShapeArithmetic;
+    const Var edge = positions(n[0], -2) + (isOfSizes ? k : clip(k, k.integer(-kEnd / 2), k.integer(kEnd / 2)));
     const Var column = positions(n[0], -1);
     return select(n.flag("upper", true) ? edge <= column : column <= edge, n[0], 0);
 }
