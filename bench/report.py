@@ -18,6 +18,11 @@ SUMMARIES = {
     "headline": [
         ("CPU, fp32, 1 thread, over the fastest of MNN, ncnn, ONNX Runtime and OpenVINO", "cpu-zoo-1t", "Speed-up"),
         ("CPU, fp32, 2 threads, over the fastest of those four", "cpu-zoo-2t", "Speed-up"),
+        (
+            "App models, CPU, 1 thread, over the fastest of MNN, ONNX Runtime and OpenVINO",
+            "apps-cpu-1t",
+            "Over the fastest",
+        ),
         ("CPU, int8, 1 thread, over Minnow's fp32", "quantized-int8-1t", "Over fp32"),
         ("CPU, int8, 1 thread, over the faster of ONNX Runtime and OpenVINO", "quantized-int8-1t", "Speed-up"),
         ("Vulkan, fp32, over MNN's fastest GPU path", "gpu-speed", "Vulkan"),

@@ -86,8 +86,9 @@ void Schedule::append(Region region) {
 bool SegmentRequest::contains(NodeId node) const { return std::ranges::binary_search(nodes, node); }
 
 const KvCache* SegmentRequest::kvCacheOf(ValueId value) const {
-    const auto found =
-        std::ranges::find_if(kvCaches, [&](const KvCache& one) { return one.past == value || one.present == value; });
+    const auto found = std::ranges::find_if(kvCaches, [&](const KvCache& one) {
+        return one.past == value || one.present == value || std::ranges::count(one.between, value) > 0;
+    });
     return found == kvCaches.end() ? nullptr : &*found;
 }
 

@@ -119,7 +119,8 @@ struct Schedule {
 };
 
 /// A KV cache, or any other state that grows in place: present = Concat(past, ...). Both are views of the start of
-/// `buffer`, an input with spare capacity along the axis, so the Concat writes only its other parts.
+/// `buffer`, an input with spare capacity along the axis, so the Concat writes only its other parts. Or else
+/// present = Scatter(past, ...), perhaps after a Reshape and a Pad, and the Scatter writes only its updates.
 struct KvCache {
     /// This `present` marks state that is only read, as cross-attention reads its keys. The past is then its own
     /// buffer.
@@ -129,6 +130,7 @@ struct KvCache {
     ValueId present;
     ValueId buffer;
     int64_t axis;
+    std::vector<ValueId> between{};  ///< The results of that Reshape and Pad are views of the buffer too.
 };
 
 struct SegmentRequest {
@@ -144,7 +146,7 @@ struct SegmentRequest {
     std::span<const KvCache> kvCaches{};
 
     bool contains(NodeId node) const;
-    /// Returns the KV cache whose past or present this value is, or null.
+    /// Returns the KV cache of whose buffer this value is a view, or null.
     const KvCache* kvCacheOf(ValueId value) const;
     /// Returns the nodes that read the value's elements, and not only its shape.
     std::vector<NodeId> readers(ValueId value) const;

@@ -22,7 +22,8 @@ public:
             const Node& anchor = graph_.nodes[group.front()];
             const ValueId result = graph_.nodes[group.back()].outputs[0];
             if (request_.kvCacheOf(result)) {
-                appendToKvCache(group.front());
+                if (isA<Concat>(anchor.op)) appendToKvCache(group.front());
+                if (isA<Scatter>(anchor.op)) scatterIntoKvCache(group.front());
                 continue;
             }
             if (isA<Transpose>(anchor.op) && prologues_.contains(anchor.inputs[0])) {
@@ -157,6 +158,16 @@ private:
             schedule_.regions.back().nodes = {id};
             start = start + shapeOf(part)[axis];
         }
+    }
+
+    /// Schedules a KV cache's Scatter, whose output is the view that its first input is.
+    void scatterIntoKvCache(NodeId id) {
+        const Node& node = graph_.nodes[id];
+        const Value& result = graph_.resultOf(node);
+        Region region{node.op, result.type, {}, viewOf(node.outputs[0]), std::ssize(result.shape) - 1, {}, {id}};
+        addInputs(node, region);
+        region.isAlone = true;
+        schedule_.append(std::move(region));
     }
 
     /// Makes sure that `value` ends up in its host tensor, with a copy if need be.

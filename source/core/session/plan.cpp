@@ -38,6 +38,7 @@ public:
     void resize() {
         if (!sizes_.isStale(plan_.tensors_)) return;
         sizes_.update(plan_.tensors_);
+        if (plan_.context_.onSized) plan_.context_.onSized(plan_);
         if (executable_) executable_->resize(plan_.context_.bindings, plan_.context_.memory);
         if (host_) about(node(), [&] { host_->resize(); });
         sizes_.confirm();
@@ -189,9 +190,10 @@ Plan::Plan(const Graph& graph, PlanContext& context, const KvCaches& kvCaches)
     for (const KvCache& kvCache : kvCaches_) {
         if (kvCache.present == KvCache::kKept) continue;
         tensor(kvCache.present) = Tensor(graph.values[kvCache.present].type);
-        const auto concat =
-            std::ranges::find(graph.nodes, kvCache.present, [](const Node& node) { return node.outputs[0]; });
-        unfused_[concat - graph.nodes.begin()] = true;
+        for (size_t id = 0; id < graph.nodes.size(); ++id) {
+            const ValueId result = graph.nodes[id].outputs[0];
+            if (result == kvCache.present || std::ranges::count(kvCache.between, result) > 0) unfused_[id] = true;
+        }
     }
 
     forEachStep([](Step& /*step*/) { return false; });

@@ -23,6 +23,7 @@ using Observer = std::function<void(const Graph& graph, ValueId value, const Ten
 /// Has the KV caches of a graph and of each of its branches.
 using KvCaches = std::map<const Graph*, std::vector<KvCache>>;
 
+class Plan;
 struct KernelReport;
 using KernelHook = std::function<void(const KernelReport& kernel, bool isDone)>;
 
@@ -38,6 +39,8 @@ struct PlanContext {
     bool isStrict = false;  ///< If set, it is an error for a backend to hand accepted nodes to the CPU.
     bool isTimed = false;
     KernelHook onKernel{};
+    /// It is called when a segment has its sizes, before its backend sees them. A KV cache may then have to grow.
+    std::function<void(Plan& plan)> onSized{};
     std::atomic<bool> isCancelled = false;
     int placements = 0;          ///< It counts how often a plan was built.
     int64_t loopIterations = 0;  ///< It counts the iterations of all loops in this run.

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "core/composite/decompose.hpp"
-#include "core/passes/concat_in_fp16.hpp"
+#include "core/passes/extend_caches_in_fp16.hpp"
 #include "core/passes/passes.hpp"
 
 namespace minnow::impl {
@@ -49,7 +49,7 @@ std::shared_ptr<const Graph> withFp16Caches(std::shared_ptr<const Graph> graph, 
     if (std::ranges::none_of(graph->outputs, isFp16)) return graph;
     Graph own = *graph;
     if (!own.original) own.original = graph;
-    concatInFp16(own, states);
+    extendCachesInFp16(own, states);
     return std::make_shared<const Graph>(std::move(own));
 }
 
@@ -109,6 +109,9 @@ void Session::compile() {
         composite::specialized(withFp16Caches(graph_, options_.states), context_.fuses && !backends_.empty(), takes);
     state_ = std::make_unique<State>(graph_, options_.states, context_);
     plan_ = std::make_unique<Plan>(*graph_, context_, state_->kvCaches());
+    context_.onSized = [this](Plan& plan) {
+        if (&plan == plan_.get()) state_->fitBuffers(plan);
+    };
     if (options_.strict) refuseFallbacks(kernels());
     context_.isStrict = options_.strict && backends_.size() > 1;
     const Uses uses(*graph_);

@@ -49,6 +49,8 @@ State::State(std::shared_ptr<const Graph>& graph, const StatePairs& pairs, PlanC
         const Shape& before = graph->values[flow.input].shape;
         const Port& port = *std::ranges::find(extended->inputs, flow.input, &Port::value);
         Pair& pair = pairs_.emplace_back(Pair{flow, &port, evaluate(before, context.bindings)});
+        if (flow.isPadded && !before[flow.axis].isNumber()) pair.first[flow.axis] = 0;
+        pair.grows = flow.isPadded;
         for (size_t axis = 0; axis < before.size(); ++axis) {
             const std::string* name = before[axis].symbolName();
             if (!name || !isKnownAhead(flow.next[axis])) continue;
@@ -141,21 +143,36 @@ void State::prepare(Plan& plan, Bindings& named) {
         if (sizes != plan.tensor(pair.input).sizes()) makeZeros(plan.tensor(pair.input), sizes);
     }
     for (Pair& pair : pairs_) {
-        if (pair.buffer) makeRoom(plan, pair, named);
+        if (!pair.buffer) continue;
+        // A Reshape may lie between the two, so no shape rule compares them axis by axis.
+        Sizes sizes = evaluate(pair.next, named);
+        const int64_t length = plan.tensor(pair.input).sizes()[pair.axis];
+        const int64_t needed = std::exchange(sizes[pair.axis], length);
+        if (sizes != plan.tensor(pair.input).sizes())
+            invalid("the state \"{}\" is {}, and the model needs {}", pair.port->name,
+                    toText(plan.tensor(pair.input).sizes()), toText(sizes));
+        pair.isInBuffer = pair.isInBuffer && !pair.isFresh;
+        makeRoom(plan, pair, isKnownAhead(pair.next[pair.axis]) ? std::max(needed, length) : length);
+    }
+}
+
+void State::fitBuffers(Plan& plan) {
+    for (Pair& pair : pairs_) {
+        const Sizes& sizes = plan.tensor(pair.output).sizes();
+        if (pair.isPadded && pair.isInBuffer && !sizes.empty()) makeRoom(plan, pair, sizes[pair.axis]);
     }
 }
 
 /// Grows a KV cache's buffer if the next run needs it. The capacity doubles, so that a long sequence copies each token
 /// only twice on average.
-void State::makeRoom(Plan& plan, Pair& pair, const Bindings& named) {
+void State::makeRoom(Plan& plan, Pair& pair, int64_t needed) {
     constexpr int64_t kMinCapacity = 32;
     const auto [past, id, axis] = std::tuple(pair.input, *pair.buffer, pair.axis);
-    const int64_t needed = pair.next[axis].evaluate(named);
+
     Tensor& buffer = plan.tensor(id);
-    pair.isInBuffer = pair.isInBuffer && !pair.isFresh;
     if (pair.isInBuffer && needed <= buffer.sizes()[axis]) return;
     Sizes sizes = plan.tensor(past).sizes();
-    const int64_t length = std::exchange(sizes[axis], std::max(2 * needed, kMinCapacity));
+    const int64_t length = std::exchange(sizes[axis], pair.grows ? std::max(2 * needed, kMinCapacity) : needed);
     Tensor larger(plan.tensor(past).type(), sizes);
     if (pair.isInBuffer) buffer.fetch();
     copyStart(pair.isInBuffer ? buffer : plan.tensor(past), larger, axis, length);
@@ -189,7 +206,9 @@ bool State::advance(Plan& plan) {
         pair.isFresh = false;
         pair.isInBuffer = update == StateFlow::Update::Append;
         if (pair.isInBuffer) {
+            const bool shrinks = next.sizes()[pair.axis] < input.sizes()[pair.axis];
             input.setSizes(next.sizes());
+            if (shrinks) expose(plan, pair.input);  // A later Pad must find zeros beyond the end, as in a new buffer.
         } else if (next.deviceData()) {
             input.resize(next.sizes());
             input.setDeviceData(next.deviceData());

@@ -10,7 +10,7 @@
 
 namespace minnow::impl {
 
-/// Carries state from one run to the next. Where the output is a Concat that extends the input, the pair is a KvCache,
+/// Carries state from one run to the next. Where a Concat or a Scatter adds to the input, the pair is a KvCache,
 /// and grows in place. Any other output is copied to its input, on the device if the plan ends there.
 class State {
 public:
@@ -37,6 +37,8 @@ public:
     /// Prepares a run: sizes each fresh input by the symbols in `named`, adds its own to those, and grows the KV
     /// caches.
     void prepare(Plan& plan, Bindings& named);
+    /// Grows the KV caches whose length only the run itself has told.
+    void fitBuffers(Plan& plan);
     /// Hands each output on to its input after a run. Returns whether any size has changed.
     bool advance(Plan& plan);
 
@@ -52,7 +54,7 @@ private:
         Tensor spare{};
     };
 
-    static void makeRoom(Plan& plan, Pair& pair, const Bindings& named);
+    static void makeRoom(Plan& plan, Pair& pair, int64_t needed);
 
     std::vector<Pair> pairs_;
     KvCaches kvCaches_;

@@ -13,28 +13,75 @@ int64_t readersOf(const Graph& graph, const Uses& uses, ValueId value) {
     return std::ranges::count_if(uses.consumers(value), reads) + std::ranges::count(graph.outputs, value, &Port::value);
 }
 
-/// Returns the axis along which `present` can extend `past` in place, if there is one. Every reader of either must
+/// Returns whether these values can be views of a buffer with spare capacity along the axis. Every reader of one must
 /// accept a strided tensor.
-std::optional<int64_t> axisOfGrowth(const Graph& graph, const Uses& uses, ValueId past, ValueId present,
-                                    const PlanContext& context) {
-    if (uses.producer(present) == kNoNode || uses.isOutput(past) || context.backends.empty()) return std::nullopt;
-    const Node& node = graph.nodes[uses.producer(present)];
-    const auto* concat = std::get_if<Concat>(&node.op);
-    if (!concat || node.inputs[0] != past) return std::nullopt;
-    const Shape& shape = graph.values[present].shape;
+bool canShareBuffer(const Graph& graph, const Uses& uses, const std::vector<ValueId>& values, int64_t axis,
+                    const PlanContext& context) {
+    if (context.backends.empty()) return false;
+    const Shape& shape = graph.values[values.back()].shape;
     const int64_t lanes = context.backends[0]->lanes();
-    const bool cutsLanes = lanes > 1 && (concat->axis + 1 == std::ssize(shape) || !shape.back().isMultipleOf(lanes));
-    if (cutsLanes || !std::ranges::all_of(shape, isKnownAhead)) return std::nullopt;
-    for (const ValueId value : {past, present}) {
+    if (lanes > 1 && (axis + 1 == std::ssize(shape) || !shape.back().isMultipleOf(lanes))) return false;
+    for (const ValueId value : values) {
         for (const NodeId id : uses.consumers(value)) {
             const Node& reader = graph.nodes[id];
             if (isA<ShapeOf>(reader.op)) continue;
             if (isShapeInput(reader.op, std::ranges::find(reader.inputs, value) - reader.inputs.begin()) ||
                 context.backends.back()->declines(graph, reader, context.bindings))
-                return std::nullopt;
+                return false;
         }
     }
-    return concat->axis;
+    return true;
+}
+
+/// Returns the axis along which `present` can extend `past` in place, if there is one.
+std::optional<int64_t> axisOfGrowth(const Graph& graph, const Uses& uses, ValueId past, ValueId present,
+                                    const PlanContext& context) {
+    if (uses.producer(present) == kNoNode || uses.isOutput(past)) return std::nullopt;
+    const Node& node = graph.nodes[uses.producer(present)];
+    const auto* concat = std::get_if<Concat>(&node.op);
+    const bool extends = concat && node.inputs[0] == past &&
+                         std::ranges::all_of(graph.values[present].shape, isKnownAhead) &&
+                         canShareBuffer(graph, uses, {past, present}, concat->axis, context);
+    return extends ? std::optional(concat->axis) : std::nullopt;
+}
+
+/// Returns whether the node pads only the end of this axis, with zeros.
+bool padsEndWithZeros(const Graph& graph, const Node& node, int64_t axis) {
+    const auto* pad = std::get_if<Pad>(&node.op);
+    if (!pad || pad->mode != Pad::Mode::Fill) return false;
+    std::vector<Dim> amounts = *graph.values[node.inputs[1]].elements;
+    amounts[amounts.size() / 2 + axis] = 0;
+    const Constant& fill = graph.values[node.inputs[2]].constant;
+    return fill && fill->real(0) == 0 && amounts == std::vector<Dim>(amounts.size());
+}
+
+/// Returns the KV cache, still without its buffer, if `present` is attention's keys or values, and a Scatter writes the
+/// new ones into `past`. That may first be reshaped, to fix its depth, and padded, as GroupQueryAttention does.
+std::optional<KvCache> scatteredCache(const Graph& graph, const Uses& uses, ValueId past, ValueId present,
+                                      const PlanContext& context) {
+    constexpr int64_t kKeys = 2;
+    const auto attends = [&](NodeId id) { return isA<Attention>(graph.nodes[id].op); };
+    if (uses.producer(present) == kNoNode || std::ranges::none_of(uses.consumers(present), attends))
+        return std::nullopt;
+    const Node& scatter = graph.nodes[uses.producer(present)];
+    if (!isA<Scatter>(scatter.op) || std::get<Scatter>(scatter.op).combine != Function::Identity) return std::nullopt;
+    KvCache cache{past, present, past, kKeys};
+    for (ValueId value = scatter.inputs[0]; value != past; value = graph.nodes[uses.producer(value)].inputs[0]) {
+        if (uses.producer(value) == kNoNode || readersOf(graph, uses, value) != 1) return std::nullopt;
+        const Node& node = graph.nodes[uses.producer(value)];
+        const bool fixesSizes = isA<Reshape>(node.op) && node.inputs[0] == past &&
+                                graph.values[value].shape.size() == graph.values[past].shape.size() &&
+                                graph.values[value].shape[kKeys] == graph.values[past].shape[kKeys];
+        if (!fixesSizes && !(cache.between.empty() && padsEndWithZeros(graph, node, kKeys))) return std::nullopt;
+        cache.between.push_back(value);
+    }
+    Shape others = graph.values[present].shape;
+    others[kKeys] = 0;
+    std::vector<ValueId> views = cache.between;
+    views.insert(views.end(), {past, present});
+    const bool fits = readersOf(graph, uses, past) == 1 && std::ranges::all_of(others, isKnownAhead) &&
+                      canShareBuffer(graph, uses, views, kKeys, context);
+    return fits ? std::optional(cache) : std::nullopt;
 }
 
 /// Returns whether the value is what a merged export outputs for a cache that a branch leaves alone: a constant with a
@@ -57,6 +104,11 @@ public:
         } else if (const auto axis = axisOfGrowth(graph_, uses_, input, output, context_); axis && mayAppend) {
             flow.updates = {Update::Append, Update::Append};
             kvCaches_[&graph_].push_back({input, output, addBuffer(flow, *axis), *axis});
+        } else if (auto cache = scatteredCache(graph_, uses_, input, output, context_); cache && mayAppend) {
+            flow.updates = {Update::Append, Update::Append};
+            flow.isPadded = !cache->between.empty() && isA<Pad>(producer(cache->between[0])->op);
+            cache->buffer = addBuffer(flow, cache->axis);
+            kvCaches_[&graph_].push_back(*cache);
         }
         return flow;
     }
@@ -84,7 +136,7 @@ private:
     ValueId addBuffer(StateFlow& flow, int64_t axis) {
         const std::string capacity = formatted("?capacity{}", flow.input);
         context_.bindings[capacity] = flow.next[axis].evaluate(context_.bindings);
-        TensorType type{graph_.values[flow.input].type, graph_.values[flow.input].shape};
+        TensorType type{graph_.values[flow.input].type, flow.next};
         type.shape[axis] = Dim::symbol(capacity);
         flow.axis = axis;
         return flow.buffer.emplace(graph_.addValue(std::move(type)));

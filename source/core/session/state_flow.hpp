@@ -10,7 +10,7 @@ namespace minnow::impl {
 struct StateFlow {
     enum class Update : uint8_t {
         Copy,    ///< The output is copied to the input.
-        Append,  ///< The output is the input, extended inside `buffer`.
+        Append,  ///< The output is the input, extended or updated inside `buffer`.
         Keep,    ///< The output is a placeholder, and the input stays as it is.
     };
 
@@ -23,6 +23,7 @@ struct StateFlow {
     /// An Append has a buffer, which is a further input with spare capacity along `axis`.
     std::optional<ValueId> buffer{};
     int64_t axis = 0;
+    bool isPadded = false;  ///< If set, a Pad gives the axis whatever length the run needs.
 
     bool has(Update update) const { return updates[0] == update || updates[1] == update; }
 };

@@ -32,23 +32,26 @@ public:
           x_(output_.attach(region_.inputs[0])),
           space_(context, {-1, Layout::dense(picked)}, {}),
           updates_(space_.attach({region_.inputs[1].storage, region_.inputs[1].layout.broadcast(picked)})),
-          picks_(context, {-1, layoutAround(region_.output.layout.shape, region_.innermost, 1)}, op.axis,
-                 std::span(region_.inputs).subspan(2), picked, space_) {
+          picks_(context,
+                 {-1,
+                  isKvCache_ ? region_.output.layout : layoutAround(region_.output.layout.shape, region_.innermost, 1)},
+                 op.axis, std::span(region_.inputs).subspan(2), picked, space_) {
         Axes order = axesOf(region_.output.layout.rank(), {region_.innermost});
         order.push_back(region_.innermost);
-        isInPlace_ =
-            context.schedule.typeOf(region_.output) == region_.type && region_.output.layout.selected(order).isDense();
+        isInPlace_ = isKvCache_ || (context.schedule.typeOf(region_.output) == region_.type &&
+                                    region_.output.layout.selected(order).isDense());
     }
 
     Work resize(const Bindings& bindings, int parts) override {
         output_.resize(bindings);
         space_.resizeFlat(bindings);
         picks_.resize(bindings);
-        count_ = output_.rows().count() * output_.columns();
+        count_ = isKvCache_ ? context_.schedule.storages[region_.output.storage].count.evaluate(bindings)
+                            : output_.rows().count() * output_.columns();
         updateCount_ = space_.rows().count() * space_.columns();
         // Threads gain nothing if each has to test many single updates that may fall anywhere.
         const bool divides = picks_.picksRows() || picks_.reach() * parts < count_ || updateCount_ * 32 < count_;
-        tasks_ = divides ? std::min<int64_t>(parts, divideUp(count_, Evaluator::kChunk)) : 1;
+        tasks_ = divides && !isKvCache_ ? std::min<int64_t>(parts, divideUp(count_, Evaluator::kChunk)) : 1;
         const int64_t toFinish = isInPlace_ && region_.epilogue.steps.empty() ? 0 : output_.scratch();
         return {tasks_, 2 * Evaluator::kSlot + toFinish + (isInPlace_ ? 0 : 2 * divideUp(count_, tasks_))};
     }
@@ -60,7 +63,7 @@ public:
                              : Matrix::over(rest + output_.scratch(), region_.type);
         share.y.rowStride = output_.columns();
         const auto at = [&](const Block& block) { return share.y.from(block.row, block.column - share.first); };
-        output_.forEachBlock(share.first, share.end, [&](const Block& block) {
+        output_.forEachBlock(share.first, isKvCache_ ? 0 : share.end, [&](const Block& block) {
             combine(Function::Identity, output_.matrix(x_, addresses, block), at(block), block.rows, block.columns);
         });
         for (int64_t first = 0; first < updateCount_; first += kUpdatesAtOnce) {
@@ -180,6 +183,10 @@ private:
     }
 
     Function combine_;
+    /// If set, the output is the input, in a buffer with spare capacity. One task writes the updates, and copies
+    /// nothing.
+    const bool isKvCache_ = region_.inputs[0].storage == region_.output.storage &&
+                            context_.schedule.storages[region_.output.storage].persists;
     Output output_;
     size_t x_;
     Output

@@ -9,7 +9,8 @@ namespace minnow::impl {
 
 /// Rewrites each output fp16(Concat(float32(past), parts...)) as Concat(past, fp16(parts)...), which the other readers
 /// of the Concat then widen. That rounds the parts one run earlier, so it applies only to the outputs among `states`,
-/// and to those whose parts are fp16 already.
-void concatInFp16(Graph& graph, const StatePairs& states);
+/// and to those whose parts are fp16 already. A Scatter, after a Reshape and a Pad, may stand in the place of the
+/// Concat.
+void extendCachesInFp16(Graph& graph, const StatePairs& states);
 
 }  // namespace minnow::impl
