@@ -51,7 +51,7 @@ gpu::DeviceInfo describe(const Query& query) {
                            [](size_t side) { return std::min<size_t>(side, INT32_MAX); });
     limits.hasHalfArithmetic = query.text(CL_DEVICE_EXTENSIONS).find("cl_khr_fp16") != std::string::npos;
     // NVIDIA's driver takes a few bytes for itself, and fails the launch of a kernel that asks for all the rest.
-    limits.sharedBytes = static_cast<int64_t>(query.number<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE)) - 64;
+    limits.sharedBytes = query.number<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE) - 64;
     limits.bufferBytes = query.number<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE);
     // Buffer pointers may take half of the space for kernel parameters. The rest is for images and int arguments.
     limits.buffers = query.number<size_t>(CL_DEVICE_MAX_PARAMETER_SIZE) / 16;

@@ -95,7 +95,7 @@ TEST_P(EveryInstructionSet, ComputedWeightsMayBeAnyView) {
 
 // The geometry is random, and so is each tensor's layout. Whichever kernel is chosen must be right.
 TEST_P(EveryInstructionSet, RandomWindowsOverFewChannels) {
-    std::mt19937 random(7);
+    std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed)
     const auto upTo = [&](int64_t n) { return 1 + static_cast<int64_t>(random() % n); };
     int alongRows = 0;
     for (int i = 0; i < (isExhaustive() ? 3000 : 150); ++i) {
