@@ -132,6 +132,13 @@ TEST(Raising, AttentionBroadcastsDynamicSizesAsItsPartsDo) {
     }
 }
 
+TEST(Raising, AttentionTakesAnEmptyBatch) {
+    Net net;
+    const Var x = net.input({Dim::symbol("n"), 5, 8});
+    const auto graph = net.finish({matmul(softmax(matmul(x, moveAxis(x, 1, 2)), 2), x)});
+    EXPECT_THAT(opsIn<Attention>(raised(graph, {{"n", 0}})), SizeIs(1));
+}
+
 TEST(Raising, WindowsOfAnImageHaveAMaskEach) {
     Net net;
     const auto windows = [&] { return mergeAxes(net.input({Dim::symbol("n"), 3, 2, 5, 8}), 0, 2); };
@@ -196,6 +203,16 @@ TEST(Raising, NearMissesOfNormsAndSoftmaxStay) {
     }));
     EXPECT_THAT(opsIn<Norm>(graph), IsEmpty());
     EXPECT_THAT(opsIn<Softmax>(graph), IsEmpty());
+}
+
+TEST(Raising, ATinyFloorOfTheVarianceIsNotZero) {
+    Net net;
+    const Var x = net.input({4, 1});
+    const auto normalized = [&](double floor) {
+        const Var center = mean(x, {1});
+        return (x - center) / sqrt(maximum(mean(x * x, {1}) - center * center, floor));
+    };
+    EXPECT_THAT(opsIn<Norm>(raised(net.finish({normalized(1e-7)}))), IsEmpty());
 }
 
 TEST(Raising, AGroupNormNeedsWholeChannelsAndNoScale) {

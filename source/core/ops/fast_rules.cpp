@@ -84,7 +84,8 @@ TensorType rule(const Attention& op, Operands inputs) {
     const Shape& v = inputs[2]->shape;
     expectShape(*inputs[1], {q[0], k[1], k[2], q[3]}, "keys");
     expectShape(*inputs[2], {q[0], k[1], k[2], v[3]}, "values");
-    if (k[1] == 0 || (q[1].isNumber() && k[1].isNumber() && !q[1].isMultipleOf(k[1].number())))
+    // There may be no heads at all, since raising can put a batch on their axis.
+    if (k[1] == 0 ? q[1] != 0 : q[1].isNumber() && k[1].isNumber() && !q[1].isMultipleOf(k[1].number()))
         invalid("{} heads cannot share {} key heads", q[1].text(), k[1].text());
     expectWithin(op.before, -1, "window");
     expectWithin(op.after, -1, "window");

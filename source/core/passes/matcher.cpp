@@ -29,8 +29,10 @@ Pattern Pattern::shared() const {
 }
 
 Pattern near(double number) {
+    // No exporter rounds 0, and a tiny number in its place is an epsilon.
+    const double tolerance = number == 0 ? 0 : 2e-7;
     return Pattern({.accepts = [=](const Value& value) {
-        return value.constant && value.shape.empty() && std::abs(value.constant->real(0) - number) < 2e-7;
+        return value.constant && value.shape.empty() && std::abs(value.constant->real(0) - number) <= tolerance;
     }});
 }
 
