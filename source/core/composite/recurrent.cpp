@@ -36,10 +36,10 @@ Var runDirection(const Recurrent& op, const Vars& inputs, int64_t direction) {
             return advance(op.cell, input, old, step(weights), step(bias));
         },
         op.runsBackward(direction), inputs.size() > 4 ? std::optional(inputs[4]) : std::nullopt);
-    const Var outputs = results.back();
+    // The Reshapes restore the sizes that a Loop's results know only as new symbols, and lose if it has no iteration.
+    const Var outputs = reshape(results.back(), {x.size(0), states[0].sizes()});
     results.pop_back();
-    // The Reshape restores the sizes that a Loop's results know only as new symbols.
-    return reshape(concat({outputs, stack(results, 0)}), {x.size(0) + x.integer(op.states()), states[0].sizes()});
+    return concat({outputs, reshape(stack(results, 0), {x.integers({op.states()}), states[0].sizes()})});
 }
 
 }  // namespace

@@ -39,6 +39,12 @@ TEST_P(EveryInstructionSet, EachRecurrentCellInEachDirection) {
     }
 }
 
+TEST_P(EveryInstructionSet, ARecurrentLayerOfNoStepsKeepsItsStates) {
+    Net net;
+    const Var y = layerOf(net, {Cell::Lstm, Recurrent::Direction::Both}, Dim::symbol("t"), Dim::symbol("n"), 4, true);
+    expectMatchesReference(net.finish({y}), {{{"t", 0}, {"n", 2}}});
+}
+
 TEST_P(EveryInstructionSet, ARecurrentLayerOfManySequencesWithAnEpilogue) {
     Net net;
     const Var y = layerOf(net, {Cell::Lstm}, 3, 200, 1, true) * net.input({5, 1, 1, 1}) + net.input({200, 1, 1});
