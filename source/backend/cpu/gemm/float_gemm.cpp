@@ -174,12 +174,23 @@ inline uint32_t exactHalf(float x) {
     const auto bits = std::bit_cast<uint32_t>(x);
     const float size = std::abs(x);
     // Adding 2^-14 turns a subnormal fp16 into the fraction of a normal one.
-    const bool isSubnormal = size < 0x1p-14F;
-    const float lift = isSubnormal ? 0x1p-14F : 0;
+    const uint32_t ifSubnormal = -uint32_t{size < 0x1p-14F};
+    const auto lift = std::bit_cast<float>(ifSubnormal & 113 << 23);
     const auto lifted = std::bit_cast<uint32_t>(size + lift);
     const uint32_t isInexact = (lifted & 0x1fff) | uint32_t{size + lift - lift != size} | uint32_t{size > kLargestHalf};
     return isInexact << 16 | (bits >> 16 & 0x8000) |
-           (((lifted >> 13) - (isSubnormal ? 113 << 10 : 112 << 10)) & 0x7fff);
+           (((lifted >> 13) - (112 << 10) - (ifSubnormal & 1 << 10)) & 0x7fff);
+}
+
+/// Calls each(i) for every i below `count`, in runs of a fixed length, since GCC vectorizes no other loop at -O2.
+template <class Each>
+void forEachInFixedRuns(int64_t count, Each each) {
+    constexpr int64_t kRun = 64;
+    int64_t first = 0;
+    for (; first + kRun <= count; first += kRun) {
+        for (int64_t i = 0; i < kRun; ++i) each(first + i);
+    }
+    for (; first < count; ++first) each(first);
 }
 
 /// Returns whether a MatMul gains from packing its float32 weights in fp16, and loses nothing. That is so for a model
@@ -196,9 +207,9 @@ bool isExactlyFp16(const KernelContext& context) {
     const auto scan = [&](const float* /*from*/, float* verdict) {
         uint32_t all = 0;
         for (int64_t first = 0; first < weights->count() && all <= 0xffff; first += 1024) {
-            for (const float weight :
-                 std::span(weights->data<float>() + first, std::min<int64_t>(1024, weights->count() - first)))
-                all |= exactHalf(weight);
+            const float* part = weights->data<float>() + first;
+            forEachInFixedRuns(std::min<int64_t>(1024, weights->count() - first),
+                               [&](int64_t i) { all |= exactHalf(part[i]); });
         }
         *verdict = all <= 0xffff ? 1 : 0;
     };
@@ -232,9 +243,9 @@ public:
                 std::vector<float> rows(depth_ * panel.width);
                 packPanel(panel, b.from(0, panel.column), {}, reinterpret_cast<std::byte*>(rows.data()));
                 std::byte* start = reinterpret_cast<std::byte*>(to) + panel.before * columnBytes();
-                std::ranges::transform(rows,
-                                       reinterpret_cast<uint16_t*>(start + panel.width * (format_.scaleBytes + 1)),
-                                       [](float weight) { return static_cast<uint16_t>(exactHalf(weight)); });
+                auto* halves = reinterpret_cast<uint16_t*>(start + panel.width * (format_.scaleBytes + 1));
+                forEachInFixedRuns(std::ssize(rows),
+                                   [&](int64_t i) { halves[i] = static_cast<uint16_t>(exactHalf(rows[i])); });
             }
         });
     }
