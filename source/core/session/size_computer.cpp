@@ -33,7 +33,6 @@ SizeComputer::SizeComputer(const Graph& graph, std::span<const NodeId> nodes, Pl
     std::set<ValueId> inside;
     for (const NodeId id : nodes) {
         const Node& node = graph.nodes[id];
-
         for (size_t i = 0; i < node.inputs.size(); ++i) {
             const ValueId input = node.inputs[i];
             if (inside.contains(input) || graph.values[input].constant) continue;

@@ -23,7 +23,8 @@ void run(const Op& op, Inputs inputs, Tensor& y) {
     }
     std::visit(
         [&]<class Kind>(const Kind& kind) {
-            if constexpr (!isBuilt(Kind::kName)) {
+            // A decomposition folds its sizes and positions with Concat and Range, which then appear in no list of ops.
+            if constexpr (!isBuilt(Kind::kName) && !std::is_same_v<Kind, Concat> && !std::is_same_v<Kind, Range>) {
                 unsupported("this build of Minnow leaves out {}", Kind::kName);
             } else if constexpr (requires { kernel(kind, inputs, y); }) {
                 kernel(kind, inputs, y);
