@@ -17,7 +17,7 @@ public:
           device_(*setup.shared->device),
           hintedSizes_(std::move(hints)),
           hints_{hintedSizes_, setup.computeUnits, setup.options.limits, setup.isSoftware},
-          segment_(withoutRedundantCopies(std::move(schedule))),
+          segment_(fuseAcrossViews(std::move(schedule))),
           choices_(findChoices(segment_, hints_)),
           transfers_(setup.shared, segment_) {
         const Cache& cache = *setup.shared->cache;
@@ -46,12 +46,17 @@ public:
         setup_.shared->expectUsable();
         commands_.reset();
         if (compiled_) compiled_->trim();
+        transfers_.unpin();
         claim_.reset();
     }
 
     void run(std::span<Tensor> tensors, const RunControl& control) override {
         setup_.shared->expectUsable();
-        if (transfers_.prepare(tensors, compiled_->allocations()) || !commands_) record();
+        // If prepare() throws, it may already have freed memory that the commands refer to.
+        std::unique_ptr<Commands> recorded = std::move(commands_);
+        if (!transfers_.prepare(tensors, compiled_->allocations())) commands_ = std::move(recorded);
+        recorded.reset();
+        if (!commands_) record();
         if (compiled_->faultWord()) transfers_.downloads().push_back(reinterpret_cast<std::byte*>(&fault_));
         if (control.isTimed) time();
         if (control.onKernel) {

@@ -145,11 +145,15 @@ Var iota(Var count) { return add(Range{}, {toList(toInteger(count))}); }
 Var positions(Var x, int64_t axis) { return alongAxis(iota(x.size(axis)), x.axis(axis), x.rank()); }
 
 Var gather(Var x, int64_t axis, const Vars& indices) {
-    // A single constant index into an axis of known size becomes a slice, which is a view.
-    const Constant index = indices.size() == 1 && indices[0].rank() == 0 ? indices[0].constant() : nullptr;
-    if (const Dim size = x.shape()[x.axis(axis)]; index && !isFloat(index->type()) && size.isNumber()) {
-        const int64_t position = index->integer(0);
-        if (position >= -size.number() && position < size.number()) return pick(x, axis, position);
+    // A constant index or a list of consecutive ones, into an axis of known size, becomes a slice, which is a view.
+    const Constant index = indices.size() == 1 && indices[0].rank() <= 1 ? indices[0].constant() : nullptr;
+    if (const Dim size = x.shape()[x.axis(axis)];
+        index && index->count() > 0 && !isFloat(index->type()) && size.isNumber()) {
+        const int64_t first = index->integer(0) + (index->integer(0) < 0 ? size.number() : 0);
+        bool isSlice = first >= 0 && first <= size.number() - index->count();
+        for (int64_t i = 1; isSlice && i < index->count(); ++i) isSlice = index->integer(i) == index->integer(0) + i;
+        if (isSlice && indices[0].rank() == 0) return pick(x, axis, first);
+        if (isSlice && !x.constant()) return slice(x, axis, first, first + index->count());
     }
     Vars inputs = indices;
     inputs.insert(inputs.begin(), x);

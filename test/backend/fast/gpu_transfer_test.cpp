@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "support/candidates.hpp"
 
 namespace minnow::impl::test {
@@ -25,6 +27,29 @@ TEST_P(EveryGpu, LargeTensorsStayRightAsTheyAreResizedAndBound) {
     expectThreeRunsRight(2);
     session->bindOutput(0, {});
     expectThreeRunsRight(2);
+}
+
+TEST_P(EveryGpu, TrimmingReleasesPinnedMemory) {
+    Net net;
+    const auto session = open(net.finish({net.input({40'000}) * 2}));
+    const std::vector<Tensor> inputs = inputsFor(session->graph());
+    session->input(0).assign(inputs[0]);
+    const std::weak_ptr<std::byte> memory = session->input(0).ownMemory();
+    for (int run = 0; run < 3; ++run) session->run();
+    session->trim();
+    EXPECT_EQ(memory.use_count(), 1);
+    expectRight(*session, inputs);
+}
+
+TEST_P(EveryGpu, ConsecutiveIndicesNeedNoGather) {
+    Net net;
+    const Var x = net.input({3, 5});
+    const auto columns = [&](const Sizes& indices) { return exp(gather(x, 1, {x.integers(indices)})); };
+    const auto graph = net.finish({columns({1, 2, 3}), columns({-2, -1}), columns({-1, 0})});
+    EXPECT_THAT(expectMatchesReference(graph), testing::ElementsAre("exp", "exp", "gather_exp"));
+    const auto session = open(graph);
+    session->run(inputsFor(*graph));
+    EXPECT_NEAR(session->output(1).real(0), std::exp(inputsFor(*graph)[0].real(3)), 1e-5);
 }
 
 TEST_P(EveryGpu, EachTopKVariantIsRight) {

@@ -107,6 +107,46 @@ TEST_P(EveryGpu, AConvolutionReadsThroughAPadThatRepeatsItsInput) {
     }
 }
 
+TEST_P(EveryGpu, AGridSampleComputesItsOwnTransposedGrid) {
+    Net net;
+    const Var x = net.input({2, 5, 6, 7});
+    const Var grid = net.input({2, 2, kSize, 3}) * 0.5 + net.weights({2, 1, 3});
+    const auto graph = net.finish({add(GridSample{}, {x, transpose(grid, {0, 2, 3, 1})})});
+    EXPECT_THAT(expectRouteRight(GetParam(), graph, "fused", {1, 5}), ElementsAre("mul_add_grid_sample"));
+}
+
+TEST_P(EveryGpu, PointwiseWorkReadsACroppedPixelShuffleInPlace) {
+    Net net;
+    const Var phases = splitAxis(conv(net, net.input({2, 3, kSize, 5}), 20), 1, {5, 2, 2});
+    const Var shuffled = mergeAxes(mergeAxes(transpose(phases, {0, 1, 4, 2, 5, 3}), 4, 6), 2, 4);
+    const Var cropped = slice(slice(shuffled, 2, 1, -1), 3, 8, 0, -1);
+    const auto graph = net.finish({conv(net, stored(relu(cropped + net.weights({5, 1, 1}))), 8, 3)});
+    EXPECT_THAT(expectRouteRight(GetParam(), graph, "fused", {2, 7}), Contains("reshape_add_relu"));
+}
+
+TEST_P(EveryGpu, AGemmTakesThePointwiseWorkAfterItsViews) {
+    Net net;
+    const Var product = matmul(net.input({kSize, 12, 7}), net.weights({7, 8})) + 1;
+    const Var map = splitAxis(transpose(product, {0, 2, 1}), 2, {3, 4});
+    const Var later = stored(conv(net, net.input({kSize, 5, 3, 4}), 8));
+    const auto graph = net.finish({conv(net, (later - map) * later, 8)});
+    EXPECT_THAT(expectRouteRight(GetParam(), graph, "plain", {1, 3}),
+                ElementsAre("conv", "matmul_add_sub_mul", "conv"));
+}
+
+TEST_P(EveryGpu, AFewChannelsAreWrittenStraightToTheHostsTensor) {
+    for (const auto& [channels, route] : {std::pair(1, "plain"), {3, "plain"}, {3, "parts"}, {4, "plain"}}) {
+        Net net;
+        const Var x = transpose(net.input({1, 3, 5, 64}), {0, 3, 1, 2});
+        const auto graph = net.finish({conv(net, x, channels, 3), softmax(conv(net, x, channels), 1)});
+        const Rig rig(GetParam());
+        rig.device->described.computeUnits = 16;
+        Session session = rig.open(graph, {.tuning = Tuning::None, .route = route});
+        expectRight(session, inputsFor(*graph));
+        for (const KernelReport& kernel : session.kernels()) EXPECT_NE(kernel.name, "copy");
+    }
+}
+
 TEST_P(EveryGpu, WinogradIsRightAtAnySize) {
     for (const int size : {2, 4}) {
         Net net;

@@ -71,6 +71,10 @@ bool Transfers::updatePin(Port& port, const Tensor& tensor) const {
     return wasPinned || (port.pin && port.pin->memory);
 }
 
+void Transfers::unpin() {
+    for (Port& port : ports_) port.pin.reset();
+}
+
 void Transfers::persist(const Port& port, Tensor& tensor, const std::shared_ptr<Memory>& buffer) const {
     if (const auto copy = copyHere(tensor); copy && copy->memory == buffer) return;
     tensor.fetch();

@@ -25,6 +25,8 @@ public:
     std::vector<std::byte*>& downloads() { return downloads_; }
     /// Tells each output tensor, after the run, whether its elements are on the host or in a device buffer.
     void finish(std::span<Tensor> tensors) const;
+    /// Lets go of all pinned host memory. No recorded commands may refer to it.
+    void unpin();
 
 private:
     struct Copy;

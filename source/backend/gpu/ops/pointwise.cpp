@@ -14,7 +14,8 @@ namespace {
 Axes columnAxes(const Region& region) {
     const Layout& y = region.output.layout;
     if (region.innermost < 0) return {};
-    if (!y.isDense() || y.shape[region.innermost].isMultipleOf(kLanes)) return {region.innermost};
+    if (!y.isDense() || !y.isContiguousAlong(region.innermost) || y.shape[region.innermost].isMultipleOf(kLanes))
+        return {region.innermost};
     Axes axes;
     for (auto axis = std::ssize(y.shape); axis-- > 0 && !product(y.selected(axes).shape).isMultipleOf(kLanes);)
         axes.insert(axes.begin(), axis);

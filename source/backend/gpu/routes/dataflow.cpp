@@ -7,32 +7,78 @@
 namespace minnow::impl::gpu {
 namespace {
 
-/// If `view` is a transpose of `written`, returns `to`, which has the shape of `view`, with that transpose undone.
-std::optional<Layout> transposedBack(const Layout& written, const Layout& view, const Layout& to) {
-    if (written.offset != view.offset || product(written.shape) != product(view.shape)) return std::nullopt;
-    Layout result{written.shape, std::vector<Dim>(written.rank()), to.offset};
+/// If `view` has all the elements of `whole`, with their axes transposed or split, returns `other`, which has the shape
+/// of `view`, in the shape of `whole`.
+std::optional<Layout> inShapeOf(const Layout& whole, const Layout& view, const Layout& other) {
+    if (whole.offset != view.offset || product(whole.shape) != product(view.shape)) return std::nullopt;
+    Layout result{whole.shape, std::vector<Dim>(whole.rank()), other.offset};
     Axes unused = axesOf(view.rank());
-    for (size_t axis = 0; axis < written.rank(); ++axis) {
-        if (written.shape[axis] == 1) continue;
-        const auto same = std::ranges::find_if(unused, [&](int64_t other) {
-            return view.shape[other] == written.shape[axis] && view.strides[other] == written.strides[axis];
-        });
-        if (same == unused.end()) return std::nullopt;
-        result.strides[axis] = to.strides[*same];
-        unused.erase(same);
+    for (size_t axis = 0; axis < whole.rank(); ++axis) {
+        for (Dim covered = 1; covered != whole.shape[axis];) {
+            const auto next = std::ranges::find_if(unused, [&](int64_t part) {
+                return view.shape[part] != 1 && view.strides[part] == whole.strides[axis] * covered;
+            });
+            if (next == unused.end()) return std::nullopt;
+            if (covered == 1) result.strides[axis] = other.strides[*next];
+            if (other.strides[*next] != result.strides[axis] * covered) return std::nullopt;
+            covered = covered * view.shape[*next];
+            unused.erase(next);
+        }
     }
     return result;
 }
 
-/// Returns the layout in which `writer` could write straight into the output of `copy`, if there is one.
-std::optional<Layout> placeFor(const Region& writer, const Region& copy) {
-    const Layout& view = copy.inputs[0].layout;
-    const Layout& written = writer.output.layout;
-    if (!isA<Conv, MatMul, Attention>(writer.op) || !written.shape[writer.innermost].isMultipleOf(kLanes))
+/// Returns whether a kernel whose vectors run along `innermost` writes the tensor about as fast as a copy would.
+bool isCheapToWrite(const Schedule& schedule, const TensorView& to, int64_t innermost) {
+    const Dim& channels = to.layout.shape[innermost];
+    if (channels.isMultipleOf(kLanes) && isWholeVectors(rowsAndColumns(to.layout, innermost), to.layout.offset))
+        return true;
+    // With one vector for each pixel, adjacent invocations write adjacent elements of each plane of a host tensor.
+    const Storage& storage = schedule.storages[to.storage];
+    return storage.kind == Storage::Kind::Output && bitsOf(storage.type) >= 32 && (kLanes - channels).isNonNegative() &&
+           product(to.layout.shape) == storage.count;
+}
+
+/// Returns the pointwise region with its input and one operand of its epilogue exchanged.
+Region ledBy(Region region, int operand) {
+    using Kind = Expression::Argument::Kind;
+    std::swap<TensorView>(region.inputs[0], region.epilogue.operands[operand]);
+    for (Expression::Step& step : region.epilogue.steps) {
+        for (Expression::Argument& argument : step.arguments) {
+            if (argument.kind == Kind::Anchor) {
+                argument = {Kind::Operand, argument.type, operand};
+            } else if (argument.kind == Kind::Operand && argument.index == operand) {
+                argument = {Kind::Anchor, argument.type};
+            }
+        }
+    }
+    return region;
+}
+
+/// Returns `writer` with the work of `reader`, an Elementwise or Reshape whose input it writes, as more of its
+/// epilogue.
+std::optional<Region> withReader(const Schedule& schedule, Region writer, Region reader) {
+    if (!isA<Conv, MatMul, Attention, Softmax, Resize>(writer.op)) return std::nullopt;
+    const Layout& view = reader.inputs[0].layout;
+    // The scheduler has decided about work that no view divides, and bounds an epilogue for the driver's compiler too.
+    constexpr size_t kMaxSteps = 256;
+    if (const size_t steps = reader.epilogue.steps.size();
+        steps > 0 && (isSameView(view, writer.output.layout) || writer.epilogue.steps.size() + steps > kMaxSteps))
         return std::nullopt;
-    const std::optional<Layout> to = copy.output.layout.reshaped(view.shape);
-    std::optional<Layout> place = to ? transposedBack(written, view, *to) : std::nullopt;
-    return place && isWholeVectors(rowsAndColumns(*place, writer.innermost), place->offset) ? place : std::nullopt;
+    const auto adapt = [&](TensorView& tensor) {
+        std::optional<Layout> layout =
+            tensor.layout.shape == view.shape ? tensor.layout : tensor.layout.reshaped(view.shape);
+        if (layout) layout = inShapeOf(writer.output.layout, view, *layout);
+        if (layout) tensor.layout = *layout;
+        return layout.has_value();
+    };
+    if (!adapt(reader.output) || !std::ranges::all_of(reader.epilogue.operands, adapt) ||
+        !isCheapToWrite(schedule, reader.output, writer.innermost))
+        return std::nullopt;
+    writer.output = reader.output;
+    writer.epilogue = writer.epilogue.then(reader.epilogue);
+    writer.nodes.insert(writer.nodes.end(), reader.nodes.begin(), reader.nodes.end());
+    return writer;
 }
 
 }  // namespace
@@ -63,10 +109,19 @@ const Region* Dataflow::feederOf(const TensorView& tensor) const {
 }
 
 Input Dataflow::inlined(const TensorView& tensor, Members& members) const {
-    const Region* feeder = feederOf(tensor);
+    const Region* feeder = writerFor(tensor);
     if (!feeder || !isA<Elementwise>(feeder->op)) return {tensor};
+    Input input{feeder->inputs[0], feeder->epilogue};
+    const auto adapt = [&](TensorView& read) {
+        const std::optional<Layout> layout = inShapeOf(tensor.layout, feeder->output.layout, read.layout);
+        if (layout) read.layout = *layout;
+        return layout.has_value();
+    };
+    if (!isSameView(feeder->output.layout, tensor.layout) &&
+        !(adapt(input) && std::ranges::all_of(input.prologue.operands, adapt)))
+        return {tensor};
     members.insert(feeder);
-    return {feeder->inputs[0], feeder->epilogue};
+    return input;
 }
 
 bool isSameView(const Layout& a, const Layout& b) {
@@ -75,24 +130,30 @@ bool isSameView(const Layout& a, const Layout& b) {
            });
 }
 
-Schedule withoutRedundantCopies(Schedule schedule) {
+// The fused region takes the reader's place in the order, where all the operands of its epilogue have been computed.
+Schedule fuseAcrossViews(Schedule schedule) {
     const Dataflow flow(schedule);
-    std::vector<Region> kept = schedule.regions;
-    std::vector<bool> isRedundant(kept.size());
+    std::vector<std::optional<Region>> kept(schedule.regions.begin(), schedule.regions.end());
+    const auto tryToFuse = [&](size_t index, const Region& reader) {
+        const Region* writer = flow.writerFor(reader.inputs[0]);
+        if (!writer) return false;
+        std::optional<Region>& earlier = kept[writer - schedule.regions.data()];
+        std::optional<Region> fused = earlier ? withReader(schedule, *earlier, reader) : std::nullopt;
+        if (!fused) return false;
+        kept[index] = std::move(fused);
+        earlier.reset();
+        return true;
+    };
     for (size_t i = 0; i < kept.size(); ++i) {
-        const Region& copy = schedule.regions[i];
-        if (!isA<Reshape, Elementwise>(copy.op) || !copy.epilogue.steps.empty()) continue;
-        const Region* writer = flow.writerFor(copy.inputs[0]);
-        const std::optional<Layout> place = writer ? placeFor(*writer, copy) : std::nullopt;
-        if (!place) continue;
-        Region& changed = kept[writer - schedule.regions.data()];
-        changed.output = {copy.output.storage, *place};
-        changed.nodes.insert(changed.nodes.end(), copy.nodes.begin(), copy.nodes.end());
-        isRedundant[i] = true;
+        const Region& reader = schedule.regions[i];
+        if (!isA<Reshape, Elementwise>(reader.op) || reader.isAlone || tryToFuse(i, reader)) continue;
+        for (int k = 0; isA<Elementwise>(reader.op) && k < std::ssize(reader.epilogue.operands); ++k) {
+            if (flow.writerFor(reader.epilogue.operands[k]) && tryToFuse(i, ledBy(reader, k))) break;
+        }
     }
     schedule.regions.clear();
-    for (size_t i = 0; i < kept.size(); ++i) {
-        if (!isRedundant[i]) schedule.regions.push_back(std::move(kept[i]));
+    for (std::optional<Region>& region : kept) {
+        if (region) schedule.regions.push_back(std::move(*region));
     }
     return schedule;
 }

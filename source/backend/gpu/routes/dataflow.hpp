@@ -1,5 +1,5 @@
 // Producer and consumer queries on a schedule's regions, which the route matchers use to find what they can fuse. It
-// also has the pass that removes redundant copies before the routes are matched.
+// also has the pass that fuses pointwise work across views before the routes are matched.
 
 #pragma once
 
@@ -30,8 +30,8 @@ public:
     const Region* writerFor(const TensorView& tensor) const;
     /// Returns writerFor(tensor), if `tensor` also views the storage exactly as it was written.
     const Region* feederOf(const TensorView& tensor) const;
-    /// If an Elementwise region feeds the tensor, adds it to `members`, and returns its input with its work as a
-    /// prologue. Otherwise returns the tensor unchanged.
+    /// If the tensor is all of an Elementwise region's result, perhaps transposed, adds that region to `members`, and
+    /// returns its input with its work as a prologue. Otherwise returns the tensor unchanged.
     Input inlined(const TensorView& tensor, Members& members) const;
 
 private:
@@ -44,8 +44,8 @@ private:
 /// Returns whether the two layouts map every index to the same element.
 bool isSameView(const Layout& a, const Layout& b);
 
-/// Removes each copy that only transposes or reshapes the result of a Conv, MatMul or Attention, which then writes to
-/// the copy's destination itself.
-Schedule withoutRedundantCopies(Schedule schedule);
+/// Fuses a copy or other pointwise work into the Conv, MatMul, Attention, Softmax or Resize whose result it alone
+/// reads, transposed or reshaped. That kernel then writes to the reader's destination itself.
+Schedule fuseAcrossViews(Schedule schedule);
 
 }  // namespace minnow::impl::gpu

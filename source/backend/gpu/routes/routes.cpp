@@ -36,7 +36,8 @@ Region RouteChoice::asOneStage() const {
 std::vector<RouteChoice> findChoices(const Schedule& schedule, const Hints& hints) {
     Dataflow flow(schedule);
     std::vector<RouteChoice> choices;
-    for (Matcher* match : {matchNorm, matchSqueezeExcite, matchRowReductions, matchGemm}) {
+    for (Matcher* match :
+         {matchNorm, matchSqueezeExcite, matchRowReductions, matchReshape, matchGemm, matchCoordinates}) {
         for (const Region& region : std::views::reverse(schedule.regions)) {
             if (!flow.isFree(region) || product(region.output.layout.shape) == 0) continue;
             RouteChoice choice = match(flow, region, hints);

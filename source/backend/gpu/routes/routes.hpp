@@ -40,6 +40,8 @@ Matcher matchNorm;
 Matcher matchSqueezeExcite;
 Matcher matchRowReductions;
 Matcher matchGemm;
+Matcher matchCoordinates;
+Matcher matchReshape;
 
 /// Partitions the schedule's regions into choices, and returns those in an order in which they can run.
 std::vector<RouteChoice> findChoices(const Schedule& schedule, const Hints& hints);
