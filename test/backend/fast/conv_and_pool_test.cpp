@@ -81,6 +81,12 @@ TEST_P(EveryInstructionSet, EachConvAlgorithmTakesVolumesAndComputedWeights) {
     }
 }
 
+TEST_P(EveryInstructionSet, ShortStridedLinesOfManyChannelsGoChannelsLast) {
+    Net net;
+    const Var y = add(Conv{window(3, 1), 128}, {net.input({1, 128, 60, 7}), net.weights({128, 1, 3, 3})});
+    EXPECT_THAT(expectMatchesReference(net.finish({y})), Contains("depthwise"));
+}
+
 TEST_P(EveryInstructionSet, ComputedWeightsMayBeAnyView) {
     for (const auto& [outputs, groups] : {std::pair{33, 1}, {2, 1}, {16, 16}}) {
         for (const int64_t stride : {1, 2}) {

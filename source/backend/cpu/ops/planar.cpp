@@ -342,14 +342,23 @@ public:
         const double moves =
             real(tiling.planes * tiling.positions() + outputs_ * tiling.lines * tiling.columns) * 5 / real(lanes_);
         const double edges = real(x_.channels * (x_.across.before + x_.across.after));
-        const double calls =
-            400 + 100 * real(tiling.lines) +
-            real((tiling.lines + tiling.down.halo) * x_.deep.kernel * tiling.down.count) * (40 + edges);
+        const double calls = 400 + 100 * real(tiling.lines) +
+                             real((tiling.lines + tiling.down.halo) * x_.deep.kernel * tiling.down.count) *
+                                 (40 + edges + stridedNchwLine(tiling));
         return (arithmetic + moves + calls) / real(tiling.lines * tiling.columns);
     }
 
 private:
     static double real(int64_t n) { return static_cast<double>(n); }
+
+    /// Returns the further cost of a line of an NCHW input with a stride, which takes a call for each channel. Dilated
+    /// phases each take their own call, and are copied element by element. The other figures include a few channels.
+    double stridedNchwLine(const PlanarTiling& tiling) const {
+        constexpr int64_t kFew = 8;
+        if (x_.channelStep == 1 || x_.across.stride == 1 || x_.channels <= kFew) return 0;
+        return real((x_.channels - kFew) * (x_.across.dilation == 1 ? 30 : tiling.across.count * (30 + tiling.pitch)));
+    }
+
     double inputs() const {
         return real(x_.channels) * real(x_.deep.input * x_.down.input * x_.across.input) /
                real(x_.deep.output * x_.down.output * x_.across.output);
