@@ -236,7 +236,26 @@ private:
         const std::vector<NodeId> readers = request_.readers(result);
         return isA<Elementwise>(graph_.nodes[group.front()].op) && !request_.unfused[group.front()] &&
                readers.size() == 1 && !request_.escapes(result) && isA<Transpose>(graph_.nodes[readers[0]].op) &&
-               request_.escapes(graph_.nodes[readers[0]].outputs[0]);
+               request_.escapes(graph_.nodes[readers[0]].outputs[0]) &&
+               !readsManyTinyTiles(group, graph_.nodes[readers[0]]);
+    }
+
+    /// Returns whether a kernel without lanes would transpose several of the group's operands between two short axes.
+    /// It is faster to transpose the result once.
+    bool readsManyTinyTiles(const Group& group, const Node& transpose) const {
+        const Shape& shape = shapeOf(transpose.inputs[0]);
+        if (shape.empty()) return false;
+        const int64_t axis = std::get<Transpose>(transpose.op).permutation.back();
+        const auto isShort = [](const Dim& size) { return size.isNumber() && size.number() < 32; };
+        if (request_.lanes > 1 || axis + 1 == std::ssize(shape) || !isShort(shape[axis]) || !isShort(shape.back()))
+            return false;
+        int64_t operands = 0;
+        for (const NodeId id : group) {
+            operands += std::ranges::count_if(graph_.nodes[id].inputs, [&](ValueId input) {
+                return shapeOf(input) == shape && std::ranges::count(group, request_.uses.producer(input)) == 0;
+            });
+        }
+        return operands > 1;
     }
 
     /// Schedules such a group and its Transpose as one kernel, which reads all its operands transposed.

@@ -63,6 +63,16 @@ TEST_P(EveryInstructionSet, AnImageEntersAndLeavesInOneKernel) {
     }
 }
 
+TEST_P(EveryInstructionSet, SeveralOperandsAreNotEachTransposedInTinyTiles) {
+    for (const int64_t side : {7, 40}) {
+        Net net;
+        const Var sum = net.input({9, side, side}) + net.input({9, side, side});
+        const auto session = open(net.finish({transpose(sum, {0, 2, 1})}));
+        expectRight(*session, inputsFor(session->graph()));
+        EXPECT_EQ(session->kernels().size(), side == 7 ? 2 : 1);
+    }
+}
+
 TEST_P(EveryInstructionSet, FloatsWrapAroundIntoBytes) {
     Net net;
     const auto graph = net.finish({cast(net.input({100}), DataType::UInt8)});
