@@ -182,8 +182,8 @@ private:
     Function combine_;
     Output output_;
     size_t x_;
-    Output
-        space_;  ///< This has the shape of the updates. It only addresses them and the indices, and is never written.
+    /// This has the shape of the updates. It only addresses them and the indices, and is never written.
+    Output space_;
     size_t updates_;
     Picks picks_;
     bool isInPlace_ = false;  ///< If set, the result is made in the output, and otherwise in the scratch.
