@@ -23,7 +23,8 @@ void bindSymbols(const std::vector<Dim>& symbolic, const Sizes& actual, Bindings
             constexpr int64_t kFar = int64_t{1} << 41;
             bindings[*name] = std::clamp(actual[i], -kFar, kFar);
         } else if (symbolic[i].evaluate(bindings) != actual[i]) {
-            unsupported("a shape that was planned as {} turned out as {}", toText(symbolic), toText(actual));
+            // Inputs that break a fast op's rule may still broadcast in its decomposition.
+            invalid("a shape that was planned as {} turned out as {}", toText(symbolic), toText(actual));
         }
     }
 }

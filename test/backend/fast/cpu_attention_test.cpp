@@ -129,5 +129,13 @@ TEST_P(EveryInstructionSet, RopeInEveryForm) {
     }
 }
 
+// The guess for the rows is 1, and that for the table's entries is not.
+TEST(DecomposedRope, GuessedSizesThatBreakItsRuleDoNotFailTheSession) {
+    Net net;
+    const Var table = moveAxis(net.input({2, Dim::symbol("entries")}), 0, 1);
+    const auto graph = net.finish({add(Rope{2, false}, {net.input({Dim::symbol("rows"), 4}), table, table})});
+    EXPECT_NO_THROW(Session(graph, {}, {}));
+}
+
 }  // namespace
 }  // namespace minnow::impl::test
