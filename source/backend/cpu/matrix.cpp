@@ -35,22 +35,24 @@ void convertNatively(const Matrix from, const Matrix to, int64_t rows, int64_t c
     }
 }
 
-/// Casts between uint8 and float32 in vectors. A strided input is first copied in its own type, piece by piece.
-void castBytes(const Microkernels& microkernels, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {
-    if (from.columnStride != 1) {
-        constexpr int64_t kPiece = 2048;
-        float piece[kPiece];
-        const int64_t width = std::min(columns, kPiece / std::min<int64_t>(rows, 16));
-        for (int64_t r = 0; r < rows; r += kPiece / width) {
-            for (int64_t c = 0; c < columns; c += width) {
-                const int64_t height = std::min(kPiece / width, rows - r);
-                const Matrix dense = Matrix::over(piece, from.type, std::min(width, columns - c));
-                convert(microkernels, from.from(r, c), dense, height, dense.rowStride);
-                castBytes(microkernels, dense, to.from(r, c), height, dense.rowStride);
-            }
+/// Casts a strided input. Each piece is first copied in its own type, so that the cast can run in vectors.
+void castStrided(const Microkernels& microkernels, const Matrix& from, const Matrix& to, int64_t rows,
+                 int64_t columns) {
+    constexpr int64_t kPiece = 2048;
+    int64_t piece[kPiece];
+    const int64_t width = std::min(columns, kPiece / std::min<int64_t>(rows, 16));
+    for (int64_t r = 0; r < rows; r += kPiece / width) {
+        for (int64_t c = 0; c < columns; c += width) {
+            const int64_t height = std::min(kPiece / width, rows - r);
+            const Matrix dense = Matrix::over(piece, from.type, std::min(width, columns - c));
+            convert(microkernels, from.from(r, c), dense, height, dense.rowStride);
+            convert(microkernels, dense, to.from(r, c), height, dense.rowStride);
         }
-        return;
     }
+}
+
+/// Casts contiguous rows between uint8 and float32, in vectors.
+void castBytes(const Microkernels& microkernels, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {
     if (from.rowStride == columns && to.rowStride == columns) columns *= std::exchange(rows, 1);
     for (int64_t r = 0; r < rows; ++r) {
         if (to.type == DataType::Float32) {
@@ -92,8 +94,9 @@ void convert(const Microkernels& microkernels, const Matrix& from, const Matrix&
     }
     const bool isImageCast = (from.type == DataType::UInt8 && to.type == DataType::Float32) ||
                              (from.type == DataType::Float32 && to.type == DataType::UInt8);
-    if (isImageCast && rows * columns >= 16) return castBytes(microkernels, from, to, rows, columns);
-    if (tryNatively(from, to, rows, columns)) return;
+    if (isImageCast && from.columnStride == 1) return castBytes(microkernels, from, to, rows, columns);
+    if ((!isImageCast || rows * columns < 16) && tryNatively(from, to, rows, columns)) return;
+    if (from.columnStride != 1 && rows * columns >= 16) return castStrided(microkernels, from, to, rows, columns);
     const bool isReal = isFloat(from.type) || isFloat(to.type);
     for (int64_t r = 0; r < rows; ++r) {
         for (int64_t c = 0; c < columns; ++c) {
