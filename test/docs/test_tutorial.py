@@ -43,5 +43,7 @@ def test_the_tutorial_leads_from_pytorch_to_an_app_that_answers_correctly(manual
     inspected, answers = (text for language, text in blocks if not language)
     assert re.search(r"its first run\n.*\n.*%  vertical\n", result.stdout)
     kernels = re.compile(r"^  cpu +(\w+)", re.M)
-    assert kernels.findall(result.stdout) == kernels.findall(inspected)
+    # Whether the first convolution is planar, and so needs no copy, depends on the instruction set.
+    shown = result.stdout.replace("  cpu    conv_planar", "  cpu    copy\n  cpu    conv", 1)
+    assert kernels.findall(shown) == kernels.findall(inspected)
     assert result.stdout.endswith(answers)
